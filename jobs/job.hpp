@@ -1,0 +1,67 @@
+// What an engine gives the runner. The runner owns the loop:
+//
+//     start, then repeat { cast a ballot; step until it is counted; agree; perhaps save }
+//
+// Ranks may take different numbers of steps, but all see the same ballots in the same order, so
+// `agree` and `save` are collective and may block.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/json.hpp"
+#include "core/report.hpp"
+#include "jobs/segments.hpp"
+#include "store/file.hpp"
+
+namespace tessera {
+
+struct Progress {
+  // In any unit of work of steady cost. The total is a forecast, and 0 while there is none.
+  double done = 0;
+  double total = 0;
+  std::string text;
+};
+
+// A checkpoint as a job gets it back. It may have been saved by any number of ranks.
+struct Saved {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
+  Json state;
+  std::vector<std::filesystem::path> shards;
+};
+
+inline constexpr store::Format shard_format{"shard", 1};
+
+class Job {
+ public:
+  enum class Next : std::uint8_t { go_on, checkpoint, finish };
+
+  virtual ~Job() = default;
+
+  // `record` is the job's command, options and input digests, for its output to carry.
+  // `saved` is null for a fresh start.
+  virtual void start(const Json& record, Segments& segments, const Saved* saved) = 0;
+
+  // Works for well under a second. Only a job in lockstep, whose ranks all take one step for each
+  // ballot, may use collectives here.
+  virtual void step() = 0;
+  [[nodiscard]] virtual bool in_lockstep() const { return true; }
+
+  // Numbers to be summed over the ranks, equally many on each.
+  virtual std::vector<std::uint64_t> ballot() = 0;
+  // Decides, from those sums alone, how to go on.
+  virtual Next agree(std::span<const std::uint64_t> sums) = 0;
+
+  // Lands all messages, writes this rank's part to `shard`, and returns the state common to all.
+  virtual Json save(store::Writer& shard) = 0;
+
+  // The key in `seconds` that the next step's time goes to.
+  [[nodiscard]] virtual std::string phase() const = 0;
+  [[nodiscard]] virtual Progress progress() const = 0;
+  // The result, or the best so far.
+  [[nodiscard]] virtual Report report() const = 0;
+};
+
+}  // namespace tessera

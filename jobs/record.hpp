@@ -1,0 +1,20 @@
+// The record that says which job a checkpoint or a result belongs to.
+#pragma once
+
+#include <string>
+
+#include "core/json.hpp"
+#include "core/options.hpp"
+
+namespace tessera {
+
+// The command, its options, and the digest of each input file.
+Json make_record(const std::string& command, const Options& options);
+
+// How the job of `record` differs from that of `stored`, for the user; empty if it is the same.
+std::string difference(const Json& record, const Json& stored, const std::vector<Option>& declared);
+
+// The recorded job as a command line.
+std::string command_line(const Json& record, const std::vector<Option>& declared);
+
+}  // namespace tessera

@@ -1,0 +1,46 @@
+// A job's growing output, in files that are written once and that checkpoints only list.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "mpi/cluster.hpp"
+
+namespace tessera {
+
+// A file of a checkpoint folder, by its path within the folder.
+struct SealedFile {
+  std::string name;
+  std::string digest;
+};
+
+class Segments {
+ public:
+  Segments(Cluster& cluster, std::filesystem::path folder)
+      : cluster_(cluster), folder_(std::move(folder)) {}
+
+  // Collective. Goes on from `kept`, deleting all other segments. `run` must be a number that no
+  // kept segment was written under.
+  void restart(std::vector<SealedFile> kept, int run);
+
+  // Where this rank may write a segment. Call `seal` once it is committed.
+  std::filesystem::path next_path();
+  void seal(const std::filesystem::path& path);
+
+  // Collective. Every segment that any rank has sealed.
+  const std::vector<SealedFile>& gather();
+  [[nodiscard]] std::filesystem::path path_of(const SealedFile& file) const {
+    return folder_ / file.name;
+  }
+
+ private:
+  Cluster& cluster_;
+  std::filesystem::path folder_;
+  std::vector<SealedFile> gathered_;
+  std::string fresh_;  // a line for each sealed here since: name, space, digest
+  int run_ = 0;
+  int written_ = 0;
+};
+
+}  // namespace tessera

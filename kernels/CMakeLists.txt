@@ -1,0 +1,13 @@
+tessera_library(device SOURCES device/isa.cpp CUDA device/gpu.cu USES core)
+target_compile_definitions(tessera_device PUBLIC TESSERA_HAS_CUDA=$<BOOL:${TESSERA_HAS_CUDA}>)
+if(NOT TESSERA_HAS_CUDA)
+  target_sources(tessera_device PRIVATE device/no_gpu.cpp)
+endif()
+
+tessera_library(enclosure_kernels SOURCES enclosure/network.cpp enclosure/program.cpp
+                CUDA enclosure/cuda.cu USES device)
+tessera_cpu_kernel(tessera_enclosure_kernels enclosure/cpu.cpp)
+
+tessera_library(sivia_kernels SOURCES sivia/frontier.cpp sivia/cpu_frontier.cpp
+                CUDA sivia/cuda_frontier.cu USES enclosure_kernels LINKS OpenMP::OpenMP_CXX)
+tessera_cpu_kernel(tessera_sivia_kernels sivia/cpu.cpp)

@@ -1,0 +1,38 @@
+// What every CUDA source needs: checked calls and launches.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <string>
+
+#include "core/error.hpp"
+#include "kernels/device/gpu.hpp"
+
+namespace tessera::kernels {
+
+inline void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
+}
+
+struct Launch {
+  long long threads;
+  int block = 256;
+  std::size_t shared_bytes = 0;
+};
+
+// Queues a kernel with at least `shape.threads` threads.
+template <class... Parameters, class... Arguments>
+void launch(const Gpu& gpu, Launch shape, void (*kernel)(Parameters...),
+            const Arguments&... arguments) {
+  const auto blocks = static_cast<unsigned>((shape.threads + shape.block - 1) / shape.block);
+  if (blocks == 0) return;
+  kernel<<<blocks, shape.block, shape.shared_bytes, gpu.stream()>>>(arguments...);
+  check(cudaGetLastError(), "launching a kernel");
+}
+
+__device__ inline int thread_index() {
+  return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+}  // namespace tessera::kernels

@@ -1,0 +1,74 @@
+// Where one rank computes, and arrays that live there.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "core/view.hpp"
+#include "kernels/device/gpu.hpp"
+#include "kernels/device/isa.hpp"
+
+namespace tessera::kernels {
+
+// Code that names a CUDA implementation goes under `if constexpr (has_cuda)`.
+inline constexpr bool has_cuda = TESSERA_HAS_CUDA;
+
+struct Device {
+  int threads = 1;
+  Isa isa = best_isa();
+  std::shared_ptr<Gpu> gpu = nullptr;  // none when computing on the CPU
+
+  [[nodiscard]] Place place() const { return gpu ? Place::gpu : Place::host; }
+
+  // Copies `from` to the start of `to`, wherever each lies.
+  template <class T, class Source>
+  void copy(View<T> to, View<Source> from) const {
+    static_assert(std::is_same_v<T, std::remove_const_t<Source>>);
+    if (from.size == 0) return;
+    if (to.place == Place::gpu || from.place == Place::gpu) {
+      gpu->copy(to.data, from.data, from.bytes());
+    } else {
+      std::memcpy(to.data, from.data, from.bytes());
+    }
+  }
+
+  template <class T>
+  [[nodiscard]] std::vector<std::remove_const_t<T>> download(View<T> from) const {
+    std::vector<std::remove_const_t<T>> values(from.size);
+    copy(host_view(values), from);
+    return values;
+  }
+};
+
+// An array on a device, aligned for any vector load. Its content starts undefined.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Device& device, std::size_t size)
+      : memory_(device.gpu ? device.gpu->allocate(size * sizeof(T)) : on_host(size * sizeof(T))),
+        view_{static_cast<T*>(memory_.get()), size, device.place()} {}
+  Buffer(const Device& device, const std::vector<T>& values) : Buffer(device, values.size()) {
+    device.copy(view_, host_view(values));
+  }
+  Buffer(Buffer&&) noexcept = default;
+  Buffer& operator=(Buffer&&) noexcept = default;
+
+  [[nodiscard]] T* data() const { return view_.data; }
+  [[nodiscard]] std::size_t size() const { return view_.size; }
+  [[nodiscard]] View<T> view() const { return view_; }
+
+ private:
+  static std::shared_ptr<void> on_host(std::size_t bytes) {
+    static constexpr std::align_val_t line{64};
+    return {::operator new(bytes, line), [](void* owned) { ::operator delete(owned, line); }};
+  }
+
+  std::shared_ptr<void> memory_;
+  View<T> view_;
+};
+
+}  // namespace tessera::kernels

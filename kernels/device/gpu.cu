@@ -1,0 +1,103 @@
+#include <cstring>
+
+#include "core/text.hpp"
+#include "kernels/device/cuda.cuh"
+
+namespace tessera::kernels {
+namespace {
+
+GpuInfo describe(int ordinal) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal), "reading a GPU's properties");
+  GpuInfo info{
+      properties.name, {}, properties.totalGlobalMem, properties.major * 10 + properties.minor};
+  std::memcpy(info.uuid.data(), properties.uuid.bytes, info.uuid.size());
+  return info;
+}
+
+class CudaGpu final : public Gpu {
+ public:
+  explicit CudaGpu(int ordinal) : ordinal_(ordinal), info_(describe(ordinal)) {
+    check(cudaSetDevice(ordinal), "choosing the GPU");
+    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+  }
+  ~CudaGpu() override { cudaStreamDestroy(stream_); }
+
+  const GpuInfo& info() const override { return info_; }
+  int ordinal() const override { return ordinal_; }
+  CUstream_st* stream() const override { return stream_; }
+
+  std::size_t free_memory() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "asking for free memory");
+    return free;
+  }
+
+  bool idle() const override {
+    const cudaError_t status = cudaStreamQuery(stream_);
+    if (status != cudaErrorNotReady) check(status, "running queued work");
+    return status == cudaSuccess;
+  }
+
+  std::shared_ptr<void> allocate(std::size_t bytes) const override {
+    void* data = nullptr;
+    const cudaError_t status = cudaMalloc(&data, bytes);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      throw Error("the GPU has no room for " + format_size(static_cast<double>(bytes)) +
+                  " more; lower --memory or free the GPU");
+    }
+    check(status, "allocating memory");
+    return {data, [](void* owned) { cudaFree(owned); }};
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) const override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
+    check(cudaStreamSynchronize(stream_), "running queued work");
+  }
+
+  void zero(void* data, std::size_t bytes) const override {
+    check(cudaMemsetAsync(data, 0, bytes, stream_), "clearing memory");
+  }
+
+ private:
+  int ordinal_;
+  GpuInfo info_;
+  cudaStream_t stream_ = nullptr;
+};
+
+constexpr int built_for[] = {__CUDA_ARCH_LIST__};
+
+}  // namespace
+
+GpuSurvey survey_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess) {
+    cudaGetLastError();
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    return {{}, driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(status)};
+  }
+  GpuSurvey survey;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    const GpuInfo info = describe(ordinal);
+    if (info.capability * 10 < built_for[0]) {
+      return {{}, info.name + " is older than this build supports (" + cuda_build() + ")"};
+    }
+    survey.visible.push_back(info);
+  }
+  return survey;
+}
+
+std::string cuda_build() {
+  std::string text = "CUDA " + std::to_string(CUDART_VERSION / 1000) + "." +
+                     std::to_string(CUDART_VERSION % 1000 / 10) + " for";
+  for (const int architecture : built_for) text += " sm_" + std::to_string(architecture / 10);
+  return text;
+}
+
+std::shared_ptr<Gpu> Gpu::open(int ordinal) { return std::make_shared<CudaGpu>(ordinal); }
+
+}  // namespace tessera::kernels

@@ -1,0 +1,49 @@
+// One GPU with one stream, behind an interface that needs no CUDA header.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+struct CUstream_st;
+
+namespace tessera::kernels {
+
+struct GpuInfo {
+  std::string name;
+  std::array<char, 16> uuid{};
+  std::size_t memory = 0;
+  int capability = 0;  // 90 for sm_90
+};
+
+struct GpuSurvey {
+  std::vector<GpuInfo> visible;
+  std::string why_none;
+};
+
+GpuSurvey survey_gpus();
+// The CUDA version and architectures of this build; empty without CUDA.
+std::string cuda_build();
+
+class Gpu {
+ public:
+  // Makes the visible GPU of that number current for the calling thread.
+  static std::shared_ptr<Gpu> open(int ordinal);
+  virtual ~Gpu() = default;
+
+  [[nodiscard]] virtual const GpuInfo& info() const = 0;
+  [[nodiscard]] virtual int ordinal() const = 0;
+  [[nodiscard]] virtual CUstream_st* stream() const = 0;
+  [[nodiscard]] virtual std::size_t free_memory() const = 0;
+  // Whether all that was queued on the stream has finished.
+  [[nodiscard]] virtual bool idle() const = 0;
+
+  [[nodiscard]] virtual std::shared_ptr<void> allocate(std::size_t bytes) const = 0;
+  // Follows all queued work, in any direction, and has finished on return.
+  virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
+  virtual void zero(void* data, std::size_t bytes) const = 0;
+};
+
+}  // namespace tessera::kernels

@@ -1,0 +1,15 @@
+// Stands in for gpu.cu in a build without CUDA.
+#include "core/error.hpp"
+#include "kernels/device/gpu.hpp"
+
+namespace tessera::kernels {
+
+GpuSurvey survey_gpus() {
+  return {{}, "this build has no CUDA; build again with nvcc on the PATH"};
+}
+
+std::string cuda_build() { return {}; }
+
+std::shared_ptr<Gpu> Gpu::open(int /*ordinal*/) { throw InputError(survey_gpus().why_none); }
+
+}  // namespace tessera::kernels

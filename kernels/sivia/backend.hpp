@@ -1,0 +1,55 @@
+// What the CPU and CUDA frontiers share.
+#pragma once
+
+#include "kernels/sivia/frontier.hpp"
+
+namespace tessera::kernels {
+
+// The sizes of one stack and its batch, which a CPU thread or a whole GPU works on.
+struct StackSizes {
+  int batch;
+  std::int64_t stack;  // a power of two
+  int leaves;
+  int deepest;
+};
+
+// How many boxes to take so that the stack never overflows. A batch of b adds at most b, so each
+// level uses a share of the room left; with none left, one box at a time needs only `depth` more.
+TESSERA_RULE std::int64_t boxes_to_take(std::int64_t pending, std::int64_t capacity, int depth,
+                                        std::int64_t batch) {
+  const std::int64_t share = (capacity - pending - depth - 1) / (depth + 1);
+  const std::int64_t allowed = share < 1 ? 1 : share < batch ? share : batch;
+  return pending < allowed ? pending : allowed;
+}
+
+template <class T>
+Judge<T> make_judge(const FrontierPlan<T>& plan, const Window<T>* windows) {
+  Judge<T> judge{plan.enclosure->shape(), windows, {}, plan.cuts, false, {}};
+  judge.follows_effects = plan.follows_effects && judge.shape.has_effects;
+  for (std::size_t i = 0; i < plan.halvings.size(); ++i) {
+    judge.fineness[i] = static_cast<T>(std::int64_t{1} << plan.halvings[i]);
+  }
+  return judge;
+}
+
+// Where a CPU thread puts what comes of a batch.
+template <class T>
+struct Harvest {
+  Code<T>* children;  // a row for each; moved past those written
+  std::uint64_t* tally;
+  std::uint64_t* leaves[leaf_fates];  // likewise, if the pass keeps them
+};
+
+// clang-format off
+TESSERA_FOR_EACH_ISA(
+    template <class T> void settle(const Judge<T>& judge, const Batch<T>& batch, Harvest<T>& harvest);)
+// clang-format on
+
+template <class T>
+std::unique_ptr<Frontier> make_cpu_frontier(const Device& device, FrontierPlan<T> plan,
+                                            const StackSizes& sizes);
+template <class T>
+std::unique_ptr<Frontier> make_cuda_frontier(const Device& device, FrontierPlan<T> plan,
+                                             const StackSizes& sizes);
+
+}  // namespace tessera::kernels

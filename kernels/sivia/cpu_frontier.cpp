@@ -1,0 +1,238 @@
+// The frontier on the CPU. Each thread works through a stack of its own. When one runs dry, all
+// pause at the end of their batch, and it takes half of the largest stack.
+#include <atomic>
+#include <utility>
+
+#include "core/stopwatch.hpp"
+#include "kernels/sivia/backend.hpp"
+
+namespace tessera::kernels {
+namespace {
+
+constexpr double step_seconds = 1e-3;
+
+template <class T>
+class alignas(64) Worker {
+ public:
+  Worker(const Device& device, const EnclosureShape& shape, const StackSizes& sizes)
+      : isa_(device.isa),
+        sizes_(sizes),
+        variables_(shape.variables),
+        stack_(device, sizes.stack * variables_),
+        cells_(device, std::vector(sizes.batch * variables_, narrow_code<T>(whole_side))),
+        bounds_(device, std::size_t{1} * sizes.batch * shape.bound_rows()),
+        scratch_(device, std::size_t{1} * sizes.batch * shape.scratch_rows) {}
+
+  std::int64_t pending = 0;
+  std::vector<std::uint64_t> tally;
+  Leaves leaves;
+
+  [[nodiscard]] Code<T>* box(std::int64_t position) const {
+    return stack_.data() + position * variables_;
+  }
+
+  [[nodiscard]] bool has_room_for_leaves() const {
+    const std::size_t held = (leaves[0].size() + leaves[1].size() + leaves[2].size()) / variables_;
+    return held + sizes_.batch <= static_cast<std::size_t>(sizes_.leaves);
+  }
+
+  void settle_batch(const FrontierPlan<T>& plan, const Judge<T>& judge) {
+    const int count = take(judge.pass.fan, judge.pass.depth);
+    const Batch<T> batch{cells_.data(), bounds_.data(), scratch_.data(), &count, sizes_.batch};
+    plan.enclosure->bound(batch);
+
+    Harvest<T> harvest{box(pending), tally.data(), {}};
+    for (int fate = 0; fate < leaf_fates && judge.pass.keeps_boxes; ++fate) {
+      const std::size_t held = leaves[fate].size();
+      leaves[fate].resize(held + count * variables_);
+      harvest.leaves[fate] = leaves[fate].data() + held;
+    }
+    TESSERA_PICK_ISA(isa_, settle(judge, batch, harvest));
+    pending = (harvest.children - box(0)) / static_cast<std::int64_t>(variables_);
+    for (int fate = 0; fate < leaf_fates && judge.pass.keeps_boxes; ++fate) {
+      leaves[fate].resize(harvest.leaves[fate] - leaves[fate].data());
+    }
+  }
+
+  // Removes every second box from the bottom up, at most `most`, handing each to `take`.
+  template <class Take>
+  void shed(std::int64_t most, const Take& take) {
+    const std::int64_t shed = std::min(pending / 2, most);
+    for (std::int64_t k = 0; k < shed; ++k) {
+      take(box(2 * k));
+      std::copy_n(box(2 * k + 1), variables_, box(k));
+    }
+    if (shed > 0) std::copy(box(2 * shed), box(pending), box(shed));
+    pending -= shed;
+  }
+
+ private:
+  int take(const Fan& fan, int depth) {
+    const std::int64_t taken =
+        boxes_to_take(pending, sizes_.stack, depth, sizes_.batch >> fan.bits);
+    pending -= taken;
+    const int count = static_cast<int>(taken << fan.bits);
+    for (std::size_t i = 0; i < variables_; ++i) {
+      const Code<T>* from = box(pending) + i;
+      Code<T>* row = cells_.data() + i * sizes_.batch;
+      if (fan.bits == 0) {
+        for (int k = 0; k < count; ++k) row[k] = from[k * variables_];
+      } else {
+        for (int k = 0; k < count; ++k) {
+          row[k] = fan.cell(from[(k >> fan.bits) * variables_], static_cast<int>(i), k);
+        }
+      }
+    }
+    return count;
+  }
+
+  Isa isa_;
+  StackSizes sizes_;
+  std::size_t variables_;
+  Buffer<Code<T>> stack_;  // a row for each box
+  Buffer<Code<T>> cells_;
+  Buffer<T> bounds_;
+  Buffer<T> scratch_;
+};
+
+template <class T>
+class CpuFrontier final : public Frontier {
+ public:
+  CpuFrontier(const Device& device, FrontierPlan<T> plan, const StackSizes& sizes)
+      : plan_(std::move(plan)),
+        judge_(make_judge(plan_, plan_.windows.data())),
+        variables_(judge_.shape.variables),
+        portion_(sizes.stack / 4) {
+    for (int thread = 0; thread < device.threads; ++thread) {
+      workers_.emplace_back(device, judge_.shape, sizes);
+    }
+  }
+
+  void begin(const Pass& pass) override {
+    judge_.pass = pass;
+    for (Worker<T>& worker : workers_) {
+      worker.pending = 0;
+      worker.leaves = {};
+    }
+    clear_tally();
+  }
+
+  void advance() override {
+    const Stopwatch step;
+    const auto roomy = [](const Worker<T>& worker) { return worker.has_room_for_leaves(); };
+    while (pending() > 0 && step.seconds() < step_seconds && std::ranges::all_of(workers_, roomy)) {
+      share_out();
+      std::atomic<bool> pause = false;
+      const int threads = static_cast<int>(workers_.size());
+#pragma omp parallel for num_threads(threads) schedule(static, 1) if (threads > 1 && pending() > 1)
+      for (int thread = 0; thread < threads; ++thread) {
+        Worker<T>& worker = workers_[thread];
+        while (worker.pending > 0) {
+          worker.settle_batch(plan_, judge_);
+          if (pause.load(std::memory_order_relaxed) || step.seconds() >= step_seconds ||
+              !worker.has_room_for_leaves()) {
+            break;
+          }
+        }
+        pause.store(true, std::memory_order_relaxed);
+      }
+    }
+    gather_tallies();
+  }
+
+  [[nodiscard]] std::size_t pending() const override {
+    std::size_t total = 0;
+    for (const Worker<T>& worker : workers_) total += worker.pending;
+    return total;
+  }
+
+  [[nodiscard]] std::size_t appetite() const override {
+    return pending() < workers_.size() ? std::min<std::size_t>(portion_, 256 * workers_.size()) : 0;
+  }
+
+  void push(const Cells& boxes) override {
+    Worker<T>& worker = *std::ranges::min_element(workers_, {}, &Worker<T>::pending);
+    std::ranges::transform(boxes, worker.box(worker.pending), narrow_code<T>);
+    worker.pending += static_cast<std::int64_t>(boxes.size() / variables_);
+  }
+
+  Cells give_away() override {
+    Cells boxes;
+    for (Worker<T>& worker : workers_) {
+      worker.shed(portion_, [&](const Code<T>* box) { append(box, box + variables_, boxes); });
+    }
+    return boxes;
+  }
+
+  Cells copy_pending() override {
+    Cells boxes;
+    for (const Worker<T>& worker : workers_)
+      append(worker.box(0), worker.box(worker.pending), boxes);
+    return boxes;
+  }
+
+  View<std::uint64_t> tally() override { return host_view(tally_); }
+
+  void clear_tally() override {
+    tally_.assign(tally_words(judge_.pass.depth), 0);
+    for (Worker<T>& worker : workers_) worker.tally = tally_;
+  }
+
+  Leaves take_leaves() override {
+    Leaves all;
+    for (Worker<T>& worker : workers_) {
+      for (int fate = 0; fate < leaf_fates; ++fate) {
+        all[fate].insert(all[fate].end(), worker.leaves[fate].begin(), worker.leaves[fate].end());
+        worker.leaves[fate].clear();
+      }
+    }
+    return all;
+  }
+
+ private:
+  static void append(const Code<T>* first, const Code<T>* last, Cells& boxes) {
+    for (; first != last; ++first) boxes.push_back(widen_code<T>(*first));
+  }
+
+  // Done after every step, long before a thread's low words could overflow.
+  void gather_tallies() {
+    for (Worker<T>& worker : workers_) {
+      for (std::size_t word = 0; word < tally_.size(); ++word) {
+        tally_[word] += std::exchange(worker.tally[word], 0);
+      }
+    }
+    for (int depth = 0; depth <= judge_.pass.depth; ++depth) carry_shares(tally_.data(), depth);
+  }
+
+  void share_out() {
+    for (Worker<T>& idle : workers_) {
+      if (idle.pending > 0) continue;
+      Worker<T>& busiest = *std::ranges::max_element(workers_, {}, &Worker<T>::pending);
+      busiest.shed(portion_, [&](const Code<T>* box) {
+        std::copy_n(box, variables_, idle.box(idle.pending++));
+      });
+    }
+  }
+
+  FrontierPlan<T> plan_;
+  Judge<T> judge_;
+  std::size_t variables_;
+  std::int64_t portion_;  // the most boxes that an empty stack is given
+  std::vector<Worker<T>> workers_;
+  std::vector<std::uint64_t> tally_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Frontier> make_cpu_frontier(const Device& device, FrontierPlan<T> plan,
+                                            const StackSizes& sizes) {
+  return std::make_unique<CpuFrontier<T>>(device, std::move(plan), sizes);
+}
+
+template std::unique_ptr<Frontier> make_cpu_frontier(const Device&, FrontierPlan<float>,
+                                                     const StackSizes&);
+template std::unique_ptr<Frontier> make_cpu_frontier(const Device&, FrontierPlan<double>,
+                                                     const StackSizes&);
+
+}  // namespace tessera::kernels

@@ -1,0 +1,165 @@
+// The frontier on a GPU. Boxes reach the host only to be stolen, saved or stored.
+#include "core/stopwatch.hpp"
+#include "kernels/sivia/cuda_kernels.cuh"
+
+namespace tessera::kernels {
+namespace cuda {
+namespace {
+
+constexpr double step_seconds = 4e-3;
+constexpr int most_batches_a_step = 32;
+
+template <class T>
+class CudaFrontier final : public Frontier {
+ public:
+  CudaFrontier(const Device& device, FrontierPlan<T> plan, const StackSizes& sizes)
+      : device_(device),
+        gpu_(*device.gpu),
+        plan_(std::move(plan)),
+        sizes_(sizes),
+        windows_(device, plan_.windows),
+        judge_(make_judge(plan_, windows_.data())),
+        variables_(judge_.shape.variables),
+        codes_(device, sizes.stack * variables_),
+        cells_(device, rows(variables_)),
+        bounds_(device, rows(judge_.shape.bound_rows())),
+        scratch_(device, rows(judge_.shape.scratch_rows)),
+        transfer_(device, rows(variables_)),
+        tally_(device, tally_words(sizes.deepest)),
+        tally_copies_(device, tally_.size() * tally_copies),
+        control_(device, 1),
+        stack_{codes_.data(), sizes.stack, 0} {
+    gpu_.zero(tally_copies_.data(), tally_copies_.view().bytes());
+    // An empty step loads the kernels, and shows at once if this GPU cannot run them.
+    begin({.depth = 0});
+    advance();
+  }
+
+  void begin(const Pass& pass) override {
+    judge_.pass = pass;
+    if (pass.keeps_boxes && leaves_.size() == 0) {
+      leaves_ = Buffer<Code<T>>(device_, std::size_t{1} * sizes_.leaves * (variables_ + 1));
+    }
+    stack_.bottom = 0;
+    set_control(0, 0);
+    clear_tally();
+  }
+
+  void advance() override {
+    const Stopwatch step;
+    const Batch<T> batch{cells_.data(), bounds_.data(), scratch_.data(), &control_.data()->count,
+                         sizes_.batch};
+    for (int k = 0; k < batches_a_step_; ++k, turn_ = 1 - turn_) {
+      launch(gpu_, {sizes_.batch}, take<T>, control_.data(), turn_, stack_, judge_.pass.fan,
+             cells_.data(), sizes_.batch, variables_, judge_.pass.depth, sizes_.leaves);
+      plan_.enclosure->bound(batch);
+      launch(gpu_, {sizes_.batch, settle_block}, settle<T>, judge_, batch, control_.data(), turn_,
+             stack_, tally_copies_.data(), LeafBuffer<T>{leaves_.data(), sizes_.leaves});
+    }
+    constexpr int block = TallyWord::count * 32;
+    launch(gpu_, {(judge_.pass.depth + 2LL) * block, block}, gather_tallies, tally_copies_.data(),
+           tally_.data(), judge_.pass.depth);
+    gpu_.copy(&seen_, control_.data(), sizeof seen_);
+    batches_a_step_ = step.seconds() < step_seconds
+                          ? std::min(batches_a_step_ + 2, most_batches_a_step)
+                          : std::max(batches_a_step_ / 2, 1);
+  }
+
+  std::size_t pending() const override { return top() - stack_.bottom; }
+
+  std::size_t appetite() const override {
+    return pending() < static_cast<std::size_t>(sizes_.batch >> judge_.pass.fan.bits)
+               ? std::min(sizes_.batch, 1 << 16)
+               : 0;
+  }
+
+  void push(const Cells& boxes) override {
+    const int codes = static_cast<int>(boxes.size());
+    device_.copy(transfer_.view(), host_view(boxes));
+    launch(gpu_, {codes}, write_boxes<T>, stack_, top(), variables_, codes, transfer_.data());
+    set_control(top() + codes / variables_, seen_.leaves);
+  }
+
+  Cells give_away() override {
+    const Word count = std::min<Word>(pending() / 2, std::max(sizes_.batch / 8, 1));
+    Cells boxes = read(count);
+    stack_.bottom += count;
+    return boxes;
+  }
+
+  Cells copy_pending() override { return read(pending()); }
+
+  View<std::uint64_t> tally() override {
+    return tally_.view().slice(0, tally_words(judge_.pass.depth));
+  }
+
+  void clear_tally() override { gpu_.zero(tally_.data(), tally().bytes()); }
+
+  Leaves take_leaves() override {
+    Leaves all;
+    if (seen_.leaves == 0) return all;
+    const std::size_t width = variables_ + 1;
+    const auto found = device_.download(leaves_.view().slice(0, seen_.leaves * width));
+    for (std::size_t at = 0; at < found.size(); at += width) {
+      Cells& to = all[found[at + variables_]];
+      for (int i = 0; i < variables_; ++i) to.push_back(widen_code<T>(found[at + i]));
+    }
+    set_control(top(), 0);
+    return all;
+  }
+
+ private:
+  std::size_t rows(int count) const { return std::size_t{1} * sizes_.batch * count; }
+  Word top() const { return seen_.top[turn_]; }
+
+  void set_control(Word top, int leaves) {
+    seen_ = {{top, top}, 0, leaves};
+    gpu_.copy(control_.data(), &seen_, sizeof seen_);
+  }
+
+  // The oldest `count` boxes.
+  Cells read(Word count) const {
+    Cells boxes(count * variables_);
+    for (Word done = 0; done < count; done += sizes_.batch) {
+      const int codes = static_cast<int>(std::min<Word>(count - done, sizes_.batch)) * variables_;
+      launch(gpu_, {codes}, read_boxes<T>, stack_, stack_.bottom + done, variables_, codes,
+             transfer_.data());
+      device_.copy(host_view(boxes).slice(done * variables_, codes),
+                   transfer_.view().slice(0, codes));
+    }
+    return boxes;
+  }
+
+  Device device_;
+  const Gpu& gpu_;
+  FrontierPlan<T> plan_;
+  StackSizes sizes_;
+  Buffer<Window<T>> windows_;
+  Judge<T> judge_;
+  int variables_;
+  Buffer<Code<T>> codes_, cells_, leaves_;
+  Buffer<T> bounds_, scratch_;
+  Buffer<std::uint64_t> transfer_, tally_;
+  Buffer<Word> tally_copies_;
+  Buffer<Control> control_;
+  Stack<T> stack_;
+  Control seen_{};  // the host's copy
+  int turn_ = 0;
+  int batches_a_step_ = 8;
+};
+
+}  // namespace
+}  // namespace cuda
+
+template <class T>
+std::unique_ptr<Frontier> make_cuda_frontier(const Device& device, FrontierPlan<T> plan,
+                                             const StackSizes& sizes) {
+  return std::make_unique<cuda::CudaFrontier<T>>(device, std::move(plan), sizes);
+}
+
+template std::unique_ptr<Frontier> make_cuda_frontier(const Device&, FrontierPlan<float>,
+                                                      const StackSizes&);
+template std::unique_ptr<Frontier> make_cuda_frontier(const Device&, FrontierPlan<double>,
+                                                      const StackSizes&);
+
+}  // namespace tessera::kernels

@@ -1,0 +1,59 @@
+// The pending boxes of one rank, on its device, and the work of settling them deep first.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "kernels/device/device.hpp"
+#include "kernels/sivia/pass.hpp"
+
+namespace tessera::kernels {
+
+// Boxes on the host: a row of 52-bit codes for each.
+using Cells = std::vector<std::uint64_t>;
+using Leaves = std::array<Cells, leaf_fates>;
+
+class Frontier {
+ public:
+  virtual ~Frontier() = default;
+
+  // Forgets the tally and the pending boxes. No box of the pass may be deeper than `pass.depth`.
+  virtual void begin(const Pass& pass) = 0;
+  // Settles boxes for a few milliseconds.
+  virtual void advance() = 0;
+
+  [[nodiscard]] virtual std::size_t pending() const = 0;
+  // How many more pending boxes it would take now to keep the device busy.
+  [[nodiscard]] virtual std::size_t appetite() const = 0;
+  virtual void push(const Cells& boxes) = 0;
+  // Gives up to half the pending boxes, from the oldest, which hold the most work.
+  virtual Cells give_away() = 0;
+  [[nodiscard]] virtual Cells copy_pending() = 0;
+
+  // The tally since `begin` or `clear_tally`, in the device's memory. The caller may sum it over
+  // ranks in place, and must clear it afterwards.
+  virtual View<std::uint64_t> tally() = 0;
+  virtual void clear_tally() = 0;
+  // The leaves settled since the last call, if the pass keeps them. Call after each `advance`.
+  virtual Leaves take_leaves() = 0;
+};
+
+template <class T>
+struct FrontierPlan {
+  std::unique_ptr<EnclosureKernel<T>> enclosure;
+  std::vector<Window<T>> windows;
+  std::vector<int> halvings;  // allowed, for each variable
+  bool cuts = true;
+  bool follows_effects = false;
+  int fan_bits = 0;  // the most that any pass will use
+  std::size_t memory = 0;
+};
+
+// Throws InputError if `plan.memory` is too little.
+template <class T>
+std::unique_ptr<Frontier> make_frontier(const Device& device, FrontierPlan<T> plan);
+
+}  // namespace tessera::kernels

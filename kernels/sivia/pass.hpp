@@ -1,0 +1,89 @@
+// One pass over the domain: what decides a box's fate, and the exact counts that come of it.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "kernels/enclosure/batch.hpp"
+
+namespace tessera::kernels {
+
+// A box's depth is the number of halvings that made it, so its share of the domain is 2^-depth.
+inline constexpr int deepest_box = 960;  // 2^-(depth + share_bits) is still a normal double
+inline constexpr int share_bits = 32;    // a cut share is a multiple of 2^-32 of its box
+inline constexpr int levels_per_bit = 16;
+
+enum class Fate : std::uint8_t { inner, outer, boundary, split };
+inline constexpr int leaf_fates = 3;
+
+// An output is proved acceptable in [inner_lo, inner_hi], and proved not so outside
+// [outer_lo, outer_hi]. They differ where a bound is a decimal that `T` cannot hold.
+template <class T>
+struct Window {
+  T inner_lo, inner_hi, outer_lo, outer_hi;
+};
+
+// On a uniform grid, each pending box stands for 2^bits cells, which are made as they are needed.
+struct Fan {
+  int bits = 0;
+  std::uint8_t halvings[max_variables] = {};
+  std::uint8_t shift[max_variables] = {};  // where a variable's bits lie in a cell's number
+
+  template <class C>
+  [[nodiscard]] TESSERA_RULE C cell(C block, int variable, int number) const {
+    const C index = (number >> shift[variable]) & ((1 << halvings[variable]) - 1);
+    const C half = half_width(block);
+    return block - half + (2 * index + 1) * (half >> halvings[variable]);
+  }
+};
+
+struct Pass {
+  static constexpr int any_level = std::numeric_limits<int>::max();
+
+  // An undecided box is split if it adds more than about 2^(-level / 16) of the domain to the gap,
+  // and is not yet `depth` deep.
+  int level = any_level;
+  int depth = deepest_box;
+  bool keeps_boxes = false;
+  Fan fan = {};
+};
+
+// The tally is a row of these words for each depth, then the sum of the leaves' hashes. It is all
+// sums of integers, so neither the order of boxes nor who evaluated them can change it.
+struct TallyWord {
+  enum : int {
+    inner,
+    outer,
+    boundary,
+    open,  // boundary boxes that a later pass may split
+    // The boundary boxes' shares that are surely, and maybe, in the set: low + 2^32 high.
+    surely_low,
+    surely_high,
+    maybe_low,
+    maybe_high,
+    count
+  };
+};
+
+TESSERA_RULE int tally_words(int depth) { return (depth + 1) * TallyWord::count + 1; }
+
+TESSERA_RULE void carry_shares(std::uint64_t* tally, int depth) {
+  std::uint64_t* row = tally + std::ptrdiff_t{depth} * TallyWord::count;
+  for (int low = TallyWord::surely_low; low <= TallyWord::maybe_low; low += 2) {
+    row[low + 1] += row[low] >> 32U;
+    row[low] &= 0xffffffffU;
+  }
+}
+
+// All that a box's fate depends on, apart from its bounds.
+template <class T>
+struct Judge {
+  EnclosureShape shape;
+  const Window<T>* windows;   // one for each output
+  T fineness[max_variables];  // 2^halvings allowed
+  bool cuts;
+  bool follows_effects;
+  Pass pass;
+};
+
+}  // namespace tessera::kernels

@@ -1,0 +1,192 @@
+#include "mpi/cluster.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <numeric>
+#include <thread>
+
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "mpi/link.hpp"
+
+namespace tessera {
+namespace {
+
+bool started_by_launcher() {
+  const std::array names{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"};
+  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+  return (tasks != nullptr && parse_integer(tasks).value_or(1) > 1) ||
+         std::ranges::any_of(names, [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
+MPI_Datatype type_of(const Array& values) {
+  const std::array<MPI_Datatype, 7> types{MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T,
+                                          MPI_UINT64_T, MPI_FLOAT,   MPI_DOUBLE};
+  return types.at(static_cast<std::size_t>(values.element));
+}
+
+MPI_Op operation_of(Reduction reduction) {
+  return reduction == Reduction::sum ? MPI_SUM : reduction == Reduction::min ? MPI_MIN : MPI_MAX;
+}
+
+// Starts a non-blocking call with `start(request)` and waits for it.
+template <class Start>
+void run(Cluster& cluster, const char* doing, const Start& start) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(start(&request), doing);
+  cluster.wait_until([&] { return completed(request); });
+}
+
+// MPI counts in an int, so a long array goes in pieces.
+template <class Start>
+void run_in_pieces(Cluster& cluster, const Array& values, const char* doing, const Start& start) {
+  constexpr std::size_t piece = std::size_t{1} << 27;
+  for (std::size_t first = 0; cluster.size() > 1 && first < values.size(); first += piece) {
+    const int count = static_cast<int>(std::min(piece, values.size() - first));
+    run(cluster, doing, [&](MPI_Request* request) {
+      return start(values.bytes.data + first * values.width, count, request);
+    });
+  }
+}
+
+}  // namespace
+
+Cluster::Cluster() = default;
+Cluster::Cluster(Cluster&&) noexcept = default;
+Cluster::~Cluster() = default;
+
+Cluster Cluster::join() {
+  Cluster cluster;
+  if (!started_by_launcher()) return cluster;
+  int provided = 0;
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "starting");
+  cluster.link_ = std::make_unique<Link>(MPI_COMM_WORLD);
+
+  const int rank = cluster.rank();
+  MPI_Comm node = MPI_COMM_NULL;
+  int size = 0;
+  const char* doing = "finding the ranks of this node";
+  check_mpi(MPI_Comm_split_type(cluster.link_->collectives, MPI_COMM_TYPE_SHARED, rank,
+                                MPI_INFO_NULL, &node),
+            doing);
+  check_mpi(MPI_Comm_size(node, &size), doing);
+  cluster.neighbours_.resize(size);
+  check_mpi(MPI_Allgather(&rank, 1, MPI_INT, cluster.neighbours_.data(), 1, MPI_INT, node), doing);
+  check_mpi(MPI_Comm_free(&node), doing);
+  return cluster;
+}
+
+void Cluster::leave() {
+  if (!link_) return;
+  barrier();
+  link_->close();
+  link_.reset();
+  MPI_Finalize();
+}
+
+Status Cluster::fail(Status status, const std::function<void()>& tell) {
+  if (link_) return link_->fail(status, tell);
+  tell();
+  return status;
+}
+
+int Cluster::rank() const { return link_ ? link_->rank : 0; }
+int Cluster::size() const { return link_ ? link_->size : 1; }
+const std::vector<int>& Cluster::neighbours() const { return neighbours_; }
+void Cluster::set_deadline(double seconds) { deadline_ = seconds; }
+
+std::string Cluster::library_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  check_mpi(MPI_Get_library_version(text.data(), &length), "asking for its version");
+  return split(split(text.data(), '\n').front(), ',').front();
+}
+
+void Cluster::check_wait(double waited) {
+  if (link_) link_->watch();
+  if (waited < deadline_) return;
+  throw Error(
+      fmt::format("rank {} waited {} for the others: one has hung, or needs a longer "
+                  "--rank-timeout",
+                  rank(), format_duration(deadline_)));
+}
+
+void Cluster::wait_until(const std::function<bool()>& ready) {
+  for (const Stopwatch waited; !ready();) {
+    check_wait(waited.seconds());
+    if (waited.seconds() > 5e-3) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    } else {
+      std::this_thread::yield();
+    }
+  }
+}
+
+void Cluster::barrier() {
+  if (size() == 1) return;
+  run(*this, "waiting for all ranks",
+      [&](MPI_Request* request) { return MPI_Ibarrier(link_->collectives, request); });
+}
+
+void Cluster::all_reduce(Array values, Reduction reduction) {
+  run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
+    return MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(values), operation_of(reduction),
+                          link_->collectives, request);
+  });
+}
+
+void Cluster::reduce(Array values, Reduction reduction, int root) {
+  run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
+    return MPI_Ireduce(rank() == root ? MPI_IN_PLACE : data, rank() == root ? data : nullptr, count,
+                       type_of(values), operation_of(reduction), root, link_->collectives, request);
+  });
+}
+
+void Cluster::broadcast(Array values, int root) {
+  run_in_pieces(*this, values, "broadcasting", [&](void* data, int count, MPI_Request* request) {
+    return MPI_Ibcast(data, count, type_of(values), root, link_->collectives, request);
+  });
+}
+
+std::string Cluster::broadcast(std::string text, int root) {
+  std::array<std::uint64_t, 1> length{text.size()};
+  broadcast(host_view(length), root);
+  text.resize(length[0]);
+  broadcast(host_view(text), root);
+  return text;
+}
+
+std::vector<std::string> Cluster::all_gather(const std::string& text) {
+  if (size() == 1) return {text};
+  std::vector<std::int64_t> lengths(size());
+  lengths[rank()] = static_cast<std::int64_t>(text.size());
+  all_reduce(host_view(lengths), Reduction::sum);
+  const std::int64_t total = std::reduce(lengths.begin(), lengths.end());
+  if (total > INT_MAX) throw Error("the ranks have more than 2 GiB of text to exchange");
+
+  const std::vector<int> counts(lengths.begin(), lengths.end());
+  std::vector<int> starts(size());
+  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
+  std::string all(total, '\0');
+  run(*this, "gathering", [&](MPI_Request* request) {
+    return MPI_Iallgatherv(text.data(), counts[rank()], MPI_CHAR, all.data(), counts.data(),
+                           starts.data(), MPI_CHAR, link_->collectives, request);
+  });
+  std::vector<std::string> texts(size());
+  for (int other = 0; other < size(); ++other)
+    texts[other] = all.substr(starts[other], counts[other]);
+  return texts;
+}
+
+std::string Cluster::first_given(const std::string& text) {
+  for (const std::string& given : all_gather(text)) {
+    if (!given.empty()) return given;
+  }
+  return {};
+}
+
+}  // namespace tessera

@@ -1,0 +1,96 @@
+// The ranks of a job: collectives over host memory, and how one rank's failure ends them all.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/view.hpp"
+
+namespace tessera {
+
+class Link;
+
+enum class Reduction : std::uint8_t { sum, min, max };
+
+// A view with its element type made a value, as MPI and NCCL take it.
+struct Array {
+  enum class Element : std::uint8_t { byte, int32, uint32, int64, uint64, float32, float64 };
+
+  template <class T>
+  Array(View<T> view)  // NOLINT(google-explicit-constructor)
+      : bytes{reinterpret_cast<std::byte*>(view.data), view.bytes(), view.place},
+        width(sizeof(T)),
+        element(sizeof(T) == 1 ? Element::byte
+                : std::is_floating_point_v<T>
+                    ? (sizeof(T) == 4 ? Element::float32 : Element::float64)
+                : std::is_signed_v<T> ? (sizeof(T) == 4 ? Element::int32 : Element::int64)
+                                      : (sizeof(T) == 4 ? Element::uint32 : Element::uint64)) {
+    static_assert(std::is_arithmetic_v<T> && sizeof(T) != 2 && sizeof(T) <= 8);
+  }
+
+  [[nodiscard]] std::size_t size() const { return bytes.size / width; }
+
+  View<std::byte> bytes;
+  std::size_t width;
+  Element element;
+};
+
+// Thrown on the other ranks once the rank that failed has given its message.
+class PeerFailed : public Error {
+ public:
+  explicit PeerFailed(Status status) : Error("another rank failed", status) {}
+};
+
+// Every wait here watches for a failure elsewhere and has a deadline, so no rank hangs.
+class Cluster {
+ public:
+  // One rank, without MPI.
+  Cluster();
+  // All the ranks that a launcher started; if none did, one rank, and MPI is not started.
+  static Cluster join();
+  Cluster(Cluster&&) noexcept;
+  ~Cluster();
+
+  // Ends MPI once all ranks are here. Not to be called after a failure.
+  void leave();
+  // Ends the job on all ranks. Of those that failed, one calls `tell`; returns that one's status.
+  Status fail(Status status, const std::function<void()>& tell);
+
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+  [[nodiscard]] bool is_root() const { return rank() == 0; }
+  // The ranks on this rank's node, in order.
+  [[nodiscard]] const std::vector<int>& neighbours() const;
+  static std::string library_version();
+
+  void set_deadline(double seconds);
+  // Throws if another rank has failed, or if a wait of this length is past the deadline.
+  void check_wait(double waited);
+  // Polls `ready` until it holds.
+  void wait_until(const std::function<bool()>& ready);
+
+  void barrier();
+  void all_reduce(Array values, Reduction reduction);
+  // Only the root's values are defined afterwards.
+  void reduce(Array values, Reduction reduction, int root = 0);
+  void broadcast(Array values, int root = 0);
+  std::string broadcast(std::string text, int root = 0);
+  std::vector<std::string> all_gather(const std::string& text);
+  // The first of the ranks' texts that is not empty.
+  std::string first_given(const std::string& text);
+
+  // For this folder's other classes; null without MPI.
+  [[nodiscard]] Link* link() const { return link_.get(); }
+
+ private:
+  std::unique_ptr<Link> link_;
+  std::vector<int> neighbours_{0};
+  double deadline_ = 600;
+};
+
+}  // namespace tessera

@@ -1,0 +1,59 @@
+// What a job runs on: its ranks, this rank's device and memory, and the collectives among them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/options.hpp"
+#include "kernels/device/device.hpp"
+#include "mpi/cluster.hpp"
+
+namespace tessera {
+
+class Nccl;
+
+class Context {
+ public:
+  using Notify = std::function<void(const std::string&)>;
+
+  // --device, --threads, --memory and --rank-timeout.
+  static std::vector<Option> options();
+
+  // Collective. All ranks use GPUs or none does; each takes the visible GPU that its place among
+  // its node's ranks gives it.
+  Context(Cluster& cluster, const Options& options, Notify notify = nullptr);
+  ~Context();
+
+  [[nodiscard]] Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] const kernels::Device& device() const { return device_; }
+  [[nodiscard]] std::string device_name() const { return device_.gpu ? "cuda" : "cpu"; }
+  // The bytes that a job may use on the device.
+  [[nodiscard]] std::size_t memory() const { return memory_; }
+
+  // Tells the user once, from the root.
+  void notice(const std::string& text) const;
+
+  // These work in place on host or GPU memory, which must be the same choice on every rank.
+  void all_reduce(Array values, Reduction reduction);
+  void reduce(Array values, Reduction reduction, int root = 0);
+  void broadcast(Array values, int root = 0);
+
+  // Collective. Whether GPU memory moves through NCCL, and not by way of the host.
+  bool uses_nccl();
+
+ private:
+  void bind_gpu(bool required);
+  void route(Array values, const std::function<void(Nccl&)>& on_gpus,
+             const std::function<void(Array)>& on_hosts);
+
+  Cluster& cluster_;
+  Notify notify_;
+  kernels::Device device_;
+  std::size_t memory_ = 0;
+  bool ranks_share_gpu_ = false;
+  bool route_chosen_ = false;
+  std::unique_ptr<Nccl> nccl_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,78 @@
+#include "mpi/node.hpp"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "core/text.hpp"
+
+namespace tessera {
+namespace {
+
+// The leading number of a variable, or 0.
+std::int64_t number_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? 0 : parse_integer(split(text, ',').front()).value_or(0);
+}
+
+// The tightest limit on the way from this process's control group to the root.
+std::size_t within_control_group(std::size_t bytes) {
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::/")) continue;
+    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
+      std::size_t limit = 0;
+      if (std::ifstream("/sys/fs/cgroup" / group / "memory.max") >> limit)
+        bytes = std::min(bytes, limit);
+      if (group.empty()) break;
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+int fair_threads(Cluster& cluster) {
+  cpu_set_t mine;
+  CPU_ZERO(&mine);
+  sched_getaffinity(0, sizeof mine, &mine);
+  const auto masks = cluster.all_gather({reinterpret_cast<const char*>(&mine), sizeof mine});
+  int sharers = 0;
+  for (const int neighbour : cluster.neighbours()) {
+    cpu_set_t common;
+    std::memcpy(&common, masks[neighbour].data(), sizeof common);
+    CPU_AND(&common, &common, &mine);
+    sharers += CPU_COUNT(&common) > 0 ? 1 : 0;
+  }
+  const std::int64_t asked = number_in("OMP_NUM_THREADS");
+  if (asked > 0) return static_cast<int>(std::min<std::int64_t>(asked, max_threads));
+  return std::max(1, CPU_COUNT(&mine) / std::max(sharers, 1));
+}
+
+std::size_t fair_host_memory(const Cluster& cluster) {
+  std::size_t bytes = within_control_group(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  for (const std::int64_t mebibytes :
+       {number_in("SLURM_MEM_PER_NODE"),
+        number_in("SLURM_MEM_PER_CPU") * number_in("SLURM_CPUS_ON_NODE")}) {
+    if (mebibytes > 0) bytes = std::min(bytes, static_cast<std::size_t>(mebibytes) << 20U);
+  }
+  bytes /= cluster.neighbours().size();
+  if (rlimit space{}; getrlimit(RLIMIT_AS, &space) == 0)
+    bytes = std::min<std::size_t>(bytes, space.rlim_cur);
+  return bytes / 5 * 4;
+}
+
+}  // namespace tessera

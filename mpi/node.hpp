@@ -1,0 +1,23 @@
+// A rank's fair share of its node.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "mpi/cluster.hpp"
+
+namespace tessera {
+
+inline constexpr int max_threads = 1024;
+
+std::string host_name();
+
+// Collective. The cores that this rank may run on, shared with the neighbours that may use them
+// too, unless OMP_NUM_THREADS says how many.
+int fair_threads(Cluster& cluster);
+
+// Four fifths of the least of physical memory, the control group's limit and Slurm's, shared among
+// the node's ranks.
+std::size_t fair_host_memory(const Cluster& cluster);
+
+}  // namespace tessera

@@ -1,0 +1,99 @@
+#include "mpi/self_test.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/stopwatch.hpp"
+#include "mpi/ballot.hpp"
+#include "mpi/stealing.hpp"
+
+namespace tessera {
+namespace {
+
+constexpr std::int64_t length = 1 << 16;
+
+// Rank r starts with i (r + 1) at each index i, and must end with i times `factor`.
+template <class Collective>
+bool gives(Context& context, const kernels::Device& device, std::int64_t factor, bool here,
+           const Collective& run) {
+  std::vector<std::int64_t> values(length);
+  for (std::int64_t i = 0; i < length; ++i) values[i] = i * (context.cluster().rank() + 1);
+  const kernels::Buffer buffer(device, values);
+  run(buffer.view());
+  values = device.download(buffer.view());
+  for (std::int64_t i = 0; i < length && here; ++i) {
+    if (values[i] != i * factor) return false;
+  }
+  return true;
+}
+
+bool collectives_work(Context& context, const kernels::Device& device) {
+  const std::int64_t ranks = context.cluster().size();
+  const std::int64_t sum = ranks * (ranks + 1) / 2;
+  const int last = context.cluster().size() - 1;
+  const std::array results{
+      gives(context, device, sum, true,
+            [&](Array values) { context.all_reduce(values, Reduction::sum); }),
+      gives(context, device, 1, true,
+            [&](Array values) { context.all_reduce(values, Reduction::min); }),
+      gives(context, device, ranks, true,
+            [&](Array values) { context.all_reduce(values, Reduction::max); }),
+      gives(context, device, sum, context.cluster().rank() == last,
+            [&](Array values) { context.reduce(values, Reduction::sum, last); }),
+      gives(context, device, ranks, true, [&](Array values) { context.broadcast(values, last); })};
+  return std::ranges::all_of(results, std::identity());
+}
+
+// The root starts with all the items, and may use none; each must be used once by some other rank.
+bool stealing_works(Cluster& cluster) {
+  const std::uint64_t items = 64;
+  WorkStealing::Work held(cluster.is_root() ? items : 0);
+  std::iota(held.begin(), held.end(), 1);
+  WorkStealing stealing(cluster);
+  Ballot ballot(cluster);
+  const auto give = [&] {
+    WorkStealing::Work gift(held.begin() + static_cast<std::ptrdiff_t>(held.size() / 2),
+                            held.end());
+    held.resize(held.size() / 2);
+    return gift;
+  };
+  Ballot::Votes used{0, 0};  // how many, and their sum
+  std::optional<Ballot::Votes> sums = used;
+  while ((*sums)[0] < items) {
+    ballot.cast(used);
+    cluster.wait_until([&] {
+      const WorkStealing::Work arrived =
+          stealing.exchange(held.empty() && !cluster.is_root(), give);
+      held.insert(held.end(), arrived.begin(), arrived.end());
+      if (!held.empty() && (!cluster.is_root() || cluster.size() == 1)) {
+        used = {used[0] + 1, used[1] + held.back()};
+        held.pop_back();
+      }
+      return (sums = ballot.count(false)).has_value();
+    });
+  }
+  return stealing.land().empty() && *sums == Ballot::Votes{items, items * (items + 1) / 2};
+}
+
+}  // namespace
+
+std::vector<Trial> test_exchanges(Context& context) {
+  Cluster& cluster = context.cluster();
+  std::vector<Trial> trials;
+  const auto attempt = [&](const std::string& name, const auto& works) {
+    const Stopwatch time;
+    std::array passed{works() ? 1 : 0};
+    cluster.all_reduce(host_view(passed), Reduction::min);
+    trials.push_back({name, passed[0] == 1, time.seconds()});
+  };
+  attempt("host collectives", [&] { return collectives_work(context, {}); });
+  if (context.device().gpu) {
+    attempt(context.uses_nccl() ? "GPU collectives through NCCL" : "GPU collectives",
+            [&] { return collectives_work(context, context.device()); });
+  }
+  attempt("work stealing", [&] { return stealing_works(cluster); });
+  return trials;
+}
+
+}  // namespace tessera

@@ -1,0 +1,101 @@
+#include "mpi/stealing.hpp"
+
+#include <optional>
+
+#include "mpi/link.hpp"
+
+namespace tessera {
+namespace {
+
+constexpr int request_tag = 1;
+constexpr int answer_tag = 2;
+
+std::optional<MPI_Status> probe(const Link& link, int tag) {
+  int found = 0;
+  MPI_Status status{};
+  check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, tag, link.stealing, &found, &status), "looking for work");
+  return found != 0 ? std::optional(status) : std::nullopt;
+}
+
+}  // namespace
+
+WorkStealing::WorkStealing(Cluster& cluster) : cluster_(cluster), victims_(cluster.rank() + 1) {}
+
+WorkStealing::~WorkStealing() {
+  if (cluster_.link() == nullptr) return;
+  cluster_.link()->abandon(sending_);
+  cluster_.link()->abandon(receiving_);
+}
+
+WorkStealing::Work WorkStealing::exchange(bool hungry, const std::function<Work()>& give) {
+  if (cluster_.size() == 1) return {};
+  answer(give);
+  Work work = receive();
+  if (hungry && !asking_ && work.empty()) {
+    const int offset = std::uniform_int_distribution(1, cluster_.size() - 1)(victims_);
+    send((cluster_.rank() + offset) % cluster_.size(), request_tag, {});
+    asking_ = true;
+  }
+  return work;
+}
+
+// A rank enters the barrier once its own request is answered, and goes on refusing others until
+// the barrier opens, which shows that every request has been answered.
+WorkStealing::Work WorkStealing::land() {
+  if (cluster_.size() == 1) return {};
+  const auto refuse = [] { return Work{}; };
+  Work work;
+  cluster_.wait_until([&] {
+    work = exchange(false, refuse);
+    return !asking_;
+  });
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  check_mpi(MPI_Ibarrier(cluster_.link()->stealing, &barrier), "landing work");
+  cluster_.wait_until([&] {
+    answer(refuse);
+    return completed(barrier) && sending_.empty();
+  });
+  return work;
+}
+
+void WorkStealing::send(int to, int tag, Work work) {
+  Transfer& message = sending_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(work)});
+  check_mpi(MPI_Isend(message.words.data(), static_cast<int>(message.words.size()), MPI_UINT64_T,
+                      to, tag, cluster_.link()->stealing, &message.request),
+            "sending work");
+}
+
+void WorkStealing::answer(const std::function<Work()>& give) {
+  // A refused thief may be back at once, so the number of answers is bounded.
+  for (int answered = 0; answered < cluster_.size(); ++answered) {
+    // A probe that finds nothing takes in new messages, which only the next one sees.
+    auto request = probe(*cluster_.link(), request_tag);
+    if (!request) request = probe(*cluster_.link(), request_tag);
+    if (!request) break;
+    check_mpi(MPI_Recv(nullptr, 0, MPI_UINT64_T, request->MPI_SOURCE, request_tag,
+                       cluster_.link()->stealing, MPI_STATUS_IGNORE),
+              "taking a request");
+    send(request->MPI_SOURCE, answer_tag, give());
+  }
+  sending_.remove_if([](Transfer& message) { return completed(message.request); });
+}
+
+WorkStealing::Work WorkStealing::receive() {
+  if (asking_ && receiving_.empty()) {
+    if (const auto offer = probe(*cluster_.link(), answer_tag)) {
+      int count = 0;
+      check_mpi(MPI_Get_count(&*offer, MPI_UINT64_T, &count), "taking work");
+      Transfer& message = receiving_.emplace_back(Transfer{MPI_REQUEST_NULL, Work(count)});
+      check_mpi(MPI_Irecv(message.words.data(), count, MPI_UINT64_T, offer->MPI_SOURCE, answer_tag,
+                          cluster_.link()->stealing, &message.request),
+                "taking work");
+    }
+  }
+  if (receiving_.empty() || !completed(receiving_.front().request)) return {};
+  Work work = std::move(receiving_.front().words);
+  receiving_.clear();
+  asking_ = false;
+  return work;
+}
+
+}  // namespace tessera

@@ -1,0 +1,42 @@
+// Work stealing with non-blocking messages. A rank that runs short asks another at random, and
+// goes on asking until one gives. All ranks are alike, and none waits for another.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <random>
+#include <vector>
+
+#include "mpi/cluster.hpp"
+
+namespace tessera {
+
+struct Transfer;
+
+class WorkStealing {
+ public:
+  using Work = std::vector<std::uint64_t>;
+
+  explicit WorkStealing(Cluster& cluster);
+  ~WorkStealing();
+
+  // Answers each waiting thief with `give()`, which may be empty, and asks for work if `hungry`.
+  // Returns the work that has arrived, if any. Call it between steps.
+  Work exchange(bool hungry, const std::function<Work()>& give);
+
+  // Collective. Returns any work that was on its way here; no message is then in flight anywhere.
+  Work land();
+
+ private:
+  void send(int to, int tag, Work work);
+  void answer(const std::function<Work()>& give);
+  Work receive();
+
+  Cluster& cluster_;
+  std::minstd_rand victims_;  // who holds a box never affects a result
+  bool asking_ = false;
+  std::list<Transfer> sending_, receiving_;
+};
+
+}  // namespace tessera

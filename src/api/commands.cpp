@@ -1,0 +1,87 @@
+#include "api/commands.hpp"
+
+#include <fmt/core.h>
+
+#include "jobs/checkpoints.hpp"
+#include "sivia/invert.hpp"
+
+namespace tessera {
+namespace {
+
+Command job_command(const JobKind& kind) {
+  return {kind.command,
+          kind.summary,
+          kind.example,
+          {{"Job", kind.options()},
+           {"Checkpoints", runner_options()},
+           {"Resources", Context::options()}},
+          true,
+          [&kind](const Frontend& frontend, const Options& options) {
+            Context context(frontend.cluster, options, frontend.notify);
+            return run_job(context, kind, options.only(kind.options()), options,
+                           frontend.supervision);
+          }};
+}
+
+Report resume(const Frontend& frontend, const Options& given) {
+  Context context(frontend.cluster, given, frontend.notify);
+  std::string text;
+  if (frontend.cluster.is_root()) text = newest_manifest(given.text("checkpoint")).record.dump();
+  const Json record = Json::parse(frontend.cluster.broadcast(text));
+  const JobKind& kind = kind_of(record);
+  Options options(kind.options());
+  options.set_from_json(record.at("options"));
+  if (given.has("output")) options.set("output", given.text("output"));
+  return run_job(context, kind, options, given, frontend.supervision);
+}
+
+Command resume_command() {
+  std::vector<Option> options = runner_options();
+  for (Option& option : options) {
+    if (option.name != "checkpoint") continue;
+    option.positional = true;
+    option.help = "the job's checkpoint folder";
+  }
+  options.push_back({"output", OptionType::path, "FILE",
+                     "write the result here, not where the job said", "", 'o'});
+  return {"resume",
+          "Go on with a job from its checkpoint, on any ranks or device",
+          "tessera resume run1",
+          {{"Checkpoints", options}, {"Resources", Context::options()}},
+          true,
+          resume};
+}
+
+}  // namespace
+
+Options Command::defaults() const {
+  std::vector<Option> all;
+  for (const OptionGroup& group : groups)
+    all.insert(all.end(), group.options.begin(), group.options.end());
+  return Options(all);
+}
+
+const std::vector<JobKind>& job_kinds() {
+  static const std::vector<JobKind> kinds{sivia::invert_kind()};
+  return kinds;
+}
+
+const JobKind& kind_of(const Json& record) {
+  for (const JobKind& kind : job_kinds()) {
+    if (record.at("command") == kind.command) return kind;
+  }
+  throw InputError(
+      fmt::format("this Tessera has no command {}; use a newer one", record.at("command").dump()));
+}
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all = [] {
+    std::vector<Command> list;
+    for (const JobKind& kind : job_kinds()) list.push_back(job_command(kind));
+    list.insert(list.end(), {resume_command(), info_command(), plot_command(), doctor_command()});
+    return list;
+  }();
+  return all;
+}
+
+}  // namespace tessera

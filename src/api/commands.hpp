@@ -1,0 +1,51 @@
+// Everything that Tessera can be asked to do, in one table that front ends are built from.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/options.hpp"
+#include "core/report.hpp"
+#include "jobs/runner.hpp"
+#include "mpi/context.hpp"
+
+namespace tessera {
+
+// What a front end lends to a command.
+struct Frontend {
+  Cluster& cluster;
+  Context::Notify notify = nullptr;
+  Supervision supervision = {};
+};
+
+struct OptionGroup {
+  std::string title;
+  std::vector<Option> options;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<OptionGroup> groups;
+  bool runs_job = false;  // and so can be stopped
+  // Collective. The report is complete on the root.
+  std::function<Report(const Frontend&, const Options&)> run;
+
+  // All of its options, at their defaults.
+  [[nodiscard]] Options defaults() const;
+};
+
+const std::vector<Command>& commands();
+
+// The engines. A new one adds its line here.
+const std::vector<JobKind>& job_kinds();
+// The engine of a stored job. Throws InputError if this Tessera has none such.
+const JobKind& kind_of(const Json& record);
+
+Command info_command();
+Command plot_command();
+Command doctor_command();
+
+}  // namespace tessera

@@ -1,0 +1,95 @@
+// `tessera info`: what a file or a checkpoint folder holds.
+#include <fmt/core.h>
+
+#include <array>
+
+#include "api/commands.hpp"
+#include "core/files.hpp"
+#include "jobs/checkpoints.hpp"
+#include "jobs/record.hpp"
+#include "onnx/read.hpp"
+#include "sivia/paving.hpp"
+
+namespace tessera {
+namespace {
+
+void describe_job(const Json& record, const Json& result, Report& report) {
+  const JobKind& kind = kind_of(record);
+  report.values["job"] = record;
+  report.values.update(result);
+  report.say("job", command_line(record, kind.options()));
+  kind.describe(result, report);
+}
+
+Report describe_checkpoint(const std::filesystem::path& folder) {
+  const Manifest manifest = newest_manifest(folder);
+  Report report{{{"kind", "checkpoint"},
+                 {"number", manifest.number},
+                 {"finished", manifest.finished},
+                 {"ranks", manifest.shards.size()},
+                 {"segments", manifest.segments.size()}},
+                {}};
+  report.say("kind", fmt::format("checkpoint {} of {} job, saved by {} rank{}", manifest.number,
+                                 manifest.finished ? "a finished" : "an unfinished",
+                                 manifest.shards.size(), manifest.shards.size() == 1 ? "" : "s"));
+  describe_job(manifest.record, manifest.result, report);
+  return report;
+}
+
+Report describe_paving(const std::filesystem::path& path) {
+  const sivia::PavingReader paving(path);
+  const store::Reader& file = paving.file();
+  Report report{{{"kind", file.kind()},
+                 {"format_version", file.version()},
+                 {"domain", file.record("domain")}},
+                {}};
+  report.say("kind", fmt::format("paving, format version {}", file.version()));
+  std::vector<std::string> ranges;
+  for (const Variable& variable : paving.domain()) {
+    ranges.push_back(fmt::format("{} in [{:.14g}, {:.14g}]", variable.name, variable.lower.lo + 0.0,
+                                 variable.upper.hi + 0.0));
+  }
+  report.say("domain", join(ranges, ", "));
+  describe_job(file.record("job"), file.record("result"), report);
+  return report;
+}
+
+Report describe_network(const std::filesystem::path& path) {
+  const Network network = read_onnx(path);
+  Report report{{{"kind", "network"}, {"inputs", network.inputs()}, {"outputs", network.outputs()}},
+                {}};
+  report.say("kind", fmt::format("dense network from x0..x{} to y0..y{}", network.inputs() - 1,
+                                 network.outputs() - 1));
+  for (const Layer& layer : network.layers) {
+    const char* activation = std::array{"identity", "relu", "tanh", "logistic"}.at(
+        static_cast<std::size_t>(layer.activation));
+    report.values["layers"].push_back({{"units", layer.outputs}, {"activation", activation}});
+    report.say("layer", fmt::format("{} {}", layer.outputs, activation));
+  }
+  return report;
+}
+
+Report info(const Frontend& frontend, const Options& options) {
+  if (!frontend.cluster.is_root()) return {};
+  const std::filesystem::path path = options.text("file");
+  if (std::filesystem::is_directory(path)) return describe_checkpoint(path);
+  return extension_of(path) == ".onnx" ? describe_network(path) : describe_paving(path);
+}
+
+}  // namespace
+
+Command info_command() {
+  const Option file{.name = "file",
+                    .type = OptionType::input,
+                    .value_name = "FILE",
+                    .help = "a paving, a checkpoint folder or an ONNX network",
+                    .positional = true};
+  return {"info",
+          "Say what a file or a checkpoint holds",
+          "tessera info run1",
+          {{"Input", {file}}},
+          false,
+          info};
+}
+
+}  // namespace tessera

@@ -1,0 +1,23 @@
+// The command line, built from the table of commands.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "api/commands.hpp"
+
+namespace tessera::cli {
+
+struct Invocation {
+  const Command* command = nullptr;  // null if `text` is all that was asked for
+  Options options{{}};
+  bool json = false;
+  bool quiet = false;
+  std::string text;  // help, or the version
+};
+
+// Throws InputError.
+Invocation parse_arguments(std::span<const char* const> arguments);
+
+}  // namespace tessera::cli

@@ -1,0 +1,74 @@
+#include "cli/console.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace tessera::cli {
+namespace {
+
+constexpr int bar_width = 20;
+
+// A log that cannot be written is no reason to end a job.
+void write_to_log(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Console::Console() : terminal_(isatty(STDERR_FILENO) != 0), next_due_(terminal_ ? 0.3 : 2) {}
+
+void Console::show(const Progress& progress, std::optional<double> seconds_left) {
+  const double now = running_.seconds();
+  if (now < next_due_) return;
+  next_due_ = now + (terminal_ ? 0.1 : std::min(now, 300.0));
+
+  const double share = progress.total > 0 ? std::min(progress.done / progress.total, 0.99) : 0;
+  std::string line = progress.total > 0 ? fmt::format("{:.0f}%, ", 100 * share) : "";
+  if (seconds_left)
+    line += fmt::format("about {} left; ", format_duration(std::max(*seconds_left, 1.0)));
+  line += progress.text;
+  if (!terminal_) return tell(fmt::format("after {}: {}", format_duration(now), line));
+  line = fmt::format("[{:<{}}] {}", std::string(static_cast<std::size_t>(share * bar_width), '#'),
+                     bar_width, line);
+  write_to_log("\r" + line.substr(0, terminal_width() - 1) + "\033[K");
+  bar_shown_ = true;
+}
+
+void Console::clear_bar() {
+  if (std::exchange(bar_shown_, false)) write_to_log("\r\033[K");
+}
+
+void Console::tell(const std::string& message) {
+  clear_bar();
+  write_to_log("tessera: " + message + "\n");
+}
+
+void Console::print(const Report& report, bool as_json) {
+  if (as_json)
+    return print(report.values.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  std::size_t width = 0;
+  for (const auto& line : report.lines) width = std::max(width, line.first.size());
+  std::string text;
+  for (const auto& [label, value] : report.lines)
+    text += fmt::format("{:<{}}  {}\n", label, width, value);
+  print(text);
+}
+
+void Console::print(const std::string& text) {
+  clear_bar();
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+    throw Error("cannot write the result to standard output");
+  }
+}
+
+}  // namespace tessera::cli

@@ -1,0 +1,38 @@
+// 128-bit hashes (XXH3) of results and files, as 32 hexadecimal digits.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+struct XXH3_state_s;
+
+namespace tessera {
+
+class Digest {
+ public:
+  Digest();
+
+  // Each part is hashed with its length, so that parts cannot run into each other.
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Digest& add(std::span<const T> values) {
+    return add_part(std::as_bytes(values));
+  }
+  Digest& add(std::string_view text) { return add(std::span<const char>(text)); }
+
+  [[nodiscard]] std::string hex() const;
+
+  // The hash of a file's bytes, as `xxh128sum` prints it.
+  static std::string of_file(const std::filesystem::path& path);
+
+ private:
+  Digest& add_part(std::span<const std::byte> bytes);
+
+  std::shared_ptr<XXH3_state_s> state_;
+};
+
+}  // namespace tessera

@@ -1,0 +1,43 @@
+// What a picture shows, as data. Engines fill it in; only src/report draws it.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tessera {
+
+// An axis without a label is not drawn.
+struct Axis {
+  std::string label;
+  double lower = 0;
+  double upper = 1;
+};
+
+// What a region means; the report picks its colour.
+enum class Shade : std::uint8_t { accepted, rejected, undecided };
+
+struct LegendEntry {
+  Shade shade;
+  std::string label;
+};
+
+// A plane divided into shaded regions, on a square grid whose row 0 is at the bottom.
+struct RegionMap {
+  static constexpr int side = 1024;
+
+  struct Rectangle {
+    int left, bottom, right, top;  // in grid lines
+    auto operator<=>(const Rectangle&) const = default;
+  };
+
+  std::string title;
+  std::string subtitle;
+  Axis x, y;
+  std::vector<LegendEntry> legend;
+  std::vector<Shade> cells;  // side * side, row by row
+  std::vector<Rectangle> outlines;
+};
+
+}  // namespace tessera

@@ -1,0 +1,19 @@
+// Reading input files, with errors that name the file and the cause.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace tessera {
+
+void read_in_blocks(const std::filesystem::path& path,
+                    const std::function<void(std::string_view)>& take);
+
+std::string read_file(const std::filesystem::path& path);
+
+// The file's extension in lower case, with its dot.
+std::string extension_of(const std::filesystem::path& path);
+
+}  // namespace tessera

@@ -1,0 +1,132 @@
+#include "core/options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace tessera {
+
+Options::Options(std::vector<Option> declared) : declared_(std::move(declared)) {
+  for (const Option& option : declared_) {
+    if (!option.fallback.empty()) set(option.name, option.fallback);
+  }
+}
+
+Options& Options::set(const std::string& name, const std::string& typed) {
+  const Option& option = find(name);
+  const auto require = [&](bool holds, const std::string& wanted) {
+    if (holds) return;
+    throw InputError(fmt::format("{} must be {}, not '{}'",
+                                 option.positional ? option.value_name : "--" + name, wanted,
+                                 typed));
+  };
+  switch (option.type) {
+    case OptionType::flag:
+      require(typed == "true" || typed == "false", "true or false");
+      values_.erase(name);
+      if (typed == "true") values_[name] = true;
+      break;
+    case OptionType::count: {
+      const std::int64_t count = parse_integer(typed).value_or(0);
+      require(count > 0, "a whole number above 0");
+      values_[name] = count;
+      break;
+    }
+    case OptionType::positive: {
+      const double number = parse_real(typed).value_or(0);
+      require(number > 0 && std::isfinite(number), "a finite number above 0");
+      values_[name] = number;
+      break;
+    }
+    case OptionType::size: {
+      const std::int64_t bytes = parse_size(typed).value_or(0);
+      require(bytes > 0, "a size such as 512M or 2G");
+      values_[name] = bytes;
+      break;
+    }
+    case OptionType::choice: {
+      const auto words = split(option.value_name, '|');
+      require(std::ranges::find(words, typed) != words.end(), "one of " + join(words, ", "));
+      values_[name] = typed;
+      break;
+    }
+    case OptionType::texts: {
+      auto all = texts(name);
+      all.push_back(typed);
+      values_[name] = all;
+      break;
+    }
+    case OptionType::input:
+    case OptionType::path: require(!typed.empty(), "a path"); [[fallthrough]];
+    case OptionType::text: values_[name] = typed; break;
+  }
+  return *this;
+}
+
+std::int64_t Options::integer(const std::string& name) const {
+  return std::get<std::int64_t>(value(name));
+}
+
+double Options::real(const std::string& name) const { return std::get<double>(value(name)); }
+
+const std::string& Options::text(const std::string& name) const {
+  return std::get<std::string>(value(name));
+}
+
+std::vector<std::string> Options::texts(const std::string& name) const {
+  return has(name) ? std::get<std::vector<std::string>>(value(name)) : std::vector<std::string>{};
+}
+
+Options Options::only(std::vector<Option> wanted) const {
+  Options part(std::move(wanted));
+  for (const Option& option : part.declared_) {
+    if (has(option.name)) part.values_[option.name] = value(option.name);
+  }
+  return part;
+}
+
+Json Options::to_json() const {
+  Json json = Json::object();
+  for (const Option& option : declared_) {
+    if (!has(option.name)) continue;
+    if (option.type == OptionType::input || option.type == OptionType::path) {
+      json[option.name] = std::filesystem::absolute(text(option.name)).string();
+    } else {
+      std::visit([&](const auto& held) { json[option.name] = held; }, value(option.name));
+    }
+    try {
+      static_cast<void>(json[option.name].dump());
+    } catch (const Json::type_error&) {
+      throw InputError(
+          fmt::format("the {} is not UTF-8 text, so it cannot be recorded", option.name));
+    }
+  }
+  return json;
+}
+
+void Options::set_from_json(const Json& values) {
+  for (const auto& [name, stored] : values.items()) {
+    // Iterating over a single value visits just that value.
+    for (const Json& one : stored) set(name, one.is_string() ? one.get<std::string>() : one.dump());
+  }
+}
+
+const Option& Options::find(const std::string& name) const {
+  const auto found = std::ranges::find(declared_, name, &Option::name);
+  if (found == declared_.end()) throw InputError(fmt::format("there is no option --{}", name));
+  return *found;
+}
+
+const Options::Value& Options::value(const std::string& name) const {
+  const auto found = values_.find(name);
+  if (found == values_.end()) throw InputError(fmt::format("--{} is required", name));
+  return found->second;
+}
+
+}  // namespace tessera

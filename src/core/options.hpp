@@ -1,0 +1,71 @@
+// Options: each is declared once, and flags, checkpoints and stored files derive from that.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/json.hpp"
+
+namespace tessera {
+
+enum class OptionType : std::uint8_t {
+  flag,
+  count,     // a whole number, 1 or more
+  positive,  // a finite real number above 0
+  size,      // bytes, such as 512M
+  text,
+  texts,   // may be given several times
+  choice,  // one of the words in `value_name`, which are separated by '|'
+  input,   // a file to read: a job is known by its content, not its path
+  path,    // a file or folder to write
+};
+
+struct Option {
+  std::string name;  // without dashes
+  OptionType type = OptionType::text;
+  std::string value_name = {};
+  std::string help = {};
+  std::string fallback = {};  // the default as a user would type it; empty for none
+  char letter = 0;            // the short flag
+  bool positional = false;    // and so required
+  bool defines_job = true;    // false if a checkpoint may go on under another value
+};
+
+// The checked values of a list of declared options.
+class Options {
+ public:
+  explicit Options(std::vector<Option> declared);
+
+  // Parses and checks a value as typed. Throws InputError naming the option.
+  Options& set(const std::string& name, const std::string& typed);
+
+  [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+  [[nodiscard]] bool flag(const std::string& name) const { return has(name); }
+  [[nodiscard]] std::int64_t integer(const std::string& name) const;
+  [[nodiscard]] double real(const std::string& name) const;
+  [[nodiscard]] const std::string& text(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
+
+  [[nodiscard]] const std::vector<Option>& declared() const { return declared_; }
+
+  // The values of some of the declared options.
+  [[nodiscard]] Options only(std::vector<Option> wanted) const;
+
+  // The values by name, with paths made absolute so that they hold in any working folder.
+  [[nodiscard]] Json to_json() const;
+  void set_from_json(const Json& values);
+
+ private:
+  using Value = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>>;
+
+  [[nodiscard]] const Option& find(const std::string& name) const;
+  [[nodiscard]] const Value& value(const std::string& name) const;
+
+  std::vector<Option> declared_;
+  std::map<std::string, Value> values_;
+};
+
+}  // namespace tessera

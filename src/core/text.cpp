@@ -1,0 +1,144 @@
+#include "core/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cfenv>
+#include <charconv>
+#include <clocale>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+
+namespace tessera {
+namespace {
+
+template <class T>
+std::optional<T> parse_whole(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// The C library's conversions follow the rounding mode and the locale. This sets both for one
+// such call; no arithmetic of ours may run under it, as the compiler would move it out.
+class Conversion {
+ public:
+  explicit Conversion(Rounding rounding) {
+    static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    locale_ = uselocale(plain);
+    std::fesetround(rounding == Rounding::down ? FE_DOWNWARD : FE_UPWARD);
+  }
+  ~Conversion() {
+    std::fesetround(mode_);
+    uselocale(locale_);
+  }
+  Conversion(const Conversion&) = delete;
+  Conversion& operator=(const Conversion&) = delete;
+
+ private:
+  int mode_ = std::fegetround();
+  locale_t locale_ = nullptr;
+};
+
+}  // namespace
+
+std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(text); }
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  if (const auto whole = parse_whole<std::int64_t>(text)) return whole;
+  const auto real = parse_real(text);  // 1e9
+  if (!real || !(std::abs(*real) <= 0x1p62) || *real != std::floor(*real)) return std::nullopt;
+  return static_cast<std::int64_t>(*real);
+}
+
+std::optional<std::int64_t> parse_size(std::string_view text) {
+  const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto number = parse_real(text.substr(0, end));
+  const std::string unit = lower_case(split(text.substr(end), '\n').front());
+  double scale = 1;
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    if (number && *number * scale < 0x1p62 &&
+        (unit == prefix || unit == prefix + "b" || unit == prefix + "ib")) {
+      return static_cast<std::int64_t>(*number * scale);
+    }
+    scale *= 1024;
+  }
+  return std::nullopt;
+}
+
+double parse_rounded(const std::string& literal, Rounding rounding) {
+  const Conversion conversion(rounding);
+  return std::strtod(literal.c_str(), nullptr);
+}
+
+std::string format_rounded(double value, int digits, Rounding rounding) {
+  std::array<char, 64> text{};
+  const Conversion conversion(rounding);
+  std::snprintf(text.data(), text.size(), "%.*g", digits, value);
+  return text.data();
+}
+
+std::string format_duration(double seconds) {
+  if (seconds < 0.9995) return fmt::format("{:.3g} ms", seconds * 1e3);
+  if (seconds < 120) return fmt::format("{:.3g} s", seconds);
+  if (seconds < 7200) return fmt::format("{:.3g} min", seconds / 60);
+  if (seconds < 172800) return fmt::format("{:.3g} h", seconds / 3600);
+  return fmt::format("{:.3g} days", seconds / 86400);
+}
+
+std::string format_size(double bytes) {
+  for (const char* unit : {"B", "KiB", "MiB", "GiB", "TiB"}) {
+    if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, unit);
+    bytes /= 1024;
+  }
+  return fmt::format("{:.3g} PiB", bytes);
+}
+
+std::string format_count(std::uint64_t count) {
+  std::string digits = std::to_string(count);
+  for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, ",");
+  return digits;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    std::string_view part = text.substr(start, end - start);
+    while (part.starts_with(' ')) part.remove_prefix(1);
+    while (part.ends_with(' ')) part.remove_suffix(1);
+    parts.emplace_back(part);
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string text;
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    text.append(i > 0 ? separator : "").append(parts[i]);
+  return text;
+}
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::string shell_word(const std::string& text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+./:,=@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
+}  // namespace tessera

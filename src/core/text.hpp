@@ -1,0 +1,36 @@
+// Numbers to and from text as people write and read them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tessera {
+
+enum class Rounding : std::uint8_t { down, up };
+
+// Each of these takes the whole text or gives nothing.
+std::optional<double> parse_real(std::string_view text);
+std::optional<std::int64_t> parse_integer(std::string_view text);
+// "512M", "1.5GiB", "4096": suffixes are powers of 1,024.
+std::optional<std::int64_t> parse_size(std::string_view text);
+
+// The nearest double on one side of a decimal literal.
+double parse_rounded(const std::string& literal, Rounding rounding);
+// A decimal of `digits` significant digits on one side of `value`, so that a printed bound holds.
+std::string format_rounded(double value, int digits, Rounding rounding);
+
+std::string format_duration(double seconds);
+std::string format_size(double bytes);
+std::string format_count(std::uint64_t count);
+
+// The parts between separators, without the spaces around them.
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string lower_case(std::string text);
+// The text as one word of a shell command.
+std::string shell_word(const std::string& text);
+
+}  // namespace tessera

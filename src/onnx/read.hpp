@@ -1,0 +1,13 @@
+// Reads a dense network from ONNX: one chain of Gemm, MatMul, Add, Relu, Tanh and Sigmoid.
+#pragma once
+
+#include <filesystem>
+
+#include "model/network.hpp"
+
+namespace tessera {
+
+// Throws InputError naming the file and, where there is one, the node.
+Network read_onnx(const std::filesystem::path& path);
+
+}  // namespace tessera

@@ -1,0 +1,3 @@
+find_package(PNG REQUIRED)
+
+tessera_library(report SOURCES draw.cpp png.cpp svg.cpp USES core LINKS PNG::PNG)

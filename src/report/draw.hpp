@@ -1,0 +1,20 @@
+// Draws figure data.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "core/figure.hpp"
+
+namespace tessera::report {
+
+enum class ImageFormat : std::uint8_t { svg, png };
+
+// By the path's extension. Throws InputError for any other.
+ImageFormat image_format(const std::filesystem::path& path);
+
+// The bytes of the file.
+std::string draw(const RegionMap& map, ImageFormat format);
+
+}  // namespace tessera::report

@@ -1,0 +1,108 @@
+#include <png.h>
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "report/canvas.hpp"
+#include "report/strokes.hpp"
+
+namespace tessera::report {
+namespace {
+
+using Point = std::complex<double>;
+
+double distance_to_segment(Point at, Point a, Point b) {
+  const double along = a == b ? 0 : ((at - a) / (b - a)).real();
+  return std::abs(at - (a + std::clamp(along, 0.0, 1.0) * (b - a)));
+}
+
+class Png final : public Canvas {
+ public:
+  Png(int width, int height)
+      : width_(width), height_(height), pixels_(std::size_t{3} * width * height) {}
+
+  void fill(std::span<const Area> areas, Colour colour) override {
+    for (const Area& area : areas) {
+      for (int y = area.y; y < area.y + area.height; ++y) {
+        for (int x = area.x; x < area.x + area.width; ++x) paint(x, y, colour, 1);
+      }
+    }
+  }
+
+  void write(const Label& label, Colour colour) override {
+    std::string text = label.text;
+    std::erase_if(text,
+                  [](char c) { return (c & 0xC0) == 0x80; });  // one mark for a UTF-8 character
+    const double unit = character_width * label.size / glyph_advance;
+    const Point forward = label.upright ? Point(0, -1) : Point(1, 0);
+    const double length = static_cast<double>(text.size()) * glyph_advance - 2;
+    double start = -0.5 * static_cast<int>(label.anchor) * length;
+    for (const char character : text) {
+      for (const std::string& stroke : split(strokes_of(character), ' ')) {
+        const auto point = [&](std::size_t at) {
+          return Point(label.x, label.y) +
+                 unit * forward *
+                     Point(start + (stroke[at] - '0'),
+                           1.25 * (glyph_baseline - (stroke[at + 1] - '0')));
+        };
+        for (std::size_t at = 0; at + 3 < stroke.size(); at += 2)
+          draw(point(at), point(at + 2), unit * 0.42, colour);
+      }
+      start += glyph_advance;
+    }
+  }
+
+  std::string finish() override {
+    png_image image{};
+    image.version = PNG_IMAGE_VERSION;
+    image.width = width_;
+    image.height = height_;
+    image.format = PNG_FORMAT_RGB;
+    png_alloc_size_t size = 2 * pixels_.size();
+    std::string bytes(size, '\0');
+    if (png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels_.data(), 0, nullptr) ==
+        0) {
+      throw Error(std::string("libpng failed: ") + image.message);
+    }
+    bytes.resize(size);
+    return bytes;
+  }
+
+ private:
+  void paint(int x, int y, Colour colour, double cover) {
+    if (x < 0 || x >= width_ || y < 0 || y >= height_) return;
+    for (int channel = 0; channel < 3; ++channel) {
+      png_byte& value = pixels_[(static_cast<std::size_t>(y) * width_ + x) * 3 + channel];
+      const auto wanted = static_cast<png_byte>(colour >> (16 - 8 * channel));
+      value = static_cast<png_byte>(std::lround(value + cover * (wanted - value)));
+    }
+  }
+
+  void draw(Point a, Point b, double radius, Colour colour) {
+    if (a == b) radius *= 1.5;  // a dot
+    const int margin = static_cast<int>(radius) + 2;
+    for (int y = static_cast<int>(std::min(a.imag(), b.imag())) - margin;
+         y <= std::max(a.imag(), b.imag()) + margin; ++y) {
+      for (int x = static_cast<int>(std::min(a.real(), b.real())) - margin;
+           x <= std::max(a.real(), b.real()) + margin; ++x) {
+        paint(x, y, colour,
+              std::clamp(radius + 0.5 - distance_to_segment({x + 0.5, y + 0.5}, a, b), 0.0, 1.0));
+      }
+    }
+  }
+
+  int width_, height_;
+  std::vector<png_byte> pixels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Canvas> png_canvas(int width, int height) {
+  return std::make_unique<Png>(width, height);
+}
+
+}  // namespace tessera::report

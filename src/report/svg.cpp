@@ -1,0 +1,64 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "report/canvas.hpp"
+
+namespace tessera::report {
+namespace {
+
+std::string escaped(const std::string& text) {
+  std::string out;
+  for (const char c : text) {
+    switch (c) {
+      case '&': out += "&amp;"; break;
+      case '<': out += "&lt;"; break;
+      case '>': out += "&gt;"; break;
+      default: out += static_cast<unsigned char>(c) < ' ' ? ' ' : c;  // XML has no control codes
+    }
+  }
+  return out;
+}
+
+class Svg final : public Canvas {
+ public:
+  Svg(int width, int height)
+      : text_(fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" )"
+                          R"(viewBox="0 0 {0} {1}" font-family="sans-serif">)"
+                          "\n",
+                          width, height)) {}
+
+  void fill(std::span<const Area> areas, Colour colour) override {
+    constexpr std::size_t per_path = 2000;  // XML readers limit an attribute's length
+    for (std::size_t first = 0; first < areas.size(); first += per_path) {
+      text_ += fmt::format(R"(<path fill="#{:06x}" shape-rendering="crispEdges" d=")", colour);
+      for (const Area& area : areas.subspan(first, std::min(per_path, areas.size() - first))) {
+        text_ +=
+            fmt::format("M{} {}h{}v{}h-{}z", area.x, area.y, area.width, area.height, area.width);
+      }
+      text_ += "\"/>\n";
+    }
+  }
+
+  void write(const Label& label, Colour colour) override {
+    text_ += fmt::format(
+        R"svg(<text transform="translate({} {}){}" font-size="{}" text-anchor="{}" fill="#{:06x}">{}</text>)svg"
+        "\n",
+        label.x, label.y, label.upright ? " rotate(-90)" : "", label.size,
+        std::array{"start", "middle", "end"}.at(static_cast<std::size_t>(label.anchor)), colour,
+        escaped(label.text));
+  }
+
+  std::string finish() override { return text_ + "</svg>\n"; }
+
+ private:
+  std::string text_;
+};
+
+}  // namespace
+
+std::unique_ptr<Canvas> svg_canvas(int width, int height) {
+  return std::make_unique<Svg>(width, height);
+}
+
+}  // namespace tessera::report

@@ -1,0 +1,53 @@
+#include "sivia/estimate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace tessera::sivia {
+namespace {
+
+// Compression leaves about the last byte of each code, and a little of the others.
+double bytes_for(double boxes, const Settings& settings) {
+  return 8192 + boxes * 0.6 * static_cast<double>(settings.halvings.size());
+}
+
+// Between the depths that were counted and the last round's size, boxes grow at a steady rate.
+double boxes_to_depth(int depth, const Tally& best, double all) {
+  const Counts counted = best.leaves_if_cut_off();
+  int known = 0;  // the deepest cut that the last round's own limits have not yet shaped
+  while (known < best.depth() && counted[known + 1] <= counted.back() / 4) ++known;
+  if (depth <= known) return static_cast<double>(counted[depth]);
+  const int span = std::min(known, 4);
+  const double rate = span == 0 ? 1
+                                : std::log2(static_cast<double>(counted[known]) /
+                                            static_cast<double>(counted[known - span])) /
+                                      span;
+  return std::min(all, static_cast<double>(counted[known]) * std::exp2(rate * (depth - known)));
+}
+
+}  // namespace
+
+Json estimate(const Settings& settings, const std::vector<Round>& rounds, const Tally& best,
+              double seconds) {
+  const Schedule schedule(settings);
+  const auto last = static_cast<double>(rounds.back().evaluated);
+  const bool finished = schedule.ending(rounds).has_value();
+  const auto forecast = finished ? Forecast{0, last} : schedule.forecast(rounds);
+  if (!forecast) return {};
+
+  double evaluated = settings.grid ? forecast->last_round : forecast->evaluations;
+  for (const Round& round : rounds)
+    evaluated += settings.grid ? 0 : static_cast<double>(round.evaluated);
+  const double leaves = forecast->last_round / (settings.grid ? 1 : 2);
+  const double stored = settings.store == Settings::Store::none ? 0
+                        : settings.store == Settings::Store::automatic
+                            ? std::min<double>(leaves, default_stored_boxes)
+                            : boxes_to_depth(settings.store_depth, best, leaves);
+  return {{"seconds", evaluated * seconds / last},
+          {"boxes_evaluated", evaluated},
+          {"bytes", bytes_for(stored, settings)},
+          {"bytes_all", bytes_for(leaves, settings)}};
+}
+
+}  // namespace tessera::sivia

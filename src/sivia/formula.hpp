@@ -1,0 +1,57 @@
+// Expressions over a box's variables, as a graph in which equal parts are one node.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "kernels/enclosure/program.hpp"
+#include "model/enclosure.hpp"
+
+namespace tessera::sivia {
+
+class Formula {
+ public:
+  using Id = int;
+  using Op = kernels::Op;
+
+  static constexpr double largest_whole_power = 0x1p24;  // exact in single precision
+
+  struct Node {
+    Op op = Op::constant;
+    Id a = -1, b = -1;  // earlier nodes; b equals a where there is one operand
+    int number = 0;
+    Enclosed value{};
+  };
+
+  Id constant(Enclosed value);
+  Id variable(int number);
+  Id input(int number);
+  // Operations on constants are done at once, unless they might be undefined.
+  Id apply(Op op, Id a, Id b);
+  Id apply(Op op, Id a) { return apply(op, a, a); }
+  Id apply(Activation activation, Id a);
+  Id divide(Id a, Id b);
+  // A whole exponent takes any base. Any other is defined for a positive base, and for 0 if it is
+  // itself positive.
+  Id power(Id base, Id exponent);
+
+  [[nodiscard]] std::optional<Enclosed> value_of(Id id) const;
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+
+ private:
+  Id intern(const Node& node);
+  Id operate(const Node& node);
+
+  std::vector<Node> nodes_;
+  std::map<std::tuple<Op, Id, Id, int, double, double>, Id> known_;
+};
+
+// The enclosure whose outputs are the nodes `outputs`. `source` gives the formula's inputs, before
+// its link, and may be null if there are none.
+std::shared_ptr<const Enclosure> enclose(Formula formula, std::vector<Formula::Id> outputs,
+                                         int variables, std::shared_ptr<const Enclosure> source);
+
+}  // namespace tessera::sivia

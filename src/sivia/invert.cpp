@@ -1,0 +1,246 @@
+#include "sivia/invert.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <thread>
+
+#include "sivia/cell_table.hpp"
+#include "sivia/estimate.hpp"
+#include "sivia/paving.hpp"
+#include "sivia/result.hpp"
+#include "sivia/state.hpp"
+#include "sivia/sweep.hpp"
+
+namespace tessera::sivia {
+namespace {
+
+using Phase = State::Phase;
+
+// A trial ends with the first round this long, or much longer if the gap shows no trend yet.
+constexpr double trial_seconds = 0.5;
+constexpr double patient_trial_seconds = 10;
+
+class InvertJob final : public Job {
+ public:
+  InvertJob(Context& context, const Options& options)
+      : context_(context),
+        problem_(load_problem(options.text("problem"),
+                              options.has("domain") ? options.text("domain") : "",
+                              options.texts("where"))),
+        settings_(options, problem_),
+        schedule_(settings_),
+        sweep_(context, problem_, settings_) {}
+
+  void start(const Json& record, Segments& segments, const Saved* saved) override {
+    record_ = record;
+    segments_ = &segments;
+    for (const std::string& notice : problem_.notices) context_.notice(notice);
+    if (saved == nullptr) {
+      begin_round();
+      return;
+    }
+    auto [state, settled] = state_from(saved->state);
+    state_ = std::move(state);
+    settled_leaves_ = settled.total_leaves();
+    sweep_.resume(pass(), std::move(settled), saved->shards);
+    open_segments();
+    if (state_.phase == Phase::write) begin_output();
+  }
+
+  [[nodiscard]] bool in_lockstep() const override { return false; }
+
+  void step() override {
+    if (state_.phase != Phase::write) {
+      kernels::Leaves leaves = sweep_.step();
+      if (leaves_) leaves_->append(std::move(leaves));
+    } else if (!unwritten_) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    } else if (file_) {
+      unwritten_ = !file_->step();
+    } else {
+      file_ = std::make_unique<PavingWriter>(
+          settings_.output.value_or(""),
+          PavingWriter::Header{record_, result(), problem_.domain,
+                               cell_bits(state_.stored_depth.value_or(0))},
+          stored_segments_);
+    }
+  }
+
+  std::vector<std::uint64_t> ballot() override {
+    return state_.phase == Phase::write ? Counts{unwritten_ ? 1U : 0U} : sweep_.own_leaves();
+  }
+
+  Next agree(std::span<const std::uint64_t> sums) override {
+    if (state_.phase == Phase::write) return sums[0] == 0 ? Next::finish : Next::go_on;
+    const Counts settled = sweep_.settled(sums);
+    settled_leaves_ = std::reduce(settled.begin(), settled.end());
+    if (!fills_domain(settled)) return Next::go_on;
+
+    const Tally& tally = sweep_.gather();
+    if (leaves_) {
+      leaves_->seal();
+      state_.stored_depth = state_.depth;
+    }
+    if (state_.phase == Phase::pave) return begin_output();
+    end_round(tally);
+    if (settings_.estimate && end_trial()) return Next::finish;
+    if (!schedule_.ending(state_.rounds)) return begin_round();
+    if (const std::string missed = shortfall(result()); !missed.empty()) context_.notice(missed);
+    return begin_output();
+  }
+
+  Json save(store::Writer& shard) override {
+    if (leaves_) leaves_->seal();
+    return to_json(state_, sweep_.save(shard));
+  }
+
+  [[nodiscard]] std::string phase() const override {
+    return state_.phase == Phase::search ? "search" : "store";
+  }
+
+  [[nodiscard]] Progress progress() const override {
+    if (state_.phase == Phase::write) return {0, 0, "writing " + settings_.output.value_or("")};
+    const double per_leaf = settings_.grid ? 1 : 2;
+    double before = 0;
+    for (const Round& round : state_.rounds) before += static_cast<double>(round.evaluated);
+    const double done = before + per_leaf * static_cast<double>(settled_leaves_);
+    if (state_.phase == Phase::pave) {
+      const auto boxes = static_cast<double>(state_.best.leaves_if_cut_off()[state_.depth]);
+      return {done, before + per_leaf * boxes, "storing the paving"};
+    }
+    const auto forecast = schedule_.forecast(state_.rounds);
+    return {done, forecast ? before + forecast->evaluations : 0,
+            fmt::format("round {}, gap {:.3g}, {:.3g} boxes", state_.rounds.size() + 1,
+                        state_.rounds.empty() ? 1 : state_.rounds.back().gap, done)};
+  }
+
+  [[nodiscard]] Report report() const override {
+    Report report{result(), {}};
+    describe_result(report.values, report);
+    return report;
+  }
+
+ private:
+  [[nodiscard]] kernels::Pass pass() const {
+    kernels::Pass pass = schedule_.pass_at(state_.level);
+    pass.depth = state_.depth;
+    pass.keeps_boxes = state_.keeps_boxes;
+    return pass;
+  }
+
+  [[nodiscard]] int cell_bits(int depth) const { return bits_needed(settings_.halvings, depth); }
+
+  void open_segments() {
+    leaves_.reset();
+    if (!state_.keeps_boxes || state_.phase == Phase::write) return;
+    leaves_.emplace(*segments_,
+                    PavingShape{static_cast<int>(problem_.domain.size()), cell_bits(state_.depth)});
+  }
+
+  // Storing may fill the disk, so a checkpoint comes first.
+  Next begin_pass(Phase phase, int depth, bool keeps_boxes) {
+    state_.phase = phase;
+    state_.depth = depth;
+    state_.keeps_boxes = keeps_boxes;
+    settled_leaves_ = 0;
+    sweep_.begin(pass());
+    open_segments();
+    pass_time_.lap();
+    return keeps_boxes ? Next::checkpoint : Next::go_on;
+  }
+
+  // A round that is known to be the last, and is to be kept whole, stores its boxes as it goes.
+  Next begin_round() {
+    state_.level = schedule_.next_level(state_.rounds);
+    const int depth = schedule_.pass_at(state_.level).depth;
+    return begin_pass(Phase::search, depth,
+                      !settings_.seeks_gap() && !settings_.estimate && !state_.rounds.empty() &&
+                          depth == settings_.deepest() &&
+                          settings_.store == Settings::Store::to_depth &&
+                          settings_.store_depth >= depth);
+  }
+
+  void end_round(const Tally& tally) {
+    const Bounds bounds(tally, problem_.domain);
+    const std::uint64_t leaves = tally.total_leaves();
+    state_.rounds.push_back({state_.level, settings_.grid ? leaves : 2 * leaves - 1,
+                             tally.total(kernels::TallyWord::open), bounds.gap,
+                             bounds.relative_gap});
+    state_.best = tally;
+  }
+
+  bool end_trial() {
+    std::array seconds{pass_time_.seconds()};
+    context_.broadcast(host_view(seconds));
+    estimate_ = estimate(settings_, state_.rounds, state_.best, seconds[0]);
+    return schedule_.ending(state_.rounds) ||
+           seconds[0] >= (estimate_.is_null() ? patient_trial_seconds : trial_seconds);
+  }
+
+  [[nodiscard]] int depth_to_store() const {
+    if (settings_.store == Settings::Store::to_depth)
+      return std::min(settings_.store_depth, state_.best.depth());
+    const Counts boxes = state_.best.leaves_if_cut_off();
+    return static_cast<int>(std::ranges::upper_bound(boxes, default_stored_boxes) - boxes.begin()) -
+           1;
+  }
+
+  Next begin_output() {
+    if (settings_.store != Settings::Store::none && !state_.stored_depth) {
+      return begin_pass(Phase::pave, depth_to_store(), true);
+    }
+    state_.phase = Phase::write;
+    open_segments();
+    if (!settings_.output) return Next::finish;
+    for (const SealedFile& segment : segments_->gather())
+      stored_segments_.push_back(segments_->path_of(segment));
+    unwritten_ = context_.cluster().is_root();
+    return state_.stored_depth ? Next::checkpoint : Next::go_on;
+  }
+
+  [[nodiscard]] Json result() const {
+    Json values = result_values(problem_.domain, settings_, state_.rounds, state_.best,
+                                schedule_.ending(state_.rounds));
+    if (settings_.estimate) values["estimate"] = estimate_;
+    if (state_.phase == Phase::write && settings_.output) {
+      const std::uint64_t boxes =
+          state_.stored_depth ? state_.best.leaves_if_cut_off()[*state_.stored_depth] : 0;
+      values["stored"] = {{"boxes", boxes},
+                          {"depth", state_.stored_depth.value_or(0)},
+                          {"whole", boxes == state_.best.total_leaves()}};
+    }
+    return values;
+  }
+
+  Context& context_;
+  Problem problem_;
+  Settings settings_;
+  Schedule schedule_;
+  Sweep sweep_;
+  State state_;
+  std::uint64_t settled_leaves_ = 0;  // in the pass under way, by the last ballot
+  Stopwatch pass_time_;
+  Json record_, estimate_;
+
+  Segments* segments_ = nullptr;
+  std::optional<SegmentWriter> leaves_;
+  std::vector<std::filesystem::path> stored_segments_;
+  std::unique_ptr<PavingWriter> file_;
+  bool unwritten_ = false;  // only ever on the root
+};
+
+}  // namespace
+
+JobKind invert_kind() {
+  return {"invert",
+          "Prove where a formula or a network takes given values",
+          "tessera invert net.onnx --domain=-1:1 --where 'y0 >= 0.8' --gap 1e-3 -o net.h5",
+          invert_options,
+          [](Context& context, const Options& options) -> std::unique_ptr<Job> {
+            return std::make_unique<InvertJob>(context, options);
+          },
+          describe_result};
+}
+
+}  // namespace tessera::sivia

@@ -1,0 +1,124 @@
+#include "sivia/schedule.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "kernels/interval/elementary.hpp"
+
+namespace tessera::sivia {
+namespace {
+
+constexpr int bit = kernels::levels_per_bit;
+constexpr int first_level = 8 * bit;
+constexpr int longest_stride = 6 * bit;
+constexpr double margin = 0.03;  // an aimed round seeks a gap this much smaller than the goal
+
+double logarithm(double x) { return kernels::log_at(x).lo; }
+double exponential(double x) { return kernels::exp_at(x).lo; }
+
+}  // namespace
+
+struct Schedule::Trend {
+  double growth = 0;               // of the boxes' logarithm, a level
+  int stride = 3 * bit;            // levels that bring four times the boxes
+  std::optional<double> distance;  // levels to the goal
+  int sight = 0;                   // from how far the goal is aimed at
+};
+
+// The gap over the goal; the nearer goal, if there are two.
+double Schedule::excess(const Round& round) const {
+  const double none = Constraint::infinity;
+  return std::min(settings_.gap > 0 ? round.gap / settings_.gap : none,
+                  settings_.relative_gap > 0 ? round.relative_gap / settings_.relative_gap : none);
+}
+
+Schedule::Trend Schedule::trend_of(const std::vector<Round>& rounds) const {
+  const Round& last = rounds.back();
+  Trend trend;
+  if (!settings_.seeks_gap()) trend.distance = finest_level() - last.level;
+  for (const Round& base : rounds | std::views::reverse) {
+    const int span = last.level - base.level;
+    if (span < bit) continue;
+    const auto growth = static_cast<double>(last.evaluated) / static_cast<double>(base.evaluated);
+    trend.growth = std::max(logarithm(growth), 1e-3) / span;
+    trend.stride =
+        bit * static_cast<int>(std::clamp<double>(logarithm(4) / trend.growth / bit + 0.5, 1,
+                                                  longest_stride / double{bit}));
+    const double shrinking =
+        settings_.seeks_gap() ? logarithm(excess(base) / excess(last)) / span : 0;
+    if (shrinking > 1e-5) trend.distance = (logarithm(excess(last)) + margin) / shrinking;
+    break;
+  }
+  // The depth that eps needs is known; the level that a gap needs is only foreseen.
+  trend.sight = (settings_.seeks_gap() ? 2 : 3) * trend.stride;
+  return trend;
+}
+
+int Schedule::next_level(const std::vector<Round>& rounds) const {
+  if (settings_.grid && !settings_.estimate) return finest_level();
+  if (rounds.empty())
+    return settings_.seeks_gap() ? first_level : std::min(first_level, finest_level());
+  const Trend trend = trend_of(rounds);
+  int step = trend.stride;
+  if (trend.distance && *trend.distance <= trend.sight) {
+    step = static_cast<int>(*trend.distance + 0.999);
+    // A gap may fall in jumps, so after a short step that fell short, the next is twice as long.
+    const int before =
+        rounds.size() > 1 ? rounds.back().level - rounds[rounds.size() - 2].level : 0;
+    if (settings_.seeks_gap()) step = std::max({step, 3, before < bit ? 2 * before : 0});
+  }
+  return rounds.back().level + step;
+}
+
+kernels::Pass Schedule::pass_at(int level) const {
+  if (!settings_.seeks_gap()) return {.depth = level / bit};
+  // No box at this depth adds enough to the gap to be split.
+  return {.level = level, .depth = std::min((level + bit - 1) / bit, settings_.deepest())};
+}
+
+// Sixteen times the boxes took under 1% off the gap. A relative gap cannot shrink while the lower
+// bound is 0, which it long is for a small set and always for a curve; that gets more patience.
+bool Schedule::has_stalled(const std::vector<Round>& rounds) const {
+  const Round& last = rounds.back();
+  if (last.evaluated < settings_.patience) return false;
+  if (settings_.gap == 0 && last.relative_gap >= 1 && last.evaluated / 16 >= settings_.patience)
+    return true;
+  for (const Round& earlier : rounds | std::views::reverse) {
+    if (earlier.evaluated <= last.evaluated / 16) return last.gap > 0.99 * earlier.gap;
+  }
+  return false;
+}
+
+std::optional<Ending> Schedule::ending(const std::vector<Round>& rounds) const {
+  if (rounds.empty()) return std::nullopt;
+  const Round& last = rounds.back();
+  if ((settings_.gap > 0 && last.gap <= settings_.gap) ||
+      (settings_.relative_gap > 0 && last.relative_gap <= settings_.relative_gap)) {
+    return Ending::gap;
+  }
+  if (last.open == 0) return settings_.stops_at_eps ? Ending::eps : Ending::depth;
+  if (settings_.seeks_gap() && has_stalled(rounds)) return Ending::stalled;
+  return std::nullopt;
+}
+
+std::optional<Forecast> Schedule::forecast(const std::vector<Round>& rounds) const {
+  const double all_cells = kernels::power_of_two<double>(settings_.deepest());
+  if (settings_.grid) return Forecast{all_cells, all_cells};
+  if (rounds.size() < 2) return std::nullopt;
+  const Trend trend = trend_of(rounds);
+  if (!trend.distance || *trend.distance > 1e5) return std::nullopt;
+  const auto after = [&](double levels) {
+    return std::min(
+        static_cast<double>(rounds.back().evaluated) * exponential(trend.growth * levels),
+        2 * all_cells);
+  };
+  Forecast forecast{after(*trend.distance), after(*trend.distance)};
+  for (int step = 0;
+       *trend.distance - step > trend.sight && after(step + trend.stride) < forecast.last_round;) {
+    step += trend.stride;
+    forecast.evaluations += after(step);
+  }
+  return forecast;
+}
+
+}  // namespace tessera::sivia

@@ -1,0 +1,140 @@
+#include "sivia/slice.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "sivia/paving.hpp"
+
+namespace tessera::sivia {
+namespace {
+
+using kernels::Fate;
+
+constexpr std::uint64_t side_codes = 2 * kernels::whole_side;
+constexpr std::uint64_t codes_per_cell = side_codes / RegionMap::side;
+constexpr int smallest_outlined = 8;  // in cells of the map
+
+std::size_t variable_named(const Domain& domain, const std::string& name, const char* option) {
+  const auto found = std::ranges::find(domain, name, &Variable::name);
+  if (found != domain.end()) return found - domain.begin();
+  std::vector<std::string> names;
+  for (const Variable& variable : domain) names.push_back(variable.name);
+  throw InputError(
+      fmt::format("{}: there is no variable '{}'; they are {}", option, name, join(names, ", ")));
+}
+
+std::vector<std::size_t> choose_axes(const Domain& domain, const Options& options) {
+  if (!options.has("axes"))
+    return domain.size() > 1 ? std::vector<std::size_t>{0, 1} : std::vector<std::size_t>{0};
+  std::vector<std::size_t> axes;
+  for (const std::string& name : split(options.text("axes"), ','))
+    axes.push_back(variable_named(domain, name, "--axes"));
+  if (axes.size() > 2 || (axes.size() == 2 && axes[0] == axes[1])) {
+    throw InputError("--axes takes two different variables, as in --axes x0,x1");
+  }
+  return axes;
+}
+
+// The value of each variable that is not an axis.
+std::vector<std::optional<double>> choose_point(const Domain& domain,
+                                                const std::vector<std::size_t>& axes,
+                                                const Options& options) {
+  std::vector<std::optional<double>> point;
+  for (const Variable& variable : domain) point.emplace_back(midpoint(variable.middle()) + 0.0);
+  for (const std::size_t axis : axes) point[axis].reset();
+  for (const std::string& list : options.texts("at")) {
+    for (const std::string& setting : split(list, ',')) {
+      const auto parts = split(setting, '=');
+      const auto value = parts.size() == 2 ? parse_real(parts[1]) : std::nullopt;
+      if (!value) throw InputError(fmt::format("--at takes NAME=VALUE, not '{}'", setting));
+      const std::size_t i = variable_named(domain, parts[0], "--at");
+      if (!point[i])
+        throw InputError(fmt::format("--at: {} is an axis; choose others with --axes", parts[0]));
+      if (!(*value >= domain[i].lower.lo && *value <= domain[i].upper.hi)) {
+        throw InputError(fmt::format("--at {} is outside the domain, {:g} to {:g}", setting,
+                                     domain[i].lower.lo, domain[i].upper.hi));
+      }
+      point[i] = value;
+    }
+  }
+  return point;
+}
+
+std::uint64_t position_of(double value, const Variable& variable) {
+  const double share = (value - midpoint(variable.lower)) / midpoint(variable.width());
+  return static_cast<std::uint64_t>(std::clamp<double>(share * side_codes, 0, side_codes - 1));
+}
+
+// The lines of the map's grid just outside a side.
+std::pair<int, int> grid_span(std::uint64_t code) {
+  const std::uint64_t half = kernels::half_width(code);
+  return {(code - half) / codes_per_cell, (code + half + codes_per_cell - 1) / codes_per_cell};
+}
+
+Axis axis_of(const Variable& variable) {
+  return {variable.name, midpoint(variable.lower), midpoint(variable.upper)};
+}
+
+}  // namespace
+
+std::vector<Option> slice_options() {
+  return {{"axes", OptionType::text, "X,Y", "the variables to draw (default: the first two)"},
+          {"at", OptionType::texts, "NAME=VALUE[,...]",
+           "where to slice the other variables (default: at their middles)"}};
+}
+
+RegionMap slice_paving(const std::filesystem::path& path, const Options& options) {
+  const PavingReader paving(path);
+  const Domain& domain = paving.domain();
+  if (paving.count(Fate::inner) + paving.count(Fate::outer) + paving.count(Fate::boundary) == 0) {
+    throw InputError(path.string() +
+                     " holds bounds but no boxes; run the job without --store none");
+  }
+  const auto axes = choose_axes(domain, options);
+  const auto point = choose_point(domain, axes, options);
+  std::vector<std::pair<std::size_t, std::uint64_t>> fixed;
+  std::vector<std::string> settings;
+  for (std::size_t i = 0; i < domain.size(); ++i) {
+    if (const auto value = point[i]) {
+      fixed.emplace_back(i, position_of(*value, domain[i]));
+      settings.push_back(fmt::format("{} = {:g}", domain[i].name, *value));
+    }
+  }
+
+  const Json job = paving.file().record("job").at("options");
+  RegionMap map;
+  map.title = std::filesystem::path(job.at("problem").get<std::string>()).filename().string();
+  if (job.contains("where")) map.title += ": " + join(job.at("where"), ", ");
+  if (!settings.empty()) map.subtitle = "slice at " + join(settings, ", ");
+  map.x = axis_of(domain[axes[0]]);
+  if (axes.size() > 1) map.y = axis_of(domain[axes[1]]);
+  map.legend = {{Shade::accepted, "inner: proved in the set"},
+                {Shade::rejected, "outer: proved outside"},
+                {Shade::undecided, "boundary: undecided"}};
+  map.cells.assign(std::size_t{RegionMap::side} * RegionMap::side, Shade::undecided);
+
+  // Boundary boxes go last, so a cell of the map has a colour of proof only if all of it is proved.
+  for (const Fate fate : {Fate::outer, Fate::inner, Fate::boundary}) {
+    const Shade shade = map.legend[static_cast<std::size_t>(fate)].shade;
+    paving.visit(fate, [&](std::span<const std::uint64_t> box) {
+      for (const auto& [i, position] : fixed) {
+        if (position < box[i] - kernels::half_width(box[i]) ||
+            position >= box[i] + kernels::half_width(box[i]))
+          return;
+      }
+      const auto [left, right] = grid_span(box[axes[0]]);
+      const auto [bottom, top] = grid_span(axes.size() > 1 ? box[axes[1]] : kernels::whole_side);
+      for (std::ptrdiff_t row = bottom; row < top; ++row) {
+        std::fill_n(map.cells.begin() + row * RegionMap::side + left, right - left, shade);
+      }
+      if (std::min(right - left, top - bottom) >= smallest_outlined)
+        map.outlines.push_back({left, bottom, right, top});
+    });
+  }
+  std::ranges::sort(map.outlines);  // boxes are stored in no fixed order
+  return map;
+}
+
+}  // namespace tessera::sivia

@@ -1,0 +1,53 @@
+#include "sivia/state.hpp"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+namespace tessera::sivia {
+namespace {
+
+const std::array<std::string, 3> phase_names{"search", "pave", "write"};
+
+Tally tally_from(const Json& words) { return Tally(words.get<std::vector<std::uint64_t>>()); }
+
+}  // namespace
+
+Json to_json(const State& state, const Tally& settled) {
+  Json rounds = Json::array();
+  for (const Round& round : state.rounds) {
+    rounds.push_back({{"level", round.level},
+                      {"evaluated", round.evaluated},
+                      {"open", round.open},
+                      {"gap", round.gap},
+                      {"relative_gap", round.relative_gap}});
+  }
+  return {{"phase", phase_names.at(static_cast<std::size_t>(state.phase))},
+          {"rounds", rounds},
+          {"best", state.best.words()},
+          {"level", state.level},
+          {"depth", state.depth},
+          {"keeps_boxes", state.keeps_boxes},
+          {"settled", settled.words()},
+          {"stored_depth", state.stored_depth ? Json(*state.stored_depth) : Json()}};
+}
+
+std::pair<State, Tally> state_from(const Json& json) {
+  const auto* const phase = std::ranges::find(phase_names, json.at("phase").get<std::string>());
+  if (phase == phase_names.end()) throw InputError("the checkpoint is in an unknown phase");
+  State state{static_cast<State::Phase>(phase - phase_names.begin()),
+              {},
+              tally_from(json.at("best")),
+              json.at("level"),
+              json.at("depth"),
+              json.at("keeps_boxes"),
+              std::nullopt};
+  for (const Json& round : json.at("rounds")) {
+    state.rounds.push_back({round.at("level"), round.at("evaluated"), round.at("open"),
+                            round.at("gap"), round.at("relative_gap")});
+  }
+  if (!json.at("stored_depth").is_null()) state.stored_depth = json.at("stored_depth").get<int>();
+  return {state, tally_from(json.at("settled"))};
+}
+
+}  // namespace tessera::sivia

@@ -1,0 +1,177 @@
+#include "sivia/sweep.hpp"
+
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "jobs/job.hpp"
+#include "sivia/cell_table.hpp"
+
+namespace tessera::sivia {
+namespace {
+
+constexpr int grid_fan_bits = 8;
+constexpr std::size_t largest_gift = std::size_t{1} << 16;
+
+template <class T>
+std::unique_ptr<kernels::Frontier> frontier_for(const Context& context, const Problem& problem,
+                                                const Settings& settings) {
+  return kernels::make_frontier<T>(
+      context.device(),
+      {.enclosure = problem.function->kernel<T>(
+           context.device(), {problem.domain, problem.outputs(), settings.linear}),
+       .windows = problem.windows<T>(),
+       .halvings = settings.halvings,
+       .cuts = settings.linear,
+       // Where all sides must reach eps anyway, the widest is the best to halve.
+       .follows_effects = settings.linear && settings.seeks_gap(),
+       .fan_bits = settings.grid ? grid_fan_bits : 0,
+       .memory = context.memory()});
+}
+
+int depth_of(std::span<const std::uint64_t> box) {
+  int depth = 0;
+  for (const std::uint64_t code : box) depth += halvings_of(code);
+  return depth;
+}
+
+// Halves the side with the most halvings left, `depth` times. The last few make the fan, and the
+// others are returned.
+std::vector<int> plan_grid(std::vector<int> left, int depth, kernels::Fan& fan) {
+  fan = {.bits = std::min(depth, grid_fan_bits)};
+  std::vector<int> sides;
+  for (int d = 0; d < depth; ++d) {
+    const auto side = std::ranges::max_element(left) - left.begin();
+    --left[side];
+    if (d < depth - fan.bits) {
+      sides.push_back(static_cast<int>(side));
+    } else {
+      ++fan.halvings[side];
+    }
+  }
+  for (std::size_t i = 1; i < left.size(); ++i)
+    fan.shift[i] = fan.shift[i - 1] + fan.halvings[i - 1];
+  return sides;
+}
+
+}  // namespace
+
+Sweep::Sweep(Context& context, const Problem& problem, const Settings& settings)
+    : context_(context),
+      settings_(settings),
+      variables_(problem.domain.size()),
+      frontier_(settings.single ? frontier_for<float>(context, problem, settings)
+                                : frontier_for<double>(context, problem, settings)),
+      stealing_(context.cluster()) {}
+
+void Sweep::prepare(kernels::Pass pass, Tally settled) {
+  if (settings_.grid) grid_sides_ = plan_grid(settings_.halvings, pass.depth, pass.fan);
+  pass_ = pass;
+  frontier_->begin(pass);
+  gathered_ = std::move(settled);
+  own_leaves_.assign(pass.depth + 1, 0);
+}
+
+void Sweep::begin(kernels::Pass pass) {
+  prepare(pass, Tally(pass.depth));
+  if (context_.cluster().is_root()) reserve_.assign(variables_, kernels::whole_side);
+}
+
+void Sweep::resume(kernels::Pass pass, Tally settled,
+                   const std::vector<std::filesystem::path>& shards) {
+  if (pass.depth != settled.depth() || pass.depth > settings_.deepest()) {
+    throw InputError("the checkpoint's pass does not fit this job");
+  }
+  prepare(pass, std::move(settled));
+  const Cluster& cluster = context_.cluster();
+  for (std::size_t shard = cluster.rank(); shard < shards.size(); shard += cluster.size()) {
+    const store::Reader file(shards[shard], shard_format);
+    keep(read_cells(file, "pending", 0, file.shape("pending").rows, file.number("cell_bits")));
+  }
+  require_whole_domain({reserve_.begin(), reserve_.end()});
+}
+
+kernels::Leaves Sweep::step() {
+  keep(stealing_.exchange(reserve_.empty() && frontier_->pending() == 0,
+                          [&] { return give_away(); }));
+  feed();
+  if (frontier_->pending() == 0) {
+    std::this_thread::yield();
+    return {};
+  }
+  frontier_->advance();
+  own_leaves_ = Tally(context_.device().download(frontier_->tally())).leaves();
+  return frontier_->take_leaves();
+}
+
+// On a grid, a box is halved here until it is deep enough to fan out.
+void Sweep::feed() {
+  kernels::Cells portion;
+  kernels::Cells box(variables_);
+  for (std::size_t wanted = frontier_->appetite(); wanted > 0 && !reserve_.empty(); --wanted) {
+    const auto last = reserve_.end() - static_cast<std::ptrdiff_t>(variables_);
+    std::copy(last, reserve_.end(), box.begin());
+    reserve_.erase(last, reserve_.end());
+    for (std::size_t depth = depth_of(box); depth < grid_sides_.size(); ++depth) {
+      std::uint64_t& code = box[grid_sides_[depth]];
+      const std::uint64_t quarter = kernels::half_width(code) / 2;
+      code += quarter;
+      keep(box);
+      code -= 2 * quarter;
+    }
+    portion.insert(portion.end(), box.begin(), box.end());
+  }
+  if (!portion.empty()) frontier_->push(portion);
+}
+
+// On a grid, the oldest box alone is about half of this rank's work.
+kernels::Cells Sweep::give_away() {
+  const std::size_t held = reserve_.size() / variables_;
+  if (held == 0) return frontier_->give_away();
+  const std::size_t count = settings_.grid ? 1 : std::min((held + 1) / 2, largest_gift);
+  const auto end = reserve_.begin() + static_cast<std::ptrdiff_t>(count * variables_);
+  kernels::Cells boxes(reserve_.begin(), end);
+  reserve_.erase(reserve_.begin(), end);
+  return boxes;
+}
+
+Counts Sweep::settled(std::span<const std::uint64_t> sums) const {
+  Counts counts = gathered_.leaves();
+  for (std::size_t depth = 0; depth < counts.size(); ++depth) counts[depth] += sums[depth];
+  return counts;
+}
+
+const Tally& Sweep::gather() {
+  keep(stealing_.land());
+  const View<std::uint64_t> words = frontier_->tally();
+  context_.all_reduce(words, Reduction::sum);
+  gathered_.add(Tally(context_.device().download(words)));
+  frontier_->clear_tally();
+  own_leaves_.assign(own_leaves_.size(), 0);
+  return gathered_;
+}
+
+const Tally& Sweep::save(store::Writer& shard) {
+  gather();
+  kernels::Cells pending = frontier_->copy_pending();
+  pending.insert(pending.begin(), reserve_.begin(), reserve_.end());
+  require_whole_domain(pending);
+  std::uint64_t used = kernels::whole_side;
+  for (const std::uint64_t code : pending) used |= code;
+  const int bits = halvings_of(used) + 1;
+  shard.number("cell_bits", bits);
+  shard.add_table("pending", variables_, bits);
+  append_cells(shard, "pending", std::move(pending), bits);
+  return gathered_;
+}
+
+void Sweep::require_whole_domain(const kernels::Cells& pending) {
+  Counts counts(own_leaves_.size());
+  for (std::size_t at = 0; at + variables_ <= pending.size(); at += variables_) {
+    ++counts.at(depth_of(std::span(pending).subspan(at, variables_)));
+  }
+  context_.all_reduce(host_view(counts), Reduction::sum);
+  if (!fills_domain(settled(counts)))
+    throw Error("the settled and pending boxes do not add up to the domain");
+}
+
+}  // namespace tessera::sivia

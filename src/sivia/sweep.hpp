@@ -1,0 +1,63 @@
+// One pass over the domain, shared among the ranks by work stealing. It is over when the settled
+// boxes fill the domain exactly, so no rank need know what the others hold.
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "kernels/sivia/frontier.hpp"
+#include "mpi/context.hpp"
+#include "mpi/stealing.hpp"
+#include "sivia/settings.hpp"
+#include "sivia/tally.hpp"
+#include "store/file.hpp"
+
+namespace tessera::sivia {
+
+class Sweep {
+ public:
+  Sweep(Context& context, const Problem& problem, const Settings& settings);
+
+  // Starts from the whole domain.
+  void begin(kernels::Pass pass);
+  // Collective. Goes on from a tally and the shards of any number of ranks.
+  void resume(kernels::Pass pass, Tally settled, const std::vector<std::filesystem::path>& shards);
+
+  // Settles boxes for a moment, and returns the leaves if the pass keeps them.
+  kernels::Leaves step();
+
+  // This rank's part of `Counts`, to be summed over the ranks and given to `settled`.
+  [[nodiscard]] const Counts& own_leaves() const { return own_leaves_; }
+  [[nodiscard]] Counts settled(std::span<const std::uint64_t> sums) const;
+
+  // Collective. The tally of all ranks; no message is in flight afterwards.
+  const Tally& gather();
+  // Collective. Also writes this rank's pending boxes.
+  const Tally& save(store::Writer& shard);
+
+  [[nodiscard]] const kernels::Pass& pass() const { return pass_; }
+
+ private:
+  void prepare(kernels::Pass pass, Tally settled);
+  void feed();
+  kernels::Cells give_away();
+  void keep(const kernels::Cells& boxes) {
+    reserve_.insert(reserve_.end(), boxes.begin(), boxes.end());
+  }
+  void require_whole_domain(const kernels::Cells& pending);
+
+  Context& context_;
+  const Settings& settings_;
+  std::size_t variables_;
+  std::unique_ptr<kernels::Frontier> frontier_;
+  WorkStealing stealing_;
+  kernels::Pass pass_;
+  std::vector<int> grid_sides_;  // on a grid, the side to halve at each depth until boxes fan out
+  std::deque<std::uint64_t> reserve_;  // pending boxes that the frontier has not yet asked for
+  Tally gathered_;
+  Counts own_leaves_;
+};
+
+}  // namespace tessera::sivia

@@ -1,0 +1,85 @@
+#include "sivia/tally.hpp"
+
+#include "core/error.hpp"
+#include "kernels/interval/elementary.hpp"
+
+namespace tessera::sivia {
+
+using kernels::point;
+using kernels::TallyWord;
+
+bool fills_domain(const Counts& counts) {
+  std::uint64_t carried = 0;
+  for (std::size_t depth = counts.size() - 1; depth > 0; --depth) {
+    carried += counts[depth];
+    if (carried % 2 != 0) return false;
+    carried /= 2;
+  }
+  return carried + counts[0] == 1;
+}
+
+Tally::Tally(std::vector<std::uint64_t> words) : words_(std::move(words)) {
+  if (words_.size() % TallyWord::count != 1 || depth() < 0 || depth() > kernels::deepest_box) {
+    throw InputError("a stored tally has the wrong length");
+  }
+}
+
+void Tally::add(const Tally& other) {
+  for (std::size_t word = 0; word < words_.size(); ++word) words_[word] += other.words_.at(word);
+  for (int d = 0; d <= depth(); ++d) kernels::carry_shares(words_.data(), d);
+}
+
+std::uint64_t Tally::total(int word) const {
+  std::uint64_t sum = 0;
+  for (int d = 0; d <= depth(); ++d) sum += at(d, word);
+  return sum;
+}
+
+std::uint64_t Tally::total_leaves() const {
+  return total(TallyWord::inner) + total(TallyWord::outer) + total(TallyWord::boundary);
+}
+
+Counts Tally::leaves() const {
+  Counts counts(depth() + 1);
+  for (int d = 0; d <= depth(); ++d) {
+    counts[d] = at(d, TallyWord::inner) + at(d, TallyWord::outer) + at(d, TallyWord::boundary);
+  }
+  return counts;
+}
+
+// Cutting off one depth higher replaces each pair of boxes by their parent.
+Counts Tally::leaves_if_cut_off() const {
+  const Counts counts = leaves();
+  Counts totals(counts.size(), total_leaves());
+  std::uint64_t parents = 0;
+  for (int d = depth(); d > 0; --d) {
+    parents = (counts[d] + parents) / 2;
+    totals[d - 1] = totals[d] - parents;
+  }
+  return totals;
+}
+
+// The sum over depths of word * 2^(-depth - shift), from the smallest terms up.
+Enclosed Tally::weigh(int word, int shift) const {
+  Enclosed sum{0, 0};
+  for (int d = depth(); d >= 0; --d) {
+    const std::uint64_t count = at(d, word);
+    const Enclosed whole = point(static_cast<double>(count >> 32U) * 0x1p32) +
+                           point(static_cast<double>(count & 0xffffffffU));
+    sum = sum + whole * point(kernels::power_of_two<double>(-d - shift));
+  }
+  return sum;
+}
+
+Enclosed Tally::share_of(kernels::Fate fate) const { return weigh(static_cast<int>(fate), 0); }
+
+Enclosed Tally::share_of_set() const {
+  const Enclosed inner = share_of(kernels::Fate::inner);
+  const Enclosed surely =
+      weigh(TallyWord::surely_low, kernels::share_bits) + weigh(TallyWord::surely_high, 0);
+  const Enclosed maybe =
+      weigh(TallyWord::maybe_low, kernels::share_bits) + weigh(TallyWord::maybe_high, 0);
+  return intersect(Enclosed{(inner + surely).lo, (inner + maybe).hi}, Enclosed{0, 1});
+}
+
+}  // namespace tessera::sivia

@@ -1,0 +1,49 @@
+// The exact counts of a pass, by depth, and the bounds that follow from them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/sivia/pass.hpp"
+#include "model/domain.hpp"
+
+namespace tessera::sivia {
+
+using Counts = std::vector<std::uint64_t>;  // of boxes, by depth
+
+// Whether boxes of these depths have exactly the volume of the domain.
+bool fills_domain(const Counts& counts);
+
+class Tally {
+ public:
+  explicit Tally(int depth = 0) : words_(kernels::tally_words(depth)) {}
+  // In the layout of kernels::TallyWord.
+  explicit Tally(std::vector<std::uint64_t> words);
+
+  void add(const Tally& other);
+
+  [[nodiscard]] const std::vector<std::uint64_t>& words() const { return words_; }
+  [[nodiscard]] int depth() const {
+    return static_cast<int>(words_.size()) / kernels::TallyWord::count - 1;
+  }
+  [[nodiscard]] std::uint64_t total(int word) const;
+  [[nodiscard]] std::uint64_t total_leaves() const;
+  [[nodiscard]] Counts leaves() const;
+  // For each depth, the leaves that the pass would have had if cut off there.
+  [[nodiscard]] Counts leaves_if_cut_off() const;
+
+  // Shares of the domain: that of the boxes of one fate, and that of the set.
+  [[nodiscard]] Enclosed share_of(kernels::Fate fate) const;
+  [[nodiscard]] Enclosed share_of_set() const;
+
+ private:
+  [[nodiscard]] std::uint64_t at(int depth, int word) const {
+    return words_[depth * kernels::TallyWord::count + word];
+  }
+  [[nodiscard]] Enclosed weigh(int word, int shift) const;
+
+  std::vector<std::uint64_t> words_;
+};
+
+}  // namespace tessera::sivia

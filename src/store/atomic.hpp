@@ -1,0 +1,36 @@
+// Files that appear whole or not at all: written under another name, synced, then renamed.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace tessera::store {
+
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::filesystem::path& path);
+  // Removes what was written, unless it was committed.
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
+  void commit();
+
+ private:
+  std::filesystem::path path_, draft_;
+};
+
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Throws InputError unless a file can be written there.
+void require_writable(const std::filesystem::path& path);
+
+// Makes a folder and any missing above it, so that they outlast a power cut.
+void make_folder(const std::filesystem::path& path);
+
+// Throws DiskFull if `error_number` means that there is no room, and otherwise Error.
+[[noreturn]] void throw_write_error(const std::filesystem::path& path, int error_number);
+
+}  // namespace tessera::store

@@ -1,0 +1,91 @@
+// Tessera's HDF5 files. Each has a kind and a format version, records as JSON attributes, and
+// compressed tables of unsigned integers. Everything in a file is under a checksum.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/json.hpp"
+#include "store/atomic.hpp"
+
+namespace tessera::store {
+
+struct OpenFile;
+
+struct Format {
+  const char* kind;
+  int version;
+};
+
+struct TableShape {
+  std::uint64_t rows = 0;
+  std::uint64_t columns = 0;
+};
+
+// The file is whole, but was written by a later Tessera.
+class NewerFormat : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+std::string library_version();
+
+class Reader {
+ public:
+  // Throws InputError if the file is missing, damaged or not Tessera's.
+  explicit Reader(const std::filesystem::path& path);
+  // Also if it is of another kind, or of a later version than `format`.
+  Reader(const std::filesystem::path& path, Format format);
+  ~Reader();
+
+  [[nodiscard]] std::string kind() const;
+  [[nodiscard]] int version() const { return number("format_version"); }
+  [[nodiscard]] int number(const std::string& name) const;
+  [[nodiscard]] Json record(const std::string& name) const;
+
+  [[nodiscard]] TableShape shape(const std::string& table) const;
+  [[nodiscard]] std::vector<std::uint64_t> rows(const std::string& table, std::uint64_t first,
+                                                std::uint64_t count) const;
+
+ private:
+  friend class Writer;
+  [[nodiscard]] std::string text(const std::string& name) const;
+
+  std::unique_ptr<OpenFile> file_;
+};
+
+// Nothing appears at the path until `commit`.
+class Writer {
+ public:
+  Writer(const std::filesystem::path& path, Format format);
+  ~Writer();
+
+  void record(const std::string& name, const Json& value);
+  void number(const std::string& name, int value);
+
+  // A table of values below 2^bits, in the narrowest type that holds them.
+  void add_table(const std::string& table, std::size_t columns, int bits);
+  void append(const std::string& table, std::span<const std::uint64_t> rows);
+  // Adds the rows of a like table in another file, in no fixed order. Full chunks are copied as
+  // they are, still compressed.
+  void merge(const std::string& table, const Reader& from);
+
+  void commit();
+
+ private:
+  struct Table;
+  void text(const std::string& name, const std::string& value);
+  void flush(Table& table);
+
+  AtomicFile target_;
+  std::unique_ptr<OpenFile> file_;
+  std::map<std::string, std::unique_ptr<Table>> tables_;
+};
+
+}  // namespace tessera::store

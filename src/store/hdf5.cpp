@@ -1,0 +1,45 @@
+#include "store/hdf5.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "core/error.hpp"
+#include "store/atomic.hpp"
+
+namespace tessera::store {
+
+OpenFile::OpenFile(std::filesystem::path path, bool is_written)
+    : name(std::move(path)), writing(is_written) {
+  // HDF5's exit handler crashes on a file that a full disk kept it from closing.
+  H5dont_atexit();
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  access = own(H5Pcreate(H5P_FILE_ACCESS));
+  // This format has a checksum on all metadata.
+  if (writing) check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
+  // Our files never change once written, and NFS and Lustre may have no locks.
+  check(H5Pset_file_locking(access, false, true));
+#endif
+}
+
+void OpenFile::fail() const {
+  std::string cause;  // the innermost
+  const auto keep_first = [](unsigned position, const H5E_error2_t* error, void* text) -> herr_t {
+    if (position == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+  if (!writing) {
+    throw InputError(fmt::format("{} is truncated or damaged ({})", name.string(), cause));
+  }
+  // HDF5 gives the system's error only within its text.
+  const std::string mark = "errno = ";
+  if (const std::size_t at = cause.rfind(mark); at != std::string::npos) {
+    throw_write_error(name, static_cast<int>(std::strtol(&cause[at + mark.size()], nullptr, 10)));
+  }
+  throw Error(fmt::format("cannot write {}: {}", name.string(), cause));
+}
+
+}  // namespace tessera::store

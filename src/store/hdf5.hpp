@@ -1,0 +1,48 @@
+// This folder's use of HDF5: checked calls and owned handles.
+#pragma once
+
+#include <hdf5.h>
+
+#include <filesystem>
+#include <utility>
+
+namespace tessera::store {
+
+class Handle {
+ public:
+  explicit Handle(hid_t id = H5I_INVALID_HID) : id_(id) {}
+  Handle(Handle&& other) noexcept : id_(other.release()) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+
+  operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor)
+  hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
+
+ private:
+  hid_t id_;
+};
+
+// An open file. A failure is a write error if the file is being written, and bad input if not.
+struct OpenFile {
+  OpenFile(std::filesystem::path path, bool is_written);
+
+  template <class Status>
+  Status check(Status status) const {  // NOLINT(modernize-use-nodiscard)
+    if (status < 0) fail();
+    return status;
+  }
+  [[nodiscard]] Handle own(hid_t made) const { return Handle(check(made)); }
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path name;
+  bool writing;
+  Handle access;
+  Handle id;
+};
+
+}  // namespace tessera::store

@@ -1,0 +1,104 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "store/file.hpp"
+#include "store/hdf5.hpp"
+
+namespace tessera::store {
+
+std::string library_version() {
+  return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
+}
+
+Reader::Reader(const std::filesystem::path& path) : file_(std::make_unique<OpenFile>(path, false)) {
+  if (!std::ifstream(path)) {
+    throw InputError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
+  }
+  const auto foreign = [&] {
+    return InputError(fmt::format("{} is not a file that Tessera wrote", path.string()));
+  };
+  if (H5Fis_hdf5(path.c_str()) <= 0) throw foreign();
+  file_->id = file_->own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_->access));
+  for (const char* name : {"kind", "format_version"}) {
+    if (file_->check(H5Aexists(file_->id, name)) == 0) throw foreign();
+  }
+}
+
+Reader::Reader(const std::filesystem::path& path, Format format) : Reader(path) {
+  if (kind() != format.kind) {
+    throw InputError(fmt::format("{} holds a {}, not a {}", path.string(), kind(), format.kind));
+  }
+  if (version() > format.version) {
+    throw NewerFormat(
+        fmt::format("{} is a {} of format version {}, and this Tessera reads up to {}; "
+                    "use a newer Tessera",
+                    path.string(), kind(), version(), format.version));
+  }
+}
+
+Reader::~Reader() = default;
+
+std::string Reader::kind() const { return text("kind"); }
+
+int Reader::number(const std::string& name) const {
+  const Handle attribute = file_->own(H5Aopen(file_->id, name.c_str(), H5P_DEFAULT));
+  int value = 0;
+  if (H5Sget_simple_extent_npoints(file_->own(H5Aget_space(attribute))) != 1) file_->fail();
+  file_->check(H5Aread(attribute, H5T_NATIVE_INT, &value));
+  return value;
+}
+
+std::string Reader::text(const std::string& name) const {
+  const Handle attribute = file_->own(H5Aopen(file_->id, name.c_str(), H5P_DEFAULT));
+  const Handle type = file_->own(H5Aget_type(attribute));
+  if (H5Tget_class(type) != H5T_STRING || H5Tis_variable_str(type) != 0 ||
+      H5Sget_simple_extent_npoints(file_->own(H5Aget_space(attribute))) != 1) {
+    throw InputError(
+        fmt::format("{} is not as Tessera wrote it: its attribute '{}' is not one "
+                    "string of fixed length",
+                    file_->name.string(), name));
+  }
+  std::string value(H5Tget_size(type), '\0');
+  file_->check(H5Aread(attribute, type, value.data()));
+  return value;
+}
+
+Json Reader::record(const std::string& name) const {
+  Json value = Json::parse(text(name), nullptr, false);
+  if (value.is_discarded()) {
+    throw InputError(fmt::format("{} is damaged: '{}' is not JSON", file_->name.string(), name));
+  }
+  return value;
+}
+
+TableShape Reader::shape(const std::string& table) const {
+  const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));
+  const Handle space = file_->own(H5Dget_space(data));
+  std::array<hsize_t, 2> size{};
+  if (H5Sget_simple_extent_ndims(space) != 2) file_->fail();
+  file_->check(H5Sget_simple_extent_dims(space, size.data(), nullptr));
+  return {size[0], size[1]};
+}
+
+std::vector<std::uint64_t> Reader::rows(const std::string& table, std::uint64_t first,
+                                        std::uint64_t count) const {
+  const std::array<hsize_t, 2> start{first, 0};
+  const std::array<hsize_t, 2> size{count, shape(table).columns};
+  std::vector<std::uint64_t> values(size[0] * size[1]);
+  if (values.empty()) return values;
+  const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));
+  const Handle space = file_->own(H5Dget_space(data));
+  file_->check(
+      H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
+  const Handle memory = file_->own(H5Screate_simple(2, size.data(), nullptr));
+  file_->check(H5Dread(data, H5T_NATIVE_UINT64, memory, space, H5P_DEFAULT, values.data()));
+  return values;
+}
+
+}  // namespace tessera::store

@@ -1,0 +1,147 @@
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "store/file.hpp"
+#include "store/hdf5.hpp"
+
+namespace tessera::store {
+namespace {
+
+constexpr std::size_t values_per_chunk = std::size_t{1} << 16;
+
+}  // namespace
+
+// Rows wait in `held` until they fill a chunk, so each chunk is compressed and written once.
+struct Writer::Table {
+  Handle data;
+  hsize_t columns = 0;
+  hsize_t chunk_rows = 0;
+  hsize_t rows = 0;
+  std::vector<std::uint64_t> held = {};
+
+  // Returns where the new rows start.
+  std::array<hsize_t, 2> grow(const OpenFile& file, hsize_t more) {
+    const std::array<hsize_t, 2> size{rows + more, columns};
+    file.check(H5Dset_extent(data, size.data()));
+    return {std::exchange(rows, size[0]), 0};
+  }
+};
+
+Writer::Writer(const std::filesystem::path& path, Format format)
+    : target_(path), file_(std::make_unique<OpenFile>(path, true)) {
+  file_->id =
+      file_->own(H5Fcreate(target_.draft().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, file_->access));
+  text("kind", format.kind);
+  number("format_version", format.version);
+  text("tessera_version", TESSERA_VERSION);
+}
+
+Writer::~Writer() = default;
+
+// Strings are of fixed length, since HDF5 keeps the other sort outside its checksums.
+void Writer::text(const std::string& name, const std::string& value) {
+  const Handle type = file_->own(H5Tcopy(H5T_C_S1));
+  file_->check(H5Tset_size(type, value.size()));
+  file_->check(H5Tset_strpad(type, H5T_STR_NULLPAD));
+  const Handle space = file_->own(H5Screate(H5S_SCALAR));
+  const Handle attribute =
+      file_->own(H5Acreate2(file_->id, name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT));
+  file_->check(H5Awrite(attribute, type, value.data()));
+}
+
+void Writer::record(const std::string& name, const Json& value) {
+  text(name, value.dump(-1, ' ', true));
+}
+
+void Writer::number(const std::string& name, int value) {
+  const Handle space = file_->own(H5Screate(H5S_SCALAR));
+  const Handle attribute = file_->own(
+      H5Acreate2(file_->id, name.c_str(), H5T_STD_I32LE, space, H5P_DEFAULT, H5P_DEFAULT));
+  file_->check(H5Awrite(attribute, H5T_NATIVE_INT, &value));
+}
+
+void Writer::add_table(const std::string& table, std::size_t columns, int bits) {
+  const std::array<hsize_t, 2> size{0, columns};
+  const std::array<hsize_t, 2> limit{H5S_UNLIMITED, columns};
+  const std::array<hsize_t, 2> chunk{std::max<hsize_t>(values_per_chunk / columns, 1), columns};
+  const Handle space = file_->own(H5Screate_simple(2, size.data(), limit.data()));
+  const Handle creation = file_->own(H5Pcreate(H5P_DATASET_CREATE));
+  file_->check(H5Pset_chunk(creation, 2, chunk.data()));
+  file_->check(H5Pset_shuffle(creation));
+  file_->check(H5Pset_deflate(creation, 1));
+  file_->check(H5Pset_fletcher32(creation));
+  // Without a cache, a write that fails does so in the call that made it.
+  const Handle access = file_->own(H5Pcreate(H5P_DATASET_ACCESS));
+  file_->check(H5Pset_chunk_cache(access, 0, 0, 1));
+  const hid_t type = bits <= 8    ? H5T_STD_U8LE
+                     : bits <= 16 ? H5T_STD_U16LE
+                     : bits <= 32 ? H5T_STD_U32LE
+                                  : H5T_STD_U64LE;
+  tables_[table] = std::make_unique<Table>(Table{
+      file_->own(H5Dcreate2(file_->id, table.c_str(), type, space, H5P_DEFAULT, creation, access)),
+      columns, chunk[0]});
+}
+
+void Writer::append(const std::string& table, std::span<const std::uint64_t> rows) {
+  Table& to = *tables_.at(table);
+  while (!rows.empty()) {
+    const std::size_t room = to.chunk_rows * to.columns - to.held.size();
+    const auto part = rows.first(std::min(room, rows.size()));
+    to.held.insert(to.held.end(), part.begin(), part.end());
+    rows = rows.subspan(part.size());
+    if (part.size() == room) flush(to);
+  }
+}
+
+void Writer::flush(Table& table) {
+  if (table.held.empty()) return;
+  const std::array<hsize_t, 2> size{table.held.size() / table.columns, table.columns};
+  const auto start = table.grow(*file_, size[0]);
+  const Handle space = file_->own(H5Dget_space(table.data));
+  file_->check(
+      H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
+  const Handle memory = file_->own(H5Screate_simple(2, size.data(), nullptr));
+  file_->check(
+      H5Dwrite(table.data, H5T_NATIVE_UINT64, memory, space, H5P_DEFAULT, table.held.data()));
+  table.held.clear();
+}
+
+void Writer::merge(const std::string& table, const Reader& from) {
+  Table& to = *tables_.at(table);
+  const OpenFile& source = *from.file_;
+  const Handle data = source.own(H5Dopen2(source.id, table.c_str(), H5P_DEFAULT));
+  const Handle creation = source.own(H5Dget_create_plist(data));
+  std::array<hsize_t, 2> chunk{};
+  source.check(H5Pget_chunk(creation, 2, chunk.data()));
+  if (chunk != std::array{to.chunk_rows, to.columns} ||
+      H5Tequal(source.own(H5Dget_type(data)), file_->own(H5Dget_type(to.data))) <= 0) {
+    throw InputError(source.name.string() + " does not belong with " + file_->name.string());
+  }
+
+  const std::uint64_t rows = from.shape(table).rows;
+  std::array<hsize_t, 2> at{0, 0};
+  for (std::vector<char> bytes; at[0] + to.chunk_rows <= rows; at[0] += to.chunk_rows) {
+    hsize_t size = 0;
+    std::uint32_t skipped_filters = 0;
+    source.check(H5Dget_chunk_storage_size(data, at.data(), &size));
+    bytes.resize(size);
+    source.check(H5Dread_chunk(data, H5P_DEFAULT, at.data(), &skipped_filters, bytes.data()));
+    const auto start = to.grow(*file_, to.chunk_rows);
+    file_->check(
+        H5Dwrite_chunk(to.data, H5P_DEFAULT, skipped_filters, start.data(), size, bytes.data()));
+  }
+  append(table, from.rows(table, at[0], rows - at[0]));
+}
+
+void Writer::commit() {
+  for (auto& [name, table] : tables_) {
+    flush(*table);
+    file_->check(H5Dclose(table->data.release()));
+  }
+  file_->check(H5Fflush(file_->id, H5F_SCOPE_LOCAL));
+  file_->check(H5Fclose(file_->id.release()));
+  target_.commit();
+}
+
+}  // namespace tessera::store
