@@ -11,7 +11,10 @@ namespace {
 constexpr int bit = kernels::levels_per_bit;
 constexpr int first_level = 8 * bit;
 constexpr int longest_stride = 6 * bit;
-constexpr double margin = 0.03;  // an aimed round seeks a gap this much smaller than the goal
+// An aimed round that falls short is wasted, so it seeks a slightly smaller gap than the goal, and
+// allows for the gap shrinking more slowly than it has, as it does on the way to its steady rate.
+constexpr double margin = 0.02;
+constexpr double slowing = 1.1;
 
 double logarithm(double x) { return kernels::log_at(x).lo; }
 double exponential(double x) { return kernels::exp_at(x).lo; }
@@ -46,7 +49,7 @@ Schedule::Trend Schedule::trend_of(const std::vector<Round>& rounds) const {
                                                   longest_stride / double{bit}));
     const double shrinking =
         settings_.seeks_gap() ? logarithm(excess(base) / excess(last)) / span : 0;
-    if (shrinking > 1e-5) trend.distance = (logarithm(excess(last)) + margin) / shrinking;
+    if (shrinking > 1e-5) trend.distance = slowing * (logarithm(excess(last)) + margin) / shrinking;
     break;
   }
   // The depth that eps needs is known; the level that a gap needs is only foreseen.
