@@ -65,6 +65,7 @@ function(tessera_library name)
 endfunction()
 
 # Builds a CPU kernel file into `target` once for each instruction set, named by TESSERA_ISA.
+# Further arguments are compiler flags.
 function(tessera_cpu_kernel target source)
   set(isas baseline)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -75,7 +76,7 @@ function(tessera_cpu_kernel target source)
   endif()
   foreach(isa IN LISTS isas)
     add_library(${target}_${isa} OBJECT ${source})
-    target_compile_options(${target}_${isa} PRIVATE ${${isa}})
+    target_compile_options(${target}_${isa} PRIVATE ${${isa}} ${ARGN})
     target_compile_definitions(${target}_${isa} PRIVATE TESSERA_ISA=${isa})
     target_link_libraries(${target}_${isa} PRIVATE tessera_device)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_${isa}>)

@@ -1,0 +1,35 @@
+find_package(GTest REQUIRED)
+find_package(PNG REQUIRED)
+find_package(benchmark REQUIRED)
+find_library(MPFR_LIBRARY mpfr REQUIRED)
+include(GoogleTest)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# The tests' own code is slow to optimise, and is not where their time goes.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+tessera_library(test_support SOURCES reference/functions.cpp support/invert.cpp support/process.cpp
+                CUDA kernels/probe_cuda.cu USES api)
+target_link_libraries(tessera_test_support PUBLIC GTest::gmock GTest::gtest_main onnx_schema ${MPFR_LIBRARY})
+tessera_cpu_kernel(tessera_test_support kernels/probe_cpu.cpp -O2)
+
+add_executable(counting_job jobs/counting_job.cpp)
+target_link_libraries(counting_job PRIVATE tessera_jobs)
+
+add_executable(tessera_tests
+  cli/command_test.cpp
+  core/options_test.cpp
+  jobs/lockstep_test.cpp jobs/resume_test.cpp
+  kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp
+  mpi/ranks_test.cpp
+  onnx/read_test.cpp
+  report/draw_test.cpp
+  sivia/minibex_test.cpp sivia/paving_test.cpp sivia/volume_test.cpp
+  store/file_test.cpp)
+target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG)
+add_dependencies(tessera_tests tessera counting_job)
+gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900)
+
+add_executable(tessera_bench bench/sivia_bench.cpp)
+target_link_libraries(tessera_bench PRIVATE tessera_api benchmark::benchmark)

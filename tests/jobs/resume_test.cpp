@@ -1,0 +1,266 @@
+// Nothing is lost: stops, kills, damaged files and full disks.
+#include <csignal>
+#include <random>
+#include <set>
+
+#include "core/files.hpp"
+#include "core/stopwatch.hpp"
+#include "sivia/paving.hpp"
+#include "tests/support/jobs.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+const Words in_run{"--checkpoint", "run"};
+const Words often{"--checkpoint-every", "0.01"};
+const Words resume{"resume", "run", "--json"};
+
+// Those that have a manifest, or those that have none; oldest first.
+std::vector<fs::path> checkpoints(const Scratch& scratch, bool committed = true) {
+  std::set<fs::path> found;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(scratch / "run", absent)) {
+    if (entry.path().filename().string().starts_with("checkpoint-") &&
+        fs::exists(entry.path() / "manifest.h5", absent) == committed) {
+      found.insert(entry.path());
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+fs::path newest(const Scratch& scratch) {
+  const auto all = checkpoints(scratch);
+  return all.empty() ? fs::path() : all.back();
+}
+
+// A sum over the stored boxes that does not depend on their order.
+std::uint64_t fingerprint(const std::string& path) {
+  const sivia::PavingReader paving(path);
+  std::uint64_t sum = 0;
+  for (int fate = 0; fate < kernels::leaf_fates; ++fate) {
+    paving.visit(static_cast<kernels::Fate>(fate), [&](std::span<const std::uint64_t> box) {
+      sum += std::hash<std::string_view>()(
+                 {reinterpret_cast<const char*>(box.data()), box.size_bytes()}) *
+             (2 * fate + 1);
+    });
+  }
+  return sum;
+}
+
+std::string unbroken_digest(const Words& job) {
+  const Scratch scratch;
+  return run(scratch, tessera(0, job)).text("/digest");
+}
+
+// Leaves an unfinished job with two checkpoints.
+void stop_midway(const Scratch& scratch, const Words& job, const std::function<bool()>& when) {
+  Process process(scratch, tessera(2, job + on_cpu + in_run + often));
+  ASSERT_TRUE(process.runs_until(when));
+  kill(process.members().back(), SIGUSR1);
+  ASSERT_EQ(process.wait().status, 75);
+  ASSERT_EQ(checkpoints(scratch).size(), 2);
+}
+
+void stop_midway(const Scratch& scratch, const Words& job) {
+  stop_midway(scratch, job, [&] { return newest(scratch).filename() >= "checkpoint-000003"; });
+}
+
+// Kills the job again and again, each time on other ranks, until it gets to its end. Every other
+// kill waits for a checkpoint to be half written.
+void drill(const Words& job, const std::vector<Words>& devices, unsigned seed) {
+  const Scratch clean;
+  const Outcome expected = run(clean, tessera(0, job + devices[0]));
+  const Scratch scratch;
+  std::mt19937 random(seed);
+  int kills = 0;
+  int in_checkpoint = 0;
+  for (; kills < 12; ++kills) {
+    const int ranks = std::array{3, 1, 2, 5, 0}.at(kills % 5);
+    const fs::path before = newest(scratch);
+    const Words command =
+        kills % 3 == 0 ? job + in_run + Words{"--checkpoint-every", "0.002"} : resume;
+    Process process(scratch, tessera(ranks, command + devices[kills % devices.size()]));
+    if (!process.runs_until([&] { return newest(scratch) > before; })) break;
+    const Stopwatch waited;
+    const double delay = static_cast<double>(random() % 1000) * 4e-5;
+    const auto half_written = [&] {
+      return !checkpoints(scratch, false).empty() &&
+             checkpoints(scratch, false).back() > newest(scratch);
+    };
+    if (!process.runs_until(
+            [&] { return waited.seconds() >= delay && (kills % 2 == 0 || half_written()); }))
+      break;
+    if (const auto members = process.members(); kills % 4 == 2 && members.size() > 1) {
+      kill(members[1 + random() % (members.size() - 1)], SIGKILL);
+      process.wait();
+    }
+    process.kill_all();
+    in_checkpoint += half_written() ? 1 : 0;
+  }
+  EXPECT_GE(kills, 6);
+  EXPECT_GE(in_checkpoint, 1);
+
+  const Outcome outcome =
+      run(scratch, tessera(2, resume + devices[0] + Words{"--checkpoint-every", "60"}));
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.text("/digest"), expected.text("/digest"));
+  EXPECT_EQ(outcome.text("/boxes_evaluated"), expected.text("/boxes_evaluated"));
+  EXPECT_EQ(fingerprint(scratch / "p.h5"), fingerprint(clean / "p.h5"));
+}
+
+const Words stored{"-o", "p.h5", "--store", "all"};
+
+TEST(Kill, AtRandomMomentsLeavesTheNetworksResultUnchanged) {
+  drill(network_job("0.007") + Words{"-o", "p.h5", "--store", "depth:18"}, {on_cpu}, 1);
+}
+
+TEST(Kill, WhileBoxesAreStoredLosesNoneAndDoublesNone) {
+  drill(formula_job("griewank", "1e-4") + stored, {on_cpu}, 2);
+}
+
+TEST(Kill, OnAGridLeavesTheResultUnchanged) {
+  drill(formula_job("ring", "5e-4") +
+            Words{"--strategy", "grid", "-o", "p.h5", "--store", "depth:13"},
+        {on_cpu}, 3);
+}
+
+TEST(Kill, MovesAJobBetweenGpuAndCpu) {
+  if (!has_gpu()) GTEST_SKIP() << "no GPU";
+  drill(network_job("1e-3") + Words{"-o", "p.h5", "--store", "depth:18"}, {on_gpu, on_gpu, on_cpu},
+        4);
+  drill(formula_job("griewank", "2e-5") + stored, {on_gpu, on_cpu}, 5);
+}
+
+TEST(Stop, ByEachSignalGivesStatus75AndACheckpoint) {
+  const Words job = network_job("0.008");
+  const Scratch scratch;
+  for (const auto& [ranks, signal] :
+       {std::pair{0, SIGUSR1}, {0, SIGTERM}, {0, SIGINT}, {2, SIGUSR1}}) {
+    const fs::path before = newest(scratch);
+    Process process(scratch, tessera(ranks, job + on_cpu + in_run + often));
+    ASSERT_TRUE(process.runs_until([&] { return newest(scratch) > before; }));
+    process.signal(signal);
+    const Outcome outcome = process.wait();
+    EXPECT_EQ(outcome.status, 75) << signal;
+    EXPECT_EQ(outcome.text("/finished"), "false");
+    EXPECT_LE(outcome.number("/volume/lower"), 64 * 0.91334);
+    EXPECT_GE(outcome.number("/volume/upper"), 64 * 0.91334);
+  }
+  EXPECT_EQ(run(scratch, tessera(0, {"info", "run", "--json"})).text("/finished"), "false");
+  EXPECT_EQ(
+      run(scratch, tessera(3, resume + on_cpu + Words{"--checkpoint-every", "60"})).text("/digest"),
+      unbroken_digest(job));
+}
+
+TEST(Stop, AtTheTimeLimitMakesAFolderIfNoneWasNamed) {
+  const Scratch scratch;
+  const Words job = network_job("0.02") + Words{"-o", "p.h5"};
+  const Outcome stopped = run(scratch, tessera(2, job + on_cpu + Words{"--max-time", "1e-6"}));
+  EXPECT_EQ(stopped.status, 75);
+  EXPECT_FALSE(fs::exists(scratch / "p.h5"));
+  const Scratch elsewhere;
+  const Outcome resumed =
+      run(elsewhere, tessera(0, {"resume", scratch / stopped.text("/checkpoint"), "--json"}));
+  EXPECT_EQ(resumed.text("/digest"), unbroken_digest(job));
+  EXPECT_TRUE(fs::exists(scratch / "p.h5"));
+}
+
+TEST(Damage, ToTheNewestCheckpointFallsBackToTheOneBefore) {
+  const Words job = network_job("0.012");
+  const std::string digest = unbroken_digest(job);
+  const Scratch original;
+  stop_midway(original, job);
+  const std::vector<std::function<void(const fs::path&)>> harms{
+      [](const fs::path& file) { flip_bit(file, 100); },
+      [](const fs::path& file) { fs::resize_file(file, fs::file_size(file) / 2); },
+      [](const fs::path& file) { fs::remove(file); }};
+  for (const char* file : {"shard-00001.h5", "manifest.h5"}) {
+    for (const auto& harm : harms) {
+      const Scratch scratch;
+      fs::copy(original / "run", scratch / "run", fs::copy_options::recursive);
+      const int before = std::stoi(checkpoints(scratch)[0].filename().string().substr(11));
+      harm(newest(scratch) / file);
+      const Outcome outcome =
+          run(scratch, tessera(3, resume + on_cpu + Words{"--checkpoint-every", "60"}));
+      EXPECT_THAT(outcome.err,
+                  HasSubstr("resuming from checkpoint " + std::to_string(before) + " "))
+          << file;
+      EXPECT_EQ(outcome.text("/digest"), digest) << file;
+    }
+  }
+}
+
+TEST(Damage, ToBothCheckpointsIsRefusedByNameAndNothingIsDeleted) {
+  const Scratch scratch;
+  stop_midway(scratch, network_job("0.012"));
+  for (const fs::path& checkpoint : checkpoints(scratch))
+    flip_bit(checkpoint / "shard-00000.h5", 100);
+  const Outcome outcome = run(scratch, tessera(2, resume));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.errors(), ElementsAre(HasSubstr("shard-00000.h5 is truncated or damaged")));
+  EXPECT_EQ(checkpoints(scratch).size(), 2);
+}
+
+TEST(Checkpoint, OfAnotherJobOrAChangedInputIsRefusedAndKept) {
+  const Scratch scratch;
+  const std::string ring = read_file(source_file("datasets/ring.mbx"));
+  scratch.write("f.mbx", ring);
+  const Words job = Words{"invert", "f.mbx", "--json"} + in_run;
+  const Outcome first = run(scratch, tessera(0, job + Words{"--eps", "0.01"}));
+  const auto kept = checkpoints(scratch);
+
+  const Outcome other = run(scratch, tessera(2, job + Words{"--eps", "0.02"}));
+  EXPECT_EQ(other.status, 2);
+  EXPECT_THAT(other.errors(), ElementsAre(HasSubstr("--eps was 0.01, and is now 0.02")));
+  scratch.write("f.mbx", ring + "// edited\n");
+  EXPECT_THAT(run(scratch, tessera(0, resume)).errors(),
+              ElementsAre(HasSubstr("f.mbx has changed")));
+  EXPECT_EQ(checkpoints(scratch), kept);
+
+  // The same job in other words, now with an output.
+  scratch.write("f.mbx", ring);
+  EXPECT_EQ(run(scratch, tessera(0, job + Words{"--eps", "1e-2", "-o", "p.h5"})).text("/digest"),
+            first.text("/digest"));
+  EXPECT_EQ(run(scratch, tessera(0, {"info", "p.h5", "--json"})).text("/stored/whole"), "true");
+}
+
+TEST(FullDisk, StopsTheJobSoThatItResumes) {
+  const Words job = formula_job("griewank", "1e-3") + stored + on_cpu + Words{"--quiet"};
+  const Scratch clean;
+  const std::string digest = run(clean, tessera(0, job)).text("/digest");
+  // With checkpoints often, each segment fits under the limit but the joined file does not.
+  for (const Words& more : {Words{}, in_run, in_run + Words{"--checkpoint-every", "0.002"}}) {
+    const Scratch scratch;
+    const Outcome full = run(scratch, Words{"prlimit", "--fsize=400000"} + tessera(0, job + more));
+    EXPECT_EQ(full.status, 75);
+    ASSERT_THAT(full.errors(),
+                ElementsAre(HasSubstr("Make room, then go on with: tessera resume ")));
+    EXPECT_FALSE(fs::exists(scratch / "p.h5"));
+    const std::string folder = full.errors()[0].substr(full.errors()[0].rfind(' ') + 1);
+    EXPECT_EQ(run(scratch, tessera(2, Words{"resume", folder, "--json"} + on_cpu)).text("/digest"),
+              digest);
+    EXPECT_EQ(fingerprint(scratch / "p.h5"), fingerprint(clean / "p.h5"));
+  }
+}
+
+// tests/stored/README.md says how these files were made.
+TEST(StoredVersion1, CheckpointResumesToTheStoredPaving) {
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/checkpoint-v1"), scratch / "run", fs::copy_options::recursive);
+  const Outcome outcome = run(
+      scratch,
+      tessera(0, Words{"invert", source_file("tests/stored/disc.mbx"), "--eps", "0.002", "--json"} +
+                     stored + in_run));
+  EXPECT_THAT(outcome.err, HasSubstr("resuming"));
+  const std::string paving = source_file("tests/stored/paving-v1.h5");
+  const Outcome info = run(scratch, tessera(0, {"info", paving, "--json"}));
+  EXPECT_EQ(outcome.text("/digest"), info.text("/digest"));
+  EXPECT_NEAR(info.number("/volume/lower"), 3.14159265, 1e-5);
+  EXPECT_EQ(fingerprint(scratch / "p.h5"), fingerprint(paving));
+}
+
+}  // namespace
+}  // namespace tessera::test

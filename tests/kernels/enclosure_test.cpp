@@ -1,0 +1,178 @@
+#include <cmath>
+#include <numeric>
+
+#include "sivia/problem.hpp"
+#include "tests/support/boxes.hpp"
+#include "tests/support/devices.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace tessera::kernels {
+namespace {
+
+using reference::Exact;
+using reference::Point;
+using reference::Random;
+
+constexpr int boxes = 32;
+
+struct Subject {
+  std::string name;
+  test::DecimalDomain domain;
+  std::shared_ptr<const Enclosure> function;
+  Enclosure::Request request;
+  std::function<Point(const Point&)> values;
+};
+
+std::vector<Subject> formulas() {
+  const test::Scratch scratch;
+  Random random(11);
+  std::vector<Subject> subjects;
+  for (int trial = 0; trial < 250; ++trial) {
+    const int variables = 1 + trial % 4;
+    const test::DecimalDomain domain(random, variables);
+    const auto f = reference::random_expression(random, variables, 1 + trial % 5);
+    const auto problem =
+        sivia::load_problem(scratch.write("f.mbx", domain.minibex(f.text + " in [0, 1];")), "", {});
+    subjects.push_back(
+        {f.text, domain, problem.function, {problem.domain, {0}}, [f](const Point& x) {
+           return Point{f.value(x)};
+         }});
+  }
+  return subjects;
+}
+
+std::vector<Subject> networks() {
+  using enum Activation;
+  const std::vector<std::pair<std::vector<int>, std::vector<Activation>>> shapes{
+      {{6, 30, 1}, {tanh, logistic}},
+      {{1, 1, 1}, {tanh, identity}},
+      {{3, 7, 1}, {logistic, identity}},
+      {{7, 5, 1}, {tanh, relu}},
+      {{2, 3}, {identity}},
+      {{4, 9, 3}, {relu, identity}},
+      {{5, 13, 6, 11, 2}, {relu, relu, relu, identity}},
+      {{2, 5, 5, 5, 5, 2}, {tanh, logistic, identity, relu, tanh}},
+      {{9, 6, 1}, {tanh, identity}},
+      {{32, 4, 5, 1}, {logistic, relu, identity}},
+      {{2, 70, 35, 1}, {relu, tanh, identity}}};
+  Random random(12);
+  std::vector<Subject> subjects;
+  for (const auto& [widths, activations] : shapes) {
+    const Network network = reference::random_network(random, widths, activations);
+    const test::DecimalDomain domain(random, widths.front());
+    Enclosure::Request request{{}, std::vector<int>(widths.back())};
+    std::iota(request.outputs.begin(), request.outputs.end(), 0);
+    for (const auto& [lo, hi] : domain.ends)
+      request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
+    subjects.push_back(
+        {testing::PrintToString(widths), domain, enclose(network), request,
+         [network](const Point& x) { return reference::evaluate(network, x, false); }});
+  }
+  return subjects;
+}
+
+// From the whole domain down to the smallest cells that `T` has.
+template <class T>
+std::vector<std::vector<std::uint64_t>> random_cells(std::size_t variables) {
+  Random random(variables);
+  std::vector<std::vector<std::uint64_t>> cells(boxes, std::vector<std::uint64_t>(variables));
+  for (int box = 0; box < boxes; ++box) {
+    for (std::uint64_t& code : cells[box]) {
+      const int halvings = std::min(
+          box < 24 ? box / 2 + static_cast<int>(random() % 2) : (box - 21) * 5, max_halvings<T>);
+      code = (2 * (random() % (std::uint64_t{1} << halvings)) + 1) << (cell_bits - 1 - halvings);
+    }
+  }
+  return cells;
+}
+
+template <class T>
+std::vector<T> bound(const Device& device, const Subject& subject) {
+  const auto kernel = subject.function->template kernel<T>(device, subject.request);
+  const EnclosureShape shape = kernel->shape();
+  std::vector<Code<T>> codes;
+  const auto cells = random_cells<T>(shape.variables);
+  for (int i = 0; i < shape.variables; ++i) {
+    for (const auto& cell : cells) codes.push_back(narrow_code<T>(cell[i]));
+  }
+  const Buffer on_device(device, codes);
+  const Buffer bounds(device, std::vector<T>(shape.bound_rows() * boxes, NAN));
+  const Buffer scratch(device, std::vector<T>(shape.scratch_rows * boxes, NAN));
+  const Buffer count(device, std::vector{boxes});
+  kernel->bound({on_device.data(), bounds.data(), scratch.data(), count.data(), boxes});
+  return device.download(bounds.view());
+}
+
+template <class T>
+void expect_value_within(Reals<T> rows, const Exact& value, const std::vector<double>& t) {
+  if (!value.defined()) {
+    ASSERT_EQ(rows[Row::partial], 1);
+    return;
+  }
+  ASSERT_TRUE(rows[Row::lo] <= value + test::oracle_error() &&
+              value - test::oracle_error() <= rows[Row::hi])
+      << value.rounded() << " is outside [" << rows[Row::lo] << ", " << rows[Row::hi] << "]";
+  Exact plane = rows[Row::centre];
+  for (int i = 0; i < static_cast<int>(t.size()); ++i)
+    plane = plane + Exact(rows[Row::slopes + i]) * t[i];
+  ASSERT_TRUE((value - plane).apply(mpfr_abs) <= rows[Row::slack] + test::oracle_error())
+      << value.rounded() << " is more than " << rows[Row::slack] << " from " << plane.rounded();
+}
+
+template <class T>
+void expect_sound(const Subject& subject) {
+  const std::size_t variables = subject.domain.ends.size();
+  const auto cells = random_cells<T>(variables);
+  std::vector<T> bounds = bound<T>({}, subject);
+  Random random(13);
+  for (int sample = 0; sample < 4 * boxes && !testing::Test::HasFailure(); ++sample) {
+    const int box = sample % boxes;
+    SCOPED_TRACE(fmt::format("{}, box {}, {} bytes", subject.name, box, sizeof(T)));
+    const auto t = test::random_offsets(random, variables);
+    Reals<T> rows{bounds.data() + box, boxes};
+    for (const Exact& value : subject.values(subject.domain.at(cells[box], t))) {
+      expect_value_within<T>(rows, value, t);
+      rows = rows.from(rows_per_value(static_cast<int>(variables)));
+    }
+  }
+}
+
+void expect_all_sound(std::vector<Subject> subjects) {
+  for (Subject& subject : subjects) {
+    for (const bool linear : {true, false}) {
+      subject.request.linear = linear;
+      expect_sound<float>(subject);
+      expect_sound<double>(subject);
+    }
+  }
+}
+
+TEST(Enclosure, OfAFormulaHoldsEveryValueInItsIntervalAndItsPlane) { expect_all_sound(formulas()); }
+
+TEST(Enclosure, OfANetworkHoldsEveryValueInItsIntervalAndItsPlane) { expect_all_sound(networks()); }
+
+TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {
+  const Layer huge{1, 1, {1e30}, {0}, Activation::relu};
+  const Subject subject{"", networks()[1].domain, enclose({{huge, huge, huge}}),
+                        networks()[1].request, nullptr};
+  const auto bounds = bound<float>({}, subject);
+  EXPECT_EQ(bounds[std::size_t{Row::lo} * boxes], -infinity<float>());
+  EXPECT_EQ(bounds[std::size_t{Row::hi} * boxes], infinity<float>());
+}
+
+using EnclosureBits = test::OnEachDevice;
+
+TEST_P(EnclosureBits, AreThoseOfThePlainProcessor) {
+  const Device plain{.isa = Isa::baseline};
+  for (const auto& subjects : {formulas(), networks()}) {
+    for (const Subject& subject : subjects) {
+      ASSERT_EQ(bound<float>(device, subject), bound<float>(plain, subject)) << subject.name;
+      ASSERT_EQ(bound<double>(device, subject), bound<double>(plain, subject)) << subject.name;
+    }
+  }
+}
+
+TESSERA_ON_EACH_DEVICE(EnclosureBits);
+
+}  // namespace
+}  // namespace tessera::kernels

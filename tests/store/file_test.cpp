@@ -1,0 +1,90 @@
+#include "store/file.hpp"
+
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "tests/support/scratch.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr store::Format format{"sample", 2};
+
+std::vector<std::uint64_t> counting(std::size_t count, std::uint64_t from) {
+  std::vector<std::uint64_t> values(count);
+  std::iota(values.begin(), values.end(), from);
+  return values;
+}
+
+void write(const std::string& path, const std::vector<std::uint64_t>& values, bool commit = true) {
+  store::Writer file(path, format);
+  file.record("note", {{"text", "caf\xC3\xA9"}});
+  file.add_table("rows", 1, 32);
+  file.append("rows", values);
+  if (commit) file.commit();
+}
+
+std::vector<std::uint64_t> read(const std::string& path) {
+  const store::Reader file(path, format);
+  EXPECT_EQ(file.record("note")["text"], "caf\xC3\xA9");
+  return file.rows("rows", 0, file.shape("rows").rows);
+}
+
+TEST(StoredFile, ReplacesTheOldOneOnlyWhenCommitted) {
+  const Scratch scratch;
+  write(scratch / "f.h5", counting(100000, 0));
+  write(scratch / "f.h5", {1, 2}, false);
+  EXPECT_EQ(read(scratch / "f.h5"), counting(100000, 0));
+  EXPECT_EQ(std::distance(fs::directory_iterator(scratch.folder()), {}), 1);
+}
+
+TEST(StoredFile, MergesTablesThatEndWithinAChunk) {
+  const Scratch scratch;
+  write(scratch / "a.h5", counting(150000, 0));
+  write(scratch / "b.h5", counting(120000, 150000));
+  store::Writer joined(scratch / "c.h5", format);
+  joined.record("note", {{"text", "caf\xC3\xA9"}});
+  joined.add_table("rows", 1, 32);
+  for (const char* part : {"a.h5", "b.h5"}) joined.merge("rows", store::Reader(scratch / part));
+  joined.commit();
+  auto rows = read(scratch / "c.h5");
+  std::ranges::sort(rows);
+  EXPECT_EQ(rows, counting(270000, 0));
+}
+
+TEST(StoredFile, IsNeverMisreadAfterABitFlips) {
+  const Scratch scratch;
+  const std::string path = scratch / "f.h5";
+  write(path, counting(500, 7));
+  int refused = 0;
+  for (std::uintmax_t byte = 0; byte < fs::file_size(path); byte += 3) {
+    flip_bit(path, byte);
+    refused +=
+        refusal([&] { EXPECT_EQ(read(path), counting(500, 7)) << byte; }) != "(accepted)" ? 1 : 0;
+    flip_bit(path, byte);
+  }
+  EXPECT_GT(refused, 100);
+}
+
+TEST(StoredFile, IsRefusedByNameIfCutShortForeignOrNewer) {
+  const Scratch scratch;
+  const std::string path = scratch / "f.h5";
+  write(path, {1});
+  EXPECT_THAT(refusal([&] {
+                const store::Reader file(path, {"sample", 1});
+              }),
+              HasSubstr("format version 2"));
+  EXPECT_THAT(refusal([&] {
+                const store::Reader file(path, {"model", 2});
+              }),
+              HasSubstr("holds a sample, not a model"));
+  fs::resize_file(path, fs::file_size(path) - 1);
+  EXPECT_THAT(refusal([&] { read(path); }), HasSubstr("f.h5 is truncated or damaged"));
+  EXPECT_THAT(refusal([&] { read(scratch.write("g.h5", "text")); }),
+              HasSubstr("not a file that Tessera wrote"));
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -1,0 +1,25 @@
+// Runs `invert` within the test's own process, on one rank.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace tessera::test {
+
+using Flags = std::vector<std::pair<std::string, std::string>>;
+
+struct Inversion {
+  std::string digest, ending;
+  double lower, upper, gap;
+  bool reached;
+  std::uint64_t inner, outer, boundary, evaluated;
+  double inner_volume, boundary_volume;
+  std::map<std::string, double> estimate;
+};
+
+// Uses the CPU unless the flags name a device.
+Inversion invert(const std::string& problem, const Flags& flags);
+
+}  // namespace tessera::test
