@@ -25,7 +25,8 @@ add_executable(tessera_tests
   onnx/read_test.cpp
   report/draw_test.cpp
   sivia/minibex_test.cpp sivia/paving_test.cpp sivia/volume_test.cpp
-  store/file_test.cpp)
+  store/file_test.cpp
+  stored/stored_test.cpp)
 target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG)
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES

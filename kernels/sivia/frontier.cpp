@@ -19,7 +19,7 @@ struct Tuning {
 };
 
 // A CPU batch stays in cache; a GPU batch hides the launches between batches.
-constexpr Tuning cpu_tuning{256, 2e8, 64, 2};
+constexpr Tuning cpu_tuning{256, 2e8, 16, 2};
 constexpr Tuning gpu_tuning{1 << 19, 4e10, 1, 33};
 
 template <class T>

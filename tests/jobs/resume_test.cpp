@@ -246,21 +246,5 @@ TEST(FullDisk, StopsTheJobSoThatItResumes) {
   }
 }
 
-// tests/stored/README.md says how these files were made.
-TEST(StoredVersion1, CheckpointResumesToTheStoredPaving) {
-  const Scratch scratch;
-  fs::copy(source_file("tests/stored/checkpoint-v1"), scratch / "run", fs::copy_options::recursive);
-  const Outcome outcome = run(
-      scratch,
-      tessera(0, Words{"invert", source_file("tests/stored/disc.mbx"), "--eps", "0.002", "--json"} +
-                     stored + in_run));
-  EXPECT_THAT(outcome.err, HasSubstr("resuming"));
-  const std::string paving = source_file("tests/stored/paving-v1.h5");
-  const Outcome info = run(scratch, tessera(0, {"info", paving, "--json"}));
-  EXPECT_EQ(outcome.text("/digest"), info.text("/digest"));
-  EXPECT_NEAR(info.number("/volume/lower"), 3.14159265, 1e-5);
-  EXPECT_EQ(fingerprint(scratch / "p.h5"), fingerprint(paving));
-}
-
 }  // namespace
 }  // namespace tessera::test

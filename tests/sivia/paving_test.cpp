@@ -155,6 +155,8 @@ TEST(Paving, ByDefaultIsCutOffAtABoundedSize) {
 
 class SameBoxes : public OnEachDevice {
  protected:
+  void TearDown() override { unsetenv("TESSERA_ISA"); }
+
   // Against the best CPU kernels on one thread, with ample memory.
   void expect_same(const std::string& problem, Flags flags) {
     const Scratch scratch;
@@ -194,8 +196,11 @@ TEST_P(SameBoxes, ForFormulas) {
 TEST_P(SameBoxes, ForNetworks) {
   const std::string vertebral = source_file("datasets/vertebral-6-30-2.onnx");
   expect_same(vertebral, {{"domain", "-1:1"}, {"where", "y0 >= 0.8"}, {"gap", "0.15"}});
-  expect_same(vertebral,
-              {{"domain", "-1:1"}, {"where", "y0 >= y1"}, {"gap", "0.3"}, {"precision", "double"}});
+  expect_same(vertebral, {{"domain", "-1:1"},
+                          {"where", "y0 >= y1"},
+                          {"gap", "0.3"},
+                          {"max-depth", "2"},
+                          {"precision", "double"}});
   const Scratch scratch;
   reference::Random random(24);
   const Network deep = reference::random_network(

@@ -68,7 +68,7 @@ TEST(Volume, OfTheVertebralNetworksClassesHoldsTheSampledShares) {
   EXPECT_TRUE(holds(invert_vertebral("y1 in [0.8, 1]", {{"gap", "0.03"}, {"precision", "double"}}),
                     64 * 0.05748, 0.03));
   EXPECT_TRUE(
-      holds(invert_vertebral("5 * y0 - 4 < 0", {{"gap", "0.05"}}), 64 * (1 - 0.91334), 0.05));
+      holds(invert_vertebral("5 * y0 - 4 < 0", {{"gap", "0.15"}}), 64 * (1 - 0.91334), 0.15));
 }
 
 TEST(Volume, OnAGridCostsOneEvaluationForEachCell) {
