@@ -201,7 +201,7 @@ void Checkpoints::commit(Job& job, Manifest manifest) {
   };
   store::make_folder(folder_ / name_of(manifest.number));
   const fs::path path = folder_ / shard_name(cluster_.rank());
-  store::Writer shard(path, shard_format);
+  store::Writer shard(path, shard_format, context_.device().threads);
   manifest.state = job.save(shard);
   shard.commit();
 

@@ -164,11 +164,12 @@ class CpuFrontier final : public Frontier {
     return boxes;
   }
 
-  Cells copy_pending() override {
-    Cells boxes;
-    for (const Worker<T>& worker : workers_)
+  void visit_pending(const std::function<void(Cells&)>& look) override {
+    for (const Worker<T>& worker : workers_) {
+      Cells boxes;
       append(worker.box(0), worker.box(worker.pending), boxes);
-    return boxes;
+      look(boxes);
+    }
   }
 
   View<std::uint64_t> tally() override { return host_view(tally_); }

@@ -82,12 +82,19 @@ class CudaFrontier final : public Frontier {
 
   Cells give_away() override {
     const Word count = std::min<Word>(pending() / 2, std::max(sizes_.batch / 8, 1));
-    Cells boxes = read(count);
+    Cells boxes;
+    read(stack_.bottom, count, boxes);
     stack_.bottom += count;
     return boxes;
   }
 
-  Cells copy_pending() override { return read(pending()); }
+  void visit_pending(const std::function<void(Cells&)>& look) override {
+    Cells boxes;
+    for (Word first = stack_.bottom; first < top(); first += sizes_.batch) {
+      read(first, std::min<Word>(top() - first, sizes_.batch), boxes);
+      look(boxes);
+    }
+  }
 
   View<std::uint64_t> tally() override {
     return tally_.view().slice(0, tally_words(judge_.pass.depth));
@@ -117,17 +124,12 @@ class CudaFrontier final : public Frontier {
     gpu_.copy(control_.data(), &seen_, sizeof seen_);
   }
 
-  // The oldest `count` boxes.
-  Cells read(Word count) const {
-    Cells boxes(count * variables_);
-    for (Word done = 0; done < count; done += sizes_.batch) {
-      const int codes = static_cast<int>(std::min<Word>(count - done, sizes_.batch)) * variables_;
-      launch(gpu_, {codes}, read_boxes<T>, stack_, stack_.bottom + done, variables_, codes,
-             transfer_.data());
-      device_.copy(host_view(boxes).slice(done * variables_, codes),
-                   transfer_.view().slice(0, codes));
-    }
-    return boxes;
+  // At most a batch.
+  void read(Word first, Word count, Cells& boxes) const {
+    const int codes = static_cast<int>(count) * variables_;
+    boxes.resize(codes);
+    launch(gpu_, {codes}, read_boxes<T>, stack_, first, variables_, codes, transfer_.data());
+    device_.copy(host_view(boxes), transfer_.view().slice(0, codes));
   }
 
   Device device_;

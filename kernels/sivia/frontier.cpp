@@ -18,9 +18,10 @@ struct Tuning {
   int tally_copies;
 };
 
-// A CPU batch stays in cache; a GPU batch hides the launches between batches.
+// A CPU batch stays in cache; a GPU batch hides the launches between batches, and no more,
+// as the pending boxes that a checkpoint must save grow with it.
 constexpr Tuning cpu_tuning{256, 2e8, 16, 2};
-constexpr Tuning gpu_tuning{1 << 19, 4e10, 1, 33};
+constexpr Tuning gpu_tuning{1 << 18, 4e10, 2, 33};
 
 template <class T>
 StackSizes fit_sizes(const Device& device, const FrontierPlan<T>& plan) {

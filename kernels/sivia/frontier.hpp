@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -31,7 +32,8 @@ class Frontier {
   virtual void push(const Cells& boxes) = 0;
   // Gives up to half the pending boxes, from the oldest, which hold the most work.
   virtual Cells give_away() = 0;
-  [[nodiscard]] virtual Cells copy_pending() = 0;
+  // Shows all pending boxes, a batch or so at a time. `look` may change its copy.
+  virtual void visit_pending(const std::function<void(Cells&)>& look) = 0;
 
   // The tally since `begin` or `clear_tally`, in the device's memory. The caller may sum it over
   // ranks in place, and must clear it afterwards.

@@ -18,7 +18,8 @@ inline int bits_needed(const std::vector<int>& halvings, int depth) {
   return std::min(std::ranges::max(halvings), depth) + 1;
 }
 
-inline void append_cells(store::Writer& file, const std::string& table, kernels::Cells cells,
+// Narrows `cells` in place.
+inline void append_cells(store::Writer& file, const std::string& table, kernels::Cells& cells,
                          int bits) {
   for (std::uint64_t& code : cells) code >>= kernels::cell_bits - bits;
   file.append(table, cells);

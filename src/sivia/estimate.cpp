@@ -7,9 +7,9 @@
 namespace tessera::sivia {
 namespace {
 
-// Compression leaves about the last byte of each code, and a little of the others.
+// What compression leaves, as measured: 1.9 bytes a box for 2 variables and 2.5 for 6.
 double bytes_for(double boxes, const Settings& settings) {
-  return 8192 + boxes * 0.6 * static_cast<double>(settings.halvings.size());
+  return 8192 + boxes * (1.6 + 0.15 * static_cast<double>(settings.halvings.size()));
 }
 
 // Between the depths that were counted and the last round's size, boxes grow at a steady rate.

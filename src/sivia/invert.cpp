@@ -135,7 +135,8 @@ class InvertJob final : public Job {
     leaves_.reset();
     if (!state_.keeps_boxes || state_.phase == Phase::write) return;
     leaves_.emplace(*segments_,
-                    PavingShape{static_cast<int>(problem_.domain.size()), cell_bits(state_.depth)});
+                    PavingShape{static_cast<int>(problem_.domain.size()), cell_bits(state_.depth)},
+                    context_.device().threads);
   }
 
   // Storing may fill the disk, so a checkpoint comes first.

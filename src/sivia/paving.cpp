@@ -24,11 +24,11 @@ void SegmentWriter::append(kernels::Leaves leaves) {
     if (leaves.at(fate).empty()) continue;
     if (!file_) {
       path_ = segments_.next_path();
-      file_ = std::make_unique<store::Writer>(path_, segment_format);
+      file_ = std::make_unique<store::Writer>(path_, segment_format, threads_);
       add_tables(*file_, shape_);
     }
     codes_ += leaves.at(fate).size();
-    append_cells(*file_, fate_names.at(fate), std::move(leaves.at(fate)), shape_.cell_bits);
+    append_cells(*file_, fate_names.at(fate), leaves.at(fate), shape_.cell_bits);
   }
   if (codes_ >= codes_per_segment) seal();
 }

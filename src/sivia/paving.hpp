@@ -25,7 +25,8 @@ struct PavingShape {
 // Writes one rank's leaves to segments of bounded size.
 class SegmentWriter {
  public:
-  SegmentWriter(Segments& segments, PavingShape shape) : segments_(segments), shape_(shape) {}
+  SegmentWriter(Segments& segments, PavingShape shape, int threads)
+      : segments_(segments), shape_(shape), threads_(threads) {}
 
   void append(kernels::Leaves leaves);
   void seal();
@@ -33,6 +34,7 @@ class SegmentWriter {
  private:
   Segments& segments_;
   PavingShape shape_;
+  int threads_;
   std::filesystem::path path_;
   std::unique_ptr<store::Writer> file_;
   std::size_t codes_ = 0;

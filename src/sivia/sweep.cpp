@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 #include <thread>
+#include <utility>
 
 #include "jobs/job.hpp"
 #include "sivia/cell_table.hpp"
@@ -87,7 +88,7 @@ void Sweep::resume(kernels::Pass pass, Tally settled,
     const store::Reader file(shards[shard], shard_format);
     keep(read_cells(file, "pending", 0, file.shape("pending").rows, file.number("cell_bits")));
   }
-  require_whole_domain({reserve_.begin(), reserve_.end()});
+  survey_pending();
 }
 
 kernels::Leaves Sweep::step() {
@@ -152,26 +153,37 @@ const Tally& Sweep::gather() {
 
 const Tally& Sweep::save(store::Writer& shard) {
   gather();
-  kernels::Cells pending = frontier_->copy_pending();
-  pending.insert(pending.begin(), reserve_.begin(), reserve_.end());
-  require_whole_domain(pending);
-  std::uint64_t used = kernels::whole_side;
-  for (const std::uint64_t code : pending) used |= code;
-  const int bits = halvings_of(used) + 1;
+  const int bits = survey_pending();
   shard.number("cell_bits", bits);
   shard.add_table("pending", variables_, bits);
-  append_cells(shard, "pending", std::move(pending), bits);
+  visit_pending([&](kernels::Cells& boxes) { append_cells(shard, "pending", boxes, bits); });
   return gathered_;
 }
 
-void Sweep::require_whole_domain(const kernels::Cells& pending) {
-  Counts counts(own_leaves_.size());
-  for (std::size_t at = 0; at + variables_ <= pending.size(); at += variables_) {
-    ++counts.at(depth_of(std::span(pending).subspan(at, variables_)));
+void Sweep::visit_pending(const std::function<void(kernels::Cells&)>& look) {
+  kernels::Cells boxes;
+  for (auto first = reserve_.begin(); first != reserve_.end();) {
+    const auto last = first + std::min(reserve_.end() - first,
+                                       static_cast<std::ptrdiff_t>(largest_gift * variables_));
+    boxes.assign(std::exchange(first, last), last);
+    look(boxes);
   }
+  frontier_->visit_pending(look);
+}
+
+int Sweep::survey_pending() {
+  Counts counts(own_leaves_.size());
+  std::uint64_t used = kernels::whole_side;
+  visit_pending([&](const kernels::Cells& boxes) {
+    for (const std::uint64_t code : boxes) used |= code;
+    for (std::size_t at = 0; at + variables_ <= boxes.size(); at += variables_) {
+      ++counts.at(depth_of(std::span(boxes).subspan(at, variables_)));
+    }
+  });
   context_.all_reduce(host_view(counts), Reduction::sum);
   if (!fills_domain(settled(counts)))
     throw Error("the settled and pending boxes do not add up to the domain");
+  return halvings_of(used) + 1;
 }
 
 }  // namespace tessera::sivia

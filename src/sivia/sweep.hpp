@@ -46,7 +46,9 @@ class Sweep {
   void keep(const kernels::Cells& boxes) {
     reserve_.insert(reserve_.end(), boxes.begin(), boxes.end());
   }
-  void require_whole_domain(const kernels::Cells& pending);
+  void visit_pending(const std::function<void(kernels::Cells&)>& look);
+  // Collective. Checks that no box is lost or doubled, and returns the bits that this rank's need.
+  int survey_pending();
 
   Context& context_;
   const Settings& settings_;

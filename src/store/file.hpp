@@ -63,7 +63,7 @@ class Reader {
 // Nothing appears at the path until `commit`.
 class Writer {
  public:
-  Writer(const std::filesystem::path& path, Format format);
+  Writer(const std::filesystem::path& path, Format format, int threads = 1);
   ~Writer();
 
   void record(const std::string& name, const Json& value);
@@ -83,6 +83,7 @@ class Writer {
   void text(const std::string& name, const std::string& value);
   void flush(Table& table);
 
+  int threads_;  // that compress
   AtomicFile target_;
   std::unique_ptr<OpenFile> file_;
   std::map<std::string, std::unique_ptr<Table>> tables_;

@@ -2,6 +2,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "store/chunk.hpp"
 #include "store/file.hpp"
 #include "store/hdf5.hpp"
 
@@ -12,24 +13,29 @@ constexpr std::size_t values_per_chunk = std::size_t{1} << 16;
 
 }  // namespace
 
-// Rows wait in `held` until they fill a chunk, so each chunk is compressed and written once.
+// Rows wait in `held` until they fill a chunk for each thread.
 struct Writer::Table {
   Handle data;
+  std::size_t width = 0;
   hsize_t columns = 0;
   hsize_t chunk_rows = 0;
   hsize_t rows = 0;
   std::vector<std::uint64_t> held = {};
 
-  // Returns where the new rows start.
-  std::array<hsize_t, 2> grow(const OpenFile& file, hsize_t more) {
-    const std::array<hsize_t, 2> size{rows + more, columns};
+  [[nodiscard]] std::size_t chunk_size() const { return chunk_rows * columns; }
+
+  void add_chunk(const OpenFile& file, std::span<const unsigned char> bytes, hsize_t used_rows,
+                 std::uint32_t skipped_filters = 0) {
+    const std::array<hsize_t, 2> start{rows, 0};
+    const std::array<hsize_t, 2> size{rows += used_rows, columns};
     file.check(H5Dset_extent(data, size.data()));
-    return {std::exchange(rows, size[0]), 0};
+    file.check(H5Dwrite_chunk(data, H5P_DEFAULT, skipped_filters, start.data(), bytes.size(),
+                              bytes.data()));
   }
 };
 
-Writer::Writer(const std::filesystem::path& path, Format format)
-    : target_(path), file_(std::make_unique<OpenFile>(path, true)) {
+Writer::Writer(const std::filesystem::path& path, Format format, int threads)
+    : threads_(threads), target_(path), file_(std::make_unique<OpenFile>(path, true)) {
   file_->id =
       file_->own(H5Fcreate(target_.draft().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, file_->access));
   text("kind", format.kind);
@@ -69,24 +75,22 @@ void Writer::add_table(const std::string& table, std::size_t columns, int bits) 
   const Handle creation = file_->own(H5Pcreate(H5P_DATASET_CREATE));
   file_->check(H5Pset_chunk(creation, 2, chunk.data()));
   file_->check(H5Pset_shuffle(creation));
-  file_->check(H5Pset_deflate(creation, 1));
+  file_->check(H5Pset_deflate(creation, deflate_level));
   file_->check(H5Pset_fletcher32(creation));
-  // Without a cache, a write that fails does so in the call that made it.
-  const Handle access = file_->own(H5Pcreate(H5P_DATASET_ACCESS));
-  file_->check(H5Pset_chunk_cache(access, 0, 0, 1));
   const hid_t type = bits <= 8    ? H5T_STD_U8LE
                      : bits <= 16 ? H5T_STD_U16LE
                      : bits <= 32 ? H5T_STD_U32LE
                                   : H5T_STD_U64LE;
-  tables_[table] = std::make_unique<Table>(Table{
-      file_->own(H5Dcreate2(file_->id, table.c_str(), type, space, H5P_DEFAULT, creation, access)),
-      columns, chunk[0]});
+  tables_[table] =
+      std::make_unique<Table>(Table{file_->own(H5Dcreate2(file_->id, table.c_str(), type, space,
+                                                          H5P_DEFAULT, creation, H5P_DEFAULT)),
+                                    H5Tget_size(type), columns, chunk[0]});
 }
 
 void Writer::append(const std::string& table, std::span<const std::uint64_t> rows) {
   Table& to = *tables_.at(table);
   while (!rows.empty()) {
-    const std::size_t room = to.chunk_rows * to.columns - to.held.size();
+    const std::size_t room = threads_ * to.chunk_size() - to.held.size();
     const auto part = rows.first(std::min(room, rows.size()));
     to.held.insert(to.held.end(), part.begin(), part.end());
     rows = rows.subspan(part.size());
@@ -95,15 +99,24 @@ void Writer::append(const std::string& table, std::span<const std::uint64_t> row
 }
 
 void Writer::flush(Table& table) {
-  if (table.held.empty()) return;
-  const std::array<hsize_t, 2> size{table.held.size() / table.columns, table.columns};
-  const auto start = table.grow(*file_, size[0]);
-  const Handle space = file_->own(H5Dget_space(table.data));
-  file_->check(
-      H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
-  const Handle memory = file_->own(H5Screate_simple(2, size.data(), nullptr));
-  file_->check(
-      H5Dwrite(table.data, H5T_NATIVE_UINT64, memory, space, H5P_DEFAULT, table.held.data()));
+  const std::size_t size = table.chunk_size();
+  const auto values = [&](std::size_t chunk) {
+    return std::span(table.held)
+        .subspan(chunk * size, std::min(size, table.held.size() - chunk * size));
+  };
+  std::vector<std::vector<unsigned char>> chunks((table.held.size() + size - 1) / size);
+#pragma omp parallel for num_threads(threads_) if (chunks.size() > 1)
+  for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
+    try {
+      chunks[chunk] = encode_chunk(values(chunk), size, table.width);
+    } catch (const std::bad_alloc&) {
+      chunks[chunk].clear();  // no exception may leave a thread
+    }
+  }
+  for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
+    if (chunks[chunk].empty()) throw std::bad_alloc();
+    table.add_chunk(*file_, chunks[chunk], values(chunk).size() / table.columns);
+  }
   table.held.clear();
 }
 
@@ -121,15 +134,13 @@ void Writer::merge(const std::string& table, const Reader& from) {
 
   const std::uint64_t rows = from.shape(table).rows;
   std::array<hsize_t, 2> at{0, 0};
-  for (std::vector<char> bytes; at[0] + to.chunk_rows <= rows; at[0] += to.chunk_rows) {
+  for (std::vector<unsigned char> bytes; at[0] + to.chunk_rows <= rows; at[0] += to.chunk_rows) {
     hsize_t size = 0;
     std::uint32_t skipped_filters = 0;
     source.check(H5Dget_chunk_storage_size(data, at.data(), &size));
     bytes.resize(size);
     source.check(H5Dread_chunk(data, H5P_DEFAULT, at.data(), &skipped_filters, bytes.data()));
-    const auto start = to.grow(*file_, to.chunk_rows);
-    file_->check(
-        H5Dwrite_chunk(to.data, H5P_DEFAULT, skipped_filters, start.data(), size, bytes.data()));
+    to.add_chunk(*file_, bytes, to.chunk_rows, skipped_filters);
   }
   append(table, from.rows(table, at[0], rows - at[0]));
 }

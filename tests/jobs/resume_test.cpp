@@ -87,8 +87,8 @@ void drill(const Words& job, const std::vector<Words>& devices, unsigned seed) {
     const Stopwatch waited;
     const double delay = static_cast<double>(random() % 1000) * 4e-5;
     const auto half_written = [&] {
-      return !checkpoints(scratch, false).empty() &&
-             checkpoints(scratch, false).back() > newest(scratch);
+      const auto drafts = checkpoints(scratch, false);
+      return !drafts.empty() && drafts.back() > newest(scratch);
     };
     if (!process.runs_until(
             [&] { return waited.seconds() >= delay && (kills % 2 == 0 || half_written()); }))

@@ -19,7 +19,7 @@ std::vector<std::uint64_t> counting(std::size_t count, std::uint64_t from) {
 }
 
 void write(const std::string& path, const std::vector<std::uint64_t>& values, bool commit = true) {
-  store::Writer file(path, format);
+  store::Writer file(path, format, 2);
   file.record("note", {{"text", "caf\xC3\xA9"}});
   file.add_table("rows", 1, 32);
   file.append("rows", values);

@@ -1,0 +1,45 @@
+#include "store/chunk.hpp"
+
+#include <zlib.h>
+
+#include <new>
+
+namespace tessera::store {
+namespace {
+
+// Two ones'-complement sums of big-endian 16-bit words.
+std::uint32_t fletcher32(std::span<const unsigned char> bytes) {
+  std::uint64_t sum = 0;
+  std::uint64_t sum_of_sums = 0;  // a chunk is far too short to overflow it
+  for (std::size_t at = 0; at < bytes.size(); at += 2) {
+    sum += bytes[at] * 256U + (at + 1 < bytes.size() ? bytes[at + 1] : 0U);
+    sum_of_sums += sum;
+  }
+  const auto fold = [](std::uint64_t x) {
+    return static_cast<std::uint32_t>(x == 0 ? 0 : (x - 1) % 65535 + 1);
+  };
+  return fold(sum_of_sums) << 16U | fold(sum);
+}
+
+}  // namespace
+
+std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, std::size_t count,
+                                        std::size_t width) {
+  std::vector<unsigned char> planes(count * width);
+  for (std::size_t byte = 0; byte < width; ++byte) {
+    unsigned char* plane = &planes[byte * count];
+    for (const std::uint64_t value : values)
+      *plane++ = static_cast<unsigned char>(value >> (8 * byte));
+  }
+  uLongf size = compressBound(planes.size());
+  std::vector<unsigned char> bytes(size);
+  if (compress2(bytes.data(), &size, planes.data(), planes.size(), deflate_level) != Z_OK)
+    throw std::bad_alloc();
+  bytes.resize(size);
+  const std::uint32_t check = fletcher32(bytes);
+  for (unsigned shift = 0; shift < 32; shift += 8)
+    bytes.push_back(static_cast<unsigned char>(check >> shift));
+  return bytes;
+}
+
+}  // namespace tessera::store
