@@ -119,17 +119,20 @@ class Runner {
     for (;;) {
       ballot.cast(votes());
       const std::string phase = job_->phase();
-      std::optional<Ballot::Votes> sums;
-      while (!sums) {
-        job_->step();
-        sums = ballot.count(job_->in_lockstep());
-      }
-      const Job::Next next = job_->agree(std::span(*sums).subspan(runner_votes));
+      const Ballot::Votes sums = step_until_counted(ballot);
+      const Job::Next next = job_->agree(std::span(sums).subspan(runner_votes));
       charge(phase);
       if (next == Job::Next::finish) return true;
-      if ((*sums)[stop] > 0) return false;
-      if ((*sums)[checkpoint] > 0 || next == Job::Next::checkpoint) save(false);
+      if (sums[stop] > 0) return false;
+      if (sums[checkpoint] > 0 || next == Job::Next::checkpoint) save(false);
       if (supervision_.show && cluster_.is_root()) show(done_before, working.seconds());
+    }
+  }
+
+  Ballot::Votes step_until_counted(Ballot& ballot) {
+    for (;;) {
+      job_->step();
+      if (auto sums = ballot.count(job_->in_lockstep())) return *sums;
     }
   }
 
