@@ -108,10 +108,16 @@ InputError no_whole_checkpoint(const fs::path& folder, const std::string& damage
 }
 
 // Without its manifest, a checkpoint that is half removed is never taken for a damaged one.
+// Other programs name their folders like ours, so only our own files go.
 void remove_checkpoint(const fs::path& folder, int number) {
   std::error_code ignored;  // what is left is tried again next time
   fs::remove(manifest_path(folder, number), ignored);
-  fs::remove_all(folder / name_of(number), ignored);
+  for (const auto& entry : fs::directory_iterator(folder / name_of(number), ignored)) {
+    if (store::is_named(entry.path(), "shard-[0-9][0-9][0-9][0-9][0-9]*.h5") ||
+        store::is_named(entry.path(), "manifest.h5"))
+      fs::remove(entry.path(), ignored);
+  }
+  fs::remove(folder / name_of(number), ignored);
 }
 
 }  // namespace

@@ -72,14 +72,12 @@ class Runner {
     const std::optional<Manifest> found = checkpoints_.find([&](const Manifest& manifest) {
       const std::string differs = difference(record_, manifest.record, options.declared());
       if (differs.empty()) return;
-      throw InputError(
-          fmt::format("{} holds another job: {}. Put that right, or choose another "
-                      "--checkpoint folder",
-                      checkpoints_.folder().string(), differs));
+      throw InputError(fmt::format(
+          "{} holds another job: {}. Put that right, or start this one in another folder",
+          checkpoints_.folder().string(), differs));
     });
     job_ = kind.make(context, options);
-    if (cluster_.is_root()) check_output(options);
-    if (cluster_.is_root() && named_folder_) check_folder(checkpoints_.folder());
+    if (cluster_.is_root()) check_places(options);
 
     if (found) {
       interval_ = found->settings.value("checkpoint-every", interval_);
@@ -102,7 +100,7 @@ class Runner {
       }
       return report(finished);
     } catch (const DiskFull& error) {
-      if (!checkpoints_.can_resume()) throw;
+      if (!checkpoints_.can_resume()) throw with_result(error);
       throw Error(fmt::format("{}. Make room, then go on with: {}", error.what(), resume_command()),
                   Status::stopped);
     }
@@ -110,6 +108,28 @@ class Runner {
 
  private:
   enum Vote : std::uint8_t { stop, checkpoint, runner_votes };
+
+  // The output may lie in the checkpoint folder, so that is made first.
+  void check_places(const Options& options) const {
+    if (named_folder_) {
+      check_folder(checkpoints_.folder());
+    } else if (runner_.has("max-time") && !options.has("output") && access(".", W_OK) != 0) {
+      throw InputError(
+          "--max-time needs --checkpoint DIR here, as the working folder is read-only");
+    }
+    check_output(options);
+  }
+
+  // There is no checkpoint, so what was found so far is told with the error.
+  [[nodiscard]] Error with_result(const Error& error) const {
+    std::error_code ignored;
+    if (!named_folder_) fs::remove_all(checkpoints_.folder(), ignored);
+    std::string message =
+        fmt::format("{}. Nothing could be saved; the result so far is:", error.what());
+    for (const auto& [label, text] : job_->report().lines)
+      message += fmt::format("\n  {}: {}", label, text);
+    return Error(message);
+  }
 
   // Returns whether the job finished.
   bool work() {

@@ -18,7 +18,7 @@ void Segments::restart(std::vector<SealedFile> kept, int run) {
     std::set<fs::path> listed;
     for (const SealedFile& file : gathered_) listed.insert(path_of(file));
     for (const auto& entry : fs::directory_iterator(folder_ / "segments")) {
-      const bool ours = entry.path().filename().string().starts_with("segment-");
+      const bool ours = store::is_named(entry.path(), "segment-[0-9]*-[0-9]*-[0-9]*.h5");
       if (ours && !listed.contains(entry.path())) fs::remove(entry.path());
     }
   }

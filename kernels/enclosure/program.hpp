@@ -27,7 +27,7 @@ enum class Op : std::uint8_t {
   sqrt,
   exp,
   log,
-  log_of_base,  // as log, but -infinity at 0, where a real power is 0
+  log_of_base,  // as log, but -infinity at 0, and defined there if `number` is 1
   sin,
   cos,
   tanh,

@@ -95,7 +95,8 @@ TESSERA_RULE Curve<V> trace(Op op, Interval<V> x, int exponent) {
       break;
     case Op::log:
     case Op::log_of_base:
-      curve = {positive, log_image(x, op == Op::log_of_base), -one / square(positive), x.lo <= V{}};
+      curve = {positive, log_image(x, op == Op::log_of_base), -one / square(positive),
+               exponent > 0 ? x.lo < V{} : x.lo <= V{}};
       break;
     case Op::sin:
     case Op::cos:

@@ -6,30 +6,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#if defined(__CUDACC__)
-#define TESSERA_RULE __host__ __device__ __forceinline__
-#else
-// Always inlined: files built for different instruction sets must not share a compiled copy.
-#define TESSERA_RULE inline __attribute__((always_inline))
-#endif
-
-#if defined(__CUDA_ARCH__)
-#define TESSERA_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
-#define TESSERA_UNROLL
-#else
-#define TESSERA_UNROLL _Pragma("GCC unroll 32")
-#endif
-
-#if defined(__AVX2__) && !defined(__CUDACC__)
-#pragma GCC diagnostic push
-#if !defined(__clang__)  // g++ 12 warns of its own AVX-512 header
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#endif
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#endif
+#include "core/rule.hpp"
+#include "kernels/device/intrinsics.hpp"
 
 namespace tessera::kernels {
 

@@ -90,8 +90,8 @@ TESSERA_RULE Verdict<V> judge_box(const Judge<Real<V>>& judge, Codes<V> cells, R
     const Reals<V> value = bounds.from(output * rows_per_value(judge.shape.variables));
     const Window<Real<V>> window = judge.windows[output];
     const Interval<V> range{value[Row::lo], value[Row::hi]};
-    const Interval<V> allowed{splat<V>(window.outer_lo), splat<V>(window.outer_hi)};
-    outer = outer || is_empty(intersect(range, allowed));
+    outer = outer || is_empty(range) || range.hi < splat<V>(window.outer_lo) ||
+            range.lo > splat<V>(window.outer_hi);
     const Mask<V> proved = range.lo >= splat<V>(window.inner_lo) &&
                            range.hi <= splat<V>(window.inner_hi) && value[Row::partial] == V{};
     unproved = proved ? unproved : unproved + 1;

@@ -16,8 +16,9 @@ inline constexpr int levels_per_bit = 16;
 enum class Fate : std::uint8_t { inner, outer, boundary, split };
 inline constexpr int leaf_fates = 3;
 
-// An output is proved acceptable in [inner_lo, inner_hi], and proved not so outside
-// [outer_lo, outer_hi]. They differ where a bound is a decimal that `T` cannot hold.
+// A range is proved acceptable within [inner_lo, inner_hi], and proved not so if it ends below
+// outer_lo or starts above outer_hi. These cross where the values allowed lie between two numbers
+// of `T`, so that proves nothing.
 template <class T>
 struct Window {
   T inner_lo, inner_hi, outer_lo, outer_hi;

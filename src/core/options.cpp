@@ -32,15 +32,23 @@ Options& Options::set(const std::string& name, const std::string& typed) {
       values_.erase(name);
       if (typed == "true") values_[name] = true;
       break;
-    case OptionType::count: {
-      const std::int64_t count = parse_integer(typed).value_or(0);
-      require(count > 0, "a whole number above 0");
-      values_[name] = count;
+    case OptionType::count:
+    case OptionType::whole: {
+      const std::int64_t number = parse_integer(typed).value_or(-1);
+      require(number > 0 || option.type == OptionType::whole, "a whole number above 0");
+      require(number >= 0, "a whole number, 0 or more");
+      values_[name] = number;
       break;
     }
-    case OptionType::positive: {
-      const double number = parse_real(typed).value_or(0);
-      require(number > 0 && std::isfinite(number), "a finite number above 0");
+    case OptionType::positive:
+    case OptionType::real:
+    case OptionType::share: {
+      const double number = parse_real(typed).value_or(NAN);
+      require((number > 0 && std::isfinite(number)) || option.type != OptionType::positive,
+              "a finite number above 0");
+      require((number >= 0 && number < 1) || option.type != OptionType::share,
+              "a share from 0 to below 1, such as 0.2");
+      require(std::isfinite(number), "a finite number");
       values_[name] = number;
       break;
     }

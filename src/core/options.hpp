@@ -14,7 +14,10 @@ namespace tessera {
 enum class OptionType : std::uint8_t {
   flag,
   count,     // a whole number, 1 or more
+  whole,     // a whole number, 0 or more
   positive,  // a finite real number above 0
+  real,      // any finite number
+  share,     // from 0 to below 1
   size,      // bytes, such as 512M
   text,
   texts,   // may be given several times
@@ -30,7 +33,7 @@ struct Option {
   std::string help = {};
   std::string fallback = {};  // the default as a user would type it; empty for none
   char letter = 0;            // the short flag
-  bool positional = false;    // and so required
+  bool positional = false;    // and so required, unless `value_name` is in brackets
   bool defines_job = true;    // false if a checkpoint may go on under another value
 };
 
@@ -50,6 +53,12 @@ class Options {
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
 
   [[nodiscard]] const std::vector<Option>& declared() const { return declared_; }
+
+  // The text, or `otherwise` if the option was not given.
+  [[nodiscard]] std::string text_or(const std::string& name,
+                                    const std::string& otherwise = {}) const {
+    return has(name) ? text(name) : otherwise;
+  }
 
   // The values of some of the declared options.
   [[nodiscard]] Options only(std::vector<Option> wanted) const;

@@ -105,6 +105,26 @@ std::string format_count(std::uint64_t count) {
   return digits;
 }
 
+std::string counted(std::uint64_t count, const std::string& one, const std::string& many) {
+  return format_count(count) + " " + (count == 1 ? one : many.empty() ? one + "s" : many);
+}
+
+std::string quoted_text(std::string_view text) {
+  std::size_t length = std::min<std::size_t>(text.size(), 60);
+  while (length > 0 && length < text.size() && (text[length] & 0xC0) == 0x80) --length;
+  std::string shown(text.substr(0, length));
+  std::ranges::replace_if(
+      shown, [](unsigned char c) { return c < ' '; }, ' ');
+  return "'" + shown + (length < text.size() ? "...'" : "'");
+}
+
+std::string some_of(const std::vector<std::string>& parts) {
+  constexpr std::size_t most = 8;
+  if (parts.size() <= most) return join(parts, ", ");
+  return fmt::format("{} and {} more", join({parts.begin(), parts.begin() + most}, ", "),
+                     format_count(parts.size() - most));
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (std::size_t start = 0; start <= text.size();) {

@@ -26,6 +26,13 @@ std::string format_duration(double seconds);
 std::string format_size(double bytes);
 std::string format_count(std::uint64_t count);
 
+// "1 row", "1,200 rows". `many` is needed only where it is not `one` and an s.
+std::string counted(std::uint64_t count, const std::string& one, const std::string& many = {});
+// A user's text for a message: in quotes, on one line, and cut short if it is long.
+std::string quoted_text(std::string_view text);
+// The first few, separated by commas, and how many more there are.
+std::string some_of(const std::vector<std::string>& parts);
+
 // The parts between separators, without the spaces around them.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);

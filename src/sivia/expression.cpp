@@ -144,7 +144,8 @@ Id ExpressionParser::raise(Id base, Id exponent, const Tokens::Token& where) {
 
 Id ExpressionParser::primary() {
   if (tokens_.peek().kind == Tokens::Kind::number) {
-    return formula_.constant(enclose_decimal(tokens_.take().text));
+    const std::string literal = tokens_.take().text;
+    return formula_.constant(enclose_decimal(literal), literal);
   }
   if (tokens_.accept("(")) {
     const Id value = sum();
@@ -155,7 +156,7 @@ Id ExpressionParser::primary() {
   const Tokens::Token name = tokens_.take();
   if (tokens_.at("(")) return call(name);
   if (const auto found = scope_.find(name.text)) return *found;
-  if (lower_case(name.text) == "pi") return formula_.constant(pi);
+  if (lower_case(name.text) == "pi") return formula_.constant(pi, "pi");
   throw tokens_.error(name, fmt::format("unknown name '{}'; {}", name.text, scope_.hint));
 }
 

@@ -1,5 +1,7 @@
 #include "sivia/formula.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "kernels/enclosure/relation.hpp"
@@ -7,14 +9,24 @@
 namespace tessera::sivia {
 
 Formula::Id Formula::intern(const Node& node) {
-  // Two numbers with one enclosure may share a node, as every use allows for all of it.
-  const auto [found, added] = known_.try_emplace(
-      {node.op, node.a, node.b, node.number, node.value.lo, node.value.hi}, nodes_.size());
+  return intern(node,
+                fmt::format("{} {} {} {}", static_cast<int>(node.op), node.a, node.b, node.number));
+}
+
+Formula::Id Formula::intern(const Node& node, const std::string& key) {
+  const auto [found, added] = known_.try_emplace(key, nodes_.size());
   if (added) nodes_.push_back(node);
   return found->second;
 }
 
-Formula::Id Formula::constant(Enclosed value) { return intern({.value = value}); }
+// Constraints on one node are joined, so two numbers that only have one enclosure must not share
+// it.
+Formula::Id Formula::constant(Enclosed value, const std::string& origin) {
+  if (value.lo == value.hi) return intern({.value = value}, fmt::format("= {:a}", value.lo));
+  return intern({.value = value},
+                origin.empty() ? fmt::format("node {}", nodes_.size()) : "~ " + origin);
+}
+
 Formula::Id Formula::variable(int number) { return intern({.op = Op::variable, .number = number}); }
 Formula::Id Formula::input(int number) { return intern({.op = Op::input, .number = number}); }
 
@@ -28,7 +40,10 @@ Formula::Id Formula::operate(const Node& node) {
   if (!x || !y) return intern(node);
   const auto relation =
       kernels::relate<double>(node.op, node.number, {*x, 0, 0, 0, false}, {*y, 0, 0, 0, false});
-  return relation.partial ? intern(node) : constant(relation.range);
+  return relation.partial
+             ? intern(node)
+             : constant(relation.range, fmt::format("{}({}, {}, {})", static_cast<int>(node.op),
+                                                    node.a, node.b, node.number));
 }
 
 Formula::Id Formula::apply(Op op, Id a, Id b) { return operate({op, a, b}); }
@@ -45,7 +60,7 @@ Formula::Id Formula::apply(Activation activation, Id a) {
 Formula::Id Formula::divide(Id a, Id b) {
   const auto x = value_of(a);
   const auto y = value_of(b);
-  if (x && y && !has_zero(*y)) return constant(*x / *y);
+  if (x && y && !has_zero(*y)) return constant(*x / *y, fmt::format("{} / {}", a, b));
   return apply(Op::multiply, a, apply(Op::reciprocal, b));
 }
 
@@ -59,7 +74,9 @@ Formula::Id Formula::power(Id base, Id exponent) {
                                    : operate({Op::power, base, base, whole});
     return known->lo < 0 ? apply(Op::reciprocal, raised) : raised;
   }
-  return apply(Op::exp, apply(Op::multiply, exponent, apply(Op::log_of_base, base)));
+  const int takes_zero = known && known->lo > 0 ? 1 : 0;
+  const Id logarithm = operate({Op::log_of_base, base, base, takes_zero});
+  return apply(Op::exp, apply(Op::multiply, exponent, logarithm));
 }
 
 }  // namespace tessera::sivia

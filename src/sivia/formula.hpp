@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <tuple>
+#include <string>
 #include <vector>
 
 #include "kernels/enclosure/program.hpp"
@@ -26,7 +26,8 @@ class Formula {
     Enclosed value{};
   };
 
-  Id constant(Enclosed value);
+  // Numbers with the same `origin`, such as a literal, are known to be equal.
+  Id constant(Enclosed value, const std::string& origin = {});
   Id variable(int number);
   Id input(int number);
   // Operations on constants are done at once, unless they might be undefined.
@@ -43,10 +44,11 @@ class Formula {
 
  private:
   Id intern(const Node& node);
+  Id intern(const Node& node, const std::string& key);
   Id operate(const Node& node);
 
   std::vector<Node> nodes_;
-  std::map<std::tuple<Op, Id, Id, int, double, double>, Id> known_;
+  std::map<std::string, Id> known_;
 };
 
 // The enclosure whose outputs are the nodes `outputs`. `source` gives the formula's inputs, before

@@ -36,6 +36,10 @@ class InvertJob final : public Job {
     record_ = record;
     segments_ = &segments;
     for (const std::string& notice : problem_.notices) context_.notice(notice);
+    if (const double goal = std::max(settings_.gap, settings_.relative_gap);
+        goal > 0 && goal < 1e-15) {
+      context_.notice("the bounds are doubles, so a gap under 1e-15 may never be reached");
+    }
     if (saved == nullptr) {
       begin_round();
       return;

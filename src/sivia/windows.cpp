@@ -54,15 +54,19 @@ std::vector<kernels::Window<T>> Problem::windows() const {
   constexpr T all = kernels::Format<T>::infinity;
   const std::vector<int> subjects = outputs();
   std::vector<kernels::Window<T>> found(subjects.size(), {-all, all, -all, all});
+  std::vector<Enclosed> allowed(subjects.size(), {-infinity, infinity});
   for (const Constraint& constraint : constraints) {
-    kernels::Window<T>& window =
-        found[std::ranges::find(subjects, constraint.subject) - subjects.begin()];
+    const std::size_t output = std::ranges::find(subjects, constraint.subject) - subjects.begin();
+    kernels::Window<T>& window = found[output];
     const Limit lower = before_link(function->link(), constraint.lower, false);
     const Limit upper = before_link(function->link(), constraint.upper, true);
     window.inner_lo = std::max(window.inner_lo, least_allowed<T>(lower.value.hi, lower.strict));
     window.outer_lo = std::max(window.outer_lo, least_allowed<T>(lower.value.lo, lower.strict));
     window.inner_hi = std::min(window.inner_hi, -least_allowed<T>(-upper.value.lo, upper.strict));
     window.outer_hi = std::min(window.outer_hi, -least_allowed<T>(-upper.value.hi, upper.strict));
+    Enclosed& limits = allowed[output];
+    limits = {std::max(limits.lo, lower.value.lo), std::min(limits.hi, upper.value.hi)};
+    if (limits.lo > limits.hi) window = {all, -all, all, -all};  // the constraints contradict
   }
   return found;
 }

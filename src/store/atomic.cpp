@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -57,6 +58,11 @@ void write_file(const fs::path& path, std::string_view bytes) {
   file.commit();
 }
 
+bool is_named(const fs::path& path, const std::string& pattern) {
+  const fs::path name = path.extension() == ".partial" ? path.stem() : path.filename();
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+}
+
 void require_writable(const fs::path& path) {
   const auto refuse = [&](std::string_view why) {
     return InputError(fmt::format("cannot write {}: {}; choose another path", path.string(), why));
@@ -71,8 +77,12 @@ void require_writable(const fs::path& path) {
   if (descriptor < 0)
     throw refuse(errno == ENOENT ? "its folder does not exist or takes no files"
                                  : std::strerror(errno));
+  // A full disk still takes an empty file.
+  const std::string block(4096, ' ');
+  const int error = write(descriptor, block.data(), block.size()) < 0 ? errno : 0;
   close(descriptor);
   unlink(trial.c_str());
+  if (error != 0) throw refuse(std::strerror(error));
 }
 
 void make_folder(const fs::path& path) {

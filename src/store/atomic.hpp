@@ -24,6 +24,9 @@ class AtomicFile {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
+// Whether the file, or the one that it is a draft of, has a name of this shell pattern.
+bool is_named(const std::filesystem::path& path, const std::string& pattern);
+
 // Throws InputError unless a file can be written there.
 void require_writable(const std::filesystem::path& path);
 

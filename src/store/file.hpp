@@ -1,5 +1,5 @@
 // Tessera's HDF5 files. Each has a kind and a format version, records as JSON attributes, and
-// compressed tables of unsigned integers. Everything in a file is under a checksum.
+// compressed tables of numbers. Everything in a file is under a checksum.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +28,8 @@ struct TableShape {
   std::uint64_t columns = 0;
 };
 
+enum class Element : std::uint8_t { uint8, uint16, uint32, uint64, float32, float64 };
+
 // The file is whole, but was written by a later Tessera.
 class NewerFormat : public InputError {
  public:
@@ -55,7 +57,6 @@ class Reader {
 
  private:
   friend class Writer;
-  [[nodiscard]] std::string text(const std::string& name) const;
 
   std::unique_ptr<OpenFile> file_;
 };
@@ -71,7 +72,11 @@ class Writer {
 
   // A table of values below 2^bits, in the narrowest type that holds them.
   void add_table(const std::string& table, std::size_t columns, int bits);
+  // With no columns, it has one dimension.
+  void add_table(const std::string& table, std::size_t columns, Element element);
   void append(const std::string& table, std::span<const std::uint64_t> rows);
+  // The table's type must hold each value exactly.
+  void append_reals(const std::string& table, std::span<const double> rows);
   // Adds the rows of a like table in another file, in no fixed order. Full chunks are copied as
   // they are, still compressed.
   void merge(const std::string& table, const Reader& from);

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/error.hpp"
-#include "store/atomic.hpp"
+#include "store/file.hpp"
 
 namespace tessera::store {
 
@@ -40,6 +40,37 @@ void OpenFile::fail() const {
     throw_write_error(name, static_cast<int>(std::strtol(&cause[at + mark.size()], nullptr, 10)));
   }
   throw Error(fmt::format("cannot write {}: {}", name.string(), cause));
+}
+
+int OpenFile::number(const std::string& key) const {
+  const Handle attribute = own(H5Aopen(id, key.c_str(), H5P_DEFAULT));
+  int value = 0;
+  if (H5Sget_simple_extent_npoints(own(H5Aget_space(attribute))) != 1) fail();
+  check(H5Aread(attribute, H5T_NATIVE_INT, &value));
+  return value;
+}
+
+std::string OpenFile::text(const std::string& key) const {
+  const Handle attribute = own(H5Aopen(id, key.c_str(), H5P_DEFAULT));
+  const Handle type = own(H5Aget_type(attribute));
+  if (H5Tget_class(type) != H5T_STRING || H5Tis_variable_str(type) != 0 ||
+      H5Sget_simple_extent_npoints(own(H5Aget_space(attribute))) != 1) {
+    throw InputError(
+        fmt::format("{} is not as Tessera wrote it: its attribute '{}' is not one "
+                    "string of fixed length",
+                    name.string(), key));
+  }
+  std::string value(H5Tget_size(type), '\0');
+  check(H5Aread(attribute, type, value.data()));
+  return value;
+}
+
+void OpenFile::require_version(const std::string& kind, int version) const {
+  if (number("format_version") <= version) return;
+  throw NewerFormat(
+      fmt::format("{} is a {} of format version {}, and this Tessera reads up to {}; "
+                  "use a newer Tessera",
+                  name.string(), kind, number("format_version"), version));
 }
 
 }  // namespace tessera::store

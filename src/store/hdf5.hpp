@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <filesystem>
+#include <string>
 #include <utility>
 
 namespace tessera::store {
@@ -38,6 +39,12 @@ struct OpenFile {
   }
   [[nodiscard]] Handle own(hid_t made) const { return Handle(check(made)); }
   [[noreturn]] void fail() const;
+
+  // Root attributes.
+  [[nodiscard]] int number(const std::string& key) const;
+  [[nodiscard]] std::string text(const std::string& key) const;
+  // Throws NewerFormat if the file's version is later.
+  void require_version(const std::string& kind, int version) const;
 
   std::filesystem::path name;
   bool writing;

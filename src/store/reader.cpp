@@ -20,6 +20,9 @@ Reader::Reader(const std::filesystem::path& path) : file_(std::make_unique<OpenF
   if (!std::ifstream(path)) {
     throw InputError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
   }
+  if (std::filesystem::is_directory(path))
+    throw InputError(
+        fmt::format("{} is a folder; give a file that a job wrote with -o", path.string()));
   const auto foreign = [&] {
     return InputError(fmt::format("{} is not a file that Tessera wrote", path.string()));
   };
@@ -34,43 +37,17 @@ Reader::Reader(const std::filesystem::path& path, Format format) : Reader(path) 
   if (kind() != format.kind) {
     throw InputError(fmt::format("{} holds a {}, not a {}", path.string(), kind(), format.kind));
   }
-  if (version() > format.version) {
-    throw NewerFormat(
-        fmt::format("{} is a {} of format version {}, and this Tessera reads up to {}; "
-                    "use a newer Tessera",
-                    path.string(), kind(), version(), format.version));
-  }
+  file_->require_version(format.kind, format.version);
 }
 
 Reader::~Reader() = default;
 
-std::string Reader::kind() const { return text("kind"); }
+std::string Reader::kind() const { return file_->text("kind"); }
 
-int Reader::number(const std::string& name) const {
-  const Handle attribute = file_->own(H5Aopen(file_->id, name.c_str(), H5P_DEFAULT));
-  int value = 0;
-  if (H5Sget_simple_extent_npoints(file_->own(H5Aget_space(attribute))) != 1) file_->fail();
-  file_->check(H5Aread(attribute, H5T_NATIVE_INT, &value));
-  return value;
-}
-
-std::string Reader::text(const std::string& name) const {
-  const Handle attribute = file_->own(H5Aopen(file_->id, name.c_str(), H5P_DEFAULT));
-  const Handle type = file_->own(H5Aget_type(attribute));
-  if (H5Tget_class(type) != H5T_STRING || H5Tis_variable_str(type) != 0 ||
-      H5Sget_simple_extent_npoints(file_->own(H5Aget_space(attribute))) != 1) {
-    throw InputError(
-        fmt::format("{} is not as Tessera wrote it: its attribute '{}' is not one "
-                    "string of fixed length",
-                    file_->name.string(), name));
-  }
-  std::string value(H5Tget_size(type), '\0');
-  file_->check(H5Aread(attribute, type, value.data()));
-  return value;
-}
+int Reader::number(const std::string& name) const { return file_->number(name); }
 
 Json Reader::record(const std::string& name) const {
-  Json value = Json::parse(text(name), nullptr, false);
+  Json value = Json::parse(file_->text(name), nullptr, false);
   if (value.is_discarded()) {
     throw InputError(fmt::format("{} is damaged: '{}' is not JSON", file_->name.string(), name));
   }

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <nlohmann/json.hpp>
 
+#include "core/parallel.hpp"
 #include "store/chunk.hpp"
 #include "store/file.hpp"
 #include "store/hdf5.hpp"
@@ -16,6 +18,7 @@ constexpr std::size_t values_per_chunk = std::size_t{1} << 16;
 // Rows wait in `held` until they fill a chunk for each thread.
 struct Writer::Table {
   Handle data;
+  Element element;
   std::size_t width = 0;
   hsize_t columns = 0;
   hsize_t chunk_rows = 0;
@@ -68,23 +71,43 @@ void Writer::number(const std::string& name, int value) {
 }
 
 void Writer::add_table(const std::string& table, std::size_t columns, int bits) {
+  add_table(table, columns,
+            bits <= 8    ? Element::uint8
+            : bits <= 16 ? Element::uint16
+            : bits <= 32 ? Element::uint32
+                         : Element::uint64);
+}
+
+void Writer::add_table(const std::string& table, std::size_t columns, Element element) {
+  const int dimensions = columns == 0 ? 1 : 2;
+  columns = std::max<std::size_t>(columns, 1);
   const std::array<hsize_t, 2> size{0, columns};
   const std::array<hsize_t, 2> limit{H5S_UNLIMITED, columns};
   const std::array<hsize_t, 2> chunk{std::max<hsize_t>(values_per_chunk / columns, 1), columns};
-  const Handle space = file_->own(H5Screate_simple(2, size.data(), limit.data()));
+  const Handle space = file_->own(H5Screate_simple(dimensions, size.data(), limit.data()));
   const Handle creation = file_->own(H5Pcreate(H5P_DATASET_CREATE));
-  file_->check(H5Pset_chunk(creation, 2, chunk.data()));
+  file_->check(H5Pset_chunk(creation, dimensions, chunk.data()));
   file_->check(H5Pset_shuffle(creation));
   file_->check(H5Pset_deflate(creation, deflate_level));
   file_->check(H5Pset_fletcher32(creation));
-  const hid_t type = bits <= 8    ? H5T_STD_U8LE
-                     : bits <= 16 ? H5T_STD_U16LE
-                     : bits <= 32 ? H5T_STD_U32LE
-                                  : H5T_STD_U64LE;
+  const hid_t type = std::array{H5T_STD_U8LE,  H5T_STD_U16LE,  H5T_STD_U32LE,
+                                H5T_STD_U64LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE}
+                         .at(static_cast<std::size_t>(element));
   tables_[table] =
       std::make_unique<Table>(Table{file_->own(H5Dcreate2(file_->id, table.c_str(), type, space,
                                                           H5P_DEFAULT, creation, H5P_DEFAULT)),
-                                    H5Tget_size(type), columns, chunk[0]});
+                                    element, H5Tget_size(type), columns, chunk[0]});
+}
+
+void Writer::append_reals(const std::string& table, std::span<const double> rows) {
+  const Element element = tables_.at(table)->element;
+  std::vector<std::uint64_t> bits(rows.size());
+  std::ranges::transform(rows, bits.begin(), [&](double value) -> std::uint64_t {
+    if (element == Element::float64) return std::bit_cast<std::uint64_t>(value);
+    if (element == Element::float32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    return static_cast<std::uint64_t>(value);
+  });
+  append(table, bits);
 }
 
 void Writer::append(const std::string& table, std::span<const std::uint64_t> rows) {
@@ -105,18 +128,11 @@ void Writer::flush(Table& table) {
         .subspan(chunk * size, std::min(size, table.held.size() - chunk * size));
   };
   std::vector<std::vector<unsigned char>> chunks((table.held.size() + size - 1) / size);
-#pragma omp parallel for num_threads(threads_) if (chunks.size() > 1)
-  for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
-    try {
-      chunks[chunk] = encode_chunk(values(chunk), size, table.width);
-    } catch (const std::bad_alloc&) {
-      chunks[chunk].clear();  // no exception may leave a thread
-    }
-  }
-  for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
-    if (chunks[chunk].empty()) throw std::bad_alloc();
+  parallel_for(threads_, chunks.size(), [&](std::size_t chunk) {
+    chunks[chunk] = encode_chunk(values(chunk), size, table.width);
+  });
+  for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk)
     table.add_chunk(*file_, chunks[chunk], values(chunk).size() / table.columns);
-  }
   table.held.clear();
 }
 

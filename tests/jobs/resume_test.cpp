@@ -227,6 +227,20 @@ TEST(Checkpoint, OfAnotherJobOrAChangedInputIsRefusedAndKept) {
   EXPECT_EQ(run(scratch, tessera(0, {"info", "p.h5", "--json"})).text("/stored/whole"), "true");
 }
 
+TEST(Checkpoint, LeavesOtherProgramsFilesAloneAndMayHoldTheOutput) {
+  const Scratch scratch;
+  const Words theirs{"run/checkpoint-100000/model.bin", "run/segments/segment-1.wav"};
+  for (const std::string& name : theirs) {
+    fs::create_directories(fs::path(scratch / name).parent_path());
+    scratch.write(name, "kept");
+  }
+  const Words job = formula_job("ring", "0.01");
+  EXPECT_EQ(run(scratch, tessera(0, job + in_run + Words{"-o", "p.h5"})).status, 0);
+  for (const std::string& name : theirs) EXPECT_EQ(read_file(scratch / name), "kept");
+  EXPECT_EQ(run(scratch, tessera(0, job + Words{"--checkpoint", "new", "-o", "new/p.h5"})).status,
+            0);
+}
+
 TEST(FullDisk, StopsTheJobSoThatItResumes) {
   const Words job = formula_job("griewank", "1e-3") + stored + on_cpu + Words{"--quiet"};
   const Scratch clean;

@@ -111,6 +111,7 @@ TEST(Volume, OfKnownSetsIsEnclosedInBothPrecisions) {
                           {"x,y", "0 <= y <= sin(x)", "0:pi,-1:2", 2, 1e-4},
                           {"x,y", "y <= 1/x", "1:3,0:1", std::log(3), 1e-4},
                           {"x,y", "y <= x^0.5", "-1:1,0:1", 2.0 / 3, 1e-4},
+                          {"x", "max(x, 0)^1.5 <= 0.125", "-1:1", 1.25, 1e-4},
                           {"x,y", "max(abs(x), abs(y)) < 0.7", "-1:1", 1.96, 1e-4},
                           {"x", "ln(x) <= 0.5", "-3:3", std::exp(0.5), 1e-4}}) {
     for (const char* precision : {"single", "double"}) {
@@ -122,6 +123,24 @@ TEST(Volume, OfKnownSetsIsEnclosedInBothPrecisions) {
           << known.constraints << " in " << precision;
     }
   }
+}
+
+TEST(Volume, IsKeptWhereTheValuesAllowedLieBetweenTwoNumbers) {
+  const Flags coarse{{"eps", "0.01"}};
+  const Flags single{{"eps", "0.25"}, {"precision", "single"}};
+  EXPECT_GE(invert_formula("x in [0,8]", "1e8 + x in [100000001, 100000007]", single).upper, 6);
+  EXPECT_GE(invert_formula("x in [0,1]", "1e30 * 1e30 * x in [1e59, 5e59]", single).upper, 0.4);
+  EXPECT_GE(invert_formula("x in [0,1]", "0 < exp(-2000*x) < 1e-400", coarse).upper, 0.539);
+  EXPECT_GT(invert_vertebral("y0 = 0.8", {{"eps", "0.5"}}).boundary, 0);
+  EXPECT_EQ(invert_formula("x in [0,1]", "x >= 0.6; x <= 0.4", coarse).boundary, 0);
+}
+
+TEST(Volume, KeepsApartTwoNumbersThatHaveOneEnclosure) {
+  const Flags coarse{{"eps", "0.01"}};
+  EXPECT_GE(invert_formula("x in [0,1]", "x + sin(1e15) >= 1; x + sin(1e22) <= 0.5", coarse).upper,
+            0.858);
+  EXPECT_GT(
+      invert_formula("x in [3,4]", "x - pi < 0; x - 3.14159265358979323 > 0", coarse).boundary, 0);
 }
 
 TEST(Volume, TellsStrictFromWeakWhereAFunctionIsFlat) {
