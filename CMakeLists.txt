@@ -64,9 +64,9 @@ function(tessera_library name)
   target_link_libraries(tessera_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
 endfunction()
 
-# Builds a CPU kernel file into `target` once for each instruction set, named by TESSERA_ISA.
+# Builds CPU kernel files into `target` once for each instruction set, named by TESSERA_ISA.
 # Further arguments are compiler flags.
-function(tessera_cpu_kernel target source)
+function(tessera_cpu_kernel target sources)
   set(isas baseline)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND isas avx2 avx512)
@@ -75,7 +75,7 @@ function(tessera_cpu_kernel target source)
     set(avx512 -march=x86-64-v4)
   endif()
   foreach(isa IN LISTS isas)
-    add_library(${target}_${isa} OBJECT ${source})
+    add_library(${target}_${isa} OBJECT ${sources})
     target_compile_options(${target}_${isa} PRIVATE ${${isa}} ${ARGN})
     target_compile_definitions(${target}_${isa} PRIVATE TESSERA_ISA=${isa})
     target_link_libraries(${target}_${isa} PRIVATE tessera_device)
@@ -87,8 +87,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 
-foreach(folder IN ITEMS src/core src/store kernels mpi jobs src/model src/onnx src/sivia src/report
-                        src/api src/cli)
+foreach(folder IN ITEMS src/core src/store kernels mpi datasets jobs src/model src/onnx src/sivia
+                        src/tsetlin src/report src/api src/cli)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_TESTS)

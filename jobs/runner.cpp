@@ -29,19 +29,6 @@ fs::path choose_folder(Cluster& cluster, const Options& options, const Options& 
          cluster.broadcast(fmt::format("tessera-{}-{}.checkpoint", std::time(nullptr), getpid()));
 }
 
-void check_output(const Options& options) {
-  if (!options.has("output")) return;
-  store::require_writable(options.text("output"));
-  for (const Option& option : options.declared()) {
-    std::error_code absent;
-    if (option.type == OptionType::input && options.has(option.name) &&
-        fs::equivalent(options.text(option.name), options.text("output"), absent)) {
-      throw InputError(fmt::format("-o {} would replace the job's input; choose another path",
-                                   options.text("output")));
-    }
-  }
-}
-
 void check_folder(const fs::path& folder) {
   try {
     store::make_folder(folder);
@@ -76,8 +63,8 @@ class Runner {
           "{} holds another job: {}. Put that right, or start this one in another folder",
           checkpoints_.folder().string(), differs));
     });
-    job_ = kind.make(context, options);
     if (cluster_.is_root()) check_places(options);
+    job_ = make_job(kind, options);
 
     if (found) {
       interval_ = found->settings.value("checkpoint-every", interval_);
@@ -109,15 +96,26 @@ class Runner {
  private:
   enum Vote : std::uint8_t { stop, checkpoint, runner_votes };
 
+  // Bad input leaves no empty checkpoint folder behind.
+  std::unique_ptr<Job> make_job(const JobKind& kind, const Options& options) {
+    try {
+      return kind.make(context_, options);
+    } catch (const Error&) {
+      if (made_folder_) rmdir(checkpoints_.folder().c_str());
+      throw;
+    }
+  }
+
   // The output may lie in the checkpoint folder, so that is made first.
-  void check_places(const Options& options) const {
+  void check_places(const Options& options) {
     if (named_folder_) {
+      made_folder_ = !fs::exists(checkpoints_.folder());
       check_folder(checkpoints_.folder());
     } else if (runner_.has("max-time") && !options.has("output") && access(".", W_OK) != 0) {
       throw InputError(
           "--max-time needs --checkpoint DIR here, as the working folder is read-only");
     }
-    check_output(options);
+    require_new_output(options);
   }
 
   // There is no checkpoint, so what was found so far is told with the error.
@@ -219,6 +217,7 @@ class Runner {
   const Options& runner_;
   const Supervision& supervision_;
   bool named_folder_;
+  bool made_folder_ = false;
   Checkpoints checkpoints_;
   Json record_;
   std::unique_ptr<Job> job_;
@@ -228,6 +227,19 @@ class Runner {
 };
 
 }  // namespace
+
+void require_new_output(const Options& options) {
+  if (!options.has("output")) return;
+  store::require_writable(options.text("output"));
+  for (const Option& option : options.declared()) {
+    std::error_code absent;
+    if (option.type == OptionType::input && options.has(option.name) &&
+        fs::equivalent(options.text(option.name), options.text("output"), absent)) {
+      throw InputError(
+          fmt::format("-o {} would replace an input; choose another path", options.text("output")));
+    }
+  }
+}
 
 std::vector<Option> runner_options() {
   return {

@@ -36,6 +36,9 @@ struct Supervision {
   Stopwatch since_launch = {};
 };
 
+// Throws InputError if the option "output" is given, and cannot be written or is one of the inputs.
+void require_new_output(const Options& options);
+
 // --checkpoint, --checkpoint-every and --max-time.
 std::vector<Option> runner_options();
 

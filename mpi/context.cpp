@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <set>
+#include <utility>
 
 #include "mpi/nccl.hpp"
 #include "mpi/node.hpp"
@@ -13,8 +14,8 @@ namespace tessera {
 
 std::vector<Option> Context::options() {
   return {
-      {"device", OptionType::choice, "auto|cpu|cuda", "auto takes GPUs if every rank sees one",
-       "auto"},
+      {"device", OptionType::choice, "auto|cpu|cuda",
+       "auto takes GPUs if every rank sees one and the job is large enough", "auto"},
       {"threads", OptionType::count, "N",
        "CPU threads of each rank (default: its share of the cores)"},
       {"memory", OptionType::size, "SIZE",
@@ -25,7 +26,12 @@ std::vector<Option> Context::options() {
 }
 
 Context::Context(Cluster& cluster, const Options& options, Notify notify)
-    : cluster_(cluster), notify_(std::move(notify)), memory_(fair_host_memory(cluster)) {
+    : cluster_(cluster),
+      notify_(std::move(notify)),
+      host_memory_(options.has("memory") ? options.integer("memory") : fair_host_memory(cluster)),
+      memory_(host_memory_),
+      memory_given_(options.has("memory")),
+      device_open_(options.text("device") == "auto") {
   cluster.set_deadline(options.real("rank-timeout"));
   device_.threads = fair_threads(cluster);
   if (options.has("threads")) {
@@ -34,8 +40,18 @@ Context::Context(Cluster& cluster, const Options& options, Notify notify)
     }
     device_.threads = static_cast<int>(options.integer("threads"));
   }
-  if (options.text("device") != "cpu") bind_gpu(options.text("device") == "cuda");
-  if (options.has("memory")) memory_ = options.integer("memory");
+  if (options.text("device") == "cuda") bind_gpu(true);
+}
+
+Context::Context(Cluster& alone, const Context& whole)
+    : cluster_(alone),
+      device_(whole.device_),
+      host_memory_(whole.host_memory_),
+      memory_(whole.memory_) {}
+
+void Context::offer_gpu(bool pays) {
+  if (std::exchange(device_open_, false) && !cluster_.broadcast(pays ? "pays" : "").empty())
+    bind_gpu(false);
 }
 
 Context::~Context() = default;
@@ -63,7 +79,7 @@ void Context::bind_gpu(bool required) {
   ranks_share_gpu_ = std::set(all.begin(), all.end()).size() < all.size();
   const auto sharers =
       std::ranges::count_if(all, [&](const auto& id) { return id.starts_with(mine); });
-  memory_ = device_.gpu->free_memory() / sharers / 5 * 4;
+  if (!memory_given_) memory_ = device_.gpu->free_memory() / sharers / 5 * 4;
 }
 
 void Context::notice(const std::string& text) const {

@@ -20,16 +20,22 @@ class Context {
   // --device, --threads, --memory and --rank-timeout.
   static std::vector<Option> options();
 
-  // Collective. All ranks use GPUs or none does; each takes the visible GPU that its place among
-  // its node's ranks gives it.
+  // Collective. It starts on the CPU, unless --device is cuda.
   Context(Cluster& cluster, const Options& options, Notify notify = nullptr);
+  // One rank of `whole` by itself, with its device and memory. `alone` is a cluster of one.
+  Context(Cluster& alone, const Context& whole);
   ~Context();
+
+  // Collective. With --device auto, moves to GPUs if the root says that they pay for this job. All
+  // ranks use them or none does; each takes the visible GPU that its place on its node gives it.
+  void offer_gpu(bool pays = true);
 
   [[nodiscard]] Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const kernels::Device& device() const { return device_; }
   [[nodiscard]] std::string device_name() const { return device_.gpu ? "cuda" : "cpu"; }
   // The bytes that a job may use on the device.
   [[nodiscard]] std::size_t memory() const { return memory_; }
+  [[nodiscard]] std::size_t host_memory() const { return host_memory_; }
 
   // Tells the user once, from the root.
   void notice(const std::string& text) const;
@@ -50,7 +56,9 @@ class Context {
   Cluster& cluster_;
   Notify notify_;
   kernels::Device device_;
-  std::size_t memory_ = 0;
+  std::size_t host_memory_, memory_;
+  bool memory_given_ = false;
+  bool device_open_ = false;
   bool ranks_share_gpu_ = false;
   bool route_chosen_ = false;
   std::unique_ptr<Nccl> nccl_;

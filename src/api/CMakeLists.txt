@@ -1,2 +1,2 @@
-tessera_library(api SOURCES commands.cpp doctor.cpp info.cpp plot.cpp
-                USES core store mpi jobs onnx sivia report)
+tessera_library(api SOURCES commands.cpp doctor.cpp info.cpp models.cpp plot.cpp tables.cpp
+                USES core store mpi datasets jobs model onnx sivia tsetlin report)

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "api/models.hpp"
 #include "jobs/checkpoints.hpp"
 #include "sivia/invert.hpp"
+#include "tsetlin/train.hpp"
 
 namespace tessera {
 namespace {
@@ -62,7 +64,7 @@ Options Command::defaults() const {
 }
 
 const std::vector<JobKind>& job_kinds() {
-  static const std::vector<JobKind> kinds{sivia::invert_kind()};
+  static const std::vector<JobKind> kinds{sivia::invert_kind(), tsetlin::train_kind()};
   return kinds;
 }
 
@@ -78,7 +80,9 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list;
     for (const JobKind& kind : job_kinds()) list.push_back(job_command(kind));
-    list.insert(list.end(), {resume_command(), info_command(), plot_command(), doctor_command()});
+    list.insert(list.end(), {resume_command(), predict_command(), evaluate_command(),
+                             explain_command(), convert_command(), generate_command(),
+                             info_command(), plot_command(), doctor_command()});
     return list;
   }();
   return all;

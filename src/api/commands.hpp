@@ -17,6 +17,8 @@ struct Frontend {
   Cluster& cluster;
   Context::Notify notify = nullptr;
   Supervision supervision = {};
+  // Takes a long result as text, part by part, on the root. Without it, that goes in the report.
+  std::function<void(const std::string&)> write = nullptr;
 };
 
 struct OptionGroup {
@@ -25,7 +27,7 @@ struct OptionGroup {
 };
 
 struct Command {
-  std::string name;
+  std::string name;  // one word, or two as in "train tsetlin"
   std::string summary;
   std::string example;
   std::vector<OptionGroup> groups;
@@ -47,5 +49,9 @@ const JobKind& kind_of(const Json& record);
 Command info_command();
 Command plot_command();
 Command doctor_command();
+Command convert_command();
+Command generate_command();
+
+Report describe_table(const Frontend& frontend, const std::string& path, const Options& options);
 
 }  // namespace tessera

@@ -59,6 +59,7 @@ void describe_ranks(Context& context, Report& report) {
 
 Report doctor(const Frontend& frontend, const Options& options) {
   Context context(frontend.cluster, options, frontend.notify);
+  context.offer_gpu();
   Report report;
   describe_build(report);
   describe_ranks(context, report);

@@ -3,8 +3,9 @@
 
 #include <array>
 
-#include "api/commands.hpp"
+#include "api/models.hpp"
 #include "core/files.hpp"
+#include "datasets/write.hpp"
 #include "jobs/checkpoints.hpp"
 #include "jobs/record.hpp"
 #include "onnx/read.hpp"
@@ -54,6 +55,18 @@ Report describe_paving(const std::filesystem::path& path) {
   return report;
 }
 
+// A model, or a part of a checkpoint.
+Report describe_file(const std::filesystem::path& path) {
+  const store::Reader file(path);
+  Report report{{{"kind", file.kind()}, {"format_version", file.version()}}, {}};
+  report.say("kind", fmt::format("{}, format version {}", file.kind(), file.version()));
+  if (model_kind_of(file.kind()) == nullptr) return report;
+  const kernels::Device device;
+  load_model(path, device);  // to see that it is whole
+  describe_job(file.record("job"), file.record("result"), report);
+  return report;
+}
+
 Report describe_network(const std::filesystem::path& path) {
   const Network network = read_onnx(path);
   Report report{{{"kind", "network"}, {"inputs", network.inputs()}, {"outputs", network.outputs()}},
@@ -73,7 +86,11 @@ Report info(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   const std::filesystem::path path = options.text("file");
   if (std::filesystem::is_directory(path)) return describe_checkpoint(path);
-  return extension_of(path) == ".onnx" ? describe_network(path) : describe_paving(path);
+  if (extension_of(path) == ".onnx") return describe_network(path);
+  const std::string kind = store::kind_of_file(path);
+  if (kind.empty() || kind == datasets::table_format.kind)
+    return describe_table(frontend, path, options);
+  return kind == "paving" ? describe_paving(path) : describe_file(path);
 }
 
 }  // namespace
@@ -82,12 +99,14 @@ Command info_command() {
   const Option file{.name = "file",
                     .type = OptionType::input,
                     .value_name = "FILE",
-                    .help = "a paving, a checkpoint folder or an ONNX network",
+                    .help = "a model, a paving, a table, a checkpoint folder or an ONNX network",
                     .positional = true};
   return {"info",
           "Say what a file or a checkpoint holds",
           "tessera info run1",
-          {{"Input", {file}}},
+          {{"Input", {file}},
+           {"Columns of a table", datasets::column_options()},
+           {"Reading a table", datasets::format_options()}},
           false,
           info};
 }

@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <sstream>
 
+#include "core/text.hpp"
+
 namespace tessera::cli {
 namespace {
 
@@ -18,7 +20,7 @@ void declare(CLI::App& app, const Option& option, const std::string& group) {
   app.add_option(names, CLI::callback_t{}, help)
       ->type_name(option.value_name)
       ->group(group)
-      ->required(option.positional)
+      ->required(option.positional && !option.value_name.starts_with('['))
       ->multi_option_policy(option.type == OptionType::texts ? CLI::MultiOptionPolicy::TakeAll
                                                              : CLI::MultiOptionPolicy::Throw);
 }
@@ -39,14 +41,20 @@ Options collect(const CLI::App& app, const Command& command) {
 Invocation parse_arguments(std::span<const char* const> arguments) {
   Invocation invocation;
   CLI::App app(
-      "Tessera proves where a model or a formula takes given values, on CPUs, GPUs and clusters.",
+      "Tessera trains models that people can read, and proves where a model or a formula takes "
+      "given values.",
       "tessera");
   app.set_version_flag("--version", "tessera " TESSERA_VERSION);
   app.require_subcommand(0, 1);
   app.footer(
       "Exit status: 0 done, 2 bad usage or input, 75 stopped with a checkpoint, 1 anything else.");
+  CLI::App& train =
+      *app.add_subcommand("train", "Train a model of some kind")->require_subcommand(1);
+  std::vector<CLI::App*> subs;
   for (const Command& command : commands()) {
-    CLI::App& sub = *app.add_subcommand(command.name, command.summary);
+    const std::vector<std::string> words = split(command.name, ' ');
+    CLI::App& sub = *subs.emplace_back(
+        (words.size() > 1 ? train : app).add_subcommand(words.back(), command.summary));
     sub.footer("Example:\n  " + command.example);
     for (const OptionGroup& group : command.groups) {
       for (const Option& option : group.options) declare(sub, option, group.title);
@@ -63,17 +71,22 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
     invocation.text = text.str();
     return invocation;
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    throw InputError(std::string(error.what()) + "; see tessera " +
-                     (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help");
+    std::string chosen;
+    for (const CLI::App* level = &app; !level->get_subcommands().empty();) {
+      level = level->get_subcommands().front();
+      chosen += level->get_name() + " ";
+    }
+    throw InputError((chosen == "train " ? "say what to train, as in: tessera train tsetlin DATA"
+                                         : std::string(error.what())) +
+                     "; see tessera " + chosen + "--help");
   }
-  for (const Command& command : commands()) {
-    if (!app.got_subcommand(command.name)) continue;
-    invocation.command = &command;
-    invocation.options = collect(*app.get_subcommand(command.name), command);
+  for (std::size_t i = 0; i < subs.size(); ++i) {
+    if (!subs[i]->parsed()) continue;
+    invocation.command = &commands()[i];
+    invocation.options = collect(*subs[i], commands()[i]);
     return invocation;
   }
-  throw InputError("give a command, such as invert; see tessera --help");
+  throw InputError("give a command, such as invert or train; see tessera --help");
 }
 
 }  // namespace tessera::cli

@@ -35,6 +35,7 @@ Status run(const Invocation& invocation, Cluster& cluster, Console& console,
       console.show(progress, left);
     };
   }
+  if (!invocation.json) frontend.write = [&](const std::string& text) { console.print(text); };
   const Report report = invocation.command->run(frontend, invocation.options);
   if (cluster.is_root()) console.print(report, invocation.json);
   return report.status;

@@ -1,6 +1,7 @@
 // What a picture shows, as data. Engines fill it in; only src/report draws it.
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <string>
@@ -13,6 +14,7 @@ struct Axis {
   std::string label;
   double lower = 0;
   double upper = 1;
+  bool whole = false;  // its ticks are whole numbers
 };
 
 // What a region means; the report picks its colour.
@@ -38,6 +40,22 @@ struct RegionMap {
   std::vector<LegendEntry> legend;
   std::vector<Shade> cells;  // side * side, row by row
   std::vector<Rectangle> outlines;
+};
+
+// Curves over one x, in panels that each have their own y.
+struct Chart {
+  struct Series {
+    std::string name;  // for the legend, if it has one
+    std::vector<std::array<double, 2>> points;
+  };
+  struct Panel {
+    std::string label;
+    std::vector<Series> series;
+  };
+
+  std::string title;
+  std::string x_label;
+  std::vector<Panel> panels;
 };
 
 }  // namespace tessera

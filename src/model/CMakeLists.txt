@@ -1,1 +1,2 @@
-tessera_library(model SOURCES network_enclosure.cpp USES core enclosure_kernels)
+tessera_library(model SOURCES answer.cpp metrics.cpp network_enclosure.cpp
+                USES core datasets enclosure_kernels)

@@ -1,6 +1,7 @@
 // A surface to draw on, so that a figure is laid out once for every file format.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -30,7 +31,11 @@ inline constexpr double character_width = 0.6;
 
 class Canvas {
  public:
+  using Point = std::array<double, 2>;
+
   virtual ~Canvas() = default;
+  // With round ends, so one point makes a dot.
+  virtual void line(std::span<const Point> points, double width, Colour colour) = 0;
   virtual void fill(std::span<const Area> areas, Colour colour) = 0;
   virtual void write(const Label& label, Colour colour) = 0;
   // The bytes of the file.

@@ -16,5 +16,6 @@ ImageFormat image_format(const std::filesystem::path& path);
 
 // The bytes of the file.
 std::string draw(const RegionMap& map, ImageFormat format);
+std::string draw(const Chart& chart, ImageFormat format);
 
 }  // namespace tessera::report

@@ -13,9 +13,9 @@
 namespace tessera::report {
 namespace {
 
-using Point = std::complex<double>;
+using Place = std::complex<double>;
 
-double distance_to_segment(Point at, Point a, Point b) {
+double distance_to_segment(Place at, Place a, Place b) {
   const double along = a == b ? 0 : ((at - a) / (b - a)).real();
   return std::abs(at - (a + std::clamp(along, 0.0, 1.0) * (b - a)));
 }
@@ -33,24 +33,31 @@ class Png final : public Canvas {
     }
   }
 
+  void line(std::span<const Point> points, double width, Colour colour) override {
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      const Point& before = points[i > 0 ? i - 1 : 0];
+      draw({before[0], before[1]}, {points[i][0], points[i][1]}, width / 2, colour);
+    }
+  }
+
   void write(const Label& label, Colour colour) override {
     std::string text = label.text;
     std::erase_if(text,
                   [](char c) { return (c & 0xC0) == 0x80; });  // one mark for a UTF-8 character
     const double unit = character_width * label.size / glyph_advance;
-    const Point forward = label.upright ? Point(0, -1) : Point(1, 0);
+    const Place forward = label.upright ? Place(0, -1) : Place(1, 0);
     const double length = static_cast<double>(text.size()) * glyph_advance - 2;
     double start = -0.5 * static_cast<int>(label.anchor) * length;
     for (const char character : text) {
       for (const std::string& stroke : split(strokes_of(character), ' ')) {
         const auto point = [&](std::size_t at) {
-          return Point(label.x, label.y) +
+          return Place(label.x, label.y) +
                  unit * forward *
-                     Point(start + (stroke[at] - '0'),
+                     Place(start + (stroke[at] - '0'),
                            1.25 * (glyph_baseline - (stroke[at + 1] - '0')));
         };
         for (std::size_t at = 0; at + 3 < stroke.size(); at += 2)
-          draw(point(at), point(at + 2), unit * 0.42, colour);
+          draw(point(at), point(at + 2), unit * (point(at) == point(at + 2) ? 0.63 : 0.42), colour);
       }
       start += glyph_advance;
     }
@@ -82,8 +89,7 @@ class Png final : public Canvas {
     }
   }
 
-  void draw(Point a, Point b, double radius, Colour colour) {
-    if (a == b) radius *= 1.5;  // a dot
+  void draw(Place a, Place b, double radius, Colour colour) {
     const int margin = static_cast<int>(radius) + 2;
     for (int y = static_cast<int>(std::min(a.imag(), b.imag())) - margin;
          y <= std::max(a.imag(), b.imag()) + margin; ++y) {

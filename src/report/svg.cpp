@@ -7,6 +7,8 @@
 namespace tessera::report {
 namespace {
 
+constexpr std::size_t per_path = 2000;  // XML readers limit an attribute's length
+
 std::string escaped(const std::string& text) {
   std::string out;
   for (const char c : text) {
@@ -29,13 +31,25 @@ class Svg final : public Canvas {
                           width, height)) {}
 
   void fill(std::span<const Area> areas, Colour colour) override {
-    constexpr std::size_t per_path = 2000;  // XML readers limit an attribute's length
     for (std::size_t first = 0; first < areas.size(); first += per_path) {
       text_ += fmt::format(R"(<path fill="#{:06x}" shape-rendering="crispEdges" d=")", colour);
       for (const Area& area : areas.subspan(first, std::min(per_path, areas.size() - first))) {
         text_ +=
             fmt::format("M{} {}h{}v{}h-{}z", area.x, area.y, area.width, area.height, area.width);
       }
+      text_ += "\"/>\n";
+    }
+  }
+
+  void line(std::span<const Point> points, double width, Colour colour) override {
+    for (std::size_t first = 0; first < points.size(); first += per_path) {
+      text_ += fmt::format(
+          R"(<path fill="none" stroke="#{:06x}" stroke-width="{}" stroke-linecap="round" )"
+          R"(stroke-linejoin="round" d="M{:.1f} {:.1f})",
+          colour, width, points[first][0], points[first][1]);
+      for (const auto& [x, y] :
+           points.subspan(first, std::min(per_path + 1, points.size() - first)))
+        text_ += fmt::format("L{:.1f} {:.1f}", x, y);
       text_ += "\"/>\n";
     }
   }

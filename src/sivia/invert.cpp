@@ -243,6 +243,7 @@ JobKind invert_kind() {
           "tessera invert net.onnx --domain=-1:1 --where 'y0 >= 0.8' --gap 1e-3 -o net.h5",
           invert_options,
           [](Context& context, const Options& options) -> std::unique_ptr<Job> {
+            context.offer_gpu();
             return std::make_unique<InvertJob>(context, options);
           },
           describe_result};

@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 
 #include "core/error.hpp"
 
@@ -49,12 +48,19 @@ void AtomicFile::commit() {
   sync(path_.parent_path());
 }
 
+void TextFile::write(std::string_view bytes) {
+  if (!(out_ << bytes)) throw_write_error(path_, errno);
+}
+
+void TextFile::commit() {
+  out_.close();
+  if (!out_) throw_write_error(path_, errno);
+  target_.commit();
+}
+
 void write_file(const fs::path& path, std::string_view bytes) {
-  AtomicFile file(path);
-  std::ofstream out(file.draft(), std::ios::binary);
-  out << bytes;
-  out.close();
-  if (!out) throw_write_error(path, errno);
+  TextFile file(path);
+  file.write(bytes);
   file.commit();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,21 @@ class AtomicFile {
 
  private:
   std::filesystem::path path_, draft_;
+};
+
+// Text that is written in parts.
+class TextFile {
+ public:
+  explicit TextFile(const std::filesystem::path& path)
+      : path_(path), target_(path), out_(target_.draft(), std::ios::binary) {}
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  AtomicFile target_;
+  std::ofstream out_;
 };
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);

@@ -38,6 +38,9 @@ class NewerFormat : public InputError {
 
 std::string library_version();
 
+// Empty if Tessera did not write the file. Throws InputError if it is HDF5, but damaged.
+std::string kind_of_file(const std::filesystem::path& path);
+
 class Reader {
  public:
   // Throws InputError if the file is missing, damaged or not Tessera's.

@@ -16,6 +16,13 @@ std::string library_version() {
   return fmt::format("{}.{}.{}", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
 }
 
+std::string kind_of_file(const std::filesystem::path& path) {
+  OpenFile file(path, false);
+  if (!std::filesystem::is_regular_file(path) || H5Fis_hdf5(path.c_str()) <= 0) return {};
+  file.id = file.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file.access));
+  return file.check(H5Aexists(file.id, "tessera_version")) > 0 ? file.text("kind") : "";
+}
+
 Reader::Reader(const std::filesystem::path& path) : file_(std::make_unique<OpenFile>(path, false)) {
   if (!std::ifstream(path)) {
     throw InputError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));

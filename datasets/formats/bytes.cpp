@@ -1,0 +1,58 @@
+#include "datasets/formats/bytes.hpp"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include "core/error.hpp"
+
+namespace tessera::datasets {
+
+Bytes::Bytes(std::string path) : path_(std::move(path)), file_(nullptr, gzclose) {
+  std::error_code absent;
+  if (path_ == "-" || std::filesystem::is_other(path_, absent)) {
+    throw InputError(fmt::format(
+        "{} is a pipe or a device, and a table is read more than once; save it to a file", path_));
+  }
+  file_.reset(gzopen(path_.c_str(), "rb"));
+  if (!file_) throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));
+  gzbuffer(file_.get(), 1U << 15U);
+  const bool plain = gzdirect(file_.get()) != 0;
+  check();
+  if (plain) size_ = std::filesystem::file_size(path_);
+}
+
+std::string_view Bytes::at(std::uint64_t offset, std::size_t length) {
+  if (offset >= start_ && offset <= start_ + held_.size()) {
+    held_.erase(0, offset - start_);
+  } else {
+    held_.clear();
+    gzseek(file_.get(), static_cast<z_off_t>(offset), SEEK_SET);
+  }
+  start_ = offset;
+  // In parts, so that a length from a damaged file takes no more memory than the file has bytes.
+  for (bool more = true; more && held_.size() < length;) {
+    const std::size_t had = held_.size();
+    const std::size_t part = std::min(length - had, std::max<std::size_t>(had, 1 << 16));
+    held_.resize(had + part);
+    const std::size_t got = gzfread(&held_[had], 1, part, file_.get());
+    held_.resize(had + got);
+    more = got == part;
+    check();
+  }
+  return std::string_view(held_).substr(0, length);
+}
+
+void Bytes::check() const {
+  int status = Z_OK;
+  gzerror(file_.get(), &status);
+  if (status == Z_ERRNO)
+    throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));
+  if (status != Z_OK)
+    throw InputError(fmt::format("{} is a gzip file that is truncated or damaged", path_));
+}
+
+}  // namespace tessera::datasets

@@ -1,0 +1,142 @@
+// CSV, TSV and tables separated by semicolons, bars or spaces.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "datasets/formats/dialect.hpp"
+
+namespace tessera::datasets {
+namespace {
+
+using After = CellScanner::After;
+
+class Delimited final : public TextSource {
+ public:
+  Delimited(Bytes bytes, const Reading& reading, const Schema* known)
+      : TextSource(std::move(bytes), reading), notation_(reading.decimal, reading.missing_marks) {
+    // Enough for the first rows, however long they are.
+    Piece first = TextSource::load(layout.begin, layout.begin + (1 << 16));
+    if (std::ranges::count(first.bytes, line_end_) < 50)
+      first = TextSource::load(layout.begin, layout.begin + (1 << 22));
+    const TableStart start{bytes_.path(), first.bytes, line_end_, notation_};
+    separator_ = reading.separator != 0 ? reading.separator : find_separator(start);
+    header_ = find_header(start, separator_, reading, known, layout);
+    layout.begin = std::min(layout.begin, first.end);
+    layout.format = separator_ == '\t' ? "TSV" : separator_ == ' ' ? "text" : "CSV";
+    layout.points_may_group = separator_ == ';';
+    decimal_ = notation_.marks_between(separator_);
+    scans_ = notation_.scans() && !(separator_ == ',' && reading.decimal == ',');
+    if (layout.width > max_columns)
+      throw InputError(fmt::format("{} has more than {} columns", bytes_.path(), max_columns));
+  }
+
+  [[nodiscard]] Cells parse(Piece piece, const Uses& uses) const override {
+    Cells cells;
+    const std::size_t width = cells.width = layout.width;
+    // A row has at least a separator or a line end for each cell.
+    const std::size_t most_rows = std::min<std::size_t>(std::ranges::count(piece.bytes, line_end_),
+                                                        piece.bytes.size() / width + 1);
+    cells.values.resize((most_rows + 1) * width);
+    CellScanner scanner(piece.bytes, separator_, line_end_);
+    for (unsigned seen = 0; !scanner.done();) {
+      const std::uint64_t place = piece.begin + scanner.line;
+      unsigned marks = 0;
+      const Row row =
+          parse_row(scanner, uses.data(), &cells.values[cells.rows * width], cells.words, marks);
+      if (!row.fault.empty()) {
+        cells.fault = {place, row.fault};
+        break;
+      }
+      if (!row.kept) continue;
+      for (unsigned fresh = marks & ~seen; fresh != 0; fresh &= fresh - 1)
+        cells.first_marks.at(std::countr_zero(fresh)) = place;
+      seen |= marks;
+      cells.places.push_back(place);
+      ++cells.rows;
+    }
+    if (cells.fault.place == nowhere) cells.fault = piece.cells.fault;
+    cells.values.resize(cells.rows * width);
+    cells.lines = scanner.line;
+    return cells;
+  }
+
+ private:
+  struct Row {
+    bool kept = false;
+    std::string fault = {};
+  };
+
+  Row parse_row(CellScanner& scanner, const Use* uses, double* values, Words& words,
+                unsigned& marks) const {
+    const char* start = scanner.at;
+    const std::uint64_t line = scanner.line;
+    const std::size_t width = layout.width;
+    std::size_t column = 0;
+    std::size_t empty = 0;
+    std::size_t names = 0;
+    After after = After::cell;
+    for (; after == After::cell && column < width; ++column) {
+      if (scans_ && uses[column] == Use::any) {
+        unsigned mark = 0;
+        const char* end =
+            scan_number(scanner.past_padding(scanner.at), decimal_, values[column], mark);
+        if (end != nullptr && (after = scanner.leave(end)) != After::junk) {
+          marks |= mark;
+          continue;
+        }
+      }
+      std::string_view cell;
+      if ((after = scanner.take(cell)) == After::junk) return {false, broken_quote};
+      empty += cell.empty() ? 1 : 0;
+      names += column < header_.size() && cell == header_[column] ? 1 : 0;
+      values[column] = value_of(cell, uses[column], words, marks);
+    }
+    if (after == After::row && column == width && empty < width && (names < width || width == 1))
+      return {true};
+    scanner.at = start;
+    scanner.line = line;
+    return judge_odd_row(scanner, names == width);
+  }
+
+  double value_of(std::string_view cell, Use use, Words& words, unsigned& marks) const {
+    if (use == Use::none || notation_.is_missing(cell)) return missing;
+    // Most words start with a letter, and of numbers only infinity does.
+    const char first = static_cast<char>(cell[0] | 0x20);
+    if (use == Use::any && (first < 'a' || first > 'z' || first == 'i')) {
+      if (const auto number = notation_.number(cell, marks)) return *number;
+    }
+    return words.cell(cell);
+  }
+
+  // A blank row, a comment, a row with separators to spare at its end, or a broken one.
+  Row judge_odd_row(CellScanner& scanner, bool is_header) const {
+    std::vector<std::string> cells;
+    if (!scanner.take_row(cells)) return {false, broken_quote};
+    const std::size_t count = cells.size();
+    while (!cells.empty() && cells.back().empty()) cells.pop_back();
+    if (cells.empty()) return {};
+    if (is_header) return {false, "this line repeats the header; delete it"};
+    if (count >= layout.width && cells.size() <= layout.width) return {true};
+    if (cells[0].starts_with('#')) return {};
+    return {
+        false,
+        fmt::format("this row has {}, and the table has {}{}", counted(count, "cell"),
+                    counted(layout.width, "column"),
+                    count > layout.width ? "; a cell that holds the separator needs quotes" : "")};
+  }
+
+  Notation notation_;
+  std::vector<std::string> header_;
+  std::array<char, 2> decimal_{};
+  bool scans_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_delimited(Bytes bytes, const Reading& reading, const Schema* known) {
+  return std::make_unique<Delimited>(std::move(bytes), reading, known);
+}
+
+}  // namespace tessera::datasets

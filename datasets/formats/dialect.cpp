@@ -1,0 +1,329 @@
+#include "datasets/formats/dialect.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace tessera::datasets {
+namespace {
+
+struct Row {
+  std::size_t begin, end;
+  std::uint64_t line, next_line;
+  std::vector<std::string> cells;
+
+  [[nodiscard]] std::size_t filled() const { return cells.size() - std::ranges::count(cells, ""); }
+  // Without the empty cells at its end.
+  [[nodiscard]] std::size_t reach() const {
+    std::size_t size = cells.size();
+    while (size > 0 && cells[size - 1].empty()) --size;
+    return size;
+  }
+};
+
+using Rows = std::span<const Row>;
+
+// Blank rows are left out. A line with a broken quote counts as one cell.
+std::vector<Row> first_rows(const TableStart& start, char separator, std::size_t most) {
+  std::vector<Row> rows;
+  CellScanner scanner(start.text, separator, start.line_end);
+  for (std::size_t cells = 0;
+       !scanner.done() && rows.size() < most && (cells < 50 * most || rows.size() < 20);) {
+    Row row{static_cast<std::size_t>(scanner.at - start.text.data()), 0, scanner.line, 0, {}};
+    if (!scanner.take_row(row.cells)) {
+      const std::size_t end = start.text.find(start.line_end, row.begin);
+      row.cells = {std::string(start.text.substr(row.begin, end - row.begin))};
+      scanner.at = start.text.data() + end + 1;
+      scanner.line = row.line + 1;
+    }
+    row.end = scanner.at - start.text.data();
+    row.next_line = scanner.line;
+    cells += row.cells.size();
+    if (row.filled() > 0) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+// The commonest number of cells, and the share of the rows that have it. Comments do not count.
+std::pair<std::size_t, double> usual_width(Rows rows) {
+  const auto is_comment = [](const Row& row) { return row.cells[0].starts_with('#'); };
+  const bool all_comments = std::ranges::all_of(rows, is_comment);
+  std::map<std::size_t, std::size_t> counts;
+  std::size_t width = 0;
+  double all = 0;
+  for (const Row& row : rows) {
+    if (!all_comments && is_comment(row)) continue;
+    ++all;
+    ++counts[row.cells.size()];
+    if (counts[row.cells.size()] >= counts[width]) width = row.cells.size();
+  }
+  return {width, static_cast<double>(counts[width]) / std::max(all, 1.0)};
+}
+
+std::optional<double> number_in(const std::string& cell, const Notation& notation) {
+  unsigned marks = 0;
+  return notation.is_missing(cell) ? std::nullopt : notation.number(cell, marks);
+}
+
+// How a first row's cells compare with those below them.
+struct Evidence {
+  std::size_t words_over_numbers = 0;
+  std::vector<double> numbers_over_numbers;
+  std::size_t recurring_words = 0, lone_words = 0;
+
+  Evidence(const Row& first, Rows body, const Notation& notation, const Schema* known) {
+    std::set<std::string_view> categories;
+    for (std::size_t i = 0; known != nullptr && i <= known->features.size(); ++i) {
+      if (i == known->features.size() && !known->label) break;
+      const Column& column = i < known->features.size() ? known->features[i] : *known->label;
+      categories.insert(column.categories.begin(), column.categories.end());
+    }
+    for (std::size_t column = 0; column < first.cells.size(); ++column) {
+      const std::string& cell = first.cells[column];
+      if (notation.is_missing(cell)) continue;
+      std::size_t numbers = 0;
+      std::multiset<std::string_view> words;
+      for (const Row& row : body) {
+        if (column >= row.cells.size() || notation.is_missing(row.cells[column])) continue;
+        if (number_in(row.cells[column], notation)) {
+          ++numbers;
+        } else {
+          words.insert(row.cells[column]);
+        }
+      }
+      const auto number = number_in(cell, notation);
+      if (number && numbers >= words.size()) {
+        numbers_over_numbers.push_back(*number);
+      } else if (words.contains(cell) || categories.contains(cell)) {
+        ++recurring_words;
+      } else if (numbers > words.size()) {
+        ++words_over_numbers;
+      } else if (2 * std::set(words.begin(), words.end()).size() <= words.size() &&
+                 !words.empty()) {
+        ++lone_words;
+      }
+    }
+  }
+
+  // Nothing where it could be either.
+  [[nodiscard]] std::optional<bool> is_header() const {
+    const std::vector<double>& numbers = numbers_over_numbers;
+    if (numbers.empty()) {
+      if (words_over_numbers > recurring_words ||
+          2 * recurring_words < lone_words + words_over_numbers)
+        return true;
+      if (words_over_numbers == 0 && recurring_words > lone_words) return false;
+      return std::nullopt;
+    }
+    // Numbers can be names too: of pixels, years or wavelengths.
+    const bool named = recurring_words == 0 && words_over_numbers + lone_words > 0;
+    const bool rising = numbers.size() >= 3 &&
+                        std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end();
+    const bool counting = rising && std::ranges::adjacent_find(numbers, [](double a, double b) {
+                                      return b != a + 1;
+                                    }) == numbers.end();
+    if (counting && named) return true;
+    if (words_over_numbers > 0 || (rising && named)) return std::nullopt;
+    if (counting && recurring_words == 0 && numbers[0] == 0) return std::nullopt;
+    return false;
+  }
+};
+
+bool has_known_names(const Row& row, const Reading& reading, const Schema* known,
+                     const Notation& notation) {
+  const auto is_label = [&](const std::string& cell) {
+    return cell == reading.label && !number_in(cell, notation);
+  };
+  if (!reading.label.empty() && reading.label != "none" && std::ranges::any_of(row.cells, is_label))
+    return true;
+  if (known == nullptr || !known->named) return false;
+  const std::set<std::string_view> cells(row.cells.begin(), row.cells.end());
+  const std::size_t found = std::ranges::count_if(
+      known->features, [&](const Column& column) { return cells.contains(column.name); });
+  const bool all = found == known->features.size();
+  const bool by_word = std::ranges::any_of(known->features, [&](const Column& column) {
+    return cells.contains(column.name) && !number_in(column.name, notation);
+  });
+  return all || (by_word && 2 * found > known->features.size());
+}
+
+bool first_cells_differ(Rows rows) {
+  std::set<std::string_view> seen;
+  return std::ranges::all_of(rows, [&](const Row& row) {
+    return row.cells[0].empty() || seen.insert(row.cells[0]).second;
+  });
+}
+
+class HeaderSearch {
+ public:
+  HeaderSearch(const TableStart& start, char separator, const Reading& reading, const Schema* known)
+      : start_(start),
+        reading_(reading),
+        known_(known),
+        rows_(first_rows(start, separator, 1000)),
+        width_(usual_width(rows_).first) {
+    // numpy writes its header as a comment.
+    for (std::size_t i = 0; i + 1 < rows_.size() && rows_[i].cells[0].starts_with('#'); ++i) {
+      std::vector<std::string>& cells = rows_[i].cells;
+      if (rows_[i + 1].cells[0].starts_with('#')) continue;
+      if (separator == ' ' && cells[0] == "#" && cells.size() == width_ + 1) {
+        cells.erase(cells.begin());
+      } else if (cells[0].starts_with("# ") && cells.size() == width_) {
+        cells[0].erase(0, 2);
+      }
+      break;
+    }
+    // A separator at the end of every row makes no column.
+    std::size_t reach = 0;
+    for (const Row& row : rows_) {
+      if (row.cells.size() == width_ || row.cells.size() + 1 == width_)
+        reach = std::max(reach, row.reach());
+    }
+    width_ = reach;
+  }
+
+  std::vector<std::string> apply(Layout& layout) const {
+    if (rows_.empty()) throw InputError(fmt::format("{} has no rows", start_.path));
+    std::size_t first = 0;
+    while (first + 1 < rows_.size() && is_title(first, true)) ++first;
+    std::optional<bool> header = is_header(first);
+    if (!header.value_or(false) || !fits(rows_[first])) {
+      // A row that is mostly empty is a title only above a header.
+      const std::size_t after_padded = std::exchange(first, 0);
+      while (first + 1 < rows_.size() && is_title(first, false)) ++first;
+      if (first != after_padded) header = is_header(first);
+    }
+    const Row& row = rows_[first];
+    const std::uint64_t line = layout.first_line + row.line;
+    if (!header) {
+      throw InputError(fmt::format(
+          "{}:{}: this line ({}) may be a header or a row; say which with --header yes or --header "
+          "no",
+          start_.path, line, quoted_text(start_.text.substr(row.begin, row.end - row.begin - 1))));
+    }
+    if (first > 0) {
+      layout.notices.push_back(fmt::format("{}: what stands above line {} is taken as a title: {}",
+                                           start_.path, line, quoted_text(rows_[0].cells[0])));
+    }
+    layout.width = width_;
+    layout.begin += *header ? row.end : row.begin;
+    layout.first_line += *header ? row.next_line : row.line;
+    if (!*header) return {};
+    name_columns(first, line, layout);
+    return row.cells;
+  }
+
+ private:
+  [[nodiscard]] bool fits(const Row& row) const {
+    return row.cells.size() >= width_ && row.reach() <= width_;
+  }
+  [[nodiscard]] Rows below(std::size_t row) const { return Rows(rows_).subspan(row + 1); }
+  [[nodiscard]] std::size_t numbers(const Row& row) const {
+    return std::ranges::count_if(row.cells, [&](const std::string& cell) {
+      return number_in(cell, start_.notation).has_value();
+    });
+  }
+
+  // R leaves out the name of its column of row names.
+  [[nodiscard]] bool lacks_first_name(std::size_t row) const {
+    return width_ > 2 && rows_[row].cells.size() + 1 == width_ && numbers(rows_[row]) == 0 &&
+           !rows_[row].cells[0].starts_with('#') && row + 1 < rows_.size() &&
+           numbers(rows_[row + 1]) > 0 && first_cells_differ(below(row));
+  }
+
+  // A short row of numbers is a broken row, not a title.
+  [[nodiscard]] bool is_title(std::size_t number, bool may_be_padded) const {
+    const Row& row = rows_[number];
+    if (row.cells[0].starts_with('#') && !fits(row)) return true;
+    if (lacks_first_name(number) || 2 * numbers(row) > row.filled()) return false;
+    if (fits(row)) return may_be_padded && !row.cells[0].empty() && 2 * row.reach() <= width_;
+    return may_be_padded || numbers(row) == 0;
+  }
+
+  [[nodiscard]] std::optional<bool> is_header(std::size_t number) const {
+    const Row& row = rows_[number];
+    if (reading_.header) return reading_.header;
+    if (lacks_first_name(number)) return true;
+    if (!fits(row)) return false;  // the parser refuses it
+    if (has_known_names(row, reading_, known_, start_.notation)) return true;
+    if (below(number).empty() && known_ == nullptr) return numbers(row) == 0;
+    return Evidence(row, below(number), start_.notation, known_).is_header();
+  }
+
+  void name_columns(std::size_t number, std::uint64_t line, Layout& layout) const {
+    const Row& row = rows_[number];
+    std::vector<std::string>& names = layout.names = row.cells;
+    if (lacks_first_name(number)) {
+      names.insert(names.begin(), "");
+    } else if (!fits(row)) {
+      throw InputError(fmt::format("{}:{}: the header has {}, but rows have {}", start_.path, line,
+                                   counted(names.size(), "name"), counted(width_, "cell")));
+    }
+    names.resize(width_);
+    layout.numbers_rows = width_ > 2 && (names[0].empty() || names[0] == "Unnamed: 0") &&
+                          first_cells_differ(below(number));
+    for (std::size_t column = 0; column < width_; ++column) {
+      if (names[column].empty()) names[column] = fmt::format("x{}", column + 1);
+      if (is_utf8(names[column])) continue;
+      throw InputError(
+          fmt::format("{}:{}: the name of column {} is not UTF-8; save the file as UTF-8",
+                      start_.path, line, column + 1));
+    }
+    if (!reading_.header && numbers(row) > 0) {
+      layout.notices.push_back(fmt::format(
+          "{}: line {} is taken as the header, though it has numbers; --header no makes it a row",
+          start_.path, line));
+    }
+  }
+
+  const TableStart& start_;
+  const Reading& reading_;
+  const Schema* known_;
+  std::vector<Row> rows_;
+  std::size_t width_;
+};
+
+}  // namespace
+
+// Of those that give most rows one width, the one that leaves the most bytes in numbers.
+char find_separator(const TableStart& start) {
+  char best = ',';
+  double best_score = 0;
+  for (const char separator : {'\t', ';', '|', ',', ' '}) {
+    const std::vector<Row> rows = first_rows(start, separator, 100);
+    const auto [width, share] = usual_width(rows);
+    if (width < 2) continue;
+    double numeric = 0;
+    double all = 1;
+    for (const Row& row : rows) {
+      for (const std::string& cell : row.cells) {
+        const auto size = static_cast<double>(cell.size() + 1);
+        all += size;
+        if (row.cells.size() == width &&
+            (start.notation.is_missing(cell) || number_in(cell, start.notation)))
+          numeric += size;
+      }
+    }
+    // Spaces also stand within cells, so they win only by a clear margin.
+    const double score = share + numeric / all - (separator == ' ' ? 0.1 : 0);
+    if (score > best_score + 0.02) {
+      best = separator;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+std::vector<std::string> find_header(const TableStart& start, char separator,
+                                     const Reading& reading, const Schema* known, Layout& layout) {
+  return HeaderSearch(start, separator, reading, known).apply(layout);
+}
+
+}  // namespace tessera::datasets

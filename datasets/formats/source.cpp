@@ -1,0 +1,125 @@
+#include "datasets/formats/source.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "core/error.hpp"
+
+namespace tessera::datasets {
+namespace {
+
+constexpr std::size_t start_bytes = 1 << 16;
+constexpr std::size_t longest_row = std::size_t{1} << 28;
+constexpr auto none = std::string_view::npos;
+
+}  // namespace
+
+std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
+                                    const Schema* known) {
+  Bytes bytes(path);
+  const std::string start(bytes.at(0, start_bytes));
+  if (looks_like_idx(start)) return open_idx(std::move(bytes), reading);
+  if (!reading.labels_file.empty()) {
+    throw InputError(fmt::format(
+        "a file of labels goes with IDX images, and {} is not IDX; name a column with --label",
+        path));
+  }
+  if (start.starts_with("\x89HDF")) return open_hdf5(std::move(bytes), reading);
+  if (start.find('\0') != none) {
+    throw InputError(fmt::format(
+        "{} is not UTF-8 text, IDX or HDF5; save a spreadsheet or UTF-16 text as CSV in UTF-8",
+        path));
+  }
+  if (reading.format.empty() ? looks_like_libsvm(start) : reading.format == "libsvm")
+    return open_libsvm(std::move(bytes), reading);
+  return open_delimited(std::move(bytes), reading, known);
+}
+
+TextSource::TextSource(Bytes bytes, const Reading& reading) : bytes_(std::move(bytes)) {
+  const std::string_view start = bytes_.at(0, 16 * start_bytes);
+  const std::size_t first_return = start.find('\r');
+  if (first_return < start.size() - 1 && first_return + 2 < start.find('\n')) line_end_ = '\r';
+  layout.begin = start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  layout.end = bytes_.size();
+  layout.block = reading.block_size;
+  for (; layout.first_line <= reading.skip_lines; ++layout.first_line) {
+    const std::uint64_t next = TextSource::guess_start(layout.begin + 1);
+    if (next == layout.begin) break;
+    layout.begin = next;
+  }
+}
+
+// The first line end from `from` on that is not within quotes. `text` starts with a row.
+std::size_t TextSource::row_end(std::string_view text, std::size_t from) const {
+  std::size_t end = text.find(line_end_, from);
+  for (std::size_t at = 0; separator_ != 0 && end != none;) {
+    const std::size_t quote = text.substr(0, end).find('"', at);
+    if (quote == none) break;
+    at = quote + 1;
+    const auto is_padding = [&](char c) { return c != separator_ && (c == ' ' || c == '\t'); };
+    std::size_t start = quote;
+    while (start > 0 && is_padding(text[start - 1])) --start;
+    const bool opens = start == 0 || text[start - 1] == separator_ ||
+                       text[start - 1] == line_end_ || (separator_ == ' ' && start < quote);
+    if (!opens) continue;
+    do {
+      at = text.find('"', at);
+      if (at == none || ++at == text.size()) return none;
+    } while (text[at] == '"' && ++at > 0);
+    if (at > end) end = text.find(line_end_, at);
+  }
+  return end;
+}
+
+Piece TextSource::load(std::uint64_t begin, std::uint64_t until) {
+  const std::size_t least = until - begin;
+  for (std::size_t slack = 1 << 12;; slack *= 4) {
+    const std::string_view text = bytes_.at(begin, least + slack);
+    const std::size_t end = row_end(text, least - 1);
+    if (end != none) return {begin, begin + end + 1, std::string(text.substr(0, end + 1))};
+    if (text.size() < least + slack)
+      return {begin, begin + text.size(),
+              std::string(text) + (text.ends_with(line_end_) ? "" : std::string{line_end_})};
+    if (slack < longest_row) continue;
+    // The parser names a quote that is left open.
+    Piece piece{begin, begin + text.size(), std::string(text) + line_end_};
+    piece.cells.fault = {begin, "a row from here on is longer than 256 MiB"};
+    return piece;
+  }
+}
+
+std::uint64_t TextSource::guess_start(std::uint64_t offset) {
+  for (std::uint64_t at = offset - 1;;) {
+    const std::string_view text = bytes_.at(at, start_bytes);
+    if (const std::size_t end = text.find(line_end_); end != none) return at + end + 1;
+    if (text.empty()) return at;
+    at += text.size();
+  }
+}
+
+void ArraySource::set_shape(const std::string& path, std::uint64_t rows, std::uint64_t width,
+                            const Reading& reading) {
+  if (width == 0 || width > max_columns) {
+    throw InputError(
+        fmt::format("{} has {} columns, and must have 1 to {}", path, width, max_columns));
+  }
+  rows_ = rows;
+  layout.has_lines = false;
+  layout.labels_apart = true;
+  layout.width = width;
+  layout.end = rows;
+  layout.block = std::bit_floor(std::max<std::uint64_t>(reading.block_size / (width + 2), 1));
+}
+
+Piece ArraySource::begin_piece(std::uint64_t begin, std::uint64_t until) const {
+  Piece piece{begin, std::max(begin, std::min(until, rows_))};
+  Cells& cells = piece.cells;
+  cells.lines = cells.rows = piece.end - begin;
+  cells.width = layout.width;
+  cells.places.resize(cells.rows);
+  std::iota(cells.places.begin(), cells.places.end(), begin);
+  return piece;
+}
+
+}  // namespace tessera::datasets

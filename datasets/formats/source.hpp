@@ -1,0 +1,99 @@
+// One file of rows, whatever its format. One thread loads its blocks, and any may parse them.
+#pragma once
+
+#include <memory>
+
+#include "datasets/formats/bytes.hpp"
+#include "datasets/formats/cells.hpp"
+#include "datasets/reading.hpp"
+#include "datasets/schema.hpp"
+
+namespace tessera::datasets {
+
+// What a file says of itself at its start.
+struct Layout {
+  std::string format;
+  bool has_lines = true;  // or else numbered rows
+  std::size_t width = 0;  // 0 for sparse rows, whose columns are their file's indices
+  std::vector<std::string> names;
+  std::optional<int> first_index;  // as in Schema
+  bool numbers_rows = false;       // in an unnamed first column
+  std::vector<std::size_t> codes;  // columns that it declares categorical
+  // Labels apart from the columns, and whether the format has them so, even if this file does not.
+  std::optional<std::string> label_name;
+  bool labels_apart = false;
+  bool points_may_group = false;
+
+  // Offsets are in bytes of text, or in rows. `end` is known only if any offset is quick to reach.
+  std::uint64_t begin = 0;
+  std::optional<std::uint64_t> end;
+  std::uint64_t block = 1;
+  std::uint64_t first_line = 1;
+  std::vector<std::string> notices;
+};
+
+// How a column's cells are taken. The last use is that of labels apart from the columns.
+enum class Use : std::uint8_t { any, text, none };
+using Uses = std::vector<Use>;
+
+struct Piece {
+  std::uint64_t begin = 0, end = 0;
+  std::string bytes = {};
+  Cells cells = {};  // as far as loading makes them
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // The rows that start from `begin`, where one does, to before `until`. Empty at the file's end.
+  virtual Piece load(std::uint64_t begin, std::uint64_t until) = 0;
+  [[nodiscard]] virtual Cells parse(Piece piece, const Uses& uses) const = 0;
+  // Where the first row from `offset` on starts, unless `offset` lies within quotes.
+  virtual std::uint64_t guess_start(std::uint64_t offset) { return offset; }
+
+  Layout layout;
+};
+
+// By the file's content. `known` helps to tell a header from a row. Throws InputError.
+std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
+                                    const Schema* known);
+
+std::unique_ptr<Source> open_delimited(Bytes bytes, const Reading& reading, const Schema* known);
+std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading);
+std::unique_ptr<Source> open_idx(Bytes bytes, const Reading& reading);
+std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading);
+
+bool looks_like_libsvm(std::string_view start);
+bool looks_like_idx(std::string_view start);
+
+// A source of lines, which may run on within quotes if `separator` is set.
+class TextSource : public Source {
+ public:
+  TextSource(Bytes bytes, const Reading& reading);
+  // A piece always ends in a line end.
+  Piece load(std::uint64_t begin, std::uint64_t until) override;
+  std::uint64_t guess_start(std::uint64_t offset) override;
+
+ protected:
+  Bytes bytes_;
+  char line_end_ = '\n';
+  char separator_ = 0;
+
+ private:
+  [[nodiscard]] std::size_t row_end(std::string_view text, std::size_t from) const;
+};
+
+// A source of numbered rows of one width.
+class ArraySource : public Source {
+ protected:
+  void set_shape(const std::string& path, std::uint64_t rows, std::uint64_t width,
+                 const Reading& reading);
+  // A piece of those rows that the file has, with their places.
+  [[nodiscard]] Piece begin_piece(std::uint64_t begin, std::uint64_t until) const;
+
+ private:
+  std::uint64_t rows_ = 0;
+};
+
+}  // namespace tessera::datasets

@@ -1,0 +1,136 @@
+#include "datasets/generate.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/parallel.hpp"
+#include "core/random.hpp"
+
+namespace tessera::datasets {
+namespace {
+
+constexpr std::uint32_t clusters_per_class = 3;
+constexpr std::uint32_t most_informative = 10;
+
+// A row's draws, four at a time.
+class Draws {
+ public:
+  Draws(std::uint64_t seed, std::uint64_t row) : random_{seed}, row_(row) {}
+
+  std::uint32_t word() {
+    if (taken_ % 4 == 0) words_ = random_(Purpose::generate, taken_ / 4, row_);
+    return words_.v[taken_++ % 4];
+  }
+  double uniform() { return word() * 0x1p-32; }
+  // Near enough to the standard normal, without libm: the sum of four uniform bytes, and a little.
+  double bell() {
+    const std::uint32_t x = word();
+    const std::uint32_t sum = (x & 255U) + (x >> 8U & 255U) + (x >> 16U & 255U) + (x >> 24U);
+    return (sum + spread(x, 1U) * 0x1p-32 - 510.5) / 147.8;
+  }
+
+ private:
+  Random random_;
+  std::uint64_t row_;
+  std::uint32_t taken_ = 0;
+  philox4x32_ctr_t words_{};
+};
+
+// As measurements come, with four decimals.
+double rounded(double value) { return std::round(value * 1e4) / 1e4 + 0.0; }
+
+}  // namespace
+
+std::vector<Option> generator_options() {
+  return {
+      {.name = "kind",
+       .type = OptionType::choice,
+       .value_name = "xor|classification|regression",
+       .help = "Noisy XOR; clusters, three to a class; or a smooth function of five features",
+       .positional = true},
+      {"rows", OptionType::count, "N", "rows to make", "5000"},
+      {"features", OptionType::count, "N",
+       "columns beside the label (default: 12 for xor, else 20)"},
+      {"classes", OptionType::count, "N", "of classification", "2"},
+      {"noise", OptionType::real, "X",
+       "the share of wrong labels, or in regression the error's standard deviation (default: 0.4 "
+       "for xor, else 0)"},
+      {"seed", OptionType::whole, "N",
+       "another seed gives other rows of the same problem, to test on", "1"},
+  };
+}
+
+Generator::Generator(const Options& options)
+    : kind_(options.text("kind")), seed_(options.integer("seed")) {
+  const bool is_xor = kind_ == "xor";
+  const std::int64_t least = is_xor ? 2 : kind_ == "regression" ? 5 : 1;
+  const std::int64_t width = options.has("features") ? options.integer("features")
+                             : is_xor                ? 12
+                                                     : 20;
+  const std::int64_t classes = options.integer("classes");
+  noise_ = options.has("noise") ? options.real("noise") : is_xor ? 0.4 : 0;
+  if (width < least || width > static_cast<std::int64_t>(max_columns))
+    throw InputError(
+        fmt::format("--features must be from {} to {} for {}", least, max_columns, kind_));
+  if (classes < 2 || classes > static_cast<std::int64_t>(max_categories))
+    throw InputError(fmt::format("--classes must be from 2 to {}", max_categories));
+  if (classes != 2 && kind_ != "classification")
+    throw InputError("--classes is for classification");
+  if (noise_ < 0 || (noise_ > 1 && kind_ != "regression"))
+    throw InputError("--noise must not be negative, nor a share of the labels above 1");
+  width_ = static_cast<std::uint32_t>(width);
+  classes_ = static_cast<std::uint32_t>(classes);
+  schema_.named = true;
+  for (std::uint32_t i = 1; i <= width_; ++i) schema_.features.push_back({fmt::format("x{}", i)});
+  schema_.label = Column{"y"};
+}
+
+Precision Generator::precision() const {
+  using store::Element;
+  return {kind_ == "xor" ? Element::uint8 : Element::float64,
+          kind_ != "regression" && classes_ <= 256 ? Element::uint8 : Element::float64};
+}
+
+Batch Generator::rows(std::uint64_t first, std::size_t count, int threads) const {
+  Batch batch{
+      first, count, width_, std::vector<double>(count * width_), {}, {}, std::vector<double>(count),
+      {}};
+  const auto make = kind_ == "xor"          ? &Generator::noisy_xor
+                    : kind_ == "regression" ? &Generator::smooth
+                                            : &Generator::clustered;
+  parallel_for(threads, threads, [&](std::size_t part) {
+    for (std::size_t row = count * part / threads; row < count * (part + 1) / threads; ++row)
+      batch.labels[row] = (this->*make)(first + row, &batch.values[row * width_]);
+  });
+  return batch;
+}
+
+// From Granmo, "The Tsetlin Machine": only the first two bits matter.
+double Generator::noisy_xor(std::uint64_t row, double* features) const {
+  Draws draws(seed_, row);
+  for (std::uint32_t i = 0; i < width_; ++i) features[i] = draws.word() >> 31U;
+  return (features[0] != features[1]) != (draws.uniform() < noise_) ? 1 : 0;
+}
+
+// The centres do not depend on the seed, and differ only in the first ten features.
+double Generator::clustered(std::uint64_t row, double* features) const {
+  Draws draws(seed_, row);
+  const std::uint32_t cluster = below(draws.word(), classes_ * clusters_per_class);
+  Draws centre(~std::uint64_t{0}, cluster);
+  for (std::uint32_t i = 0; i < width_; ++i)
+    features[i] = rounded(draws.bell() + (i < most_informative ? 4 * centre.uniform() - 2 : 0));
+  const std::uint32_t shift = draws.uniform() < noise_ ? 1 + below(draws.word(), classes_ - 1) : 0;
+  return (cluster + shift) % classes_;
+}
+
+// A polynomial on the unit cube, with a product, a square and two straight terms.
+double Generator::smooth(std::uint64_t row, double* features) const {
+  Draws draws(seed_, row);
+  for (std::uint32_t i = 0; i < width_; ++i) features[i] = rounded(draws.uniform());
+  const double* x = features;
+  return rounded(10 * x[0] * x[1] + 20 * (x[2] - 0.5) * (x[2] - 0.5) + 10 * x[3] + 5 * x[4] +
+                 noise_ * draws.bell());
+}
+
+}  // namespace tessera::datasets

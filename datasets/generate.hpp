@@ -1,0 +1,33 @@
+// Synthetic tables of any size. A row depends only on the options and its number.
+#pragma once
+
+#include "core/options.hpp"
+#include "datasets/write.hpp"
+
+namespace tessera::datasets {
+
+std::vector<Option> generator_options();
+
+class Generator {
+ public:
+  // Throws InputError.
+  explicit Generator(const Options& options);
+
+  [[nodiscard]] const Schema& schema() const { return schema_; }
+  [[nodiscard]] Precision precision() const;
+  [[nodiscard]] Batch rows(std::uint64_t first, std::size_t count, int threads) const;
+
+ private:
+  // Each fills a row's features and returns its label.
+  double noisy_xor(std::uint64_t row, double* features) const;
+  double clustered(std::uint64_t row, double* features) const;
+  double smooth(std::uint64_t row, double* features) const;
+
+  std::string kind_;
+  std::uint64_t seed_;
+  std::uint32_t width_, classes_;
+  double noise_;
+  Schema schema_;
+};
+
+}  // namespace tessera::datasets

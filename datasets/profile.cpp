@@ -1,0 +1,166 @@
+#include "datasets/profile.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "core/parallel.hpp"
+
+namespace tessera::datasets {
+namespace {
+
+constexpr double most_sample_rows = 200000;
+constexpr double least_sample_rows = 2000;
+constexpr double most_sample_cells = 1 << 22;
+
+struct Entry {
+  double value;
+  std::uint64_t count;
+  std::size_t column;
+};
+
+// Zeros are never counted, but found by subtraction, so that sparse rows cost only their entries.
+// The label is the last column.
+class Profiler {
+ public:
+  Profiler(const Table& table, bool samples)
+      : width_(table.schema().features.size() + 1),
+        sums_(sum_kinds * width_ + 2),
+        extremes_(2 * width_, -std::numeric_limits<double>::infinity()),
+        is_counted_(width_, 1) {
+    for (std::size_t column = 0; column + 1 < width_; ++column)
+      is_counted_[column] = table.schema().features[column].kind != Column::Kind::number ? 1 : 0;
+    const auto rows = static_cast<double>(table.rows());
+    const double wanted =
+        std::clamp(most_sample_cells * rows / static_cast<double>(table.cells() + 1),
+                   least_sample_rows, most_sample_rows);
+    if (samples) sample_chance_ = static_cast<std::uint64_t>(std::min(wanted / rows, 1.0) * 0x1p32);
+  }
+
+  void add(const Batch& batch, std::size_t row) {
+    const bool sampled = Random{}(Purpose::sample, 0, batch.first_row + row).v[0] < sample_chance_;
+    ++sums_[sum_kinds * width_];
+    sums_[sum_kinds * width_ + 1] += sampled ? 1 : 0;
+    const auto take = [&](std::size_t column, double value) {
+      if (value == 0) return;
+      std::uint64_t* sums = &sums_[sum_kinds * column];
+      ++sums[not_zero];
+      sums[sampled_not_zero] += sampled ? 1 : 0;
+      if (std::isnan(value)) {
+        ++sums[absent];
+        return;
+      }
+      sums[not_bit] += value != 1 ? 1 : 0;
+      extremes_[2 * column] = std::max(extremes_[2 * column], -value);
+      extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], value);
+      if (is_counted_[column] != 0) {
+        auto& counts = counts_[column];
+        if (counts.size() <= max_categories) ++counts[value];
+      } else if (sampled) {
+        entries_.push_back({value, 1, column});
+      }
+    };
+    batch.visit(row, take);
+    if (!batch.labels.empty()) take(width_ - 1, batch.labels[row]);
+  }
+
+  Profile finish(const Readers& readers) {
+    readers.cluster.all_reduce(host_view(sums_), Reduction::sum);
+    readers.cluster.all_reduce(host_view(extremes_), Reduction::max);
+    Profile found{sums_[sum_kinds * width_], std::vector<ColumnProfile>(width_), {}};
+    for (const auto& [column, counts] : counts_) {
+      for (const auto& [value, count] : counts) entries_.push_back({value, count, column});
+    }
+    // A column of bits needs no sample.
+    std::erase_if(entries_, [&](const Entry& entry) {
+      return is_counted_[entry.column] == 0 && sums_[sum_kinds * entry.column + not_bit] == 0;
+    });
+    for (const std::string& bytes : readers.cluster.all_gather(
+             {reinterpret_cast<const char*>(entries_.data()), entries_.size() * sizeof(Entry)})) {
+      for (std::size_t at = 0; at < bytes.size(); at += sizeof(Entry)) {
+        Entry entry{};
+        std::memcpy(&entry, &bytes[at], sizeof entry);
+        found.features[entry.column].counts.emplace_back(entry.value, entry.count);
+      }
+    }
+    parallel_for(readers.threads, width_,
+                 [&](std::size_t column) { complete(column, found.features[column]); });
+    found.label = std::move(found.features.back());
+    found.features.pop_back();
+    return found;
+  }
+
+ private:
+  enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, sum_kinds };
+
+  void complete(std::size_t number, ColumnProfile& column) const {
+    const std::uint64_t* sums = &sums_[sum_kinds * number];
+    const std::uint64_t* rows = &sums_[sum_kinds * width_];
+    column.missing = sums[absent];
+    column.only_bits = sums[not_bit] == 0;
+    column.least = -extremes_[2 * number];
+    column.most = extremes_[2 * number + 1];
+    if (sums[not_zero] < rows[0]) {
+      column.least = std::min(column.least, 0.0);
+      column.most = std::max(column.most, 0.0);
+    }
+    const std::uint64_t zeros =
+        is_counted_[number] != 0 ? rows[0] - sums[not_zero] : rows[1] - sums[sampled_not_zero];
+    auto& counts = column.counts;
+    if (zeros > 0) counts.emplace_back(0, zeros);
+    std::ranges::sort(counts);
+    std::size_t kept = 0;
+    for (const auto& entry : counts) {
+      if (kept > 0 && counts[kept - 1].first == entry.first) {
+        counts[kept - 1].second += entry.second;
+      } else {
+        counts[kept++] = entry;
+      }
+    }
+    counts.resize(kept);
+  }
+
+  std::size_t width_;
+  std::vector<std::uint64_t> sums_;  // for each column; then the rows, and those sampled
+  std::vector<double> extremes_;     // for each column, minus the least and the most
+  std::vector<std::uint8_t> is_counted_;
+  std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
+  std::vector<Entry> entries_;
+  std::uint64_t sample_chance_ = 0;
+};
+
+}  // namespace
+
+Profile profile(const Readers& readers, const Table& table, const Partition& partition,
+                bool samples) {
+  Profiler profiler(table, samples);
+  table.read_share([&](const Batch& batch) {
+    for (std::size_t row = 0; row < batch.rows; ++row) {
+      const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
+      if (labelled && partition(batch.first_row + row) == Part::training) profiler.add(batch, row);
+    }
+  });
+  return profiler.finish(readers);
+}
+
+std::vector<double> quantile_edges(const ColumnProfile& column, std::size_t count) {
+  const auto& counts = column.counts;
+  std::uint64_t left = 0;
+  for (const auto& entry : counts) left += entry.second;
+  // A part is closed when it is nearer its share of the rest than it would be with the next value.
+  std::vector<double> edges;
+  std::uint64_t part = 0;
+  for (std::size_t i = 0; i + 1 < counts.size() && edges.size() < count; ++i) {
+    part += counts[i].second;
+    const std::uint64_t parts = count + 1 - edges.size();
+    if (counts.size() - i > parts && (2 * part + counts[i + 1].second) * parts < 2 * left) continue;
+    edges.push_back(counts[i].first);
+    left -= std::exchange(part, 0);
+  }
+  // The sample may have missed a rare value.
+  if (edges.empty() && column.least < column.most) edges.push_back(column.least);
+  for (double& edge : edges) edge = std::max(edge, std::numeric_limits<double>::lowest());
+  return edges;
+}
+
+}  // namespace tessera::datasets

@@ -1,0 +1,53 @@
+#include "datasets/reading.hpp"
+
+#include <map>
+
+namespace tessera::datasets {
+
+std::vector<Option> format_options() {
+  return {
+      {"label", OptionType::text, "COLUMN",
+       "the label's name, its number from 1, or none (default: the last column, or the model's)"},
+      {"labels", OptionType::input, "FILE",
+       "the labels of IDX images (default: found beside them)"},
+      {"missing", OptionType::texts, "TEXT", "a further mark of a missing cell; may repeat"},
+      {"format", OptionType::choice, "auto|table|libsvm", "what a text file holds", "auto"},
+      {"header", OptionType::choice, "auto|yes|no", "whether the first row names the columns",
+       "auto"},
+      {"separator", OptionType::choice, "auto|comma|semicolon|tab|bar|space", "between cells",
+       "auto"},
+      {"decimal", OptionType::choice, "auto|point|comma",
+       "the decimal mark; if given, the other one may group thousands", "auto"},
+      {"skip-lines", OptionType::whole, "N", "lines to pass over at the top of a table", "0"},
+      {"first-index", OptionType::choice, "auto|0|1", "of the features in LIBSVM", "auto"},
+  };
+}
+
+std::vector<Option> column_options() {
+  return {
+      {"ignore", OptionType::texts, "COLUMNS",
+       "names or numbers of columns to leave out, separated by commas; may repeat"},
+      {"categorical", OptionType::texts, "COLUMNS",
+       "columns whose cells name categories, though they look like numbers"},
+  };
+}
+
+Reading::Reading(const Options& options)
+    : skip_lines(options.integer("skip-lines")),
+      missing_marks(options.texts("missing")),
+      label(options.text_or("label")),
+      labels_file(options.text_or("labels")),
+      ignore(options.texts("ignore")),
+      categorical(options.texts("categorical")) {
+  const std::map<std::string, char> marks{{"auto", 0},   {"comma", ','}, {"semicolon", ';'},
+                                          {"tab", '\t'}, {"bar", '|'},   {"space", ' '},
+                                          {"point", '.'}};
+  separator = marks.at(options.text("separator"));
+  decimal = marks.at(options.text("decimal"));
+  if (options.text("format") != "auto") format = options.text("format");
+  if (options.text("header") != "auto") header = options.text("header") == "yes";
+  if (options.text("first-index") != "auto")
+    first_index = options.text("first-index") == "1" ? 1 : 0;
+}
+
+}  // namespace tessera::datasets

@@ -1,0 +1,35 @@
+// How a table is to be read, where the file does not say.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/options.hpp"
+
+namespace tessera::datasets {
+
+// Options for any table, and those that choose columns where no model has chosen them.
+std::vector<Option> format_options();
+std::vector<Option> column_options();
+
+struct Reading {
+  Reading() = default;
+  explicit Reading(const Options& options);
+
+  std::string format;  // these are empty, zero or unset where the file is to show it
+  char separator = 0;
+  char decimal = 0;
+  std::optional<bool> header;
+  std::optional<int> first_index;
+  std::size_t skip_lines = 0;
+  std::vector<std::string> missing_marks;
+
+  std::string label;
+  std::string labels_file;
+  std::vector<std::string> ignore, categorical;
+
+  std::size_t block_size = std::size_t{1} << 20;  // bytes of text, or cells of an array
+};
+
+}  // namespace tessera::datasets

@@ -1,0 +1,59 @@
+#include "datasets/schema.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace tessera::datasets {
+namespace {
+
+Json to_json(const Column& column) {
+  Json json{{"name", column.name}};
+  if (column.kind == Column::Kind::text) json["categories"] = column.categories;
+  if (column.kind == Column::Kind::code) json["categorical"] = true;
+  return json;
+}
+
+Column column_from(const Json& json) {
+  if (json.contains("categories")) return {json.at("name"), Column::Kind::text, json["categories"]};
+  return {json.at("name"),
+          json.contains("categorical") ? Column::Kind::code : Column::Kind::number};
+}
+
+}  // namespace
+
+std::string Column::spell(double value) const {
+  if (std::isnan(value)) return "missing";
+  return kind == Kind::text ? categories.at(static_cast<std::size_t>(value))
+                            : fmt::format("{}", value + 0.0);
+}
+
+Json to_json(const Schema& schema) {
+  Json features = Json::array();
+  for (const Column& column : schema.features) features.push_back(to_json(column));
+  return {{"features", features},
+          {"label", schema.label ? to_json(*schema.label) : Json()},
+          {"named", schema.named},
+          {"first_index", schema.first_index ? Json(*schema.first_index) : Json()},
+          {"label_position", schema.label_position ? Json(*schema.label_position) : Json()},
+          {"ignored", schema.ignored},
+          {"ignored_names", schema.ignored_names},
+          {"missing_marks", schema.missing_marks}};
+}
+
+Schema schema_from(const Json& json) {
+  Schema schema;
+  for (const Json& column : json.at("features")) schema.features.push_back(column_from(column));
+  if (!json.at("label").is_null()) schema.label = column_from(json["label"]);
+  schema.named = json.at("named");
+  if (!json.at("first_index").is_null()) schema.first_index = json["first_index"].get<int>();
+  if (!json.at("label_position").is_null())
+    schema.label_position = json["label_position"].get<std::size_t>();
+  json.at("ignored").get_to(schema.ignored);
+  json.at("ignored_names").get_to(schema.ignored_names);
+  json.at("missing_marks").get_to(schema.missing_marks);
+  return schema;
+}
+
+}  // namespace tessera::datasets

@@ -1,0 +1,27 @@
+// Which of a file's columns are features and which is the label: as the user chooses them, or as
+// a known schema has them.
+#pragma once
+
+#include "datasets/formats/source.hpp"
+
+namespace tessera::datasets {
+
+// Columns are numbered from 0 in the file; the number `layout.width` is of labels apart from them.
+struct Selection {
+  static constexpr int unused = -1;
+
+  Schema schema;                // without a known one, all but the columns' kinds and categories
+  std::vector<int> feature_of;  // for each column
+  std::optional<std::size_t> label;
+  std::vector<std::string> notices;
+
+  // Null if it is unused.
+  [[nodiscard]] Column* column(std::size_t number);
+};
+
+// Both throw InputError.
+Selection choose_columns(const std::string& path, const Layout& layout, const Reading& reading);
+Selection match_columns(const std::string& path, const Layout& layout, const Reading& reading,
+                        const Schema& known);
+
+}  // namespace tessera::datasets

@@ -1,0 +1,181 @@
+#include "datasets/survey.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/parallel.hpp"
+
+namespace tessera::datasets {
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, begin, end, rows, lines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, place, message)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WordCounts, counts, total, first_place, first)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, blocks, cells, words, first_marks, indices, first_zero,
+                                   fault)
+// NOLINTEND(bugprone-macro-parentheses)
+
+namespace {
+
+// Of `width` columns of `values`, the first of which has the number `base`.
+void count_cells(const Cells& cells, const std::vector<double>& values, std::size_t width,
+                 std::size_t base, Survey& found) {
+  std::vector<std::uint32_t> others(width);
+  // For each column, how often it has each word, and its first.
+  std::vector<std::vector<std::uint32_t>> counts(width);
+  for (std::size_t row = 0; row < cells.rows; ++row) {
+    const double* cell = &values[row * width];
+    for (std::size_t column = 0; column < width; ++column) {
+      if (!std::isnan(cell[column])) continue;
+      ++others[column];
+      if (!Words::is_word(cell[column])) continue;
+      const std::uint32_t word = Words::number(cell[column]);
+      if (counts[column].empty()) {
+        found.words[base + column].first_place = cells.places[row];
+        found.words[base + column].first = cells.words[word];
+      }
+      if (word >= counts[column].size()) counts[column].resize(word + 1);
+      ++counts[column][word];
+    }
+  }
+  for (std::size_t column = 0; column < width; ++column) {
+    found.numbers[base + column] = cells.rows - others[column];
+    for (std::uint32_t word = 0; word < counts[column].size(); ++word) {
+      if (counts[column][word] == 0) continue;
+      WordCounts& words = found.words[base + column];
+      words.counts[cells.words[word]] = counts[column][word];
+      words.total += counts[column][word];
+    }
+  }
+}
+
+Survey survey_of(const Source& source, Piece piece, const Uses& uses) {
+  Block block{piece.begin, piece.end};
+  const Cells cells = source.parse(std::move(piece), uses);
+  block.rows = cells.rows;
+  block.lines = cells.lines;
+  Survey found;
+  found.blocks = {block};
+  found.cells = cells.values.size();
+  found.numbers.resize(uses.size());
+  found.first_marks = cells.first_marks;
+  found.fault = cells.fault;
+  if (cells.fault.place != nowhere) return found;
+  if (!cells.labels.empty()) count_cells(cells, cells.labels, 1, uses.size() - 1, found);
+  if (!cells.is_sparse()) {
+    count_cells(cells, cells.values, cells.width, 0, found);
+  } else if (!cells.columns.empty()) {
+    found.indices = std::ranges::max(cells.columns) + 1;
+    const std::size_t zero = std::ranges::find(cells.columns, 0) - cells.columns.begin();
+    if (zero < cells.columns.size())
+      found.first_zero =
+          cells.places[std::ranges::upper_bound(cells.starts, zero) - cells.starts.begin() - 1];
+  }
+  return found;
+}
+
+void merge(Survey& into, const Survey& part) {
+  into.blocks.insert(into.blocks.end(), part.blocks.begin(), part.blocks.end());
+  into.cells += part.cells;
+  for (std::size_t i = 0; i < part.numbers.size(); ++i) into.numbers[i] += part.numbers[i];
+  for (const auto& [column, words] : part.words) {
+    WordCounts& all = into.words[column];
+    all.total += words.total;
+    if (words.first_place < all.first_place) {
+      all.first_place = words.first_place;
+      all.first = words.first;
+    }
+    for (const auto& [word, count] : words.counts) {
+      if (all.counts.size() <= max_categories) all.counts[word] += count;
+    }
+  }
+  for (std::size_t i = 0; i < mark_kinds; ++i)
+    into.first_marks.at(i) = std::min(into.first_marks.at(i), part.first_marks.at(i));
+  into.indices = std::max(into.indices, part.indices);
+  into.first_zero = std::min(into.first_zero, part.first_zero);
+  if (part.fault.place < into.fault.place) into.fault = part.fault;
+}
+
+// Takes every `stride`th block from the `turn`th on, of those that start from `at` to before
+// `until`. Leaves `at` at the first row after them.
+Survey survey_range(int threads, Source& source, const Uses& uses, std::uint64_t& at,
+                    std::uint64_t until, int turn, int stride) {
+  Survey all;
+  all.numbers.resize(uses.size());
+  for (std::int64_t number = 0; at < until && all.fault.place == nowhere;) {
+    std::vector<Piece> pieces;
+    while (at < until && pieces.size() < static_cast<std::size_t>(threads)) {
+      Piece piece = source.load(at, at + std::min(source.layout.block, until - at));
+      if (piece.end == at) {
+        until = at;
+        break;
+      }
+      at = piece.end;
+      if (number++ % stride == turn) pieces.push_back(std::move(piece));
+    }
+    std::vector<Survey> parts(pieces.size());
+    parallel_for(threads, pieces.size(),
+                 [&](std::size_t i) { parts[i] = survey_of(source, std::move(pieces[i]), uses); });
+    for (const Survey& part : parts) merge(all, part);
+  }
+  return all;
+}
+
+// A share starts with a guess, which is wrong if it falls within quotes. The rank before knows
+// better once its own start is sure, so each pass settles at least one more rank.
+Survey survey_share(const Readers& readers, Source& source, const Uses& uses, std::uint64_t end) {
+  Cluster& cluster = readers.cluster;
+  const std::size_t rank = cluster.rank();
+  const std::size_t ranks = cluster.size();
+  const std::uint64_t first = std::min(source.layout.begin, end);
+  const auto edge = [&](std::size_t number) {
+    return number == ranks ? end : first + (end - first) / ranks * number;
+  };
+  std::uint64_t start = edge(rank) == first ? first : source.guess_start(edge(rank));
+  std::uint64_t stop = start;
+  Survey mine = survey_range(readers.threads, source, uses, stop, edge(rank + 1), 0, 1);
+  for (;;) {
+    std::vector<std::uint64_t> ends(2 * ranks);
+    ends[2 * rank] = start;
+    ends[2 * rank + 1] = mine.fault.place == nowhere ? stop : nowhere;
+    cluster.all_reduce(host_view(ends), Reduction::sum);
+    std::size_t sure = 1;
+    while (sure < ranks && ends[2 * sure] == ends[2 * sure - 1]) ++sure;
+    if (sure == ranks) return mine;
+    if (ends[2 * sure - 1] == nowhere)
+      return rank < sure ? mine : Survey{.numbers = std::vector<std::uint64_t>(uses.size())};
+    if (rank >= sure && start != ends[2 * rank - 1] && ends[2 * rank - 1] != nowhere) {
+      stop = start = ends[2 * rank - 1];
+      mine = survey_range(readers.threads, source, uses, stop, edge(rank + 1), 0, 1);
+    }
+  }
+}
+
+}  // namespace
+
+Survey survey(const Readers& readers, Source& source, const Uses& uses) {
+  Cluster& cluster = readers.cluster;
+  const Layout& layout = source.layout;
+  std::uint64_t at = layout.begin;
+  Survey all = layout.end ? survey_share(readers, source, uses, *layout.end)
+                          : survey_range(readers.threads, source, uses, at, nowhere, cluster.rank(),
+                                         cluster.size());
+  if (cluster.size() > 1) {
+    cluster.all_reduce(host_view(all.numbers), Reduction::sum);
+    std::string packed;
+    nlohmann::json::to_cbor(all, packed);
+    all = {.numbers = all.numbers};
+    for (const std::string& part : cluster.all_gather(packed))
+      merge(all, nlohmann::json::from_cbor(part).get<Survey>());
+  }
+  std::ranges::sort(all.blocks, {}, &Block::begin);
+  std::uint64_t line = layout.first_line;
+  for (Block& block : all.blocks) {
+    block.first_row = std::exchange(all.rows, all.rows + block.rows);
+    block.first_line = std::exchange(line, line + block.lines);
+  }
+  return all;
+}
+
+}  // namespace tessera::datasets

@@ -1,0 +1,46 @@
+// The first pass over a file: where its blocks are, and what its columns hold.
+#pragma once
+
+#include <map>
+
+#include "datasets/formats/source.hpp"
+#include "mpi/cluster.hpp"
+
+namespace tessera::datasets {
+
+// Who reads: all the ranks of a cluster, each with some threads.
+struct Readers {
+  Cluster& cluster;
+  int threads = 1;
+};
+
+struct Block {
+  std::uint64_t begin = 0, end = 0;
+  std::uint64_t rows = 0, lines = 0;
+  std::uint64_t first_row = 0, first_line = 0;
+};
+
+struct WordCounts {
+  std::map<std::string, std::uint64_t> counts;  // given up one past max_categories
+  std::uint64_t total = 0;
+  std::uint64_t first_place = nowhere;
+  std::string first;
+};
+
+// The same on every rank, and for any number of them. Columns are numbered as Uses are.
+struct Survey {
+  std::vector<Block> blocks = {};
+  std::uint64_t rows = 0;
+  std::uint64_t cells = 0;
+  std::vector<std::uint64_t> numbers = {};  // in each column
+  std::map<std::size_t, WordCounts> words = {};
+  std::array<std::uint64_t, mark_kinds> first_marks{nowhere, nowhere, nowhere, nowhere};
+  std::uint64_t indices = 0;           // of sparse rows: one more than the highest
+  std::uint64_t first_zero = nowhere;  // the first place with the index 0
+  Fault fault = {};                    // the first; nothing after it is counted
+};
+
+// Collective. Each rank reads its share of the file; all of them inflate a gzipped one.
+Survey survey(const Readers& readers, Source& source, const Uses& uses);
+
+}  // namespace tessera::datasets

@@ -1,0 +1,265 @@
+#include "datasets/table.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/parallel.hpp"
+#include "core/text.hpp"
+#include "datasets/formats/cell_text.hpp"
+
+namespace tessera::datasets {
+namespace {
+
+// Like $12.50, 12% or 1,234.5, and unlike the bands 10-19, <5 and 65+.
+bool is_dressed_number(const std::string& word) {
+  const std::size_t digit = word.find_first_of("0123456789");
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
+  if (digit == std::string::npos || std::ranges::any_of(word, is_letter)) return false;
+  return word.find_first_of("<>") == std::string::npos &&
+         word.find_first_of("-/:+", digit) == std::string::npos;
+}
+
+std::uint64_t dressed_numbers(const WordCounts& words) {
+  std::uint64_t total = 0;
+  for (const auto& [word, count] : words.counts) total += is_dressed_number(word) ? count : 0;
+  return total;
+}
+
+}  // namespace
+
+Table::Table(const Readers& readers, const std::string& path, Reading reading, const Schema* known)
+    : readers_(readers), path_(path) {
+  if (known != nullptr)
+    reading.missing_marks.insert(reading.missing_marks.end(), known->missing_marks.begin(),
+                                 known->missing_marks.end());
+  source_ = open_source(path, reading, known);
+  notices_ = source_->layout.notices;
+  // Sparse rows show their columns only once they are read.
+  const bool sparse = source_->layout.width == 0;
+  uses_.assign(source_->layout.width + 1, Use::any);
+  if (!sparse) select(reading, known);
+  for (std::size_t number = 0; number < uses_.size(); ++number) {
+    const Column* column = !sparse                            ? selection_.column(number)
+                           : known != nullptr && known->label ? &*known->label
+                                                              : nullptr;
+    if (column == nullptr && !sparse) uses_[number] = Use::none;
+    if (column != nullptr && column->kind == Column::Kind::text) uses_[number] = Use::text;
+  }
+  take_survey();
+  if (rows() == 0) throw InputError(fmt::format("{} has no rows", path));
+  if (sparse) {
+    place_indices(reading, known);
+    select(reading, known);
+  }
+  if (find_text_columns(known != nullptr)) take_survey();
+  if (reading.decimal == 0) check_marks();
+  list_categories();
+}
+
+void Table::select(const Reading& reading, const Schema* known) {
+  const Layout& layout = source_->layout;
+  selection_ = known != nullptr ? match_columns(path_, layout, reading, *known)
+                                : choose_columns(path_, layout, reading);
+  notices_.insert(notices_.end(), selection_.notices.begin(), selection_.notices.end());
+}
+
+void Table::take_survey() {
+  survey_ = survey(readers_, *source_, uses_);
+  if (survey_.fault.place != nowhere) throw error_at(survey_.fault.place, survey_.fault.message);
+}
+
+void Table::place_indices(const Reading& reading, const Schema* known) {
+  const bool has_zero = survey_.first_zero != nowhere;
+  const int usual = known != nullptr && known->first_index ? *known->first_index : has_zero ? 0 : 1;
+  const int first = reading.first_index.value_or(usual);
+  if (first == 1 && has_zero) {
+    throw error_at(
+        survey_.first_zero,
+        reading.first_index
+            ? "this row has the index 0, but --first-index is 1"
+            : "this row has the index 0, which training did not have. If both count from 0, train "
+              "with --first-index 0; "
+              "if only this file does, convert it, or give evaluate or predict --first-index 0");
+  }
+  if (known != nullptr && first == 0 && !has_zero && !reading.first_index &&
+      survey_.indices == known->features.size() + known->ignored.size() + 1) {
+    throw InputError(
+        fmt::format("{} seems to count its indices from 1, and training counted from 0; convert "
+                    "it, or say which with --first-index",
+                    path_));
+  }
+  source_->layout.first_index = first;
+  source_->layout.width =
+      std::max<std::uint64_t>(survey_.indices, 1) - first + (survey_.indices == 0 ? first : 0);
+  if (survey_.numbers.back() == 0 && survey_.words.empty()) source_->layout.label_name.reset();
+}
+
+// Returns whether some have numbers too, which must then be read again for their spelling.
+bool Table::find_text_columns(bool known) {
+  bool again = false;
+  for (const auto& [number, words] : survey_.words) {
+    Column* column = selection_.column(number + 1 == uses_.size() ? source_->layout.width : number);
+    if (column == nullptr || column->kind == Column::Kind::text) continue;
+    const std::uint64_t numbers = survey_.numbers[number];
+    const bool chosen = column->kind == Column::Kind::code && !known;
+    if (known || (!chosen && 2 * (numbers + dressed_numbers(words)) > numbers + words.total)) {
+      const std::string hint =
+          is_dressed_number(words.first)
+              ? "Take out units; for marks of thousands, give --decimal point or --decimal comma"
+              : "Correct it, or give it with --missing";
+      throw error_at(
+          words.first_place,
+          fmt::format("{} is not a number, in the column of numbers {}. {}{}",
+                      quoted_text(words.first), quoted_text(column->name), hint,
+                      known ? "" : "; or give the column with --categorical or --ignore"));
+    }
+    column->kind = Column::Kind::text;
+    uses_[number] = Use::text;
+    again = again || numbers > 0;
+  }
+  return again;
+}
+
+void Table::check_marks() const {
+  const auto& first = survey_.first_marks;
+  const std::uint64_t any_point = std::min(first[point], first[doubtful_point]);
+  const std::uint64_t any_comma = std::min(first[comma], first[doubtful_comma]);
+  const std::string cure = "say which is the decimal mark with --decimal point or --decimal comma";
+  if (any_point != nowhere && any_comma != nowhere) {
+    throw error_at(any_comma, fmt::format("a number here has a comma, and one at {} a point; {}",
+                                          where(any_point), cure));
+  }
+  if (any_comma != nowhere && first[comma] == nowhere)
+    throw error_at(any_comma,
+                   "the comma in a number such as 1,234 may mark decimals or thousands; " + cure);
+  if (any_point != nowhere && first[point] == nowhere && source_->layout.points_may_group)
+    throw error_at(any_point,
+                   "the point in a number such as 1.234 may mark decimals or thousands; " + cure);
+}
+
+void Table::list_categories() {
+  for (const auto& [use, words] : survey_.words) {
+    const std::size_t number = use + 1 == uses_.size() ? source_->layout.width : use;
+    Column* column = selection_.column(number);
+    if (column == nullptr) continue;
+    if (words.counts.size() > max_categories) {
+      throw InputError(fmt::format(
+          "{}: the column {} has more than {} different texts; leave it out with --ignore", path_,
+          quoted_text(column->name), format_count(max_categories)));
+    }
+    auto& codes = codes_[number];
+    for (const std::string& category : column->categories) codes.emplace(category, codes.size());
+    for (const auto& [word, count] : words.counts) {
+      if (!codes.emplace(word, codes.size()).second) continue;
+      if (!is_utf8(word)) {
+        throw InputError(
+            fmt::format("{}: the column {} has text that is not UTF-8; save the file as UTF-8",
+                        path_, quoted_text(column->name)));
+      }
+      column->categories.push_back(word);
+    }
+  }
+}
+
+Batch Table::arrange(Cells cells, const Block& block) const {
+  const auto changed = [&] {
+    return InputError(fmt::format("{} changed while it was being read", path_));
+  };
+  if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
+  const std::size_t width = source_->layout.width;
+  for (const auto& [number, codes] : codes_) {
+    const bool apart = number == width;
+    double* cell = apart ? cells.labels.data() : cells.values.data() + number;
+    for (std::size_t row = 0; row < cells.rows; ++row, cell += apart ? 1 : width) {
+      if (std::isnan(*cell) && !Words::is_word(*cell)) continue;
+      const auto found =
+          Words::is_word(*cell) ? codes.find(cells.words[Words::number(*cell)]) : codes.end();
+      if (found == codes.end()) throw changed();
+      *cell = found->second;
+    }
+  }
+
+  Batch batch{block.first_row,        cells.rows, schema().features.size(), {}, {}, {}, {},
+              std::move(cells.places)};
+  if (selection_.label == width) batch.labels = std::move(cells.labels);
+  const std::size_t label = selection_.label.value_or(width);
+  if (label < width) batch.labels.resize(cells.rows);
+  const int* feature_of = selection_.feature_of.data();
+  if (cells.is_sparse()) {
+    const std::size_t first = source_->layout.first_index.value_or(0);
+    batch.starts = {0};
+    batch.values.reserve(cells.values.size());
+    batch.columns.reserve(cells.values.size());
+    for (std::size_t row = 0; row < cells.rows; ++row) {
+      cells.visit(row, [&](std::size_t index, double value) {
+        if (index - first >= width) throw changed();
+        if (index - first == label) batch.labels[row] = value;
+        if (feature_of[index - first] == Selection::unused) return;
+        batch.columns.push_back(feature_of[index - first]);
+        batch.values.push_back(value);
+      });
+      batch.starts.push_back(batch.values.size());
+    }
+  } else if (batch.width == width && std::ranges::is_sorted(selection_.feature_of) &&
+             feature_of[0] == 0) {
+    batch.values = std::move(cells.values);
+  } else {
+    batch.values.resize(batch.rows * batch.width);
+    for (std::size_t row = 0; row < cells.rows; ++row) {
+      double* to = &batch.values[row * batch.width];
+      cells.visit(row, [&](std::size_t column, double value) {
+        if (feature_of[column] != Selection::unused) to[feature_of[column]] = value;
+      });
+      if (label < width) batch.labels[row] = cells.values[row * width + label];
+    }
+  }
+  return batch;
+}
+
+void Table::read_share(const std::function<void(const Batch&)>& visit) const {
+  const std::size_t ranks = readers_.cluster.size();
+  for (std::size_t next = readers_.cluster.rank(); next < batches();) {
+    std::vector<const Block*> blocks;
+    std::vector<Piece> pieces;
+    for (; next < batches() && blocks.size() < static_cast<std::size_t>(readers_.threads);
+         next += ranks) {
+      blocks.push_back(&survey_.blocks[next]);
+      pieces.push_back(source_->load(blocks.back()->begin, blocks.back()->end));
+    }
+    std::vector<Batch> made(blocks.size());
+    parallel_for(readers_.threads, blocks.size(), [&](std::size_t i) {
+      made[i] = arrange(source_->parse(std::move(pieces[i]), uses_), *blocks[i]);
+    });
+    for (const Batch& batch : made) visit(batch);
+  }
+}
+
+Batch Table::batch_with(std::uint64_t row) const {
+  const Block& block = *(std::ranges::upper_bound(survey_.blocks, row, {}, &Block::first_row) - 1);
+  return arrange(source_->parse(source_->load(block.begin, block.end), uses_), block);
+}
+
+void Table::require_labels() const {
+  if (has_labels()) return;
+  const std::string cure =
+      format() == "IDX"    ? "name their file with --labels, or --test-labels for --test"
+      : format() == "HDF5" ? "they belong in the dataset 'y'"
+      : schema().label && schema().named
+          ? "training had them in the column " + quoted_text(schema().label->name)
+          : "name their column with --label";
+  throw InputError(fmt::format("{} has no labels; {}", path_, cure));
+}
+
+std::string Table::where(std::uint64_t place) const {
+  const Block& block = *(std::ranges::upper_bound(survey_.blocks, place, {}, &Block::begin) - 1);
+  return fmt::format("{}{}{}", path_, source_->layout.has_lines ? ":" : ", row ",
+                     block.first_line + place - block.begin);
+}
+
+InputError Table::error_at(std::uint64_t place, const std::string& message) const {
+  return InputError(where(place) + ": " + message);
+}
+
+}  // namespace tessera::datasets

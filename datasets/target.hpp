@@ -1,0 +1,56 @@
+// What is learnt from the labels: one of some classes, or a number.
+#pragma once
+
+#include <map>
+
+#include "datasets/profile.hpp"
+
+namespace tessera::datasets {
+
+Option task_option();
+
+struct Target {
+  std::vector<std::string> classes;  // in order of value, or of their bytes; none in regression
+  double least = 0, most = 0;        // only in regression
+
+  [[nodiscard]] bool is_regression() const { return classes.empty(); }
+};
+
+// `task` is the option's value. Throws InputError if there is nothing to learn.
+Target fit_target(const Table& table, const Profile& profile, const std::string& task,
+                  std::vector<std::string>& notices);
+
+Json to_json(const Target& target);
+Target target_from(const Json& json);
+
+// A table's labels as a target has them, with an account of those that it lacks.
+class Truth {
+ public:
+  static constexpr double unseen = -1;
+
+  Truth(const Target& target, const Table& table);
+
+  // The number of a label's class, or `unseen`; in regression, the label. NaN if it is missing.
+  double operator()(double label, std::uint64_t place);
+
+  // The rows that had each unseen label.
+  [[nodiscard]] std::map<std::string, std::uint64_t> unseen_labels() const;
+  [[nodiscard]] std::vector<std::string> notices() const;
+
+ private:
+  struct Label {
+    double number;
+    std::string name;
+    std::uint64_t rows = 0;
+    std::uint64_t first_place = 0;
+  };
+
+  const Target& target_;
+  const Table& table_;
+  Column column_;
+  std::map<std::string, double> numbers_;
+  std::map<double, Label> met_;
+  Label missing_{missing, ""};
+};
+
+}  // namespace tessera::datasets

@@ -1,0 +1,249 @@
+// One thread's part of training a class, row by row, with a vector of automata at a time.
+#include <sched.h>
+
+#include "kernels/device/intrinsics.hpp"
+#include "kernels/tsetlin/cpu.hpp"
+
+namespace tessera::kernels::tsetlin::TESSERA_ISA {
+namespace {
+
+using Words2 [[gnu::vector_size(16)]] = Word;
+using Words4 [[gnu::vector_size(32)]] = Word;
+using Words8 [[gnu::vector_size(64)]] = Word;
+
+#if defined(__AVX512F__)
+using Draws [[gnu::vector_size(64)]] = std::uint32_t;
+TESSERA_RULE bool meet(Words8 a, Words8 b) {
+  return _mm512_test_epi64_mask(__m512i(a), __m512i(b)) != 0;
+}
+TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
+  return _mm512_cmplt_epu32_mask(__m512i(draws), __m512i(Draws{} + limit));
+}
+#elif defined(__AVX2__)
+using Draws [[gnu::vector_size(32)]] = std::uint32_t;
+TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
+  return _mm256_movemask_ps(__m256(draws < limit));
+}
+#else
+using Draws [[gnu::vector_size(16)]] = std::uint32_t;
+TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
+  const auto bits = (draws < limit) & Draws{1, 2, 4, 8};
+  return bits[0] | bits[1] | bits[2] | bits[3];
+}
+#endif
+
+#if defined(__AVX2__)
+TESSERA_RULE bool meet(Words4 a, Words4 b) {
+  return _mm256_testz_si256(__m256i(a), __m256i(b)) == 0;
+}
+TESSERA_RULE bool meet(Words2 a, Words2 b) { return _mm_testz_si128(__m128i(a), __m128i(b)) == 0; }
+#else
+TESSERA_RULE bool meet(Words2 a, Words2 b) { return ((a & b)[0] | (a & b)[1]) != 0; }
+#endif
+
+template <class V, bool Usual>
+class Learner {
+ public:
+  explicit Learner(const Share& share)
+      : share_(share),
+        shape_(share.shape),
+        actions_(reinterpret_cast<V*>(share.actions)),
+        counters_(reinterpret_cast<V*>(share.counters)),
+        truths_(reinterpret_cast<V*>(share.literals)),
+        falsehoods_(truths_ + share.chunks),
+        votes_(share.scratch),
+        is_true_(votes_ + shape_.clauses + 16),
+        true_clauses_(is_true_ + shape_.clauses + 16),
+        chosen_(true_clauses_ + shape_.clauses + 16) {
+    const std::uint32_t key = drop_key(share.epoch, share.class_number);
+    for (int clause = share.first; clause < share.end; ++clause) {
+      votes_[clause] = vote_of(shape_, share.rule, key, clause, share.weights[clause]);
+      is_true_[clause] = 0;
+    }
+    for (int chunk = 0; chunk < 2 * share.chunks; ++chunk) truths_[chunk] = V{};
+  }
+
+  void run() {
+    for (std::size_t number = 0; number < share_.lesson_count; ++number) {
+      const Lesson lesson = share_.lessons[number];
+      if (number + 2 < share_.lesson_count) {
+        const Word* later = row_of(share_.lessons[number + 2]);
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + shape_.half - 1);
+      }
+      read_row(row_of(lesson));
+      const int true_count = find_true_clauses();
+      int votes = 0;
+      for (int i = 0; i < true_count; ++i) votes += votes_[true_clauses_[i]];
+      if (share_.members > 1) votes = add_others(number + 1, votes);
+      const Push push = push_of(share_.rule, lesson.goal, votes);
+      if (push.chance > 0) give_feedback(lesson.key, push, true_count);
+    }
+  }
+
+ private:
+  static constexpr int lanes = sizeof(V) / sizeof(Word);
+
+  [[nodiscard]] const Word* row_of(const Lesson& lesson) const {
+    return share_.rows + std::size_t{lesson.row} * shape_.half;
+  }
+  [[nodiscard]] V& action(int clause, int chunk) const {
+    return actions_[static_cast<std::size_t>(chunk) * shape_.clauses + clause];
+  }
+  [[nodiscard]] V* counters(int clause, int chunk) const {
+    return counters_ + (static_cast<std::size_t>(clause) * share_.chunks + chunk) * shape_.counters;
+  }
+
+  void read_row(const Word* row) {
+    Word* truths = share_.literals;
+    Word* falsehoods = truths + share_.chunks * lanes;
+    const int half = shape_.half;
+    for (int word = 0; word < half; ++word) {
+      truths[word] = falsehoods[half + word] = row[word];
+      falsehoods[word] = truths[half + word] = ~row[word] & shape_.literals_in(word);
+    }
+  }
+
+  // Each chunk is tested only in the clauses that passed those before, without a branch.
+  int find_true_clauses() {
+    std::int32_t* passed = true_clauses_;
+    int count = 0;
+    const V* actions = actions_;
+    V falsehoods = falsehoods_[0];
+    for (int clause = share_.first, end = share_.end; clause < end; ++clause) {
+      passed[count] = clause;
+      count += meet(actions[clause], falsehoods) ? 0 : 1;
+    }
+    for (int chunk = 1; chunk < share_.chunks && count > 0; ++chunk) {
+      actions += shape_.clauses;
+      falsehoods = falsehoods_[chunk];
+      const int tested = count;
+      count = 0;
+      for (int i = 0; i < tested; ++i) {
+        const int clause = passed[i];
+        passed[count] = clause;
+        count += meet(actions[clause], falsehoods) ? 0 : 1;
+      }
+    }
+    return count;
+  }
+
+  // No thread can be two lessons ahead of another, so two slots are enough.
+  [[nodiscard]] int add_others(std::uint64_t number, int votes) const {
+    __atomic_store_n(&share_.posts[share_.member].slots[number % 2],
+                     number << 32U | static_cast<std::uint32_t>(votes), __ATOMIC_RELAXED);
+    int all = 0;
+    for (int member = 0; member < share_.members; ++member) {
+      std::uint64_t posted = 0;
+      for (int tries = 0;
+           (posted = __atomic_load_n(&share_.posts[member].slots[number % 2], __ATOMIC_RELAXED)) >>
+               32U !=
+           number;
+           ++tries) {
+        if (tries > 4096) sched_yield();
+      }
+      all += static_cast<std::int32_t>(posted);
+    }
+    return all;
+  }
+
+  // The chosen clauses among those of one sign.
+  int choose(std::uint32_t key, Push push) {
+    if (!shape_.opposed && push.sign < 0) return 0;
+    const int step = shape_.opposed ? 2 : 1;
+    constexpr int width = sizeof(Draws) / sizeof(std::uint32_t);
+    Draws offsets{};
+    for (int lane = 0; lane < width; ++lane) offsets[lane] = lane * step;
+    int count = 0;
+    for (int base = share_.first + (shape_.sign(share_.first) == push.sign ? 0 : 1);
+         base < share_.end; base += width * step) {
+      for (unsigned hits = lanes_below(draw_of(key, offsets + base), push.chance); hits != 0;
+           hits &= hits - 1) {
+        const int clause = base + step * __builtin_ctz(hits);
+        chosen_[count] = clause;
+        count += clause < share_.end && votes_[clause] != 0 ? 1 : 0;
+      }
+    }
+    return count;
+  }
+
+  void give_feedback(std::uint32_t key, Push push, int true_count) {
+    for (int i = 0; i < true_count; ++i) {
+      const int clause = true_clauses_[i];
+      is_true_[clause] = 1;
+      if (draw_of(key, static_cast<std::uint32_t>(clause)) < push.chance &&
+          votes_[clause] * push.sign < 0)
+        update<Feedback::reject>(key, clause);
+    }
+    const int count = choose(key, push);
+    for (int i = 0; i < count; ++i) {
+      const int clause = chosen_[i];
+      if (i + 1 < count) prefetch(chosen_[i + 1]);
+      if (is_true_[clause] != 0 && within_budget(clause)) {
+        update<Feedback::recognise>(key, clause);
+      } else {
+        update<Feedback::forget>(key, clause);
+      }
+    }
+    for (int i = 0; i < true_count; ++i) is_true_[true_clauses_[i]] = 0;
+  }
+
+  void prefetch(int clause) const {
+    const char* first = reinterpret_cast<const char*>(counters(clause, 0));
+    const char* end =
+        reinterpret_cast<const char*>(counters(clause, share_.chunks < 4 ? share_.chunks : 4));
+    for (; first < end; first += 64) __builtin_prefetch(first, 1);
+  }
+
+  [[nodiscard]] bool within_budget(int clause) const {
+    if (share_.rule.budget == 0) return true;
+    int size = 0;
+    for (int chunk = 0; chunk < share_.chunks; ++chunk) {
+      for (int lane = 0; lane < lanes; ++lane)
+        size += __builtin_popcountll(action(clause, chunk)[lane]);
+    }
+    return size <= share_.rule.budget;
+  }
+
+  template <Feedback feedback>
+  void update(std::uint32_t key, int clause) {
+    const Word* masks = masks_of(share_.epoch, key, clause);
+    for (int chunk = 0, chunks = share_.chunks; chunk < chunks; ++chunk) {
+      V rare;
+      __builtin_memcpy(&rare, masks + chunk * lanes, sizeof rare);
+      V& actions = action(clause, chunk);
+      // Storing every plane is cheaper than a branch on whether it changed.
+      actions = move_automata<Usual>(
+          shape_, moves_of(share_.rule, feedback, truths_[chunk], falsehoods_[chunk], rare),
+          actions, counters(clause, chunk), 1, [](V /*carry*/) { return true; });
+    }
+    if (feedback == Feedback::forget) return;
+    share_.weights[clause] = weight_after(share_.rule, feedback, share_.weights[clause]);
+    votes_[clause] = shape_.sign(clause) * share_.weights[clause];
+  }
+
+  const Share share_;
+  const Shape shape_;
+  V *actions_, *counters_, *truths_, *falsehoods_;
+  std::int32_t *votes_, *is_true_, *true_clauses_, *chosen_;
+};
+
+template <class V>
+void train_with(const Share& share) {
+  if (share.shape.states == 256) return Learner<V, true>(share).run();
+  Learner<V, false>(share).run();
+}
+
+}  // namespace
+
+void train_share(const Share& share) {
+#if defined(__AVX512F__)
+  if (share.lanes == 8) return train_with<Words8>(share);
+#endif
+#if defined(__AVX2__)
+  if (share.lanes == 4) return train_with<Words4>(share);
+#endif
+  train_with<Words2>(share);
+}
+
+}  // namespace tessera::kernels::tsetlin::TESSERA_ISA

@@ -1,0 +1,191 @@
+// Keeps the classes on the GPU, deals an epoch's lessons to them there, and launches their
+// training.
+#include <algorithm>
+#include <bit>
+
+#include "kernels/tsetlin/cuda_train.cuh"
+
+namespace tessera::kernels::tsetlin {
+namespace {
+
+// A class is shared among blocks only if each then has work for this many lanes, as adding up their
+// votes takes about a microsecond.
+constexpr long long lanes_worth_a_block = 4096;
+
+__global__ void draw_turns(Rule rule, Epoch epoch, const std::int32_t* targets, std::uint32_t from,
+                           int count, Turn* turns) {
+  const int i = thread_index();
+  if (i < count) turns[i] = turn_at(rule, epoch, targets, from + i);
+}
+
+// A block lists one class's lessons, in order; each warp takes a run of the turns. `used` starts at
+// 0.
+__global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int count, int first_class,
+                                                     std::uint32_t* used, Lesson* lessons,
+                                                     Syllabus* syllabuses) {
+  __shared__ std::uint32_t starts[32];
+  const int number = first_class + blockIdx.x;
+  const int warp = threadIdx.x / 32;
+  const int lane = threadIdx.x % 32;
+  const int run = (count + 1023) / 1024 * 32;
+  const auto list = [&](std::uint32_t at, bool writes) {
+    for (int i = warp * run + lane; i < (warp + 1) * run; i += 32) {
+      const int role = i >= count                      ? -1
+                       : turns[i].classes[0] == number ? 0
+                       : turns[i].classes[1] == number ? 1
+                                                       : -1;
+      const unsigned found = __ballot_sync(all_lanes, role >= 0);
+      if (writes && role >= 0)
+        lessons[at + __popc(found & ((1U << lane) - 1))] = turns[i].lessons[role];
+      at += __popc(found);
+    }
+    return at;
+  };
+  const std::uint32_t own = list(0, false);
+  if (lane == 0) starts[warp] = own;
+  __syncthreads();
+  std::uint32_t before = __reduce_add_sync(all_lanes, lane < warp ? starts[lane] : 0);
+  if (threadIdx.x == 1023) syllabuses[blockIdx.x] = {atomicAdd(used, before + own), before + own};
+  __syncthreads();
+  list(syllabuses[blockIdx.x].first + before, true);
+}
+
+int attribute(const Gpu& gpu, cudaDeviceAttr which) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, gpu.ordinal()), "reading a GPU's properties");
+  return value;
+}
+
+class CudaTrainer final : public Trainer {
+ public:
+  CudaTrainer(const Device& device, const Course& course, Blocks blocks)
+      : device_(device),
+        gpu_(*device.gpu),
+        course_(course),
+        shape_(course.shape),
+        plane_size_(std::size_t{1} * shape_.clauses * shape_.words),
+        actions_(device, plane_size_ * course.held.count),
+        counters_(device, plane_size_ * shape_.counters * course.held.count),
+        weights_(device, std::size_t{1} * shape_.clauses * course.held.count),
+        syllabuses_(device, course.held.count),
+        posts_(device, std::size_t{64} * course.held.count + 1) {
+    group_ = static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(shape_.words)), 32U));
+    // Blocks that wait for each other must all be running, so there is at most one for each
+    // processor.
+    const long long room = attribute(gpu_, cudaDevAttrMultiProcessorCount) / course.held.count;
+    const long long worth =
+        1LL * shape_.clauses * std::max(group_, shape_.words) / lanes_worth_a_block;
+    members_ = static_cast<int>(std::max(
+        std::min({blocks.per_class > 0 ? blocks.per_class : worth, room, 1LL * shape_.clauses}),
+        1LL));
+    share_ = (shape_.clauses + members_ - 1) / members_;
+    threads_ = static_cast<int>(
+        std::min((std::max(1LL * share_ * group_, 8LL * shape_.words) + 31) / 32 * 32, 1024LL));
+
+    const std::size_t desk = desk_size(shape_, share_);
+    const std::size_t most = blocks.most_shared_bytes > 0
+                                 ? blocks.most_shared_bytes
+                                 : attribute(gpu_, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024;
+    const bool usual = shape_.states == 256;
+    if (4 * desk <= most) {
+      shared_bytes_ = 4 * desk;
+      kernel_ = usual ? train_classes<true, true> : train_classes<false, true>;
+    } else {
+      desks_ = {device, desk * members_ * course.held.count};
+      kernel_ = usual ? train_classes<true, false> : train_classes<false, false>;
+    }
+  }
+
+  void load(int number, const ClassState& state) override {
+    device_.copy(part(actions_, number), host_view(state.clauses.actions));
+    device_.copy(part(weights_, number), host_view(state.clauses.weights));
+    device_.copy(part(counters_, number), host_view(state.counters));
+  }
+
+  Clauses clauses(int number) const override {
+    return {device_.download(part(actions_, number)), device_.download(part(weights_, number))};
+  }
+
+  std::vector<Word> counters(int number) const override {
+    return device_.download(part(counters_, number));
+  }
+
+  void train(const EpochDraws& draws, ClassRange classes, std::uint32_t from,
+             std::uint32_t to) override {
+    const int count = static_cast<int>(to - from);
+    if (turns_.size() < to - from) {
+      turns_ = {device_, to - from};
+      lessons_ = {device_, 2 * turns_.size()};
+    }
+    if (masks_.size() < draws.masks().size()) masks_ = {device_, draws.masks().size()};
+    device_.copy(masks_.view(), host_view(draws.masks()));
+    const Epoch epoch = draws.with_masks_at(masks_.data());
+
+    // The word after the posts counts the lessons that are dealt.
+    gpu_.zero(posts_.data(), posts_.view().bytes());
+    launch(gpu_, {count}, draw_turns, course_.rule, epoch, course_.targets, from, count,
+           turns_.data());
+    launch(gpu_, {1024LL * classes.count, 1024}, deal_lessons, turns_.data(), count, classes.first,
+           reinterpret_cast<std::uint32_t*>(posts_.data() + posts_.size() - 1), lessons_.data(),
+           syllabuses_.data());
+    Session session{shape_,
+                    course_.rule,
+                    epoch,
+                    classes,
+                    course_.rows,
+                    lessons_.data(),
+                    syllabuses_.data(),
+                    part(actions_, classes.first).data,
+                    part(counters_, classes.first).data,
+                    part(weights_, classes.first).data,
+                    members_,
+                    share_,
+                    group_,
+                    posts_.data(),
+                    desks_.data()};
+    void* arguments[] = {&session};
+    check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               static_cast<int>(shared_bytes_)),
+          "asking for shared memory");
+    const dim3 grid(classes.count * members_);
+    check(members_ > 1
+              ? cudaLaunchCooperativeKernel(kernel_, grid, threads_, arguments, shared_bytes_,
+                                            gpu_.stream())
+              : cudaLaunchKernel(kernel_, grid, threads_, arguments, shared_bytes_, gpu_.stream()),
+          "launching training");
+    check(cudaStreamSynchronize(gpu_.stream()), "training");
+  }
+
+ private:
+  template <class T>
+  View<T> part(const Buffer<T>& all, int number) const {
+    const std::size_t size = all.size() / course_.held.count;
+    return all.view().slice((number - course_.held.first) * size, size);
+  }
+
+  Device device_;
+  const Gpu& gpu_;
+  Course course_;
+  Shape shape_;
+  std::size_t plane_size_;
+  Buffer<Word> actions_, counters_;
+  Buffer<std::int32_t> weights_;
+  Buffer<Syllabus> syllabuses_;
+  Buffer<unsigned long long> posts_;
+  Buffer<Word> masks_;
+  Buffer<Turn> turns_;
+  Buffer<Lesson> lessons_;
+  Buffer<std::uint32_t> desks_;
+  int group_ = 0, members_ = 0, share_ = 0, threads_ = 0;
+  std::size_t shared_bytes_ = 0;
+  void (*kernel_)(Session) = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Trainer> make_cuda_trainer(const Device& device, const Course& course,
+                                           Blocks blocks) {
+  return std::make_unique<CudaTrainer>(device, course, blocks);
+}
+
+}  // namespace tessera::kernels::tsetlin

@@ -1,0 +1,145 @@
+// The rule of learning, from Granmo, "The Tsetlin Machine". Each random choice is keyed by the
+// epoch, the row, the class and the clause, so any device that takes the rows in order agrees.
+// `V` is a word of automata, or a vector of words.
+#pragma once
+
+#include "core/random.hpp"
+#include "kernels/tsetlin/shape.hpp"
+
+namespace tessera::kernels::tsetlin {
+
+struct Rule {
+  int classes = 0;  // 1 in regression
+  int most_votes = 0;
+  int least_votes = 0;            // -T, or 0 in regression
+  std::uint64_t per_vote = 0;     // 2^55 over their difference, rounded up
+  std::uint32_t drop_chance = 0;  // chances are in units of 2^-31
+  int heaviest = 1;               // a clause's greatest weight
+  int budget = 0;                 // of literals in a clause; 0 for any number
+  bool boost = true;
+};
+
+struct Epoch {
+  Random random;
+  std::uint32_t number = 0;
+  Permutation order;
+  // A ring of words in which each bit is set in 1/s of them. Its start is repeated after its end.
+  const Word* masks = nullptr;
+  std::uint32_t ring = 0;
+};
+
+// What one class learns from one row.
+struct Lesson {
+  std::uint32_t row;
+  std::int32_t goal;  // the votes that it should give
+  std::uint32_t key;
+};
+
+// A row teaches its own class and one other.
+struct Turn {
+  int classes[2];  // the second is -1 in regression
+  Lesson lessons[2];
+};
+
+// `targets` has each row's class, or in regression its votes.
+TESSERA_RULE Turn turn_at(const Rule& rule, const Epoch& epoch, const std::int32_t* targets,
+                          std::uint32_t position) {
+  const auto row = static_cast<std::uint32_t>(epoch.order(position));
+  const auto draws = epoch.random(Purpose::lesson, epoch.number, row);
+  const int target = targets[row];
+  if (rule.classes == 1) return {{0, -1}, {{row, target, draws.v[1]}, {}}};
+  const int other = static_cast<int>(below(draws.v[0], rule.classes - 1));
+  return {{target, other < target ? other : other + 1},
+          {{row, rule.most_votes, draws.v[1]}, {row, rule.least_votes, draws.v[2]}}};
+}
+
+TESSERA_RULE std::uint32_t drop_key(const Epoch& epoch, int class_number) {
+  return epoch.random(Purpose::drop, epoch.number, class_number).v[0];
+}
+
+// What a clause adds to the votes when it is true. One that is dropped for the epoch adds nothing,
+// and gets no feedback.
+TESSERA_RULE int vote_of(const Shape& shape, const Rule& rule, std::uint32_t key, int clause,
+                         int weight) {
+  const bool dropped = spread(key, static_cast<std::uint32_t>(clause)) >> 1U < rule.drop_chance;
+  return dropped ? 0 : shape.sign(clause) * weight;
+}
+
+// Each clause gets feedback with this chance: type I if its sign is this one, else type II.
+struct Push {
+  std::uint32_t chance;
+  int sign;
+};
+
+TESSERA_RULE Push push_of(const Rule& rule, int goal, int votes) {
+  votes = votes < rule.least_votes  ? rule.least_votes
+          : votes > rule.most_votes ? rule.most_votes
+                                    : votes;
+  const auto distance = static_cast<std::uint32_t>(goal > votes ? goal - votes : votes - goal);
+  return {static_cast<std::uint32_t>(distance * rule.per_vote >> 24U), goal > votes ? 1 : -1};
+}
+
+// A clause is chosen if this is below the chance. `C` is a clause's number, or a vector of them.
+template <class C>
+TESSERA_RULE C draw_of(std::uint32_t key, C clause) {
+  return spread(key, clause) >> 1U;
+}
+
+TESSERA_RULE const Word* masks_of(const Epoch& epoch, std::uint32_t key, int clause) {
+  return epoch.masks + below(spread(~key, static_cast<std::uint32_t>(clause)), epoch.ring);
+}
+
+// Type I is `recognise` for a clause that is true and within its budget, and otherwise `forget`.
+// Type II is `reject` for a clause that is true, and otherwise nothing.
+enum class Feedback : std::uint8_t { forget, recognise, reject };
+
+TESSERA_RULE int weight_after(const Rule& rule, Feedback feedback, int weight) {
+  if (feedback == Feedback::recognise) return weight < rule.heaviest ? weight + 1 : weight;
+  return feedback == Feedback::reject && weight > 1 ? weight - 1 : weight;
+}
+
+template <class V>
+struct Moves {
+  V up, down;  // towards including the literal, and away
+};
+
+template <class V>
+TESSERA_RULE Moves<V> moves_of(const Rule& rule, Feedback feedback, V truths, V falsehoods,
+                               V rare) {
+  if (feedback == Feedback::reject) return {falsehoods, V{}};  // a true clause has none of these
+  if (feedback == Feedback::forget) return {V{}, (truths | falsehoods) & rare};
+  return {rule.boost ? truths : truths & ~rare, falsehoods & rare};
+}
+
+// Moves each automaton a step, unless it is at the end of its range, and returns the actions.
+// `Usual` says that there are 256 states. `any` tells whether a `V` has a bit set.
+template <bool Usual, class V, class Any>
+TESSERA_RULE V move_automata(const Shape& shape, Moves<V> moves, V actions, V* counters, int stride,
+                             Any any) {
+  constexpr int most = Usual ? 7 : 15;
+  const int count = Usual ? most : shape.counters;
+  // Flipping the bits of those that go down makes every move an increment.
+  V flipped[most];
+  V at_end = actions ^ moves.down;
+  TESSERA_UNROLL
+  for (int plane = 0; plane < most; ++plane) {
+    flipped[plane] = plane < count ? counters[plane * stride] ^ moves.down : V{};
+    if constexpr (Usual) {
+      at_end &= flipped[plane];
+    } else if (plane < count) {
+      const Word high = Word{0} - (shape.highest >> plane & 1);
+      const Word low = Word{0} - (~shape.lowest >> plane & 1);
+      at_end &= ~(flipped[plane] ^ ((moves.down & low) | (~moves.down & high)));
+    }
+  }
+  V carry = (moves.up | moves.down) & ~at_end;
+  TESSERA_UNROLL
+  for (int plane = 0; plane < most; ++plane) {
+    if (plane >= count) continue;
+    if (any(carry)) counters[plane * stride] = flipped[plane] ^ moves.down ^ carry;
+    carry &= flipped[plane];
+  }
+  return actions ^ carry;
+}
+
+}  // namespace tessera::kernels::tsetlin

@@ -1,0 +1,71 @@
+// How a class of a Tsetlin machine lies in memory.
+//
+// A clause has an automaton for each literal: first the features, padded to whole words, then their
+// negations. An automaton's state is a binary number spread over bit planes, placed in its range
+// so that the top plane is its action: whether the literal is in the clause. Padding is all zeros.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/rule.hpp"
+
+namespace tessera::kernels::tsetlin {
+
+using Word = std::uint64_t;
+
+inline constexpr int most_states = 1 << 16;
+inline constexpr int most_clauses = 1 << 24;
+inline constexpr int most_features = 1 << 26;
+
+struct Shape {
+  Shape() = default;
+  Shape(int feature_count, int clause_count, int state_count, bool odd_clauses_oppose)
+      : features(feature_count),
+        clauses(clause_count),
+        states(state_count),
+        opposed(odd_clauses_oppose),
+        half((features + 63) / 64),
+        words(2 * half) {
+    while (2 << counters < states) ++counters;
+    lowest = (1 << counters) - states / 2;
+    highest = lowest + states - 1;
+  }
+
+  // The literals that a word of a clause has.
+  [[nodiscard]] TESSERA_RULE Word literals_in(int word) const {
+    const int left = features - 64 * (word < half ? word : word - half);
+    return left >= 64 ? ~Word{0} : (Word{1} << left) - 1;
+  }
+  // Those that are true of a row of `half` words.
+  [[nodiscard]] TESSERA_RULE Word true_in(const Word* row, int word) const {
+    return word < half ? row[word] : ~row[word - half] & literals_in(word);
+  }
+  [[nodiscard]] TESSERA_RULE int sign(int clause) const {
+    return opposed && clause % 2 == 1 ? -1 : 1;
+  }
+
+  int features = 0;
+  int clauses = 0;  // of each class
+  int states = 0;   // of both actions together
+  bool opposed = true;
+  int half = 0, words = 0;
+  int counters = 0;  // the planes below the action's
+  int lowest = 0, highest = 0;
+};
+
+// All that is needed to vote.
+struct Clauses {
+  std::vector<Word> actions;  // [clause][word]
+  std::vector<std::int32_t> weights;
+};
+
+struct ClassState {
+  Clauses clauses;
+  std::vector<Word> counters;  // [clause][plane][word], the lowest plane first
+};
+
+// Every literal is just excluded.
+ClassState untrained(const Shape& shape);
+
+}  // namespace tessera::kernels::tsetlin

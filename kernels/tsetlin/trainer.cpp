@@ -1,0 +1,47 @@
+#include "kernels/tsetlin/trainer.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace tessera::kernels::tsetlin {
+
+ClassState untrained(const Shape& shape) {
+  const std::size_t words = std::size_t{1} * shape.clauses * shape.words;
+  ClassState state{{std::vector<Word>(words), std::vector<std::int32_t>(shape.clauses, 1)}, {}};
+  std::vector<Word> plane(shape.words);
+  for (int word = 0; word < shape.words; ++word) plane[word] = shape.literals_in(word);
+  state.counters.reserve(words * shape.counters);
+  for (std::int64_t i = 0; i < std::int64_t{shape.clauses} * shape.counters; ++i)
+    state.counters.insert(state.counters.end(), plane.begin(), plane.end());
+  return state;
+}
+
+// Each of the 64 bits is set in exactly ring / s words, rounded at random, so each automaton meets
+// the chance 1/s however short the ring is. Few rows get a short one, which is quick to draw.
+EpochDraws::EpochDraws(const Shape& shape, std::uint64_t seed, std::uint32_t number,
+                       std::uint32_t rows, double specificity)
+    : epoch_{{seed}, number, Permutation({seed}, Purpose::order, number, rows)} {
+  const std::uint32_t ring = epoch_.ring =
+      std::bit_ceil(std::max<std::uint32_t>(std::clamp(rows, 256U, 4096U), shape.words));
+  masks_.resize(ring + shape.words + 8);  // a vector may be loaded at the last word
+  for (unsigned bit = 0; bit < 64; ++bit) {
+    const auto draws = epoch_.random(Purpose::masks, number, bit);
+    const auto ones =
+        static_cast<std::uint32_t>(ring / std::max(specificity, 1.0) + draws.v[0] * 0x1p-32);
+    // Floyd's sampling without replacement.
+    for (std::uint32_t last = ring - ones; last < ring; ++last) {
+      const std::uint32_t drawn = below(spread(draws.v[1], last), last + 1);
+      masks_[(masks_[drawn] >> bit & 1U) != 0 ? last : drawn] |= Word{1} << bit;
+    }
+  }
+  for (std::size_t at = ring; at < masks_.size(); ++at) masks_[at] = masks_[at - ring];
+}
+
+std::unique_ptr<Trainer> make_trainer(const Device& device, const Course& course) {
+  if constexpr (has_cuda) {
+    if (device.gpu) return make_cuda_trainer(device, course);
+  }
+  return make_cpu_trainer(device, course);
+}
+
+}  // namespace tessera::kernels::tsetlin

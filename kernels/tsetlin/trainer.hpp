@@ -1,0 +1,74 @@
+// Trains some classes of a Tsetlin machine on one device. Classes never read each other's state.
+#pragma once
+
+#include <memory>
+
+#include "kernels/device/device.hpp"
+#include "kernels/tsetlin/rule.hpp"
+
+namespace tessera::kernels::tsetlin {
+
+// Classes from `first`, by their numbers in the machine.
+struct ClassRange {
+  int first = 0, count = 0;
+
+  [[nodiscard]] TESSERA_RULE bool has(int number) const {
+    return number >= first && number < first + count;
+  }
+};
+
+// The rows and targets lie on the device, and outlast the trainer.
+struct Course {
+  Shape shape;
+  Rule rule;
+  ClassRange held;
+  const Word* rows = nullptr;
+  const std::int32_t* targets = nullptr;
+};
+
+// An epoch's random choices, with its masks on the host.
+class EpochDraws {
+ public:
+  EpochDraws(const Shape& shape, std::uint64_t seed, std::uint32_t number, std::uint32_t rows,
+             double specificity);
+
+  [[nodiscard]] const std::vector<Word>& masks() const { return masks_; }
+  [[nodiscard]] Epoch with_masks_at(const Word* masks) const {
+    Epoch epoch = epoch_;
+    epoch.masks = masks;
+    return epoch;
+  }
+
+ private:
+  Epoch epoch_;
+  std::vector<Word> masks_;
+};
+
+inline constexpr std::uint32_t longest_stretch = 1 << 20;
+
+class Trainer {
+ public:
+  virtual ~Trainer() = default;
+
+  // A class must be loaded before it is trained or read.
+  virtual void load(int number, const ClassState& state) = 0;
+  [[nodiscard]] virtual Clauses clauses(int number) const = 0;
+  [[nodiscard]] virtual std::vector<Word> counters(int number) const = 0;
+
+  // Takes the epoch's rows from position `from` to before `to`, at most `longest_stretch`.
+  virtual void train(const EpochDraws& draws, ClassRange classes, std::uint32_t from,
+                     std::uint32_t to) = 0;
+};
+
+std::unique_ptr<Trainer> make_trainer(const Device& device, const Course& course);
+std::unique_ptr<Trainer> make_cpu_trainer(const Device& device, const Course& course);
+
+// How a GPU's blocks share the work. Zero leaves the choice to the trainer.
+struct Blocks {
+  int per_class = 0;
+  std::size_t most_shared_bytes = 0;
+};
+std::unique_ptr<Trainer> make_cuda_trainer(const Device& device, const Course& course,
+                                           Blocks blocks = {});
+
+}  // namespace tessera::kernels::tsetlin

@@ -1,0 +1,112 @@
+#include "model/metrics.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/text.hpp"
+
+namespace tessera {
+namespace {
+
+constexpr std::size_t widest_matrix = 30;  // classes, when printed
+constexpr std::size_t largest_matrix = 2000;
+
+Json share_of(std::uint64_t part, std::uint64_t all) {
+  return all == 0 ? Json() : Json(static_cast<double>(part) / static_cast<double>(all));
+}
+
+std::string percent(const Json& share) {
+  return share.is_null() ? "-" : format_score("accuracy", share);
+}
+
+}  // namespace
+
+void Metrics::add(double truth, double answer) {
+  if (std::isnan(truth)) return;
+  ++rows_;
+  if (target_.is_regression()) {
+    squared_error_ += (answer - truth) * (answer - truth);
+    absolute_error_ += std::abs(answer - truth);
+    const double offset = truth - mean_;
+    mean_ += offset / static_cast<double>(rows_);
+    spread_ += offset * (truth - mean_);
+    return;
+  }
+  const auto given = static_cast<int>(answer);
+  const auto actual = static_cast<int>(truth);
+  ++given_[given];
+  if (actual < 0) return;
+  ++rows_of_[actual];
+  if (given == actual) {
+    ++right_[actual];
+    ++all_right_;
+  } else {
+    ++confused_[{actual, given}];
+  }
+}
+
+double Metrics::score() const {
+  const auto rows = static_cast<double>(rows_);
+  return target_.is_regression() ? std::sqrt(squared_error_ / rows)
+                                 : static_cast<double>(all_right_) / rows;
+}
+
+Report Metrics::report() const {
+  Report report{{{"rows", rows_}, {name(target_), score()}}, {}};
+  report.say(name(target_),
+             fmt::format("{} on {}", format_score(name(target_), score()), counted(rows_, "row")));
+  if (!target_.is_regression()) {
+    report_classes(report);
+    report_confusion(report);
+    return report;
+  }
+  report.values["mae"] = absolute_error_ / static_cast<double>(rows_);
+  report.values["r2"] = spread_ > 0 ? Json(1 - squared_error_ / spread_) : Json();
+  report.say("mae", format_score("mae", report.values["mae"]));
+  if (spread_ > 0) report.say("r2", fmt::format("{:.4f}", report.values["r2"].get<double>()));
+  return report;
+}
+
+void Metrics::report_classes(Report& report) const {
+  report.say("class", fmt::format("{:>9}  {:>9}  {:>9}", "precision", "recall", "rows"));
+  for (std::size_t i = 0; i < rows_of_.size(); ++i) {
+    const Json precision = share_of(right_[i], given_[i]);
+    const Json recall = share_of(right_[i], rows_of_[i]);
+    report.values["classes"].push_back({{"name", target_.classes[i]},
+                                        {"precision", precision},
+                                        {"recall", recall},
+                                        {"rows", rows_of_[i]}});
+    report.say("  " + target_.classes[i], fmt::format("{:>9}  {:>9}  {:>9}", percent(precision),
+                                                      percent(recall), format_count(rows_of_[i])));
+  }
+}
+
+void Metrics::report_confusion(Report& report) const {
+  const std::size_t classes = rows_of_.size();
+  report.values["confusion"] = nullptr;
+  if (classes > largest_matrix) return;
+  std::vector matrix(classes, std::vector<std::uint64_t>(classes));
+  for (std::size_t i = 0; i < classes; ++i) matrix[i][i] = right_[i];
+  for (const auto& [cell, count] : confused_) matrix[cell.first][cell.second] = count;
+  report.values["confusion"] = matrix;
+  if (classes > widest_matrix) return report.say("confusion", "too wide to print; see --json");
+
+  const auto line = [&](const auto& cells) {
+    std::string text;
+    for (std::size_t i = 0; i < classes; ++i) {
+      const std::size_t width =
+          std::max(target_.classes[i].size(), std::to_string(given_[i]).size());
+      text += fmt::format("{:>{}}", cells[i], width + (i > 0 ? 2 : 0));
+    }
+    return text;
+  };
+  report.say("true \\ given", line(target_.classes));
+  for (std::size_t i = 0; i < classes; ++i) report.say("  " + target_.classes[i], line(matrix[i]));
+}
+
+std::string format_score(const std::string& name, double score) {
+  return name == "accuracy" ? fmt::format("{:.2f}%", 100 * score) : fmt::format("{:.6g}", score);
+}
+
+}  // namespace tessera

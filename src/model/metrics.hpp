@@ -1,0 +1,43 @@
+// How good a model's answers are. Rows are added in their order, so sums are the same everywhere.
+#pragma once
+
+#include <map>
+
+#include "core/report.hpp"
+#include "datasets/target.hpp"
+
+namespace tessera {
+
+class Metrics {
+ public:
+  explicit Metrics(const datasets::Target& target)
+      : target_(target), rows_of_(target.classes.size()), given_(rows_of_), right_(rows_of_) {}
+
+  // `truth` is as datasets::Truth gives it.
+  void add(double truth, double answer);
+
+  [[nodiscard]] std::uint64_t rows() const { return rows_; }
+  // "accuracy" or "rmse", and its value.
+  [[nodiscard]] static std::string name(const datasets::Target& target) {
+    return target.is_regression() ? "rmse" : "accuracy";
+  }
+  [[nodiscard]] double score() const;
+  // With precision, recall and the confusion matrix, or the other errors of regression.
+  [[nodiscard]] Report report() const;
+
+ private:
+  void report_classes(Report& report) const;
+  void report_confusion(Report& report) const;
+
+  const datasets::Target& target_;
+  std::uint64_t rows_ = 0, all_right_ = 0;
+  std::vector<std::uint64_t> rows_of_, given_, right_;  // for each class
+  std::map<std::pair<int, int>, std::uint64_t> confused_;
+  double squared_error_ = 0, absolute_error_ = 0;
+  double mean_ = 0, spread_ = 0;  // of the truth, by Welford's method
+};
+
+// A score as a person reads it: "97.81%", or a plain number for "rmse".
+std::string format_score(const std::string& name, double score);
+
+}  // namespace tessera

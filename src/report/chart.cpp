@@ -1,0 +1,81 @@
+// Draws a Chart: its panels one above the other.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "report/axes.hpp"
+#include "report/draw.hpp"
+
+namespace tessera::report {
+namespace {
+
+constexpr int width = 1284;
+constexpr int left = 150;
+constexpr int plot_width = 1064;
+
+// From Okabe and Ito's set, which reads with any colour vision.
+constexpr std::array<Colour, 4> colours{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7};
+
+// With a margin, and some width even if all values are equal.
+Axis axis_around(const Chart::Panel& panel, std::size_t coordinate, const std::string& label) {
+  Axis axis{label, HUGE_VAL, -HUGE_VAL};
+  bool whole = true;
+  for (const Chart::Series& series : panel.series) {
+    for (const auto& point : series.points) {
+      axis.lower = std::min(axis.lower, point.at(coordinate));
+      axis.upper = std::max(axis.upper, point.at(coordinate));
+      whole = whole && point.at(coordinate) == std::floor(point.at(coordinate));
+    }
+  }
+  if (axis.lower > axis.upper) return {label};
+  const double margin = axis.lower < axis.upper
+                            ? (axis.upper - axis.lower) * (coordinate == 0 ? 0.02 : 0.06)
+                            : std::max(std::abs(axis.upper) / 10, 1.0);
+  return {label, axis.lower - margin, axis.upper + margin, whole};
+}
+
+void draw_panel(const Chart::Panel& panel, const std::string& x_label, const Area& plot,
+                Canvas& canvas) {
+  const Axis x = axis_around(panel, 0, x_label);
+  const Axis y = axis_around(panel, 1, panel.label);
+  int legend = plot.x;
+  for (std::size_t i = 0; i < panel.series.size(); ++i) {
+    const Chart::Series& series = panel.series[i];
+    const Colour colour = colours.at(i % colours.size());
+    std::vector<Canvas::Point> points;
+    points.reserve(series.points.size());
+    for (const auto& [across, up] : series.points) {
+      points.push_back({plot.x + (across - x.lower) / (x.upper - x.lower) * plot.width,
+                        plot.y + (y.upper - up) / (y.upper - y.lower) * plot.height});
+    }
+    canvas.line(points, 3, colour);
+    for (std::size_t at = 0; points.size() <= 40 && at < points.size(); ++at)
+      canvas.line(std::span(points).subspan(at, 1), 9, colour);
+    if (series.name.empty()) continue;
+    canvas.fill(std::array{Area{legend, plot.y - 22, 36, 5}}, colour);
+    canvas.write({series.name, legend + 46, plot.y - 13, text_size}, ink);
+    legend += 86 + static_cast<int>(character_width * text_size *
+                                    static_cast<double>(series.name.size()));
+  }
+  draw_axes(plot, x, y, canvas);
+}
+
+}  // namespace
+
+std::string draw(const Chart& chart, ImageFormat format) {
+  const auto height_of = [](std::size_t panel) { return panel == 0 ? 520 : 240; };
+  int height = 90;
+  for (std::size_t i = 0; i < chart.panels.size(); ++i) height += height_of(i) + 120;
+  const auto canvas =
+      format == ImageFormat::svg ? svg_canvas(width, height) : png_canvas(width, height);
+  canvas->fill(std::array{Area{0, 0, width, height}}, paper);
+  draw_heading({chart.title, left, 52, 28}, width - left, *canvas);
+  int top = 110;
+  for (std::size_t i = 0; i < chart.panels.size(); ++i) {
+    draw_panel(chart.panels[i], chart.x_label, {left, top, plot_width, height_of(i)}, *canvas);
+    top += height_of(i) + 120;
+  }
+  return canvas->finish();
+}
+
+}  // namespace tessera::report

@@ -1,0 +1,30 @@
+// A job's rows as bits, and the machine that is to learn them. Every rank holds all rows.
+#pragma once
+
+#include "tsetlin/machine.hpp"
+
+namespace tessera::tsetlin {
+
+struct Rows {
+  std::vector<kernel::Word> bits;
+  std::vector<double> truths;  // as datasets::Truth gives them
+
+  [[nodiscard]] std::size_t size() const { return truths.size(); }
+};
+
+struct Data {
+  Machine machine;  // untrained, or that of --from
+  std::array<Rows, set_count> sets;
+  std::map<std::string, std::uint64_t> unseen_labels;
+  std::vector<std::string> notices;
+
+  [[nodiscard]] std::string digest() const;
+  // Whether another seed would give other sets.
+  [[nodiscard]] bool follows_seed() const { return sets[holdout].size() + sets[tuning].size() > 0; }
+};
+
+// Collective. Throws InputError, also if the bits would take more than `memory`.
+Data load_data(const datasets::Readers& readers, const Options& options,
+               std::optional<std::uint64_t> seed, std::size_t memory);
+
+}  // namespace tessera::tsetlin

@@ -1,0 +1,94 @@
+#include "tsetlin/model.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "kernels/tsetlin/voter.hpp"
+
+namespace tessera::tsetlin {
+namespace {
+
+class TsetlinModel final : public Model {
+ public:
+  TsetlinModel(const std::filesystem::path& path, const kernels::Device& device)
+      : device_(device), name_(path.filename()) {
+    const store::Reader file(path, model_format);
+    machine_ = read_machine(file, path);
+    for (int number = 0; number < machine_.classes(); ++number)
+      classes_.push_back(read_clauses(file, "", machine_.shape(), number));
+  }
+
+  [[nodiscard]] const datasets::Schema& schema() const override { return machine_.schema; }
+  [[nodiscard]] const datasets::Target& target() const override { return machine_.target; }
+  [[nodiscard]] std::string score_name() const override { return "votes"; }
+
+  // A core takes a literal for 512 rows in about a nanosecond.
+  [[nodiscard]] double cpu_seconds_per_row() const override {
+    double literals = 0;
+    for (const kernel::Clauses& clauses : classes_) {
+      for (const kernel::Word word : clauses.actions) literals += std::popcount(word);
+      literals += 16 * static_cast<double>(clauses.weights.size());
+    }
+    return 2e-12 * literals;
+  }
+
+  Answers predict(const datasets::Batch& batch, bool with_scores) override {
+    if (batch.rows == 0) return {};
+    if (!voter_) voter_ = std::make_unique<kernel::Voter>(device_, machine_.shape(), classes_, 0);
+    std::vector<kernel::Word> bits(batch.rows * machine_.binarizer.words());
+    machine_.binarizer.encode(batch, bits.data(), surprises_);
+    if (rows_.size() < bits.size()) rows_ = {device_, bits.size()};
+    device_.copy(rows_.view(), host_view(bits));
+
+    // In parts, so that the votes of many classes take little room.
+    Answers answers;
+    const std::size_t words = machine_.binarizer.words();
+    const std::size_t most = std::max<std::size_t>((std::size_t{1} << 24U) / classes_.size(), 1024);
+    for (std::size_t first = 0; first < batch.rows; first += most) {
+      const std::size_t count = std::min(most, batch.rows - first);
+      const std::vector<std::int32_t> votes = device_.download(
+          voter_->vote({rows_.data() + first * words, count * words, device_.place()}));
+      for (std::size_t row = 0; row < count; ++row) {
+        answers.values.push_back(
+            machine_.answer_of(kernel::winner_of(&votes[row], count, 0, machine_.classes())));
+        for (std::size_t i = 0; with_scores && i < classes_.size(); ++i)
+          answers.scores.push_back(votes[i * count + row]);
+      }
+    }
+    return answers;
+  }
+
+  std::vector<std::string> notices(Cluster& cluster, const datasets::Table& table) override {
+    return tell_surprises(cluster, table, std::exchange(surprises_, {}));
+  }
+
+  [[nodiscard]] Report explain(const Question& question) const override {
+    return tsetlin::explain(machine_, classes_, question);
+  }
+
+  [[nodiscard]] Chart learning_curve() const override {
+    Chart chart = chart_of(machine_.history, machine_.metric());
+    chart.title = fmt::format("{}: {} clauses, T = {}", name_, machine_.settings.clauses,
+                              machine_.settings.threshold);
+    return chart;
+  }
+
+ private:
+  const kernels::Device& device_;
+  std::string name_;
+  Machine machine_;
+  std::vector<kernel::Clauses> classes_;
+  std::unique_ptr<kernel::Voter> voter_;
+  kernels::Buffer<kernel::Word> rows_;
+  datasets::Surprises surprises_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> load_model(const std::filesystem::path& path,
+                                  const kernels::Device& device) {
+  return std::make_unique<TsetlinModel>(path, device);
+}
+
+}  // namespace tessera::tsetlin

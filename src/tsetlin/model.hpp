@@ -1,0 +1,20 @@
+// A stored Tsetlin machine, as a Model.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "kernels/device/device.hpp"
+#include "model/model.hpp"
+#include "tsetlin/machine.hpp"
+
+namespace tessera::tsetlin {
+
+// It uses whatever `device` holds when it first predicts. Throws InputError.
+std::unique_ptr<Model> load_model(const std::filesystem::path& path, const kernels::Device& device);
+
+// The clauses in the user's columns and units: the weightiest, or those that are true of a row.
+Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
+               const Question& question);
+
+}  // namespace tessera::tsetlin

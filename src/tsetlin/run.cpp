@@ -1,0 +1,226 @@
+#include "tsetlin/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <thread>
+
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+
+namespace tessera::tsetlin {
+namespace {
+
+constexpr double step_seconds = 0.25;
+
+// Rough seconds for one class's lesson; docs/benchmarks.md has the runs that they are fitted to.
+double cpu_lesson(const kernel::Shape& shape) {
+  return 4e-8 + 1e-9 * shape.clauses * ((shape.words + 7) / 8);
+}
+double gpu_lesson(const kernel::Shape& shape, int classes) {
+  const double blocks = std::clamp(132.0 / classes, 1.0, 1.0 * shape.clauses);
+  return std::max(classes / 132.0, 1.0) *
+         (1e-6 + 1e-10 * std::max(shape.clauses / blocks, 32.0) * shape.words);
+}
+constexpr double gpu_start_seconds = 0.4;
+
+}  // namespace
+
+bool gpu_pays(const Data& data, const Options& options, int ranks, int runs, int threads) {
+  const kernel::Shape shape = data.machine.shape();
+  const int classes = Deal{data.machine.classes(), ranks}.most_owned();
+  const double lessons = static_cast<double>(data.sets[training].size()) *
+                         static_cast<double>(options.integer("epochs")) * runs *
+                         std::min(2.0 / data.machine.classes(), 1.0);
+  // Threads that share a class meet at every lesson.
+  const int rounds = (classes + threads - 1) / threads;
+  const double on_cpu =
+      rounds *
+      std::min(cpu_lesson(shape), 5e-7 + cpu_lesson(shape) / std::max(threads / classes, 1));
+  return gpu_start_seconds + lessons * gpu_lesson(shape, classes) < lessons * on_cpu;
+}
+
+Run::Run(Context& context, Data& data, const Options& options)
+    : context_(context),
+      data_(data),
+      shape_(data.machine.shape()),
+      deal_{data.machine.classes(), context.cluster().size()},
+      owned_(deal_.owned_by(context.cluster().rank())),
+      start_model_(options.text_or("from")),
+      first_epoch_(data.machine.history.size()),
+      last_epoch_(first_epoch_ + options.integer("epochs")),
+      data_digest_(data.digest()),
+      positions_(owned_.count),
+      // The first lessons are the dearest, as every clause is true.
+      stretch_(0.1 * step_seconds / cpu_lesson(shape_)) {
+  check_memory();
+  const kernels::Device& device = context.device();
+  for (std::size_t set = 0; set < set_count; ++set) {
+    const std::vector<kernel::Word>& bits = data.sets.at(set).bits;
+    if (device.gpu) copies_.at(set) = {device, bits};
+    sets_.at(set) = {device.gpu ? copies_.at(set).data() : bits.data(), bits.size(),
+                     device.place()};
+  }
+  if (owned_.count == 0) return;
+  std::vector<std::int32_t> targets;
+  targets.reserve(rows());
+  for (const double truth : data.sets[training].truths)
+    targets.push_back(shape_.opposed ? static_cast<std::int32_t>(truth)
+                                     : data.machine.votes_for(truth));
+  targets_ = {device, targets};
+  trainer_ = kernel::make_trainer(device, {shape_, data.machine.settings.rule(deal_.classes),
+                                           owned_, sets_[training].data, targets_.data()});
+}
+
+void Run::check_memory() const {
+  const int words = context_.device().gpu ? shape_.words
+                    : shape_.words <= 8   ? static_cast<int>(std::bit_ceil(1U * shape_.words))
+                                          : (shape_.words + 7) / 8 * 8;
+  // The planes, and the clauses again as they vote; on the CPU, also one class on its way in or
+  // out.
+  const double per_class = shape_.clauses * (8.0 * words * (shape_.counters + 2) + 32);
+  double bytes = per_class * (deal_.most_owned() + (context_.device().gpu ? 0 : 1));
+  for (const Rows& rows : data_.sets)
+    bytes += 8 * static_cast<double>(rows.bits.size() + 2 * rows.size());
+  if (bytes <= static_cast<double>(context_.memory())) return;
+  throw InputError(
+      fmt::format("the rows and {} need {} on each rank, and {} is allowed; use fewer --clauses{}, "
+                  "or raise --memory",
+                  counted(deal_.most_owned(), "class", "classes"), format_size(bytes),
+                  format_size(static_cast<double>(context_.memory())),
+                  deal_.most_owned() > 1 ? " or more ranks" : ""));
+}
+
+void Run::begin() {
+  if (owned_.count == 0) return;
+  if (start_model_.empty()) {
+    const kernel::ClassState fresh = untrained(shape_);
+    for (int i = 0; i < owned_.count; ++i) trainer_->load(owned_.first + i, fresh);
+    return;
+  }
+  const store::Reader model(start_model_, model_format);
+  for (int i = 0; i < owned_.count; ++i)
+    trainer_->load(owned_.first + i, read_state(model, "", shape_, owned_.first + i));
+}
+
+Json Run::standing() const {
+  const Machine& machine = data_.machine;
+  return {{"data", data_digest_},
+          {"history", to_json(machine.history, machine.metric())},
+          {"centre", machine.search.centre},
+          {"tried", machine.search.tried}};
+}
+
+void Run::restore(const Json& standing) {
+  if (standing.at("data") != data_digest_)
+    throw InputError(
+        "the rows or their labels have changed since the checkpoint; restore them, or start in "
+        "another folder");
+  Machine& machine = data_.machine;
+  machine.history = history_from(standing.at("history"), machine.metric());
+  machine.search = {standing.at("centre"), standing.at("tried")};
+}
+
+void Run::load(const SavedClass& saved) {
+  trainer_->load(saved.number, saved.state);
+  positions_.at(saved.number - owned_.first) = saved.position;
+}
+
+void Run::save_classes(ShardWriter& shard) const {
+  for (int i = 0; i < owned_.count; ++i)
+    shard.add({owned_.first + i, positions_[i], state_of(owned_.first + i)});
+}
+
+void Run::step() {
+  if (is_scoring()) {
+    scorer_->step();
+  } else if (ballot() > 0) {
+    train();
+  } else if (deal_.ranks > 1) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
+// After a resume the classes may stand at different places; those that are furthest back go first.
+void Run::train() {
+  const Machine& machine = data_.machine;
+  if (!draws_) {
+    draws_ = std::make_unique<kernel::EpochDraws>(
+        shape_, machine.settings.seed, machine.history.size(), rows(),
+        machine.search.next(machine.settings.tuning_step));
+  }
+  const auto first = std::ranges::min_element(positions_);
+  const std::uint32_t from = *first;
+  const auto last =
+      std::find_if(first, positions_.end(), [&](std::uint32_t at) { return at != from; });
+  std::uint32_t to = std::min(
+      from + static_cast<std::uint32_t>(std::clamp<double>(stretch_, 1, kernel::longest_stretch)),
+      rows());
+  for (const std::uint32_t at : positions_) to = at > from ? std::min(to, at) : to;
+
+  const Stopwatch taken;
+  trainer_->train(
+      *draws_,
+      {owned_.first + static_cast<int>(first - positions_.begin()), static_cast<int>(last - first)},
+      from, to);
+  std::fill(first, last, to);
+  const double fitting = (to - from) * step_seconds / taken.seconds();
+  stretch_ = taken.seconds() > step_seconds ? fitting : std::clamp(fitting, stretch_, 8 * stretch_);
+}
+
+std::uint64_t Run::ballot() const {
+  return !finished() &&
+                 std::ranges::any_of(positions_, [&](std::uint32_t at) { return at < rows(); })
+             ? 1
+             : 0;
+}
+
+void Run::agree(std::uint64_t ranks_training) {
+  if (is_scoring()) {
+    if (scorer_->done()) end_epoch();
+  } else if (ranks_training == 0 && !finished()) {
+    scorer_ = std::make_unique<Scorer>(context_, data_, sets_, trainer_.get());
+  }
+}
+
+void Run::end_epoch() {
+  Machine& machine = data_.machine;
+  const double step = machine.settings.tuning_step;
+  machine.history.push_back({machine.search.next(step), scorer_->scores()});
+  machine.search.learn(machine.history, step, !machine.target.is_regression());
+  scorer_.reset();
+  draws_.reset();
+  std::ranges::fill(positions_, 0);
+}
+
+double Run::epochs_done() const {
+  const double part =
+      std::reduce(positions_.begin(), positions_.end(), 0.0) / std::max(owned_.count, 1) / rows();
+  return static_cast<double>(data_.machine.history.size() - first_epoch_) + part;
+}
+
+std::string Run::digest() const {
+  std::string own;
+  for (int i = 0; i < owned_.count; ++i) own += digest_of(state_of(owned_.first + i));
+  return data_.machine.digest(join(context_.cluster().all_gather(own), ""));
+}
+
+// A class at a time, so that no rank needs room for all.
+void Run::write_classes(store::Writer* file) const {
+  if (file != nullptr) add_state_tables(*file, "", shape_);
+  for (int number = 0; number < deal_.classes; ++number) {
+    const int owner = deal_.owner_of(number);
+    kernel::ClassState state = owns(number) ? state_of(number)
+                               : owner == 0 ? kernel::ClassState{}
+                                            : untrained(shape_);
+    if (owner != 0) {
+      context_.broadcast(host_view(state.clauses.actions), owner);
+      context_.broadcast(host_view(state.clauses.weights), owner);
+      context_.broadcast(host_view(state.counters), owner);
+    }
+    if (file != nullptr) append_state(*file, "", state);
+  }
+}
+
+}  // namespace tessera::tsetlin

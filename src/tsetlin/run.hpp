@@ -1,0 +1,72 @@
+// The training of one machine on a context's ranks. In each epoch a rank trains its own classes at
+// its own pace, with no messages; then all score the machine together.
+#pragma once
+
+#include "tsetlin/scorer.hpp"
+#include "tsetlin/snapshot.hpp"
+
+namespace tessera::tsetlin {
+
+// Whether a GPU would train this faster than the CPU's threads, its start included.
+bool gpu_pays(const Data& data, const Options& options, int ranks, int runs, int threads);
+
+class Run {
+ public:
+  // `data` must outlast it, and its machine gains each epoch's scores. Throws InputError if the
+  // classes do not fit in memory.
+  Run(Context& context, Data& data, const Options& options);
+
+  // Either `begin`, or `restore` and then `load` for each class that this rank owns.
+  void begin();
+  void restore(const Json& standing);
+  void load(const SavedClass& saved);
+  [[nodiscard]] bool owns(int number) const { return owned_.has(number); }
+
+  // As a Job's. The ballot is whether this rank has training left in the epoch.
+  [[nodiscard]] bool is_scoring() const { return scorer_ != nullptr; }
+  void step();
+  [[nodiscard]] std::uint64_t ballot() const;
+  void agree(std::uint64_t ranks_training);
+  [[nodiscard]] bool finished() const { return data_.machine.history.size() == last_epoch_; }
+
+  // What is common to all ranks, and this rank's classes.
+  [[nodiscard]] Json standing() const;
+  void save_classes(ShardWriter& shard) const;
+
+  // In this job's epochs.
+  [[nodiscard]] double epochs_done() const;
+  // These are collective. Only the root has a file.
+  [[nodiscard]] std::string digest() const;
+  void write_classes(store::Writer* file) const;
+
+ private:
+  void check_memory() const;
+  void train();
+  void end_epoch();
+  [[nodiscard]] kernel::ClassState state_of(int number) const {
+    return {trainer_->clauses(number), trainer_->counters(number)};
+  }
+  [[nodiscard]] std::uint32_t rows() const {
+    return static_cast<std::uint32_t>(data_.sets[training].size());
+  }
+
+  Context& context_;
+  Data& data_;
+  kernel::Shape shape_;
+  Deal deal_;
+  kernel::ClassRange owned_;
+  std::string start_model_;
+  std::size_t first_epoch_, last_epoch_;
+  std::string data_digest_;
+
+  std::array<kernels::Buffer<kernel::Word>, set_count> copies_;  // on a GPU
+  DeviceSets sets_;
+  kernels::Buffer<std::int32_t> targets_;
+  std::unique_ptr<kernel::Trainer> trainer_;
+  std::unique_ptr<kernel::EpochDraws> draws_;
+  std::vector<std::uint32_t> positions_;  // of each owned class, in the epoch
+  double stretch_;                        // rows in a step
+  std::unique_ptr<Scorer> scorer_;
+};
+
+}  // namespace tessera::tsetlin

@@ -1,0 +1,180 @@
+#include "tsetlin/train.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "tsetlin/run.hpp"
+#include "tsetlin/seeds.hpp"
+
+namespace tessera::tsetlin {
+namespace {
+
+void describe_machine(const Json& result, Report& report) {
+  const Settings settings = settings_from(result.at("settings"));
+  const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
+  if (result.contains(metric)) {
+    std::string label = metric;
+    for (const Set set : {test, holdout, tuning, training}) {
+      const std::string name = set_names.at(set);
+      const std::string key = fmt::format("{}_{}", name, metric);
+      if (!result.contains(key)) continue;
+      report.say(std::exchange(label, ""),
+                 fmt::format("{} on {}", format_score(metric, result[key]),
+                             counted(result.at("rows").at(name), name + " row")));
+    }
+  }
+  for (const auto& [name, rows] : result.at("unseen_labels").items())
+    report.say("unseen", fmt::format("{}, in {}, counted as errors", quoted_text(name),
+                                     counted(rows, "row")));
+  report.say("data",
+             fmt::format("{} as {}; {}", counted(result.at("columns"), "column"),
+                         counted(result.at("bits"), "bit"),
+                         metric == "rmse" ? "regression"
+                                          : counted(result["classes"].size(), "class", "classes")));
+  report.say(
+      "machine",
+      fmt::format("{}{}, T = {}, s = {:g}, after {}",
+                  counted(settings.clauses, settings.weighted ? "weighted clause" : "clause"),
+                  metric == "rmse" ? "" : " a class", settings.threshold,
+                  result.at("specificity").get<double>(), counted(result.at("epochs"), "epoch")));
+  if (!result.at("digest").is_null()) report.say("digest", result["digest"]);
+}
+
+void describe(const Json& result, Report& report) {
+  (result.contains("seeds") ? describe_seeds : describe_machine)(result, report);
+}
+
+Data prepare(Context& context, const Options& options) {
+  Cluster& cluster = context.cluster();
+  Data data =
+      load_data({cluster, context.device().threads}, options, std::nullopt, context.host_memory());
+  for (const std::string& notice : data.notices) context.notice(notice);
+  const int classes = data.machine.classes();
+  if (cluster.size() > classes) {
+    context.notice(
+        fmt::format("{} only {} of the {} ranks can train; the others speed up reading and "
+                    "scoring, but not training. "
+                    "More --threads or a GPU can, and --seeds uses every rank",
+                    classes == 1 ? "in regression" : "each class trains on one rank, so", classes,
+                    cluster.size()));
+  }
+  context.offer_gpu(gpu_pays(data, options, cluster.size(), 1, context.device().threads));
+  return data;
+}
+
+class TrainJob final : public Job {
+ public:
+  TrainJob(Context& context, const Options& options)
+      : context_(context),
+        output_(options.text_or("output")),
+        epochs_(options.integer("epochs")),
+        data_(prepare(context, options)),
+        run_(context, data_, options) {}
+
+  void start(const Json& record, Segments& /*segments*/, const Saved* saved) override {
+    record_ = record;
+    if (saved == nullptr) return run_.begin();
+    run_.restore(saved->state);
+    for (const SavedRun& part : SavedRun::all_in(*saved))
+      part.visit([&](int number) { return run_.owns(number); },
+                 [&](const SavedClass& one) { run_.load(one); });
+  }
+
+  [[nodiscard]] bool in_lockstep() const override { return run_.is_scoring() || run_.finished(); }
+
+  void step() override {
+    if (!run_.finished()) return run_.step();
+    digest_ = run_.digest();
+    if (!output_.empty()) write_model();
+  }
+
+  std::vector<std::uint64_t> ballot() override { return {run_.ballot()}; }
+
+  Next agree(std::span<const std::uint64_t> sums) override {
+    run_.agree(sums[0]);
+    return digest_.empty() ? Next::go_on : Next::finish;
+  }
+
+  Json save(store::Writer& file) override {
+    ShardWriter shard(file);
+    shard.begin_run(data_.machine.settings.seed, data_.machine.shape(), nullptr);
+    run_.save_classes(shard);
+    shard.finish();
+    return run_.standing();
+  }
+
+  [[nodiscard]] std::string phase() const override {
+    return run_.finished() ? "store" : run_.is_scoring() ? "score" : "train";
+  }
+
+  [[nodiscard]] Progress progress() const override {
+    const Machine& machine = data_.machine;
+    Progress progress{run_.epochs_done(), static_cast<double>(epochs_), "in the first epoch"};
+    if (machine.history.empty()) return progress;
+    const EpochScores& last = machine.history.back();
+    progress.text =
+        fmt::format("after epoch {}, {} {} {}", machine.history.size(),
+                    set_names.at(last.main_set()), machine.metric(),
+                    format_score(machine.metric(), last.scores.at(last.main_set()).value_or(0)));
+    return progress;
+  }
+
+  [[nodiscard]] Report report() const override {
+    Report report{result(), {}};
+    report.values["history"] = to_json(data_.machine.history, data_.machine.metric());
+    describe(report.values, report);
+    return report;
+  }
+
+ private:
+  [[nodiscard]] Json result() const {
+    const Machine& machine = data_.machine;
+    Json values{{"digest", digest_.empty() ? Json() : Json(digest_)}};
+    if (!machine.history.empty()) values.update(to_json(machine.history.back(), machine.metric()));
+    for (std::size_t set = 0; set < set_count; ++set)
+      values["rows"][set_names.at(set)] = data_.sets.at(set).size();
+    values.update(
+        {{"unseen_labels", data_.unseen_labels},
+         {"classes", machine.target.is_regression() ? Json() : Json(machine.target.classes)},
+         {"columns", machine.schema.features.size()},
+         {"bits", machine.binarizer.bits().size()},
+         {"epochs", machine.history.size()},
+         {"specificity", machine.search.centre},
+         {"settings", to_json(machine.settings)}});
+    return values;
+  }
+
+  void write_model() const {
+    if (!context_.cluster().is_root()) return run_.write_classes(nullptr);
+    store::Writer file(output_, model_format, context_.device().threads);
+    file.record("job", record_);
+    file.record("result", result());
+    write_machine(file, data_.machine);
+    run_.write_classes(&file);
+    file.commit();
+  }
+
+  Context& context_;
+  std::string output_;
+  std::int64_t epochs_;
+  Data data_;
+  Run run_;
+  Json record_;
+  std::string digest_;
+};
+
+}  // namespace
+
+JobKind train_kind() {
+  return {"train tsetlin",
+          "Train a Tsetlin machine: clauses that vote for a class or a value",
+          "tessera train tsetlin train.csv --test test.csv --label income --clauses 2000 -o tm.h5",
+          train_options,
+          [](Context& context, const Options& options) -> std::unique_ptr<Job> {
+            if (options.has("seeds")) return make_seeds_job(context, options);
+            return std::make_unique<TrainJob>(context, options);
+          },
+          describe};
+}
+
+}  // namespace tessera::tsetlin

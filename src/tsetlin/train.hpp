@@ -1,0 +1,10 @@
+// `tessera train tsetlin`.
+#pragma once
+
+#include "jobs/runner.hpp"
+
+namespace tessera::tsetlin {
+
+JobKind train_kind();
+
+}  // namespace tessera::tsetlin
