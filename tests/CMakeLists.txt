@@ -1,6 +1,5 @@
 find_package(GTest REQUIRED)
 find_package(PNG REQUIRED)
-find_package(benchmark REQUIRED)
 find_library(MPFR_LIBRARY mpfr REQUIRED)
 include(GoogleTest)
 
@@ -8,8 +7,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # The tests' own code is slow to optimise, and is not where their time goes.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
-tessera_library(test_support SOURCES reference/functions.cpp support/invert.cpp support/process.cpp
+tessera_library(test_support SOURCES reference/functions.cpp reference/tsetlin.cpp support/invert.cpp support/process.cpp
                 CUDA kernels/probe_cuda.cu USES api)
+set_source_files_properties(reference/tsetlin.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(tessera_test_support PUBLIC GTest::gmock GTest::gtest_main onnx_schema ${MPFR_LIBRARY})
 tessera_cpu_kernel(tessera_test_support kernels/probe_cpu.cpp -O2)
 
@@ -26,11 +26,11 @@ add_executable(tessera_tests
   report/draw_test.cpp
   sivia/minibex_test.cpp sivia/paving_test.cpp sivia/volume_test.cpp
   store/file_test.cpp
-  stored/stored_test.cpp)
+  stored/stored_test.cpp
+  tsetlin/kernel_test.cpp tsetlin/reference_test.cpp)
 target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG)
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900)
 
-add_executable(tessera_bench bench/sivia_bench.cpp)
-target_link_libraries(tessera_bench PRIVATE tessera_api benchmark::benchmark)
+add_subdirectory(bench)

@@ -19,6 +19,7 @@ void refuse_changes(const Options& options, const Settings& before, const Settin
   };
   if (after.clauses != before.clauses) throw refuse("clauses");
   if (after.states != before.states) throw refuse("states");
+  if (before.weighted && !after.weighted) throw refuse("unweighted");
   if (options.text("task") != "auto") throw refuse("task");
   for (const char* name : {"binarize", "quantiles", "categories", "ignore", "categorical"}) {
     if (options.has(name)) throw refuse(name);
@@ -56,7 +57,7 @@ class Loader {
     add(table, goes_on, [&](std::uint64_t row) { return static_cast<Set>(partition(row)); });
     if (tests) add(*tests, true, [](std::uint64_t /*row*/) { return test; });
     check_sets();
-    settings.complete(machine_.classes(), data_.sets[training].size());
+    if (!goes_on) settings.complete(machine_.classes(), options_);
     if (!goes_on || options_.has("specificity")) machine_.search = {settings.specificity};
     return std::move(data_);
   }

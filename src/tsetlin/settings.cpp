@@ -41,12 +41,15 @@ std::vector<Option> train_options() {
       {"clauses", count, "N", "of each class, half of them for it and half against (default: 500)"},
       {"threshold", count, "T",
        "the votes at which a row teaches no more (default: from the clauses)"},
-      {"specificity", positive, "S", "higher gives longer clauses (default: 5)"},
+      {"specificity", positive, "S",
+       "higher gives longer clauses (default: 5, or 3 in regression)"},
       {"states", count, "N",
        "of each automaton, for both actions together, up to 65536 (default: 256)"},
       {"boost", choice, "on|off",
        "whether a true clause always reinforces its true literals (default: on)"},
-      {"weighted", flag, "", "learn a whole-number weight for each clause"},
+      {"weighted", flag, "",
+       "learn a whole-number weight for each clause, as regression does by default"},
+      {"unweighted", flag, "", "learn no weights in regression"},
       {"max-literals", whole, "N", "a longer clause only forgets; 0 for no budget (default: 0)"},
       {"drop-clause", share, "SHARE", "rest this share of the clauses in each epoch (default: 0)"},
       {"tune-specificity", positive, "STEP",
@@ -87,7 +90,9 @@ void Settings::apply(const Options& options) {
   }
   if (options.has("boost")) boost = options.text("boost") == "on";
   if (options.has("seed")) seed = options.integer("seed");
-  weighted = weighted || options.flag("weighted");
+  if (options.flag("weighted") && options.flag("unweighted"))
+    throw InputError("--weighted and --unweighted exclude each other; give one");
+  weighted = (weighted || options.flag("weighted")) && !options.flag("unweighted");
   if (options.has("tune-share") && tuning_step == 0)
     throw InputError("--tune-share needs --tune-specificity STEP");
   if (options.has("test-labels") && !options.has("test"))
@@ -96,14 +101,14 @@ void Settings::apply(const Options& options) {
     throw InputError("--specificity must be 1 or more, as 1/s is a probability");
 }
 
-void Settings::complete(int classes, std::size_t rows) {
-  static_cast<void>(rows);
+// Without weights, regression works only in a narrow band of thresholds that depends on the data.
+void Settings::complete(int classes, const Options& options) {
+  const bool regression = classes == 1;
+  if (regression && !options.flag("unweighted")) weighted = true;
   if (clauses == 0) clauses = 500;
-  if (specificity == 0) specificity = 5;
-  if (threshold > 0) return;
-  const int plain =
-      classes == 1 ? clauses : std::max(static_cast<int>(std::sqrt(2.0 * clauses)), 1);
-  threshold = weighted ? std::min(plain, most_threshold / 16) * 16 : plain;
+  if (specificity == 0) specificity = regression ? 3 : 5;
+  const int plain = std::max(regression ? clauses / 4 : static_cast<int>(std::sqrt(clauses)), 1);
+  if (threshold == 0) threshold = weighted ? 16 * plain : plain;
 }
 
 kernel::Rule Settings::rule(int classes) const {

@@ -30,7 +30,7 @@ struct Settings {
   // Takes the options that were given. Throws InputError.
   void apply(const Options& options);
   // Gives defaults to what is still open. There is one class in regression.
-  void complete(int classes, std::size_t rows);
+  void complete(int classes, const Options& options);
 
   [[nodiscard]] kernel::Rule rule(int classes) const;
 };

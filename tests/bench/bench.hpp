@@ -1,0 +1,29 @@
+// What the benchmarks share. Each is named DEVICE/NAME, and reports the median of five runs.
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include "api/commands.hpp"
+
+namespace tessera::bench {
+
+using Flags = std::vector<std::pair<std::string, std::string>>;
+
+// Its JSON, on one thread. `device` may be empty.
+Json run_command(const std::string& name, const Flags& flags, const std::string& device);
+
+kernels::Device open_device(const std::string& name);
+
+// A path in a folder that lasts until the program ends.
+std::string scratch_file(const std::string& name);
+
+// `run` returns its own time in seconds. A device that is absent is left out.
+using Timed = std::function<double(benchmark::State&, const std::string& device)>;
+void add_timed(const std::string& name, const std::vector<std::string>& devices, const Timed& run);
+
+void add_inversions();
+void add_reading();
+void add_tsetlin();
+void add_vote_counting();
+
+}  // namespace tessera::bench

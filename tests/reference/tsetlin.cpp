@@ -1,0 +1,131 @@
+#include "tests/reference/tsetlin.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace tessera::reference {
+
+namespace kernel = kernels::tsetlin;
+
+Tsetlin::Tsetlin(const TsetlinOptions& chosen)
+    : options(chosen),
+      classes(chosen.classes,
+              std::vector<Clause>(chosen.clauses,
+                                  {std::vector(2 * chosen.features, chosen.states / 2 - 1)})) {}
+
+bool Tsetlin::is_true(const Clause& clause, const Bits& row) const {
+  for (int k = 0; k < 2 * options.features; ++k) {
+    if (includes(clause.states[k]) && !literal(row, k)) return false;
+  }
+  return true;
+}
+
+int Tsetlin::size_of(const Clause& clause) const {
+  return static_cast<int>(
+      std::ranges::count_if(clause.states, [&](int state) { return includes(state); }));
+}
+
+int Tsetlin::predicted_votes(int class_number, const Bits& row) const {
+  int votes = 0;
+  for (int j = 0; j < options.clauses; ++j) {
+    const Clause& clause = classes[class_number][j];
+    if (is_true(clause, row) && (options.classes == 1 || size_of(clause) > 0))
+      votes += sign_of(j) * clause.weight;
+  }
+  return votes;
+}
+
+void Tsetlin::type_one(Clause& clause, const Bits& row,
+                       const std::function<bool(int)>& rare) const {
+  const bool output =
+      is_true(clause, row) && (options.budget == 0 || size_of(clause) <= options.budget);
+  for (int k = 0; k < 2 * options.features; ++k) {
+    int& state = clause.states[k];
+    if (output && literal(row, k)) {
+      if ((options.boost || !rare(k)) && state < options.states - 1) ++state;
+    } else if (rare(k) && state > 0) {
+      --state;
+    }
+  }
+  if (output && clause.weight < options.heaviest) ++clause.weight;
+}
+
+void Tsetlin::type_two(Clause& clause, const Bits& row) const {
+  if (!is_true(clause, row)) return;
+  for (int k = 0; k < 2 * options.features; ++k) {
+    if (!literal(row, k) && !includes(clause.states[k])) ++clause.states[k];
+  }
+  if (clause.weight > 1) --clause.weight;
+}
+
+std::function<bool(int)> Tsetlin::rare_bits(const kernel::Epoch& epoch, std::uint32_t key,
+                                            int clause) const {
+  return [this, masks = masks_of(epoch, key, clause)](int k) {
+    return (masks[place_of(k) / 64] >> (place_of(k) % 64) & 1U) != 0;
+  };
+}
+
+void Tsetlin::learn(const kernel::Epoch& epoch, int class_number, const Bits& row, int goal,
+                    std::uint32_t key) {
+  std::vector<Clause>& clauses = classes[class_number];
+  const std::uint32_t drop_key = kernel::drop_key(epoch, class_number);
+  const auto takes_part = [&](std::uint32_t j) {
+    return spread(drop_key, j) >> 1U >= static_cast<std::uint32_t>(options.drop * 0x1p31);
+  };
+  std::int64_t votes = 0;
+  for (int j = 0; j < options.clauses; ++j) {
+    if (takes_part(j) && is_true(clauses[j], row)) votes += sign_of(j) * clauses[j].weight;
+  }
+  const std::int64_t least = options.classes > 1 ? -options.threshold : 0;
+  const std::int64_t error = goal - std::clamp<std::int64_t>(votes, least, options.threshold);
+  // (T - v) / 2T for the row's own class, and (T + v) / 2T for the other.
+  const std::int64_t chance = (std::abs(error) << 31) / (options.threshold - least);
+  for (int j = 0; j < options.clauses; ++j) {
+    if (!takes_part(j) || kernel::draw_of(key, static_cast<std::uint32_t>(j)) >= chance) continue;
+    if (sign_of(j) * error > 0) {
+      type_one(clauses[j], row, rare_bits(epoch, key, j));
+    } else {
+      type_two(clauses[j], row);
+    }
+  }
+}
+
+void Tsetlin::train_epoch(std::uint64_t seed, std::uint32_t number, const std::vector<Bits>& rows,
+                          const std::vector<int>& targets) {
+  const kernel::EpochDraws draws(shape(), seed, number, rows.size(), options.specificity);
+  const kernel::Epoch epoch = draws.with_masks_at(draws.masks().data());
+  for (std::size_t position = 0; position < rows.size(); ++position) {
+    const std::uint64_t row = epoch.order(position);
+    const auto words = epoch.random(Purpose::lesson, number, row);
+    if (options.classes == 1) {
+      learn(epoch, 0, rows[row], targets[row], words.v[1]);
+      continue;
+    }
+    int other = static_cast<int>(below(words.v[0], options.classes - 1));
+    if (other >= targets[row]) ++other;
+    learn(epoch, targets[row], rows[row], options.threshold, words.v[1]);
+    learn(epoch, other, rows[row], -options.threshold, words.v[2]);
+  }
+}
+
+kernel::ClassState Tsetlin::planes_of(int class_number) const {
+  const std::size_t words = 2 * ((options.features + 63) / 64);
+  const std::size_t low_planes = std::bit_width(options.states - 1U) - 1;
+  kernel::ClassState planes{{std::vector<kernel::Word>(options.clauses * words), {}},
+                            std::vector<kernel::Word>(options.clauses * low_planes * words)};
+  for (int j = 0; j < options.clauses; ++j) {
+    const Clause& clause = classes[class_number][j];
+    planes.clauses.weights.push_back(clause.weight);
+    for (int k = 0; k < 2 * options.features; ++k) {
+      const kernel::Word number = clause.states[k] - options.states / 2 + (1 << low_planes);
+      const int word = place_of(k) / 64;
+      const int bit = place_of(k) % 64;
+      planes.clauses.actions[j * words + word] |= (number >> low_planes) << bit;
+      for (std::size_t plane = 0; plane < low_planes; ++plane)
+        planes.counters[(j * low_planes + plane) * words + word] |= (number >> plane & 1U) << bit;
+    }
+  }
+  return planes;
+}
+
+}  // namespace tessera::reference

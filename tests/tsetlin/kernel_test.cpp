@@ -1,0 +1,214 @@
+// The tuned paths equal the reference, state for state and vote for vote.
+#include <fmt/core.h>
+
+#include <random>
+
+#include "kernels/tsetlin/voter.hpp"
+#include "tests/reference/tsetlin.hpp"
+#include "tests/support/devices.hpp"
+#include "tsetlin/settings.hpp"
+
+namespace tessera::test {
+namespace {
+
+namespace kernel = kernels::tsetlin;
+using kernel::Word;
+using reference::TsetlinOptions;
+
+struct Case {
+  TsetlinOptions options;
+  int rows = 150;
+  int epochs = 2;
+};
+
+// Noisy copies of a pattern for each target, so that there is something to learn.
+struct Sample {
+  std::vector<reference::Bits> rows;
+  std::vector<int> targets;
+  std::vector<Word> packed;
+
+  Sample(const TsetlinOptions& options, int count) {
+    std::mt19937 random(count);
+    const std::size_t half = (options.features + 63) / 64;
+    packed.resize(count * half);
+    for (int row = 0; row < count; ++row) {
+      const int kind = static_cast<int>(random() % (options.classes > 1 ? options.classes : 5));
+      targets.push_back(options.classes > 1 ? kind : kind * options.threshold / 4);
+      std::mt19937 pattern(kind);
+      rows.emplace_back();
+      for (int k = 0; k < options.features; ++k) {
+        rows.back().push_back((pattern() % 2 == 0) != (random() % (5 + options.features / 8) == 0));
+        if (rows.back().back()) packed[row * half + k / 64] |= Word{1} << (k % 64);
+      }
+    }
+  }
+};
+
+kernel::Rule rule_of(const TsetlinOptions& options) {
+  kernel::Rule rule = tsetlin::Settings{.clauses = options.clauses,
+                                        .threshold = options.threshold,
+                                        .boost = options.boost,
+                                        .max_literals = options.budget,
+                                        .drop_clause = options.drop}
+                          .rule(options.classes);
+  rule.heaviest = options.heaviest;
+  return rule;
+}
+
+class TsetlinKernels : public OnEachDevice {
+ protected:
+  void expect_reference(const Case& given) {
+    const TsetlinOptions& options = given.options;
+    SCOPED_TRACE(fmt::format("{} classes, {} features, {} clauses, {} states", options.classes,
+                             options.features, options.clauses, options.states));
+    const Sample sample(options, given.rows);
+    reference::Tsetlin plain(options);
+    for (int epoch = 0; epoch < given.epochs; ++epoch)
+      plain.train_epoch(9, epoch, sample.rows, sample.targets);
+    std::vector<kernel::ClassState> expected(options.classes);
+    for (int number = 0; number < options.classes; ++number)
+      expected[number] = plain.planes_of(number);
+
+    const kernels::Buffer<Word> rows(device, sample.packed);
+    const kernels::Buffer<std::int32_t> targets(device, sample.targets);
+    // The first way holds all classes, and the others all but the first.
+    for (int way = 0; way < (device.gpu ? 4 : 2); ++way) {
+      const int first = way > 0 && options.classes > 1 ? 1 : 0;
+      const kernel::Course course{plain.shape(),
+                                  rule_of(options),
+                                  {first, options.classes - first},
+                                  rows.data(),
+                                  targets.data()};
+      const auto trainer = make_trainer(course, way);
+      train(*trainer, course, given, way > 0);
+      for (int number = first; number < options.classes; ++number) {
+        ASSERT_TRUE(trainer->clauses(number).actions == expected[number].clauses.actions)
+            << "way " << way;
+        ASSERT_TRUE(trainer->clauses(number).weights == expected[number].clauses.weights)
+            << "way " << way;
+        ASSERT_TRUE(trainer->counters(number) == expected[number].counters) << "way " << way;
+      }
+    }
+    expect_votes(plain, sample);
+  }
+
+  void expect_votes(const reference::Tsetlin& plain, const Sample& sample) {
+    const std::size_t count = sample.rows.size();
+    std::vector<kernel::Clauses> classes(plain.options.classes);
+    std::vector<std::int32_t> expected;
+    for (int number = 0; number < plain.options.classes; ++number) {
+      classes[number] = plain.planes_of(number).clauses;
+      for (const reference::Bits& row : sample.rows)
+        expected.push_back(plain.predicted_votes(number, row));
+    }
+    const kernels::Buffer<Word> rows(device, sample.packed);
+    const View<const Word> view{rows.data(), rows.size(), device.place()};
+    kernel::Voter voter(device, plain.shape(), classes, 3);
+    ASSERT_TRUE(device.download(voter.vote(view)) == expected);
+
+    const kernels::Buffer<std::int64_t> winners(device, count);
+    voter.pick(view, winners.view());
+    const std::vector<std::int64_t> found = device.download(winners.view());
+    for (std::size_t row = 0; row < count; ++row) {
+      std::size_t best = 0;
+      for (std::size_t i = 0; i < classes.size(); ++i)
+        best = expected[i * count + row] > expected[best * count + row] ? i : best;
+      ASSERT_EQ(kernel::class_of(found[row]), 3 + best);
+      ASSERT_EQ(kernel::votes_of(found[row]), expected[best * count + row]);
+    }
+  }
+
+ private:
+  // On the CPU, one thread or three. On a GPU: as it chooses, one block for a class, several, and
+  // several without shared memory.
+  std::unique_ptr<kernel::Trainer> make_trainer(const kernel::Course& course, int way) {
+    device.threads = way == 0 ? 1 : 3;
+    if constexpr (kernels::has_cuda) {
+      if (device.gpu)
+        return make_cuda_trainer(device, course,
+                                 std::array<kernel::Blocks, 4>{{{}, {1}, {3}, {7, 1}}}.at(way));
+    }
+    return make_cpu_trainer(device, course);
+  }
+
+  static void train(kernel::Trainer& trainer, const kernel::Course& course, const Case& given,
+                    bool in_parts) {
+    const kernel::ClassRange held = course.held;
+    for (int i = 0; i < held.count; ++i) trainer.load(held.first + i, untrained(course.shape));
+    for (int epoch = 0; epoch < given.epochs; ++epoch) {
+      const kernel::EpochDraws draws(course.shape, 9, epoch, given.rows, given.options.specificity);
+      const std::uint32_t middle = in_parts ? given.rows / 3 : 0;
+      if (middle > 0) trainer.train(draws, {held.first, 1}, 0, middle);
+      if (middle > 0 && held.count > 1)
+        trainer.train(draws, {held.first + 1, held.count - 1}, 0, middle);
+      trainer.train(draws, held, middle, given.rows);
+    }
+  }
+};
+
+TEST_P(TsetlinKernels, EqualTheReferenceForAnyFeatures) {
+  for (const int features : {1, 12, 63, 64, 65, 129, 257, 784, 1025, 2100})
+    expect_reference({{.classes = 3, .features = features, .clauses = 21, .threshold = 5}});
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceForAnyStates) {
+  // Few enough rows and enough epochs to reach both ends of the range.
+  for (const int states : {2, 3, 4, 5, 37, 200, 255, 256, 257, 1000})
+    expect_reference({{.features = 70,
+                       .clauses = 6,
+                       .states = states,
+                       .specificity = 2,
+                       .boost = states % 2 == 0},
+                      400,
+                      8});
+  expect_reference(
+      {{.features = 3, .clauses = 2, .states = 65536, .threshold = 1000, .specificity = 1.2},
+       50000,
+       4});
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceWithEachOption) {
+  for (const int classes : {1, 4}) {
+    for (const int features : {20, 300, 1100}) {
+      const TsetlinOptions base{
+          .classes = classes, .features = features, .clauses = 50, .threshold = 20};
+      std::vector<TsetlinOptions> all(5, base);
+      all[1].heaviest = all[4].heaviest = 6;
+      all[2].budget = all[4].budget = 8;
+      all[3].drop = all[4].drop = 0.3;
+      all[4].boost = false;
+      for (const TsetlinOptions& options : all) expect_reference({options, 100});
+    }
+  }
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceOnExtremeShapes) {
+  expect_reference({{.classes = 1000, .clauses = 10, .threshold = 3}, 3000, 1});
+  expect_reference({{.features = 50000, .clauses = 10, .threshold = 4, .specificity = 10}, 40, 1});
+  expect_reference({{.clauses = 100000, .threshold = 300}, 40, 1});
+  expect_reference(
+      {{.classes = 10, .features = 784, .clauses = 400, .threshold = 20, .specificity = 10},
+       100,
+       1});
+  expect_reference({{.classes = 1, .clauses = 5000, .threshold = 3000, .heaviest = 9}});
+  expect_reference({{.clauses = 1, .threshold = 1, .specificity = 1}, 1});
+}
+
+TEST_P(TsetlinKernels, CountHeavyVotesOverManyTiles) {
+  reference::Tsetlin plain({.classes = 3, .features = 70, .clauses = 301});
+  std::mt19937 random(1);
+  for (auto& clauses : plain.classes) {
+    for (reference::Clause& clause : clauses) {
+      clause.weight =
+          std::array<int, 4>{1, 65535, 3, static_cast<int>(1 + random() % 65535)}.at(random() % 4);
+      for (int& state : clause.states) state += random() % 50 == 0 ? 1 : 0;
+    }
+  }
+  device.threads = 2;
+  expect_votes(plain, Sample(plain.options, 2500));
+}
+
+TESSERA_ON_EACH_DEVICE(TsetlinKernels);
+
+}  // namespace
+}  // namespace tessera::test
