@@ -2,6 +2,6 @@ find_package(ZLIB REQUIRED)
 
 tessera_library(datasets
   SOURCES binarizer.cpp generate.cpp profile.cpp reading.cpp schema.cpp selection.cpp survey.cpp table.cpp
-          target.cpp write.cpp formats/bytes.cpp formats/cell_text.cpp formats/delimited.cpp
+          target.cpp words.cpp write.cpp formats/bytes.cpp formats/cell_text.cpp formats/delimited.cpp
           formats/dialect.cpp formats/hdf5.cpp formats/idx.cpp formats/libsvm.cpp formats/source.cpp
   USES core store mpi LINKS OpenMP::OpenMP_CXX ZLIB::ZLIB)

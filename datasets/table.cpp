@@ -8,26 +8,9 @@
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
+#include "datasets/words.hpp"
 
 namespace tessera::datasets {
-namespace {
-
-// Like $12.50, 12% or 1,234.5, and unlike the bands 10-19, <5 and 65+.
-bool is_dressed_number(const std::string& word) {
-  const std::size_t digit = word.find_first_of("0123456789");
-  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
-  if (digit == std::string::npos || std::ranges::any_of(word, is_letter)) return false;
-  return word.find_first_of("<>") == std::string::npos &&
-         word.find_first_of("-/:+", digit) == std::string::npos;
-}
-
-std::uint64_t dressed_numbers(const WordCounts& words) {
-  std::uint64_t total = 0;
-  for (const auto& [word, count] : words.counts) total += is_dressed_number(word) ? count : 0;
-  return total;
-}
-
-}  // namespace
 
 Table::Table(const Readers& readers, const std::string& path, Reading reading, const Schema* known)
     : readers_(readers), path_(path) {
@@ -104,7 +87,7 @@ bool Table::find_text_columns(bool known) {
     if (column == nullptr || column->kind == Column::Kind::text) continue;
     const std::uint64_t numbers = survey_.numbers[number];
     const bool chosen = column->kind == Column::Kind::code && !known;
-    if (known || (!chosen && 2 * (numbers + dressed_numbers(words)) > numbers + words.total)) {
+    if (known || (!chosen && is_mostly_numbers(words, numbers))) {
       const std::string hint =
           is_dressed_number(words.first)
               ? "Take out units; for marks of thousands, give --decimal point or --decimal comma"
@@ -149,6 +132,9 @@ void Table::list_categories() {
           "{}: the column {} has more than {} different texts; leave it out with --ignore", path_,
           quoted_text(column->name), format_count(max_categories)));
     }
+    if (const std::string doubt = doubt_about(words); !doubt.empty())
+      notices_.push_back(
+          fmt::format("{}: the column {} has {}", path_, quoted_text(column->name), doubt));
     auto& codes = codes_[number];
     for (const std::string& category : column->categories) codes.emplace(category, codes.size());
     for (const auto& [word, count] : words.counts) {
@@ -169,15 +155,22 @@ Batch Table::arrange(Cells cells, const Block& block) const {
   };
   if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
   const std::size_t width = source_->layout.width;
+  // For each word, the last column that had it, and its code there.
+  std::vector<std::pair<std::size_t, double>> looked_up(cells.words.size(), {nowhere, 0});
   for (const auto& [number, codes] : codes_) {
     const bool apart = number == width;
     double* cell = apart ? cells.labels.data() : cells.values.data() + number;
     for (std::size_t row = 0; row < cells.rows; ++row, cell += apart ? 1 : width) {
-      if (std::isnan(*cell) && !Words::is_word(*cell)) continue;
-      const auto found =
-          Words::is_word(*cell) ? codes.find(cells.words[Words::number(*cell)]) : codes.end();
-      if (found == codes.end()) throw changed();
-      *cell = found->second;
+      if (!std::isnan(*cell)) throw changed();
+      if (!Words::is_word(*cell)) continue;
+      auto& [column, code] = looked_up[Words::number(*cell)];
+      if (column != number) {
+        const auto found = codes.find(cells.words[Words::number(*cell)]);
+        if (found == codes.end()) throw changed();
+        column = number;
+        code = found->second;
+      }
+      *cell = code;
     }
   }
 

@@ -19,19 +19,6 @@ bool looks_measured(const ColumnProfile& label) {
          (values > 20 && (!whole || label.most - label.least >= 2 * values));
 }
 
-void notice_near_twins(const std::vector<std::string>& classes, std::vector<std::string>& notices) {
-  std::map<std::string, std::string> seen;
-  for (const std::string& name : classes) {
-    const auto [twin, is_new] =
-        seen.emplace(lower_case(name.substr(0, name.find_last_not_of('.') + 1)), name);
-    if (is_new || name.size() == 1) continue;
-    notices.push_back(
-        fmt::format("the labels {} and {} are nearly the same, and are taken as two classes",
-                    quoted_text(twin->second), quoted_text(name)));
-    return;
-  }
-}
-
 }  // namespace
 
 Option task_option() {
@@ -72,7 +59,6 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
                              format_count(max_categories)));
   Target target;
   for (const auto& entry : label.counts) target.classes.push_back(column.spell(entry.first));
-  notice_near_twins(target.classes, notices);
   if (target.classes.size() > 20 && 2 * target.classes.size() > profile.rows) {
     notices.push_back(fmt::format("the label {} has {} classes in {}; is --label right?",
                                   quoted_text(column.name), format_count(target.classes.size()),

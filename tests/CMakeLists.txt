@@ -1,13 +1,16 @@
 find_package(GTest REQUIRED)
 find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
 find_library(MPFR_LIBRARY mpfr REQUIRED)
 include(GoogleTest)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_subdirectory(bench)
+
 # The tests' own code is slow to optimise, and is not where their time goes.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
-tessera_library(test_support SOURCES reference/functions.cpp reference/tsetlin.cpp support/invert.cpp support/process.cpp
+tessera_library(test_support SOURCES reference/functions.cpp reference/tsetlin.cpp support/drill.cpp support/invert.cpp support/process.cpp
                 CUDA kernels/probe_cuda.cu USES api)
 set_source_files_properties(reference/tsetlin.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(tessera_test_support PUBLIC GTest::gmock GTest::gtest_main onnx_schema ${MPFR_LIBRARY})
@@ -19,6 +22,7 @@ target_link_libraries(counting_job PRIVATE tessera_jobs)
 add_executable(tessera_tests
   cli/command_test.cpp
   core/options_test.cpp
+  datasets/delimited_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
   jobs/lockstep_test.cpp jobs/resume_test.cpp
   kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp
   mpi/ranks_test.cpp
@@ -27,10 +31,9 @@ add_executable(tessera_tests
   sivia/minibex_test.cpp sivia/paving_test.cpp sivia/volume_test.cpp
   store/file_test.cpp
   stored/stored_test.cpp
-  tsetlin/kernel_test.cpp tsetlin/reference_test.cpp)
-target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG)
+  tsetlin/kernel_test.cpp tsetlin/learning_test.cpp tsetlin/ranks_test.cpp tsetlin/reference_test.cpp
+  tsetlin/use_test.cpp)
+target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG ZLIB::ZLIB)
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900)
-
-add_subdirectory(bench)

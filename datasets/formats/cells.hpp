@@ -1,9 +1,9 @@
 // A block of rows as its file has them, before any column has a type or a role.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
-#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,19 +27,23 @@ enum Mark : std::uint8_t { point, doubtful_point, comma, doubtful_comma, mark_ki
 // A cell of text is a NaN that carries the number of its word.
 class Words {
  public:
-  Words() = default;
-  Words(Words&&) = default;
-  Words& operator=(Words&&) = default;
-
   double cell(std::string_view word) {
-    auto found = numbers_.find(word);
-    if (found == numbers_.end()) {
-      const auto number = static_cast<std::uint32_t>(words_.size());
-      found = numbers_.emplace(words_.emplace_back(word), number).first;
+    // Most words repeat, and a table of the recent ones finds them faster than the map can.
+    std::size_t hash = word.size();
+    for (const char c : word.substr(word.size() - std::min<std::size_t>(word.size(), 4)))
+      hash = 31 * hash + static_cast<unsigned char>(c);
+    std::uint32_t& recent =
+        recent_[(37 * hash + static_cast<unsigned char>(word.empty() ? 0 : word[0])) %
+                recent_.size()];
+    if (recent >= words_.size() || words_[recent] != word) {
+      const auto [found, is_new] = numbers_.try_emplace(std::string(word), words_.size());
+      if (is_new) words_.emplace_back(word);
+      recent = found->second;
     }
-    return std::bit_cast<double>(tag << 32U | found->second);
+    return std::bit_cast<double>(tag << 32U | recent);
   }
 
+  [[nodiscard]] std::size_t size() const { return words_.size(); }
   static bool is_word(double cell) { return std::bit_cast<std::uint64_t>(cell) >> 32U == tag; }
   static std::uint32_t number(double cell) {
     return static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(cell));
@@ -49,8 +53,9 @@ class Words {
  private:
   static constexpr std::uint64_t tag = 0x7ffc0000;
 
-  std::deque<std::string> words_;  // they never move, so the keys below stay valid
-  std::unordered_map<std::string_view, std::uint32_t> numbers_;
+  std::vector<std::string> words_;
+  std::unordered_map<std::string, std::uint32_t> numbers_;
+  std::array<std::uint32_t, 1024> recent_{};
 };
 
 struct Cells : Batch {

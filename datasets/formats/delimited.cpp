@@ -12,13 +12,19 @@ namespace {
 
 using After = CellScanner::After;
 
+std::size_t count_of(char wanted, std::string_view text) {
+  std::size_t count = 0;
+  for (std::size_t at = 0; (at = text.find(wanted, at) + 1) > 0;) ++count;
+  return count;
+}
+
 class Delimited final : public TextSource {
  public:
   Delimited(Bytes bytes, const Reading& reading, const Schema* known)
       : TextSource(std::move(bytes), reading), notation_(reading.decimal, reading.missing_marks) {
     // Enough for the first rows, however long they are.
     Piece first = TextSource::load(layout.begin, layout.begin + (1 << 16));
-    if (std::ranges::count(first.bytes, line_end_) < 50)
+    if (count_of(line_end_, first.bytes) < 50)
       first = TextSource::load(layout.begin, layout.begin + (1 << 22));
     const TableStart start{bytes_.path(), first.bytes, line_end_, notation_};
     separator_ = reading.separator != 0 ? reading.separator : find_separator(start);
@@ -36,8 +42,8 @@ class Delimited final : public TextSource {
     Cells cells;
     const std::size_t width = cells.width = layout.width;
     // A row has at least a separator or a line end for each cell.
-    const std::size_t most_rows = std::min<std::size_t>(std::ranges::count(piece.bytes, line_end_),
-                                                        piece.bytes.size() / width + 1);
+    const std::size_t most_rows =
+        std::min(count_of(line_end_, piece.bytes), piece.bytes.size() / width + 1);
     cells.values.resize((most_rows + 1) * width);
     CellScanner scanner(piece.bytes, separator_, line_end_);
     for (unsigned seen = 0; !scanner.done();) {
@@ -79,6 +85,9 @@ class Delimited final : public TextSource {
     After after = After::cell;
     for (; after == After::cell && column < width; ++column) {
       if (scans_ && uses[column] == Use::any) {
+        column = scan_plain_cells(scanner, uses, values, column, marks);
+      }
+      if (scans_ && uses[column] == Use::any) {
         unsigned mark = 0;
         const char* end =
             scan_number(scanner.past_padding(scanner.at), decimal_, values[column], mark);
@@ -90,7 +99,7 @@ class Delimited final : public TextSource {
       std::string_view cell;
       if ((after = scanner.take(cell)) == After::junk) return {false, broken_quote};
       empty += cell.empty() ? 1 : 0;
-      names += column < header_.size() && cell == header_[column] ? 1 : 0;
+      names += names == column && column < header_.size() && cell == header_[column] ? 1 : 0;
       values[column] = value_of(cell, uses[column], words, marks);
     }
     if (after == After::row && column == width && empty < width && (names < width || width == 1))
@@ -98,6 +107,34 @@ class Delimited final : public TextSource {
     scanner.at = start;
     scanner.line = line;
     return judge_odd_row(scanner, names == width);
+  }
+
+  // The common case, in registers: numbers that the separator follows at once. Returns the column
+  // that it stopped at, which is the last at most.
+  std::size_t scan_plain_cells(CellScanner& scanner, const Use* uses, double* values,
+                               std::size_t column, unsigned& marks) const {
+    const char separator = separator_;
+    const std::array<char, 2> decimal = decimal_;
+    const char* at = scanner.at;
+    unsigned seen = marks;
+    for (const std::size_t last = layout.width - 1; column < last && uses[column] == Use::any;
+         ++column) {
+      while (*at == ' ') ++at;
+      if (const unsigned digit = static_cast<unsigned char>(*at) - '0';
+          digit < 10 && at[1] == separator) {
+        values[column] = digit;
+        at += 2;
+        continue;
+      }
+      unsigned mark = 0;
+      const char* end = scan_number(at, decimal, values[column], mark);
+      if (end == nullptr || *end != separator) break;
+      seen |= mark;
+      at = end + 1;
+    }
+    marks = seen;
+    scanner.at = at;
+    return column;
   }
 
   double value_of(std::string_view cell, Use use, Words& words, unsigned& marks) const {

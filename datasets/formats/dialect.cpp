@@ -101,7 +101,7 @@ struct Evidence {
       const auto number = number_in(cell, notation);
       if (number && numbers >= words.size()) {
         numbers_over_numbers.push_back(*number);
-      } else if (words.contains(cell) || categories.contains(cell)) {
+      } else if ((words.contains(cell) && numbers <= words.size()) || categories.contains(cell)) {
         ++recurring_words;
       } else if (numbers > words.size()) {
         ++words_over_numbers;

@@ -116,8 +116,11 @@ void append_json(const Model& model, const Answers& answers, Json& values) {
   for (const double value : answers.values) {
     values["predictions"].push_back(answer_as_json(model, value));
     const std::size_t width = answers.scores.size() / answers.values.size();
-    if (width > 0) values[model.score_name()].push_back(std::vector(scores, scores + width));
-    scores += width;
+    if (width == 0) continue;
+    Json& row = values[model.score_name()].emplace_back();
+    for (const double* end = scores + width; scores < end; ++scores)
+      row.push_back(*scores == std::trunc(*scores) ? Json(static_cast<std::int64_t>(*scores))
+                                                   : Json(*scores));
   }
 }
 

@@ -1,11 +1,10 @@
 // Nothing is lost: stops, kills, damaged files and full disks.
 #include <csignal>
-#include <random>
-#include <set>
 
 #include "core/files.hpp"
 #include "core/stopwatch.hpp"
 #include "sivia/paving.hpp"
+#include "tests/support/drill.hpp"
 #include "tests/support/jobs.hpp"
 
 namespace tessera::test {
@@ -13,28 +12,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-const Words in_run{"--checkpoint", "run"};
-const Words often{"--checkpoint-every", "0.01"};
-const Words resume{"resume", "run", "--json"};
-
-// Those that have a manifest, or those that have none; oldest first.
-std::vector<fs::path> checkpoints(const Scratch& scratch, bool committed = true) {
-  std::set<fs::path> found;
-  std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(scratch / "run", absent)) {
-    if (entry.path().filename().string().starts_with("checkpoint-") &&
-        fs::exists(entry.path() / "manifest.h5", absent) == committed) {
-      found.insert(entry.path());
-    }
-  }
-  return {found.begin(), found.end()};
-}
-
-fs::path newest(const Scratch& scratch) {
-  const auto all = checkpoints(scratch);
-  return all.empty() ? fs::path() : all.back();
-}
 
 // A sum over the stored boxes that does not depend on their order.
 std::uint64_t fingerprint(const std::string& path) {
@@ -68,43 +45,11 @@ void stop_midway(const Scratch& scratch, const Words& job) {
   stop_midway(scratch, job, [&] { return newest(scratch).filename() >= "checkpoint-000003"; });
 }
 
-// Kills the job again and again, each time on other ranks, until it gets to its end. Every other
-// kill waits for a checkpoint to be half written.
 void drill(const Words& job, const std::vector<Words>& devices, unsigned seed) {
   const Scratch clean;
   const Outcome expected = run(clean, tessera(0, job + devices[0]));
   const Scratch scratch;
-  std::mt19937 random(seed);
-  int kills = 0;
-  int in_checkpoint = 0;
-  for (; kills < 12; ++kills) {
-    const int ranks = std::array{3, 1, 2, 5, 0}.at(kills % 5);
-    const fs::path before = newest(scratch);
-    const Words command =
-        kills % 3 == 0 ? job + in_run + Words{"--checkpoint-every", "0.002"} : resume;
-    Process process(scratch, tessera(ranks, command + devices[kills % devices.size()]));
-    if (!process.runs_until([&] { return newest(scratch) > before; })) break;
-    const Stopwatch waited;
-    const double delay = static_cast<double>(random() % 1000) * 4e-5;
-    const auto half_written = [&] {
-      const auto drafts = checkpoints(scratch, false);
-      return !drafts.empty() && drafts.back() > newest(scratch);
-    };
-    if (!process.runs_until(
-            [&] { return waited.seconds() >= delay && (kills % 2 == 0 || half_written()); }))
-      break;
-    if (const auto members = process.members(); kills % 4 == 2 && members.size() > 1) {
-      kill(members[1 + random() % (members.size() - 1)], SIGKILL);
-      process.wait();
-    }
-    process.kill_all();
-    in_checkpoint += half_written() ? 1 : 0;
-  }
-  EXPECT_GE(kills, 6);
-  EXPECT_GE(in_checkpoint, 1);
-
-  const Outcome outcome =
-      run(scratch, tessera(2, resume + devices[0] + Words{"--checkpoint-every", "60"}));
+  const Outcome outcome = run_with_kills(scratch, job, devices, seed);
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(outcome.text("/digest"), expected.text("/digest"));
   EXPECT_EQ(outcome.text("/boxes_evaluated"), expected.text("/boxes_evaluated"));

@@ -44,5 +44,39 @@ TEST(StoredVersion1, CheckpointResumes) {
   expect_whole_disc(scratch, scratch / "p.h5");
 }
 
+TEST(StoredVersion1, TsetlinMachinePredictsFromAStoredTableAndGoesOn) {
+  const Scratch scratch;
+  const std::string model = source_file("tests/stored/tsetlin-v1.h5");
+  const std::string table = source_file("tests/stored/table-v1.h5");
+  EXPECT_EQ(run(scratch, tessera(0, {"info", model, "--json"})).text("/digest"),
+            "6c41e4165d2cae255ddcc56f50d1f737");
+  EXPECT_EQ(run(scratch, tessera(0, {"evaluate", model, table, "--json"})).text("/confusion"),
+            "[[52,1,4],[11,60,6],[4,4,58]]");
+  EXPECT_EQ(run(scratch,
+                tessera(0, {"train", "tsetlin", table, "--from", model, "--epochs", "1", "--json"}))
+                .text("/epochs"),
+            "301");
+}
+
+TEST(StoredVersion1, TsetlinCheckpointsResume) {
+  const Words job{"train",     "tsetlin",      source_file("tests/stored/table-v1.h5"),
+                  "--clauses", "20",           "--epochs",
+                  "300",       "--checkpoint", "run",
+                  "--json"};
+  for (const bool seeds : {false, true}) {
+    const Scratch scratch;
+    fs::copy(source_file(seeds ? "tests/stored/seeds-checkpoint-v1"
+                               : "tests/stored/tsetlin-checkpoint-v1"),
+             scratch / "run", fs::copy_options::recursive);
+    const Outcome outcome = run(scratch, tessera(0, seeds ? job + Words{"--seeds", "1:3"} : job));
+    EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
+    EXPECT_EQ(outcome.text(seeds ? "/seeds/0/digest" : "/digest"),
+              "6c41e4165d2cae255ddcc56f50d1f737");
+    if (seeds) {
+      EXPECT_EQ(outcome.text("/digest"), "a61df2a1e78a965a819bd9f30bac1f03");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tessera::test

@@ -17,6 +17,12 @@ namespace fs = std::filesystem;
 // Tests run from the top of the source tree.
 inline std::string source_file(const std::string& name) { return fs::absolute(name); }
 
+// A public file that is not part of the project; empty if TESSERA_TEST_DATA is unset.
+inline std::string public_file(const std::string& name) {
+  const char* folder = std::getenv("TESSERA_TEST_DATA");
+  return folder == nullptr ? "" : fs::absolute(folder) / name;
+}
+
 class Scratch {
  public:
   Scratch() {

@@ -1,0 +1,142 @@
+// LIBSVM, IDX and HDF5, and the tables that Tessera writes.
+#include "core/files.hpp"
+#include "datasets/write.hpp"
+#include "tests/support/tables.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Libsvm = Tables;
+using Idx = Tables;
+using Hdf5 = Tables;
+using namespace std::string_literals;
+
+TEST_F(Libsvm, FormsGiveTheSameRows) {
+  for (const std::string text :
+       {"-1 1:0.5 3:2\n1 2:-1\n-1\n", "-1.0 0:0.5 2:2\n+1 1:-1\n-1.0 \n",
+        "# made by hand\r\n-1 qid:3 1:.5 3:2 # first\r\n\r\n1\tqid:3\t2:-1e0\r\n-1 qid:4\r\n",
+        "\xEF\xBB\xBF-1 3:2 1:0.5\n1 1:0 2:-1\n-1"}) {
+    for (const std::size_t size : {3, 1 << 20}) {
+      block_size = size;
+      EXPECT_THAT(rows_of(open(text)), ElementsAre("0.5|0|2 -> -1", "0|-1|0 -> 1", "0|0|0 -> -1"))
+          << text;
+    }
+  }
+}
+
+TEST_F(Libsvm, TestFileMayHaveFewerOrMoreFeatures) {
+  const datasets::Schema known = open("1 1:1 2:2 4:4\n0 3:3\n", {{"ignore", "2"}}).schema();
+  EXPECT_THAT(rows_of(open("1 2:5 3:7\n", {}, &known)), ElementsAre("0|7|0 -> 1"));
+  const datasets::Table more = open("1 4:5 6:7\n", {}, &known);
+  EXPECT_THAT(rows_of(more), ElementsAre("0|0|5 -> 1"));
+  EXPECT_THAT(more.notices(), ElementsAre(HasSubstr("the last 2 features")));
+  EXPECT_THAT(rows_of(open("1:9\n4:1\n", {}, &known)), ElementsAre("9|0|0", "0|0|1"));
+
+  // A test file need not show that it counts from 0, but must not contradict training.
+  const datasets::Schema from_zero = open("1 0:1 2:2\n").schema();
+  EXPECT_THAT(rows_of(open("1 1:5\n", {}, &from_zero)), ElementsAre("0|5|0 -> 1"));
+  EXPECT_THAT(refused("1 1:5 3:1\n", {}, &from_zero),
+              HasSubstr("seems to count its indices from 1"));
+  EXPECT_THAT(refused("1 1:1\n1 0:5\n", {}, &known), HasSubstr(":2: this row has the index 0"));
+  EXPECT_THAT(rows_of(open("1 0:5\n", {{"first-index", "0"}}, &known)), ElementsAre("5|0|0 -> 1"));
+}
+
+TEST_F(Libsvm, RefusesBrokenRowsWithTheirLine) {
+  const std::string start = "1 1:1\n0 2:1\n";
+  EXPECT_THAT(refused(start + "1 3:\n"), HasSubstr(":3: '3:' is not INDEX:VALUE"));
+  EXPECT_THAT(refused(start + "1 3:0,5\n"), HasSubstr(":3: '3:0,5' is not INDEX:VALUE"));
+  EXPECT_THAT(refused(start + "1 -3:1\n"), HasSubstr(":3: '-3:1'"));
+  EXPECT_THAT(refused(start + "1 3:1 3:2\n"), HasSubstr(":3: the index 3 stands twice"));
+  EXPECT_THAT(refused(start + "1,2 3:1\n"), HasSubstr(":3: '1,2' is more than one label"));
+  EXPECT_THAT(refused(start + "1 99999999999:1\n"),
+              HasSubstr(":3: the index 99999999999 is past the limit"));
+}
+
+const std::string images =
+    "\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x03"s + "\x01\x02\xFF\x04\x00\x06"s;
+const std::string labels = "\0\0\x08\x01\0\0\0\x02\x07\x03"s;
+
+TEST_F(Idx, FindsItsLabelsOrIsToldThem) {
+  const Words rows{"1|2|255 -> 7", "4|0|6 -> 3"};
+  const std::string path = write_gzip(scratch, "train-images-idx3-ubyte.gz", images);
+  EXPECT_THAT(refusal([&] { open_file(path).require_labels(); }), HasSubstr("--labels"));
+  EXPECT_EQ(rows_of(open_file(path, {{"labels", write_gzip(scratch, "y.gz", labels)}})), rows);
+  scratch.write("train-labels-idx1-ubyte", labels);
+  block_size = 1;
+  EXPECT_EQ(rows_of(open_file(path)), rows);
+  EXPECT_THAT(rows_of(open("\0\0\x0B\x02\0\0\0\x01\0\0\0\x02\xFF\xFE\x01\x00"s)),
+              ElementsAre("-2|256"));
+  EXPECT_THAT(rows_of(open("\0\0\x0D\x02\0\0\0\x01\0\0\0\x01\x3F\xC0\0\0"s)), ElementsAre("1.5"));
+}
+
+TEST_F(Idx, RefusesWhatDoesNotFit) {
+  EXPECT_THAT(refused(images.substr(0, 20)), HasSubstr("is truncated"));
+  EXPECT_THAT(refused(labels), HasSubstr("holds labels"));
+  EXPECT_THAT(refused(images, {{"labels", scratch.write("y", "\0\0\x08\x01\0\0\0\x01\x07"s)}}),
+              HasSubstr("one label for each of the 2 images"));
+  const std::string whole = read_file(write_gzip(scratch, "z.gz", images));
+  EXPECT_THAT(refused(whole.substr(0, whole.size() - 12)),
+              HasSubstr("gzip file that is truncated"));
+}
+
+TEST_F(Hdf5, ConvertKeepsRowsNamesAndCategories) {
+  for (const std::string text :
+       {"n,c,kind\n0.1,red,a\n,blue,b\n1e300,,a\n", "1 0 1\n0 255 0\n", "-1 1:0.5 3:2\n1 2:-1\n"}) {
+    const datasets::Table table = open(text);
+    ASSERT_EQ(run(scratch, tessera(0, {"convert", table.path(), "-o", "t.h5"})).status, 0);
+    for (const std::string& path :
+         {scratch / "t.h5", write_gzip(scratch, "t.h5.gz", read_file(scratch / "t.h5"))}) {
+      EXPECT_EQ(rows_of(open_file(path)), rows_of(table));
+      EXPECT_EQ(names_of(open_file(path)), names_of(table));
+      EXPECT_EQ(rows_of(open_file(path, {}, &table.schema())), rows_of(table));
+    }
+  }
+  EXPECT_THAT(refused(read_file(scratch / "t.h5").substr(0, 900)),
+              HasSubstr("truncated or damaged"));
+}
+
+TEST_F(Hdf5, FromH5pyIsRead) {
+  const Words python{"/usr/bin/python3", "-c"};
+  if (!fs::exists(python[0]) || run(scratch, python + Words{"import h5py"}).status != 0)
+    GTEST_SKIP() << "no h5py";
+  const std::string script =
+      "import h5py, numpy as np\n"
+      "def make(name, **arrays):\n"
+      "  with h5py.File(name, 'w') as f: f.update(arrays)\n"
+      "make('images.h5', X=np.array([[[True, False]], [[False, True]]]), y=['cat', 'dog'])\n"
+      "make('floats.h5', X=np.array([[0.5, np.nan]], '>f4'), y=np.array([[b'ab']]))\n"
+      "make('wide.h5', X=np.eye(2), y=np.eye(2))\n"
+      "make('other.h5', data=np.eye(2))\n";
+  ASSERT_EQ(run(scratch, python + Words{script}).status, 0);
+  EXPECT_THAT(rows_of(open_file(scratch / "images.h5")), ElementsAre("1|0 -> cat", "0|1 -> dog"));
+  EXPECT_THAT(rows_of(open_file(scratch / "floats.h5")), ElementsAre("0.5|missing -> ab"));
+  EXPECT_THAT(refusal([&] { open_file(scratch / "wide.h5"); }), HasSubstr("one label for each"));
+  EXPECT_THAT(refusal([&] { open_file(scratch / "other.h5"); }), HasSubstr("no dataset 'X'"));
+}
+
+TEST_F(Tables, GeneratedAreTheSameInEachFormatAndForAnyThreads) {
+  for (const std::string kind : {"xor", "classification", "regression"}) {
+    const Words command{"generate", kind, "--rows", "300"};
+    ASSERT_EQ(run(scratch, tessera(0, command + Words{"-o", "t.csv", "--threads", "1"})).status, 0);
+    ASSERT_EQ(run(scratch, tessera(0, command + Words{"-o", "t.h5", "--threads", "3"})).status, 0);
+    EXPECT_EQ(rows_of(open_file(scratch / "t.csv")).size(), 300);
+    EXPECT_EQ(rows_of(open_file(scratch / "t.csv")), rows_of(open_file(scratch / "t.h5")));
+  }
+  ASSERT_EQ(run(scratch, tessera(0, {"generate", "xor", "-o", "t.csv"})).status, 0);
+  double flipped = 0;
+  for (const std::string& row : rows_of(open_file(scratch / "t.csv")))
+    flipped += (row[0] != row[2]) != row.ends_with('1') ? 1 : 0;
+  EXPECT_NEAR(flipped / 5000, 0.4, 0.025);
+}
+
+TEST(CsvCell, StaysTextInASpreadsheet) {
+  EXPECT_EQ(datasets::csv_cell("=1+1"), "'=1+1");
+  EXPECT_EQ(datasets::csv_cell("@a,\"b\""), "\"'@a,\"\"b\"\"\"");
+  EXPECT_EQ(datasets::csv_cell("-1"), "-1");
+  EXPECT_EQ(datasets::csv_cell("<=50K"), "<=50K");
+}
+
+}  // namespace
+}  // namespace tessera::test
