@@ -11,6 +11,9 @@ struct CUstream_st;
 
 namespace tessera::kernels {
 
+// About what CUDA takes to start, which a job must win back.
+inline constexpr double gpu_start_seconds = 0.3;
+
 struct GpuInfo {
   std::string name;
   std::array<char, 16> uuid{};

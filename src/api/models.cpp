@@ -12,8 +12,6 @@
 namespace tessera {
 namespace {
 
-constexpr double gpu_start_seconds = 0.4;
-
 const std::array model_kinds{ModelKind{tsetlin::model_format.kind, tsetlin::load_model}};
 
 std::vector<Option> model_and_data(const std::string& data_name, const std::string& data_help) {
@@ -41,7 +39,7 @@ class Sitting {
     tell(table.notices());
     const double rows =
         static_cast<double>(table.rows()) / frontend.cluster.size() / context.device().threads;
-    context.offer_gpu(rows * model->cpu_seconds_per_row() > gpu_start_seconds);
+    context.offer_gpu(rows * model->cpu_seconds_per_row() > kernels::gpu_start_seconds);
     setup_seconds_ = since_launch_.seconds();
   }
 

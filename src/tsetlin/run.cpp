@@ -14,16 +14,17 @@ namespace {
 
 constexpr double step_seconds = 0.25;
 
-// Rough seconds for one class's lesson; docs/benchmarks.md has the runs that they are fitted to.
-double cpu_lesson(const kernel::Shape& shape) {
-  return 4e-8 + 1e-9 * shape.clauses * ((shape.words + 7) / 8);
+// Rough seconds for a class's lesson, fitted to the shapes in docs/benchmarks.md.
+double cpu_lesson(const kernel::Shape& shape, int threads = 1) {
+  const int chunks = (shape.words + 7) / 8;
+  const double vectors = 1.0 * shape.clauses * chunks;
+  return 2.5e-7 + 2.5e-9 * vectors / std::clamp<double>(vectors / 1500, 1, threads);
 }
 double gpu_lesson(const kernel::Shape& shape, int classes) {
-  const double blocks = std::clamp(132.0 / classes, 1.0, 1.0 * shape.clauses);
-  return std::max(classes / 132.0, 1.0) *
-         (1e-6 + 1e-10 * std::max(shape.clauses / blocks, 32.0) * shape.words);
+  const double words = 1.0 * shape.clauses * shape.words;
+  const double blocks = std::max(std::min(132.0 / classes, words / 4096), 1.0);
+  return std::max(classes / 132.0, 1.0) * (1e-6 + 3e-10 * words / blocks + 2.5e-8 * shape.words);
 }
-constexpr double gpu_start_seconds = 0.4;
 
 }  // namespace
 
@@ -33,12 +34,9 @@ bool gpu_pays(const Data& data, const Options& options, int ranks, int runs, int
   const double lessons = static_cast<double>(data.sets[training].size()) *
                          static_cast<double>(options.integer("epochs")) * runs *
                          std::min(2.0 / data.machine.classes(), 1.0);
-  // Threads that share a class meet at every lesson.
   const int rounds = (classes + threads - 1) / threads;
-  const double on_cpu =
-      rounds *
-      std::min(cpu_lesson(shape), 5e-7 + cpu_lesson(shape) / std::max(threads / classes, 1));
-  return gpu_start_seconds + lessons * gpu_lesson(shape, classes) < lessons * on_cpu;
+  const double on_cpu = rounds * cpu_lesson(shape, std::max(threads / classes, 1));
+  return kernels::gpu_start_seconds + lessons * gpu_lesson(shape, classes) < lessons * on_cpu;
 }
 
 Run::Run(Context& context, Data& data, const Options& options)
@@ -133,7 +131,8 @@ void Run::save_classes(ShardWriter& shard) const {
 }
 
 void Run::step() {
-  if (is_scoring()) {
+  if (is_scoring_) {
+    if (!scorer_) scorer_ = std::make_unique<Scorer>(context_, data_, sets_, trainer_.get());
     scorer_->step();
   } else if (ballot() > 0) {
     train();
@@ -177,10 +176,10 @@ std::uint64_t Run::ballot() const {
 }
 
 void Run::agree(std::uint64_t ranks_training) {
-  if (is_scoring()) {
-    if (scorer_->done()) end_epoch();
-  } else if (ranks_training == 0 && !finished()) {
-    scorer_ = std::make_unique<Scorer>(context_, data_, sets_, trainer_.get());
+  if (!is_scoring_) {
+    is_scoring_ = ranks_training == 0 && !finished();
+  } else if (scorer_->done()) {
+    end_epoch();
   }
 }
 
@@ -189,6 +188,7 @@ void Run::end_epoch() {
   const double step = machine.settings.tuning_step;
   machine.history.push_back({machine.search.next(step), scorer_->scores()});
   machine.search.learn(machine.history, step, !machine.target.is_regression());
+  is_scoring_ = false;
   scorer_.reset();
   draws_.reset();
   std::ranges::fill(positions_, 0);

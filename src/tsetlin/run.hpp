@@ -23,7 +23,7 @@ class Run {
   [[nodiscard]] bool owns(int number) const { return owned_.has(number); }
 
   // As a Job's. The ballot is whether this rank has training left in the epoch.
-  [[nodiscard]] bool is_scoring() const { return scorer_ != nullptr; }
+  [[nodiscard]] bool is_scoring() const { return is_scoring_; }
   void step();
   [[nodiscard]] std::uint64_t ballot() const;
   void agree(std::uint64_t ranks_training);
@@ -66,6 +66,7 @@ class Run {
   std::unique_ptr<kernel::EpochDraws> draws_;
   std::vector<std::uint32_t> positions_;  // of each owned class, in the epoch
   double stretch_;                        // rows in a step
+  bool is_scoring_ = false;
   std::unique_ptr<Scorer> scorer_;
 };
 
