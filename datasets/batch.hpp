@@ -24,6 +24,8 @@ struct Batch {
   std::vector<double> labels;         // empty if the table has none
   std::vector<std::uint64_t> places;  // for Table::where
 
+  std::vector<double> weights = {};  // only with Reading::weights
+
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 
   // Calls `take(column, value)` for each cell of a row that is held.

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double most_sample_rows = 200000;
 constexpr double least_sample_rows = 2000;
-constexpr double most_sample_cells = 1 << 22;
+constexpr double most_sample_cells = 1 << 21;
 
 struct Entry {
   double value;

@@ -29,13 +29,17 @@ std::vector<Option> column_options() {
        "names or numbers of columns to leave out, separated by commas; may repeat"},
       {"categorical", OptionType::texts, "COLUMNS",
        "columns whose cells name categories, though they look like numbers"},
+      {"bad-lines", OptionType::choice, "stop|skip",
+       "what to do at a line that is broken, or has text among numbers (default: stop)"},
   };
 }
 
 Reading::Reading(const Options& options)
     : skip_lines(options.integer("skip-lines")),
       missing_marks(options.texts("missing")),
+      skips_bad_lines(options.text_or("bad-lines") == "skip"),
       label(options.text_or("label")),
+      weights(options.text_or("weights")),
       labels_file(options.text_or("labels")),
       ignore(options.texts("ignore")),
       categorical(options.texts("categorical")) {

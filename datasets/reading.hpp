@@ -1,6 +1,7 @@
 // How a table is to be read, where the file does not say.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +26,13 @@ struct Reading {
   std::size_t skip_lines = 0;
   std::vector<std::string> missing_marks;
 
-  std::string label;
+  bool skips_bad_lines = false;
+  bool keeps_empty_rows = false;  // where each row is to get an answer
+  // For a part of a longer text: its name, and the lines before it that the file lacks.
+  std::string shown_name;
+  std::uint64_t lines_left_out = 0;
+
+  std::string label, weights;
   std::string labels_file;
   std::vector<std::string> ignore, categorical;
 

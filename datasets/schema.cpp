@@ -39,7 +39,8 @@ Json to_json(const Schema& schema) {
           {"label_position", schema.label_position ? Json(*schema.label_position) : Json()},
           {"ignored", schema.ignored},
           {"ignored_names", schema.ignored_names},
-          {"missing_marks", schema.missing_marks}};
+          {"missing_marks", schema.missing_marks},
+          {"decimal", schema.decimal}};
 }
 
 Schema schema_from(const Json& json) {
@@ -53,6 +54,7 @@ Schema schema_from(const Json& json) {
   json.at("ignored").get_to(schema.ignored);
   json.at("ignored_names").get_to(schema.ignored_names);
   json.at("missing_marks").get_to(schema.missing_marks);
+  schema.decimal = json.value("decimal", "");
   return schema;
 }
 

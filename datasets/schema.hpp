@@ -37,6 +37,7 @@ struct Schema {
   std::vector<std::size_t> ignored;
   std::vector<std::string> ignored_names;
   std::vector<std::string> missing_marks;  // beyond the usual ones
+  std::string decimal;                     // the mark, if it was given
 };
 
 Json to_json(const Schema& schema);

@@ -28,6 +28,7 @@ class Chooser {
     set_label(layout_.labels_apart ? label_apart() : width_ - 1);
     if (made_.label) schema.label = Column{name_of(*made_.label)};
     if (made_.label != width_) schema.label_position = made_.label;
+    if (reading_.decimal != 0) schema.decimal = {reading_.decimal};
 
     std::vector<bool> ignored(width_ + 1);
     for (const std::size_t column : find_all("ignore", reading_.ignore)) {
@@ -36,13 +37,16 @@ class Chooser {
                                      name_of(column)));
       ignored[column] = true;
     }
-    if (layout_.numbers_rows && !ignored[0] && made_.label != 0) {
-      ignored[0] = true;
-      made_.notices.push_back(
-          path_ + ": the first column has no name and only tells rows apart, so it is left out");
-    }
+    set_weight();
     for (std::size_t column = 0; column < width_; ++column) {
       if (column == made_.label) continue;
+      if (column == made_.weight) ignored[column] = true;
+      if (!ignored[column] && numbers_rows(column)) {
+        ignored[column] = true;
+        made_.notices.push_back(fmt::format(
+            "{}: column {} has no name and only numbers or names the rows, so it is left out",
+            path_, column + 1));
+      }
       if (ignored[column]) {
         schema.ignored.push_back(schema.features.size() + schema.ignored.size());
         schema.ignored_names.push_back(name_of(column));
@@ -56,6 +60,12 @@ class Chooser {
                                    width_ == 1 && !layout_.labels_apart
                                        ? "; if it has more than one column, give --separator"
                                        : ""));
+    }
+    // A converted file stands for its source, whose other files must still fit.
+    if (layout_.origin && made_.label == label_apart() && schema.ignored.empty()) {
+      schema.label_position = layout_.origin->label_position;
+      schema.ignored = layout_.origin->ignored;
+      schema.ignored_names = layout_.origin->ignored_names;
     }
     std::vector<std::size_t> codes = find_all("categorical", reading_.categorical);
     codes.insert(codes.end(), layout_.codes.begin(), layout_.codes.end());
@@ -73,6 +83,7 @@ class Chooser {
       match_places(known);
     }
     if (!known.label) made_.label.reset();
+    set_weight();
     return std::move(made_);
   }
 
@@ -81,6 +92,20 @@ class Chooser {
     if (column == width_) return layout_.label_name.value_or("label");
     return layout_.names.empty() ? fmt::format("x{}", column + layout_.first_index.value_or(1))
                                  : layout_.names[column];
+  }
+
+  // As pandas and R write their index, and as pandas reads it back.
+  [[nodiscard]] bool numbers_rows(std::size_t column) const {
+    return (column == 0 && layout_.numbers_rows) ||
+           (!layout_.names.empty() && layout_.names[column].starts_with("Unnamed: 0"));
+  }
+
+  void set_weight() {
+    if (reading_.weights.empty()) return;
+    made_.weight = find("weights", reading_.weights);
+    if (made_.weight == made_.label || made_.weight == width_)
+      throw InputError("--weights names the label; give another column");
+    made_.weight_column.name = name_of(made_.weight.value_or(0));
   }
 
   [[nodiscard]] std::optional<std::size_t> label_apart() const {
@@ -158,8 +183,8 @@ class Chooser {
         made_.feature_of[*column] = static_cast<int>(feature);
       }
     }
-    for (std::size_t column = layout_.numbers_rows ? 1 : 0; column < width_; ++column) {
-      if (made_.column(column) == nullptr &&
+    for (std::size_t column = 0; column < width_; ++column) {
+      if (!numbers_rows(column) && made_.column(column) == nullptr &&
           std::ranges::count(known.ignored_names, name_of(column)) == 0)
         unknown.push_back(quoted_text(name_of(column)));
     }
@@ -173,14 +198,37 @@ class Chooser {
                                           path_, some_of(unknown)));
   }
 
+  // In a table of text whose columns start at `first`.
+  [[nodiscard]] std::optional<std::size_t> label_place(const Schema& known,
+                                                       std::size_t first) const {
+    if (!known.label) return std::nullopt;
+    if (const auto by_name = named(known.label->name)) return by_name;
+    const std::size_t features = known.features.size();
+    const std::size_t with_ignored = features + known.ignored.size();
+    const std::size_t place = known.label_position.value_or(with_ignored);
+    if (width_ - first == with_ignored + 1) return first + place;
+    if (width_ - first != features + 1) return std::nullopt;
+    if (known.ignored.size() == 1) {
+      throw InputError(
+          fmt::format("{} has one column more than the features, which may be the label or {}, "
+                      "which training left out; say which with --label NUMBER or --label none",
+                      path_, quoted_text(known.ignored_names.at(0))));
+    }
+    return first + place - (std::ranges::lower_bound(known.ignored, place) - known.ignored.begin());
+  }
+
   void match_places(const Schema& known) {
     const std::size_t features = known.features.size();
     const std::size_t with_ignored = features + known.ignored.size();
     const std::size_t first = layout_.numbers_rows && known.ignored.empty() ? 1 : 0;
-    std::optional<std::size_t> usual = label_apart();
-    if (!layout_.labels_apart && known.label && width_ - first == with_ignored + 1)
-      usual = first + known.label_position.value_or(with_ignored);
-    set_label(usual);
+    set_label(layout_.labels_apart || !reading_.label.empty() ? label_apart()
+                                                              : label_place(known, first));
+    if (known.named == layout_.names.empty() && !layout_.labels_apart) {
+      made_.notices.push_back(fmt::format(
+          "{}: only {} a header, so columns are matched by their place, with {}", path_,
+          known.named ? "training had" : "this file has",
+          made_.label ? fmt::format("the label in column {}", *made_.label + 1) : "no label"));
+    }
 
     const std::size_t count = width_ - first - (made_.label && made_.label != width_ ? 1 : 0);
     const bool open_ended = layout_.first_index || (known.first_index && layout_.labels_apart);
@@ -190,7 +238,8 @@ class Chooser {
           counted(features, "feature"),
           known.ignored.empty() ? "" : fmt::format(" and {} more left out", known.ignored.size())));
     }
-    const bool has_ignored = count == with_ignored || layout_.format == "LIBSVM";
+    const bool has_ignored =
+        count == with_ignored || (layout_.format == "LIBSVM" && known.first_index);
     std::size_t place = 0;
     std::size_t feature = 0;
     for (std::size_t column = first; column < width_ && feature < features; ++column) {
@@ -199,9 +248,13 @@ class Chooser {
         made_.feature_of[column] = static_cast<int>(feature++);
     }
     if (count > with_ignored) {
-      made_.notices.push_back(fmt::format("{}: the last {} that training did not have {} left out",
-                                          path_, counted(count - with_ignored, "feature"),
-                                          count - with_ignored == 1 ? "is" : "are"));
+      made_.notices.push_back(
+          fmt::format("{}: the last {} that training did not have {} left out", path_,
+                      counted(count - with_ignored, "feature"),
+                      count - with_ignored == 1 ? "is" : "are") +
+          (layout_.first_index
+               ? ""
+               : "; if training's indices counted from 0, train with --first-index 0"));
     }
   }
 
@@ -216,6 +269,7 @@ class Chooser {
 }  // namespace
 
 Column* Selection::column(std::size_t number) {
+  if (number == weight) return &weight_column;
   if (number == label) return schema.label ? &*schema.label : nullptr;
   return number < feature_of.size() && feature_of[number] != unused
              ? &schema.features[feature_of[number]]

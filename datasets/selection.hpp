@@ -12,7 +12,8 @@ struct Selection {
 
   Schema schema;                // without a known one, all but the columns' kinds and categories
   std::vector<int> feature_of;  // for each column
-  std::optional<std::size_t> label;
+  std::optional<std::size_t> label, weight;
+  Column weight_column;
   std::vector<std::string> notices;
 
   // Null if it is unused.

@@ -11,9 +11,10 @@ namespace tessera::datasets {
 // NOLINTBEGIN(bugprone-macro-parentheses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, begin, end, rows, lines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, place, message)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Skipped, count, first)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WordCounts, counts, total, first_place, first)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, blocks, cells, words, first_marks, indices, first_zero,
-                                   fault)
+                                   bad_lines, comments, fault)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace {
@@ -61,6 +62,8 @@ Survey survey_of(const Source& source, Piece piece, const Uses& uses) {
   found.numbers.resize(uses.size());
   found.first_marks = cells.first_marks;
   found.fault = cells.fault;
+  found.bad_lines = cells.bad_lines;
+  found.comments = cells.comments;
   if (cells.fault.place != nowhere) return found;
   if (!cells.labels.empty()) count_cells(cells, cells.labels, 1, uses.size() - 1, found);
   if (!cells.is_sparse()) {
@@ -78,6 +81,8 @@ Survey survey_of(const Source& source, Piece piece, const Uses& uses) {
 void merge(Survey& into, const Survey& part) {
   into.blocks.insert(into.blocks.end(), part.blocks.begin(), part.blocks.end());
   into.cells += part.cells;
+  into.bad_lines.add(part.bad_lines);
+  into.comments.add(part.comments);
   for (std::size_t i = 0; i < part.numbers.size(); ++i) into.numbers[i] += part.numbers[i];
   for (const auto& [column, words] : part.words) {
     WordCounts& all = into.words[column];
@@ -152,15 +157,36 @@ Survey survey_share(const Readers& readers, Source& source, const Uses& uses, st
   }
 }
 
+void move_to_file(Survey& found, std::uint64_t file) {
+  const auto move = [&](std::uint64_t& place) { place |= file << file_bits; };
+  for (Block& block : found.blocks) {
+    move(block.begin);
+    move(block.end);
+  }
+  for (auto& entry : found.words) move(entry.second.first_place);
+  for (Skipped* skipped : {&found.bad_lines, &found.comments}) {
+    for (Fault& fault : skipped->first) move(fault.place);
+  }
+  std::ranges::for_each(found.first_marks, move);
+  move(found.first_zero);
+  move(found.fault.place);
+}
+
 }  // namespace
 
-Survey survey(const Readers& readers, Source& source, const Uses& uses) {
+Survey survey(const Readers& readers, const Sources& sources, const Uses& uses) {
   Cluster& cluster = readers.cluster;
-  const Layout& layout = source.layout;
-  std::uint64_t at = layout.begin;
-  Survey all = layout.end ? survey_share(readers, source, uses, *layout.end)
-                          : survey_range(readers.threads, source, uses, at, nowhere, cluster.rank(),
-                                         cluster.size());
+  Survey all{.numbers = std::vector<std::uint64_t>(uses.size())};
+  for (std::size_t file = 0; file < sources.size(); ++file) {
+    Source& source = *sources[file];
+    std::uint64_t at = source.layout.begin;
+    const std::optional<std::uint64_t> end = source.layout.end;
+    Survey found = end ? survey_share(readers, source, uses, *end)
+                       : survey_range(readers.threads, source, uses, at, nowhere, cluster.rank(),
+                                      cluster.size());
+    move_to_file(found, file);
+    merge(all, found);
+  }
   if (cluster.size() > 1) {
     cluster.all_reduce(host_view(all.numbers), Reduction::sum);
     std::string packed;
@@ -170,8 +196,11 @@ Survey survey(const Readers& readers, Source& source, const Uses& uses) {
       merge(all, nlohmann::json::from_cbor(part).get<Survey>());
   }
   std::ranges::sort(all.blocks, {}, &Block::begin);
-  std::uint64_t line = layout.first_line;
+  std::uint64_t line = 0;
+  std::uint64_t file = nowhere;
   for (Block& block : all.blocks) {
+    if (std::exchange(file, block.begin >> file_bits) != block.begin >> file_bits)
+      line = sources[file]->layout.first_line;
     block.first_row = std::exchange(all.rows, all.rows + block.rows);
     block.first_line = std::exchange(line, line + block.lines);
   }

@@ -14,6 +14,11 @@ struct Readers {
   int threads = 1;
 };
 
+using Sources = std::vector<std::unique_ptr<Source>>;
+
+// Among several files, an offset or a place has the file's number above these bits.
+inline constexpr unsigned file_bits = 44;
+
 struct Block {
   std::uint64_t begin = 0, end = 0;
   std::uint64_t rows = 0, lines = 0;
@@ -37,10 +42,11 @@ struct Survey {
   std::array<std::uint64_t, mark_kinds> first_marks{nowhere, nowhere, nowhere, nowhere};
   std::uint64_t indices = 0;           // of sparse rows: one more than the highest
   std::uint64_t first_zero = nowhere;  // the first place with the index 0
-  Fault fault = {};                    // the first; nothing after it is counted
+  Skipped bad_lines = {}, comments = {};
+  Fault fault = {};  // the first; nothing after it is counted
 };
 
-// Collective. Each rank reads its share of the file; all of them inflate a gzipped one.
-Survey survey(const Readers& readers, Source& source, const Uses& uses);
+// Collective. Each rank reads its share of each file; all of them inflate a gzipped one.
+Survey survey(const Readers& readers, const Sources& sources, const Uses& uses);
 
 }  // namespace tessera::datasets

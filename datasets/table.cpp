@@ -12,16 +12,25 @@
 
 namespace tessera::datasets {
 
-Table::Table(const Readers& readers, const std::string& path, Reading reading, const Schema* known)
-    : readers_(readers), path_(path) {
+Table::Table(const Readers& readers, const std::vector<std::string>& paths, Reading reading,
+             const Schema* known)
+    : readers_(readers),
+      names_(reading.shown_name.empty() ? paths : std::vector{reading.shown_name}),
+      lines_left_out_(reading.lines_left_out) {
+  path_ = names_[0] + (names_.size() > 1 ? fmt::format(" (and {} more)", names_.size() - 1) : "");
   if (known != nullptr)
     reading.missing_marks.insert(reading.missing_marks.end(), known->missing_marks.begin(),
                                  known->missing_marks.end());
-  source_ = open_source(path, reading, known);
-  notices_ = source_->layout.notices;
+  if (known != nullptr && !known->decimal.empty() && reading.decimal == 0) {
+    reading.decimal = known->decimal[0];
+    notices_.push_back(fmt::format(
+        "{}: the decimal mark is taken as '{}', as in training; --decimal says otherwise", path_,
+        reading.decimal));
+  }
+  open(paths, reading, known);
   // Sparse rows show their columns only once they are read.
-  const bool sparse = source_->layout.width == 0;
-  uses_.assign(source_->layout.width + 1, Use::any);
+  const bool sparse = layout_.width == 0;
+  uses_.assign(layout_.width + 1, Use::any);
   if (!sparse) select(reading, known);
   for (std::size_t number = 0; number < uses_.size(); ++number) {
     const Column* column = !sparse                            ? selection_.column(number)
@@ -31,25 +40,55 @@ Table::Table(const Readers& readers, const std::string& path, Reading reading, c
     if (column != nullptr && column->kind == Column::Kind::text) uses_[number] = Use::text;
   }
   take_survey();
-  if (rows() == 0) throw InputError(fmt::format("{} has no rows", path));
+  if (rows() == 0) throw InputError(fmt::format("{} has no rows", path_));
   if (sparse) {
     place_indices(reading, known);
     select(reading, known);
   }
-  if (find_text_columns(known != nullptr)) take_survey();
+  while (find_text_columns(known != nullptr, reading.skips_bad_lines && layout_.has_lines))
+    take_survey();
   if (reading.decimal == 0) check_marks();
   list_categories();
+  tell_skipped();
+}
+
+void Table::open(const std::vector<std::string>& paths, const Reading& reading,
+                 const Schema* known) {
+  for (const std::string& path : paths) {
+    const Layout& layout = sources_.emplace_back(open_source(path, reading, known))->layout;
+    if (sources_.size() == 1) layout_ = layout;
+    if (layout.width != layout_.width || layout.names != layout_.names ||
+        layout.label_name != layout_.label_name)
+      throw InputError(fmt::format(
+          "{} has not the columns of {}, in the same order; files that are read as one must", path,
+          paths[0]));
+    notices_.insert(notices_.end(), layout.notices.begin(), layout.notices.end());
+  }
+}
+
+void Table::tell_skipped() {
+  for (const Skipped* skipped : {&survey_.comments, &survey_.bad_lines}) {
+    if (skipped->count == 0) continue;
+    std::vector<std::string> first;
+    for (const Fault& fault : skipped->first)
+      first.push_back(where(fault.place) + (fault.message.empty() ? "" : ": " + fault.message));
+    notices_.push_back(fmt::format(
+        "skipped {}: {}{}",
+        skipped == &survey_.comments ? counted(skipped->count, "row behind a #", "rows behind a #")
+                                     : counted(skipped->count, "bad line"),
+        join(first, "; "), skipped->count > first.size() ? "; ..." : ""));
+  }
 }
 
 void Table::select(const Reading& reading, const Schema* known) {
-  const Layout& layout = source_->layout;
+  const Layout& layout = layout_;
   selection_ = known != nullptr ? match_columns(path_, layout, reading, *known)
                                 : choose_columns(path_, layout, reading);
   notices_.insert(notices_.end(), selection_.notices.begin(), selection_.notices.end());
 }
 
 void Table::take_survey() {
-  survey_ = survey(readers_, *source_, uses_);
+  survey_ = survey(readers_, sources_, uses_);
   if (survey_.fault.place != nowhere) throw error_at(survey_.fault.place, survey_.fault.message);
 }
 
@@ -73,21 +112,33 @@ void Table::place_indices(const Reading& reading, const Schema* known) {
                     "it, or say which with --first-index",
                     path_));
   }
-  source_->layout.first_index = first;
-  source_->layout.width =
+  if (known != nullptr && !known->first_index && !has_zero && !reading.first_index &&
+      survey_.indices <= known->features.size())
+    notices_.push_back(path_ +
+                       ": its indices are taken to count from 1, though it does not show that; "
+                       "--first-index 0 says otherwise");
+  layout_.first_index = first;
+  layout_.width =
       std::max<std::uint64_t>(survey_.indices, 1) - first + (survey_.indices == 0 ? first : 0);
-  if (survey_.numbers.back() == 0 && survey_.words.empty()) source_->layout.label_name.reset();
+  if (survey_.numbers.back() == 0 && survey_.words.empty()) layout_.label_name.reset();
 }
 
-// Returns whether some have numbers too, which must then be read again for their spelling.
-bool Table::find_text_columns(bool known) {
+// Returns whether the file must be read again: for the spelling of numbers among text, or to skip
+// the lines with text among numbers.
+bool Table::find_text_columns(bool known, bool skips) {
   bool again = false;
   for (const auto& [number, words] : survey_.words) {
-    Column* column = selection_.column(number + 1 == uses_.size() ? source_->layout.width : number);
+    Column* column = selection_.column(number + 1 == uses_.size() ? layout_.width : number);
     if (column == nullptr || column->kind == Column::Kind::text) continue;
     const std::uint64_t numbers = survey_.numbers[number];
     const bool chosen = column->kind == Column::Kind::code && !known;
-    if (known || (!chosen && is_mostly_numbers(words, numbers))) {
+    if (known || column == &selection_.weight_column ||
+        (!chosen && is_mostly_numbers(words, numbers))) {
+      if (skips && uses_[number] != Use::number) {
+        uses_[number] = Use::number;
+        again = true;
+        continue;
+      }
       const std::string hint =
           is_dressed_number(words.first)
               ? "Take out units; for marks of thousands, give --decimal point or --decimal comma"
@@ -117,14 +168,14 @@ void Table::check_marks() const {
   if (any_comma != nowhere && first[comma] == nowhere)
     throw error_at(any_comma,
                    "the comma in a number such as 1,234 may mark decimals or thousands; " + cure);
-  if (any_point != nowhere && first[point] == nowhere && source_->layout.points_may_group)
+  if (any_point != nowhere && first[point] == nowhere && layout_.points_may_group)
     throw error_at(any_point,
                    "the point in a number such as 1.234 may mark decimals or thousands; " + cure);
 }
 
 void Table::list_categories() {
   for (const auto& [use, words] : survey_.words) {
-    const std::size_t number = use + 1 == uses_.size() ? source_->layout.width : use;
+    const std::size_t number = use + 1 == uses_.size() ? layout_.width : use;
     Column* column = selection_.column(number);
     if (column == nullptr) continue;
     if (words.counts.size() > max_categories) {
@@ -149,12 +200,19 @@ void Table::list_categories() {
   }
 }
 
-Batch Table::arrange(Cells cells, const Block& block) const {
+Piece Table::load(const Block& block) const {
+  constexpr std::uint64_t offset = (std::uint64_t{1} << file_bits) - 1;
+  return sources_[block.begin >> file_bits]->load(block.begin & offset, block.end & offset);
+}
+
+Batch Table::arrange(Piece piece, const Block& block) const {
+  Cells cells = sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
+  for (std::uint64_t& place : cells.places) place |= block.begin >> file_bits << file_bits;
   const auto changed = [&] {
     return InputError(fmt::format("{} changed while it was being read", path_));
   };
   if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
-  const std::size_t width = source_->layout.width;
+  const std::size_t width = layout_.width;
   // For each word, the last column that had it, and its code there.
   std::vector<std::pair<std::size_t, double>> looked_up(cells.words.size(), {nowhere, 0});
   for (const auto& [number, codes] : codes_) {
@@ -179,9 +237,11 @@ Batch Table::arrange(Cells cells, const Block& block) const {
   if (selection_.label == width) batch.labels = std::move(cells.labels);
   const std::size_t label = selection_.label.value_or(width);
   if (label < width) batch.labels.resize(cells.rows);
+  const std::size_t weight = selection_.weight.value_or(width);
+  if (weight < width) batch.weights.resize(cells.rows);
   const int* feature_of = selection_.feature_of.data();
   if (cells.is_sparse()) {
-    const std::size_t first = source_->layout.first_index.value_or(0);
+    const std::size_t first = layout_.first_index.value_or(0);
     batch.starts = {0};
     batch.values.reserve(cells.values.size());
     batch.columns.reserve(cells.values.size());
@@ -189,6 +249,7 @@ Batch Table::arrange(Cells cells, const Block& block) const {
       cells.visit(row, [&](std::size_t index, double value) {
         if (index - first >= width) throw changed();
         if (index - first == label) batch.labels[row] = value;
+        if (index - first == weight) batch.weights[row] = value;
         if (feature_of[index - first] == Selection::unused) return;
         batch.columns.push_back(feature_of[index - first]);
         batch.values.push_back(value);
@@ -206,49 +267,52 @@ Batch Table::arrange(Cells cells, const Block& block) const {
         if (feature_of[column] != Selection::unused) to[feature_of[column]] = value;
       });
       if (label < width) batch.labels[row] = cells.values[row * width + label];
+      if (weight < width) batch.weights[row] = cells.values[row * width + weight];
     }
   }
   return batch;
 }
 
-void Table::read_share(const std::function<void(const Batch&)>& visit) const {
+void Table::read_share(const std::function<void(const Batch&)>& visit, std::size_t first,
+                       std::size_t end) const {
+  end = std::min(end, batches());
   const std::size_t ranks = readers_.cluster.size();
-  for (std::size_t next = readers_.cluster.rank(); next < batches();) {
+  for (std::size_t next = first + readers_.cluster.rank(); next < end;) {
     std::vector<const Block*> blocks;
     std::vector<Piece> pieces;
-    for (; next < batches() && blocks.size() < static_cast<std::size_t>(readers_.threads);
+    for (; next < end && blocks.size() < static_cast<std::size_t>(readers_.threads);
          next += ranks) {
       blocks.push_back(&survey_.blocks[next]);
-      pieces.push_back(source_->load(blocks.back()->begin, blocks.back()->end));
+      pieces.push_back(load(*blocks.back()));
     }
     std::vector<Batch> made(blocks.size());
-    parallel_for(readers_.threads, blocks.size(), [&](std::size_t i) {
-      made[i] = arrange(source_->parse(std::move(pieces[i]), uses_), *blocks[i]);
-    });
+    parallel_for(readers_.threads, blocks.size(),
+                 [&](std::size_t i) { made[i] = arrange(std::move(pieces[i]), *blocks[i]); });
     for (const Batch& batch : made) visit(batch);
   }
 }
 
 Batch Table::batch_with(std::uint64_t row) const {
   const Block& block = *(std::ranges::upper_bound(survey_.blocks, row, {}, &Block::first_row) - 1);
-  return arrange(source_->parse(source_->load(block.begin, block.end), uses_), block);
+  return arrange(load(block), block);
 }
 
 void Table::require_labels() const {
   if (has_labels()) return;
+  const std::string label = schema().label.value_or(Column{}).name;
   const std::string cure =
       format() == "IDX"    ? "name their file with --labels, or --test-labels for --test"
       : format() == "HDF5" ? "they belong in the dataset 'y'"
-      : schema().label && schema().named
-          ? "training had them in the column " + quoted_text(schema().label->name)
-          : "name their column with --label";
+      : !label.empty() && schema().named ? "training had them in the column " + quoted_text(label)
+                                         : "name their column with --label";
   throw InputError(fmt::format("{} has no labels; {}", path_, cure));
 }
 
 std::string Table::where(std::uint64_t place) const {
   const Block& block = *(std::ranges::upper_bound(survey_.blocks, place, {}, &Block::begin) - 1);
-  return fmt::format("{}{}{}", path_, source_->layout.has_lines ? ":" : ", row ",
-                     block.first_line + place - block.begin);
+  return fmt::format("{}{}{}", names_[place >> file_bits],
+                     sources_[place >> file_bits]->layout.has_lines ? ":" : ", row ",
+                     lines_left_out_ + block.first_line + place - block.begin);
 }
 
 InputError Table::error_at(std::uint64_t place, const std::string& message) const {

@@ -15,10 +15,14 @@ class Table {
   // broken or ambiguous. With `known`, the columns are those of a training table; categories that
   // it lacks follow its own.
   Table(const Readers& readers, const std::string& path, Reading reading,
+        const Schema* known = nullptr)
+      : Table(readers, std::vector{path}, std::move(reading), known) {}
+  // The rows of files that have the same columns, one after another.
+  Table(const Readers& readers, const std::vector<std::string>& paths, Reading reading,
         const Schema* known = nullptr);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] const std::string& format() const { return source_->layout.format; }
+  [[nodiscard]] const std::string& format() const { return layout_.format; }
   [[nodiscard]] const Schema& schema() const { return selection_.schema; }
   [[nodiscard]] bool has_labels() const { return selection_.label.has_value(); }
   // Throws InputError, saying how to give them, if it has none.
@@ -27,11 +31,17 @@ class Table {
   // The cells that the file spells out, which are few if it is sparse.
   [[nodiscard]] std::uint64_t cells() const { return survey_.cells; }
   [[nodiscard]] std::size_t batches() const { return survey_.blocks.size(); }
+  [[nodiscard]] bool is_sparse() const { return layout_.format == "LIBSVM"; }
+  [[nodiscard]] std::uint64_t skipped_lines() const { return survey_.bad_lines.count; }
+  // What the first file says of itself.
+  [[nodiscard]] const Layout& layout() const { return layout_; }
   // What was taken for granted, for the user to see.
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
   // Visits this rank's share of the batches in order: of n ranks, every nth from its own number.
-  void read_share(const std::function<void(const Batch&)>& visit) const;
+  // `first` must be a multiple of n.
+  void read_share(const std::function<void(const Batch&)>& visit, std::size_t first = 0,
+                  std::size_t end = nowhere) const;
   // The batch that holds a row.
   [[nodiscard]] Batch batch_with(std::uint64_t row) const;
 
@@ -39,18 +49,24 @@ class Table {
   [[nodiscard]] std::string where(std::uint64_t place) const;
 
  private:
+  void open(const std::vector<std::string>& paths, const Reading& reading, const Schema* known);
+  void tell_skipped();
+  [[nodiscard]] Piece load(const Block& block) const;
   void select(const Reading& reading, const Schema* known);
   void take_survey();
   void place_indices(const Reading& reading, const Schema* known);
-  bool find_text_columns(bool known);
+  bool find_text_columns(bool known, bool skips);
   void check_marks() const;
   void list_categories();
-  [[nodiscard]] Batch arrange(Cells cells, const Block& block) const;
+  [[nodiscard]] Batch arrange(Piece piece, const Block& block) const;
   [[nodiscard]] InputError error_at(std::uint64_t place, const std::string& message) const;
 
   Readers readers_;
   std::string path_;
-  std::unique_ptr<Source> source_;
+  std::vector<std::string> names_;
+  std::uint64_t lines_left_out_;
+  Sources sources_;
+  Layout layout_;
   Selection selection_;
   Uses uses_;
   Survey survey_;

@@ -36,7 +36,9 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
     return InputError(
         fmt::format("{}: the label {} {}", table.path(), quoted_text(column.name), why));
   };
-  if (profile.rows == 0) throw refuse("is missing in all rows that are left for training");
+  if (profile.rows == 0)
+    throw InputError(fmt::format("{}: no row with a label in {} is left for training", table.path(),
+                                 quoted_text(column.name)));
   if (label.least == label.most)
     throw refuse(
         fmt::format("is {} in all training rows, so there is nothing to learn; is --label right?",
@@ -63,6 +65,10 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
     notices.push_back(fmt::format("the label {} has {} classes in {}; is --label right?",
                                   quoted_text(column.name), format_count(target.classes.size()),
                                   counted(profile.rows, "row")));
+  } else if (target.classes.size() > 20 && is_number && task == "auto") {
+    notices.push_back(fmt::format(
+        "the label {} is taken as {} classes; if it is an amount, give --task regression",
+        quoted_text(column.name), format_count(target.classes.size())));
   }
   return target;
 }

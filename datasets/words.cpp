@@ -29,7 +29,8 @@ std::string doubt_about(const WordCounts& words) {
     if (count == 1 &&
         (plain == "total" || plain == "totals" || plain == "grand total" || plain == "sum"))
       return quoted_text(word) + " in one row; if that row sums the others, delete it";
-    const auto [twin, is_new] = seen.emplace(plain, word);
+    const std::string uncommented = plain.substr(0, plain.find(" #"));
+    const auto [twin, is_new] = seen.emplace(uncommented, word);
     if (!is_new && plain.size() > 1)
       return fmt::format("both {} and {}, which are taken as two categories",
                          quoted_text(twin->second), quoted_text(word));

@@ -108,8 +108,8 @@ std::unique_ptr<TableWriter> csv_writer(const std::filesystem::path& path, const
 }
 
 std::string csv_cell(const std::string& text) {
-  const bool runs = text.find_first_of("=+-@\t\r") == 0 && !parse_real(text);
-  const std::string safe = runs ? "'" + text : text;
+  const bool runs = text.find_first_of("=+-@\t\r") == 0 && text.size() > 1 && !parse_real(text);
+  std::string safe = runs ? "'" + text : text;
   if (safe.find_first_of(",;\"\t\r\n") == std::string::npos) return safe;
   std::string cell = "\"";
   for (const char c : safe) cell.append(c == '"' ? 2 : 1, c);

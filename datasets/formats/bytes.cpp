@@ -11,18 +11,19 @@
 
 namespace tessera::datasets {
 
-Bytes::Bytes(std::string path) : path_(std::move(path)), file_(nullptr, gzclose) {
+Bytes::Bytes(const std::string& path, const std::string& shown_name)
+    : path_(shown_name.empty() ? path : shown_name), file_(nullptr, gzclose) {
   std::error_code absent;
-  if (path_ == "-" || std::filesystem::is_other(path_, absent)) {
+  if (path == "-" || std::filesystem::is_other(path, absent)) {
     throw InputError(fmt::format(
         "{} is a pipe or a device, and a table is read more than once; save it to a file", path_));
   }
-  file_.reset(gzopen(path_.c_str(), "rb"));
+  file_.reset(gzopen(path.c_str(), "rb"));
   if (!file_) throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));
   gzbuffer(file_.get(), 1U << 15U);
   const bool plain = gzdirect(file_.get()) != 0;
   check();
-  if (plain) size_ = std::filesystem::file_size(path_);
+  if (plain) size_ = std::filesystem::file_size(path);
 }
 
 std::string_view Bytes::at(std::uint64_t offset, std::size_t length) {

@@ -15,7 +15,7 @@ namespace tessera::datasets {
 class Bytes {
  public:
   // Throws InputError, here and on reading.
-  explicit Bytes(std::string path);
+  explicit Bytes(const std::string& path, const std::string& shown_name = {});
 
   // Shorter only at the end of the file, and valid until the next call.
   std::string_view at(std::uint64_t offset, std::size_t length);

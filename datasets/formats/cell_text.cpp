@@ -102,9 +102,20 @@ CellScanner::After CellScanner::take(std::string_view& cell) {
     if (!cell.empty() && !(is_plain(cell.front()) && is_plain(cell.back()))) cell = trimmed(cell);
     return leave(stop);
   }
+  const std::uint64_t first_line = line;
+  const After after = take_quoted(start, cell);
+  if (after == After::junk) {
+    at = std::find(start, end_, line_end_) + 1;
+    line = first_line + 1;
+  }
+  return after;
+}
+
+CellScanner::After CellScanner::take_quoted(const char* start, std::string_view& cell) {
   unquoted_.clear();
-  for (++stop;; ++stop) {
-    if (stop == end_) return After::junk;
+  const char* stop = start + 1;
+  for (;; ++stop) {
+    if (stop == end_ || static_cast<std::size_t>(stop - start) > longest_quote) return After::junk;
     if (*stop == '"' && *++stop != '"') break;
     line += *stop == line_end_ ? 1 : 0;
     if (*stop != '\r' || stop + 1 == end_ || stop[1] != '\n')
@@ -117,7 +128,8 @@ CellScanner::After CellScanner::take(std::string_view& cell) {
 bool CellScanner::take_row(std::vector<std::string>& cells) {
   for (After after = After::cell; after == After::cell;) {
     std::string_view cell;
-    if ((after = take(cell)) == After::junk) return false;
+    after = take(cell);
+    if (after == After::junk) return false;
     cells.emplace_back(cell);
   }
   return true;

@@ -68,6 +68,9 @@ inline const char* scan_number(const char* at, std::array<char, 2> decimal, doub
   return at;
 }
 
+// A quote that is not closed within this many bytes is broken.
+inline constexpr std::size_t longest_quote = 1 << 20;
+
 // Walks the cells of rows. With a space as the separator, any run of spaces and tabs is one.
 class CellScanner {
  public:
@@ -101,7 +104,8 @@ class CellScanner {
   }
 
   // Takes the cell at `at`, without quotes or padding; it is valid until the next is taken.
-  // Junk is a quote that is not closed, or text after a closing one.
+  // Junk is a quote that is not closed, or text after a closing one; it ends with the line that
+  // it starts on.
   After take(std::string_view& cell);
   // Takes the rest of the row, and returns whether it had no junk.
   bool take_row(std::vector<std::string>& cells);
@@ -110,6 +114,8 @@ class CellScanner {
   std::uint64_t line = 0;  // from 0
 
  private:
+  After take_quoted(const char* start, std::string_view& cell);
+
   const char* end_;
   char separator_, line_end_;
   std::array<bool, 256> padding_{};

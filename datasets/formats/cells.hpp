@@ -58,7 +58,21 @@ class Words {
   std::array<std::uint32_t, 1024> recent_{};
 };
 
+// Lines that were passed over, and the first few of them.
+struct Skipped {
+  std::uint64_t count = 0;
+  std::vector<Fault> first = {};
+
+  void add(const Skipped& more) {
+    count += more.count;
+    first.insert(first.end(), more.first.begin(), more.first.end());
+    std::ranges::sort(first, {}, &Fault::place);
+    first.resize(std::min<std::size_t>(first.size(), 5));
+  }
+};
+
 struct Cells : Batch {
+  Skipped bad_lines, comments;  // only comments that look like rows
   Words words;
   std::uint64_t lines = 0;
   std::array<std::uint64_t, mark_kinds> first_marks{nowhere, nowhere, nowhere, nowhere};

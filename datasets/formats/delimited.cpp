@@ -21,7 +21,10 @@ std::size_t count_of(char wanted, std::string_view text) {
 class Delimited final : public TextSource {
  public:
   Delimited(Bytes bytes, const Reading& reading, const Schema* known)
-      : TextSource(std::move(bytes), reading), notation_(reading.decimal, reading.missing_marks) {
+      : TextSource(std::move(bytes), reading),
+        notation_(reading.decimal, reading.missing_marks),
+        skips_(reading.skips_bad_lines),
+        keeps_empty_rows_(reading.keeps_empty_rows) {
     // Enough for the first rows, however long they are.
     Piece first = TextSource::load(layout.begin, layout.begin + (1 << 16));
     if (count_of(line_end_, first.bytes) < 50)
@@ -30,6 +33,8 @@ class Delimited final : public TextSource {
     separator_ = reading.separator != 0 ? reading.separator : find_separator(start);
     header_ = find_header(start, separator_, reading, known, layout);
     layout.begin = std::min(layout.begin, first.end);
+    has_comments_ =
+        finds_comments(std::string_view(first.bytes).substr(layout.begin - first.begin));
     layout.format = separator_ == '\t' ? "TSV" : separator_ == ' ' ? "text" : "CSV";
     layout.points_may_group = separator_ == ';';
     decimal_ = notation_.marks_between(separator_);
@@ -51,10 +56,12 @@ class Delimited final : public TextSource {
       unsigned marks = 0;
       const Row row =
           parse_row(scanner, uses.data(), &cells.values[cells.rows * width], cells.words, marks);
-      if (!row.fault.empty()) {
+      if (!row.fault.empty() && !skips_) {
         cells.fault = {place, row.fault};
         break;
       }
+      if (!row.fault.empty()) cells.bad_lines.add({1, {{place, row.fault}}});
+      if (row.commented_out) cells.comments.add({1, {{place, ""}}});
       if (!row.kept) continue;
       for (unsigned fresh = marks & ~seen; fresh != 0; fresh &= fresh - 1)
         cells.first_marks.at(std::countr_zero(fresh)) = place;
@@ -72,41 +79,69 @@ class Delimited final : public TextSource {
   struct Row {
     bool kept = false;
     std::string fault = {};
+    bool commented_out = false;
   };
+
+  // Most rows start with a # only if that is part of their first cell.
+  [[nodiscard]] bool finds_comments(std::string_view start) const {
+    std::size_t marked = 0;
+    for (std::size_t at = 0; at < start.size(); at = start.find(line_end_, at) + 1)
+      marked += start[at] == '#' ? 1 : 0;
+    return 2 * marked <= count_of(line_end_, start);
+  }
+
+  // A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
+  [[nodiscard]] bool is_comment(const char* row) const {
+    if (*row != '#' || !has_comments_) return false;
+    const char* end = row;
+    while (*end != separator_ && *end != line_end_) ++end;
+    return !notation_.is_missing({row, end}) &&
+           !(row[1] >= 'A' && row[1] <= 'Z' && (end[-1] == '!' || end[-1] == '?'));
+  }
 
   Row parse_row(CellScanner& scanner, const Use* uses, double* values, Words& words,
                 unsigned& marks) const {
     const char* start = scanner.at;
     const std::uint64_t line = scanner.line;
     const std::size_t width = layout.width;
+    if (is_comment(start)) {
+      std::vector<std::string> cells;
+      return {false, {}, scanner.take_row(cells) && cells.size() == width};
+    }
     std::size_t column = 0;
     std::size_t empty = 0;
     std::size_t names = 0;
+    std::string stray;
     After after = After::cell;
     for (; after == After::cell && column < width; ++column) {
-      if (scans_ && uses[column] == Use::any) {
+      if (scans_ && uses[column] <= Use::number)
         column = scan_plain_cells(scanner, uses, values, column, marks);
-      }
-      if (scans_ && uses[column] == Use::any) {
+      if (scans_ && uses[column] <= Use::number) {
         unsigned mark = 0;
         const char* end =
             scan_number(scanner.past_padding(scanner.at), decimal_, values[column], mark);
-        if (end != nullptr && (after = scanner.leave(end)) != After::junk) {
+        after = end != nullptr ? scanner.leave(end) : After::junk;
+        if (after != After::junk) {
           marks |= mark;
           continue;
         }
       }
       std::string_view cell;
-      if ((after = scanner.take(cell)) == After::junk) return {false, broken_quote};
+      after = scanner.take(cell);
+      if (after == After::junk) return {false, broken_quote};
       empty += cell.empty() ? 1 : 0;
       names += names == column && column < header_.size() && cell == header_[column] ? 1 : 0;
       values[column] = value_of(cell, uses[column], words, marks);
+      if (uses[column] == Use::number && Words::is_word(values[column]))
+        stray = quoted_text(cell) + " is not a number";
     }
-    if (after == After::row && column == width && empty < width && (names < width || width == 1))
-      return {true};
+    const bool is_blank = empty == width && !(keeps_empty_rows_ && width > 1);
+    if (after == After::row && column == width && !is_blank && (names < width || width == 1))
+      return {stray.empty(), stray};
     scanner.at = start;
     scanner.line = line;
-    return judge_odd_row(scanner, names == width);
+    const Row row = judge_odd_row(scanner, names == width);
+    return row.kept ? Row{stray.empty(), stray} : Row(row);
   }
 
   // The common case, in registers: numbers that the separator follows at once. Returns the column
@@ -117,7 +152,7 @@ class Delimited final : public TextSource {
     const std::array<char, 2> decimal = decimal_;
     const char* at = scanner.at;
     unsigned seen = marks;
-    for (const std::size_t last = layout.width - 1; column < last && uses[column] == Use::any;
+    for (const std::size_t last = layout.width - 1; column < last && uses[column] <= Use::number;
          ++column) {
       while (*at == ' ') ++at;
       if (const unsigned digit = static_cast<unsigned char>(*at) - '0';
@@ -141,7 +176,7 @@ class Delimited final : public TextSource {
     if (use == Use::none || notation_.is_missing(cell)) return missing;
     // Most words start with a letter, and of numbers only infinity does.
     const char first = static_cast<char>(cell[0] | 0x20);
-    if (use == Use::any && (first < 'a' || first > 'z' || first == 'i')) {
+    if (use <= Use::number && (first < 'a' || first > 'z' || first == 'i')) {
       if (const auto number = notation_.number(cell, marks)) return *number;
     }
     return words.cell(cell);
@@ -165,9 +200,11 @@ class Delimited final : public TextSource {
   }
 
   Notation notation_;
+  bool skips_, keeps_empty_rows_;
   std::vector<std::string> header_;
   std::array<char, 2> decimal_{};
   bool scans_ = true;
+  bool has_comments_ = true;
 };
 
 }  // namespace

@@ -38,10 +38,7 @@ std::vector<Row> first_rows(const TableStart& start, char separator, std::size_t
        !scanner.done() && rows.size() < most && (cells < 50 * most || rows.size() < 20);) {
     Row row{static_cast<std::size_t>(scanner.at - start.text.data()), 0, scanner.line, 0, {}};
     if (!scanner.take_row(row.cells)) {
-      const std::size_t end = start.text.find(start.line_end, row.begin);
-      row.cells = {std::string(start.text.substr(row.begin, end - row.begin))};
-      scanner.at = start.text.data() + end + 1;
-      scanner.line = row.line + 1;
+      row.cells = {std::string(start.text.data() + row.begin, scanner.at - 1)};
     }
     row.end = scanner.at - start.text.data();
     row.next_line = scanner.line;
@@ -77,29 +74,37 @@ struct Evidence {
   std::size_t words_over_numbers = 0;
   std::vector<double> numbers_over_numbers;
   std::size_t recurring_words = 0, lone_words = 0;
+  std::size_t outliers = 0;  // numbers beyond all of five or more below them
 
   Evidence(const Row& first, Rows body, const Notation& notation, const Schema* known) {
     std::set<std::string_view> categories;
-    for (std::size_t i = 0; known != nullptr && i <= known->features.size(); ++i) {
-      if (i == known->features.size() && !known->label) break;
-      const Column& column = i < known->features.size() ? known->features[i] : *known->label;
+    const auto learn = [&](const Column& column) {
       categories.insert(column.categories.begin(), column.categories.end());
+    };
+    if (known != nullptr) {
+      std::ranges::for_each(known->features, learn);
+      if (const auto& label = known->label) learn(*label);
     }
     for (std::size_t column = 0; column < first.cells.size(); ++column) {
       const std::string& cell = first.cells[column];
       if (notation.is_missing(cell)) continue;
+      const auto number = number_in(cell, notation);
       std::size_t numbers = 0;
+      std::size_t lower = 0;
+      std::size_t higher = 0;
       std::multiset<std::string_view> words;
       for (const Row& row : body) {
         if (column >= row.cells.size() || notation.is_missing(row.cells[column])) continue;
-        if (number_in(row.cells[column], notation)) {
+        if (const auto below = number_in(row.cells[column], notation)) {
           ++numbers;
+          lower += below < number ? 1 : 0;
+          higher += below > number ? 1 : 0;
         } else {
           words.insert(row.cells[column]);
         }
       }
-      const auto number = number_in(cell, notation);
       if (number && numbers >= words.size()) {
+        outliers += numbers >= 5 && std::max(lower, higher) == numbers ? 1 : 0;
         numbers_over_numbers.push_back(*number);
       } else if ((words.contains(cell) && numbers <= words.size()) || categories.contains(cell)) {
         ++recurring_words;
@@ -116,7 +121,7 @@ struct Evidence {
   [[nodiscard]] std::optional<bool> is_header() const {
     const std::vector<double>& numbers = numbers_over_numbers;
     if (numbers.empty()) {
-      if (words_over_numbers > recurring_words ||
+      if ((words_over_numbers > 0 && words_over_numbers >= recurring_words) ||
           2 * recurring_words < lone_words + words_over_numbers)
         return true;
       if (words_over_numbers == 0 && recurring_words > lone_words) return false;
@@ -130,7 +135,8 @@ struct Evidence {
                                       return b != a + 1;
                                     }) == numbers.end();
     if (counting && named) return true;
-    if (words_over_numbers > 0 || (rising && named)) return std::nullopt;
+    if (words_over_numbers > 0 || (rising && (named || outliers == numbers.size())))
+      return std::nullopt;
     if (counting && recurring_words == 0 && numbers[0] == 0) return std::nullopt;
     return false;
   }
@@ -181,12 +187,17 @@ class HeaderSearch {
       break;
     }
     // A separator at the end of every row makes no column.
+    const auto is_known = [&](std::size_t width) {
+      if (known == nullptr) return false;
+      const std::size_t with_ignored = known->features.size() + known->ignored.size();
+      return width == known->features.size() || width == with_ignored || width == with_ignored + 1;
+    };
     std::size_t reach = 0;
     for (const Row& row : rows_) {
       if (row.cells.size() == width_ || row.cells.size() + 1 == width_)
         reach = std::max(reach, row.reach());
     }
-    width_ = reach;
+    if (is_known(reach) || !is_known(width_)) width_ = reach;
   }
 
   std::vector<std::string> apply(Layout& layout) const {
@@ -199,6 +210,11 @@ class HeaderSearch {
       const std::size_t after_padded = std::exchange(first, 0);
       while (first + 1 < rows_.size() && is_title(first, false)) ++first;
       if (first != after_padded) header = is_header(first);
+      if (first != after_padded && header.value_or(false) && !reading_.header &&
+          rows_[first].filled() == 1 && fits(rows_[after_padded])) {
+        first = after_padded;
+        header = is_header(first);
+      }
     }
     const Row& row = rows_[first];
     const std::uint64_t line = layout.first_line + row.line;
@@ -267,8 +283,11 @@ class HeaderSearch {
                                    counted(names.size(), "name"), counted(width_, "cell")));
     }
     names.resize(width_);
-    layout.numbers_rows = width_ > 2 && (names[0].empty() || names[0] == "Unnamed: 0") &&
-                          first_cells_differ(below(number));
+    layout.numbers_rows = width_ > 2 && names[0].empty() &&
+                          (first_cells_differ(below(number)) ||
+                           std::ranges::all_of(below(number), [](const Row& one) {
+                             return parse_integer(one.cells[0]).has_value();
+                           }));
     for (std::size_t column = 0; column < width_; ++column) {
       if (names[column].empty()) names[column] = fmt::format("x{}", column + 1);
       if (is_utf8(names[column])) continue;
@@ -276,7 +295,11 @@ class HeaderSearch {
           fmt::format("{}:{}: the name of column {} is not UTF-8; save the file as UTF-8",
                       start_.path, line, column + 1));
     }
-    if (!reading_.header && numbers(row) > 0) {
+    if (!reading_.header && start_.text[row.begin] == '#' && !row.cells[0].starts_with('#')) {
+      layout.notices.push_back(fmt::format(
+          "{}: the comment on line {} is taken as the header; --skip-lines {} passes over it",
+          start_.path, line, line));
+    } else if (!reading_.header && numbers(row) > 0) {
       layout.notices.push_back(fmt::format(
           "{}: line {} is taken as the header, though it has numbers; --header no makes it a row",
           start_.path, line));

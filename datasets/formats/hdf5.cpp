@@ -84,7 +84,7 @@ class Hdf5 final : public ArraySource {
   void adopt(const std::string& path, Schema schema) {
     if (schema.features.size() != layout.width)
       throw InputError(fmt::format("{} is damaged: X has not the columns that it lists", path));
-    own_ = std::move(schema);
+    layout.origin = own_ = std::move(schema);
     layout.first_index = own_.first_index;
     for (std::size_t i = 0; i < layout.width; ++i) {
       if (own_.named) layout.names.push_back(own_.features[i].name);

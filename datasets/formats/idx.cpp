@@ -53,7 +53,7 @@ class IdxArray {
   }
 
   [[nodiscard]] std::vector<double> decode(std::string_view loaded) const {
-    const std::size_t size = size_of_type(type_);
+    const std::size_t size = std::max<std::size_t>(size_of_type(type_), 1);
     const auto* unsigned_bytes = reinterpret_cast<const unsigned char*>(loaded.data());
     if (type_ == 8) return {unsigned_bytes, unsigned_bytes + loaded.size()};
     std::vector<double> values(loaded.size() / size);

@@ -25,7 +25,8 @@ class Libsvm final : public TextSource {
   Libsvm(Bytes bytes, const Reading& reading)
       : TextSource(std::move(bytes), reading),
         notation_(0, reading.missing_marks),
-        scans_(notation_.scans()) {
+        scans_(notation_.scans()),
+        skips_(reading.skips_bad_lines) {
     layout.format = "LIBSVM";
     layout.label_name = "label";
     layout.labels_apart = true;
@@ -43,8 +44,13 @@ class Libsvm final : public TextSource {
       const std::uint64_t place = piece.begin + cells.lines;
       if (std::string fault = parse_line(&text[at], &text[end], uses.back(), cells);
           !fault.empty()) {
-        cells.fault = {place, std::move(fault)};
-        return cells;
+        if (!skips_) {
+          cells.fault = {place, std::move(fault)};
+          return cells;
+        }
+        cells.bad_lines.add({1, {{place, std::move(fault)}}});
+        cells.values.resize(cells.starts.back());
+        cells.columns.resize(cells.starts.back());
       }
       cells.places.resize(cells.rows, place);
       at = end + 1;
@@ -67,8 +73,10 @@ class Libsvm final : public TextSource {
       if (first.find(',') != std::string_view::npos)
         return fmt::format("{} is more than one label, and a row may have only one",
                            quoted_text(first));
-      if (!notation_.is_missing(first) && !(label_use == Use::any && number(first, label)))
+      if (!notation_.is_missing(first) && !(label_use <= Use::number && number(first, label))) {
+        if (label_use == Use::number) return quoted_text(first) + " is not a number";
         label = cells.words.cell(first);
+      }
       at += first.size();
     }
     bool ordered = true;
@@ -121,7 +129,7 @@ class Libsvm final : public TextSource {
   }
 
   Notation notation_;
-  bool scans_;
+  bool scans_, skips_;
 };
 
 }  // namespace

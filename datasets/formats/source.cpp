@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/error.hpp"
+#include "datasets/formats/cell_text.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -17,7 +18,7 @@ constexpr auto none = std::string_view::npos;
 
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
                                     const Schema* known) {
-  Bytes bytes(path);
+  Bytes bytes(path, reading.shown_name);
   const std::string start(bytes.at(0, start_bytes));
   if (looks_like_idx(start)) return open_idx(std::move(bytes), reading);
   if (!reading.labels_file.empty()) {
@@ -50,23 +51,32 @@ TextSource::TextSource(Bytes bytes, const Reading& reading) : bytes_(std::move(b
   }
 }
 
-// The first line end from `from` on that is not within quotes. `text` starts with a row.
-std::size_t TextSource::row_end(std::string_view text, std::size_t from) const {
+// The first line end from `from` on that is not within quotes, as CellScanner takes them. `text`
+// starts with a row. There is none if more of the file is needed to tell.
+std::size_t TextSource::row_end(std::string_view text, std::size_t from, bool is_all) const {
+  const auto is_padding = [&](char c) {
+    return c != separator_ && c != line_end_ && std::string_view(" \t\r\n\x1a").find(c) != none;
+  };
+  const auto is_edge = [&](char c) { return c == separator_ || c == line_end_; };
   std::size_t end = text.find(line_end_, from);
   for (std::size_t at = 0; separator_ != 0 && end != none;) {
     const std::size_t quote = text.substr(0, end).find('"', at);
     if (quote == none) break;
     at = quote + 1;
-    const auto is_padding = [&](char c) { return c != separator_ && (c == ' ' || c == '\t'); };
-    std::size_t start = quote;
-    while (start > 0 && is_padding(text[start - 1])) --start;
-    const bool opens = start == 0 || text[start - 1] == separator_ ||
-                       text[start - 1] == line_end_ || (separator_ == ' ' && start < quote);
-    if (!opens) continue;
-    do {
-      at = text.find('"', at);
-      if (at == none || ++at == text.size()) return none;
-    } while (text[at] == '"' && ++at > 0);
+    std::size_t before = quote;
+    while (before > 0 && is_padding(text[before - 1])) --before;
+    if (before > 0 && !is_edge(text[before - 1]) && (separator_ != ' ' || before == quote))
+      continue;
+
+    std::size_t close = text.find('"', at);
+    while (close < text.size() - 1 && text[close + 1] == '"') close = text.find('"', close + 2);
+    bool whole = close - quote <= longest_quote;
+    std::size_t after = whole ? close + 1 : std::min(quote + longest_quote + 1, text.size());
+    while (whole && after < text.size() && is_padding(text[after])) ++after;
+    if (after == text.size() && !is_all) return none;
+    whole = whole && (after == text.size() || is_edge(text[after]) ||
+                      (separator_ == ' ' && after > close + 1));
+    at = whole ? close + 1 : text.find(line_end_, quote);
     if (at > end) end = text.find(line_end_, at);
   }
   return end;
@@ -76,13 +86,12 @@ Piece TextSource::load(std::uint64_t begin, std::uint64_t until) {
   const std::size_t least = until - begin;
   for (std::size_t slack = 1 << 12;; slack *= 4) {
     const std::string_view text = bytes_.at(begin, least + slack);
-    const std::size_t end = row_end(text, least - 1);
+    const std::size_t end = row_end(text, least - 1, text.size() < least + slack);
     if (end != none) return {begin, begin + end + 1, std::string(text.substr(0, end + 1))};
     if (text.size() < least + slack)
       return {begin, begin + text.size(),
               std::string(text) + (text.ends_with(line_end_) ? "" : std::string{line_end_})};
     if (slack < longest_row) continue;
-    // The parser names a quote that is left open.
     Piece piece{begin, begin + text.size(), std::string(text) + line_end_};
     piece.cells.fault = {begin, "a row from here on is longer than 256 MiB"};
     return piece;

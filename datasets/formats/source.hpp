@@ -23,6 +23,7 @@ struct Layout {
   std::optional<std::string> label_name;
   bool labels_apart = false;
   bool points_may_group = false;
+  std::optional<Schema> origin;  // of the file that it was converted from
 
   // Offsets are in bytes of text, or in rows. `end` is known only if any offset is quick to reach.
   std::uint64_t begin = 0;
@@ -33,7 +34,7 @@ struct Layout {
 };
 
 // How a column's cells are taken. The last use is that of labels apart from the columns.
-enum class Use : std::uint8_t { any, text, none };
+enum class Use : std::uint8_t { any, number, text, none };
 using Uses = std::vector<Use>;
 
 struct Piece {
@@ -81,7 +82,7 @@ class TextSource : public Source {
   char separator_ = 0;
 
  private:
-  [[nodiscard]] std::size_t row_end(std::string_view text, std::size_t from) const;
+  [[nodiscard]] std::size_t row_end(std::string_view text, std::size_t from, bool is_all) const;
 };
 
 // A source of numbered rows of one width.

@@ -27,6 +27,12 @@ std::vector<Option> model_and_data(const std::string& data_name, const std::stri
            .positional = true}};
 }
 
+datasets::Reading every_row(const Options& options) {
+  datasets::Reading reading(options);
+  reading.keeps_empty_rows = true;
+  return reading;
+}
+
 // A model and the table that it is to answer for.
 class Sitting {
  public:
@@ -34,7 +40,7 @@ class Sitting {
       : context(frontend.cluster, options, frontend.notify),
         model(load_model(options.text("model"), context.device())),
         table({frontend.cluster, context.device().threads}, options.text("data"),
-              datasets::Reading(options), &model->schema()),
+              every_row(options), &model->schema()),
         since_launch_(frontend.supervision.since_launch) {
     tell(table.notices());
     const double rows =
@@ -205,8 +211,7 @@ Report explain(const Frontend& frontend, const Options& options) {
     return model->explain(question);
   }
   Cluster alone;
-  const datasets::Table table({alone}, options.text("data"), datasets::Reading(options),
-                              &model->schema());
+  const datasets::Table table({alone}, options.text("data"), every_row(options), &model->schema());
   for (const std::string& notice : table.notices()) {
     if (frontend.notify) frontend.notify(notice);
   }

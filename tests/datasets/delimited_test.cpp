@@ -45,6 +45,11 @@ std::map<std::string, std::string> ordinary_forms() {
       {"padded titles", "Weighings,,,\nExported,today,,\n,,,\n" + clean},
       {"title with an open quote", "\"Weighings\n" + clean},
       {"comments", "# by the lab\n" + header + "# first week\n" + body},
+      {"a row behind a #", header + "#9,green,1,c\n" + body},
+      {"pandas's index, repeated and read back",
+       ",Unnamed: "
+       "0,size,colour,mass,kind\n0,0,1.5,red,10,a\n1,1,-2.25,blue,,b\n0,2,3,red,1200,a\n1,3,0.5,"
+       "blue,7,b\n2,4,4,red,8,a\n"},
       {"numpy's header", "# " + clean},
       {"separator at each end", replaced(clean, "\n", ",\n")},
       {"separator at the rows' ends", header + replaced(body, "\n", ",\n")},
@@ -78,6 +83,10 @@ TEST_F(Delimited, NeedsNoHeaderAndSaysWhatItSkips) {
   EXPECT_EQ(rows_of(open(body)), expected);
   EXPECT_THAT(names_of(open(body)), ElementsAre("x1", "x2", "x3"));
   EXPECT_THAT(open(clean).notices(), IsEmpty());
+  EXPECT_THAT(names_of(open("Weighings,,,\n" + body)), ElementsAre("x1", "x2", "x3"));
+  EXPECT_THAT(open(clean + "#1,red,1,a\n").notices(),
+              ElementsAre(HasSubstr("skipped 1 row behind a #")));
+  EXPECT_EQ(open("colour,y\n#ff0000,1\n#00ff00,0\nnone,1\n").rows(), 3);
   EXPECT_EQ(rows_of(open("|1x3 Cross validator\n" + body)), expected);
   EXPECT_THAT(open("Weighings\n" + clean).notices(),
               ElementsAre(HasSubstr("above line 2 is taken as a title: 'Weighings'")));
@@ -136,6 +145,7 @@ TEST_F(Delimited, RefusesWhatIsBrokenOrAmbiguousWithItsLine) {
       {"a;b\n1.5;1\n2,5;0\n", ":3: a number here has a comma, and one at"},
       {"a,b\n\"1,234.5\",1\n7,0\n", "give --decimal point"},
       {"0,1,2,3\n5,1,0,1\n2,2,7,0\n", ":1: this line ('0,1,2,3') may be a header or a row"},
+      {"400,410,420\n1,0,1\n1,2,0\n3,0,1\n1,1,1\n2,0,0\n", "may be a header or a row"},
       {"1.5,oops,3,1\n5,1,0,1\n2,2,7,0\n", "--header"},
       {"a,b\n1,caf\xE9\n2,tea\n", "not UTF-8"},
       {std::string("\xFF\xFE"
@@ -166,6 +176,44 @@ TEST_F(Delimited, OptionsSettleWhatIsAmbiguous) {
               ElementsAre("02 -> 1", "4 -> 0", "5more -> 1"));
 }
 
+TEST_F(Delimited, SkipsBadLinesIfAskedInAnyBlocks) {
+  const std::string text = header +
+                           "1.5,red,10,a\n7,\"red,1,a\n-2.25,\"blue\",,b\n3,red,1200,a\n1,red\n0.5,"
+                           "blue,7,b\noops,pink,1,c\n4,red,8,a\n5,\"open\n";
+  for (const std::size_t size : {1, 11, 30, 1 << 20}) {
+    block_size = size;
+    const datasets::Table table = open(text, {{"bad-lines", "skip"}});
+    EXPECT_EQ(rows_of(table), expected);
+    EXPECT_THAT(table.notices(),
+                ElementsAre(testing::AllOf(
+                    HasSubstr("skipped 4 bad lines"), HasSubstr(":3: a quote"),
+                    HasSubstr(":6: this row has 2 cells"), HasSubstr(":8: 'oops'"))));
+  }
+  EXPECT_THAT(rows_of(open("1 1:1\n0 1:2 2:\n0 2:3\n", {{"bad-lines", "skip"}})),
+              ElementsAre("1|0 -> 1", "0|3 -> 0"));
+}
+
+TEST_F(Delimited, JoinsFilesThatHaveTheSameColumns) {
+  const std::size_t middle = clean.find("3,red");
+  const Words paths{
+      scratch.write("a.csv", clean.substr(0, middle)),
+      write_gzip(scratch, "b.gz", replaced(header + clean.substr(middle), ",", "\t"))};
+  const datasets::Table table(readers, paths, {});
+  EXPECT_EQ(rows_of(table), expected);
+  EXPECT_EQ(table.where(table.batch_with(3).places[1]), paths[1] + ":3");
+  EXPECT_THAT(
+      refusal([&] {
+        static_cast<void>(
+            datasets::Table(readers, paths + Words{scratch.write("c.csv", body)}, {}).rows());
+      }),
+      HasSubstr("c.csv has not the columns of"));
+}
+
+TEST_F(Delimited, KeepsTrainingsDecimalMark) {
+  const datasets::Schema known = open("a\tb\n1.200\t1\n", {{"decimal", "comma"}}).schema();
+  EXPECT_THAT(rows_of(open("a\tb\n2.900\t1\n", {}, &known)), ElementsAre("2900 -> 1"));
+}
+
 TEST_F(Delimited, ChoosesColumnsByNameOrNumber) {
   EXPECT_EQ(rows_of(open(clean, {{"label", "colour"}, {"ignore", "1,mass"}}))[0], "a -> red");
   EXPECT_EQ(rows_of(open(body, {{"label", "none"}}))[0], "1.5|red|10|a");
@@ -191,7 +239,11 @@ TEST_F(Delimited, FindsTheTrainingColumnsInAnotherFile) {
   EXPECT_EQ(first_row("kind;mass;note;colour;size\nb;9;x;green;0,5\n"), "0.5|green|9 -> b");
   EXPECT_EQ(first_row("mass,size,colour\n9,1,red\n"), "1|red|9");
   EXPECT_EQ(first_row("7,1,red,9,b\n"), "1|red|9 -> b");
-  EXPECT_EQ(first_row("7,1,red,9\n"), "1|red|9");
+  EXPECT_THAT(refused("7,1,red,9\n", {}, &known), HasSubstr("may be the label or 'id'"));
+  EXPECT_EQ(rows_of(open("7,1,red,9\n", {{"label", "none"}}, &known))[0], "1|red|9");
+  EXPECT_EQ(first_row("1,red,\n"), "1|red|missing");
+  EXPECT_THAT(open("1,red,9\n", {}, &known).notices(),
+              ElementsAre(HasSubstr("matched by their place, with no label")));
   EXPECT_EQ(first_row("1,red,9\n"), "1|red|9");
   EXPECT_THAT(
       refused("size,Colour,mass\n1,red,2\n", {}, &known),

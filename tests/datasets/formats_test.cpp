@@ -43,6 +43,23 @@ TEST_F(Libsvm, TestFileMayHaveFewerOrMoreFeatures) {
   EXPECT_THAT(rows_of(open("1 0:5\n", {{"first-index", "0"}}, &known)), ElementsAre("5|0|0 -> 1"));
 }
 
+TEST_F(Libsvm, AfterTrainingOnATableHasOnlyItsFeatures) {
+  const datasets::Schema known = open("id,a,b,y\n7,1,2,0\n", {{"ignore", "id"}}).schema();
+  EXPECT_THAT(rows_of(open("1 1:5 2:6\n", {}, &known)), ElementsAre("5|6 -> 1"));
+  EXPECT_THAT(open("1 1:5\n", {}, &known).notices(),
+              ElementsAre(HasSubstr("taken to count from 1")));
+}
+
+TEST_F(Hdf5, StandsForTheFileThatItWasConvertedFrom) {
+  const std::string path = scratch.write("first.csv", "0,9,5,6\n1,8,7,3\n");
+  ASSERT_EQ(
+      run(scratch, tessera(0, {"convert", path, "--label", "1", "--ignore", "2", "-o", "t.h5"}))
+          .status,
+      0);
+  const datasets::Schema known = open_file(scratch / "t.h5").schema();
+  EXPECT_THAT(rows_of(open_file(path, {}, &known)), ElementsAre("5|6 -> 0", "7|3 -> 1"));
+}
+
 TEST_F(Libsvm, RefusesBrokenRowsWithTheirLine) {
   const std::string start = "1 1:1\n0 2:1\n";
   EXPECT_THAT(refused(start + "1 3:\n"), HasSubstr(":3: '3:' is not INDEX:VALUE"));

@@ -37,6 +37,8 @@ class TsetlinUse : public Learning {
 TEST_F(TsetlinUse, PredictsFromRawRowsInAnyColumnOrder) {
   scratch.write("new.csv", "member;side;age\n0;north;45,5\n1;north;12\n1;south;30\n");
   EXPECT_EQ(command("predict tm.h5 new.csv").out, "prediction\n'=yes\nno\nno\n");
+  scratch.write("gap.csv", "age,side,member\n,,\n20,north,0\n");
+  EXPECT_EQ(json("predict tm.h5 gap.csv").text("/predictions/1"), "=yes");
   const Outcome outcome = json("predict tm.h5 new.csv --votes");
   EXPECT_EQ(outcome.text("/predictions"), R"(["=yes","no","no"])");
   EXPECT_GT(outcome.number("/votes/0/0"), outcome.number("/votes/0/1"));
