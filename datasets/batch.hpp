@@ -28,6 +28,14 @@ struct Batch {
 
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 
+  [[nodiscard]] double cell(std::size_t row, std::size_t column) const {
+    if (!is_sparse()) return values[row * width + column];
+    for (std::size_t at = starts[row]; at < starts[row + 1]; ++at) {
+      if (columns[at] == column) return values[at];
+    }
+    return 0;
+  }
+
   // Calls `take(column, value)` for each cell of a row that is held.
   template <class Take>
   void visit(std::size_t row, const Take& take) const {

@@ -21,18 +21,6 @@ bool passes(const Bit& bit, double cell) {
   return bit.test == Test::equals ? cell == bit.value : std::isnan(cell);
 }
 
-// The commonest, in order of value.
-std::vector<double> common_values(const ColumnProfile& column, std::size_t most) {
-  auto counts = column.counts;
-  std::ranges::stable_sort(counts, std::greater(), &std::pair<double, std::uint64_t>::second);
-  std::vector<double> values;
-  for (std::size_t i = 0; i < std::min(most, counts.size()); ++i) {
-    if (std::isfinite(counts[i].first)) values.push_back(counts[i].first);
-  }
-  std::ranges::sort(values);
-  return values;
-}
-
 }  // namespace
 
 std::vector<Option> binarizer_options() {

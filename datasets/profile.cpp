@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/parallel.hpp"
+#include "datasets/few_values.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -27,18 +28,16 @@ class Profiler {
       : width_(table.schema().features.size() + 1),
         sums_(sum_kinds * width_ + 2),
         extremes_(2 * width_, -std::numeric_limits<double>::infinity()),
-        is_counted_(width_, 1) {
+        is_counted_(width_, 1),
+        unsampled_(samples && width_ - 1 <= FewValues::most_columns ? width_ - 1 : 0),
+        samples_(samples),
+        sample_(table.rows(), table.is_sparse() ? table.cells() : table.rows() * (width_ - 1)) {
     for (std::size_t column = 0; column + 1 < width_; ++column)
       is_counted_[column] = table.schema().features[column].kind != Column::Kind::number ? 1 : 0;
-    const auto rows = static_cast<double>(table.rows());
-    const double wanted =
-        std::clamp(most_sample_cells * rows / static_cast<double>(table.cells() + 1),
-                   least_sample_rows, most_sample_rows);
-    if (samples) sample_chance_ = static_cast<std::uint64_t>(std::min(wanted / rows, 1.0) * 0x1p32);
   }
 
   void add(const Batch& batch, std::size_t row) {
-    const bool sampled = Random{}(Purpose::sample, 0, batch.first_row + row).v[0] < sample_chance_;
+    const bool sampled = samples_ && sample_.has(batch.first_row + row);
     ++sums_[sum_kinds * width_];
     sums_[sum_kinds * width_ + 1] += sampled ? 1 : 0;
     const auto take = [&](std::size_t column, double value) {
@@ -58,6 +57,8 @@ class Profiler {
         if (counts.size() <= max_categories) ++counts[value];
       } else if (sampled) {
         entries_.push_back({value, 1, column});
+      } else if (column < unsampled_.size()) {
+        unsampled_[column].add(value);
       }
     };
     batch.visit(row, take);
@@ -70,6 +71,9 @@ class Profiler {
     Profile found{sums_[sum_kinds * width_], std::vector<ColumnProfile>(width_), {}};
     for (const auto& [column, counts] : counts_) {
       for (const auto& [value, count] : counts) entries_.push_back({value, count, column});
+    }
+    for (std::size_t column = 0; column < unsampled_.size(); ++column) {
+      for (const double value : unsampled_[column].values()) entries_.push_back({value, 0, column});
     }
     // A column of bits needs no sample.
     std::erase_if(entries_, [&](const Entry& entry) {
@@ -107,7 +111,8 @@ class Profiler {
     const std::uint64_t zeros =
         is_counted_[number] != 0 ? rows[0] - sums[not_zero] : rows[1] - sums[sampled_not_zero];
     auto& counts = column.counts;
-    if (zeros > 0) counts.emplace_back(0, zeros);
+    if (zeros > 0 || (number < unsampled_.size() && sums[not_zero] < rows[0]))
+      counts.emplace_back(0, zeros);
     std::ranges::sort(counts);
     std::size_t kept = 0;
     for (const auto& entry : counts) {
@@ -118,6 +123,8 @@ class Profiler {
       }
     }
     counts.resize(kept);
+    if (kept > FewValues::most)
+      std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
   }
 
   std::size_t width_;
@@ -126,21 +133,51 @@ class Profiler {
   std::vector<std::uint8_t> is_counted_;
   std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
   std::vector<Entry> entries_;
-  std::uint64_t sample_chance_ = 0;
+  std::vector<FewValues> unsampled_;
+  bool samples_;
+  Sample sample_;
 };
 
 }  // namespace
 
+Sample::Sample(std::uint64_t rows, std::uint64_t cells) {
+  const auto all = static_cast<double>(rows);
+  const double wanted = std::clamp(most_sample_cells * all / static_cast<double>(cells + 1),
+                                   least_sample_rows, most_sample_rows);
+  chance_ = static_cast<std::uint64_t>(std::min(wanted / all, 1.0) * 0x1p32);
+}
+
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples) {
   Profiler profiler(table, samples);
+  std::array heaviest{0.0};
   table.read_share([&](const Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
-      if (labelled && partition(batch.first_row + row) == Part::training) profiler.add(batch, row);
+      if (!labelled || partition(batch.first_row + row) != Part::training) continue;
+      const double weight = batch.weights.empty() ? 1 : batch.weights[row];
+      if (!(weight >= 0 && std::isfinite(weight)))
+        throw InputError(table.where(batch.places[row]) +
+                         ": a weight must be a finite number, 0 or more");
+      heaviest[0] = std::max(heaviest[0], weight);
+      if (weight > 0) profiler.add(batch, row);
     }
   });
-  return profiler.finish(readers);
+  readers.cluster.all_reduce(host_view(heaviest), Reduction::max);
+  Profile found = profiler.finish(readers);
+  found.heaviest = heaviest[0];
+  return found;
+}
+
+std::vector<double> common_values(const ColumnProfile& column, std::size_t most) {
+  auto counts = column.counts;
+  std::ranges::stable_sort(counts, std::greater(), &std::pair<double, std::uint64_t>::second);
+  std::vector<double> values;
+  for (std::size_t i = 0; i < std::min(most, counts.size()); ++i) {
+    if (std::isfinite(counts[i].first)) values.push_back(counts[i].first);
+  }
+  std::ranges::sort(values);
+  return values;
 }
 
 std::vector<double> quantile_edges(const ColumnProfile& column, std::size_t count) {

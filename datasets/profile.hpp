@@ -15,8 +15,9 @@ struct ColumnProfile {
   double least = std::numeric_limits<double>::infinity();
   double most = -std::numeric_limits<double>::infinity();
   bool only_bits = true;
-  // The rows that have each value, in order. For a column of numbers they are a sample's. The
-  // label's and a code's are given up one past max_categories.
+  // The rows that have each value, in order. For a column of numbers they are a sample's, and if it
+  // has few values, those that the sample missed are there with 0 rows. The label's and a code's
+  // are given up one past max_categories.
   std::vector<std::pair<double, std::uint64_t>> counts;
 };
 
@@ -24,11 +25,30 @@ struct Profile {
   std::uint64_t rows = 0;  // those for training that have a label, if the table has labels
   std::vector<ColumnProfile> features;
   ColumnProfile label;
+  double heaviest = 0;  // of their weights, if they have any
 };
 
-// Collective. The sample is up to 200,000 rows, chosen by a hash of their numbers.
+// Up to 200,000 rows, or fewer if they are wide, chosen by a hash of their numbers.
+class Sample {
+ public:
+  Sample(std::uint64_t rows, std::uint64_t cells);
+  [[nodiscard]] bool has(std::uint64_t row) const {
+    return Random{}(Purpose::sample, 0, row).v[0] < chance_;
+  }
+
+ private:
+  std::uint64_t chance_;
+};
+
+// Collective. Throws InputError for a weight that is negative, infinite or missing.
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples);
+
+// Only the sample's counts and missing cells, of dense rows of numbers.
+Profile sample_profile(View<const float> values, std::size_t width, int threads);
+
+// The `most` commonest, in order of value.
+std::vector<double> common_values(const ColumnProfile& column, std::size_t most);
 
 // At most `count` of the column's values, in order, that divide it into parts of about equal size.
 // A part ends with its edge. With few enough values, each has its own.

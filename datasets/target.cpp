@@ -73,6 +73,16 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
   return target;
 }
 
+int Target::class_named(const std::string& typed, const std::string& option) const {
+  auto found = std::ranges::find(classes, typed);
+  if (const auto number = parse_real(typed); number && found == classes.end())
+    found = std::ranges::find(classes, Column{}.spell(*number));
+  if (found != classes.end()) return static_cast<int>(found - classes.begin());
+  throw InputError(fmt::format(
+      "{}: there is no class {}; {}", option, quoted_text(typed),
+      classes.empty() ? "the model predicts a number" : "its classes are " + some_of(classes)));
+}
+
 Json to_json(const Target& target) {
   if (target.is_regression()) return {{"least", target.least}, {"most", target.most}};
   return {{"classes", target.classes}};

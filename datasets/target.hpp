@@ -14,6 +14,8 @@ struct Target {
   double least = 0, most = 0;        // only in regression
 
   [[nodiscard]] bool is_regression() const { return classes.empty(); }
+  // Throws InputError, naming the option.
+  [[nodiscard]] int class_named(const std::string& typed, const std::string& option) const;
 };
 
 // `task` is the option's value. Throws InputError if there is nothing to learn.

@@ -59,6 +59,8 @@ class Job {
 
   // The key in `seconds` that the next step's time goes to.
   [[nodiscard]] virtual std::string phase() const = 0;
+  // Finer parts of those phases, for `seconds` too.
+  [[nodiscard]] virtual Json timings() const { return Json::object(); }
   [[nodiscard]] virtual Progress progress() const = 0;
   // The result, or the best so far.
   [[nodiscard]] virtual Report report() const = 0;

@@ -2,29 +2,43 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/digest.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace tessera {
 namespace {
 
 std::string as_typed(const Json& value) {
+  if (value.is_array() && value.size() == 1) return as_typed(value[0]);
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
 }  // namespace
 
-Json make_record(const std::string& command, const Options& options) {
+// The ranks take a file each, so that each is read once.
+Json make_record(Cluster& cluster, const std::string& command, const Options& options) {
   Json inputs = Json::object();
   for (const Option& option : options.declared()) {
-    if (option.type != OptionType::input || !options.has(option.name)) continue;
-    const std::string& path = options.text(option.name);
-    std::error_code ignored;
+    if (!option.is_input() || !options.has(option.name)) continue;
+    const std::vector<std::string> paths = options.texts(option.name);
     // A pipe can be read only once, and that is for the job.
-    inputs[option.name] =
-        std::filesystem::is_other(path, ignored) ? Json() : Json(Digest::of_file(path));
+    if (!cluster.first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty()) {
+      inputs[option.name] = nullptr;
+      continue;
+    }
+    std::vector<std::string> digests;
+    for (std::size_t first = 0; first < paths.size(); first += cluster.size()) {
+      const std::size_t own = first + cluster.rank();
+      for (const std::string& digest :
+           cluster.all_gather(own < paths.size() ? Digest::of_file(paths[own]) : "")) {
+        if (!digest.empty()) digests.push_back(digest);
+      }
+    }
+    inputs[option.name] = join(digests, " ");
   }
   return {{"command", command}, {"options", options.to_json()}, {"inputs", inputs}};
 }
@@ -41,9 +55,11 @@ std::string difference(const Json& record, const Json& stored,
   for (const Option& option : declared) {
     const Json now = record.at("options").value(option.name, Json());
     const Json then = stored_options.value(option.name, Json());
-    if (option.type == OptionType::input && !now.is_null() && !then.is_null()) {
+    if (option.is_input() && !now.is_null() && !then.is_null()) {
       const Json& digest = record.at("inputs").at(option.name);
-      if (digest.is_null()) return "a job that reads a pipe cannot be resumed";
+      // A job that takes a list of inputs checks a pipe's text itself, as it comes.
+      if (digest.is_null() && option.type != OptionType::inputs)
+        return "a job that reads a pipe cannot be resumed";
       if (digest == stored.at("inputs").at(option.name)) continue;
       return now == then ? fmt::format("{} has changed since", as_typed(now))
                          : fmt::format("it read {}, not {}", as_typed(then), as_typed(now));

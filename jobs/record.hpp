@@ -5,11 +5,12 @@
 
 #include "core/json.hpp"
 #include "core/options.hpp"
+#include "mpi/cluster.hpp"
 
 namespace tessera {
 
-// The command, its options, and the digest of each input file.
-Json make_record(const std::string& command, const Options& options);
+// Collective. The command, its options, and the digest of each input file.
+Json make_record(Cluster& cluster, const std::string& command, const Options& options);
 
 // How the job of `record` differs from that of `stored`, for the user; empty if it is the same.
 std::string difference(const Json& record, const Json& stored, const std::vector<Option>& declared);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "core/text.hpp"
@@ -55,7 +56,7 @@ class Runner {
     if (runner.has("checkpoint-every") && !runner.has("checkpoint")) {
       throw InputError("--checkpoint-every needs --checkpoint DIR");
     }
-    record_ = make_record(kind.command, options);
+    record_ = make_record(cluster_, kind.command, options);
     const std::optional<Manifest> found = checkpoints_.find([&](const Manifest& manifest) {
       const std::string differs = difference(record_, manifest.record, options.declared());
       if (differs.empty()) return;
@@ -193,6 +194,7 @@ class Runner {
 
   Report report(bool finished) {
     Report report = job_->report();
+    seconds_.update(job_->timings());
     seconds_["total"] = supervision_.since_launch.seconds();
     report.values["finished"] = finished;
     report.values["device"] = context_.device_name();
@@ -233,8 +235,10 @@ void require_new_output(const Options& options) {
   store::require_writable(options.text("output"));
   for (const Option& option : options.declared()) {
     std::error_code absent;
-    if (option.type == OptionType::input && options.has(option.name) &&
-        fs::equivalent(options.text(option.name), options.text("output"), absent)) {
+    const auto is_output = [&](const std::string& path) {
+      return fs::equivalent(path, options.text("output"), absent);
+    };
+    if (option.is_input() && std::ranges::any_of(options.texts(option.name), is_output)) {
       throw InputError(
           fmt::format("-o {} would replace an input; choose another path", options.text("output")));
     }

@@ -15,3 +15,7 @@ tessera_cpu_kernel(tessera_sivia_kernels sivia/cpu.cpp)
 tessera_library(tsetlin_kernels SOURCES tsetlin/cpu_trainer.cpp tsetlin/trainer.cpp tsetlin/voter.cpp
                 CUDA tsetlin/cuda_trainer.cu tsetlin/cuda_vote.cu USES device LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_tsetlin_kernels "tsetlin/cpu_train.cpp;tsetlin/cpu_vote.cpp")
+
+tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp CUDA tree/cuda_backend.cu USES device
+                LINKS OpenMP::OpenMP_CXX)
+tessera_cpu_kernel(tessera_tree_kernels tree/cpu_bin.cpp)

@@ -146,6 +146,17 @@ void Cluster::reduce(Array values, Reduction reduction, int root) {
   });
 }
 
+void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
+  if (size() == 1)
+    return static_cast<void>(std::copy_n(all.bytes.data, own.bytes.size, own.bytes.data));
+  if (all.size() > INT_MAX) throw Error("the ranks have more than 2^31 values to scatter at once");
+  run(*this, "reducing", [&](MPI_Request* request) {
+    return MPI_Ireduce_scatter_block(all.bytes.data, own.bytes.data, static_cast<int>(own.size()),
+                                     type_of(own), operation_of(reduction), link_->collectives,
+                                     request);
+  });
+}
+
 void Cluster::broadcast(Array values, int root) {
   run_in_pieces(*this, values, "broadcasting", [&](void* data, int count, MPI_Request* request) {
     return MPI_Ibcast(data, count, type_of(values), root, link_->collectives, request);

@@ -78,6 +78,8 @@ class Cluster {
   void all_reduce(Array values, Reduction reduction);
   // Only the root's values are defined afterwards.
   void reduce(Array values, Reduction reduction, int root = 0);
+  // `all` has a block for each rank, and `own` gets the reduction of this rank's.
+  void reduce_scatter(Array all, Array own, Reduction reduction);
   void broadcast(Array values, int root = 0);
   std::string broadcast(std::string text, int root = 0);
   std::vector<std::string> all_gather(const std::string& text);

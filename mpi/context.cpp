@@ -124,6 +124,18 @@ void Context::reduce(Array values, Reduction reduction, int root) {
       [&](Array copy) { cluster_.reduce(copy, reduction, root); });
 }
 
+void Context::reduce_scatter(Array all, Array own, Reduction reduction) {
+  if (all.bytes.place == Place::host) return cluster_.reduce_scatter(all, own, reduction);
+  if (uses_nccl()) return nccl_->reduce_scatter(all, own, reduction);
+  const View<std::byte> on_gpu = own.bytes;
+  std::vector<std::byte> blocks = device_.download(all.bytes);
+  std::vector<std::byte> block(on_gpu.size);
+  all.bytes = host_view(blocks);
+  own.bytes = host_view(block);
+  cluster_.reduce_scatter(all, own, reduction);
+  device_.copy(on_gpu, own.bytes);
+}
+
 void Context::broadcast(Array values, int root) {
   route(
       values, [&](Nccl& nccl) { nccl.broadcast(values, root); },

@@ -44,6 +44,8 @@ class Context {
   void all_reduce(Array values, Reduction reduction);
   void reduce(Array values, Reduction reduction, int root = 0);
   void broadcast(Array values, int root = 0);
+  // As Cluster's, with both in the same memory.
+  void reduce_scatter(Array all, Array own, Reduction reduction);
 
   // Collective. Whether GPU memory moves through NCCL, and not by way of the host.
   bool uses_nccl();

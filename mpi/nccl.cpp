@@ -73,6 +73,11 @@ class Connection final : public Nccl {
                    operation_of(reduction), root, ranks_.get(), gpu_.stream()));
   }
 
+  void reduce_scatter(Array all, Array own, Reduction reduction) override {
+    finish(reduce_scatter_(all.bytes.data, own.bytes.data, own.size(), type_of(own),
+                           operation_of(reduction), ranks_.get(), gpu_.stream()));
+  }
+
   void broadcast(Array values, int root) override {
     finish(broadcast_(values.bytes.data, values.bytes.data, values.size(), type_of(values), root,
                       ranks_.get(), gpu_.stream()));
@@ -98,6 +103,7 @@ class Connection final : public Nccl {
   std::unique_ptr<ncclComm, Abort> ranks_;
   decltype(ncclAllReduce)* all_reduce_ = TESSERA_NCCL(ncclAllReduce);
   decltype(ncclReduce)* reduce_ = TESSERA_NCCL(ncclReduce);
+  decltype(ncclReduceScatter)* reduce_scatter_ = TESSERA_NCCL(ncclReduceScatter);
   decltype(ncclBroadcast)* broadcast_ = TESSERA_NCCL(ncclBroadcast);
   decltype(ncclCommGetAsyncError)* state_ = TESSERA_NCCL(ncclCommGetAsyncError);
 };

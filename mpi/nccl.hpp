@@ -21,6 +21,7 @@ class Nccl {
 
   virtual void all_reduce(Array values, Reduction reduction) = 0;
   virtual void reduce(Array values, Reduction reduction, int root) = 0;
+  virtual void reduce_scatter(Array all, Array own, Reduction reduction) = 0;
   virtual void broadcast(Array values, int root) = 0;
 };
 

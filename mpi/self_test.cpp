@@ -28,6 +28,22 @@ bool gives(Context& context, const kernels::Device& device, std::int64_t factor,
   return true;
 }
 
+// Every rank starts with each index at itself, and must end with the sums of its own part.
+bool scatter_works(Context& context, const kernels::Device& device) {
+  const std::int64_t ranks = context.cluster().size();
+  const std::int64_t part = 64;
+  std::vector<std::int64_t> values(ranks * part);
+  std::iota(values.begin(), values.end(), 0);
+  const kernels::Buffer all(device, values);
+  const kernels::Buffer<std::int64_t> own(device, part);
+  context.reduce_scatter(all.view(), own.view(), Reduction::sum);
+  values = device.download(own.view());
+  for (std::int64_t i = 0; i < part; ++i) {
+    if (values[i] != ranks * (context.cluster().rank() * part + i)) return false;
+  }
+  return true;
+}
+
 bool collectives_work(Context& context, const kernels::Device& device) {
   const std::int64_t ranks = context.cluster().size();
   const std::int64_t sum = ranks * (ranks + 1) / 2;
@@ -41,6 +57,7 @@ bool collectives_work(Context& context, const kernels::Device& device) {
             [&](Array values) { context.all_reduce(values, Reduction::max); }),
       gives(context, device, sum, context.cluster().rank() == last,
             [&](Array values) { context.reduce(values, Reduction::sum, last); }),
+      scatter_works(context, device),
       gives(context, device, ranks, true, [&](Array values) { context.broadcast(values, last); })};
   return std::ranges::all_of(results, std::identity());
 }

@@ -10,9 +10,10 @@ add_subdirectory(bench)
 # The tests' own code is slow to optimise, and is not where their time goes.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
-tessera_library(test_support SOURCES reference/functions.cpp reference/tsetlin.cpp support/drill.cpp support/invert.cpp support/process.cpp
+tessera_library(test_support SOURCES reference/functions.cpp reference/tree.cpp reference/tsetlin.cpp
+                        support/drill.cpp support/invert.cpp support/process.cpp
                 CUDA kernels/probe_cuda.cu USES api)
-set_source_files_properties(reference/tsetlin.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(reference/tree.cpp reference/tsetlin.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(tessera_test_support PUBLIC GTest::gmock GTest::gtest_main onnx_schema ${MPFR_LIBRARY})
 tessera_cpu_kernel(tessera_test_support kernels/probe_cpu.cpp -O2)
 
@@ -31,6 +32,7 @@ add_executable(tessera_tests
   sivia/minibex_test.cpp sivia/paving_test.cpp sivia/volume_test.cpp
   store/file_test.cpp
   stored/stored_test.cpp
+  tree/exact_test.cpp tree/kernel_test.cpp tree/pipe_test.cpp tree/ranks_test.cpp tree/use_test.cpp
   tsetlin/kernel_test.cpp tsetlin/learning_test.cpp tsetlin/ranks_test.cpp tsetlin/reference_test.cpp
   tsetlin/use_test.cpp)
 target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG ZLIB::ZLIB)

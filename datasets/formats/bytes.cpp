@@ -8,15 +8,17 @@
 #include <filesystem>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 
 namespace tessera::datasets {
 
 Bytes::Bytes(const std::string& path, const std::string& shown_name)
     : path_(shown_name.empty() ? path : shown_name), file_(nullptr, gzclose) {
-  std::error_code absent;
-  if (path == "-" || std::filesystem::is_other(path, absent)) {
-    throw InputError(fmt::format(
-        "{} is a pipe or a device, and a table is read more than once; save it to a file", path_));
+  if (is_pipe(path)) {
+    throw InputError(
+        fmt::format("{} is a pipe or a device, and only `train tree` can make do with one reading; "
+                    "save it to a file",
+                    path_));
   }
   file_.reset(gzopen(path.c_str(), "rb"));
   if (!file_) throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));

@@ -36,6 +36,7 @@ class Delimited final : public TextSource {
     has_comments_ =
         finds_comments(std::string_view(first.bytes).substr(layout.begin - first.begin));
     layout.format = separator_ == '\t' ? "TSV" : separator_ == ' ' ? "text" : "CSV";
+    layout.separator = separator_;
     layout.points_may_group = separator_ == ';';
     decimal_ = notation_.marks_between(separator_);
     scans_ = notation_.scans() && !(separator_ == ',' && reading.decimal == ',');

@@ -13,6 +13,7 @@ namespace tessera::datasets {
 // What a file says of itself at its start.
 struct Layout {
   std::string format;
+  char separator = 0;
   bool has_lines = true;  // or else numbered rows
   std::size_t width = 0;  // 0 for sparse rows, whose columns are their file's indices
   std::vector<std::string> names;

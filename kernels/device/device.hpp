@@ -35,6 +35,25 @@ struct Device {
     }
   }
 
+  // These two are within the device's memory.
+  template <class T>
+  void zero(View<T> view) const {
+    if (view.size == 0) return;
+    gpu ? gpu->zero(view.data, view.bytes())
+        : static_cast<void>(std::memset(view.data, 0, view.bytes()));
+  }
+
+  template <class T>
+  void copy_rows(T* to, std::size_t to_stride, const T* from, std::size_t from_stride,
+                 std::size_t width, std::size_t rows) const {
+    if (width == 0) return;
+    if (gpu)
+      return gpu->copy_rows(to, to_stride * sizeof(T), from, from_stride * sizeof(T),
+                            width * sizeof(T), rows);
+    for (std::size_t row = 0; row < rows; ++row)
+      std::memcpy(to + row * to_stride, from + row * from_stride, width * sizeof(T));
+  }
+
   template <class T>
   [[nodiscard]] std::vector<std::remove_const_t<T>> download(View<T> from) const {
     std::vector<std::remove_const_t<T>> values(from.size);

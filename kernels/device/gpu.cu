@@ -57,6 +57,19 @@ class CudaGpu final : public Gpu {
     check(cudaStreamSynchronize(stream_), "running queued work");
   }
 
+  void upload_aside(void* to, const void* from, std::size_t bytes) const override {
+    check(cudaSetDevice(ordinal_), "choosing the GPU");
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, cudaStreamPerThread), "copying");
+    check(cudaStreamSynchronize(cudaStreamPerThread), "copying");
+  }
+
+  void copy_rows(void* to, std::size_t to_stride, const void* from, std::size_t from_stride,
+                 std::size_t width, std::size_t rows) const override {
+    check(cudaMemcpy2DAsync(to, to_stride, from, from_stride, width, rows, cudaMemcpyDeviceToDevice,
+                            stream_),
+          "copying");
+  }
+
   void zero(void* data, std::size_t bytes) const override {
     check(cudaMemsetAsync(data, 0, bytes, stream_), "clearing memory");
   }

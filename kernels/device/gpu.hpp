@@ -46,7 +46,12 @@ class Gpu {
   [[nodiscard]] virtual std::shared_ptr<void> allocate(std::size_t bytes) const = 0;
   // Follows all queued work, in any direction, and has finished on return.
   virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
+  // From any thread, beside the queued work. It has finished on return.
+  virtual void upload_aside(void* to, const void* from, std::size_t bytes) const = 0;
+  // These are queued. Strides and widths are in bytes.
   virtual void zero(void* data, std::size_t bytes) const = 0;
+  virtual void copy_rows(void* to, std::size_t to_stride, const void* from, std::size_t from_stride,
+                         std::size_t width, std::size_t rows) const = 0;
 };
 
 }  // namespace tessera::kernels

@@ -5,6 +5,7 @@
 #include "api/models.hpp"
 #include "jobs/checkpoints.hpp"
 #include "sivia/invert.hpp"
+#include "tree/train.hpp"
 #include "tsetlin/train.hpp"
 
 namespace tessera {
@@ -64,7 +65,8 @@ Options Command::defaults() const {
 }
 
 const std::vector<JobKind>& job_kinds() {
-  static const std::vector<JobKind> kinds{sivia::invert_kind(), tsetlin::train_kind()};
+  static const std::vector<JobKind> kinds{sivia::invert_kind(), tsetlin::train_kind(),
+                                          tree::train_kind()};
   return kinds;
 }
 
@@ -82,7 +84,7 @@ const std::vector<Command>& commands() {
     for (const JobKind& kind : job_kinds()) list.push_back(job_command(kind));
     list.insert(list.end(), {resume_command(), predict_command(), evaluate_command(),
                              explain_command(), convert_command(), generate_command(),
-                             info_command(), plot_command(), doctor_command()});
+                             info_command(), plot_command(), export_command(), doctor_command()});
     return list;
   }();
   return all;

@@ -48,6 +48,7 @@ const JobKind& kind_of(const Json& record);
 
 Command info_command();
 Command plot_command();
+Command export_command();
 Command doctor_command();
 Command convert_command();
 Command generate_command();

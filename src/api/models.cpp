@@ -7,12 +7,14 @@
 #include "datasets/write.hpp"
 #include "model/answer.hpp"
 #include "model/metrics.hpp"
+#include "tree/model.hpp"
 #include "tsetlin/model.hpp"
 
 namespace tessera {
 namespace {
 
-const std::array model_kinds{ModelKind{tsetlin::model_format.kind, tsetlin::load_model}};
+const std::array model_kinds{ModelKind{tsetlin::model_format.kind, tsetlin::load_model},
+                             ModelKind{tree::model_format.kind, tree::load_model}};
 
 std::vector<Option> model_and_data(const std::string& data_name, const std::string& data_help) {
   return {{.name = "model",
@@ -138,7 +140,8 @@ Report predict(const Frontend& frontend, const Options& options) {
   if (is_root) require_new_output(options);
   Sitting sitting(frontend, options);
   const Model& model = *sitting.model;
-  const Sheet sheet(model, options.flag("votes"));
+  const bool with_scores = options.flag("votes") || options.flag("probabilities");
+  const Sheet sheet(model, with_scores);
   std::optional<store::TextFile> file;
   if (is_root && options.has("output")) file.emplace(options.text("output"));
   const auto write = [&](const std::string& text) {
@@ -150,7 +153,7 @@ Report predict(const Frontend& frontend, const Options& options) {
   if (!model.target().is_regression()) report.values["classes"] = model.target().classes;
   Digest digest;
   if (is_root && writes) write(sheet.header);
-  sitting.answer(options.flag("votes"), [&](const Answered& batch) {
+  sitting.answer(with_scores, [&](const Answered& batch) {
     add_to_digest(batch.answers, digest);
     writes ? write(sheet.lines(batch.answers)) : append_json(model, batch.answers, report.values);
   });
@@ -187,24 +190,13 @@ Report evaluate(const Frontend& frontend, const Options& options) {
   return report;
 }
 
-std::optional<int> class_named(const Model& model, const Options& options) {
-  if (!options.has("class")) return std::nullopt;
-  const std::vector<std::string>& classes = model.target().classes;
-  const std::string& typed = options.text("class");
-  auto found = std::ranges::find(classes, typed);
-  if (const auto number = parse_real(typed); number && found == classes.end())
-    found = std::ranges::find(classes, datasets::Column{}.spell(*number));
-  if (found != classes.end()) return static_cast<int>(found - classes.begin());
-  throw InputError(fmt::format(
-      "--class: the model has no class {}; {}", quoted_text(typed),
-      classes.empty() ? "it predicts a number" : "its classes are " + some_of(classes)));
-}
-
 Report explain(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   const kernels::Device device;
   const auto model = load_model(options.text("model"), device);
-  Question question{class_named(*model, options), static_cast<std::size_t>(options.integer("top"))};
+  Question question{std::nullopt, static_cast<std::size_t>(options.integer("top"))};
+  if (options.has("class"))
+    question.class_number = model->target().class_named(options.text("class"), "--class");
   if (!options.has("data")) {
     if (options.has("row"))
       throw InputError("--row needs the table: tessera explain MODEL DATA --row N");
@@ -249,7 +241,9 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
 
 Command predict_command() {
   std::vector<Option> own = model_and_data("DATA", "rows as they are, with or without labels");
-  own.insert(own.end(), {{"votes", OptionType::flag, "", "also give each class's votes"},
+  own.insert(own.end(), {{"votes", OptionType::flag, "",
+                          "also give each class's votes, or a tree's probabilities"},
+                         {"probabilities", OptionType::flag, "", "the same"},
                          {"output", OptionType::path, "FILE",
                           "write the CSV here, and not to standard output", "", 'o'}});
   return {
@@ -279,7 +273,7 @@ Command explain_command() {
              {{"row", OptionType::count, "N", "that row, counted from 1 without the header"},
               {"class", OptionType::text, "NAME", "explain only this class"},
               {"top", OptionType::whole, "N",
-               "clauses to show for a class, and against it; 0 for all", "5"}});
+               "rules to show for each class, and clauses against it; 0 for all", "5"}});
   return {"explain",
           "Print a model's rules, or those behind one row's answer",
           "tessera explain tm.h5 test.csv --row 12",

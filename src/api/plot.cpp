@@ -1,11 +1,42 @@
-// `tessera plot`: a stored result as a picture.
+// `tessera plot` and `tessera export`: a stored result as a picture, or for another program.
+#include <climits>
+
 #include "api/models.hpp"
+#include "core/files.hpp"
 #include "report/draw.hpp"
 #include "sivia/slice.hpp"
 #include "store/atomic.hpp"
 
 namespace tessera {
 namespace {
+
+std::string draw_model(const std::filesystem::path& file, const Options& options,
+                       report::ImageFormat format) {
+  if (options.has("axes") || options.has("at"))
+    throw InputError("--axes and --at slice a paving, and this is a model");
+  const kernels::Device device;
+  const auto model = load_model(file, device);
+  const auto diagram =
+      model->diagram(static_cast<int>(std::min<std::int64_t>(options.integer("depth"), INT_MAX)));
+  if (diagram && !options.flag("curve")) return report::draw(*diagram, format);
+  if (const auto curve = model->learning_curve()) return report::draw(*curve, format);
+  throw InputError("--curve: a tree has one only if it was trained with --prune");
+}
+
+Report export_model(const Frontend& frontend, const Options& options) {
+  if (!frontend.cluster.is_root()) return {};
+  const std::string output = options.text_or(
+      "output", std::filesystem::path(options.text("model")).replace_extension(".dot"));
+  if (extension_of(output) != ".dot" && extension_of(output) != ".gv")
+    throw InputError("-o " + output + " must end in .dot or .gv");
+  store::require_writable(output);
+  const kernels::Device device;
+  const auto diagram = load_model(options.text("model"), device)->diagram(INT_MAX);
+  if (!diagram)
+    throw InputError(options.text("model") + " is not a tree, and only trees are exported");
+  store::write_file(output, report::to_dot(*diagram));
+  return {{{"file", output}}, {{"wrote", output}}};
+}
 
 Report plot(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
@@ -18,10 +49,7 @@ Report plot(const Frontend& frontend, const Options& options) {
   if (model_kind_of(store::Reader(file).kind()) == nullptr) {
     store::write_file(picture, report::draw(sivia::slice_paving(file, options), format));
   } else {
-    if (options.has("axes") || options.has("at"))
-      throw InputError("--axes and --at slice a paving, and this is a model");
-    const kernels::Device device;
-    store::write_file(picture, report::draw(load_model(file, device)->learning_curve(), format));
+    store::write_file(picture, draw_model(file, options, format));
   }
   return {{{"picture", picture}}, {{"picture", picture}}};
 }
@@ -38,11 +66,31 @@ Command plot_command() {
       {"output", OptionType::path, "FILE", "a .svg or .png file (default: an SVG beside the input)",
        "", 'o'}};
   return {"plot",
-          "Draw a paving, a 2-D slice of it, or a model's learning curve",
+          "Draw a paving, a 2-D slice of it, a tree, or a learning curve",
           "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png",
-          {{"Files", files}, {"Slice", sivia::slice_options()}},
+          {{"Files", files},
+           {"Slice", sivia::slice_options()},
+           {"Tree",
+            {{"depth", OptionType::count, "N", "levels to draw", "4"},
+             {"curve", OptionType::flag, "", "draw its score against its leaves, from --prune"}}}},
           false,
           plot};
+}
+
+Command export_command() {
+  const std::vector<Option> files{
+      {.name = "model",
+       .type = OptionType::input,
+       .value_name = "MODEL",
+       .help = "a tree",
+       .positional = true},
+      {"output", OptionType::path, "FILE", "a .dot file (default: beside the model)", "", 'o'}};
+  return {"export",
+          "Write a tree in Graphviz's DOT",
+          "tessera export tree.h5 -o tree.dot",
+          {{"Files", files}},
+          false,
+          export_model};
 }
 
 }  // namespace tessera

@@ -17,12 +17,16 @@ void declare(CLI::App& app, const Option& option, const std::string& group) {
     app.add_flag(names, help)->group(group)->disable_flag_override();
     return;
   }
+  const bool is_list = option.type == OptionType::inputs;
   app.add_option(names, CLI::callback_t{}, help)
+      ->expected(1, is_list ? 1 << 20 : 1)
+      ->allow_extra_args(is_list)
       ->type_name(option.value_name)
       ->group(group)
       ->required(option.positional && !option.value_name.starts_with('['))
-      ->multi_option_policy(option.type == OptionType::texts ? CLI::MultiOptionPolicy::TakeAll
-                                                             : CLI::MultiOptionPolicy::Throw);
+      ->multi_option_policy(option.type == OptionType::texts || is_list
+                                ? CLI::MultiOptionPolicy::TakeAll
+                                : CLI::MultiOptionPolicy::Throw);
 }
 
 Options collect(const CLI::App& app, const Command& command) {

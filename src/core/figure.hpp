@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,6 +57,19 @@ struct Chart {
   std::string title;
   std::string x_label;
   std::vector<Panel> panels;
+};
+
+// Boxes of a few lines that hang from one another. The first is the root, and each follows its
+// parent.
+struct Diagram {
+  struct Box {
+    int parent;
+    std::vector<std::string> lines;
+    std::optional<int> kind;  // those of one kind have one colour
+  };
+
+  std::string title;
+  std::vector<Box> boxes;
 };
 
 }  // namespace tessera

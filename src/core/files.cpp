@@ -34,6 +34,11 @@ std::string read_file(const std::filesystem::path& path) {
   return bytes;
 }
 
+bool is_pipe(const std::filesystem::path& path) {
+  std::error_code absent;
+  return path == "-" || std::filesystem::is_other(path, absent);
+}
+
 std::string extension_of(const std::filesystem::path& path) {
   return lower_case(path.extension().string());
 }

@@ -13,6 +13,9 @@ void read_in_blocks(const std::filesystem::path& path,
 
 std::string read_file(const std::filesystem::path& path);
 
+// Whether it can be read only once: "-" for standard input, a pipe or a device.
+bool is_pipe(const std::filesystem::path& path);
+
 // The file's extension in lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
 

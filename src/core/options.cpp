@@ -64,6 +64,7 @@ Options& Options::set(const std::string& name, const std::string& typed) {
       values_[name] = typed;
       break;
     }
+    case OptionType::inputs: require(!typed.empty(), "a path"); [[fallthrough]];
     case OptionType::texts: {
       auto all = texts(name);
       all.push_back(typed);
@@ -88,7 +89,9 @@ const std::string& Options::text(const std::string& name) const {
 }
 
 std::vector<std::string> Options::texts(const std::string& name) const {
-  return has(name) ? std::get<std::vector<std::string>>(value(name)) : std::vector<std::string>{};
+  if (!has(name)) return {};
+  const auto* one = std::get_if<std::string>(&value(name));
+  return one != nullptr ? std::vector{*one} : std::get<std::vector<std::string>>(value(name));
 }
 
 Options Options::only(std::vector<Option> wanted) const {
@@ -105,6 +108,9 @@ Json Options::to_json() const {
     if (!has(option.name)) continue;
     if (option.type == OptionType::input || option.type == OptionType::path) {
       json[option.name] = std::filesystem::absolute(text(option.name)).string();
+    } else if (option.type == OptionType::inputs) {
+      for (const std::string& path : texts(option.name))
+        json[option.name].push_back(path == "-" ? path : std::filesystem::absolute(path).string());
     } else {
       std::visit([&](const auto& held) { json[option.name] = held; }, value(option.name));
     }

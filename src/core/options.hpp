@@ -23,6 +23,7 @@ enum class OptionType : std::uint8_t {
   texts,   // may be given several times
   choice,  // one of the words in `value_name`, which are separated by '|'
   input,   // a file to read: a job is known by its content, not its path
+  inputs,  // one or more of those
   path,    // a file or folder to write
 };
 
@@ -35,6 +36,10 @@ struct Option {
   char letter = 0;            // the short flag
   bool positional = false;    // and so required, unless `value_name` is in brackets
   bool defines_job = true;    // false if a checkpoint may go on under another value
+
+  [[nodiscard]] bool is_input() const {
+    return type == OptionType::input || type == OptionType::inputs;
+  }
 };
 
 // The checked values of a list of declared options.

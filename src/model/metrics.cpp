@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <utility>
 
 #include "core/text.hpp"
 
@@ -103,6 +104,20 @@ void Metrics::report_confusion(Report& report) const {
   };
   report.say("true \\ given", line(target_.classes));
   for (std::size_t i = 0; i < classes; ++i) report.say("  " + target_.classes[i], line(matrix[i]));
+}
+
+void describe_scores(const Json& result, const std::string& metric, Report& report) {
+  std::string label = metric;
+  for (const std::string name : {"test", "holdout", "tuning", "training"}) {
+    const std::string key = fmt::format("{}_{}", name, metric);
+    if (!result.contains(key)) continue;
+    report.say(std::exchange(label, ""),
+               fmt::format("{} on {}", format_score(metric, result[key]),
+                           counted(result.at("rows").at(name), name + " row")));
+  }
+  for (const auto& [name, rows] : result.at("unseen_labels").items())
+    report.say("unseen", fmt::format("{}, in {}, counted as errors", quoted_text(name),
+                                     counted(rows, "row")));
 }
 
 std::string format_score(const std::string& name, double score) {

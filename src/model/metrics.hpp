@@ -37,6 +37,9 @@ class Metrics {
   double mean_ = 0, spread_ = 0;  // of the truth, by Welford's method
 };
 
+// The lines for a training job's SET_metric, `rows` and `unseen_labels`.
+void describe_scores(const Json& result, const std::string& metric, Report& report);
+
 // A score as a person reads it: "97.81%", or a plain number for "rmse".
 std::string format_score(const std::string& name, double score);
 

@@ -37,7 +37,9 @@ class Model {
   virtual std::vector<std::string> notices(Cluster& cluster, const datasets::Table& table) = 0;
 
   [[nodiscard]] virtual Report explain(const Question& question) const = 0;
-  [[nodiscard]] virtual Chart learning_curve() const = 0;
+  // A model has at least one of these.
+  [[nodiscard]] virtual std::optional<Chart> learning_curve() const = 0;
+  [[nodiscard]] virtual std::optional<Diagram> diagram(int /*depth*/) const { return std::nullopt; }
 };
 
 }  // namespace tessera

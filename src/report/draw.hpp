@@ -17,5 +17,10 @@ ImageFormat image_format(const std::filesystem::path& path);
 // The bytes of the file.
 std::string draw(const RegionMap& map, ImageFormat format);
 std::string draw(const Chart& chart, ImageFormat format);
+// Throws InputError if it is too large to draw.
+std::string draw(const Diagram& diagram, ImageFormat format);
+
+// In Graphviz's language.
+std::string to_dot(const Diagram& diagram);
 
 }  // namespace tessera::report

@@ -67,7 +67,7 @@ class TsetlinModel final : public Model {
     return tsetlin::explain(machine_, classes_, question);
   }
 
-  [[nodiscard]] Chart learning_curve() const override {
+  [[nodiscard]] std::optional<Chart> learning_curve() const override {
     Chart chart = chart_of(machine_.history, machine_.metric());
     chart.title = fmt::format("{}: {} clauses, T = {}", name_, machine_.settings.clauses,
                               machine_.settings.threshold);

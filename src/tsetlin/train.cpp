@@ -12,20 +12,7 @@ namespace {
 void describe_machine(const Json& result, Report& report) {
   const Settings settings = settings_from(result.at("settings"));
   const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
-  if (result.contains(metric)) {
-    std::string label = metric;
-    for (const Set set : {test, holdout, tuning, training}) {
-      const std::string name = set_names.at(set);
-      const std::string key = fmt::format("{}_{}", name, metric);
-      if (!result.contains(key)) continue;
-      report.say(std::exchange(label, ""),
-                 fmt::format("{} on {}", format_score(metric, result[key]),
-                             counted(result.at("rows").at(name), name + " row")));
-    }
-  }
-  for (const auto& [name, rows] : result.at("unseen_labels").items())
-    report.say("unseen", fmt::format("{}, in {}, counted as errors", quoted_text(name),
-                                     counted(rows, "row")));
+  describe_scores(result, metric, report);
   report.say("data",
              fmt::format("{} as {}; {}", counted(result.at("columns"), "column"),
                          counted(result.at("bits"), "bit"),

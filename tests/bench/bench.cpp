@@ -60,6 +60,7 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
   using namespace tessera::bench;
   add_inversions();
   add_reading();
+  add_trees();
   add_tsetlin();
   add_vote_counting();
   benchmark::Initialize(&count, arguments);

@@ -23,6 +23,7 @@ void add_timed(const std::string& name, const std::vector<std::string>& devices,
 
 void add_inversions();
 void add_reading();
+void add_trees();
 void add_tsetlin();
 void add_vote_counting();
 

@@ -79,7 +79,8 @@ void Tsetlin::learn(const kernel::Epoch& epoch, int class_number, const Bits& ro
   const std::int64_t least = options.classes > 1 ? -options.threshold : 0;
   const std::int64_t error = goal - std::clamp<std::int64_t>(votes, least, options.threshold);
   // (T - v) / 2T for the row's own class, and (T + v) / 2T for the other.
-  const std::int64_t chance = (std::abs(error) << 31) / (options.threshold - least);
+  const std::int64_t chance =
+      (std::abs(error) << 31) / std::max<std::int64_t>(options.threshold - least, 1);
   for (int j = 0; j < options.clauses; ++j) {
     if (!takes_part(j) || kernel::draw_of(key, static_cast<std::uint32_t>(j)) >= chance) continue;
     if (sign_of(j) * error > 0) {

@@ -26,4 +26,13 @@ class Learning : public testing::Test {
   Scratch scratch;
 };
 
+class PublicData : public Learning {
+ protected:
+  void SetUp() override {
+    if (public_file("").empty()) GTEST_SKIP() << "TESSERA_TEST_DATA is not set";
+    fs::create_symlink(public_file("tables"), scratch / "tables");
+    fs::create_symlink(public_file("tsetlin"), scratch / "bits");
+  }
+};
+
 }  // namespace tessera::test

@@ -16,15 +16,6 @@ class TsetlinLearning : public Learning {
   }
 };
 
-class PublicData : public Learning {
- protected:
-  void SetUp() override {
-    if (public_file("").empty()) GTEST_SKIP() << "TESSERA_TEST_DATA is not set";
-    fs::create_symlink(public_file("tables"), scratch / "tables");
-    fs::create_symlink(public_file("tsetlin"), scratch / "bits");
-  }
-};
-
 TEST_F(TsetlinLearning, FindsXorUnderNoise) {
   generate_xor();
   EXPECT_GE(

@@ -1,0 +1,34 @@
+// Text that can be read only once, as a table for each batch of its lines. The root reads it.
+#pragma once
+
+#include "core/digest.hpp"
+#include "datasets/table.hpp"
+
+struct gzFile_s;
+
+namespace tessera::datasets {
+
+class Pipe {
+ public:
+  // `path` is "-" for standard input.
+  Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines);
+
+  // Collective. Null at the end; an empty pipe is an InputError. The table before must not be read
+  // afterwards. `known` is null for the first batch only.
+  std::unique_ptr<Table> next(const Schema* known);
+  // Of all batches so far.
+  [[nodiscard]] std::string digest() const { return seen_.hex(); }
+
+ private:
+  std::string read_lines();
+
+  Readers readers_;
+  Reading reading_;
+  std::size_t lines_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> source_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> batch_;  // in memory
+  std::string head_;                                       // the titles and the header
+  Digest seen_;
+};
+
+}  // namespace tessera::datasets

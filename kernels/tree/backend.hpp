@@ -1,0 +1,102 @@
+// A tree's work on one device. All pointers are into that device's memory, unless said otherwise.
+#pragma once
+
+#include <memory>
+
+#include "kernels/device/device.hpp"
+#include "kernels/tree/sketch_rule.hpp"
+#include "kernels/tree/split_rule.hpp"
+
+namespace tessera::kernels::tree {
+
+// The histograms of some nodes, a slot to each.
+struct Histograms {
+  Sums sums;
+  const Feature* features = nullptr;
+  int feature_count = 0;
+  std::size_t bins = 0;  // of all features; one more holds the totals when sketching
+  Sum* cells = nullptr;
+
+  [[nodiscard]] TESSERA_RULE std::size_t slot_size() const { return (bins + 1) * sums.width(); }
+  [[nodiscard]] TESSERA_RULE Sum* at(std::size_t slot, std::size_t bin) const {
+    return cells + slot * slot_size() + bin * sums.width();
+  }
+};
+
+// A node's rows are divided into `runs`, each with a sketch for each feature and class.
+struct Sketches {
+  Centroid* centroids = nullptr;
+  int* sizes = nullptr;
+  int capacity = 0, runs = 0, slots = 0, features = 0, classes = 0;
+
+  [[nodiscard]] TESSERA_RULE std::size_t per_run() const {
+    return std::size_t{1} * slots * features * classes;
+  }
+  [[nodiscard]] TESSERA_RULE Sketch at(int run, int slot, int feature, int number) const {
+    const std::size_t index =
+        run * per_run() + (std::size_t{1} * slot * features + feature) * classes + number;
+    return {centroids + index * capacity, sizes[index], capacity};
+  }
+};
+
+// The slots from `counted` on are each their parent's, in `parents`, less their sibling's.
+struct Kin {
+  int parent, sibling;
+};
+
+struct Search {
+  Histograms histograms;
+  Judge judge;
+  int first_feature = 0, end_feature = 0;
+  int counted = 0, slots = 0;
+  bool sparse = false;  // so that the bins of 0 are still empty
+  const Sum* parents = nullptr;
+  const Kin* kin = nullptr;
+  const Sum* totals = nullptr;
+  const double* edges = nullptr;  // from sketches: for each slot, one for each bin
+
+  int parts = 1;                    // of a feature's thresholds, searched apart
+  Candidate* candidates = nullptr;  // scratch: for each slot, feature and part
+  Sum* scratch = nullptr;           // a bin for each slot and feature
+  Split* splits = nullptr;
+  Sum* lefts = nullptr;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // `values` lie on the host, row by row. `edges` has 256 for each feature, as `bin_of` takes them.
+  virtual void bin(View<const float> values, int width, const float* edges, std::uint8_t* bins) = 0;
+  virtual void bin(View<const double> values, int width, const double* edges,
+                   std::uint8_t* bins) = 0;
+
+  // Both add each row to the slot of its leaf, if that has one below `slots`. Sketches take the
+  // numbers; missing cells, categories and totals are counted. They have finished on return.
+  virtual void count(const Rows& rows, const Route* routes, int slots,
+                     const Histograms& histograms) = 0;
+  virtual void sketch(const Rows& rows, const Route* routes, const Histograms& histograms,
+                      const Sketches& sketches) = 0;
+
+  // Merges each node's runs into the first.
+  virtual void merge_runs(const Sketches& sketches) = 0;
+  // Chooses edges from the first run, and fills the bins between them with estimates. The second
+  // run is scratch.
+  virtual void estimate(const Sketches& sketches, const Histograms& histograms, double* edges) = 0;
+
+  // Leaves the searched features' bins cumulative.
+  virtual void search(const Search& search) = 0;
+};
+
+// `features` lie on the host.
+std::unique_ptr<Backend> make_cpu_backend(const Device& device, std::vector<Feature> features);
+std::unique_ptr<Backend> make_cuda_backend(const Device& device, std::vector<Feature> features);
+
+inline std::unique_ptr<Backend> make_backend(const Device& device, std::vector<Feature> features) {
+  if constexpr (has_cuda) {
+    if (device.gpu) return make_cuda_backend(device, std::move(features));
+  }
+  return make_cpu_backend(device, std::move(features));
+}
+
+}  // namespace tessera::kernels::tree

@@ -1,0 +1,150 @@
+// What a tree's histograms hold, and how a row finds its node.
+//
+// A node's histogram has, for each feature, its bins of values and then one for missing cells. A
+// bin is a short vector of integer sums, so it does not matter who adds a row, or when. Forests
+// give rows other weights, and boosting puts its gradients in the moments.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/rule.hpp"
+
+namespace tessera::kernels::tree {
+
+using Sum = std::int64_t;
+
+inline constexpr int most_bins = 255;
+
+// A row's part in the sums, in fixed point: its class, or its weight times its target.
+struct Term {
+  std::int32_t weight, value;
+};
+
+// A bin holds each class's rows; or each class's weight, and the rows; or, with no classes, the
+// moments: the weight, the weighted targets and the rows.
+struct Sums {
+  int classes = 0;
+  bool weighted = false;
+
+  [[nodiscard]] TESSERA_RULE bool only_counts() const { return classes > 0 && !weighted; }
+  [[nodiscard]] TESSERA_RULE int width() const {
+    return classes == 0 ? 3 : weighted ? classes + 1 : classes;
+  }
+
+  // Calls `add(k, amount)` for each sum that the row adds to.
+  template <class Add>
+  TESSERA_RULE void each_of(Term term, Add add) const {
+    if (only_counts()) return add(term.value, 1);
+    add(classes > 0 ? term.value : 0, term.weight);
+    if (classes == 0) add(1, term.value);
+    add(width() - 1, 1);
+  }
+
+  // `sum(k)` gives the sums of some rows.
+  template <class Get>
+  [[nodiscard]] TESSERA_RULE Sum weight(const Get& sum) const {
+    Sum all = sum(0);
+    for (int k = 1; k < classes; ++k) all += sum(k);
+    return all;
+  }
+  template <class Get>
+  [[nodiscard]] TESSERA_RULE Sum rows(const Get& sum) const {
+    return only_counts() ? weight(sum) : sum(width() - 1);
+  }
+};
+
+struct Stored {
+  const Sum* sums;
+  TESSERA_RULE Sum operator()(int k) const { return sums[k]; }
+};
+
+struct Feature {
+  std::uint32_t first;  // its first bin in a histogram
+  std::uint8_t bins;    // of values, and so the number of its bin for missing cells
+  std::uint8_t zero;    // the bin of 0, which sparse rows leave out
+  bool categorical;
+};
+
+struct BinSet {
+  std::uint32_t words[8] = {};
+
+  [[nodiscard]] TESSERA_RULE bool has(int bin) const {
+    return (words[bin / 32] >> (bin % 32) & 1U) != 0;
+  }
+  TESSERA_RULE void add(int bin) { words[bin / 32] |= 1U << (bin % 32); }
+};
+
+struct Route {
+  std::int32_t feature = -1;  // none at a leaf
+  std::int32_t left = 0;      // the right child is the next node
+  std::int32_t slot = -1;     // of its histogram, if that is being counted
+  BinSet goes_left;
+  double threshold = 0;  // for rows that are not binned
+};
+
+// Some rows, in one of three forms.
+struct Rows {
+  int count = 0;
+  int width = 0;
+  const Term* terms = nullptr;
+  const std::uint8_t* bins = nullptr;  // dense: a bin for each feature
+  const double* values = nullptr;      // not binned, but for categories
+  // Sparse: row r has the entries from starts[r] to starts[r + 1]: its bins that are not of 0, in
+  // order, by their place in a histogram.
+  const std::uint32_t* starts = nullptr;
+  const std::uint32_t* entries = nullptr;
+  std::int32_t* nodes = nullptr;  // how far down each has come; null to start from the root
+};
+
+TESSERA_RULE int sparse_bin(const Rows& rows, int row, Feature feature) {
+  std::uint32_t low = rows.starts[row];
+  for (std::uint32_t high = rows.starts[row + 1]; low < high;) {
+    const std::uint32_t middle = low + (high - low) / 2;
+    if (rows.entries[middle] < feature.first) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  const bool found =
+      low < rows.starts[row + 1] && rows.entries[low] - feature.first <= feature.bins;
+  return found ? static_cast<int>(rows.entries[low] - feature.first) : feature.zero;
+}
+
+// Takes a row down to its leaf, and returns that one's slot.
+TESSERA_RULE int route_row(const Rows& rows, int row, const Route* routes,
+                           const Feature* features) {
+  int node = rows.nodes != nullptr ? rows.nodes[row] : 0;
+  while (routes[node].feature >= 0) {
+    const Route& route = routes[node];
+    const std::size_t cell = static_cast<std::size_t>(row) * rows.width + route.feature;
+    bool left = false;
+    if (rows.bins != nullptr) {
+      left = route.goes_left.has(rows.bins[cell]);
+    } else if (const Feature feature = features[route.feature]; rows.values == nullptr) {
+      left = route.goes_left.has(sparse_bin(rows, row, feature));
+    } else if (const double value = rows.values[cell]; value != value) {
+      left = route.goes_left.has(feature.bins);
+    } else {
+      left = feature.categorical ? route.goes_left.has(static_cast<int>(value))
+                                 : value <= route.threshold;
+    }
+    node = route.left + (left ? 0 : 1);
+  }
+  if (rows.nodes != nullptr) rows.nodes[row] = node;
+  return routes[node].slot;
+}
+
+// A feature's edges as a search tree of 256 entries: entry 1 is the root, entry i has the children
+// 2i and 2i + 1, and infinity fills it. Entry 0 is the bin for missing cells. A value's bin is the
+// number of edges below it.
+template <class T>
+TESSERA_RULE int bin_of(const T* edges, T value) {
+  if (value != value) return static_cast<int>(edges[0]);
+  int at = 1;
+  while (at < 256) at = 2 * at + (value > edges[at] ? 1 : 0);
+  return at - 256;
+}
+
+}  // namespace tessera::kernels::tree

@@ -1,0 +1,204 @@
+// The search for a node's best split, in histograms whose bins of values have been made cumulative.
+#pragma once
+
+#include <cstring>
+
+#include "kernels/tree/rule.hpp"
+
+namespace tessera::kernels::tree {
+
+enum class Criterion : std::uint8_t { gini, entropy, chi_square, variance };
+
+struct Judge {
+  Sums sums;
+  Criterion criterion = Criterion::gini;
+  Sum least_rows = 1;  // on each side
+};
+
+inline constexpr double no_gain = -1;
+
+// `code` is twice the last bin on the left, plus 1 if missing cells go left. For categories it is
+// 256 times the class that orders them, plus the last place on the left.
+struct Candidate {
+  double gain = no_gain;
+  int code = 0;
+};
+
+struct Split {
+  double gain = no_gain;
+  std::int32_t feature = -1;
+  std::int32_t last_bin = 0;
+  BinSet goes_left;
+  double threshold = 0;  // only from sketches
+};
+
+template <class To, class From>
+TESSERA_RULE To bits_as(From value) {
+  To bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+// The natural logarithm to about 1e-15, with the same bits everywhere: x is 2^e m with m near 1,
+// and log m is twice the series of atanh((m - 1) / (m + 1)).
+TESSERA_RULE double logarithm(double x) {
+  const std::int64_t exponent = (bits_as<std::int64_t>(x) - 0x3fe6a09e667f3bcd) >> 52;
+  const auto m = bits_as<double>(bits_as<std::int64_t>(x) - exponent * (std::int64_t{1} << 52));
+  const double z = (m - 1) / (m + 1);
+  double series = 0;
+  TESSERA_UNROLL
+  for (int n = 19; n > 0; n -= 2) series = series * (z * z) + 1.0 / n;
+  return static_cast<double>(exponent) * 0.6931471805599453 + 2 * z * series;
+}
+
+// The fall in impurity times the weight, or the chi-square statistic. It is rounded to 36 bits, so
+// that splits of equal worth tie however their sums were rounded.
+template <class Left>
+TESSERA_RULE double gain_of(const Judge& judge, const Left& left, const Sum* totals) {
+  const Sums& sums = judge.sums;
+  const Sum left_rows = sums.rows(left);
+  const Sum right_rows = sums.rows(Stored{totals}) - left_rows;
+  const auto all = static_cast<double>(sums.weight(Stored{totals}));
+  const auto l = static_cast<double>(sums.weight(left));
+  const double r = all - l;
+  if (left_rows < judge.least_rows || right_rows < judge.least_rows || l <= 0 || r <= 0)
+    return no_gain;
+  double gain = 0;
+  for (int k = sums.classes > 0 ? 0 : 1; k < (sums.classes > 0 ? sums.classes : 2); ++k) {
+    const auto total = static_cast<double>(totals[k]);
+    const auto lk = static_cast<double>(left(k));
+    const auto rk = static_cast<double>(totals[k] - left(k));
+    const double lean = lk * r - rk * l;
+    if (judge.criterion == Criterion::entropy) {
+      gain += (lk > 0 ? lk * logarithm(lk * all / (total * l)) : 0) +
+              (rk > 0 ? rk * logarithm(rk * all / (total * r)) : 0);
+    } else if (judge.criterion == Criterion::chi_square) {
+      gain += total > 0 ? lean * lean / total : 0;
+    } else {
+      // Means that differ by no more than the rounding of the rows' terms are equal.
+      const double noise =
+          0.5 * (static_cast<double>(left_rows) * r + static_cast<double>(right_rows) * l);
+      if (sums.classes == 0 && sums.weighted && lean * lean <= noise * noise) return no_gain;
+      gain += lean * lean;
+    }
+  }
+  if (judge.criterion != Criterion::entropy)
+    gain /= judge.criterion == Criterion::chi_square ? l * r : l * r * all;
+  if (gain <= 0) return sums.classes > 0 ? 0 : no_gain;
+  return bits_as<double>((bits_as<std::uint64_t>(gain) + 0x8000) & ~std::uint64_t{0xffff});
+}
+
+// One feature's part of a node's histogram.
+struct Column {
+  const Sum* cells;
+  int bins, width;
+
+  [[nodiscard]] TESSERA_RULE Stored up_to(int bin) const { return {cells + bin * width}; }
+  [[nodiscard]] TESSERA_RULE Stored missing() const { return up_to(bins); }
+
+  struct Bin {
+    const Sum *upper, *lower;
+    TESSERA_RULE Sum operator()(int k) const {
+      return upper[k] - (lower != nullptr ? lower[k] : 0);
+    }
+  };
+  [[nodiscard]] TESSERA_RULE Bin only(int bin) const {
+    return {cells + bin * width, bin > 0 && bin < bins ? cells + (bin - 1) * width : nullptr};
+  }
+
+  struct Both {
+    Stored a, b;
+    TESSERA_RULE Sum operator()(int k) const { return a(k) + b(k); }
+  };
+};
+
+TESSERA_RULE void offer(Candidate& best, double gain, int code) {
+  if (gain > best.gain) best = {gain, code};
+}
+
+// Ties go to the lowest threshold, and then to missing cells on the right.
+TESSERA_RULE Candidate best_threshold(const Judge& judge, Column column, const Sum* totals,
+                                      int from, int to) {
+  const bool has_missing = judge.sums.rows(column.missing()) > 0;
+  Candidate best;
+  for (int bin = from; bin < to && bin < column.bins; ++bin) {
+    if (judge.sums.rows(column.only(bin)) == 0) continue;
+    offer(best, gain_of(judge, column.up_to(bin), totals), 2 * bin);
+    if (has_missing)
+      offer(best, gain_of(judge, Column::Both{column.up_to(bin), column.missing()}, totals),
+            2 * bin + 1);
+  }
+  return best;
+}
+
+// The bins that have rows, missing cells among them, by the share that sum `k` has of their weight.
+TESSERA_RULE int order_categories(const Sums& sums, Column column, int k, std::uint8_t* order) {
+  double keys[most_bins + 1];
+  int count = 0;
+  for (int bin = 0; bin <= column.bins; ++bin) {
+    const Sum weight = sums.weight(column.only(bin));
+    if (weight == 0) continue;
+    const double key = static_cast<double>(column.only(bin)(k)) / static_cast<double>(weight);
+    int at = count++;
+    for (; at > 0 && keys[at - 1] > key; --at) {
+      keys[at] = keys[at - 1];
+      order[at] = order[at - 1];
+    }
+    keys[at] = key;
+    order[at] = static_cast<std::uint8_t>(bin);
+  }
+  return count;
+}
+
+// For two classes or a number, one order holds the best of all subsets (Breiman et al.,
+// "Classification and regression trees"). With more, each class that has a thirty-second of the
+// node's weight gives an order, as does its heaviest.
+TESSERA_RULE Candidate best_subset(const Judge& judge, Column column, const Sum* totals,
+                                   Sum* left) {
+  const Sums& sums = judge.sums;
+  const Sum all = sums.weight(Stored{totals});
+  int heaviest = 0;
+  for (int k = 1; k < sums.classes; ++k) heaviest = totals[k] > totals[heaviest] ? k : heaviest;
+  Candidate best;
+  std::uint8_t order[most_bins + 1];
+  for (int k = sums.classes > 2 ? 0 : 1; k < (sums.classes > 2 ? sums.classes : 2); ++k) {
+    if (sums.classes > 2 && k != heaviest && totals[k] < (all + 31) / 32) continue;
+    const int count = order_categories(sums, column, k, order);
+    for (int i = 0; i < column.width; ++i) left[i] = 0;
+    for (int place = 0; place + 1 < count; ++place) {
+      for (int i = 0; i < column.width; ++i) left[i] += column.only(order[place])(i);
+      offer(best, gain_of(judge, Stored{left}, totals), 256 * k + place);
+    }
+  }
+  return best;
+}
+
+// Spells a candidate out, with the sums of its left side. What the node has no rows of, be it
+// missing cells or a category, goes to the heavier side.
+TESSERA_RULE void spell_out(const Sums& sums, Column column, bool categorical, int code,
+                            const Sum* totals, Split& split, Sum* left) {
+  if (categorical) {
+    std::uint8_t order[most_bins + 1];
+    const int count = order_categories(sums, column, code / 256, order);
+    for (int i = 0; i < column.width; ++i) left[i] = 0;
+    for (int place = 0; place <= code % 256 && place < count; ++place) {
+      split.goes_left.add(order[place]);
+      for (int i = 0; i < column.width; ++i) left[i] += column.only(order[place])(i);
+    }
+  } else {
+    split.last_bin = code / 2;
+    for (int word = 0; word < 8; ++word) {
+      const int ones = split.last_bin + 1 - 32 * word;
+      split.goes_left.words[word] = ones >= 32 ? ~0U : ones > 0 ? (1U << ones) - 1 : 0;
+    }
+    if (code % 2 == 1) split.goes_left.add(column.bins);
+    for (int i = 0; i < column.width; ++i)
+      left[i] = column.up_to(code / 2)(i) + (code % 2) * column.missing()(i);
+  }
+  if (2 * sums.weight(Stored{left}) < sums.weight(Stored{totals})) return;
+  for (int bin = categorical ? 0 : column.bins; bin <= column.bins; ++bin) {
+    if (sums.rows(column.only(bin)) == 0) split.goes_left.add(bin);
+  }
+}
+
+}  // namespace tessera::kernels::tree

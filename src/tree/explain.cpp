@@ -1,0 +1,214 @@
+// A tree as sentences about the user's columns.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/text.hpp"
+#include "tree/model.hpp"
+
+namespace tessera::tree {
+namespace {
+
+using datasets::Column;
+
+// What the splits on a path ask of one column.
+class Demand {
+ public:
+  void add(const Node& node, const Column& column, bool left) {
+    allows_missing_ = allows_missing_ && node.missing_left == left;
+    if (column.kind == Column::Kind::number) {
+      (left ? at_most_ : above_) =
+          left ? std::min(at_most_, node.threshold) : std::max(above_, node.threshold);
+    } else if (node.listed_left != left) {
+      unequal_.insert(node.listed.begin(), node.listed.end());
+    } else {
+      // What is not listed is ruled out.
+      for (const double value : among_) {
+        if (!std::ranges::binary_search(node.listed, value)) unequal_.insert(value);
+      }
+      if (!std::exchange(is_among_, true)) among_ = node.listed;
+    }
+  }
+
+  [[nodiscard]] std::string text(const Column& column, bool had_missing) const {
+    const std::string& name = column.name;
+    std::vector<std::string> values;
+    for (const double value : is_among_ ? among_ : std::vector(unequal_.begin(), unequal_.end())) {
+      if (!is_among_ || !unequal_.contains(value)) values.push_back(column.spell(value));
+    }
+    if (above_ == none || (is_among_ && values.empty())) return name + " is missing";
+    if (above_ == -none && at_most_ == none && values.empty()) return name + " is not missing";
+    const std::string limit =
+        values.size() == 1 ? fmt::format("{} {} {}", name, is_among_ ? "=" : "!=", values[0])
+        : !values.empty()
+            ? fmt::format("{} {} {{{}}}", name, is_among_ ? "in" : "not in", join(values, ", "))
+        : above_ == -none  ? fmt::format("{} <= {}", name, at_most_)
+        : at_most_ == none ? fmt::format("{} > {}", name, above_)
+                           : fmt::format("{} < {} <= {}", above_, name, at_most_);
+    return had_missing && allows_missing_ ? "(" + limit + " or missing)" : limit;
+  }
+
+ private:
+  static constexpr double none = std::numeric_limits<double>::infinity();
+
+  double above_ = -none, at_most_ = none;
+  std::vector<double> among_;
+  std::set<double> unequal_;
+  bool is_among_ = false;
+  bool allows_missing_ = true;
+};
+
+class Explainer {
+ public:
+  explicit Explainer(const Tree& tree) : tree_(tree), parents_(tree.nodes.size(), -1) {
+    for (std::size_t i = 0; i < tree.nodes.size(); ++i) {
+      if (!tree.nodes[i].is_leaf())
+        parents_[tree.nodes[i].left] = parents_[tree.nodes[i].left + 1] = static_cast<int>(i);
+    }
+  }
+
+  [[nodiscard]] int parent(int number) const { return parents_[number]; }
+
+  // Those on the way to a node from its ancestor `from`, one for each column, in the order met.
+  [[nodiscard]] std::vector<std::string> conditions(int number, int from = 0) const {
+    std::vector<int> path;
+    for (int at = number; at != from; at = parents_[at]) path.insert(path.begin(), at);
+    std::vector<int> order;
+    std::map<int, Demand> demands;
+    for (const int at : path) {
+      const Node& node = tree_.nodes[parents_[at]];
+      if (!demands.contains(node.feature)) order.push_back(node.feature);
+      demands[node.feature].add(node, tree_.schema.features[node.feature], at == node.left);
+    }
+    std::vector<std::string> found;
+    found.reserve(order.size());
+    for (const int feature : order)
+      found.push_back(
+          demands[feature].text(tree_.schema.features[feature], tree_.had_missing[feature]));
+    return found;
+  }
+
+  [[nodiscard]] std::string answer(const Node& node) const {
+    if (tree_.target.is_regression()) return fmt::format("{:.6g}", node.value);
+    return fmt::format("{} ({:.1f}%)", tree_.target.classes[static_cast<std::size_t>(node.value)],
+                       100 * probability(node));
+  }
+
+  [[nodiscard]] Json facts(const Node& node) const {
+    if (tree_.target.is_regression()) return {{"prediction", node.value}, {"rows", node.rows}};
+    return {{"prediction", tree_.target.classes[static_cast<std::size_t>(node.value)]},
+            {"probability", probability(node)},
+            {"rows", node.rows}};
+  }
+
+  // Each column's share of the gain of all splits.
+  void tell_importance(std::size_t most, Report& report) const {
+    std::map<int, double> gains;
+    double all = 0;
+    for (const Node& node : tree_.nodes) {
+      if (node.gain > 0) gains[node.feature] += node.gain;
+      all += node.gain;
+    }
+    std::vector<std::pair<int, double>> ranked(gains.begin(), gains.end());
+    std::ranges::stable_sort(ranked, std::greater(), &std::pair<int, double>::second);
+    report.values["importance"] = Json::array();
+    for (std::size_t i = 0; i < ranked.size(); ++i) {
+      const std::string& name = tree_.schema.features[ranked[i].first].name;
+      report.values["importance"].push_back({{"column", name}, {"share", ranked[i].second / all}});
+      if (most == 0 || i < 2 * most)
+        report.say(i == 0 ? "importance" : "",
+                   fmt::format("{:5.1f}%  {}", 100 * ranked[i].second / all, name));
+    }
+  }
+
+  // The leaves with the most rows, class by class.
+  void tell_rules(const Question& question, Report& report) const {
+    std::map<int, std::vector<int>> leaves;
+    for (std::size_t i = 0; i < tree_.nodes.size(); ++i) {
+      const int group = tree_.target.is_regression() ? 0 : static_cast<int>(tree_.nodes[i].value);
+      if (tree_.nodes[i].is_leaf() && question.class_number.value_or(group) == group)
+        leaves[group].push_back(static_cast<int>(i));
+    }
+    report.values["rules"] = Json::array();
+    for (auto& [group, numbers] : leaves) {
+      std::ranges::stable_sort(numbers, std::greater(),
+                               [&](int number) { return tree_.nodes[number].rows; });
+      const std::size_t shown =
+          question.most == 0 ? numbers.size() : std::min(question.most, numbers.size());
+      report.say(tree_.target.is_regression() ? "rules" : "class",
+                 (tree_.target.is_regression() ? "" : tree_.target.classes[group] + ": ") +
+                     counted(numbers.size(), "rule") +
+                     (shown < numbers.size() ? "; see --top" : ""));
+      for (const int number : std::span(numbers).first(shown)) {
+        const Node& leaf = tree_.nodes[number];
+        const std::vector<std::string> found = conditions(number);
+        report.values["rules"].push_back(facts(leaf));
+        report.values["rules"].back()["conditions"] = found;
+        report.say("  " + counted(leaf.rows, "row"),
+                   fmt::format("{} {}", answer(leaf),
+                               found.empty() ? "always" : "if " + join(found, " and ")));
+      }
+    }
+  }
+
+  void tell_path(const Question& question, Report& report) const {
+    const int leaf = tree_.walk(*question.batch, question.row, [&](int number) {
+      const Node& node = tree_.nodes[number];
+      const std::string condition =
+          number == 0 ? "all rows" : conditions(number, parents_[number])[0];
+      report.values["path"].push_back(facts(node));
+      report.values["path"].back()["condition"] = condition;
+      report.say(number == 0 ? "path" : "",
+                 fmt::format("{}: {}, {}", condition, counted(node.rows, "row"), answer(node)));
+    });
+    report.values["conditions"] = conditions(leaf);
+    if (leaf > 0) report.say("rule", join(conditions(leaf), " and "));
+  }
+
+ private:
+  static double probability(const Node& node) {
+    return node.weights[static_cast<std::size_t>(node.value)] / node.weight();
+  }
+
+  const Tree& tree_;
+  std::vector<int> parents_;
+};
+
+}  // namespace
+
+Report explain(const Tree& tree, const Question& question) {
+  const Explainer explainer(tree);
+  Report report;
+  if (question.batch != nullptr) {
+    explainer.tell_path(question, report);
+  } else {
+    explainer.tell_importance(question.most, report);
+    explainer.tell_rules(question, report);
+  }
+  return report;
+}
+
+// Nodes lie level by level, so those that are shown come first.
+Diagram diagram_of(const Tree& tree, int depth) {
+  const Explainer explainer(tree);
+  Diagram diagram;
+  std::vector<int> depths;
+  for (int number = 0; number < static_cast<int>(tree.nodes.size()); ++number) {
+    const int parent = explainer.parent(number);
+    depths.push_back(parent < 0 ? 0 : depths[parent] + 1);
+    if (depths.back() > depth) break;
+    const Node& node = tree.nodes[number];
+    diagram.boxes.push_back(
+        {parent,
+         {parent < 0 ? "all rows" : explainer.conditions(number, parent)[0], explainer.answer(node),
+          counted(node.rows, "row") +
+              (depths.back() == depth && !node.is_leaf() ? ", split further" : "")},
+         node.is_leaf()
+             ? std::optional(tree.target.is_regression() ? 0 : static_cast<int>(node.value))
+             : std::nullopt});
+  }
+  return diagram;
+}
+
+}  // namespace tessera::tree

@@ -1,0 +1,302 @@
+#include "tree/grower.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+
+namespace tessera::tree {
+namespace {
+
+template <class T>
+void make_room(const kernels::Device& device, kernels::Buffer<T>& buffer, std::size_t size) {
+  if (buffer.size() >= size) return;
+  buffer = {};
+  buffer = {device, size};
+}
+
+template <class T>
+void append_bytes(std::string& bytes, const std::vector<T>& values) {
+  bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+}
+
+template <class T>
+std::vector<T> values_at(const std::string& bytes, std::size_t offset, std::size_t count) {
+  std::vector<T> values(count);
+  std::memcpy(static_cast<void*>(values.data()), bytes.data() + offset, count * sizeof(T));
+  return values;
+}
+
+}  // namespace
+
+Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
+               const Binning& binning, kernel::Backend& backend, RowStore& rows, Sapling& sapling,
+               Seconds& seconds)
+    : context_(context),
+      device_(context.device()),
+      settings_(settings),
+      binning_(binning),
+      backend_(backend),
+      rows_(rows),
+      sapling_(sapling),
+      seconds_(seconds),
+      judge_{scale.sums, settings.criterion_for(scale.sums.classes == 0), settings.min_leaf},
+      scatters_(settings.scatters && !settings.streaming && context.cluster().size() > 1),
+      parts_(device_.gpu && binning.features().size() < 500 ? 8 : 1),
+      features_(device_, binning.features()),
+      histograms_{scale.sums, features_.data(), static_cast<int>(features_.size()), binning.bins()},
+      sketches_{.capacity = settings.bins,
+                .features = histograms_.feature_count,
+                .classes = std::max(scale.sums.classes, 1)},
+      most_slots_(slots_that_fit()) {
+  // Room for the deepest level at once, as a GPU is slow to allocate.
+  if (!settings.streaming && settings.max_depth <= 12) {
+    const auto root_rows =
+        static_cast<std::size_t>(scale.sums.rows(kernel::Stored{sapling.nodes()[0].sums.data()}));
+    reserve(std::min({most_slots_, std::size_t{1} << (settings.max_depth - 1), root_rows}));
+    make_room(device_, parents_, cells_.size());
+  }
+  plan();
+}
+
+// The same on all ranks, whose groups must match.
+std::size_t Grower::slots_that_fit() const {
+  const std::size_t width = judge_.sums.width();
+  std::size_t bytes = histograms_.slot_size() * sizeof(Sum) * (scatters_ ? 4 : 2) +
+                      features_.size() * (parts_ * sizeof(kernel::Candidate) + width * sizeof(Sum));
+  if (settings_.streaming)
+    bytes += 2 * features_.size() * sketches_.classes *
+             (sketches_.capacity * sizeof(kernel::Centroid) + sizeof(int));
+  std::array<std::uint64_t, 1> memory{context_.memory()};
+  context_.cluster().all_reduce(host_view(memory), Reduction::min);
+  const std::size_t room = memory[0] / 8 * 3;
+  if (room / bytes >= 2)
+    return std::max<std::size_t>(std::min(room, std::size_t{1} << 31U) / bytes, 2);
+  throw InputError(fmt::format(
+      "the histograms need --memory {:.0f}M, and {} is allowed; raise that, or lower --bins",
+      std::ceil(static_cast<double>(bytes) * 16 / 3 / (1 << 20) + 0.01),
+      format_size(static_cast<double>(memory[0]))));
+}
+
+void Grower::reserve(std::size_t slots) {
+  const std::size_t width = judge_.sums.width();
+  make_room(device_, cells_, slots * histograms_.slot_size());
+  make_room(device_, candidates_, slots * features_.size() * parts_);
+  make_room(device_, scratch_, slots * features_.size() * width);
+  make_room(device_, splits_, slots);
+  make_room(device_, lefts_, slots * width);
+  histograms_.cells = cells_.data();
+}
+
+// Of two children whose parent's histogram is kept, only the smaller is counted.
+void Grower::plan() {
+  const std::vector<int> open = sapling_.branch();
+  const std::vector<Shoot>& nodes = sapling_.nodes();
+  std::vector<int> derived;
+  const auto close_group = [&] {
+    if (!groups_.empty())
+      groups_.back().nodes.insert(groups_.back().nodes.end(), derived.begin(), derived.end());
+    derived.clear();
+  };
+  for (const int number : open) {
+    const auto kept = parent_slots_.find(nodes[number].parent);
+    int sibling = -1;
+    if (kept != parent_slots_.end()) {
+      const int left = nodes[kept->first].left;
+      const auto rows = [&](int child) {
+        return judge_.sums.rows(kernel::Stored{nodes[child].sums.data()});
+      };
+      const int larger = rows(left) > rows(left + 1) ? left : left + 1;
+      if (number != larger && nodes[larger].open) continue;
+      if (number == larger) sibling = 2 * left + 1 - larger;
+    }
+    if (groups_.empty() ||
+        groups_.back().nodes.size() + derived.size() + (sibling < 0 ? 1 : 2) > most_slots_) {
+      close_group();
+      groups_.emplace_back();
+    }
+    Group& group = groups_.back();
+    group.nodes.push_back(sibling < 0 ? number : sibling);
+    if (sibling < 0) continue;
+    group.kin.push_back({kept->second, static_cast<int>(group.nodes.size()) - 1});
+    derived.push_back(number);
+  }
+  close_group();
+  keeps_level_ = groups_.size() == 1 && !settings_.streaming;
+  if (!done()) begin_group();
+}
+
+void Grower::begin_group() {
+  const Group& group = groups_.front();
+  std::vector<kernel::Route> routes;
+  routes.reserve(sapling_.nodes().size());
+  for (const Shoot& node : sapling_.nodes())
+    routes.push_back({node.left < 0 ? -1 : node.split.feature, node.left, -1, node.split.goes_left,
+                      node.split.threshold});
+  for (int slot = 0; slot < group.counted(); ++slot) routes[group.nodes[slot]].slot = slot;
+  upload(routes_, routes);
+  reserve(group.nodes.size());
+  device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
+  next_chunk_ = 0;
+  if (!settings_.streaming) return;
+
+  sketches_.slots = group.counted();
+  const std::size_t wanted =
+      (device_.gpu ? 32768 : 2 * device_.threads) / (sketches_.slots * features_.size());
+  sketches_.runs = static_cast<int>(
+      std::clamp<std::size_t>(std::min(wanted, 2 * most_slots_ / sketches_.slots), 2, 64));
+  make_room(device_, sketch_sizes_, sketches_.runs * sketches_.per_run());
+  make_room(device_, centroids_, sketch_sizes_.size() * sketches_.capacity);
+  make_room(device_, edges_, sketches_.slots * histograms_.bins);
+  sketches_.sizes = sketch_sizes_.data();
+  sketches_.centroids = centroids_.data();
+  device_.zero(sketch_sizes_.view());
+}
+
+void Grower::count_chunk() {
+  const Stopwatch taken;
+  const kernel::Rows rows = rows_.fetch(next_chunk_++);
+  if (settings_.streaming) {
+    backend_.sketch(rows, routes_.data(), histograms_, sketches_);
+  } else {
+    backend_.count(rows, routes_.data(), groups_.front().counted(), histograms_);
+  }
+  seconds_["compress"] += taken.seconds();
+}
+
+// Ranks get about equally many bins.
+int Grower::first_feature(int rank) const {
+  if (!scatters_) return rank == 0 ? 0 : histograms_.feature_count;
+  const std::size_t bin = binning_.bins() * rank / context_.cluster().size();
+  return static_cast<int>(
+      std::ranges::lower_bound(binning_.features(), bin, {}, &kernel::Feature::first) -
+      binning_.features().begin());
+}
+
+std::size_t Grower::first_cell(int rank) const {
+  const int feature = first_feature(rank);
+  return (feature < histograms_.feature_count ? binning_.features()[feature].first
+                                              : binning_.bins()) *
+         judge_.sums.width();
+}
+
+void Grower::merge() {
+  if (scatters_) return merge_scattered();
+  context_.reduce(cells_.view().slice(0, groups_.front().counted() * histograms_.slot_size()),
+                  Reduction::sum);
+  if (settings_.streaming) merge_sketches();
+}
+
+// Each rank's features are packed into a block, all of one size.
+void Grower::merge_scattered() {
+  const int ranks = context_.cluster().size();
+  const std::size_t slots = groups_.front().counted();
+  const auto width = [&](int rank) { return first_cell(rank + 1) - first_cell(rank); };
+  std::size_t block = 0;
+  for (int rank = 0; rank < ranks; ++rank) block = std::max(block, slots * width(rank));
+  make_room(device_, packed_, block * (ranks + 1));
+  device_.zero(packed_.view());
+  for (int rank = 0; rank < ranks; ++rank)
+    device_.copy_rows(packed_.data() + rank * block, width(rank), cells_.data() + first_cell(rank),
+                      histograms_.slot_size(), width(rank), slots);
+  const View<Sum> own = packed_.view().slice(ranks * block, block);
+  context_.reduce_scatter(packed_.view().slice(0, ranks * block), own, Reduction::sum);
+  const int rank = context_.cluster().rank();
+  device_.copy_rows(cells_.data() + first_cell(rank), histograms_.slot_size(), own.data,
+                    width(rank), width(rank), slots);
+}
+
+// One rank's at a time, by way of the second run.
+void Grower::merge_sketches() {
+  backend_.merge_runs(sketches_);
+  sketches_.runs = 2;
+  const std::size_t count = sketches_.per_run();
+  for (int from = 1; from < context_.cluster().size(); ++from) {
+    const std::size_t run = from == context_.cluster().rank() ? 0 : 1;
+    const View<kernel::Centroid> centroids =
+        centroids_.view().slice(run * count * sketches_.capacity, count * sketches_.capacity);
+    context_.broadcast(
+        View<char>{reinterpret_cast<char*>(centroids.data), centroids.bytes(), centroids.place},
+        from);
+    context_.broadcast(sketch_sizes_.view().slice(run * count, count), from);
+    if (context_.cluster().is_root()) backend_.merge_runs(sketches_);
+  }
+}
+
+// Returns the slots' splits, their left sums, and with sketches their totals.
+std::string Grower::search() {
+  const Group& group = groups_.front();
+  const std::size_t slots = group.nodes.size();
+  const std::size_t width = judge_.sums.width();
+  std::vector<Sum> totals;
+  for (const int number : group.nodes)
+    totals.insert(totals.end(), sapling_.nodes()[number].sums.begin(),
+                  sapling_.nodes()[number].sums.end());
+  upload(totals_, totals);
+  if (settings_.streaming) {
+    device_.copy_rows(totals_.data(), width, histograms_.at(0, histograms_.bins),
+                      histograms_.slot_size(), width, slots);
+    backend_.estimate(sketches_, histograms_, edges_.data());
+  }
+  const int rank = context_.cluster().rank();
+  backend_.search({histograms_, judge_, first_feature(rank), first_feature(rank + 1),
+                   group.counted(), static_cast<int>(slots), rows_.is_sparse(), parents_.data(),
+                   upload(kin_, group.kin), totals_.data(), edges_.data(), parts_,
+                   candidates_.data(), scratch_.data(), splits_.data(), lefts_.data()});
+  std::string found;
+  append_bytes(found, device_.download(splits_.view().slice(0, slots)));
+  append_bytes(found, device_.download(lefts_.view().slice(0, slots * width)));
+  if (settings_.streaming)
+    append_bytes(found, device_.download(totals_.view().slice(0, slots * width)));
+  return found;
+}
+
+// Lower ranks have lower features, so the first of equal gains wins.
+void Grower::record(const std::vector<std::string>& found) {
+  const Group& group = groups_.front();
+  const std::size_t slots = group.nodes.size();
+  const std::size_t width = judge_.sums.width();
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    if (!sapling_.nodes()[group.nodes[slot]].open) continue;
+    const auto split_of = [&](const std::string& bytes) {
+      return values_at<kernel::Split>(bytes, slot * sizeof(kernel::Split), 1)[0];
+    };
+    const std::string& best = *std::ranges::max_element(
+        found, {}, [&](const std::string& bytes) { return split_of(bytes).gain; });
+    const auto sums = [&](std::size_t part) {
+      return values_at<Sum>(
+          best, slots * sizeof(kernel::Split) + (part * slots + slot) * width * sizeof(Sum), width);
+    };
+    sapling_.record(group.nodes[slot], split_of(best), sums(0).data(),
+                    settings_.streaming ? sums(1).data() : nullptr);
+  }
+}
+
+void Grower::settle() {
+  Cluster& cluster = context_.cluster();
+  Stopwatch taken;
+  merge();
+  seconds_["merge"] += taken.lap();
+  const std::string own = scatters_ || cluster.is_root() ? search() : "";
+  seconds_["split"] += taken.lap();
+  record(scatters_ ? cluster.all_gather(own) : std::vector{cluster.broadcast(own)});
+  seconds_["broadcast"] += taken.lap();
+
+  const Group group = std::move(groups_.front());
+  groups_.pop_front();
+  if (!done()) {
+    begin_group();
+  } else {
+    parent_slots_.clear();
+    for (std::size_t slot = 0; keeps_level_ && slot < group.nodes.size(); ++slot)
+      parent_slots_[group.nodes[slot]] = static_cast<int>(slot);
+    if (keeps_level_) std::swap(cells_, parents_);
+    plan();
+  }
+  seconds_["compress"] += taken.lap();
+}
+
+}  // namespace tessera::tree

@@ -1,0 +1,88 @@
+// Grows a sapling level by level. For each group of nodes, every rank counts its own rows; the
+// histograms are then merged and searched, and all ranks learn the splits.
+#pragma once
+
+#include <deque>
+
+#include "mpi/context.hpp"
+#include "tree/row_store.hpp"
+#include "tree/sapling.hpp"
+
+namespace tessera::tree {
+
+using Seconds = std::map<std::string, double>;
+
+class Grower {
+ public:
+  // It takes under half of the context's memory. Throws InputError if two nodes' histograms need
+  // more.
+  Grower(Context& context, const Settings& settings, const Scale& scale, const Binning& binning,
+         kernel::Backend& backend, RowStore& rows, Sapling& sapling, Seconds& seconds);
+
+  [[nodiscard]] bool done() const { return groups_.empty(); }
+  [[nodiscard]] bool is_counting() const { return !done() && next_chunk_ < rows_.chunks(); }
+  void count_chunk();
+  // Collective, once no rank is counting.
+  void settle();
+
+ private:
+  // Nodes by slot: first those that are counted, and then those found from their kin.
+  struct Group {
+    std::vector<int> nodes;
+    std::vector<kernel::Kin> kin;
+    [[nodiscard]] int counted() const { return static_cast<int>(nodes.size() - kin.size()); }
+  };
+
+  [[nodiscard]] std::size_t slots_that_fit() const;
+  void reserve(std::size_t slots);
+  void plan();
+  void begin_group();
+  void merge();
+  void merge_scattered();
+  void merge_sketches();
+  [[nodiscard]] std::string search();
+  void record(const std::vector<std::string>& found);
+  // The features that a rank searches start here.
+  [[nodiscard]] int first_feature(int rank) const;
+  [[nodiscard]] std::size_t first_cell(int rank) const;
+
+  template <class T>
+  const T* upload(kernels::Buffer<T>& buffer, const std::vector<T>& values) const {
+    if (buffer.size() < values.size())
+      buffer = {device_, std::max<std::size_t>(4 * values.size(), 4096)};
+    device_.copy(buffer.view(), host_view(values));
+    return buffer.data();
+  }
+
+  Context& context_;
+  const kernels::Device& device_;
+  const Settings& settings_;
+  const Binning& binning_;
+  kernel::Backend& backend_;
+  RowStore& rows_;
+  Sapling& sapling_;
+  Seconds& seconds_;
+  kernel::Judge judge_;
+  bool scatters_;
+  int parts_;
+
+  kernels::Buffer<kernel::Feature> features_;
+  kernel::Histograms histograms_;
+  kernel::Sketches sketches_;
+  std::size_t most_slots_;
+  kernels::Buffer<Sum> cells_, parents_, packed_, totals_, scratch_, lefts_;
+  kernels::Buffer<kernel::Candidate> candidates_;
+  kernels::Buffer<kernel::Split> splits_;
+  kernels::Buffer<kernel::Route> routes_;
+  kernels::Buffer<kernel::Kin> kin_;
+  kernels::Buffer<kernel::Centroid> centroids_;
+  kernels::Buffer<int> sketch_sizes_;
+  kernels::Buffer<double> edges_;
+
+  std::deque<Group> groups_;
+  bool keeps_level_ = false;
+  std::map<int, int> parent_slots_;
+  std::size_t next_chunk_ = 0;
+};
+
+}  // namespace tessera::tree

@@ -1,0 +1,169 @@
+#include "tree/input.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+
+namespace tessera::tree {
+namespace {
+
+constexpr double pipe_headroom = 256;
+constexpr std::uint64_t most_scaled_rows = (std::uint64_t{1} << 33U) - 1;  // of 2^30 each, in a Sum
+
+}  // namespace
+
+Input::Input(Context& context, const Options& options, const Settings& settings, Seconds& seconds)
+    : context_(context),
+      settings_(settings),
+      seconds_(seconds),
+      readers_{context.cluster(), context.device().threads},
+      partition_(0, 0, 0, 0) {
+  const Stopwatch taken;
+  const datasets::Reading reading(options);
+  if (settings.from_pipe) {
+    pipe_ = std::make_unique<datasets::Pipe>(readers_, options.texts("data")[0], reading,
+                                             options.integer("batch-rows"));
+    table_ = pipe_->next(nullptr);
+  } else {
+    table_ = std::make_unique<datasets::Table>(readers_, options.texts("data"), reading);
+  }
+  table_->require_labels();
+  partition_ = {settings.seed, table_->rows(), settings.holdout, settings.prune_share};
+  fit(options);
+  begin_table();
+  seconds_["read"] += taken.seconds();
+}
+
+void Input::fit(const Options& options) {
+  std::vector<std::string> notices = table_->notices();
+  const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, true);
+  const std::string& task = options.text("task");
+  target_ = fit_target(*table_, profile,
+                       task != "auto" || settings_.criterion == "auto" ? task
+                       : settings_.criterion == "variance"             ? "regression"
+                                                                       : "classification",
+                       notices);
+  static_cast<void>(settings_.criterion_for(target_.is_regression()));
+  scale_ = std::make_unique<Scale>(target_, profile, options, pipe_ ? pipe_headroom : 1);
+  binning_ = {table_->schema(), profile, settings_, readers_.threads};
+  for (const datasets::ColumnProfile& column : profile.features)
+    had_missing_.push_back(column.missing > 0);
+  for (const auto& list : {notices, column_notices(*table_, profile)}) {
+    for (const std::string& notice : list) context_.notice(notice);
+  }
+}
+
+void Input::begin_table() {
+  truth_ = std::make_unique<datasets::Truth>(target_, *table_);
+  next_batch_ = 0;
+  sums_.assign(scale_->sums.width(), 0);
+  squares_ = {};
+  skipped_lines_ += table_->skipped_lines();
+  ++tables_;
+  rows_ += table_->rows();
+  if (rows_ > most_scaled_rows && !scale_->sums.only_counts())
+    throw InputError("with weights or in regression, a tree takes fewer than 2^33 rows");
+}
+
+RowStore::Form Input::form() const {
+  if (settings_.streaming) return RowStore::Form::unbinned;
+  const bool is_sparse =
+      table_->is_sparse() && table_->cells() / table_->rows() < binning_.features().size() / 16;
+  return is_sparse ? RowStore::Form::sparse : RowStore::Form::dense;
+}
+
+void Input::add(const datasets::Batch& batch, RowStore& store) {
+  std::vector<std::uint32_t> rows;
+  std::vector<kernel::Term> terms;
+  for (std::uint32_t row = 0; row < batch.rows; ++row) {
+    if (partition_(batch.first_row + row) != datasets::Part::training) continue;
+    const double truth = (*truth_)(batch.labels[row], batch.places[row]);
+    const double weight = batch.weights.empty() ? 1 : batch.weights[row];
+    squares_[2] += std::isnan(truth) ? 1 : 0;
+    if (std::isnan(truth) || weight == 0) continue;
+    const auto term = scale_->term(truth, weight);
+    if (!term) {
+      throw InputError(
+          fmt::format("{}: the label or the weight is over {} times beyond those of the first "
+                      "batch; raise --batch-rows",
+                      table_->where(batch.places[row]), pipe_headroom));
+    }
+    rows.push_back(row);
+    terms.push_back(*term);
+    scale_->sums.each_of(*term, [&](int k, Sum amount) { sums_[k] += amount; });
+    const Sum square = Sum{term->value} * term->value / term->weight;
+    squares_[0] += square % (1 << 30);
+    squares_[1] += square / (1 << 30);
+  }
+  store.add(batch, rows, terms);
+}
+
+bool Input::load(RowStore& store) {
+  const Stopwatch taken;
+  double binning = 0;
+  const std::size_t first =
+      std::exchange(next_batch_, next_batch_ + std::size_t{16} * readers_.cluster.size() * 4);
+  table_->read_share(
+      [&](const datasets::Batch& batch) {
+        const Stopwatch own;
+        add(batch, store);
+        binning += own.seconds();
+      },
+      first, next_batch_);
+  seconds_["read"] += taken.seconds() - binning;
+  seconds_["bin"] += binning;
+  if (next_batch_ < table_->batches()) return false;
+
+  store.finish();
+  readers_.cluster.all_reduce(host_view(sums_), Reduction::sum);
+  readers_.cluster.all_reduce(host_view(squares_), Reduction::sum);
+  if (squares_[2] > 0)
+    context_.notice(
+        fmt::format("training leaves out {} without a label", counted(squares_[2], "row")));
+  return true;
+}
+
+bool Input::next_batch() {
+  if (!pipe_) return false;
+  const Stopwatch taken;
+  std::unique_ptr<datasets::Table> next = pipe_->next(&table_->schema());
+  const bool found = next != nullptr;
+  if (found) {
+    table_ = std::move(next);
+    if (table_->skipped_lines() > 0) context_.notice(table_->notices().back());
+    const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, false);
+    for (std::size_t i = 0; i < had_missing_.size(); ++i)
+      had_missing_[i] = had_missing_[i] || profile.features[i].missing > 0;
+    for (std::size_t i = 0; !target_.is_regression() && i < profile.label.counts.size(); ++i) {
+      const std::string name =
+          table_->schema().label.value_or(datasets::Column{}).spell(profile.label.counts[i].first);
+      if (std::ranges::find(target_.classes, name) == target_.classes.end())
+        target_.classes.push_back(name);
+    }
+    scale_->sums.classes = static_cast<int>(target_.classes.size());
+    begin_table();
+  }
+  seconds_["read"] += taken.seconds();
+  return found;
+}
+
+Json Input::bookmark() const {
+  return pipe_ ? Json{{"batches", tables_}, {"digest", pipe_->digest()}} : Json();
+}
+
+void Input::seek(const Json& bookmark) {
+  if (!pipe_) return;
+  for (bool more = true; more && bookmark.at("batches") > tables_;) more = next_batch();
+  if (bookmark != this->bookmark()) {
+    throw InputError(fmt::format(
+        "{} does not begin with the lines that the checkpoint has learnt from; send the same lines "
+        "again, or start in another folder",
+        table_->path()));
+  }
+}
+
+}  // namespace tessera::tree

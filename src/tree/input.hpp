@@ -1,0 +1,70 @@
+// A job's training rows on their way to a RowStore: from files, or from a pipe a batch at a time.
+// The bins and the scale are fitted on the files, or on the pipe's first batch.
+#pragma once
+
+#include "datasets/pipe.hpp"
+#include "mpi/context.hpp"
+#include "tree/grower.hpp"
+
+namespace tessera::tree {
+
+// All members that are not const are collective.
+class Input {
+ public:
+  // Throws InputError.
+  Input(Context& context, const Options& options, const Settings& settings, Seconds& seconds);
+
+  [[nodiscard]] const datasets::Table& table() const { return *table_; }
+  [[nodiscard]] const datasets::Partition& partition() const { return partition_; }
+  [[nodiscard]] const datasets::Target& target() const { return target_; }
+  [[nodiscard]] const Binning& binning() const { return binning_; }
+  [[nodiscard]] const Scale& scale() const { return *scale_; }
+  [[nodiscard]] const std::vector<bool>& had_missing() const { return had_missing_; }
+  [[nodiscard]] RowStore::Form form() const;
+
+  // Adds some more of this rank's rows, and returns whether all are in.
+  bool load(RowStore& store);
+  [[nodiscard]] double loaded_share() const {
+    return static_cast<double>(std::min(next_batch_, table_->batches())) /
+           static_cast<double>(table_->batches());
+  }
+  // Moves to the pipe's next batch, whose new classes join the target. False if there is none.
+  bool next_batch();
+  // How far the pipe has been read; null for files.
+  [[nodiscard]] Json bookmark() const;
+  // Passes over the batches before a bookmark. Throws InputError if they are not the same.
+  void seek(const Json& bookmark);
+
+  // Once loaded: the sums of all ranks' rows; in regression, also of weight times target squared.
+  [[nodiscard]] const std::vector<Sum>& sums() const { return sums_; }
+  [[nodiscard]] double squares() const {
+    return 0x1p30 * static_cast<double>(squares_[1]) + static_cast<double>(squares_[0]);
+  }
+  [[nodiscard]] std::uint64_t skipped_lines() const { return skipped_lines_; }
+
+ private:
+  void fit(const Options& options);
+  void begin_table();
+  void add(const datasets::Batch& batch, RowStore& store);
+
+  Context& context_;
+  const Settings& settings_;
+  Seconds& seconds_;
+  datasets::Readers readers_;
+  std::unique_ptr<datasets::Pipe> pipe_;
+  std::unique_ptr<datasets::Table> table_;
+  datasets::Partition partition_;
+  datasets::Target target_;
+  Binning binning_;
+  std::unique_ptr<Scale> scale_;
+  std::vector<bool> had_missing_;
+
+  std::unique_ptr<datasets::Truth> truth_;
+  std::size_t next_batch_ = 0;
+  std::vector<Sum> sums_;
+  // The low 30 bits of each square, and the rest; then the rows without a label.
+  std::array<Sum, 3> squares_{};
+  std::uint64_t skipped_lines_ = 0, tables_ = 0, rows_ = 0;
+};
+
+}  // namespace tessera::tree

@@ -1,0 +1,116 @@
+#include "tree/result.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "model/answer.hpp"
+#include "model/metrics.hpp"
+#include "tree/model.hpp"
+
+namespace tessera::tree {
+namespace {
+
+// From the leaves' sums, so by weight, and without reading the rows again.
+double training_score(const Tree& tree, const Input& input) {
+  const Scale& scale = input.scale();
+  double all = 0;
+  double explained = 0;
+  for (const Node& node : tree.nodes) {
+    if (!node.is_leaf()) continue;
+    all += node.weight();
+    const double offset = node.value - scale.centre;
+    explained += tree.target.is_regression() ? node.weight() * offset * offset
+                                             : node.weights[static_cast<std::size_t>(node.value)];
+  }
+  if (!tree.target.is_regression()) return explained / all;
+  const double unit = scale.unit * scale.full_weight;
+  return std::sqrt(std::max(input.squares() * scale.weight_unit * unit * unit - explained, 0.0) /
+                   all);
+}
+
+// Each has about twice the leaves of the one before.
+std::string some_pruning_steps(const Json& steps, const std::string& metric, std::uint64_t chosen) {
+  std::vector<std::string> shown;
+  std::uint64_t next = 1;
+  for (const Json& step : steps) {
+    const auto leaves = step.at("leaves").get<std::uint64_t>();
+    if (leaves < next && leaves != chosen && &step != &steps.back()) continue;
+    next = 2 * leaves;
+    shown.push_back(fmt::format("{}: {}{}", leaves, format_score(metric, step.at(metric)),
+                                leaves == chosen ? " (kept)" : ""));
+  }
+  return join(shown, ", ");
+}
+
+}  // namespace
+
+Json score(Context& context, const Tree& tree, const Input& input, const Settings& settings,
+           const datasets::Table* tests) {
+  const std::string metric = Metrics::name(tree.target);
+  Json values{{"digest", tree.digest()}, {metric, nullptr}};
+  const auto set = [&](const std::string& name, double score, std::uint64_t rows) {
+    values[metric] = values[name + "_" + metric] = score;
+    values["rows"][name] = rows;
+  };
+  values["rows"]["training"] = tree.nodes[0].rows;
+  // A pipe's earlier rows are not in the leaves that later ones made.
+  if (!settings.from_pipe || !tree.target.is_regression())
+    set("training", training_score(tree, input), tree.nodes[0].rows);
+
+  const auto model = make_model(tree, "");
+  std::map<std::string, std::uint64_t> unseen;
+  const auto measure = [&](const std::string& name, const datasets::Table& table,
+                           const auto& counts) {
+    datasets::Truth truth_of(tree.target, table);
+    Metrics metrics(tree.target);
+    std::uint64_t row = 0;
+    answer_table(context.cluster(), *model, table, false, [&](const Answered& batch) {
+      for (std::size_t i = 0; i < batch.labels.size(); ++i) {
+        if (counts(row++))
+          metrics.add(truth_of(batch.labels[i], batch.places[i]), batch.answers.values[i]);
+      }
+    });
+    if (!context.cluster().is_root()) return;
+    if (metrics.rows() == 0)
+      throw InputError(fmt::format("no row with a label is left for --{}", name));
+    set(name, metrics.score(), metrics.rows());
+    for (const std::string& notice : truth_of.notices()) context.notice(notice);
+    for (const auto& [label, rows] : truth_of.unseen_labels()) unseen[label] += rows;
+  };
+  if (settings.holdout > 0)
+    measure("holdout", input.table(),
+            [&](std::uint64_t row) { return input.partition()(row) == datasets::Part::holdout; });
+  if (tests != nullptr) measure("test", *tests, [](std::uint64_t /*row*/) { return true; });
+
+  values.update({{"unseen_labels", unseen},
+                 {"skipped_lines", input.skipped_lines()},
+                 {"classes", tree.target.is_regression() ? Json() : Json(tree.target.classes)},
+                 {"columns", tree.schema.features.size()},
+                 {"leaves", tree.leaves()},
+                 {"depth", tree.depth()}});
+  for (const PruningStep& step : tree.pruning)
+    values["pruning"].push_back({{"leaves", step.leaves}, {metric, step.score}});
+  return values;
+}
+
+void describe_result(const Json& result, Report& report) {
+  if (result.at("digest").is_null())
+    return report.say("tree",
+                      fmt::format("growing; {} so far", counted(result.at("nodes"), "node")));
+  const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
+  describe_scores(result, metric, report);
+  if (result.at("skipped_lines") > 0)
+    report.say("skipped", counted(result["skipped_lines"], "bad line"));
+  report.say("data",
+             fmt::format("{}; {}", counted(result.at("columns"), "column"),
+                         metric == "rmse" ? "regression"
+                                          : counted(result["classes"].size(), "class", "classes")));
+  report.say("tree", fmt::format("{}, {} deep", counted(result.at("leaves"), "leaf", "leaves"),
+                                 result.at("depth").get<int>()));
+  if (result.contains("pruning"))
+    report.say("pruning",
+               "by leaves, " + some_pruning_steps(result["pruning"], metric, result["leaves"]));
+  report.say("digest", result["digest"]);
+}
+
+}  // namespace tessera::tree

@@ -1,0 +1,155 @@
+#include "tree/sapling.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <queue>
+
+namespace tessera::tree {
+namespace {
+
+constexpr std::size_t fixed_words = 16;  // of a node in a checkpoint
+
+}  // namespace
+
+Sapling::Sapling(const Settings& settings, const Scale& scale, std::vector<Sum> root_sums)
+    : settings_(settings), scale_(scale) {
+  const bool open = settings.streaming || may_split(0, root_sums.data());
+  nodes_.push_back({-1, -1, 0, open, std::move(root_sums), {}, {}});
+}
+
+bool Sapling::may_split(int depth, const Sum* sums) const {
+  const int classes = scale_.sums.classes;
+  const bool is_pure = classes > 0 && std::count(sums, sums + classes, 0) >= classes - 1;
+  return depth < settings_.max_depth && !is_pure &&
+         scale_.sums.rows(kernel::Stored{sums}) / 2 >= settings_.min_leaf;
+}
+
+// A node that is still open counts as a leaf. Once none of the chosen splits has such a child, this
+// is the tree that splitting the best leaf again and again gives.
+std::vector<bool> Sapling::splits() const {
+  std::vector<bool> chosen(nodes_.size());
+  if (settings_.max_leaves == 0) {
+    for (std::size_t i = 0; i < nodes_.size(); ++i) chosen[i] = nodes_[i].split.feature >= 0;
+    return chosen;
+  }
+  // Ties go to the leaf that was made first.
+  std::priority_queue<std::tuple<double, int, int>> best;
+  int made = 0;
+  const auto offer = [&](int number) {
+    if (nodes_[number].split.feature >= 0) best.emplace(nodes_[number].split.gain, --made, number);
+  };
+  offer(0);
+  for (std::int64_t leaves = 1; leaves < settings_.max_leaves && !best.empty(); ++leaves) {
+    const int number = std::get<2>(best.top());
+    best.pop();
+    chosen[number] = true;
+    for (int side = 0; side < 2 && nodes_[number].left >= 0; ++side)
+      offer(nodes_[number].left + side);
+  }
+  return chosen;
+}
+
+std::vector<int> Sapling::branch() {
+  if (nodes_[0].open) return {0};
+  const std::vector<bool> chosen = splits();
+  std::vector<int> open;
+  for (int number = 0; number < static_cast<int>(chosen.size()); ++number) {
+    const bool is_new = chosen[number] && nodes_[number].left < 0;
+    if (is_new) nodes_[number].left = static_cast<int>(nodes_.size());
+    for (int side = 0; is_new && side < 2; ++side) {
+      const Shoot& parent = nodes_[number];
+      Shoot child{number, -1, parent.depth + 1, true, parent.left_sums, {}, {}};
+      for (std::size_t k = 0; k < child.sums.size(); ++k)
+        child.sums[k] = settings_.streaming ? 0
+                        : side == 0         ? child.sums[k]
+                                            : parent.sums[k] - child.sums[k];
+      child.open = settings_.streaming || may_split(child.depth, child.sums.data());
+      nodes_.push_back(std::move(child));
+    }
+  }
+  for (int number = 1; number < static_cast<int>(nodes_.size()); ++number) {
+    if (nodes_[number].open && (settings_.streaming || chosen[nodes_[number].parent]))
+      open.push_back(number);
+  }
+  return open;
+}
+
+void Sapling::record(int number, kernel::Split split, const Sum* left_sums, const Sum* counted) {
+  Shoot& node = nodes_[number];
+  const std::size_t width = node.sums.size();
+  if (counted != nullptr) {
+    // The nodes above a leaf of an earlier batch have not yet seen this one.
+    for (int at = number; at >= 0; at = node.is_reopened ? nodes_[at].parent : -1) {
+      for (std::size_t k = 0; k < width; ++k) nodes_[at].sums[k] += counted[k];
+    }
+  }
+  node.open = node.is_reopened = false;
+  node.split = {};
+  if (split.feature < 0 || (counted != nullptr && !may_split(node.depth, counted))) return;
+  const double all = scale_.weight(nodes_[0].sums.data());
+  switch (settings_.criterion_for(scale_.sums.classes == 0)) {
+    case kernel::Criterion::gini: split.gain /= all; break;
+    case kernel::Criterion::entropy: split.gain /= all * 0.6931471805599453; break;
+    case kernel::Criterion::chi_square: split.gain *= scale_.weight_unit; break;
+    case kernel::Criterion::variance:
+      split.gain = split.gain / all * (scale_.unit * scale_.full_weight) *
+                   (scale_.unit * scale_.full_weight);
+      break;
+  }
+  if (split.gain < settings_.min_gain) return;
+  node.split = split;
+  node.left_sums.assign(left_sums, left_sums + width);
+}
+
+void Sapling::reopen(int classes_before) {
+  for (Shoot& node : nodes_) {
+    node.sums.insert(node.sums.begin() + classes_before, scale_.sums.classes - classes_before, 0);
+    if (node.left >= 0) continue;
+    node.open = node.is_reopened = true;
+    node.split = {};
+  }
+}
+
+void Sapling::save(store::Writer& shard) const {
+  const std::size_t width = nodes_[0].sums.size();
+  shard.add_table("nodes", fixed_words + 2 * width, store::Element::uint64);
+  for (const Shoot& node : nodes_) {
+    const kernel::Split& split = node.split;
+    std::vector<Sum> row{node.parent,
+                         node.left,
+                         node.depth,
+                         node.open ? 1 : 0,
+                         split.feature,
+                         split.last_bin,
+                         std::bit_cast<Sum>(split.gain),
+                         std::bit_cast<Sum>(split.threshold)};
+    row.insert(row.end(), std::begin(split.goes_left.words), std::end(split.goes_left.words));
+    row.insert(row.end(), node.sums.begin(), node.sums.end());
+    row.insert(row.end(), node.left_sums.begin(), node.left_sums.end());
+    row.resize(fixed_words + 2 * width);
+    shard.append("nodes", std::vector<std::uint64_t>(row.begin(), row.end()));
+  }
+}
+
+void Sapling::load(const store::Reader& shard) {
+  const std::size_t width = nodes_[0].sums.size();
+  const std::vector<std::uint64_t> words = shard.rows("nodes", 0, shard.shape("nodes").rows);
+  nodes_.clear();
+  for (const std::uint64_t* row = words.data(); row < words.data() + words.size();
+       row += fixed_words + 2 * width) {
+    const auto small = [&](int i) { return static_cast<int>(row[i]); };
+    const std::uint64_t* sums = row + fixed_words;
+    Shoot& node = nodes_.emplace_back(Shoot{
+        small(0),
+        small(1),
+        small(2),
+        row[3] != 0,
+        {sums, sums + width},
+        {std::bit_cast<double>(row[6]), small(4), small(5), {}, std::bit_cast<double>(row[7])},
+        {sums + width, sums + 2 * width}});
+    for (int i = 0; i < 8; ++i)
+      node.split.goes_left.words[i] = static_cast<std::uint32_t>(row[8 + i]);
+  }
+}
+
+}  // namespace tessera::tree

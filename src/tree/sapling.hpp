@@ -1,0 +1,49 @@
+// A tree while it grows: which nodes are still to be searched, and which splits are made. It is the
+// same on every rank.
+#pragma once
+
+#include "store/file.hpp"
+#include "tree/scale.hpp"
+
+namespace tessera::tree {
+
+struct Shoot {
+  int parent = -1;
+  int left = -1;  // its children are `left` and the next; they may be cut off again
+  int depth = 0;
+  bool open = true;  // to be searched
+  std::vector<Sum> sums;
+  kernel::Split split;  // the best, with its gain in the user's units
+  std::vector<Sum> left_sums;
+  bool is_reopened = false;
+};
+
+class Sapling {
+ public:
+  // With sketches, each node learns its sums when it is searched, so the root starts without.
+  Sapling(const Settings& settings, const Scale& scale, std::vector<Sum> root_sums);
+
+  [[nodiscard]] const std::vector<Shoot>& nodes() const { return nodes_; }
+  // Whether each node is split. With a limit on leaves, the best splits that are known come first.
+  [[nodiscard]] std::vector<bool> splits() const;
+  // Gives those nodes their children, and returns the ones that are open. None are when it is
+  // grown.
+  std::vector<int> branch();
+
+  // `counted` are the node's sums, where they came with the search.
+  void record(int number, kernel::Split split, const Sum* left_sums, const Sum* counted);
+  // For a new batch of rows, which may have more classes than the `classes_before`.
+  void reopen(int classes_before);
+
+  void save(store::Writer& shard) const;
+  void load(const store::Reader& shard);
+
+ private:
+  [[nodiscard]] bool may_split(int depth, const Sum* sums) const;
+
+  const Settings& settings_;
+  const Scale& scale_;
+  std::vector<Shoot> nodes_;
+};
+
+}  // namespace tessera::tree

@@ -1,0 +1,74 @@
+#include "tree/scale.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace tessera::tree {
+namespace {
+
+constexpr double greatest_target = 0x1p30;
+
+double power_of_two_above(double x) {
+  int exponent = 0;
+  std::frexp(x, &exponent);
+  return std::ldexp(1.0, exponent);
+}
+
+std::vector<double> class_weights_of(const datasets::Target& target,
+                                     const datasets::Profile& profile, const std::string& typed) {
+  const std::vector<std::string>& classes = target.classes;
+  std::vector<double> weights(classes.size(), 1);
+  if (typed.empty()) return weights;
+  if (target.is_regression()) throw InputError("--class-weights is not for regression");
+  if (typed == "balanced") {
+    for (std::size_t i = 0; i < classes.size(); ++i)
+      weights[i] = static_cast<double>(profile.rows) /
+                   static_cast<double>(classes.size() * profile.label.counts[i].second);
+    return weights;
+  }
+  for (const std::string& entry : split(typed, ',')) {
+    const std::size_t sign = entry.rfind('=');
+    const double weight =
+        sign == std::string::npos ? 0 : parse_real(entry.substr(sign + 1)).value_or(0);
+    if (!(weight > 0 && std::isfinite(weight)))
+      throw InputError(fmt::format(
+          "--class-weights must be balanced, or NAME=WEIGHT with weights above 0, not {}",
+          quoted_text(entry)));
+    weights[target.class_named(entry.substr(0, sign), "--class-weights")] = weight;
+  }
+  return weights;
+}
+
+}  // namespace
+
+Scale::Scale(const datasets::Target& target, const datasets::Profile& profile,
+             const Options& options, double headroom)
+    : sums{static_cast<int>(target.classes.size()),
+           options.has("weights") || options.has("class-weights")},
+      class_weights(class_weights_of(target, profile, options.text_or("class-weights"))) {
+  if (sums.weighted) {
+    const double heaviest = (options.has("weights") ? profile.heaviest : 1) *
+                            (class_weights.empty() ? 1 : std::ranges::max(class_weights));
+    full_weight = 0x1p30;
+    weight_unit = power_of_two_above(heaviest * headroom) / full_weight;
+  }
+  if (!target.is_regression()) return;
+  unit = power_of_two_above(std::max((target.most - target.least) * headroom, 0x1p-900)) /
+         greatest_target;
+  centre = std::round((target.least / 2 + target.most / 2) / unit) * unit;
+}
+
+std::optional<kernel::Term> Scale::term(double truth, double weight) const {
+  if (sums.classes > 0 && static_cast<std::size_t>(truth) < class_weights.size())
+    weight *= class_weights[static_cast<std::size_t>(truth)];
+  const double scaled = sums.weighted ? std::max(std::round(weight / weight_unit), 1.0) : 1;
+  const double value =
+      sums.classes > 0 ? truth : std::round((truth - centre) / unit * (scaled / full_weight));
+  if (!(scaled <= full_weight && std::abs(value) <= greatest_target)) return std::nullopt;
+  return kernel::Term{static_cast<std::int32_t>(scaled), static_cast<std::int32_t>(value)};
+}
+
+}  // namespace tessera::tree

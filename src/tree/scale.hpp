@@ -1,0 +1,33 @@
+// Rows' weights and targets as integers, so that their sums are exact.
+#pragma once
+
+#include "datasets/target.hpp"
+#include "tree/settings.hpp"
+
+namespace tessera::tree {
+
+struct Scale {
+  // Units are powers of two. `headroom` is the factor by which later rows may exceed the profile's.
+  Scale(const datasets::Target& target, const datasets::Profile& profile, const Options& options,
+        double headroom);
+
+  // Nothing if the row is out of range. `weight` is the row's own, above 0.
+  [[nodiscard]] std::optional<kernel::Term> term(double truth, double weight) const;
+
+  // These take a node's sums.
+  [[nodiscard]] double mean(const Sum* node) const {
+    return centre +
+           static_cast<double>(node[1]) / static_cast<double>(node[0]) * full_weight * unit;
+  }
+  [[nodiscard]] double weight(const Sum* node) const {
+    return static_cast<double>(sums.weight(kernel::Stored{node}));
+  }
+
+  kernel::Sums sums;
+  std::vector<double> class_weights;
+  double full_weight = 1;  // a term's weight at its greatest
+  double weight_unit = 1;
+  double centre = 0, unit = 1;  // of the targets
+};
+
+}  // namespace tessera::tree

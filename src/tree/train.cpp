@@ -1,0 +1,208 @@
+#include "tree/train.hpp"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "core/text.hpp"
+#include "tree/prune.hpp"
+#include "tree/result.hpp"
+
+namespace tessera::tree {
+namespace {
+
+constexpr double step_seconds = 0.25;
+
+// Loads the rows, grows, and for a pipe does both again for each batch; then prunes and scores.
+class TrainJob final : public Job {
+ public:
+  TrainJob(Context& context, const Options& options)
+      : context_(context),
+        options_(options),
+        settings_(checked(options)),
+        input_(context, options, settings_, seconds_) {
+    // A broken test file should be found before the work. A pipe's columns are known only after it.
+    if (!settings_.from_pipe) open_tests();
+    if (settings_.scatters && settings_.streaming)
+      context.notice("streaming histograms are merged on the master rank, whatever --merge says");
+    // A core counts a cell in about a nanosecond, or sketches it in a hundred.
+    const double cells = static_cast<double>(input_.table().cells()) *
+                         std::min(settings_.max_depth, 20) / context.cluster().size();
+    context.offer_gpu(cells * (settings_.streaming ? 1e-7 : 1e-9) / context.device().threads >
+                      kernels::gpu_start_seconds);
+    begin_loading();
+  }
+
+  void start(const Json& record, Segments& /*segments*/, const Saved* saved) override {
+    record_ = record;
+    if (saved == nullptr || saved->state.at("sums").is_null()) return;
+    saved_sums_ = saved->state["sums"].get<std::vector<Sum>>();
+    input_.seek(saved->state.at("pipe"));
+    begin_loading();
+    sapling_ = std::make_unique<Sapling>(settings_, input_.scale(), input_.sums());
+    sapling_->load(store::Reader(saved->shards[0], shard_format));
+  }
+
+  [[nodiscard]] bool in_lockstep() const override { return !grower_; }
+
+  void step() override {
+    if (!store_) return finish();
+    if (!grower_) return load();
+    if (!grower_->is_counting() && context_.cluster().size() > 1)
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    for (const Stopwatch taken; grower_->is_counting() && taken.seconds() < step_seconds;)
+      grower_->count_chunk();
+  }
+
+  // A grower is made within a step, so its first ballot was cast before it.
+  std::vector<std::uint64_t> ballot() override {
+    return {!grower_ || grower_->is_counting() ? 1U : 0U};
+  }
+
+  Next agree(std::span<const std::uint64_t> sums) override {
+    if (!result_.is_null()) return Next::finish;
+    if (!grower_ || sums[0] > 0) return Next::go_on;
+    if (!grower_->done()) grower_->settle();
+    if (!grower_->done()) return Next::go_on;
+    grower_.reset();
+    store_.reset();
+    const int classes = input_.scale().sums.classes;
+    if (input_.next_batch()) {
+      sapling_->reopen(classes);
+      begin_loading();
+    }
+    return Next::go_on;
+  }
+
+  Json save(store::Writer& shard) override {
+    if (sapling_ && context_.cluster().is_root()) sapling_->save(shard);
+    return {{"sums", sapling_ ? Json(saved_sums_) : Json()}, {"pipe", input_.bookmark()}};
+  }
+
+  [[nodiscard]] std::string phase() const override {
+    return grower_ ? "grow" : store_ ? "load" : "score";
+  }
+  [[nodiscard]] Json timings() const override { return seconds_; }
+
+  [[nodiscard]] Progress progress() const override {
+    const int depth = sapling_ ? sapling_->nodes().back().depth : 0;
+    // Reading the rows costs about as much as twenty levels.
+    Progress progress{20 * input_.loaded_share() + depth,
+                      settings_.from_pipe ? 0 : 21.0 + settings_.max_depth, "reading the rows"};
+    if (grower_)
+      progress.text = fmt::format("depth {}, {}", depth, counted(sapling_->nodes().size(), "node"));
+    return progress;
+  }
+
+  [[nodiscard]] Report report() const override {
+    Report report{result_.is_null() ? Json{{"digest", nullptr},
+                                           {"nodes", sapling_ ? sapling_->nodes().size() : 0}}
+                                    : result_,
+                  {}};
+    report.values["scratch_bytes"] = spilled_;
+    describe_result(report.values, report);
+    if (settings_.from_pipe && result_.is_null())
+      report.say("pipe", "to go on, send the same lines again from the start");
+    return report;
+  }
+
+ private:
+  static Settings checked(const Options& options) {
+    if (options.has("scratch")) {
+      store::make_folder(options.text("scratch"));
+      store::require_writable(std::filesystem::path(options.text("scratch")) / "rows");
+    }
+    return Settings(options);
+  }
+
+  void open_tests() {
+    if (!options_.has("test")) return;
+    datasets::Reading reading(options_);
+    reading.label.clear();
+    reading.weights.clear();
+    reading.labels_file = options_.text_or("test-labels");
+    tests_ = std::make_unique<datasets::Table>(
+        datasets::Readers{context_.cluster(), context_.device().threads}, options_.text("test"),
+        reading, &input_.table().schema());
+    tests_->require_labels();
+    for (const std::string& notice : tests_->notices()) context_.notice(notice);
+  }
+
+  void begin_loading() {
+    store_.reset();
+    backend_ = kernel::make_backend(context_.device(), input_.binning().features());
+    store_ =
+        std::make_unique<RowStore>(context_.device(), *backend_, input_.binning(), input_.form(),
+                                   input_.table().rows(), context_.memory(), settings_.scratch);
+  }
+
+  void load() {
+    if (!input_.load(*store_)) return;
+    spilled_ = std::max(spilled_, store_->spilled_bytes());
+    const std::vector<Sum>& sums = input_.sums();
+    if (!sapling_) {
+      if (input_.scale().weight(sums.data()) == 0)
+        throw InputError("all training rows have the weight 0");
+      saved_sums_ = sums;
+      sapling_ = std::make_unique<Sapling>(
+          settings_, input_.scale(), settings_.streaming ? std::vector<Sum>(sums.size()) : sums);
+    } else if (!settings_.from_pipe && sums != saved_sums_) {
+      throw InputError(
+          "the rows or their labels have changed since the checkpoint; restore them, or start in "
+          "another folder");
+    }
+    grower_ = std::make_unique<Grower>(context_, settings_, input_.scale(), input_.binning(),
+                                       *backend_, *store_, *sapling_, seconds_);
+  }
+
+  void finish() {
+    Tree tree{input_.table().schema(),
+              input_.target(),
+              nodes_of(*sapling_, input_.binning(), input_.scale(), settings_.streaming),
+              input_.had_missing(),
+              {}};
+    if (settings_.prune_share > 0)
+      prune(tree, context_.cluster(), input_.table(), input_.partition());
+    if (tree.nodes.size() == 1)
+      context_.notice("no split is worth making within the limits, so the tree is one leaf");
+    if (settings_.from_pipe) open_tests();
+    result_ = score(context_, tree, input_, settings_, tests_.get());
+    if (!options_.has("output") || !context_.cluster().is_root()) return;
+    store::Writer file(options_.text("output"), model_format, context_.device().threads);
+    file.record("job", record_);
+    file.record("result", result_);
+    write_tree(file, tree);
+    file.commit();
+  }
+
+  Context& context_;
+  Options options_;
+  Settings settings_;
+  Seconds seconds_{{"read", 0},  {"bin", 0},   {"compress", 0},
+                   {"merge", 0}, {"split", 0}, {"broadcast", 0}};
+  Input input_;
+  std::unique_ptr<datasets::Table> tests_;
+  std::unique_ptr<kernel::Backend> backend_;
+  std::unique_ptr<RowStore> store_;  // until the last rows have been grown from
+  std::unique_ptr<Sapling> sapling_;
+  std::unique_ptr<Grower> grower_;
+  std::vector<Sum> saved_sums_;
+  std::uint64_t spilled_ = 0;
+  Json record_, result_;
+};
+
+}  // namespace
+
+JobKind train_kind() {
+  return {"train tree",
+          "Grow one decision tree, from more rows than fit in memory if need be",
+          "tessera train tree train.csv --test test.csv --label income --max-depth 8 --prune -o "
+          "tree.h5",
+          train_options,
+          [](Context& context, const Options& options) -> std::unique_ptr<Job> {
+            return std::make_unique<TrainJob>(context, options);
+          },
+          describe_result};
+}
+
+}  // namespace tessera::tree

@@ -1,0 +1,162 @@
+// One tree for any ranks, merge, memory and device, and through kills.
+#include <fmt/core.h>
+
+#include "core/files.hpp"
+#include "tests/support/drill.hpp"
+#include "tests/support/learning.hpp"
+#include "tests/support/tables.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+const Words scatter{"--merge", "scatter"};
+
+class TreeRanks : public Learning {
+ protected:
+  // Sorted by label, with text, gaps and weights.
+  static std::string mixed_rows(int first, int end) {
+    std::string text = "a,kind,b,w,y\n";
+    for (long row = first; row < end; ++row) {
+      const long mixed = row * 7919 % 10007;
+      text +=
+          fmt::format("{},k{},{},{},c{}\n", row / 700 + mixed % 23, (row / 1500 + mixed % 5) % 9,
+                      mixed % 11 == 0 ? "NA" : fmt::format("{}", mixed), 1 + mixed % 7, row / 3000);
+    }
+    return text;
+  }
+
+  std::vector<Words> jobs() {
+    json("generate regression --rows 20000 -o values.h5");
+    write_gzip(scratch, "mixed.gz", mixed_rows(0, 12000));
+    std::string sparse;
+    for (int row = 0; row < 9000; ++row)
+      sparse += fmt::format("{} {}:1 {}:{}\n", (row % 40 + row % 9) % 3, 1 + row % 40,
+                            50 + row % 67, row % 9);
+    scratch.write("sparse.svm", sparse);
+    return {words("train tree values.h5 --holdout 0.1 --prune --max-depth 7"),
+            words("train tree mixed.gz --weights w --criterion entropy --max-leaves 150"),
+            words("train tree sparse.svm --max-depth 12")};
+  }
+
+  static std::string essence(const Outcome& outcome) {
+    return outcome.text("/digest") + outcome.text("/rows") +
+           outcome.text(outcome.text("/classes") == "null" ? "/rmse" : "/accuracy");
+  }
+
+  void expect_one_tree(const Words& device, const std::vector<int>& counts) {
+    for (const Words& job : jobs()) {
+      const std::string expected = essence(json(job + on_cpu));
+      const Words little{"--memory", "384K", "--scratch", "spill"};
+      const Outcome spilled = json(job + device + little);
+      EXPECT_EQ(essence(spilled), expected) << job[2];
+      EXPECT_GT(spilled.number("/scratch_bytes"), 0) << job[2];
+      EXPECT_TRUE(fs::is_empty(scratch / "spill"));
+      for (const int ranks : counts) {
+        EXPECT_EQ(essence(json(job + device, ranks)), expected) << job[2] << ranks;
+        EXPECT_EQ(essence(json(job + device + scatter + (ranks == 3 ? little : Words{}), ranks)),
+                  expected)
+            << job[2] << ranks;
+      }
+      if (device != on_gpu) continue;
+      for (const Words& merge : {Words{}, scatter}) {
+        const Outcome outcome = run(scratch, through_nccl(job + on_gpu + merge + Words{"--json"}));
+        EXPECT_THAT(outcome.err, testing::Not(HasSubstr("through the host")));
+        EXPECT_EQ(essence(outcome), expected) << job[2];
+      }
+    }
+  }
+
+  void expect_drill(const std::vector<Words>& devices, unsigned seed) {
+    json("generate classification --rows 60000 --features 8 --classes 3 --noise 0.3 -o rows.h5");
+    const Words job = words("train tree rows.h5 --max-depth 22 --min-leaf 3 --memory 8M --json");
+    const Outcome expected = run(scratch, tessera(0, job + on_cpu));
+    const Outcome outcome = run_with_kills(scratch, job, devices, seed);
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(essence(outcome), essence(expected));
+  }
+};
+
+TEST_F(TreeRanks, GiveOneTreeForAnyRanksMergeAndMemory) {
+  expect_one_tree({"--device", "cpu", "--threads", "2"}, {1, 2, 3, 7});
+}
+
+TEST_F(TreeRanks, GiveTheCpusTreeOnTheGpuAndThroughNccl) {
+  if (!has_gpu()) GTEST_SKIP() << "no GPU";
+  expect_one_tree(on_gpu, {3, 7});
+}
+
+TEST_F(TreeRanks, MayOutnumberRowsAndColumns) {
+  scratch.write("few.csv", "a,y\n1,p\n2,q\n3,p\n");
+  const Outcome alone = json("train tree few.csv");
+  EXPECT_EQ(alone.number("/leaves"), 3);
+  for (const std::string flags : {"--merge master", "--merge scatter", "--bins streaming"})
+    EXPECT_EQ(json("train tree few.csv " + flags + (has_gpu() ? " --device cuda" : ""), 7)
+                  .text("/digest"),
+              alone.text("/digest"))
+        << flags;
+}
+
+TEST_F(TreeRanks, ReadSeveralFilesAsOne) {
+  scratch.write("all.csv", mixed_rows(0, 9000));
+  scratch.write("a.csv", mixed_rows(0, 10));
+  write_gzip(scratch, "b.gz", mixed_rows(10, 5000));
+  scratch.write("c.csv", mixed_rows(5000, 9000));
+  EXPECT_EQ(essence(json("train tree a.csv b.gz c.csv --holdout 0.2", 3)),
+            essence(json("train tree all.csv --holdout 0.2")));
+  scratch.write("c.csv", mixed_rows(5000, 9000) + "1,k1\n");
+  EXPECT_THAT(command("train tree a.csv b.gz c.csv", 3).errors(),
+              ElementsAre(HasSubstr("c.csv:4002: this row has 2 cells")));
+}
+
+// Nearly every byte lies within quotes, so the ranks' shares meet there.
+TEST_F(TreeRanks, ReadQuotedLineEndsWhereTheirSharesMeet) {
+  std::string text = "n,note,y\n";
+  for (int row = 0; row < 12; ++row)
+    text += fmt::format("{},\"{}{}\",{}\n", row, row % 3,
+                        replaced(std::string(40, '.'), ".", "\n1,\"\"x\"\",0"), row % 3 + row / 9);
+  scratch.write("notes.csv", text);
+  const Outcome alone = json("train tree notes.csv");
+  EXPECT_EQ(alone.number("/rows/training"), 12);
+  for (const int ranks : {2, 3, 7})
+    EXPECT_EQ(essence(json("train tree notes.csv", ranks)), essence(alone));
+}
+
+TEST_F(TreeRanks, NameOrSkipARaggedLineInAnotherRanksShare) {
+  const std::string text = mixed_rows(0, 9000);
+  scratch.write("clean.csv", text);
+  std::string broken = text;
+  broken.insert(broken.rfind('\n', broken.size() - 2) + 1, "1,k1,2\n");
+  scratch.write("broken.csv", broken + "oops,k1,2,1,c0\n");
+  const Outcome refused = command("train tree broken.csv", 3);
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.errors(), ElementsAre(HasSubstr("broken.csv:9001: this row has 3 cells")));
+  const Outcome skipped = json("train tree broken.csv --bad-lines skip", 3);
+  EXPECT_EQ(skipped.number("/skipped_lines"), 2);
+  EXPECT_THAT(skipped.err,
+              testing::AllOf(HasSubstr("broken.csv:9001"), HasSubstr("broken.csv:9003")));
+  EXPECT_EQ(essence(skipped), essence(json("train tree clean.csv")));
+}
+
+TEST_F(TreeRanks, MergeStreamingHistogramsToAsGoodATree) {
+  json("generate classification --rows 20000 --features 12 --classes 3 -o rows.csv");
+  const Words job = words("train tree rows.csv --holdout 0.2 --max-depth 6");
+  const Words streaming = job + Words{"--bins", "streaming"};
+  const double fixed = json(job).number("/accuracy");
+  EXPECT_NEAR(json(streaming + on_cpu, 3).number("/accuracy"), fixed, 0.015);
+  if (!has_gpu()) return;
+  EXPECT_NEAR(run(scratch, through_nccl(streaming + on_gpu + Words{"--json"})).number("/accuracy"),
+              fixed, 0.015);
+}
+
+TEST_F(TreeRanks, ResumeAfterKills) { expect_drill({on_cpu, on_cpu + scatter}, 4); }
+
+TEST_F(TreeRanks, ResumeAfterKillsBetweenGpuAndCpu) {
+  if (!has_gpu()) GTEST_SKIP() << "no GPU";
+  expect_drill({on_gpu, on_cpu}, 5);
+}
+
+}  // namespace
+}  // namespace tessera::test
