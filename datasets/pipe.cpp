@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "datasets/formats/cell_text.hpp"
 
@@ -50,17 +51,12 @@ std::string Pipe::read_lines() {
 }
 
 std::unique_ptr<Table> Pipe::next(const Schema* known) {
-  std::string text;
-  const auto is_blank = [&] { return text.find_first_not_of(" \t\r\n,;") == std::string::npos; };
-  do {
-    reading_.lines_left_out += std::ranges::count(text, '\n');
-    text = readers_.cluster.broadcast(source_ ? read_lines() : "");
-  } while (known != nullptr && !text.empty() && is_blank());
+  const std::string text = readers_.cluster.broadcast(source_ ? read_lines() : "");
   if (known != nullptr && text.empty()) return nullptr;
   seen_.add(text);
 
   batch_.reset(fdopen(memfd_create("tessera-batch", MFD_CLOEXEC), "w"));
-  for (const std::string* part : {&head_, &text}) {
+  for (const std::string* part : {&std::as_const(head_), &text}) {
     if (!batch_ || std::fwrite(part->data(), 1, part->size(), batch_.get()) != part->size() ||
         std::fflush(batch_.get()) != 0)
       throw Error(fmt::format("cannot hold a batch of {}: {}; lower --batch-rows",
@@ -79,8 +75,7 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
   head_ = text.substr(0, layout.begin);
   reading_.lines_left_out -= std::ranges::count(head_, '\n');
   reading_.format = table->is_sparse() ? "libsvm" : "table";
-  reading_.separator = layout.separator;
-  reading_.header = !layout.names.empty();
+  reading_.first_part = std::make_shared<Layout>(layout);
   reading_.first_index = layout.first_index;
   return table;
 }

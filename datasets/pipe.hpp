@@ -13,8 +13,8 @@ class Pipe {
   // `path` is "-" for standard input.
   Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines);
 
-  // Collective. Null at the end; an empty pipe is an InputError. The table before must not be read
-  // afterwards. `known` is null for the first batch only.
+  // Collective. Null at the end; an empty pipe is an InputError. `known` is null for the first
+  // batch only; a later one may have no rows.
   std::unique_ptr<Table> next(const Schema* known);
   // Of all batches so far.
   [[nodiscard]] std::string digest() const { return seen_.hex(); }

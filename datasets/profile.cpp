@@ -155,6 +155,8 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
       if (!labelled || partition(batch.first_row + row) != Part::training) continue;
+      if (!batch.labels.empty() && std::isinf(batch.labels[row]))
+        throw InputError(table.where(batch.places[row]) + ": the label is infinite");
       const double weight = batch.weights.empty() ? 1 : batch.weights[row];
       if (!(weight >= 0 && std::isfinite(weight)))
         throw InputError(table.where(batch.places[row]) +

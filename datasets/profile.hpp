@@ -40,7 +40,8 @@ class Sample {
   std::uint64_t chance_;
 };
 
-// Collective. Throws InputError for a weight that is negative, infinite or missing.
+// Collective. Throws InputError for an infinite label, or a weight that is negative, infinite or
+// missing.
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples);
 

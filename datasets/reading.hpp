@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,8 @@ namespace tessera::datasets {
 // Options for any table, and those that choose columns where no model has chosen them.
 std::vector<Option> format_options();
 std::vector<Option> column_options();
+
+struct Layout;
 
 struct Reading {
   Reading() = default;
@@ -28,9 +31,11 @@ struct Reading {
 
   bool skips_bad_lines = false;
   bool keeps_empty_rows = false;  // where each row is to get an answer
-  // For a part of a longer text: its name, and the lines before it that the file lacks.
+  // For a part of a longer text: its name, the lines before it that the file lacks, and the layout
+  // of the first part, whose head it repeats.
   std::string shown_name;
   std::uint64_t lines_left_out = 0;
+  std::shared_ptr<const Layout> first_part;
 
   std::string label, weights;
   std::string labels_file;

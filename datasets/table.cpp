@@ -40,8 +40,8 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     if (column != nullptr && column->kind == Column::Kind::text) uses_[number] = Use::text;
   }
   take_survey();
-  if (rows() == 0) throw InputError(fmt::format("{} has no rows", path_));
-  if (sparse) {
+  if (rows() == 0 && !reading.first_part) throw InputError(fmt::format("{} has no rows", path_));
+  if (sparse && rows() > 0) {
     place_indices(reading, known);
     select(reading, known);
   }

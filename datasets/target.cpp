@@ -43,7 +43,7 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
     throw refuse(
         fmt::format("is {} in all training rows, so there is nothing to learn; is --label right?",
                     quoted_text(column.spell(label.least))));
-  if (!std::isfinite(label.most - label.least)) throw refuse("is infinite in some rows");
+  if (!std::isfinite(label.most - label.least)) throw refuse("spans more than a double holds");
 
   const bool is_number = column.kind == Column::Kind::number;
   if (task == "regression" || (task == "auto" && is_number && looks_measured(label))) {

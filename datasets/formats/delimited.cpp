@@ -30,8 +30,15 @@ class Delimited final : public TextSource {
     if (count_of(line_end_, first.bytes) < 50)
       first = TextSource::load(layout.begin, layout.begin + (1 << 22));
     const TableStart start{bytes_.path(), first.bytes, line_end_, notation_};
-    separator_ = reading.separator != 0 ? reading.separator : find_separator(start);
-    header_ = find_header(start, separator_, reading, known, layout);
+    if (reading.first_part) {
+      layout = *reading.first_part;
+      layout.end = bytes_.size();
+      separator_ = layout.separator;
+      header_ = layout.names;
+    } else {
+      separator_ = reading.separator != 0 ? reading.separator : find_separator(start);
+      header_ = find_header(start, separator_, reading, known, layout);
+    }
     layout.begin = std::min(layout.begin, first.end);
     has_comments_ =
         finds_comments(std::string_view(first.bytes).substr(layout.begin - first.begin));

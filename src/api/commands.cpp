@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "api/models.hpp"
 #include "jobs/checkpoints.hpp"
 #include "sivia/invert.hpp"
@@ -26,6 +28,20 @@ Command job_command(const JobKind& kind) {
           }};
 }
 
+// Those of any engine that a checkpoint may go on under another value of.
+std::vector<Option> changeable_options() {
+  std::vector<Option> found;
+  for (const JobKind& kind : job_kinds()) {
+    for (Option& option : kind.options()) {
+      if (option.defines_job || std::ranges::count(found, option.name, &Option::name) > 0) continue;
+      option.fallback.clear();
+      if (option.name == "output") option.help = "write the result here, not where the job said";
+      found.push_back(option);
+    }
+  }
+  return found;
+}
+
 Report resume(const Frontend& frontend, const Options& given) {
   Context context(frontend.cluster, given, frontend.notify);
   std::string text;
@@ -34,7 +50,9 @@ Report resume(const Frontend& frontend, const Options& given) {
   const JobKind& kind = kind_of(record);
   Options options(kind.options());
   options.set_from_json(record.at("options"));
-  if (given.has("output")) options.set("output", given.text("output"));
+  for (const Option& option : changeable_options()) {
+    if (given.has(option.name)) options.set(option.name, given.text(option.name));
+  }
   return run_job(context, kind, options, given, frontend.supervision);
 }
 
@@ -45,14 +63,13 @@ Command resume_command() {
     option.positional = true;
     option.help = "the job's checkpoint folder";
   }
-  options.push_back({"output", OptionType::path, "FILE",
-                     "write the result here, not where the job said", "", 'o'});
-  return {"resume",
-          "Go on with a job from its checkpoint, on any ranks or device",
-          "tessera resume run1",
-          {{"Checkpoints", options}, {"Resources", Context::options()}},
-          true,
-          resume};
+  return {
+      "resume",
+      "Go on with a job from its checkpoint, on any ranks or device",
+      "tessera resume run1",
+      {{"Checkpoints", options}, {"Job", changeable_options()}, {"Resources", Context::options()}},
+      true,
+      resume};
 }
 
 }  // namespace

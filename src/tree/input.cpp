@@ -32,6 +32,7 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
     table_ = std::make_unique<datasets::Table>(readers_, options.texts("data"), reading);
   }
   table_->require_labels();
+  skipped_lines_ = table_->skipped_lines();
   partition_ = {settings.seed, table_->rows(), settings.holdout, settings.prune_share};
   fit(options);
   begin_table();
@@ -41,6 +42,10 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
 void Input::fit(const Options& options) {
   std::vector<std::string> notices = table_->notices();
   const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, true);
+  if (pipe_ && profile.rows > 0 && profile.label.least == profile.label.most)
+    throw InputError(
+        table_->path() +
+        ": all rows of the first batch have one label; shuffle the rows, or raise --batch-rows");
   const std::string& task = options.text("task");
   target_ = fit_target(*table_, profile,
                        task != "auto" || settings_.criterion == "auto" ? task
@@ -62,8 +67,6 @@ void Input::begin_table() {
   next_batch_ = 0;
   sums_.assign(scale_->sums.width(), 0);
   squares_ = {};
-  skipped_lines_ += table_->skipped_lines();
-  ++tables_;
   rows_ += table_->rows();
   if (rows_ > most_scaled_rows && !scale_->sums.only_counts())
     throw InputError("with weights or in regression, a tree takes fewer than 2^33 rows");
@@ -130,11 +133,17 @@ bool Input::load(RowStore& store) {
 bool Input::next_batch() {
   if (!pipe_) return false;
   const Stopwatch taken;
-  std::unique_ptr<datasets::Table> next = pipe_->next(&table_->schema());
+  std::unique_ptr<datasets::Table> next;
+  do {
+    next = pipe_->next(&table_->schema());
+    if (!next) break;
+    ++tables_;
+    skipped_lines_ += next->skipped_lines();
+    if (next->skipped_lines() > 0) context_.notice(next->notices().back());
+  } while (next->rows() == 0);
   const bool found = next != nullptr;
   if (found) {
     table_ = std::move(next);
-    if (table_->skipped_lines() > 0) context_.notice(table_->notices().back());
     const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, false);
     for (std::size_t i = 0; i < had_missing_.size(); ++i)
       had_missing_[i] = had_missing_[i] || profile.features[i].missing > 0;

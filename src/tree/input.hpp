@@ -64,7 +64,7 @@ class Input {
   std::vector<Sum> sums_;
   // The low 30 bits of each square, and the rest; then the rows without a label.
   std::array<Sum, 3> squares_{};
-  std::uint64_t skipped_lines_ = 0, tables_ = 0, rows_ = 0;
+  std::uint64_t skipped_lines_ = 0, tables_ = 1, rows_ = 0;
 };
 
 }  // namespace tessera::tree

@@ -118,7 +118,9 @@ void Sapling::save(store::Writer& shard) const {
     std::vector<Sum> row{node.parent,
                          node.left,
                          node.depth,
-                         node.open ? 1 : 0,
+                         node.is_reopened ? 2
+                         : node.open      ? 1
+                                          : 0,
                          split.feature,
                          split.last_bin,
                          std::bit_cast<Sum>(split.gain),
@@ -146,7 +148,8 @@ void Sapling::load(const store::Reader& shard) {
         row[3] != 0,
         {sums, sums + width},
         {std::bit_cast<double>(row[6]), small(4), small(5), {}, std::bit_cast<double>(row[7])},
-        {sums + width, sums + 2 * width}});
+        {sums + width, sums + 2 * width},
+        row[3] == 2});
     for (int i = 0; i < 8; ++i)
       node.split.goes_left.words[i] = static_cast<std::uint32_t>(row[8 + i]);
   }

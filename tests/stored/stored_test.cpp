@@ -78,5 +78,20 @@ TEST(StoredVersion1, TsetlinCheckpointsResume) {
   }
 }
 
+TEST(StoredVersion1, TreePredictsAndItsCheckpointResumes) {
+  const Scratch scratch;
+  const std::string table = source_file("tests/stored/table-v1.h5");
+  EXPECT_EQ(run(scratch,
+                tessera(0, {"evaluate", source_file("tests/stored/tree-v1.h5"), table, "--json"}))
+                .text("/confusion"),
+            "[[49,1,7],[16,55,6],[9,4,53]]");
+  fs::copy(source_file("tests/stored/tree-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  const Outcome outcome = run(
+      scratch, tessera(0, {"train", "tree", table, "--prune", "--checkpoint", "run", "--json"}));
+  EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
+  EXPECT_EQ(outcome.text("/digest"), "3b9d7298f9302957513b218474405da3");
+}
+
 }  // namespace
 }  // namespace tessera::test

@@ -57,7 +57,7 @@ TEST_F(TreePipe, NamesOrSkipsABadLineOfALaterBatch) {
   EXPECT_THAT(piped("cat rows.csv", job, 2).errors(),
               ElementsAre(HasSubstr("standard input:1002: this row has 2 cells")));
   EXPECT_EQ(piped("cat rows.csv", job + " --bad-lines skip").number("/skipped_lines"), 1);
-  EXPECT_THAT(piped("true", job, 2).errors(), ElementsAre(HasSubstr("standard input is empty")));
+  EXPECT_THAT(piped("true", job, 2).errors(), ElementsAre(HasSubstr("standard input has no rows")));
 }
 
 TEST_F(TreePipe, GoesOnFromItsCheckpointWhenSentTheSameLines) {

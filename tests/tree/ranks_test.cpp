@@ -29,14 +29,14 @@ class TreeRanks : public Learning {
   }
 
   std::vector<Words> jobs() {
-    json("generate regression --rows 20000 -o values.h5");
-    write_gzip(scratch, "mixed.gz", mixed_rows(0, 12000));
+    json("generate regression --rows 40000 --features 6 -o values.h5");
+    write_gzip(scratch, "mixed.gz", mixed_rows(0, 21000));
     std::string sparse;
-    for (int row = 0; row < 9000; ++row)
+    for (int row = 0; row < 20000; ++row)
       sparse += fmt::format("{} {}:1 {}:{}\n", (row % 40 + row % 9) % 3, 1 + row % 40,
                             50 + row % 67, row % 9);
     scratch.write("sparse.svm", sparse);
-    return {words("train tree values.h5 --holdout 0.1 --prune --max-depth 7"),
+    return {words("train tree values.h5 --holdout 0.1 --prune --max-depth 7 --bins 100"),
             words("train tree mixed.gz --weights w --criterion entropy --max-leaves 150"),
             words("train tree sparse.svm --max-depth 12")};
   }
@@ -49,7 +49,7 @@ class TreeRanks : public Learning {
   void expect_one_tree(const Words& device, const std::vector<int>& counts) {
     for (const Words& job : jobs()) {
       const std::string expected = essence(json(job + on_cpu));
-      const Words little{"--memory", "384K", "--scratch", "spill"};
+      const Words little{"--memory", "640K", "--scratch", "spill"};
       const Outcome spilled = json(job + device + little);
       EXPECT_EQ(essence(spilled), expected) << job[2];
       EXPECT_GT(spilled.number("/scratch_bytes"), 0) << job[2];

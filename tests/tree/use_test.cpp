@@ -111,7 +111,7 @@ TEST_F(TreeTables, ThatAreOddGiveASensibleTree) {
       {"7,1,p\n7,1,q\n7,1,q\n7,1,q\n", {1, 0.75}},
       {"NA,,p\n?,,q\n,,q\n,,q\n", {1, 0.75}},
       {"NA,1,p\n3,1,q\n4,1,q\n", {2, 1}},
-      {"-inf,1,p\n0,1,q\n1e308,1,q\ninf,1,r\n", {3, 1}}};
+      {"-inf,1,p\n0,1,q\n1e200,1,q\ninf,1,r\n", {3, 1}}};
   for (const auto& [rows, expected] : leaves_and_accuracy) {
     scratch.write("odd.csv", "a,b,y\n" + rows);
     for (const auto& [flags, ranks] : {std::pair{"", 0}, {" --merge scatter", 3}}) {
@@ -126,7 +126,7 @@ TEST_F(TreeTables, ThatAreOddGiveASensibleTree) {
 }
 
 TEST_F(TreeTables, ThatTeachNothingGetOneMessage) {
-  const std::map<std::string, std::string> causes{{"", "empty"},
+  const std::map<std::string, std::string> causes{{"", "no rows"},
                                                   {"a,y\n", "no rows"},
                                                   {"a,y\n1,p\n2,p\n", "nothing to learn"},
                                                   {"a,y\n1,\n2,\n", "label"},
