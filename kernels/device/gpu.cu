@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "core/text.hpp"
 #include "kernels/device/cuda.cuh"
@@ -57,10 +59,22 @@ class CudaGpu final : public Gpu {
     check(cudaStreamSynchronize(stream_), "running queued work");
   }
 
+  // The driver stages pageable memory for one thread at a time, so each thread stages its own.
   void upload_aside(void* to, const void* from, std::size_t bytes) const override {
     check(cudaSetDevice(ordinal_), "choosing the GPU");
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, cudaStreamPerThread), "copying");
-    check(cudaStreamSynchronize(cudaStreamPerThread), "copying");
+    Pinned pinned = borrow_pinned();
+    for (std::size_t done = 0; done < bytes; done += slice_bytes) {
+      char* slice = pinned.get() + done % pinned_bytes;
+      const std::size_t size = std::min(slice_bytes, bytes - done);
+      std::memcpy(slice, static_cast<const char*>(from) + done, size);
+      check(cudaMemcpyAsync(static_cast<char*>(to) + done, slice, size, cudaMemcpyHostToDevice,
+                            cudaStreamPerThread),
+            "copying");
+      if (done + size == bytes || (done + size) % pinned_bytes == 0)
+        check(cudaStreamSynchronize(cudaStreamPerThread), "copying");
+    }
+    const std::lock_guard lock(mutex_);
+    spare_.push_back(std::move(pinned));
   }
 
   void copy_rows(void* to, std::size_t to_stride, const void* from, std::size_t from_stride,
@@ -75,9 +89,26 @@ class CudaGpu final : public Gpu {
   }
 
  private:
+  using Pinned = std::unique_ptr<char, cudaError_t (*)(void*)>;
+  static constexpr std::size_t pinned_bytes = 2 << 20, slice_bytes = pinned_bytes / 2;
+
+  Pinned borrow_pinned() const {
+    const std::lock_guard lock(mutex_);
+    if (spare_.empty()) {
+      void* data = nullptr;
+      check(cudaMallocHost(&data, pinned_bytes), "allocating pinned memory");
+      return {static_cast<char*>(data), cudaFreeHost};
+    }
+    Pinned pinned = std::move(spare_.back());
+    spare_.pop_back();
+    return pinned;
+  }
+
   int ordinal_;
   GpuInfo info_;
   cudaStream_t stream_ = nullptr;
+  mutable std::mutex mutex_;
+  mutable std::vector<Pinned> spare_;
 };
 
 constexpr int built_for[] = {__CUDA_ARCH_LIST__};

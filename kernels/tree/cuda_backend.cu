@@ -10,7 +10,7 @@ namespace {
 
 constexpr unsigned all_lanes = 0xffffffff;
 constexpr std::size_t most_shared_bytes = 99 << 10;  // what every GPU from sm_80 on allows
-constexpr std::size_t upload_bytes = 4 << 20;
+constexpr std::size_t upload_bytes = 2 << 20;
 
 template <class Step>
 __global__ void for_each(std::size_t count, const __grid_constant__ Step step) {
