@@ -70,6 +70,7 @@ void Table::tell_skipped() {
   for (const Skipped* skipped : {&survey_.comments, &survey_.bad_lines}) {
     if (skipped->count == 0) continue;
     std::vector<std::string> first;
+    first.reserve(skipped->first.size());
     for (const Fault& fault : skipped->first)
       first.push_back(where(fault.place) + (fault.message.empty() ? "" : ": " + fault.message));
     notices_.push_back(fmt::format(

@@ -141,7 +141,7 @@ TESSERA_RULE int route_row(const Rows& rows, int row, const Route* routes,
 // number of edges below it.
 template <class T>
 TESSERA_RULE int bin_of(const T* edges, T value) {
-  if (value != value) return static_cast<int>(edges[0]);
+  if (value != value) return static_cast<int>(edges[0]);  // NOLINT(misc-redundant-expression)
   int at = 1;
   while (at < 256) at = 2 * at + (value > edges[at] ? 1 : 0);
   return at - 256;

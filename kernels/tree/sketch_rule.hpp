@@ -23,6 +23,7 @@ struct Centroid {
   double value;
   Mass mass;
   bool is_point;
+  float clearance = 0;  // in a sketch's first: no two of its centroids are closer
 };
 
 // A view of at most `capacity` centroids, in order.
@@ -45,29 +46,21 @@ struct Sketch {
     if (size < capacity) {
       for (int i = size++; i > at; --i) centroids[i] = centroids[i - 1];
       centroids[at] = added;
+      centroids[0].clearance = 0;
       return;
     }
-    // The closest pair, as the list would be with the new one in it.
-    const auto value = [&](int i) {
-      return i == at ? added.value : centroids[i < at ? i : i - 1].value;
-    };
-    int pair = 0;
-    double least = value(1) - value(0);
-    for (int i = 1; i < size; ++i) {
-      const double gap = value(i + 1) - value(i);
-      pair = gap < least ? i : pair;
-      least = gap < least ? gap : least;
+    // Mostly the new one and a neighbour are the closest pair, which needs no search.
+    const bool to_left = at == size || (at > 0 && added.value - centroids[at - 1].value <=
+                                                      centroids[at].value - added.value);
+    const int near = to_left ? at - 1 : at;
+    const double gap = added.value - centroids[near].value;
+    if ((to_left ? gap : -gap) < centroids[0].clearance) {
+      absorb(centroids[near], added);
+      return lower_clearance(centroids[0].clearance, near > 0 ? near - 1 : 0,
+                             near + 1 < size ? near + 1 : near);
     }
-    if (pair == at || pair + 1 == at) return absorb(centroids[pair], added);
-    if (pair < at) {
-      absorb(centroids[pair], centroids[pair + 1]);
-      for (int i = pair + 1; i < at - 1; ++i) centroids[i] = centroids[i + 1];
-      centroids[at - 1] = added;
-    } else {
-      absorb(centroids[pair], centroids[pair - 1]);
-      for (int i = pair - 1; i > at; --i) centroids[i] = centroids[i - 1];
-      centroids[at] = added;
-    }
+    join_closest(added, at);
+    lower_clearance(1e30, 0, size - 1);
   }
 
   TESSERA_RULE void merge(const Sketch& other) const {
@@ -133,6 +126,38 @@ struct Sketch {
   }
 
  private:
+  TESSERA_RULE void lower_clearance(float bound, int first, int last) const {
+    for (int i = first; i < last; ++i) {
+      const double gap = centroids[i + 1].value - centroids[i].value;
+      if (gap < bound) bound = gap < 1e-30 ? 0 : static_cast<float>(gap * (1 - 0x1p-20));
+    }
+    centroids[0].clearance = bound;
+  }
+
+  // The closest pair, as the list would be with the new one at its place.
+  TESSERA_RULE void join_closest(const Centroid& added, int at) const {
+    const auto value = [&](int i) {
+      return i == at ? added.value : centroids[i < at ? i : i - 1].value;
+    };
+    int pair = 0;
+    double least = value(1) - value(0);
+    for (int i = 1; i < size; ++i) {
+      const double gap = value(i + 1) - value(i);
+      pair = gap < least ? i : pair;
+      least = gap < least ? gap : least;
+    }
+    if (pair == at || pair + 1 == at) return absorb(centroids[pair], added);
+    if (pair < at) {
+      absorb(centroids[pair], centroids[pair + 1]);
+      for (int i = pair + 1; i < at - 1; ++i) centroids[i] = centroids[i + 1];
+      centroids[at - 1] = added;
+    } else {
+      absorb(centroids[pair], centroids[pair - 1]);
+      for (int i = pair - 1; i > at; --i) centroids[i] = centroids[i - 1];
+      centroids[at] = added;
+    }
+  }
+
   static TESSERA_RULE void absorb(Centroid& into, const Centroid& other) {
     into.is_point = into.is_point && other.is_point && into.value == other.value;
     into.mass.add(other.mass);
