@@ -87,8 +87,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 
-foreach(folder IN ITEMS src/core src/store kernels mpi datasets jobs src/model src/onnx src/sivia
-                        src/tsetlin src/tree src/report src/api src/cli)
+foreach(folder IN ITEMS src/core src/store kernels mpi datasets jobs slurm src/model src/onnx
+                        src/sivia src/tsetlin src/tree src/report src/api src/cli)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_TESTS)

@@ -7,51 +7,70 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 #include "datasets/formats/cell_text.hpp"
 
 namespace tessera::datasets {
 
-Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines)
-    : readers_(readers),
-      reading_(std::move(reading)),
-      lines_(lines),
-      source_(nullptr, gzclose),
-      batch_(nullptr, std::fclose) {
-  reading_.shown_name = path == "-" ? "standard input" : path;
-  if (!readers.cluster.is_root()) return;
-  source_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"));
-  if (!source_)
-    throw InputError(fmt::format("cannot read {}: {}", reading_.shown_name, std::strerror(errno)));
-  gzbuffer(source_.get(), 1U << 17U);
-}
+namespace {
 
 // It goes on past its lines while a quote is open.
-std::string Pipe::read_lines() {
+std::string read_lines(gzFile source, std::size_t wanted, const std::string& name) {
   std::string text;
-  std::vector<char> part(1 << 16);
   std::size_t quote = std::string::npos;
-  for (std::size_t lines = 0;
-       lines < lines_ || (quote != std::string::npos && text.size() - quote <= longest_quote);) {
-    const z_off_t before = gztell(source_.get());
-    if (gzgets(source_.get(), part.data(), static_cast<int>(part.size())) == nullptr) break;
-    std::size_t at = text.size();
-    text.append(part.data(), gztell(source_.get()) - before);
-    for (at = text.find('"', at); at != std::string::npos; at = text.find('"', at + 1))
-      quote = quote == std::string::npos ? at : std::string::npos;
-    lines += text.back() == '\n' ? 1 : 0;
-    if (text.back() != '\n' && lines >= lines_) --lines;
+  for (std::size_t lines = 0;;) {
+    const int byte = gzgetc(source);
+    if (byte < 0) break;
+    text.push_back(static_cast<char>(byte));
+    if (byte == '"') quote = quote == std::string::npos ? text.size() : std::string::npos;
+    if (byte != '\n' && (byte != '\r' || gzungetc(gzgetc(source), source) == '\n')) continue;
+    if (++lines >= wanted && (quote == std::string::npos || text.size() - quote > longest_quote))
+      break;
   }
   int status = Z_OK;
-  const char* cause = gzerror(source_.get(), &status);
+  const std::string cause = gzerror(source, &status);
   if (status != Z_OK)
-    throw InputError(fmt::format("cannot read {}: {}", reading_.shown_name, cause));
+    throw InputError(fmt::format("cannot read {}{}", name,
+                                 cause.substr(std::min(cause.rfind(": "), cause.size()))));
   return text;
 }
 
+std::uint64_t lines_in(const std::string& text) {
+  return std::ranges::count(text, text.find('\n') == std::string::npos ? '\r' : '\n');
+}
+
+}  // namespace
+
+Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines)
+    : readers_(readers), reading_(std::move(reading)), lines_(lines), batch_(nullptr, std::fclose) {
+  reading_.shown_name = path == "-" ? "standard input" : path;
+  if (!readers.cluster.is_root()) return;
+  source_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"),
+                gzclose);
+  if (!source_)
+    throw InputError(fmt::format("cannot read {}: {}", reading_.shown_name, std::strerror(errno)));
+  read_ahead();
+}
+
+// The thread is never waited for, as the writer may stall for good.
+void Pipe::read_ahead() {
+  std::packaged_task<std::string()> task(
+      [source = source_, lines = lines_, name = reading_.shown_name] {
+        return read_lines(source.get(), lines, name);
+      });
+  ahead_ = task.get_future();
+  std::thread(std::move(task)).detach();
+}
+
+bool Pipe::has_come() const {
+  return !source_ || ahead_.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready;
+}
+
 std::unique_ptr<Table> Pipe::next(const Schema* known) {
-  const std::string text = readers_.cluster.broadcast(source_ ? read_lines() : "");
+  const std::string text = readers_.cluster.broadcast(source_ ? ahead_.get() : "");
+  if (source_) read_ahead();
   if (known != nullptr && text.empty()) return nullptr;
   seen_.add(text);
 
@@ -68,12 +87,12 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
   if (!layout.has_lines)
     throw InputError(fmt::format("{} is {}, and only text can come through a pipe",
                                  reading_.shown_name, layout.format));
-  reading_.lines_left_out += std::ranges::count(text, '\n');
+  reading_.lines_left_out += lines_in(text);
   if (known != nullptr) return table;
 
   // Later batches are read as this one was.
   head_ = text.substr(0, layout.begin);
-  reading_.lines_left_out -= std::ranges::count(head_, '\n');
+  reading_.lines_left_out -= lines_in(head_);
   reading_.format = table->is_sparse() ? "libsvm" : "table";
   reading_.first_part = std::make_shared<Layout>(layout);
   reading_.first_index = layout.first_index;

@@ -1,6 +1,8 @@
 // Text that can be read only once, as a table for each batch of its lines. The root reads it.
 #pragma once
 
+#include <future>
+
 #include "core/digest.hpp"
 #include "datasets/table.hpp"
 
@@ -16,16 +18,19 @@ class Pipe {
   // Collective. Null at the end; an empty pipe is an InputError. `known` is null for the first
   // batch only; a later one may have no rows.
   std::unique_ptr<Table> next(const Schema* known);
+  // Whether `next` need not wait for the writer. It waits a moment itself.
+  [[nodiscard]] bool has_come() const;
   // Of all batches so far.
   [[nodiscard]] std::string digest() const { return seen_.hex(); }
 
  private:
-  std::string read_lines();
+  void read_ahead();
 
   Readers readers_;
   Reading reading_;
   std::size_t lines_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> source_;
+  std::shared_ptr<gzFile_s> source_;
+  std::future<std::string> ahead_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> batch_;  // in memory
   std::string head_;                                       // the titles and the header
   Digest seen_;

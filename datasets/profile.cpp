@@ -14,6 +14,8 @@ constexpr double most_sample_rows = 200000;
 constexpr double least_sample_rows = 2000;
 constexpr double most_sample_cells = 1 << 21;
 
+constexpr std::uint64_t exchanged_cells = 1 << 17;  // of the sample, at a time
+
 struct Entry {
   double value;
   std::uint64_t count;
@@ -29,6 +31,7 @@ class Profiler {
         sums_(sum_kinds * width_ + 2),
         extremes_(2 * width_, -std::numeric_limits<double>::infinity()),
         is_counted_(width_, 1),
+        sampled_(samples ? width_ : 0),
         unsampled_(samples && width_ - 1 <= FewValues::most_columns ? width_ - 1 : 0),
         samples_(samples),
         sample_(table.rows(), table.is_sparse() ? table.cells() : table.rows() * (width_ - 1)) {
@@ -56,7 +59,7 @@ class Profiler {
         auto& counts = counts_[column];
         if (counts.size() <= max_categories) ++counts[value];
       } else if (sampled) {
-        entries_.push_back({value, 1, column});
+        sampled_[column].push_back(value);
       } else if (column < unsampled_.size()) {
         unsampled_[column].add(value);
       }
@@ -69,26 +72,21 @@ class Profiler {
     readers.cluster.all_reduce(host_view(sums_), Reduction::sum);
     readers.cluster.all_reduce(host_view(extremes_), Reduction::max);
     Profile found{sums_[sum_kinds * width_], std::vector<ColumnProfile>(width_), {}};
-    for (const auto& [column, counts] : counts_) {
-      for (const auto& [value, count] : counts) entries_.push_back({value, count, column});
-    }
-    for (std::size_t column = 0; column < unsampled_.size(); ++column) {
-      for (const double value : unsampled_[column].values()) entries_.push_back({value, 0, column});
-    }
-    // A column of bits needs no sample.
-    std::erase_if(entries_, [&](const Entry& entry) {
-      return is_counted_[entry.column] == 0 && sums_[sum_kinds * entry.column + not_bit] == 0;
-    });
-    for (const std::string& bytes : readers.cluster.all_gather(
-             {reinterpret_cast<const char*>(entries_.data()), entries_.size() * sizeof(Entry)})) {
-      for (std::size_t at = 0; at < bytes.size(); at += sizeof(Entry)) {
-        Entry entry{};
-        std::memcpy(&entry, &bytes[at], sizeof entry);
-        found.features[entry.column].counts.emplace_back(entry.value, entry.count);
+    for (std::size_t first = 0, end = 0; first < width_; first = end) {
+      for (std::uint64_t cells = 0; end < width_ && cells < exchanged_cells; ++end)
+        cells += sums_[sum_kinds * end + sampled_not_zero];
+      const std::vector<Entry> entries = give_up(first, end);
+      for (const std::string& bytes : readers.cluster.all_gather(
+               {reinterpret_cast<const char*>(entries.data()), entries.size() * sizeof(Entry)})) {
+        for (std::size_t at = 0; at < bytes.size(); at += sizeof(Entry)) {
+          Entry entry{};
+          std::memcpy(&entry, &bytes[at], sizeof entry);
+          found.features[entry.column].counts.emplace_back(entry.value, entry.count);
+        }
       }
+      parallel_for(readers.threads, end - first,
+                   [&](std::size_t i) { complete(first + i, found.features[first + i]); });
     }
-    parallel_for(readers.threads, width_,
-                 [&](std::size_t column) { complete(column, found.features[column]); });
     found.label = std::move(found.features.back());
     found.features.pop_back();
     return found;
@@ -96,6 +94,24 @@ class Profiler {
 
  private:
   enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, sum_kinds };
+
+  // What this rank found in some columns.
+  std::vector<Entry> give_up(std::size_t first, std::size_t end) {
+    std::vector<Entry> entries;
+    for (std::size_t column = first; column < end; ++column) {
+      if (const auto counted = counts_.extract(column)) {
+        for (const auto& [value, count] : counted.mapped())
+          entries.push_back({value, count, column});
+      }
+      // A column of bits needs no sample.
+      if (!samples_ || sums_[sum_kinds * column + not_bit] == 0) continue;
+      for (const double value : std::exchange(sampled_[column], {}))
+        entries.push_back({value, 1, column});
+      if (column >= unsampled_.size()) continue;
+      for (const double value : unsampled_[column].values()) entries.push_back({value, 0, column});
+    }
+    return entries;
+  }
 
   void complete(std::size_t number, ColumnProfile& column) const {
     const std::uint64_t* sums = &sums_[sum_kinds * number];
@@ -125,14 +141,15 @@ class Profiler {
     counts.resize(kept);
     if (kept > FewValues::most)
       std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
+    counts.shrink_to_fit();
   }
 
   std::size_t width_;
   std::vector<std::uint64_t> sums_;  // for each column; then the rows, and those sampled
   std::vector<double> extremes_;     // for each column, minus the least and the most
   std::vector<std::uint8_t> is_counted_;
+  std::vector<std::vector<double>> sampled_;
   std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
-  std::vector<Entry> entries_;
   std::vector<FewValues> unsampled_;
   bool samples_;
   Sample sample_;
@@ -150,7 +167,7 @@ Sample::Sample(std::uint64_t rows, std::uint64_t cells) {
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples) {
   Profiler profiler(table, samples);
-  std::array heaviest{0.0};
+  std::array extremes{0.0, -HUGE_VAL};  // the heaviest, and minus the lightest
   table.read_share([&](const Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
@@ -161,13 +178,15 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
       if (!(weight >= 0 && std::isfinite(weight)))
         throw InputError(table.where(batch.places[row]) +
                          ": a weight must be a finite number, 0 or more");
-      heaviest[0] = std::max(heaviest[0], weight);
-      if (weight > 0) profiler.add(batch, row);
+      if (weight == 0) continue;
+      extremes = {std::max(extremes[0], weight), std::max(extremes[1], -weight)};
+      profiler.add(batch, row);
     }
   });
-  readers.cluster.all_reduce(host_view(heaviest), Reduction::max);
+  readers.cluster.all_reduce(host_view(extremes), Reduction::max);
   Profile found = profiler.finish(readers);
-  found.heaviest = heaviest[0];
+  found.heaviest = extremes[0];
+  found.lightest = -extremes[1];
   return found;
 }
 

@@ -25,7 +25,7 @@ struct Profile {
   std::uint64_t rows = 0;  // those for training that have a label, if the table has labels
   std::vector<ColumnProfile> features;
   ColumnProfile label;
-  double heaviest = 0;  // of their weights, if they have any
+  double heaviest = 0, lightest = 0;  // of their weights above 0
 };
 
 // Up to 200,000 rows, or fewer if they are wide, chosen by a hash of their numbers.

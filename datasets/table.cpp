@@ -320,4 +320,11 @@ InputError Table::error_at(std::uint64_t place, const std::string& message) cons
   return InputError(where(place) + ": " + message);
 }
 
+void check_first_lines(const std::vector<std::string>& paths, const Reading& reading) {
+  for (const std::string& path : paths) {
+    const Layout layout = open_source(path, reading, nullptr)->layout;
+    if (layout.width > 0) choose_columns(path, layout, reading);
+  }
+}
+
 }  // namespace tessera::datasets

@@ -74,4 +74,7 @@ class Table {
   std::vector<std::string> notices_;
 };
 
+// Throws what opening a Table of them would, as far as the files' first lines show.
+void check_first_lines(const std::vector<std::string>& paths, const Reading& reading);
+
 }  // namespace tessera::datasets

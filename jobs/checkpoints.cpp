@@ -122,6 +122,11 @@ void remove_checkpoint(const fs::path& folder, int number) {
 
 }  // namespace
 
+bool has_checkpoint(const fs::path& folder) {
+  return std::ranges::any_of(numbers_in(folder),
+                             [&](int number) { return fs::exists(manifest_path(folder, number)); });
+}
+
 Manifest newest_manifest(const fs::path& folder) {
   const Json found = read_committed(folder);
   for (const Json& one : found) {

@@ -14,12 +14,14 @@ namespace tessera {
 struct Manifest {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
   int number = 0;
   Json record;    // the job's
-  Json settings;  // of the runner, that a resumed job keeps
+  Json settings;  // the runner's: the interval, and the job's progress
   Json state;
   Json result;  // so far
   bool finished = false;
   std::vector<SealedFile> shards, segments;
 };
+
+bool has_checkpoint(const std::filesystem::path& folder);
 
 // The newest manifest that can be read, without checking the files that it lists.
 // Throws InputError if there is none.

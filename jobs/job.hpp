@@ -6,8 +6,10 @@
 // `agree` and `save` are collective and may block.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +26,11 @@ struct Progress {
   double done = 0;
   double total = 0;
   std::string text;
+  // If not all that is done outlasts a stop: a number that grows with what does.
+  std::optional<double> kept = {};
+
+  [[nodiscard]] double share() const { return total > 0 ? std::min(done / total, 0.99) : 0; }
+  [[nodiscard]] std::string line(std::optional<double> seconds_left) const;
 };
 
 // A checkpoint as a job gets it back. It may have been saved by any number of ranks.

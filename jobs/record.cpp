@@ -74,20 +74,18 @@ std::string difference(const Json& record, const Json& stored,
   return {};
 }
 
+void require_same_job(const Json& record, const Json& stored, const std::vector<Option>& declared,
+                      const std::string& folder) {
+  if (const std::string differs = difference(record, stored, declared); !differs.empty())
+    throw InputError(
+        fmt::format("{} holds another job: {}. Put that right, or start this one in another folder",
+                    folder, differs));
+}
+
 std::string command_line(const Json& record, const std::vector<Option>& declared) {
-  std::string line = "tessera " + as_typed(record.at("command"));
-  for (const Option& option : declared) {
-    for (const Json& value : record.at("options").value(option.name, Json::array())) {
-      const std::string typed = as_typed(value);
-      if (typed == option.fallback ||
-          (value.is_number() && parse_real(option.fallback) == value.get<double>()))
-        continue;
-      line += option.positional ? " " : " --" + option.name;
-      if (option.type != OptionType::flag)
-        line += (option.positional ? "" : "=") + shell_word(typed);
-    }
-  }
-  return line;
+  Options options(declared);
+  options.set_from_json(record.at("options"));
+  return "tessera " + as_typed(record.at("command")) + " " + shell_line(options.arguments());
 }
 
 }  // namespace tessera

@@ -14,6 +14,9 @@ Json make_record(Cluster& cluster, const std::string& command, const Options& op
 
 // How the job of `record` differs from that of `stored`, for the user; empty if it is the same.
 std::string difference(const Json& record, const Json& stored, const std::vector<Option>& declared);
+// Throws that as an InputError about a checkpoint folder.
+void require_same_job(const Json& record, const Json& stored, const std::vector<Option>& declared,
+                      const std::string& folder);
 
 // The recorded job as a command line.
 std::string command_line(const Json& record, const std::vector<Option>& declared);

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <ctime>
 
 #include "core/text.hpp"
 #include "jobs/checkpoints.hpp"
+#include "jobs/claim.hpp"
 #include "jobs/record.hpp"
 #include "mpi/ballot.hpp"
 
@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr double default_interval = 60;
+constexpr double news_interval = 2;
 
 bool has_named_folder(const Options& options, const Options& runner) {
   return runner.has("checkpoint") && !options.flag("estimate");
@@ -28,18 +29,6 @@ fs::path choose_folder(Cluster& cluster, const Options& options, const Options& 
       options.has("output") ? fs::path(options.text("output")).parent_path() : "";
   return beside /
          cluster.broadcast(fmt::format("tessera-{}-{}.checkpoint", std::time(nullptr), getpid()));
-}
-
-void check_folder(const fs::path& folder) {
-  try {
-    store::make_folder(folder);
-  } catch (const Error& error) {
-    throw InputError(fmt::format("--checkpoint: {}; choose another folder", error.what()));
-  }
-  if (access(folder.c_str(), W_OK) != 0) {
-    throw InputError(
-        fmt::format("--checkpoint: {} is read-only; choose another folder", folder.string()));
-  }
 }
 
 class Runner {
@@ -56,16 +45,12 @@ class Runner {
     if (runner.has("checkpoint-every") && !runner.has("checkpoint")) {
       throw InputError("--checkpoint-every needs --checkpoint DIR");
     }
+    if (cluster_.is_root()) check_places(options);
     record_ = make_record(cluster_, kind.command, options);
     const std::optional<Manifest> found = checkpoints_.find([&](const Manifest& manifest) {
-      const std::string differs = difference(record_, manifest.record, options.declared());
-      if (differs.empty()) return;
-      throw InputError(fmt::format(
-          "{} holds another job: {}. Put that right, or start this one in another folder",
-          checkpoints_.folder().string(), differs));
+      require_same_job(record_, manifest.record, options.declared(), checkpoints_.folder());
     });
-    if (cluster_.is_root()) check_places(options);
-    job_ = make_job(kind, options);
+    job_ = kind.make(context_, options);
 
     if (found) {
       interval_ = found->settings.value("checkpoint-every", interval_);
@@ -73,6 +58,7 @@ class Runner {
                                  checkpoints_.folder().string()));
     }
     if (runner.has("checkpoint-every")) interval_ = runner.real("checkpoint-every");
+    if (claim_) claim_->confirm();
     checkpoints_.begin(*job_, record_, found);
     charge("setup");
   }
@@ -97,21 +83,10 @@ class Runner {
  private:
   enum Vote : std::uint8_t { stop, checkpoint, runner_votes };
 
-  // Bad input leaves no empty checkpoint folder behind.
-  std::unique_ptr<Job> make_job(const JobKind& kind, const Options& options) {
-    try {
-      return kind.make(context_, options);
-    } catch (const Error&) {
-      if (made_folder_) rmdir(checkpoints_.folder().c_str());
-      throw;
-    }
-  }
-
   // The output may lie in the checkpoint folder, so that is made first.
   void check_places(const Options& options) {
     if (named_folder_) {
-      made_folder_ = !fs::exists(checkpoints_.folder());
-      check_folder(checkpoints_.folder());
+      claim_ = std::make_unique<Claim>(checkpoints_.folder());
     } else if (runner_.has("max-time") && !options.has("output") && access(".", W_OK) != 0) {
       throw InputError(
           "--max-time needs --checkpoint DIR here, as the working folder is read-only");
@@ -144,7 +119,7 @@ class Runner {
       if (next == Job::Next::finish) return true;
       if (sums[stop] > 0) return false;
       if (sums[checkpoint] > 0 || next == Job::Next::checkpoint) save(false);
-      if (supervision_.show && cluster_.is_root()) show(done_before, working.seconds());
+      if (cluster_.is_root()) show(done_before, working.seconds());
     }
   }
 
@@ -165,19 +140,32 @@ class Runner {
     return all;
   }
 
-  void show(double done_before, double seconds) const {
+  void show(double done_before, double seconds) {
     const Progress progress = job_->progress();
     std::optional<double> left;
     if (progress.total > progress.done && progress.done > done_before) {
       left = (progress.total - progress.done) * seconds / (progress.done - done_before);
     }
-    supervision_.show(progress, left);
+    if (supervision_.show) supervision_.show(progress, left);
+    if (!claim_ || since_news_.seconds() < news_interval) return;
+    claim_->confirm();
+    claim_->publish({{"job", record_},
+                     {"result", job_->report().values},
+                     {"ranks", cluster_.size()},
+                     {"progress",
+                      {{"share", progress.total > 0 ? Json(progress.share()) : Json()},
+                       {"seconds_left", left ? Json(*left) : Json()},
+                       {"text", progress.line(left)}}}});
+    since_news_.lap();
   }
 
   void save(bool finished) {
+    if (claim_) claim_->confirm();
     Manifest manifest{};
     manifest.record = record_;
-    manifest.settings = {{"checkpoint-every", interval_}};
+    const Progress progress = job_->progress();
+    manifest.settings = {{"checkpoint-every", interval_},
+                         {"progress", progress.kept.value_or(progress.done)}};
     manifest.finished = finished;
     checkpoints_.commit(*job_, std::move(manifest));
     since_checkpoint_.lap();
@@ -200,6 +188,11 @@ class Runner {
     report.values["device"] = context_.device_name();
     report.values["ranks"] = cluster_.size();
     report.values["seconds"] = seconds_;
+    std::array total{cluster_.bytes_sent()};
+    std::array most = total;
+    cluster_.all_reduce(host_view(total), Reduction::sum);
+    cluster_.all_reduce(host_view(most), Reduction::max);
+    report.values["bytes_sent"] = {{"total", total[0]}, {"most", most[0]}};
     const kernels::Device& device = context_.device();
     report.say("time",
                fmt::format("{} on {} x {}", format_duration(seconds_["total"]), cluster_.size(),
@@ -219,30 +212,23 @@ class Runner {
   const Options& runner_;
   const Supervision& supervision_;
   bool named_folder_;
-  bool made_folder_ = false;
+  std::unique_ptr<Claim> claim_;  // on the root
   Checkpoints checkpoints_;
   Json record_;
   std::unique_ptr<Job> job_;
   double interval_ = default_interval;
-  Stopwatch since_checkpoint_, phase_;
+  Stopwatch since_checkpoint_, since_news_, phase_;
   Json seconds_ = Json::object();
 };
 
 }  // namespace
 
-void require_new_output(const Options& options) {
-  if (!options.has("output")) return;
-  store::require_writable(options.text("output"));
-  for (const Option& option : options.declared()) {
-    std::error_code absent;
-    const auto is_output = [&](const std::string& path) {
-      return fs::equivalent(path, options.text("output"), absent);
-    };
-    if (option.is_input() && std::ranges::any_of(options.texts(option.name), is_output)) {
-      throw InputError(
-          fmt::format("-o {} would replace an input; choose another path", options.text("output")));
-    }
-  }
+std::string Progress::line(std::optional<double> seconds_left) const {
+  return (total > 0 ? fmt::format("{:.0f}%, ", 100 * share()) : "") +
+         (seconds_left
+              ? fmt::format("about {} left; ", format_duration(std::max(*seconds_left, 1.0)))
+              : "") +
+         text;
 }
 
 std::vector<Option> runner_options() {

@@ -3,28 +3,12 @@
 
 #include <atomic>
 #include <functional>
-#include <memory>
 #include <optional>
 
-#include "core/options.hpp"
 #include "core/stopwatch.hpp"
-#include "jobs/job.hpp"
-#include "mpi/context.hpp"
+#include "jobs/kind.hpp"
 
 namespace tessera {
-
-// What an engine registers. An option named "output" is the file that its job writes, and
-// a flag named "estimate" makes a trial that leaves the checkpoint folder alone.
-struct JobKind {
-  std::string command;
-  std::string summary;
-  std::string example;
-  std::vector<Option> (*options)();
-  // Reads and checks the inputs. Throws InputError.
-  std::unique_ptr<Job> (*make)(Context& context, const Options& options);
-  // Adds the lines that say what a stored result holds.
-  void (*describe)(const Json& result, Report& report);
-};
 
 // How a front end watches and stops a run.
 struct Supervision {
@@ -38,6 +22,12 @@ struct Supervision {
 
 // Throws InputError if the option "output" is given, and cannot be written or is one of the inputs.
 void require_new_output(const Options& options);
+// Returns their size. Throws InputError unless each can be read, and read again.
+std::uintmax_t require_input_files(const Options& options);
+// On one rank, before a job is queued: throws the InputError that it would, as far as is cheap.
+// `folder` is its checkpoint folder, or empty.
+void check_job(Context& context, const JobKind& kind, const Options& options,
+               const std::string& folder);
 
 // --checkpoint, --checkpoint-every and --max-time.
 std::vector<Option> runner_options();

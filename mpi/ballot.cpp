@@ -14,6 +14,7 @@ void Ballot::cast(Votes votes) {
   Transfer& sum = open_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(votes)});
   age_.lap();
   if (cluster_.size() == 1) return;
+  cluster_.count_sent(sum.words.size() * sizeof(std::uint64_t));
   check_mpi(MPI_Iallreduce(MPI_IN_PLACE, sum.words.data(), static_cast<int>(sum.words.size()),
                            MPI_UINT64_T, MPI_SUM, cluster_.link()->ballots, &sum.request),
             "voting");

@@ -5,23 +5,16 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <cstdlib>
 #include <numeric>
 #include <thread>
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "mpi/launch.hpp"
 #include "mpi/link.hpp"
 
 namespace tessera {
 namespace {
-
-bool started_by_launcher() {
-  const std::array names{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"};
-  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  return (tasks != nullptr && parse_integer(tasks).value_or(1) > 1) ||
-         std::ranges::any_of(names, [](const char* name) { return std::getenv(name) != nullptr; });
-}
 
 MPI_Datatype type_of(const Array& values) {
   const std::array<MPI_Datatype, 7> types{MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T,
@@ -62,9 +55,11 @@ Cluster::~Cluster() = default;
 Cluster Cluster::join() {
   Cluster cluster;
   if (!started_by_launcher()) return cluster;
+  require_known_launch();
   int provided = 0;
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "starting");
   cluster.link_ = std::make_unique<Link>(MPI_COMM_WORLD);
+  require_all_tasks(cluster.size());
 
   const int rank = cluster.rank();
   MPI_Comm node = MPI_COMM_NULL;
@@ -133,6 +128,7 @@ void Cluster::barrier() {
 }
 
 void Cluster::all_reduce(Array values, Reduction reduction) {
+  count_sent(values.bytes.size);
   run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
     return MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(values), operation_of(reduction),
                           link_->collectives, request);
@@ -140,6 +136,7 @@ void Cluster::all_reduce(Array values, Reduction reduction) {
 }
 
 void Cluster::reduce(Array values, Reduction reduction, int root) {
+  if (rank() != root) count_sent(values.bytes.size);
   run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
     return MPI_Ireduce(rank() == root ? MPI_IN_PLACE : data, rank() == root ? data : nullptr, count,
                        type_of(values), operation_of(reduction), root, link_->collectives, request);
@@ -149,6 +146,7 @@ void Cluster::reduce(Array values, Reduction reduction, int root) {
 void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
   if (size() == 1)
     return static_cast<void>(std::copy_n(all.bytes.data, own.bytes.size, own.bytes.data));
+  count_sent(all.bytes.size - own.bytes.size);
   if (all.size() > INT_MAX) throw Error("the ranks have more than 2^31 values to scatter at once");
   run(*this, "reducing", [&](MPI_Request* request) {
     return MPI_Ireduce_scatter_block(all.bytes.data, own.bytes.data, static_cast<int>(own.size()),
@@ -158,6 +156,7 @@ void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
 }
 
 void Cluster::broadcast(Array values, int root) {
+  if (rank() == root) count_sent(values.bytes.size);
   run_in_pieces(*this, values, "broadcasting", [&](void* data, int count, MPI_Request* request) {
     return MPI_Ibcast(data, count, type_of(values), root, link_->collectives, request);
   });
@@ -179,6 +178,7 @@ std::vector<std::string> Cluster::all_gather(const std::string& text) {
   const std::int64_t total = std::reduce(lengths.begin(), lengths.end());
   if (total > INT_MAX) throw Error("the ranks have more than 2 GiB of text to exchange");
 
+  count_sent(text.size());
   const std::vector<int> counts(lengths.begin(), lengths.end());
   std::vector<int> starts(size());
   std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);

@@ -86,6 +86,10 @@ class Cluster {
   // The first of the ranks' texts that is not empty.
   std::string first_given(const std::string& text);
 
+  // What this rank has handed to MPI or NCCL for others, each array once; their routes are theirs.
+  [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_sent_; }
+  void count_sent(std::size_t bytes) { bytes_sent_ += size() > 1 ? bytes : 0; }
+
   // For this folder's other classes; null without MPI.
   [[nodiscard]] Link* link() const { return link_.get(); }
 
@@ -93,6 +97,7 @@ class Cluster {
   std::unique_ptr<Link> link_;
   std::vector<int> neighbours_{0};
   double deadline_ = 600;
+  std::uint64_t bytes_sent_ = 0;
 };
 
 }  // namespace tessera

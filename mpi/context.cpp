@@ -100,11 +100,14 @@ bool Context::uses_nccl() {
   return nccl_ != nullptr;
 }
 
-void Context::route(Array values, const std::function<void(Nccl&)>& on_gpus,
+void Context::route(Array values, bool sends, const std::function<void(Nccl&)>& on_gpus,
                     const std::function<void(Array)>& on_hosts) {
   if (cluster_.size() == 1) return;
   if (values.bytes.place == Place::host) return on_hosts(values);
-  if (uses_nccl()) return on_gpus(*nccl_);
+  if (uses_nccl()) {
+    cluster_.count_sent(sends ? values.bytes.size : 0);
+    return on_gpus(*nccl_);
+  }
   std::vector<std::byte> copy = device_.download(values.bytes);
   Array on_host = values;
   on_host.bytes = host_view(copy);
@@ -114,19 +117,22 @@ void Context::route(Array values, const std::function<void(Nccl&)>& on_gpus,
 
 void Context::all_reduce(Array values, Reduction reduction) {
   route(
-      values, [&](Nccl& nccl) { nccl.all_reduce(values, reduction); },
+      values, true, [&](Nccl& nccl) { nccl.all_reduce(values, reduction); },
       [&](Array copy) { cluster_.all_reduce(copy, reduction); });
 }
 
 void Context::reduce(Array values, Reduction reduction, int root) {
   route(
-      values, [&](Nccl& nccl) { nccl.reduce(values, reduction, root); },
+      values, cluster_.rank() != root, [&](Nccl& nccl) { nccl.reduce(values, reduction, root); },
       [&](Array copy) { cluster_.reduce(copy, reduction, root); });
 }
 
 void Context::reduce_scatter(Array all, Array own, Reduction reduction) {
   if (all.bytes.place == Place::host) return cluster_.reduce_scatter(all, own, reduction);
-  if (uses_nccl()) return nccl_->reduce_scatter(all, own, reduction);
+  if (uses_nccl()) {
+    cluster_.count_sent(all.bytes.size - own.bytes.size);
+    return nccl_->reduce_scatter(all, own, reduction);
+  }
   const View<std::byte> on_gpu = own.bytes;
   std::vector<std::byte> blocks = device_.download(all.bytes);
   std::vector<std::byte> block(on_gpu.size);
@@ -138,7 +144,7 @@ void Context::reduce_scatter(Array all, Array own, Reduction reduction) {
 
 void Context::broadcast(Array values, int root) {
   route(
-      values, [&](Nccl& nccl) { nccl.broadcast(values, root); },
+      values, cluster_.rank() == root, [&](Nccl& nccl) { nccl.broadcast(values, root); },
       [&](Array copy) { cluster_.broadcast(copy, root); });
 }
 

@@ -52,7 +52,7 @@ class Context {
 
  private:
   void bind_gpu(bool required);
-  void route(Array values, const std::function<void(Nccl&)>& on_gpus,
+  void route(Array values, bool sends, const std::function<void(Nccl&)>& on_gpus,
              const std::function<void(Array)>& on_hosts);
 
   Cluster& cluster_;

@@ -59,7 +59,10 @@ int fair_threads(Cluster& cluster) {
   }
   const std::int64_t asked = number_in("OMP_NUM_THREADS");
   if (asked > 0) return static_cast<int>(std::min<std::int64_t>(asked, max_threads));
-  return std::max(1, CPU_COUNT(&mine) / std::max(sharers, 1));
+  const int share = std::max(1, CPU_COUNT(&mine) / std::max(sharers, 1));
+  // A site need not bind tasks to the cores that it gave them.
+  const std::int64_t given = number_in("SLURM_CPUS_PER_TASK");
+  return given > 0 && given < share ? static_cast<int>(given) : share;
 }
 
 std::size_t fair_host_memory(const Cluster& cluster) {

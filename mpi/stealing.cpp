@@ -60,6 +60,7 @@ WorkStealing::Work WorkStealing::land() {
 
 void WorkStealing::send(int to, int tag, Work work) {
   Transfer& message = sending_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(work)});
+  cluster_.count_sent(message.words.size() * sizeof(std::uint64_t));
   check_mpi(MPI_Isend(message.words.data(), static_cast<int>(message.words.size()), MPI_UINT64_T,
                       to, tag, cluster_.link()->stealing, &message.request),
             "sending work");

@@ -21,15 +21,17 @@ add_executable(counting_job jobs/counting_job.cpp)
 target_link_libraries(counting_job PRIVATE tessera_jobs)
 
 add_executable(tessera_tests
+  api/job_file_test.cpp
   cli/command_test.cpp
   core/options_test.cpp
   datasets/delimited_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
-  jobs/lockstep_test.cpp jobs/resume_test.cpp
+  jobs/claim_test.cpp jobs/lockstep_test.cpp jobs/resume_test.cpp jobs/study_test.cpp
   kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp
   mpi/ranks_test.cpp
   onnx/read_test.cpp
   report/draw_test.cpp
   sivia/minibex_test.cpp sivia/paving_test.cpp sivia/volume_test.cpp
+  slurm/cluster_test.cpp
   store/file_test.cpp
   stored/stored_test.cpp
   tree/exact_test.cpp tree/kernel_test.cpp tree/pipe_test.cpp tree/ranks_test.cpp tree/use_test.cpp
@@ -39,3 +41,10 @@ target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG ZLIB::
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900)
+
+find_package(Python3 3.9 COMPONENTS Interpreter)
+add_test(NAME Drill.OfSeededFaultsLosesNothing
+         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/jobs/drill.py --faults 21 --tessera $<TARGET_FILE:tessera>)
+if(NOT Python3_FOUND)
+  set_tests_properties(Drill.OfSeededFaultsLosesNothing PROPERTIES DISABLED ON)
+endif()

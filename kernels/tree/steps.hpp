@@ -2,9 +2,14 @@
 // by any thread.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/tree/backend.hpp"
 
 namespace tessera::kernels::tree {
+
+// Infinities would make a sketch's gaps and means undefined.
+inline constexpr double largest_sketched = 1e300;
 
 // The rows that have a slot, slot by slot.
 struct Sorted {
@@ -129,9 +134,11 @@ struct PickSplit {
       split.feature = search.first_feature + static_cast<int>(best / search.parts);
       spell_out(search.judge.sums, place.column(), place.feature.categorical, candidates[best].code,
                 place.totals, split, search.lefts + slot * place.width);
-      if (search.edges != nullptr)
-        split.threshold =
+      if (search.edges != nullptr) {
+        const double edge =
             search.edges[slot * search.histograms.bins + place.feature.first + split.last_bin];
+        split.threshold = edge < largest_sketched ? edge : HUGE_VAL;
+      }
     }
     search.splits[slot] = split;
   }
@@ -163,8 +170,9 @@ struct SketchRun {
         count(feature.first + (value != value ? feature.bins : static_cast<int>(value)), term);
         continue;
       }
-      // Infinities would make gaps and means undefined.
-      const double finite = value > 1e300 ? 1e300 : value < -1e300 ? -1e300 : value;
+      const double finite = value > largest_sketched    ? largest_sketched
+                            : value < -largest_sketched ? -largest_sketched
+                                                        : value;
       sketches.at(run, slot, column, sums.classes > 0 ? term.value : 0)
           .update({finite, {1.0 * term.weight, 1.0 * term.value, 1}, true});
     }
@@ -201,7 +209,7 @@ struct Estimate {
     for (int k = 0; k < sketches.classes; ++k) all.merge(sketches.at(0, slot, column, k));
     double* own = edges + slot * histograms.bins + feature.first;
     all.uniform(feature.bins, own);
-    own[feature.bins - 1] = bits_as<double>(std::uint64_t{0x7ff} << 52U);
+    own[feature.bins - 1] = HUGE_VAL;
 
     const Sums sums = histograms.sums;
     const int width = sums.width();

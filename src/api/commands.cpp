@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "api/job_file.hpp"
 #include "api/models.hpp"
+#include "core/child.hpp"
+#include "core/text.hpp"
 #include "jobs/checkpoints.hpp"
 #include "sivia/invert.hpp"
 #include "tree/train.hpp"
@@ -81,6 +84,13 @@ Options Command::defaults() const {
   return Options(all);
 }
 
+std::vector<std::string> Command::line(const Options& options) const {
+  std::vector<std::string> words = split(name, ' ');
+  words.insert(words.begin(), this_program());
+  std::ranges::copy(options.arguments(), std::back_inserter(words));
+  return words;
+}
+
 const std::vector<JobKind>& job_kinds() {
   static const std::vector<JobKind> kinds{sivia::invert_kind(), tsetlin::train_kind(),
                                           tree::train_kind()};
@@ -99,9 +109,11 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list;
     for (const JobKind& kind : job_kinds()) list.push_back(job_command(kind));
-    list.insert(list.end(), {resume_command(), predict_command(), evaluate_command(),
-                             explain_command(), convert_command(), generate_command(),
-                             info_command(), plot_command(), export_command(), doctor_command()});
+    std::ranges::copy(job_file_commands(), std::back_inserter(list));
+    list.insert(list.end(),
+                {resume_command(), attend_command(), predict_command(), evaluate_command(),
+                 explain_command(), convert_command(), generate_command(), info_command(),
+                 plot_command(), export_command(), doctor_command()});
     return list;
   }();
   return all;

@@ -27,6 +27,8 @@ struct OptionGroup {
 };
 
 struct Command {
+  using Presets = std::map<std::string, std::vector<std::string>>;
+
   std::string name;  // one word, or two as in "train tsetlin"
   std::string summary;
   std::string example;
@@ -34,9 +36,13 @@ struct Command {
   bool runs_job = false;  // and so can be stopped
   // Collective. The report is complete on the root.
   std::function<Report(const Frontend&, const Options&)> run;
+  bool joins_ranks = true;  // false if it launches them
+  Presets presets = {};     // from a job file, as typed; a flag replaces all of an option's
 
   // All of its options, at their defaults.
   [[nodiscard]] Options defaults() const;
+  // The words that start this program with it.
+  [[nodiscard]] std::vector<std::string> line(const Options& options) const;
 };
 
 const std::vector<Command>& commands();
@@ -46,6 +52,10 @@ const std::vector<JobKind>& job_kinds();
 // The engine of a stored job. Throws InputError if this Tessera has none such.
 const JobKind& kind_of(const Json& record);
 
+// On the rank that speaks, before any rank leaves: tells a batch script how the command has ended.
+void tell_attendant(Status status);
+
+Command attend_command();
 Command info_command();
 Command plot_command();
 Command export_command();

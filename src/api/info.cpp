@@ -7,6 +7,7 @@
 #include "core/files.hpp"
 #include "datasets/write.hpp"
 #include "jobs/checkpoints.hpp"
+#include "jobs/claim.hpp"
 #include "jobs/record.hpp"
 #include "onnx/read.hpp"
 #include "sivia/paving.hpp"
@@ -22,18 +23,30 @@ void describe_job(const Json& record, const Json& result, Report& report) {
   kind.describe(result, report);
 }
 
+// A job that is running has news that is fresher than its checkpoint.
 Report describe_checkpoint(const std::filesystem::path& folder) {
+  const std::string holder = Claim::holder(folder);
+  const Json news = holder.empty() ? Json() : Claim::news(folder);
+  Report report{{{"kind", "checkpoint"}, {"running", holder.empty() ? Json() : Json(holder)}}, {}};
+  if (!holder.empty()) report.say("running", holder);
+  if (!news.is_null()) {
+    report.values["progress"] = news.at("progress");
+    report.say("progress", news["progress"].at("text"));
+  }
+  if (!holder.empty() && !has_checkpoint(folder)) {
+    report.say("progress", "reading its inputs; there is no checkpoint yet");
+    return report;
+  }
   const Manifest manifest = newest_manifest(folder);
-  Report report{{{"kind", "checkpoint"},
-                 {"number", manifest.number},
-                 {"finished", manifest.finished},
-                 {"ranks", manifest.shards.size()},
-                 {"segments", manifest.segments.size()}},
-                {}};
-  report.say("kind", fmt::format("checkpoint {} of {} job, saved by {} rank{}", manifest.number,
+  report.values.update({{"number", manifest.number},
+                        {"finished", manifest.finished},
+                        {"ranks", manifest.shards.size()},
+                        {"segments", manifest.segments.size()}});
+  report.say("kind", fmt::format("checkpoint {} of {} job, saved by {}", manifest.number,
                                  manifest.finished ? "a finished" : "an unfinished",
-                                 manifest.shards.size(), manifest.shards.size() == 1 ? "" : "s"));
-  describe_job(manifest.record, manifest.result, report);
+                                 counted(manifest.shards.size(), "rank")));
+  describe_job(manifest.record,
+               news.is_null() || manifest.finished ? manifest.result : news.at("result"), report);
   return report;
 }
 
@@ -102,7 +115,7 @@ Command info_command() {
                     .help = "a model, a paving, a table, a checkpoint folder or an ONNX network",
                     .positional = true};
   return {"info",
-          "Say what a file or a checkpoint holds",
+          "Say what a file or a checkpoint holds, or how far a job is",
           "tessera info run1",
           {{"Input", {file}},
            {"Columns of a table", datasets::column_options()},

@@ -1,23 +1,27 @@
 #include "cli/arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <sstream>
 
+#include "api/job_file.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace tessera::cli {
 namespace {
 
-void declare(CLI::App& app, const Option& option, const std::string& group) {
+void declare(CLI::App& app, const Option& option, const std::string& group, bool is_preset) {
   const std::string letter = option.letter != 0 ? std::string{'-', option.letter, ','} : "";
   const std::string names = option.positional ? option.name : letter + "--" + option.name;
   const std::string help =
       option.help + (option.fallback.empty() ? "" : " (default: " + option.fallback + ")");
   if (option.type == OptionType::flag) {
-    app.add_flag(names, help)->group(group)->disable_flag_override();
+    app.add_flag(names, help)->group(group)->disable_flag_override(!is_preset);
     return;
   }
-  const bool is_list = option.type == OptionType::inputs;
+  const bool is_list =
+      option.type == OptionType::inputs || (option.type == OptionType::texts && option.positional);
   app.add_option(names, CLI::callback_t{}, help)
       ->expected(1, is_list ? 1 << 20 : 1)
       ->allow_extra_args(is_list)
@@ -32,12 +36,28 @@ void declare(CLI::App& app, const Option& option, const std::string& group) {
 Options collect(const CLI::App& app, const Command& command) {
   Options options = command.defaults();
   for (const Option& option : options.declared()) {
-    for (const std::string& typed :
-         app.get_option(option.positional ? option.name : "--" + option.name)->results()) {
-      options.set(option.name, typed);
-    }
+    std::vector<std::string> values =
+        app.get_option(option.positional ? option.name : "--" + option.name)->results();
+    if (values.empty() && command.presets.contains(option.name))
+      values = command.presets.at(option.name);
+    for (const std::string& typed : values) options.set(option.name, typed);
   }
   return options;
+}
+
+// A job file decides which flags there are, so it is read before they are parsed.
+std::vector<Command> commands_for(std::span<const char* const> arguments) {
+  std::vector<Command> all = commands();
+  if (arguments.size() < 3 ||
+      std::ranges::count(job_file_commands(), arguments[1], &Command::name) == 0)
+    return all;
+  const auto rest = arguments.subspan(2);
+  const auto file = std::ranges::find_if(rest, [&](const char* word) {
+    return *word != '-' && (word == rest[0] || extension_of(word) == ".toml");
+  });
+  if (file != rest.end())
+    *std::ranges::find(all, arguments[1], &Command::name) = with_job_file(arguments[1], *file);
+  return all;
 }
 
 }  // namespace
@@ -55,13 +75,15 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
   CLI::App& train =
       *app.add_subcommand("train", "Train a model of some kind")->require_subcommand(1);
   std::vector<CLI::App*> subs;
-  for (const Command& command : commands()) {
+  const std::vector<Command> all = commands_for(arguments);
+  for (const Command& command : all) {
     const std::vector<std::string> words = split(command.name, ' ');
     CLI::App& sub = *subs.emplace_back(
         (words.size() > 1 ? train : app).add_subcommand(words.back(), command.summary));
     sub.footer("Example:\n  " + command.example);
     for (const OptionGroup& group : command.groups) {
-      for (const Option& option : group.options) declare(sub, option, group.title);
+      for (const Option& option : group.options)
+        declare(sub, option, group.title, command.presets.contains(option.name));
     }
     sub.add_flag("--json", invocation.json, "print the result as one JSON object");
     sub.add_flag("--quiet", invocation.quiet, "print no progress and no notices");
@@ -86,8 +108,13 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
   }
   for (std::size_t i = 0; i < subs.size(); ++i) {
     if (!subs[i]->parsed()) continue;
-    invocation.command = &commands()[i];
-    invocation.options = collect(*subs[i], commands()[i]);
+    invocation.command = std::make_shared<Command>(all[i]);
+    invocation.options = collect(*subs[i], all[i]);
+    for (const auto& [name, flag] :
+         {std::pair{"json", &invocation.json}, {"quiet", &invocation.quiet}}) {
+      if (all[i].presets.contains(name) && subs[i]->count(std::string("--") + name) == 0)
+        *flag = all[i].presets.at(name)[0] == "true";
+    }
     return invocation;
   }
   throw InputError("give a command, such as invert or train; see tessera --help");

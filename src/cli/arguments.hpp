@@ -10,7 +10,7 @@
 namespace tessera::cli {
 
 struct Invocation {
-  const Command* command = nullptr;  // null if `text` is all that was asked for
+  std::shared_ptr<const Command> command;  // null if `text` is all that was asked for
   Options options{{}};
   bool json = false;
   bool quiet = false;

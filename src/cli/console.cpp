@@ -32,13 +32,10 @@ void Console::show(const Progress& progress, std::optional<double> seconds_left)
   if (now < next_due_) return;
   next_due_ = now + (terminal_ ? 0.1 : std::min(now, 300.0));
 
-  const double share = progress.total > 0 ? std::min(progress.done / progress.total, 0.99) : 0;
-  std::string line = progress.total > 0 ? fmt::format("{:.0f}%, ", 100 * share) : "";
-  if (seconds_left)
-    line += fmt::format("about {} left; ", format_duration(std::max(*seconds_left, 1.0)));
-  line += progress.text;
+  std::string line = progress.line(seconds_left);
   if (!terminal_) return tell(fmt::format("after {}: {}", format_duration(now), line));
-  line = fmt::format("[{:<{}}] {}", std::string(static_cast<std::size_t>(share * bar_width), '#'),
+  line = fmt::format("[{:<{}}] {}",
+                     std::string(static_cast<std::size_t>(progress.share() * bar_width), '#'),
                      bar_width, line);
   write_to_log("\r" + line.substr(0, terminal_width() - 1) + "\033[K");
   bar_shown_ = true;

@@ -55,15 +55,21 @@ Status run_on_all_ranks(std::span<const char* const> arguments, Console& console
   }
   if (invocation.command != nullptr && invocation.command->runs_job) catch_stop_signals();
 
-  Cluster cluster = Cluster::join();
+  Cluster cluster = invocation.command == nullptr || invocation.command->joins_ranks
+                        ? Cluster::join()
+                        : Cluster();
   const auto fail = [&](Status status, const std::string& message) {
     const std::string who =
         cluster.is_root() ? "" : "rank " + std::to_string(cluster.rank()) + ": ";
-    return cluster.fail(status, [&] { console.tell("error: " + who + message); });
+    return cluster.fail(status, [&] {
+      console.tell("error: " + who + message);
+      tell_attendant(status);
+    });
   };
   try {
     if (bad_usage) std::rethrow_exception(bad_usage);
     const Status status = run(invocation, cluster, console, since_launch);
+    if (cluster.is_root()) tell_attendant(status);
     cluster.leave();
     return status;
   } catch (const PeerFailed& told) {
@@ -85,6 +91,12 @@ int main(int count, char** arguments) {
   try {
     return static_cast<int>(
         tessera::cli::run_on_all_ranks({arguments, static_cast<std::size_t>(count)}, console));
+  } catch (const tessera::PeerFailed& told) {
+    return static_cast<int>(told.status());
+  } catch (const tessera::InputError& error) {  // of the launch
+    console.tell(std::string("error: ") + error.what());
+    tessera::tell_attendant(error.status());
+    return static_cast<int>(error.status());
   } catch (const std::exception& error) {  // MPI could not start
     console.tell(std::string("error: ") + error.what());
     return static_cast<int>(tessera::Status::failed);

@@ -4,7 +4,7 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-tessera_library(core SOURCES digest.cpp files.cpp options.cpp text.cpp LINKS ${XXHASH_LIBRARY})
+tessera_library(core SOURCES child.cpp digest.cpp files.cpp options.cpp text.cpp LINKS ${XXHASH_LIBRARY})
 target_include_directories(tessera_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_include_directories(tessera_core SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(tessera_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json)

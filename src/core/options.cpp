@@ -131,6 +131,34 @@ void Options::set_from_json(const Json& values) {
   }
 }
 
+std::vector<std::string> Options::arguments() const {
+  const Json values = to_json();
+  const Json defaults = Options(declared_).to_json();
+  std::vector<std::string> words;
+  for (const Option& option : declared_) {
+    if (!has(option.name) || values[option.name] == defaults.value(option.name, Json())) continue;
+    for (const Json& value : values[option.name]) {
+      const std::string typed = value.is_string() ? value.get<std::string>() : value.dump();
+      if (option.positional || option.type == OptionType::flag) {
+        words.push_back(option.positional ? typed : "--" + option.name);
+      } else if (typed.empty()) {
+        words.insert(words.end(), {"--" + option.name, ""});
+      } else {
+        words.push_back("--" + option.name + "=" + typed);
+      }
+    }
+  }
+  return words;
+}
+
+std::vector<std::string> Options::input_files() const {
+  std::vector<std::string> files;
+  for (const Option& option : declared_) {
+    if (option.is_input()) std::ranges::copy(texts(option.name), std::back_inserter(files));
+  }
+  return files;
+}
+
 const Option& Options::find(const std::string& name) const {
   const auto found = std::ranges::find(declared_, name, &Option::name);
   if (found == declared_.end()) throw InputError(fmt::format("there is no option --{}", name));

@@ -50,6 +50,8 @@ class Options {
   // Parses and checks a value as typed. Throws InputError naming the option.
   Options& set(const std::string& name, const std::string& typed);
 
+  void clear(const std::string& name) { values_.erase(name); }
+
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
   [[nodiscard]] bool flag(const std::string& name) const { return has(name); }
   [[nodiscard]] std::int64_t integer(const std::string& name) const;
@@ -71,6 +73,9 @@ class Options {
   // The values by name, with paths made absolute so that they hold in any working folder.
   [[nodiscard]] Json to_json() const;
   void set_from_json(const Json& values);
+  // The same as the words of a command line, without those at their defaults.
+  [[nodiscard]] std::vector<std::string> arguments() const;
+  [[nodiscard]] std::vector<std::string> input_files() const;
 
  private:
   using Value = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>>;

@@ -11,6 +11,8 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
+#include <utility>
 
 namespace tessera {
 namespace {
@@ -156,9 +158,45 @@ std::string shell_word(const std::string& text) {
            std::string_view("_-+./:,=@").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, plain)) return text;
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  const auto is_control = [](unsigned char c) { return std::iscntrl(c) != 0; };
+  if (std::ranges::none_of(text, is_control)) return "'" + replaced(text, "'", "'\\''") + "'";
+  std::string word = "$'";
+  for (const char c : replaced(replaced(text, "\\", "\\\\"), "'", "\\'"))
+    word += c == '\n' ? "\\n" : is_control(c) ? fmt::format("\\x{:02x}", c) : std::string(1, c);
   return word + "'";
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) {
+    const std::size_t value = word.starts_with("--") ? word.find('=') + 1 : 0;
+    line += (line.empty() ? "" : " ") + (value > 0 ? shell_word(word.substr(0, value)) : "") +
+            shell_word(word.substr(value));
+  }
+  return line;
+}
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+// Levenshtein's distance; a name that holds the other whole is as near as two slips.
+std::string nearest(const std::string& typed, const std::vector<std::string>& choices) {
+  const std::string wanted = replaced(lower_case(typed), "_", "-");
+  return std::ranges::min(choices, {}, [&](const std::string& choice) {
+    std::vector<std::size_t> row(choice.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : wanted) {
+      for (std::size_t i = 1, diagonal = row[0]++; i < row.size(); ++i)
+        diagonal = std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1,
+                                                   diagonal + (choice[i - 1] == letter ? 0 : 1)}));
+    }
+    const bool holds =
+        choice.find(wanted) != std::string::npos || wanted.find(choice) != std::string::npos;
+    return std::pair(holds ? std::min<std::size_t>(row.back(), 2) : row.back(), row.back());
+  });
 }
 
 }  // namespace tessera

@@ -37,7 +37,13 @@ std::string some_of(const std::vector<std::string>& parts);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string lower_case(std::string text);
-// The text as one word of a shell command.
+std::string replaced(std::string text, const std::string& from, const std::string& to);
+// The choice that the fewest changes of letters make of a mistyped name.
+std::string nearest(const std::string& typed, const std::vector<std::string>& choices);
+
+// The text as one word of a bash command, on one line.
 std::string shell_word(const std::string& text);
+// In --name=value, only the value is quoted.
+std::string shell_line(const std::vector<std::string>& words);
 
 }  // namespace tessera

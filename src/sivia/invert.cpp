@@ -21,13 +21,15 @@ using Phase = State::Phase;
 constexpr double trial_seconds = 0.5;
 constexpr double patient_trial_seconds = 10;
 
+Problem problem_of(const Options& options) {
+  return load_problem(options.text("problem"), options.text_or("domain"), options.texts("where"));
+}
+
 class InvertJob final : public Job {
  public:
   InvertJob(Context& context, const Options& options)
       : context_(context),
-        problem_(load_problem(options.text("problem"),
-                              options.has("domain") ? options.text("domain") : "",
-                              options.texts("where"))),
+        problem_(problem_of(options)),
         settings_(options, problem_),
         schedule_(settings_),
         sweep_(context, problem_, settings_) {}
@@ -235,6 +237,21 @@ class InvertJob final : public Job {
   bool unwritten_ = false;  // only ever on the root
 };
 
+// The boundary has one dimension less than the domain, and so about eps^(1 - d) boxes. The gap
+// shrinks as eps, or with planes as its square.
+void enlarge(Options& options, int factor) {
+  const Problem problem = problem_of(options);
+  const Settings settings(options, problem);
+  const double finer =
+      std::pow(factor, 1 / std::max(static_cast<double>(problem.domain.size()) - 1, 1.0));
+  const double tighter = settings.linear ? finer * finer : finer;
+  for (const auto& [name, goal] : {std::pair{"eps", settings.eps / finer},
+                                   {"gap", settings.gap / tighter},
+                                   {"relative-gap", settings.relative_gap / tighter}}) {
+    if (goal > 0) options.set(name, fmt::format("{}", goal));
+  }
+}
+
 }  // namespace
 
 JobKind invert_kind() {
@@ -246,7 +263,13 @@ JobKind invert_kind() {
             context.offer_gpu();
             return std::make_unique<InvertJob>(context, options);
           },
-          describe_result};
+          describe_result,
+          [](Context& /*context*/, const Options& options, bool /*reads_all*/) {
+            static_cast<void>(Settings(options, problem_of(options)));
+          },
+          {{"setup", "search", "store"}, enlarge, [](const Json& result) {
+             return Scaling::Work{result.at("boxes_evaluated")};
+           }}};
 }
 
 }  // namespace tessera::sivia

@@ -99,9 +99,9 @@ std::vector<std::string> column_notices(const datasets::Table& table,
   }
   if (!identifiers.empty())
     notices.push_back(
-        fmt::format("the column {} looks like a row identifier, which a tree can learn by heart; "
+        fmt::format("{}{} looks like a row identifier, which a tree can learn by heart; "
                     "consider --ignore",
-                    some_of(identifiers)));
+                    identifiers.size() > 1 ? "each of " : "the column ", some_of(identifiers)));
   if (!crowded.empty())
     notices.push_back(
         fmt::format("in the column {}, all but the {} commonest categories are taken as one",

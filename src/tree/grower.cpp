@@ -76,9 +76,9 @@ std::size_t Grower::slots_that_fit() const {
   if (room / bytes >= 2)
     return std::max<std::size_t>(std::min(room, std::size_t{1} << 31U) / bytes, 2);
   throw InputError(fmt::format(
-      "the histograms need --memory {:.0f}M, and {} is allowed; raise that, or lower --bins",
+      "the histograms need --memory {:.0f}M, and {} is allowed; raise that, or lower --{}",
       std::ceil(static_cast<double>(bytes) * 16 / 3 / (1 << 20) + 0.01),
-      format_size(static_cast<double>(memory[0]))));
+      format_size(static_cast<double>(memory[0])), settings_.streaming ? "centroids" : "bins"));
 }
 
 void Grower::reserve(std::size_t slots) {

@@ -11,7 +11,10 @@
 namespace tessera::tree {
 namespace {
 
-constexpr double pipe_headroom = 256;
+constexpr double pipe_headroom = 32;
+constexpr std::size_t most_notices = 20;
+constexpr const char* first_batch_counts =
+    " (the pipe's first batch decides this; see --batch-rows)";
 constexpr std::uint64_t most_scaled_rows = (std::uint64_t{1} << 33U) - 1;  // of 2^30 each, in a Sum
 
 }  // namespace
@@ -26,7 +29,7 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
   const datasets::Reading reading(options);
   if (settings.from_pipe) {
     pipe_ = std::make_unique<datasets::Pipe>(readers_, options.texts("data")[0], reading,
-                                             options.integer("batch-rows"));
+                                             settings.batch_rows);
     table_ = pipe_->next(nullptr);
   } else {
     table_ = std::make_unique<datasets::Table>(readers_, options.texts("data"), reading);
@@ -34,7 +37,12 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
   table_->require_labels();
   skipped_lines_ = table_->skipped_lines();
   partition_ = {settings.seed, table_->rows(), settings.holdout, settings.prune_share};
-  fit(options);
+  try {
+    fit(options);
+  } catch (const InputError& error) {
+    if (!pipe_) throw;
+    throw InputError(error.what() + std::string(first_batch_counts));
+  }
   begin_table();
   seconds_["read"] += taken.seconds();
 }
@@ -42,10 +50,6 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
 void Input::fit(const Options& options) {
   std::vector<std::string> notices = table_->notices();
   const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, true);
-  if (pipe_ && profile.rows > 0 && profile.label.least == profile.label.most)
-    throw InputError(
-        table_->path() +
-        ": all rows of the first batch have one label; shuffle the rows, or raise --batch-rows");
   const std::string& task = options.text("task");
   target_ = fit_target(*table_, profile,
                        task != "auto" || settings_.criterion == "auto" ? task
@@ -57,8 +61,9 @@ void Input::fit(const Options& options) {
   binning_ = {table_->schema(), profile, settings_, readers_.threads};
   for (const datasets::ColumnProfile& column : profile.features)
     had_missing_.push_back(column.missing > 0);
+  notices.push_back(scale_->rounding_notice(profile));
   for (const auto& list : {notices, column_notices(*table_, profile)}) {
-    for (const std::string& notice : list) context_.notice(notice);
+    for (const std::string& notice : list) tell(notice);
   }
 }
 
@@ -130,30 +135,61 @@ bool Input::load(RowStore& store) {
   return true;
 }
 
+// A long pipe would repeat itself.
+void Input::tell(const std::string& notice) {
+  if (notice.empty() || told_.size() > most_notices || !told_.insert(notice).second) return;
+  context_.notice(told_.size() > most_notices ? "further notices about the rows are left out"
+                                              : notice);
+}
+
+std::unique_ptr<datasets::Table> Input::next_table() {
+  try {
+    while (std::unique_ptr<datasets::Table> next = pipe_->next(&table_->schema())) {
+      ++tables_;
+      skipped_lines_ += next->skipped_lines();
+      for (const std::string& notice : next->notices())
+        tell(notice + (notice.find("left out") == std::string::npos ? "" : first_batch_counts));
+      if (next->rows() > 0) return next;
+    }
+    return nullptr;
+  } catch (const InputError& error) {
+    const std::string message = error.what();
+    throw InputError(message + (message.find("column of numbers") == std::string::npos
+                                    ? ""
+                                    : first_batch_counts));
+  }
+}
+
+void Input::take_in_batch() {
+  const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, false);
+  for (std::size_t i = 0; i < had_missing_.size(); ++i) {
+    had_missing_[i] = had_missing_[i] || profile.features[i].missing > 0;
+    const auto is_new = [&](const auto& entry) {
+      return !std::ranges::binary_search(binning_.values(i), entry.first);
+    };
+    if (binning_.features()[i].categorical &&
+        std::ranges::any_of(profile.features[i].counts, is_new))
+      tell(fmt::format("new categories in {} are taken as one{}",
+                       quoted_text(table_->schema().features[i].name), first_batch_counts));
+  }
+  if (target_.is_regression()) return;
+  const datasets::Column label = table_->schema().label.value_or(datasets::Column{});
+  for (const auto& [value, rows] : profile.label.counts) {
+    if (std::ranges::count(target_.classes, label.spell(value)) > 0) continue;
+    target_.classes.push_back(label.spell(value));
+    if (target_.classes.size() > 20 && label.kind == datasets::Column::Kind::number)
+      tell("the label is taken as over 20 classes; if it is an amount, give --task regression");
+  }
+  scale_->sums.classes = static_cast<int>(target_.classes.size());
+}
+
 bool Input::next_batch() {
-  if (!pipe_) return false;
   const Stopwatch taken;
-  std::unique_ptr<datasets::Table> next;
-  do {
-    next = pipe_->next(&table_->schema());
-    if (!next) break;
-    ++tables_;
-    skipped_lines_ += next->skipped_lines();
-    if (next->skipped_lines() > 0) context_.notice(next->notices().back());
-  } while (next->rows() == 0);
+  std::unique_ptr<datasets::Table> next = next_table();
   const bool found = next != nullptr;
   if (found) {
     table_ = std::move(next);
-    const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, false);
-    for (std::size_t i = 0; i < had_missing_.size(); ++i)
-      had_missing_[i] = had_missing_[i] || profile.features[i].missing > 0;
-    for (std::size_t i = 0; !target_.is_regression() && i < profile.label.counts.size(); ++i) {
-      const std::string name =
-          table_->schema().label.value_or(datasets::Column{}).spell(profile.label.counts[i].first);
-      if (std::ranges::find(target_.classes, name) == target_.classes.end())
-        target_.classes.push_back(name);
-    }
-    scale_->sums.classes = static_cast<int>(target_.classes.size());
+    take_in_batch();
     begin_table();
   }
   seconds_["read"] += taken.seconds();

@@ -2,6 +2,8 @@
 // The bins and the scale are fitted on the files, or on the pipe's first batch.
 #pragma once
 
+#include <set>
+
 #include "datasets/pipe.hpp"
 #include "mpi/context.hpp"
 #include "tree/grower.hpp"
@@ -28,6 +30,8 @@ class Input {
     return static_cast<double>(std::min(next_batch_, table_->batches())) /
            static_cast<double>(table_->batches());
   }
+  [[nodiscard]] bool batch_has_come() const { return pipe_->has_come(); }
+  [[nodiscard]] bool has_several_batches() const { return rows_ > table_->rows(); }
   // Moves to the pipe's next batch, whose new classes join the target. False if there is none.
   bool next_batch();
   // How far the pipe has been read; null for files.
@@ -45,6 +49,9 @@ class Input {
  private:
   void fit(const Options& options);
   void begin_table();
+  std::unique_ptr<datasets::Table> next_table();
+  void take_in_batch();
+  void tell(const std::string& notice);
   void add(const datasets::Batch& batch, RowStore& store);
 
   Context& context_;
@@ -58,6 +65,7 @@ class Input {
   Binning binning_;
   std::unique_ptr<Scale> scale_;
   std::vector<bool> had_missing_;
+  std::set<std::string> told_;
 
   std::unique_ptr<datasets::Truth> truth_;
   std::size_t next_batch_ = 0;

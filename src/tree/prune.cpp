@@ -6,28 +6,34 @@
 namespace tessera::tree {
 namespace {
 
-constexpr double full_error = 0x1p32;  // a squared error as large as the labels' range
+// Of the heaviest row: in the wrong class, or wrong by the labels' range.
+constexpr double full_error = 0x1p30;
 
-// What each node would get wrong as a leaf, in integers; and then the number of rows.
-std::vector<Sum> errors_of(const Tree& tree, Cluster& cluster, const datasets::Table& table,
-                           const datasets::Partition& partition) {
+// What each node would get wrong as a leaf, in integers; and then the rows' weight.
+std::vector<Sum> errors_of(const Tree& tree, Cluster& cluster, const Input& input) {
+  const datasets::Table& table = input.table();
+  const Scale& scale = input.scale();
   std::vector<Sum> errors(tree.nodes.size() + 1);
   datasets::Truth truth_of(tree.target, table);
   const double range = tree.target.most - tree.target.least;
   table.read_share([&](const datasets::Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      if (partition(batch.first_row + row) != datasets::Part::tuning ||
+      if (input.partition()(batch.first_row + row) != datasets::Part::tuning ||
           std::isnan(batch.labels[row]))
         continue;
       const double truth = truth_of(batch.labels[row], batch.places[row]);
-      ++errors.back();
+      const double own = batch.weights.empty() ? 1 : batch.weights[row];
+      if (!(own > 0)) continue;
+      const double weight =
+          std::min(scale.weight_of(truth, own) / scale.full_weight, 1e4) * full_error;
+      errors.back() += std::llround(weight);
       tree.walk(batch, row, [&](int number) {
         const double miss = tree.nodes[number].value - truth;
-        errors[number] +=
-            tree.target.is_regression()
-                ? std::llround(std::min(miss * miss / (range * range), 1e4) * full_error)
-            : miss != 0 ? 1
-                        : 0;
+        const double error = tree.target.is_regression()
+                                 ? std::min(miss * miss / (range * range), 1e4)
+                             : miss != 0 ? 1
+                                         : 0;
+        errors[number] += std::llround(error * weight);
       });
     }
   });
@@ -49,9 +55,8 @@ struct Branch {
 
 }  // namespace
 
-void prune(Tree& tree, Cluster& cluster, const datasets::Table& table,
-           const datasets::Partition& partition) {
-  const std::vector<Sum> errors = errors_of(tree, cluster, table, partition);
+void prune(Tree& tree, Cluster& cluster, const Input& input) {
+  const std::vector<Sum> errors = errors_of(tree, cluster, input);
   const std::vector<Node>& nodes = tree.nodes;
   std::vector<Branch> branches(nodes.size());
   std::set<std::pair<double, int>> links;
@@ -74,10 +79,10 @@ void prune(Tree& tree, Cluster& cluster, const datasets::Table& table,
   for (;;) {
     const double share =
         static_cast<double>(branches[0].errors) / static_cast<double>(errors.back());
-    tree.pruning.push_back({branches[0].leaves, tree.target.is_regression()
-                                                    ? std::sqrt(share / full_error) *
-                                                          (tree.target.most - tree.target.least)
-                                                    : 1 - share});
+    tree.pruning.push_back(
+        {branches[0].leaves, tree.target.is_regression()
+                                 ? std::sqrt(share) * (tree.target.most - tree.target.least)
+                                 : 1 - share});
     if (branches[0].errors <= least_errors) {
       least_errors = branches[0].errors;
       best_cuts = cuts.size();

@@ -54,7 +54,7 @@ Json score(Context& context, const Tree& tree, const Input& input, const Setting
   };
   values["rows"]["training"] = tree.nodes[0].rows;
   // A pipe's earlier rows are not in the leaves that later ones made.
-  if (!settings.from_pipe || !tree.target.is_regression())
+  if (!input.has_several_batches())
     set("training", training_score(tree, input), tree.nodes[0].rows);
 
   const auto model = make_model(tree, "");
@@ -84,6 +84,7 @@ Json score(Context& context, const Tree& tree, const Input& input, const Setting
 
   values.update({{"unseen_labels", unseen},
                  {"skipped_lines", input.skipped_lines()},
+                 {"weighted", input.scale().sums.weighted},
                  {"classes", tree.target.is_regression() ? Json() : Json(tree.target.classes)},
                  {"columns", tree.schema.features.size()},
                  {"leaves", tree.leaves()},
@@ -99,6 +100,11 @@ void describe_result(const Json& result, Report& report) {
                       fmt::format("growing; {} so far", counted(result.at("nodes"), "node")));
   const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
   describe_scores(result, metric, report);
+  if (!result.contains("training_" + metric)) {
+    report.say("rows", counted(result.at("rows").at("training"), "training row"));
+  } else if (result.value("weighted", false)) {
+    report.say("", "the training rows count by their weights");
+  }
   if (result.at("skipped_lines") > 0)
     report.say("skipped", counted(result["skipped_lines"], "bad line"));
   report.say("data",

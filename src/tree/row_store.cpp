@@ -136,7 +136,7 @@ void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> 
     return add(host_view(batch.values), terms);
   // A few rows at a time, as sparse ones may be long in full.
   for (std::size_t done = 0; done < rows.size();) {
-    const std::size_t count = std::min(rows.size() - done, gathered_cells / width_ + 1);
+    const std::size_t count = std::min(rows.size() - done, gathered_cells / (width_ + 1) + 1);
     gathered_.assign(count * width_, 0);
     for (std::size_t i = 0; i < count; ++i) {
       double* cells = &gathered_[i * width_];

@@ -61,10 +61,28 @@ Scale::Scale(const datasets::Target& target, const datasets::Profile& profile,
   centre = std::round((target.least / 2 + target.most / 2) / unit) * unit;
 }
 
-std::optional<kernel::Term> Scale::term(double truth, double weight) const {
-  if (sums.classes > 0 && static_cast<std::size_t>(truth) < class_weights.size())
+double Scale::weight_of(double truth, double weight) const {
+  if (truth >= 0 && truth < static_cast<double>(class_weights.size()))
     weight *= class_weights[static_cast<std::size_t>(truth)];
-  const double scaled = sums.weighted ? std::max(std::round(weight / weight_unit), 1.0) : 1;
+  return sums.weighted ? std::max(std::round(weight / weight_unit), 1.0) : 1;
+}
+
+std::string Scale::rounding_notice(const datasets::Profile& profile) const {
+  if (sums.classes > 0) return {};
+  const std::vector<double> quartiles = quantile_edges(profile.label, 3);
+  const double step =
+      unit * full_weight / weight_of(0, std::max(profile.lightest, profile.heaviest * 1e-6));
+  if (quartiles.size() < 2 || 100 * step < quartiles.back() - quartiles.front()) return {};
+  return fmt::format(
+      "labels are rounded to steps of up to {:g}, as they run from {:g} to {:g}{}; if an extreme "
+      "one "
+      "stands for a gap, give it with --missing",
+      step, profile.label.least, profile.label.most,
+      sums.weighted ? " and their weights differ widely" : "");
+}
+
+std::optional<kernel::Term> Scale::term(double truth, double weight) const {
+  const double scaled = weight_of(truth, weight);
   const double value =
       sums.classes > 0 ? truth : std::round((truth - centre) / unit * (scaled / full_weight));
   if (!(scaled <= full_weight && std::abs(value) <= greatest_target)) return std::nullopt;

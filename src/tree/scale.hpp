@@ -11,8 +11,13 @@ struct Scale {
   Scale(const datasets::Target& target, const datasets::Profile& profile, const Options& options,
         double headroom);
 
+  // With its class's, in the units of a term.
+  [[nodiscard]] double weight_of(double truth, double weight) const;
   // Nothing if the row is out of range. `weight` is the row's own, above 0.
   [[nodiscard]] std::optional<kernel::Term> term(double truth, double weight) const;
+
+  // Empty unless the rounding of the targets is coarse beside their usual differences.
+  [[nodiscard]] std::string rounding_notice(const datasets::Profile& profile) const;
 
   // These take a node's sums.
   [[nodiscard]] double mean(const Sum* node) const {

@@ -9,6 +9,7 @@
 namespace tessera::tree {
 namespace {
 
+constexpr int default_batch_rows = 200000;
 constexpr int deepest = 1000;
 constexpr int default_centroids = 64;
 
@@ -45,7 +46,8 @@ std::vector<Option> train_options() {
        "a pipe, streaming)"},
       {"centroids", count, "N",
        fmt::format("of each streaming histogram (default: {})", default_centroids)},
-      {"batch-rows", count, "N", "lines of a pipe to grow from at a time", "200000"},
+      {"batch-rows", count, "N",
+       fmt::format("lines of a pipe to grow from at a time (default: {})", default_batch_rows)},
       {"weights", text, "COLUMN", "that holds each row's weight"},
       {"class-weights", text, "balanced|NAME=W,...", "weigh the classes; those not named weigh 1"},
       {"prune", flag, "",
@@ -77,6 +79,7 @@ Settings::Settings(const Options& options)
       max_leaves(options.has("max-leaves") ? options.integer("max-leaves") : 0),
       min_leaf(options.integer("min-leaf")),
       min_gain(options.real("min-gain")),
+      batch_rows(options.has("batch-rows") ? options.integer("batch-rows") : default_batch_rows),
       streaming(options.text_or("bins") == "streaming"),
       scatters(options.text("merge") == "scatter"),
       holdout(options.real("holdout")),
@@ -107,6 +110,8 @@ Settings::Settings(const Options& options)
   bins = static_cast<int>(size);
   require(streaming || !options.has("centroids"), "--centroids needs --bins streaming");
   require(max_depth <= deepest, fmt::format("--max-depth must be at most {}", deepest));
+  require(from_pipe || !options.has("batch-rows"),
+          "--batch-rows is for a pipe; a file is learnt from whole");
   require(min_gain >= 0, "--min-gain must not be negative");
   require(options.flag("prune") ? prune_share > 0 : !options.has("prune-share"),
           "--prune-share needs --prune, and must be above 0");

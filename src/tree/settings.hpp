@@ -26,6 +26,7 @@ struct Settings {
   std::int64_t min_leaf;
   double min_gain;
   bool from_pipe = false;
+  std::int64_t batch_rows;
   bool streaming;  // with sketches, and not fixed bins
   int bins = 0;
   bool scatters;

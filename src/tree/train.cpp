@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "tree/prune.hpp"
 #include "tree/result.hpp"
@@ -13,6 +14,22 @@ namespace {
 
 constexpr double step_seconds = 0.25;
 
+// Null if there is no --test.
+std::unique_ptr<datasets::Table> open_tests(Context& context, const Options& options,
+                                            const Input& input) {
+  if (!options.has("test")) return nullptr;
+  datasets::Reading reading(options);
+  reading.label.clear();
+  reading.weights.clear();
+  reading.labels_file = options.text_or("test-labels");
+  auto tests = std::make_unique<datasets::Table>(
+      datasets::Readers{context.cluster(), context.device().threads}, options.text("test"), reading,
+      &input.table().schema());
+  tests->require_labels();
+  for (const std::string& notice : tests->notices()) context.notice(notice);
+  return tests;
+}
+
 // Loads the rows, grows, and for a pipe does both again for each batch; then prunes and scores.
 class TrainJob final : public Job {
  public:
@@ -20,9 +37,8 @@ class TrainJob final : public Job {
       : context_(context),
         options_(options),
         settings_(checked(options)),
-        input_(context, options, settings_, seconds_) {
-    // A broken test file should be found before the work. A pipe's columns are known only after it.
-    if (!settings_.from_pipe) open_tests();
+        input_(context, options, settings_, seconds_),
+        tests_(open_tests(context, options, input_)) {
     if (settings_.scatters && settings_.streaming)
       context.notice("streaming histograms are merged on the master rank, whatever --merge says");
     // A core counts a cell in about a nanosecond, or sketches it in a hundred.
@@ -46,6 +62,7 @@ class TrainJob final : public Job {
   [[nodiscard]] bool in_lockstep() const override { return !grower_; }
 
   void step() override {
+    if (awaits_batch_) return;
     if (!store_) return finish();
     if (!grower_) return load();
     if (!grower_->is_counting() && context_.cluster().size() > 1)
@@ -56,21 +73,19 @@ class TrainJob final : public Job {
 
   // A grower is made within a step, so its first ballot was cast before it.
   std::vector<std::uint64_t> ballot() override {
+    if (awaits_batch_) return {input_.batch_has_come() ? 0U : 1U};
     return {!grower_ || grower_->is_counting() ? 1U : 0U};
   }
 
   Next agree(std::span<const std::uint64_t> sums) override {
     if (!result_.is_null()) return Next::finish;
+    if (awaits_batch_ && sums[0] == 0) take_batch();
     if (!grower_ || sums[0] > 0) return Next::go_on;
     if (!grower_->done()) grower_->settle();
     if (!grower_->done()) return Next::go_on;
     grower_.reset();
     store_.reset();
-    const int classes = input_.scale().sums.classes;
-    if (input_.next_batch()) {
-      sapling_->reopen(classes);
-      begin_loading();
-    }
+    awaits_batch_ = settings_.from_pipe;
     return Next::go_on;
   }
 
@@ -80,7 +95,7 @@ class TrainJob final : public Job {
   }
 
   [[nodiscard]] std::string phase() const override {
-    return grower_ ? "grow" : store_ ? "load" : "score";
+    return grower_ ? "grow" : store_ || awaits_batch_ ? "load" : "score";
   }
   [[nodiscard]] Json timings() const override { return seconds_; }
 
@@ -91,6 +106,9 @@ class TrainJob final : public Job {
                       settings_.from_pipe ? 0 : 21.0 + settings_.max_depth, "reading the rows"};
     if (grower_)
       progress.text = fmt::format("depth {}, {}", depth, counted(sapling_->nodes().size(), "node"));
+    progress.kept =
+        sapling_ ? static_cast<double>(std::ranges::count(sapling_->nodes(), false, &Shoot::open))
+                 : 0;
     return progress;
   }
 
@@ -115,25 +133,20 @@ class TrainJob final : public Job {
     return Settings(options);
   }
 
-  void open_tests() {
-    if (!options_.has("test")) return;
-    datasets::Reading reading(options_);
-    reading.label.clear();
-    reading.weights.clear();
-    reading.labels_file = options_.text_or("test-labels");
-    tests_ = std::make_unique<datasets::Table>(
-        datasets::Readers{context_.cluster(), context_.device().threads}, options_.text("test"),
-        reading, &input_.table().schema());
-    tests_->require_labels();
-    for (const std::string& notice : tests_->notices()) context_.notice(notice);
-  }
-
   void begin_loading() {
     store_.reset();
     backend_ = kernel::make_backend(context_.device(), input_.binning().features());
     store_ =
         std::make_unique<RowStore>(context_.device(), *backend_, input_.binning(), input_.form(),
                                    input_.table().rows(), context_.memory(), settings_.scratch);
+  }
+
+  void take_batch() {
+    awaits_batch_ = false;
+    const int classes = input_.scale().sums.classes;
+    if (!input_.next_batch()) return;
+    sapling_->reopen(classes);
+    begin_loading();
   }
 
   void load() {
@@ -161,11 +174,14 @@ class TrainJob final : public Job {
               nodes_of(*sapling_, input_.binning(), input_.scale(), settings_.streaming),
               input_.had_missing(),
               {}};
-    if (settings_.prune_share > 0)
-      prune(tree, context_.cluster(), input_.table(), input_.partition());
+    const bool has_split = tree.nodes.size() > 1;
+    if (settings_.prune_share > 0) prune(tree, context_.cluster(), input_);
     if (tree.nodes.size() == 1)
-      context_.notice("no split is worth making within the limits, so the tree is one leaf");
-    if (settings_.from_pipe) open_tests();
+      context_.notice(
+          has_split ? "no split does better on the rows kept out, so the tree is pruned to one leaf"
+                    : "no split is worth making within the limits, so the tree is one leaf");
+    // Later batches may have brought new categories.
+    if (settings_.from_pipe) tests_ = open_tests(context_, options_, input_);
     result_ = score(context_, tree, input_, settings_, tests_.get());
     if (!options_.has("output") || !context_.cluster().is_root()) return;
     store::Writer file(options_.text("output"), model_format, context_.device().threads);
@@ -187,9 +203,25 @@ class TrainJob final : public Job {
   std::unique_ptr<Sapling> sapling_;
   std::unique_ptr<Grower> grower_;
   std::vector<Sum> saved_sums_;
+  bool awaits_batch_ = false;
   std::uint64_t spilled_ = 0;
   Json record_, result_;
 };
+
+void check(Context& context, const Options& options, bool reads_all) {
+  const Settings settings(options);
+  if (!reads_all)
+    return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));
+  Seconds seconds;
+  open_tests(context, options, Input(context, options, settings, seconds));
+}
+
+// The files are read several times over, which leaves the tree's shape as it is.
+void enlarge(Options& options, int factor) {
+  const std::vector<std::string> files = options.texts("data");
+  for (std::size_t i = files.size(); i < files.size() * factor; ++i)
+    options.set("data", files[i % files.size()]);
+}
 
 }  // namespace
 
@@ -202,7 +234,12 @@ JobKind train_kind() {
           [](Context& context, const Options& options) -> std::unique_ptr<Job> {
             return std::make_unique<TrainJob>(context, options);
           },
-          describe_result};
+          describe_result,
+          check,
+          {{"read", "bin", "compress", "merge", "split", "broadcast", "score"},
+           enlarge,
+           [](const Json& result) { return Scaling::Work{result.at("rows").at("training")}; },
+           [](const Options& options) { return Settings(options).streaming; }}};
 }
 
 }  // namespace tessera::tree

@@ -1,7 +1,7 @@
 // `tessera train tree`.
 #pragma once
 
-#include "jobs/runner.hpp"
+#include "jobs/kind.hpp"
 
 namespace tessera::tree {
 

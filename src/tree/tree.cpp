@@ -13,7 +13,6 @@ namespace tessera::tree {
 namespace {
 
 constexpr std::size_t node_columns = 9;
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 std::array<double, node_columns> row_of(const Node& node) {
   return {1.0 * node.feature,
@@ -38,7 +37,7 @@ void set_split(Node& node, const Shoot& shoot, const Binning& binning, bool stre
   if (!feature.categorical) {
     node.threshold = streaming                           ? split.threshold + 0.0
                      : split.last_bin + 1 < feature.bins ? values[split.last_bin]
-                                                         : infinity;
+                                                         : HUGE_VAL;
     return;
   }
   node.listed_left = !split.goes_left.has(feature.bins - 1);

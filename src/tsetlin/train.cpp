@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "datasets/table.hpp"
 #include "tsetlin/run.hpp"
 #include "tsetlin/seeds.hpp"
 
@@ -150,6 +151,35 @@ class TrainJob final : public Job {
   std::string digest_;
 };
 
+void check(Context& context, const Options& options, bool reads_all) {
+  Settings().apply(options);
+  const std::vector<std::uint64_t> seeds = seeds_of(options);
+  if (!reads_all)
+    return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));
+  const Data data =
+      load_data({context.cluster(), context.device().threads}, options,
+                seeds.empty() ? std::nullopt : std::optional(seeds[0]), context.host_memory());
+  for (const std::string& notice : data.notices) context.notice(notice);
+}
+
+// Ranks share seeds, or else classes, of which there cannot be made more.
+void enlarge(Options& options, int factor) {
+  if (const std::vector<std::uint64_t> seeds = seeds_of(options); !seeds.empty()) {
+    options.set("seeds", fmt::format("{}:{}", seeds[0], seeds[0] + seeds.size() * factor - 1));
+    return;
+  }
+  if (!options.has("clauses"))
+    throw InputError("to make more work of a Tsetlin machine, give its --clauses or --seeds");
+  options.set("clauses", std::to_string(options.integer("clauses") * factor));
+}
+
+Scaling::Work work_of(const Json& result) {
+  if (result.contains("seeds"))
+    return {static_cast<double>(result["seeds"].size()), result["seeds"].size()};
+  return {result.at("settings").at("clauses"),
+          std::max<std::size_t>(result.at("classes").size(), 1)};
+}
+
 }  // namespace
 
 JobKind train_kind() {
@@ -161,7 +191,9 @@ JobKind train_kind() {
             if (options.has("seeds")) return make_seeds_job(context, options);
             return std::make_unique<TrainJob>(context, options);
           },
-          describe};
+          describe,
+          check,
+          {{"setup", "train", "score", "store"}, enlarge, work_of}};
 }
 
 }  // namespace tessera::tsetlin

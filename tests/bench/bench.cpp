@@ -43,7 +43,6 @@ void add_timed(const std::string& name, const std::vector<std::string>& devices,
         }
       }
     };
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns it
     benchmark::RegisterBenchmark((device + "/").append(name).c_str(), measure)
         ->UseManualTime()
         ->Iterations(1)

@@ -19,12 +19,6 @@ inline std::string write_gzip(const Scratch& scratch, const std::string& name,
   return scratch / name;
 }
 
-inline std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
-  return text;
-}
-
 class Tables : public testing::Test {
  protected:
   datasets::Table open_file(const std::string& path, const Flags& flags = {},

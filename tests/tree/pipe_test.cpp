@@ -60,6 +60,23 @@ TEST_F(TreePipe, NamesOrSkipsABadLineOfALaterBatch) {
   EXPECT_THAT(piped("true", job, 2).errors(), ElementsAre(HasSubstr("standard input has no rows")));
 }
 
+TEST_F(TreePipe, TellsWhatItsFirstBatchLacked) {
+  scratch.write("late.svm", "0 1:1\n1 1:2\n0 1:1 5:1\n");
+  EXPECT_THAT(piped("cat late.svm", "train tree - --batch-rows 2").err, HasSubstr("first batch"));
+  scratch.write("late.csv", "kind,n,y\rp,1,0\rq,2,1\rr,3,1\r");
+  const Outcome outcome = piped("cat late.csv", "train tree - --batch-rows 3");
+  EXPECT_THAT(outcome.err, HasSubstr("new categories in 'kind'"));
+  EXPECT_EQ(outcome.text("/accuracy"), "null");
+}
+
+TEST_F(TreePipe, StopsWhileItsWriterStalls) {
+  scratch.write("rows.csv", rows(9000));
+  const Outcome outcome = run(
+      scratch, Words{"sh", "-c", "mkfifo in; (cat rows.csv; sleep 999) >in & exec \"$@\"", "sh"} +
+                   tessera(0, words("train tree in --batch-rows 5000 --max-time 1")));
+  EXPECT_EQ(outcome.status, 75) << outcome.err;
+}
+
 TEST_F(TreePipe, GoesOnFromItsCheckpointWhenSentTheSameLines) {
   scratch.write("rows.csv", rows(900));
   const std::string job = "train tree - --batch-rows 100";

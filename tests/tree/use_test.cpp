@@ -110,7 +110,7 @@ TEST_F(TreeTables, ThatAreOddGiveASensibleTree) {
       {"7,1,p\n7,2,q\n7,3,q\n", {2, 1}},
       {"7,1,p\n7,1,q\n7,1,q\n7,1,q\n", {1, 0.75}},
       {"NA,,p\n?,,q\n,,q\n,,q\n", {1, 0.75}},
-      {"NA,1,p\n3,1,q\n4,1,q\n", {2, 1}},
+      {"NA,1,p\n3,1,q\ninf,1,q\n", {2, 1}},
       {"-inf,1,p\n0,1,q\n1e200,1,q\ninf,1,r\n", {3, 1}}};
   for (const auto& [rows, expected] : leaves_and_accuracy) {
     scratch.write("odd.csv", "a,b,y\n" + rows);
@@ -163,6 +163,26 @@ TEST_F(TreeTables, WithNoiseArePrunedToTheirRule) {
   EXPECT_EQ((*best)["leaves"], outcome.number("/leaves"));
   json("plot tree.h5 --curve");
   EXPECT_THAT(read_file(scratch / "tree.svg"), HasSubstr("the tree that was kept"));
+}
+
+TEST_F(TreeTables, ArePrunedByTheirWeights) {
+  std::string text = "a,w,y\n";
+  for (int row = 0; row < 2000; ++row)
+    text += fmt::format("{},1,{}\n{},0,rare\n", row % 4, row % 20 == 0 ? "rare" : "usual", row % 4);
+  scratch.write("rows.csv", text);
+  const std::string job = "train tree rows.csv --weights w --prune";
+  EXPECT_THAT(json(job).err, HasSubstr("pruned to one leaf"));
+  const Outcome balanced = json(job + " --class-weights balanced");
+  EXPECT_EQ(balanced.number("/leaves"), 2);
+  EXPECT_NEAR(balanced.number("/pruning/1/accuracy"), 0.89, 0.05);
+}
+
+TEST_F(TreeTables, WithAnExtremeLabelGetANotice) {
+  std::string text = "a,y\n0,9999999999\n";
+  for (int row = 0; row < 100; ++row) text += fmt::format("{},{}\n", row, 10 + row / 40.0);
+  scratch.write("rows.csv", text);
+  EXPECT_THAT(json("train tree rows.csv").err, HasSubstr("rounded to steps of up to 16"));
+  EXPECT_THAT(json("train tree rows.csv --missing 9999999999").err, Not(HasSubstr("rounded")));
 }
 
 // Dense, the rows would take 1.6 GB as bytes.

@@ -1,0 +1,64 @@
+// What can be found wrong with a job before it starts.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "jobs/checkpoints.hpp"
+#include "jobs/claim.hpp"
+#include "jobs/record.hpp"
+#include "jobs/runner.hpp"
+
+namespace tessera {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::uintmax_t most_checked_bytes = 128 << 20;  // a login node is shared
+
+}  // namespace
+
+void require_new_output(const Options& options) {
+  if (!options.has("output")) return;
+  store::require_writable(options.text("output"));
+  for (const std::string& path : options.input_files()) {
+    if (std::error_code absent; fs::equivalent(path, options.text("output"), absent))
+      throw InputError(
+          fmt::format("-o {} would replace an input; choose another path", options.text("output")));
+  }
+}
+
+std::uintmax_t require_input_files(const Options& options) {
+  std::uintmax_t bytes = 0;
+  for (const std::string& path : options.input_files()) {
+    if (is_pipe(path))
+      throw InputError(path + " is a pipe, which a later run cannot read; save it to a file");
+    if (access(path.c_str(), R_OK) != 0)
+      throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+    bytes += fs::is_regular_file(path) ? fs::file_size(path) : 0;
+  }
+  return bytes;
+}
+
+void check_job(Context& context, const JobKind& kind, const Options& options,
+               const std::string& folder) {
+  const std::uintmax_t bytes = require_input_files(options);
+  if (bytes > most_checked_bytes)
+    context.notice(fmt::format("the inputs are {}, so only their first lines are checked",
+                               format_size(static_cast<double>(bytes))));
+  kind.check(context, options, bytes <= most_checked_bytes);
+  if (folder.empty()) return require_new_output(options);
+  const Claim claim(folder);
+  require_new_output(options);
+  if (!has_checkpoint(folder)) return;
+  const Manifest manifest = newest_manifest(folder);
+  require_same_job(make_record(context.cluster(), kind.command, options), manifest.record,
+                   options.declared(), folder);
+  context.notice(manifest.finished
+                     ? "the job in " + folder + " is finished, and will only give its result again"
+                     : "the job will go on from its checkpoint in " + folder);
+}
+
+}  // namespace tessera

@@ -1,0 +1,142 @@
+#include "jobs/cost_model.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+namespace tessera {
+namespace {
+
+using Vector = std::vector<double>;
+
+constexpr double price_of_term = 0.02;  // in relative error, so that noise earns none
+
+double dot(const Vector& a, const Vector& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+void subtract(Vector& from, double times, const Vector& other) {
+  for (std::size_t i = 0; i < from.size(); ++i) from[i] -= times * other[i];
+}
+
+Vector centred(Vector values) {
+  subtract(values, std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()),
+           Vector(values.size(), 1));
+  return values;
+}
+
+// By Gram and Schmidt. It leaves the residuals in `wanted`; nothing if the columns are dependent.
+std::optional<Vector> least_squares(std::vector<Vector> columns, Vector& wanted) {
+  const std::size_t count = columns.size();
+  std::vector upper(count, Vector(count));
+  Vector weights(count);
+  for (std::size_t j = 0; j < count; ++j) {
+    const double before = dot(columns[j], columns[j]);
+    for (std::size_t i = 0; i < j; ++i) {
+      upper[i][j] = dot(columns[i], columns[j]) / dot(columns[i], columns[i]);
+      subtract(columns[j], upper[i][j], columns[i]);
+    }
+    if (dot(columns[j], columns[j]) <= 1e-12 * before) return std::nullopt;
+    weights[j] = dot(columns[j], wanted) / dot(columns[j], columns[j]);
+    subtract(wanted, weights[j], columns[j]);
+  }
+  for (std::size_t i = count; i-- > 0;) weights[i] -= dot(upper[i], weights);
+  return weights;
+}
+
+// The busiest rank sets the time.
+Vector terms_of(const Setting& setting) {
+  const auto parts = static_cast<double>(setting.parts);
+  const double share = parts > 0 ? std::ceil(parts / setting.ranks) / parts : 1.0 / setting.ranks;
+  return {1, setting.work * share, setting.work, std::log2(setting.ranks), setting.ranks - 1.0};
+}
+
+// Errors count relative to this.
+double scale_of(const Vector& seconds, std::size_t i) {
+  return seconds[i] + 0.01 * std::ranges::max(seconds) + 1e-9;
+}
+
+// With the terms whose bits are in `chosen`, and without one setting.
+std::optional<Vector> fit(const std::vector<Setting>& settings, const Vector& seconds,
+                          unsigned chosen, std::size_t left_out) {
+  std::vector<std::size_t> terms;
+  for (std::size_t term = 0; term < PhaseModel::term_names.size(); ++term) {
+    if ((chosen >> term & 1U) != 0) terms.push_back(term);
+  }
+  std::vector<Vector> columns(terms.size());
+  Vector wanted;
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    if (i == left_out) continue;
+    wanted.push_back(seconds[i] / scale_of(seconds, i));
+    for (std::size_t j = 0; j < terms.size(); ++j)
+      columns[j].push_back(terms_of(settings[i])[terms[j]] / scale_of(seconds, i));
+  }
+  const std::optional<Vector> found = least_squares(columns, wanted);
+  if (!found) return std::nullopt;
+  Vector weights(PhaseModel::term_names.size());
+  for (std::size_t j = 0; j < terms.size(); ++j) weights[terms[j]] = (*found)[j];
+  return weights;
+}
+
+}  // namespace
+
+PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& seconds)
+    : weights_(term_names.size()) {
+  weights_[0] = seconds[0];
+  double least = INFINITY;
+  for (unsigned chosen = 1; chosen < 1U << term_names.size(); ++chosen) {
+    const std::optional<Vector> whole = fit(settings, seconds, chosen, settings.size());
+    if (std::popcount(chosen) > 3 || !whole || std::ranges::min(*whole) < 0) continue;
+    double squares = 0;
+    for (std::size_t i = 0; i < settings.size(); ++i) {
+      const std::optional<Vector> weights = fit(settings, seconds, chosen, i);
+      squares +=
+          weights
+              ? std::pow((dot(*weights, terms_of(settings[i])) - seconds[i]) / scale_of(seconds, i),
+                         2)
+              : INFINITY;
+    }
+    const double cost = std::sqrt(squares / static_cast<double>(settings.size())) +
+                        price_of_term * std::popcount(chosen);
+    if (!(cost < least - 1e-9)) continue;
+    least = cost;
+    weights_ = *whole;
+  }
+}
+
+double PhaseModel::operator()(const Setting& setting) const {
+  return dot(weights_, terms_of(setting));
+}
+
+Regression::Regression(const std::vector<Vector>& phases, const Vector& totals) {
+  const Vector spread = centred(totals);
+  const double variance = std::max(dot(spread, spread), 1e-300);
+  for (const Vector& phase : phases) shares.push_back(dot(phase, spread) / variance);
+  constant = totals[0] - spread[0];
+  std::vector<Vector> columns{Vector(totals.size(), 1)};
+  while (columns.size() + 1 < totals.size()) {
+    Vector best;
+    std::size_t chosen = 0;
+    double explained = r2 + 1e-3;
+    for (std::size_t phase = 0; phase < phases.size(); ++phase) {
+      std::vector<Vector> tried = columns;
+      tried.push_back(phases[phase]);
+      Vector residuals = totals;
+      const std::optional<Vector> weights = least_squares(tried, residuals);
+      if (!weights || 1 - dot(residuals, residuals) / variance <= explained) continue;
+      explained = 1 - dot(residuals, residuals) / variance;
+      best = *weights;
+      chosen = phase;
+    }
+    if (best.empty()) break;
+    r2 = explained;
+    columns.push_back(phases[chosen]);
+    terms.emplace_back(chosen, 0);
+    constant = best[0];
+    for (std::size_t i = 0; i < terms.size(); ++i) terms[i].second = best[i + 1];
+  }
+}
+
+}  // namespace tessera

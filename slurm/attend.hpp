@@ -1,0 +1,30 @@
+// What a batch script does around a long job: it stops it before the time limit, and has it go on
+// in another allocation until it is done.
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "core/error.hpp"
+#include "core/options.hpp"
+
+namespace tessera::slurm {
+
+// --warning and --retries, which a script hands on to `attend`.
+std::vector<Option> patience_options();
+std::vector<Option> attend_options();
+
+struct Attendance {
+  const std::atomic<bool>& stop;     // set by a signal to the batch script
+  std::function<double()> progress;  // that the newest checkpoint keeps
+  std::function<void(const std::string&)> tell;
+};
+
+// Within a batch job. Returns `stopped` if the job is to go on.
+Status attend(const Options& options, const Attendance& attendance);
+
+// On the rank that speaks. A launcher that kills the other ranks may exit with their status, so an
+// attended job leaves its own in a file.
+void leave_status(Status status);
+
+}  // namespace tessera::slurm

@@ -1,0 +1,62 @@
+#include "slurm/queue.hpp"
+
+#include <array>
+
+#include "core/child.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace tessera::slurm {
+
+bool Standing::is_queued() const { return state.ends_with("ING") || state == "SUSPENDED"; }
+
+std::optional<Standing> standing_of(const std::string& job) {
+  const Printed answer =
+      run_program({"squeue", "--noheader", "--states=all", "--jobs=" + job,
+                   "--Format=State:|,TimeLeft:|,Requeue:|,RestartCnt:|,PreemptTime:|,Reason:|"});
+  if (answer.status != 0 && answer.err.find("Invalid job id") == std::string::npos)
+    throw Error("squeue failed: " + answer.err);
+  const std::vector<std::string> fields = split(answer.out, '|');
+  if (fields.size() < 6) return std::nullopt;
+  return Standing{fields[0],
+                  seconds_in(fields[1]),
+                  fields[2] != "0",
+                  static_cast<int>(parse_integer(fields[3]).value_or(0)),
+                  fields[4].find_first_of("0123456789") != std::string::npos,
+                  fields[5] == "TimeLimit"};
+}
+
+std::string submit(const std::string& script, const std::vector<std::string>& flags) {
+  std::vector<std::string> command{"sbatch", "--parsable"};
+  command.insert(command.end(), flags.begin(), flags.end());
+  command.push_back(script);
+  const Printed answer = run_program(command);
+  if (answer.status != 0)
+    throw InputError("Slurm refused " + script + ": " + join(split(answer.err, '\n'), "; "));
+  // A site may print lines of its own first, and a cluster's name may follow.
+  return split(split(answer.out, '\n').back(), ';').front();
+}
+
+std::string requeue(const std::string& job) {
+  const Printed answer = run_program({"scontrol", "requeue", job});
+  return answer.status == 0 ? "" : "scontrol says: " + answer.err;
+}
+
+void cancel(const std::string& job) { run_program({"scancel", job}); }
+
+std::optional<double> seconds_in(const std::string& time) {
+  const std::vector<std::string> halves = split(time, '-');
+  std::vector<std::string> parts = split(halves.back(), ':');
+  if (halves.size() > 2 || parts.size() > 3) return std::nullopt;
+  if (halves.size() == 1 && parts.size() < 3) parts.insert(parts.begin(), "0");
+  parts.insert(parts.begin(), halves.size() == 2 ? halves[0] : "0");
+  double seconds = 0;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i].empty() || parts[i].find_first_not_of("0123456789") != std::string::npos)
+      return std::nullopt;
+    seconds += parse_real(parts[i]).value_or(0) * std::array{86400, 3600, 60, 1}.at(i);
+  }
+  return seconds;
+}
+
+}  // namespace tessera::slurm

@@ -1,0 +1,116 @@
+// Scaling studies: the models on known laws, and the command under mpirun.
+#include "jobs/study.hpp"
+
+#include "core/files.hpp"
+#include "tests/support/learning.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+const Scaling made_up{{"count", "merge"}, nullptr, [](const Json& result) {
+                        return Scaling::Work{result.at("rows")};
+                      }};
+
+Study::Run made_up_run(int ranks, int size, double luck = 1) {
+  const double count = luck * 64.0 * size / ranks;
+  const double merge = 0.25 * std::log2(ranks);
+  return {ranks,
+          size,
+          size,
+          {{"digest", std::to_string(size)},
+           {"device", "cpu"},
+           {"rows", 1000 * size},
+           {"bytes_sent", {{"total", 0}}},
+           {"seconds",
+            {{"start", 0.5}, {"count", count}, {"merge", merge}, {"total", 0.5 + count + merge}}}}};
+}
+
+TEST(Study, FindsTheLawOfEachPhaseAndPredictsFromIt) {
+  std::vector<Study::Run> runs;
+  for (const int size : {1, 2}) {
+    for (const int ranks : {1, 2, 4, 8}) {
+      for (const double luck : {0.9, 1.0, 1.2}) runs.push_back(made_up_run(ranks, size, luck));
+    }
+  }
+  const Json found = Study(made_up, false, runs).report({8, 1024}, false).values;
+  EXPECT_NEAR(found["points"][3]["speed_up"], 64.5 / 9.25, 1e-9);
+  EXPECT_NEAR(found["points"][3]["efficiency"], 64.5 / 9.25 / 8, 1e-9);
+  EXPECT_NEAR(found["points"][0]["seconds"]["count"]["most"], 76.8, 1e-9);
+  EXPECT_NEAR(found["model"]["phases"]["count"]["work / ranks"], 64, 1e-6);
+  EXPECT_LT(found["model"]["error"]["worst"], 1e-6);
+  ASSERT_EQ(found["predictions"].size(), 1);
+  EXPECT_NEAR(found["predictions"][0]["seconds"], 0.5 + 0.125 + 2.5, 1e-6);
+  EXPECT_EQ(found["predictions"][0]["bottleneck"], "merge");
+  EXPECT_NEAR(found["regression"]["multiples"]["count"], 1, 0.02);
+  EXPECT_GT(found["regression"]["variance_shares"]["count"], 0.99);
+}
+
+TEST(Study, OwnsUpToARunThatItsModelCannotForesee) {
+  const Study study(
+      made_up, false,
+      {made_up_run(1, 1), made_up_run(2, 1), made_up_run(4, 1), made_up_run(8, 1, 4)});
+  EXPECT_NEAR(study.report({}, false).values["model"]["error"]["points"][3], 1 - 9.25 / 33.25,
+              1e-6);
+}
+
+TEST(Study, KnowsThatRanksBeyondThePartsAreIdle) {
+  const PhaseModel model({{1, 1, 10}, {1, 2, 10}, {1, 4, 10}}, {10, 5, 3});
+  EXPECT_NEAR(model({1, 1024, 10}), 1, 1e-9);
+}
+
+TEST(Study, FailsIfRunsOfOneJobDiffer) {
+  std::vector runs{made_up_run(1, 1), made_up_run(2, 1)};
+  EXPECT_EQ(Study(made_up, false, runs).report({}, false).status, Status::done);
+  runs[1].result["digest"] = "other";
+  EXPECT_EQ(Study(made_up, false, runs).report({}, false).status, Status::failed);
+  EXPECT_EQ(Study(made_up, false, runs).report({}, true).status, Status::done);
+}
+
+class Scale : public Learning {
+ protected:
+  void SetUp() override {
+    json("generate classification --rows 2000 --features 5 --classes 4 -o rows.csv");
+    scratch.write(
+        "tree.toml",
+        "command = 'train tree'\ndata = 'rows.csv'\noutput = 'tree.h5'\n[scale]\nrepeats = 1\n");
+  }
+};
+
+TEST_F(Scale, RunsAStrongStudyThatCanBeWidened) {
+  EXPECT_EQ(json("scale tree.toml --ranks 2,1").text("/digest"),
+            json("train tree rows.csv").text("/digest"));
+  const Outcome wider = json("scale tree.toml --ranks 1,2,3 --predict 16");
+  EXPECT_THAT(wider.err, testing::AllOf(HasSubstr("running ranks-3"),
+                                        testing::Not(HasSubstr("running ranks-2"))));
+  EXPECT_EQ(wider.number("/points/0/bytes_sent/total"), 0);
+  EXPECT_GT(wider.number("/points/2/bytes_sent/total"), wider.number("/points/1/bytes_sent/total"));
+  EXPECT_EQ(wider.number("/predictions/0/ranks"), 16);
+  EXPECT_EQ(split(read_file(scratch / "tree.strong/scaling.csv"), '\n').size(), 5);
+  EXPECT_THAT(read_file(scratch / "tree.strong/scaling.svg"), HasSubstr("compress"));
+  EXPECT_FALSE(fs::exists(scratch / "tree.h5"));
+  EXPECT_THAT(command("scale tree.toml --ranks 1,2,3 --collect").out,
+              HasSubstr("1024 ranks at size 1, not run"));
+  EXPECT_THAT(command("scale tree.toml --ranks 1,2 --max-depth 3").errors(),
+              ElementsAre(HasSubstr("holds another study: --max-depth")));
+  EXPECT_THAT(command("scale tree.toml --ranks 2,3 --weak").errors(),
+              ElementsAre(HasSubstr("multiples")));
+}
+
+TEST_F(Scale, GrowsEachEnginesWorkInAWeakStudy) {
+  scratch.write("tm.toml",
+                "command = 'train tsetlin'\ndata = 'rows.csv'\nclauses = 10\nepochs = 1\n");
+  scratch.write("seeds.toml", read_file(scratch / "tm.toml") + "seeds = '1:2'\n");
+  scratch.write("ring.toml", "command = 'invert'\neps = 1e-3\nproblem = '" +
+                                 source_file("datasets/ring.mbx") + "'\n");
+  for (const std::string name : {"tree", "tm", "seeds", "ring"}) {
+    const Outcome outcome = json("scale " + name + ".toml --ranks 1,2 --weak --repeats 1");
+    EXPECT_NEAR(outcome.number("/points/1/work"), 2, 0.05) << name;
+    EXPECT_EQ(outcome.text("/digests_agree"), "true");
+  }
+}
+
+}  // namespace
+}  // namespace tessera::test

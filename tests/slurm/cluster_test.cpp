@@ -1,0 +1,224 @@
+// Jobs on a real Slurm: slurm/local-cluster's.
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "core/child.hpp"
+#include "core/files.hpp"
+#include "tests/support/learning.hpp"
+
+namespace tessera::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+class Slurm : public Learning {
+ protected:
+  void SetUp() override {
+    if (run(scratch, {"sh", "-c",
+                      "PATH=$PATH:/usr/sbin; command -v slurmctld && command -v ip && unshare -npf "
+                      "--mount-proc true"})
+            .status != 0)
+      GTEST_SKIP() << "it needs Slurm, iproute2, and root's right to make namespaces";
+    const Printed started = run_program(
+        {script, "start", state.folder(), "PartitionName=cancel Nodes=ALL PreemptMode=CANCEL"});
+    ASSERT_EQ(started.status, 0) << started.err;
+  }
+  void TearDown() override { run_program({script, "stop", state.folder()}); }
+
+  Outcome there(const Words& command) {
+    return run(scratch, Words{script, "in", state.folder()} + command);
+  }
+  Outcome there(const std::string& line) { return there(words(line)); }
+
+  std::string submit(const std::string& flags = "") {
+    const Outcome outcome = there(tessera(0, words("submit job.toml --json --nodes 2" + flags)));
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.text("/job");
+  }
+
+  [[nodiscard]] std::string log() const {
+    return fs::exists(scratch / "job.log") ? read_file(scratch / "job.log") : "";
+  }
+  [[nodiscard]] std::size_t times_logged(const std::string& text) const {
+    return split(replaced(log(), text, "\x01"), '\x01').size() - 1;
+  }
+
+  void await(const std::function<bool()>& condition) {
+    for (int tries = 0; !condition();
+         ++tries, std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+      if (tries > 4000) throw Error("it did not come to that:\n" + log());
+    }
+  }
+  void await_work() {
+    await([&] { return fs::exists(scratch / "job.checkpoint/news.json"); });
+  }
+  void await_empty_queue() {
+    await([&] { return there("squeue -h").out.empty(); });
+  }
+  void kill_root() {
+    const std::string holder = split(read_file(scratch / "job.checkpoint/claim"), '\n')[0];
+    there("kill -KILL " + words(holder).at(4));
+  }
+
+  void write_endless_job() {
+    scratch.write("job.toml",
+                  fmt::format("command = 'invert'\nproblem = '{}'\ndomain = '-1:1'\nwhere = 'y0 >= "
+                              "0.8'\ngap = 1e-6\ndevice = 'cpu'\n",
+                              source_file("datasets/vertebral-6-30-2.onnx")));
+  }
+
+  // The job must be stopped on its way.
+  void expect_unbroken_result(const std::string& job, const std::string& flags,
+                              const std::function<void(const std::string&)>& stop) {
+    scratch.write("job.toml", job + "device = 'cpu'\nthreads = 1\ncheckpoint-every = 0.1\n");
+    const std::string number = submit(flags);
+    await([&] { return fs::exists(scratch / "job.checkpoint/checkpoint-000003"); });
+    stop(number);
+    const std::string expected =
+        json("run job.toml --checkpoint unbroken --checkpoint-every 60").text("/digest");
+    await_empty_queue();
+    EXPECT_THAT(log(), AllOf(HasSubstr("starts"), HasSubstr("resuming"),
+                             HasSubstr("the job is done"), HasSubstr(expected)));
+    EXPECT_GE(json("info job.checkpoint").number("/ranks"), 2);
+  }
+
+  std::string tsetlin_job() {
+    json("generate classification --rows 20000 --features 10 --classes 4 -o rows.csv");
+    return "command = 'train tsetlin'\ndata = 'rows.csv'\nclauses = 500\nepochs = 30\n";
+  }
+
+  const std::string script = source_file("slurm/local-cluster");
+  Scratch state;
+};
+
+// The limit is a minute, and the job stops three seconds into each.
+TEST_F(Slurm, SiviaOutlivesItsTimeLimit) {
+  expect_unbroken_result(
+      fmt::format("command = 'invert'\nproblem = '{}'\neps = 5e-6\noutput = 'p.h5'\n",
+                  source_file("datasets/griewank.mbx")),
+      " --time 1 --warning 56", [](const std::string&) {});
+  EXPECT_THAT(log(), AllOf(HasSubstr("the time limit is near"), HasSubstr("JOB REQUEUE")));
+  EXPECT_TRUE(fs::exists(scratch / "p.h5"));
+}
+
+TEST_F(Slurm, TsetlinOutlivesPreemption) {
+  expect_unbroken_result(tsetlin_job(), " --partition cancel --ranks-per-node 2",
+                         [&](const std::string&) { there("srun -p urgent -N4 --exclusive true"); });
+  EXPECT_THAT(log(), HasSubstr("DUE TO PREEMPTION"));
+}
+
+TEST_F(Slurm, ATreeUnderMpirunOutlivesAStop) {
+  json("generate classification --rows 200000 --features 8 --classes 3 --noise 0.3 -o rows.csv");
+  expect_unbroken_result(
+      "command = 'train tree'\ndata = 'rows.csv'\nmax-depth = 40\nmemory = '4M'\n",
+      " --launcher mpirun",
+      [&](const std::string& job) { there("scancel --batch --signal USR1 " + job); });
+  EXPECT_THAT(log(), HasSubstr("JOB REQUEUE"));
+}
+
+TEST_F(Slurm, AChainOfJobsOutlivesAFailedNode) {
+  expect_unbroken_result(tsetlin_job(), " --chain", [&](const std::string&) {
+    there("scontrol update nodename=n1 state=down reason=test");
+  });
+  EXPECT_THAT(log(), HasSubstr("job 2 goes on"));
+  EXPECT_EQ(there("squeue -h -t all -j 3 -o %T").out, "CANCELLED\n");
+}
+
+TEST_F(Slurm, AFailedRankIsRetriedUntilThatBringsNothing) {
+  write_endless_job();
+  submit(" --retries 1");
+  for (std::size_t attempt = 0; attempt < 2; ++attempt) {
+    await([&] { return times_logged("after 2 s") > attempt; });
+    kill_root();
+  }
+  await_empty_queue();
+  EXPECT_THAT(log(), HasSubstr("2 attempts in a row brought no progress"));
+}
+
+TEST_F(Slurm, ACancelledJobDoesNotGoOn) {
+  write_endless_job();
+  for (const char* flags : {"", " --chain"}) {
+    const std::string job = submit(flags);
+    await_work();
+    EXPECT_THAT(there(tessera(0, {"submit", "job.toml"})).errors(),
+                ElementsAre(HasSubstr("in use by Slurm job " + job)));
+    there("scancel " + job);
+    await_empty_queue();
+  }
+  EXPECT_EQ(times_logged("the job was cancelled"), 2) << log();
+  EXPECT_THAT(log(), Not(HasSubstr("goes on")));
+}
+
+TEST_F(Slurm, BadInputDoesNotGoOn) {
+  scratch.write("job.toml", tsetlin_job());
+  const std::string job = submit(" --sbatch=--hold");
+  scratch.write("rows.csv", "a,y\n1,p\n2,q\n3\n");
+  there("scontrol release " + job);
+  await_empty_queue();
+  EXPECT_THAT(log(), AllOf(HasSubstr("rows.csv:4"), HasSubstr("must be put right"),
+                           Not(HasSubstr("goes on"))));
+}
+
+TEST_F(Slurm, OddNamesStayText) {
+  for (const std::string odd :
+       {"a b'c\"$(touch ran)`touch ran`#%j", "line\nend\\\r#SBATCH --hold"}) {
+    fs::create_directory(scratch / odd);
+    scratch.write(odd + "/" + odd + ".csv", "a,y\n1,p\n2,q\n");
+    scratch.write(odd + "/" + odd + ".toml", "command = 'train tree'\noutput = 'tree.h5'\n");
+    const std::string stem = odd + "/" + odd;
+    const Outcome outcome = there(tessera(0, {"submit", stem + ".toml", "--data", stem + ".csv",
+                                              "--missing", odd, "--env", "A=" + odd, "--json"}));
+    EXPECT_EQ(outcome.text("/log"), scratch / (stem + ".log"));
+    await_empty_queue();
+    EXPECT_THAT(read_file(scratch / (stem + ".log")), HasSubstr("the job is done"));
+    EXPECT_EQ(json(Words{"info", odd + "/tree.h5"}).text("/job/options/missing/0"), odd);
+  }
+  EXPECT_FALSE(fs::exists(scratch / "ran"));
+}
+
+TEST_F(Slurm, TheWrongPmiIsRefusedWithTheCure) {
+  for (const std::string pmi : {"none", "pmi2"}) {
+    const Outcome outcome = there(words("srun -N2 --mpi=" + pmi) + tessera(0, {"doctor"}));
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.errors(), ElementsAre(HasSubstr("Use srun --mpi=pmix")));
+  }
+  const Outcome outcome =
+      there(words("srun -N2 --mpi=pmix env SLURM_STEP_NUM_TASKS=3") + tessera(0, {"doctor"}));
+  EXPECT_THAT(outcome.errors(),
+              ElementsAre(HasSubstr("srun started 3 tasks, but MPI sees 2 ranks")));
+}
+
+TEST_F(Slurm, TheTemplatesRunAsTheyAre) {
+  json("generate classification --rows 500 -o rows.csv");
+  for (const char* name : {"slurm/one-run.sbatch", "slurm/long-run.sbatch"}) {
+    const Outcome outcome =
+        there({"env", "PATH=" + program_path("") + ":" + environment_value("PATH"), "sbatch",
+               source_file(name)});
+    await_empty_queue();
+    EXPECT_TRUE(fs::remove(scratch / "tree.h5"))
+        << outcome.err << read_file(scratch / "tessera.log");
+    fs::remove_all(scratch / "run");
+  }
+}
+
+TEST_F(Slurm, AStudyIsQueuedAndCollectedLater) {
+  scratch.write(
+      "job.toml",
+      tsetlin_job() + "[scale]\nrepeats = 1\n[slurm]\nranks-per-node = 2\nsbatch = '--hold'\n");
+  const Words study = tessera(0, words("scale job.toml --nodes 1,2 --epochs 1 --json"));
+  there(study);
+  EXPECT_EQ(there(study).text("/waiting/1"), "ranks-4-times-1-run-1");
+  EXPECT_EQ(there("squeue -h -o %D -S i").out, "1\n2\n");
+  there("scontrol release 1,2");
+  await_empty_queue();
+  const Outcome outcome = there(study + Words{"--collect"});
+  EXPECT_EQ(outcome.number("/points/1/ranks"), 4);
+  EXPECT_EQ(outcome.text("/digest"), json("run job.toml --epochs 1").text("/digest"));
+}
+
+}  // namespace
+}  // namespace tessera::test
