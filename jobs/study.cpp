@@ -215,7 +215,7 @@ void Study::tell_models(const std::vector<int>& predicted_ranks, Report& report)
     report.say(
         "predicted",
         fmt::format(
-            "{} ranks at size {}, not run: {:.3g} s, efficiency {:.2g}%; {} takes {:.0f}% of it",
+            "{} ranks at size {}, not run: {:.3g} s, efficiency {:.3g}%; {} takes {:.0f}% of it",
             ranks, first.size(), sum(times), 100 * speed_up / more, bottleneck,
             100 * *longest / sum(times)));
   }

@@ -28,10 +28,10 @@ MPI_Op operation_of(Reduction reduction) {
 
 // Starts a non-blocking call with `start(request)` and waits for it.
 template <class Start>
-void run(Cluster& cluster, const char* doing, const Start& start) {
+void run(Cluster& cluster, const char* doing, const Start& start, std::size_t bytes = 0) {
   MPI_Request request = MPI_REQUEST_NULL;
   check_mpi(start(&request), doing);
-  cluster.wait_until([&] { return completed(request); });
+  cluster.wait_until([&] { return completed(request); }, bytes);
 }
 
 // MPI counts in an int, so a long array goes in pieces.
@@ -40,9 +40,12 @@ void run_in_pieces(Cluster& cluster, const Array& values, const char* doing, con
   constexpr std::size_t piece = std::size_t{1} << 27;
   for (std::size_t first = 0; cluster.size() > 1 && first < values.size(); first += piece) {
     const int count = static_cast<int>(std::min(piece, values.size() - first));
-    run(cluster, doing, [&](MPI_Request* request) {
-      return start(values.bytes.data + first * values.width, count, request);
-    });
+    run(
+        cluster, doing,
+        [&](MPI_Request* request) {
+          return start(values.bytes.data + first * values.width, count, request);
+        },
+        count * values.width);
   }
 }
 
@@ -110,10 +113,10 @@ void Cluster::check_wait(double waited) {
                   rank(), format_duration(deadline_)));
 }
 
-void Cluster::wait_until(const std::function<bool()>& ready) {
+void Cluster::wait_until(const std::function<bool()>& ready, std::size_t bytes) {
   for (const Stopwatch waited; !ready();) {
     check_wait(waited.seconds());
-    if (waited.seconds() > 5e-3) {
+    if (waited.seconds() > 5e-3 + 2e-8 * static_cast<double>(bytes)) {
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     } else {
       std::this_thread::yield();
@@ -148,11 +151,14 @@ void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
     return static_cast<void>(std::copy_n(all.bytes.data, own.bytes.size, own.bytes.data));
   count_sent(all.bytes.size - own.bytes.size);
   if (all.size() > INT_MAX) throw Error("the ranks have more than 2^31 values to scatter at once");
-  run(*this, "reducing", [&](MPI_Request* request) {
-    return MPI_Ireduce_scatter_block(all.bytes.data, own.bytes.data, static_cast<int>(own.size()),
-                                     type_of(own), operation_of(reduction), link_->collectives,
-                                     request);
-  });
+  run(
+      *this, "reducing",
+      [&](MPI_Request* request) {
+        return MPI_Ireduce_scatter_block(all.bytes.data, own.bytes.data,
+                                         static_cast<int>(own.size()), type_of(own),
+                                         operation_of(reduction), link_->collectives, request);
+      },
+      all.bytes.size);
 }
 
 void Cluster::broadcast(Array values, int root) {
@@ -183,10 +189,13 @@ std::vector<std::string> Cluster::all_gather(const std::string& text) {
   std::vector<int> starts(size());
   std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
   std::string all(total, '\0');
-  run(*this, "gathering", [&](MPI_Request* request) {
-    return MPI_Iallgatherv(text.data(), counts[rank()], MPI_CHAR, all.data(), counts.data(),
-                           starts.data(), MPI_CHAR, link_->collectives, request);
-  });
+  run(
+      *this, "gathering",
+      [&](MPI_Request* request) {
+        return MPI_Iallgatherv(text.data(), counts[rank()], MPI_CHAR, all.data(), counts.data(),
+                               starts.data(), MPI_CHAR, link_->collectives, request);
+      },
+      all.size());
   std::vector<std::string> texts(size());
   for (int other = 0; other < size(); ++other)
     texts[other] = all.substr(starts[other], counts[other]);

@@ -71,8 +71,9 @@ class Cluster {
   void set_deadline(double seconds);
   // Throws if another rank has failed, or if a wait of this length is past the deadline.
   void check_wait(double waited);
-  // Polls `ready` until it holds.
-  void wait_until(const std::function<bool()>& ready);
+  // Polls `ready` until it holds. MPI moves data only while it is polled, so the pauses begin later
+  // the more `bytes` are on their way.
+  void wait_until(const std::function<bool()>& ready, std::size_t bytes = 0);
 
   void barrier();
   void all_reduce(Array values, Reduction reduction);

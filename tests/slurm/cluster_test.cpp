@@ -23,14 +23,14 @@ class Slurm : public Learning {
                       "--mount-proc true"})
             .status != 0)
       GTEST_SKIP() << "it needs Slurm, iproute2, and root's right to make namespaces";
-    const Printed started = run_program(
-        {script, "start", state.folder(), "PartitionName=cancel Nodes=ALL PreemptMode=CANCEL"});
+    const Printed started = run_program({script, "start", state.folder(), "KillWait=10",
+                                         "PartitionName=cancel Nodes=ALL PreemptMode=CANCEL"});
     ASSERT_EQ(started.status, 0) << started.err;
   }
   void TearDown() override { run_program({script, "stop", state.folder()}); }
 
   Outcome there(const Words& command) {
-    return run(scratch, Words{script, "in", state.folder()} + command);
+    return run(scratch, Words{script, "in", state.folder(), "env", "-u", "OMPI_MCA_plm"} + command);
   }
   Outcome there(const std::string& line) { return there(words(line)); }
 
@@ -50,7 +50,7 @@ class Slurm : public Learning {
   void await(const std::function<bool()>& condition) {
     for (int tries = 0; !condition();
          ++tries, std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-      if (tries > 4000) throw Error("it did not come to that:\n" + log());
+      if (tries > 3000) throw Error("it did not come to that:\n" + log());
     }
   }
   void await_work() {
@@ -95,7 +95,7 @@ class Slurm : public Learning {
   Scratch state;
 };
 
-// The limit is a minute, and the job stops three seconds into each.
+// The limit is a minute, and the job stops four seconds into each.
 TEST_F(Slurm, SiviaOutlivesItsTimeLimit) {
   expect_unbroken_result(
       fmt::format("command = 'invert'\nproblem = '{}'\neps = 5e-6\noutput = 'p.h5'\n",
@@ -112,9 +112,9 @@ TEST_F(Slurm, TsetlinOutlivesPreemption) {
 }
 
 TEST_F(Slurm, ATreeUnderMpirunOutlivesAStop) {
-  json("generate classification --rows 200000 --features 8 --classes 3 --noise 0.3 -o rows.csv");
+  json("generate classification --rows 100000 --features 8 --classes 3 --noise 0.3 -o rows.csv");
   expect_unbroken_result(
-      "command = 'train tree'\ndata = 'rows.csv'\nmax-depth = 40\nmemory = '4M'\n",
+      "command = 'train tree'\ndata = 'rows.csv'\nmax-depth = 14\nmemory = '4M'\n",
       " --launcher mpirun",
       [&](const std::string& job) { there("scancel --batch --signal USR1 " + job); });
   EXPECT_THAT(log(), HasSubstr("JOB REQUEUE"));
@@ -132,7 +132,7 @@ TEST_F(Slurm, AFailedRankIsRetriedUntilThatBringsNothing) {
   write_endless_job();
   submit(" --retries 1");
   for (std::size_t attempt = 0; attempt < 2; ++attempt) {
-    await([&] { return times_logged("after 2 s") > attempt; });
+    await([&] { return times_logged("tessera: after 2") > attempt; });
     kill_root();
   }
   await_empty_queue();
