@@ -24,7 +24,7 @@ std::uint32_t fletcher32(std::span<const unsigned char> bytes) {
 }  // namespace
 
 std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, std::size_t count,
-                                        std::size_t width) {
+                                        std::size_t width, int level) {
   std::vector<unsigned char> planes(count * width);
   for (std::size_t byte = 0; byte < width; ++byte) {
     unsigned char* plane = &planes[byte * count];
@@ -33,7 +33,7 @@ std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, s
   }
   uLongf size = compressBound(planes.size());
   std::vector<unsigned char> bytes(size);
-  if (compress2(bytes.data(), &size, planes.data(), planes.size(), deflate_level) != Z_OK)
+  if (compress2(bytes.data(), &size, planes.data(), planes.size(), level) != Z_OK)
     throw std::bad_alloc();
   bytes.resize(size);
   const std::uint32_t check = fletcher32(bytes);

@@ -12,6 +12,6 @@ inline constexpr int deflate_level = 1;
 
 // `values` are padded with zeros to `count`, and each takes `width` bytes.
 std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, std::size_t count,
-                                        std::size_t width);
+                                        std::size_t width, int level);
 
 }  // namespace tessera::store

@@ -77,6 +77,8 @@ class Writer {
   void add_table(const std::string& table, std::size_t columns, int bits);
   // With no columns, it has one dimension.
   void add_table(const std::string& table, std::size_t columns, Element element);
+  // For a table of noise, which is slow to compress and shrinks little.
+  void keep_uncompressed(const std::string& table);
   void append(const std::string& table, std::span<const std::uint64_t> rows);
   // The table's type must hold each value exactly.
   void append_reals(const std::string& table, std::span<const double> rows);

@@ -24,6 +24,7 @@ struct Writer::Table {
   hsize_t chunk_rows = 0;
   hsize_t rows = 0;
   std::vector<std::uint64_t> held = {};
+  int level = deflate_level;
 
   [[nodiscard]] std::size_t chunk_size() const { return chunk_rows * columns; }
 
@@ -99,6 +100,8 @@ void Writer::add_table(const std::string& table, std::size_t columns, Element el
                                     element, H5Tget_size(type), columns, chunk[0]});
 }
 
+void Writer::keep_uncompressed(const std::string& table) { tables_.at(table)->level = 0; }
+
 void Writer::append_reals(const std::string& table, std::span<const double> rows) {
   const Element element = tables_.at(table)->element;
   std::vector<std::uint64_t> bits(rows.size());
@@ -129,7 +132,7 @@ void Writer::flush(Table& table) {
   };
   std::vector<std::vector<unsigned char>> chunks((table.held.size() + size - 1) / size);
   parallel_for(threads_, chunks.size(), [&](std::size_t chunk) {
-    chunks[chunk] = encode_chunk(values(chunk), size, table.width);
+    chunks[chunk] = encode_chunk(values(chunk), size, table.width, table.level);
   });
   for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk)
     table.add_chunk(*file_, chunks[chunk], values(chunk).size() / table.columns);

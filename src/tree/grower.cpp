@@ -70,11 +70,14 @@ std::size_t Grower::slots_that_fit() const {
   if (settings_.streaming)
     bytes += 2 * features_.size() * sketches_.classes *
              (sketches_.capacity * sizeof(kernel::Centroid) + sizeof(int));
-  std::array<std::uint64_t, 1> memory{context_.memory()};
+  // A group is searched in one step, and a stop waits for that. Where a pass over the rows means
+  // reading them back, fewer groups matter more.
+  const bool is_large = device_.gpu || rows_.spilled_bytes() > 0;
+  std::array<std::uint64_t, 2> memory{context_.memory(),
+                                      std::uint64_t{is_large ? 2048U : 256U} << 20U};
   context_.cluster().all_reduce(host_view(memory), Reduction::min);
   const std::size_t room = memory[0] / 8 * 3;
-  if (room / bytes >= 2)
-    return std::max<std::size_t>(std::min(room, std::size_t{1} << 31U) / bytes, 2);
+  if (room / bytes >= 2) return std::max<std::size_t>(std::min(room, memory[1]) / bytes, 2);
   throw InputError(fmt::format(
       "the histograms need --memory {:.0f}M, and {} is allowed; raise that, or lower --{}",
       std::ceil(static_cast<double>(bytes) * 16 / 3 / (1 << 20) + 0.01),

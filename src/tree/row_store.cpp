@@ -30,7 +30,8 @@ RowStore::RowStore(const kernels::Device& device, kernel::Backend& backend, cons
       binning_(binning),
       form_(form),
       width_(binning.features().size()),
-      chunk_bytes_(std::min<std::size_t>(memory / 16, 64 << 20)),
+      chunk_bytes_(std::min<std::size_t>(
+          memory / 16, form == Form::unbinned && !device.gpu ? 8 << 20 : 64 << 20)),
       room_(memory / 2 - 2 * chunk_bytes_),
       rows_left_(rows),
       scratch_(std::move(scratch)) {}

@@ -93,6 +93,7 @@ Machine read_machine(const store::Reader& file, const std::string& path) {
 void add_state_tables(store::Writer& file, const std::string& prefix, const kernel::Shape& shape) {
   file.add_table(prefix + "actions", shape.words, store::Element::uint64);
   file.add_table(prefix + "counters", shape.words, store::Element::uint64);
+  file.keep_uncompressed(prefix + "counters");
   file.add_table(prefix + "weights", 1, store::Element::uint16);
 }
 
