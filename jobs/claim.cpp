@@ -89,6 +89,12 @@ void Claim::require_free(const fs::path& folder) {
   if (const std::string other = holder(folder); !other.empty()) throw in_use(folder, other);
 }
 
+void Claim::evict(const fs::path& folder, const std::string& job) {
+  if (!text_of(folder / "claim").starts_with("Slurm job " + job + ",")) return;
+  fs::remove(folder / "claim");
+  std::this_thread::sleep_for(4s);
+}
+
 Claim::Claim(fs::path folder)
     : folder_(std::move(folder)), made_folder_(!fs::exists(folder_)), file_(nullptr, std::fclose) {
   try {

@@ -28,6 +28,8 @@ class Claim {
   // The job that has the folder, in words; empty if none does. It may watch for some seconds.
   static std::string holder(const std::filesystem::path& folder);
   static void require_free(const std::filesystem::path& folder);
+  // If the claim is that Slurm job's, deletes it, and gives its holder time to notice.
+  static void evict(const std::filesystem::path& folder, const std::string& job);
   // What a holder published last; null if nothing.
   static Json news(const std::filesystem::path& folder);
 

@@ -82,13 +82,27 @@ std::optional<Vector> fit(const std::vector<Setting>& settings, const Vector& se
 
 }  // namespace
 
-PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& seconds)
+PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& seconds,
+                       bool depends_on_work)
     : weights_(term_names.size()) {
+  // Where the work follows the ranks, the two cannot be told apart, and the ranks stand for both.
+  const auto is_steady = [&](const auto& value) {
+    return std::ranges::all_of(settings, [&](const Setting& one) {
+      return std::abs(value(one) / value(settings[0]) - 1) < 0.05;
+    });
+  };
+  const unsigned barred =
+      (!depends_on_work || is_steady([](const Setting& one) { return terms_of(one)[1]; }) ? 2U
+                                                                                          : 0U) |
+      (!depends_on_work || is_steady([](const Setting& one) { return one.work / one.ranks; }) ? 4U
+                                                                                              : 0U);
   weights_[0] = seconds[0];
   double least = INFINITY;
   for (unsigned chosen = 1; chosen < 1U << term_names.size(); ++chosen) {
     const std::optional<Vector> whole = fit(settings, seconds, chosen, settings.size());
-    if (std::popcount(chosen) > 3 || !whole || std::ranges::min(*whole) < 0) continue;
+    if ((chosen & barred) != 0 || std::popcount(chosen) > 3 || !whole ||
+        std::ranges::min(*whole) < 0)
+      continue;
     double squares = 0;
     for (std::size_t i = 0; i < settings.size(); ++i) {
       const std::optional<Vector> weights = fit(settings, seconds, chosen, i);
@@ -116,26 +130,23 @@ Regression::Regression(const std::vector<Vector>& phases, const Vector& totals) 
   for (const Vector& phase : phases) shares.push_back(dot(phase, spread) / variance);
   constant = totals[0] - spread[0];
   std::vector<Vector> columns{Vector(totals.size(), 1)};
-  while (columns.size() + 1 < totals.size()) {
-    Vector best;
-    std::size_t chosen = 0;
-    double explained = r2 + 1e-3;
-    for (std::size_t phase = 0; phase < phases.size(); ++phase) {
-      std::vector<Vector> tried = columns;
-      tried.push_back(phases[phase]);
-      Vector residuals = totals;
-      const std::optional<Vector> weights = least_squares(tried, residuals);
-      if (!weights || 1 - dot(residuals, residuals) / variance <= explained) continue;
-      explained = 1 - dot(residuals, residuals) / variance;
-      best = *weights;
-      chosen = phase;
+  std::vector<std::size_t> order(phases.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t phase) { return std::abs(shares[phase]); });
+  for (const std::size_t phase : order) {
+    if (columns.size() + 1 >= totals.size()) break;
+    columns.push_back(phases[phase]);
+    Vector residuals = totals;
+    const std::optional<Vector> weights = least_squares(columns, residuals);
+    if (!weights || 1 - dot(residuals, residuals) / variance <= r2 + 1e-3) {
+      columns.pop_back();
+      continue;
     }
-    if (best.empty()) break;
-    r2 = explained;
-    columns.push_back(phases[chosen]);
-    terms.emplace_back(chosen, 0);
-    constant = best[0];
-    for (std::size_t i = 0; i < terms.size(); ++i) terms[i].second = best[i + 1];
+    r2 = 1 - dot(residuals, residuals) / variance;
+    terms.emplace_back(phase, 0);
+    constant = weights->front();
+    for (std::size_t i = 0; i < terms.size(); ++i) terms[i].second = (*weights)[i + 1];
   }
 }
 

@@ -20,7 +20,8 @@ class PhaseModel {
  public:
   static constexpr std::array term_names{"", "work / ranks", "work", "log2 ranks", "(ranks - 1)"};
 
-  PhaseModel(const std::vector<Setting>& settings, const std::vector<double>& seconds);
+  PhaseModel(const std::vector<Setting>& settings, const std::vector<double>& seconds,
+             bool depends_on_work);
 
   [[nodiscard]] double operator()(const Setting& setting) const;
   [[nodiscard]] const std::vector<double>& weights() const { return weights_; }
@@ -29,8 +30,8 @@ class PhaseModel {
   std::vector<double> weights_;
 };
 
-// The total as a constant and a multiple of each of some phases, which join one by one while they
-// explain more and there are runs to spare.
+// The total as a constant and a multiple of each of some phases, which join in order of their
+// shares if they explain more and there are runs to spare.
 struct Regression {
   // `phases` has each phase's seconds in every run.
   Regression(const std::vector<std::vector<double>>& phases, const std::vector<double>& totals);

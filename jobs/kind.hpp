@@ -17,6 +17,7 @@ struct Scaling {
   };
 
   std::vector<std::string> phases;  // keys of `seconds` that do not overlap
+  std::string grows;                // in words
   // Gives the job about `factor` times its work.
   void (*enlarge)(Options& options, int factor) = nullptr;
   Work (*work)(const Json& result) = nullptr;

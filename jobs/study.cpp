@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -18,7 +19,7 @@ double median(const std::vector<double>& sorted) {
 }  // namespace
 
 Study::Study(const Scaling& scaling, bool is_weak, const std::vector<Run>& runs)
-    : phases_(scaling.phases), is_weak_(is_weak) {
+    : phases_(scaling.phases), grows_(scaling.grows), is_weak_(is_weak) {
   phases_.insert(phases_.begin(), "start");
   phases_.emplace_back("other");
   const double unit = scaling.work(runs[0].result).amount;
@@ -90,9 +91,25 @@ void Study::tell_table(Report& report) const {
   }
 }
 
+void Study::tell_growth(Report& report) const {
+  const int first = points_[0].runs[0].factor;
+  if (points_.back().runs[0].factor != first) report.say("work", "what grows is " + grows_);
+  const bool as_asked = std::ranges::all_of(points_, [&](const Point& point) {
+    return std::abs(std::log(point.setting.work * first / point.runs[0].factor)) < 0.25;
+  });
+  report.values["work_as_asked"] = as_asked;
+  if (!as_asked)
+    report.say("warning",
+               "the work did not grow as asked. Speed-up and efficiency compare work a second, "
+               "which favours larger "
+               "runs, and weak predictions are for work that does follow the ranks");
+}
+
 void Study::tell_digests(bool may_differ, Report& report) const {
   std::map<int, std::set<std::string>> digests;
+  std::size_t runs = 0;
   for (const Point& point : points_) {
+    runs += point.runs.size();
     for (const Run& run : point.runs) digests[run.factor].insert(run.result.at("digest").dump());
   }
   const bool agree =
@@ -100,7 +117,8 @@ void Study::tell_digests(bool may_differ, Report& report) const {
   const bool is_one = agree && digests.size() == 1;
   report.values["digests_agree"] = agree;
   report.values["digest"] = is_one ? points_[0].runs[0].result.at("digest") : Json();
-  report.say("digest", is_one       ? report.values["digest"].get<std::string>() + " in all runs"
+  report.say("digest", runs == digests.size() ? "not compared, as no two runs did the same work"
+                       : is_one     ? report.values["digest"].get<std::string>() + " in all runs"
                        : agree      ? "one for all runs of each amount of work"
                        : may_differ ? "they differ, as this job's may"
                                     : "THEY DIFFER between runs of one job; the sheet has each");
@@ -147,7 +165,7 @@ std::vector<PhaseModel> Study::models(std::size_t left_out) const {
       settings.push_back(points_[i].setting);
       times.push_back(median(seconds(points_[i], phase)));
     }
-    found.emplace_back(settings, times);
+    found.emplace_back(settings, times, phase != "start");
   }
   return found;
 }
@@ -226,6 +244,7 @@ Report Study::report(const std::vector<int>& predicted_ranks, bool may_differ) c
                  {"device", points_[0].runs[0].result.at("device")}},
                 {}};
   tell_table(report);
+  tell_growth(report);
   tell_digests(may_differ, report);
   tell_regression(report);
   tell_models(predicted_ranks, report);

@@ -40,11 +40,13 @@ class Study {
   [[nodiscard]] std::vector<double> seconds(const Point& point, const std::string& phase) const;
   [[nodiscard]] std::vector<PhaseModel> models(std::size_t left_out) const;
   void tell_table(Report& report) const;
+  void tell_growth(Report& report) const;
   void tell_digests(bool may_differ, Report& report) const;
   void tell_regression(Report& report) const;
   void tell_models(const std::vector<int>& predicted_ranks, Report& report) const;
 
   std::vector<std::string> phases_;  // the last is "other"
+  std::string grows_;
   bool is_weak_;
   std::vector<Point> points_;
 };

@@ -8,7 +8,6 @@
 #include <numeric>
 #include <thread>
 
-#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "mpi/launch.hpp"
 #include "mpi/link.hpp"
@@ -106,7 +105,9 @@ std::string Cluster::library_version() {
 
 void Cluster::check_wait(double waited) {
   if (link_) link_->watch();
-  if (waited < deadline_) return;
+  // A scheduler may suspend all ranks, and that time is nobody's fault.
+  if (since_check_.lap() > 5) since_waking_.lap();
+  if (std::min(waited, since_waking_.seconds()) < deadline_) return;
   throw Error(
       fmt::format("rank {} waited {} for the others: one has hung, or needs a longer "
                   "--rank-timeout",

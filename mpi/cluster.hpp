@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/stopwatch.hpp"
 #include "core/view.hpp"
 
 namespace tessera {
@@ -98,6 +99,7 @@ class Cluster {
   std::unique_ptr<Link> link_;
   std::vector<int> neighbours_{0};
   double deadline_ = 600;
+  Stopwatch since_check_, since_waking_;
   std::uint64_t bytes_sent_ = 0;
 };
 

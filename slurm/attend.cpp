@@ -36,8 +36,12 @@ struct Ledger {
                ? found
                : Ledger();
   }
-  void write(const fs::path& path) const {
-    std::ofstream(path) << fmt::format("{} {} {} {}\n", job, successor, progress, idle);
+  // Returns whether it could.
+  bool write(const fs::path& path) const {
+    const fs::path draft = path.string() + ".partial";
+    return std::ofstream(draft) << fmt::format("{} {} {} {}\n", job, successor, progress, idle)
+                                << std::flush &&
+           std::rename(draft.c_str(), path.c_str()) == 0;
   }
 };
 
@@ -50,18 +54,20 @@ class Attendant {
     const Ledger before = Ledger::read(folder_ / "attempts");
     const bool goes_on = before.successor == job_ || (before.job == job_ && first_.restarts > 0);
     if (const auto last = before.successor == job_ ? standing_of(before.job) : std::nullopt;
-        last && last->state == "CANCELLED" && !last->preempted)
+        last && last->state == "CANCELLED")
       return end(Status::failed, fmt::format("job {} was cancelled", before.job));
+    attendance_.free_folder(goes_on ? before.job : "");
     ledger_ = {job_, "0", attendance_.progress(), 0};
     if (goes_on)
       ledger_ = {job_, "0", std::max(ledger_.progress, before.progress),
                  ledger_.progress > before.progress ? 0 : before.idle + 1};
     if (ledger_.idle > options_.integer("retries")) return give_up(ledger_.idle);
 
-    fs::create_directories(folder_);
+    std::error_code left_to_the_job;
+    fs::create_directories(folder_, left_to_the_job);
     // Without requeueing, only a job that waits already can follow a failed node.
     if (!first_.may_requeue) chain();
-    ledger_.write(folder_ / "attempts");
+    counts_attempts_ = ledger_.write(folder_ / "attempts");
     attendance_.tell(fmt::format("job {} {}", job_, goes_on ? "goes on" : "starts"));
     try {
       return decide(launch());
@@ -113,6 +119,8 @@ class Attendant {
       waited.lap();
     }
     int status = launcher.status(false).value_or(1);
+    // srun may exit with 0 when it loses a node.
+    if (status == 0 && !attendance_.is_finished()) status = 1;
     if (int left = 0; std::ifstream(status_file) >> left) status = left;
     fs::remove(status_file);
     return status;
@@ -124,18 +132,24 @@ class Attendant {
       return end(Status::bad_input, "the input must be put right");
     const Standing now = standing();
     if (now.restarts > first_.restarts) return go_on("Slurm has requeued the job");
-    if (now.state != "RUNNING" && !now.preempted && !now.timed_out && now.state != "NODE_FAIL")
+    if (now.state != "RUNNING" && !now.preempted && !now.timed_out && !now.lost_node)
       return end(Status::failed, "the job was cancelled");
     if (attendance_.progress() <= ledger_.progress) {
       if (is_late_ || now.timed_out)
         return end(
             Status::failed,
             "a whole allocation brought no progress; ask for more time, or a shorter --warning");
+      if (!counts_attempts_)
+        return end(Status::failed,
+                   "there was no progress, and " + folder_.string() + " cannot be written");
       if (ledger_.idle >= options_.integer("retries")) return give_up(ledger_.idle + 1);
     }
     if (status != static_cast<int>(Status::stopped))
       attendance_.tell(fmt::format("the launch ended with status {}", status));
-    if (first_.may_requeue) {
+    // While a preempted job winds up, Slurm does not show whether it was cancelled as well. A
+    // successor will see that.
+    if (now.preempted && now.state != "RUNNING" && ledger_.successor == "0") chain();
+    if (first_.may_requeue && ledger_.successor == "0") {
       const std::string refusal = requeue(job_);
       if (refusal.empty()) return go_on("the job is requeued");
       attendance_.tell(refusal);
@@ -144,6 +158,9 @@ class Attendant {
     ledger_.write(folder_ / "attempts");
     if (ledger_.successor == "0")
       return end(Status::failed, "the job can be neither requeued nor followed by another");
+    if (const auto next = standing_of(ledger_.successor); !next || !next->is_queued())
+      return end(Status::failed,
+                 fmt::format("job {}, which was to follow, was cancelled", ledger_.successor));
     return go_on("the job goes on as job " + ledger_.successor);
   }
 
@@ -178,7 +195,7 @@ class Attendant {
   Standing first_ = standing();
   Stopwatch running_;
   Ledger ledger_;
-  bool is_late_ = false;
+  bool is_late_ = false, counts_attempts_ = false;
 };
 
 }  // namespace

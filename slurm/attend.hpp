@@ -15,8 +15,12 @@ std::vector<Option> patience_options();
 std::vector<Option> attend_options();
 
 struct Attendance {
-  const std::atomic<bool>& stop;     // set by a signal to the batch script
-  std::function<double()> progress;  // that the newest checkpoint keeps
+  const std::atomic<bool>& stop;      // set by a signal to the batch script
+  std::function<double()> progress;   // that the newest checkpoint keeps
+  std::function<bool()> is_finished;  // by that checkpoint
+  // Takes the folder from what is left of an earlier job, if one is named. Throws InputError if any
+  // other has it.
+  std::function<void(const std::string& job)> free_folder;
   std::function<void(const std::string&)> tell;
 };
 

@@ -23,7 +23,18 @@ std::optional<Standing> standing_of(const std::string& job) {
                   fields[2] != "0",
                   static_cast<int>(parse_integer(fields[3]).value_or(0)),
                   fields[4].find_first_of("0123456789") != std::string::npos,
-                  fields[5] == "TimeLimit"};
+                  fields[5] == "TimeLimit",
+                  fields[0] == "NODE_FAIL" || fields[5] == "NodeDown"};
+}
+
+std::string job_with(const std::string& script) {
+  for (const std::string& line :
+       split(run_program({"squeue", "--noheader", "--me", "--states=PD,R,S", "--format=%i %o"}).out,
+             '\n')) {
+    const std::size_t space = line.find(' ');
+    if (line.substr(space + 1) == script) return line.substr(0, space);
+  }
+  return {};
 }
 
 std::string submit(const std::string& script, const std::vector<std::string>& flags) {

@@ -12,13 +12,16 @@ struct Standing {
   std::optional<double> seconds_left;
   bool may_requeue = false;
   int restarts = 0;
-  bool preempted = false, timed_out = false;
+  bool preempted = false, timed_out = false, lost_node = false;
 
   [[nodiscard]] bool is_queued() const;
 };
 
 // Nothing if Slurm has forgotten the job. Throws Error if it does not answer.
 std::optional<Standing> standing_of(const std::string& job);
+
+// The number of a job of this user's that waits or runs with that script; empty if there is none.
+std::string job_with(const std::string& script);
 
 // Returns the job's number. Throws InputError with Slurm's reason.
 std::string submit(const std::string& script, const std::vector<std::string>& flags = {});

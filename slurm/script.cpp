@@ -30,8 +30,8 @@ std::string directive(const std::string& start, const std::string& value = {}) {
 }
 
 std::string further_directive(const std::string& typed) {
-  if (!typed.starts_with('-'))
-    throw InputError("--sbatch takes one of sbatch's options, such as --qos=long, not " +
+  if (!typed.starts_with('-') || typed.find(" --") != std::string::npos)
+    throw InputError("--sbatch takes one of sbatch's options at a time, such as --qos=long, not " +
                      quoted_text(typed));
   const std::size_t value = std::min(typed.find_first_of("= "), typed.size() - 1) + 1;
   return directive(typed.substr(0, value), typed.substr(value));
@@ -42,6 +42,8 @@ std::string resources(const Batch& batch, const Options& options) {
     throw InputError("--time must be minutes, H:MM:SS or D-HH:MM:SS, not " +
                      quoted_text(options.text("time")));
   const auto number = [&](const char* name) { return std::to_string(options.integer(name)); };
+  if (options.has("gpu-type") && !options.has("gpus-per-node"))
+    throw InputError("--gpu-type needs --gpus-per-node");
   std::string lines;
   const bool per_node =
       batch.ranks == 0 || options.has("ranks-per-node") || options.has("gpus-per-node");
@@ -54,7 +56,10 @@ std::string resources(const Batch& batch, const Options& options) {
                                                    : number("nodes"));
     if (batch.ranks % each == 0) lines += directive("--ntasks-per-node=", std::to_string(each));
   }
-  if (options.has("gpus-per-node")) lines += directive("--gres=gpu:", number("gpus-per-node"));
+  if (options.has("gpus-per-node"))
+    lines += directive("--gres=",
+                       "gpu:" + (options.has("gpu-type") ? options.text("gpu-type") + ":" : "") +
+                           number("gpus-per-node"));
   if (options.has("cpus-per-rank")) lines += directive("--cpus-per-task=", number("cpus-per-rank"));
   if (options.has("mem")) {
     if (options.integer("mem") < 1 << 20) throw InputError("--mem needs a unit, as in 64G");
@@ -70,8 +75,9 @@ std::string resources(const Batch& batch, const Options& options) {
 
 std::string surroundings(const Options& options) {
   std::string lines;
-  if (options.has("modules"))
-    lines += "module load " + shell_line(options.texts("modules")) + " || exit\n";
+  Words modules = split(replaced(join(options.texts("modules"), " "), ",", " "), ' ');
+  std::erase(modules, "");
+  if (!modules.empty()) lines += "module load " + shell_line(modules) + " || exit\n";
   for (const std::string& setting : options.texts("env")) {
     const std::string name = setting.substr(0, setting.find('='));
     const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
@@ -100,6 +106,7 @@ std::vector<Option> script_options() {
   std::vector<Option> options{
       {"nodes", count, "N", "to run on", "1"},
       {"gpus-per-node", count, "N", "on each node"},
+      {"gpu-type", text, "NAME", "of those, such as a100"},
       {"ranks-per-node", count, "N", "on each node (default: one for each GPU, or 1)"},
       {"cpus-per-rank", count, "N", "for each rank's threads"},
       {"mem", size, "SIZE", "memory of each node, such as 64G"},

@@ -107,7 +107,10 @@ class JobFile {
         return other.empty() ? "it belongs above the first section"
                              : "it belongs under [" + other + "]";
     }
-    return fmt::format("did you mean '{}'?", nearest(name, names_of(sections_.at(section))));
+    return fmt::format("did you mean '{}'?{}", nearest(name, names_of(sections_.at(section))),
+                       section == "slurm"
+                           ? " Slurm's other options go in a list, as in sbatch = [\"--qos=long\"]"
+                           : "");
   }
 
   [[nodiscard]] std::string typed(const Option& option, const toml::node& node) const {
@@ -177,9 +180,16 @@ Command with_job_file(const std::string& name, const fs::path& path) {
     command.groups.push_back(std::move(group));
   }
   command.runs_job = use.run == nullptr && file.command->runs_job;
-  command.run = [use, inner = file.command, path](const Frontend& frontend,
-                                                  const Options& options) {
+  command.run = [use, inner = file.command, path, presets = command.presets](
+                    const Frontend& frontend, Options options) {
+    // Either of these as a flag replaces the other in the file.
+    for (const auto& [one, other] : {std::pair{"ranks", "nodes"}, {"nodes", "ranks"}}) {
+      if (options.has(one) && !presets.contains(one))
+        options.clear(presets.contains(other) ? other : "");
+    }
     const Options own = options.only(inner->defaults().declared());
+    if (std::error_code absent; fs::equivalent(own.text_or("output"), path, absent))
+      throw InputError("the output would replace the job file; choose another path");
     for (const Option& option : own.declared()) {
       if (option.positional && !option.value_name.starts_with('[') && !own.has(option.name))
         throw InputError(

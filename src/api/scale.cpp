@@ -39,6 +39,14 @@ const JobKind& scalable(const Command& command) {
   return *kind;
 }
 
+std::vector<Option> queue_options() {
+  std::vector<Option> options = slurm::script_options();
+  std::erase_if(options, [](const Option& option) {
+    return std::set<std::string>{"nodes", "log", "warning", "retries"}.contains(option.name);
+  });
+  return options;
+}
+
 class Scaler {
  public:
   Scaler(const Frontend& frontend, const Command& command, const Options& options)
@@ -55,6 +63,7 @@ class Scaler {
       throw InputError("give either --ranks or --nodes, as in --ranks 1,2,4,8");
     if (options.flag("estimate")) throw InputError("--estimate is a trial, and cannot be scaled");
     ranks_ = counts_in(options, options.has("ranks") ? "ranks" : "nodes");
+    if (options.has("nodes")) options_.set("ranks-per-node", std::to_string(ranks_per_node()));
     for (int& count : ranks_) count *= options.has("nodes") ? ranks_per_node() : 1;
     const auto is_odd = [&](int count) { return count % ranks_[0] != 0; };
     if (options.flag("weak") && std::ranges::any_of(ranks_, is_odd))
@@ -79,7 +88,7 @@ class Scaler {
             run.result = Json::parse(read_file(stem + ".json"));
             runs_.push_back(std::move(run));
             fs::remove(stem + ".h5");
-          } else {
+          } else if (fs::exists(stem + ".job")) {
             (waits ? waiting : failed).push_back(fs::path(stem).filename());
           }
         }
@@ -125,7 +134,12 @@ class Scaler {
     require_input_files(own);
     Json plan{{"job", make_record(frontend_.cluster, kind_.command, own)},
               {"runs", job_.only(Context::options()).to_json()}};
-    plan["runs"]["ranks-per-node"] = is_queued_ ? ranks_per_node() : 0;
+    plan["runs"]["tessera"] = TESSERA_VERSION;
+    plan["runs"]["queued"] = is_queued_;
+    const Json given = options_.only(queue_options()).to_json();
+    for (const auto& [name, value] : given.items()) {
+      if (name != "time" && name != "account" && name != "name") plan["runs"][name] = value;
+    }
     const fs::path path = folder_ / "study.json";
     if (!fs::exists(path)) {
       if (options_.flag("collect"))
@@ -137,8 +151,10 @@ class Scaler {
     const Json stored = Json::parse(read_file(path), nullptr, false);
     const std::string differs =
         !stored.contains("job") || !stored.contains("runs") ? "its study.json is damaged"
-        : stored["runs"] != plan["runs"] ? "its runs had " + stored["runs"].dump()
-                                         : difference(plan["job"], stored["job"], own.declared());
+        : stored["runs"] != plan["runs"]
+            ? "its runs had another " +
+                  Json::diff(stored["runs"], plan["runs"])[0]["path"].get<std::string>().substr(1)
+            : difference(plan["job"], stored["job"], own.declared());
     if (!differs.empty())
       throw InputError(
           fmt::format("{} holds another study: {}. Delete it, or give another --folder",
@@ -190,6 +206,8 @@ class Scaler {
 
   Report report(const std::vector<std::string>& waiting, const std::vector<std::string>& failed) {
     Report report;
+    if (runs_.empty() && waiting.empty() && failed.empty())
+      throw InputError(folder_.string() + " holds no such runs to collect");
     if (!runs_.empty()) {
       std::ranges::stable_sort(
           runs_, {}, [](const Study::Run& run) { return std::pair(run.size, run.ranks); });
@@ -221,7 +239,7 @@ class Scaler {
   const Frontend& frontend_;
   const Command& command_;
   const JobKind& kind_;
-  const Options& options_;
+  Options options_;
   fs::path folder_;
   bool is_queued_;
   std::vector<int> predicted_, ranks_;
@@ -235,7 +253,7 @@ std::vector<Option> study_options() {
   using enum OptionType;
   return {{"ranks", text, "N,N,...", "the rank counts to run, under mpirun unless --submit"},
           {"nodes", text, "N,N,...", "or the node counts, as Slurm jobs"},
-          {"weak", flag, "", "let the work grow with the ranks"},
+          {"weak", flag, "", "let the work grow with the ranks: boxes, seeds or clauses, or rows"},
           {"sizes", text, "N,N,...", "run it all with these times the work", "1"},
           {"repeats", count, "N", "of each run", "3"},
           {"predict", text, "N,N,...", "rank counts to predict", "64,256,1024"},
@@ -246,19 +264,14 @@ std::vector<Option> study_options() {
 }
 
 JobFileUse scale_use() {
-  return {
-      "scale", "Time a job file on several rank counts, and model its cost",
-      "tessera scale job.toml --ranks 1,2,4,8",
-      [] {
-        std::vector<Option> queue = slurm::script_options();
-        std::erase_if(queue, [](const Option& option) {
-          return std::set<std::string>{"nodes", "log", "warning", "retries"}.contains(option.name);
-        });
-        return std::vector<OptionGroup>{{"Scale", study_options()}, {"Slurm", queue}};
-      },
-      [](const Frontend& frontend, const Command& command, const Options& options) {
-        return Scaler(frontend, command, options).run();
-      }};
+  return {"scale", "Time a job file on several rank counts, and model its cost",
+          "tessera scale job.toml --ranks 1,2,4,8",
+          [] {
+            return std::vector<OptionGroup>{{"Scale", study_options()}, {"Slurm", queue_options()}};
+          },
+          [](const Frontend& frontend, const Command& command, const Options& options) {
+            return Scaler(frontend, command, options).run();
+          }};
 }
 
 }  // namespace tessera

@@ -9,6 +9,7 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "jobs/checkpoints.hpp"
+#include "jobs/claim.hpp"
 #include "slurm/attend.hpp"
 #include "slurm/queue.hpp"
 #include "slurm/script.hpp"
@@ -54,9 +55,12 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
     require_new_output(own);
   }
   store::require_writable(batch.log);
-  for (const std::string& path : own.input_files()) {
-    if (std::error_code absent; fs::equivalent(path, batch.log, absent))
-      throw InputError("--log names an input; choose another path");
+  std::vector<std::string> taken = own.input_files();
+  taken.insert(taken.end(), {options.text("job-file"), own.text_or("output", ".")});
+  for (const std::string& path : taken) {
+    if (fs::weakly_canonical(fs::absolute(path)) == fs::weakly_canonical(batch.log))
+      throw InputError(fmt::format("the log {} names an input or the output; choose another --log",
+                                   batch.log.string()));
   }
   if (options.flag("dry-run")) {
     if (!frontend.write) return {{{"script", script}}, {}};
@@ -65,6 +69,8 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
   }
 
   const fs::path path = write_script(options, script);
+  if (const std::string job = slurm::job_with(path); !job.empty())
+    throw InputError(fmt::format("this job is queued already, as job {}; cancel that first", job));
   Report report;
   const auto say = [&](const std::string& name, const std::string& text) {
     report.values[name] = text;
@@ -82,12 +88,17 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
 }
 
 Report attend(const Frontend& frontend, const Options& options) {
-  const auto progress = [&] {
+  const fs::path folder = options.text("checkpoint");
+  const auto newest = [&] {
     try {
-      return newest_manifest(options.text("checkpoint")).settings.value("progress", 0.0);
+      return newest_manifest(folder);
     } catch (const InputError&) {
-      return 0.0;
+      return Manifest{0, {}, Json::object(), {}, {}, false, {}, {}};
     }
+  };
+  const auto free_folder = [&](const std::string& job) {
+    Claim::evict(folder, job);
+    Claim::require_free(folder);
   };
   const auto tell = [&](const std::string& text) {
     std::array<char, 32> now{};
@@ -95,7 +106,11 @@ Report attend(const Frontend& frontend, const Options& options) {
     std::strftime(now.data(), now.size(), "%F %T", std::localtime(&seconds));
     if (frontend.notify) frontend.notify(fmt::format("{}: {}", now.data(), text));
   };
-  return {Json::object(), {}, slurm::attend(options, {*frontend.supervision.stop, progress, tell})};
+  return {Json::object(),
+          {},
+          slurm::attend(options, {*frontend.supervision.stop,
+                                  [&] { return newest().settings.value("progress", 0.0); },
+                                  [&] { return newest().finished; }, free_folder, tell})};
 }
 
 }  // namespace

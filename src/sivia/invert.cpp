@@ -106,10 +106,12 @@ class InvertJob final : public Job {
   }
 
   [[nodiscard]] Progress progress() const override {
-    if (state_.phase == Phase::write) return {0, 0, "writing " + settings_.output.value_or("")};
     const double per_leaf = settings_.grid ? 1 : 2;
     double before = 0;
     for (const Round& round : state_.rounds) before += static_cast<double>(round.evaluated);
+    // Storing takes no more boxes than the search did.
+    if (state_.phase == Phase::write)
+      return {0, 0, "writing " + settings_.output.value_or(""), 2 * before + 2};
     const double done = before + per_leaf * static_cast<double>(settled_leaves_);
     if (state_.phase == Phase::pave) {
       const auto boxes = static_cast<double>(state_.best.leaves_if_cut_off()[state_.depth]);
@@ -267,9 +269,10 @@ JobKind invert_kind() {
           [](Context& /*context*/, const Options& options, bool /*reads_all*/) {
             static_cast<void>(Settings(options, problem_of(options)));
           },
-          {{"setup", "search", "store"}, enlarge, [](const Json& result) {
-             return Scaling::Work{result.at("boxes_evaluated")};
-           }}};
+          {{"setup", "search", "store"},
+           "the boxes, by a tighter goal",
+           enlarge,
+           [](const Json& result) { return Scaling::Work{result.at("boxes_evaluated")}; }}};
 }
 
 }  // namespace tessera::sivia

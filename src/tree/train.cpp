@@ -237,6 +237,7 @@ JobKind train_kind() {
           describe_result,
           check,
           {{"read", "bin", "compress", "merge", "split", "broadcast", "score"},
+           "the rows, by reading the files several times over",
            enlarge,
            [](const Json& result) { return Scaling::Work{result.at("rows").at("training")}; },
            [](const Options& options) { return Settings(options).streaming; }}};

@@ -183,17 +183,18 @@ Scaling::Work work_of(const Json& result) {
 }  // namespace
 
 JobKind train_kind() {
-  return {"train tsetlin",
-          "Train a Tsetlin machine: clauses that vote for a class or a value",
-          "tessera train tsetlin train.csv --test test.csv --label income --clauses 2000 -o tm.h5",
-          train_options,
-          [](Context& context, const Options& options) -> std::unique_ptr<Job> {
-            if (options.has("seeds")) return make_seeds_job(context, options);
-            return std::make_unique<TrainJob>(context, options);
-          },
-          describe,
-          check,
-          {{"setup", "train", "score", "store"}, enlarge, work_of}};
+  return {
+      "train tsetlin",
+      "Train a Tsetlin machine: clauses that vote for a class or a value",
+      "tessera train tsetlin train.csv --test test.csv --label income --clauses 2000 -o tm.h5",
+      train_options,
+      [](Context& context, const Options& options) -> std::unique_ptr<Job> {
+        if (options.has("seeds")) return make_seeds_job(context, options);
+        return std::make_unique<TrainJob>(context, options);
+      },
+      describe,
+      check,
+      {{"setup", "train", "score", "store"}, "the seeds, or else the clauses", enlarge, work_of}};
 }
 
 }  // namespace tessera::tsetlin

@@ -104,6 +104,8 @@ TEST_F(JobFiles, AreCheckedBeforeTheyAreQueued) {
       {"--env A;B=1", "NAME=VALUE"},
       {"--launcher rsh", "srun"},
       {"--mem 64", "unit"},
+      {"-o jobs/job.toml", "replace the job file"},
+      {"-o jobs/job.log", "or the output"},
       {"--log jobs/rows#1.csv", "names an input"}};
   for (const auto& [flags, cause] : mistakes) {
     const Outcome outcome = command("submit jobs/job.toml --dry-run " + flags);

@@ -10,7 +10,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const Scaling made_up{{"count", "merge"}, nullptr, [](const Json& result) {
+const Scaling made_up{{"count", "merge"}, "the rows", nullptr, [](const Json& result) {
                         return Scaling::Work{result.at("rows")};
                       }};
 
@@ -57,8 +57,16 @@ TEST(Study, OwnsUpToARunThatItsModelCannotForesee) {
 }
 
 TEST(Study, KnowsThatRanksBeyondThePartsAreIdle) {
-  const PhaseModel model({{1, 1, 10}, {1, 2, 10}, {1, 4, 10}}, {10, 5, 3});
+  const PhaseModel model({{1, 1, 10}, {1, 2, 10}, {1, 4, 10}}, {10, 5, 3}, true);
   EXPECT_NEAR(model({1, 1024, 10}), 1, 1e-9);
+}
+
+TEST(Study, SaysWhereTheWorkDidNotGrowAsAsked) {
+  std::vector runs{made_up_run(1, 1), made_up_run(2, 2)};
+  runs[1].size = 1;
+  EXPECT_TRUE(Study(made_up, true, runs).report({}, false).values["work_as_asked"]);
+  runs[1].result["rows"] = 64000;
+  EXPECT_FALSE(Study(made_up, true, runs).report({}, false).values["work_as_asked"]);
 }
 
 TEST(Study, FailsIfRunsOfOneJobDiffer) {

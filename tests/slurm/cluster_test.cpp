@@ -23,8 +23,10 @@ class Slurm : public Learning {
                       "--mount-proc true"})
             .status != 0)
       GTEST_SKIP() << "it needs Slurm, iproute2, and root's right to make namespaces";
-    const Printed started = run_program({script, "start", state.folder(), "KillWait=10",
-                                         "PartitionName=cancel Nodes=ALL PreemptMode=CANCEL"});
+    const Printed started =
+        run_program({script, "start", state.folder(), "KillWait=10",
+                     "PartitionName=grace Nodes=ALL PreemptMode=CANCEL GraceTime=30",
+                     "PartitionName=cancel Nodes=ALL PreemptMode=CANCEL"});
     ASSERT_EQ(started.status, 0) << started.err;
   }
   void TearDown() override { run_program({script, "stop", state.folder()}); }
@@ -128,6 +130,52 @@ TEST_F(Slurm, AChainOfJobsOutlivesAFailedNode) {
   EXPECT_EQ(there("squeue -h -t all -j 3 -o %T").out, "CANCELLED\n");
 }
 
+TEST_F(Slurm, AChainOutlivesANodeThatIsNotItsFirst) {
+  expect_unbroken_result(tsetlin_job(), " --chain", [&](const std::string&) {
+    there("scontrol update nodename=n2 state=down reason=test");
+  });
+  EXPECT_THAT(log(), HasSubstr("goes on as job 2"));
+}
+
+// Its daemon does not answer, so its rank lives on, and srun takes the step for done.
+TEST_F(Slurm, AJobTakesItsFolderFromARankOnALostNode) {
+  write_endless_job();
+  submit(" --chain");
+  await_work();
+  there("kill -STOP " + split(read_file(state / "n1.pid"), '\n')[0]);
+  there("scontrol update nodename=n1 state=down reason=test");
+  await([&] { return times_logged("resuming") > 0; });
+  EXPECT_THAT(log(), Not(HasSubstr("the job is done")));
+}
+
+TEST_F(Slurm, AJobThatIsCancelledInItsGraceTimeDoesNotGoOn) {
+  write_endless_job();
+  fs::permissions(scratch.write("srun", "#!/bin/sh\nsrun \"$@\"\ntouch saved\nsleep 99\n"),
+                  fs::perms::owner_all);
+  const Outcome outcome = there(tessera(0, {"submit", "job.toml", "--partition", "grace",
+                                            "--launcher", "./srun --mpi=pmix", "--json"}));
+  await_work();
+  there("sbatch -p urgent -N4 --exclusive --wrap true");
+  await([&] { return fs::exists(scratch / "saved"); });
+  there("scancel " + outcome.text("/job"));
+  await_empty_queue();
+  EXPECT_THAT(log(), AllOf(HasSubstr("job 1 was cancelled"), Not(HasSubstr("resuming"))));
+}
+
+TEST_F(Slurm, AFullDiskDoesNotGoOnForEver) {
+  write_endless_job();
+  fs::create_directory(scratch / "small");
+  there("mount -t tmpfs -o size=64k none small");
+  const std::string flags = " --checkpoint small/run --sbatch=--hold";
+  const std::string job = submit(flags);
+  EXPECT_THAT(there(tessera(0, words("submit job.toml --json --nodes 2" + flags))).errors(),
+              ElementsAre(HasSubstr("queued already")));
+  there("cp /dev/zero small/ballast");
+  there("scontrol release " + job);
+  await_empty_queue();
+  EXPECT_THAT(log(), HasSubstr("cannot be written"));
+}
+
 TEST_F(Slurm, AFailedRankIsRetriedUntilThatBringsNothing) {
   write_endless_job();
   submit(" --retries 1");
@@ -206,17 +254,16 @@ TEST_F(Slurm, TheTemplatesRunAsTheyAre) {
 }
 
 TEST_F(Slurm, AStudyIsQueuedAndCollectedLater) {
-  scratch.write(
-      "job.toml",
-      tsetlin_job() + "[scale]\nrepeats = 1\n[slurm]\nranks-per-node = 2\nsbatch = '--hold'\n");
+  scratch.write("job.toml",
+                tsetlin_job() + "[scale]\nrepeats = 1\nranks = 9\n[slurm]\nsbatch = '--hold'\n");
   const Words study = tessera(0, words("scale job.toml --nodes 1,2 --epochs 1 --json"));
   there(study);
-  EXPECT_EQ(there(study).text("/waiting/1"), "ranks-4-times-1-run-1");
+  EXPECT_EQ(there(study).text("/waiting/1"), "ranks-2-times-1-run-1");
   EXPECT_EQ(there("squeue -h -o %D -S i").out, "1\n2\n");
   there("scontrol release 1,2");
   await_empty_queue();
   const Outcome outcome = there(study + Words{"--collect"});
-  EXPECT_EQ(outcome.number("/points/1/ranks"), 4);
+  EXPECT_EQ(outcome.number("/points/1/ranks"), 2);
   EXPECT_EQ(outcome.text("/digest"), json("run job.toml --epochs 1").text("/digest"));
 }
 
