@@ -100,6 +100,9 @@ Report info(const Frontend& frontend, const Options& options) {
   const std::filesystem::path path = options.text("file");
   if (std::filesystem::is_directory(path)) return describe_checkpoint(path);
   if (extension_of(path) == ".onnx") return describe_network(path);
+  if (extension_of(path) == ".mbx")
+    throw InputError(path.string() +
+                     " is a formula, not a file that Tessera wrote; give it to tessera invert");
   const std::string kind = store::kind_of_file(path);
   if (kind.empty() || kind == datasets::table_format.kind)
     return describe_table(frontend, path, options);

@@ -114,7 +114,7 @@ TEST_F(JobFiles, AreCheckedBeforeTheyAreQueued) {
   }
   const Outcome outcome =
       run(scratch, Words{"env", "PATH=/nowhere"} + tessera(0, {"submit", "jobs/job.toml"}));
-  EXPECT_THAT(outcome.errors(), ElementsAre(HasSubstr("cannot start sbatch")));
+  EXPECT_THAT(outcome.errors(), ElementsAre(HasSubstr("is it on the PATH?")));
 }
 
 // Each is checked as for a queue, with its public data stood in for.

@@ -38,7 +38,7 @@ TEST(BadInput, GivesOneMessageAndStatus2BeforeAnyWork) {
       {{"invert", ring, "--eps", "1e-300"}, "halvings"},
       {{"invert", ring, "--strategy", "grid"}, "needs --eps"},
       {{"invert", "absent.mbx"}, "cannot read absent.mbx"},
-      {{"invert", "own.mbx", "-o", "own.mbx"}, "would replace the job's input"},
+      {{"invert", "own.mbx", "-o", "own.mbx"}, "would replace an input"},
       {long_job + Words{"-o", "no/such/folder.h5"}, "cannot write no/such/folder.h5"},
       {long_job + Words{"-o", "."}, "it is a folder"},
       {long_job + Words{"--checkpoint", "typo.mbx"}, "--checkpoint"},

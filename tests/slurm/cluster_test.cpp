@@ -103,7 +103,7 @@ TEST_F(Slurm, SiviaOutlivesItsTimeLimit) {
       fmt::format("command = 'invert'\nproblem = '{}'\neps = 5e-6\noutput = 'p.h5'\n",
                   source_file("datasets/griewank.mbx")),
       " --time 1 --warning 56", [](const std::string&) {});
-  EXPECT_THAT(log(), AllOf(HasSubstr("the time limit is near"), HasSubstr("JOB REQUEUE")));
+  EXPECT_THAT(log(), AllOf(HasSubstr("the time limit is near"), HasSubstr("job 1 goes on")));
   EXPECT_TRUE(fs::exists(scratch / "p.h5"));
 }
 
@@ -119,7 +119,7 @@ TEST_F(Slurm, ATreeUnderMpirunOutlivesAStop) {
       "command = 'train tree'\ndata = 'rows.csv'\nmax-depth = 14\nmemory = '4M'\n",
       " --launcher mpirun",
       [&](const std::string& job) { there("scancel --batch --signal USR1 " + job); });
-  EXPECT_THAT(log(), HasSubstr("JOB REQUEUE"));
+  EXPECT_THAT(log(), HasSubstr("job 1 goes on"));
 }
 
 TEST_F(Slurm, AChainOfJobsOutlivesAFailedNode) {
