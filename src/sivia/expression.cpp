@@ -71,6 +71,16 @@ Enclosed ExpressionParser::number() {
   return *value;
 }
 
+int ExpressionParser::whole(const std::string& what, int least, int most) {
+  const Tokens::Token start = tokens_.peek();
+  const Enclosed value = number();
+  if (value.lo != value.hi || value.lo != std::floor(value.lo) || value.lo < least ||
+      value.lo > most)
+    throw tokens_.error(start, fmt::format("{} must be a whole number from {} to {}, not {:g}",
+                                           what, least, most, value.lo + 0.0));
+  return static_cast<int>(value.lo);
+}
+
 Enclosed ExpressionParser::end() {
   Tokens ahead = tokens_;
   const bool negative = ahead.accept("-");
@@ -152,8 +162,16 @@ Id ExpressionParser::primary() {
     tokens_.expect(")");
     return value;
   }
+  if (tokens_.at("[")) {
+    const Tokens::Token start = tokens_.peek();
+    const auto [lower, upper] = interval();
+    if (!std::isfinite(upper.hi - lower.lo))
+      throw tokens_.error(start, "an interval that stands for a number must be finite");
+    return formula_.constant({lower.lo, upper.hi});
+  }
   if (tokens_.peek().kind != Tokens::Kind::name) throw tokens_.expected("a number, a name or '('");
   const Tokens::Token name = tokens_.take();
+  if (const auto found = scope_.read ? scope_.read(name, *this) : std::nullopt) return *found;
   if (tokens_.at("(")) return call(name);
   if (const auto found = scope_.find(name.text)) return *found;
   if (lower_case(name.text) == "pi") return formula_.constant(pi, "pi");

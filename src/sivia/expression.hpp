@@ -26,20 +26,33 @@ struct Constraint {
   Limit upper{{infinity, infinity}};
 };
 
+class ExpressionParser;
+
 struct Scope {
   std::function<std::optional<Formula::Id>(const std::string& name)> find;
   std::string hint;  // what to do about an unknown name
+  // Asked first, if there is one. It also takes the indices or arguments that follow the name.
+  std::function<std::optional<Formula::Id>(const Tokens::Token& name, ExpressionParser&)> read =
+      nullptr;
 };
 
 class ExpressionParser {
  public:
-  ExpressionParser(Tokens& tokens, Formula& formula, Scope scope)
-      : tokens_(tokens), formula_(formula), scope_(std::move(scope)) {}
+  ExpressionParser(Tokens& tokens, Formula& formula, Scope scope, int nesting = 0)
+      : tokens_(tokens), formula_(formula), scope_(std::move(scope)), nesting_(nesting) {}
+
+  [[nodiscard]] Tokens& tokens() const { return tokens_; }
+  [[nodiscard]] Formula& formula() const { return formula_; }
+  [[nodiscard]] int nesting() const { return nesting_; }
+
+  Formula::Id expression() { return sum(); }
 
   // `f <= g`, a chain such as `1 <= f < 2`, or `f in [a, b]`.
   std::vector<Constraint> constraint();
   // An expression without variables.
   Enclosed number();
+  // `what` names it in the error for any other.
+  int whole(const std::string& what, int least, int most);
   // A number, or an infinity.
   Enclosed end();
   // `[a, b]`
@@ -57,7 +70,7 @@ class ExpressionParser {
   Tokens& tokens_;
   Formula& formula_;
   Scope scope_;
-  int nesting_ = 0;
+  int nesting_;
 };
 
 }  // namespace tessera::sivia

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
-
 #include "core/files.hpp"
 
 namespace tessera::sivia {
 namespace {
+
+constexpr int largest_index = 1000000000;
+constexpr int deepest_loop = 100;
 
 class Reader {
  public:
@@ -21,22 +21,16 @@ class Reader {
     if (tokens_.accept("constants")) {
       while (at_declaration()) read_constant();
     }
+    read_functions();
     tokens_.expect("variables");
     do {
       read_variable();
     } while (at_declaration());
-    refuse("function", "functions are not supported; write the expression out");
+    read_functions();
     file_.has_objective = tokens_.accept("minimize");
     while (file_.has_objective && !tokens_.at("constraints") && !at_end()) tokens_.take();
     tokens_.expect("constraints");
-    while (!tokens_.at("end") && !at_end()) {
-      refuse("for", "loops are not supported; write the constraints out");
-      for (const Constraint& constraint : parser_.constraint())
-        file_.constraints.push_back(constraint);
-      if (!tokens_.at("end")) tokens_.expect(";");
-    }
-    tokens_.expect("end");
-    tokens_.accept(";");
+    read_constraints(0);
     if (!at_end()) throw tokens_.expected("nothing after 'end'");
   }
 
@@ -44,45 +38,114 @@ class Reader {
   [[nodiscard]] bool at_end() const { return tokens_.peek().kind == Tokens::Kind::end; }
 
   [[nodiscard]] bool at_declaration() const {
-    const std::array keywords{"constants",   "variables", "function", "minimize",
-                              "constraints", "end",       "in",       "oo"};
-    return tokens_.peek().kind == Tokens::Kind::name &&
-           std::ranges::none_of(keywords, [&](const char* word) { return tokens_.at(word); });
-  }
-
-  void refuse(std::string_view word, const std::string& why) const {
-    if (tokens_.at(word)) throw tokens_.error(tokens_.peek(), why);
-  }
-
-  std::string new_name() {
-    if (!at_declaration()) throw tokens_.expected("a name");
-    const Tokens::Token name = tokens_.take();
-    if (file_.names.contains(name.text))
-      throw tokens_.error(name, fmt::format("'{}' is declared twice", name.text));
-    refuse("[", "vectors are not supported; declare each component");
-    return name.text;
+    return tokens_.peek().kind == Tokens::Kind::name && !at_keyword(tokens_);
   }
 
   void end_declaration() {
     if (!tokens_.accept(",")) tokens_.expect(";");
   }
 
+  template <class Read>
+  void read_list(int size, const Read& read) {
+    tokens_.expect("(");
+    for (int i = 0; i < size; ++i) {
+      if (i > 0 && !tokens_.accept(",") && !tokens_.accept(";"))
+        throw tokens_.expected(fmt::format("{} entries", size));
+      read();
+    }
+    tokens_.expect(")");
+  }
+
+  // One entry for all components, or (a; b) for a vector, or ((a, b); (c, d)) for a matrix.
+  template <class Read>
+  std::vector<std::invoke_result_t<Read>> read_entries(const Names::Shape& shape,
+                                                       const Read& read) {
+    if (shape.empty() || !tokens_.at("(")) return std::vector(size_of(shape), read());
+    std::vector<std::invoke_result_t<Read>> entries;
+    const auto add = [&] { entries.push_back(read()); };
+    read_list(shape[0], [&] { shape.size() == 1 ? add() : read_list(shape[1], add); });
+    return entries;
+  }
+
   void read_constant() {
-    const std::string name = new_name();
-    refuse("in", "interval constants are not supported; give one value with '='");
-    tokens_.expect("=");
-    const Enclosed value = parser_.number();
-    file_.names[name] = file_.formula.constant(value);
+    const auto [name, shape] = file_.names.declaration(parser_);
+    if (!tokens_.accept("in")) tokens_.expect("=");
+    Names::Value value{shape, {}};
+    for (const Enclosed& number : read_entries(shape, [&] { return parser_.number(); }))
+      value.nodes.push_back(file_.formula.constant(number));
+    file_.names.define(name, value);
     end_declaration();
   }
 
   void read_variable() {
+    const auto [name, shape] = file_.names.declaration(parser_);
     const Constraint unbounded;
-    Variable variable{new_name(), unbounded.lower.value, unbounded.upper.value};
-    if (tokens_.accept("in")) std::tie(variable.lower, variable.upper) = parser_.interval();
-    file_.names[variable.name] = file_.formula.variable(static_cast<int>(file_.domain.size()));
-    file_.domain.push_back(variable);
+    const auto ranges =
+        tokens_.accept("in")
+            ? read_entries(shape, [&] { return parser_.interval(); })
+            : std::vector(size_of(shape), std::pair(unbounded.lower.value, unbounded.upper.value));
+    Names::Value value{shape, {}, true};
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+      const std::string index = shape.empty() ? ""
+                                : shape.size() == 1
+                                    ? fmt::format("({})", i + 1)
+                                    : fmt::format("({})({})", i / shape[1] + 1, i % shape[1] + 1);
+      value.nodes.push_back(file_.formula.variable(static_cast<int>(file_.domain.size())));
+      file_.domain.push_back({name + index, ranges[i].first, ranges[i].second});
+    }
+    file_.names.define(name, value);
     end_declaration();
+  }
+
+  void read_functions() {
+    for (; tokens_.accept("function"); tokens_.accept(";")) file_.names.define_function(parser_);
+  }
+
+  // NOLINTBEGIN(misc-no-recursion): bounded by deepest_loop
+  // With their `end`.
+  void read_constraints(int depth) {
+    while (!tokens_.at("end") && !at_end()) {
+      if (tokens_.accept("for")) {
+        read_loop(depth + 1);
+        continue;
+      }
+      for (const Constraint& constraint : parser_.constraint())
+        file_.constraints.push_back(constraint);
+      if (!tokens_.at("end")) tokens_.expect(";");
+    }
+    tokens_.expect("end");
+    tokens_.accept(";");
+  }
+
+  void read_loop(int depth) {
+    if (depth > deepest_loop)
+      throw tokens_.error(tokens_.peek(),
+                          fmt::format("loops are nested more than {} deep", deepest_loop));
+    const std::string name = file_.names.declaration(parser_).first;
+    tokens_.expect("=");
+    const int first = parser_.whole("a loop's start", -largest_index, largest_index);
+    tokens_.expect(":");
+    const int last = parser_.whole("a loop's end", -largest_index, largest_index);
+    tokens_.expect(";");
+    const Tokens body = tokens_;
+    for (int index = first; index <= last; ++index) {
+      tokens_ = body;
+      file_.names.count_expansion(tokens_);
+      file_.names.define(name, {{}, {file_.formula.constant(kernels::point<double>(index))}});
+      read_constraints(depth);
+    }
+    file_.names.forget(name);
+    if (first > last) pass_over_loop();
+  }
+  // NOLINTEND(misc-no-recursion)
+
+  // Its indices need not make sense, so it is not parsed.
+  void pass_over_loop() {
+    for (int open = 1; open > 0; tokens_.take()) {
+      if (at_end()) throw tokens_.expected("'end'");
+      open += tokens_.at("for") ? 1 : tokens_.at("end") ? -1 : 0;
+    }
+    tokens_.accept(";");
   }
 
   Tokens tokens_;
@@ -92,13 +155,7 @@ class Reader {
 
 }  // namespace
 
-Scope Minibex::scope() const {
-  return {[this](const std::string& name) {
-            const auto found = names.find(name);
-            return found == names.end() ? std::nullopt : std::optional(found->second);
-          },
-          "declare it under 'variables' or 'constants'"};
-}
+Scope Minibex::scope() const { return names.scope("declare it under 'variables' or 'constants'"); }
 
 Minibex read_minibex(const std::filesystem::path& path) {
   Minibex file;

@@ -1,19 +1,18 @@
-// Reads Ibex's Minibex language: scalar constants, variables and constraints.
+// Reads Ibex's Minibex language.
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <string>
 #include <vector>
 
-#include "sivia/expression.hpp"
+#include "sivia/names.hpp"
 
 namespace tessera::sivia {
 
 struct Minibex {
   Formula formula;
   Domain domain;  // a variable without a range is unbounded
-  std::map<std::string, Formula::Id> names;
+  Names names;
   std::vector<Constraint> constraints;
   bool has_objective = false;  // which is not read
 
