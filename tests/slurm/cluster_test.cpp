@@ -215,9 +215,9 @@ TEST_F(Slurm, OddNamesStayText) {
   for (const std::string odd :
        {"a b'c\"$(touch ran)`touch ran`#%j", "line\nend\\\r#SBATCH --hold"}) {
     fs::create_directory(scratch / odd);
-    scratch.write(odd + "/" + odd + ".csv", "a,y\n1,p\n2,q\n");
-    scratch.write(odd + "/" + odd + ".toml", "command = 'train tree'\noutput = 'tree.h5'\n");
-    const std::string stem = odd + "/" + odd;
+    const std::string stem = fs::path(odd) / odd;
+    scratch.write(stem + ".csv", "a,y\n1,p\n2,q\n");
+    scratch.write(stem + ".toml", "command = 'train tree'\noutput = 'tree.h5'\n");
     const Outcome outcome = there(tessera(0, {"submit", stem + ".toml", "--data", stem + ".csv",
                                               "--missing", odd, "--env", "A=" + odd, "--json"}));
     EXPECT_EQ(outcome.text("/log"), scratch / (stem + ".log"));

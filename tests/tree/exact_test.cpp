@@ -24,7 +24,9 @@ struct Recipe {
 
 std::vector<TreeRow> rows_of(const Recipe& recipe) {
   std::mt19937 random(7);
-  const auto chance = [&](double share) { return random() % 1000 < share * 1000; };
+  const auto chance = [&](double share) {
+    return static_cast<double>(random() % 1000) < share * 1000;
+  };
   std::vector<TreeRow> rows(recipe.rows);
   for (TreeRow& row : rows) {
     unsigned signal = random() % recipe.values;
