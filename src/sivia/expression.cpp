@@ -164,10 +164,10 @@ Id ExpressionParser::primary() {
   }
   if (tokens_.at("[")) {
     const Tokens::Token start = tokens_.peek();
-    const auto [lower, upper] = interval();
-    if (!std::isfinite(upper.hi - lower.lo))
+    const auto ends = interval();
+    if (!std::isfinite(ends.second.hi - ends.first.lo))
       throw tokens_.error(start, "an interval that stands for a number must be finite");
-    return formula_.constant({lower.lo, upper.hi});
+    return formula_.constant({ends.first.lo, ends.second.hi});
   }
   if (tokens_.peek().kind != Tokens::Kind::name) throw tokens_.expected("a number, a name or '('");
   const Tokens::Token name = tokens_.take();
