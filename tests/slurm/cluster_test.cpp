@@ -107,7 +107,13 @@ TEST_F(Slurm, SiviaOutlivesItsTimeLimit) {
   EXPECT_TRUE(fs::exists(scratch / "p.h5"));
 }
 
-TEST_F(Slurm, TsetlinOutlivesPreemption) {
+TEST_F(Slurm, TsetlinIsRequeuedByPreemption) {
+  expect_unbroken_result(tsetlin_job(), "",
+                         [&](const std::string&) { there("srun -p urgent -N4 --exclusive true"); });
+  EXPECT_THAT(log(), AllOf(HasSubstr("DUE TO PREEMPTION"), HasSubstr("job 1 goes on")));
+}
+
+TEST_F(Slurm, TsetlinOutlivesPreemptionThatCancelsIt) {
   expect_unbroken_result(tsetlin_job(), " --partition cancel --ranks-per-node 2",
                          [&](const std::string&) { there("srun -p urgent -N4 --exclusive true"); });
   EXPECT_THAT(log(), HasSubstr("DUE TO PREEMPTION"));
