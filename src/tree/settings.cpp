@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "datasets/target.hpp"
+#include "datasets/test_rows.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -23,11 +26,6 @@ std::vector<Option> train_options() {
        .value_name = "DATA...",
        .help = "the training rows: files with the same columns, or - for a pipe",
        .positional = true},
-      {"test", input, "FILE",
-       "rows to measure the accuracy on; nothing is learnt or chosen from them"},
-      {"test-labels", input, "FILE", "as --labels, for --test"},
-      {"holdout", share, "SHARE", "keep this share of the rows, chosen by the seed, to measure on",
-       "0"},
       {.name = "output",
        .type = path,
        .value_name = "FILE",
@@ -69,6 +67,9 @@ std::vector<Option> train_options() {
   };
   for (const auto& more : {datasets::column_options(), datasets::format_options()})
     options.insert(options.end(), more.begin(), more.end());
+  const std::vector<Option> tests = datasets::test_options();
+  options.insert(options.begin() + 1, tests.begin(), tests.end());
+  std::ranges::find(options, "holdout", &Option::name)->fallback = "0";
   return options;
 }
 
@@ -115,7 +116,7 @@ Settings::Settings(const Options& options)
   require(min_gain >= 0, "--min-gain must not be negative");
   require(options.flag("prune") ? prune_share > 0 : !options.has("prune-share"),
           "--prune-share needs --prune, and must be above 0");
-  require(options.has("test") || !options.has("test-labels"), "--test-labels needs --test FILE");
+  datasets::check_test_options(options);
   require(!options.has("labels") || options.texts("data").size() == 1,
           "--labels is for one file of images");
 }

@@ -6,6 +6,7 @@
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "datasets/test_rows.hpp"
 #include "tree/prune.hpp"
 #include "tree/result.hpp"
 
@@ -17,15 +18,9 @@ constexpr double step_seconds = 0.25;
 // Null if there is no --test.
 std::unique_ptr<datasets::Table> open_tests(Context& context, const Options& options,
                                             const Input& input) {
-  if (!options.has("test")) return nullptr;
-  datasets::Reading reading(options);
-  reading.label.clear();
-  reading.weights.clear();
-  reading.labels_file = options.text_or("test-labels");
-  auto tests = std::make_unique<datasets::Table>(
-      datasets::Readers{context.cluster(), context.device().threads}, options.text("test"), reading,
-      &input.table().schema());
-  tests->require_labels();
+  auto tests = datasets::open_tests({context.cluster(), context.device().threads}, options,
+                                    input.table().schema());
+  if (!tests) return nullptr;
   for (const std::string& notice : tests->notices()) context.notice(notice);
   return tests;
 }

@@ -4,6 +4,7 @@
 
 #include "core/digest.hpp"
 #include "core/text.hpp"
+#include "datasets/test_rows.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -46,14 +47,8 @@ class Loader {
                                         settings.tuning_step > 0 ? settings.tuning_share : 0);
     if (!goes_on) fit(table, partition);
 
-    std::optional<Table> tests;
-    if (options_.has("test")) {
-      // The label is found as the training file had it, by its name or its place.
-      reading.label.clear();
-      reading.labels_file = options_.text_or("test-labels");
-      note(tests.emplace(readers_, options_.text("test"), reading, &machine_.schema).notices());
-      tests->require_labels();
-    }
+    const auto tests = datasets::open_tests(readers_, options_, machine_.schema);
+    if (tests) note(tests->notices());
     add(table, goes_on, [&](std::uint64_t row) { return static_cast<Set>(partition(row)); });
     if (tests) add(*tests, true, [](std::uint64_t /*row*/) { return test; });
     check_sets();

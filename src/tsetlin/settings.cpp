@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "datasets/binarizer.hpp"
 #include "datasets/target.hpp"
+#include "datasets/test_rows.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -27,10 +28,6 @@ std::vector<Option> train_options() {
        .value_name = "DATA",
        .help = "the training rows: CSV, LIBSVM, IDX or HDF5",
        .positional = true},
-      {"test", input, "FILE",
-       "rows to measure the accuracy on; nothing is learnt or chosen from them"},
-      {"test-labels", input, "FILE", "as --labels, for --test"},
-      {"holdout", share, "SHARE", "keep this share of the rows, chosen by the seed, to measure on"},
       {.name = "output",
        .type = path,
        .value_name = "FILE",
@@ -65,6 +62,8 @@ std::vector<Option> train_options() {
   for (const auto& more :
        {datasets::binarizer_options(), datasets::column_options(), datasets::format_options()})
     options.insert(options.end(), more.begin(), more.end());
+  const std::vector<Option> tests = datasets::test_options();
+  options.insert(options.begin() + 1, tests.begin(), tests.end());
   return options;
 }
 
@@ -95,8 +94,7 @@ void Settings::apply(const Options& options) {
   weighted = (weighted || options.flag("weighted")) && !options.flag("unweighted");
   if (options.has("tune-share") && tuning_step == 0)
     throw InputError("--tune-share needs --tune-specificity STEP");
-  if (options.has("test-labels") && !options.has("test"))
-    throw InputError("--test-labels needs --test FILE");
+  datasets::check_test_options(options);
   if (specificity > 0 && specificity < 1 && tuning_step == 0)
     throw InputError("--specificity must be 1 or more, as 1/s is a probability");
 }

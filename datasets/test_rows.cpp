@@ -1,0 +1,32 @@
+#include "datasets/test_rows.hpp"
+
+namespace tessera::datasets {
+
+std::vector<Option> test_options() {
+  using enum OptionType;
+  return {{"test", input, "FILE",
+           "rows to measure the accuracy on; nothing is learnt or chosen from them"},
+          {"test-labels", input, "FILE", "as --labels, for --test"},
+          {"holdout", share, "SHARE",
+           "keep this share of the rows, chosen by the seed, to measure on"}};
+}
+
+void check_test_options(const Options& options) {
+  if (options.has("test-labels") && !options.has("test"))
+    throw InputError("--test-labels needs --test FILE");
+}
+
+// The label is found as the training file had it, by its name or its place.
+std::unique_ptr<Table> open_tests(const Readers& readers, const Options& options,
+                                  const Schema& training) {
+  if (!options.has("test")) return nullptr;
+  Reading reading(options);
+  reading.label.clear();
+  reading.weights.clear();
+  reading.labels_file = options.text_or("test-labels");
+  auto tests = std::make_unique<Table>(readers, options.text("test"), reading, &training);
+  tests->require_labels();
+  return tests;
+}
+
+}  // namespace tessera::datasets
