@@ -1,12 +1,32 @@
 tessera_library(device SOURCES device/isa.cpp CUDA device/gpu.cu USES core)
 target_compile_definitions(tessera_device PUBLIC TESSERA_HAS_CUDA=$<BOOL:${TESSERA_HAS_CUDA}>)
-if(NOT TESSERA_HAS_CUDA)
+if(TESSERA_HAS_CUDA)
+  target_sources(tessera_device PRIVATE device/module.cpp)
+  target_include_directories(tessera_device SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(tessera_device PRIVATE TESSERA_NVRTC_LIBRARY="${CUDA_nvrtc_LIBRARY}")
+  target_link_libraries(tessera_device PRIVATE ${CMAKE_DL_LIBS})
+else()
   target_sources(tessera_device PRIVATE device/no_gpu.cpp)
 endif()
 
 tessera_library(enclosure_kernels SOURCES enclosure/network.cpp enclosure/program.cpp
-                CUDA enclosure/cuda.cu USES device)
-tessera_cpu_kernel(tessera_enclosure_kernels enclosure/cpu.cpp)
+                CUDA enclosure/cuda_network.cu enclosure/cuda_program.cu USES device)
+tessera_cpu_kernel(tessera_enclosure_kernels
+                   "enclosure/cpu_narrow.cpp;enclosure/cpu_network.cpp;enclosure/cpu_program.cpp")
+if(TESSERA_HAS_CUDA)
+  # All that enclosure/program_rule.hpp includes.
+  set(headers device/intrinsics enclosure/batch enclosure/cell enclosure/instruction
+              enclosure/program_rule enclosure/relation interval/angles interval/elementary
+              interval/half interval/interval interval/lanes interval/powers interval/rounding)
+  list(TRANSFORM headers REPLACE "(.+)" "kernels/\\1.hpp")
+  list(APPEND headers src/core/rule.hpp)
+  list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE header_paths)
+  add_custom_command(OUTPUT rule_headers.cpp
+                     COMMAND ${CMAKE_COMMAND} "-DHEADERS=${headers}" -DROOT=${PROJECT_SOURCE_DIR}
+                             -DOUTPUT=rule_headers.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/enclosure/embed.cmake
+                     DEPENDS enclosure/embed.cmake ${header_paths} VERBATIM)
+  target_sources(tessera_enclosure_kernels PRIVATE enclosure/compiled.cpp rule_headers.cpp)
+endif()
 
 tessera_library(sivia_kernels SOURCES sivia/frontier.cpp sivia/cpu_frontier.cpp
                 CUDA sivia/cuda_frontier.cu USES enclosure_kernels LINKS OpenMP::OpenMP_CXX)

@@ -26,11 +26,13 @@ add_executable(tessera_tests
   core/options_test.cpp
   datasets/delimited_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
   jobs/claim_test.cpp jobs/lockstep_test.cpp jobs/resume_test.cpp jobs/study_test.cpp
-  kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp
+  kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp kernels/itf1788_test.cpp
+  kernels/module_test.cpp
   mpi/ranks_test.cpp
   onnx/read_test.cpp
   report/draw_test.cpp
-  sivia/minibex_test.cpp sivia/paving_test.cpp sivia/volume_test.cpp
+  sivia/condition_test.cpp sivia/minibex_test.cpp sivia/paving_test.cpp sivia/property_test.cpp
+  sivia/use_test.cpp sivia/volume_test.cpp
   slurm/cluster_test.cpp
   store/file_test.cpp
   stored/stored_test.cpp
@@ -45,6 +47,11 @@ gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 
 find_package(Python3 3.9 COMPONENTS Interpreter)
 add_test(NAME Drill.OfSeededFaultsLosesNothing
          COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/jobs/drill.py --faults 21 --tessera $<TARGET_FILE:tessera>)
+# The system's Python has its packages of NumPy, h5py and ONNX.
+find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
+add_test(NAME PublicProblems.HaveNoPointOnTheWrongSide
+         COMMAND ${SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/sivia/points.py --tessera $<TARGET_FILE:tessera>)
+set_tests_properties(PublicProblems.HaveNoPointOnTheWrongSide PROPERTIES SKIP_RETURN_CODE 77)
 if(NOT Python3_FOUND)
-  set_tests_properties(Drill.OfSeededFaultsLosesNothing PROPERTIES DISABLED ON)
+  set_tests_properties(Drill.OfSeededFaultsLosesNothing PublicProblems.HaveNoPointOnTheWrongSide PROPERTIES DISABLED ON)
 endif()

@@ -14,6 +14,7 @@ struct NetworkView;
 // clang-format off
 TESSERA_FOR_EACH_ISA(
     template <class T> void bound_program(const ProgramView<T>& program, const Batch<T>& batch);
+    template <class T> void narrow_program(const ProgramView<T>& program, const Batch<T>& batch);
     template <class T> void bound_network(const NetworkView<T>& network, const Batch<T>& batch);)
 // clang-format on
 
@@ -22,12 +23,14 @@ namespace cuda {
 // A block keeps its slots in shared memory if they fit; if not, they are in the batch's scratch.
 inline constexpr int program_block = 128;
 template <class T>
-constexpr bool slots_fit_on_chip(int slot_rows) {
+TESSERA_RULE bool slots_fit_on_chip(int slot_rows) {
   return sizeof(T) * program_block * slot_rows <= 48 * 1024;
 }
 
 template <class T>
 void bound_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>& batch);
+template <class T>
+void narrow_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>& batch);
 template <class T>
 void bound_network(const Gpu& gpu, const NetworkView<T>& network, const Batch<T>& batch);
 

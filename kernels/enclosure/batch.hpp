@@ -28,11 +28,25 @@ using Codes = Columns<Bits<V>, const Code<Real<V>>>;
 // The rows that bound one value f over a box. With t in [-1, 1]^n across the box, wherever f is
 // defined it lies in [lo, hi], and within `slack` of centre + the sum of slope_i t_i. The slack is
 // infinite if there is no such plane. `partial` is 0 only if f is proved defined on all the box.
+// After the slopes come the effects: in proportion, how much of the slack each side's width causes.
 struct Row {
   enum : int { lo, hi, centre, slack, partial, slopes };
 };
 
-TESSERA_RULE int rows_per_value(int variables) { return Row::slopes + variables; }
+TESSERA_RULE int rows_per_value(int variables) { return Row::slopes + 2 * variables; }
+
+// The rows after the values, of a kernel that narrows. Where `done` is 1, no point of the set lies
+// outside the two ends of t that follow for each variable. Where it is -1, the box has none at all.
+struct NarrowRow {
+  enum : int { done, sides };
+};
+
+// A box inherits a word of bits, set for each output whose constraint is known to hold on it. Such
+// an output's rows may be left unwritten. Outputs from `shared_bit` on have one bit between them.
+inline constexpr int shared_bit = 29;
+inline constexpr int all_held = (2 << shared_bit) - 1;
+
+TESSERA_RULE int held_bit(int output) { return 1 << (output < shared_bit ? output : shared_bit); }
 
 template <class T>
 struct Batch {
@@ -41,19 +55,30 @@ struct Batch {
   T* scratch;
   const int* count;  // on the device, so that a GPU runs batch after batch without the host
   int capacity;      // the stride: a multiple of 32, with a valid box in every column on the CPU
+  const Code<T>* held = nullptr;
+
+  template <class V>
+  [[nodiscard]] TESSERA_RULE Bits<V> held_at(int box) const {
+    return held == nullptr ? Bits<V>{} : load<Bits<V>>(held + box);
+  }
+};
+
+struct Method {
+  bool linear = true;   // planes as well as intervals
+  bool effects = true;  // whether those rows are wanted
+  bool half = false;    // every value's bounds are rounded to half precision
 };
 
 struct EnclosureShape {
   int variables = 0;
   int outputs = 0;
-  // If set, a last row for each variable says how much of the slack is owed to that side's width.
-  bool has_effects = false;
+  bool narrows = false;
   int scratch_rows = 0;
   double operations = 0;  // for one box, roughly: it sizes the batches
 
-  [[nodiscard]] TESSERA_RULE int effects_row() const { return outputs * rows_per_value(variables); }
+  [[nodiscard]] TESSERA_RULE int narrow_row() const { return outputs * rows_per_value(variables); }
   [[nodiscard]] TESSERA_RULE int bound_rows() const {
-    return effects_row() + (has_effects ? variables : 0);
+    return narrow_row() + (narrows ? NarrowRow::sides + 2 * variables : 0);
   }
 };
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "kernels/enclosure/backend.hpp"
-#include "kernels/enclosure/network_rule.hpp"
+#include "kernels/enclosure/deep_rule.hpp"
 
 namespace tessera::kernels {
 namespace {
@@ -44,17 +44,24 @@ class SumError {
   double size_ = 0;
 };
 
+// Tracing the hidden neurons back costs the cube of the width, so wider networks go without.
+constexpr double most_tracing = 3e7;
+
+double relative_width(Interval<double> x) {
+  return x.lo == x.hi ? 0 : div_up(sub_up(x.hi, x.lo), abs(x).lo);
+}
+
 template <class T>
 void append_layer(const EnclosedLayer& layer, int padded, Layout<T>& layout) {
   const bool first = layout.layers.empty();
-  const std::size_t rows =
-      (layer.outputs + neuron_block - 1) / neuron_block * std::size_t{neuron_block};
-  const std::size_t start = layout.weights.size();
+  const std::size_t rows = padded_to(layer.outputs, neuron_block);
   const std::size_t inputs = layer.inputs;
-  if (!first) layout.layers.back().gamma = gamma_for<T>(layer.inputs);
-  layout.layers.push_back({layer.inputs, layer.outputs, static_cast<std::ptrdiff_t>(start),
-                           static_cast<int>(layout.neurons.size()), layer.bend, 0});
-  layout.weights.resize(start + rows * (first ? padded : inputs));
+  const std::size_t stride = padded_to(layer.inputs, source_block);
+  const std::size_t start = layout.weights.size();
+  const std::size_t first_row = start + rows * (first ? padded : inputs);
+  layout.weights.resize(first_row + (first ? 0 : rows * stride));
+  double doubt = 0;
+  const int first_neuron = static_cast<int>(layout.neurons.size());
   for (std::size_t j = 0; j < layer.biases.size(); ++j) {
     SumError<T> error;
     const T bias = error.round(layer.biases[j]);
@@ -62,69 +69,68 @@ void append_layer(const EnclosedLayer& layer, int padded, Layout<T>& layout) {
       const Interval<double> weight = layer.weights[j * inputs + i];
       if (first) {
         layout.weights[j * padded + i] = error.round(weight);
-      } else {
-        const std::size_t within = j % neuron_block;
-        layout.weights[start + (j - within) * inputs + i * neuron_block + within] =
-            static_cast<T>(weight.lo);
+        continue;
       }
+      const std::size_t within = j % neuron_block;
+      layout.weights[start + (j - within) * inputs + i * neuron_block + within] =
+          layout.weights[first_row + j * stride + i] = static_cast<T>(weight.lo);
+      doubt = std::max(doubt, relative_width(weight));
     }
     // A first sum's radius is a second rounded sum of the same sizes.
-    layout.neurons.push_back({bias, error.after(first ? 2 * layer.inputs : layer.inputs), 0, 1});
+    layout.neurons.push_back({bias, error.after(first ? 2 * layer.inputs : layer.inputs), 0, 0});
   }
-  layout.neurons.resize(layout.layers.back().first_neuron + rows);
-}
-
-// Importance only guides splitting. It is scaled to at most 1 in each layer, so cannot overflow.
-template <class T>
-void weigh_neurons(const std::vector<EnclosedLayer>& layers, Layout<T>& layout) {
-  for (std::size_t l = layers.size() - 1; l > 0; --l) {
-    const EnclosedLayer& next = layers[l];
-    std::vector<double> sums(next.inputs);
-    for (std::size_t w = 0; w < next.weights.size(); ++w) {
-      sums[w % next.inputs] +=
-          std::abs(next.weights[w].lo) *
-          layout.neurons[layout.layers[l].first_neuron + w / next.inputs].importance;
-    }
-    const double largest = std::ranges::max(sums) + Format<double>::speck;
-    for (int i = 0; i < next.inputs; ++i) {
-      NeuronTerms<T>& terms = layout.neurons[layout.layers[l - 1].first_neuron + i];
-      terms.importance = static_cast<T>(sums[i] / largest);
-      terms.onward = static_cast<T>(next.weights[i].lo);
-    }
-  }
+  layout.neurons.resize(first_neuron + rows);
+  layout.layers.push_back(
+      {layer.inputs, layer.outputs, static_cast<std::ptrdiff_t>(start),
+       static_cast<std::ptrdiff_t>(first_row), first_neuron, layer.bend, static_cast<T>(layer.leak),
+       narrow_up<T>(gamma_for<T>(layer.inputs) + 1.1 * doubt), gamma_for<T>(layer.outputs)});
 }
 
 template <class T>
 class NetworkKernel final : public EnclosureKernel<T> {
  public:
-  NetworkKernel(const Device& device, const std::vector<EnclosedLayer>& layers, bool linear)
+  NetworkKernel(const Device& device, const std::vector<EnclosedLayer>& layers, Method method)
       : device_(device) {
     const int variables = layers.front().inputs;
+    const int outputs = layers.back().outputs;
     const int padded = padded_variables(variables);
+    const bool shallow = layers.size() == 2 && layers.front().bend == Bend::tanh && outputs == 1 &&
+                         padded <= 8 && !method.half;
     Layout<T> layout;
     int widest = 0;
+    double operations = 0;
+    double weights = 0;  // that a trace from this layer passes
+    double tracing = 0;
     for (const EnclosedLayer& layer : layers) {
       append_layer(layer, padded, layout);
-      if (&layer != &layers.back()) widest = std::max(widest, layer.outputs);
+      widest = std::max(widest, layer.outputs);
+      const double own = &layer == &layers.front() ? 0 : static_cast<double>(layer.weights.size());
+      operations += 80.0 * layer.outputs + own * (padded + 3);
+      if (&layer == &layers.back()) operations += layer.outputs * weights;
+      if (layer.bend == Bend::relu) tracing += layer.outputs * weights;
+      weights += own;
     }
-    weigh_neurons(layers, layout);
+    for (int i = 0; shallow && i < layers.back().inputs; ++i)
+      layout.neurons[i].onward = static_cast<T>(layers.back().weights[i].lo);
     layers_ = Buffer(device, layout.layers);
     weights_ = Buffer(device, layout.weights);
     neurons_ = Buffer(device, layout.neurons);
 
-    const int outputs = layers.back().outputs;
-    const bool shallow =
-        layers.size() == 2 && layers.front().bend == Bend::tanh && outputs == 1 && padded <= 8;
-    view_ = {layers_.data(), weights_.data(), neurons_.data(), static_cast<int>(layers.size()),
-             variables,      padded,          widest,          linear,
-             shallow};
-    const int neuron_rows = NeuronRow::gradient + padded;
-    double operations = 0;
-    for (const EnclosedLayer& layer : layers) {
-      operations +=
-          layer.outputs * (80.0 + (&layer == &layers.front() ? 0 : layer.inputs * neuron_rows));
-    }
-    shape_ = {variables, outputs, true, shallow ? 0 : 2 * widest * neuron_rows, operations};
+    const int neurons = static_cast<int>(layout.neurons.size());
+    view_ = {layers_.data(),
+             weights_.data(),
+             neurons_.data(),
+             static_cast<int>(layers.size()),
+             variables,
+             padded,
+             neurons,
+             widest,
+             gamma_for<T>(neurons),
+             method,
+             shallow,
+             tracing <= most_tracing};
+    shape_ = {variables, outputs, false, shallow ? 0 : deep_scratch_rows(neurons, widest, padded),
+              operations + (view_.traces_hidden ? tracing : 0)};
   }
 
   [[nodiscard]] EnclosureShape shape() const override { return shape_; }
@@ -145,17 +151,21 @@ class NetworkKernel final : public EnclosureKernel<T> {
 
 }  // namespace
 
+bool is_sharp(Interval<double> weight) { return relative_width(weight) < 0x1p-40; }
+
 template <class T>
 bool fits_precision(const std::vector<EnclosedLayer>& layers) {
   // A first sum of 33 numbers below this cannot overflow.
   const auto moderate = [](Interval<double> x) { return abs(x).hi < Format<T>::largest / 4096; };
   // Rounding a later weight must err by at most u of it.
   const auto roundable = [](Interval<double> x) {
-    return x.lo == x.hi &&
+    return is_sharp(x) &&
            (std::abs(x.lo) >= Format<T>::smallest_normal || static_cast<T>(x.lo) == x.lo);
   };
+  double neurons = layers.front().inputs;
+  for (const EnclosedLayer& layer : layers) neurons += padded_to(layer.outputs, neuron_block);
   return std::ranges::all_of(layers, [&](const EnclosedLayer& layer) {
-    return layer.inputs * Format<T>::unit < 1.0 / 32 &&
+    return neurons * Format<T>::unit < 1.0 / 32 && static_cast<T>(layer.leak) == layer.leak &&
            std::ranges::all_of(layer.biases, moderate) &&
            std::ranges::all_of(layer.weights, moderate) &&
            (&layer == &layers.front() || std::ranges::all_of(layer.weights, roundable));
@@ -165,15 +175,15 @@ bool fits_precision(const std::vector<EnclosedLayer>& layers) {
 template <class T>
 std::unique_ptr<EnclosureKernel<T>> make_network_kernel(const Device& device,
                                                         const std::vector<EnclosedLayer>& layers,
-                                                        bool linear) {
-  return std::make_unique<NetworkKernel<T>>(device, layers, linear);
+                                                        Method method) {
+  return std::make_unique<NetworkKernel<T>>(device, layers, method);
 }
 
 template bool fits_precision<float>(const std::vector<EnclosedLayer>&);
 template bool fits_precision<double>(const std::vector<EnclosedLayer>&);
 template std::unique_ptr<EnclosureKernel<float>> make_network_kernel(
-    const Device&, const std::vector<EnclosedLayer>&, bool);
+    const Device&, const std::vector<EnclosedLayer>&, Method);
 template std::unique_ptr<EnclosureKernel<double>> make_network_kernel(
-    const Device&, const std::vector<EnclosedLayer>&, bool);
+    const Device&, const std::vector<EnclosedLayer>&, Method);
 
 }  // namespace tessera::kernels

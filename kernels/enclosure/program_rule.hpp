@@ -3,81 +3,126 @@
 #pragma once
 
 #include "kernels/enclosure/relation.hpp"
+#include "kernels/interval/half.hpp"
 
 namespace tessera::kernels {
 
-// A slot is the rows of `Row`, and one more for `reach`.
+// A slot is the rows of a value, and one more for `reach`.
 TESSERA_RULE int rows_per_slot(int variables) { return rows_per_value(variables) + 1; }
+
+// The columns of one box, or of a vector of boxes.
+template <class V>
+struct Workspace {
+  Codes<V> cells;
+  Bits<V> held;
+  Reals<V> inputs, slots, outputs;
+};
 
 template <class V>
 class Interpreter {
  public:
   using T = Real<V>;
 
-  TESSERA_RULE Interpreter(const ProgramView<T>& program, Reals<V> slots)
-      : program_(program), slots_(slots), reach_row_(rows_per_value(program.variables)) {}
+  TESSERA_RULE Interpreter(int variables, Method method, const Workspace<V>& space)
+      : variables_(variables), method_(method), space_(space) {}
 
-  TESSERA_RULE void run(Codes<V> cells, Reals<V> inputs, Reals<V> outputs) const {
-    for (int at = 0; at < program_.length; ++at) {
-      const Instruction<T> step = program_.instructions[at];
-      if (step.op == Op::output) {
-        copy_value(slot(step.a), outputs.from(step.number * reach_row_));
-      } else if (step.op == Op::input) {
-        copy_value(inputs.from(step.number * reach_row_), slot(step.to));
-        set_reach(slot(step.to));
-      } else if (step.op == Op::constant || step.op == Op::variable) {
-        begin_value(step, cells);
-      } else {
-        operate(step);
-      }
+  TESSERA_RULE void run(const Instruction<T>* instructions, int length) const {
+    for (int at = 0; at < length; ++at) {
+      if (needs(instructions[at].serves)) perform(instructions[at], instructions[at].op);
     }
   }
 
+  [[nodiscard]] TESSERA_RULE bool needs(int serves) const {
+    return any((~space_.held & serves) != 0);
+  }
+
+  // `op` is the step's. A compiled kernel gives it as a constant.
+  TESSERA_RULE void perform(const Instruction<T>& step, Op op) const {
+    if (op == Op::output) return write_output(step);
+    if (op == Op::input) {
+      read_input(step);
+    } else if (op == Op::constant || op == Op::variable) {
+      begin_value(step);
+    } else {
+      operate(step, op);
+    }
+    if (method_.half) round_to_half(step.to);
+  }
+
  private:
-  [[nodiscard]] TESSERA_RULE Reals<V> slot(int number) const {
-    return slots_.from(number * (reach_row_ + 1));
+  [[nodiscard]] TESSERA_RULE int reach_row() const { return rows_per_value(variables_); }
+  [[nodiscard]] TESSERA_RULE int effects_row() const { return Row::slopes + variables_; }
+
+  [[nodiscard]] TESSERA_RULE Reals<V> slot(Source source) const {
+    return space_.slots.from(source.slot * rows_per_slot(variables_));
+  }
+
+  [[nodiscard]] TESSERA_RULE V row_of(Source source, int first_row, int variable) const {
+    return source.has(variable) ? slot(source)[first_row + variable] : V{};
   }
 
   [[nodiscard]] TESSERA_RULE Operand<V> operand(Reals<V> rows) const {
     return {{rows[Row::lo], rows[Row::hi]},
             rows[Row::centre],
             rows[Row::slack],
-            rows[reach_row_],
+            rows[reach_row()],
             rows[Row::partial] != V{}};
   }
 
-  TESSERA_RULE void copy_value(Reals<V> from, Reals<V> to) const {
-    for (int row = 0; row < reach_row_; ++row) to.set(row, from[row]);
+  TESSERA_RULE void read_input(const Instruction<T>& step) const {
+    const Reals<V> from = space_.inputs.from(step.number * reach_row());
+    const Reals<V> to = slot(step.to);
+    const int rows = method_.effects ? reach_row() : effects_row();
+    TESSERA_UNROLL_IF_FIXED
+    for (int row = 0; row < rows; ++row) to.set(row, from[row]);
+    V reach = to[Row::slack];
+    TESSERA_UNROLL_IF_FIXED
+    for (int i = 0; i < variables_; ++i) reach = add_up(reach, vabs(to[Row::slopes + i]));
+    to.set(reach_row(), reach);
   }
 
-  TESSERA_RULE void set_reach(Reals<V> rows) const {
-    V reach = rows[Row::slack];
-    for (int i = 0; i < program_.variables; ++i) reach = add_up(reach, vabs(rows[Row::slopes + i]));
-    rows.set(reach_row_, reach);
+  // Where a value may be undefined or unbounded, its plane says little, so the widest of the sides
+  // that it depends on is taken to matter most.
+  TESSERA_RULE void write_output(const Instruction<T>& step) const {
+    const Reals<V> from = slot(step.a);
+    const Reals<V> to = space_.outputs.from(step.number * reach_row());
+    TESSERA_UNROLL
+    for (int row = 0; row < Row::slopes; ++row) to.set(row, from[row]);
+    TESSERA_UNROLL_IF_FIXED
+    for (int i = 0; i < variables_; ++i) to.set(Row::slopes + i, row_of(step.a, Row::slopes, i));
+    if (!method_.effects) return;
+    V total = from[reach_row()];
+    TESSERA_UNROLL_IF_FIXED
+    for (int i = 0; i < variables_; ++i) total += row_of(step.a, effects_row(), i);
+    const Mask<V> blind = !(total < infinity<V>()) || from[Row::partial] != V{};
+    TESSERA_UNROLL_IF_FIXED
+    for (int i = 0; i < variables_; ++i) {
+      const V width = step.a.has(i) && any(blind) ? unit_radius<V>(space_.cells[i]) : V{};
+      to.set(effects_row() + i, blind ? width : row_of(step.a, effects_row(), i));
+    }
   }
 
   // A variable is middle + radius (c + r t), where the domain's middle and radius are enclosed.
-  TESSERA_RULE void begin_value(const Instruction<T>& step, Codes<V> cells) const {
-    Interval<V> offset{splat<V>(step.value.lo), splat<V>(step.value.hi)};
+  TESSERA_RULE void begin_value(const Instruction<T>& step) const {
+    const Reals<V> to = slot(step.to);
+    Interval<V> offset = spread<V>(step.value);
     Interval<V> range = offset;
     V slope{};
     if (step.op == Op::variable) {
-      const Interval<V> radius{splat<V>(step.radius.lo), splat<V>(step.radius.hi)};
-      const V r = unit_radius<V>(cells[step.number]);
-      offset = offset + radius * point(unit_centre<V>(cells[step.number]));
+      const Interval<V> radius = spread<V>(step.radius);
+      const V r = unit_radius<V>(space_.cells[step.number]);
+      offset = offset + radius * point(unit_centre<V>(space_.cells[step.number]));
       slope = mul_down(radius.lo, r);
       const V widest = mul_up(radius.hi, r);
       range = offset + Interval<V>{-widest, widest};
       offset = offset + around(V{}, sub_up(widest, slope));
+      to.set(Row::slopes + step.number, slope);
+      to.set(effects_row() + step.number, V{});
     }
-    const Reals<V> to = slot(step.to);
-    const V slack = set_plane(to, offset, V{});
-    for (int i = 0; i < program_.variables; ++i)
-      to.set(Row::slopes + i, i == step.number ? slope : V{});
+    to.set(reach_row(), add_up(set_plane(to, offset, V{}), slope));
     to.set(Row::lo, range.lo);
     to.set(Row::hi, range.hi);
     to.set(Row::partial, V{});
-    to.set(reach_row_, add_up(slack, slope));
   }
 
   // Centres the plane in `offset`, and returns its slack. An unbounded offset gives no plane.
@@ -90,48 +135,104 @@ class Interpreter {
     return slack;
   }
 
-  // The result may take the slot of an operand. An operation of one operand has b equal to a.
-  TESSERA_RULE void operate(const Instruction<T>& step) const {
-    const Reals<V> a = slot(step.a);
-    const Reals<V> b = slot(step.b);
+  // The result may take the slot of an operand.
+  TESSERA_RULE void operate(const Instruction<T>& step, Op op) const {
     const Reals<V> to = slot(step.to);
-    const Operand<V> x = operand(a);
-    const Operand<V> y = operand(b);
-    const Relation<V> relation = relate(step.op, step.number, x, y);
+    const Operand<V> x = operand(slot(step.a));
+    const Operand<V> y = operand(slot(step.b));
+    const Relation<V> relation = relate(op, step.number, x, y);
     to.set(Row::partial, (relation.partial || x.partial || y.partial) ? splat<V>(1) : V{});
 
+    // The slopes' two roundings, and the four of this sum, are within 8 u of `size`.
+    const V size = fmadd(vabs(relation.alpha), x.reach, vabs(relation.beta) * y.reach);
+    const V carried = fmadd(vabs(relation.alpha), x.slack, vabs(relation.beta) * y.slack);
+    const V inherited = fmadd(size, units<V>(8), carried) + splat<V>(FormatOf<V>::speck);
+    // The plane is kept only if it is thinner than the interval, and cannot overflow.
+    const V thickness = (relation.offset.hi - relation.offset.lo) + (inherited + inherited);
     Interval<V> range = relation.range;
-    if (program_.linear) {
-      // The slopes' two roundings, and the four of this sum, are within 8 u of `size`.
-      const V size = fmadd(vabs(relation.alpha), x.reach, vabs(relation.beta) * y.reach);
-      const V carried = fmadd(vabs(relation.alpha), x.slack, vabs(relation.beta) * y.slack);
-      const V inherited = fmadd(size, units<V>(8), carried) + splat<V>(FormatOf<V>::speck);
-      // The plane is kept only if it is thinner than the interval, and cannot overflow.
-      const V thickness = (relation.offset.hi - relation.offset.lo) + (inherited + inherited);
-      const Mask<V> keep = thickness < range.hi - range.lo && !is_empty(relation.offset) &&
-                           size < splat<V>(FormatOf<V>::largest / 4);
-      const V alpha = keep ? relation.alpha : V{};
-      const V beta = keep ? relation.beta : V{};
-      V reach = set_plane(to, select(keep, relation.offset, range), keep ? inherited : V{});
-      for (int row = Row::slopes; row < reach_row_; ++row) {
-        const V slope = fmadd(alpha, a[row], beta * b[row]);
-        to.set(row, slope);
-        reach = add_up(reach, vabs(slope));
-      }
-      to.set(reach_row_, reach);
-      range = intersect(range, around(to[Row::centre], reach));
-    } else {
-      to.set(Row::slack, infinity<V>());
-      to.set(Row::centre, V{});
-      for (int row = Row::slopes; row <= reach_row_; ++row) to.set(row, V{});
+    const Mask<V> keep = method_.linear
+                             ? thickness < range.hi - range.lo && !is_empty(relation.offset) &&
+                                   size < splat<V>(FormatOf<V>::largest / 4)
+                             : Mask<V>{};
+    const V alpha = keep ? relation.alpha : V{};
+    const V beta = keep ? relation.beta : V{};
+    V reach = set_plane(to, select(keep, relation.offset, range), keep ? inherited : V{});
+    if (method_.effects) {
+      const V own = (relation.offset.hi - relation.offset.lo) * splat<V>(0.5);
+      const V all = size + (own + own) + splat<V>(FormatOf<V>::speck);
+      // With no plane, nothing says which of two operands is to blame.
+      const bool two = step.a.step != step.b.step && step.a.uses != 0 && step.b.uses != 0;
+      const V lost = all < infinity<V>() ? reach : (two ? infinity<V>() : reach);
+      add_effects(step, gains(relation.alpha, x, keep, own, all, lost),
+                  gains(relation.beta, y, keep, own, all, lost));
     }
+    TESSERA_UNROLL_IF_FIXED
+    for (int i = 0; i < variables_; ++i) {
+      if (!step.to.has(i)) continue;
+      const V slope =
+          fmadd(alpha, row_of(step.a, Row::slopes, i), beta * row_of(step.b, Row::slopes, i));
+      to.set(Row::slopes + i, slope);
+      reach = add_up(reach, vabs(slope));
+    }
+    to.set(reach_row(), reach);
+    if (method_.linear) range = intersect(range, around(to[Row::centre], reach));
     to.set(Row::lo, range.lo);
     to.set(Row::hi, range.hi);
   }
 
-  const ProgramView<T>& program_;
-  Reals<V> slots_;
-  int reach_row_;
+  // An operand's effects are `carried` over, and the new slack is shared among the sides by how far
+  // each moves the operand.
+  struct Gains {
+    V carried, added;
+  };
+
+  // A plane that is kept adds its `own` slack. One that is not turns `all` of its reach into slack.
+  TESSERA_RULE static Gains gains(V factor, const Operand<V>& x, Mask<V> keep, V own, V all,
+                                  V slack) {
+    const V inverse = splat<V>(1) / (x.reach + splat<V>(FormatOf<V>::speck));
+    const V added = own * inverse;
+    if (!any(!keep)) return {vabs(factor), added};
+    const V lost = all < infinity<V>() ? (vabs(factor) + added) / all : inverse * splat<V>(0.5);
+    return {keep ? vabs(factor) : V{}, keep ? added : lost * slack};
+  }
+
+  TESSERA_RULE void add_effects(const Instruction<T>& step, Gains a, Gains b) const {
+    TESSERA_UNROLL_IF_FIXED
+    for (int i = 0; i < variables_; ++i) {
+      if (step.to.has(i))
+        slot(step.to).set(effects_row() + i, effect(step.a, a, i) + effect(step.b, b, i));
+    }
+  }
+
+  [[nodiscard]] TESSERA_RULE V effect(Source source, Gains gains, int variable) const {
+    if (!source.has(variable)) return V{};
+    const Reals<V> rows = slot(source);
+    return fmadd(gains.carried + gains.added, rows[effects_row() + variable],
+                 gains.added * vabs(rows[Row::slopes + variable]));
+  }
+
+  TESSERA_RULE void round_to_half(Source source) const {
+    const Reals<V> rows = slot(source);
+    const V one = splat<V>(1);
+    V slack = rows[Row::slack];
+    V reach{};
+    rows.set(Row::centre, to_half(rows[Row::centre], one, slack));
+    TESSERA_UNROLL_IF_FIXED
+    for (int i = 0; i < variables_; ++i) {
+      if (!source.has(i)) continue;
+      rows.set(Row::slopes + i, to_half(rows[Row::slopes + i], one, slack));
+      reach = add_up(reach, vabs(rows[Row::slopes + i]));
+    }
+    rows.set(Row::slack, half_up(slack));
+    rows.set(reach_row(), add_up(reach, rows[Row::slack]));
+    const Interval<V> range = half_outward(Interval<V>{rows[Row::lo], rows[Row::hi]});
+    rows.set(Row::lo, range.lo);
+    rows.set(Row::hi, range.hi);
+  }
+
+  int variables_;
+  Method method_;
+  Workspace<V> space_;
 };
 
 }  // namespace tessera::kernels

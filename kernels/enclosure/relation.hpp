@@ -2,8 +2,9 @@
 // operands.
 #pragma once
 
-#include "kernels/enclosure/program.hpp"
-#include "kernels/interval/elementary.hpp"
+#include "kernels/enclosure/instruction.hpp"
+#include "kernels/interval/angles.hpp"
+#include "kernels/interval/powers.hpp"
 
 namespace tessera::kernels {
 
@@ -58,7 +59,7 @@ struct Curve {
 };
 
 template <class V>
-TESSERA_RULE Curve<V> trace(Op op, Interval<V> x, int exponent) {
+TESSERA_RULE Curve<V> trace(Op op, Interval<V> x, int exponent, Interval<V> y) {
   const Interval<V> one = constant<V>(1);
   const Interval<V> two = constant<V>(2);
   const Interval<V> positive{vmax(x.lo, V{}), x.hi};
@@ -82,9 +83,18 @@ TESSERA_RULE Curve<V> trace(Op op, Interval<V> x, int exponent) {
     case Op::power: {
       const Interval<V> n = point(splat<V>(exponent));
       image = power_image(x, exponent);
-      if (exponent >= 2) curve.curvature = n * (n - one) * power_image(x, exponent - 2).range;
+      curve.partial = exponent < 0 ? has_zero(x) : Mask<V>{};
+      if (exponent < 0 || exponent >= 2)
+        curve.curvature =
+            select(curve.partial, entire<V>(), n * (n - one) * power_image(x, exponent - 2).range);
       break;
     }
+    case Op::real_power:
+      image = real_power_image(x, y);
+      curve = {positive, image, y * (y - one) * image.range / square(positive),
+               x.lo < V{} || (x.lo == V{} && y.lo <= V{})};
+      break;
+    case Op::sign: image = {sign(x), entire<V>(), entire<V>()}; break;
     case Op::sqrt:
       image = sqrt_image(x);
       curve = {positive, image, constant<V>(-0.25) / power_image(image.range, 3).range, x.lo < V{}};
@@ -93,15 +103,37 @@ TESSERA_RULE Curve<V> trace(Op op, Interval<V> x, int exponent) {
       image = exp_image(x);
       curve.curvature = image.range;
       break;
-    case Op::log:
-    case Op::log_of_base:
-      curve = {positive, log_image(x, op == Op::log_of_base), -one / square(positive),
-               exponent > 0 ? x.lo < V{} : x.lo <= V{}};
-      break;
+    case Op::log: curve = {positive, log_image(x), -one / square(positive), x.lo <= V{}}; break;
     case Op::sin:
     case Op::cos:
       image = sine_image(x, op == Op::cos ? 1 : 0);
       curve.curvature = -image.range;
+      break;
+    case Op::tan:
+      image = tan_image(x);
+      curve.partial = image.range.lo == -infinity<V>() || image.range.hi == infinity<V>();
+      curve.curvature = two * image.range * (one + square(image.range));
+      break;
+    case Op::asin:
+    case Op::acos: {
+      const Interval<V> over = intersect(x, Interval<V>{-one.lo, one.lo});
+      const Interval<V> rest = one - square(over);
+      curve = {over, arc_image(x, op == Op::acos),
+               (op == Op::acos ? -over : over) / (rest * sqrt_image(rest).range),
+               x.lo < -one.lo || x.hi > one.lo};
+      break;
+    }
+    case Op::atan:
+      image = atan_image(x);
+      curve.curvature = -two * x / square(one + square(x));
+      break;
+    case Op::sinh:
+      image = sinh_image(x);
+      curve.curvature = image.range;
+      break;
+    case Op::cosh:
+      image = cosh_image(x);
+      curve.curvature = image.range;
       break;
     case Op::tanh:
       image = tanh_image(x);
@@ -133,6 +165,48 @@ TESSERA_RULE Relation<V> relate_curve(const Curve<V>& f, const Operand<V>& x, bo
   return {f.image.range, select(usable, offset, entire<V>()), alpha, V{}, f.partial};
 }
 
+// A function of two operands by its mean value form, about the middles of their ranges.
+template <class V>
+struct Surface {
+  Interval<V> range, at_middle;
+  Interval<V> by_x, by_y;  // the derivatives; unbounded where the function may jump
+  Mask<V> partial;
+};
+
+template <class V>
+TESSERA_RULE Relation<V> relate_surface(const Surface<V>& f, const Operand<V>& x,
+                                        const Operand<V>& y) {
+  const Interval<V> mx = point(midpoint(x.range));
+  const Interval<V> my = point(midpoint(y.range));
+  const Interval<V> alpha = point(midpoint(f.by_x));
+  const Interval<V> beta = point(midpoint(f.by_y));
+  const Interval<V> offset = f.at_middle + alpha * (point(x.centre) - mx) +
+                             beta * (point(y.centre) - my) + (f.by_x - alpha) * (x.range - mx) +
+                             (f.by_y - beta) * (y.range - my);
+  const V size = (vabs(alpha.lo) + vabs(beta.lo)) + (vabs(mx.lo) + vabs(my.lo));
+  const Mask<V> usable = size < infinity<V>() && !f.partial && !is_empty(offset);
+  return {f.range, select(usable, offset, entire<V>()), alpha.lo, beta.lo, f.partial};
+}
+
+// The angle of the point (b, a), or a^b.
+template <class V>
+TESSERA_RULE Surface<V> survey(Op op, Interval<V> a, Interval<V> b) {
+  Interval<V> at[2];
+  for (int turn = 0; turn < 2; ++turn) {
+    const Interval<V> x = turn == 0 ? a : point(midpoint(a));
+    const Interval<V> y = turn == 0 ? b : point(midpoint(b));
+    at[turn] = op == Op::atan2 ? atan2_range(x, y) : real_power_image(x, y).range;
+  }
+  if (op == Op::real_power) {
+    return {at[0], at[1], select(a.lo > V{}, b * at[0] / a, entire<V>()),
+            at[0] * log_image(a).range, a.lo < V{} || (a.lo == V{} && b.lo <= V{})};
+  }
+  const Interval<V> norm = square(a) + square(b);
+  const Mask<V> jumps = a.lo < V{} && a.hi >= V{} && b.lo < V{};
+  return {at[0], at[1], select(jumps, entire<V>(), b / norm), -a / norm,
+          has_zero(a) && has_zero(b)};
+}
+
 template <class V>
 TESSERA_RULE Relation<V> relate(Op op, int exponent, const Operand<V>& x, const Operand<V>& y) {
   const V one = splat<V>(1);
@@ -145,8 +219,11 @@ TESSERA_RULE Relation<V> relate(Op op, int exponent, const Operand<V>& x, const 
     case Op::multiply: return relate_product(x, y);
     case Op::min:
     case Op::max: return relate_extreme(x, y, op == Op::max);
-    default: return relate_curve(trace(op, x.range, exponent), x, op == Op::abs);
+    default: break;
   }
+  if (op == Op::atan2 || (op == Op::real_power && exponent == 0))
+    return relate_surface(survey(op, x.range, y.range), x, y);
+  return relate_curve(trace(op, x.range, exponent, y.range), x, op == Op::abs);
 }
 
 }  // namespace tessera::kernels

@@ -55,17 +55,28 @@ TESSERA_RULE Relaxation<V> relax_tanh(V c, V rho, bool linear) {
           wide ? far.slack : near.slack, wide ? far.growth : near.growth};
 }
 
-// A rounded sum has the exact sum's sign, so a neuron is never taken for stable in error.
+// max(x, leak x) for a leak from 0 to 1. A rounded sum has the exact sum's sign, so a neuron is
+// never taken for stable in error.
 template <class V>
-TESSERA_RULE Relaxation<V> relax_relu(V c, V rho) {
+TESSERA_RULE Relaxation<V> relax_relu(V c, V rho, V leak) {
   const V one = splat<V>(1);
   const V a = c - rho;
   const V b = c + rho;
   const Mask<V> bent = a < V{} && b > V{};
-  const V slope = bent ? b / (rho + rho) : (a >= V{} ? one : V{});
-  const V lift = bent ? vmax(-slope * a, (one - slope) * b) * splat<V>(0.5) : V{};
+  const V slope =
+      bent ? vmin(fmadd(b / (rho + rho), one - leak, leak), one) : (a >= V{} ? one : leak);
+  const V lift = bent ? vmax((leak - slope) * a, (one - slope) * b) * splat<V>(0.5) : V{};
   return {fmadd(slope, c, lift), slope, bent ? fmadd(rho, units<V>(8), lift) : V{},
-          bent ? slope * (one - slope) : V{}};
+          bent ? (slope - leak) * (one - slope) : V{}};
+}
+
+// The natural extension of the same, as a line without slope.
+template <class V>
+TESSERA_RULE Relaxation<V> flatten_relu(V c, V rho, V leak) {
+  const Interval<V> x = around(c, rho);
+  const Interval<V> y{vmax(x.lo, mul_down(x.lo, leak)), vmax(x.hi, mul_up(x.hi, leak))};
+  const V middle = midpoint(y);
+  return {middle, V{}, radius_about(y, middle), V{}};
 }
 
 }  // namespace tessera::kernels

@@ -53,6 +53,12 @@ TESSERA_RULE Interval<T> narrow(Interval<double> x) {
   return {narrow_down<T>(x.lo), narrow_up<T>(x.hi)};
 }
 
+// In every lane.
+template <class V>
+TESSERA_RULE Interval<V> spread(Interval<Real<V>> x) {
+  return {splat<V>(x.lo), splat<V>(x.hi)};
+}
+
 template <class V>
 TESSERA_RULE Mask<V> is_empty(Interval<V> x) {
   return x.lo > x.hi;
@@ -175,23 +181,10 @@ TESSERA_RULE Image<V> sqrt_image(Interval<V> x) {
 }
 
 template <class V>
-TESSERA_RULE Interval<V> power_at(V x, unsigned exponent) {
-  Interval<V> base = point(vabs(x));
-  Interval<V> result = constant<V>(1);
-  for (unsigned rest = exponent; rest != 0; rest >>= 1U) {
-    if ((rest & 1U) != 0) result = {mul_down(result.lo, base.lo), mul_up(result.hi, base.hi)};
-    if (rest > 1) base = {mul_down(base.lo, base.lo), mul_up(base.hi, base.hi)};
-  }
-  return (exponent & 1U) != 0 ? select(x < V{}, -result, result) : result;
-}
-
-template <class V>
-TESSERA_RULE Image<V> power_image(Interval<V> x, unsigned exponent) {
-  const Interval<V> at_lo = power_at(x.lo, exponent);
-  const Interval<V> at_hi = power_at(x.hi, exponent);
-  Interval<V> range = hull(at_lo, at_hi);
-  if (exponent != 0 && exponent % 2 == 0) range.lo = has_zero(x) ? V{} : range.lo;
-  return {empty_if(is_empty(x), range), at_lo, at_hi};
+TESSERA_RULE Interval<V> sign(Interval<V> x) {
+  const V one = splat<V>(1);
+  return empty_if(is_empty(x), Interval<V>{x.lo < V{} ? -one : (x.lo > V{} ? one : V{}),
+                                           x.hi < V{} ? -one : (x.hi > V{} ? one : V{})});
 }
 
 }  // namespace tessera::kernels

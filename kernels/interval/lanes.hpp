@@ -133,6 +133,16 @@ TESSERA_RULE bool any(M mask) {
   }
 }
 
+// As `any`, but a GPU's warp answers as one, so that its threads stay in step.
+template <class M>
+TESSERA_RULE bool any_nearby(M mask) {
+#if defined(__CUDA_ARCH__)
+  return __any_sync(__activemask(), mask) != 0;
+#else
+  return any(mask);
+#endif
+}
+
 // a * b + c, rounded once.
 template <class V>
 TESSERA_RULE V fmadd(V a, V b, V c) {

@@ -23,9 +23,11 @@ TESSERA_RULE std::int64_t boxes_to_take(std::int64_t pending, std::int64_t capac
 }
 
 template <class T>
-Judge<T> make_judge(const FrontierPlan<T>& plan, const Window<T>* windows) {
-  Judge<T> judge{plan.enclosure->shape(), windows, {}, plan.cuts, false, {}};
-  judge.follows_effects = plan.follows_effects && judge.shape.has_effects;
+Judge<T> make_judge(const FrontierPlan<T>& plan, const Window<T>* windows, const Gate* gates) {
+  Judge<T> judge{plan.enclosure->shape(), windows,      gates, 0, {}, plan.cuts,
+                 plan.follows_effects,    plan.narrows, {}};
+  while (judge.required < judge.shape.outputs && plan.windows[judge.required].opens == 0)
+    ++judge.required;
   for (std::size_t i = 0; i < plan.halvings.size(); ++i) {
     judge.fineness[i] = static_cast<T>(std::int64_t{1} << plan.halvings[i]);
   }

@@ -18,8 +18,9 @@ class alignas(64) Worker {
       : isa_(device.isa),
         sizes_(sizes),
         variables_(shape.variables),
-        stack_(device, sizes.stack * variables_),
-        cells_(device, std::vector(sizes.batch * variables_, narrow_code<T>(whole_side))),
+        width_(variables_ + 1),
+        stack_(device, sizes.stack * width_),
+        cells_(device, std::vector(sizes.batch * width_, narrow_code<T>(whole_side))),
         bounds_(device, std::size_t{1} * sizes.batch * shape.bound_rows()),
         scratch_(device, std::size_t{1} * sizes.batch * shape.scratch_rows) {}
 
@@ -28,27 +29,28 @@ class alignas(64) Worker {
   Leaves leaves;
 
   [[nodiscard]] Code<T>* box(std::int64_t position) const {
-    return stack_.data() + position * variables_;
+    return stack_.data() + position * width_;
   }
 
   [[nodiscard]] bool has_room_for_leaves() const {
     const std::size_t held = (leaves[0].size() + leaves[1].size() + leaves[2].size()) / variables_;
-    return held + sizes_.batch <= static_cast<std::size_t>(sizes_.leaves);
+    return held + std::size_t{most_peels} * sizes_.batch <= static_cast<std::size_t>(sizes_.leaves);
   }
 
   void settle_batch(const FrontierPlan<T>& plan, const Judge<T>& judge) {
     const int count = take(judge.pass.fan, judge.pass.depth);
-    const Batch<T> batch{cells_.data(), bounds_.data(), scratch_.data(), &count, sizes_.batch};
+    const Batch<T> batch{cells_.data(), bounds_.data(), scratch_.data(),
+                         &count,        sizes_.batch,   cells_.data() + variables_ * sizes_.batch};
     plan.enclosure->bound(batch);
 
     Harvest<T> harvest{box(pending), tally.data(), {}};
     for (int fate = 0; fate < leaf_fates && judge.pass.keeps_boxes; ++fate) {
       const std::size_t held = leaves[fate].size();
-      leaves[fate].resize(held + count * variables_);
+      leaves[fate].resize(held + count * variables_ * most_peels);
       harvest.leaves[fate] = leaves[fate].data() + held;
     }
     TESSERA_PICK_ISA(isa_, settle(judge, batch, harvest));
-    pending = (harvest.children - box(0)) / static_cast<std::int64_t>(variables_);
+    pending = (harvest.children - box(0)) / static_cast<std::int64_t>(width_);
     for (int fate = 0; fate < leaf_fates && judge.pass.keeps_boxes; ++fate) {
       leaves[fate].resize(harvest.leaves[fate] - leaves[fate].data());
     }
@@ -60,7 +62,7 @@ class alignas(64) Worker {
     const std::int64_t shed = std::min(pending / 2, most);
     for (std::int64_t k = 0; k < shed; ++k) {
       take(box(2 * k));
-      std::copy_n(box(2 * k + 1), variables_, box(k));
+      std::copy_n(box(2 * k + 1), width_, box(k));
     }
     if (shed > 0) std::copy(box(2 * shed), box(pending), box(shed));
     pending -= shed;
@@ -72,14 +74,14 @@ class alignas(64) Worker {
         boxes_to_take(pending, sizes_.stack, depth, sizes_.batch >> fan.bits);
     pending -= taken;
     const int count = static_cast<int>(taken << fan.bits);
-    for (std::size_t i = 0; i < variables_; ++i) {
+    for (std::size_t i = 0; i < width_; ++i) {
       const Code<T>* from = box(pending) + i;
       Code<T>* row = cells_.data() + i * sizes_.batch;
-      if (fan.bits == 0) {
-        for (int k = 0; k < count; ++k) row[k] = from[k * variables_];
+      if (fan.bits == 0 || i == variables_) {
+        for (int k = 0; k < count; ++k) row[k] = from[(k >> fan.bits) * width_];
       } else {
         for (int k = 0; k < count; ++k) {
-          row[k] = fan.cell(from[(k >> fan.bits) * variables_], static_cast<int>(i), k);
+          row[k] = fan.cell(from[(k >> fan.bits) * width_], static_cast<int>(i), k);
         }
       }
     }
@@ -88,7 +90,7 @@ class alignas(64) Worker {
 
   Isa isa_;
   StackSizes sizes_;
-  std::size_t variables_;
+  std::size_t variables_, width_;
   Buffer<Code<T>> stack_;  // a row for each box
   Buffer<Code<T>> cells_;
   Buffer<T> bounds_;
@@ -100,8 +102,8 @@ class CpuFrontier final : public Frontier {
  public:
   CpuFrontier(const Device& device, FrontierPlan<T> plan, const StackSizes& sizes)
       : plan_(std::move(plan)),
-        judge_(make_judge(plan_, plan_.windows.data())),
-        variables_(judge_.shape.variables),
+        judge_(make_judge(plan_, plan_.windows.data(), plan_.gates.data())),
+        width_(judge_.shape.variables + 1),
         portion_(sizes.stack / 4) {
     for (int thread = 0; thread < device.threads; ++thread) {
       workers_.emplace_back(device, judge_.shape, sizes);
@@ -152,14 +154,16 @@ class CpuFrontier final : public Frontier {
 
   void push(const Cells& boxes) override {
     Worker<T>& worker = *std::ranges::min_element(workers_, {}, &Worker<T>::pending);
-    std::ranges::transform(boxes, worker.box(worker.pending), narrow_code<T>);
-    worker.pending += static_cast<std::int64_t>(boxes.size() / variables_);
+    Code<T>* to = worker.box(worker.pending);
+    for (std::size_t at = 0; at < boxes.size(); ++at)
+      to[at] = narrow_pending<T>(boxes[at], (at + 1) % width_ != 0);
+    worker.pending += static_cast<std::int64_t>(boxes.size() / width_);
   }
 
   Cells give_away() override {
     Cells boxes;
     for (Worker<T>& worker : workers_) {
-      worker.shed(portion_, [&](const Code<T>* box) { append(box, box + variables_, boxes); });
+      worker.shed(portion_, [&](const Code<T>* box) { append(box, box + width_, boxes); });
     }
     return boxes;
   }
@@ -191,8 +195,9 @@ class CpuFrontier final : public Frontier {
   }
 
  private:
-  static void append(const Code<T>* first, const Code<T>* last, Cells& boxes) {
-    for (; first != last; ++first) boxes.push_back(widen_code<T>(*first));
+  void append(const Code<T>* first, const Code<T>* last, Cells& boxes) const {
+    for (; first != last; ++first)
+      boxes.push_back(widen_pending<T>(*first, (boxes.size() + 1) % width_ != 0));
   }
 
   // Done after every step, long before a thread's low words could overflow.
@@ -209,15 +214,14 @@ class CpuFrontier final : public Frontier {
     for (Worker<T>& idle : workers_) {
       if (idle.pending > 0) continue;
       Worker<T>& busiest = *std::ranges::max_element(workers_, {}, &Worker<T>::pending);
-      busiest.shed(portion_, [&](const Code<T>* box) {
-        std::copy_n(box, variables_, idle.box(idle.pending++));
-      });
+      busiest.shed(portion_,
+                   [&](const Code<T>* box) { std::copy_n(box, width_, idle.box(idle.pending++)); });
     }
   }
 
   FrontierPlan<T> plan_;
   Judge<T> judge_;
-  std::size_t variables_;
+  std::size_t width_;     // of a pending box
   std::int64_t portion_;  // the most boxes that an empty stack is given
   std::vector<Worker<T>> workers_;
   std::vector<std::uint64_t> tally_;

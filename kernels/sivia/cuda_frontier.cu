@@ -18,13 +18,15 @@ class CudaFrontier final : public Frontier {
         plan_(std::move(plan)),
         sizes_(sizes),
         windows_(device, plan_.windows),
-        judge_(make_judge(plan_, windows_.data())),
+        gates_(device, plan_.gates),
+        judge_(make_judge(plan_, windows_.data(), gates_.data())),
         variables_(judge_.shape.variables),
-        codes_(device, sizes.stack * variables_),
-        cells_(device, rows(variables_)),
+        width_(variables_ + 1),
+        codes_(device, sizes.stack * width_),
+        cells_(device, rows(width_)),
         bounds_(device, rows(judge_.shape.bound_rows())),
         scratch_(device, rows(judge_.shape.scratch_rows)),
-        transfer_(device, rows(variables_)),
+        transfer_(device, rows(width_)),
         tally_(device, tally_words(sizes.deepest)),
         tally_copies_(device, tally_.size() * tally_copies),
         control_(device, 1),
@@ -47,14 +49,16 @@ class CudaFrontier final : public Frontier {
 
   void advance() override {
     const Stopwatch step;
-    const Batch<T> batch{cells_.data(), bounds_.data(), scratch_.data(), &control_.data()->count,
-                         sizes_.batch};
+    const Batch<T> batch{cells_.data(),           bounds_.data(), scratch_.data(),
+                         &control_.data()->count, sizes_.batch,   cells_.data() + rows(variables_)};
     for (int k = 0; k < batches_a_step_; ++k, turn_ = 1 - turn_) {
       launch(gpu_, {sizes_.batch}, take<T>, control_.data(), turn_, stack_, judge_.pass.fan,
              cells_.data(), sizes_.batch, variables_, judge_.pass.depth, sizes_.leaves);
       plan_.enclosure->bound(batch);
-      launch(gpu_, {sizes_.batch, settle_block}, settle<T>, judge_, batch, control_.data(), turn_,
-             stack_, tally_copies_.data(), LeafBuffer<T>{leaves_.data(), sizes_.leaves});
+      with_trial_size(variables_, [&](auto size) {
+        launch(gpu_, {sizes_.batch, settle_block}, settle<T, decltype(size)::value>, judge_, batch,
+               control_.data(), turn_, stack_, tally_copies_.data(), leaves_.data());
+      });
     }
     constexpr int block = TallyWord::count * 32;
     launch(gpu_, {(judge_.pass.depth + 2LL) * block, block}, gather_tallies, tally_copies_.data(),
@@ -76,8 +80,8 @@ class CudaFrontier final : public Frontier {
   void push(const Cells& boxes) override {
     const int codes = static_cast<int>(boxes.size());
     device_.copy(transfer_.view(), host_view(boxes));
-    launch(gpu_, {codes}, write_boxes<T>, stack_, top(), variables_, codes, transfer_.data());
-    set_control(top() + codes / variables_, seen_.leaves);
+    launch(gpu_, {codes}, write_boxes<T>, stack_, top(), width_, codes, transfer_.data());
+    set_control(top() + codes / width_, seen_.leaves);
   }
 
   Cells give_away() override {
@@ -126,9 +130,9 @@ class CudaFrontier final : public Frontier {
 
   // At most a batch.
   void read(Word first, Word count, Cells& boxes) const {
-    const int codes = static_cast<int>(count) * variables_;
+    const int codes = static_cast<int>(count) * width_;
     boxes.resize(codes);
-    launch(gpu_, {codes}, read_boxes<T>, stack_, first, variables_, codes, transfer_.data());
+    launch(gpu_, {codes}, read_boxes<T>, stack_, first, width_, codes, transfer_.data());
     device_.copy(host_view(boxes), transfer_.view().slice(0, codes));
   }
 
@@ -137,8 +141,9 @@ class CudaFrontier final : public Frontier {
   FrontierPlan<T> plan_;
   StackSizes sizes_;
   Buffer<Window<T>> windows_;
+  Buffer<Gate> gates_;
   Judge<T> judge_;
-  int variables_;
+  int variables_, width_;
   Buffer<Code<T>> codes_, cells_, leaves_;
   Buffer<T> bounds_, scratch_;
   Buffer<std::uint64_t> transfer_, tally_;
@@ -147,7 +152,7 @@ class CudaFrontier final : public Frontier {
   Stack<T> stack_;
   Control seen_{};  // the host's copy
   int turn_ = 0;
-  int batches_a_step_ = 8;
+  int batches_a_step_ = 2;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "kernels/device/cuda.cuh"
 #include "kernels/sivia/backend.hpp"
 #include "kernels/sivia/judge_rule.hpp"
+#include "kernels/sivia/leaf.hpp"
 
 namespace tessera::kernels::cuda {
 
@@ -22,7 +23,7 @@ struct Control {
   int leaves;
 };
 
-// A ring with a row for each variable, so that boxes can leave from both ends.
+// A ring with a row for each word of a box, so that boxes can leave from both ends.
 template <class T>
 struct Stack {
   Code<T>* codes;
@@ -34,12 +35,6 @@ struct Stack {
   }
 };
 
-template <class T>
-struct LeafBuffer {
-  Code<T>* rows;  // for each leaf, its codes and then its fate
-  int capacity;
-};
-
 // A thread owns a cell of the batch.
 template <class T>
 __global__ void take(Control* control, int turn, Stack<T> stack, const __grid_constant__ Fan fan,
@@ -47,7 +42,7 @@ __global__ void take(Control* control, int turn, Stack<T> stack, const __grid_co
   __shared__ int taken;
   const Word top = control->top[turn];
   if (threadIdx.x == 0) {
-    const int room = ::min(batch, leaf_capacity - control->leaves) >> fan.bits;
+    const int room = ::min(batch, (leaf_capacity - control->leaves) / most_peels) >> fan.bits;
     taken = room == 0 ? 0 : boxes_to_take(top - stack.bottom, stack.capacity, depth, room);
   }
   __syncthreads();
@@ -57,10 +52,10 @@ __global__ void take(Control* control, int turn, Stack<T> stack, const __grid_co
     control->count = taken << fan.bits;
   }
   if (cell >= taken << fan.bits) return;
-  for (int i = 0; i < variables; ++i) {
+  for (int i = 0; i <= variables; ++i) {
     const Code<T> code = stack.at(top - taken + (cell >> fan.bits), i);
     cells[static_cast<std::ptrdiff_t>(i) * batch + cell] =
-        fan.bits == 0 ? code : fan.cell(code, i, cell);
+        fan.bits == 0 || i == variables ? code : fan.cell(code, i, cell);
   }
 }
 
@@ -100,16 +95,35 @@ __device__ void count_leaves(const Verdict<T>& verdict, bool leaf, Word* tally) 
   }
 }
 
+// A warp adds the hashes of its leaves, and keeps them if the pass does: as rows of their codes and
+// then their fate.
+template <class T, class Cell>
+__device__ void record_leaves(const Judge<T>& judge, const Cell& cell, int fate, bool leaf,
+                              Word* tally, Control* control, Code<T>* kept) {
+  const int variables = judge.shape.variables;
+  const int lane = threadIdx.x % 32;
+  const Word hash = warp_sum<3>(leaf ? hash_leaf<T>(cell, variables, fate) : 0);
+  if (lane == 0) atomicAdd(tally + tally_words(judge.pass.depth) - TallyTail::hash, hash);
+  if (!judge.pass.keeps_boxes) return;
+  const unsigned keepers = __ballot_sync(whole_warp, leaf);
+  int row = lane == 0 ? atomicAdd(&control->leaves, __popc(keepers)) : 0;
+  row = __shfl_sync(whole_warp, row, 0) + __popc(keepers & ((1U << lane) - 1));
+  if (!leaf) return;
+  Code<T>* to = kept + static_cast<std::ptrdiff_t>(row) * (variables + 1);
+  for (int i = 0; i < variables; ++i) to[i] = cell(i);
+  to[variables] = fate;
+}
+
 // A thread owns a box. A block reserves room for all its children with one atomic.
-template <class T>
+template <class T, int N>
 __global__ void __launch_bounds__(settle_block)
     settle(const __grid_constant__ Judge<T> judge, const Batch<T> batch, Control* control, int turn,
-           Stack<T> stack, Word* tallies, LeafBuffer<T> kept) {
-  __shared__ int splits;
+           Stack<T> stack, Word* tallies, Code<T>* kept) {
+  __shared__ int children;
   __shared__ Word first_child;
   const int count = *batch.count;
   if (blockIdx.x * blockDim.x >= count) return;
-  if (threadIdx.x == 0) splits = 0;
+  if (threadIdx.x == 0) children = 0;
   __syncthreads();
 
   const int variables = judge.shape.variables;
@@ -118,44 +132,46 @@ __global__ void __launch_bounds__(settle_block)
   const bool live = thread_index() < count;
   const int box = live ? thread_index() : 0;
   const Codes<T> cell{batch.cells + box, batch.capacity};
-  const Verdict<T> verdict = judge_box<T>(judge, cell, {batch.bounds + box, batch.capacity});
+  const Verdict<T> verdict =
+      Trial<T, N>(judge, cell, {batch.bounds + box, batch.capacity}).run(batch.held[box]);
   const bool split = live && verdict.fate == static_cast<int>(Fate::split);
-  const bool leaf = live && !split;
+  const int peeled = split ? verdict.peel_count : 0;
 
-  const unsigned splitters = __ballot_sync(whole_warp, split);
-  int place = lane == 0 ? atomicAdd(&splits, __popc(splitters)) : 0;
-  place = __shfl_sync(whole_warp, place, 0) + __popc(splitters & earlier);
+  const unsigned firsts = __ballot_sync(whole_warp, split);
+  const unsigned seconds = __ballot_sync(whole_warp, split && peeled == 0);
+  int place = lane == 0 ? atomicAdd(&children, __popc(firsts) + __popc(seconds)) : 0;
+  place = __shfl_sync(whole_warp, place, 0) + __popc(firsts & earlier) + __popc(seconds & earlier);
   __syncthreads();
-  if (threadIdx.x == 0) first_child = atomicAdd(&control->top[1 - turn], Word{2} * splits);
+  if (threadIdx.x == 0) first_child = atomicAdd(&control->top[1 - turn], Word(children));
 
+  // A thread's leaf is first its own box or its first peel, and then each further peel.
   const int words = tally_words(judge.pass.depth);
   Word* tally = tallies + blockIdx.x % tally_copies * words;
-  count_leaves(verdict, leaf, tally);
-  const Word hash = warp_sum<3>(leaf ? hash_leaf<T>(cell, variables, verdict.fate) : 0);
-  if (lane == 0) atomicAdd(tally + words - 1, hash);
-
-  if (judge.pass.keeps_boxes) {
-    const unsigned keepers = __ballot_sync(whole_warp, leaf);
-    int row = lane == 0 ? atomicAdd(&control->leaves, __popc(keepers)) : 0;
-    row = __shfl_sync(whole_warp, row, 0) + __popc(keepers & earlier);
-    if (leaf) {
-      Code<T>* to = kept.rows + static_cast<std::ptrdiff_t>(row) * (variables + 1);
-      for (int i = 0; i < variables; ++i) to[i] = cell[i];
-      to[variables] = verdict.fate;
-    }
+  const Peel peel{static_cast<int>(verdict.peels)};
+  Verdict<T> leaf = verdict;
+  if (split) leaf.fate = static_cast<int>(Fate::outer);
+  for (int k = 0; k == 0 || __any_sync(whole_warp, k < peeled); ++k) {
+    const bool has_leaf = split ? k < peeled : live && k == 0;
+    leaf.depth += split ? 1 : 0;
+    count_leaves(leaf, has_leaf, tally);
+    record_leaves(
+        judge, [&](int i) { return split ? peel.removed(cell[i], i, k) : cell[i]; }, leaf.fate,
+        has_leaf, tally, control, kept);
   }
+  const unsigned spared = __reduce_add_sync(whole_warp, peeled > 0 ? 2 * peeled - 1 : 0);
+  if (lane == 0 && spared > 0) atomicAdd(tally + words - TallyTail::spared, Word{spared});
 
   __syncthreads();
   if (!split) return;
-  for (int i = 0; i < variables; ++i) {
-    const Code<T> code = cell[i];
-    const Code<T> quarter = i == verdict.side ? half_width(code) >> 1 : 0;
-    stack.at(first_child + 2 * place, i) = code - quarter;
-    stack.at(first_child + 2 * place + 1, i) = code + quarter;
+  for (int i = 0; i <= variables; ++i) {
+    const Code<T> word = i < variables ? peel.kept(cell[i], i, peeled) : verdict.held;
+    const Code<T> quarter = peeled == 0 && i == verdict.side ? half_width(word) >> 1 : 0;
+    stack.at(first_child + place, i) = word - quarter;
+    if (peeled == 0) stack.at(first_child + place + 1, i) = word + quarter;
   }
 }
 
-// Moves the blocks' copies into the tally. A block owns a depth, or the hash; a lane owns a copy.
+// Moves the blocks' copies into the tally. A block owns a depth, or the tail; a lane owns a copy.
 __global__ void gather_tallies(Word* copies, std::uint64_t* tally, int depth) {
   static_assert(tally_copies == 32);
   const int words = tally_words(depth);
@@ -172,19 +188,20 @@ __global__ void gather_tallies(Word* copies, std::uint64_t* tally, int depth) {
 
 // These two move boxes between the stack and rows of host codes. A thread owns a code.
 template <class T>
-__global__ void read_boxes(Stack<T> stack, Word first, int variables, int codes,
-                           std::uint64_t* rows) {
+__global__ void read_boxes(Stack<T> stack, Word first, int width, int codes, std::uint64_t* rows) {
   const int code = thread_index();
   if (code < codes)
-    rows[code] = widen_code<T>(stack.at(first + code / variables, code % variables));
+    rows[code] =
+        widen_pending<T>(stack.at(first + code / width, code % width), (code + 1) % width != 0);
 }
 
 template <class T>
-__global__ void write_boxes(Stack<T> stack, Word first, int variables, int codes,
+__global__ void write_boxes(Stack<T> stack, Word first, int width, int codes,
                             const std::uint64_t* rows) {
   const int code = thread_index();
   if (code < codes)
-    stack.at(first + code / variables, code % variables) = narrow_code<T>(rows[code]);
+    stack.at(first + code / width, code % width) =
+        narrow_pending<T>(rows[code], (code + 1) % width != 0);
 }
 
 }  // namespace tessera::kernels::cuda

@@ -10,11 +10,12 @@
 
 namespace tessera::kernels {
 
-inline constexpr int cut_sides = 6;  // the largest slopes kept; the others become slack
+inline constexpr int most_cut_sides = 8;
 
 // A plane scaled so that its largest slope is 1. Slopes and heights lie on a grid coarse enough
-// that all their sums are exact; only the powers and the final sums round.
-template <class V>
+// that all their sums are exact; only the powers and the final sums round. The largest `Sides`
+// slopes are kept, and the others become slack.
+template <class V, int Sides>
 class Cut {
  public:
   TESSERA_RULE Cut(Reals<V> value, int variables) : centre_(value[Row::centre]) {
@@ -49,8 +50,8 @@ class Cut {
       sides_ = kept ? sides_ + 1 : sides_;
       slack_ = kept ? slack_ : add_up(slack_, slope);
     }
-    // Each of six slopes and a height moved by under a grid step, scaling included.
-    slack_ = add_up(slack_, splat<V>(7 * grid));
+    // Each slope and a height moved by under a grid step, scaling included.
+    slack_ = add_up(slack_, splat<V>((Sides + 1) * grid));
   }
 
   // Encloses the share where the value is below `level` (above it, for `sign` -1), where the level
@@ -66,7 +67,7 @@ class Cut {
     const Interval<V> heights{on_grid(vmin(vmax(low, -extent_), extent_)),
                               on_grid(vmax(vmin(high, extent_), -extent_))};
     Interval<V> share{V{}, one};
-    share_with<cut_sides>(heights, wanted && usable_, share);
+    share_with<Sides>(heights, wanted && usable_, share);
     return intersect(share, Interval<V>{V{}, one});
   }
 
@@ -94,7 +95,8 @@ class Cut {
       constexpr double factor = inverse_factorial(K) / (1 << K);
       const V scale = splat<V>(factor) / product_;
       share = select(
-          mine, Interval<V>{finish(low, scale, heights.lo).lo, finish(high, scale, heights.hi).hi},
+          mine,
+          Interval<V>{finish<K>(low, scale, heights.lo).lo, finish<K>(high, scale, heights.hi).hi},
           share);
     }
     if constexpr (K > 1) share_with<K - 1>(heights, wanted, share);
@@ -115,7 +117,11 @@ class Cut {
   TESSERA_RULE static void add_power(V sum, V height, Sums& sums) {
     const V d = finite_max(height + vabs(sum), V{});
     const V square = d * d;
-    const V half = K < 2 ? splat<V>(1) : K < 4 ? d : K < 6 ? square : square * d;  // d^(K/2)
+    const V half = K < 2   ? splat<V>(1)
+                   : K < 4 ? d
+                   : K < 6 ? square
+                   : K < 8 ? square * d
+                           : square * square;  // d^(K/2)
     if constexpr (K % 2 == 0) {
       V& total = Odd ? sums.minus : sums.plus;
       total = fmadd(half, half, total);
@@ -127,17 +133,19 @@ class Cut {
     }
   }
 
-  // The powers err by 4 u, each sum by 16 u, and the difference, scale and product by 10 u.
+  // Up to six sides, the powers err by 4 u, each sum by 16 u, and the difference, scale and product
+  // by 10 u. With eight, these are 6 u, 64 u and 12 u.
+  template <int K>
   TESSERA_RULE static Interval<V> finish(const Sums& sums, V scale, V height) {
     const V tail = (sums.plus - sums.minus) * scale;
-    const V error = (sums.plus + sums.minus) * scale * units<V>(32);
+    const V error = (sums.plus + sums.minus) * scale * units<V>(K <= 6 ? 32 : 96);
     const Interval<V> share = around(tail, error);
     const V one = splat<V>(1);
     return select(height > V{}, Interval<V>{sub_down(one, share.hi), sub_up(one, share.lo)}, share);
   }
 
   V centre_, scale_, slack_, product_, extent_;
-  V slopes_[cut_sides];
+  V slopes_[Sides];
   Bits<V> sides_;
   Mask<V> usable_;
 };

@@ -2,7 +2,6 @@
 #include "kernels/sivia/frontier.hpp"
 
 #include <bit>
-#include <numeric>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -21,14 +20,13 @@ struct Tuning {
 // A CPU batch stays in cache; a GPU batch hides the launches between batches, and no more,
 // as the pending boxes that a checkpoint must save grow with it.
 constexpr Tuning cpu_tuning{256, 2e8, 16, 2};
-constexpr Tuning gpu_tuning{1 << 18, 4e10, 2, 33};
+constexpr Tuning gpu_tuning{1 << 18, 2e11, most_peels, 33};
 
 template <class T>
 StackSizes fit_sizes(const Device& device, const FrontierPlan<T>& plan) {
   const Tuning tuning = device.gpu ? gpu_tuning : cpu_tuning;
   const EnclosureShape shape = plan.enclosure->shape();
-  const int deepest =
-      std::min(std::reduce(plan.halvings.begin(), plan.halvings.end()), deepest_box);
+  const int deepest = plan.deepest;
   const int smallest = std::max(32, 1 << plan.fan_bits);
   int batch = tuning.batch;
   while (batch > smallest && batch * shape.operations > tuning.operations) batch /= 2;
@@ -37,11 +35,11 @@ StackSizes fit_sizes(const Device& device, const FrontierPlan<T>& plan) {
     const auto stack = static_cast<std::int64_t>(
         std::bit_ceil<std::uint64_t>(batch * std::uint64_t{32} + deepest + 2));
     const StackSizes sizes{batch, stack, batch * tuning.leaves_per_box, deepest};
-    const double n = shape.variables;
+    const double n = shape.variables + 1;
     const double bytes = (sizeof(T) * (n * static_cast<double>(stack) +
                                        batch * (2 * n + shape.bound_rows() + shape.scratch_rows)) +
-                          sizeof(std::uint64_t) * (2 * (n + 1) * sizes.leaves +
-                                                   tuning.tally_copies * tally_words(deepest))) *
+                          sizeof(std::uint64_t) *
+                              (2 * n * sizes.leaves + tuning.tally_copies * tally_words(deepest))) *
                          (device.gpu ? 1 : device.threads);
     if (bytes <= static_cast<double>(plan.memory)) return sizes;
     if (batch == smallest) {

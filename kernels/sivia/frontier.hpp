@@ -13,7 +13,7 @@
 
 namespace tessera::kernels {
 
-// Boxes on the host: a row of 52-bit codes for each.
+// Boxes on the host: a row of 52-bit codes for each. A pending box also has its inherited word.
 using Cells = std::vector<std::uint64_t>;
 using Leaves = std::array<Cells, leaf_fates>;
 
@@ -47,9 +47,12 @@ template <class T>
 struct FrontierPlan {
   std::unique_ptr<EnclosureKernel<T>> enclosure;
   std::vector<Window<T>> windows;
+  std::vector<Gate> gates;
   std::vector<int> halvings;  // allowed, for each variable
+  int deepest = 0;            // box of any pass
   bool cuts = true;
   bool follows_effects = false;
+  bool narrows = false;
   int fan_bits = 0;  // the most that any pass will use
   std::size_t memory = 0;
 };

@@ -22,7 +22,62 @@ inline constexpr int leaf_fates = 3;
 template <class T>
 struct Window {
   T inner_lo, inner_hi, outer_lo, outer_hi;
+  int opens = 0, closes = 0;  // the gates that begin before it, and that end with it
 };
+
+// A gate holds where no more than `spare` of its members fail. These are windows and other gates.
+struct Gate {
+  int spare;
+  int members;  // the `held_bit` of each window within it that has its own
+};
+
+inline constexpr int deepest_gate = 8;
+
+// In the word that a box inherits, beside `all_held`: an earlier paving has proved it outside.
+inline constexpr int known_outer = 2 << shared_bit;
+
+// The halves that narrowing takes off a box, one after the other. Each is an outer box.
+inline constexpr int most_peels = 4;
+
+struct Peel {
+  static constexpr int bits = 6;    // for each: the side, and
+  static constexpr int upper = 32;  // whether the upper half goes
+
+  int codes;
+
+  // A side's code after so many peels.
+  template <class C>
+  [[nodiscard]] TESSERA_RULE C kept(C code, int side, int count) const {
+    for (int k = 0; k < count; ++k) code += step(code, side, k);
+    return code;
+  }
+
+  // A side's code in the half that peel number `k` takes.
+  template <class C>
+  [[nodiscard]] TESSERA_RULE C removed(C code, int side, int k) const {
+    code = kept(code, side, k);
+    return code - step(code, side, k);
+  }
+
+ private:
+  template <class C>
+  [[nodiscard]] TESSERA_RULE C step(C code, int side, int k) const {
+    const int own = codes >> (k * bits);
+    const C quarter = (own & (upper - 1)) == side ? half_width(code) >> 1 : 0;
+    return (own & upper) != 0 ? -quarter : quarter;
+  }
+};
+
+// A pending box is a row of its codes and then its inherited word, which keeps its bits.
+template <class T>
+TESSERA_RULE Code<T> narrow_pending(std::uint64_t word, bool is_code) {
+  return is_code ? narrow_code<T>(word) : static_cast<Code<T>>(word);
+}
+
+template <class T>
+TESSERA_RULE std::uint64_t widen_pending(Code<T> word, bool is_code) {
+  return is_code ? widen_code<T>(word) : static_cast<std::uint64_t>(word);
+}
 
 // On a uniform grid, each pending box stands for 2^bits cells, which are made as they are needed.
 struct Fan {
@@ -49,7 +104,7 @@ struct Pass {
   Fan fan = {};
 };
 
-// The tally is a row of these words for each depth, then the sum of the leaves' hashes. It is all
+// The tally is a row of these words for each depth, then a tail. It is all
 // sums of integers, so neither the order of boxes nor who evaluated them can change it.
 struct TallyWord {
   enum : int {
@@ -66,7 +121,18 @@ struct TallyWord {
   };
 };
 
-TESSERA_RULE int tally_words(int depth) { return (depth + 1) * TallyWord::count + 1; }
+// Counted from the end.
+struct TallyTail {
+  enum : int {
+    hash = 1,  // the sum of the leaves' hashes
+    spared,    // the boxes of the tree that narrowing left unevaluated
+    count = spared
+  };
+};
+
+TESSERA_RULE int tally_words(int depth) {
+  return (depth + 1) * TallyWord::count + TallyTail::count;
+}
 
 TESSERA_RULE void carry_shares(std::uint64_t* tally, int depth) {
   std::uint64_t* row = tally + std::ptrdiff_t{depth} * TallyWord::count;
@@ -81,9 +147,12 @@ template <class T>
 struct Judge {
   EnclosureShape shape;
   const Window<T>* windows;   // one for each output
+  const Gate* gates;          // in the order in which they end
+  int required;               // the first so many windows stand outside all gates
   T fineness[max_variables];  // 2^halvings allowed
   bool cuts;
   bool follows_effects;
+  bool narrows;
   Pass pass;
 };
 

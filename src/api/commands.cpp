@@ -6,6 +6,7 @@
 
 #include "api/job_file.hpp"
 #include "api/models.hpp"
+#include "api/pavings.hpp"
 #include "core/child.hpp"
 #include "core/text.hpp"
 #include "jobs/checkpoints.hpp"
@@ -113,7 +114,7 @@ const std::vector<Command>& commands() {
     list.insert(list.end(),
                 {resume_command(), attend_command(), predict_command(), evaluate_command(),
                  explain_command(), convert_command(), generate_command(), info_command(),
-                 plot_command(), export_command(), doctor_command()});
+                 query_command(), plot_command(), export_command(), doctor_command()});
     return list;
   }();
   return all;

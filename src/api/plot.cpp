@@ -2,8 +2,10 @@
 #include <climits>
 
 #include "api/models.hpp"
+#include "api/pavings.hpp"
 #include "core/files.hpp"
 #include "report/draw.hpp"
+#include "sivia/paving.hpp"
 #include "sivia/slice.hpp"
 #include "store/atomic.hpp"
 
@@ -12,8 +14,8 @@ namespace {
 
 std::string draw_model(const std::filesystem::path& file, const Options& options,
                        report::ImageFormat format) {
-  if (options.has("axes") || options.has("at"))
-    throw InputError("--axes and --at slice a paving, and this is a model");
+  if (options.has("axes") || options.has("at") || options.flag("project"))
+    throw InputError("--axes, --at and --project are for a paving, and this is a model");
   const kernels::Device device;
   const auto model = load_model(file, device);
   const auto diagram =
@@ -25,15 +27,24 @@ std::string draw_model(const std::filesystem::path& file, const Options& options
 
 Report export_model(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
+  const std::filesystem::path file = options.text("model");
+  const bool is_paving = store::kind_of_file(file) == sivia::paving_format.kind;
   const std::string output = options.text_or(
-      "output", std::filesystem::path(options.text("model")).replace_extension(".dot"));
+      "output", std::filesystem::path(file).replace_extension(is_paving ? ".csv" : ".dot"));
+  if (is_paving) {
+    if (extension_of(output) != ".csv") throw InputError("-o " + output + " must end in .csv");
+    store::require_writable(output);
+    write_boxes(file, output);
+    return {{{"file", output}}, {{"wrote", output}}};
+  }
   if (extension_of(output) != ".dot" && extension_of(output) != ".gv")
     throw InputError("-o " + output + " must end in .dot or .gv");
   store::require_writable(output);
   const kernels::Device device;
   const auto diagram = load_model(options.text("model"), device)->diagram(INT_MAX);
   if (!diagram)
-    throw InputError(options.text("model") + " is not a tree, and only trees are exported");
+    throw InputError(options.text("model") +
+                     " is not a tree, and only trees and pavings are exported");
   store::write_file(output, report::to_dot(*diagram));
   return {{{"file", output}}, {{"wrote", output}}};
 }
@@ -66,7 +77,7 @@ Command plot_command() {
       {"output", OptionType::path, "FILE", "a .svg or .png file (default: an SVG beside the input)",
        "", 'o'}};
   return {"plot",
-          "Draw a paving, a 2-D slice of it, a tree, or a learning curve",
+          "Draw a paving, a slice or projection of it, a tree, or a learning curve",
           "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png",
           {{"Files", files},
            {"Slice", sivia::slice_options()},
@@ -78,15 +89,15 @@ Command plot_command() {
 }
 
 Command export_command() {
-  const std::vector<Option> files{
-      {.name = "model",
-       .type = OptionType::input,
-       .value_name = "MODEL",
-       .help = "a tree",
-       .positional = true},
-      {"output", OptionType::path, "FILE", "a .dot file (default: beside the model)", "", 'o'}};
+  const std::vector<Option> files{{.name = "model",
+                                   .type = OptionType::input,
+                                   .value_name = "FILE",
+                                   .help = "a tree or a paving",
+                                   .positional = true},
+                                  {"output", OptionType::path, "FILE",
+                                   "a .dot or .csv file (default: beside the input)", "", 'o'}};
   return {"export",
-          "Write a tree in Graphviz's DOT",
+          "Write a tree in Graphviz's DOT, or a paving's boxes as CSV",
           "tessera export tree.h5 -o tree.dot",
           {{"Files", files}},
           false,

@@ -11,6 +11,19 @@
 #include "core/text.hpp"
 
 namespace tessera {
+namespace {
+
+std::vector<std::pair<std::string, double>> parse_named_reals(const std::string& text) {
+  std::vector<std::pair<std::string, double>> items;
+  for (const std::string& item : split(text, ',')) {
+    const auto parts = split(item, '=');
+    items.emplace_back(parts.size() == 2 ? parts[0] : "",
+                       parse_real(parts.size() == 2 ? parts[1] : item).value_or(NAN));
+  }
+  return items;
+}
+
+}  // namespace
 
 Options::Options(std::vector<Option> declared) : declared_(std::move(declared)) {
   for (const Option& option : declared_) {
@@ -52,6 +65,19 @@ Options& Options::set(const std::string& name, const std::string& typed) {
       values_[name] = number;
       break;
     }
+    case OptionType::positives: {
+      const auto items = parse_named_reals(typed);
+      std::vector<std::string> parts;
+      for (const auto& item : items) {
+        require(item.second > 0 && std::isfinite(item.second),
+                "a finite number above 0, or a list such as 0.1,2 or x=0.1,y=2");
+        parts.push_back(
+            fmt::format("{}{}{}", item.first, item.first.empty() ? "" : "=", item.second));
+      }
+      values_[name] = items.size() == 1 && items[0].first.empty() ? Value(items[0].second)
+                                                                  : Value(join(parts, ","));
+      break;
+    }
     case OptionType::size: {
       const std::int64_t bytes = parse_size(typed).value_or(0);
       require(bytes > 0, "a size such as 512M or 2G");
@@ -83,6 +109,11 @@ std::int64_t Options::integer(const std::string& name) const {
 }
 
 double Options::real(const std::string& name) const { return std::get<double>(value(name)); }
+
+std::vector<std::pair<std::string, double>> Options::named_reals(const std::string& name) const {
+  if (std::holds_alternative<double>(value(name))) return {{"", real(name)}};
+  return parse_named_reals(text(name));
+}
 
 const std::string& Options::text(const std::string& name) const {
   return std::get<std::string>(value(name));

@@ -13,12 +13,13 @@ namespace tessera {
 
 enum class OptionType : std::uint8_t {
   flag,
-  count,     // a whole number, 1 or more
-  whole,     // a whole number, 0 or more
-  positive,  // a finite real number above 0
-  real,      // any finite number
-  share,     // from 0 to below 1
-  size,      // bytes, such as 512M
+  count,      // a whole number, 1 or more
+  whole,      // a whole number, 0 or more
+  positive,   // a finite real number above 0
+  positives,  // one of those, or a list of them, each perhaps after NAME=
+  real,       // any finite number
+  share,      // from 0 to below 1
+  size,       // bytes, such as 512M
   text,
   texts,   // may be given several times
   choice,  // one of the words in `value_name`, which are separated by '|'
@@ -56,6 +57,9 @@ class Options {
   [[nodiscard]] bool flag(const std::string& name) const { return has(name); }
   [[nodiscard]] std::int64_t integer(const std::string& name) const;
   [[nodiscard]] double real(const std::string& name) const;
+  // Of a list of `positives`: each name, which may be empty, and number.
+  [[nodiscard]] std::vector<std::pair<std::string, double>> named_reals(
+      const std::string& name) const;
   [[nodiscard]] const std::string& text(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
 

@@ -15,3 +15,10 @@
 #else
 #define TESSERA_UNROLL _Pragma("GCC unroll 32")
 #endif
+
+// For a loop whose length is known only in a kernel that is compiled at run time.
+#if defined(__CUDACC_RTC__)
+#define TESSERA_UNROLL_IF_FIXED TESSERA_UNROLL
+#else
+#define TESSERA_UNROLL_IF_FIXED
+#endif

@@ -1,6 +1,8 @@
 // A box of real numbers. Its ends are often decimals that no double holds, so each is enclosed.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <string>
 #include <vector>
 
@@ -19,6 +21,21 @@ struct Variable {
   std::string name;
   Enclosed lower, upper;
 
+  // Whether both ends are one number. It is then a parameter, and no side of any box.
+  [[nodiscard]] bool is_fixed() const {
+    return lower.lo == upper.lo && lower.hi == upper.hi &&
+           lower.hi - lower.lo <= 0x1p-48 * abs(lower).hi;
+  }
+  // Of a fixed one: the end of its enclosure that prints shorter, as the decimal typed does.
+  [[nodiscard]] double nearest_value() const {
+    return fmt::formatted_size("{}", lower.lo) <= fmt::formatted_size("{}", lower.hi) ? lower.lo
+                                                                                      : lower.hi;
+  }
+  // The place of a cell's code.
+  [[nodiscard]] Enclosed at(double code) const {
+    return lower * kernels::point(1 - code * 0x1p-52) + upper * kernels::point(code * 0x1p-52);
+  }
+
   [[nodiscard]] Enclosed width() const { return upper - lower; }
   [[nodiscard]] Enclosed radius() const { return width() * kernels::point(0.5); }
   [[nodiscard]] Enclosed middle() const {
@@ -27,6 +44,16 @@ struct Variable {
 };
 
 using Domain = std::vector<Variable>;
+
+inline Variable unbounded(std::string name) {
+  const auto far = kernels::infinity<double>();
+  return {std::move(name), kernels::point(-far), kernels::point(far)};
+}
+
+inline Domain free_part(Domain inputs) {
+  std::erase_if(inputs, [](const Variable& variable) { return variable.is_fixed(); });
+  return inputs;
+}
 
 inline Enclosed volume_of(const Domain& domain) {
   Enclosed volume = kernels::point(1.0);

@@ -3,10 +3,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "kernels/device/device.hpp"
-#include "kernels/enclosure/batch.hpp"
+#include "kernels/enclosure/program.hpp"
 #include "model/domain.hpp"
 #include "model/network.hpp"
 
@@ -14,18 +15,26 @@ namespace tessera {
 
 class Enclosure {
  public:
+  struct Output {
+    int number = 0;
+    int minus = -1;  // another output to subtract, before the link
+    // Points where it is elsewhere are of no interest, so boxes may be narrowed to leave them out.
+    std::optional<Enclosed> allowed = std::nullopt;
+  };
+
   struct Request {
-    Domain domain;
-    std::vector<int> outputs;  // those to bound, in this order
-    bool linear = true;        // planes as well as intervals
+    Domain domain;                // of all inputs; boxes have a side for each that is not fixed
+    std::vector<Output> outputs;  // those to bound, in this order
+    kernels::Method method = {};
+    kernels::Compile compile = kernels::Compile::never;
   };
 
   virtual ~Enclosure() = default;
 
   [[nodiscard]] virtual int inputs() const = 0;
   [[nodiscard]] virtual int outputs() const = 0;
-  // The kernels bound each output before this last function, which never falls. Moving it to the
-  // other side of a constraint is both cheaper and tighter.
+  // The kernels bound each output before this last function, which never falls unless it is a
+  // softmax. Moving it to the other side of a constraint is both cheaper and tighter.
   [[nodiscard]] virtual Activation link() const { return Activation::identity; }
   // Whether single precision is the better default.
   [[nodiscard]] virtual bool suits_single(const Request& request) const = 0;

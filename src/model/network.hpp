@@ -1,12 +1,15 @@
-// A dense feed-forward network. Its weights are exact: they define a function of real numbers.
+// A dense feed-forward network. Its weights define a function of real numbers.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
+#include "model/domain.hpp"
+
 namespace tessera {
 
-enum class Activation : std::uint8_t { identity, relu, tanh, logistic };
+// Only a last layer has a softmax.
+enum class Activation : std::uint8_t { identity, relu, tanh, logistic, leaky_relu, softmax };
 
 struct Layer {
   int inputs = 0;
@@ -14,6 +17,16 @@ struct Layer {
   std::vector<double> weights;  // a row for each output
   std::vector<double> biases;
   Activation activation = Activation::identity;
+  double leak = 0;  // a leaky ReLU's slope below 0, from 0 to 1
+  // Where no double holds the exact numbers, as after a batch normalisation, they lie in these.
+  std::vector<Enclosed> weight_bounds = {}, bias_bounds = {};
+
+  [[nodiscard]] Enclosed weight(std::size_t place) const {
+    return weight_bounds.empty() ? kernels::point(weights[place]) : weight_bounds[place];
+  }
+  [[nodiscard]] Enclosed bias(std::size_t place) const {
+    return bias_bounds.empty() ? kernels::point(biases[place]) : bias_bounds[place];
+  }
 };
 
 struct Network {

@@ -1,219 +1,278 @@
 #include "onnx/read.hpp"
 
 #include <fmt/core.h>
-#include <onnx/onnx_pb.h>
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
-#include <map>
+#include <numeric>
 #include <set>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "onnx/constants.hpp"
+#include "onnx/layers.hpp"
 
 namespace tessera {
 namespace {
 
-const std::map<std::string, Activation> activations{
-    {"Relu", Activation::relu}, {"Tanh", Activation::tanh}, {"Sigmoid", Activation::logistic}};
+using kernels::point;
+using Node = onnx::NodeProto;
 
-bool is_supported(const onnx::NodeProto& node) {
-  const std::string& type = node.op_type();
-  return (node.domain().empty() || node.domain() == "ai.onnx") &&
-         (type == "Gemm" || type == "MatMul" || type == "Add" || activations.contains(type));
+constexpr double most_values = 1 << 24;
+
+// Each with its least and greatest number of inputs.
+const std::map<std::string, std::pair<int, int>> operators{
+    {"Add", {2, 2}},      {"BatchNormalization", {5, 5}},
+    {"Constant", {1, 0}}, {"Div", {2, 2}},
+    {"Flatten", {1, 1}},  {"Gemm", {2, 3}},
+    {"Identity", {1, 1}}, {"LeakyRelu", {1, 1}},
+    {"MatMul", {2, 2}},   {"Mul", {2, 2}},
+    {"Relu", {1, 1}},     {"Reshape", {2, 2}},
+    {"Sigmoid", {1, 1}},  {"Softmax", {1, 1}},
+    {"Sub", {2, 2}},      {"Tanh", {1, 1}}};
+
+const std::map<std::string, Activation> activations{{"LeakyRelu", Activation::leaky_relu},
+                                                    {"Relu", Activation::relu},
+                                                    {"Sigmoid", Activation::logistic},
+                                                    {"Softmax", Activation::softmax},
+                                                    {"Tanh", Activation::tanh}};
+
+void require(bool holds, const std::string& problem) {
+  if (!holds) throw InputError(problem);
 }
 
-double attribute(const onnx::NodeProto& node, const std::string& name, double fallback) {
+double attribute(const Node& node, const std::string& name, double fallback) {
   for (const onnx::AttributeProto& given : node.attribute()) {
     if (given.name() == name) return given.has_f() ? given.f() : static_cast<double>(given.i());
   }
   return fallback;
 }
 
-template <class T, class Listed>
-std::vector<double> numbers_of(const std::string& raw, const Listed& listed) {
-  if (raw.empty()) return {listed.begin(), listed.end()};
-  std::vector<T> values(raw.size() / sizeof(T));
-  std::memcpy(values.data(), raw.data(), values.size() * sizeof(T));
-  return {values.begin(), values.end()};
+double size_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1.0, [](double size, std::int64_t side) {
+    return size * static_cast<double>(side);
+  });
 }
-
-struct Tensor {
-  std::vector<std::int64_t> shape;
-  std::vector<double> values;
-};
 
 // Follows the graph from its input, one node at a time.
 class Chain {
  public:
-  Chain(std::string file, const onnx::GraphProto& graph) : where_(std::move(file)), graph_(graph) {
-    for (const onnx::TensorProto& tensor : graph.initializer()) weights_[tensor.name()] = &tensor;
-  }
+  Chain(std::string file, const onnx::GraphProto& graph)
+      : file_(std::move(file)), graph_(graph), constants_(graph) {}
 
   Network read() {
-    require_supported();
-    find_input();
-    const std::string file = where_;
-    for (int n = 0; n < graph_.node_size(); ++n) {
-      const onnx::NodeProto& node = graph_.node(n);
-      where_ = fmt::format("{}, node {} ({})", file,
-                           node.name().empty() ? std::to_string(n) : node.name(), node.op_type());
-      follow(node);
+    std::string where = file_;
+    try {
+      require_supported();
+      find_input();
+      for (int n = 0; n < graph_.node_size(); ++n) {
+        const Node& node = graph_.node(n);
+        where = fmt::format("{}, node {} ({})", file_,
+                            node.name().empty() ? std::to_string(n) : node.name(), node.op_type());
+        if (!constants_.absorb(node)) follow(node);
+      }
+      where = file_;
+      require(graph_.output_size() == 1 && graph_.output(0).name() == value_,
+              "the graph must have one output, made by its last node");
+      return layers_.finish(width());
+    } catch (const InputError& error) {
+      throw InputError(where + ": " + error.what());
     }
-    where_ = file;
-    require(
-        graph_.output_size() == 1 && graph_.output(0).name() == value_ && !network_.layers.empty(),
-        "the graph must have one output, made by its last node");
-    return std::move(network_);
   }
 
  private:
-  void require(bool holds, const std::string& problem) const {
-    if (!holds) throw InputError(where_ + ": " + problem);
-  }
+  // 0 until it is known.
+  [[nodiscard]] std::size_t width() const { return static_cast<std::size_t>(size_of(shape_)); }
 
   void require_supported() const {
     std::set<std::string> unsupported;
-    for (const onnx::NodeProto& node : graph_.node()) {
-      if (!is_supported(node))
-        unsupported.insert(node.domain().empty() ? node.op_type()
-                                                 : node.domain() + "." + node.op_type());
+    for (const Node& node : graph_.node()) {
+      if (!node.domain().empty() && node.domain() != "ai.onnx") {
+        unsupported.insert(node.domain() + "." + node.op_type());
+      } else if (!operators.contains(node.op_type())) {
+        unsupported.insert(node.op_type());
+      }
     }
+    std::vector<std::string> known(operators.size());
+    std::ranges::transform(operators, known.begin(), [](const auto& entry) { return entry.first; });
     require(unsupported.empty(),
-            fmt::format("unsupported operator {}; export the network with only Gemm, MatMul, Add, "
-                        "Relu, Tanh and Sigmoid",
-                        join({unsupported.begin(), unsupported.end()}, ", ")));
+            fmt::format("unsupported operator {}; export the network with only {}",
+                        join({unsupported.begin(), unsupported.end()}, ", "), join(known, ", ")));
   }
 
+  // Of several dimensions, the first is the batch.
   void find_input() {
     int found = 0;
     for (const onnx::ValueInfoProto& input : graph_.input()) {
-      if (weights_.contains(input.name())) continue;
+      if (constants_.has(input.name())) continue;
       ++found;
       value_ = input.name();
-      const auto& sizes = input.type().tensor_type().shape().dim();
-      for (int d = 1; d + 1 < sizes.size(); ++d) {
-        require(sizes[d].dim_value() <= 1, "the input must be a vector, or a batch of vectors");
-      }
-      flat_ = sizes.size() == 1;
-      if (!sizes.empty()) width_ = sizes.rbegin()->dim_value();
+      shape_.clear();
+      for (const auto& side : input.type().tensor_type().shape().dim())
+        shape_.push_back(std::max<std::int64_t>(side.dim_value(), 0));
     }
     require(found == 1, fmt::format("the graph has {} inputs, and must have one", found));
+    if (shape_.empty()) shape_ = {1, 0};
+    if (shape_.size() > 1) batch_ = std::exchange(shape_[0], 1);
+    std::replace(shape_.begin(), shape_.end() - 1, 0, 1);
+    require(size_of(shape_) <= most_values, "its input is too large");
   }
 
-  [[nodiscard]] Tensor tensor(const std::string& name) const {
-    require(
-        weights_.contains(name),
-        fmt::format("'{}' is not a stored weight; the graph must be one chain of layers", name));
-    const onnx::TensorProto& stored = *weights_.at(name);
-    require(stored.data_location() != onnx::TensorProto::EXTERNAL,
-            fmt::format("'{}' is kept in another file; save the network as one file", name));
-    const bool single = stored.data_type() == onnx::TensorProto::FLOAT;
-    require(single || stored.data_type() == onnx::TensorProto::DOUBLE,
-            fmt::format("'{}' must be float or double", name));
-    Tensor read{{stored.dims().begin(), stored.dims().end()},
-                single ? numbers_of<float>(stored.raw_data(), stored.float_data())
-                       : numbers_of<double>(stored.raw_data(), stored.double_data())};
-    double size = 1;
-    for (const std::int64_t side : read.shape)
-      size *= static_cast<double>(std::max<std::int64_t>(side, 0));
-    require(
-        size > 0 && size == static_cast<double>(read.values.size()),
-        fmt::format("'{}' has {} values where its shape needs {}", name, read.values.size(), size));
-    require(std::ranges::all_of(read.values, [](double x) { return std::isfinite(x); }),
-            fmt::format("'{}' holds a value that is infinite or not a number", name));
-    return read;
-  }
-
-  void follow(const onnx::NodeProto& node) {
+  void follow(const Node& node) {
     const std::string& type = node.op_type();
-    const int operands = activations.contains(type) ? 1 : 2;
-    require(node.output_size() == 1 && node.input_size() >= operands &&
-                node.input_size() <= operands + (type == "Gemm" ? 1 : 0),
+    const std::pair<int, int> operands = operators.at(type);
+    require(node.output_size() == 1 && node.input_size() >= operands.first &&
+                node.input_size() <= operands.second,
             "it has the wrong number of inputs or outputs");
     const bool first = node.input(0) == value_;
-    require(first || (operands == 2 && node.input(1) == value_),
-            "it does not take the value before it; the graph must be one chain of layers");
-    if (operands == 1) {
-      open_layer().activation = activations.at(type);
-    } else if (type == "Add") {
-      add(tensor(node.input(first ? 1 : 0)), 1);
+    const bool swaps = type == "Add" || type == "Sub" || type == "Mul" || type == "MatMul";
+    require(first || (swaps && node.input(1) == value_),
+            "it does not take the value before it first; the graph must be one chain of layers");
+    const bool only_shapes = type == "Identity" || type == "Flatten" || type == "Reshape";
+    require(only_shapes || !has_softmax_, "a Softmax must be the last layer");
+    if (type == "Flatten") {
+      shape_ = {1, static_cast<std::int64_t>(width())};
+    } else if (type == "Reshape") {
+      reshape(constants_.integers(node.input(1)));
+    } else if (activations.contains(type)) {
+      activate(node);
     } else if (type == "MatMul") {
-      require(first || flat_, "weights may come first only before a plain vector");
-      multiply(tensor(node.input(first ? 1 : 0)), !first, 1);
-    } else {
-      require(first && attribute(node, "transA", 0) == 0,
-              "the data must be its first operand, not transposed");
-      multiply(tensor(node.input(1)), attribute(node, "transB", 0) != 0,
-               attribute(node, "alpha", 1));
-      if (node.input_size() == 3 && !node.input(2).empty())
-        add(tensor(node.input(2)), attribute(node, "beta", 1));
+      require(first || shape_.size() == 1, "weights may come first only before a plain vector");
+      multiply(constants_.reals(node.input(first ? 1 : 0)), !first, 1);
+    } else if (type == "Gemm") {
+      gemm(node);
+    } else if (type == "BatchNormalization") {
+      normalise(node);
+    } else if (!only_shapes) {
+      combine(type, spread(constants_.reals(node.input(first ? 1 : 0))), first);
     }
     value_ = node.output(0);
   }
 
-  [[nodiscard]] double scaled(double value, double factor) const {
-    const double product = value * factor;
-    require(std::fma(value, factor, -product) == 0 &&
-                (factor == 1 || std::isnormal(product) || value == 0 || factor == 0),
-            "alpha or beta times a weight is not exact; multiply them into the weights");
-    return product;
+  void reshape(Shape wanted) {
+    require(!wanted.empty(), "its shape is empty");
+    if (wanted.size() > 1 && (wanted[0] <= 0 || wanted[0] == batch_)) wanted[0] = 1;
+    for (std::size_t d = 0; d < std::min(wanted.size(), shape_.size()); ++d) {
+      if (wanted[d] == 0) wanted[d] = shape_[d];
+    }
+    const double others = std::abs(size_of(wanted));
+    if (const auto free = std::ranges::find(wanted, -1); free != wanted.end() && others > 0)
+      *free = static_cast<std::int64_t>(size_of(shape_) / others);
+    require(std::ranges::min(wanted) >= 0 && size_of(wanted) <= most_values &&
+                (width() == 0 || size_of(wanted) == size_of(shape_)),
+            fmt::format("its shape must hold the {} values of one row", width()));
+    shape_ = wanted;
+  }
+
+  void require_vector() const {
+    require(size_of(shape_) == static_cast<double>(shape_.back()),
+            "its input must be a vector, or a batch of vectors; flatten it first");
+  }
+
+  void activate(const Node& node) {
+    const Activation activation = activations.at(node.op_type());
+    const double leak = activation == Activation::leaky_relu ? attribute(node, "alpha", 0.01F) : 0;
+    require(leak >= 0 && leak <= 1, "its alpha must be from 0 to 1");
+    has_softmax_ = activation == Activation::softmax;
+    if (has_softmax_) {
+      const double axis = attribute(node, "axis", -1);
+      require_vector();
+      require(axis == -1 || axis + 1 == static_cast<double>(shape_.size()),
+              "its axis must be the last");
+    }
+    layers_.activate(width(), activation, leak);
   }
 
   void multiply(const Tensor& matrix, bool row_per_output, double factor) {
     require(matrix.shape.size() == 2, "its weights must be a matrix");
-    const std::int64_t inputs = matrix.shape[row_per_output ? 1 : 0];
-    const std::int64_t outputs = matrix.shape[row_per_output ? 0 : 1];
-    require(width_ <= 0 || inputs == width_,
-            fmt::format("its weights take {} values, but it is given {}", inputs, width_));
-    Layer layer{
-        static_cast<int>(inputs), static_cast<int>(outputs), {}, std::vector<double>(outputs)};
-    for (std::int64_t j = 0; j < outputs; ++j) {
-      for (std::int64_t i = 0; i < inputs; ++i) {
-        layer.weights.push_back(
-            scaled(matrix.values[row_per_output ? j * inputs + i : i * outputs + j], factor));
+    require_vector();
+    const std::size_t inputs = matrix.shape[row_per_output ? 1 : 0];
+    const std::size_t outputs = matrix.shape[row_per_output ? 0 : 1];
+    require(width() == 0 || inputs == width(),
+            fmt::format("its weights take {} values, but it is given {}", inputs, width()));
+    Layers::Row weights(matrix.values.size());
+    for (std::size_t w = 0; w < weights.size(); ++w)
+      weights[w] = point(matrix.values[row_per_output ? w : w % inputs * outputs + w / inputs]) *
+                   point(factor);
+    layers_.multiply(std::move(weights), outputs);
+    shape_.back() = static_cast<std::int64_t>(outputs);
+  }
+
+  void gemm(const Node& node) {
+    require(attribute(node, "transA", 0) == 0, "the data must not be transposed");
+    multiply(constants_.reals(node.input(1)), attribute(node, "transB", 0) != 0,
+             attribute(node, "alpha", 1));
+    if (node.input_size() < 3 || node.input(2).empty()) return;
+    Layers::Row bias = spread(constants_.reals(node.input(2)));
+    for (Enclosed& one : bias) one = one * point(attribute(node, "beta", 1));
+    combine("Add", bias, true);
+  }
+
+  // Broadcasts a constant over the value.
+  Layers::Row spread(Tensor tensor) {
+    require(width() > 0, "it must follow a Gemm or MatMul, or an input of stated size");
+    while (shape_.size() < tensor.shape.size()) shape_.insert(shape_.begin(), 1);
+    tensor.shape.insert(tensor.shape.begin(), shape_.size() - tensor.shape.size(), 1);
+    for (std::size_t d = 0; d < shape_.size(); ++d) {
+      require(tensor.shape[d] == 1 || tensor.shape[d] == shape_[d],
+              fmt::format("its constant must be one number, or fit a row of {}", width()));
+    }
+    Layers::Row row(width());
+    for (std::size_t at = 0; at < row.size(); ++at) {
+      std::size_t place = 0;
+      std::size_t stride = 1;
+      for (std::size_t d = shape_.size(), rest = at; d-- > 0; rest /= shape_[d]) {
+        place += rest % shape_[d] % tensor.shape[d] * stride;
+        stride *= tensor.shape[d];
+      }
+      row[at] = point(tensor.values[place]);
+    }
+    return row;
+  }
+
+  void combine(const std::string& type, const Layers::Row& constant, bool value_first) {
+    Layers::Row scale(constant.size(), point(type == "Sub" && !value_first ? -1.0 : 1.0));
+    Layers::Row shift(constant.size(), point(0.0));
+    for (std::size_t i = 0; i < constant.size(); ++i) {
+      require(type != "Div" || !has_zero(constant[i]), "it divides by 0");
+      if (type == "Mul" || type == "Div") {
+        scale[i] = type == "Mul" ? constant[i] : scale[i] / constant[i];
+      } else {
+        shift[i] = type == "Sub" && value_first ? -constant[i] : constant[i];
       }
     }
-    network_.layers.push_back(std::move(layer));
-    width_ = outputs;
+    layers_.rescale(scale, shift);
   }
 
-  void add(const Tensor& bias, double factor) {
-    const auto size = static_cast<std::int64_t>(bias.values.size());
-    require(size == 1 || (size == width_ && bias.shape.back() == size),
-            fmt::format("its bias must be one number or a row of {}", width_));
-    flat_ = flat_ && bias.shape.size() <= 1;
-    // Adding one bias to another would round.
-    if (std::ranges::any_of(open_layer().biases, [](double x) { return x != 0; })) add_identity();
-    for (std::int64_t j = 0; j < width_; ++j) {
-      network_.layers.back().biases[j] = scaled(bias.values[size == 1 ? 0 : j], factor);
+  // Each of its constants has a number for each channel, the dimension after the batch.
+  void normalise(const Node& node) {
+    require(attribute(node, "training_mode", 0) == 0,
+            "export the network for inference, not training");
+    const auto by_channel = [&](int input) {
+      Tensor tensor = constants_.reals(node.input(input));
+      if (shape_.size() > 2 && tensor.shape.size() == 1) tensor.shape.resize(shape_.size() - 1, 1);
+      return spread(tensor);
+    };
+    Layers::Row deviation = by_channel(4);
+    for (Enclosed& one : deviation) {
+      one = one + point(attribute(node, "epsilon", 1e-5F));
+      require(one.lo > 0, "a variance is not above 0");
+      one = sqrt_image(one).range;
     }
+    combine("Sub", by_channel(3), true);
+    combine("Div", deviation, true);
+    combine("Mul", by_channel(1), true);
+    combine("Add", by_channel(2), true);
   }
 
-  // The last layer, or a new one if that is finished.
-  Layer& open_layer() {
-    if (network_.layers.empty() || network_.layers.back().activation != Activation::identity)
-      add_identity();
-    return network_.layers.back();
-  }
-
-  void add_identity() {
-    require(width_ > 0 && width_ <= 8192,
-            "it must follow a Gemm or MatMul, or an input of stated size up to 8,192");
-    Tensor identity{{width_, width_}, std::vector<double>(width_ * width_)};
-    for (std::int64_t i = 0; i < width_; ++i) identity.values[i * width_ + i] = 1;
-    multiply(identity, true, 1);
-  }
-
-  std::string where_;
+  std::string file_;
   const onnx::GraphProto& graph_;
-  std::map<std::string, const onnx::TensorProto*> weights_;
-  Network network_;
-  std::string value_;       // the name of the chain's end
-  std::int64_t width_ = 0;  // its length; 0 if not stated
-  bool flat_ = false;       // whether it has no batch dimension
+  Constants constants_;
+  Layers layers_;
+  std::string value_;  // the name of the chain's end
+  Shape shape_;        // its shape for a batch of one; the last side is 0 if not stated
+  std::int64_t batch_ = 1;
+  bool has_softmax_ = false;
 };
 
 }  // namespace

@@ -14,10 +14,6 @@ inline int halvings_of(std::uint64_t code) {
   return kernels::cell_bits - 1 - std::countr_zero(code);
 }
 
-inline int bits_needed(const std::vector<int>& halvings, int depth) {
-  return std::min(std::ranges::max(halvings), depth) + 1;
-}
-
 // Narrows `cells` in place.
 inline void append_cells(store::Writer& file, const std::string& table, kernels::Cells& cells,
                          int bits) {

@@ -39,13 +39,14 @@ Json estimate(const Settings& settings, const std::vector<Round>& rounds, const 
   double evaluated = settings.grid ? forecast->last_round : forecast->evaluations;
   for (const Round& round : rounds)
     evaluated += settings.grid ? 0 : static_cast<double>(round.evaluated);
+  const auto spared = static_cast<double>(rounds.back().spared);
   const double leaves = forecast->last_round / (settings.grid ? 1 : 2);
   const double stored = settings.store == Settings::Store::none ? 0
                         : settings.store == Settings::Store::automatic
                             ? std::min<double>(leaves, default_stored_boxes)
                             : boxes_to_depth(settings.store_depth, best, leaves);
   return {{"seconds", evaluated * seconds / last},
-          {"boxes_evaluated", evaluated},
+          {"boxes_evaluated", evaluated * (1 - spared / last)},
           {"bytes", bytes_for(stored, settings)},
           {"bytes_all", bytes_for(leaves, settings)}};
 }

@@ -15,21 +15,40 @@ constexpr int max_nesting = 1000;
 constexpr Enclosed pi{0x1.921fb54442d18p1, 0x1.921fb54442d19p1};
 
 const std::map<std::string, Op> functions{
-    {"abs", Op::abs},   {"cos", Op::cos},           {"exp", Op::exp}, {"ln", Op::log},
-    {"log", Op::log},   {"logistic", Op::logistic}, {"max", Op::max}, {"min", Op::min},
-    {"pow", Op::power}, {"sigmoid", Op::logistic},  {"sin", Op::sin}, {"sqr", Op::square},
-    {"sqrt", Op::sqrt}, {"tanh", Op::tanh}};
-
-bool at_comparison(const Tokens& tokens) {
-  return tokens.at("<") || tokens.at("<=") || tokens.at(">") || tokens.at(">=") || tokens.at("=") ||
-         tokens.at("==");
-}
+    {"abs", Op::abs},     {"acos", Op::acos},         {"asin", Op::asin}, {"atan", Op::atan},
+    {"atan2", Op::atan2}, {"cosh", Op::cosh},         {"sign", Op::sign}, {"sinh", Op::sinh},
+    {"tan", Op::tan},     {"cos", Op::cos},           {"exp", Op::exp},   {"ln", Op::log},
+    {"log", Op::log},     {"logistic", Op::logistic}, {"max", Op::max},   {"min", Op::min},
+    {"pow", Op::power},   {"sigmoid", Op::logistic},  {"sin", Op::sin},   {"sqr", Op::square},
+    {"sqrt", Op::sqrt},   {"tanh", Op::tanh}};
 
 bool at_infinity(const Tokens& tokens) {
   return tokens.at("oo") || tokens.at("inf") || tokens.at("infinity");
 }
 
 }  // namespace
+
+bool at_comparison(const Tokens& tokens) {
+  return tokens.at("<") || tokens.at("<=") || tokens.at(">") || tokens.at(">=") || tokens.at("=") ||
+         tokens.at("==");
+}
+
+Constraint compare(Formula& formula, Id left, const std::string& sign, Id right) {
+  const auto left_value = formula.value_of(left);
+  const auto right_value = formula.value_of(right);
+  const bool swapped = left_value && !right_value;
+  const Limit limit{right_value.value_or(left_value.value_or(Enclosed{0, 0})),
+                    sign == "<" || sign == ">",
+                    right_value ? right
+                    : swapped   ? left
+                                : -1};
+  Constraint constraint{right_value ? left
+                        : swapped   ? right
+                                    : formula.apply(Op::subtract, left, right)};
+  if (sign.front() != (swapped ? '>' : '<')) constraint.lower = limit;
+  if (sign.front() != (swapped ? '<' : '>')) constraint.upper = limit;
+  return constraint;
+}
 
 std::vector<Constraint> ExpressionParser::constraint() {
   Id left = sum();
@@ -43,24 +62,10 @@ std::vector<Constraint> ExpressionParser::constraint() {
   while (at_comparison(tokens_)) {
     const std::string sign = tokens_.take().text;
     const Id right = sum();
-    chain.push_back(compare(left, sign, right));
+    chain.push_back(compare(formula_, left, sign, right));
     left = right;
   }
   return chain;
-}
-
-Constraint ExpressionParser::compare(Id left, const std::string& sign, Id right) {
-  const auto left_value = formula_.value_of(left);
-  const auto right_value = formula_.value_of(right);
-  const bool swapped = left_value && !right_value;
-  const Limit limit{right_value.value_or(left_value.value_or(Enclosed{0, 0})),
-                    sign == "<" || sign == ">"};
-  Constraint constraint{right_value ? left
-                        : swapped   ? right
-                                    : formula_.apply(Op::subtract, left, right)};
-  if (sign.front() != (swapped ? '>' : '<')) constraint.lower = limit;
-  if (sign.front() != (swapped ? '<' : '>')) constraint.upper = limit;
-  return constraint;
 }
 
 Enclosed ExpressionParser::number() {
@@ -193,6 +198,9 @@ Id ExpressionParser::call(const Tokens::Token& name) {
   if (op == Op::power) {
     tokens_.expect(",");
     value = raise(value, sum(), name);
+  } else if (op == Op::atan2) {
+    tokens_.expect(",");
+    value = formula_.apply(op, value, sum());
   } else if (op == Op::min || op == Op::max) {
     tokens_.expect(",");
     do {

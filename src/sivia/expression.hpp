@@ -16,6 +16,7 @@ namespace tessera::sivia {
 struct Limit {
   Enclosed value;
   bool strict = false;
+  Formula::Id node = -1;  // if it has one: ends with the same node are the same number
 };
 
 struct Constraint {
@@ -25,6 +26,10 @@ struct Constraint {
   Limit lower{{-infinity, -infinity}};
   Limit upper{{infinity, infinity}};
 };
+
+bool at_comparison(const Tokens& tokens);
+// `sign` is one of < <= > >= = ==.
+Constraint compare(Formula& formula, Formula::Id left, const std::string& sign, Formula::Id right);
 
 class ExpressionParser;
 
@@ -59,7 +64,6 @@ class ExpressionParser {
   std::pair<Enclosed, Enclosed> interval();
 
  private:
-  Constraint compare(Formula::Id left, const std::string& sign, Formula::Id right);
   Formula::Id sum();
   Formula::Id product();
   Formula::Id signed_factor(bool is_exponent);

@@ -9,8 +9,8 @@
 namespace tessera::sivia {
 
 Formula::Id Formula::intern(const Node& node) {
-  return intern(node,
-                fmt::format("{} {} {} {}", static_cast<int>(node.op), node.a, node.b, node.number));
+  return intern(node, fmt::format("{} {} {} {} {}", static_cast<int>(node.op), node.a, node.b,
+                                  node.number, node.minus));
 }
 
 Formula::Id Formula::intern(const Node& node, const std::string& key) {
@@ -28,7 +28,9 @@ Formula::Id Formula::constant(Enclosed value, const std::string& origin) {
 }
 
 Formula::Id Formula::variable(int number) { return intern({.op = Op::variable, .number = number}); }
-Formula::Id Formula::input(int number) { return intern({.op = Op::input, .number = number}); }
+Formula::Id Formula::input(int number, int minus) {
+  return intern({.op = Op::input, .number = number, .minus = minus});
+}
 
 std::optional<Enclosed> Formula::value_of(Id id) const {
   return nodes_[id].op == Op::constant ? std::optional(nodes_[id].value) : std::nullopt;
@@ -46,7 +48,12 @@ Formula::Id Formula::operate(const Node& node) {
                                                     node.a, node.b, node.number));
 }
 
-Formula::Id Formula::apply(Op op, Id a, Id b) { return operate({op, a, b}); }
+Formula::Id Formula::apply(Op op, Id a, Id b) {
+  const auto is_output = [&](Id id) { return nodes_[id].op == Op::input && nodes_[id].minus < 0; };
+  if (op == Op::subtract && is_output(a) && is_output(b))
+    return input(nodes_[a].number, nodes_[b].number);
+  return operate({op == Op::multiply && a == b ? Op::square : op, a, b});
+}
 
 Formula::Id Formula::apply(Activation activation, Id a) {
   switch (activation) {
@@ -68,15 +75,13 @@ Formula::Id Formula::power(Id base, Id exponent) {
   const auto known = value_of(exponent);
   if (known && known->lo == known->hi && known->lo == std::floor(known->lo) &&
       std::abs(known->lo) <= largest_whole_power) {
-    const int whole = static_cast<int>(std::abs(known->lo));
-    const Id raised = whole == 1   ? base
-                      : whole == 2 ? apply(Op::square, base)
-                                   : operate({Op::power, base, base, whole});
-    return known->lo < 0 ? apply(Op::reciprocal, raised) : raised;
+    const int whole = static_cast<int>(known->lo);
+    return whole == 1    ? base
+           : whole == 2  ? apply(Op::square, base)
+           : whole == -1 ? apply(Op::reciprocal, base)
+                         : operate({Op::power, base, base, whole});
   }
-  const int takes_zero = known && known->lo > 0 ? 1 : 0;
-  const Id logarithm = operate({Op::log_of_base, base, base, takes_zero});
-  return apply(Op::exp, apply(Op::multiply, exponent, logarithm));
+  return operate({Op::real_power, base, exponent, known ? 1 : 0});
 }
 
 }  // namespace tessera::sivia

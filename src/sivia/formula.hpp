@@ -24,12 +24,13 @@ class Formula {
     Id a = -1, b = -1;  // earlier nodes; b equals a where there is one operand
     int number = 0;
     Enclosed value{};
+    int minus = -1;  // of an input that is a difference
   };
 
   // Numbers with the same `origin`, such as a literal, are known to be equal.
   Id constant(Enclosed value, const std::string& origin = {});
   Id variable(int number);
-  Id input(int number);
+  Id input(int number, int minus = -1);
   // Operations on constants are done at once, unless they might be undefined.
   Id apply(Op op, Id a, Id b);
   Id apply(Op op, Id a) { return apply(op, a, a); }

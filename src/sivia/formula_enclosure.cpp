@@ -13,24 +13,39 @@ using Id = Formula::Id;
 template <class T>
 class Compiler {
  public:
-  Compiler(const Formula& formula, const Domain& domain)
-      : nodes_(formula.nodes()), domain_(domain), uses_(nodes_.size()), slot_(nodes_.size(), -1) {}
+  Compiler(const Formula& formula, const Domain& inputs)
+      : nodes_(formula.nodes()), inputs_(inputs), plans_(nodes_.size()), side_(inputs.size()) {
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      side_[i] = inputs[i].is_fixed() ? -1 : program_.variables++;
+  }
 
-  kernels::Program<T> compile(const std::vector<Id>& roots, const std::vector<int>& inputs) {
-    program_.variables = static_cast<int>(domain_.size());
+  // Each of `roots` has a node as its number. `sourced` are the input nodes, in their batch's
+  // order.
+  kernels::Program<T> compile(const std::vector<Enclosure::Output>& roots,
+                              const std::vector<Id>& sourced) {
     program_.outputs = static_cast<int>(roots.size());
-    inputs_ = inputs;
-    for (const Id root : roots) ++uses_[root];
+    sourced_ = sourced;
+    std::multimap<Id, int> outputs;
+    for (int output = 0; output < program_.outputs; ++output) {
+      outputs.emplace(roots[output].number, output);
+      need(roots[output].number, kernels::held_bit(output), narrows(roots[output]));
+    }
     for (Id id = static_cast<Id>(nodes_.size()) - 1; id >= 0; --id) {
-      if (uses_[id] == 0 || nodes_[id].a < 0) continue;
-      ++uses_[nodes_[id].a];
-      ++uses_[nodes_[id].b];
+      if (plans_[id].uses == 0 || nodes_[id].a < 0) continue;
+      for (const Id operand : {nodes_[id].a, nodes_[id].b})
+        need(operand, plans_[id].serves, plans_[id].required);
     }
     for (Id id = 0; id < static_cast<Id>(nodes_.size()); ++id) {
-      if (uses_[id] > 0 && nodes_[id].a >= 0) emit_operation(id);
-      for (int output = 0; output < program_.outputs; ++output) {
-        if (roots[output] != id) continue;
-        program_.instructions.push_back({.op = Op::output, .a = slot_of(id), .number = output});
+      if (plans_[id].uses > 0 && nodes_[id].a >= 0) emit_operation(id);
+      for (auto at = outputs.lower_bound(id); at != outputs.upper_bound(id); ++at) {
+        const Enclosure::Output& root = roots[at->second];
+        program_.instructions.push_back(
+            {.op = Op::output,
+             .a = source_of(id),
+             .number = at->second,
+             .serves = kernels::held_bit(at->second),
+             .required = narrows(root),
+             .value = kernels::narrow<T>(root.allowed.value_or(kernels::entire<double>()))});
         release(id);
       }
     }
@@ -38,32 +53,61 @@ class Compiler {
   }
 
  private:
+  struct Plan {
+    int uses = 0;
+    int serves = 0;
+    bool required = false;
+    kernels::Source source{-1};
+  };
+
+  // Nothing is propagated back through a model.
+  [[nodiscard]] bool narrows(const Enclosure::Output& root) const {
+    return root.allowed && sourced_.empty();
+  }
+
+  void need(Id id, int serves, bool required) {
+    ++plans_[id].uses;
+    plans_[id].serves |= serves;
+    plans_[id].required = plans_[id].required || required;
+  }
+
+  kernels::Source emit(Id id, kernels::Instruction<T> step, std::uint32_t variables) {
+    Plan& plan = plans_[id];
+    plan.source =
+        step.to = {take_slot(), static_cast<int>(program_.instructions.size()), variables};
+    step.serves = plan.serves;
+    step.required = plan.required;
+    program_.instructions.push_back(step);
+    return plan.source;
+  }
+
   // A constant, variable or input is loaded when first needed.
-  int slot_of(Id id) {
-    if (slot_[id] >= 0) return slot_[id];
+  kernels::Source source_of(Id id) {
+    if (plans_[id].source.slot >= 0) return plans_[id].source;
     const Formula::Node& node = nodes_[id];
-    kernels::Instruction<T> load{.op = node.op,
-                                 .to = take_slot(),
-                                 .number = node.number,
-                                 .value = kernels::narrow<T>(node.value)};
-    if (node.op == Op::variable) {
-      load.value = kernels::narrow<T>(domain_[node.number].middle());
-      load.radius = kernels::narrow<T>(domain_[node.number].radius());
-    } else if (node.op == Op::input) {
-      load.number = static_cast<int>(std::ranges::find(inputs_, node.number) - inputs_.begin());
+    if (node.op == Op::input) {
+      const auto place = static_cast<int>(std::ranges::find(sourced_, id) - sourced_.begin());
+      return emit(id, {.op = Op::input, .number = place}, ~0U);
     }
-    program_.instructions.push_back(load);
-    return slot_[id] = load.to;
+    if (node.op == Op::constant) return emit(id, {.value = kernels::narrow<T>(node.value)}, 0);
+    const Variable& variable = inputs_[node.number];
+    const int side = side_[node.number];
+    if (side < 0) return emit(id, {.value = kernels::narrow<T>(variable.lower)}, 0);
+    return emit(id,
+                {.op = Op::variable,
+                 .number = side,
+                 .value = kernels::narrow<T>(variable.middle()),
+                 .radius = kernels::narrow<T>(variable.radius())},
+                1U << side);
   }
 
   void emit_operation(Id id) {
     const Formula::Node& node = nodes_[id];
-    const int a = slot_of(node.a);
-    const int b = slot_of(node.b);
+    const kernels::Source a = source_of(node.a);
+    const kernels::Source b = source_of(node.b);
     release(node.a);
     release(node.b);
-    slot_[id] = take_slot();
-    program_.instructions.push_back({node.op, slot_[id], a, b, node.number});
+    emit(id, {.op = node.op, .a = a, .b = b, .number = node.number}, a.uses | b.uses);
   }
 
   int take_slot() {
@@ -74,12 +118,13 @@ class Compiler {
   }
 
   void release(Id id) {
-    if (--uses_[id] == 0) free_.push_back(slot_[id]);
+    if (--plans_[id].uses == 0) free_.push_back(plans_[id].source.slot);
   }
 
   const std::vector<Formula::Node>& nodes_;
-  const Domain& domain_;
-  std::vector<int> inputs_, uses_, slot_, free_;
+  const Domain& inputs_;
+  std::vector<Plan> plans_;
+  std::vector<int> side_, sourced_, free_;
   kernels::Program<T> program_;
 };
 
@@ -91,8 +136,12 @@ class FormulaEnclosure final : public Enclosure {
         outputs_(std::move(outputs)),
         variables_(variables),
         source_(std::move(source)) {
-    for (const Formula::Node& node : formula_.nodes()) {
-      if (node.op == Op::input) inputs_.push_back(node.number);
+    const auto& nodes = formula_.nodes();
+    std::vector<bool> used(nodes.size());
+    for (const Id id : outputs_) used[id] = true;
+    for (Id id = static_cast<Id>(nodes.size()) - 1; id >= 0; --id) {
+      if (used[id] && nodes[id].op == Op::input) inputs_.push_back(id);
+      if (used[id] && nodes[id].a >= 0) used[nodes[id].a] = used[nodes[id].b] = true;
     }
   }
 
@@ -120,17 +169,20 @@ class FormulaEnclosure final : public Enclosure {
 
  private:
   [[nodiscard]] Request for_source(const Request& request) const {
-    return {request.domain, inputs_, request.linear};
+    Request own{request.domain, {}, request.method};
+    for (const Id id : inputs_)
+      own.outputs.push_back({formula_.nodes()[id].number, formula_.nodes()[id].minus});
+    return own;
   }
 
   template <class T>
   [[nodiscard]] std::unique_ptr<kernels::EnclosureKernel<T>> make(const kernels::Device& device,
                                                                   const Request& request) const {
-    std::vector<Id> roots(request.outputs.size());
-    std::ranges::transform(request.outputs, roots.begin(),
-                           [&](int output) { return outputs_[output]; });
+    std::vector<Output> roots = request.outputs;
+    for (Output& root : roots) root.number = outputs_[root.number];
     return kernels::make_program_kernel<T>(
-        device, Compiler<T>(formula_, request.domain).compile(roots, inputs_), request.linear,
+        device, Compiler<T>(formula_, request.domain).compile(roots, inputs_), request.method,
+        request.compile,
         inputs_.empty() ? nullptr : source_->kernel<T>(device, for_source(request)));
   }
 
@@ -138,7 +190,7 @@ class FormulaEnclosure final : public Enclosure {
   std::vector<Id> outputs_;
   int variables_;
   std::shared_ptr<const Enclosure> source_;
-  std::vector<int> inputs_;  // the source's outputs that are used
+  std::vector<Id> inputs_;  // the nodes of the source's outputs that are used
 };
 
 }  // namespace

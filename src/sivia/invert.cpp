@@ -11,6 +11,7 @@
 #include "sivia/result.hpp"
 #include "sivia/state.hpp"
 #include "sivia/sweep.hpp"
+#include "sivia/witness.hpp"
 
 namespace tessera::sivia {
 namespace {
@@ -22,7 +23,8 @@ constexpr double trial_seconds = 0.5;
 constexpr double patient_trial_seconds = 10;
 
 Problem problem_of(const Options& options) {
-  return load_problem(options.text("problem"), options.text_or("domain"), options.texts("where"));
+  return load_problem(options.text_or("problem"), options.text_or("domain"), options.texts("where"),
+                      options.text_or("property"));
 }
 
 class InvertJob final : public Job {
@@ -37,6 +39,7 @@ class InvertJob final : public Job {
   void start(const Json& record, Segments& segments, const Saved* saved) override {
     record_ = record;
     segments_ = &segments;
+    if (const auto& earlier = settings_.earlier) earlier->require_same_set(record);
     for (const std::string& notice : problem_.notices) context_.notice(notice);
     if (const double goal = std::max(settings_.gap, settings_.relative_gap);
         goal > 0 && goal < 1e-15) {
@@ -59,6 +62,7 @@ class InvertJob final : public Job {
   void step() override {
     if (state_.phase != Phase::write) {
       kernels::Leaves leaves = sweep_.step();
+      if (state_.phase == Phase::witness) consider(leaves[static_cast<int>(kernels::Fate::inner)]);
       if (leaves_) leaves_->append(std::move(leaves));
     } else if (!unwritten_) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
@@ -68,7 +72,7 @@ class InvertJob final : public Job {
       file_ = std::make_unique<PavingWriter>(
           settings_.output.value_or(""),
           PavingWriter::Header{record_, result(), problem_.domain,
-                               cell_bits(state_.stored_depth.value_or(0))},
+                               settings_.cell_bits(state_.stored_depth.value_or(0))},
           stored_segments_);
     }
   }
@@ -87,22 +91,27 @@ class InvertJob final : public Job {
     if (leaves_) {
       leaves_->seal();
       state_.stored_depth = state_.depth;
+      state_.stored_boxes = tally.total_leaves();
     }
-    if (state_.phase == Phase::pave) return begin_output();
+    if (state_.phase == Phase::witness) agree_on_witness();
+    if (state_.phase != Phase::search) return begin_output();
     end_round(tally);
     if (settings_.estimate && end_trial()) return Next::finish;
     if (!schedule_.ending(state_.rounds)) return begin_round();
     if (const std::string missed = shortfall(result()); !missed.empty()) context_.notice(missed);
+    if (const auto depth = state_.best.first_inner_depth(); depth && settings_.seeks_verdict)
+      return begin_pass(Phase::witness, std::max(*depth, settings_.least_depth()), false);
     return begin_output();
   }
 
   Json save(store::Writer& shard) override {
     if (leaves_) leaves_->seal();
+    if (state_.phase == Phase::witness) agree_on_witness();
     return to_json(state_, sweep_.save(shard));
   }
 
   [[nodiscard]] std::string phase() const override {
-    return state_.phase == Phase::search ? "search" : "store";
+    return state_.phase == Phase::search || state_.phase == Phase::witness ? "search" : "store";
   }
 
   [[nodiscard]] Progress progress() const override {
@@ -113,9 +122,10 @@ class InvertJob final : public Job {
     if (state_.phase == Phase::write)
       return {0, 0, "writing " + settings_.output.value_or(""), 2 * before + 2};
     const double done = before + per_leaf * static_cast<double>(settled_leaves_);
-    if (state_.phase == Phase::pave) {
+    if (state_.phase != Phase::search) {
       const auto boxes = static_cast<double>(state_.best.leaves_if_cut_off()[state_.depth]);
-      return {done, before + per_leaf * boxes, "storing the paving"};
+      return {done, before + per_leaf * boxes,
+              state_.phase == Phase::pave ? "storing the paving" : "finding a point"};
     }
     const auto forecast = schedule_.forecast(state_.rounds);
     return {done, forecast ? before + forecast->evaluations : 0,
@@ -133,18 +143,31 @@ class InvertJob final : public Job {
   [[nodiscard]] kernels::Pass pass() const {
     kernels::Pass pass = schedule_.pass_at(state_.level);
     pass.depth = state_.depth;
-    pass.keeps_boxes = state_.keeps_boxes;
+    pass.keeps_boxes = state_.keeps_boxes || state_.phase == Phase::witness;
     return pass;
   }
 
-  [[nodiscard]] int cell_bits(int depth) const { return bits_needed(settings_.halvings, depth); }
+  // The witness is the first of the inner boxes by their codes, whoever finds it.
+  void consider(const kernels::Cells& boxes) {
+    for (std::size_t at = 0; at < boxes.size(); at += problem_.domain.size()) {
+      const auto box = std::span(boxes).subspan(at, problem_.domain.size());
+      if (state_.witness.empty() || std::ranges::lexicographical_compare(box, state_.witness))
+        state_.witness.assign(box.begin(), box.end());
+    }
+  }
+
+  void agree_on_witness() {
+    for (const std::string& other : context_.cluster().all_gather(Json(state_.witness).dump()))
+      consider(Json::parse(other).get<kernels::Cells>());
+  }
 
   void open_segments() {
     leaves_.reset();
     if (!state_.keeps_boxes || state_.phase == Phase::write) return;
-    leaves_.emplace(*segments_,
-                    PavingShape{static_cast<int>(problem_.domain.size()), cell_bits(state_.depth)},
-                    context_.device().threads);
+    leaves_.emplace(
+        *segments_,
+        PavingShape{static_cast<int>(problem_.domain.size()), settings_.cell_bits(state_.depth)},
+        context_.device().threads);
   }
 
   // Storing may fill the disk, so a checkpoint comes first.
@@ -163,19 +186,21 @@ class InvertJob final : public Job {
   Next begin_round() {
     state_.level = schedule_.next_level(state_.rounds);
     const int depth = schedule_.pass_at(state_.level).depth;
-    return begin_pass(Phase::search, depth,
-                      !settings_.seeks_gap() && !settings_.estimate && !state_.rounds.empty() &&
-                          depth == settings_.deepest() &&
-                          settings_.store == Settings::Store::to_depth &&
-                          settings_.store_depth >= depth);
+    return begin_pass(
+        Phase::search, depth,
+        !settings_.seeks_gap() && !settings_.estimate &&
+            (!state_.rounds.empty() || settings_.earlier) && depth == settings_.deepest() &&
+            settings_.store == Settings::Store::to_depth && settings_.store_depth >= depth);
   }
 
   void end_round(const Tally& tally) {
     const Bounds bounds(tally, problem_.domain);
     const std::uint64_t leaves = tally.total_leaves();
     state_.rounds.push_back({state_.level, settings_.grid ? leaves : 2 * leaves - 1,
-                             tally.total(kernels::TallyWord::open), bounds.gap,
-                             bounds.relative_gap});
+                             tally.total(kernels::TallyWord::open), bounds.gap, bounds.relative_gap,
+                             tally.spared() + (settings_.earlier ? settings_.earlier->spared : 0),
+                             tally.total(kernels::TallyWord::inner) > 0 ||
+                                 tally.total(kernels::TallyWord::boundary) == 0});
     state_.best = tally;
   }
 
@@ -197,7 +222,7 @@ class InvertJob final : public Job {
 
   Next begin_output() {
     if (settings_.store != Settings::Store::none && !state_.stored_depth) {
-      return begin_pass(Phase::pave, depth_to_store(), true);
+      return begin_pass(Phase::pave, std::max(depth_to_store(), settings_.least_depth()), true);
     }
     state_.phase = Phase::write;
     open_segments();
@@ -211,11 +236,16 @@ class InvertJob final : public Job {
   [[nodiscard]] Json result() const {
     Json values = result_values(problem_.domain, settings_, state_.rounds, state_.best,
                                 schedule_.ending(state_.rounds));
+    for (const Variable& variable : problem_.inputs) {
+      if (variable.is_fixed()) values["parameters"][variable.name] = variable.nearest_value();
+    }
+    if (!state_.witness.empty() && state_.phase != Phase::witness)
+      values["witness"] = witness_in(problem_, state_.witness);
     if (settings_.estimate) values["estimate"] = estimate_;
     if (state_.phase == Phase::write && settings_.output) {
-      const std::uint64_t boxes =
-          state_.stored_depth ? state_.best.leaves_if_cut_off()[*state_.stored_depth] : 0;
+      const std::uint64_t boxes = state_.stored_boxes;
       values["stored"] = {{"boxes", boxes},
+                          {"level", state_.level},
                           {"depth", state_.stored_depth.value_or(0)},
                           {"whole", boxes == state_.best.total_leaves()}};
     }
@@ -247,11 +277,16 @@ void enlarge(Options& options, int factor) {
   const double finer =
       std::pow(factor, 1 / std::max(static_cast<double>(problem.domain.size()) - 1, 1.0));
   const double tighter = settings.linear ? finer * finer : finer;
-  for (const auto& [name, goal] : {std::pair{"eps", settings.eps / finer},
-                                   {"gap", settings.gap / tighter},
+  for (const auto& [name, goal] : {std::pair{"gap", settings.gap / tighter},
                                    {"relative-gap", settings.relative_gap / tighter}}) {
     if (goal > 0) options.set(name, fmt::format("{}", goal));
   }
+  if (!options.has("eps")) return;
+  std::vector<std::string> widths;
+  for (const auto& item : options.named_reals("eps"))
+    widths.push_back(
+        fmt::format("{}{}{}", item.first, item.first.empty() ? "" : "=", item.second / finer));
+  options.set("eps", join(widths, ","));
 }
 
 }  // namespace

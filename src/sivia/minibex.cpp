@@ -7,9 +7,6 @@
 namespace tessera::sivia {
 namespace {
 
-constexpr int largest_index = 1000000000;
-constexpr int deepest_loop = 100;
-
 class Reader {
  public:
   Reader(const std::filesystem::path& path, Minibex& file)
@@ -30,7 +27,8 @@ class Reader {
     file_.has_objective = tokens_.accept("minimize");
     while (file_.has_objective && !tokens_.at("constraints") && !at_end()) tokens_.take();
     tokens_.expect("constraints");
-    read_constraints(0);
+    file_.condition.members = ConditionParser(parser_, file_.names).statements();
+    tokens_.accept(";");
     if (!at_end()) throw tokens_.expected("nothing after 'end'");
   }
 
@@ -99,53 +97,6 @@ class Reader {
 
   void read_functions() {
     for (; tokens_.accept("function"); tokens_.accept(";")) file_.names.define_function(parser_);
-  }
-
-  // NOLINTBEGIN(misc-no-recursion): bounded by deepest_loop
-  // With their `end`.
-  void read_constraints(int depth) {
-    while (!tokens_.at("end") && !at_end()) {
-      if (tokens_.accept("for")) {
-        read_loop(depth + 1);
-        continue;
-      }
-      for (const Constraint& constraint : parser_.constraint())
-        file_.constraints.push_back(constraint);
-      if (!tokens_.at("end")) tokens_.expect(";");
-    }
-    tokens_.expect("end");
-    tokens_.accept(";");
-  }
-
-  void read_loop(int depth) {
-    if (depth > deepest_loop)
-      throw tokens_.error(tokens_.peek(),
-                          fmt::format("loops are nested more than {} deep", deepest_loop));
-    const std::string name = file_.names.declaration(parser_).first;
-    tokens_.expect("=");
-    const int first = parser_.whole("a loop's start", -largest_index, largest_index);
-    tokens_.expect(":");
-    const int last = parser_.whole("a loop's end", -largest_index, largest_index);
-    tokens_.expect(";");
-    const Tokens body = tokens_;
-    for (int index = first; index <= last; ++index) {
-      tokens_ = body;
-      file_.names.count_expansion(tokens_);
-      file_.names.define(name, {{}, {file_.formula.constant(kernels::point<double>(index))}});
-      read_constraints(depth);
-    }
-    file_.names.forget(name);
-    if (first > last) pass_over_loop();
-  }
-  // NOLINTEND(misc-no-recursion)
-
-  // Its indices need not make sense, so it is not parsed.
-  void pass_over_loop() {
-    for (int open = 1; open > 0; tokens_.take()) {
-      if (at_end()) throw tokens_.expected("'end'");
-      open += tokens_.at("for") ? 1 : tokens_.at("end") ? -1 : 0;
-    }
-    tokens_.accept(";");
   }
 
   Tokens tokens_;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sivia/names.hpp"
+#include "sivia/condition.hpp"
 
 namespace tessera::sivia {
 
@@ -13,7 +13,7 @@ struct Minibex {
   Formula formula;
   Domain domain;  // a variable without a range is unbounded
   Names names;
-  std::vector<Constraint> constraints;
+  Condition condition;         // of which every member must hold
   bool has_objective = false;  // which is not read
 
   [[nodiscard]] Scope scope() const;

@@ -68,7 +68,7 @@ bool PavingWriter::step() {
 }
 
 PavingReader::PavingReader(const std::filesystem::path& path)
-    : file_(path, paving_format), cell_bits_(file_.number("cell_bits")) {
+    : path_(path), file_(path, paving_format), cell_bits_(file_.number("cell_bits")) {
   const auto enclosed = [](const Json& ends) { return Enclosed{ends.at(0), ends.at(1)}; };
   for (const Json& variable : file_.record("domain")) {
     domain_.push_back(
@@ -84,11 +84,21 @@ std::uint64_t PavingReader::count(kernels::Fate fate) const {
   return file_.shape(table_of(fate)).rows;
 }
 
+std::uint64_t PavingReader::require_boxes() const {
+  const std::uint64_t boxes =
+      count(kernels::Fate::inner) + count(kernels::Fate::outer) + count(kernels::Fate::boundary);
+  if (boxes == 0)
+    throw InputError(path_.string() +
+                     " holds bounds but no boxes; run the job without --store none");
+  return boxes;
+}
+
 void PavingReader::visit(kernels::Fate fate,
-                         const std::function<void(std::span<const std::uint64_t>)>& take) const {
+                         const std::function<void(std::span<const std::uint64_t>)>& take, int part,
+                         int parts) const {
   constexpr std::uint64_t block = std::uint64_t{1} << 18;
-  const std::uint64_t rows = count(fate);
-  for (std::uint64_t first = 0; first < rows; first += block) {
+  const std::uint64_t rows = count(fate) * (part + 1) / parts;
+  for (std::uint64_t first = count(fate) * part / parts; first < rows; first += block) {
     const kernels::Cells cells =
         read_cells(file_, table_of(fate), first, std::min(block, rows - first), cell_bits_);
     for (std::size_t at = 0; at < cells.size(); at += domain_.size())

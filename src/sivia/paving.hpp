@@ -67,12 +67,17 @@ class PavingReader {
 
   [[nodiscard]] const store::Reader& file() const { return file_; }
   [[nodiscard]] const Domain& domain() const { return domain_; }
+  [[nodiscard]] int cell_bits() const { return cell_bits_; }
+  // Returns their number. Throws InputError if the file has bounds alone.
+  std::uint64_t require_boxes() const;  // NOLINT(modernize-use-nodiscard)
   [[nodiscard]] std::uint64_t count(kernels::Fate fate) const;
-  // Hands over each box of one fate, as 52-bit codes. Memory stays bounded.
-  void visit(kernels::Fate fate,
-             const std::function<void(std::span<const std::uint64_t>)>& take) const;
+  // Hands over each box of one fate, as 52-bit codes, or those of one of several parts. Memory
+  // stays bounded.
+  void visit(kernels::Fate fate, const std::function<void(std::span<const std::uint64_t>)>& take,
+             int part = 0, int parts = 1) const;
 
  private:
+  std::filesystem::path path_;
   store::Reader file_;
   Domain domain_;
   int cell_bits_;

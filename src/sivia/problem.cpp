@@ -4,92 +4,101 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/files.hpp"
 #include "onnx/read.hpp"
 #include "sivia/minibex.hpp"
+#include "sivia/ranges.hpp"
+#include "sivia/vnnlib.hpp"
 
 namespace tessera::sivia {
 namespace {
 
-void set_domain(Domain& domain, const std::string& text) {
-  const std::string source = fmt::format("--domain '{}'", text);
-  Tokens tokens(text, source, false);
-  Formula scratch;
-  ExpressionParser parser(tokens, scratch,
-                          {[](const std::string&) { return std::nullopt; }, "write LO:HI"});
-  std::vector<std::pair<Enclosed, Enclosed>> ranges;
-  do {
-    if (tokens.at("[")) throw tokens.expected("LO:HI");
-    const Enclosed lower = parser.end();
-    tokens.expect(":");
-    ranges.emplace_back(lower, parser.end());
-  } while (tokens.accept(","));
-  if (tokens.peek().kind != Tokens::Kind::end) throw tokens.expected("','");
-  if (ranges.size() != 1 && ranges.size() != domain.size()) {
-    throw InputError(
-        fmt::format("{} has {} ranges for {} variables; give one for all, or one for each", source,
-                    ranges.size(), domain.size()));
-  }
-  for (std::size_t i = 0; i < domain.size(); ++i) {
-    std::tie(domain[i].lower, domain[i].upper) = ranges[i % ranges.size()];
-  }
+using kernels::Op;
+using Id = Formula::Id;
+
+Tokens tokens_of(const std::string& where) {
+  return {where, fmt::format("--where '{}'", where), false};
 }
 
-void check_domain(const Domain& domain, const std::string& source) {
-  for (const Variable& variable : domain) {
-    const auto refuse = [&](const char* why) {
-      return InputError(fmt::format("{}: the domain of {} is {}", source, variable.name, why));
-    };
-    if (variable.lower.lo > variable.upper.hi) throw refuse("reversed; put its lower end first");
-    if (!std::isfinite(variable.width().hi) || !std::isfinite(variable.width().lo)) {
-      throw refuse("infinite; give finite ends, as in --domain=LO:HI");
-    }
-    if (variable.width().lo <= 0)
-      throw refuse("a point, or too narrow for double precision; widen it");
-  }
-  const Enclosed volume = volume_of(domain);
-  if (!std::isfinite(volume.hi) || volume.lo < 1e-290) {
-    throw InputError(
-        source +
-        ": the domain's volume is out of the range of double precision; rescale the variables");
-  }
-}
-
-std::vector<Constraint> parse_where(const std::vector<std::string>& where, Formula& formula,
-                                    const Scope& scope) {
-  std::vector<Constraint> constraints;
+void add_where(const std::vector<std::string>& where, Formula& formula, Names& names,
+               const Scope& scope, Condition& all) {
   for (const std::string& text : where) {
-    Tokens tokens(text, fmt::format("--where '{}'", text), false);
-    for (const Constraint& one : ExpressionParser(tokens, formula, scope).constraint())
-      constraints.push_back(one);
-    if (tokens.peek().kind != Tokens::Kind::end) {
-      throw tokens.expected("the end (give each constraint its own --where)");
-    }
+    Tokens tokens = tokens_of(text);
+    ExpressionParser parser(tokens, formula, scope);
+    all.members.push_back(ConditionParser(parser, names).condition());
+    if (tokens.peek().kind != Tokens::Kind::end)
+      throw tokens.expected("the end (join constraints by 'and', or give each its own --where)");
   }
-  return constraints;
 }
 
-// Makes the constrained nodes the outputs of the problem's function.
-void constrain_formula(Problem& problem, Formula formula) {
-  const std::vector<Formula::Id> nodes = problem.outputs();
-  for (Constraint& constraint : problem.constraints) {
-    constraint.subject =
-        static_cast<int>(std::ranges::find(nodes, constraint.subject) - nodes.begin());
+void arrange(Problem& problem, Condition condition, Formula& formula) {
+  condition.simplify();
+  if (condition.always_holds()) condition = {Constraint{formula.constant({0, 0})}};
+  problem.arrange(condition);
+}
+
+// Makes the tested nodes the outputs of the problem's function.
+void test_formula(Problem& problem, Formula formula) {
+  std::vector<Id> nodes;
+  for (Test& test : problem.tests) {
+    nodes.push_back(test.output.number);
+    test.output.number = static_cast<int>(nodes.size()) - 1;
   }
   problem.function =
-      enclose(std::move(formula), nodes, static_cast<int>(problem.domain.size()), problem.function);
+      enclose(std::move(formula), nodes, static_cast<int>(problem.inputs.size()), problem.function);
 }
 
-Problem from_minibex(const std::string& path, const std::vector<std::string>& where) {
-  Minibex file = read_minibex(path);
-  Problem problem{file.domain, nullptr, file.constraints, {}};
-  for (const Constraint& one : parse_where(where, file.formula, file.scope()))
-    problem.constraints.push_back(one);
-  if (problem.constraints.empty())
+// The names that are no part of the language, in the order of the alphabet, with x2 before x10.
+std::vector<std::string> variables_in(const std::vector<std::string>& where) {
+  const std::set<std::string> words{"pi", "or", "and", "all", "but", "of", "inf", "infinity"};
+  std::set<std::tuple<std::string, std::size_t, std::string>> found;
+  for (const std::string& text : where) {
+    std::set<std::string> counters;
+    for (Tokens tokens = tokens_of(text); tokens.peek().kind != Tokens::Kind::end;) {
+      if (tokens.accept("for")) counters.insert(tokens.peek().text);
+      const bool plain = tokens.peek().kind == Tokens::Kind::name && !at_keyword(tokens);
+      const std::string name = tokens.take().text;
+      if (plain && !tokens.at("(") && !words.contains(lower_case(name)) && !counters.contains(name))
+        found.emplace(name.substr(0, name.find_first_of("0123456789")), name.size(), name);
+    }
+  }
+  std::vector<std::string> names(found.size());
+  std::ranges::transform(found, names.begin(), [](const auto& one) { return std::get<2>(one); });
+  return names;
+}
+
+Minibex declare(const std::vector<std::string>& names) {
+  if (names.empty()) throw InputError("--where has no variable");
+  Minibex file;
+  for (const std::string& name : names) {
+    file.names.define(name,
+                      {{}, {file.formula.variable(static_cast<int>(file.domain.size()))}, true});
+    file.domain.push_back(unbounded(name));
+  }
+  return file;
+}
+
+Problem from_formula(const std::string& path, const Ranges& ranges,
+                     const std::vector<std::string>& where) {
+  if (path.empty() && where.empty())
+    throw InputError(
+        "give a file to invert, or a formula as in --where 'x^2 + y^2 <= 1' --domain=-1:1");
+  Minibex file = !path.empty()
+                     ? read_minibex(path)
+                     : declare(ranges.names().empty() ? variables_in(where) : ranges.names());
+  add_where(where, file.formula, file.names,
+            path.empty() ? file.names.scope("give its range in --domain") : file.scope(),
+            file.condition);
+  if (file.condition.members.empty())
     throw InputError(path + " has no constraint; add one there or with --where");
+  Problem problem;
+  problem.inputs = file.domain;
+  ranges.apply_to(problem.inputs);
   if (file.has_objective) problem.notices.push_back(path + ": the objective is ignored");
-  constrain_formula(problem, std::move(file.formula));
+  arrange(problem, std::move(file.condition), file.formula);
+  test_formula(problem, std::move(file.formula));
   return problem;
 }
 
@@ -100,51 +109,116 @@ std::optional<int> numbered(const std::string& name, char letter, int count) {
   return static_cast<int>(number);
 }
 
-Problem from_model(std::shared_ptr<const Enclosure> model, const std::vector<std::string>& where) {
-  if (where.empty()) throw InputError("a network needs --where, such as --where 'y0 >= 0.8'");
-  Problem problem{Domain(model->inputs()), std::move(model), {}, {}};
-  const Enclosure& function = *problem.function;
-  for (int i = 0; i < function.inputs(); ++i) problem.domain[i].name = fmt::format("x{}", i);
+// A model's outputs as nodes of a formula.
+class Outputs {
+ public:
+  Outputs(const Enclosure& model, Formula& formula) : model_(model), formula_(formula) {}
+
+  Id node(int number) {
+    const Id found = model_.link() == Activation::softmax
+                         ? softmax(number)
+                         : formula_.apply(model_.link(), formula_.input(number));
+    numbers_[found] = number;
+    return found;
+  }
+
+  // A link that always rises keeps the order of two outputs, so that is the sign of one difference.
+  void compare_before_link(Constraint& constraint) {
+    const auto is_sign = [](Enclosed x) { return x.lo == x.hi && (x.lo == 0 || std::isinf(x.lo)); };
+    const Formula::Node node = formula_.nodes()[constraint.subject];
+    if (node.op == Op::subtract && model_.link() != Activation::relu && numbers_.contains(node.a) &&
+        numbers_.contains(node.b) && is_sign(constraint.lower.value) &&
+        is_sign(constraint.upper.value))
+      constraint.subject = formula_.input(numbers_[node.a], numbers_[node.b]);
+  }
+
+  // What the model's own kernel bounds for this node, if it can.
+  [[nodiscard]] std::optional<Enclosure::Output> direct(Id id) const {
+    const Formula::Node& node = formula_.nodes()[id];
+    if (node.op == Op::input) return Enclosure::Output{node.number, node.minus};
+    if (model_.link() == Activation::softmax || !numbers_.contains(id)) return std::nullopt;
+    return Enclosure::Output{numbers_.at(id)};
+  }
+
+ private:
+  Id softmax(int number) {
+    Id sum = formula_.constant({1, 1});
+    for (int other = 0; other < model_.outputs(); ++other) {
+      if (other != number)
+        sum = formula_.apply(Op::add, sum, formula_.apply(Op::exp, formula_.input(other, number)));
+    }
+    return formula_.apply(Op::reciprocal, sum);
+  }
+
+  const Enclosure& model_;
+  Formula& formula_;
+  std::map<Id, int> numbers_;
+};
+
+std::shared_ptr<const Enclosure> readout_of(const std::shared_ptr<const Enclosure>& model) {
+  Formula formula;
+  Outputs outputs(*model, formula);
+  std::vector<Id> nodes(model->outputs());
+  for (int number = 0; number < model->outputs(); ++number) nodes[number] = outputs.node(number);
+  return enclose(std::move(formula), nodes, model->inputs(), model);
+}
+
+Problem from_model(const std::shared_ptr<const Enclosure>& model, const Ranges& ranges,
+                   const std::vector<std::string>& where, const std::string& property) {
+  if (where.empty() && property.empty())
+    throw InputError("a network needs --where, such as --where 'y0 >= 0.8', or --property");
+  Problem problem;
+  problem.function = model;
+  problem.readout = readout_of(model);
+  for (int i = 0; i < model->inputs(); ++i)
+    problem.inputs.push_back(unbounded(fmt::format("x{}", i)));
 
   Formula formula;
-  std::map<Formula::Id, int> plain_outputs;
-  const auto find = [&](const std::string& name) -> std::optional<Formula::Id> {
-    if (const auto input = numbered(name, 'x', function.inputs())) return formula.variable(*input);
-    const auto output = numbered(name, 'y', function.outputs());
-    if (!output) return std::nullopt;
-    const Formula::Id node = formula.apply(function.link(), formula.input(*output));
-    plain_outputs[node] = *output;
-    return node;
+  Outputs outputs(*model, formula);
+  Names counters;
+  Scope scope = counters.scope(fmt::format("the outputs are y0 to y{}, and the inputs x0 to x{}",
+                                           model->outputs() - 1, model->inputs() - 1));
+  scope.find = [&](const std::string& name) -> std::optional<Id> {
+    if (const auto input = numbered(name, 'x', model->inputs())) return formula.variable(*input);
+    const auto output = numbered(name, 'y', model->outputs());
+    return output ? std::optional(outputs.node(*output)) : std::nullopt;
   };
-  problem.constraints =
-      parse_where(where, formula,
-                  {find, fmt::format("the outputs are y0 to y{}, and the inputs x0 to x{}",
-                                     function.outputs() - 1, function.inputs() - 1)});
-  if (std::ranges::all_of(problem.outputs(),
-                          [&](int node) { return plain_outputs.contains(node); })) {
-    for (Constraint& constraint : problem.constraints)
-      constraint.subject = plain_outputs[constraint.subject];
-  } else {
-    constrain_formula(problem, std::move(formula));
+  Condition all;
+  if (!property.empty()) all = read_vnnlib(property, formula, scope, model->inputs());
+  take_domain_from(all, formula, ranges, problem.inputs);
+  add_where(where, formula, counters, scope, all);
+  all.visit([&](Condition& /*leaf*/, Constraint& one) { outputs.compare_before_link(one); });
+  arrange(problem, std::move(all), formula);
+
+  std::vector<Test> direct = problem.tests;
+  for (Test& test : direct) {
+    const auto output = outputs.direct(test.output.number);
+    if (!output) {
+      test_formula(problem, std::move(formula));
+      return problem;
+    }
+    test.output = *output;
   }
+  problem.tests = std::move(direct);
   return problem;
 }
 
 }  // namespace
 
 Problem load_problem(const std::string& path, const std::string& domain,
-                     const std::vector<std::string>& where) {
+                     const std::vector<std::string>& where, const std::string& property) {
   const bool is_network = extension_of(path) == ".onnx";
-  Problem problem =
-      is_network ? from_model(enclose(read_onnx(path)), where) : from_minibex(path, where);
-  if (problem.domain.size() > kernels::max_variables) {
-    throw InputError(fmt::format("{} has {} variables, and set inversion takes at most {}", path,
-                                 problem.domain.size(), kernels::max_variables));
-  }
-  if (is_network && domain.empty())
-    throw InputError("a network needs --domain, such as --domain=-1:1");
-  if (!domain.empty()) set_domain(problem.domain, domain);
-  check_domain(problem.domain, domain.empty() ? path : "--domain");
+  if (extension_of(path) == ".vnnlib" || (!is_network && !property.empty()))
+    throw InputError(
+        "a property goes with a network, as in: tessera invert net.onnx --property p.vnnlib");
+  const Ranges ranges(domain);
+  Problem problem = is_network ? from_model(enclose(read_onnx(path)), ranges, where, property)
+                               : from_formula(path, ranges, where);
+  if (domain.empty() && (path.empty() || (is_network && property.empty())))
+    throw InputError(fmt::format("a {} needs --domain, such as --domain=-1:1",
+                                 is_network ? "network" : "formula"));
+  check_domain(problem.inputs, !domain.empty() ? "--domain" : is_network ? property : path);
+  problem.domain = free_part(problem.inputs);
   return problem;
 }
 

@@ -49,6 +49,24 @@ void describe_estimate(const Json& estimate, Report& report) {
                   format_size(estimate.at("bytes")), format_size(estimate.at("bytes_all"))));
 }
 
+void describe_verdict(const Json& result, Report& report) {
+  const std::string verdict = result.at("verdict");
+  report.say("verdict", verdict == "undecided" ? verdict : "the condition holds " + verdict);
+  const Json witness = result.value("witness", Json());
+  if (witness.is_null()) return;
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < witness.at("point").size(); ++i)
+    parts.push_back(fmt::format("{} = {}", witness["names"][i].get<std::string>(),
+                                witness["point"][i].get<double>()));
+  report.say("at", join(parts, ", "));
+  parts.clear();
+  for (const Json& ends : witness.value("outputs", Json::array()))
+    parts.push_back(
+        fmt::format("y{} = {}", parts.size(),
+                    ends[0].is_null() ? "?" : fmt::format("{:.7g}", ends[0].get<double>())));
+  if (!parts.empty()) report.say("where", join(parts, ", "));
+}
+
 }  // namespace
 
 Bounds::Bounds(const Tally& tally, const Domain& domain) {
@@ -65,7 +83,7 @@ Json result_values(const Domain& domain, const Settings& settings, const std::ve
   const Bounds bounds(best, domain);
   const Enclosed whole = volume_of(domain);
   std::uint64_t evaluated = 0;
-  for (const Round& round : rounds) evaluated += round.evaluated;
+  for (const Round& round : rounds) evaluated += round.evaluated - round.spared;
   Json values{
       {"digest", digest_of(domain, best)},
       {"volume",
@@ -76,10 +94,14 @@ Json result_values(const Domain& domain, const Settings& settings, const std::ve
       {"ending", nullptr},
       {"boxes_evaluated", evaluated},
       {"rounds", rounds.size()},
-      {"precision", settings.single ? "single" : "double"}};
+      {"precision", settings.precision()}};
   if (ending)
     values["ending"] =
         std::array{"gap", "eps", "depth", "stalled"}.at(static_cast<std::size_t>(*ending));
+  if (settings.seeks_verdict) {
+    const bool decided = !rounds.empty() && rounds.back().decided;
+    values["verdict"] = !decided ? "undecided" : best.first_inner_depth() ? "somewhere" : "nowhere";
+  }
   for (int fate = 0; fate < kernels::leaf_fates; ++fate) {
     const Enclosed volume = best.share_of(static_cast<Fate>(fate)) * whole;
     values["boxes"][fate_names.at(fate)] = best.total(fate);
@@ -93,9 +115,11 @@ std::string shortfall(const Json& result) {
   const Json& ending = result.at("ending");
   if (result.at("reached") || ending.is_null()) return {};
   const std::string why =
-      ending == "stalled" ? "the gap has stopped shrinking (raise --patience to go further)"
-      : ending == "eps"   ? "no undecided box is wider than --eps"
-      : result.at("precision") == "single"
+      ending == "stalled" && result.value("verdict", "") == "undecided"
+          ? "there is no verdict yet (raise --patience to go further)"
+      : ending == "stalled" ? "the gap has stopped shrinking (raise --patience to go further)"
+      : ending == "eps"     ? "no undecided box is wider than --eps"
+      : result.at("precision") != "double"
           ? "no undecided box may be split again (see --max-depth and --precision)"
           : "no undecided box may be split again (see --max-depth)";
   return "the goal was not reached: " + why + "; these are the best bounds";
@@ -105,6 +129,13 @@ void describe_result(const Json& result, Report& report) {
   const Json& volume = result.at("volume");
   const Json& boxes = result.at("boxes");
   const double domain = volume.at("domain");
+  if (result.contains("verdict")) describe_verdict(result, report);
+  if (result.contains("parameters")) {
+    std::vector<std::string> fixed;
+    for (const auto& one : result["parameters"].items())
+      fixed.push_back(fmt::format("{} = {}", one.key(), one.value().get<double>()));
+    report.say("fixed", some_of(fixed));
+  }
   report.say("volume",
              fmt::format("{} of {:.12g}", bracket(volume.at("lower"), volume.at("upper")), domain));
   report.say("gap",

@@ -49,7 +49,8 @@ Schedule::Trend Schedule::trend_of(const std::vector<Round>& rounds) const {
                                                   longest_stride / double{bit}));
     const double shrinking =
         settings_.seeks_gap() ? logarithm(excess(base) / excess(last)) / span : 0;
-    if (shrinking > 1e-5) trend.distance = slowing * (logarithm(excess(last)) + margin) / shrinking;
+    if (shrinking > 1e-5 && excess(last) > 1)
+      trend.distance = slowing * (logarithm(excess(last)) + margin) / shrinking;
     break;
   }
   // The depth that eps needs is known; the level that a gap needs is only foreseen.
@@ -59,6 +60,8 @@ Schedule::Trend Schedule::trend_of(const std::vector<Round>& rounds) const {
 
 int Schedule::next_level(const std::vector<Round>& rounds) const {
   if (settings_.grid && !settings_.estimate) return finest_level();
+  if (const auto& earlier = settings_.earlier; earlier && rounds.empty())
+    return settings_.seeks_gap() ? earlier->level + bit : finest_level();
   if (rounds.empty())
     return settings_.seeks_gap() ? first_level : std::min(first_level, finest_level());
   const Trend trend = trend_of(rounds);
@@ -76,7 +79,9 @@ int Schedule::next_level(const std::vector<Round>& rounds) const {
 kernels::Pass Schedule::pass_at(int level) const {
   if (!settings_.seeks_gap()) return {.depth = level / bit};
   // No box at this depth adds enough to the gap to be split.
-  return {.level = level, .depth = std::min((level + bit - 1) / bit, settings_.deepest())};
+  return {
+      .level = level,
+      .depth = std::clamp((level + bit - 1) / bit, settings_.least_depth(), settings_.deepest())};
 }
 
 // Sixteen times the boxes took under 1% off the gap. A relative gap cannot shrink while the lower
@@ -95,12 +100,13 @@ bool Schedule::has_stalled(const std::vector<Round>& rounds) const {
 std::optional<Ending> Schedule::ending(const std::vector<Round>& rounds) const {
   if (rounds.empty()) return std::nullopt;
   const Round& last = rounds.back();
-  if ((settings_.gap > 0 && last.gap <= settings_.gap) ||
-      (settings_.relative_gap > 0 && last.relative_gap <= settings_.relative_gap)) {
-    return Ending::gap;
-  }
+  const bool met = (settings_.gap > 0 && last.gap <= settings_.gap) ||
+                   (settings_.relative_gap > 0 && last.relative_gap <= settings_.relative_gap);
+  if (met && (last.decided || !settings_.seeks_verdict)) return Ending::gap;
   if (last.open == 0) return settings_.stops_at_eps ? Ending::eps : Ending::depth;
-  if (settings_.seeks_gap() && has_stalled(rounds)) return Ending::stalled;
+  if (settings_.seeks_gap() &&
+      (has_stalled(rounds) || (met && last.evaluated / 16 >= settings_.patience)))
+    return Ending::stalled;
   return std::nullopt;
 }
 

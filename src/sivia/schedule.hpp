@@ -13,11 +13,13 @@
 namespace tessera::sivia {
 
 struct Round {
-  int level = 0;  // the pass's, or 16 times its depth if only eps is sought
-  std::uint64_t evaluated = 0;
+  int level = 0;                // the pass's, or 16 times its depth if only eps is sought
+  std::uint64_t evaluated = 0;  // the boxes of its tree, with those `spared` an evaluation
   std::uint64_t open = 0;
   double gap = 1;
   double relative_gap = 1;
+  std::uint64_t spared = 0;
+  bool decided = false;  // whether it has an inner box, or only outer ones
 };
 
 enum class Ending : std::uint8_t { gap, eps, depth, stalled };

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sivia/ranges.hpp"
+
 namespace tessera::sivia {
 namespace {
 
@@ -15,6 +17,28 @@ int halvings_to(double eps, const Variable& variable) {
   for (double width = variable.width().hi; width > eps; width /= 2)
     ++halvings;  // NOLINT(cert-flp30-c)
   return halvings;
+}
+
+// A list may pass over the fixed variables, or not.
+std::vector<double> read_eps(const Options& options, const Problem& problem) {
+  if (!options.has("eps")) return {};
+  const auto items = options.named_reals("eps");
+  std::vector<std::string> names(items.size());
+  std::ranges::transform(items, names.begin(), [](const auto& item) { return item.first; });
+  const bool only_free = std::ranges::count(names, "") == std::ssize(problem.domain);
+  const Domain& domain = only_free ? problem.domain : problem.inputs;
+  const auto matched = match_items(domain, names, "--eps", "widths");
+  std::vector<double> eps;
+  for (std::size_t i = 0; i < domain.size(); ++i) {
+    if (domain[i].is_fixed()) continue;
+    const auto item = matched[i];
+    if (!item)
+      throw InputError(fmt::format(
+          "--eps has no width for {}; add one, or a width without a name for all the rest",
+          domain[i].name));
+    eps.push_back(items[*item].second);
+  }
+  return eps;
 }
 
 void read_store(const Options& options, Settings& settings) {
@@ -38,22 +62,26 @@ void read_store(const Options& options, Settings& settings) {
 void choose_depths(const Options& options, const Problem& problem, Settings& settings) {
   const std::int64_t stated = options.has("max-depth") ? options.integer("max-depth") : INT32_MAX;
   std::vector<int> wanted;
-  for (const Variable& variable : problem.domain) {
-    wanted.push_back(settings.eps > 0 ? halvings_to(settings.eps, variable) : INT32_MAX);
-  }
+  for (std::size_t i = 0; i < problem.domain.size(); ++i)
+    wanted.push_back(settings.eps.empty() ? INT32_MAX
+                                          : halvings_to(settings.eps[i], problem.domain[i]));
+  const std::int64_t for_eps =
+      settings.eps.empty() ? 0 : std::min<std::int64_t>(std::ranges::max(wanted), stated);
   const std::int64_t needed =
-      settings.eps > 0 ? std::min<std::int64_t>(std::ranges::max(wanted), stated) : 0;
+      std::max<std::int64_t>(for_eps, settings.earlier ? settings.earlier->halvings : 0);
   const std::string& precision = options.text("precision");
-  settings.single = precision == "single" ||
+  settings.half = precision == "half";
+  settings.single = settings.half || precision == "single" ||
                     (precision == "auto" && needed <= kernels::max_halvings<float> &&
-                     problem.function->suits_single({problem.domain, problem.outputs()}));
+                     problem.function->suits_single(problem.request()));
   const int possible =
       settings.single ? kernels::max_halvings<float> : kernels::max_halvings<double>;
   if (needed > possible) {
-    throw InputError(
-        fmt::format("--eps {} needs {} halvings of a side, and {} precision allows {}; {}",
-                    settings.eps, needed, settings.single ? "single" : "double", possible,
-                    settings.single ? "use --precision double" : "raise it or narrow the domain"));
+    throw InputError(fmt::format(
+        "{} needs {} halvings of a side, and {} precision allows {}; {}",
+        needed == for_eps ? fmt::format("--eps {}", std::ranges::min(settings.eps)) : "--from",
+        needed, settings.precision(), possible,
+        settings.single ? "use --precision double" : "raise it or narrow the domain"));
   }
   for (const int halvings : wanted) {
     settings.halvings.push_back(
@@ -70,19 +98,26 @@ std::vector<Option> invert_options() {
   return {
       {.name = "problem",
        .type = input,
-       .value_name = "FILE",
-       .help = "a Minibex formula, or a dense network in a .onnx file",
+       .value_name = "[FILE]",
+       .help = "a Minibex formula, or a dense network in a .onnx file; without one, the formula is "
+               "--where",
        .positional = true},
-      {"domain", text, "LO:HI[,LO:HI...]",
-       "one range for all variables, or one for each; overrides the file's"},
+      {"domain", text, "[NAME=]LO:HI[,...]",
+       "one range for all variables, one for each, or some by name; NAME=VALUE fixes one; "
+       "overrides the file's"},
       {"where", texts, "CONSTRAINT",
-       "on a network's outputs y0, y1, ..., or on a formula's variables; may repeat"},
+       "on a network's outputs y0, y1, ..., or on a formula's variables; takes 'and' and 'or'; may "
+       "repeat"},
+      {"property", input, "FILE", "a network's domain and condition in VNN-LIB; implies --verdict"},
+      {"verdict", flag, "", "go on until the set is proved empty or a point of it is found"},
+      {"from", input, "PAVING", "refine this stored paving of the same problem"},
       {"gap", positive, "SHARE",
        fmt::format("stop when the volume's bounds differ by this share of the domain (default: {}, "
                    "if no other goal is given)",
                    default_gap)},
       {"relative-gap", positive, "SHARE", "stop when they differ by this share of the upper bound"},
-      {"eps", positive, "WIDTH", "split no box whose sides are all this narrow"},
+      {"eps", positives, "[NAME=]WIDTH[,...]",
+       "split no side that is this narrow: one width for all variables, one for each, or by name"},
       {"max-depth", count, "N",
        "halve no side more often than this (default: 22 in single precision, 51 in double)"},
       {"patience", count, "BOXES",
@@ -91,8 +126,17 @@ std::vector<Option> invert_options() {
        "grid evaluates every box of width --eps, for comparison", "adaptive"},
       {"enclosure", choice, "auto|linear|natural",
        "linear adds planes and cut boxes; auto is natural only on a grid", "auto"},
-      {"precision", choice, "auto|single|double",
-       "both are sound; auto is single for networks and double for formulas", "auto"},
+      {"narrow", choice, "auto|on|off",
+       "peel off the halves of a box that propagation rules out; auto is on with planes", "auto"},
+      {"precision", choice, "auto|half|single|double",
+       "all are sound; auto is single for networks and double for formulas", "auto"},
+      {.name = "compile",
+       .type = choice,
+       .value_name = "auto|always|never",
+       .help = "make a formula a GPU kernel of its own, with the same result; auto does once a job "
+               "has run for a second",
+       .fallback = "auto",
+       .defines_job = false},
       {.name = "output",
        .type = path,
        .value_name = "FILE",
@@ -110,25 +154,36 @@ std::vector<Option> invert_options() {
 Settings::Settings(const Options& options, const Problem& problem)
     : gap(options.has("gap") ? options.real("gap") : 0),
       relative_gap(options.has("relative-gap") ? options.real("relative-gap") : 0),
-      eps(options.has("eps") ? options.real("eps") : 0),
+      eps(read_eps(options, problem)),
+      seeks_verdict(options.flag("verdict") || options.has("property")),
+      compile(options.text("compile") == "auto"     ? kernels::Compile::if_long
+              : options.text("compile") == "always" ? kernels::Compile::at_once
+                                                    : kernels::Compile::never),
       grid(options.text("strategy") == "grid"),
       estimate(options.flag("estimate")),
       patience(options.integer("patience")) {
-  if (grid && (eps == 0 || seeks_gap()))
-    throw InputError("--strategy grid needs --eps, and takes no gap");
-  if (eps == 0 && !seeks_gap()) gap = default_gap;
+  if (grid && (eps.empty() || seeks_gap() || options.has("from")))
+    throw InputError("--strategy grid needs --eps, and takes no gap and no --from");
+  if (options.has("from")) earlier.emplace(options.text("from"));
+  if (eps.empty() && !seeks_gap()) gap = default_gap;
   linear = options.text("enclosure") == "auto" ? !grid : options.text("enclosure") == "linear";
+  narrows = !grid && (options.text("narrow") == "auto" ? linear : options.text("narrow") == "on");
   read_store(options, *this);
   choose_depths(options, problem, *this);
   if (grid && deepest() > 62) {
     throw InputError(
         fmt::format("--eps {} makes a grid of 2^{} boxes; raise it, or use --strategy adaptive",
-                    eps, deepest()));
+                    std::ranges::min(eps), deepest()));
   }
 }
 
 int Settings::deepest() const {
-  return std::min(std::reduce(halvings.begin(), halvings.end()), kernels::deepest_box);
+  return std::min(std::reduce(halvings.begin(), halvings.end()) + least_depth(),
+                  kernels::deepest_box);
+}
+
+int Settings::cell_bits(int depth) const {
+  return std::min(std::max(std::ranges::max(halvings), earlier ? earlier->halvings : 0), depth) + 1;
 }
 
 }  // namespace tessera::sivia

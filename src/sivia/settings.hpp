@@ -8,6 +8,7 @@
 
 #include "core/options.hpp"
 #include "sivia/problem.hpp"
+#include "sivia/refine.hpp"
 
 namespace tessera::sivia {
 
@@ -25,10 +26,23 @@ struct Settings {
   [[nodiscard]] bool seeks_gap() const { return gap > 0 || relative_gap > 0; }
   [[nodiscard]] int deepest() const;
 
-  double gap = 0, relative_gap = 0, eps = 0;  // 0 where not asked for
-  std::vector<int> halvings;                  // allowed, for each variable
-  bool stops_at_eps = false;                  // whether eps is what sets all of those
-  bool single = false;
+  // The bits that a code needs in a pass of that depth.
+  [[nodiscard]] int cell_bits(int depth) const;
+  [[nodiscard]] int least_depth() const { return earlier ? earlier->depth : 0; }
+  [[nodiscard]] const char* precision() const {
+    return half ? "half" : single ? "single" : "double";
+  }
+
+  double gap = 0, relative_gap = 0;  // 0 where not asked for
+  std::vector<double> eps;           // for each variable, if asked for
+  bool seeks_verdict = false;
+  std::optional<Earlier> earlier;
+  std::vector<int> halvings;  // allowed, for each variable
+  bool stops_at_eps = false;  // whether eps is what sets all of those
+  bool single = false;        // the kernels' arithmetic, which half precision has too
+  bool half = false;
+  bool narrows = true;
+  kernels::Compile compile = kernels::Compile::if_long;
   bool linear = true;
   bool grid = false;
   bool estimate = false;

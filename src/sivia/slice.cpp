@@ -37,12 +37,14 @@ std::vector<std::size_t> choose_axes(const Domain& domain, const Options& option
   return axes;
 }
 
-// The value of each variable that is not an axis.
+// The value of each variable that is sliced.
 std::vector<std::optional<double>> choose_point(const Domain& domain,
                                                 const std::vector<std::size_t>& axes,
                                                 const Options& options) {
   std::vector<std::optional<double>> point;
-  for (const Variable& variable : domain) point.emplace_back(midpoint(variable.middle()) + 0.0);
+  for (const Variable& variable : domain)
+    point.push_back(options.flag("project") ? std::nullopt
+                                            : std::optional(midpoint(variable.middle()) + 0.0));
   for (const std::size_t axis : axes) point[axis].reset();
   for (const std::string& list : options.texts("at")) {
     for (const std::string& setting : split(list, ',')) {
@@ -50,7 +52,7 @@ std::vector<std::optional<double>> choose_point(const Domain& domain,
       const auto value = parts.size() == 2 ? parse_real(parts[1]) : std::nullopt;
       if (!value) throw InputError(fmt::format("--at takes NAME=VALUE, not '{}'", setting));
       const std::size_t i = variable_named(domain, parts[0], "--at");
-      if (!point[i])
+      if (std::ranges::count(axes, i) > 0)
         throw InputError(fmt::format("--at: {} is an axis; choose others with --axes", parts[0]));
       if (!(*value >= domain[i].lower.lo && *value <= domain[i].upper.hi)) {
         throw InputError(fmt::format("--at {} is outside the domain, {:g} to {:g}", setting,
@@ -82,16 +84,15 @@ Axis axis_of(const Variable& variable) {
 std::vector<Option> slice_options() {
   return {{"axes", OptionType::text, "X,Y", "the variables to draw (default: the first two)"},
           {"at", OptionType::texts, "NAME=VALUE[,...]",
-           "where to slice the other variables (default: at their middles)"}};
+           "where to slice the other variables (default: at their middles)"},
+          {"project", OptionType::flag, "",
+           "draw the set's shadow along the variables that are neither axes nor in --at"}};
 }
 
 RegionMap slice_paving(const std::filesystem::path& path, const Options& options) {
   const PavingReader paving(path);
   const Domain& domain = paving.domain();
-  if (paving.count(Fate::inner) + paving.count(Fate::outer) + paving.count(Fate::boundary) == 0) {
-    throw InputError(path.string() +
-                     " holds bounds but no boxes; run the job without --store none");
-  }
+  paving.require_boxes();
   const auto axes = choose_axes(domain, options);
   const auto point = choose_point(domain, axes, options);
   std::vector<std::pair<std::size_t, std::uint64_t>> fixed;
@@ -105,20 +106,44 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
 
   const Json job = paving.file().record("job").at("options");
   RegionMap map;
-  map.title = std::filesystem::path(job.at("problem").get<std::string>()).filename().string();
-  if (job.contains("where")) map.title += ": " + join(job.at("where"), ", ");
+  std::vector<std::string> title;
+  for (const char* file : {"problem", "property"}) {
+    if (job.contains(file))
+      title.push_back(std::filesystem::path(job[file].get<std::string>()).filename());
+  }
+  if (job.contains("where")) title.push_back(join(job.at("where"), ", "));
+  map.title = join(title, ": ");
+  const bool projects = axes.size() + fixed.size() < domain.size();
   if (!settings.empty()) map.subtitle = "slice at " + join(settings, ", ");
+  if (projects)
+    map.subtitle = settings.empty() ? "projection" : "projection of the " + map.subtitle;
   map.x = axis_of(domain[axes[0]]);
   if (axes.size() > 1) map.y = axis_of(domain[axes[1]]);
   map.legend = {{Shade::accepted, "inner: proved in the set"},
                 {Shade::rejected, "outer: proved outside"},
                 {Shade::undecided, "boundary: undecided"}};
-  map.cells.assign(std::size_t{RegionMap::side} * RegionMap::side, Shade::undecided);
+  if (projects) {
+    map.legend[0].label = "over a point of the set";
+    map.legend[1].label = "over no point of the set";
+    map.legend[2].label = "undecided";
+  }
+  map.cells.assign(std::size_t{RegionMap::side} * RegionMap::side, Shade::rejected);
 
-  // Boundary boxes go last, so a cell of the map has a colour of proof only if all of it is proved.
-  for (const Fate fate : {Fate::outer, Fate::inner, Fate::boundary}) {
-    const Shade shade = map.legend[static_cast<std::size_t>(fate)].shade;
-    paving.visit(fate, [&](std::span<const std::uint64_t> box) {
+  // A cell of the map has a colour of proof only if all of it is proved. In a slice, boundary boxes
+  // therefore go last. In a projection, all that may hold the set does first, and then the inner
+  // boxes that cover whole cells.
+  using Coat = std::pair<Fate, Shade>;
+  const Coat inner{Fate::inner, Shade::accepted};
+  const Coat boundary{Fate::boundary, Shade::undecided};
+  for (const Coat& coat : projects
+                              ? std::array{Coat{Fate::inner, Shade::undecided}, boundary, inner}
+                              : std::array{Coat{Fate::outer, Shade::rejected}, inner, boundary}) {
+    const Shade shade = coat.second;
+    paving.visit(coat.first, [&](std::span<const std::uint64_t> box) {
+      const auto is_small = [&](std::size_t i) {
+        return 2 * kernels::half_width(box[i]) < codes_per_cell;
+      };
+      if (projects && coat == inner && std::ranges::any_of(axes, is_small)) return;
       for (const auto& [i, position] : fixed) {
         if (position < box[i] - kernels::half_width(box[i]) ||
             position >= box[i] + kernels::half_width(box[i]))
@@ -129,7 +154,7 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
       for (std::ptrdiff_t row = bottom; row < top; ++row) {
         std::fill_n(map.cells.begin() + row * RegionMap::side + left, right - left, shade);
       }
-      if (std::min(right - left, top - bottom) >= smallest_outlined)
+      if (!projects && std::min(right - left, top - bottom) >= smallest_outlined)
         map.outlines.push_back({left, bottom, right, top});
     });
   }

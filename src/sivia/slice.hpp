@@ -1,4 +1,4 @@
-// A stored paving, or a 2-D slice of it, as figure data.
+// A stored paving, or a slice or projection of it, as figure data.
 #pragma once
 
 #include <filesystem>

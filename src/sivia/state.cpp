@@ -7,9 +7,14 @@
 namespace tessera::sivia {
 namespace {
 
-const std::array<std::string, 3> phase_names{"search", "pave", "write"};
+const std::array<std::string, 4> phase_names{"search", "pave", "write", "witness"};
 
-Tally tally_from(const Json& words) { return Tally(words.get<std::vector<std::uint64_t>>()); }
+// A tally may lack the count of spared boxes.
+Tally tally_from(const Json& json) {
+  auto words = json.get<std::vector<std::uint64_t>>();
+  if (words.size() % kernels::TallyWord::count == 1) words.insert(words.end() - 1, 0);
+  return Tally(std::move(words));
+}
 
 }  // namespace
 
@@ -20,7 +25,9 @@ Json to_json(const State& state, const Tally& settled) {
                       {"evaluated", round.evaluated},
                       {"open", round.open},
                       {"gap", round.gap},
-                      {"relative_gap", round.relative_gap}});
+                      {"relative_gap", round.relative_gap},
+                      {"spared", round.spared},
+                      {"decided", round.decided}});
   }
   return {{"phase", phase_names.at(static_cast<std::size_t>(state.phase))},
           {"rounds", rounds},
@@ -29,6 +36,8 @@ Json to_json(const State& state, const Tally& settled) {
           {"depth", state.depth},
           {"keeps_boxes", state.keeps_boxes},
           {"settled", settled.words()},
+          {"witness", state.witness},
+          {"stored_boxes", state.stored_boxes},
           {"stored_depth", state.stored_depth ? Json(*state.stored_depth) : Json()}};
 }
 
@@ -44,9 +53,15 @@ std::pair<State, Tally> state_from(const Json& json) {
               std::nullopt};
   for (const Json& round : json.at("rounds")) {
     state.rounds.push_back({round.at("level"), round.at("evaluated"), round.at("open"),
-                            round.at("gap"), round.at("relative_gap")});
+                            round.at("gap"), round.at("relative_gap"),
+                            round.value("spared", std::uint64_t{0}),
+                            round.value("decided", false)});
   }
   if (!json.at("stored_depth").is_null()) state.stored_depth = json.at("stored_depth").get<int>();
+  state.witness = json.value("witness", state.witness);
+  if (const auto depth = state.stored_depth)
+    state.stored_boxes = json.contains("stored_boxes") ? json["stored_boxes"].get<std::uint64_t>()
+                                                       : state.best.leaves_if_cut_off().at(*depth);
   return {state, tally_from(json.at("settled"))};
 }
 

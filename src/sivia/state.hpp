@@ -13,9 +13,10 @@ namespace tessera::sivia {
 
 struct State {
   enum class Phase : std::uint8_t {
-    search,  // a round is under way
-    pave,    // the last round is being walked again, to store its boxes
-    write,   // all is in segments
+    search,   // a round is under way
+    pave,     // the last round is being walked again, to store its boxes
+    write,    // all is in segments
+    witness,  // the last round is being walked again, to its largest inner boxes
   };
 
   Phase phase = Phase::search;
@@ -25,6 +26,8 @@ struct State {
   int depth = 0;
   bool keeps_boxes = false;
   std::optional<int> stored_depth;  // once a whole paving is in segments
+  std::uint64_t stored_boxes = 0;
+  std::vector<std::uint64_t> witness = {};  // the first of those inner boxes, by its codes
 };
 
 // `settled` is the tally so far of the pass under way.

@@ -1,5 +1,7 @@
 #include "sivia/sweep.hpp"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
@@ -16,17 +18,22 @@ constexpr std::size_t largest_gift = std::size_t{1} << 16;
 template <class T>
 std::unique_ptr<kernels::Frontier> frontier_for(const Context& context, const Problem& problem,
                                                 const Settings& settings) {
+  // Where all sides must reach eps anyway, the widest is the best to halve.
+  const bool follows_effects = settings.linear && settings.seeks_gap();
+  Enclosure::Request request =
+      problem.request({settings.linear, follows_effects, settings.half}, settings.narrows);
+  request.compile = settings.compile;
   return kernels::make_frontier<T>(
-      context.device(),
-      {.enclosure = problem.function->kernel<T>(
-           context.device(), {problem.domain, problem.outputs(), settings.linear}),
-       .windows = problem.windows<T>(),
-       .halvings = settings.halvings,
-       .cuts = settings.linear,
-       // Where all sides must reach eps anyway, the widest is the best to halve.
-       .follows_effects = settings.linear && settings.seeks_gap(),
-       .fan_bits = settings.grid ? grid_fan_bits : 0,
-       .memory = context.memory()});
+      context.device(), {.enclosure = problem.function->kernel<T>(context.device(), request),
+                         .windows = problem.windows<T>(),
+                         .gates = problem.gates,
+                         .halvings = settings.halvings,
+                         .deepest = settings.deepest(),
+                         .cuts = settings.linear,
+                         .follows_effects = follows_effects,
+                         .narrows = settings.narrows,
+                         .fan_bits = settings.grid ? grid_fan_bits : 0,
+                         .memory = context.memory()});
 }
 
 int depth_of(std::span<const std::uint64_t> box) {
@@ -60,9 +67,18 @@ Sweep::Sweep(Context& context, const Problem& problem, const Settings& settings)
     : context_(context),
       settings_(settings),
       variables_(problem.domain.size()),
+      width_(variables_ + 1),
       frontier_(settings.single ? frontier_for<float>(context, problem, settings)
                                 : frontier_for<double>(context, problem, settings)),
-      stealing_(context.cluster()) {}
+      stealing_(context.cluster()) {
+  const auto& earlier = settings.earlier;
+  const double bytes =
+      earlier ? 8.0 * static_cast<double>(earlier->boxes * width_) / context.cluster().size() : 0;
+  if (bytes > static_cast<double>(context.memory()))
+    throw InputError(
+        fmt::format("--from needs {} a rank for its boxes; raise --memory, or use more ranks",
+                    format_size(bytes)));
+}
 
 void Sweep::prepare(kernels::Pass pass, Tally settled) {
   if (settings_.grid) grid_sides_ = plan_grid(settings_.halvings, pass.depth, pass.fan);
@@ -74,7 +90,13 @@ void Sweep::prepare(kernels::Pass pass, Tally settled) {
 
 void Sweep::begin(kernels::Pass pass) {
   prepare(pass, Tally(pass.depth));
-  if (context_.cluster().is_root()) reserve_.assign(variables_, kernels::whole_side);
+  const Cluster& cluster = context_.cluster();
+  if (const auto& earlier = settings_.earlier) {
+    earlier->visit(cluster.rank(), cluster.size(), [&](const kernels::Cells& box) { keep(box); });
+  } else if (cluster.is_root()) {
+    reserve_.assign(variables_, kernels::whole_side);
+    reserve_.push_back(0);
+  }
 }
 
 void Sweep::resume(kernels::Pass pass, Tally settled,
@@ -86,7 +108,14 @@ void Sweep::resume(kernels::Pass pass, Tally settled,
   const Cluster& cluster = context_.cluster();
   for (std::size_t shard = cluster.rank(); shard < shards.size(); shard += cluster.size()) {
     const store::Reader file(shards[shard], shard_format);
-    keep(read_cells(file, "pending", 0, file.shape("pending").rows, file.number("cell_bits")));
+    const std::uint64_t rows = file.shape("pending").rows;
+    const kernels::Cells codes = read_cells(file, "pending", 0, rows, file.number("cell_bits"));
+    const kernels::Cells held =
+        file.has("held") ? file.rows("held", 0, rows) : kernels::Cells(rows);
+    for (std::size_t at = 0; at < codes.size(); ++at) {
+      reserve_.push_back(codes[at]);
+      if ((at + 1) % variables_ == 0) reserve_.push_back(held.at(at / variables_));
+    }
   }
   survey_pending();
 }
@@ -107,12 +136,13 @@ kernels::Leaves Sweep::step() {
 // On a grid, a box is halved here until it is deep enough to fan out.
 void Sweep::feed() {
   kernels::Cells portion;
-  kernels::Cells box(variables_);
+  kernels::Cells box(width_);
   for (std::size_t wanted = frontier_->appetite(); wanted > 0 && !reserve_.empty(); --wanted) {
-    const auto last = reserve_.end() - static_cast<std::ptrdiff_t>(variables_);
+    const auto last = reserve_.end() - static_cast<std::ptrdiff_t>(width_);
     std::copy(last, reserve_.end(), box.begin());
     reserve_.erase(last, reserve_.end());
-    for (std::size_t depth = depth_of(box); depth < grid_sides_.size(); ++depth) {
+    for (std::size_t depth = depth_of(std::span(box).first(variables_)); depth < grid_sides_.size();
+         ++depth) {
       std::uint64_t& code = box[grid_sides_[depth]];
       const std::uint64_t quarter = kernels::half_width(code) / 2;
       code += quarter;
@@ -126,10 +156,10 @@ void Sweep::feed() {
 
 // On a grid, the oldest box alone is about half of this rank's work.
 kernels::Cells Sweep::give_away() {
-  const std::size_t held = reserve_.size() / variables_;
+  const std::size_t held = reserve_.size() / width_;
   if (held == 0) return frontier_->give_away();
   const std::size_t count = settings_.grid ? 1 : std::min((held + 1) / 2, largest_gift);
-  const auto end = reserve_.begin() + static_cast<std::ptrdiff_t>(count * variables_);
+  const auto end = reserve_.begin() + static_cast<std::ptrdiff_t>(count * width_);
   kernels::Cells boxes(reserve_.begin(), end);
   reserve_.erase(reserve_.begin(), end);
   return boxes;
@@ -156,7 +186,15 @@ const Tally& Sweep::save(store::Writer& shard) {
   const int bits = survey_pending();
   shard.number("cell_bits", bits);
   shard.add_table("pending", variables_, bits);
-  visit_pending([&](kernels::Cells& boxes) { append_cells(shard, "pending", boxes, bits); });
+  shard.add_table("held", 1, 32);
+  visit_pending([&](const kernels::Cells& boxes) {
+    kernels::Cells codes;
+    kernels::Cells held;
+    for (std::size_t at = 0; at < boxes.size(); ++at)
+      ((at + 1) % width_ == 0 ? held : codes).push_back(boxes[at]);
+    append_cells(shard, "pending", codes, bits);
+    shard.append("held", held);
+  });
   return gathered_;
 }
 
@@ -164,7 +202,7 @@ void Sweep::visit_pending(const std::function<void(kernels::Cells&)>& look) {
   kernels::Cells boxes;
   for (auto first = reserve_.begin(); first != reserve_.end();) {
     const auto last = first + std::min(reserve_.end() - first,
-                                       static_cast<std::ptrdiff_t>(largest_gift * variables_));
+                                       static_cast<std::ptrdiff_t>(largest_gift * width_));
     boxes.assign(std::exchange(first, last), last);
     look(boxes);
   }
@@ -175,9 +213,10 @@ int Sweep::survey_pending() {
   Counts counts(own_leaves_.size());
   std::uint64_t used = kernels::whole_side;
   visit_pending([&](const kernels::Cells& boxes) {
-    for (const std::uint64_t code : boxes) used |= code;
-    for (std::size_t at = 0; at + variables_ <= boxes.size(); at += variables_) {
-      ++counts.at(depth_of(std::span(boxes).subspan(at, variables_)));
+    for (std::size_t at = 0; at + width_ <= boxes.size(); at += width_) {
+      const auto box = std::span(boxes).subspan(at, variables_);
+      for (const std::uint64_t code : box) used |= code;
+      ++counts.at(depth_of(box));
     }
   });
   context_.all_reduce(host_view(counts), Reduction::sum);

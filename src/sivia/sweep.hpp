@@ -20,7 +20,7 @@ class Sweep {
  public:
   Sweep(Context& context, const Problem& problem, const Settings& settings);
 
-  // Starts from the whole domain.
+  // Starts from the whole domain, or from an earlier paving.
   void begin(kernels::Pass pass);
   // Collective. Goes on from a tally and the shards of any number of ranks.
   void resume(kernels::Pass pass, Tally settled, const std::vector<std::filesystem::path>& shards);
@@ -52,7 +52,7 @@ class Sweep {
 
   Context& context_;
   const Settings& settings_;
-  std::size_t variables_;
+  std::size_t variables_, width_;  // a pending box has a word more than its codes
   std::unique_ptr<kernels::Frontier> frontier_;
   WorkStealing stealing_;
   kernels::Pass pass_;

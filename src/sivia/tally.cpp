@@ -19,7 +19,8 @@ bool fills_domain(const Counts& counts) {
 }
 
 Tally::Tally(std::vector<std::uint64_t> words) : words_(std::move(words)) {
-  if (words_.size() % TallyWord::count != 1 || depth() < 0 || depth() > kernels::deepest_box) {
+  if (words_.size() % TallyWord::count != kernels::TallyTail::count || depth() < 0 ||
+      depth() > kernels::deepest_box) {
     throw InputError("a stored tally has the wrong length");
   }
 }
@@ -45,6 +46,13 @@ Counts Tally::leaves() const {
     counts[d] = at(d, TallyWord::inner) + at(d, TallyWord::outer) + at(d, TallyWord::boundary);
   }
   return counts;
+}
+
+std::optional<int> Tally::first_inner_depth() const {
+  for (int d = 0; d <= depth(); ++d) {
+    if (at(d, TallyWord::inner) > 0) return d;
+  }
+  return std::nullopt;
 }
 
 // Cutting off one depth higher replaces each pair of boxes by their parent.

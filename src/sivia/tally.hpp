@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,7 +30,11 @@ class Tally {
   }
   [[nodiscard]] std::uint64_t total(int word) const;
   [[nodiscard]] std::uint64_t total_leaves() const;
+  [[nodiscard]] std::uint64_t spared() const {
+    return words_[words_.size() - kernels::TallyTail::spared];
+  }
   [[nodiscard]] Counts leaves() const;
+  [[nodiscard]] std::optional<int> first_inner_depth() const;
   // For each depth, the leaves that the pass would have had if cut off there.
   [[nodiscard]] Counts leaves_if_cut_off() const;
 

@@ -1,4 +1,4 @@
-// Turns constraints into windows, moving the function's link to the other side.
+// Turns a condition into windows and gates, moving the function's link to the other side.
 #include <algorithm>
 
 #include "kernels/interval/elementary.hpp"
@@ -38,35 +38,81 @@ T least_allowed(double level, bool strict) {
                                                                            : least;
 }
 
+// The constraints on one value within a conjunction make one test. They come before its gates.
+void add_members(Problem& problem, const Condition& gate, int depth) {  // NOLINT(misc-no-recursion)
+  if (depth > kernels::deepest_gate)
+    throw InputError(fmt::format("'and', 'or' and 'all but' alternate more than {} deep",
+                                 kernels::deepest_gate));
+  std::vector<Test>& tests = problem.tests;
+  std::map<int, std::size_t> joined;
+  for (const Condition& member : gate.members) {
+    const auto& one = member.constraint;
+    if (!one) continue;
+    if (gate.spare > 0 || !joined.contains(one->subject)) {
+      joined[one->subject] = tests.size();
+      tests.push_back({{one->subject}, {}});
+    }
+    tests[joined[one->subject]].limits.push_back(*one);
+  }
+  for (const Condition& member : gate.members) {
+    if (member.constraint) continue;
+    const auto first = static_cast<int>(tests.size());
+    add_members(problem, member, depth + 1);
+    ++tests[first].opens;
+    ++tests.back().closes;
+    kernels::Gate own{member.spare, 0};
+    for (int test = first; test < std::min(static_cast<int>(tests.size()), kernels::shared_bit);
+         ++test)
+      own.members |= kernels::held_bit(test);
+    problem.gates.push_back(own);
+  }
+}
+
+Enclosed allowed_by(const Test& test) {
+  Enclosed allowed = kernels::entire<double>();
+  for (const Constraint& one : test.limits)
+    allowed = intersect(allowed, Enclosed{one.lower.value.lo, one.upper.value.hi});
+  return allowed;
+}
+
 }  // namespace
 
-std::vector<int> Problem::outputs() const {
-  std::vector<int> found;
-  for (const Constraint& constraint : constraints) {
-    if (std::ranges::find(found, constraint.subject) == found.end())
-      found.push_back(constraint.subject);
+void Problem::arrange(const Condition& condition) {
+  const bool is_conjunction = !condition.constraint && condition.spare == 0;
+  add_members(*this, is_conjunction ? condition : Condition{std::nullopt, {condition}}, 0);
+}
+
+Enclosure::Request Problem::request(kernels::Method method, bool narrows) const {
+  Enclosure::Request wanted{inputs, {}, method};
+  for (const Test& test : tests) {
+    narrows = narrows && test.opens == 0 && function->link() == Activation::identity;
+    wanted.outputs.push_back(test.output);
+    if (narrows) wanted.outputs.back().allowed = allowed_by(test);
   }
-  return found;
+  return wanted;
 }
 
 template <class T>
 std::vector<kernels::Window<T>> Problem::windows() const {
   constexpr T all = kernels::Format<T>::infinity;
-  const std::vector<int> subjects = outputs();
-  std::vector<kernels::Window<T>> found(subjects.size(), {-all, all, -all, all});
-  std::vector<Enclosed> allowed(subjects.size(), {-infinity, infinity});
-  for (const Constraint& constraint : constraints) {
-    const std::size_t output = std::ranges::find(subjects, constraint.subject) - subjects.begin();
-    kernels::Window<T>& window = found[output];
-    const Limit lower = before_link(function->link(), constraint.lower, false);
-    const Limit upper = before_link(function->link(), constraint.upper, true);
-    window.inner_lo = std::max(window.inner_lo, least_allowed<T>(lower.value.hi, lower.strict));
-    window.outer_lo = std::max(window.outer_lo, least_allowed<T>(lower.value.lo, lower.strict));
-    window.inner_hi = std::min(window.inner_hi, -least_allowed<T>(-upper.value.lo, upper.strict));
-    window.outer_hi = std::min(window.outer_hi, -least_allowed<T>(-upper.value.hi, upper.strict));
-    Enclosed& limits = allowed[output];
-    limits = {std::max(limits.lo, lower.value.lo), std::min(limits.hi, upper.value.hi)};
-    if (limits.lo > limits.hi) window = {all, -all, all, -all};  // the constraints contradict
+  std::vector<kernels::Window<T>> found;
+  for (const Test& test : tests) {
+    const Activation link = test.output.minus < 0 ? function->link() : Activation::identity;
+    kernels::Window<T> window{-all, all, -all, all, test.opens, test.closes};
+    Enclosed allowed = kernels::entire<double>();
+    for (const Constraint& constraint : test.limits) {
+      const Limit lower = before_link(link, constraint.lower, false);
+      const Limit upper = before_link(link, constraint.upper, true);
+      window.inner_lo = std::max(window.inner_lo, least_allowed<T>(lower.value.hi, lower.strict));
+      window.outer_lo = std::max(window.outer_lo, least_allowed<T>(lower.value.lo, lower.strict));
+      window.inner_hi = std::min(window.inner_hi, -least_allowed<T>(-upper.value.lo, upper.strict));
+      window.outer_hi = std::min(window.outer_hi, -least_allowed<T>(-upper.value.hi, upper.strict));
+      allowed = intersect(allowed, Enclosed{lower.value.lo, upper.value.hi});
+    }
+    // The constraints may contradict each other.
+    found.push_back(is_empty(allowed)
+                        ? kernels::Window<T>{all, -all, all, -all, test.opens, test.closes}
+                        : window);
   }
   return found;
 }

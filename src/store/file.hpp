@@ -54,6 +54,7 @@ class Reader {
   [[nodiscard]] int number(const std::string& name) const;
   [[nodiscard]] Json record(const std::string& name) const;
 
+  [[nodiscard]] bool has(const std::string& table) const;
   [[nodiscard]] TableShape shape(const std::string& table) const;
   [[nodiscard]] std::vector<std::uint64_t> rows(const std::string& table, std::uint64_t first,
                                                 std::uint64_t count) const;

@@ -61,6 +61,10 @@ Json Reader::record(const std::string& name) const {
   return value;
 }
 
+bool Reader::has(const std::string& table) const {
+  return file_->check(H5Lexists(file_->id, table.c_str(), H5P_DEFAULT)) > 0;
+}
+
 TableShape Reader::shape(const std::string& table) const {
   const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));
   const Handle space = file_->own(H5Dget_space(data));

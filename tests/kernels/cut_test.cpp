@@ -16,7 +16,7 @@ template <class T>
 Interval<T> cut_share(const std::vector<double>& slopes, T centre, T slack, T level, T sign) {
   std::vector<T> rows{0, 0, centre, slack, 0};
   rows.insert(rows.end(), slopes.begin(), slopes.end());
-  return Cut<T>({rows.data(), 1}, static_cast<int>(slopes.size()))
+  return Cut<T, most_cut_sides>({rows.data(), 1}, static_cast<int>(slopes.size()))
       .share_below(level, level, sign, true);
 }
 
@@ -27,7 +27,7 @@ void expect_enclosed_shares() {
     // Slopes alike, far apart and absent, at any scale.
     const double scale = std::exp2(uniform(random, -30, 30));
     const double spread = std::array{1.0, 8.0, 40.0}.at(trial % 3);
-    std::vector<double> slopes(1 + random() % 8);
+    std::vector<double> slopes(1 + random() % 9);
     double extent = 0;
     for (double& slope : slopes) {
       slope =
@@ -53,10 +53,10 @@ TEST(Cut, EnclosesTheExactShare) {
   expect_enclosed_shares<double>();
 }
 
-TEST(Cut, IsSharpForAnyNumberOfSlopesUpToSix) {
-  std::vector<double> slopes(8, 0);
-  for (int count = 1; count <= cut_sides; ++count) {
-    slopes[count] = 1 - 0.125 * count;
+TEST(Cut, IsSharpForAnyNumberOfSlopesUpToEight) {
+  std::vector<double> slopes(10, 0);
+  for (int count = 1; count <= most_cut_sides; ++count) {
+    slopes[count] = 1 - 0.0625 * count;
     const double exact = reference::share_below(slopes, 0.25).rounded();
     const auto single = cut_share<float>(slopes, 0, 0, 0.25, 1);
     const auto wide = cut_share<double>(slopes, 0, 0, 0.25, 1);

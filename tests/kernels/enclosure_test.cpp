@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "sivia/problem.hpp"
 #include "tests/support/boxes.hpp"
@@ -27,16 +26,14 @@ std::vector<Subject> formulas() {
   const test::Scratch scratch;
   Random random(11);
   std::vector<Subject> subjects;
-  for (int trial = 0; trial < 250; ++trial) {
+  for (int trial = 0; trial < 400; ++trial) {
     const int variables = 1 + trial % 4;
     const test::DecimalDomain domain(random, variables);
     const auto f = reference::random_expression(random, variables, 1 + trial % 5);
     const auto problem =
         sivia::load_problem(scratch.write("f.mbx", domain.minibex(f.text + " in [0, 1];")), "", {});
-    subjects.push_back(
-        {f.text, domain, problem.function, {problem.domain, {0}}, [f](const Point& x) {
-           return Point{f.value(x)};
-         }});
+    subjects.push_back({f.text, domain, problem.function, problem.request(),
+                        [f](const Point& x) { return Point{f.value(x)}; }});
   }
   return subjects;
 }
@@ -52,6 +49,7 @@ std::vector<Subject> networks() {
       {{4, 9, 3}, {relu, identity}},
       {{5, 13, 6, 11, 2}, {relu, relu, relu, identity}},
       {{2, 5, 5, 5, 5, 2}, {tanh, logistic, identity, relu, tanh}},
+      {{3, 20, 17, 20, 9, 20, 3}, {relu, leaky_relu, relu, relu, leaky_relu, softmax}},
       {{9, 6, 1}, {tanh, identity}},
       {{32, 4, 5, 1}, {logistic, relu, identity}},
       {{2, 70, 35, 1}, {relu, tanh, identity}}};
@@ -60,13 +58,17 @@ std::vector<Subject> networks() {
   for (const auto& [widths, activations] : shapes) {
     const Network network = reference::random_network(random, widths, activations);
     const test::DecimalDomain domain(random, widths.front());
-    Enclosure::Request request{{}, std::vector<int>(widths.back())};
-    std::iota(request.outputs.begin(), request.outputs.end(), 0);
+    Enclosure::Request request;
+    for (int output = 0; output < widths.back(); ++output) request.outputs.push_back({output});
+    if (widths.back() > 1) request.outputs.push_back({1, 0});
     for (const auto& [lo, hi] : domain.ends)
       request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
-    subjects.push_back(
-        {testing::PrintToString(widths), domain, enclose(network), request,
-         [network](const Point& x) { return reference::evaluate(network, x, false); }});
+    subjects.push_back({testing::PrintToString(widths), domain, enclose(network), request,
+                        [network](const Point& x) {
+                          Point y = reference::evaluate(network, x, false);
+                          if (y.size() > 1) y.push_back(y[1] - y[0]);
+                          return y;
+                        }});
   }
   return subjects;
 }
@@ -140,9 +142,11 @@ void expect_sound(const Subject& subject) {
 void expect_all_sound(std::vector<Subject> subjects) {
   for (Subject& subject : subjects) {
     for (const bool linear : {true, false}) {
-      subject.request.linear = linear;
+      subject.request.method = {linear};
       expect_sound<float>(subject);
       expect_sound<double>(subject);
+      subject.request.method.half = true;
+      expect_sound<float>(subject);
     }
   }
 }
@@ -160,6 +164,19 @@ TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {
   EXPECT_EQ(bounds[std::size_t{Row::hi} * boxes], infinity<float>());
 }
 
+TEST(Enclosure, LeavesUnevaluatedAConstraintThatHolds) {
+  const auto problem = sivia::load_problem("", "0:1", {"x^2 <= 2 and sin(x) <= 0.5"});
+  const auto kernel = problem.function->kernel<double>({}, problem.request());
+  const std::vector<Code<double>> cells(boxes, whole_side);
+  const std::vector<Code<double>> held(boxes, held_bit(0));
+  std::vector<double> bounds(std::size_t{boxes} * kernel->shape().bound_rows(), -7);
+  std::vector<double> scratch(std::size_t{boxes} * kernel->shape().scratch_rows);
+  kernel->bound({cells.data(), bounds.data(), scratch.data(), &boxes, boxes, held.data()});
+  const Reals<double> rows{bounds.data(), boxes};
+  EXPECT_EQ(rows[Row::hi], -7);
+  EXPECT_NEAR(rows[rows_per_value(1) + Row::hi], std::sin(1), 1e-9);
+}
+
 using EnclosureBits = test::OnEachDevice;
 
 TEST_P(EnclosureBits, AreThoseOfThePlainProcessor) {
@@ -168,11 +185,31 @@ TEST_P(EnclosureBits, AreThoseOfThePlainProcessor) {
     for (const Subject& subject : subjects) {
       ASSERT_EQ(bound<float>(device, subject), bound<float>(plain, subject)) << subject.name;
       ASSERT_EQ(bound<double>(device, subject), bound<double>(plain, subject)) << subject.name;
+      Subject half = subject;
+      half.request.method.half = true;
+      ASSERT_EQ(bound<float>(device, half), bound<float>(plain, half)) << subject.name;
     }
   }
 }
 
 TESSERA_ON_EACH_DEVICE(EnclosureBits);
+
+TEST(CompiledFormula, HasTheInterpretersBitsOnTheGpu) {
+  if (survey_gpus().visible.empty()) GTEST_SKIP() << survey_gpus().why_none;
+  const test::Scratch caches;
+  setenv("XDG_CACHE_HOME", caches.folder().c_str(), 1);
+  const Device gpu{.gpu = Gpu::open(0)};
+  std::vector<Subject> subjects = formulas();
+  for (std::size_t k = 3; k < subjects.size(); k += 25) {
+    Subject& subject = subjects[k];
+    subject.request.method.half = k % 100 == 3;
+    subject.request.compile = Compile::at_once;
+    ASSERT_EQ(bound<float>(gpu, subject), bound<float>({}, subject)) << subject.name;
+    if (subject.request.method.half) continue;
+    ASSERT_EQ(bound<double>(gpu, subject), bound<double>({}, subject)) << subject.name;
+  }
+  EXPECT_FALSE(test::fs::is_empty(caches.folder()));
+}
 
 }  // namespace
 }  // namespace tessera::kernels

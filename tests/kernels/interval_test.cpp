@@ -4,7 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "tests/kernels/probe.hpp"
+#include "kernels/interval/half.hpp"
+#include "tests/kernels/cases.hpp"
 #include "tests/reference/functions.hpp"
 #include "tests/support/devices.hpp"
 
@@ -23,7 +24,15 @@ struct Function {
   Exact (*value)(X, X);
 };
 
-const std::array<Function, 18> functions{{
+// As far out as either precision can tell.
+Exact moderate(X a) { return a.apply(mpfr_min, 1e6).apply(mpfr_max, -1e6); }
+
+Exact real_power(X a, X b) {
+  if (!(0 < a)) return reference::real_power(a, b);
+  return moderate(b * reference::log(a)).apply(mpfr_exp);
+}
+
+const std::array<Function, 31> functions{{
     {"add", {Op::add}, 0, [](X a, X b) { return a + b; }},
     {"subtract", {Op::subtract}, 0, [](X a, X b) { return a - b; }},
     {"multiply", {Op::multiply}, 0, [](X a, X b) { return a * b; }},
@@ -35,7 +44,20 @@ const std::array<Function, 18> functions{{
     {"square", {Op::square}, 0, [](X a, X) { return a * a; }},
     {"sqrt", {Op::sqrt}, 0, [](X a, X) { return a.apply(mpfr_sqrt); }},
     {"cube", {Op::power, 3}, 4, [](X a, X) { return a * a * a; }},
-    {"sixth power", {Op::power, 6}, 10, [](X a, X) { return a.apply(mpfr_pow, 6); }},
+    {"sixth power", {Op::power, 6}, 4, [](X a, X) { return a.apply(mpfr_pow, 6); }},
+    {"power -7", {Op::power, -7}, 8, [](X a, X) { return 1 / a.apply(mpfr_pow, 7); }},
+    {"power -2", {Op::power, -2}, 6, [](X a, X) { return 1 / (a * a); }},
+    {"power 31", {Op::power, 31}, 4, [](X a, X) { return a.apply(mpfr_pow, 31); }},
+    {"real power", {Op::real_power}, 8, real_power},
+    {"constant real power", {Op::real_power, 1}, 8, real_power},
+    {"atan2", {Op::atan2}, 8, reference::atan2},
+    {"sign", {Op::sign}, 0, [](X a, X) { return reference::sign(a); }},
+    {"tan", {Op::tan}, 12, [](X a, X) { return a.apply(mpfr_tan); }},
+    {"asin", {Op::asin}, 12, [](X a, X) { return a.apply(mpfr_asin); }},
+    {"acos", {Op::acos}, 12, [](X a, X) { return a.apply(mpfr_acos); }},
+    {"atan", {Op::atan}, 8, [](X a, X) { return a.apply(mpfr_atan); }},
+    {"sinh", {Op::sinh}, 6, [](X a, X) { return moderate(a).apply(mpfr_sinh); }},
+    {"cosh", {Op::cosh}, 6, [](X a, X) { return moderate(a).apply(mpfr_cosh); }},
     {"exp", {Op::exp}, 4, [](X a, X) { return a.apply(mpfr_min, 1e6).apply(mpfr_exp); }},
     {"log", {Op::log}, 6, [](X a, X) { return reference::log(a); }},
     {"sin", {Op::sin}, 8, [](X a, X) { return a.apply(mpfr_sin); }},
@@ -46,34 +68,6 @@ const std::array<Function, 18> functions{{
      8,
      [](X a, X) { return reference::logistic(a.apply(mpfr_max, -1e6)); }},
 }};
-
-template <class T>
-struct Case {
-  Interval<T> x, y;
-  Interval<T> result{};
-  T partial = 0;
-};
-
-template <class T>
-void run(const Device& device, Probe probe, std::vector<Case<T>>& cases) {
-  const std::size_t count = (cases.size() + 31) / 32 * 32;
-  std::vector<T> rows(count * probe_rows);
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    const std::array ends{cases[i].x.lo, cases[i].x.hi, cases[i].y.lo, cases[i].y.hi};
-    for (std::size_t row = 0; row < ends.size(); ++row) rows[row * count + i] = ends.at(row);
-  }
-  const Buffer<T> buffer(device, rows);
-  if (!device.gpu) {
-    TESSERA_PICK_ISA(device.isa, run_probe(probe, buffer.data(), static_cast<int>(count)));
-  } else if constexpr (has_cuda) {
-    cuda::run_probe(*device.gpu, probe, buffer.data(), static_cast<int>(count));
-  }
-  rows = device.download(buffer.view());
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    cases[i].result = {rows[4 * count + i], rows[5 * count + i]};
-    cases[i].partial = rows[6 * count + i];
-  }
-}
 
 // Ordinary sizes, every exponent, the formats' extremes, and the hard points of the reductions.
 template <class T>
@@ -141,7 +135,7 @@ std::string show(const Function& f, const Case<T>& c) {
                      c.y.lo, c.y.hi, c.result.lo, c.result.hi);
 }
 
-bool is_binary(const Function& f) { return f.probe.op <= Op::max; }
+bool is_binary(const Function& f) { return f.probe.op <= Op::real_power; }
 
 template <class T>
 void expect_enclosures(const Function& f) {
@@ -164,12 +158,6 @@ void expect_enclosures(const Function& f) {
 }
 
 template <class T>
-T step(T x, int count, T towards) {
-  for (int i = 0; i < count; ++i) x = std::nextafter(x, towards);
-  return x;
-}
-
-template <class T>
 void expect_tight_at_points(const Function& f) {
   auto cases = awkward_cases<T>(6000, true);
   run({}, f.probe, cases);
@@ -184,6 +172,9 @@ void expect_tight_at_points(const Function& f) {
     if (f.ulps > 0 ? std::abs(c.x.lo) > 80
                    : std::abs(std::log2(std::abs(double{c.x.lo} / c.y.lo))) > 1100)
       continue;
+    // Powers are stated for moderate exponents and results.
+    if (f.probe.op == Op::real_power && std::abs(c.y.lo) > 30) continue;
+    if (f.probe.op == Op::power && !(std::abs(std::log2(std::abs(value.rounded()))) < 60)) continue;
     ASSERT_GE(c.result.lo, step(value.template rounded<T>(MPFR_RNDD), f.ulps, -infinity<T>()))
         << show(f, c);
     ASSERT_LE(c.result.hi, step(value.template rounded<T>(MPFR_RNDU), f.ulps, infinity<T>()))
@@ -255,6 +246,30 @@ TEST(ReportedCase, CosineOverOneWholePeriodIsTheWholeRange) {
       Interval<double>{2 * M_PI, next_up(2 * M_PI)} * Interval<double>{0.25, 1.25};
   EXPECT_EQ(result_of<double>({Op::cos}, turn), std::pair(-1.0, 1.0));
   EXPECT_EQ(result_of<float>({Op::cos}, narrow<float>(turn)), std::pair(-1.0F, 1.0F));
+}
+
+TEST(ReportedCase, AngleAcrossTheNegativeAxisIsTheWholeTurn) {
+  const std::pair<double, double> turn = result_of<double>({Op::atan2}, {-2, 0}, {-2, 1});
+  EXPECT_LT(turn.first, -M_PI);
+  EXPECT_GT(turn.second, M_PI);
+  EXPECT_LT(turn.second - turn.first, 2 * M_PI + 1e-14);
+}
+
+TEST(ReportedCase, TangentAcrossAPoleIsTheWholeLine) {
+  const auto all = infinity<double>();
+  EXPECT_EQ(result_of<double>({Op::tan}, {6.638, 8.383}), std::pair(-all, all));
+}
+
+TEST(Interval, InHalfPrecisionIsTheNearestThatEncloses) {
+  const auto outward = [](float x) {
+    const Interval<float> found = half_outward(point(x));
+    return std::pair(found.lo, found.hi);
+  };
+  EXPECT_EQ(outward(0.1F), std::pair(0x1.998p-4F, 0x1.99cp-4F));
+  EXPECT_EQ(outward(-2047.5F), std::pair(-2048.0F, -2047.0F));
+  EXPECT_EQ(outward(1.5F), std::pair(1.5F, 1.5F));
+  EXPECT_EQ(outward(1e-9F), std::pair(0.0F, 0x1p-24F));
+  EXPECT_EQ(outward(65505), std::pair(65504.0F, infinity<float>()));
 }
 
 TEST(Interval, DivisionByAnIntervalWithZeroIsUnbounded) {

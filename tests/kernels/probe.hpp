@@ -1,6 +1,7 @@
 // Runs one interval operation over arrays, on any device.
 #pragma once
 
+#include "kernels/device/device.hpp"
 #include "kernels/enclosure/relation.hpp"
 
 namespace tessera::kernels {

@@ -66,6 +66,59 @@ TEST(Onnx, ShiftsAndActivationsMayStandAnywhere) {
   EXPECT_THAT(outputs(net, {-1, 1}), testing::ElementsAre(testing::DoubleEq(std::tanh(1)), 0));
 }
 
+TEST(Onnx, ScalesImagesAndFlattensThem) {
+  OnnxBuilder net({0, 2, 1, 2});
+  net.node("Sub", {net.last, net.weight({2, 1, 1}, {1, 3})});
+  net.node("Div", {net.last, net.weight({}, {4})});
+  net.node("Flatten", {net.last});
+  net.node("Identity", {net.last});
+  net.node("MatMul", {net.last, net.weight({4, 1}, {1, 10, 100, 1000})});
+  net.node("Mul", {net.weight({1}, {2}), net.last});
+  net.node("Sub", {net.weight({1}, {5}), net.last});
+  EXPECT_EQ(outputs(net, {5, 9, 15, 19}), std::vector<double>{5 - 2 * 4321});
+  EXPECT_EQ(read(net.bytes()).layers.size(), 1);
+}
+
+TEST(Onnx, TakesConstantsFromNodesAndWeightsListedAsInputs) {
+  OnnxBuilder net({1, 1, 2});
+  net.node("Constant", {});
+  onnx::TensorProto& shape = *net.attribute("value").mutable_t();
+  shape.set_data_type(onnx::TensorProto::INT64);
+  shape.add_dims(2);
+  for (const int side : {-1, 2}) shape.add_int64_data(side);
+  net.node("Reshape", {"x", net.last});
+  const std::string rows = net.last;
+  net.node("Identity", {net.weight({2, 2}, {1, 0, 0, -1})});
+  net.graph().add_input()->set_name("w1");
+  net.node("MatMul", {rows, net.last});
+  net.node("LeakyRelu", {net.last});
+  net.attribute("alpha").set_f(0.25);
+  EXPECT_EQ(outputs(net, {3, 8}), (std::vector<double>{3, -2}));
+  shape.set_int64_data(1, 3);
+  EXPECT_THAT(refusal_of(net), HasSubstr("(Reshape): its shape must hold the 2 values"));
+}
+
+TEST(Onnx, EnclosesTheWeightsOfABatchNormalisation) {
+  OnnxBuilder net({1, 1});
+  net.node("MatMul", {net.last, net.weight({1, 1}, {3})});
+  net.node("BatchNormalization", {net.last, net.weight({1}, {5}), net.weight({1}, {7}),
+                                  net.weight({1}, {1}), net.weight({1}, {1.5})});
+  net.attribute("epsilon").set_f(0.5);
+  const Layer layer = read(net.bytes()).layers.at(0);
+  const reference::Exact scale = 5 / reference::Exact(2).apply(mpfr_sqrt);
+  EXPECT_TRUE(layer.weight(0).lo < 3 * scale && 3 * scale < layer.weight(0).hi);
+  EXPECT_TRUE(layer.bias(0).lo < 7 - scale && 7 - scale < layer.bias(0).hi);
+  EXPECT_LT(layer.weight(0).hi - layer.weight(0).lo, 1e-14);
+}
+
+TEST(Onnx, TakesASoftmaxOnlyAtTheEnd) {
+  OnnxBuilder net({1, 2});
+  net.node("Softmax", {net.last});
+  EXPECT_EQ(outputs(net, {4, 4}), (std::vector<double>{0.5, 0.5}));
+  net.node("Relu", {net.last});
+  EXPECT_THAT(refusal_of(net), HasSubstr("a Softmax must be the last layer"));
+}
+
 TEST(Onnx, NamesEveryUnsupportedOperator) {
   OnnxBuilder net({1, 2});
   net.node("Conv", {net.last});

@@ -71,6 +71,13 @@ class Exact {
 inline Exact log(const Exact& x) { return 0 < x ? x.apply(mpfr_log) : Exact::undefined(); }
 inline Exact logistic(const Exact& x) { return 1 / (1 + (0 - x).apply(mpfr_exp)); }
 
+inline Exact sign(const Exact& x) { return !x.defined() ? x : 0 < x ? 1 : x < 0 ? -1 : 0; }
+
+// Adding 0 takes the sign off a zero.
+inline Exact atan2(const Exact& y, const Exact& x) {
+  return 0 < x * x + y * y ? (y + 0).apply(mpfr_atan2, x + 0) : Exact::undefined();
+}
+
 // As the manual defines it for an exponent that is not a whole constant.
 inline Exact real_power(const Exact& x, const Exact& y) {
   return 0 < x || (0 <= x && 0 < y) ? x.apply(mpfr_pow, y) : Exact::undefined();

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 namespace tessera::reference {
 namespace {
@@ -16,7 +17,7 @@ struct Operation {
 
 using X = const Exact&;
 
-const std::array<Operation, 23> operations{{
+const std::array<Operation, 33> operations{{
     {"({0} + {1})", [](X a, X b) { return a + b; }},
     {"({0} + {1})", [](X a, X b) { return a + b; }},
     {"({0} - {1})", [](X a, X b) { return a - b; }},
@@ -38,6 +39,16 @@ const std::array<Operation, 23> operations{{
     {"ln({0})", [](X a, X) { return log(a); }},
     {"sin({0})", [](X a, X) { return a.apply(mpfr_sin); }},
     {"cos({0})", [](X a, X) { return a.apply(mpfr_cos); }},
+    {"tan({0})", [](X a, X) { return a.apply(mpfr_tan); }},
+    {"asin({0})", [](X a, X) { return a.apply(mpfr_asin); }},
+    {"acos({0})", [](X a, X) { return a.apply(mpfr_acos); }},
+    {"atan({0})", [](X a, X) { return a.apply(mpfr_atan); }},
+    {"atan2({0}, {1})", atan2},
+    {"sinh(atan({0}) * 3)", [](X a, X) { return (a.apply(mpfr_atan) * 3).apply(mpfr_sinh); }},
+    {"cosh(sin({0}) * 3)", [](X a, X) { return (a.apply(mpfr_sin) * 3).apply(mpfr_cosh); }},
+    {"sign({0} - 0.123)", [](X a, X) { return sign(a - Exact("0.123")); }},
+    {"({0}^-3)", [](X a, X) { return 1 / (a * a * a); }},
+    {"({0}^5)", [](X a, X) { return a * a * a * a * a; }},
     {"tanh({0})", [](X a, X) { return a.apply(mpfr_tanh); }},
     {"logistic({0})", [](X a, X) { return logistic(a); }},
 }};
@@ -65,6 +76,7 @@ Network random_network(Random& random, const std::vector<int>& widths,
   for (std::size_t l = 0; l < activations.size(); ++l) {
     Layer& layer =
         network.layers.emplace_back(Layer{widths[l], widths[l + 1], {}, {}, activations[l]});
+    if (layer.activation == Activation::leaky_relu) layer.leak = 0.1F;
     const double scale = 3 / std::sqrt(layer.inputs);
     for (int w = 0; w < layer.inputs * layer.outputs; ++w)
       layer.weights.push_back(uniform(random, -scale, scale));
@@ -85,6 +97,12 @@ Point evaluate(const Network& network, Point values, bool with_last_activation) 
       if (layer.activation == Activation::relu) sum = sum.apply(mpfr_max, 0);
       if (layer.activation == Activation::tanh) sum = sum.apply(mpfr_tanh);
       if (layer.activation == Activation::logistic) sum = logistic(sum);
+      if (layer.activation == Activation::leaky_relu) sum = sum.apply(mpfr_max, sum * layer.leak);
+      if (layer.activation == Activation::softmax) sum = sum.apply(mpfr_exp);
+    }
+    if (layer.activation == Activation::softmax && !plain) {
+      const Exact total = std::accumulate(sums.begin(), sums.end(), Exact());
+      for (Exact& sum : sums) sum = sum / total;
     }
     values = sums;
   }

@@ -152,7 +152,7 @@ TEST(Minibex, ReadsEachOfIbexsOwnFiles) {
   int files = 0;
   for (const auto& entry : fs::directory_iterator(public_file("minibex"))) {
     if (entry.path().stem() == "COPYING") continue;
-    EXPECT_FALSE(sivia::read_minibex(entry.path()).constraints.empty()) << entry.path();
+    EXPECT_FALSE(sivia::read_minibex(entry.path()).condition.members.empty()) << entry.path();
     ++files;
   }
   EXPECT_EQ(files, 14);

@@ -65,7 +65,9 @@ int expect_right_sides(const std::string& path, const DecimalDomain& domain,
 Flags random_flags(int trial, const Scratch& scratch) {
   return {trial % 3 == 0 ? std::pair("eps", "0.15") : std::pair("gap", "1e-3"),
           {"max-depth", "5"},
-          {"precision", trial % 2 == 0 ? "single" : "double"},
+          {"precision", trial % 5 == 4   ? "half"
+                        : trial % 2 == 0 ? "single"
+                                         : "double"},
           {"output", scratch / "p.h5"},
           {"store", "all"}};
 }
@@ -74,7 +76,7 @@ TEST(Paving, OfARandomFormulaPutsNoPointOnTheWrongSide) {
   const Scratch scratch;
   reference::Random random(21);
   int tried = 0;
-  for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < 400 && !HasFailure(); ++trial) {
     const int variables = 1 + static_cast<int>(random() % 3);
     const DecimalDomain domain(random, variables);
     const auto f = reference::random_expression(random, variables, 2 + trial % 3);
@@ -83,7 +85,7 @@ TEST(Paving, OfARandomFormulaPutsNoPointOnTheWrongSide) {
            random_flags(trial, scratch));
     tried += expect_right_sides(scratch / "p.h5", domain, f.value, random);
   }
-  EXPECT_GT(tried, 5000);
+  EXPECT_GT(tried, 12000);
 }
 
 TEST(Paving, OfARandomNetworkPutsNoPointOnTheWrongSide) {
@@ -96,7 +98,7 @@ TEST(Paving, OfARandomNetworkPutsNoPointOnTheWrongSide) {
     std::vector<Activation> activations;
     for (int layer = 0; layer <= 1 + trial % 3; ++layer) {
       widths.push_back(2 + static_cast<int>(random() % 7));
-      activations.push_back(static_cast<Activation>(random() % 4));
+      activations.push_back(static_cast<Activation>(random() % (layer == 1 + trial % 3 ? 6 : 5)));
     }
     const Network network = reference::random_network(random, widths, activations);
     const DecimalDomain domain(random, widths[0]);
@@ -181,7 +183,15 @@ TEST_P(SameBoxes, ForFormulas) {
   expect_same(source_file("datasets/griewank.mbx"),
               {{"gap", "1e-3"}, {"precision", "single"}, {"where", "x * y <= 20"}});
   expect_same(source_file("datasets/ring.mbx"), {{"eps", "0.02"}, {"strategy", "grid"}});
+  expect_same(source_file("datasets/griewank.mbx"),
+              {{"gap", "1e-3"},
+               {"precision", "half"},
+               {"where", "all but 1 of x <= y; x * y <= 3 or (x >= 1 and y >= x^2); y <= 2 end"}});
   const Scratch scratch;
+  expect_same(scratch.write("far.mbx",
+                            "variables x[7] in [0, 1e3]; constraints x(1)^2 + x(2) * x(3) <= 4; "
+                            "x(2) + x(3) + x(4) + x(5) + x(6) + x(7) <= 900; end"),
+              {{"relative-gap", "0.5"}});
   reference::Random random(23);
   for (int trial = 0; trial < 12; ++trial) {
     const DecimalDomain domain(random, 3);

@@ -27,13 +27,6 @@ Inversion invert_vertebral(const std::string& where, Flags flags) {
   return invert(source_file("datasets/vertebral-6-30-2.onnx"), flags);
 }
 
-testing::AssertionResult holds(const Inversion& result, double volume, double gap) {
-  if (result.lower <= volume && volume <= result.upper && result.gap <= gap)
-    return testing::AssertionSuccess();
-  return testing::AssertionFailure() << fmt::format("[{}, {}] with gap {} for {}", result.lower,
-                                                    result.upper, result.gap, volume);
-}
-
 TEST(Volume, OfTheRingIsPi) {
   const std::string ring = source_file("datasets/ring.mbx");
   EXPECT_TRUE(holds(invert(ring, {{"eps", "1e-4"}}), pi, 1e-8));

@@ -1,13 +1,23 @@
 #include "tests/support/invert.hpp"
 
+#include <fmt/core.h>
+
 #include "api/commands.hpp"
 
 namespace tessera::test {
 
+testing::AssertionResult holds(const Inversion& result, double volume, double gap) {
+  if (result.lower <= volume && volume <= result.upper && result.gap <= gap)
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << fmt::format("[{}, {}] with gap {} for {}", result.lower,
+                                                    result.upper, result.gap, volume);
+}
+
 Inversion invert(const std::string& problem, const Flags& flags) {
   const Command& command = *std::ranges::find(commands(), "invert", &Command::name);
   Options options = command.defaults();
-  options.set("problem", problem).set("device", "cpu").set("threads", "1");
+  if (!problem.empty()) options.set("problem", problem);
+  options.set("device", "cpu").set("threads", "1");
   for (const auto& [name, value] : flags) options.set(name, value);
   Cluster cluster;
   const Json json = command.run({cluster}, options).values;
@@ -23,7 +33,9 @@ Inversion invert(const std::string& problem, const Flags& flags) {
           json["boxes_evaluated"],
           json["box_volume"]["inner"],
           json["box_volume"]["boundary"],
-          json.value("estimate", Json::object())};
+          json.value("estimate", Json::object()),
+          json.value("verdict", ""),
+          json.value(Json::json_pointer("/witness/point"), std::vector<double>{})};
 }
 
 }  // namespace tessera::test

@@ -1,6 +1,8 @@
 // Runs `invert` within the test's own process, on one rank.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <cstdint>
 #include <map>
 #include <string>
@@ -17,9 +19,13 @@ struct Inversion {
   std::uint64_t inner, outer, boundary, evaluated;
   double inner_volume, boundary_volume;
   std::map<std::string, double> estimate;
+  std::string verdict;
+  std::vector<double> witness;
 };
 
-// Uses the CPU unless the flags name a device.
+testing::AssertionResult holds(const Inversion& result, double volume, double gap);
+
+// Uses the CPU unless the flags name a device. `problem` may be empty.
 Inversion invert(const std::string& problem, const Flags& flags);
 
 }  // namespace tessera::test

@@ -26,9 +26,10 @@ class OnnxBuilder {
       node("Gemm", {last, weight({layer.outputs, layer.inputs}, layer.weights),
                     weight({layer.outputs}, layer.biases)});
       attribute("transB").set_i(1);
-      const std::vector<std::string> names{"", "Relu", "Tanh", "Sigmoid"};
+      const std::vector<std::string> names{"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Softmax"};
       if (layer.activation != Activation::identity)
         node(names[static_cast<int>(layer.activation)], {last});
+      if (layer.leak != 0) attribute("alpha").set_f(static_cast<float>(layer.leak));
     }
   }
 

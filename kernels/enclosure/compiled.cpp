@@ -1,0 +1,88 @@
+#include "kernels/enclosure/compiled.hpp"
+
+#include <fmt/core.h>
+
+#include "core/error.hpp"
+#include "kernels/enclosure/backend.hpp"
+#include "kernels/enclosure/program_rule.hpp"
+
+namespace tessera::kernels {
+namespace {
+
+constexpr double patience_seconds = 1;
+
+std::string text_of(Source source) {
+  return fmt::format("{{{}, {}, {}U}}", source.slot, source.step, source.uses);
+}
+
+template <class T>
+std::string text_of(Interval<T> x) {
+  return fmt::format("{{from_bits<T>(Code<T>({:#x}ULL)), from_bits<T>(Code<T>({:#x}ULL))}}",
+                     static_cast<std::uint64_t>(bits_of(x.lo)),
+                     static_cast<std::uint64_t>(bits_of(x.hi)));
+}
+
+}  // namespace
+
+template <class T>
+std::string source_of(const Program<T>& program, Method method) {
+  std::string steps;
+  int serves = 0;
+  for (const Instruction<T>& step : program.instructions) {
+    if (step.serves != serves)
+      steps += fmt::format("  }}\n  if (rule.needs({})) {{\n", serves = step.serves);
+    steps += fmt::format(
+        "    rule.perform({{Op({0}), {1}, {2}, {3}, {4}, 0, false, {5}, {6}}}, Fixed<{0}>{{}});\n",
+        static_cast<int>(step.op), text_of(step.to), text_of(step.a), text_of(step.b), step.number,
+        text_of(step.value), text_of(step.radius));
+  }
+  return fmt::format(R"(#include "kernels/enclosure/program_rule.hpp"
+using namespace tessera::kernels;
+using T = {};
+template <int Number>
+struct Fixed {{
+  TESSERA_RULE constexpr operator Op() const {{ return Op(Number); }}
+}};
+extern "C" __global__ void __launch_bounds__({}) enclose(const Batch<T> batch) {{
+  const int box = blockIdx.x * blockDim.x + threadIdx.x;
+  if (box >= *batch.count) return;
+  T slots[{}];
+  const Interpreter<T> rule({}, {{{}, {}, {}}}, {{{{batch.cells + box, batch.capacity}}, batch.held_at<T>(box),
+      {{batch.scratch + box, batch.capacity}}, {{slots, 1}}, {{batch.bounds + box, batch.capacity}}}});
+  {{
+{}  }}
+}}
+)",
+                     is_single<T> ? "float" : "double", cuda::program_block,
+                     program.slots * rows_per_slot(program.variables), program.variables,
+                     method.linear, method.effects, method.half, steps);
+}
+
+template std::string source_of(const Program<float>&, Method);
+template std::string source_of(const Program<double>&, Method);
+
+CompiledProgram::CompiledProgram(std::shared_ptr<Gpu> gpu, std::string source, Compile when)
+    : gpu_(std::move(gpu)), recipe_{std::move(source), rule_headers(), gpu_->info().capability} {
+  std::string image = cached_image(recipe_);
+  if (image.empty() && when == Compile::at_once) image = compile_image(recipe_);
+  if (!image.empty()) module_ = std::make_unique<Module>(image, "enclose");
+}
+
+bool CompiledProgram::launch(const void* batch, int threads) {
+  if (!running_) running_.emplace();
+  if (!module_ && !begun_ && running_->seconds() > patience_seconds) {
+    begun_ = true;
+    compiling_ = std::async(std::launch::async, [this] { return compile_image(recipe_); });
+  }
+  if (compiling_.valid() &&
+      compiling_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+    try {
+      module_ = std::make_unique<Module>(compiling_.get(), "enclose");
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the interpreter goes on
+    }
+  }
+  if (module_) module_->launch(*gpu_, threads, cuda::program_block, batch);
+  return module_ != nullptr;
+}
+
+}  // namespace tessera::kernels

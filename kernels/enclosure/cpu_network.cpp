@@ -1,0 +1,28 @@
+// A network's rules on CPU vectors: a lane owns a box. Every vector reuses the same scratch.
+#include "kernels/enclosure/backend.hpp"
+#include "kernels/enclosure/deep_rule.hpp"
+#include "kernels/enclosure/shallow_rule.hpp"
+
+namespace tessera::kernels::TESSERA_ISA {
+
+template <class T>
+void bound_network(const NetworkView<T>& network, const Batch<T>& batch) {
+  using V = Vector<T>;
+  with_network_kernel(network, [&](auto size, auto shallow) {
+    for (int box = 0; box < *batch.count; box += Lanes<V>::count) {
+      const Codes<V> cells{batch.cells + box, batch.capacity};
+      const Reals<V> bounds{batch.bounds + box, batch.capacity};
+      if constexpr (shallow()) {
+        bound_shallow<V, size()>(network, cells, bounds);
+      } else {
+        DeepRule<V, size()>(network, cells, {batch.scratch, Lanes<V>::count})
+            .run(batch.template held_at<V>(box), bounds);
+      }
+    }
+  });
+}
+
+template void bound_network(const NetworkView<float>&, const Batch<float>&);
+template void bound_network(const NetworkView<double>&, const Batch<double>&);
+
+}  // namespace tessera::kernels::TESSERA_ISA

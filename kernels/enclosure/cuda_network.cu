@@ -1,0 +1,43 @@
+// A network's rules on a GPU: a thread owns a box. A warp shares only its lists of live neurons, so
+// that it reads each weight once.
+#include "kernels/device/cuda.cuh"
+#include "kernels/enclosure/backend.hpp"
+#include "kernels/enclosure/deep_rule.hpp"
+#include "kernels/enclosure/shallow_rule.hpp"
+
+namespace tessera::kernels::cuda {
+namespace {
+
+constexpr int network_block = 128;
+
+template <class T, int N, bool Shallow>
+__global__ void __launch_bounds__(network_block)
+    enclose_network(const __grid_constant__ NetworkView<T> network, const Batch<T> batch) {
+  const int box = thread_index();
+  if (box >= *batch.count) return;
+  const Codes<T> cells{batch.cells + box, batch.capacity};
+  const Reals<T> bounds{batch.bounds + box, batch.capacity};
+  if constexpr (Shallow) {
+    bound_shallow<T, N>(network, cells, bounds);
+  } else {
+    // A warp's scratch is one piece of memory.
+    const std::ptrdiff_t rows = deep_scratch_rows(network.neuron_count, network.widest, N);
+    DeepRule<T, N>(network, cells, {batch.scratch + box / 32 * rows * 32 + box % 32, 32})
+        .run(batch.template held_at<T>(box), bounds);
+  }
+}
+
+}  // namespace
+
+template <class T>
+void bound_network(const Gpu& gpu, const NetworkView<T>& network, const Batch<T>& batch) {
+  with_network_kernel(network, [&](auto size, auto shallow) {
+    launch(gpu, {batch.capacity, network_block},
+           enclose_network<T, decltype(size)::value, decltype(shallow)::value>, network, batch);
+  });
+}
+
+template void bound_network(const Gpu&, const NetworkView<float>&, const Batch<float>&);
+template void bound_network(const Gpu&, const NetworkView<double>&, const Batch<double>&);
+
+}  // namespace tessera::kernels::cuda

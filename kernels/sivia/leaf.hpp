@@ -1,0 +1,31 @@
+// What a settled box adds to the tally.
+#pragma once
+
+#include "kernels/sivia/pass.hpp"
+
+namespace tessera::kernels {
+
+// A share in units of 2^-32, rounded outward. Scaling by a power of two is exact.
+template <class T>
+TESSERA_RULE std::uint64_t share_units_down(T share) {
+  return static_cast<std::int64_t>(share * T(0x1p32));
+}
+
+template <class T>
+TESSERA_RULE std::uint64_t share_units_up(T share) {
+  const auto whole = static_cast<std::int64_t>(share * T(0x1p32));
+  return whole + (static_cast<T>(whole) < share * T(0x1p32) ? 1 : 0);
+}
+
+// `cell(i)` is the code of side i.
+template <class T, class Cell>
+TESSERA_RULE std::uint64_t hash_leaf(const Cell& cell, int variables, int fate) {
+  std::uint64_t hash = fate + 1;
+  for (int i = 0; i < variables; ++i) {
+    hash = (hash ^ widen_code<T>(cell(i))) * 0x9e3779b97f4a7c15U;
+    hash ^= hash >> 32U;
+  }
+  return hash;
+}
+
+}  // namespace tessera::kernels

@@ -1,0 +1,28 @@
+// Questions to a stored paving: where points lie, how far the set extends, and the boxes' ends.
+#pragma once
+
+#include <optional>
+
+#include "sivia/paving.hpp"
+
+namespace tessera::sivia {
+
+enum class Place : std::uint8_t { inner, outer, undecided, outside };
+inline constexpr std::array<const char*, 4> place_names{"inner", "outer", "undecided", "outside"};
+
+// `points` has a row for each. A point is inner or outer only if it is proved to lie in such boxes.
+std::vector<Place> locate(const PavingReader& paving, const std::vector<double>& points);
+
+using Hull = std::optional<std::vector<Enclosed>>;
+
+// The set's own hull holds `inner`, and lies within `outer`. Each is empty if it has no box.
+struct Hulls {
+  Hull inner, outer;
+};
+
+Hulls hulls_of(const PavingReader& paving);
+
+// A side of a box in doubles. It is rounded inward if the box is proved, and else outward.
+Enclosed side_of(const Variable& variable, std::uint64_t code, kernels::Fate fate);
+
+}  // namespace tessera::sivia

@@ -1,0 +1,161 @@
+#include "sivia/ranges.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace tessera::sivia {
+namespace {
+
+// What comes before an '=' in the next item.
+std::string take_name(Tokens& tokens) {
+  std::string name;
+  for (Tokens ahead = tokens; ahead.peek().kind != Tokens::Kind::end && !ahead.at(",");) {
+    if (ahead.accept("=")) {
+      tokens = ahead;
+      return name;
+    }
+    name += ahead.take().text;
+  }
+  return {};
+}
+
+using Box = std::vector<Constraint>;
+
+// Of two ends, the one further up or down. Where that is in doubt, the result encloses both.
+Limit further(const Limit& a, const Limit& b, bool up) {
+  if (a.node == b.node) return a;
+  if (a.value.lo >= b.value.hi) return up ? a : b;
+  if (b.value.lo >= a.value.hi) return up ? b : a;
+  return {hull(a.value, b.value)};
+}
+
+Box box_of(const Condition& condition, const Formula& formula,  // NOLINT(misc-no-recursion)
+           std::size_t variables) {
+  Box box(variables);
+  if (const auto& one = condition.constraint) {
+    const Formula::Node& node = formula.nodes()[one->subject];
+    if (node.op == kernels::Op::variable) box[node.number] = *one;
+  }
+  for (const Condition& member : condition.members) {
+    const Box own = box_of(member, formula, variables);
+    const bool all = condition.spare == 0;
+    for (std::size_t i = 0; i < variables; ++i) {
+      box[i] = &member == &condition.members.front()
+                   ? own[i]
+                   : Constraint{0, further(box[i].lower, own[i].lower, all),
+                                further(box[i].upper, own[i].upper, !all)};
+    }
+  }
+  return box;
+}
+
+bool holds_from(const Limit& limit, const Limit& own, Enclosed end, bool is_upper) {
+  const bool same =
+      limit.node >= 0 && limit.node == own.node && end.lo == own.value.lo && end.hi == own.value.hi;
+  return !limit.strict &&
+         (same || (is_upper ? limit.value.lo >= end.hi : limit.value.hi <= end.lo));
+}
+
+}  // namespace
+
+std::vector<std::optional<std::size_t>> match_items(const Domain& domain,
+                                                    const std::vector<std::string>& names,
+                                                    const std::string& source, const char* items) {
+  std::vector<std::optional<std::size_t>> found(domain.size());
+  const auto unnamed = static_cast<std::size_t>(std::ranges::count(names, ""));
+  if (unnamed > 1 && (unnamed != domain.size() || unnamed != names.size())) {
+    throw InputError(fmt::format("{} has {} {} for {} variables; give one for all, or one for each",
+                                 source, unnamed, items, domain.size()));
+  }
+  for (std::size_t item = 0; item < names.size(); ++item) {
+    const std::string& name = names[item];
+    bool used = false;
+    for (std::size_t i = 0; i < domain.size(); ++i) {
+      const bool named =
+          !name.empty() && (domain[i].name == name || domain[i].name.starts_with(name + "("));
+      if (named || (name.empty() && !found[i] && (unnamed == 1 || i == item))) found[i] = item;
+      used = used || named;
+    }
+    if (name.empty() || (used && std::ranges::count(names, name) == 1)) continue;
+    std::vector<std::string> known(domain.size());
+    std::ranges::transform(domain, known.begin(), &Variable::name);
+    throw InputError(used ? fmt::format("{} names {} twice", source, name)
+                          : fmt::format("{}: there is no variable '{}'; they are {}", source, name,
+                                        some_of(known)));
+  }
+  return found;
+}
+
+Ranges::Ranges(const std::string& text) : source_(fmt::format("--domain '{}'", text)) {
+  if (text.empty()) return;
+  Tokens tokens(text, source_, false);
+  Formula scratch;
+  ExpressionParser parser(tokens, scratch,
+                          {[](const std::string&) { return std::nullopt; }, "write LO:HI"});
+  do {
+    names_.push_back(take_name(tokens));
+    if (tokens.at("[")) throw tokens.expected("LO:HI");
+    const Enclosed lower = parser.end();
+    if (names_.back().empty() && !tokens.at(":")) throw tokens.expected("':'");
+    ends_.emplace_back(lower, tokens.accept(":") ? parser.end() : lower);
+  } while (tokens.accept(","));
+  if (tokens.peek().kind != Tokens::Kind::end) throw tokens.expected("','");
+}
+
+std::vector<std::string> Ranges::names() const {
+  return std::ranges::count(names_, "") == 0 ? names_ : std::vector<std::string>{};
+}
+
+void Ranges::apply_to(Domain& domain) const {
+  const auto items = match_items(domain, names_, source_, "ranges");
+  for (std::size_t i = 0; i < domain.size(); ++i) {
+    if (const auto item = items[i]) std::tie(domain[i].lower, domain[i].upper) = ends_[*item];
+  }
+}
+
+void take_domain_from(Condition& condition, const Formula& formula, const Ranges& given,
+                      Domain& domain) {
+  const Box box = box_of(condition, formula, domain.size());
+  for (std::size_t i = 0; i < domain.size(); ++i)
+    domain[i] = {domain[i].name, box[i].lower.value, box[i].upper.value};
+  given.apply_to(domain);
+  condition.visit([&](Condition& leaf, const Constraint& one) {
+    const Formula::Node& node = formula.nodes()[one.subject];
+    if (node.op != kernels::Op::variable) return;
+    const Variable& variable = domain[node.number];
+    if (holds_from(one.lower, box[node.number].lower, variable.lower, false) &&
+        holds_from(one.upper, box[node.number].upper, variable.upper, true))
+      leaf = {};
+  });
+}
+
+void check_domain(const Domain& inputs, const std::string& source) {
+  const Domain domain = free_part(inputs);
+  for (const Variable& variable : domain) {
+    const auto refuse = [&](const char* why) {
+      return InputError(fmt::format("{}: the domain of {} is {}", source, variable.name, why));
+    };
+    if (variable.lower.lo > variable.upper.hi) throw refuse("reversed; put its lower end first");
+    if (!std::isfinite(variable.width().hi) || !std::isfinite(variable.width().lo))
+      throw refuse("infinite; give finite ends, as in --domain=LO:HI");
+    if (variable.width().lo <= 0) throw refuse("too narrow for double precision; widen it");
+  }
+  if (domain.empty())
+    throw InputError(source + ": the domain is a point; give at least one variable a range");
+  if (domain.size() > kernels::max_variables) {
+    throw InputError(
+        fmt::format("{}: there are {} variables, and set inversion takes at most {}; "
+                    "fix the others, as in --domain {}=0",
+                    source, domain.size(), kernels::max_variables, domain.back().name));
+  }
+  const Enclosed volume = volume_of(domain);
+  if (!std::isfinite(volume.hi) || volume.lo < 1e-290) {
+    throw InputError(
+        source +
+        ": the domain's volume is out of the range of double precision; rescale the variables");
+  }
+}
+
+}  // namespace tessera::sivia

@@ -1,0 +1,55 @@
+#include "sivia/refine.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "jobs/record.hpp"
+#include "sivia/settings.hpp"
+
+namespace tessera::sivia {
+
+using kernels::Fate;
+
+Earlier::Earlier(std::string file) : path(std::move(file)) {
+  const PavingReader paving(path);
+  boxes = paving.require_boxes();
+  const Json result = paving.file().record("result");
+  depth = result.at("stored").at("depth");
+  halvings = paving.cell_bits() - 1;
+  level = result.at("stored").value("level", depth * kernels::levels_per_bit);
+  spared = 2 * boxes - 1 - paving.count(Fate::boundary);
+}
+
+void Earlier::require_same_set(const Json& record) const {
+  std::vector<Option> declared = invert_options();
+  for (Option& option : declared) {
+    option.defines_job = option.name == "problem" || option.name == "property" ||
+                         option.name == "where" || option.name == "domain";
+    if (option.name == "from") option.type = OptionType::path;
+  }
+  const std::string differs = difference(record, PavingReader(path).file().record("job"), declared);
+  if (!differs.empty())
+    throw InputError(fmt::format("--from {} is the paving of another problem: {}", path, differs));
+}
+
+void Earlier::visit(int part, int parts,
+                    const std::function<void(const kernels::Cells&)>& take) const {
+  const PavingReader paving(path);
+  kernels::Cells row;
+  for (const Fate fate : {Fate::boundary, Fate::inner, Fate::outer}) {
+    const int known = fate == Fate::boundary ? 0
+                      : fate == Fate::inner  ? kernels::all_held
+                                             : kernels::all_held | kernels::known_outer;
+    paving.visit(
+        fate,
+        [&](std::span<const std::uint64_t> box) {
+          row.assign(box.begin(), box.end());
+          row.push_back(known);
+          take(row);
+        },
+        part, parts);
+  }
+}
+
+}  // namespace tessera::sivia
