@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "kernels/enclosure/backend.hpp"
 #include "kernels/enclosure/program_rule.hpp"
@@ -9,7 +11,8 @@
 namespace tessera::kernels {
 namespace {
 
-constexpr double patience_seconds = 1;
+// Compiling takes about 0.1 s for each line of the source, and a job that ends waits for it.
+constexpr double patience_per_line = 0.2;
 
 std::string text_of(Source source) {
   return fmt::format("{{{}, {}, {}U}}", source.slot, source.step, source.uses);
@@ -31,18 +34,13 @@ std::string source_of(const Program<T>& program, Method method) {
   for (const Instruction<T>& step : program.instructions) {
     if (step.serves != serves)
       steps += fmt::format("  }}\n  if (rule.needs({})) {{\n", serves = step.serves);
-    steps += fmt::format(
-        "    rule.perform({{Op({0}), {1}, {2}, {3}, {4}, 0, false, {5}, {6}}}, Fixed<{0}>{{}});\n",
-        static_cast<int>(step.op), text_of(step.to), text_of(step.a), text_of(step.b), step.number,
-        text_of(step.value), text_of(step.radius));
+    steps += fmt::format("    rule.perform({{Op({0}), {1}, {2}, {3}, {4}, 0, false, {5}, {6}}});\n",
+                         static_cast<int>(step.op), text_of(step.to), text_of(step.a),
+                         text_of(step.b), step.number, text_of(step.value), text_of(step.radius));
   }
   return fmt::format(R"(#include "kernels/enclosure/program_rule.hpp"
 using namespace tessera::kernels;
 using T = {};
-template <int Number>
-struct Fixed {{
-  TESSERA_RULE constexpr operator Op() const {{ return Op(Number); }}
-}};
 extern "C" __global__ void __launch_bounds__({}) enclose(const Batch<T> batch) {{
   const int box = blockIdx.x * blockDim.x + threadIdx.x;
   if (box >= *batch.count) return;
@@ -62,7 +60,9 @@ template std::string source_of(const Program<float>&, Method);
 template std::string source_of(const Program<double>&, Method);
 
 CompiledProgram::CompiledProgram(std::shared_ptr<Gpu> gpu, std::string source, Compile when)
-    : gpu_(std::move(gpu)), recipe_{std::move(source), rule_headers(), gpu_->info().capability} {
+    : gpu_(std::move(gpu)),
+      recipe_{std::move(source), rule_headers(), gpu_->info().capability},
+      patience_(patience_per_line * static_cast<double>(std::ranges::count(recipe_.source, '\n'))) {
   std::string image = cached_image(recipe_);
   if (image.empty() && when == Compile::at_once) image = compile_image(recipe_);
   if (!image.empty()) module_ = std::make_unique<Module>(image, "enclose");
@@ -70,7 +70,7 @@ CompiledProgram::CompiledProgram(std::shared_ptr<Gpu> gpu, std::string source, C
 
 bool CompiledProgram::launch(const void* batch, int threads) {
   if (!running_) running_.emplace();
-  if (!module_ && !begun_ && running_->seconds() > patience_seconds) {
+  if (!module_ && !begun_ && running_->seconds() > patience_) {
     begun_ = true;
     compiling_ = std::async(std::launch::async, [this] { return compile_image(recipe_); });
   }

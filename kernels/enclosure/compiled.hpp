@@ -24,13 +24,14 @@ class CompiledProgram {
   // With Compile::at_once, waits for the kernel, and throws Error if there can be none.
   CompiledProgram(std::shared_ptr<Gpu> gpu, std::string source, Compile when);
 
-  // Queues the kernel and returns true, if it is ready. Once a job has run for about as long as
-  // compiling takes, that begins in the background.
+  // Queues the kernel and returns true, if it is ready. Once a job has run for about twice as long
+  // as compiling takes, that begins in the background.
   bool launch(const void* batch, int threads);
 
  private:
   std::shared_ptr<Gpu> gpu_;
   ModuleRecipe recipe_;
+  double patience_;  // in seconds
   std::optional<Stopwatch> running_;
   bool begun_ = false;
   std::future<std::string> compiling_;

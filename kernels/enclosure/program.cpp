@@ -9,7 +9,7 @@
 namespace tessera::kernels {
 namespace {
 
-// A job that ends waits for the compiler, so longer programs are not compiled unasked.
+// Compiling takes ever longer for each instruction, so longer programs are not compiled unasked.
 constexpr int longest_compiled = 400;
 
 template <class T>

@@ -28,7 +28,7 @@ class Interpreter {
 
   TESSERA_RULE void run(const Instruction<T>* instructions, int length) const {
     for (int at = 0; at < length; ++at) {
-      if (needs(instructions[at].serves)) perform(instructions[at], instructions[at].op);
+      if (needs(instructions[at].serves)) perform(instructions[at]);
     }
   }
 
@@ -36,15 +36,15 @@ class Interpreter {
     return any((~space_.held & serves) != 0);
   }
 
-  // `op` is the step's. A compiled kernel gives it as a constant.
-  TESSERA_RULE void perform(const Instruction<T>& step, Op op) const {
+  TESSERA_RULE void perform(const Instruction<T>& step) const {
+    const Op op = step.op;
     if (op == Op::output) return write_output(step);
     if (op == Op::input) {
       read_input(step);
     } else if (op == Op::constant || op == Op::variable) {
       begin_value(step);
     } else {
-      operate(step, op);
+      operate(step);
     }
     if (method_.half) round_to_half(step.to);
   }
@@ -136,11 +136,11 @@ class Interpreter {
   }
 
   // The result may take the slot of an operand.
-  TESSERA_RULE void operate(const Instruction<T>& step, Op op) const {
+  TESSERA_RULE void operate(const Instruction<T>& step) const {
     const Reals<V> to = slot(step.to);
     const Operand<V> x = operand(slot(step.a));
     const Operand<V> y = operand(slot(step.b));
-    const Relation<V> relation = relate(op, step.number, x, y);
+    const Relation<V> relation = relate(step.op, step.number, x, y);
     to.set(Row::partial, (relation.partial || x.partial || y.partial) ? splat<V>(1) : V{});
 
     // The slopes' two roundings, and the four of this sum, are within 8 u of `size`.

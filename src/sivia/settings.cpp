@@ -133,8 +133,8 @@ std::vector<Option> invert_options() {
       {.name = "compile",
        .type = choice,
        .value_name = "auto|always|never",
-       .help = "make a formula a GPU kernel of its own, with the same result; auto does once a job "
-               "has run for a second",
+       .help = "make a formula a GPU kernel of its own, with the same result; auto does so in the "
+               "background of a long job",
        .fallback = "auto",
        .defines_job = false},
       {.name = "output",

@@ -1,4 +1,6 @@
 // `tessera run`, and the scripts that `tessera submit` writes.
+#include <fmt/core.h>
+
 #include "core/files.hpp"
 #include "tests/support/learning.hpp"
 
@@ -123,13 +125,18 @@ TEST_F(JobFiles, OfTheExamplesAreAllSound) {
   fs::copy(source_file("jobs/examples"), scratch / "jobs/examples");
   for (const char* name : {"xor-train", "xor-test", "tree-rows"})
     json(std::string("run jobs/examples/") + name + ".toml --rows 300");
+  std::string property;
+  for (int i = 0; i < 6; ++i)
+    property += fmt::format("(declare-const X_{0} Real)(assert (<= 0 X_{0} 1))", i);
+  const Words network{"--problem", "datasets/vertebral-6-30-2.onnx", "--property",
+                      scratch.write("p.vnnlib", property)};
   int count = 0;
   for (const auto& entry : fs::directory_iterator(scratch / "jobs/examples")) {
     if (entry.path().extension() != ".toml") continue;
     const bool is_public = read_file(entry.path()).find("give --data") != std::string::npos;
     const Words stand_in{"--data", "jobs/examples/xor-train.csv", "--test",
                          "jobs/examples/xor-train.csv"};
-    const Words data = is_public ? stand_in : Words{};
+    const Words data = is_public ? stand_in : entry.path().stem() == "acas-xu" ? network : Words{};
     const bool binarizes = entry.path().stem() == "mnist";
     EXPECT_THAT(json(Words{"submit", entry.path(), "--dry-run"} + data +
                      (binarizes ? Words{"--binarize", "0.5"} : Words{}))
@@ -137,8 +144,17 @@ TEST_F(JobFiles, OfTheExamplesAreAllSound) {
                 HasSubstr("srun"));
     ++count;
   }
-  EXPECT_GE(count, 15);
+  EXPECT_GE(count, 18);
   EXPECT_GT(json("run jobs/examples/ring.toml --eps 0.01").number("/volume/lower"), 3.14);
+}
+
+TEST_F(JobFiles, OfEstimationFindThePointsThatTheirDataCameFrom) {
+  fs::copy(source_file("jobs/examples"), scratch.folder());
+  for (const auto& [name, truth] : {std::pair<std::string, std::string>{"estimation", "8,0.25,1.5"},
+                                    {"localisation", "12,17"}}) {
+    EXPECT_LT(json("run " + name + ".toml").number("/relative_gap"), 0.02);
+    EXPECT_EQ(json(Words{"query", name + ".h5", "--point", truth}).text("/places/0"), "inner");
+  }
 }
 
 }  // namespace

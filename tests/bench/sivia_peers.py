@@ -34,12 +34,12 @@ def run_codac(path, method, seconds):
     """Its gap and time."""
     functions = {"cos": codac.cos, "sqrt": lambda x: x ** 0.5}
     ranges, constraints = public.read_minibex(path, functions)
-    variables = {name: codac.ScalarVar() for name in ranges}
-    found = list(constraints(variables))
-    f = codac.AnalyticFunction(list(variables.values()), [one[0] for one in found])
+    x = codac.VectorVar(len(ranges))
+    found = list(constraints({name: x[i] for i, name in enumerate(ranges)}))
+    f = codac.AnalyticFunction([x], [one[0] for one in found])
     allowed = codac.IntervalVector([list(one[1:]) for one in found])
     if len(found) == 1:
-        f, allowed = codac.AnalyticFunction(list(variables.values()), found[0][0]), allowed[0]
+        f, allowed = codac.AnalyticFunction([x], found[0][0]), allowed[0]
     box = codac.IntervalVector(list(ranges.values()))
     eps = box.max_diam() / 15
     while True:
