@@ -56,7 +56,7 @@ TEST_F(JobFiles, NameAMistakeWithItsLine) {
       {job + "label = y", "job.toml:5: "},
       {"command = 'train tre'", "did you mean 'train tree'?"},
       {"command = 'submit'", "no command 'submit'"},
-      {"command = 'invert'", "lacks the key 'problem'"},
+      {"command = 'train tree'", "lacks the key 'data'"},
       {"", "must name its command"}};
   for (const auto& [text, cause] : mistakes) {
     scratch.write("jobs/job.toml", text);
