@@ -60,7 +60,8 @@ def problems():
         goal = "0.9" if path.stem == "ex8_4_6bis" else "0.003"
         yield path.stem, arguments + ["--relative-gap", goal], functools.partial(in_formula, path)
     networks = [(name, public.preimage(name) + ["--gap", "0.1" if "dubins" in name else "0.003"],
-                 functools.partial(ordered, pairs)) for name, (_, pairs) in public.PREIMAGES.items()]
+                 functools.partial(ordered, pairs))
+                for name, (_, pairs) in public.PREIMAGES.items()]
     networks += [
         ("ACAS 1_1, 1", public.acas("1_1", 1), lambda y, _x: y[0] >= 3.991125645861615),
         ("ACAS 2_7, 2", public.acas("2_7", 2) + ["--gap", "0.02"], lambda y, _x: y[0] >= y.max(0)),
