@@ -189,14 +189,16 @@ class Trial {
       return fmadd(vabs(slopes[i]), splat<V>(0x1p-10), slopes[variables_ + i]);
     };
     V effects = speck;
-    V rise = speck;
+    V rise = value(output)[Row::slack] + speck;  // a slope that the slack dwarfs decides nothing
     each_side([&](int i) {
       effects += effect(i);
       rise += vabs(slopes[i]);
     });
     wanted = wanted && effects < infinity<V>();
     const V doubt = (lost.hi - lost.lo) + splat<V>(0x1p-40);
-    const V crossing = vmin(lost.hi, splat<V>(1) - lost.lo);
+    // No plane parts the points where a value is undefined from the others.
+    const V crossing =
+        value(output)[Row::partial] != V{} ? V{} : vmin(lost.hi, splat<V>(1) - lost.lo);
     const V by_effect = doubt / effects;
     const V by_slope = crossing / rise;
     each_side([&](int i) {
@@ -248,15 +250,20 @@ class Trial {
     // The slopes always count for something, as halving across a plane may decide one half.
     const V weight = fmadd(doubt, splat<V>(0.5), vmax(doubt - blame.largest_own, V{})) /
                      (blame.overlap_total + splat<V>(F::speck));
+    Mask<V> blamed{};
+    each_side([&](int i) { blamed = blamed || blame.own[i] > V{}; });
     V best = splat<V>(-1);
     each_side([&](int i) {
       V score = room[i];
       if (judge_.follows_effects)
         score = fmadd(score, splat<V>(0x1p-100), fmadd(weight, blame.overlap[i], blame.own[i]));
-      const Mask<V> better = open && room[i] > one && (score > best || verdict.side < 0);
+      // A side without blame is not worth halving, unless no side has any.
+      const Mask<V> matters = !blamed || blame.own[i] > V{};
+      const Mask<V> better = open && matters && room[i] > one && (score > best || verdict.side < 0);
       verdict.side = better ? splat_bits<V>(i) : verdict.side;
       best = better ? score : best;
     });
+    split = split && verdict.side >= 0;
     if (!by_gap) return split;
     // A float's bits are a piecewise linear logarithm.
     const Bits<V> level =

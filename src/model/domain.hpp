@@ -24,7 +24,7 @@ struct Variable {
   // Whether both ends are one number. It is then a parameter, and no side of any box.
   [[nodiscard]] bool is_fixed() const {
     return lower.lo == upper.lo && lower.hi == upper.hi &&
-           lower.hi - lower.lo <= 0x1p-48 * abs(lower).hi;
+           lower.hi - lower.lo <= 0x1p-48 * (abs(lower).lo + 1);
   }
   // Of a fixed one: the end of its enclosure that prints shorter, as the decimal typed does.
   [[nodiscard]] double nearest_value() const {

@@ -131,7 +131,7 @@ class Chain {
     const bool only_shapes = type == "Identity" || type == "Flatten" || type == "Reshape";
     require(only_shapes || !has_softmax_, "a Softmax must be the last layer");
     if (type == "Flatten") {
-      shape_ = {1, static_cast<std::int64_t>(width())};
+      flatten(attribute(node, "axis", 1));
     } else if (type == "Reshape") {
       reshape(constants_.integers(node.input(1)));
     } else if (activations.contains(type)) {
@@ -144,9 +144,20 @@ class Chain {
     } else if (type == "BatchNormalization") {
       normalise(node);
     } else if (!only_shapes) {
+      require(attribute(node, "axis", -1) == -1 ||
+                  size_of(shape_) == static_cast<double>(shape_.back()),
+              "it broadcasts along an axis, as before operator set 7; export it with a later set");
       combine(type, spread(constants_.reals(node.input(first ? 1 : 0))), first);
     }
     value_ = node.output(0);
+  }
+
+  void flatten(double axis) {
+    const auto rank = static_cast<double>(shape_.size());
+    require(std::abs(axis) <= rank, "its axis is out of range");
+    const auto middle = shape_.begin() + static_cast<std::ptrdiff_t>(axis < 0 ? axis + rank : axis);
+    shape_ = {static_cast<std::int64_t>(size_of({shape_.begin(), middle})),
+              static_cast<std::int64_t>(size_of({middle, shape_.end()}))};
   }
 
   void reshape(Shape wanted) {

@@ -20,10 +20,14 @@ Condition Condition::any_of(std::vector<Condition> members) {
 // NOLINTBEGIN(misc-no-recursion): bounded by deepest_block
 void Condition::simplify() {
   if (constraint) return;
+  const bool is_choice = spare + 1 == std::ssize(members);
   std::vector<Condition> kept;
   for (Condition& member : members) {
     member.simplify();
-    if (spare == 0 && !member.constraint && member.spare == 0) {
+    if (is_choice && !member.always_holds() && member.spare + 1 == std::ssize(member.members)) {
+      spare += member.spare;
+      std::ranges::move(member.members, std::back_inserter(kept));
+    } else if (!is_choice && spare == 0 && !member.constraint && member.spare == 0) {
       std::ranges::move(member.members, std::back_inserter(kept));
     } else if (!member.always_holds()) {
       kept.push_back(std::move(member));

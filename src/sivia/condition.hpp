@@ -16,7 +16,8 @@ struct Condition {
   [[nodiscard]] bool always_holds() const {
     return !constraint && static_cast<int>(members.size()) <= spare;
   }
-  // Drops the members that always hold, and joins nested conjunctions.
+  // Drops the members that always hold, and joins an `and` within an `and`, or an `or` within an
+  // `or`.
   void simplify();
   void visit(const std::function<void(Condition& leaf, Constraint&)>& look);
 };

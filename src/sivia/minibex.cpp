@@ -26,6 +26,7 @@ class Reader {
     read_functions();
     file_.has_objective = tokens_.accept("minimize");
     while (file_.has_objective && !tokens_.at("constraints") && !at_end()) tokens_.take();
+    if (file_.has_objective && at_end()) return;
     tokens_.expect("constraints");
     file_.condition.members = ConditionParser(parser_, file_.names).statements();
     tokens_.accept(";");

@@ -70,7 +70,8 @@ std::vector<std::string> variables_in(const std::vector<std::string>& where) {
 }
 
 Minibex declare(const std::vector<std::string>& names) {
-  if (names.empty()) throw InputError("--where has no variable");
+  if (names.empty())
+    throw InputError("--where has no variable; give each a plain name, such as x1");
   Minibex file;
   for (const std::string& name : names) {
     file.names.define(name,

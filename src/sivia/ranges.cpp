@@ -25,7 +25,7 @@ using Box = std::vector<Constraint>;
 
 // Of two ends, the one further up or down. Where that is in doubt, the result encloses both.
 Limit further(const Limit& a, const Limit& b, bool up) {
-  if (a.node == b.node) return a;
+  if (a.node >= 0 && a.node == b.node) return a;
   if (a.value.lo >= b.value.hi) return up ? a : b;
   if (b.value.lo >= a.value.hi) return up ? b : a;
   return {hull(a.value, b.value)};

@@ -111,6 +111,14 @@ TEST(Onnx, EnclosesTheWeightsOfABatchNormalisation) {
   EXPECT_LT(layer.weight(0).hi - layer.weight(0).lo, 1e-14);
 }
 
+TEST(Onnx, RefusesASoftmaxOverPartsOfARow) {
+  OnnxBuilder net({1, 2, 2});
+  net.node("Flatten", {net.last});
+  net.attribute("axis").set_i(2);
+  net.node("Softmax", {net.last});
+  EXPECT_THAT(refusal_of(net), HasSubstr("its input must be a vector"));
+}
+
 TEST(Onnx, TakesASoftmaxOnlyAtTheEnd) {
   OnnxBuilder net({1, 2});
   net.node("Softmax", {net.last});

@@ -80,6 +80,12 @@ TEST(Condition, HasEachNewFunction) {
                   {"x^y <= 1", "-1:3,1:2", 1}});
 }
 
+TEST(Condition, NestsAnOrWithinAnOrAtAnyDepth) {
+  std::string choices = "x <= 0.1";
+  for (int k = 0; k < 20; ++k) choices = fmt::format("x >= 0.7 + {} / 100 or ({})", k, choices);
+  expect_volumes({{choices.c_str(), "0:1", 0.4}});
+}
+
 TEST(Condition, MistakesAreNamed) {
   const std::vector<std::array<std::string, 3>> mistakes{
       {"x <= 1 or", "0:1", "it ends here"},
@@ -144,8 +150,19 @@ TEST(FewerBoxes, ComeOfPropagatingBackwards) {
   EXPECT_LT(4 * boxes("on"), boxes("off"));
 }
 
+// One side alone has a slope, but the doubt is in the others.
+TEST(FewerBoxes, ComeOfNotHalvingForEverAlongTheOneSlope) {
+  for (const std::string f :
+       {"x * y", "sqrt(x + y)", "sqrt(x^2 + y^2)", "atan2(y, x)", "sin(9 * x + 9 * y)",
+        "sign(x + y)", "abs(x + y)", "asin(x + y)", "(x + y)^1.5"}) {
+    const Inversion result = where(f + " >= z", "-1:1", {{"gap", "0.01"}, {"patience", "1e5"}});
+    EXPECT_TRUE(result.reached) << f;
+    EXPECT_LT(result.evaluated, 100000) << f;
+  }
+}
+
 TEST(FewerBoxes, ComeOfLeavingAloneASideWithoutEffect) {
-  const Flags goal{{"gap", "1e-6"}};
+  const Flags goal{{"gap", "1e-6"}, {"max-depth", "8"}};
   EXPECT_EQ(where("x^2 + y^2 <= 1", "x=0:1,y=0:1,a=0:1,b=0:1", goal).boundary,
             where("x^2 + y^2 <= 1", "0:1", goal).boundary);
 }

@@ -69,6 +69,11 @@ TEST_F(Property, TakesOrAmongInputsAndOutputs) {
                     0.015 + 0.035 + 0.005, 1e-4));
 }
 
+TEST_F(Property, KeepsItsDomainWhereOneNumberIsSpeltTwoWays) {
+  const std::string choice = "(assert (or (>= X_0 0.1) (>= X_0 0.10) (<= Y_0 0.5)))";
+  EXPECT_TRUE(holds(check(head + choice + square), 0.8 * 1.8 + 0.5 - 0.16, 1e-4));
+}
+
 TEST_F(Property, MayFixAnInputOrBeGivenAnotherDomain) {
   const std::string line =
       "(assert (>= X_0 0.1))(assert (<= X_0 0.1))(assert (<= -1 X_1 1))(assert (<= Y_0 Y_1))";
