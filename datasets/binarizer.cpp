@@ -16,11 +16,6 @@ constexpr std::int64_t default_quantiles = 16;
 constexpr std::int64_t default_categories = 100;
 const std::array<std::string, 4> test_names{"set", "above", "equals", "missing"};
 
-bool passes(const Bit& bit, double cell) {
-  if (bit.test <= Test::is_above) return cell > bit.value;
-  return bit.test == Test::equals ? cell == bit.value : std::isnan(cell);
-}
-
 }  // namespace
 
 std::vector<Option> binarizer_options() {

@@ -17,6 +17,11 @@ struct Bit {
   double value;
 };
 
+inline bool passes(const Bit& bit, double cell) {
+  if (bit.test <= Bit::Test::is_above) return cell > bit.value;
+  return bit.test == Bit::Test::equals ? cell == bit.value : std::isnan(cell);
+}
+
 // How many cells of each column were of a kind that training did not have.
 using Surprises = std::vector<std::uint64_t>;
 

@@ -9,8 +9,9 @@ else()
   target_sources(tessera_device PRIVATE device/no_gpu.cpp)
 endif()
 
-tessera_library(enclosure_kernels SOURCES enclosure/network.cpp enclosure/program.cpp
-                CUDA enclosure/cuda_network.cu enclosure/cuda_program.cu USES device)
+tessera_library(enclosure_kernels SOURCES enclosure/grid.cpp enclosure/network.cpp enclosure/program.cpp
+                                          enclosure/steps.cpp
+                CUDA enclosure/cuda_grid.cu enclosure/cuda_network.cu enclosure/cuda_program.cu USES device)
 tessera_cpu_kernel(tessera_enclosure_kernels
                    "enclosure/cpu_narrow.cpp;enclosure/cpu_network.cpp;enclosure/cpu_program.cpp")
 if(TESSERA_HAS_CUDA)
@@ -39,3 +40,11 @@ tessera_cpu_kernel(tessera_tsetlin_kernels "tsetlin/cpu_train.cpp;tsetlin/cpu_vo
 tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp CUDA tree/cuda_backend.cu USES device
                 LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_tree_kernels tree/cpu_bin.cpp)
+
+find_library(OPENBLAS_LIBRARY openblas REQUIRED) # loaded on first use, as cuBLAS is
+tessera_library(mlp_kernels SOURCES mlp/cpu.cpp mlp/net.cpp CUDA mlp/cuda.cu USES device
+                LINKS OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+target_compile_definitions(tessera_mlp_kernels PRIVATE TESSERA_BLAS_LIBRARY="${OPENBLAS_LIBRARY}"
+                           TESSERA_CUBLAS_LIBRARY="${CUDA_cublas_LIBRARY}")
+# So that its loops are vectorised.
+set_source_files_properties(mlp/cpu.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

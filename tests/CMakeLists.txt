@@ -21,13 +21,14 @@ add_executable(counting_job jobs/counting_job.cpp)
 target_link_libraries(counting_job PRIVATE tessera_jobs)
 
 add_executable(tessera_tests
-  api/job_file_test.cpp
+  api/job_file_test.cpp api/proof_test.cpp
   cli/command_test.cpp
   core/options_test.cpp
   datasets/delimited_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
   jobs/claim_test.cpp jobs/lockstep_test.cpp jobs/resume_test.cpp jobs/study_test.cpp
   kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp kernels/itf1788_test.cpp
   kernels/module_test.cpp
+  mlp/gradient_test.cpp mlp/training_test.cpp
   mpi/ranks_test.cpp
   onnx/read_test.cpp
   report/draw_test.cpp
@@ -51,7 +52,10 @@ add_test(NAME Drill.OfSeededFaultsLosesNothing
 find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 add_test(NAME PublicProblems.HaveNoPointOnTheWrongSide
          COMMAND ${SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/sivia/points.py --tessera $<TARGET_FILE:tessera>)
-set_tests_properties(PublicProblems.HaveNoPointOnTheWrongSide PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME Export.RunsInOnnxruntime
+         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/mlp/runtime.py $<TARGET_FILE:tessera>)
+set_tests_properties(PublicProblems.HaveNoPointOnTheWrongSide Export.RunsInOnnxruntime PROPERTIES SKIP_RETURN_CODE 77)
 if(NOT Python3_FOUND)
-  set_tests_properties(Drill.OfSeededFaultsLosesNothing PublicProblems.HaveNoPointOnTheWrongSide PROPERTIES DISABLED ON)
+  set_tests_properties(Drill.OfSeededFaultsLosesNothing PublicProblems.HaveNoPointOnTheWrongSide
+                       Export.RunsInOnnxruntime PROPERTIES DISABLED ON)
 endif()

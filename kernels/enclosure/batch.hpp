@@ -48,6 +48,28 @@ inline constexpr int all_held = (2 << shared_bit) - 1;
 
 TESSERA_RULE int held_bit(int output) { return 1 << (output < shared_bit ? output : shared_bit); }
 
+// On a model's own grid, each side has these rows: a frame in unit coordinates that holds it, and
+// by how much t across the frame may differ from t across the side.
+struct FrameRow {
+  enum : int { centre, radius, spare, count };
+};
+
+// A box in the domain's unit coordinates.
+template <class V>
+struct Sides {
+  Codes<V> cells;
+  Columns<V, const Real<V>> frames;  // null on a regular grid
+
+  [[nodiscard]] TESSERA_RULE V centre(int i) const {
+    return frames.data == nullptr ? unit_centre<V>(cells[i])
+                                  : frames[FrameRow::count * i + FrameRow::centre];
+  }
+  [[nodiscard]] TESSERA_RULE V radius(int i) const {
+    return frames.data == nullptr ? unit_radius<V>(cells[i])
+                                  : frames[FrameRow::count * i + FrameRow::radius];
+  }
+};
+
 template <class T>
 struct Batch {
   const Code<T>* cells;  // a row for each variable
@@ -56,6 +78,12 @@ struct Batch {
   const int* count;  // on the device, so that a GPU runs batch after batch without the host
   int capacity;      // the stride: a multiple of 32, with a valid box in every column on the CPU
   const Code<T>* held = nullptr;
+  const T* frames = nullptr;
+
+  template <class V>
+  [[nodiscard]] TESSERA_RULE Sides<V> sides_at(int box) const {
+    return {{cells + box, capacity}, {frames == nullptr ? nullptr : frames + box, capacity}};
+  }
 
   template <class V>
   [[nodiscard]] TESSERA_RULE Bits<V> held_at(int box) const {
@@ -75,10 +103,11 @@ struct EnclosureShape {
   bool narrows = false;
   int scratch_rows = 0;
   double operations = 0;  // for one box, roughly: it sizes the batches
+  bool weighs = false;    // two rows in place of narrowing's enclose the box's share of the domain
 
   [[nodiscard]] TESSERA_RULE int narrow_row() const { return outputs * rows_per_value(variables); }
   [[nodiscard]] TESSERA_RULE int bound_rows() const {
-    return narrow_row() + (narrows ? NarrowRow::sides + 2 * variables : 0);
+    return narrow_row() + (narrows ? NarrowRow::sides + 2 * variables : weighs ? 2 : 0);
   }
 };
 

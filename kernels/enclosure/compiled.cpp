@@ -45,7 +45,7 @@ extern "C" __global__ void __launch_bounds__({}) enclose(const Batch<T> batch) {
   const int box = blockIdx.x * blockDim.x + threadIdx.x;
   if (box >= *batch.count) return;
   T slots[{}];
-  const Interpreter<T> rule({}, {{{}, {}, {}}}, {{{{batch.cells + box, batch.capacity}}, batch.held_at<T>(box),
+  const Interpreter<T> rule({}, {{{}, {}, {}}}, {{batch.sides_at<T>(box), batch.held_at<T>(box),
       {{batch.scratch + box, batch.capacity}}, {{slots, 1}}, {{batch.bounds + box, batch.capacity}}}});
   {{
 {}  }}

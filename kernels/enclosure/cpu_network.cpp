@@ -10,12 +10,12 @@ void bound_network(const NetworkView<T>& network, const Batch<T>& batch) {
   using V = Vector<T>;
   with_network_kernel(network, [&](auto size, auto shallow) {
     for (int box = 0; box < *batch.count; box += Lanes<V>::count) {
-      const Codes<V> cells{batch.cells + box, batch.capacity};
+      const Sides<V> sides = batch.template sides_at<V>(box);
       const Reals<V> bounds{batch.bounds + box, batch.capacity};
       if constexpr (shallow()) {
-        bound_shallow<V, size()>(network, cells, bounds);
+        bound_shallow<V, size()>(network, sides, bounds);
       } else {
-        DeepRule<V, size()>(network, cells, {batch.scratch, Lanes<V>::count})
+        DeepRule<V, size()>(network, sides, {batch.scratch, Lanes<V>::count})
             .run(batch.template held_at<V>(box), bounds);
       }
     }

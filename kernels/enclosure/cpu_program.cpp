@@ -9,7 +9,7 @@ void bound_program(const ProgramView<T>& program, const Batch<T>& batch) {
   using V = Vector<T>;
   const std::ptrdiff_t stride = batch.capacity;
   for (int box = 0; box < *batch.count; box += Lanes<V>::count) {
-    const Workspace<V> space{{batch.cells + box, stride},
+    const Workspace<V> space{batch.template sides_at<V>(box),
                              batch.template held_at<V>(box),
                              {batch.scratch + box, stride},
                              {batch.scratch + program.input_rows * stride, Lanes<V>::count},

@@ -15,14 +15,14 @@ __global__ void __launch_bounds__(network_block)
     enclose_network(const __grid_constant__ NetworkView<T> network, const Batch<T> batch) {
   const int box = thread_index();
   if (box >= *batch.count) return;
-  const Codes<T> cells{batch.cells + box, batch.capacity};
+  const Sides<T> sides = batch.template sides_at<T>(box);
   const Reals<T> bounds{batch.bounds + box, batch.capacity};
   if constexpr (Shallow) {
-    bound_shallow<T, N>(network, cells, bounds);
+    bound_shallow<T, N>(network, sides, bounds);
   } else {
     // A warp's scratch is one piece of memory.
     const std::ptrdiff_t rows = deep_scratch_rows(network.neuron_count, network.widest, N);
-    DeepRule<T, N>(network, cells, {batch.scratch + box / 32 * rows * 32 + box % 32, 32})
+    DeepRule<T, N>(network, sides, {batch.scratch + box / 32 * rows * 32 + box % 32, 32})
         .run(batch.template held_at<T>(box), bounds);
   }
 }

@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(program_block)
   const Reals<T> slots = slots_fit_on_chip<T>(program.slot_rows)
                              ? Reals<T>{reinterpret_cast<T*>(on_chip) + threadIdx.x, program_block}
                              : scratch.from(program.input_rows);
-  const Workspace<T> space{{batch.cells + box, batch.capacity},
+  const Workspace<T> space{batch.template sides_at<T>(box),
                            batch.template held_at<T>(box),
                            scratch,
                            slots,

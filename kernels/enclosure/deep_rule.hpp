@@ -41,8 +41,8 @@ class DeepRule {
  public:
   using T = Real<V>;
 
-  TESSERA_RULE DeepRule(const NetworkView<T>& network, Codes<V> cells, Reals<V> scratch)
-      : network_(network), box_(cells, network.variables), scratch_(scratch) {}
+  TESSERA_RULE DeepRule(const NetworkView<T>& network, Sides<V> sides, Reals<V> scratch)
+      : network_(network), box_(sides, network.variables), scratch_(scratch) {}
 
   TESSERA_RULE void run(Bits<V> held, Reals<V> bounds) {
     if (!any(held < all_held)) return;

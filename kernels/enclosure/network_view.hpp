@@ -74,17 +74,17 @@ struct Plane {
   V gradient[N];
 };
 
-// A box in the domain's unit coordinates.
+// A box's sides, in registers.
 template <class V, int N>
 struct UnitBox {
   V centre[N], radius[N];
   int variables;
 
-  TESSERA_RULE UnitBox(Codes<V> cells, int count) : variables(count) {
+  TESSERA_RULE UnitBox(Sides<V> sides, int count) : variables(count) {
     TESSERA_UNROLL
     for (int i = 0; i < N; ++i) {
-      centre[i] = i < variables ? unit_centre<V>(cells[i]) : V{};
-      radius[i] = i < variables ? unit_radius<V>(cells[i]) : V{};
+      centre[i] = i < variables ? sides.centre(i) : V{};
+      radius[i] = i < variables ? sides.radius(i) : V{};
     }
   }
 

@@ -13,7 +13,7 @@ TESSERA_RULE int rows_per_slot(int variables) { return rows_per_value(variables)
 // The columns of one box, or of a vector of boxes.
 template <class V>
 struct Workspace {
-  Codes<V> cells;
+  Sides<V> sides;
   Bits<V> held;
   Reals<V> inputs, slots, outputs;
 };
@@ -97,7 +97,7 @@ class Interpreter {
     const Mask<V> blind = !(total < infinity<V>()) || from[Row::partial] != V{};
     TESSERA_UNROLL_IF_FIXED
     for (int i = 0; i < variables_; ++i) {
-      const V width = step.a.has(i) && any(blind) ? unit_radius<V>(space_.cells[i]) : V{};
+      const V width = step.a.has(i) && any(blind) ? space_.sides.radius(i) : V{};
       to.set(effects_row() + i, blind ? width : row_of(step.a, effects_row(), i));
     }
   }
@@ -110,8 +110,8 @@ class Interpreter {
     V slope{};
     if (step.op == Op::variable) {
       const Interval<V> radius = spread<V>(step.radius);
-      const V r = unit_radius<V>(space_.cells[step.number]);
-      offset = offset + radius * point(unit_centre<V>(space_.cells[step.number]));
+      const V r = space_.sides.radius(step.number);
+      offset = offset + radius * point(space_.sides.centre(step.number));
       slope = mul_down(radius.lo, r);
       const V widest = mul_up(radius.hi, r);
       range = offset + Interval<V>{-widest, widest};
@@ -163,8 +163,11 @@ class Interpreter {
       // With no plane, nothing says which of two operands is to blame.
       const bool two = step.a.step != step.b.step && step.a.uses != 0 && step.b.uses != 0;
       const V lost = all < infinity<V>() ? reach : (two ? infinity<V>() : reach);
-      add_effects(step, gains(relation.alpha, x, keep, own, all, lost),
-                  gains(relation.beta, y, keep, own, all, lost));
+      // A product's slack is in proportion to each reach, and any other's to their sum.
+      const V shared = (x.reach + y.reach) * splat<V>(0.5);
+      const bool apart = step.op == Op::multiply || !two;
+      add_effects(step, gains(relation.alpha, apart ? x.reach : shared, keep, own, all, lost),
+                  gains(relation.beta, apart ? y.reach : shared, keep, own, all, lost));
     }
     TESSERA_UNROLL_IF_FIXED
     for (int i = 0; i < variables_; ++i) {
@@ -187,9 +190,8 @@ class Interpreter {
   };
 
   // A plane that is kept adds its `own` slack. One that is not turns `all` of its reach into slack.
-  TESSERA_RULE static Gains gains(V factor, const Operand<V>& x, Mask<V> keep, V own, V all,
-                                  V slack) {
-    const V inverse = splat<V>(1) / (x.reach + splat<V>(FormatOf<V>::speck));
+  TESSERA_RULE static Gains gains(V factor, V reach, Mask<V> keep, V own, V all, V slack) {
+    const V inverse = splat<V>(1) / (reach + splat<V>(FormatOf<V>::speck));
     const V added = own * inverse;
     if (!any(!keep)) return {vabs(factor), added};
     const V lost = all < infinity<V>() ? (vabs(factor) + added) / all : inverse * splat<V>(0.5);

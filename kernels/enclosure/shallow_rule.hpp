@@ -11,10 +11,10 @@
 namespace tessera::kernels {
 
 template <class V, int N>
-TESSERA_RULE void bound_shallow(const NetworkView<Real<V>>& network, Codes<V> cells,
+TESSERA_RULE void bound_shallow(const NetworkView<Real<V>>& network, Sides<V> sides,
                                 Reals<V> bounds) {
   using Terms = NeuronTerms<Real<V>>;
-  const UnitBox<V, N> box(cells, network.variables);
+  const UnitBox<V, N> box(sides, network.variables);
   const LayerView<Real<V>> last = network.layers[1];
   const Terms output = network.neurons[last.first_neuron];
   Plane<V, N> sum{splat<V>(output.bias), splat<V>(output.error), {}};

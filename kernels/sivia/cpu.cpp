@@ -57,6 +57,19 @@ TESSERA_RULE void file_box(const Judge<T>& judge, Codes<T> cell, const Verdict<V
   harvest.children = second;
 }
 
+template <class T, class V>
+TESSERA_RULE void weigh_box(const Judge<T>& judge, Reals<T> bounds, const Verdict<V>& verdict,
+                            int lane, Harvest<T>& harvest) {
+  const auto fate = static_cast<int>(in_lane(verdict.fate, lane));
+  const Reals<T> weight = bounds.from(judge.shape.narrow_row());
+  for (int word = TallyTail::inner;
+       fate != static_cast<int>(Fate::split) && word <= TallyTail::maybe; ++word) {
+    harvest.tally[tally_words(judge.pass.depth) - word] +=
+        weight_units<T>(word, fate, {weight[0], weight[1]},
+                        {in_lane(verdict.share.lo, lane), in_lane(verdict.share.hi, lane)});
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -71,6 +84,9 @@ void settle(const Judge<T>& judge, const Batch<T>& batch, Harvest<T>& harvest) {
                                          .run(batch.template held_at<V>(first));
           for (int lane = 0; lane < Lanes<V>::count && first + lane < count; ++lane)
             file_box(judge, {batch.cells + first + lane, batch.capacity}, verdict, lane, harvest);
+          for (int lane = 0; judge.shape.weighs && lane < Lanes<V>::count && first + lane < count;
+               ++lane)
+            weigh_box(judge, {batch.bounds + first + lane, batch.capacity}, verdict, lane, harvest);
         }
       });
 }

@@ -235,6 +235,38 @@ std::unique_ptr<Frontier> make_cpu_frontier(const Device& device, FrontierPlan<T
   return std::make_unique<CpuFrontier<T>>(device, std::move(plan), sizes);
 }
 
+template <class T>
+std::vector<Cells> inner_boxes_at(const FrontierPlan<T>& plan, Pass pass, const Cells& points) {
+  Judge<T> judge = make_judge(plan, plan.windows.data(), plan.gates.data());
+  pass.keeps_boxes = true;
+  judge.pass = pass;
+  const int variables = judge.shape.variables;
+  Worker<T> worker({}, judge.shape, {32, 4, 0, plan.deepest});
+  worker.tally.resize(tally_words(pass.depth));
+  std::vector<Cells> found;
+  for (auto point = points.begin(); point != points.end(); point += variables) {
+    const auto holds = [&](const Code<T>* box) {
+      return std::equal(box, box + variables, point, [](Code<T> side, std::uint64_t at) {
+        const std::uint64_t code = widen_code<T>(side);
+        return code - half_width(code) <= at && at < code + half_width(code);
+      });
+    };
+    std::fill_n(worker.box(0), variables, narrow_code<T>(whole_side));
+    worker.box(0)[variables] = 0;
+    for (worker.pending = 1; worker.pending > 0;) {
+      worker.leaves = {};
+      worker.settle_batch(plan, judge);
+      if (worker.pending == 2 && holds(worker.box(1)))
+        std::copy_n(worker.box(1), variables + 1, worker.box(0));
+      worker.pending = worker.pending > 0 && holds(worker.box(0)) ? 1 : 0;
+    }
+    found.push_back(worker.leaves[static_cast<int>(Fate::inner)]);
+  }
+  return found;
+}
+
+template std::vector<Cells> inner_boxes_at(const FrontierPlan<float>&, Pass, const Cells&);
+template std::vector<Cells> inner_boxes_at(const FrontierPlan<double>&, Pass, const Cells&);
 template std::unique_ptr<Frontier> make_cpu_frontier(const Device&, FrontierPlan<float>,
                                                      const StackSizes&);
 template std::unique_ptr<Frontier> make_cpu_frontier(const Device&, FrontierPlan<double>,

@@ -160,6 +160,14 @@ __global__ void __launch_bounds__(settle_block)
   }
   const unsigned spared = __reduce_add_sync(whole_warp, peeled > 0 ? 2 * peeled - 1 : 0);
   if (lane == 0 && spared > 0) atomicAdd(tally + words - TallyTail::spared, Word{spared});
+  for (int word = TallyTail::inner; judge.shape.weighs && word <= TallyTail::maybe; ++word) {
+    const Reals<T> weight =
+        Reals<T>{batch.bounds + box, batch.capacity}.from(judge.shape.narrow_row());
+    const Word units = warp_sum<3>(
+        live && !split ? weight_units<T>(word, verdict.fate, {weight[0], weight[1]}, verdict.share)
+                       : 0);
+    if (lane == 0 && units > 0) atomicAdd(tally + words - word, units);
+  }
 
   __syncthreads();
   if (!split) return;

@@ -61,4 +61,10 @@ struct FrontierPlan {
 template <class T>
 std::unique_ptr<Frontier> make_frontier(const Device& device, FrontierPlan<T> plan);
 
+// For each of `points`, a row of 52-bit codes, the inner box of the pass that holds it, or else
+// nothing. A box's fate depends on no other's, so only those on the way to it are evaluated. The
+// plan must be for the CPU.
+template <class T>
+std::vector<Cells> inner_boxes_at(const FrontierPlan<T>& plan, Pass pass, const Cells& points);
+
 }  // namespace tessera::kernels

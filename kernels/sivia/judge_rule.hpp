@@ -237,7 +237,7 @@ class Trial {
     open = open && verdict.depth < deepest_box;
     Mask<V> split = undecided && open && verdict.depth < judge_.pass.depth;
     const bool by_gap = judge_.pass.level != Pass::any_level;
-    const Mask<V> measured = by_gap ? undecided : (undecided && !split);
+    const Mask<V> measured = by_gap || judge_.follows_effects ? undecided : (undecided && !split);
     Blame blame{};
     if (judge_.cuts && any(measured)) verdict.share = share_in_set(standing, measured, blame);
     V left = one;
@@ -266,8 +266,10 @@ class Trial {
     split = split && verdict.side >= 0;
     if (!by_gap) return split;
     // A float's bits are a piecewise linear logarithm.
-    const Bits<V> level =
-        verdict.depth * levels_per_bit + ((bits_of(one) - bits_of(doubt)) >> (F::mantissa - 4));
+    const bool weighs = judge_.shape.weighs;
+    const V size = weighs ? doubt * bounds_[judge_.shape.narrow_row() + 1] : doubt;
+    const Bits<V> level = verdict.depth * (weighs ? 0 : levels_per_bit) +
+                          ((bits_of(one) - bits_of(size)) >> (F::mantissa - 4));
     static_assert(levels_per_bit == 1 << 4);
     return split && level < judge_.pass.level;
   }

@@ -17,6 +17,21 @@ TESSERA_RULE std::uint64_t share_units_up(T share) {
   return whole + (static_cast<T>(whole) < share * T(0x1p32) ? 1 : 0);
 }
 
+// What a leaf of this weight adds to one word of the tally's tail.
+template <class T>
+TESSERA_RULE std::uint64_t weight_units(int word, int fate, Interval<T> weight, Interval<T> share) {
+  const bool of_set = word >= TallyTail::surely;
+  if (of_set ? fate == static_cast<int>(Fate::outer) : word != TallyTail::inner + fate) return 0;
+  const bool up = word == TallyTail::boundary || word == TallyTail::maybe;
+  const double part = !of_set || fate == static_cast<int>(Fate::inner) ? 1
+                      : up                                             ? share.hi
+                                                                       : share.lo;
+  const double units =
+      (up ? mul_up<double>(weight.hi, part) : mul_down<double>(weight.lo, part)) * 0x1p62;
+  const auto whole = static_cast<std::int64_t>(units);
+  return whole + (up && static_cast<double>(whole) < units ? 1 : 0);
+}
+
 // `cell(i)` is the code of side i.
 template <class T, class Cell>
 TESSERA_RULE std::uint64_t hash_leaf(const Cell& cell, int variables, int fate) {

@@ -11,6 +11,7 @@ namespace tessera::kernels {
 // A box's depth is the number of halvings that made it, so its share of the domain is 2^-depth.
 inline constexpr int deepest_box = 960;  // 2^-(depth + share_bits) is still a normal double
 inline constexpr int share_bits = 32;    // a cut share is a multiple of 2^-32 of its box
+inline constexpr int weight_bits = 62;
 inline constexpr int levels_per_bit = 16;
 
 enum class Fate : std::uint8_t { inner, outer, boundary, split };
@@ -126,7 +127,13 @@ struct TallyTail {
   enum : int {
     hash = 1,  // the sum of the leaves' hashes
     spared,    // the boxes of the tree that narrowing left unevaluated
-    count = spared
+    // On a model's own grid, shares of the domain in units of 2^-62, each rounded outward.
+    inner,
+    outer,
+    boundary,
+    surely,
+    maybe,
+    count = maybe
   };
 };
 

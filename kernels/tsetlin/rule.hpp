@@ -61,7 +61,8 @@ TESSERA_RULE std::uint32_t drop_key(const Epoch& epoch, int class_number) {
 // and gets no feedback.
 TESSERA_RULE int vote_of(const Shape& shape, const Rule& rule, std::uint32_t key, int clause,
                          int weight) {
-  const bool dropped = spread(key, static_cast<std::uint32_t>(clause)) >> 1U < rule.drop_chance;
+  const bool dropped =
+      tessera::spread(key, static_cast<std::uint32_t>(clause)) >> 1U < rule.drop_chance;
   return dropped ? 0 : shape.sign(clause) * weight;
 }
 
@@ -82,11 +83,11 @@ TESSERA_RULE Push push_of(const Rule& rule, int goal, int votes) {
 // A clause is chosen if this is below the chance. `C` is a clause's number, or a vector of them.
 template <class C>
 TESSERA_RULE C draw_of(std::uint32_t key, C clause) {
-  return spread(key, clause) >> 1U;
+  return tessera::spread(key, clause) >> 1U;
 }
 
 TESSERA_RULE const Word* masks_of(const Epoch& epoch, std::uint32_t key, int clause) {
-  return epoch.masks + below(spread(~key, static_cast<std::uint32_t>(clause)), epoch.ring);
+  return epoch.masks + below(tessera::spread(~key, static_cast<std::uint32_t>(clause)), epoch.ring);
 }
 
 // Type I is `recognise` for a clause that is true and within its budget, and otherwise `forget`.

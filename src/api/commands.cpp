@@ -7,10 +7,11 @@
 #include "api/job_file.hpp"
 #include "api/models.hpp"
 #include "api/pavings.hpp"
+#include "api/proofs.hpp"
 #include "core/child.hpp"
 #include "core/text.hpp"
 #include "jobs/checkpoints.hpp"
-#include "sivia/invert.hpp"
+#include "mlp/train.hpp"
 #include "tree/train.hpp"
 #include "tsetlin/train.hpp"
 
@@ -93,8 +94,9 @@ std::vector<std::string> Command::line(const Options& options) const {
 }
 
 const std::vector<JobKind>& job_kinds() {
-  static const std::vector<JobKind> kinds{sivia::invert_kind(), tsetlin::train_kind(),
-                                          tree::train_kind()};
+  static const std::vector<JobKind> kinds{invert_kind(),      compare_kind(),
+                                          validity_kind(),    tsetlin::train_kind(),
+                                          tree::train_kind(), mlp::train_kind()};
   return kinds;
 }
 

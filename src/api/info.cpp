@@ -87,9 +87,7 @@ Report describe_network(const std::filesystem::path& path) {
   report.say("kind", fmt::format("dense network from x0..x{} to y0..y{}", network.inputs() - 1,
                                  network.outputs() - 1));
   for (const Layer& layer : network.layers) {
-    const char* activation =
-        std::array{"identity", "relu", "tanh", "logistic", "leaky_relu", "softmax"}.at(
-            static_cast<std::size_t>(layer.activation));
+    const char* activation = name_of(layer.activation);
     report.values["layers"].push_back({{"units", layer.outputs}, {"activation", activation}});
     report.say("layer", fmt::format("{} {}", layer.outputs, activation));
   }

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include "core/digest.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "datasets/write.hpp"
+#include "mlp/model.hpp"
 #include "model/answer.hpp"
 #include "model/metrics.hpp"
+#include "onnx/read.hpp"
 #include "tree/model.hpp"
 #include "tsetlin/model.hpp"
 
@@ -14,13 +17,14 @@ namespace tessera {
 namespace {
 
 const std::array model_kinds{ModelKind{tsetlin::model_format.kind, tsetlin::load_model},
-                             ModelKind{tree::model_format.kind, tree::load_model}};
+                             ModelKind{tree::model_format.kind, tree::load_model},
+                             ModelKind{mlp::model_format.kind, mlp::load_model}};
 
 std::vector<Option> model_and_data(const std::string& data_name, const std::string& data_help) {
   return {{.name = "model",
            .type = OptionType::input,
            .value_name = "MODEL",
-           .help = "a trained model",
+           .help = "a trained model, or an ONNX network",
            .positional = true},
           {.name = "data",
            .type = OptionType::input,
@@ -45,6 +49,7 @@ class Sitting {
               every_row(options), &model->schema()),
         since_launch_(frontend.supervision.since_launch) {
     tell(table.notices());
+    tell(model->name_classes({frontend.cluster, context.device().threads}, table));
     const double rows =
         static_cast<double>(table.rows()) / frontend.cluster.size() / context.device().threads;
     context.offer_gpu(rows * model->cpu_seconds_per_row() > kernels::gpu_start_seconds);
@@ -234,6 +239,8 @@ const ModelKind* model_kind_of(const std::string& kind) {
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path,
                                   const kernels::Device& device) {
+  if (extension_of(path) == ".onnx")
+    return mlp::adopt_network(read_onnx(path), read_onnx_note(path), path, device);
   const std::string kind = store::Reader(path).kind();
   if (const ModelKind* found = model_kind_of(kind)) return found->load(path, device);
   throw InputError(fmt::format("{} holds a {}, not a model", path.string(), kind));
@@ -242,7 +249,7 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
 Command predict_command() {
   std::vector<Option> own = model_and_data("DATA", "rows as they are, with or without labels");
   own.insert(own.end(), {{"votes", OptionType::flag, "",
-                          "also give each class's votes, or a tree's probabilities"},
+                          "also give each class's votes, probability or output"},
                          {"probabilities", OptionType::flag, "", "the same"},
                          {"output", OptionType::path, "FILE",
                           "write the CSV here, and not to standard output", "", 'o'}});

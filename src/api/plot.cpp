@@ -4,6 +4,8 @@
 #include "api/models.hpp"
 #include "api/pavings.hpp"
 #include "core/files.hpp"
+#include "mlp/perceptron.hpp"
+#include "onnx/write.hpp"
 #include "report/draw.hpp"
 #include "sivia/paving.hpp"
 #include "sivia/slice.hpp"
@@ -28,23 +30,34 @@ std::string draw_model(const std::filesystem::path& file, const Options& options
 Report export_model(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   const std::filesystem::path file = options.text("model");
-  const bool is_paving = store::kind_of_file(file) == sivia::paving_format.kind;
+  const std::string kind = store::kind_of_file(file);
+  const bool is_paving = kind == sivia::paving_format.kind;
+  const bool is_network = kind == mlp::model_format.kind;
   const std::string output = options.text_or(
-      "output", std::filesystem::path(file).replace_extension(is_paving ? ".csv" : ".dot"));
+      "output", std::filesystem::path(file).replace_extension(is_paving    ? ".csv"
+                                                              : is_network ? ".onnx"
+                                                                           : ".dot"));
   if (is_paving) {
     if (extension_of(output) != ".csv") throw InputError("-o " + output + " must end in .csv");
     store::require_writable(output);
     write_boxes(file, output);
     return {{{"file", output}}, {{"wrote", output}}};
   }
+  const kernels::Device device;
+  if (const auto network = is_network ? load_model(file, device)->portable() : std::nullopt) {
+    if (extension_of(output) != ".onnx") throw InputError("-o " + output + " must end in .onnx");
+    store::require_writable(output);
+    store::write_file(output, to_onnx(*network));
+    return {{{"file", output}, {"inputs", network->inputs}, {"classes", network->classes}},
+            {{"wrote", output}, {"inputs", some_of(network->inputs)}}};
+  }
   if (extension_of(output) != ".dot" && extension_of(output) != ".gv")
     throw InputError("-o " + output + " must end in .dot or .gv");
   store::require_writable(output);
-  const kernels::Device device;
   const auto diagram = load_model(options.text("model"), device)->diagram(INT_MAX);
   if (!diagram)
     throw InputError(options.text("model") +
-                     " is not a tree, and only trees and pavings are exported");
+                     " is not a tree, and only trees, networks of ours and pavings are exported");
   store::write_file(output, report::to_dot(*diagram));
   return {{{"file", output}}, {{"wrote", output}}};
 }
@@ -89,15 +102,16 @@ Command plot_command() {
 }
 
 Command export_command() {
-  const std::vector<Option> files{{.name = "model",
-                                   .type = OptionType::input,
-                                   .value_name = "FILE",
-                                   .help = "a tree or a paving",
-                                   .positional = true},
-                                  {"output", OptionType::path, "FILE",
-                                   "a .dot or .csv file (default: beside the input)", "", 'o'}};
+  const std::vector<Option> files{
+      {.name = "model",
+       .type = OptionType::input,
+       .value_name = "FILE",
+       .help = "a tree, a network or a paving",
+       .positional = true},
+      {"output", OptionType::path, "FILE", "a .dot, .onnx or .csv file (default: beside the input)",
+       "", 'o'}};
   return {"export",
-          "Write a tree in Graphviz's DOT, or a paving's boxes as CSV",
+          "Write a tree in Graphviz's DOT, a network as ONNX, or a paving's boxes as CSV",
           "tessera export tree.h5 -o tree.dot",
           {{"Files", files}},
           false,

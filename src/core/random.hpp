@@ -16,7 +16,16 @@
 namespace tessera {
 
 // Stored results depend on these numbers, so a new purpose goes at the end.
-enum class Purpose : std::uint8_t { partition, sample, generate, order, lesson, masks, drop };
+enum class Purpose : std::uint8_t {
+  partition,
+  sample,
+  generate,
+  order,
+  lesson,
+  masks,
+  drop,
+  weights
+};
 
 struct Random {
   std::uint64_t seed = 0;

@@ -1,8 +1,7 @@
 // A box of real numbers. Its ends are often decimals that no double holds, so each is enclosed.
 #pragma once
 
-#include <fmt/core.h>
-
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +19,9 @@ inline Enclosed enclose_decimal(const std::string& literal) {
 struct Variable {
   std::string name;
   Enclosed lower, upper;
+  // On a model's own grid, with both ends. Each cell then lacks its lower face.
+  std::vector<double> faces = {};
+  std::optional<std::string> category = std::nullopt;  // that a fixed one stands for
 
   // Whether both ends are one number. It is then a parameter, and no side of any box.
   [[nodiscard]] bool is_fixed() const {
@@ -27,14 +29,15 @@ struct Variable {
            lower.hi - lower.lo <= 0x1p-48 * (abs(lower).lo + 1);
   }
   // Of a fixed one: the end of its enclosure that prints shorter, as the decimal typed does.
-  [[nodiscard]] double nearest_value() const {
-    return fmt::formatted_size("{}", lower.lo) <= fmt::formatted_size("{}", lower.hi) ? lower.lo
-                                                                                      : lower.hi;
-  }
-  // The place of a cell's code.
-  [[nodiscard]] Enclosed at(double code) const {
-    return lower * kernels::point(1 - code * 0x1p-52) + upper * kernels::point(code * 0x1p-52);
-  }
+  [[nodiscard]] double nearest_value() const;
+
+  // Makes cells with a face at each threshold, and halves the widest until they are a power of two.
+  // The ends become the doubles that a table's cells would be.
+  void set_grid(std::vector<double> thresholds);
+  [[nodiscard]] int grid_bits() const;
+  // From a code of 52 bits to its place, and back.
+  [[nodiscard]] Enclosed at(double code) const;
+  [[nodiscard]] Enclosed code_of(double value) const;
 
   [[nodiscard]] Enclosed width() const { return upper - lower; }
   [[nodiscard]] Enclosed radius() const { return width() * kernels::point(0.5); }
@@ -48,6 +51,10 @@ using Domain = std::vector<Variable>;
 inline Variable unbounded(std::string name) {
   const auto far = kernels::infinity<double>();
   return {std::move(name), kernels::point(-far), kernels::point(far)};
+}
+
+inline bool has_own_grid(const Domain& domain) {
+  return !domain.empty() && !domain[0].faces.empty();
 }
 
 inline Domain free_part(Domain inputs) {

@@ -36,6 +36,12 @@ class Enclosure {
   // The kernels bound each output before this last function, which never falls unless it is a
   // softmax. Moving it to the other side of a constraint is both cheaper and tighter.
   [[nodiscard]] virtual Activation link() const { return Activation::identity; }
+  // Whether the second half of the outputs mark the classes: 1 where it is the answer, and else 0.
+  [[nodiscard]] virtual bool marks_classes() const { return false; }
+  // For each input, the values after which it may jump; or nothing. A request's domain must have a
+  // face at each. It is stepwise if it changes nowhere else.
+  [[nodiscard]] virtual std::vector<std::vector<double>> thresholds() const { return {}; }
+  [[nodiscard]] virtual bool is_stepwise() const { return false; }
   // Whether single precision is the better default.
   [[nodiscard]] virtual bool suits_single(const Request& request) const = 0;
 
@@ -56,5 +62,8 @@ class Enclosure {
 };
 
 std::shared_ptr<const Enclosure> enclose(Network network);
+// The outputs of the first and then those of the second, each before its link.
+std::shared_ptr<const Enclosure> enclose_both(std::shared_ptr<const Enclosure> first,
+                                              std::shared_ptr<const Enclosure> second);
 
 }  // namespace tessera

@@ -108,7 +108,7 @@ void Metrics::report_confusion(Report& report) const {
 
 void describe_scores(const Json& result, const std::string& metric, Report& report) {
   std::string label = metric;
-  for (const std::string name : {"test", "holdout", "tuning", "training"}) {
+  for (const std::string name : {"test", "holdout", "tuning", "validation", "training"}) {
     const std::string key = fmt::format("{}_{}", name, metric);
     if (!result.contains(key)) continue;
     report.say(std::exchange(label, ""),

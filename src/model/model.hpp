@@ -6,6 +6,7 @@
 #include "core/figure.hpp"
 #include "core/report.hpp"
 #include "datasets/target.hpp"
+#include "model/enclosure.hpp"
 
 namespace tessera {
 
@@ -36,10 +37,27 @@ class Model {
   // Collective. Notices about the rows of `table` that the ranks have had answered.
   virtual std::vector<std::string> notices(Cluster& cluster, const datasets::Table& table) = 0;
 
+  // Collective. A model whose file does not name its classes takes them from a table's labels.
+  // Returns notices.
+  virtual std::vector<std::string> name_classes(const datasets::Readers& /*readers*/,
+                                                const datasets::Table& /*table*/) {
+    return {};
+  }
+
+  // Its inputs are the columns, and its outputs the classes' scores or the value predicted. Every
+  // column of categories must be fixed. It lasts no longer than the model.
+  [[nodiscard]] virtual std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const = 0;
+  // Each column's least and greatest value in training, if the model knows them.
+  [[nodiscard]] virtual std::vector<std::array<double, 2>> ranges() const { return {}; }
+  [[nodiscard]] virtual std::optional<PortableNetwork> portable() const { return std::nullopt; }
+
   [[nodiscard]] virtual Report explain(const Question& question) const = 0;
-  // A model has at least one of these.
   [[nodiscard]] virtual std::optional<Chart> learning_curve() const = 0;
   [[nodiscard]] virtual std::optional<Diagram> diagram(int /*depth*/) const { return std::nullopt; }
 };
+
+// The categories in a table that `known` lacks, each with its column.
+std::vector<std::string> new_categories(const datasets::Schema& known,
+                                        const datasets::Table& table);
 
 }  // namespace tessera

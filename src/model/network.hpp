@@ -1,6 +1,7 @@
 // A dense feed-forward network. Its weights define a function of real numbers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -10,6 +11,13 @@ namespace tessera {
 
 // Only a last layer has a softmax.
 enum class Activation : std::uint8_t { identity, relu, tanh, logistic, leaky_relu, softmax };
+
+inline constexpr std::array<const char*, 6> activation_names{"identity", "relu",       "tanh",
+                                                             "logistic", "leaky_relu", "softmax"};
+
+inline const char* name_of(Activation activation) {
+  return activation_names.at(static_cast<std::size_t>(activation));
+}
 
 struct Layer {
   int inputs = 0;
@@ -34,6 +42,16 @@ struct Network {
 
   [[nodiscard]] int inputs() const { return layers.front().inputs; }
   [[nodiscard]] int outputs() const { return layers.back().outputs; }
+};
+
+// A network for another program. Its inputs are first made (x - centre) * scale. Without classes,
+// its output is then made centre + y * scale.
+struct PortableNetwork {
+  Network network;
+  std::vector<double> centres, scales;
+  double output_centre = 0, output_scale = 1;
+  std::vector<std::string> inputs, classes;
+  std::string note;  // from which Tessera finds a table's columns again
 };
 
 }  // namespace tessera

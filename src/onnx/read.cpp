@@ -9,8 +9,9 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "model/layers.hpp"
 #include "onnx/constants.hpp"
-#include "onnx/layers.hpp"
+#include "onnx/write.hpp"
 
 namespace tessera {
 namespace {
@@ -286,9 +287,7 @@ class Chain {
   bool has_softmax_ = false;
 };
 
-}  // namespace
-
-Network read_onnx(const std::filesystem::path& path) {
+onnx::ModelProto parse(const std::filesystem::path& path) {
   onnx::ModelProto model;
   // The operator sets follow the graph, so a file cut between the two lacks them.
   if (!model.ParseFromString(read_file(path)) || model.graph().node_size() == 0 ||
@@ -296,7 +295,21 @@ Network read_onnx(const std::filesystem::path& path) {
     throw InputError(path.string() +
                      " is truncated, or is not an ONNX network; export or copy it again");
   }
-  return Chain(path.string(), model.graph()).read();
+  return model;
+}
+
+}  // namespace
+
+Network read_onnx(const std::filesystem::path& path) {
+  return Chain(path.string(), parse(path).graph()).read();
+}
+
+std::string read_onnx_note(const std::filesystem::path& path) {
+  const onnx::ModelProto model = parse(path);
+  for (const onnx::StringStringEntryProto& entry : model.metadata_props()) {
+    if (entry.key() == onnx_note_key) return entry.value();
+  }
+  return {};
 }
 
 }  // namespace tessera

@@ -10,4 +10,7 @@ namespace tessera {
 // Throws InputError naming the file and, where there is one, the node.
 Network read_onnx(const std::filesystem::path& path);
 
+// The note that an export by Tessera has; empty for any other network.
+std::string read_onnx_note(const std::filesystem::path& path);
+
 }  // namespace tessera

@@ -36,6 +36,15 @@ std::optional<Enclosed> Formula::value_of(Id id) const {
   return nodes_[id].op == Op::constant ? std::optional(nodes_[id].value) : std::nullopt;
 }
 
+bool Formula::has_variable(Id id) const {
+  std::vector<bool> found(id + 1);
+  for (Id at = 0; at <= id; ++at) {
+    const Node& node = nodes_[at];
+    found[at] = node.op == Op::variable || (node.a >= 0 && (found[node.a] || found[node.b]));
+  }
+  return found[id];
+}
+
 Formula::Id Formula::operate(const Node& node) {
   const auto x = value_of(node.a);
   const auto y = value_of(node.b);
@@ -50,7 +59,8 @@ Formula::Id Formula::operate(const Node& node) {
 
 Formula::Id Formula::apply(Op op, Id a, Id b) {
   const auto is_output = [&](Id id) { return nodes_[id].op == Op::input && nodes_[id].minus < 0; };
-  if (op == Op::subtract && is_output(a) && is_output(b))
+  if (op == Op::subtract && is_output(a) && is_output(b) &&
+      (nodes_[a].number < second_model) == (nodes_[b].number < second_model))
     return input(nodes_[a].number, nodes_[b].number);
   return operate({op == Op::multiply && a == b ? Op::square : op, a, b});
 }

@@ -27,6 +27,9 @@ class Formula {
     int minus = -1;  // of an input that is a difference
   };
 
+  // The first input of another model, if there are two. One model bounds a difference of its own.
+  int second_model = 0;
+
   // Numbers with the same `origin`, such as a literal, are known to be equal.
   Id constant(Enclosed value, const std::string& origin = {});
   Id variable(int number);
@@ -41,6 +44,7 @@ class Formula {
   Id power(Id base, Id exponent);
 
   [[nodiscard]] std::optional<Enclosed> value_of(Id id) const;
+  [[nodiscard]] bool has_variable(Id id) const;
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
 
  private:

@@ -143,6 +143,7 @@ class FormulaEnclosure final : public Enclosure {
       if (used[id] && nodes[id].op == Op::input) inputs_.push_back(id);
       if (used[id] && nodes[id].a >= 0) used[nodes[id].a] = used[nodes[id].b] = true;
     }
+    std::ranges::stable_sort(inputs_, {}, [&](Id id) { return nodes[id].number; });
   }
 
   [[nodiscard]] int inputs() const override { return variables_; }

@@ -22,16 +22,15 @@ using Phase = State::Phase;
 constexpr double trial_seconds = 0.5;
 constexpr double patient_trial_seconds = 10;
 
-Problem problem_of(const Options& options) {
-  return load_problem(options.text_or("problem"), options.text_or("domain"), options.texts("where"),
-                      options.text_or("property"));
-}
+// The inner boxes that a list is made of.
+constexpr std::size_t most_joined = 4096;
 
-class InvertJob final : public Job {
+class InvertJob final : public Inversion {
  public:
-  InvertJob(Context& context, const Options& options)
+  InvertJob(Context& context, const Options& options, Problem problem)
       : context_(context),
-        problem_(problem_of(options)),
+        declared_(options.declared()),
+        problem_(std::move(problem)),
         settings_(options, problem_),
         schedule_(settings_),
         sweep_(context, problem_, settings_) {}
@@ -39,7 +38,7 @@ class InvertJob final : public Job {
   void start(const Json& record, Segments& segments, const Saved* saved) override {
     record_ = record;
     segments_ = &segments;
-    if (const auto& earlier = settings_.earlier) earlier->require_same_set(record);
+    if (const auto& earlier = settings_.earlier) earlier->require_same_set(record, declared_);
     for (const std::string& notice : problem_.notices) context_.notice(notice);
     if (const double goal = std::max(settings_.gap, settings_.relative_gap);
         goal > 0 && goal < 1e-15) {
@@ -99,8 +98,12 @@ class InvertJob final : public Job {
     if (settings_.estimate && end_trial()) return Next::finish;
     if (!schedule_.ending(state_.rounds)) return begin_round();
     if (const std::string missed = shortfall(result()); !missed.empty()) context_.notice(missed);
-    if (const auto depth = state_.best.first_inner_depth(); depth && settings_.seeks_verdict)
-      return begin_pass(Phase::witness, std::max(*depth, settings_.least_depth()), false);
+    if (const auto depth = state_.best.first_inner_depth();
+        depth && (settings_.seeks_verdict || settings_.listed > 0))
+      return begin_pass(Phase::witness,
+                        std::max({*depth, settings_.least_depth(),
+                                  settings_.listed > 0 ? affordable_depth() : 0}),
+                        false);
     return begin_output();
   }
 
@@ -139,6 +142,21 @@ class InvertJob final : public Job {
     return report;
   }
 
+  [[nodiscard]] std::vector<double> inner_shares_at(
+      const std::vector<double>& points) const override {
+    const Domain& domain = problem_.domain;
+    kernels::Cells codes(points.size());
+    for (std::size_t at = 0; at < points.size(); ++at)
+      codes[at] = static_cast<std::uint64_t>(
+          std::min(domain[at % domain.size()].code_of(points[at]).lo, 0x1p52 - 1));
+    const auto boxes = inner_boxes_at(problem_, settings_, schedule_.pass_at(state_.level), codes);
+    std::vector<double> shares(boxes.size());
+    std::ranges::transform(boxes, shares.begin(), [&](const kernels::Cells& box) {
+      return box.empty() ? 0 : share_of(domain, box);
+    });
+    return shares;
+  }
+
  private:
   [[nodiscard]] kernels::Pass pass() const {
     kernels::Pass pass = schedule_.pass_at(state_.level);
@@ -147,13 +165,10 @@ class InvertJob final : public Job {
     return pass;
   }
 
-  // The witness is the first of the inner boxes by their codes, whoever finds it.
   void consider(const kernels::Cells& boxes) {
-    for (std::size_t at = 0; at < boxes.size(); at += problem_.domain.size()) {
-      const auto box = std::span(boxes).subspan(at, problem_.domain.size());
-      if (state_.witness.empty() || std::ranges::lexicographical_compare(box, state_.witness))
-        state_.witness.assign(box.begin(), box.end());
-    }
+    keep_largest(problem_.domain,
+                 settings_.listed > 0 ? std::max(settings_.listed, most_joined) : 1, boxes,
+                 state_.witness);
   }
 
   void agree_on_witness() {
@@ -213,8 +228,12 @@ class InvertJob final : public Job {
   }
 
   [[nodiscard]] int depth_to_store() const {
-    if (settings_.store == Settings::Store::to_depth)
-      return std::min(settings_.store_depth, state_.best.depth());
+    return settings_.store == Settings::Store::to_depth
+               ? std::min(settings_.store_depth, state_.best.depth())
+               : affordable_depth();
+  }
+
+  [[nodiscard]] int affordable_depth() const {
     const Counts boxes = state_.best.leaves_if_cut_off();
     return static_cast<int>(std::ranges::upper_bound(boxes, default_stored_boxes) - boxes.begin()) -
            1;
@@ -237,10 +256,16 @@ class InvertJob final : public Job {
     Json values = result_values(problem_.domain, settings_, state_.rounds, state_.best,
                                 schedule_.ending(state_.rounds));
     for (const Variable& variable : problem_.inputs) {
-      if (variable.is_fixed()) values["parameters"][variable.name] = variable.nearest_value();
+      if (variable.is_fixed())
+        values["parameters"][variable.name] =
+            variable.category ? Json(*variable.category) : Json(variable.nearest_value());
     }
-    if (!state_.witness.empty() && state_.phase != Phase::witness)
-      values["witness"] = witness_in(problem_, state_.witness);
+    const kernels::Cells& found =
+        state_.phase == Phase::witness ? kernels::Cells{} : state_.witness;
+    if (settings_.seeks_verdict && !found.empty())
+      values["witness"] = witness_in(problem_, std::span(found).first(problem_.domain.size()));
+    if (settings_.listed > 0)
+      values["largest"] = list_boxes(problem_.domain, found, settings_.listed);
     if (settings_.estimate) values["estimate"] = estimate_;
     if (state_.phase == Phase::write && settings_.output) {
       const std::uint64_t boxes = state_.stored_boxes;
@@ -253,6 +278,7 @@ class InvertJob final : public Job {
   }
 
   Context& context_;
+  std::vector<Option> declared_;
   Problem problem_;
   Settings settings_;
   Schedule schedule_;
@@ -269,10 +295,17 @@ class InvertJob final : public Job {
   bool unwritten_ = false;  // only ever on the root
 };
 
+}  // namespace
+
+std::unique_ptr<Inversion> make_inversion(Context& context, const Options& options,
+                                          Problem problem) {
+  context.offer_gpu();
+  return std::make_unique<InvertJob>(context, options, std::move(problem));
+}
+
 // The boundary has one dimension less than the domain, and so about eps^(1 - d) boxes. The gap
 // shrinks as eps, or with planes as its square.
-void enlarge(Options& options, int factor) {
-  const Problem problem = problem_of(options);
+void enlarge(Options& options, const Problem& problem, int factor) {
   const Settings settings(options, problem);
   const double finer =
       std::pow(factor, 1 / std::max(static_cast<double>(problem.domain.size()) - 1, 1.0));
@@ -287,27 +320,6 @@ void enlarge(Options& options, int factor) {
     widths.push_back(
         fmt::format("{}{}{}", item.first, item.first.empty() ? "" : "=", item.second / finer));
   options.set("eps", join(widths, ","));
-}
-
-}  // namespace
-
-JobKind invert_kind() {
-  return {"invert",
-          "Prove where a formula or a network takes given values",
-          "tessera invert net.onnx --domain=-1:1 --where 'y0 >= 0.8' --gap 1e-3 -o net.h5",
-          invert_options,
-          [](Context& context, const Options& options) -> std::unique_ptr<Job> {
-            context.offer_gpu();
-            return std::make_unique<InvertJob>(context, options);
-          },
-          describe_result,
-          [](Context& /*context*/, const Options& options, bool /*reads_all*/) {
-            static_cast<void>(Settings(options, problem_of(options)));
-          },
-          {{"setup", "search", "store"},
-           "the boxes, by a tighter goal",
-           enlarge,
-           [](const Json& result) { return Scaling::Work{result.at("boxes_evaluated")}; }}};
 }
 
 }  // namespace tessera::sivia

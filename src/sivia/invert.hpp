@@ -1,10 +1,24 @@
-// Set inversion as a job: rounds until the goal is met, then the paving, then the user's file.
+// Set inversion as a job.
 #pragma once
 
-#include "jobs/runner.hpp"
+#include "jobs/kind.hpp"
+#include "sivia/problem.hpp"
 
 namespace tessera::sivia {
 
-JobKind invert_kind();
+class Inversion : public Job {
+ public:
+  // Once it has finished: for each row of `points`, which lie in the domain, the share of the
+  // domain that the inner box around it has, or 0.
+  [[nodiscard]] virtual std::vector<double> inner_shares_at(
+      const std::vector<double>& points) const = 0;
+};
+
+// Collective. `options` has those of `search_options`. Throws InputError.
+std::unique_ptr<Inversion> make_inversion(Context& context, const Options& options,
+                                          Problem problem);
+
+// Tightens the goal so that it takes about `factor` times the boxes.
+void enlarge(Options& options, const Problem& problem, int factor);
 
 }  // namespace tessera::sivia

@@ -43,12 +43,14 @@ void SegmentWriter::seal() {
 
 PavingWriter::PavingWriter(const std::filesystem::path& path, const Header& header,
                            std::vector<std::filesystem::path> segments)
-    : file_(path, paving_format), segments_(std::move(segments)) {
+    : file_(path, {paving_format.kind, has_own_grid(header.domain) ? 2 : 1}),
+      segments_(std::move(segments)) {
   Json domain = Json::array();
   for (const Variable& variable : header.domain) {
     domain.push_back({{"name", variable.name},
                       {"lower", {variable.lower.lo, variable.lower.hi}},
                       {"upper", {variable.upper.lo, variable.upper.hi}}});
+    if (!variable.faces.empty()) domain.back()["faces"] = variable.faces;
   }
   file_.record("job", header.record);
   file_.record("result", header.result);
@@ -71,8 +73,12 @@ PavingReader::PavingReader(const std::filesystem::path& path)
     : path_(path), file_(path, paving_format), cell_bits_(file_.number("cell_bits")) {
   const auto enclosed = [](const Json& ends) { return Enclosed{ends.at(0), ends.at(1)}; };
   for (const Json& variable : file_.record("domain")) {
-    domain_.push_back(
-        {variable.at("name"), enclosed(variable.at("lower")), enclosed(variable.at("upper"))});
+    domain_.push_back({variable.at("name"), enclosed(variable.at("lower")),
+                       enclosed(variable.at("upper")),
+                       variable.value("faces", std::vector<double>{})});
+    const std::size_t faces = domain_.back().faces.size();
+    if (faces > 0 && !std::has_single_bit(faces - 1))
+      throw InputError(path.string() + " is damaged: its grid cannot be bisected");
   }
   for (const char* table : fate_names) {
     if (!domain_.empty() && file_.shape(table).columns == domain_.size()) continue;

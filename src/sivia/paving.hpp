@@ -13,7 +13,8 @@
 
 namespace tessera::sivia {
 
-inline constexpr store::Format paving_format{"paving", 1};
+// A paving on a regular grid is still written as version 1.
+inline constexpr store::Format paving_format{"paving", 2};
 inline constexpr std::array<const char*, kernels::leaf_fates> fate_names{"inner", "outer",
                                                                          "boundary"};
 

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "core/files.hpp"
 #include "onnx/read.hpp"
 #include "sivia/minibex.hpp"
+#include "sivia/outputs.hpp"
 #include "sivia/ranges.hpp"
 #include "sivia/vnnlib.hpp"
 
@@ -110,101 +110,111 @@ std::optional<int> numbered(const std::string& name, char letter, int count) {
   return static_cast<int>(number);
 }
 
-// A model's outputs as nodes of a formula.
-class Outputs {
- public:
-  Outputs(const Enclosure& model, Formula& formula) : model_(model), formula_(formula) {}
-
-  Id node(int number) {
-    const Id found = model_.link() == Activation::softmax
-                         ? softmax(number)
-                         : formula_.apply(model_.link(), formula_.input(number));
-    numbers_[found] = number;
-    return found;
-  }
-
-  // A link that always rises keeps the order of two outputs, so that is the sign of one difference.
-  void compare_before_link(Constraint& constraint) {
-    const auto is_sign = [](Enclosed x) { return x.lo == x.hi && (x.lo == 0 || std::isinf(x.lo)); };
-    const Formula::Node node = formula_.nodes()[constraint.subject];
-    if (node.op == Op::subtract && model_.link() != Activation::relu && numbers_.contains(node.a) &&
-        numbers_.contains(node.b) && is_sign(constraint.lower.value) &&
-        is_sign(constraint.upper.value))
-      constraint.subject = formula_.input(numbers_[node.a], numbers_[node.b]);
-  }
-
-  // What the model's own kernel bounds for this node, if it can.
-  [[nodiscard]] std::optional<Enclosure::Output> direct(Id id) const {
-    const Formula::Node& node = formula_.nodes()[id];
-    if (node.op == Op::input) return Enclosure::Output{node.number, node.minus};
-    if (model_.link() == Activation::softmax || !numbers_.contains(id)) return std::nullopt;
-    return Enclosure::Output{numbers_.at(id)};
-  }
-
- private:
-  Id softmax(int number) {
-    Id sum = formula_.constant({1, 1});
-    for (int other = 0; other < model_.outputs(); ++other) {
-      if (other != number)
-        sum = formula_.apply(Op::add, sum, formula_.apply(Op::exp, formula_.input(other, number)));
-    }
-    return formula_.apply(Op::reciprocal, sum);
-  }
-
-  const Enclosure& model_;
-  Formula& formula_;
-  std::map<Id, int> numbers_;
-};
-
-std::shared_ptr<const Enclosure> readout_of(const std::shared_ptr<const Enclosure>& model) {
-  Formula formula;
-  Outputs outputs(*model, formula);
-  std::vector<Id> nodes(model->outputs());
-  for (int number = 0; number < model->outputs(); ++number) nodes[number] = outputs.node(number);
-  return enclose(std::move(formula), nodes, model->inputs(), model);
+// The outputs are y0, y1, ..., and each input goes by its name.
+Scope scope_of(const Names& counters, Outputs& outputs, Formula& formula, const Domain& inputs) {
+  std::vector<std::string> names(inputs.size());
+  std::ranges::transform(inputs, names.begin(), &Variable::name);
+  Scope scope = counters.scope(
+      fmt::format("the outputs are y0 to y{}, and the inputs {}", outputs.count() - 1,
+                  names[0] == "x0" ? "x0 to " + names.back() : some_of(names)));
+  scope.find = [&, names](const std::string& name) -> std::optional<Id> {
+    if (const auto output = numbered(name, 'y', outputs.count())) return outputs.node(*output);
+    const auto input = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+    return input < names.size() ? std::optional(formula.variable(static_cast<int>(input)))
+                                : std::nullopt;
+  };
+  return scope;
 }
 
-Problem from_model(const std::shared_ptr<const Enclosure>& model, const Ranges& ranges,
-                   const std::vector<std::string>& where, const std::string& property) {
+// Without a formula between them, if the model's kernel can bound all that is tested.
+void test_model(Problem& problem, Condition all, Formula& formula, Outputs& outputs) {
+  problem.readout = readout_of(problem.function);
+  all.visit([&](Condition& /*leaf*/, Constraint& one) { outputs.compare_before_link(one); });
+  arrange(problem, std::move(all), formula);
+  std::vector<Test> direct = problem.tests;
+  for (Test& test : direct) {
+    const auto output = outputs.direct(test.output.number);
+    if (!output) return test_formula(problem, formula);
+    test.output = *output;
+  }
+  problem.tests = std::move(direct);
+}
+
+Problem from_network(const std::shared_ptr<const Enclosure>& model, const Ranges& ranges,
+                     const std::vector<std::string>& where, const std::string& property) {
   if (where.empty() && property.empty())
-    throw InputError("a network needs --where, such as --where 'y0 >= 0.8', or --property");
+    throw InputError(
+        "a network needs --where, such as --where 'y0 >= 0.8', or --class or --property");
   Problem problem;
   problem.function = model;
-  problem.readout = readout_of(model);
   for (int i = 0; i < model->inputs(); ++i)
     problem.inputs.push_back(unbounded(fmt::format("x{}", i)));
-
   Formula formula;
   Outputs outputs(*model, formula);
   Names counters;
-  Scope scope = counters.scope(fmt::format("the outputs are y0 to y{}, and the inputs x0 to x{}",
-                                           model->outputs() - 1, model->inputs() - 1));
-  scope.find = [&](const std::string& name) -> std::optional<Id> {
-    if (const auto input = numbered(name, 'x', model->inputs())) return formula.variable(*input);
-    const auto output = numbered(name, 'y', model->outputs());
-    return output ? std::optional(outputs.node(*output)) : std::nullopt;
-  };
+  const Scope scope = scope_of(counters, outputs, formula, problem.inputs);
   Condition all;
   if (!property.empty()) all = read_vnnlib(property, formula, scope, model->inputs());
   take_domain_from(all, formula, ranges, problem.inputs);
   add_where(where, formula, counters, scope, all);
-  all.visit([&](Condition& /*leaf*/, Constraint& one) { outputs.compare_before_link(one); });
-  arrange(problem, std::move(all), formula);
+  test_model(problem, std::move(all), formula, outputs);
+  return problem;
+}
 
-  std::vector<Test> direct = problem.tests;
-  for (Test& test : direct) {
-    const auto output = outputs.direct(test.output.number);
-    if (!output) {
-      test_formula(problem, std::move(formula));
-      return problem;
-    }
-    test.output = *output;
-  }
-  problem.tests = std::move(direct);
+Problem over_columns(std::shared_ptr<const Enclosure> model, const Domain& columns) {
+  check_domain(columns, "the columns");
+  Problem problem;
+  problem.inputs = columns;
+  const auto thresholds = model->thresholds();
+  for (std::size_t i = 0; i < thresholds.size(); ++i) problem.inputs[i].set_grid(thresholds[i]);
+  problem.domain = free_part(problem.inputs);
+  problem.is_stepwise = model->is_stepwise();
+  problem.function = std::move(model);
   return problem;
 }
 
 }  // namespace
+
+Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                      std::optional<int> answer, const std::vector<std::string>& where) {
+  Problem problem = over_columns(model, columns);
+  Formula formula;
+  Outputs outputs(*model, formula);
+  Names counters;
+  Condition all;
+  if (answer) all.members.push_back(outputs.answers(*answer, true));
+  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem.inputs), all);
+  all.visit([&](Condition& /*leaf*/, const Constraint& one) {
+    problem.is_stepwise = problem.is_stepwise && !formula.has_variable(one.subject);
+  });
+  test_model(problem, std::move(all), formula, outputs);
+  return problem;
+}
+
+Problem disagreement(const std::shared_ptr<const Enclosure>& first,
+                     const std::shared_ptr<const Enclosure>& second, const Domain& columns,
+                     const std::vector<int>& counterparts, double tolerance) {
+  Problem problem = over_columns(enclose_both(first, second), columns);
+  Formula formula;
+  formula.second_model = first->outputs();
+  Outputs one(*first, formula);
+  Outputs other(*second, formula, first->outputs());
+  std::vector<Condition> ways;
+  for (int number = 0; number < std::ssize(counterparts); ++number) {
+    Condition& way = ways.emplace_back(Condition{std::nullopt, {one.answers(number, true)}});
+    if (counterparts[number] >= 0)
+      way.members.push_back(other.answers(counterparts[number], false));
+  }
+  if (counterparts.empty()) {
+    const Id own = one.node(0);
+    const Id difference = formula.apply(Op::subtract, own, other.node(0));
+    ways = {{compare(formula, difference, ">", formula.constant(kernels::point(tolerance)))},
+            {compare(formula, difference, "<", formula.constant(kernels::point(-tolerance)))}};
+  }
+  arrange(problem, Condition::any_of(std::move(ways)), formula);
+  test_formula(problem, std::move(formula));
+  return problem;
+}
 
 Problem load_problem(const std::string& path, const std::string& domain,
                      const std::vector<std::string>& where, const std::string& property) {
@@ -213,7 +223,7 @@ Problem load_problem(const std::string& path, const std::string& domain,
     throw InputError(
         "a property goes with a network, as in: tessera invert net.onnx --property p.vnnlib");
   const Ranges ranges(domain);
-  Problem problem = is_network ? from_model(enclose(read_onnx(path)), ranges, where, property)
+  Problem problem = is_network ? from_network(enclose(read_onnx(path)), ranges, where, property)
                                : from_formula(path, ranges, where);
   if (domain.empty() && (path.empty() || (is_network && property.empty())))
     throw InputError(fmt::format("a {} needs --domain, such as --domain=-1:1",

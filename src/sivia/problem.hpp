@@ -26,6 +26,8 @@ struct Problem {
   std::vector<kernels::Gate> gates;
   std::shared_ptr<const Enclosure> readout;  // a network's outputs; null for a formula
   std::vector<std::string> notices;
+  bool is_stepwise = false;  // the set is made of whole cells of the domain's grid
+  std::vector<std::shared_ptr<const void>> owners;  // of what the function refers to
 
   // Makes the tests and gates. Each test's output is the node that it constrains.
   void arrange(const Condition& condition);
@@ -41,5 +43,15 @@ struct Problem {
 // are as the options give them, and may be empty. Throws InputError.
 Problem load_problem(const std::string& path, const std::string& domain,
                      const std::vector<std::string>& where, const std::string& property = {});
+
+// Where a model gives the class `answer`, if there is one, and `where` holds.
+Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                      std::optional<int> answer, const std::vector<std::string>& where);
+
+// Where two models give different classes. `counterparts` has the second's number for each class of
+// the first, or -1. Without classes, it is where their values differ by more than `tolerance`.
+Problem disagreement(const std::shared_ptr<const Enclosure>& first,
+                     const std::shared_ptr<const Enclosure>& second, const Domain& columns,
+                     const std::vector<int>& counterparts, double tolerance);
 
 }  // namespace tessera::sivia

@@ -8,17 +8,22 @@
 namespace tessera::sivia {
 namespace {
 
-// What comes before an '=' in the next item.
-std::string take_name(Tokens& tokens) {
-  std::string name;
-  for (Tokens ahead = tokens; ahead.peek().kind != Tokens::Kind::end && !ahead.at(",");) {
-    if (ahead.accept("=")) {
-      tokens = ahead;
-      return name;
+// Each item's name, which may be any text, or else is empty. In `text`, they become blanks.
+std::vector<std::string> take_names(std::string& text) {
+  std::vector<std::string> names(1);
+  int open = 0;
+  for (std::size_t at = 0, start = 0; at < text.size(); ++at) {
+    open += text[at] == '(' ? 1 : text[at] == ')' ? -1 : 0;
+    if (text[at] == '=' && names.back().empty()) {
+      names.back() = split(text.substr(start, at - start), '=').front();
+      text.replace(start, at + 1 - start, at + 1 - start, ' ');
+      open = 0;
+    } else if (text[at] == ',' && open == 0) {
+      names.emplace_back();
+      start = at + 1;
     }
-    name += ahead.take().text;
   }
-  return {};
+  return names;
 }
 
 using Box = std::vector<Constraint>;
@@ -90,15 +95,16 @@ std::vector<std::optional<std::size_t>> match_items(const Domain& domain,
 
 Ranges::Ranges(const std::string& text) : source_(fmt::format("--domain '{}'", text)) {
   if (text.empty()) return;
-  Tokens tokens(text, source_, false);
+  std::string ends = text;
+  names_ = take_names(ends);
+  Tokens tokens(ends, source_, false);
   Formula scratch;
   ExpressionParser parser(tokens, scratch,
                           {[](const std::string&) { return std::nullopt; }, "write LO:HI"});
   do {
-    names_.push_back(take_name(tokens));
     if (tokens.at("[")) throw tokens.expected("LO:HI");
     const Enclosed lower = parser.end();
-    if (names_.back().empty() && !tokens.at(":")) throw tokens.expected("':'");
+    if (names_.at(ends_.size()).empty() && !tokens.at(":")) throw tokens.expected("':'");
     ends_.emplace_back(lower, tokens.accept(":") ? parser.end() : lower);
   } while (tokens.accept(","));
   if (tokens.peek().kind != Tokens::Kind::end) throw tokens.expected("','");

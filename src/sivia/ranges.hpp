@@ -1,6 +1,7 @@
 // Where a problem's domain comes from: `--domain`, or the bounds within a property.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,9 @@ class Ranges {
 
   // Empty unless every range has one.
   [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool names(const std::string& variable) const {
+    return std::ranges::count(names_, variable) > 0;
+  }
   void apply_to(Domain& domain) const;
 
  private:

@@ -21,11 +21,11 @@ Earlier::Earlier(std::string file) : path(std::move(file)) {
   spared = 2 * boxes - 1 - paving.count(Fate::boundary);
 }
 
-void Earlier::require_same_set(const Json& record) const {
-  std::vector<Option> declared = invert_options();
+void Earlier::require_same_set(const Json& record, std::vector<Option> declared) const {
+  const std::vector<Option> free = search_options();
   for (Option& option : declared) {
-    option.defines_job = option.name == "problem" || option.name == "property" ||
-                         option.name == "where" || option.name == "domain";
+    option.defines_job = option.name != "verdict" && option.name != "from" &&
+                         std::ranges::count(free, option.name, &Option::name) == 0;
     if (option.name == "from") option.type = OptionType::path;
   }
   const std::string differs = difference(record, PavingReader(path).file().record("job"), declared);

@@ -2,6 +2,7 @@
 // domain, and those that it has proved are counted without being evaluated.
 #pragma once
 
+#include "core/options.hpp"
 #include "kernels/sivia/frontier.hpp"
 #include "sivia/paving.hpp"
 
@@ -12,7 +13,7 @@ struct Earlier {
   explicit Earlier(std::string file);
 
   // Throws InputError unless the job of `record` seeks the same set.
-  void require_same_set(const Json& record) const;
+  void require_same_set(const Json& record, std::vector<Option> declared) const;
   // Hands over one of `parts` shares of its boxes, each as a pending box.
   void visit(int part, int parts, const std::function<void(const kernels::Cells&)>& take) const;
 

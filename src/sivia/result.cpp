@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <utility>
 
 #include "core/digest.hpp"
 #include "sivia/paving.hpp"
@@ -20,6 +21,7 @@ std::string digest_of(const Domain& domain, const Tally& tally) {
     const std::array ends{v.lower.lo + 0.0, v.lower.hi + 0.0, v.upper.lo + 0.0,
                           v.upper.hi + 0.0};  // no -0
     digest.add<double>(ends);
+    if (!v.faces.empty()) digest.add<double>(v.faces);
   }
   const Counts leaves = tally.leaves();
   const std::span<const std::uint64_t> words(tally.words());
@@ -71,7 +73,7 @@ void describe_verdict(const Json& result, Report& report) {
 
 Bounds::Bounds(const Tally& tally, const Domain& domain) {
   const Enclosed whole = volume_of(domain);
-  volume = (tally.total_leaves() > 0 ? tally.share_of_set() : Enclosed{0, 1}) * whole;
+  volume = (tally.total_leaves() > 0 ? tally.share_of_set(domain) : Enclosed{0, 1}) * whole;
   volume = {volume.lo + 0.0, volume.hi + 0.0};  // no -0
   const double width = kernels::sub_up(volume.hi, volume.lo);
   gap = std::min(kernels::div_up(width, whole.lo), 1.0);
@@ -90,20 +92,24 @@ Json result_values(const Domain& domain, const Settings& settings, const std::ve
        {{"lower", bounds.volume.lo}, {"upper", bounds.volume.hi}, {"domain", midpoint(whole)}}},
       {"gap", bounds.gap},
       {"relative_gap", bounds.relative_gap},
-      {"reached", ending == Ending::gap || (ending == Ending::eps && !settings.seeks_gap())},
+      {"reached", ending == Ending::gap ||
+                      (ending == Ending::exact && best.total(kernels::TallyWord::boundary) == 0) ||
+                      (ending == Ending::eps && !settings.seeks_gap())},
       {"ending", nullptr},
       {"boxes_evaluated", evaluated},
       {"rounds", rounds.size()},
       {"precision", settings.precision()}};
   if (ending)
     values["ending"] =
-        std::array{"gap", "eps", "depth", "stalled"}.at(static_cast<std::size_t>(*ending));
+        std::array{"gap", "eps", "depth", "stalled", "exact"}.at(static_cast<std::size_t>(*ending));
+  const Enclosed share = best.total_leaves() > 0 ? best.share_of_set(domain) : Enclosed{0, 1};
+  values["share"] = {{"lower", share.lo + 0.0}, {"upper", share.hi + 0.0}};
   if (settings.seeks_verdict) {
     const bool decided = !rounds.empty() && rounds.back().decided;
     values["verdict"] = !decided ? "undecided" : best.first_inner_depth() ? "somewhere" : "nowhere";
   }
   for (int fate = 0; fate < kernels::leaf_fates; ++fate) {
-    const Enclosed volume = best.share_of(static_cast<Fate>(fate)) * whole;
+    const Enclosed volume = best.share_of(static_cast<Fate>(fate), domain) * whole;
     values["boxes"][fate_names.at(fate)] = best.total(fate);
     values["box_volume"][fate_names.at(fate)] =
         (static_cast<Fate>(fate) == Fate::boundary ? volume.hi : volume.lo) + 0.0;
@@ -118,6 +124,7 @@ std::string shortfall(const Json& result) {
       ending == "stalled" && result.value("verdict", "") == "undecided"
           ? "there is no verdict yet (raise --patience to go further)"
       : ending == "stalled" ? "the gap has stopped shrinking (raise --patience to go further)"
+      : ending == "exact"   ? "on some cells, a value is within rounding of its limit"
       : ending == "eps"     ? "no undecided box is wider than --eps"
       : result.at("precision") != "double"
           ? "no undecided box may be split again (see --max-depth and --precision)"
@@ -133,11 +140,14 @@ void describe_result(const Json& result, Report& report) {
   if (result.contains("parameters")) {
     std::vector<std::string> fixed;
     for (const auto& one : result["parameters"].items())
-      fixed.push_back(fmt::format("{} = {}", one.key(), one.value().get<double>()));
+      fixed.push_back(fmt::format("{} = {}", one.key(), one.value().dump()));
     report.say("fixed", some_of(fixed));
   }
   report.say("volume",
              fmt::format("{} of {:.12g}", bracket(volume.at("lower"), volume.at("upper")), domain));
+  if (result.contains("share") && result.contains("largest"))
+    report.say("share", bracket(result["share"].at("lower"), result["share"].at("upper")) +
+                            " of the domain");
   report.say("gap",
              fmt::format("{} of the domain", format_rounded(result.at("gap"), 3, Rounding::up)));
   if (const std::string missed = shortfall(result); !missed.empty()) report.say("note", missed);
@@ -145,6 +155,11 @@ void describe_result(const Json& result, Report& report) {
                                   format_count(boxes.at("inner")), format_count(boxes.at("outer")),
                                   format_count(boxes.at("boundary")),
                                   format_count(result.at("boxes_evaluated"))));
+  std::string label = "largest";
+  for (const Json& box : result.value("largest", Json::array()))
+    report.say(std::exchange(label, ""),
+               fmt::format("{:.3g}%: {}", 100 * box.at("share").get<double>(),
+                           box.at("text").get<std::string>()));
   if (result.contains("stored")) {
     const Json& stored = result.at("stored");
     report.say("stored",

@@ -59,7 +59,8 @@ Schedule::Trend Schedule::trend_of(const std::vector<Round>& rounds) const {
 }
 
 int Schedule::next_level(const std::vector<Round>& rounds) const {
-  if (settings_.grid && !settings_.estimate) return finest_level();
+  if ((settings_.grid || (settings_.exact && !settings_.seeks_gap())) && !settings_.estimate)
+    return finest_level();
   if (const auto& earlier = settings_.earlier; earlier && rounds.empty())
     return settings_.seeks_gap() ? earlier->level + bit : finest_level();
   if (rounds.empty())
@@ -78,6 +79,7 @@ int Schedule::next_level(const std::vector<Round>& rounds) const {
 
 kernels::Pass Schedule::pass_at(int level) const {
   if (!settings_.seeks_gap()) return {.depth = level / bit};
+  if (settings_.own_grid) return {.level = level, .depth = settings_.deepest()};
   // No box at this depth adds enough to the gap to be split.
   return {
       .level = level,
@@ -103,6 +105,7 @@ std::optional<Ending> Schedule::ending(const std::vector<Round>& rounds) const {
   const bool met = (settings_.gap > 0 && last.gap <= settings_.gap) ||
                    (settings_.relative_gap > 0 && last.relative_gap <= settings_.relative_gap);
   if (met && (last.decided || !settings_.seeks_verdict)) return Ending::gap;
+  if (last.open == 0 && settings_.exact && settings_.stops_at_eps) return Ending::exact;
   if (last.open == 0) return settings_.stops_at_eps ? Ending::eps : Ending::depth;
   if (settings_.seeks_gap() &&
       (has_stalled(rounds) || (met && last.evaluated / 16 >= settings_.patience)))

@@ -22,7 +22,7 @@ struct Round {
   bool decided = false;  // whether it has an inner box, or only outer ones
 };
 
-enum class Ending : std::uint8_t { gap, eps, depth, stalled };
+enum class Ending : std::uint8_t { gap, eps, depth, stalled, exact };
 
 struct Forecast {
   double evaluations;  // of all rounds still to come

@@ -13,9 +13,11 @@ namespace {
 constexpr double default_gap = 0.01;
 
 int halvings_to(double eps, const Variable& variable) {
-  int halvings = 0;
-  for (double width = variable.width().hi; width > eps; width /= 2)
-    ++halvings;  // NOLINT(cert-flp30-c)
+  int halvings = variable.grid_bits();
+  double widest = variable.faces.empty() ? variable.width().hi : 0;
+  for (std::size_t i = 1; i < variable.faces.size(); ++i)
+    widest = std::max(widest, variable.faces[i] - variable.faces[i - 1]);
+  for (double width = widest; width > eps; width /= 2) ++halvings;  // NOLINT(cert-flp30-c)
   return halvings;
 }
 
@@ -65,6 +67,8 @@ void choose_depths(const Options& options, const Problem& problem, Settings& set
   for (std::size_t i = 0; i < problem.domain.size(); ++i)
     wanted.push_back(settings.eps.empty() ? INT32_MAX
                                           : halvings_to(settings.eps[i], problem.domain[i]));
+  for (std::size_t i = 0; problem.is_stepwise && i < wanted.size(); ++i)
+    wanted[i] = problem.domain[i].grid_bits();
   const std::int64_t for_eps =
       settings.eps.empty() ? 0 : std::min<std::int64_t>(std::ranges::max(wanted), stated);
   const std::int64_t needed =
@@ -93,13 +97,14 @@ void choose_depths(const Options& options, const Problem& problem, Settings& set
 
 }  // namespace
 
-std::vector<Option> invert_options() {
+std::vector<Option> problem_options() {
   using enum OptionType;
   return {
       {.name = "problem",
        .type = input,
        .value_name = "[FILE]",
-       .help = "a Minibex formula, or a dense network in a .onnx file; without one, the formula is "
+       .help = "a Minibex formula, a network in a .onnx file, or a trained model; without one, the "
+               "formula is "
                "--where",
        .positional = true},
       {"domain", text, "[NAME=]LO:HI[,...]",
@@ -111,6 +116,12 @@ std::vector<Option> invert_options() {
       {"property", input, "FILE", "a network's domain and condition in VNN-LIB; implies --verdict"},
       {"verdict", flag, "", "go on until the set is proved empty or a point of it is found"},
       {"from", input, "PAVING", "refine this stored paving of the same problem"},
+  };
+}
+
+std::vector<Option> search_options() {
+  using enum OptionType;
+  return {
       {"gap", positive, "SHARE",
        fmt::format("stop when the volume's bounds differ by this share of the domain (default: {}, "
                    "if no other goal is given)",
@@ -147,6 +158,7 @@ std::vector<Option> invert_options() {
        fmt::format("how much of the paving -o keeps; auto is as deep as gives {} boxes",
                    format_count(default_stored_boxes)),
        "auto"},
+      {"list", whole, "N", "also give the largest boxes of the set"},
       {"estimate", flag, "", "run only the coarse rounds, and predict the time and the disk space"},
   };
 }
@@ -165,9 +177,17 @@ Settings::Settings(const Options& options, const Problem& problem)
   if (grid && (eps.empty() || seeks_gap() || options.has("from")))
     throw InputError("--strategy grid needs --eps, and takes no gap and no --from");
   if (options.has("from")) earlier.emplace(options.text("from"));
-  if (eps.empty() && !seeks_gap()) gap = default_gap;
+  own_grid = has_own_grid(problem.domain);
+  exact = problem.is_stepwise;
+  listed = options.has("list") ? options.integer("list") : 0;
+  if (own_grid && (grid || options.text("narrow") == "on" || (exact && !eps.empty())))
+    throw InputError(
+        "a tree or a Tsetlin machine is bisected on its own grid, which takes no --eps, --strategy "
+        "grid or --narrow on");
+  if (eps.empty() && !seeks_gap() && !exact) gap = default_gap;
   linear = options.text("enclosure") == "auto" ? !grid : options.text("enclosure") == "linear";
-  narrows = !grid && (options.text("narrow") == "auto" ? linear : options.text("narrow") == "on");
+  narrows = !grid && !own_grid &&
+            (options.text("narrow") == "auto" ? linear : options.text("narrow") == "on");
   read_store(options, *this);
   choose_depths(options, problem, *this);
   if (grid && deepest() > 62) {

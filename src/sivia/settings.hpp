@@ -12,7 +12,9 @@
 
 namespace tessera::sivia {
 
-std::vector<Option> invert_options();
+// What the set of `tessera invert` is, and how any set is sought and stored.
+std::vector<Option> problem_options();
+std::vector<Option> search_options();
 
 // With `--store auto`, a paving is kept to the greatest depth that gives no more boxes than this.
 inline constexpr std::uint64_t default_stored_boxes = std::uint64_t{1} << 22;
@@ -36,6 +38,9 @@ struct Settings {
   double gap = 0, relative_gap = 0;  // 0 where not asked for
   std::vector<double> eps;           // for each variable, if asked for
   bool seeks_verdict = false;
+  std::size_t listed = 0;  // boxes
+  bool own_grid = false;   // a box's depth does not give its volume
+  bool exact = false;      // the cells of that grid are all decided
   std::optional<Earlier> earlier;
   std::vector<int> halvings;  // allowed, for each variable
   bool stops_at_eps = false;  // whether eps is what sets all of those

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "sivia/paving.hpp"
@@ -14,7 +15,8 @@ using kernels::Fate;
 
 constexpr std::uint64_t side_codes = 2 * kernels::whole_side;
 constexpr std::uint64_t codes_per_cell = side_codes / RegionMap::side;
-constexpr int smallest_outlined = 8;  // in cells of the map
+constexpr auto unpainted = Shade::accepted;  // what no other box reaches is inner
+constexpr int smallest_outlined = 8;         // in cells of the map
 
 std::size_t variable_named(const Domain& domain, const std::string& name, const char* option) {
   const auto found = std::ranges::find(domain, name, &Variable::name);
@@ -65,14 +67,27 @@ std::vector<std::optional<double>> choose_point(const Domain& domain,
 }
 
 std::uint64_t position_of(double value, const Variable& variable) {
-  const double share = (value - midpoint(variable.lower)) / midpoint(variable.width());
-  return static_cast<std::uint64_t>(std::clamp<double>(share * side_codes, 0, side_codes - 1));
+  return static_cast<std::uint64_t>(
+      std::clamp<double>(midpoint(variable.code_of(value)), 0, side_codes - 1));
 }
 
-// The lines of the map's grid just outside a side.
-std::pair<int, int> grid_span(std::uint64_t code) {
-  const std::uint64_t half = kernels::half_width(code);
-  return {(code - half) / codes_per_cell, (code + half + codes_per_cell - 1) / codes_per_cell};
+// A side's ends, in cells of the map.
+Enclosed span_of(const Variable& variable, std::uint64_t code) {
+  const auto place = [&](std::uint64_t end) {
+    if (variable.faces.empty()) return static_cast<double>(end) / codes_per_cell;
+    return (variable.at(static_cast<double>(end)).lo - variable.lower.lo) / variable.width().lo *
+           RegionMap::side;
+  };
+  return {place(code - kernels::half_width(code)), place(code + kernels::half_width(code))};
+}
+
+// The lines of the map's grid just outside it, or just inside.
+std::pair<int, int> grid_span(Enclosed span, bool inside) {
+  const auto line = [](double place) {
+    return std::clamp(static_cast<int>(place), 0, RegionMap::side);
+  };
+  const int first = line(inside ? std::ceil(span.lo) : span.lo);
+  return {first, std::max(first, line(inside ? span.hi : std::ceil(span.hi)))};
 }
 
 Axis axis_of(const Variable& variable) {
@@ -107,10 +122,11 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
   const Json job = paving.file().record("job").at("options");
   RegionMap map;
   std::vector<std::string> title;
-  for (const char* file : {"problem", "property"}) {
+  for (const char* file : {"problem", "property", "first", "second"}) {
     if (job.contains(file))
       title.push_back(std::filesystem::path(job[file].get<std::string>()).filename());
   }
+  if (job.contains("class")) title.push_back("class " + job["class"].get<std::string>());
   if (job.contains("where")) title.push_back(join(job.at("where"), ", "));
   map.title = join(title, ": ");
   const bool projects = axes.size() + fixed.size() < domain.size();
@@ -127,7 +143,8 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
     map.legend[1].label = "over no point of the set";
     map.legend[2].label = "undecided";
   }
-  map.cells.assign(std::size_t{RegionMap::side} * RegionMap::side, Shade::rejected);
+  map.cells.assign(std::size_t{RegionMap::side} * RegionMap::side,
+                   projects ? Shade::rejected : unpainted);
 
   // A cell of the map has a colour of proof only if all of it is proved. In a slice, boundary boxes
   // therefore go last. In a projection, all that may hold the set does first, and then the inner
@@ -140,19 +157,20 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
                               : std::array{Coat{Fate::outer, Shade::rejected}, inner, boundary}) {
     const Shade shade = coat.second;
     paving.visit(coat.first, [&](std::span<const std::uint64_t> box) {
-      const auto is_small = [&](std::size_t i) {
-        return 2 * kernels::half_width(box[i]) < codes_per_cell;
-      };
-      if (projects && coat == inner && std::ranges::any_of(axes, is_small)) return;
       for (const auto& [i, position] : fixed) {
         if (position < box[i] - kernels::half_width(box[i]) ||
             position >= box[i] + kernels::half_width(box[i]))
           return;
       }
-      const auto [left, right] = grid_span(box[axes[0]]);
-      const auto [bottom, top] = grid_span(axes.size() > 1 ? box[axes[1]] : kernels::whole_side);
+      const bool inside = projects && coat == inner;
+      const auto [left, right] = grid_span(span_of(domain[axes[0]], box[axes[0]]), inside);
+      const auto [bottom, top] = grid_span(
+          axes.size() > 1 ? span_of(domain[axes[1]], box[axes[1]]) : Enclosed{0, RegionMap::side},
+          inside);
       for (std::ptrdiff_t row = bottom; row < top; ++row) {
-        std::fill_n(map.cells.begin() + row * RegionMap::side + left, right - left, shade);
+        // On a model's own grid, one cell of the map may meet boxes of both proved fates.
+        for (Shade& cell : std::span(map.cells).subspan(row * RegionMap::side + left, right - left))
+          cell = !projects && coat == inner && cell != shade ? Shade::undecided : shade;
       }
       if (!projects && std::min(right - left, top - bottom) >= smallest_outlined)
         map.outlines.push_back({left, bottom, right, top});

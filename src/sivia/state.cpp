@@ -9,10 +9,12 @@ namespace {
 
 const std::array<std::string, 4> phase_names{"search", "pave", "write", "witness"};
 
-// A tally may lack the count of spared boxes.
+// A tally's tail may be its hash alone.
 Tally tally_from(const Json& json) {
   auto words = json.get<std::vector<std::uint64_t>>();
-  if (words.size() % kernels::TallyWord::count == 1) words.insert(words.end() - 1, 0);
+  if (const std::size_t tail = words.size() % kernels::TallyWord::count; tail > 0)
+    words.insert(words.end() - static_cast<std::ptrdiff_t>(tail), kernels::TallyTail::count - tail,
+                 0);
   return Tally(std::move(words));
 }
 

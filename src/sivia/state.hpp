@@ -27,7 +27,7 @@ struct State {
   bool keeps_boxes = false;
   std::optional<int> stored_depth;  // once a whole paving is in segments
   std::uint64_t stored_boxes = 0;
-  std::vector<std::uint64_t> witness = {};  // the first of those inner boxes, by its codes
+  std::vector<std::uint64_t> witness = {};  // the largest of those inner boxes
 };
 
 // `settled` is the tally so far of the pass under way.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "jobs/job.hpp"
+#include "kernels/enclosure/grid.hpp"
 #include "sivia/cell_table.hpp"
 
 namespace tessera::sivia {
@@ -16,24 +17,42 @@ constexpr int grid_fan_bits = 8;
 constexpr std::size_t largest_gift = std::size_t{1} << 16;
 
 template <class T>
-std::unique_ptr<kernels::Frontier> frontier_for(const Context& context, const Problem& problem,
-                                                const Settings& settings) {
+kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& problem,
+                                  const Settings& settings, std::size_t memory) {
   // Where all sides must reach eps anyway, the widest is the best to halve.
-  const bool follows_effects = settings.linear && settings.seeks_gap();
+  const bool follows_effects = settings.linear && (settings.seeks_gap() || settings.exact);
   Enclosure::Request request =
       problem.request({settings.linear, follows_effects, settings.half}, settings.narrows);
   request.compile = settings.compile;
+  auto enclosure = problem.function->kernel<T>(device, request);
+  if (settings.own_grid) {
+    std::vector<std::vector<Enclosed>> faces;
+    for (const Variable& variable : problem.domain) {
+      std::vector<Enclosed>& own = faces.emplace_back();
+      for (const double face : variable.faces)
+        own.push_back((kernels::point(face) - variable.middle()) / variable.radius());
+      own.front() = kernels::point(-1.0);
+      own.back() = kernels::point(1.0);
+    }
+    enclosure = kernels::make_grid_kernel<T>(device, faces, std::move(enclosure));
+  }
+  return {.enclosure = std::move(enclosure),
+          .windows = problem.windows<T>(),
+          .gates = problem.gates,
+          .halvings = settings.halvings,
+          .deepest = settings.deepest(),
+          .cuts = settings.linear,
+          .follows_effects = follows_effects,
+          .narrows = settings.narrows,
+          .fan_bits = settings.grid ? grid_fan_bits : 0,
+          .memory = memory};
+}
+
+template <class T>
+std::unique_ptr<kernels::Frontier> frontier_for(const Context& context, const Problem& problem,
+                                                const Settings& settings) {
   return kernels::make_frontier<T>(
-      context.device(), {.enclosure = problem.function->kernel<T>(context.device(), request),
-                         .windows = problem.windows<T>(),
-                         .gates = problem.gates,
-                         .halvings = settings.halvings,
-                         .deepest = settings.deepest(),
-                         .cuts = settings.linear,
-                         .follows_effects = follows_effects,
-                         .narrows = settings.narrows,
-                         .fan_bits = settings.grid ? grid_fan_bits : 0,
-                         .memory = context.memory()});
+      context.device(), plan_for<T>(context.device(), problem, settings, context.memory()));
 }
 
 int depth_of(std::span<const std::uint64_t> box) {
@@ -62,6 +81,13 @@ std::vector<int> plan_grid(std::vector<int> left, int depth, kernels::Fan& fan) 
 }
 
 }  // namespace
+
+std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, const Settings& settings,
+                                           const kernels::Pass& pass,
+                                           const kernels::Cells& points) {
+  return settings.single ? inner_boxes_at(plan_for<float>({}, problem, settings, 0), pass, points)
+                         : inner_boxes_at(plan_for<double>({}, problem, settings, 0), pass, points);
+}
 
 Sweep::Sweep(Context& context, const Problem& problem, const Settings& settings)
     : context_(context),

@@ -16,6 +16,10 @@
 
 namespace tessera::sivia {
 
+// As the kernels' function of that name.
+std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, const Settings& settings,
+                                           const kernels::Pass& pass, const kernels::Cells& points);
+
 class Sweep {
  public:
   Sweep(Context& context, const Problem& problem, const Settings& settings);

@@ -8,6 +8,15 @@ namespace tessera::sivia {
 using kernels::point;
 using kernels::TallyWord;
 
+namespace {
+
+Enclosed enclose_count(std::uint64_t count) {
+  return point(static_cast<double>(count >> 32U) * 0x1p32) +
+         point(static_cast<double>(count & 0xffffffffU));
+}
+
+}  // namespace
+
 bool fills_domain(const Counts& counts) {
   std::uint64_t carried = 0;
   for (std::size_t depth = counts.size() - 1; depth > 0; --depth) {
@@ -71,18 +80,26 @@ Counts Tally::leaves_if_cut_off() const {
 Enclosed Tally::weigh(int word, int shift) const {
   Enclosed sum{0, 0};
   for (int d = depth(); d >= 0; --d) {
-    const std::uint64_t count = at(d, word);
-    const Enclosed whole = point(static_cast<double>(count >> 32U) * 0x1p32) +
-                           point(static_cast<double>(count & 0xffffffffU));
-    sum = sum + whole * point(kernels::power_of_two<double>(-d - shift));
+    sum = sum + enclose_count(at(d, word)) * point(kernels::power_of_two<double>(-d - shift));
   }
   return sum;
 }
 
-Enclosed Tally::share_of(kernels::Fate fate) const { return weigh(static_cast<int>(fate), 0); }
+Enclosed Tally::weight(int word) const {
+  return enclose_count(words_[words_.size() - word]) *
+         point(kernels::power_of_two<double>(-kernels::weight_bits));
+}
 
-Enclosed Tally::share_of_set() const {
-  const Enclosed inner = share_of(kernels::Fate::inner);
+Enclosed Tally::share_of(kernels::Fate fate, const Domain& domain) const {
+  return has_own_grid(domain) ? weight(kernels::TallyTail::inner + static_cast<int>(fate))
+                              : weigh(static_cast<int>(fate), 0);
+}
+
+Enclosed Tally::share_of_set(const Domain& domain) const {
+  if (has_own_grid(domain))
+    return {weight(kernels::TallyTail::surely).lo,
+            std::min(weight(kernels::TallyTail::maybe).hi, 1.0)};
+  const Enclosed inner = share_of(kernels::Fate::inner, domain);
   const Enclosed surely =
       weigh(TallyWord::surely_low, kernels::share_bits) + weigh(TallyWord::surely_high, 0);
   const Enclosed maybe =

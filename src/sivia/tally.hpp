@@ -38,14 +38,16 @@ class Tally {
   // For each depth, the leaves that the pass would have had if cut off there.
   [[nodiscard]] Counts leaves_if_cut_off() const;
 
-  // Shares of the domain: that of the boxes of one fate, and that of the set.
-  [[nodiscard]] Enclosed share_of(kernels::Fate fate) const;
-  [[nodiscard]] Enclosed share_of_set() const;
+  // Shares of the domain: that of the boxes of one fate, and that of the set. On a model's own
+  // grid, only the upper end holds for boundary boxes, and the lower for the others.
+  [[nodiscard]] Enclosed share_of(kernels::Fate fate, const Domain& domain) const;
+  [[nodiscard]] Enclosed share_of_set(const Domain& domain) const;
 
  private:
   [[nodiscard]] std::uint64_t at(int depth, int word) const {
     return words_[depth * kernels::TallyWord::count + word];
   }
+  [[nodiscard]] Enclosed weight(int word) const;
   [[nodiscard]] Enclosed weigh(int word, int shift) const;
 
   std::vector<std::uint64_t> words_;

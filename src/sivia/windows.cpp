@@ -1,4 +1,6 @@
 // Turns a condition into windows and gates, moving the function's link to the other side.
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "kernels/interval/elementary.hpp"

@@ -89,4 +89,13 @@ std::vector<std::uint64_t> Reader::rows(const std::string& table, std::uint64_t 
   return values;
 }
 
+std::vector<double> Reader::reals(const std::string& table) const {
+  const TableShape size = shape(table);
+  std::vector<double> values(size.rows * size.columns);
+  const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));
+  if (!values.empty())
+    file_->check(H5Dread(data, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+  return values;
+}
+
 }  // namespace tessera::store

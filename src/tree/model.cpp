@@ -33,17 +33,14 @@ class TreeModel final : public Model {
   }
 
   std::vector<std::string> notices(Cluster& /*cluster*/, const datasets::Table& table) override {
-    std::vector<std::string> found;
-    for (std::size_t i = 0; i < schema().features.size(); ++i) {
-      const datasets::Column& column = table.schema().features[i];
-      for (std::size_t k = schema().features[i].categories.size(); k < column.categories.size();
-           ++k)
-        found.push_back(
-            fmt::format("{} in {}", quoted_text(column.categories[k]), quoted_text(column.name)));
-    }
+    const auto found = new_categories(schema(), table);
     if (found.empty()) return {};
     return {fmt::format("{}: categories that training never saw go to each split's larger side: {}",
                         table.path(), some_of(found))};
+  }
+
+  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
+    return enclose(tree_, columns);
   }
 
   [[nodiscard]] Report explain(const Question& question) const override {

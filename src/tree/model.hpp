@@ -13,6 +13,8 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path, const kerne
 
 // The columns' importance and the leaves as rules, or one row's path.
 Report explain(const Tree& tree, const Question& question);
+// It lasts no longer than the tree.
+std::shared_ptr<const Enclosure> enclose(const Tree& tree, const Domain& columns);
 Diagram diagram_of(const Tree& tree, int depth);
 
 }  // namespace tessera::tree

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "model/answer.hpp"
 #include "model/metrics.hpp"
+#include "model/scores.hpp"
 #include "tree/model.hpp"
 
 namespace tessera::tree {
@@ -47,43 +47,20 @@ std::string some_pruning_steps(const Json& steps, const std::string& metric, std
 Json score(Context& context, const Tree& tree, const Input& input, const Settings& settings,
            const datasets::Table* tests) {
   const std::string metric = Metrics::name(tree.target);
-  Json values{{"digest", tree.digest()}, {metric, nullptr}};
-  const auto set = [&](const std::string& name, double score, std::uint64_t rows) {
-    values[metric] = values[name + "_" + metric] = score;
-    values["rows"][name] = rows;
-  };
-  values["rows"]["training"] = tree.nodes[0].rows;
+  const auto model = make_model(tree, "");
+  Scores scores(context.cluster(), *model);
+  scores.values["rows"]["training"] = tree.nodes[0].rows;
   // A pipe's earlier rows are not in the leaves that later ones made.
   if (!input.has_several_batches())
-    set("training", training_score(tree, input), tree.nodes[0].rows);
-
-  const auto model = make_model(tree, "");
-  std::map<std::string, std::uint64_t> unseen;
-  const auto measure = [&](const std::string& name, const datasets::Table& table,
-                           const auto& counts) {
-    datasets::Truth truth_of(tree.target, table);
-    Metrics metrics(tree.target);
-    std::uint64_t row = 0;
-    answer_table(context.cluster(), *model, table, false, [&](const Answered& batch) {
-      for (std::size_t i = 0; i < batch.labels.size(); ++i) {
-        if (counts(row++))
-          metrics.add(truth_of(batch.labels[i], batch.places[i]), batch.answers.values[i]);
-      }
-    });
-    if (!context.cluster().is_root()) return;
-    if (metrics.rows() == 0)
-      throw InputError(fmt::format("no row with a label is left for --{}", name));
-    set(name, metrics.score(), metrics.rows());
-    for (const std::string& notice : truth_of.notices()) context.notice(notice);
-    for (const auto& [label, rows] : truth_of.unseen_labels()) unseen[label] += rows;
-  };
+    scores.set("training", training_score(tree, input), tree.nodes[0].rows);
   if (settings.holdout > 0)
-    measure("holdout", input.table(),
-            [&](std::uint64_t row) { return input.partition()(row) == datasets::Part::holdout; });
-  if (tests != nullptr) measure("test", *tests, [](std::uint64_t /*row*/) { return true; });
+    scores.measure(input.table(), input.partition(), {{datasets::Part::holdout, "holdout"}});
+  if (tests != nullptr) scores.measure(*tests);
+  for (const std::string& notice : scores.notices) context.notice(notice);
 
-  values.update({{"unseen_labels", unseen},
-                 {"skipped_lines", input.skipped_lines()},
+  Json values{{"digest", tree.digest()}, {metric, nullptr}};
+  values.update(scores.values);
+  values.update({{"skipped_lines", input.skipped_lines()},
                  {"weighted", input.scale().sums.weighted},
                  {"classes", tree.target.is_regression() ? Json() : Json(tree.target.classes)},
                  {"columns", tree.schema.features.size()},

@@ -1,4 +1,4 @@
 tessera_library(tsetlin
-  SOURCES data.cpp explain.cpp history.cpp machine.cpp model.cpp run.cpp scorer.cpp seeds.cpp settings.cpp
+  SOURCES data.cpp enclosure.cpp explain.cpp history.cpp machine.cpp model.cpp run.cpp scorer.cpp seeds.cpp settings.cpp
           snapshot.cpp train.cpp
   USES core store tsetlin_kernels mpi datasets jobs model)

@@ -63,6 +63,10 @@ class TsetlinModel final : public Model {
     return tell_surprises(cluster, table, std::exchange(surprises_, {}));
   }
 
+  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
+    return enclose(machine_, classes_, columns);
+  }
+
   [[nodiscard]] Report explain(const Question& question) const override {
     return tsetlin::explain(machine_, classes_, question);
   }

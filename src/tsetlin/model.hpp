@@ -17,4 +17,9 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path, const kerne
 Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
                const Question& question);
 
+// It lasts no longer than the machine and its clauses.
+std::shared_ptr<const Enclosure> enclose(const Machine& machine,
+                                         std::span<const kernel::Clauses> classes,
+                                         const Domain& columns);
+
 }  // namespace tessera::tsetlin

@@ -130,6 +130,8 @@ TEST_F(JobFiles, OfTheExamplesAreAllSound) {
     property += fmt::format("(declare-const X_{0} Real)(assert (<= 0 X_{0} 1))", i);
   const Words network{"--problem", "datasets/vertebral-6-30-2.onnx", "--property",
                       scratch.write("p.vnnlib", property)};
+  fs::copy(scratch / "jobs/examples/xor-train.csv", scratch / "jobs/examples/column_2C.dat");
+  json("run jobs/examples/vertebral-train.toml --epochs 1");
   int count = 0;
   for (const auto& entry : fs::directory_iterator(scratch / "jobs/examples")) {
     if (entry.path().extension() != ".toml") continue;
@@ -144,7 +146,7 @@ TEST_F(JobFiles, OfTheExamplesAreAllSound) {
                 HasSubstr("srun"));
     ++count;
   }
-  EXPECT_GE(count, 18);
+  EXPECT_GE(count, 21);
   EXPECT_GT(json("run jobs/examples/ring.toml --eps 0.01").number("/volume/lower"), 3.14);
 }
 

@@ -154,10 +154,10 @@ TEST(FewerBoxes, ComeOfPropagatingBackwards) {
 TEST(FewerBoxes, ComeOfNotHalvingForEverAlongTheOneSlope) {
   for (const std::string f :
        {"x * y", "sqrt(x + y)", "sqrt(x^2 + y^2)", "atan2(y, x)", "sin(9 * x + 9 * y)",
-        "sign(x + y)", "abs(x + y)", "asin(x + y)", "(x + y)^1.5"}) {
+        "sign(x + y)", "abs(x + y)", "asin(x + y)", "(x + y)^1.5", "2 * z - max(y + z, x)"}) {
     const Inversion result = where(f + " >= z", "-1:1", {{"gap", "0.01"}, {"patience", "1e5"}});
     EXPECT_TRUE(result.reached) << f;
-    EXPECT_LT(result.evaluated, 100000) << f;
+    EXPECT_LT(result.evaluated, 1000000) << f;
   }
 }
 

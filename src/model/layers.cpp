@@ -1,4 +1,4 @@
-#include "onnx/layers.hpp"
+#include "model/layers.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,73 @@
+#include "kernels/enclosure/grid.hpp"
+
+#include <bit>
+
+namespace tessera::kernels {
+namespace {
+
+template <class T>
+class GridKernel final : public EnclosureKernel<T> {
+ public:
+  GridKernel(const Device& device, const std::vector<std::vector<Interval<double>>>& faces,
+             std::unique_ptr<EnclosureKernel<T>> inner)
+      : device_(device), inner_(std::move(inner)), shape_(inner_->shape()) {
+    std::vector<Interval<double>> all;
+    for (const auto& side : faces) {
+      view_.first[view_.variables] = static_cast<int>(all.size());
+      view_.bits[view_.variables++] = std::countr_zero(side.size() - 1);
+      all.insert(all.end(), side.begin(), side.end());
+    }
+    faces_ = Buffer(device, all);
+    view_.faces = faces_.data();
+    shape_.weighs = true;
+    shape_.scratch_rows += FrameRow::count * shape_.variables;
+  }
+
+  [[nodiscard]] EnclosureShape shape() const override { return shape_; }
+
+  void bound(const Batch<T>& batch) const override {
+    const std::ptrdiff_t stride = batch.capacity;
+    Batch<T> framed = batch;
+    framed.frames = batch.scratch;
+    framed.scratch += FrameRow::count * shape_.variables * stride;
+    if constexpr (has_cuda) {
+      if (device_.gpu) {
+        cuda::frame_boxes(*device_.gpu, view_, shape_, batch);
+        inner_->bound(framed);
+        return cuda::fit_planes(*device_.gpu, shape_, batch);
+      }
+    }
+    // Also for the idle lanes of the last vector.
+    for (int box = 0; box < (*batch.count + 15) / 16 * 16; ++box)
+      frame_box<T>(view_, {batch.cells + box, stride}, {batch.scratch + box, stride},
+                   Reals<T>{batch.bounds + box, stride}.from(shape_.narrow_row()));
+    inner_->bound(framed);
+    for (int box = 0; box < *batch.count; ++box)
+      fit_planes<T>(shape_, {batch.scratch + box, stride}, {batch.bounds + box, stride});
+  }
+
+ private:
+  Device device_;
+  std::unique_ptr<EnclosureKernel<T>> inner_;
+  EnclosureShape shape_;
+  Buffer<Interval<double>> faces_;
+  GridView view_{};
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<EnclosureKernel<T>> make_grid_kernel(
+    const Device& device, const std::vector<std::vector<Interval<double>>>& faces,
+    std::unique_ptr<EnclosureKernel<T>> inner) {
+  return std::make_unique<GridKernel<T>>(device, faces, std::move(inner));
+}
+
+template std::unique_ptr<EnclosureKernel<float>> make_grid_kernel(
+    const Device&, const std::vector<std::vector<Interval<double>>>&,
+    std::unique_ptr<EnclosureKernel<float>>);
+template std::unique_ptr<EnclosureKernel<double>> make_grid_kernel(
+    const Device&, const std::vector<std::vector<Interval<double>>>&,
+    std::unique_ptr<EnclosureKernel<double>>);
+
+}  // namespace tessera::kernels

@@ -1,0 +1,86 @@
+// Bisects a model's own grid. A side has 2^bits cells of any widths, which share its codes equally,
+// so halving meets each of their faces. Within a cell, codes are spread evenly.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernels/device/device.hpp"
+#include "kernels/enclosure/batch.hpp"
+
+namespace tessera::kernels {
+
+struct GridView {
+  const Interval<double>* faces;  // of all sides, in unit coordinates
+  int first[max_variables];
+  int bits[max_variables];
+  int variables;
+
+  [[nodiscard]] TESSERA_RULE Interval<double> place(int side, std::uint64_t code) const {
+    const int shift = cell_bits - bits[side];
+    const Interval<double>* face = faces + first[side] + (code >> shift);
+    const std::uint64_t within = code & ((std::uint64_t{1} << shift) - 1);
+    if (within == 0) return *face;
+    const double share =
+        static_cast<double>(within) / static_cast<double>(std::uint64_t{1} << shift);
+    return {add_down(face[0].lo, mul_down(sub_down(face[1].lo, face[0].lo), share)),
+            add_up(face[0].hi, mul_up(sub_up(face[1].hi, face[0].hi), share))};
+  }
+};
+
+// Gives each side a frame that holds it, and the box its share of the domain.
+template <class T>
+TESSERA_RULE void frame_box(const GridView& grid, Codes<T> cells, Reals<T> frames,
+                            Reals<T> weight) {
+  Interval<double> share{1, 1};
+  for (int i = 0; i < grid.variables; ++i) {
+    const std::uint64_t code = widen_code<T>(cells[i]);
+    const Interval<double> lower = grid.place(i, code - half_width(code));
+    const Interval<double> upper = grid.place(i, code + half_width(code));
+    share = {mul_down(share.lo, mul_down(vmax(sub_down(upper.lo, lower.hi), 0.0), 0.5)),
+             mul_up(share.hi, mul_up(sub_up(upper.hi, lower.lo), 0.5))};
+    const auto centre = static_cast<T>((lower.lo + upper.hi) / 2);
+    const T radius =
+        narrow_up<T>(radius_about<double>({lower.lo, upper.hi}, centre) + Format<T>::speck);
+    const Interval<double> frame = around<double>(centre, radius);
+    const double spare = add_up(sub_up(lower.hi, frame.lo), sub_up(frame.hi, upper.lo));
+    frames.set(FrameRow::count * i + FrameRow::centre, centre);
+    frames.set(FrameRow::count * i + FrameRow::radius, radius);
+    frames.set(FrameRow::count * i + FrameRow::spare,
+               narrow_up<T>(add_up<double>(div_up<double>(spare, radius), 2 * Format<T>::unit)));
+  }
+  weight.set(0, narrow_down<T>(share.lo));
+  weight.set(1, narrow_up<T>(share.hi));
+}
+
+// Makes planes over the frame hold over the box itself.
+template <class T>
+TESSERA_RULE void fit_planes(const EnclosureShape& shape, Reals<T> frames, Reals<T> bounds) {
+  for (int output = 0; output < shape.outputs; ++output) {
+    const Reals<T> rows = bounds.from(output * rows_per_value(shape.variables));
+    T slack = rows[Row::slack];
+    for (int i = 0; i < shape.variables; ++i) {
+      const T slope = vabs(rows[Row::slopes + i]);
+      if (slope > 0)
+        slack = add_up(slack, mul_up(slope, frames[FrameRow::count * i + FrameRow::spare]));
+    }
+    rows.set(Row::slack, slack);
+  }
+}
+
+// `faces` has, for each side, one more than a power of two, from -1 to 1. `inner` must not narrow.
+template <class T>
+std::unique_ptr<EnclosureKernel<T>> make_grid_kernel(
+    const Device& device, const std::vector<std::vector<Interval<double>>>& faces,
+    std::unique_ptr<EnclosureKernel<T>> inner);
+
+namespace cuda {
+// The frames are the first rows of the batch's scratch.
+template <class T>
+void frame_boxes(const Gpu& gpu, const GridView& grid, const EnclosureShape& shape,
+                 const Batch<T>& batch);
+template <class T>
+void fit_planes(const Gpu& gpu, const EnclosureShape& shape, const Batch<T>& batch);
+}  // namespace cuda
+
+}  // namespace tessera::kernels

@@ -1,0 +1,83 @@
+// Bounds functions that change only at thresholds. Each output is a sum of decision trees, whose
+// thresholds are faces of cells, so a box that straddles none gets the exact value.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernels/device/device.hpp"
+#include "kernels/enclosure/batch.hpp"
+
+namespace tessera::kernels {
+
+// The nodes of a tree in preorder, each with the test that leads to it.
+struct StepEntry {
+  int side = -1;  // none at a root
+  int skip = 0;   // the entry after its subtree
+  bool above = false, leaf = false;
+  std::uint64_t face = 0;  // a code of 52 bits, which belongs to the cell below
+  double value = 0;
+};
+
+// The least of `most` and offset + scale * the sum of the trees from `first` to `end`.
+struct StepSum {
+  int first = 0, end = 0;
+  Interval<double> scale{1, 1};
+  double offset = 0, most = Format<double>::infinity;
+};
+
+struct StepsView {
+  const StepEntry* entries;
+  const StepSum* sums;
+  int variables, outputs;
+};
+
+// A tree's spread is blamed on the side of its first test that the box straddles.
+template <class T>
+TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, Reals<T> bounds) {
+  for (int output = 0; output < steps.outputs; ++output) {
+    if ((held & held_bit(output)) != 0) continue;
+    const Reals<T> to = bounds.from(output * rows_per_value(steps.variables));
+    for (int row = Row::partial; row < rows_per_value(steps.variables); ++row) to.set(row, 0);
+    const StepSum sum = steps.sums[output];
+    Interval<double> total{0, 0};
+    for (int at = sum.first; at < sum.end;) {
+      Interval<double> range = empty<double>();
+      int blamed = -1;
+      for (const int end = steps.entries[at].skip; at < end;) {
+        const StepEntry entry = steps.entries[at];
+        const std::uint64_t code = entry.side < 0 ? 0 : widen_code<T>(cells[entry.side]);
+        const bool below = code - half_width(code) < entry.face;
+        const bool above = code + half_width(code) > entry.face;
+        const bool reached = entry.side < 0 || (entry.above ? above : below);
+        if (blamed < 0 && below && above) blamed = entry.side;
+        if (reached && entry.leaf) range = hull(range, point(entry.value));
+        at = reached ? at + 1 : entry.skip;
+      }
+      total = {add_down(total.lo, range.lo), add_up(total.hi, range.hi)};
+      const int row = Row::slopes + steps.variables + blamed;
+      if (blamed >= 0) to.set(row, to[row] + narrow_up<T>(range.hi - range.lo));
+    }
+    const Interval<T> range =
+        narrow<T>(min(point(sum.offset) + sum.scale * total, point(sum.most)));
+    const T middle = range.lo == range.hi ? range.lo : midpoint(range);
+    const bool bounded = vabs(middle) < infinity<T>();
+    to.set(Row::lo, range.lo);
+    to.set(Row::hi, range.hi);
+    to.set(Row::centre, bounded ? middle : 0);
+    to.set(Row::slack, bounded ? radius_about(range, middle) : infinity<T>());
+  }
+}
+
+template <class T>
+std::unique_ptr<EnclosureKernel<T>> make_steps_kernel(const Device& device,
+                                                      const std::vector<StepEntry>& entries,
+                                                      const std::vector<StepSum>& sums,
+                                                      int variables);
+
+namespace cuda {
+template <class T>
+void bound_steps(const Gpu& gpu, const StepsView& steps, const Batch<T>& batch);
+}
+
+}  // namespace tessera::kernels

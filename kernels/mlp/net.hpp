@@ -1,0 +1,72 @@
+// A dense network's weights on a device, and the passes forward and back over a block of rows.
+#pragma once
+
+#include <vector>
+
+#include "kernels/mlp/backend.hpp"
+
+namespace tessera::kernels::mlp {
+
+struct Stage {
+  int inputs = 0, outputs = 0;
+  Shape shape = Shape::identity;
+  double leak = 0;
+
+  // Its weights are a row of `stride_for(inputs)` for each output.
+  [[nodiscard]] std::size_t size() const { return std::size_t{1} * outputs * stride_for(inputs); }
+};
+
+std::size_t weight_count(const std::vector<Stage>& stages);
+
+// Rows of `stride_for` their width, each with its label.
+template <class T>
+struct Rows {
+  Buffer<T> values, labels;
+  int stride = 0;
+
+  [[nodiscard]] int count() const { return static_cast<int>(labels.size()); }
+  [[nodiscard]] Matrix<T> from(int row) const { return Matrix<T>{values.data(), stride}.from(row); }
+};
+
+template <class T>
+class Net {
+ public:
+  // It takes up to `capacity` rows at once.
+  Net(const Device& device, std::vector<Stage> stages, const std::vector<T>& start, int capacity);
+
+  // A capacity that keeps the device busy in little memory.
+  static int usual_capacity(const Device& device, const std::vector<Stage>& stages);
+
+  Buffer<T> weights;  // stage after stage
+
+  [[nodiscard]] const Device& device() const { return device_; }
+  [[nodiscard]] const Blas& blas() const { return *blas_; }
+  [[nodiscard]] const std::vector<Stage>& stages() const { return stages_; }
+  [[nodiscard]] int capacity() const { return capacity_; }
+  [[nodiscard]] Matrix<T> deltas(std::size_t stage) const { return matrix(deltas_, stage); }
+
+  // Up to the last sums. Returns the step that makes them the outputs, for the caller to complete.
+  Finish<T> forward(Matrix<T> rows, int count) const;  // NOLINT(modernize-use-nodiscard)
+  // From the last stage's deltas, calls `visit(stage, first weight, its inputs)` as each's are
+  // known.
+  void backward(Matrix<T> rows, int count,
+                const std::function<void(std::size_t, std::size_t, Matrix<T>)>& visit) const;
+  // The gradient of the loss that `last` has labels and weights for.
+  void differentiate(Matrix<T> rows, int count, Finish<T> last, T* gradient) const;
+
+  [[nodiscard]] double total_loss(const Rows<T>& rows, Loss loss) const;
+
+ private:
+  [[nodiscard]] Matrix<T> matrix(const std::vector<Buffer<T>>& of, std::size_t stage) const {
+    return {of[stage].data(), stride_for(stages_[stage].outputs)};
+  }
+
+  Device device_;
+  std::unique_ptr<Blas> blas_;
+  std::vector<Stage> stages_;
+  int capacity_;
+  std::vector<Buffer<T>> values_, deltas_;
+  Buffer<T> losses_;
+};
+
+}  // namespace tessera::kernels::mlp

@@ -1,0 +1,160 @@
+#include "api/columns.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "sivia/ranges.hpp"
+
+namespace tessera {
+namespace {
+
+using datasets::Column;
+using kernels::point;
+
+bool is_number(const Column& column) { return column.kind == Column::Kind::number; }
+
+std::vector<std::string> names_of(const datasets::Schema& schema) {
+  std::vector<std::string> names(schema.features.size());
+  std::ranges::transform(schema.features, names.begin(), &Column::name);
+  return names;
+}
+
+Variable fixed_at(const Column& column, const std::string& typed) {
+  if (column.kind == Column::Kind::text) {
+    const auto found = std::ranges::find(column.categories, typed);
+    if (found == column.categories.end())
+      throw InputError(fmt::format("--fix: {} has no category {}; it has {}",
+                                   quoted_text(column.name), quoted_text(typed),
+                                   some_of(column.categories)));
+    const auto code = static_cast<double>(found - column.categories.begin());
+    return {column.name, point(code), point(code), {}, typed};
+  }
+  const double value = parse_real(typed).value_or(NAN);
+  if (!std::isfinite(value))
+    throw InputError(fmt::format("--fix: {} needs a number, not {}", quoted_text(column.name),
+                                 quoted_text(typed)));
+  return {column.name, point(value), point(value)};
+}
+
+// A comma starts a new item only where a column's name follows, as a category may hold one.
+std::vector<std::string> items_of(const Options& options, const std::vector<std::string>& names) {
+  std::vector<std::string> items;
+  for (const std::string& text : options.texts("fix")) {
+    std::size_t start = 0;
+    for (std::size_t comma = text.find(','); comma != std::string::npos;
+         comma = text.find(',', comma + 1)) {
+      if (std::ranges::count(names, split(text.substr(comma + 1), '=').front()) == 0) continue;
+      items.push_back(text.substr(start, comma - start));
+      start = comma + 1;
+    }
+    items.push_back(text.substr(start));
+  }
+  return items;
+}
+
+}  // namespace
+
+std::vector<Option> column_choices(bool with_range_of) {
+  std::vector<Option> options{{"fix", OptionType::texts, "[NAME=]VALUE",
+                               "hold a model's column at a number or a category; without a name, "
+                               "all that --domain does not name; may repeat"}};
+  if (with_range_of)
+    options.push_back(
+        {"range-of", OptionType::input, "DATA",
+         "take each column's range from this table (default: a network's training rows)"});
+  return options;
+}
+
+Ranges ranges_of(const datasets::Readers& readers, const datasets::Table& table) {
+  Ranges ranges;
+  for (const datasets::ColumnProfile& column :
+       profile(readers, table, {0, table.rows(), 0, 0}, false).features)
+    ranges.push_back(column.least <= column.most ? std::array{column.least, column.most}
+                                                 : std::array{0.0, 0.0});
+  return ranges;
+}
+
+Domain choose_columns(const datasets::Schema& schema, const Ranges& ranges,
+                      const Options& options) {
+  const std::vector<std::string> names = names_of(schema);
+  const sivia::Ranges given(options.text_or("domain"));
+  std::vector<std::optional<std::string>> fixed(names.size());
+  for (const std::string& item : items_of(options, names)) {
+    const std::size_t sign = item.find('=');
+    const std::string name = split(item, '=').front();
+    if (sign != std::string::npos && std::ranges::count(names, name) == 0)
+      throw InputError(fmt::format("--fix: there is no column {}; they are {}", quoted_text(name),
+                                   some_of(names)));
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const bool is_rest = !fixed[i] && is_number(schema.features[i]) && !given.names(names[i]);
+      if (sign == std::string::npos ? is_rest : names[i] == name)
+        fixed[i] = split(item.substr(sign + 1), '\n').front();
+    }
+  }
+
+  Domain open;
+  std::vector<std::string> categories;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const Column& column = schema.features[i];
+    if (fixed[i] && given.names(names[i]))
+      throw InputError(fmt::format("{} is in both --domain and --fix", quoted_text(names[i])));
+    if (fixed[i]) continue;
+    if (!is_number(column))
+      categories.push_back(fmt::format("{}={}", column.name, column.spell(0)));
+    open.push_back(ranges.empty() ? unbounded(names[i])
+                                  : Variable{names[i], point(ranges[i][0]), point(ranges[i][1])});
+  }
+  if (!categories.empty())
+    throw InputError(
+        fmt::format("a column of categories has no range, so each must be fixed, as in --fix {}",
+                    shell_word(join(categories, ","))));
+  given.apply_to(open);
+  for (const Variable& variable : open) {
+    if (std::isinf(variable.lower.lo) && ranges.empty())
+      throw InputError(fmt::format(
+          "the model does not know the range of {}; give --range-of DATA, --domain or --fix",
+          quoted_text(variable.name)));
+  }
+  if (free_part(open).size() > kernels::max_variables)
+    throw InputError(
+        fmt::format("{} columns vary, and set inversion takes at most {}; name some in --domain, "
+                    "and hold the rest as in --fix 0",
+                    free_part(open).size(), kernels::max_variables));
+
+  Domain columns(names.size());
+  auto next = open.begin();
+  for (std::size_t i = 0; i < names.size(); ++i)
+    columns[i] = fixed[i] ? fixed_at(schema.features[i], fixed[i].value_or("")) : *next++;
+  return columns;
+}
+
+Domain columns_for(const Model& model, const std::string& path, const Domain& columns,
+                   const datasets::Schema& schema, const std::string& other_path) {
+  const datasets::Schema& own = model.schema();
+  const auto refuse = [&](const std::string& how) {
+    return InputError(
+        fmt::format("{} and {} have different inputs: {}; train both on the same columns",
+                    other_path, path, how));
+  };
+  if (own.features.size() != columns.size())
+    throw refuse(fmt::format("{} ({}) and {} ({})", counted(columns.size(), "column"),
+                             some_of(names_of(schema)), own.features.size(),
+                             some_of(names_of(own))));
+  Domain found = columns;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const Column& column = own.features[i];
+    if (own.named && schema.named && column.name != columns[i].name)
+      throw refuse(fmt::format("column {} is {} and {}", i + 1, quoted_text(columns[i].name),
+                               quoted_text(column.name)));
+    if (column.kind != schema.features[i].kind)
+      throw refuse(fmt::format("{} holds categories in only one", quoted_text(column.name)));
+    if (const auto& category = columns[i].category) {
+      found[i].lower = found[i].upper = point(static_cast<double>(
+          std::ranges::find(column.categories, *category) - column.categories.begin()));
+    }
+  }
+  return found;
+}
+
+}  // namespace tessera

@@ -1,0 +1,206 @@
+// `tessera invert` and `tessera compare`: from their files and options to a problem.
+#include "api/proofs.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "api/columns.hpp"
+#include "api/models.hpp"
+#include "core/files.hpp"
+#include "sivia/invert.hpp"
+#include "sivia/result.hpp"
+
+namespace tessera {
+namespace {
+
+using sivia::Problem;
+
+// Each rank reads the table by itself, so that this is not collective.
+Ranges known_ranges(const Model& model, const Options& options) {
+  if (!options.has("range-of")) return model.ranges();
+  Cluster alone;
+  return ranges_of({alone},
+                   datasets::Table({alone}, options.text("range-of"), {}, &model.schema()));
+}
+
+Problem inversion_of(const Options& options) {
+  const std::string path = options.text_or("problem");
+  const bool by_columns = options.has("class") || options.has("fix") || options.has("range-of");
+  const bool is_stored =
+      extension_of(path) == ".h5" || extension_of(path) == ".hdf5" ||
+      (!path.empty() && !is_pipe(path) && extension_of(path) != ".onnx" &&
+       std::filesystem::is_regular_file(path) && !store::kind_of_file(path).empty());
+  if (!is_stored && !by_columns)
+    return sivia::load_problem(path, options.text_or("domain"), options.texts("where"),
+                               options.text_or("property"));
+  if (!is_stored && extension_of(path) != ".onnx")
+    throw InputError(
+        "--class, --fix and --range-of are for a model; fix a formula's variable as in --domain "
+        "x=1");
+  if (options.has("property"))
+    throw InputError(
+        "--property goes with an ONNX network alone, without --class, --fix or --range-of");
+  const std::shared_ptr<const Model> model = load_model(path, plain_device());
+  const datasets::Target& target = model->target();
+  if (!options.has("class") && !options.has("where"))
+    throw InputError(target.is_regression()
+                         ? "say which values, as in --where 'y0 >= 10'"
+                         : "give --class, one of " + some_of(target.classes) + ", or --where");
+  const Domain columns = choose_columns(model->schema(), known_ranges(*model, options), options);
+  Problem problem = sivia::model_problem(
+      model->enclosure(columns), columns,
+      options.has("class") ? std::optional(target.class_named(options.text("class"), "--class"))
+                           : std::nullopt,
+      options.texts("where"));
+  problem.owners = {model};
+  return problem;
+}
+
+// By name; or in order, for a network that has only numbers for them.
+std::vector<int> match_classes(const std::array<std::string, 2>& paths,
+                               const datasets::Target& first, const datasets::Target& second,
+                               std::vector<std::string>& notices) {
+  std::vector<int> found;
+  for (const std::string& name : first.classes) {
+    const auto place =
+        static_cast<std::size_t>(std::ranges::find(second.classes, name) - second.classes.begin());
+    found.push_back(place < second.classes.size() ? static_cast<int>(place) : -1);
+  }
+  const auto is_bare = [&](int i, const datasets::Target& target) {
+    return extension_of(paths.at(i)) == ".onnx" && !target.is_regression() &&
+           target.classes[0] == "0";
+  };
+  if (first.classes != second.classes && first.classes.size() == second.classes.size() &&
+      (is_bare(0, first) || is_bare(1, second))) {
+    std::iota(found.begin(), found.end(), 0);
+    notices.push_back(fmt::format("the classes are matched in order: {} with {}",
+                                  some_of(first.classes), some_of(second.classes)));
+  }
+  if (first.is_regression() != second.is_regression() ||
+      (!found.empty() && std::ranges::max(found) < 0)) {
+    const auto told = [](const datasets::Target& target) {
+      return target.is_regression() ? "a number" : "one of " + some_of(target.classes);
+    };
+    throw InputError(fmt::format("{} gives {}, but {} gives {}; they have no answer in common",
+                                 paths[0], told(first), paths[1], told(second)));
+  }
+  return found;
+}
+
+Problem comparison_of(const Options& options) {
+  const std::array paths{options.text("first"), options.text("second")};
+  const std::array<std::shared_ptr<const Model>, 2> models{load_model(paths[0], plain_device()),
+                                                           load_model(paths[1], plain_device())};
+  // The columns go by the names of a model that has some.
+  const int lead =
+      !models[0]->schema().named && (models[1]->schema().named || extension_of(paths[0]) == ".onnx")
+          ? 1
+          : 0;
+  const datasets::Schema& schema = models.at(lead)->schema();
+  const auto own_columns = [&](int i, const Domain& columns) {
+    return columns_for(*models.at(i), paths.at(i), columns, schema, paths.at(lead));
+  };
+  Domain names;
+  for (const datasets::Column& column : schema.features) names.push_back(unbounded(column.name));
+  own_columns(1 - lead, names);  // to tell of different inputs first
+  const Ranges ranges = known_ranges(*models.at(lead), options);
+  const Domain columns =
+      choose_columns(schema, ranges.empty() ? models.at(1 - lead)->ranges() : ranges, options);
+
+  std::vector<std::string> notices;
+  const std::vector<int> counterparts =
+      match_classes(paths, models[0]->target(), models[1]->target(), notices);
+  if (counterparts.empty() != options.has("tolerance"))
+    throw InputError(
+        counterparts.empty()
+            ? "these models predict numbers; say with --tolerance how far they may differ"
+            : "--tolerance is for models that predict numbers");
+  const double tolerance = counterparts.empty() ? options.real("tolerance") : 0;
+  if (tolerance < 0) throw InputError("--tolerance must be 0 or more");
+  Problem problem = sivia::disagreement(models[0]->enclosure(own_columns(0, columns)),
+                                        models[1]->enclosure(own_columns(1, columns)), columns,
+                                        counterparts, tolerance);
+  problem.owners = {models[0], models[1]};
+  problem.notices = notices;
+  return problem;
+}
+
+template <Problem (*ProblemOf)(const Options&)>
+JobKind kind_for(std::string command, std::string summary, std::string example,
+                 std::vector<Option> (*options)()) {
+  return {std::move(command),
+          std::move(summary),
+          std::move(example),
+          options,
+          [](Context& context, const Options& given) -> std::unique_ptr<Job> {
+            return sivia::make_inversion(context, given, ProblemOf(given));
+          },
+          sivia::describe_result,
+          [](Context& /*context*/, const Options& given, bool /*reads_all*/) {
+            static_cast<void>(sivia::Settings(given, ProblemOf(given)));
+          },
+          {{"setup", "search", "store"},
+           "the boxes, by a tighter goal",
+           [](Options& given, int factor) { sivia::enlarge(given, ProblemOf(given), factor); },
+           [](const Json& result) { return Scaling::Work{result.at("boxes_evaluated")}; }}};
+}
+
+std::vector<Option> compare_options() {
+  using enum OptionType;
+  std::vector<Option> options = joined(
+      {{{.name = "first",
+         .type = input,
+         .value_name = "MODEL",
+         .help = "a trained model, or an ONNX network",
+         .positional = true},
+        {.name = "second",
+         .type = input,
+         .value_name = "OTHER",
+         .help = "another, of the same columns",
+         .positional = true},
+        {"domain", text, "[NAME=]LO:HI[,...]",
+         "one range for all columns, one for each, or some by name"},
+        {"tolerance", real, "D",
+         "models that predict numbers disagree where they differ by more than this"},
+        {"verdict", flag, "",
+         "go on until they are proved to agree everywhere, or a point is found where they do not"},
+        {"from", input, "PAVING", "refine this stored paving of the same comparison"}},
+       column_choices(true),
+       sivia::search_options()});
+  std::ranges::find(options, "list", &Option::name)->fallback = "5";
+  return options;
+}
+
+}  // namespace
+
+const kernels::Device& plain_device() {
+  static const kernels::Device device;
+  return device;
+}
+
+std::vector<Option> joined(const std::vector<std::vector<Option>>& lists) {
+  std::vector<Option> all;
+  for (const std::vector<Option>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+JobKind invert_kind() {
+  return kind_for<inversion_of>(
+      "invert", "Prove where a formula or a model takes given values",
+      "tessera invert net.onnx --domain=-1:1 --where 'y0 >= 0.8' --gap 1e-3 -o net.h5", [] {
+        return joined(
+            {sivia::problem_options(),
+             {{"class", OptionType::text, "NAME", "the set is where the model gives this class"}},
+             column_choices(true),
+             sivia::search_options()});
+      });
+}
+
+JobKind compare_kind() {
+  return kind_for<comparison_of>("compare",
+                                 "Prove on how much of a domain two models disagree, and where",
+                                 "tessera compare net.h5 tree.h5 --gap 0.01", compare_options);
+}
+
+}  // namespace tessera

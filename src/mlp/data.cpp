@@ -1,0 +1,96 @@
+#include "mlp/data.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "datasets/test_rows.hpp"
+
+namespace tessera::mlp {
+
+using datasets::Batch;
+using datasets::Part;
+
+Data::Data(Context& context, const Options& options, const Settings& settings)
+    : table({context.cluster(), context.device().threads}, options.text("data"),
+            datasets::Reading(options)),
+      partition(settings.seed, table.rows(), settings.holdout, settings.validation),
+      context_(context) {
+  table.require_labels();
+  const datasets::Readers readers{context.cluster(), context.device().threads};
+  const datasets::Profile profile = datasets::profile(readers, table, partition, false);
+  std::vector<std::string> notices = table.notices();
+  perceptron.schema = table.schema();
+  perceptron.target = fit_target(table, profile, options.text("task"), notices);
+  perceptron.encoder = Encoder::fit(table, profile, notices);
+  training_rows = static_cast<std::int64_t>(profile.rows);
+  for (const datasets::ColumnProfile& column : profile.features)
+    perceptron.ranges.push_back(column.least <= column.most ? std::array{column.least, column.most}
+                                                            : std::array{0.0, 0.0});
+  if (const datasets::Target& target = perceptron.target; target.is_regression()) {
+    perceptron.label.centre = static_cast<float>(target.least / 2 + target.most / 2);
+    perceptron.label.scale = static_cast<float>(target.most / 2 - target.least / 2);
+    if (!std::isnormal(perceptron.label.scale) || !std::isfinite(perceptron.label.centre))
+      throw InputError(table.path() + ": the labels are beyond single precision; rescale them");
+  }
+  if (settings.standardizes) standardize();
+  tests = datasets::open_tests(readers, options, table.schema());
+  if (tests) notices.insert(notices.end(), tests->notices().begin(), tests->notices().end());
+  for (const std::string& notice : notices) context.notice(notice);
+}
+
+void Data::visit(Part part,
+                 const std::function<void(const Batch&, std::size_t, double)>& look) const {
+  datasets::Truth truth_of(perceptron.target, table);
+  for (std::uint64_t first = 0; first < table.rows();) {
+    const Batch batch = table.batch_with(first);
+    for (std::size_t row = 0; row < batch.rows; ++row) {
+      if (partition(batch.first_row + row) != part) continue;
+      const double label = truth_of(batch.labels[row], batch.places[row]);
+      if (!std::isnan(label)) look(batch, row, label);
+    }
+    first = batch.first_row + batch.rows;
+  }
+}
+
+// From the inputs as their ranges scale them, which cannot cancel badly. A missing cell is then 0.
+void Data::standardize() {
+  std::vector<Input>& inputs = perceptron.encoder.inputs;
+  std::vector<double> encoded;
+  std::vector<std::array<double, 3>> sums(inputs.size());
+  visit(Part::training, [&](const Batch& batch, std::size_t row, double /*label*/) {
+    encoded.clear();
+    perceptron.encoder.append(batch, row, inputs.size() + 1, encoded);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (encoded[i] != 0 || !std::isnan(batch.cell(row, inputs[i].column)))
+        sums[i] = {sums[i][0] + 1, sums[i][1] + encoded[i], sums[i][2] + encoded[i] * encoded[i]};
+    }
+  });
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].category || inputs[i].scale == 0) continue;
+    const double mean = sums[i][1] / sums[i][0];
+    const double spread = std::sqrt(std::max(sums[i][2] / sums[i][0] - mean * mean, 0.0));
+    set_scale(inputs[i], inputs[i].centre + mean / inputs[i].scale, spread / inputs[i].scale);
+  }
+}
+
+template <class T>
+kernel::Rows<T> Data::load(Part part) const {
+  const Cluster& cluster = context_.cluster();
+  const int stride = kernel::stride_for(static_cast<int>(perceptron.encoder.inputs.size()));
+  std::vector<T> values;
+  std::vector<T> labels;
+  std::int64_t number = 0;
+  visit(part, [&](const Batch& batch, std::size_t row, double label) {
+    if (number++ % cluster.size() != cluster.rank()) return;
+    if (!perceptron.encoder.append(batch, row, stride, values))
+      throw InputError(table.where(batch.places[row]) +
+                       ": a cell is infinite, or far beyond the others");
+    labels.push_back(static_cast<T>((label - perceptron.label.centre) / perceptron.label.scale));
+  });
+  return {{context_.device(), values}, {context_.device(), labels}, stride};
+}
+
+template kernel::Rows<float> Data::load(Part) const;
+template kernel::Rows<double> Data::load(Part) const;
+
+}  // namespace tessera::mlp

@@ -1,0 +1,34 @@
+// The rows that a network is trained on. Of n ranks, each keeps every nth.
+#pragma once
+
+#include "mlp/perceptron.hpp"
+#include "mpi/context.hpp"
+
+namespace tessera::mlp {
+
+class Data {
+ public:
+  // Collective. Fits the encoders. Throws InputError.
+  Data(Context& context, const Options& options, const Settings& settings);
+
+  // This rank's rows of one part, on its device.
+  template <class T>
+  [[nodiscard]] kernel::Rows<T> load(datasets::Part part) const;
+
+  datasets::Table table;
+  datasets::Partition partition;
+  Perceptron perceptron;  // without its network
+  std::unique_ptr<datasets::Table> tests;
+  std::int64_t training_rows = 0;  // of all ranks
+
+ private:
+  // Those with a label, in order.
+  void visit(
+      datasets::Part part,
+      const std::function<void(const datasets::Batch&, std::size_t row, double label)>& look) const;
+  void standardize();
+
+  Context& context_;
+};
+
+}  // namespace tessera::mlp

@@ -1,0 +1,97 @@
+// An optimizer at work on a network, in step on all ranks.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "mlp/data.hpp"
+
+namespace tessera::mlp {
+
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  // Collective. Works for a moment. If that ends the epoch, returns its mean loss.
+  virtual std::optional<double> advance(int epoch) = 0;
+  // Whether no step can lower the loss any more.
+  [[nodiscard]] virtual bool has_converged() const { return false; }
+  // Collective. NaN without such rows.
+  virtual double validation_loss() = 0;
+
+  [[nodiscard]] virtual std::vector<double> weights() const = 0;
+  // Collective. Every rank has the same state, so only the root is given a shard for it.
+  virtual Json save(store::Writer* shard) = 0;
+  virtual void load(const Json& state, const store::Reader& shard) = 0;
+};
+
+struct Lesson {
+  Context& context;
+  const Settings& settings;
+  const Data& data;
+  std::vector<kernel::Stage> stages;
+  std::vector<double> start;  // weights
+};
+
+std::unique_ptr<Learner> make_descent(const Lesson& lesson);
+std::unique_ptr<Learner> make_marquardt(const Lesson& lesson);
+
+// What the two share.
+template <class T>
+class NetLearner : public Learner {
+ public:
+  NetLearner(const Lesson& lesson, int capacity)
+      : context_(lesson.context),
+        settings_(lesson.settings),
+        all_rows_(lesson.data.training_rows),
+        loss_(settings_.loss(lesson.data.perceptron.target)),
+        net_(context_.device(), lesson.stages, {lesson.start.begin(), lesson.start.end()},
+             capacity),
+        rows_(lesson.data.load<T>(datasets::Part::training)),
+        kept_out_(settings_.validation > 0 ? lesson.data.load<T>(datasets::Part::tuning)
+                                           : kernel::Rows<T>{}) {}
+
+  double validation_loss() override { return mean_loss(kept_out_); }
+  [[nodiscard]] std::vector<double> weights() const override { return fetch(net_.weights); }
+
+ protected:
+  double mean_loss(const kernel::Rows<T>& rows) {
+    std::array sums{net_.total_loss(rows, loss_), static_cast<double>(rows.count())};
+    context_.all_reduce(host_view(sums), Reduction::sum);
+    return sums[0] / sums[1];
+  }
+
+  [[nodiscard]] std::vector<double> fetch(const kernels::Buffer<T>& from) const {
+    const std::vector<T> values = context_.device().download(from.view());
+    return {values.begin(), values.end()};
+  }
+
+  void keep(store::Writer* shard, const std::string& name, const kernels::Buffer<T>& from) const {
+    if (shard == nullptr) return;
+    shard->add_table(
+        name, 1, sizeof(T) == sizeof(float) ? store::Element::float32 : store::Element::float64);
+    shard->keep_uncompressed(name);
+    shard->append_reals(name, fetch(from));
+  }
+
+  void restore(const store::Reader& shard, const std::string& name,
+               const kernels::Buffer<T>& to) const {
+    const std::vector<double> stored = shard.reals(name);
+    if (stored.size() != to.size())
+      throw InputError("the checkpoint's network does not fit this job");
+    const std::vector<T> values(stored.begin(), stored.end());
+    context_.device().copy(to.view(), host_view(values));
+  }
+
+  // The floating-point operations of a step that lasts a tenth of a second or less.
+  [[nodiscard]] double step_budget() const { return context_.device().gpu ? 5e11 : 2e9; }
+
+  Context& context_;
+  const Settings& settings_;
+  std::int64_t all_rows_;
+  kernel::Loss loss_;
+  kernel::Net<T> net_;
+  kernel::Rows<T> rows_, kept_out_;
+};
+
+}  // namespace tessera::mlp

@@ -1,0 +1,143 @@
+#include "mlp/perceptron.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/digest.hpp"
+
+namespace tessera::mlp {
+
+static_assert(static_cast<int>(kernel::Shape::softmax) == static_cast<int>(Activation::softmax));
+
+std::string Perceptron::digest() const {
+  Digest all;
+  all.add("mlp").add(to_json(encoder).dump()).add(to_json(target).dump());
+  for (const Layer& layer : network.layers)
+    all.add(name_of(layer.activation)).add<double>(layer.weights).add<double>(layer.biases);
+  return all.hex();
+}
+
+std::vector<kernel::Stage> stages_of(const Network& network) {
+  std::vector<kernel::Stage> stages(network.layers.size());
+  std::ranges::transform(network.layers, stages.begin(), [](const Layer& layer) {
+    return kernel::Stage{layer.inputs, layer.outputs, static_cast<kernel::Shape>(layer.activation),
+                         layer.leak};
+  });
+  return stages;
+}
+
+std::vector<double> weights_of(const Network& network) {
+  std::vector<double> all;
+  for (const Layer& layer : network.layers) {
+    for (std::ptrdiff_t j = 0; j < layer.outputs; ++j) {
+      all.insert(all.end(), layer.weights.begin() + j * layer.inputs,
+                 layer.weights.begin() + (j + 1) * layer.inputs);
+      all.push_back(layer.biases[j]);
+      all.resize(all.size() + kernel::stride_for(layer.inputs) - layer.inputs - 1);
+    }
+  }
+  return all;
+}
+
+Network network_of(const std::vector<kernel::Stage>& stages, const std::vector<double>& weights) {
+  Network network;
+  const double* row = weights.data();
+  for (const kernel::Stage& stage : stages) {
+    Layer& layer = network.layers.emplace_back(
+        Layer{stage.inputs, stage.outputs, {}, {}, static_cast<Activation>(stage.shape)});
+    for (int j = 0; j < stage.outputs; ++j, row += kernel::stride_for(stage.inputs)) {
+      for (int i = 0; i <= stage.inputs; ++i)
+        (i < stage.inputs ? layer.weights : layer.biases).push_back(static_cast<float>(row[i]));
+    }
+  }
+  return network;
+}
+
+Json to_json(const std::vector<Epoch>& history) {
+  Json json = Json::array();
+  for (const Epoch& epoch : history) {
+    json.push_back({{"loss", epoch.training}});
+    if (epoch.validation) json.back()["validation_loss"] = *epoch.validation;
+  }
+  return json;
+}
+
+std::vector<Epoch> history_from(const Json& json) {
+  std::vector<Epoch> history;
+  for (const Json& one : json) {
+    history.push_back({one.at("loss"), std::nullopt});
+    if (one.contains("validation_loss"))
+      history.back().validation = one["validation_loss"].get<double>();
+  }
+  return history;
+}
+
+Json describe_columns(const Perceptron& perceptron) {
+  return {{"schema", to_json(perceptron.schema)},
+          {"target", to_json(perceptron.target)},
+          {"inputs", to_json(perceptron.encoder)},
+          {"ranges", perceptron.ranges},
+          {"label", {{"centre", perceptron.label.centre}, {"scale", perceptron.label.scale}}}};
+}
+
+void read_columns(const Json& json, Perceptron& perceptron) {
+  perceptron.schema = datasets::schema_from(json.at("schema"));
+  perceptron.target = datasets::target_from(json.at("target"));
+  perceptron.encoder = encoder_from(json.at("inputs"), perceptron.schema);
+  json.at("ranges").get_to(perceptron.ranges);
+  perceptron.label.centre = json.at("label").at("centre");
+  perceptron.label.scale = json.at("label").at("scale");
+  if (perceptron.ranges.size() != perceptron.schema.features.size() ||
+      std::ssize(perceptron.encoder.inputs) != perceptron.network.inputs() ||
+      std::max<std::ptrdiff_t>(std::ssize(perceptron.target.classes), 1) !=
+          perceptron.network.outputs())
+    throw std::invalid_argument("its columns do not fit its layers");
+}
+
+void write_perceptron(store::Writer& file, const Perceptron& perceptron) {
+  file.record("columns", describe_columns(perceptron));
+  file.record("history", to_json(perceptron.history));
+  Json activations = Json::array();
+  for (const Layer& layer : perceptron.network.layers) {
+    const std::string weights = fmt::format("weights-{}", activations.size());
+    const std::string biases = fmt::format("biases-{}", activations.size());
+    file.add_table(weights, layer.inputs, store::Element::float32);
+    file.keep_uncompressed(weights);
+    file.append_reals(weights, layer.weights);
+    file.add_table(biases, 1, store::Element::float32);
+    file.append_reals(biases, layer.biases);
+    activations.push_back(name_of(layer.activation));
+  }
+  file.record("activations", activations);
+}
+
+Perceptron read_perceptron(const std::filesystem::path& path) {
+  const store::Reader file(path, model_format);
+  try {
+    Perceptron perceptron;
+    std::vector<Layer>& layers = perceptron.network.layers;
+    for (const Json& name : file.record("activations")) {
+      const std::string weights = fmt::format("weights-{}", layers.size());
+      const store::TableShape shape = file.shape(weights);
+      const auto* const known = std::ranges::find(activation_names, name.get<std::string>());
+      const Layer layer{static_cast<int>(shape.columns), static_cast<int>(shape.rows),
+                        file.reals(weights), file.reals(fmt::format("biases-{}", layers.size())),
+                        static_cast<Activation>(known - activation_names.begin())};
+      if (known == activation_names.end() || layer.biases.size() != shape.rows ||
+          (!layers.empty() && layers.back().outputs != layer.inputs))
+        throw std::invalid_argument("its layers do not fit together");
+      layers.push_back(layer);
+    }
+    if (layers.empty()) throw std::invalid_argument("it has no layers");
+    read_columns(file.record("columns"), perceptron);
+    perceptron.history = history_from(file.record("history"));
+    return perceptron;
+  } catch (const std::invalid_argument& error) {
+    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
+  } catch (const Json::exception& error) {
+    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace tessera::mlp

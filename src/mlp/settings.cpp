@@ -1,0 +1,147 @@
+#include "mlp/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <numbers>
+#include <utility>
+
+#include "core/text.hpp"
+#include "datasets/test_rows.hpp"
+
+namespace tessera::mlp {
+namespace {
+
+constexpr int widest_layer = 1 << 16;
+constexpr std::size_t most_weights = std::size_t{1} << 30;
+constexpr std::size_t most_for_marquardt = 1500;
+
+kernel::Shape shape_named(const std::string& name) {
+  return name == "tanh"       ? kernel::Shape::tanh
+         : name == "relu"     ? kernel::Shape::relu
+         : name == "logistic" ? kernel::Shape::logistic
+                              : kernel::Shape::softmax;
+}
+
+int bounded(const Options& options, const std::string& name) {
+  return options.has(name)
+             ? static_cast<int>(std::min<std::int64_t>(options.integer(name), 1 << 30))
+             : 0;
+}
+
+}  // namespace
+
+std::vector<Option> train_options() {
+  using enum OptionType;
+  std::vector<Option> options{
+      {.name = "data",
+       .type = input,
+       .value_name = "DATA",
+       .help = "CSV, LIBSVM, IDX or HDF5, gzipped or not",
+       .positional = true},
+      {.name = "output",
+       .type = path,
+       .value_name = "FILE",
+       .help = "write the model, as HDF5",
+       .letter = 'o',
+       .defines_job = false},
+      {"hidden", text, "N,N,...", "the units of each hidden layer, or none", "64"},
+      {"activation", choice, "auto|relu|tanh|logistic",
+       "of the hidden layers; auto is relu, or tanh for lm", "auto"},
+      {"outputs", choice, "auto|softmax|logistic",
+       "a classifier's last activation; auto is softmax, or logistic for lm", "auto"},
+      {"optimizer", choice, "adam|sgd|lm",
+       "lm is Levenberg-Marquardt, for up to about 1,400 weights", "adam"},
+      {"epochs", count, "N", "passes over the rows, at most", "50"},
+      {"batch", count, "N",
+       "rows for one update, over all ranks (default: 128, or 32 for under 10,000 rows)"},
+      {"learning-rate", positive, "R", "(default: 0.001 for adam, 0.01 for sgd)"},
+      {"schedule", choice, "constant|cosine", "cosine lowers the rate towards 0 over the epochs",
+       "constant"},
+      {"momentum", share, "M", "for sgd (default: 0.9)"},
+      {"weight-decay", share, "D", "each update also shrinks the weights by the rate times this"},
+      {"patience", count, "N",
+       "stop after so many epochs without a better validation loss, and keep the best"},
+      {"validation", share, "SHARE",
+       "of the training rows, kept out for that loss (default: 0.15 with --patience)"},
+      {"scale", choice, "range|standard",
+       "bring each column to [-1, 1], or to mean 0 and deviation 1", "range"},
+      {"seed", whole, "N", "of the first weights, the order of the rows and those kept out", "1"},
+      datasets::task_option()};
+  for (const auto& more :
+       {datasets::test_options(), datasets::column_options(), datasets::format_options()})
+    options.insert(options.end(), more.begin(), more.end());
+  return options;
+}
+
+Settings::Settings(const Options& options)
+    : optimizer(options.text("optimizer") == "adam"  ? Optimizer::adam
+                : options.text("optimizer") == "sgd" ? Optimizer::sgd
+                                                     : Optimizer::marquardt),
+      epochs(bounded(options, "epochs")),
+      batch(bounded(options, "batch")),
+      patience(bounded(options, "patience")),
+      cosine(options.text("schedule") == "cosine"),
+      standardizes(options.text("scale") == "standard"),
+      seed(options.integer("seed")) {
+  datasets::check_test_options(options);
+  const auto real_or = [&](const char* name, double usual) {
+    return options.has(name) ? options.real(name) : usual;
+  };
+  const bool marquardt = optimizer == Optimizer::marquardt;
+  const auto chosen = [&](const char* name, const char* usual, const char* for_marquardt) {
+    return shape_named(options.text(name) != "auto" ? options.text(name)
+                       : marquardt                  ? for_marquardt
+                                                    : usual);
+  };
+  activation = chosen("activation", "relu", "tanh");
+  last = chosen("outputs", "softmax", "logistic");
+  rate = real_or("learning-rate", optimizer == Optimizer::sgd ? 0.01 : 0.001);
+  momentum = real_or("momentum", 0.9);
+  decay = real_or("weight-decay", 0);
+  holdout = real_or("holdout", 0);
+  validation = real_or("validation", patience > 0 ? 0.15 : 0);
+  if (patience > 0 && validation == 0)
+    throw InputError("--patience needs a --validation share above 0");
+  if (options.has("momentum") && optimizer != Optimizer::sgd)
+    throw InputError("--momentum is for --optimizer sgd");
+  if (marquardt && (options.has("batch") || options.has("learning-rate") || decay > 0 || cosine))
+    throw InputError(
+        "--optimizer lm takes no --batch, --learning-rate, --schedule or --weight-decay");
+  if (options.text("hidden") == "none") return;
+  for (const std::string& part : split(options.text("hidden"), ',')) {
+    const std::int64_t units = parse_integer(part).value_or(0);
+    if (units < 1 || units > widest_layer)
+      throw InputError(
+          fmt::format("--hidden must be none, or sizes from 1 to {} as in 30,30, not '{}'",
+                      format_count(widest_layer), options.text("hidden")));
+    hidden.push_back(static_cast<int>(units));
+  }
+}
+
+std::vector<kernel::Stage> Settings::stages(int inputs, const datasets::Target& target) const {
+  std::vector<kernel::Stage> all;
+  all.reserve(hidden.size() + 1);
+  for (const int units : hidden) all.push_back({std::exchange(inputs, units), units, activation});
+  all.push_back(target.is_regression()
+                    ? kernel::Stage{inputs, 1}
+                    : kernel::Stage{inputs, static_cast<int>(target.classes.size()), last});
+  const bool marquardt = optimizer == Optimizer::marquardt;
+  if (const std::size_t count = weight_count(all);
+      count > (marquardt ? most_for_marquardt : most_weights))
+    throw InputError(
+        fmt::format("this network has about {} weights, which is too many{}", format_count(count),
+                    marquardt ? " for --optimizer lm; use adam, or smaller --hidden layers"
+                              : "; use smaller --hidden layers"));
+  return all;
+}
+
+kernel::Loss Settings::loss(const datasets::Target& target) const {
+  return target.is_regression() || optimizer == Optimizer::marquardt ? kernel::Loss::squares
+                                                                     : kernel::Loss::entropy;
+}
+
+double Settings::rate_in(int epoch) const {
+  return cosine ? rate * (1 + std::cos(std::numbers::pi * epoch / epochs)) / 2 : rate;
+}
+
+}  // namespace tessera::mlp

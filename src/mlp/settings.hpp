@@ -1,0 +1,34 @@
+// The options of `tessera train mlp`.
+#pragma once
+
+#include "core/options.hpp"
+#include "datasets/target.hpp"
+#include "kernels/mlp/net.hpp"
+
+namespace tessera::mlp {
+
+namespace kernel = kernels::mlp;
+
+std::vector<Option> train_options();
+
+struct Settings {
+  enum class Optimizer : std::uint8_t { adam, sgd, marquardt };
+
+  // Throws InputError.
+  explicit Settings(const Options& options);
+
+  // Throws InputError if the network is too large for its optimizer.
+  [[nodiscard]] std::vector<kernel::Stage> stages(int inputs, const datasets::Target& target) const;
+  [[nodiscard]] kernel::Loss loss(const datasets::Target& target) const;
+  [[nodiscard]] double rate_in(int epoch) const;
+
+  std::vector<int> hidden;
+  kernel::Shape activation, last;
+  Optimizer optimizer;
+  int epochs, batch, patience;  // the last is 0 without early stopping
+  double rate, momentum, decay, holdout, validation;
+  bool cosine, standardizes;
+  std::uint64_t seed;
+};
+
+}  // namespace tessera::mlp

@@ -1,0 +1,31 @@
+// Models that change only at thresholds, as sums of decision trees over their columns of numbers.
+#pragma once
+
+#include <functional>
+
+#include "model/enclosure.hpp"
+
+namespace tessera {
+
+// The root is the first node. A value goes `below` if it is at most the threshold.
+struct StepNode {
+  int column = -1;  // none at a leaf
+  double threshold = 0;
+  int below = 0, above = 0;
+  double value = 0;
+};
+
+using StepTree = std::vector<StepNode>;
+
+// One output: the least of `most` and offset + scale * the trees' sum.
+struct StepFunction {
+  std::vector<StepTree> trees;
+  Enclosed scale{1, 1};
+  double offset = 0, most = kernels::Format<double>::infinity;
+};
+
+// `output(j)` gives each of `outputs`, which must have the same thresholds if `marks_classes`.
+std::shared_ptr<const Enclosure> enclose_steps(int columns, int outputs, bool marks_classes,
+                                               std::function<StepFunction(int)> output);
+
+}  // namespace tessera

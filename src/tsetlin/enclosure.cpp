@@ -1,0 +1,76 @@
+// A Tsetlin machine as set inversion sees it: each clause is a box, with its votes inside.
+#include <bit>
+#include <map>
+
+#include "kernels/tsetlin/voter.hpp"
+#include "model/steps.hpp"
+#include "tsetlin/model.hpp"
+
+namespace tessera::tsetlin {
+namespace {
+
+// Empty if the fixed columns make the clause false.
+StepTree tree_of(const Machine& machine, std::span<const kernel::Word> actions, double votes,
+                 const Domain& columns) {
+  const int half = machine.shape().half;
+  std::map<int, Enclosed> sides;  // above the first end, and at most the second
+  for (int word = 0; word < 2 * half; ++word) {
+    for (kernel::Word rest = actions[word]; rest != 0; rest &= rest - 1) {
+      const datasets::Bit& bit =
+          machine.binarizer.bits()[word % half * 64 + std::countr_zero(rest)];
+      const Variable& column = columns[bit.column];
+      const bool wanted = word < half;
+      if (column.is_fixed() || bit.test > datasets::Bit::Test::is_above) {
+        if (passes(bit, column.nearest_value()) != wanted) return {};
+        continue;
+      }
+      Enclosed& side =
+          sides.try_emplace(static_cast<int>(bit.column), kernels::entire<double>()).first->second;
+      side = wanted ? Enclosed{std::max(side.lo, bit.value), side.hi}
+                    : Enclosed{side.lo, std::min(side.hi, bit.value)};
+    }
+  }
+  StepTree tree;
+  for (const auto& side : sides) {
+    if (side.second.lo >= side.second.hi) return {};
+    for (const bool above : {true, false}) {
+      const double threshold = above ? side.second.lo : side.second.hi;
+      const auto fails = static_cast<int>(tree.size()) + 1;
+      if (std::isfinite(threshold))
+        tree.insert(
+            tree.end(),
+            {{side.first, threshold, above ? fails : fails + 1, above ? fails + 1 : fails}, {}});
+    }
+  }
+  tree.push_back({.value = votes});
+  return tree;
+}
+
+}  // namespace
+
+std::shared_ptr<const Enclosure> enclose(const Machine& machine,
+                                         std::span<const kernel::Clauses> classes,
+                                         const Domain& columns) {
+  const auto output = [&machine, classes, columns](int number) {
+    const kernel::Shape shape = machine.shape();
+    StepFunction votes;
+    for (int clause = 0; clause < shape.clauses; ++clause) {
+      const auto actions = std::span(classes[number].actions)
+                               .subspan(std::size_t{1} * clause * shape.words, shape.words);
+      if (!takes_part(shape, actions)) continue;
+      StepTree tree =
+          tree_of(machine, actions, shape.sign(clause) * classes[number].weights[clause], columns);
+      if (!tree.empty()) votes.trees.push_back(std::move(tree));
+    }
+    if (const datasets::Target& target = machine.target; target.is_regression()) {
+      votes.scale = (kernels::point(target.most) - kernels::point(target.least)) /
+                    kernels::point<double>(machine.settings.threshold);
+      votes.offset = target.least;
+      votes.most = target.most;
+    }
+    return votes;
+  };
+  return enclose_steps(static_cast<int>(columns.size()), machine.classes(), false, output);
+}
+
+}  // namespace tessera::tsetlin
