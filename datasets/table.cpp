@@ -132,8 +132,10 @@ bool Table::find_text_columns(bool known, bool skips) {
     Column* column = selection_.column(number + 1 == uses_.size() ? layout_.width : number);
     if (column == nullptr || column->kind == Column::Kind::text) continue;
     const std::uint64_t numbers = survey_.numbers[number];
-    const bool chosen = column->kind == Column::Kind::code && !known;
-    if (known || column == &selection_.weight_column ||
+    // Labels that are codes may be words in another file.
+    const bool is_label = selection_.label && column == selection_.column(*selection_.label);
+    const bool chosen = column->kind == Column::Kind::code && (!known || is_label);
+    if ((known && !chosen) || column == &selection_.weight_column ||
         (!chosen && is_mostly_numbers(words, numbers))) {
       if (skips && uses_[number] != Use::number) {
         uses_[number] = Use::number;

@@ -44,7 +44,7 @@ Finish<T> Net<T>::forward(Matrix<T> rows, int count) const {
         Product<T>{sums, rows, {own, stride}, count, stage.outputs, stride, false, true});
     if (l + 1 == stages_.size())
       return {sums, stage.outputs, stage.shape, static_cast<T>(stage.leak)};
-    for_each(device_, count, stride_for(stage.outputs),
+    for_each(device_, count, stride_for(stage.outputs) / 4,
              Activate<T>{sums, stage.outputs, stage.shape, static_cast<T>(stage.leak)});
     rows = sums;
     own += stage.size();

@@ -52,16 +52,26 @@ TESSERA_RULE T slope(Shape shape, T leak, T y) {
   return shape == Shape::identity || y > 0 ? T{1} : leak;
 }
 
+// A column here is four of the row's, which a GPU moves in one instruction.
 template <class T>
 struct Activate {
+  struct alignas(16) Four {
+    T values[4];
+  };
+
   Matrix<T> values;
   int width;
   Shape shape;
   T leak;
 
   TESSERA_RULE void operator()(int row, int column) const {
-    T& value = values(row, column);
-    value = column < width ? bend(shape, leak, value) : T(column == width);
+    Four& stored = *reinterpret_cast<Four*>(&values(row, 4 * column));
+    Four four = stored;
+    TESSERA_UNROLL
+    for (int k = 0; k < 4; ++k)
+      four.values[k] =
+          4 * column + k < width ? bend(shape, leak, four.values[k]) : T(4 * column + k == width);
+    stored = four;
   }
 };
 

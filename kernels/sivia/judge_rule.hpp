@@ -267,7 +267,12 @@ class Trial {
     if (!by_gap) return split;
     // A float's bits are a piecewise linear logarithm.
     const bool weighs = judge_.shape.weighs;
-    const V size = weighs ? doubt * bounds_[judge_.shape.narrow_row() + 1] : doubt;
+    // A box without volume still gets its turn, as if it were 2^-20 of a regular one.
+    const Bits<V> least =
+        verdict.depth + 20 < F::bias ? verdict.depth + 20 : splat_bits<V>(F::bias - 1);
+    const V size =
+        weighs ? doubt * vmax(bounds_[judge_.shape.narrow_row() + 1], power_of_two<V>(-least))
+               : doubt;
     const Bits<V> level = verdict.depth * (weighs ? 0 : levels_per_bit) +
                           ((bits_of(one) - bits_of(size)) >> (F::mantissa - 4));
     static_assert(levels_per_bit == 1 << 4);

@@ -133,9 +133,9 @@ Domain columns_for(const Model& model, const std::string& path, const Domain& co
                    const datasets::Schema& schema, const std::string& other_path) {
   const datasets::Schema& own = model.schema();
   const auto refuse = [&](const std::string& how) {
-    return InputError(
-        fmt::format("{} and {} have different inputs: {}; train both on the same columns",
-                    other_path, path, how));
+    return InputError(fmt::format(
+        "{} and {} have different inputs: {}; train both on the same columns, in the same order",
+        other_path, path, how));
   };
   if (own.features.size() != columns.size())
     throw refuse(fmt::format("{} ({}) and {} ({})", counted(columns.size(), "column"),

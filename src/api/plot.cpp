@@ -1,5 +1,6 @@
 // `tessera plot` and `tessera export`: a stored result as a picture, or for another program.
 #include <climits>
+#include <cmath>
 
 #include "api/models.hpp"
 #include "api/pavings.hpp"
@@ -47,6 +48,12 @@ Report export_model(const Frontend& frontend, const Options& options) {
   if (const auto network = is_network ? load_model(file, device)->portable() : std::nullopt) {
     if (extension_of(output) != ".onnx") throw InputError("-o " + output + " must end in .onnx");
     store::require_writable(output);
+    for (std::size_t i = 0; i < network->inputs.size() && frontend.notify; ++i) {
+      if (std::abs(network->centres[i] * network->scales[i]) > 1e3)
+        frontend.notify(quoted_text(network->inputs[i]) +
+                        " is far from 0 for its range, so a runtime's floats will blur it; "
+                        "subtract an offset from that column and train again");
+    }
     store::write_file(output, to_onnx(*network));
     return {{{"file", output}, {"inputs", network->inputs}, {"classes", network->classes}},
             {{"wrote", output}, {"inputs", some_of(network->inputs)}}};

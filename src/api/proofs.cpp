@@ -8,6 +8,7 @@
 #include "api/columns.hpp"
 #include "api/models.hpp"
 #include "core/files.hpp"
+#include "onnx/read.hpp"
 #include "sivia/invert.hpp"
 #include "sivia/result.hpp"
 
@@ -47,6 +48,12 @@ Problem inversion_of(const Options& options) {
     throw InputError(target.is_regression()
                          ? "say which values, as in --where 'y0 >= 10'"
                          : "give --class, one of " + some_of(target.classes) + ", or --where");
+  // Its one output stands for two classes here, so y0 would not be the file's.
+  if (!is_stored && options.has("where") && !target.is_regression() &&
+      read_onnx(path).outputs() == 1)
+    throw InputError(
+        "on a network of one logistic output, --where goes without --class, --fix and --range-of; "
+        "fix an input as in --domain x0=1");
   const Domain columns = choose_columns(model->schema(), known_ranges(*model, options), options);
   Problem problem = sivia::model_problem(
       model->enclosure(columns), columns,
@@ -122,7 +129,7 @@ Problem comparison_of(const Options& options) {
                                         models[1]->enclosure(own_columns(1, columns)), columns,
                                         counterparts, tolerance);
   problem.owners = {models[0], models[1]};
-  problem.notices = notices;
+  problem.notices.insert(problem.notices.end(), notices.begin(), notices.end());
   return problem;
 }
 

@@ -39,10 +39,12 @@ class Candidate {
                                 &model->schema());
     table.require_labels();
     std::vector<std::string> notices = model->name_classes(readers, table);
-    if (model->target().is_regression() || model->score_name() == "votes")
-      throw InputError(
-          fmt::format("{} gives {}, and validity is of a classifier whose outputs run from 0 to 1",
-                      path, model->target().is_regression() ? "a number" : "votes"));
+    if (model->target().is_regression() || model->score_name() != "probability")
+      throw InputError(fmt::format(
+          "{} gives {}, and validity is of a classifier whose outputs run from 0 to 1", path,
+          model->target().is_regression()  ? "a number"
+          : model->score_name() == "votes" ? "votes"
+                                           : "unbounded outputs"));
     columns_ = choose_columns(model->schema(), ranges_of(readers, table), options);
     datasets::Truth truth_of(model->target(), table);
     const Enclosed level = point(1.0) - enclose_decimal(fmt::format("{}", options.real("beta")));
@@ -124,12 +126,20 @@ std::vector<Candidate> load_candidates(Context& context, const Options& options)
   if (files.size() < 2)
     throw InputError(
         "give one or more models and then the table, as in: tessera validity net.h5 rows.csv");
+  if (options.real("beta") >= 0.5)
+    throw InputError("--beta must be below 0.5, or any point could be valid for several classes");
   std::vector<Candidate> candidates;
   candidates.reserve(files.size());
   for (std::size_t i = 0; i + 1 < files.size(); ++i) {
     const Candidate& last = candidates.emplace_back(context, options, files[i]);
     const datasets::Schema& schema = candidates[0].model->schema();
     columns_for(*last.model, files[i], candidates[0].problem(0).inputs, schema, files[0]);
+  }
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    const auto is_namesake = [&](const std::filesystem::path& file) {
+      return file.filename() == candidates[i].name;
+    };
+    if (std::ranges::count_if(files, is_namesake) > 1) candidates[i].name = files[i];
   }
   return candidates;
 }

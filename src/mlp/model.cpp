@@ -260,7 +260,8 @@ std::unique_ptr<Model> adopt_network(Network network, const std::string& note,
       made.encoder.inputs.push_back(
           {.column = made.encoder.inputs.size(), .usual = datasets::missing});
     }
-    made.schema.label = {"label"};
+    made.schema.label = {"label", made.network.outputs() > 1 ? datasets::Column::Kind::code
+                                                             : datasets::Column::Kind::number};
     for (int j = 0; made.network.outputs() > 1 && j < made.network.outputs(); ++j)
       made.target.classes.push_back(std::to_string(j));
   } else {

@@ -28,11 +28,12 @@ void Variable::set_grid(std::vector<double> thresholds) {
   lower = point(nearest_value());
   upper = point(Variable{"", upper, upper}.nearest_value());
   if (is_fixed()) return;
-  std::erase_if(thresholds, [&](double x) { return x <= lower.lo || x >= upper.lo; });
+  std::erase_if(thresholds, [&](double x) { return x < lower.lo || x >= upper.lo; });
   faces = std::move(thresholds);
-  faces.insert(faces.end(), {lower.lo, upper.lo});
+  faces.push_back(upper.lo);
   std::ranges::sort(faces);
   faces.erase(std::unique(faces.begin(), faces.end()), faces.end());
+  faces.insert(faces.begin(), lower.lo);  // a threshold there makes a cell of that one value
   std::priority_queue<std::array<double, 3>> cells;
   for (std::size_t i = 1; i < faces.size(); ++i)
     cells.push({faces[i] - faces[i - 1], faces[i - 1], faces[i]});
@@ -57,7 +58,7 @@ Enclosed Variable::at(double code) const {
   if (faces.empty()) return lower * point(1 - place) + upper * point(place);
   const auto cell = static_cast<std::size_t>(place);
   const double share = place - static_cast<double>(cell);
-  if (share == 0) return point(faces[cell]);
+  if (share == 0 || faces[cell] == faces[cell + 1]) return point(faces[cell]);
   return point(faces[cell]) * point(1 - share) + point(faces[cell + 1]) * point(share);
 }
 
@@ -67,6 +68,7 @@ Enclosed Variable::code_of(double value) const {
   const auto above = std::lower_bound(faces.begin() + 1, faces.end() - 1, value);
   const double codes = std::ldexp(side_codes, -grid_bits());
   const double first = codes * static_cast<double>(above - faces.begin() - 1);
+  if (*above == above[-1]) return point(first + codes / 2);
   const Enclosed code = point(first) + (point(value) - point(above[-1])) /
                                            (point(*above) - point(above[-1])) * point(codes);
   // Strictly within its own cell.

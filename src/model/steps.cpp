@@ -27,7 +27,7 @@ class Layout {
     const StepNode& node = tree[number];
     if (node.column >= 0 && inputs_[node.column].upper.hi <= node.threshold)
       return add(tree, node.below, sign, entry);
-    if (node.column >= 0 && is_above(inputs_[node.column], node.threshold))
+    if (node.column >= 0 && inputs_[node.column].lower.lo > node.threshold)
       return add(tree, node.above, sign, entry);
     const std::size_t own = entries.size();
     entry.leaf = node.column < 0;
@@ -36,7 +36,8 @@ class Layout {
     if (!entry.leaf) {
       const Variable& variable = inputs_[node.column];
       const std::uint64_t face =
-          std::ranges::lower_bound(variable.faces, node.threshold) - variable.faces.begin();
+          std::lower_bound(variable.faces.begin() + 1, variable.faces.end(), node.threshold) -
+          variable.faces.begin();
       StepEntry child{.side = sides_[node.column],
                       .face = face << (kernels::cell_bits - variable.grid_bits())};
       add(tree, node.below, sign, child);
@@ -52,11 +53,6 @@ class Layout {
   }
 
  private:
-  // A side's lower end is not part of it.
-  static bool is_above(const Variable& variable, double threshold) {
-    return variable.is_fixed() || variable.lower.lo >= threshold;
-  }
-
   const Domain& inputs_;
   std::vector<int> sides_;
 };

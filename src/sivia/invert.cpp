@@ -149,7 +149,7 @@ class InvertJob final : public Inversion {
     for (std::size_t at = 0; at < points.size(); ++at)
       codes[at] = static_cast<std::uint64_t>(
           std::min(domain[at % domain.size()].code_of(points[at]).lo, 0x1p52 - 1));
-    const auto boxes = inner_boxes_at(problem_, settings_, schedule_.pass_at(state_.level), codes);
+    const auto boxes = inner_boxes_at(problem_, settings_, codes);
     std::vector<double> shares(boxes.size());
     std::ranges::transform(boxes, shares.begin(), [&](const kernels::Cells& box) {
       return box.empty() ? 0 : share_of(domain, box);

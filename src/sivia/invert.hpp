@@ -8,8 +8,8 @@ namespace tessera::sivia {
 
 class Inversion : public Job {
  public:
-  // Once it has finished: for each row of `points`, which lie in the domain, the share of the
-  // domain that the inner box around it has, or 0.
+  // For each row of `points`, which lie in the domain, the share of the
+  // domain that the largest inner box around it has, or 0.
   [[nodiscard]] virtual std::vector<double> inner_shares_at(
       const std::vector<double>& points) const = 0;
 };

@@ -162,12 +162,20 @@ Problem from_network(const std::shared_ptr<const Enclosure>& model, const Ranges
 }
 
 Problem over_columns(std::shared_ptr<const Enclosure> model, const Domain& columns) {
-  check_domain(columns, "the columns");
+  check_domain(columns, "--domain");
   Problem problem;
   problem.inputs = columns;
   const auto thresholds = model->thresholds();
   for (std::size_t i = 0; i < thresholds.size(); ++i) problem.inputs[i].set_grid(thresholds[i]);
   problem.domain = free_part(problem.inputs);
+  for (const Variable& variable : problem.domain) {
+    if (!variable.faces.empty() && variable.faces[0] == variable.faces[1])
+      problem.notices.push_back(fmt::format(
+          "a threshold sets apart the points where {0} is {1}, which have boxes but no volume; "
+          "to measure among them, give --fix {2}",
+          quoted_text(variable.name), variable.faces[0],
+          shell_word(fmt::format("{}={}", variable.name, variable.faces[0]))));
+  }
   problem.is_stepwise = model->is_stepwise();
   problem.function = std::move(model);
   return problem;

@@ -21,7 +21,6 @@ class PointTree {
     for (std::size_t at = 0; at < points.size(); ++at) {
       const Variable& variable = domain[at % width_];
       codes_[at] = variable.code_of(points[at]);
-      marks_[at / width_].excluded |= !variable.faces.empty() && points[at] == variable.lower.lo;
       if (!(points[at] >= variable.lower.lo && points[at] <= variable.upper.hi)) {
         marks_[at / width_].outside = true;
       } else {
@@ -42,7 +41,6 @@ class PointTree {
   [[nodiscard]] Place place_of(std::size_t row) const {
     const Marks& marks = marks_[row];
     if (marks.outside) return Place::outside;
-    if (marks.excluded) return Place::undecided;
     for (const Place place : {Place::inner, Place::outer}) {
       const unsigned bit = 1U << static_cast<unsigned>(place);
       if ((marks.holding & bit) != 0 || marks.touching == bit) return place;
@@ -54,7 +52,6 @@ class PointTree {
   struct Marks {
     unsigned holding = 0, touching = 0;  // a bit for each fate
     bool outside = false;
-    bool excluded = false;  // on a face of the domain that half-open boxes lack
   };
 
   [[nodiscard]] Enclosed code(std::size_t row, std::size_t side) const {

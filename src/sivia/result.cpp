@@ -58,8 +58,8 @@ void describe_verdict(const Json& result, Report& report) {
   if (witness.is_null()) return;
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < witness.at("point").size(); ++i)
-    parts.push_back(fmt::format("{} = {}", witness["names"][i].get<std::string>(),
-                                witness["point"][i].get<double>()));
+    parts.push_back(
+        fmt::format("{} = {}", witness["names"][i].get<std::string>(), witness["point"][i].dump()));
   report.say("at", join(parts, ", "));
   parts.clear();
   for (const Json& ends : witness.value("outputs", Json::array()))
@@ -155,6 +155,8 @@ void describe_result(const Json& result, Report& report) {
                                   format_count(boxes.at("inner")), format_count(boxes.at("outer")),
                                   format_count(boxes.at("boundary")),
                                   format_count(result.at("boxes_evaluated"))));
+  if (result.contains("largest") && result["largest"].empty() && volume.at("lower") > 0)
+    report.say("largest", "no whole box is in the set yet; lower --gap to find some");
   std::string label = "largest";
   for (const Json& box : result.value("largest", Json::array()))
     report.say(std::exchange(label, ""),

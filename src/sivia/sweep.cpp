@@ -14,6 +14,7 @@ namespace tessera::sivia {
 namespace {
 
 constexpr int grid_fan_bits = 8;
+constexpr int finest_around_a_point = 20;  // halvings of a side
 constexpr std::size_t largest_gift = std::size_t{1} << 16;
 
 template <class T>
@@ -82,9 +83,12 @@ std::vector<int> plan_grid(std::vector<int> left, int depth, kernels::Fan& fan) 
 
 }  // namespace
 
-std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, const Settings& settings,
-                                           const kernels::Pass& pass,
+std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings settings,
                                            const kernels::Cells& points) {
+  settings.gap = settings.relative_gap = 0;
+  settings.narrows = false;
+  for (int& halvings : settings.halvings) halvings = std::min(halvings, finest_around_a_point);
+  const kernels::Pass pass{.depth = settings.deepest()};
   return settings.single ? inner_boxes_at(plan_for<float>({}, problem, settings, 0), pass, points)
                          : inner_boxes_at(plan_for<double>({}, problem, settings, 0), pass, points);
 }

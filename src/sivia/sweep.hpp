@@ -16,9 +16,10 @@
 
 namespace tessera::sivia {
 
-// As the kernels' function of that name.
-std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, const Settings& settings,
-                                           const kernels::Pass& pass, const kernels::Cells& points);
+// For each point, the first box around it that is proved inner as the widest side is halved again
+// and again; or nothing. No goal has a part in that.
+std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings settings,
+                                           const kernels::Cells& points);
 
 class Sweep {
  public:

@@ -16,7 +16,8 @@ std::optional<std::string> decimal_within(const Variable& variable, std::uint64_
                         variable.at(static_cast<double>(code) + quarter).lo};
   for (int digits = 1; digits <= 17; ++digits) {
     const std::string text = fmt::format("{:.{}g}", midpoint(middle), digits);
-    const Enclosed value = enclose_decimal(text);
+    const Enclosed value = variable.faces.empty() ? enclose_decimal(text)
+                                                  : kernels::point(parse_real(text).value_or(0));
     if (middle.lo <= value.lo && value.hi <= middle.hi) return text;
   }
   return std::nullopt;
@@ -71,9 +72,8 @@ Json describe_box(const Domain& domain, const Spans& box) {
     const bool to = box[i][1] < 2 * kernels::whole_side;
     if (from || to)
       parts.push_back(fmt::format(
-          "{}{}{}",
-          from ? fmt::format("{:.6g} {} ", lower, domain[i].faces.empty() ? "<=" : "<") : "",
-          domain[i].name, to ? fmt::format(" <= {:.6g}", upper) : ""));
+          "{}{}{}", from ? fmt::format("{} {} ", lower, domain[i].faces.empty() ? "<=" : "<") : "",
+          domain[i].name, to ? fmt::format(" <= {}", upper) : ""));
   }
   described["text"] = parts.empty() ? "everywhere" : join(parts, " and ");
   return described;
@@ -131,7 +131,8 @@ Json witness_in(const Problem& problem, std::span<const std::uint64_t> box) {
                                           : decimal_within(variable, *code++);
     if (!text) return {};
     witness["names"].push_back(variable.name);
-    witness["point"].push_back(parse_real(*text).value_or(0));
+    witness["point"].push_back(variable.category ? Json(*variable.category)
+                                                 : Json(parse_real(*text).value_or(0)));
     if (variable.is_fixed()) continue;
     variable.lower = variable.upper = variable.faces.empty()
                                           ? enclose_decimal(*text)

@@ -47,7 +47,7 @@ class Proofs : public Learning {
     for (std::size_t at = 0; at < 3 * batch.rows; ++at) {
       const Variable& side = paving.domain()[at % 3];
       batch.values.push_back(at % 31 == 0 && !side.faces.empty()
-                                 ? side.faces[1 + random() % (side.faces.size() - 1)]
+                                 ? side.faces[random() % side.faces.size()]
                                  : reference::uniform(random, side.lower.hi, side.upper.lo));
     }
     const kernels::Device device;
@@ -137,6 +137,22 @@ TEST_F(Proofs, GiveTheExactVolumeBetweenTwoThresholds) {
       9 - floor, 1e-13);
 }
 
+TEST_F(Proofs, CoverThePointsOnTheDomainsLowerEnd) {
+  train_corner("all", -1);
+  train_corner("most", 0);
+  const Outcome both =
+      json("compare all.h5 most.h5 --range-of all.csv --fix kind=a --verdict -o p.h5");
+  EXPECT_EQ(both.text("/verdict"), "somewhere");
+  EXPECT_EQ(both.number("/witness/point/0"), 0);
+  EXPECT_EQ(both.number("/volume/lower"), 0);
+  EXPECT_THAT(both.err, HasSubstr("--fix x=0"));
+  EXPECT_EQ(command("query p.h5 --point 0,5 --point 1e-300,5 --point 0,0").out,
+            "place\ninner\nouter\nouter\n");
+  EXPECT_EQ(json("compare all.h5 most.h5 --range-of all.csv --fix kind=a --verdict --gap 0.01")
+                .text("/verdict"),
+            "somewhere");
+}
+
 TEST_F(Proofs, FindNoDisagreementOfANetworkWithItself) {
   train_all();
   const Outcome same = json("compare mlp.h5 mlp.h5 --gap 0.01");
@@ -194,6 +210,7 @@ TEST_F(Proofs, MistakesAreNamed) {
       {"invert low.h5 --class yes --domain 0:9 --fix z=1", "there is no column 'z'"},
       {"validity mlp.h5 low.csv", "lacks 3 columns"},
       {"validity tsetlin.h5 rows.csv", "gives votes"},
+      {"validity mlp.h5 rows.csv --beta 0.8", "below 0.5"},
       {"validity rows.csv", "one or more models"}};
   for (const auto& mistake : mistakes) {
     const Outcome outcome = command(mistake.first);

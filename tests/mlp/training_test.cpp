@@ -37,10 +37,11 @@ class Mlp : public Learning {
 };
 
 TEST_F(Mlp, LearnsByEachOptimizer) {
+  const double tree = json("train tree rows.csv --holdout 0.2").number("/accuracy");
   for (const std::string optimizer :
        {"adam --epochs 100", "sgd --epochs 100 --scale standard", "lm --epochs 30"}) {
     const std::string how = " --hidden 24 --holdout 0.2 --optimizer " + optimizer;
-    EXPECT_GT(json("train mlp rows.csv" + how).number("/accuracy"), 0.9) << optimizer;
+    EXPECT_GT(json("train mlp rows.csv" + how).number("/accuracy"), tree) << optimizer;
     const double flat =
         json("train mlp values.csv --hidden none --holdout 0.2 --optimizer lm").number("/rmse");
     EXPECT_LT(json("train mlp values.csv" + how).number("/rmse"), 0.7 * flat) << optimizer;
