@@ -70,7 +70,7 @@ class NetLearner : public Learner {
     if (shard == nullptr) return;
     shard->add_table(
         name, 1, sizeof(T) == sizeof(float) ? store::Element::float32 : store::Element::float64);
-    shard->keep_uncompressed(name);
+    if (from.size() > many_weights) shard->keep_uncompressed(name);
     shard->append_reals(name, fetch(from));
   }
 

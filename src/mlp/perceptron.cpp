@@ -103,7 +103,7 @@ void write_perceptron(store::Writer& file, const Perceptron& perceptron) {
     const std::string weights = fmt::format("weights-{}", activations.size());
     const std::string biases = fmt::format("biases-{}", activations.size());
     file.add_table(weights, layer.inputs, store::Element::float32);
-    file.keep_uncompressed(weights);
+    if (layer.weights.size() > many_weights) file.keep_uncompressed(weights);
     file.append_reals(weights, layer.weights);
     file.add_table(biases, 1, store::Element::float32);
     file.append_reals(biases, layer.biases);

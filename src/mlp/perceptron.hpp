@@ -10,6 +10,9 @@ namespace tessera::mlp {
 
 inline constexpr store::Format model_format{"mlp", 1};
 
+// Fewer are compressed, as a table that is not takes a whole chunk.
+inline constexpr std::size_t many_weights = 1 << 16;
+
 // The mean losses of a row.
 struct Epoch {
   double training = 0;

@@ -19,7 +19,7 @@ inline Enclosed enclose_decimal(const std::string& literal) {
 struct Variable {
   std::string name;
   Enclosed lower, upper;
-  // On a model's own grid, with both ends. Each cell then lacks its lower face.
+  // On a model's own grid, with both ends. Each cell but the first lacks its lower face.
   std::vector<double> faces = {};
   std::optional<std::string> category = std::nullopt;  // that a fixed one stands for
 

@@ -93,5 +93,33 @@ TEST(StoredVersion1, TreePredictsAndItsCheckpointResumes) {
   EXPECT_EQ(outcome.text("/digest"), "3b9d7298f9302957513b218474405da3");
 }
 
+TEST(StoredVersion1, NetworkPredictsAndItsCheckpointResumes) {
+  const Scratch scratch;
+  const std::string table = source_file("tests/stored/table-v1.h5");
+  EXPECT_EQ(
+      run(scratch, tessera(0, {"evaluate", source_file("tests/stored/mlp-v1.h5"), table, "--json"}))
+          .text("/confusion"),
+      "[[45,4,8],[4,66,7],[7,5,54]]");
+  fs::copy(source_file("tests/stored/mlp-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  const Outcome outcome = run(
+      scratch, tessera(0, {"train", "mlp", table, "--hidden", "8", "--epochs", "3000", "--batch",
+                           "8", "--device", "cpu", "--checkpoint", "run", "--json"}));
+  EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
+  EXPECT_NEAR(outcome.number("/loss"), 0.417, 0.05);
+}
+
+TEST(StoredVersion2, PavingOnATreesGridOpens) {
+  const Scratch scratch;
+  const std::string path = source_file("tests/stored/paving-v2.h5");
+  EXPECT_EQ(run(scratch, tessera(0, {"info", path, "--json"})).text("/format_version"), "2");
+  const Outcome again =
+      run(scratch, tessera(0, {"invert", source_file("tests/stored/tree-v1.h5"), "--class", "k1",
+                               "--domain=-3:3", "--fix", "side=down", "--from", path, "--json"}));
+  EXPECT_EQ(again.number("/boxes_evaluated"), 0);
+  EXPECT_EQ(again.text("/digest"),
+            run(scratch, tessera(0, {"info", path, "--json"})).text("/digest"));
+}
+
 }  // namespace
 }  // namespace tessera::test
