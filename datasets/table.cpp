@@ -128,7 +128,9 @@ void Table::place_indices(const Reading& reading, const Schema* known) {
 // the lines with text among numbers.
 bool Table::find_text_columns(bool known, bool skips) {
   bool again = false;
-  for (const auto& [number, words] : survey_.words) {
+  for (const auto& entry : survey_.words) {
+    const std::size_t number = entry.first;
+    const auto& words = entry.second;
     Column* column = selection_.column(number + 1 == uses_.size() ? layout_.width : number);
     if (column == nullptr || column->kind == Column::Kind::text) continue;
     const std::uint64_t numbers = survey_.numbers[number];
