@@ -2,6 +2,23 @@
 
 namespace tessera::datasets {
 
+Option training_rows_option() {
+  return {.name = "data",
+          .type = OptionType::input,
+          .value_name = "DATA",
+          .help = "the training rows: CSV, LIBSVM, IDX or HDF5",
+          .positional = true};
+}
+
+Option model_file_option() {
+  return {.name = "output",
+          .type = OptionType::path,
+          .value_name = "FILE",
+          .help = "write the model here, as HDF5",
+          .letter = 'o',
+          .defines_job = false};
+}
+
 std::vector<Option> test_options() {
   using enum OptionType;
   return {{"test", input, "FILE",

@@ -1,9 +1,13 @@
-// The rows that a learner is measured on: --test, --test-labels and --holdout.
+// What every learner takes: its rows, its file, and the rows that it is measured on.
 #pragma once
 
 #include "datasets/table.hpp"
 
 namespace tessera::datasets {
+
+// A learner's table, and its model's file.
+Option training_rows_option();
+Option model_file_option();
 
 std::vector<Option> test_options();
 // Throws InputError if they do not fit together.

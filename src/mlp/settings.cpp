@@ -33,17 +33,8 @@ int bounded(const Options& options, const std::string& name) {
 std::vector<Option> train_options() {
   using enum OptionType;
   std::vector<Option> options{
-      {.name = "data",
-       .type = input,
-       .value_name = "DATA",
-       .help = "CSV, LIBSVM, IDX or HDF5, gzipped or not",
-       .positional = true},
-      {.name = "output",
-       .type = path,
-       .value_name = "FILE",
-       .help = "write the model, as HDF5",
-       .letter = 'o',
-       .defines_job = false},
+      datasets::training_rows_option(),
+      datasets::model_file_option(),
       {"hidden", text, "N,N,...", "the units of each hidden layer, or none", "64"},
       {"activation", choice, "auto|relu|tanh|logistic",
        "of the hidden layers; auto is relu, or tanh for lm", "auto"},

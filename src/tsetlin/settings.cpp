@@ -23,17 +23,8 @@ constexpr std::int64_t most_seeds = 100000;
 std::vector<Option> train_options() {
   using enum OptionType;
   std::vector<Option> options{
-      {.name = "data",
-       .type = input,
-       .value_name = "DATA",
-       .help = "the training rows: CSV, LIBSVM, IDX or HDF5",
-       .positional = true},
-      {.name = "output",
-       .type = path,
-       .value_name = "FILE",
-       .help = "write the model here, as HDF5",
-       .letter = 'o',
-       .defines_job = false},
+      datasets::training_rows_option(),
+      datasets::model_file_option(),
       {"epochs", count, "N", "passes over the rows", "50"},
       {"clauses", count, "N", "of each class, half of them for it and half against (default: 500)"},
       {"threshold", count, "T",
