@@ -88,7 +88,8 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 
 foreach(folder IN ITEMS src/core src/store kernels mpi datasets jobs slurm src/model src/onnx
-                        src/sivia src/tsetlin src/tree src/mlp src/report src/api src/cli)
+                        src/sivia src/tsetlin src/tree src/mlp src/clique src/hopfield src/art
+                        src/report src/api src/cli)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_TESTS)

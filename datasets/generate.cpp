@@ -46,16 +46,19 @@ std::vector<Option> generator_options() {
   return {
       {.name = "kind",
        .type = OptionType::choice,
-       .value_name = "xor|classification|regression",
-       .help = "Noisy XOR; clusters, three to a class; or a smooth function of five features",
+       .value_name = "xor|classification|regression|messages|patterns",
+       .help = "Noisy XOR; clusters, three to a class; a smooth function of five features; or "
+               "without labels, random symbols or random bits",
        .positional = true},
       {"rows", OptionType::count, "N", "rows to make", "5000"},
       {"features", OptionType::count, "N",
        "columns beside the label (default: 12 for xor, else 20)"},
       {"classes", OptionType::count, "N", "of classification", "2"},
+      {"symbols", OptionType::count, "N", "of messages, in each column (default: 64)"},
+      {"order", OptionType::count, "N", "of messages, the cells that are not empty (default: all)"},
       {"noise", OptionType::real, "X",
-       "the share of wrong labels, or in regression the error's standard deviation (default: 0.4 "
-       "for xor, else 0)"},
+       "the share of wrong labels, of a message's cells that are erased or of a pattern's that are "
+       "flipped; in regression the error's standard deviation (default: 0.4 for xor, else 0)"},
       {"seed", OptionType::whole, "N",
        "another seed gives other rows of the same problem, to test on", "1"},
   };
@@ -78,17 +81,23 @@ Generator::Generator(const Options& options)
   if (classes != 2 && kind_ != "classification")
     throw InputError("--classes is for classification");
   if (noise_ < 0 || (noise_ > 1 && kind_ != "regression"))
-    throw InputError("--noise must not be negative, nor a share of the labels above 1");
+    throw InputError("--noise must not be negative, nor a share above 1");
   width_ = static_cast<std::uint32_t>(width);
   classes_ = static_cast<std::uint32_t>(classes);
   schema_.named = true;
   for (std::uint32_t i = 1; i <= width_; ++i) schema_.features.push_back({fmt::format("x{}", i)});
-  schema_.label = Column{"y"};
+  if (kind_ == "messages") {
+    messages_.emplace(seed_, width, options.has("symbols") ? options.integer("symbols") : 64,
+                      options.has("order") ? options.integer("order") : width);
+  } else if (options.has("symbols") || options.has("order")) {
+    throw InputError("--symbols and --order are for messages");
+  }
+  if (!messages_ && kind_ != "patterns") schema_.label = Column{"y"};
 }
 
 Precision Generator::precision() const {
   using store::Element;
-  return {kind_ == "xor" ? Element::uint8 : Element::float64,
+  return {kind_ == "xor" || kind_ == "patterns" ? Element::uint8 : Element::float64,
           kind_ != "regression" && classes_ <= 256 ? Element::uint8 : Element::float64};
 }
 
@@ -98,11 +107,14 @@ Batch Generator::rows(std::uint64_t first, std::size_t count, int threads) const
       {}};
   const auto make = kind_ == "xor"          ? &Generator::noisy_xor
                     : kind_ == "regression" ? &Generator::smooth
+                    : messages_             ? &Generator::message
+                    : kind_ == "patterns"   ? &Generator::pattern
                                             : &Generator::clustered;
   parallel_for(threads, threads, [&](std::size_t part) {
     for (std::size_t row = count * part / threads; row < count * (part + 1) / threads; ++row)
       batch.labels[row] = (this->*make)(first + row, &batch.values[row * width_]);
   });
+  if (!schema_.label) batch.labels.clear();
   return batch;
 }
 
@@ -131,6 +143,25 @@ double Generator::smooth(std::uint64_t row, double* features) const {
   const double* x = features;
   return rounded(10 * x[0] * x[1] + 20 * (x[2] - 0.5) * (x[2] - 0.5) + 10 * x[3] + 5 * x[4] +
                  noise_ * draws.bell());
+}
+
+double Generator::message(std::uint64_t row, double* features) const {
+  std::fill_n(features, width_, missing);
+  if (!messages_) return missing;
+  std::vector<int> fanals;
+  messages_->append_erased(row, row, static_cast<int>(std::lround(noise_ * messages_->order)),
+                           fanals);
+  for (const int fanal : fanals) features[fanal / messages_->symbols] = fanal % messages_->symbols;
+  return missing;
+}
+
+double Generator::pattern(std::uint64_t row, double* features) const {
+  Draws draws(seed_, row);
+  for (std::uint32_t i = 0; i < width_; ++i) features[i] = draws.word() >> 31U;
+  const Permutation order({std::uint64_t{draws.word()} << 32U}, Purpose::damage, 0, width_);
+  for (long i = 0; i < std::lround(noise_ * width_); ++i)
+    features[order(i)] = 1 - features[order(i)];
+  return missing;
 }
 
 }  // namespace tessera::datasets

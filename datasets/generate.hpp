@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/options.hpp"
+#include "datasets/messages.hpp"
 #include "datasets/write.hpp"
 
 namespace tessera::datasets {
@@ -22,11 +23,15 @@ class Generator {
   double noisy_xor(std::uint64_t row, double* features) const;
   double clustered(std::uint64_t row, double* features) const;
   double smooth(std::uint64_t row, double* features) const;
+  // These have no label.
+  double message(std::uint64_t row, double* features) const;
+  double pattern(std::uint64_t row, double* features) const;
 
   std::string kind_;
   std::uint64_t seed_;
   std::uint32_t width_, classes_;
   double noise_;
+  std::optional<RandomMessages> messages_;
   Schema schema_;
 };
 

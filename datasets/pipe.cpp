@@ -64,6 +64,12 @@ void Pipe::read_ahead() {
   std::thread(std::move(task)).detach();
 }
 
+InputError Pipe::other_lines(const std::string& name) {
+  return InputError(name +
+                    " does not begin with the lines that the checkpoint has learnt from; send the "
+                    "same lines again, or start in another folder");
+}
+
 bool Pipe::has_come() const {
   return !source_ || ahead_.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready;
 }

@@ -22,6 +22,8 @@ class Pipe {
   [[nodiscard]] bool has_come() const;
   // Of all batches so far.
   [[nodiscard]] std::string digest() const { return seen_.hex(); }
+  // For a job that resumes, and finds another digest.
+  static InputError other_lines(const std::string& name);
 
  private:
   void read_ahead();

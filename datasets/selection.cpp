@@ -25,7 +25,7 @@ class Chooser {
     schema.named = !layout_.names.empty();
     schema.first_index = layout_.first_index;
     schema.missing_marks = reading_.missing_marks;
-    set_label(layout_.labels_apart ? label_apart() : width_ - 1);
+    set_label(layout_.labels_apart || !reading_.ends_with_label ? label_apart() : width_ - 1);
     if (made_.label) schema.label = Column{name_of(*made_.label)};
     if (made_.label != width_) schema.label_position = made_.label;
     if (reading_.decimal != 0) schema.decimal = {reading_.decimal};

@@ -45,7 +45,8 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     place_indices(reading, known);
     select(reading, known);
   }
-  while (find_text_columns(known != nullptr, reading.skips_bad_lines && layout_.has_lines))
+  while (find_text_columns(known != nullptr && !reading.holds_symbols,
+                           reading.skips_bad_lines && layout_.has_lines))
     take_survey();
   if (reading.decimal == 0) check_marks();
   list_categories();
@@ -86,6 +87,9 @@ void Table::select(const Reading& reading, const Schema* known) {
   selection_ = known != nullptr ? match_columns(path_, layout, reading, *known)
                                 : choose_columns(path_, layout, reading);
   notices_.insert(notices_.end(), selection_.notices.begin(), selection_.notices.end());
+  if (!reading.holds_symbols) return;
+  for (Column& column : selection_.schema.features)
+    column = {column.name, layout.labels_apart ? Column::Kind::code : Column::Kind::text};
 }
 
 void Table::take_survey() {
@@ -280,25 +284,39 @@ Batch Table::arrange(Piece piece, const Block& block) const {
 
 void Table::read_share(const std::function<void(const Batch&)>& visit, std::size_t first,
                        std::size_t end) const {
+  read_every(readers_.cluster.size(), visit, first + readers_.cluster.rank(), end);
+}
+
+void Table::read_all(const std::function<void(Batch&)>& visit, std::size_t first,
+                     std::size_t end) const {
+  read_every(1, visit, first, end);
+}
+
+void Table::read_every(std::size_t stride, const std::function<void(Batch&)>& visit,
+                       std::size_t first, std::size_t end) const {
   end = std::min(end, batches());
-  const std::size_t ranks = readers_.cluster.size();
-  for (std::size_t next = first + readers_.cluster.rank(); next < end;) {
+  for (std::size_t next = first; next < end;) {
     std::vector<const Block*> blocks;
     std::vector<Piece> pieces;
     for (; next < end && blocks.size() < static_cast<std::size_t>(readers_.threads);
-         next += ranks) {
+         next += stride) {
       blocks.push_back(&survey_.blocks[next]);
       pieces.push_back(load(*blocks.back()));
     }
     std::vector<Batch> made(blocks.size());
     parallel_for(readers_.threads, blocks.size(),
                  [&](std::size_t i) { made[i] = arrange(std::move(pieces[i]), *blocks[i]); });
-    for (const Batch& batch : made) visit(batch);
+    for (Batch& batch : made) visit(batch);
   }
 }
 
+std::size_t Table::batch_of(std::uint64_t row) const {
+  return std::ranges::upper_bound(survey_.blocks, row, {}, &Block::first_row) -
+         survey_.blocks.begin() - 1;
+}
+
 Batch Table::batch_with(std::uint64_t row) const {
-  const Block& block = *(std::ranges::upper_bound(survey_.blocks, row, {}, &Block::first_row) - 1);
+  const Block& block = survey_.blocks[batch_of(row)];
   return arrange(load(block), block);
 }
 

@@ -38,10 +38,18 @@ class Table {
   // What was taken for granted, for the user to see.
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
-  // Visits this rank's share of the batches in order: of n ranks, every nth from its own number.
-  // `first` must be a multiple of n.
+  // Visits this rank's share of the batches in order: of n ranks, every nth from `first` plus its
+  // own number.
   void read_share(const std::function<void(const Batch&)>& visit, std::size_t first = 0,
                   std::size_t end = nowhere) const;
+  // The same for all of the batches, on every rank that asks. `visit` may keep them.
+  void read_all(const std::function<void(Batch&)>& visit, std::size_t first = 0,
+                std::size_t end = nowhere) const;
+  // Batches differ with the ranks, so a checkpoint keeps a row's number.
+  [[nodiscard]] std::size_t batch_of(std::uint64_t row) const;
+  [[nodiscard]] std::uint64_t rows_before(std::size_t batch) const {
+    return batch < batches() ? survey_.blocks[batch].first_row : rows();
+  }
   // The batch that holds a row.
   [[nodiscard]] Batch batch_with(std::uint64_t row) const;
 
@@ -58,6 +66,8 @@ class Table {
   bool find_text_columns(bool known, bool skips);
   void check_marks() const;
   void list_categories();
+  void read_every(std::size_t stride, const std::function<void(Batch&)>& visit, std::size_t first,
+                  std::size_t end) const;
   [[nodiscard]] Batch arrange(Piece piece, const Block& block) const;
   [[nodiscard]] InputError error_at(std::uint64_t place, const std::string& message) const;
 

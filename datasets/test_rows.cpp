@@ -19,6 +19,12 @@ Option model_file_option() {
           .defines_job = false};
 }
 
+void repeat_files(Options& options, int factor) {
+  const std::vector<std::string> files = options.texts("data");
+  for (std::size_t i = files.size(); i < files.size() * factor; ++i)
+    options.set("data", files[i % files.size()]);
+}
+
 std::vector<Option> test_options() {
   using enum OptionType;
   return {{"test", input, "FILE",

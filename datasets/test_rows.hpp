@@ -8,6 +8,8 @@ namespace tessera::datasets {
 // A learner's table, and its model's file.
 Option training_rows_option();
 Option model_file_option();
+// For a scaling study: names each file of `data` so many times.
+void repeat_files(Options& options, int factor);
 
 std::vector<Option> test_options();
 // Throws InputError if they do not fit together.

@@ -66,7 +66,9 @@ class CsvWriter final : public TableWriter {
       std::string text;
       const auto put = [&](std::size_t /*column*/, double value) {
         std::array<char, 32> digits{};
-        text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr) += ',';
+        if (!std::isnan(value))
+          text.append(digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr);
+        text += ',';
       };
       for (std::size_t row = batch.rows * part / parts.size();
            row < batch.rows * (part + 1) / parts.size(); ++row) {

@@ -1,4 +1,5 @@
-tessera_library(device SOURCES device/isa.cpp CUDA device/gpu.cu USES core)
+tessera_library(device SOURCES device/isa.cpp device/tasks.cpp CUDA device/gpu.cu USES core
+                LINKS OpenMP::OpenMP_CXX)
 target_compile_definitions(tessera_device PUBLIC TESSERA_HAS_CUDA=$<BOOL:${TESSERA_HAS_CUDA}>)
 if(TESSERA_HAS_CUDA)
   target_sources(tessera_device PRIVATE device/module.cpp)
@@ -48,3 +49,14 @@ target_compile_definitions(tessera_mlp_kernels PRIVATE TESSERA_BLAS_LIBRARY="${O
                            TESSERA_CUBLAS_LIBRARY="${CUDA_cublas_LIBRARY}")
 # So that its loops are vectorised.
 set_source_files_properties(mlp/cpu.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
+tessera_library(clique_kernels SOURCES clique/network.cpp CUDA clique/cuda.cu USES device)
+tessera_cpu_kernel(tessera_clique_kernels clique/cpu.cpp)
+
+tessera_library(hopfield_kernels SOURCES hopfield/binary.cpp hopfield/learner.cpp hopfield/modern.cpp
+                CUDA hopfield/cuda.cu hopfield/cuda_tensor.cu USES device)
+tessera_cpu_kernel(tessera_hopfield_kernels hopfield/cpu.cpp)
+
+tessera_library(art_kernels SOURCES art/categories.cpp art/cpu_backend.cpp CUDA art/cuda_backend.cu USES device
+                LINKS OpenMP::OpenMP_CXX)
+tessera_cpu_kernel(tessera_art_kernels art/cpu_overlap.cpp -O3) # so that learning is vectorised

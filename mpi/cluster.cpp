@@ -22,7 +22,8 @@ MPI_Datatype type_of(const Array& values) {
 }
 
 MPI_Op operation_of(Reduction reduction) {
-  return reduction == Reduction::sum ? MPI_SUM : reduction == Reduction::min ? MPI_MIN : MPI_MAX;
+  const std::array<MPI_Op, 4> operations{MPI_SUM, MPI_MIN, MPI_MAX, MPI_BOR};
+  return operations.at(static_cast<std::size_t>(reduction));
 }
 
 // Starts a non-blocking call with `start(request)` and waits for it.

@@ -16,7 +16,7 @@ namespace tessera {
 
 class Link;
 
-enum class Reduction : std::uint8_t { sum, min, max };
+enum class Reduction : std::uint8_t { sum, min, max, bit_or };  // NCCL lacks the last
 
 // A view with its element type made a value, as MPI and NCCL take it.
 struct Array {

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "core/text.hpp"
 #include "mpi/nccl.hpp"
 #include "mpi/node.hpp"
 
@@ -80,6 +81,13 @@ void Context::bind_gpu(bool required) {
   const auto sharers =
       std::ranges::count_if(all, [&](const auto& id) { return id.starts_with(mine); });
   if (!memory_given_) memory_ = device_.gpu->free_memory() / sharers / 5 * 4;
+}
+
+void Context::require_memory(double bytes, const std::string& what, const std::string& cure) const {
+  const auto room = static_cast<double>(std::min(memory_, host_memory_));
+  if (bytes <= room) return;
+  throw InputError(fmt::format("{} needs {}, but a rank has {}; {}", what, format_size(bytes),
+                               format_size(room), cure));
 }
 
 void Context::notice(const std::string& text) const {

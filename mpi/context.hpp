@@ -37,6 +37,9 @@ class Context {
   [[nodiscard]] std::size_t memory() const { return memory_; }
   [[nodiscard]] std::size_t host_memory() const { return host_memory_; }
 
+  // Throws InputError, which says what needs how much and the cure, unless both have so many bytes.
+  void require_memory(double bytes, const std::string& what, const std::string& cure) const;
+
   // Tells the user once, from the root.
   void notice(const std::string& text) const;
 

@@ -34,7 +34,7 @@ ncclDataType_t type_of(const Array& values) {
 }
 
 ncclRedOp_t operation_of(Reduction reduction) {
-  return reduction == Reduction::sum ? ncclSum : reduction == Reduction::min ? ncclMin : ncclMax;
+  return std::array{ncclSum, ncclMin, ncclMax}.at(static_cast<std::size_t>(reduction));
 }
 
 void check(ncclResult_t status) {

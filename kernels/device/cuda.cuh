@@ -15,6 +15,14 @@ inline void check(cudaError_t status, const char* doing) {
   throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
 }
 
+inline int attribute(const Gpu& gpu, cudaDeviceAttr which) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, gpu.ordinal()), "reading a GPU's properties");
+  return value;
+}
+
+inline int processors_of(const Gpu& gpu) { return attribute(gpu, cudaDevAttrMultiProcessorCount); }
+
 struct Launch {
   long long threads;
   int block = 256;

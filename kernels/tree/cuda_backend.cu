@@ -144,8 +144,7 @@ class CudaBackend final : public BackendOf<CudaBackend> {
 
   CudaBackend(const Device& device, std::vector<Feature> features)
       : BackendOf(std::move(features)), device_(device), gpu_(*device.gpu) {
-    check(cudaDeviceGetAttribute(&processors_, cudaDevAttrMultiProcessorCount, gpu_.ordinal()),
-          "reading a GPU's properties");
+    processors_ = processors_of(gpu_);
   }
 
   void bin(View<const float> values, int width, const float* edges, std::uint8_t* bins) override {

@@ -50,12 +50,6 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
   list(syllabuses[blockIdx.x].first + before, true);
 }
 
-int attribute(const Gpu& gpu, cudaDeviceAttr which) {
-  int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, gpu.ordinal()), "reading a GPU's properties");
-  return value;
-}
-
 class CudaTrainer final : public Trainer {
  public:
   CudaTrainer(const Device& device, const Course& course, Blocks blocks)
@@ -72,7 +66,7 @@ class CudaTrainer final : public Trainer {
     group_ = static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(shape_.words)), 32U));
     // Blocks that wait for each other must all be running, so there is at most one for each
     // processor.
-    const long long room = attribute(gpu_, cudaDevAttrMultiProcessorCount) / course.held.count;
+    const long long room = processors_of(gpu_) / course.held.count;
     const long long worth =
         1LL * shape_.clauses * std::max(group_, shape_.words) / lanes_worth_a_block;
     members_ = static_cast<int>(std::max(

@@ -5,11 +5,15 @@
 #include <algorithm>
 
 #include "api/job_file.hpp"
+#include "api/memories.hpp"
 #include "api/models.hpp"
 #include "api/pavings.hpp"
 #include "api/proofs.hpp"
+#include "art/train.hpp"
+#include "clique/train.hpp"
 #include "core/child.hpp"
 #include "core/text.hpp"
+#include "hopfield/train.hpp"
 #include "jobs/checkpoints.hpp"
 #include "mlp/train.hpp"
 #include "tree/train.hpp"
@@ -94,9 +98,10 @@ std::vector<std::string> Command::line(const Options& options) const {
 }
 
 const std::vector<JobKind>& job_kinds() {
-  static const std::vector<JobKind> kinds{invert_kind(),      compare_kind(),
-                                          validity_kind(),    tsetlin::train_kind(),
-                                          tree::train_kind(), mlp::train_kind()};
+  static const std::vector<JobKind> kinds{
+      invert_kind(),        compare_kind(),         validity_kind(),   tsetlin::train_kind(),
+      tree::train_kind(),   mlp::train_kind(),      art::train_kind(), art::map_kind(),
+      clique::train_kind(), hopfield::train_kind(), capacity_kind()};
   return kinds;
 }
 
@@ -113,10 +118,10 @@ const std::vector<Command>& commands() {
     std::vector<Command> list;
     for (const JobKind& kind : job_kinds()) list.push_back(job_command(kind));
     std::ranges::copy(job_file_commands(), std::back_inserter(list));
-    list.insert(list.end(),
-                {resume_command(), attend_command(), predict_command(), evaluate_command(),
-                 explain_command(), convert_command(), generate_command(), info_command(),
-                 query_command(), plot_command(), export_command(), doctor_command()});
+    list.insert(list.end(), {resume_command(), attend_command(), predict_command(),
+                             evaluate_command(), recall_command(), explain_command(),
+                             convert_command(), generate_command(), info_command(), query_command(),
+                             plot_command(), export_command(), doctor_command()});
     return list;
   }();
   return all;

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "api/memories.hpp"
 #include "api/models.hpp"
 #include "core/files.hpp"
 #include "datasets/write.hpp"
@@ -68,14 +69,20 @@ Report describe_paving(const std::filesystem::path& path) {
   return report;
 }
 
-// A model, or a part of a checkpoint.
+// A model, a memory, or a part of a checkpoint.
 Report describe_file(const std::filesystem::path& path) {
   const store::Reader file(path);
   Report report{{{"kind", file.kind()}, {"format_version", file.version()}}, {}};
   report.say("kind", fmt::format("{}, format version {}", file.kind(), file.version()));
-  if (model_kind_of(file.kind()) == nullptr) return report;
+  // Either is loaded to see that it is whole.
   const kernels::Device device;
-  load_model(path, device);  // to see that it is whole
+  if (const auto memory = open_memory(path)) {
+    memory->load(device);
+  } else if (model_kind_of(file.kind()) != nullptr) {
+    load_model(path, device);
+  } else {
+    return report;
+  }
   describe_job(file.record("job"), file.record("result"), report);
   return report;
 }
@@ -111,11 +118,12 @@ Report info(const Frontend& frontend, const Options& options) {
 }  // namespace
 
 Command info_command() {
-  const Option file{.name = "file",
-                    .type = OptionType::input,
-                    .value_name = "FILE",
-                    .help = "a model, a paving, a table, a checkpoint folder or an ONNX network",
-                    .positional = true};
+  const Option file{
+      .name = "file",
+      .type = OptionType::input,
+      .value_name = "FILE",
+      .help = "a model, a memory, a paving, a table, a checkpoint folder or an ONNX network",
+      .positional = true};
   return {"info",
           "Say what a file or a checkpoint holds, or how far a job is",
           "tessera info run1",

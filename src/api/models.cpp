@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "api/memories.hpp"
+#include "art/model.hpp"
 #include "core/digest.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
@@ -18,7 +20,8 @@ namespace {
 
 const std::array model_kinds{ModelKind{tsetlin::model_format.kind, tsetlin::load_model},
                              ModelKind{tree::model_format.kind, tree::load_model},
-                             ModelKind{mlp::model_format.kind, mlp::load_model}};
+                             ModelKind{mlp::model_format.kind, mlp::load_model},
+                             ModelKind{art::model_format.kind, art::load_model}};
 
 std::vector<Option> model_and_data(const std::string& data_name, const std::string& data_help) {
   return {{.name = "model",
@@ -90,8 +93,8 @@ class Sheet {
   Sheet(const Model& model, bool with_scores) : target_(model.target()) {
     for (const std::string& name : target_.classes) cells_.push_back(datasets::csv_cell(name));
     header = "prediction";
-    if (with_scores && target_.is_regression()) header += "," + model.score_name();
-    for (std::size_t i = 0; with_scores && i < cells_.size(); ++i)
+    if (with_scores && !model.scores_each_class()) header += "," + model.score_name();
+    for (std::size_t i = 0; with_scores && model.scores_each_class() && i < cells_.size(); ++i)
       header += "," + datasets::csv_cell(model.score_name() + "_" + target_.classes[i]);
     header += '\n';
   }
@@ -173,6 +176,10 @@ Report predict(const Frontend& frontend, const Options& options) {
 
 Report evaluate(const Frontend& frontend, const Options& options) {
   Sitting sitting(frontend, options);
+  if (sitting.model->is_clustering())
+    throw InputError(options.text("model") +
+                     " has categories of its own, which no label can be right or wrong about; use "
+                     "tessera predict, or train artmap");
   sitting.table.require_labels();
   datasets::Truth truth_of(sitting.model->target(), sitting.table);
   Metrics metrics(sitting.model->target());
@@ -197,6 +204,12 @@ Report evaluate(const Frontend& frontend, const Options& options) {
 
 Report explain(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
+  if (const auto memory = open_memory(options.text("model"))) {
+    if (options.has("data") || options.has("row") || options.has("class"))
+      throw InputError(
+          "a memory has no classes, and its answer for a row comes from tessera recall");
+    return memory->explain(options.integer("top"));
+  }
   const kernels::Device device;
   const auto model = load_model(options.text("model"), device);
   Question question{std::nullopt, static_cast<std::size_t>(options.integer("top"))};
@@ -243,16 +256,18 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
     return mlp::adopt_network(read_onnx(path), read_onnx_note(path), path, device);
   const std::string kind = store::Reader(path).kind();
   if (const ModelKind* found = model_kind_of(kind)) return found->load(path, device);
-  throw InputError(fmt::format("{} holds a {}, not a model", path.string(), kind));
+  throw InputError(fmt::format("{} holds a {}, not a model{}", path.string(), kind,
+                               open_memory(path) ? "; use tessera recall" : ""));
 }
 
 Command predict_command() {
   std::vector<Option> own = model_and_data("DATA", "rows as they are, with or without labels");
-  own.insert(own.end(), {{"votes", OptionType::flag, "",
-                          "also give each class's votes, probability or output"},
-                         {"probabilities", OptionType::flag, "", "the same"},
-                         {"output", OptionType::path, "FILE",
-                          "write the CSV here, and not to standard output", "", 'o'}});
+  own.insert(own.end(),
+             {{"votes", OptionType::flag, "",
+               "also give each class's votes, probability or output, or an ART network's match"},
+              {"probabilities", OptionType::flag, "", "the same"},
+              {"output", OptionType::path, "FILE", "write the CSV here, and not to standard output",
+               "", 'o'}});
   return {
       "predict",
       "Give a model's answer for each row, as CSV",

@@ -2,6 +2,7 @@
 #include <climits>
 #include <cmath>
 
+#include "api/memories.hpp"
 #include "api/models.hpp"
 #include "api/pavings.hpp"
 #include "core/files.hpp"
@@ -17,8 +18,6 @@ namespace {
 
 std::string draw_model(const std::filesystem::path& file, const Options& options,
                        report::ImageFormat format) {
-  if (options.has("axes") || options.has("at") || options.flag("project"))
-    throw InputError("--axes, --at and --project are for a paving, and this is a model");
   const kernels::Device device;
   const auto model = load_model(file, device);
   const auto diagram =
@@ -77,7 +76,14 @@ Report plot(const Frontend& frontend, const Options& options) {
                                   : std::filesystem::path(file).replace_extension(".svg").string();
   const report::ImageFormat format = report::image_format(picture);
   store::require_writable(picture);
-  if (model_kind_of(store::Reader(file).kind()) == nullptr) {
+  const auto memory = open_memory(file);
+  const bool is_paving = !memory && model_kind_of(store::Reader(file).kind()) == nullptr;
+  if (!is_paving && (options.has("axes") || options.has("at") || options.flag("project")))
+    throw InputError("--axes, --at and --project are for a paving, and this is a model");
+  if (!memory) refuse_options(options, gallery_options(), "is for a Hopfield network");
+  if (memory) {
+    store::write_file(picture, report::draw(make_gallery(frontend, *memory, options), format));
+  } else if (is_paving) {
     store::write_file(picture, report::draw(sivia::slice_paving(file, options), format));
   } else {
     store::write_file(picture, draw_model(file, options, format));
@@ -92,18 +98,20 @@ Command plot_command() {
       {.name = "file",
        .type = OptionType::input,
        .value_name = "FILE",
-       .help = "a paving or a model",
+       .help = "a paving, a model or a Hopfield network",
        .positional = true},
       {"output", OptionType::path, "FILE", "a .svg or .png file (default: an SVG beside the input)",
        "", 'o'}};
   return {"plot",
-          "Draw a paving, a slice or projection of it, a tree, or a learning curve",
+          "Draw a paving, a slice or projection of it, a tree, a learning curve, or patterns",
           "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png",
           {{"Files", files},
            {"Slice", sivia::slice_options()},
            {"Tree",
             {{"depth", OptionType::count, "N", "levels to draw", "4"},
-             {"curve", OptionType::flag, "", "draw its score against its leaves, from --prune"}}}},
+             {"curve", OptionType::flag, "", "draw its score against its leaves, from --prune"}}},
+           {"Patterns", gallery_options()},
+           {"Reading --probes", datasets::format_options()}},
           false,
           plot};
 }

@@ -72,4 +72,20 @@ struct Diagram {
   std::vector<Box> boxes;
 };
 
+// Rows of small grey pictures, all of one size.
+struct Gallery {
+  struct Picture {
+    std::vector<float> shades;  // row by row from the top: 0 is white, 1 black, and NaN unknown
+    std::string caption;
+  };
+  struct Row {
+    std::string label;
+    std::vector<Picture> pictures;
+  };
+
+  std::string title;
+  int width = 0, height = 0;
+  std::vector<Row> rows;
+};
+
 }  // namespace tessera

@@ -24,7 +24,11 @@ enum class Purpose : std::uint8_t {
   lesson,
   masks,
   drop,
-  weights
+  weights,
+  messages,
+  damage,
+  losers,
+  updates
 };
 
 struct Random {
@@ -62,7 +66,7 @@ TESSERA_RULE std::uint32_t below(std::uint32_t word, std::uint32_t bound) {
 class Permutation {
  public:
   Permutation() = default;
-  Permutation(Random random, Purpose purpose, std::uint32_t round, std::uint64_t size)
+  TESSERA_RULE Permutation(Random random, Purpose purpose, std::uint32_t round, std::uint64_t size)
       : size_(size) {
     while (half_ < 31 && std::uint64_t{1} << (2 * half_) < size) ++half_;
     for (int i = 0; i < passes; ++i) keys_[i] = random(purpose, round, i).v[0];

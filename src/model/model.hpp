@@ -31,6 +31,11 @@ class Model {
   // What its scores are, such as "votes".
   [[nodiscard]] virtual std::string score_name() const = 0;
 
+  // If not, a row has one score.
+  [[nodiscard]] virtual bool scores_each_class() const { return !target().is_regression(); }
+  // Whether its classes are groups that it found itself, which no label names.
+  [[nodiscard]] virtual bool is_clustering() const { return false; }
+
   // Roughly, on one core, to judge whether a GPU is worth its start.
   [[nodiscard]] virtual double cpu_seconds_per_row() const = 0;
   virtual Answers predict(const datasets::Batch& batch, bool with_scores) = 0;

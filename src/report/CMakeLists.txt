@@ -1,3 +1,4 @@
 find_package(PNG REQUIRED)
 
-tessera_library(report SOURCES axes.cpp chart.cpp diagram.cpp draw.cpp png.cpp svg.cpp USES core LINKS PNG::PNG)
+tessera_library(report SOURCES axes.cpp chart.cpp diagram.cpp draw.cpp gallery.cpp png.cpp svg.cpp
+                USES core LINKS PNG::PNG)

@@ -14,7 +14,7 @@ constexpr int left = 150;
 constexpr int plot_width = 1064;
 
 // From Okabe and Ito's set, which reads with any colour vision.
-constexpr std::array<Colour, 4> colours{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7};
+constexpr std::array<Colour, 6> colours{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00};
 
 // With a margin, and some width even if all values are equal.
 Axis axis_around(const Chart::Panel& panel, std::size_t coordinate, const std::string& label) {

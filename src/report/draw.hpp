@@ -17,6 +17,7 @@ ImageFormat image_format(const std::filesystem::path& path);
 // The bytes of the file.
 std::string draw(const RegionMap& map, ImageFormat format);
 std::string draw(const Chart& chart, ImageFormat format);
+std::string draw(const Gallery& gallery, ImageFormat format);
 // Throws InputError if it is too large to draw.
 std::string draw(const Diagram& diagram, ImageFormat format);
 

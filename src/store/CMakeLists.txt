@@ -1,7 +1,7 @@
 find_package(HDF5 1.10.3 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
 
-tessera_library(store SOURCES arrays.cpp atomic.cpp chunk.cpp hdf5.cpp reader.cpp writer.cpp USES core
+tessera_library(store SOURCES arrays.cpp atomic.cpp chunk.cpp hdf5.cpp padded.cpp reader.cpp writer.cpp USES core
                 LINKS HDF5::HDF5 OpenMP::OpenMP_CXX ZLIB::ZLIB)
 if(HDF5_IS_PARALLEL) # its header includes mpi.h
   target_link_libraries(tessera_store PRIVATE MPI::MPI_CXX)

@@ -203,12 +203,7 @@ Json Input::bookmark() const {
 void Input::seek(const Json& bookmark) {
   if (!pipe_) return;
   for (bool more = true; more && bookmark.at("batches") > tables_;) more = next_batch();
-  if (bookmark != this->bookmark()) {
-    throw InputError(fmt::format(
-        "{} does not begin with the lines that the checkpoint has learnt from; send the same lines "
-        "again, or start in another folder",
-        table_->path()));
-  }
+  if (bookmark != this->bookmark()) throw datasets::Pipe::other_lines(table_->path());
 }
 
 }  // namespace tessera::tree

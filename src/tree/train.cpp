@@ -211,13 +211,6 @@ void check(Context& context, const Options& options, bool reads_all) {
   open_tests(context, options, Input(context, options, settings, seconds));
 }
 
-// The files are read several times over, which leaves the tree's shape as it is.
-void enlarge(Options& options, int factor) {
-  const std::vector<std::string> files = options.texts("data");
-  for (std::size_t i = files.size(); i < files.size() * factor; ++i)
-    options.set("data", files[i % files.size()]);
-}
-
 }  // namespace
 
 JobKind train_kind() {
@@ -233,7 +226,7 @@ JobKind train_kind() {
           check,
           {{"read", "bin", "compress", "merge", "split", "broadcast", "score"},
            "the rows, by reading the files several times over",
-           enlarge,
+           datasets::repeat_files,
            [](const Json& result) { return Scaling::Work{result.at("rows").at("training")}; },
            [](const Options& options) { return Settings(options).streaming; }}};
 }

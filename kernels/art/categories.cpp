@@ -1,0 +1,55 @@
+#include "kernels/art/backend.hpp"
+
+namespace tessera::kernels::art {
+
+Categories::Categories(const Device& device, int width, const Law& law, const Rows& templates) {
+  if constexpr (has_cuda) {
+    if (device.gpu) backend_ = cuda_backend();
+  }
+  if (!backend_) backend_ = cpu_backend();
+  Backend& own = *backend_;
+  own.device = device;
+  own.law = law;
+  own.width = width;
+  reserve(templates.count());
+  own.count = static_cast<int>(templates.count());
+  device.copy(own.pairs.view(), host_view(templates.pairs));
+  device.copy(own.sizes.view(), host_view(templates.sizes));
+  device.copy(own.labels.view(), host_view(templates.labels));
+}
+
+Categories::Categories(Categories&&) noexcept = default;
+Categories::~Categories() = default;
+
+int Categories::count() const { return backend_->count; }
+
+void Categories::reserve(std::size_t count) {
+  Backend& own = *backend_;
+  const auto grow = [&]<class T>(Buffer<T>& buffer, std::size_t each) {
+    Buffer<T> larger(own.device, count * each);
+    own.device.copy(larger.view(), buffer.view().slice(0, own.count * each));
+    buffer = std::move(larger);
+  };
+  grow(own.pairs, own.width);
+  grow(own.sizes, 1);
+  grow(own.labels, 1);
+}
+
+RowStore Categories::templates() const {
+  const Backend& own = *backend_;
+  const std::size_t count = own.count;
+  return {own.device.download(own.pairs.view().slice(0, count * own.width)),
+          own.device.download(own.sizes.view().slice(0, count)),
+          own.device.download(own.labels.view().slice(0, count))};
+}
+
+Lesson Categories::learn(const Rows& rows, int limit) {
+  limit = std::max(limit, count());
+  const std::size_t most = std::min<std::size_t>(limit, count() + rows.count());
+  if (most > backend_->sizes.size()) reserve(std::min<std::size_t>(limit, 2 * most));
+  return backend_->learn(rows, limit);
+}
+
+std::vector<Candidate> Categories::predict(const Rows& rows) { return backend_->predict(rows); }
+
+}  // namespace tessera::kernels::art

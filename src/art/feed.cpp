@@ -1,0 +1,185 @@
+#include "art/feed.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/text.hpp"
+#include "datasets/target.hpp"
+
+namespace tessera::art {
+namespace {
+
+constexpr std::size_t most_describing_classes = 100;
+constexpr std::size_t most_notices = 20;  // a long pipe would repeat itself
+
+}  // namespace
+
+Feed::Feed(Context& context, const Options& options, const Settings& settings)
+    : context_(context), settings_(settings) {
+  const datasets::Readers readers{context.cluster(), context.device().threads};
+  const datasets::Reading reading(options);
+  if (settings.from_pipe) {
+    pipe_ = std::make_unique<datasets::Pipe>(readers, options.texts("data")[0], reading,
+                                             settings.batch_rows);
+    table_ = pipe_->next(nullptr);
+  } else {
+    table_ = std::make_unique<datasets::Table>(readers, options.texts("data"), reading);
+  }
+  schema_ = table_->schema();
+  partition_ = {settings.seed, table_->rows(), settings.holdout, 0};
+  const datasets::Profile profile = datasets::profile(readers, *table_, partition_, false);
+  std::vector<std::string> notices = table_->notices();
+  name_classes(profile, notices);
+  if (!settings.supervised && schema_.label_position && reading.label.empty()) {
+    notices.push_back(
+        fmt::format("{}: the last column, {}, is taken as a label and not clustered on; --label "
+                    "none says otherwise",
+                    table_->path(), quoted_text(schema_.label.value_or(datasets::Column{}).name)));
+  }
+  for (const std::string& notice : notices) context.notice(*told_.insert(notice).first);
+  encoder_ = Encoder::fit(*table_, profile, settings);
+}
+
+// A pipe's first batch may lack classes, and they are added as they come.
+void Feed::name_classes(const datasets::Profile& profile, std::vector<std::string>& notices) {
+  if (settings_.supervised) table_->require_labels();
+  if (settings_.supervised && !pipe_) {
+    classes_ = fit_target(*table_, profile, "classification", notices).classes;
+  } else if (table_->has_labels() &&
+             (settings_.supervised || profile.label.counts.size() <= most_describing_classes)) {
+    for (const auto& entry : profile.label.counts)
+      classes_.push_back(schema_.label.value_or(datasets::Column{}).spell(entry.first));
+  }
+}
+
+int Feed::class_of(double label) {
+  if (std::isnan(label) || (classes_.empty() && !settings_.supervised)) return -1;
+  if (const auto known = class_numbers_.find(label); known != class_numbers_.end())
+    return known->second;
+  const std::string name = table_->schema().label.value_or(datasets::Column{}).spell(label);
+  const std::size_t number = std::ranges::find(classes_, name) - classes_.begin();
+  if (number == classes_.size()) {
+    if (!settings_.supervised && number >= most_describing_classes) return -1;
+    classes_.push_back(name);
+  }
+  return class_numbers_[label] = static_cast<int>(number);
+}
+
+bool Feed::next_table() {
+  std::unique_ptr<datasets::Table> next = pipe_->next(&schema_);
+  if (!next) return false;
+  rows_before_ += table_->rows();
+  table_ = std::move(next);
+  ++tables_;
+  row_ = 0;
+  class_numbers_.clear();
+  for (const std::string& notice : table_->notices()) {
+    if (told_.size() < most_notices && told_.insert(notice).second) context_.notice(notice);
+  }
+  return true;
+}
+
+void Feed::add(const datasets::Batch& batch, std::size_t first, std::size_t end, Meal& meal) {
+  std::vector<std::uint32_t> rows;
+  for (auto row = static_cast<std::uint32_t>(first); row < end; ++row) {
+    if (partition_(batch.first_row + row) != datasets::Part::training) continue;
+    const int own = batch.labels.empty() ? -1 : class_of(batch.labels[row]);
+    const bool lacks_label = settings_.supervised && own < 0;
+    unlabelled_ += lacks_label ? 1 : 0;
+    if (lacks_label) continue;
+    rows.push_back(row);
+    meal.classes.push_back(own);
+    meal.numbers.push_back(rows_before_ + batch.first_row + row + 1);
+  }
+  kernel::RowStore& store = meal.rows;
+  std::size_t kept = store.sizes.size();
+  doubts_ += encoder_.append(batch, rows, context_.device().threads, store);
+
+  // A row of zeros would resonate with any category, and wipe it out.
+  const std::size_t width = encoder_.width();
+  for (std::size_t at = kept; at < store.sizes.size(); ++at) {
+    empty_ += store.sizes[at] == 0 ? 1 : 0;
+    if (store.sizes[at] == 0) continue;
+    if (kept < at) std::copy_n(&store.pairs[at * width], width, &store.pairs[kept * width]);
+    store.sizes[kept] = store.sizes[at];
+    store.labels[kept] = settings_.supervised ? meal.classes[at] : 0;
+    meal.classes[kept] = meal.classes[at];
+    meal.numbers[kept++] = meal.numbers[at];
+  }
+  store.pairs.resize(kept * width);
+  for (auto* values : {&store.sizes, &store.labels, &meal.classes}) values->resize(kept);
+  meal.numbers.resize(kept);
+}
+
+Meal Feed::take(std::size_t most) {
+  Meal meal;
+  if (pipe_ && row_ == table_->rows()) {
+    std::array has_come{pipe_->has_come() ? 1 : 0};
+    context_.cluster().broadcast(host_view(has_come));
+    has_ended_ = has_come[0] == 1 && !next_table();
+  }
+  const std::uint64_t end = std::min<std::uint64_t>(row_ + most, table_->rows());
+  meal.rows.pairs.reserve((end - row_) * encoder_.width());
+  while (row_ < end) {
+    if (parsed_.empty()) {
+      const std::size_t first = table_->batch_of(row_);
+      table_->read_all([&](datasets::Batch& batch) { parsed_.push_back(std::move(batch)); }, first,
+                       first + context_.device().threads);
+    }
+    const datasets::Batch& batch = parsed_.front();
+    const std::size_t stop = std::min<std::uint64_t>(batch.rows, end - batch.first_row);
+    add(batch, row_ - batch.first_row, stop, meal);
+    row_ = batch.first_row + stop;
+    if (stop == batch.rows) parsed_.pop_front();
+  }
+  if (!pipe_ && row_ == table_->rows()) has_ended_ = true;
+  return meal;
+}
+
+void Feed::rewind(bool is_first_time) {
+  if (is_first_time) {
+    const std::string range = encoder_.binary ? "0 and 1"
+                              : settings_.domain.empty()
+                                  ? "the range of the first rows (see --domain)"
+                                  : "--domain";
+    for (const std::string& notice : doubts_.notices(table_->path(), range))
+      context_.notice(notice);
+    if (unlabelled_ > 0)
+      context_.notice(
+          fmt::format("training leaves out {} without a label", counted(unlabelled_, "row")));
+    if (empty_ > 0)
+      context_.notice(
+          fmt::format("training leaves out {} of only zeros; --complement yes keeps them",
+                      counted(empty_, "row")));
+  }
+  if (pipe_) return;
+  parsed_.clear();
+  row_ = 0;
+  has_ended_ = false;
+}
+
+Json Feed::bookmark() const {
+  return {{"row", row_},
+          {"batches", tables_},
+          {"digest", pipe_ ? Json(pipe_->digest()) : Json()},
+          {"has_ended", has_ended_},
+          {"classes", classes_},
+          {"odd", {doubts_.missing, doubts_.clamped, doubts_.unseen, unlabelled_, empty_}}};
+}
+
+void Feed::seek(const Json& bookmark) {
+  if (pipe_) {
+    for (bool more = true; more && bookmark.at("batches") > tables_;) more = next_table();
+    if (bookmark.at("digest") != pipe_->digest()) throw datasets::Pipe::other_lines(table_->path());
+  }
+  row_ = bookmark.at("row");
+  has_ended_ = bookmark.at("has_ended");
+  bookmark.at("classes").get_to(classes_);
+  const Json& odd = bookmark.at("odd");
+  doubts_ = {odd.at(0), odd.at(1), odd.at(2)};
+  unlabelled_ = odd.at(3);
+  empty_ = odd.at(4);
+}
+
+}  // namespace tessera::art

@@ -1,0 +1,114 @@
+#include "art/network.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "core/digest.hpp"
+#include "model/answer.hpp"
+#include "store/padded.hpp"
+
+namespace tessera::art {
+namespace {
+
+// As rows of a category, a class counted from 1, and a number of rows.
+std::vector<std::uint64_t> flattened(const Learnt& learnt) {
+  std::vector<std::uint64_t> cells;
+  for (const auto& entry : learnt.rows)
+    cells.insert(cells.end(), {0ULL + entry.first.first, entry.first.second + 1ULL, entry.second});
+  return cells;
+}
+
+void unflatten(const std::vector<std::uint64_t>& cells, Learnt& learnt) {
+  learnt.rows.clear();
+  for (std::size_t at = 0; at + 2 < cells.size(); at += 3)
+    learnt.rows[{cells[at], cells[at + 1] - 1}] = cells[at + 2];
+}
+
+Json describe_law(const Network& network) {
+  return {{"vigilance", network.law.vigilance}, {"choice", network.law.alpha},
+          {"rate", network.law.rate},           {"supervised", network.supervised},
+          {"classes", network.classes},         {"rows_seen", network.rows_seen}};
+}
+
+}  // namespace
+
+void write_learnt(store::Writer& file, const Learnt& learnt, const Encoder& encoder,
+                  const std::string& suffix) {
+  std::vector<std::uint64_t> row(encoder.components());
+  const std::size_t width = encoder.width();
+  file.add_table("templates" + suffix, row.size(), store::Element::uint16);
+  file.add_table("categories" + suffix, 2, store::Element::uint64);
+  file.add_table("rows" + suffix, 3, store::Element::uint64);
+  for (std::size_t category = 0; category < learnt.founded.size(); ++category) {
+    for (std::size_t i = 0; i < row.size(); ++i)
+      row[i] =
+          kernel::component(learnt.templates.pairs[category * width + i / 2], i % 2 == 0 ? 0 : 1);
+    file.append("templates" + suffix, row);
+    file.append("categories" + suffix,
+                std::array<std::uint64_t, 2>{learnt.founded[category],
+                                             0ULL + learnt.templates.labels[category]});
+  }
+  file.append("rows" + suffix, flattened(learnt));
+}
+
+Learnt read_learnt(const store::Reader& file, const Encoder& encoder, const std::string& suffix) {
+  const std::uint64_t count = file.shape("categories" + suffix).rows;
+  const std::size_t width = encoder.width();
+  const auto facts = store::read_padded(file, "categories" + suffix, {count, 2}, 2);
+  const auto components = store::read_padded(file, "templates" + suffix,
+                                             {count, 0ULL + encoder.components()}, 2 * width);
+  Learnt made;
+  for (std::size_t category = 0; category < count; ++category) {
+    made.founded.push_back(facts[2 * category]);
+    made.templates.labels.push_back(static_cast<int>(facts[2 * category + 1]));
+    int& size = made.templates.sizes.emplace_back();
+    for (std::size_t i = category * width; i < (category + 1) * width; ++i)
+      size += kernel::size_of(made.templates.pairs.emplace_back(
+          kernel::pair_of(components[2 * i], components[2 * i + 1])));
+  }
+  unflatten(store::read_padded(file, "rows" + suffix, {file.shape("rows" + suffix).rows, 3}, 3),
+            made);
+  return made;
+}
+
+void broadcast(Cluster& cluster, Learnt& learnt, int from) {
+  std::vector<std::uint64_t> rows = flattened(learnt);
+  hand_over(cluster, learnt.templates.pairs, from);
+  for (auto* values : {&learnt.templates.sizes, &learnt.templates.labels})
+    hand_over(cluster, *values, from);
+  for (auto* values : {&learnt.founded, &rows}) hand_over(cluster, *values, from);
+  unflatten(rows, learnt);
+}
+
+std::string Network::digest() const {
+  const std::vector<std::uint64_t> rows = flattened(learnt);
+  return Digest()
+      .add(describe_law(*this).dump())
+      .add(to_json(encoder).dump())
+      .add(std::span(learnt.templates.pairs))
+      .add(std::span(learnt.templates.labels))
+      .add(std::span(learnt.founded))
+      .add(std::span(rows))
+      .hex();
+}
+
+void write_network(store::Writer& file, const Network& network) {
+  file.record("network", describe_law(network));
+  file.record("schema", to_json(network.schema));
+  file.record("encoder", to_json(network.encoder));
+  write_learnt(file, network.learnt, network.encoder);
+}
+
+Network read_network(const std::filesystem::path& path) {
+  const store::Reader file(path, model_format);
+  const Json law = file.record("network");
+  const Encoder encoder = encoder_from(file.record("encoder"));
+  return {datasets::schema_from(file.record("schema")),
+          encoder,
+          {law.at("vigilance"), law.at("choice"), law.at("rate")},
+          law.at("supervised"),
+          law.at("classes"),
+          law.at("rows_seen"),
+          read_learnt(file, encoder)};
+}
+
+}  // namespace tessera::art

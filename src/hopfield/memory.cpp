@@ -1,0 +1,288 @@
+#include "hopfield/memory.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/text.hpp"
+#include "model/oddities.hpp"
+
+namespace tessera::hopfield {
+namespace {
+
+using datasets::Batch;
+using kernels::BitWord;
+
+constexpr std::size_t most_pictures = 10;
+constexpr std::size_t cells_at_a_time = 1 << 24;
+
+std::vector<Option> modern_options() {
+  return {{"beta", OptionType::positive, "B",
+           "how sharply a modern network prefers the most similar patterns (default: 100 over "
+           "their total variance)"},
+          {"similarity", OptionType::choice, "distance|dot",
+           "minus half the squared distance, or the dot product, which suits patterns of one "
+           "length (default: distance)"}};
+}
+
+Json number(double value) {
+  return value == std::trunc(value) && std::abs(value) <= largest_real
+             ? Json(static_cast<std::int64_t>(value))
+             : Json(value);
+}
+
+// The shortest decimal that is the same float.
+Json shortest(double value) {
+  return number(parse_real(fmt::format("{}", static_cast<float>(value))).value_or(value));
+}
+
+std::array<int, 2> image_size(const std::string& typed, std::int64_t cells) {
+  const auto sides =
+      split(typed.empty() ? fmt::format("{0}x{0}", std::llround(std::sqrt(cells))) : typed, 'x');
+  const std::int64_t width = parse_integer(sides.front()).value_or(0);
+  if (sides.size() != 2 || width < 1 || cells % width != 0 ||
+      parse_integer(sides[1]) != cells / width)
+    throw InputError(fmt::format("give --image WIDTHxHEIGHT, whose product is a pattern's {}",
+                                 counted(cells, "cell")));
+  return {static_cast<int>(width), static_cast<int>(cells / width)};
+}
+
+class HopfieldMemory final : public Memory {
+ public:
+  explicit HopfieldMemory(const std::filesystem::path& path)
+      : name_(path.filename()),
+        file_(path, memory_format),
+        outline_(read_outline(file_)),
+        width_(outline_.neurons()) {}
+
+  [[nodiscard]] const datasets::Schema& schema() const override { return outline_.schema; }
+  [[nodiscard]] double bytes() const override { return outline_.bytes(); }
+  [[nodiscard]] double cpu_seconds_per_row() const override {
+    return outline_.cpu_seconds_per_probe();
+  }
+
+  void load(const kernels::Device& device) override {
+    own_ = read_patterns(file_);
+    if (outline_.is_modern()) {
+      modern_ = std::make_unique<kernel::ModernNetwork>(device, width_, own_.reals);
+    } else {
+      binary_ = std::make_unique<kernel::BinaryNetwork>(device, width_, own_.bits,
+                                                        std::exchange(own_.weights, {}));
+    }
+  }
+
+  void prepare(const Options& options, const datasets::Table& table) override {
+    table_ = &table;
+    method_ = {options.text_or("update") == "async", most_steps(options, method_.steps),
+               seed_of(options)};
+    if (!outline_.is_modern())
+      return refuse_options(options, modern_options(), "is for a network of --rule modern");
+    if (method_.asynchronous)
+      throw InputError(
+          "--update async is not for a modern network, which updates all values at once");
+    settings_ = outline_.usual_settings();
+    if (options.has("beta")) settings_.beta = static_cast<float>(options.real("beta"));
+    if (!std::isnormal(settings_.beta)) throw InputError("--beta must be from 1e-37 to 1e38");
+    settings_.by_dot = options.text_or("similarity") == "dot";
+    settings_.steps = method_.steps;
+  }
+
+  Json recall(const Batch& batch) override {
+    Json rows = Json::array();
+    const std::size_t step = cells_at_a_time / width_ + 1;
+    for (std::size_t first = 0; first < batch.rows; first += step) {
+      const std::vector<double> probes = cells_of(batch, first, std::min(first + step, batch.rows));
+      std::vector<double> states = probes;
+      const std::vector<kernel::Ending> endings = settle(states, batch.first_row + first);
+      for (std::size_t i = 0; i < endings.size(); ++i) {
+        const bool is_empty =
+            std::ranges::all_of(row_of(probes, i), [](double x) { return std::isnan(x); });
+        if (is_empty) empty_rows_.note(batch.places[first + i]);
+        Json& row = rows.emplace_back(answer(row_of(states, i), endings[i]));
+        if (!is_empty) continue;
+        for (Json& fact : row) fact = nullptr;
+        row.update({{"values", Json(width_, nullptr)}, {"outcome", "empty"}});
+      }
+    }
+    return rows;
+  }
+
+  std::vector<std::string> notices(Cluster& cluster) override {
+    std::vector<std::string> found;
+    strange_values_.tell(cluster, *table_, "cell",
+                         outline_.is_modern() || outline_.threshold
+                             ? fmt::format("values lie outside the patterns' range of {} to {}",
+                                           outline_.low, outline_.high)
+                             : fmt::format("a value other than {} and {} is taken as the nearer, "
+                                           "or as missing if it is midway",
+                                           outline_.low, outline_.high),
+                         found);
+    empty_rows_.tell(cluster, *table_, "row", "nothing can be recalled where nothing is known",
+                     found);
+    return found;
+  }
+
+  [[nodiscard]] Report explain(std::size_t /*most*/) const override {
+    throw InputError(
+        fmt::format("{0} holds patterns, and no rules; see them with tessera plot {0}", name_));
+  }
+
+  Gallery gallery(const std::string& image, const Batch* probes) override {
+    const auto size = image_size(image, width_);
+    Gallery made{name_, size[0], size[1], {}};
+    if (probes == nullptr) {
+      made.rows = {{"stored patterns", {}}};
+      for (std::size_t p = 0; p < std::min(outline_.patterns, 4 * most_pictures); ++p) {
+        if (made.rows.back().pictures.size() == most_pictures) made.rows.emplace_back();
+        made.rows.back().pictures.push_back(picture_of_pattern(p));
+      }
+      return made;
+    }
+    const std::vector<double> before = cells_of(*probes, 0, std::min(probes->rows, most_pictures));
+    std::vector<double> after = before;
+    const std::vector<kernel::Ending> endings = settle(after, 0);
+    made.rows = {{"probes", {}}, {"recalled", {}}, {"nearest stored patterns", {}}};
+    for (std::size_t i = 0; i < endings.size(); ++i) {
+      made.rows[0].pictures.push_back(picture(row_of(before, i), fmt::format("row {}", i + 1)));
+      made.rows[1].pictures.push_back(picture(
+          row_of(after, i),
+          fmt::format("{}, {}", name_of(endings[i].outcome), counted(endings[i].steps, "step"))));
+      made.rows[2].pictures.push_back(picture_of_pattern(endings[i].nearest));
+    }
+    return made;
+  }
+
+ private:
+  static const char* name_of(kernel::Outcome outcome) {
+    return std::array{"stable", "2-cycle", "unsettled"}.at(static_cast<std::size_t>(outcome));
+  }
+
+  [[nodiscard]] std::span<const double> row_of(const std::vector<double>& cells,
+                                               std::size_t row) const {
+    return std::span(cells).subspan(row * width_, width_);
+  }
+
+  // Dense, with NaN for what is not known.
+  std::vector<double> cells_of(const Batch& batch, std::size_t first, std::size_t end) {
+    std::vector<double> cells((end - first) * width_);
+    for (std::size_t row = first; row < end; ++row)
+      batch.visit(row, [&](std::size_t column, double value) {
+        cells[(row - first) * width_ + column] = value;
+      });
+    const bool has_two_values = !outline_.is_modern() && !outline_.threshold;
+    for (std::size_t at = 0; at < cells.size(); ++at) {
+      double& cell = cells[at];
+      const bool is_inside = has_two_values ? cell == outline_.low || cell == outline_.high
+                                            : cell >= outline_.low && cell <= outline_.high;
+      if (is_inside || std::isnan(cell)) continue;
+      const std::uint64_t place = batch.places[first + at / width_];
+      const auto describe = [&] {
+        return fmt::format("{} in {}", cell, quoted_text(schema().features[at % width_].name));
+      };
+      if (std::abs(cell) > largest_real)
+        throw InputError(fmt::format("{}: {} is too large", table_->where(place), describe()));
+      strange_values_.note(place, describe);
+      if (has_two_values && cell == outline_.low / 2 + outline_.high / 2) cell = datasets::missing;
+    }
+    return cells;
+  }
+
+  std::vector<kernel::Ending> settle(std::vector<double>& cells, std::uint64_t first_probe) {
+    if (modern_) {
+      std::vector<float> states(cells.begin(), cells.end());
+      std::vector<kernel::Ending> endings = modern_->recall(states, settings_);
+      cells.assign(states.begin(), states.end());
+      return endings;
+    }
+    const std::size_t words = kernels::words_for(width_);
+    std::vector<BitWord> states(cells.size() / width_ * words), known(states.size());
+    const auto each_cell = [&](const auto& visit) {
+      for (std::size_t row = 0; row < states.size() / words; ++row) {
+        for (int i = 0; i < width_; ++i)
+          visit(cells[row * width_ + i], row * words + i / 64, kernels::bit_of(i));
+      }
+    };
+    bool has_gaps = false;
+    each_cell([&](double cell, std::size_t word, BitWord bit) {
+      states[word] |= outline_.is_set(cell) ? bit : 0;
+      known[word] |= std::isnan(cell) ? 0 : bit;
+      has_gaps = has_gaps || std::isnan(cell);
+    });
+    if (!has_gaps) known.clear();
+    std::vector<kernel::Ending> endings = binary_->recall(states, known, method_, first_probe);
+    each_cell([&](double& cell, std::size_t word, BitWord bit) {
+      cell = (states[word] & bit) != 0 ? outline_.high : outline_.low;
+    });
+    return endings;
+  }
+
+  [[nodiscard]] std::optional<std::string> label_of(std::size_t pattern) const {
+    if (own_.labels.empty()) return std::nullopt;
+    return schema().label.value_or(datasets::Column{}).spell(own_.labels[pattern]);
+  }
+
+  [[nodiscard]] Json answer(std::span<const double> state, const kernel::Ending& ending) const {
+    const auto as_json = modern_ ? shortest : number;
+    Json row{{"values", Json::array()},
+             {"outcome", name_of(ending.outcome)},
+             {"nearest", ending.nearest + 1}};
+    if (const auto label = label_of(ending.nearest)) row["nearest_label"] = *label;
+    row.update({{"distance", as_json(ending.distance)},
+                {"steps", ending.steps},
+                {"energy", as_json(ending.energy)}});
+    Json& values = row["values"];
+    for (const double value : state) values.push_back(as_json(value));
+    return row;
+  }
+
+  [[nodiscard]] Gallery::Picture picture(std::span<const double> cells, std::string caption) const {
+    Gallery::Picture made{{}, std::move(caption)};
+    for (const double cell : cells)
+      made.shades.push_back(
+          static_cast<float>((cell - outline_.low) / (outline_.high - outline_.low)));
+    return made;
+  }
+
+  [[nodiscard]] Gallery::Picture picture_of_pattern(std::size_t pattern) const {
+    std::vector<double> cells(width_);
+    for (int i = 0; i < width_; ++i) {
+      cells[i] = modern_ ? own_.reals[pattern * width_ + i]
+                 : kernels::has_bit(&own_.bits[pattern * kernels::words_for(width_)], i)
+                     ? outline_.high
+                     : outline_.low;
+    }
+    const auto label = label_of(pattern);
+    return picture(cells, label ? fmt::format("{}: {}", pattern + 1, *label)
+                                : fmt::format("pattern {}", pattern + 1));
+  }
+
+  std::string name_;
+  store::Reader file_;
+  Outline outline_;
+  int width_;
+  Patterns own_;
+  std::unique_ptr<kernel::BinaryNetwork> binary_;
+  std::unique_ptr<kernel::ModernNetwork> modern_;
+
+  const datasets::Table* table_ = nullptr;
+  kernel::Method method_;
+  kernel::ModernNetwork::Settings settings_{};
+  Oddities strange_values_, empty_rows_;
+};
+
+}  // namespace
+
+std::vector<Option> recall_options() {
+  std::vector<Option> options = modern_options();
+  options.insert(
+      options.begin(),
+      {"update", OptionType::choice, "sync|async",
+       "all neurons at once, as Little's do, or one at a time in a random order (default: sync)"});
+  return options;
+}
+
+std::unique_ptr<Memory> open_memory(const std::filesystem::path& path) {
+  return std::make_unique<HopfieldMemory>(path);
+}
+
+}  // namespace tessera::hopfield

@@ -1,0 +1,65 @@
+// Draws a Gallery: each row under its label, and each picture over its caption.
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "report/axes.hpp"
+#include "report/draw.hpp"
+
+namespace tessera::report {
+namespace {
+
+constexpr int margin = 40;
+constexpr int gap = 20;
+constexpr int least_side = 120;
+constexpr Colour frame = 0x8d99a6;
+constexpr Colour unknown = 0xf2a900;
+
+Colour colour_of(float shade) {
+  return std::isnan(shade)
+             ? unknown
+             : 0x010101 *
+                   static_cast<Colour>(std::lround(255 * (1 - std::clamp(shade, 0.0F, 1.0F))));
+}
+
+void draw_picture(const Gallery::Picture& picture, const Area& area, int zoom, Canvas& canvas) {
+  canvas.fill(std::array{Area{area.x - 1, area.y - 1, area.width + 2, area.height + 2}}, frame);
+  std::map<Colour, std::vector<Area>> pixels;
+  const int across = area.width / zoom;
+  for (int i = 0; i < std::ssize(picture.shades); ++i) {
+    pixels[colour_of(picture.shades[i])].push_back(
+        {area.x + i % across * zoom, area.y + i / across * zoom, zoom, zoom});
+  }
+  for (const auto& [colour, areas] : pixels) canvas.fill(areas, colour);
+  draw_heading({picture.caption, area.x, area.y + area.height + 22, 16},
+               std::max(area.width, least_side) + gap / 2, canvas);
+}
+
+}  // namespace
+
+std::string draw(const Gallery& gallery, ImageFormat format) {
+  const int zoom = (least_side - 1) / std::max(gallery.width, gallery.height) + 1;
+  const int across = std::max(gallery.width * zoom, least_side) + gap;
+  const int down = gallery.height * zoom + 80;
+  int width = 640;
+  for (const Gallery::Row& row : gallery.rows)
+    width = std::max(width, 2 * margin + across * static_cast<int>(row.pictures.size()) - gap);
+  const int height = 90 + down * static_cast<int>(gallery.rows.size());
+  const auto canvas =
+      format == ImageFormat::svg ? svg_canvas(width, height) : png_canvas(width, height);
+  canvas->fill(std::array{Area{0, 0, width, height}}, paper);
+  draw_heading({gallery.title, margin, 52, 28}, width - margin, *canvas);
+  Area area{0, 110, gallery.width * zoom, gallery.height * zoom};
+  for (const Gallery::Row& row : gallery.rows) {
+    canvas->write({row.label, margin, area.y - 12, text_size}, ink);
+    area.x = margin;
+    for (const Gallery::Picture& picture : row.pictures) {
+      draw_picture(picture, area, zoom, *canvas);
+      area.x += across;
+    }
+    area.y += down;
+  }
+  return canvas->finish();
+}
+
+}  // namespace tessera::report
