@@ -22,9 +22,12 @@ target_link_libraries(counting_job PRIVATE tessera_jobs)
 
 add_executable(tessera_tests
   api/job_file_test.cpp api/proof_test.cpp
+  art/kernel_test.cpp art/use_test.cpp
   cli/command_test.cpp
+  clique/kernel_test.cpp clique/use_test.cpp
   core/options_test.cpp
   datasets/delimited_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
+  hopfield/kernel_test.cpp hopfield/use_test.cpp
   jobs/claim_test.cpp jobs/lockstep_test.cpp jobs/resume_test.cpp jobs/study_test.cpp
   kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp kernels/itf1788_test.cpp
   kernels/module_test.cpp

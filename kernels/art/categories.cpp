@@ -44,7 +44,6 @@ RowStore Categories::templates() const {
 }
 
 Lesson Categories::learn(const Rows& rows, int limit) {
-  limit = std::max(limit, count());
   const std::size_t most = std::min<std::size_t>(limit, count() + rows.count());
   if (most > backend_->sizes.size()) reserve(std::min<std::size_t>(limit, 2 * most));
   return backend_->learn(rows, limit);

@@ -219,6 +219,10 @@ Command recall_command() {
 
 JobKind capacity_kind() {
   JobKind kind = clique::capacity_kind();
+  kind.check = [](Context& context, const Options& options, bool reads_all) {
+    if (options.has("output")) report::image_format(options.text("output"));
+    clique::capacity_kind().check(context, options, reads_all);
+  };
   kind.make = [](Context& context, const Options& options) {
     if (!options.has("output")) return clique::make_capacity_study(context, options, nullptr);
     const std::string& path = options.text("output");

@@ -103,6 +103,7 @@ class TrainJob final : public Job {
         const Json& own = saved->state.at("networks").at(network);
         standings_[network] = {own.at("categories"), own.at("epochs"), own.at("changed"),
                                own.at("runaway_row")};
+        require_limit_to_fit(network);
       }
     }
     for (int network = cluster_.rank(); network < count(); network += cluster_.size()) {
@@ -232,6 +233,20 @@ class TrainJob final : public Job {
     std::array blocks{static_cast<std::uint64_t>(rows) / 256 + 1};
     cluster_.all_reduce(host_view(blocks), Reduction::min);
     return 256 * blocks[0];
+  }
+
+  // The limit may change on a resume, as long as it would not have changed the past.
+  void require_limit_to_fit(int network) const {
+    const Standing& own = standings_[network];
+    const bool ran_away = own.runaway_row > 0;
+    if (ran_away ? std::cmp_equal(own.categories, settings_.most_categories)
+                 : std::cmp_less_equal(own.categories, settings_.most_categories))
+      return;
+    throw InputError(
+        fmt::format("at a vigilance of {} the checkpoint {} {}; go on with --max-categories {}{}",
+                    settings_.vigilances[network], ran_away ? "has run away past" : "already has",
+                    counted(own.categories, "category", "categories"), own.categories,
+                    ran_away ? ", and train that vigilance again by itself" : " or more"));
   }
 
   // A category has its template, of which there may be a spare and a copy, and its overlaps.

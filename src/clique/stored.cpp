@@ -3,6 +3,8 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
+#include "store/padded.hpp"
+
 namespace tessera::clique {
 
 using kernels::BitWord;

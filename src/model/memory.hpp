@@ -4,6 +4,7 @@
 #include "core/figure.hpp"
 #include "core/report.hpp"
 #include "datasets/table.hpp"
+#include "kernels/device/device.hpp"
 
 namespace tessera {
 

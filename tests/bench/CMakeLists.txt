@@ -3,5 +3,6 @@ find_package(benchmark REQUIRED)
 tessera_library(bench_kernels SOURCES counting_bench.cpp CUDA counting_cuda.cu USES api LINKS benchmark::benchmark)
 tessera_cpu_kernel(tessera_bench_kernels counting_cpu.cpp)
 
-add_executable(tessera_bench bench.cpp mlp_bench.cpp read_bench.cpp sivia_bench.cpp tree_bench.cpp tsetlin_bench.cpp)
+add_executable(tessera_bench bench.cpp memory_bench.cpp mlp_bench.cpp read_bench.cpp sivia_bench.cpp
+                             tree_bench.cpp tsetlin_bench.cpp)
 target_link_libraries(tessera_bench PRIVATE tessera_bench_kernels benchmark::benchmark)

@@ -58,6 +58,7 @@ void add_timed(const std::string& name, const std::vector<std::string>& devices,
 int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
   using namespace tessera::bench;
   add_inversions();
+  add_memories();
   add_networks();
   add_reading();
   add_trees();

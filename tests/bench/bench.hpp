@@ -22,6 +22,7 @@ using Timed = std::function<double(benchmark::State&, const std::string& device)
 void add_timed(const std::string& name, const std::vector<std::string>& devices, const Timed& run);
 
 void add_inversions();
+void add_memories();
 void add_networks();
 void add_reading();
 void add_trees();

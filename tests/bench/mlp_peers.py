@@ -3,26 +3,19 @@
 
     pip install h5py torch; tests/bench/mlp_peers.py
 
-An epoch is the mean of those after the first. TESSERA and TESSERA_BENCH name the programs.
+An epoch is the mean of those after the first.
 """
 
-import json
-import os
-import subprocess
 import tempfile
 import time
 
 import h5py
 import torch
+from programs import benchmark, tessera
 
 ROWS = 65536
 # Features, hidden layers, classes, batch, and epochs to time.
 CASES = {"small": (6, [30], 2, 32, 3), "wide": (64, [1600] * 3, 4, 256, 10)}
-
-
-def call(program, *words):
-    command = [os.environ.get(program.upper(), f"build/{program}"), *map(str, words)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def timed(work, repeats):
@@ -62,18 +55,17 @@ def main():
     for name, (features, hidden, classes, batch, epochs) in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             path = f"{folder}/rows.h5"
-            call("tessera", "generate", "classification", "--rows", ROWS, "--features", features,
-                 "--classes", classes, "-o", path, "--json")
+            tessera("generate", "classification", "--rows", ROWS, "--features", features,
+                    "--classes", classes, "-o", path)
             layers = ",".join(map(str, hidden))
-            few, many = (call("tessera", "train", "mlp", path, "--hidden", layers,
-                              "--batch", batch, "--epochs", count, "--device", "cuda", "--json",
-                              "--quiet")["seconds"]["train"] for count in (1, 21))
+            few, many = (tessera("train", "mlp", path, "--hidden", layers, "--batch", batch,
+                                 "--epochs", count, "--device", "cuda",
+                                 "--quiet")["seconds"]["train"] for count in (1, 21))
             training, prediction = time_torch(path, [features, *hidden, classes], batch, epochs)
         own = (many - few) / 20
         print(f"{name} epoch: Tessera {1e3 * own:.1f} ms, PyTorch {torch.__version__} "
               f"{1e3 * training:.1f} ms ({training / own:.2f} times)", flush=True)
-    runs = call("tessera_bench", "--benchmark_filter=cuda/mlp/predict", "--benchmark_format=json")
-    own = next(run["real_time"] for run in runs["benchmarks"] if run["name"].endswith("median"))
+    own = benchmark("cuda/mlp/predict")["real_time"]
     print(f"wide prediction: Tessera {own:.2f} ms, PyTorch {1e3 * prediction:.2f} ms")
 
 
