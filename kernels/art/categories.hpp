@@ -34,8 +34,7 @@ struct RowStore {
 };
 
 struct Lesson {
-  // The category that each row went to. It stops short at a row that would pass the limit, and the
-  // templates are then of no further use.
+  // The category that each row went to. It stops short at a row that would pass the limit.
   std::vector<int> chosen;
   bool changed = false;  // any template
 };

@@ -4,16 +4,6 @@
 namespace tessera::kernels::art {
 namespace {
 
-constexpr int blocks_per_processor = 2;
-
-__global__ void __launch_bounds__(gpu_block, blocks_per_processor)
-    take_rows(const __grid_constant__ Work work) {
-  __shared__ int guess[gpu_block];
-  __shared__ bool is_outdated[gpu_block];
-  __shared__ alignas(Candidate) std::byte of_warps[gpu_block / 32 * sizeof(Candidate)];
-  Learner(work, guess, is_outdated, reinterpret_cast<Candidate*>(of_warps)).run();
-}
-
 class CudaBackend final : public Backend {
  public:
   Lesson learn(const Rows& rows, int limit) override {
@@ -24,17 +14,13 @@ class CudaBackend final : public Backend {
     work.input_labels = upload(input_labels_, rows.labels);
     run(work);
     const Summary summary = device.download(summary_.view())[0];
-    if (summary.learnt == work.rows) count = summary.count;
+    count = summary.count;
     return {device.download(chosen.slice(0, summary.learnt)), summary.changed != 0};
   }
 
   std::vector<Candidate> predict(const Rows& rows) override {
-    if (rows.count() == 0) return {};
-    Work work = prepare(rows);
-    const View<Candidate> predictions = room_in(predictions_, device, rows.count());
-    work.predictions = predictions.data;
-    run(work);
-    return device.download(predictions);
+    run(prepare(rows));
+    return device.download(notes_.view().slice(0, rows.count()));
   }
 
  private:
@@ -45,43 +31,41 @@ class CudaBackend final : public Backend {
   }
 
   Work prepare(const Rows& rows) {
-    const std::size_t room = sizes.size();
-    if (first_users_.size() < room) device.zero(room_in(first_users_, device, room));
-    device.zero(room_in(summary_, device, 1));
-    return {law,
-            width,
-            count,
-            0,
-            pairs.data(),
-            sizes.data(),
-            labels.data(),
-            static_cast<int>(rows.count()),
-            upload(inputs_, rows.pairs),
-            upload(input_sizes_, rows.sizes),
-            nullptr,
-            room_in(overlaps_, device, room * gpu_block).data,
-            static_cast<int>(room),
-            first_users_.data(),
-            room_in(versions_, device, std::size_t{gpu_block} * width).data,
-            room_in(guesses_, device, 1).data,
-            nullptr,
-            nullptr,
-            summary_.data()};
+    return {.law = law,
+            .width = width,
+            .limit = 0,
+            .templates = pairs.data(),
+            .sizes = sizes.data(),
+            .labels = labels.data(),
+            .summary = upload_to(summary_, device, {Summary{count, 0, 0}}),
+            .first = 0,
+            .rows = static_cast<int>(rows.count()),
+            .inputs = upload(inputs_, rows.pairs),
+            .input_sizes = upload(input_sizes_, rows.sizes),
+            .input_labels = nullptr,
+            .overlaps = room_in(overlaps_, device, sizes.size() * gpu_block).data,
+            .stride = static_cast<int>(sizes.size()),
+            .notes = room_in(notes_, device, rows.count()).data,
+            .chosen = nullptr};
   }
 
+  // The count of categories stays on the GPU, so the host only queues.
   void run(Work work) const {
-    void* arguments[]{&work};
-    check(cudaLaunchCooperativeKernel(take_rows, blocks_per_processor * processors_of(*device.gpu),
-                                      gpu_block, arguments, 0, device.gpu->stream()),
-          "launching a kernel");
+    const Gpu& gpu = *device.gpu;
+    const long long resident = 2 * processors_of(gpu);
+    for (const int all = work.rows; work.first < all; work.first += gpu_block) {
+      work.rows = std::min(gpu_block, all - work.first);
+      launch(gpu, {256 * resident, 256}, score_rows, work);
+      launch(gpu, {1024LL * work.rows, 1024}, note_bests, work);
+      if (work.chosen != nullptr)
+        launch(gpu, {learning_threads, learning_threads}, take_rows, work);
+    }
   }
 
-  Buffer<Pair> inputs_, versions_;
+  Buffer<Pair> inputs_;
   Buffer<int> input_sizes_, input_labels_, overlaps_, chosen_;
-  Buffer<std::uint8_t> first_users_;
-  Buffer<Guesses> guesses_;
   Buffer<Summary> summary_;
-  Buffer<Candidate> predictions_;
+  Buffer<Candidate> notes_;
 };
 
 }  // namespace
