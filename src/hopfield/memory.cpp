@@ -18,7 +18,7 @@ constexpr std::size_t cells_at_a_time = 1 << 24;
 
 std::vector<Option> modern_options() {
   return {{"beta", OptionType::positive, "B",
-           "how sharply a modern network prefers the most similar patterns (default: 100 over "
+           "how sharply a modern network prefers the most similar patterns (default: 10,000 over "
            "their total variance)"},
           {"similarity", OptionType::choice, "distance|dot",
            "minus half the squared distance, or the dot product, which suits patterns of one "

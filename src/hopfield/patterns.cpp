@@ -15,9 +15,8 @@ namespace {
 
 using kernels::words_for;
 
-// Two patterns are about twice the variance apart, squared, so this puts e^100 between their
-// weights.
-constexpr double usual_sharpness = 100;
+// Over the variance. It keeps patterns apart that differ by a twentieth of their deviation.
+constexpr double usual_sharpness = 1e4;
 constexpr double usual_tolerance = 1e-4;  // of a column's mean deviation
 
 Json to_json(const Outline& outline) {

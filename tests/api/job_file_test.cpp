@@ -123,7 +123,7 @@ TEST_F(JobFiles, AreCheckedBeforeTheyAreQueued) {
 TEST_F(JobFiles, OfTheExamplesAreAllSound) {
   fs::create_directory_symlink(source_file("datasets"), scratch / "datasets");
   fs::copy(source_file("jobs/examples"), scratch / "jobs/examples");
-  for (const char* name : {"xor-train", "xor-test", "tree-rows"})
+  for (const char* name : {"xor-train", "xor-test", "tree-rows", "clique-rows", "hopfield-rows"})
     json(std::string("run jobs/examples/") + name + ".toml --rows 300");
   std::string property;
   for (int i = 0; i < 6; ++i)
@@ -146,7 +146,7 @@ TEST_F(JobFiles, OfTheExamplesAreAllSound) {
                 HasSubstr("srun"));
     ++count;
   }
-  EXPECT_GE(count, 21);
+  EXPECT_GE(count, 28);
   EXPECT_GT(json("run jobs/examples/ring.toml --eps 0.01").number("/volume/lower"), 3.14);
 }
 

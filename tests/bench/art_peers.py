@@ -28,7 +28,7 @@ def compare_with_artlib(path):
     own = train(path, "--label", 1, "--vigilance", 0.71, "--device", "cpu", "--threads", 1,
                 repeats=5)
     peer = FuzzyART(rho=0.71, alpha=0.001, beta=1.0)
-    rows = peer.prepare_data(np.loadtxt(path, delimiter=",", usecols=range(1, 17)))
+    rows = peer.prepare_data(np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(1, 17)))
     start = time.perf_counter()
     peer.fit(rows)
     taken = time.perf_counter() - start

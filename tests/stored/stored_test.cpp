@@ -1,6 +1,7 @@
 // Files of each released format version still open. README.md says how they were made.
 #include <numbers>
 
+#include "core/text.hpp"
 #include "sivia/cell_table.hpp"
 #include "sivia/paving.hpp"
 #include "sivia/tally.hpp"
@@ -107,6 +108,51 @@ TEST(StoredVersion1, NetworkPredictsAndItsCheckpointResumes) {
                            "8", "--device", "cpu", "--checkpoint", "run", "--json"}));
   EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
   EXPECT_NEAR(outcome.number("/loss"), 0.417, 0.05);
+}
+
+// A word with a slash is a file of the source tree.
+std::string digest_of(const Scratch& scratch, const std::string& line) {
+  Words words = split(line + " --json", ' ');
+  for (std::string& word : words) {
+    if (word.find('/') != std::string::npos) word = source_file(word);
+  }
+  const Outcome outcome = run(scratch, tessera(0, words));
+  EXPECT_EQ(outcome.err.find("resuming") != std::string::npos, fs::exists(scratch / "run"));
+  return outcome.text("/digest");
+}
+
+std::string resumed(const std::string& folder, const std::string& job) {
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/" + folder), scratch / "run", fs::copy_options::recursive);
+  return digest_of(scratch, job + " --checkpoint run");
+}
+
+TEST(StoredVersion1, MemoriesRecallAndArtPredicts) {
+  const Scratch scratch;
+  EXPECT_EQ(digest_of(scratch, "predict tests/stored/art-v1.h5 tests/stored/table-v1.h5"),
+            "1dc2f3d4f408e9cb0d815c8a222a3828");
+  EXPECT_EQ(digest_of(scratch, "recall tests/stored/clique-v1.h5 datasets/iris.csv"),
+            "dc562c858d20f2729cfed18a85b9cb58");
+  EXPECT_EQ(digest_of(scratch, "recall tests/stored/hopfield-v1.h5 tests/stored/patterns.csv"),
+            "a29b59aaf74ced095f55d1d6c50df6db");
+  EXPECT_EQ(
+      digest_of(scratch, "recall tests/stored/hopfield-modern-v1.h5 datasets/iris.csv --beta 50"),
+      "710f4c787146784cbcaef5898f101e45");
+}
+
+TEST(StoredVersion1, CheckpointsOfMemoriesAndArtResume) {
+  EXPECT_EQ(resumed("art-checkpoint-v1",
+                    "train art tests/stored/table-v1.h5 --vigilance 0.6,0.7 --epochs 400 "
+                    "--learning-rate 0.01"),
+            "ca9cec5acb03bffec50797c0504cfa43");
+  EXPECT_EQ(
+      resumed("capacity-checkpoint-v1", "capacity --clusters 8 --fanals 16 --order 5 --erasures 2"),
+      "00922f29248b7c2c2d027c3e294336a2");
+  EXPECT_EQ(resumed("clique-checkpoint-v1", "train clique datasets/iris.csv"),
+            "68b3515c53986e5756e65da640240a67");
+  EXPECT_EQ(
+      resumed("hopfield-checkpoint-v1", "train hopfield tests/stored/patterns.csv --rule storkey"),
+      "b9996496ef3469e48733d765bc3e80bb");
 }
 
 TEST(StoredVersion2, PavingOnATreesGridOpens) {
