@@ -28,7 +28,10 @@ enum class Purpose : std::uint8_t {
   messages,
   damage,
   losers,
-  updates
+  updates,
+  patches,
+  bags,
+  columns
 };
 
 struct Random {
