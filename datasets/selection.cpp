@@ -58,7 +58,8 @@ class Chooser {
     if (schema.features.empty()) {
       throw InputError(fmt::format("{} has no column of features{}", path_,
                                    width_ == 1 && !layout_.labels_apart
-                                       ? "; if it has more than one column, give --separator"
+                                       ? "; if it has more than one column, give --separator, and "
+                                         "if it has no label, --label none"
                                        : ""));
     }
     // A converted file stands for its source, whose other files must still fit.

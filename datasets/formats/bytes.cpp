@@ -15,10 +15,10 @@ namespace tessera::datasets {
 Bytes::Bytes(const std::string& path, const std::string& shown_name)
     : path_(shown_name.empty() ? path : shown_name), file_(nullptr, gzclose) {
   if (is_pipe(path)) {
-    throw InputError(
-        fmt::format("{} is a pipe or a device, and only `train tree` can make do with one reading; "
-                    "save it to a file",
-                    path_));
+    throw InputError(fmt::format(
+        "{} is a pipe or a device, and only a tree or ART can make do with one reading; "
+        "save it to a file",
+        path_));
   }
   file_.reset(gzopen(path.c_str(), "rb"));
   if (!file_) throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));

@@ -11,7 +11,7 @@ namespace tessera::kernels::art {
 namespace {
 
 constexpr int part_size = 32;
-constexpr long long least_shared_pairs = 4096;  // of all templates, for threads to pay
+constexpr long long least_shared_pairs = 1 << 16;  // of all templates, for threads to pay
 
 class CpuBackend final : public Backend {
  public:

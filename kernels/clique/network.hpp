@@ -32,6 +32,7 @@ struct Method {
   int winners = 1;  // kept by GWsTA, and by GLsKO's first step
   int steps = 8;    // at most
   std::uint64_t seed = 0;
+  bool outnumbers_known = false;  // whether the winners are at least as many as a query's fanals
 };
 
 inline constexpr int most_gamma = 1000000;

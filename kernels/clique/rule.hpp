@@ -293,6 +293,8 @@ struct Recall {
     Activity<Team> activity(team, links, scratch + slot * scratch_words,
                             lists + slot * links.starts[links.clusters]);
     activity.start(fanals + starts[query], starts[query + 1] - starts[query]);
+    const int winners = method.outnumbers_known && activity.count > method.winners ? activity.count
+                                                                                   : method.winners;
     int steps = 0;
     for (bool goes_on = true; goes_on && activity.count > 0 && steps < method.steps; ++steps) {
       const bool kicks = method.selection == Selection::glsko;
@@ -302,9 +304,8 @@ struct Recall {
             method.one_loser,
             Random{method.seed}(Purpose::losers, steps, first_query + query).v[0]);
       } else {
-        goes_on = method.selection == Selection::local
-                      ? activity.keep_local_winners()
-                      : activity.keep_global_winners(method.winners);
+        goes_on = method.selection == Selection::local ? activity.keep_local_winners()
+                                                       : activity.keep_global_winners(winners);
         goes_on = goes_on || kicks;
       }
     }

@@ -60,7 +60,10 @@ Report resume(const Frontend& frontend, const Options& given) {
   Options options(kind.options());
   options.set_from_json(record.at("options"));
   for (const Option& option : changeable_options()) {
-    if (given.has(option.name)) options.set(option.name, given.text(option.name));
+    if (!given.has(option.name)) continue;
+    options.set(option.name, option.type == OptionType::count
+                                 ? std::to_string(given.integer(option.name))
+                                 : given.text(option.name));
   }
   return run_job(context, kind, options, given, frontend.supervision);
 }

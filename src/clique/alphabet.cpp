@@ -74,9 +74,7 @@ datasets::Schema Alphabet::widened_by(Cluster& cluster, const datasets::Table& t
       ordered.emplace(value_of(symbol).value_or(HUGE_VAL), symbol);
     };
     std::ranges::for_each(column.categories, add);
-    for (const std::string& symbol : found[i]) {
-      if (fanal_of(i, symbol) == none) add(symbol);
-    }
+    std::ranges::for_each(found[i], add);
     if (ordered.size() > datasets::max_categories)
       throw InputError(fmt::format(
           "{}: the column {} has more than {} different values; leave it out with --ignore",
@@ -104,11 +102,14 @@ int Alphabet::fanal_of(std::size_t cluster, const std::string& symbol) const {
   return found == by_value_[cluster].end() ? none : found->second;
 }
 
-Speller::Speller(const Alphabet& alphabet, const datasets::Table& table)
+Speller::Speller(const Alphabet& alphabet, const datasets::Table& table, bool decimal_comma)
     : alphabet_(alphabet), columns_(table.schema().features), of_categories_(columns_.size()) {
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    for (const std::string& symbol : columns_[i].categories)
-      of_categories_[i].push_back(alphabet.fanal_of(i, symbol));
+    for (const std::string& symbol : columns_[i].categories) {
+      int& fanal = of_categories_[i].emplace_back(alphabet.fanal_of(i, symbol));
+      if (fanal == Alphabet::none && decimal_comma)
+        fanal = alphabet.fanal_of(i, replaced(symbol, ",", "."));
+    }
   }
 }
 

@@ -40,7 +40,7 @@ class Alphabet {
 // A table's rows as fanals.
 class Speller {
  public:
-  Speller(const Alphabet& alphabet, const datasets::Table& table);
+  Speller(const Alphabet& alphabet, const datasets::Table& table, bool decimal_comma = false);
 
   // Alphabet::none if the cell is missing, or its symbol has no fanal.
   [[nodiscard]] int fanal_of(std::size_t column, double cell) const;

@@ -40,11 +40,11 @@ class CliqueMemory final : public Memory {
 
   void prepare(const Options& options, const datasets::Table& table) override {
     table_ = &table;
-    speller_ = std::make_unique<Speller>(alphabet_, table);
+    speller_ = std::make_unique<Speller>(alphabet_, table, options.text("decimal") == "comma");
     const std::string select =
-        options.text_or("select", contents_.least_order == schema().features.size() ? "wta"
-                                  : contents_.least_order == contents_.most_order   ? "gwsta"
-                                                                                    : "glsko");
+        options.text_or("select", 2 * contents_.full > contents_.messages         ? "wta"
+                                  : contents_.least_order == contents_.most_order ? "gwsta"
+                                                                                  : "glsko");
     method_ = scoring(options);
     method_.selection = select == "wta"     ? Selection::local
                         : select == "gwsta" ? Selection::gwsta
@@ -59,6 +59,7 @@ class CliqueMemory final : public Memory {
     method_.one_loser = options.text_or("losers") == "one";
     method_.winners = static_cast<int>(std::min<std::uint64_t>(
         options.has("winners") ? options.integer("winners") : contents_.least_order, INT_MAX));
+    method_.outnumbers_known = !options.has("winners");
     method_.steps = most_steps(options, kicks ? INT_MAX : method_.steps);
   }
 
@@ -74,7 +75,8 @@ class CliqueMemory final : public Memory {
       }
       const kernel::Endings endings = network_->recall(queries, method_, batch.first_row + first);
       for (std::size_t i = 0; i < queries.size(); ++i)
-        rows.push_back(answer(batch, first + i, endings.of_queries[i], endings.active(i)));
+        rows.push_back(
+            answer(batch, first + i, endings.of_queries[i], endings.active(i), queries[i]));
     }
     return rows;
   }
@@ -127,8 +129,11 @@ class CliqueMemory final : public Memory {
   }
 
   Json answer(const datasets::Batch& batch, std::size_t row, const kernel::Ending& ending,
-              std::span<const int> active) {
-    const char* outcome = outcome_of(ending);
+              std::span<const int> active, std::span<const int> known) {
+    const auto kept = std::ranges::count_if(
+        known, [&](int fanal) { return std::ranges::binary_search(active, fanal); });
+    // What overrules most of a row is no answer to it.
+    const char* outcome = 2 * kept < std::ssize(known) ? nullptr : outcome_of(ending);
     Json values(batch.width, nullptr);
     for (const int fanal : outcome != nullptr ? active : active.first(0)) {
       Json& value = values[alphabet_.cluster_of(fanal)];
@@ -180,10 +185,11 @@ std::vector<Option> recall_options() {
   options.insert(options.end(),
                  {{"select", OptionType::choice, "wta|gwsta|glsko",
                    "keep each cluster's winners, or the global winners, or kick out the losers "
-                   "(default: wta if all "
+                   "(default: wta if most "
                    "messages are full, gwsta if they have one order, else glsko)"},
                   {"winners", OptionType::count, "N",
-                   "fanals that gwsta keeps, and glsko at first (default: the least order stored)"},
+                   "fanals that gwsta keeps, and glsko at first (default: the least order stored, "
+                   "or the cells that are known if they are more)"},
                   {"losers", OptionType::choice, "all|one",
                    "of the lowest scores, those that glsko kicks out in a step (default: all)"}});
   return options;

@@ -9,27 +9,30 @@ namespace tessera::clique {
 
 using kernels::BitWord;
 
-void Contents::add(std::uint64_t order) {
+void Contents::add(std::uint64_t order, std::uint64_t clusters) {
   ++messages;
+  full += order == clusters ? 1 : 0;
   least_order = std::min(least_order, order);
   most_order = std::max(most_order, order);
 }
 
 Contents Contents::merged(Cluster& cluster) const {
-  std::array count{messages};
+  std::array count{messages, full};
   std::array extremes{UINT32_MAX - std::min<std::uint64_t>(least_order, UINT32_MAX), most_order};
   cluster.all_reduce(host_view(count), Reduction::sum);
   cluster.all_reduce(host_view(extremes), Reduction::max);
-  return {count[0], UINT32_MAX - extremes[0], extremes[1]};
+  return {count[0], count[1], UINT32_MAX - extremes[0], extremes[1]};
 }
 
 Json to_json(const Contents& contents) {
   return {{"messages", contents.messages},
+          {"full", contents.full},
           {"order", {{"least", contents.least_order}, {"most", contents.most_order}}}};
 }
 
 Contents contents_from(const Json& json) {
-  return {json.at("messages"), json.at("order").at("least"), json["order"].at("most")};
+  return {json.at("messages"), json.at("full"), json.at("order").at("least"),
+          json["order"].at("most")};
 }
 
 void write_links(store::Writer& file, std::span<const BitWord> links, int fanals) {

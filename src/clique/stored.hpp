@@ -12,9 +12,10 @@ inline constexpr store::Format memory_format{"clique network", 1};
 // The messages that have been stored. An order is a message's number of cells.
 struct Contents {
   std::uint64_t messages = 0;
+  std::uint64_t full = 0;  // those that use every cluster
   std::uint64_t least_order = UINT64_MAX, most_order = 0;
 
-  void add(std::uint64_t order);
+  void add(std::uint64_t order, std::uint64_t clusters);
   // Collective. Over all ranks.
   [[nodiscard]] Contents merged(Cluster& cluster) const;
 };

@@ -181,7 +181,7 @@ class TrainJob final : public Job {
       speller_.append(batch, row, messages.fanals);
       messages.close();
       if (const std::size_t order = messages[messages.size() - 1].size(); order > 1)
-        contents_.add(order);
+        contents_.add(order, batch.width);
     }
     network_.store(messages);
   }

@@ -18,8 +18,8 @@ constexpr std::size_t cells_at_a_time = 1 << 24;
 
 std::vector<Option> modern_options() {
   return {{"beta", OptionType::positive, "B",
-           "how sharply a modern network prefers the most similar patterns (default: 10,000 over "
-           "their total variance)"},
+           "how sharply a modern network prefers the most similar patterns (default: so sharply "
+           "that the nearest wins)"},
           {"similarity", OptionType::choice, "distance|dot",
            "minus half the squared distance, or the dot product, which suits patterns of one "
            "length (default: distance)"}};
@@ -95,8 +95,7 @@ class HopfieldMemory final : public Memory {
       std::vector<double> states = probes;
       const std::vector<kernel::Ending> endings = settle(states, batch.first_row + first);
       for (std::size_t i = 0; i < endings.size(); ++i) {
-        const bool is_empty =
-            std::ranges::all_of(row_of(probes, i), [](double x) { return std::isnan(x); });
+        const bool is_empty = is_unknown(row_of(probes, i));
         if (is_empty) empty_rows_.note(batch.places[first + i]);
         Json& row = rows.emplace_back(answer(row_of(states, i), endings[i]));
         if (!is_empty) continue;
@@ -144,6 +143,11 @@ class HopfieldMemory final : public Memory {
     made.rows = {{"probes", {}}, {"recalled", {}}, {"nearest stored patterns", {}}};
     for (std::size_t i = 0; i < endings.size(); ++i) {
       made.rows[0].pictures.push_back(picture(row_of(before, i), fmt::format("row {}", i + 1)));
+      if (is_unknown(row_of(before, i))) {
+        for (const int row : {1, 2})
+          made.rows[row].pictures.push_back(picture(row_of(before, i), "empty"));
+        continue;
+      }
       made.rows[1].pictures.push_back(picture(
           row_of(after, i),
           fmt::format("{}, {}", name_of(endings[i].outcome), counted(endings[i].steps, "step"))));
@@ -153,6 +157,10 @@ class HopfieldMemory final : public Memory {
   }
 
  private:
+  static bool is_unknown(std::span<const double> cells) {
+    return std::ranges::all_of(cells, [](double x) { return std::isnan(x); });
+  }
+
   static const char* name_of(kernel::Outcome outcome) {
     return std::array{"stable", "2-cycle", "unsettled"}.at(static_cast<std::size_t>(outcome));
   }

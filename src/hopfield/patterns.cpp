@@ -15,8 +15,8 @@ namespace {
 
 using kernels::words_for;
 
-// Over the variance. It keeps patterns apart that differ by a twentieth of their deviation.
-constexpr double usual_sharpness = 1e4;
+// Over the variance: so high that the nearest pattern wins, as far as floats tell them apart.
+constexpr double usual_sharpness = 1e12;
 constexpr double usual_tolerance = 1e-4;  // of a column's mean deviation
 
 Json to_json(const Outline& outline) {
@@ -83,7 +83,7 @@ double Outline::cpu_seconds_per_probe() const {
 }
 
 kernel::ModernNetwork::Settings Outline::usual_settings() const {
-  const double spread = variance > 1e-30 ? variance : 1;
+  const double spread = variance > 1e-24 ? variance : 1;
   return {static_cast<float>(usual_sharpness / spread),
           static_cast<float>(usual_tolerance * std::sqrt(spread / neurons())), false,
           kernel::Method{}.steps};

@@ -161,9 +161,8 @@ class TrainJob final : public Job {
                                  &kernel::Ending::outcome);
     if (2 * stable_ < checked())
       context_.notice(
-          std::string("most patterns are not stable, as they are too many or too alike; ") +
-          (own_.outline.is_modern() ? "recall with a higher --beta"
-                                    : "--rule pseudo-inverse and --rule modern hold more"));
+          "most patterns are not stable, as they are too many or too alike; --rule pseudo-inverse "
+          "and --rule modern hold more");
     if (output_.empty()) return;
     store::Writer file(output_, memory_format, context_.device().threads);
     file.record("job", record_);

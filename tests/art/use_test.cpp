@@ -63,7 +63,10 @@ TEST_F(Art, LearnsFromAPipeAsFromTheFile) {
 }
 
 TEST_F(Art, EndsARunaway) {
-  expect_refusal("train art iris.csv --vigilance 0.99 --max-categories 20", "ran away");
+  expect_refusal("train art iris.csv --vigilance 0.99 --max-categories 20 --checkpoint run",
+                 "ran away");
+  EXPECT_EQ(json("resume run --max-categories 200").text("/digest"),
+            json("train art iris.csv --vigilance 0.99").text("/digest"));
   const Outcome outcome = json("train art iris.csv --vigilance 0.5,0.99 --max-categories 20");
   EXPECT_EQ(outcome.number("/sweep/0/categories"), 3);
   EXPECT_GT(outcome.number("/sweep/1/runaway_row"), 20);

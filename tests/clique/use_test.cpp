@@ -31,12 +31,29 @@ TEST_F(Clique, CompletesRowsInTheUsersValues) {
             "bolt,7,steel,unique,1,2\n");
   EXPECT_THAT(outcome.err,
               AllOf(HasSubstr("'gold' in 'metal' at asked.csv:6"), HasSubstr("nothing is known")));
+  scratch.write("commas.csv", "part;size;metal\n;12,0;\n");
+  EXPECT_EQ(json("recall parts.h5 commas.csv --decimal comma").text("/recalled/0/outcome"),
+            "unique");
   EXPECT_THAT(command("explain parts.h5").out, HasSubstr("'brass', 'steel'"));
   EXPECT_EQ(json("info parts.h5").number("/connections"), 9);
 }
 
+TEST_F(Clique, CorrectsCellsWhereSomeRowsAreShort) {
+  json("generate messages --features 8 --symbols 40 --rows 200 -o all.csv");
+  const std::string all = read_file(scratch / "all.csv");
+  const Words lines = split(all, '\n');
+  scratch.write("asked.csv", lines[2].substr(0, lines[2].find(',')) +
+                                 lines[1].substr(lines[1].find(',')) + "\n");
+  for (const int short_rows : {2, 400}) {
+    scratch.write("all.csv", all + replaced(std::string(short_rows, '.'), ".", "1,2,,,,,,\n"));
+    json("train clique all.csv -o all.h5");
+    EXPECT_THAT(command("recall all.h5 asked.csv --header no").out,
+                HasSubstr(lines[1] + ",unique,1,"));
+  }
+}
+
 TEST_F(Clique, AddsMessagesAsIfStoredTogether) {
-  scratch.write("more.csv", "part,size,metal\naxle,3,zinc\nnut,12,\n");
+  scratch.write("more.csv", "part,size,metal\naxle,7.0,zinc\nnut,12,\n");
   EXPECT_EQ(json("train clique more.csv --add-to parts.h5 -o parts.h5x").text("/digest"),
             json("train clique parts.csv more.csv").text("/digest"));
 }

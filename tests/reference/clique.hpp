@@ -26,6 +26,8 @@ class CliqueNetwork {
   int recall(Fanals& active, const kernels::clique::Method& method, std::uint64_t query) const {
     using kernels::clique::Selection;
     const bool kicks = method.selection == Selection::glsko;
+    const std::size_t winners =
+        std::max<std::size_t>(method.winners, method.outnumbers_known ? active.size() : 0);
     int steps = 0;
     while (!active.empty() && steps < method.steps) {
       const std::vector<int> score = scores(active, method.sum_of_max, kicks ? 1 : method.gamma);
@@ -33,7 +35,7 @@ class CliqueNetwork {
                           : kicks && steps > 0
                               ? survivors(active, score, method.one_loser,
                                           Random{method.seed}(Purpose::losers, steps, query).v[0])
-                              : global_winners(score, method.winners);
+                              : global_winners(score, winners);
       const bool ends = next == active && !(kicks && steps == 0);
       active = next;
       ++steps;

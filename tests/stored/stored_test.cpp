@@ -149,7 +149,7 @@ TEST(StoredVersion1, CheckpointsOfMemoriesAndArtResume) {
       resumed("capacity-checkpoint-v1", "capacity --clusters 8 --fanals 16 --order 5 --erasures 2"),
       "00922f29248b7c2c2d027c3e294336a2");
   EXPECT_EQ(resumed("clique-checkpoint-v1", "train clique datasets/iris.csv"),
-            "68b3515c53986e5756e65da640240a67");
+            "cb6ba3b34ac48d89e37a8b40efc5529d");
   EXPECT_EQ(
       resumed("hopfield-checkpoint-v1", "train hopfield tests/stored/patterns.csv --rule storkey"),
       "b9996496ef3469e48733d765bc3e80bb");
