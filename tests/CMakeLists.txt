@@ -40,7 +40,8 @@ add_executable(tessera_tests
   slurm/cluster_test.cpp
   store/file_test.cpp
   stored/stored_test.cpp
-  tree/exact_test.cpp tree/kernel_test.cpp tree/pipe_test.cpp tree/ranks_test.cpp tree/use_test.cpp
+  tree/ensemble_test.cpp tree/exact_test.cpp tree/kernel_test.cpp tree/pipe_test.cpp tree/ranks_test.cpp
+  tree/use_test.cpp
   tsetlin/kernel_test.cpp tsetlin/learning_test.cpp tsetlin/ranks_test.cpp tsetlin/reference_test.cpp
   tsetlin/use_test.cpp)
 target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG ZLIB::ZLIB)
@@ -56,7 +57,7 @@ find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
 add_test(NAME PublicProblems.HaveNoPointOnTheWrongSide
          COMMAND ${SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/sivia/points.py --tessera $<TARGET_FILE:tessera>)
 add_test(NAME Export.RunsInOnnxruntime
-         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/mlp/runtime.py $<TARGET_FILE:tessera>)
+         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/onnx/runtime.py $<TARGET_FILE:tessera>)
 set_tests_properties(PublicProblems.HaveNoPointOnTheWrongSide Export.RunsInOnnxruntime PROPERTIES SKIP_RETURN_CODE 77)
 if(NOT Python3_FOUND)
   set_tests_properties(Drill.OfSeededFaultsLosesNothing PublicProblems.HaveNoPointOnTheWrongSide

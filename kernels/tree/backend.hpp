@@ -9,14 +9,20 @@
 
 namespace tessera::kernels::tree {
 
-// The histograms of some nodes, a slot to each.
+// The histograms of some nodes, a slot to each. A slot has a place for each feature, or with
+// `picks` for each that its node has drawn.
 struct Histograms {
   Sums sums;
-  const Feature* features = nullptr;
-  int feature_count = 0;
-  std::size_t bins = 0;  // of all features; one more holds the totals when sketching
+  const Feature* places = nullptr;
+  int place_count = 0;
+  std::size_t bins = 0;  // of all places; one more holds the totals when sketching
   Sum* cells = nullptr;
+  const Feature* features = nullptr;
+  const int* picks = nullptr;
 
+  [[nodiscard]] TESSERA_RULE int pick(std::size_t slot, int place) const {
+    return picks != nullptr ? picks[slot * place_count + place] : place;
+  }
   [[nodiscard]] TESSERA_RULE std::size_t slot_size() const { return (bins + 1) * sums.width(); }
   [[nodiscard]] TESSERA_RULE Sum* at(std::size_t slot, std::size_t bin) const {
     return cells + slot * slot_size() + bin * sums.width();
@@ -47,7 +53,7 @@ struct Kin {
 struct Search {
   Histograms histograms;
   Judge judge;
-  int first_feature = 0, end_feature = 0;
+  int first_place = 0, end_place = 0;
   int counted = 0, slots = 0;
   bool sparse = false;  // so that the bins of 0 are still empty
   const Sum* parents = nullptr;
@@ -55,9 +61,8 @@ struct Search {
   const Sum* totals = nullptr;
   const double* edges = nullptr;  // from sketches: for each slot, one for each bin
 
-  int parts = 1;                    // of a feature's thresholds, searched apart
-  Candidate* candidates = nullptr;  // scratch: for each slot, feature and part
-  Sum* scratch = nullptr;           // a bin for each slot and feature
+  Candidate* candidates = nullptr;  // scratch: for each slot and place
+  Sum* scratch = nullptr;           // a bin for each slot and place
   Split* splits = nullptr;
   Sum* lefts = nullptr;
 };
@@ -88,15 +93,15 @@ class Backend {
   virtual void search(const Search& search) = 0;
 };
 
-// `features` lie on the host.
-std::unique_ptr<Backend> make_cpu_backend(const Device& device, std::vector<Feature> features);
-std::unique_ptr<Backend> make_cuda_backend(const Device& device, std::vector<Feature> features);
+// `places` lie on the host.
+std::unique_ptr<Backend> make_cpu_backend(const Device& device, std::vector<Feature> places);
+std::unique_ptr<Backend> make_cuda_backend(const Device& device, std::vector<Feature> places);
 
-inline std::unique_ptr<Backend> make_backend(const Device& device, std::vector<Feature> features) {
+inline std::unique_ptr<Backend> make_backend(const Device& device, std::vector<Feature> places) {
   if constexpr (has_cuda) {
-    if (device.gpu) return make_cuda_backend(device, std::move(features));
+    if (device.gpu) return make_cuda_backend(device, std::move(places));
   }
-  return make_cpu_backend(device, std::move(features));
+  return make_cpu_backend(device, std::move(places));
 }
 
 }  // namespace tessera::kernels::tree

@@ -4,22 +4,17 @@
 
 #include "core/parallel.hpp"
 #include "kernels/tree/cpu.hpp"
-#include "kernels/tree/steps.hpp"
+#include "kernels/tree/cpu_count.hpp"
 
 namespace tessera::kernels::tree {
 namespace {
 
 constexpr std::size_t worth_threads = 1 << 16;  // cells
-constexpr int rows_ahead = 12;
 
 class CpuBackend final : public BackendOf<CpuBackend> {
  public:
-  static constexpr std::size_t span = 4096;
-
-  CpuBackend(Device device, std::vector<Feature> features)
-      : BackendOf(std::move(features)), device_(std::move(device)) {
-    for (const Feature& feature : features_) firsts_.push_back(feature.first);
-  }
+  CpuBackend(Device device, std::vector<Feature> places)
+      : BackendOf(std::move(places)), device_(std::move(device)) {}
 
   void bin(View<const float> values, int width, const float* edges, std::uint8_t* bins) override {
     bin_all(values, width, edges, bins);
@@ -31,8 +26,8 @@ class CpuBackend final : public BackendOf<CpuBackend> {
   // A node with much of the rows is shared among threads by its features.
   void count(const Rows& rows, const Route* routes, int slots,
              const Histograms& histograms) override {
-    sort(rows, routes, slots, histograms.features);
-    const std::size_t width = histograms.feature_count;
+    const Sorted sorted = sort(rows, routes, slots, histograms.features);
+    const std::size_t width = histograms.place_count;
     const int threads = starts_.back() * width < worth_threads ? 1 : device_.threads;
     std::vector<Task> tasks;
     for (int slot = 0; slot < slots; ++slot) {
@@ -42,17 +37,18 @@ class CpuBackend final : public BackendOf<CpuBackend> {
       for (std::size_t part = 0; part < parts; ++part)
         tasks.push_back({slot, width * part / parts, width * (part + 1) / parts, size / parts});
     }
-    std::ranges::stable_sort(tasks, std::greater(), &Task::work);
-    parallel_for(threads, tasks.size(), [&](std::size_t i) {
-      const Sums sums = histograms.sums;
-      if (rows.bins == nullptr) return count_sparse(rows, histograms, tasks[i]);
-      if (sums.only_counts())
-        return count_dense(rows, histograms, tasks[i],
-                           [](Sum* bin, Term term) { ++bin[term.value]; });
-      count_dense(rows, histograms, tasks[i], [sums](Sum* bin, Term term) {
-        sums.each_of(term, [bin](int k, Sum amount) { bin[k] += amount; });
-      });
+    if (slots < 1024) std::ranges::stable_sort(tasks, std::greater(), &Task::work);
+    const std::size_t run = tasks.size() / 1024 + 1;
+    parallel_for(threads, (tasks.size() + run - 1) / run, [&](std::size_t part) {
+      for (std::size_t i = part * run; i < std::min(tasks.size(), (part + 1) * run); ++i)
+        count_places(rows, sorted, histograms, tasks[i].slot, static_cast<int>(tasks[i].first),
+                     static_cast<int>(tasks[i].end));
     });
+  }
+
+  template <class Step>
+  void each_in_lanes(std::size_t count, const Step& step) const {
+    each(count, [&](std::size_t number) { step(OneLane{}, number); });
   }
 
   template <class Step>
@@ -68,16 +64,25 @@ class CpuBackend final : public BackendOf<CpuBackend> {
 
   // A counting sort that keeps the rows' order, with a part of them for each thread.
   Sorted sort(const Rows& rows, const Route* routes, int slots, const Feature* features) {
-    const std::size_t parts = rows.count < 4096 ? 1 : device_.threads;
-    const auto edge = [&](std::size_t part) { return static_cast<int>(rows.count * part / parts); };
-    slot_of_.resize(rows.count);
-    order_.resize(rows.count + rows_ahead + parts);
+    const std::size_t items = std::size_t{1} * rows.trees * rows.count;
+    const std::size_t parts = items < 4096 ? 1 : device_.threads;
+    const auto each_item = [&](std::size_t part, const auto& take) {
+      const auto first = static_cast<int>(rows.count * part / parts);
+      const auto end = static_cast<int>(rows.count * (part + 1) / parts);
+      for (int tree = 0, trees = rows.trees, count = rows.count; tree < trees; ++tree) {
+        for (int row = first; row < end; ++row) take(tree, row, tree * count + row);
+      }
+    };
+    slot_of_.resize(items);
+    order_.resize(items + rows_ahead + 16 * parts);
+    terms_.resize(order_.size());
     // Place 0 is for the rows that have no slot.
     std::vector places(parts, std::vector<int>(slots + 17));
     parallel_for(device_.threads, parts, [&](std::size_t part) {
-      int* counts = places[part].data() + 1;
-      for (int row = edge(part), end = edge(part + 1); row < end; ++row)
-        ++counts[slot_of_[row] = route_row(rows, row, routes, features)];
+      each_item(part, [=, counts = places[part].data() + 1, slot_of = slot_of_.data()](
+                          int tree, int row, int item) {
+        ++counts[slot_of[item] = route_row(rows, tree, row, routes, features)];
+      });
     });
     starts_.assign(slots + 1, 0);
     for (int slot = 0, at = 0; slot < slots; starts_[++slot] = at) {
@@ -85,16 +90,18 @@ class CpuBackend final : public BackendOf<CpuBackend> {
         counts[slot + 1] = std::exchange(at, at + counts[slot + 1]);
     }
     parallel_for(device_.threads, parts, [&](std::size_t part) {
-      int* next = places[part].data() + 1;
-      int unused = 0;
-      for (int row = edge(part), end = edge(part + 1); row < end; ++row) {
-        const int slot = slot_of_[row];
-        *(slot >= 0 ? order_.data() + next[slot] : &unused) = row;
-        next[slot] += slot >= 0 ? 1 : 0;
-      }
+      places[part][0] = static_cast<int>(items + rows_ahead + 16 * part);
+      each_item(part,
+                [next = places[part].data() + 1, slot_of = slot_of_.data(), order = order_.data(),
+                 to = terms_.data(), from = rows.terms](int /*tree*/, int row, int item) {
+                  const int slot = slot_of[item], at = next[slot];
+                  next[slot] = at + (slot >= 0 ? 1 : 0);
+                  order[at] = row;
+                  to[at] = from[item];
+                });
     });
     std::fill_n(&order_[starts_.back()], rows_ahead, 0);
-    return {order_.data(), starts_.data()};
+    return {order_.data(), terms_.data(), starts_.data()};
   }
 
  private:
@@ -115,51 +122,15 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     });
   }
 
-  template <class Add>
-  void count_dense(const Rows& rows, const Histograms& histograms, const Task& task,
-                   Add add) const {
-    Sum* cells = histograms.at(task.slot, 0);
-    const std::size_t width = histograms.sums.width();
-    const std::uint32_t* firsts = firsts_.data();
-    const std::size_t first = task.first;
-    const std::size_t end = task.end;
-    for (const int *at = &order_[starts_[task.slot]], *last = &order_[starts_[task.slot + 1]];
-         at < last; ++at) {
-      const std::uint8_t* later = rows.bins + static_cast<std::size_t>(at[rows_ahead]) * rows.width;
-      __builtin_prefetch(later + first);
-      __builtin_prefetch(later + end - 1);
-      __builtin_prefetch(rows.terms + at[rows_ahead]);
-      const std::uint8_t* bins = rows.bins + static_cast<std::size_t>(*at) * rows.width;
-      const Term term = rows.terms[*at];
-#pragma GCC unroll 4
-      for (std::size_t feature = first; feature < end; ++feature)
-        add(cells + (firsts[feature] + bins[feature]) * width, term);
-    }
-  }
-
-  void count_sparse(const Rows& rows, const Histograms& histograms, const Task& task) const {
-    const std::size_t first = firsts_[task.first];
-    const std::size_t end = task.end < firsts_.size() ? firsts_[task.end] : histograms.bins;
-    for (int i = starts_[task.slot]; i < starts_[task.slot + 1]; ++i) {
-      const int row = order_[i];
-      for (std::uint32_t at = rows.starts[row]; at < rows.starts[row + 1] && rows.entries[at] < end;
-           ++at) {
-        Sum* bin = histograms.at(task.slot, rows.entries[at]);
-        if (rows.entries[at] >= first)
-          histograms.sums.each_of(rows.terms[row], [bin](int k, Sum amount) { bin[k] += amount; });
-      }
-    }
-  }
-
   Device device_;
-  std::vector<std::uint32_t> firsts_;
+  std::vector<Term> terms_;
   std::vector<int> slot_of_, order_, starts_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(const Device& device, std::vector<Feature> features) {
-  return std::make_unique<CpuBackend>(device, std::move(features));
+std::unique_ptr<Backend> make_cpu_backend(const Device& device, std::vector<Feature> places) {
+  return std::make_unique<CpuBackend>(device, std::move(places));
 }
 
 }  // namespace tessera::kernels::tree

@@ -1,14 +1,11 @@
-// Rows are routed and sorted by slot; blocks then count runs of them in shared memory.
 #include <algorithm>
 #include <future>
 
-#include "kernels/device/cuda.cuh"
-#include "kernels/tree/steps.hpp"
+#include "kernels/tree/cuda_count.cuh"
 
 namespace tessera::kernels::tree {
 namespace {
 
-constexpr unsigned all_lanes = 0xffffffff;
 constexpr std::size_t most_shared_bytes = 99 << 10;  // what every GPU from sm_80 on allows
 constexpr std::size_t upload_bytes = 2 << 20;
 
@@ -25,125 +22,39 @@ __global__ void bin_cells(const T* __restrict__ values, int count, int width,
   if (cell < count) bins[cell] = bin_of(edges + std::size_t{256} * (cell % width), values[cell]);
 }
 
-// A thread routes a row, and takes a place among its slot's; a warp asks once for each slot.
-__global__ void route_rows(Rows rows, const Route* routes, const Feature* features, int* counts,
-                           int2* places) {
-  const int row = thread_index();
-  const int slot = row < rows.count ? route_row(rows, row, routes, features) : -1;
-  const unsigned peers = __match_any_sync(all_lanes, slot);
-  const int before = __popc(peers & ((1U << threadIdx.x % 32) - 1));
-  const int first = before == 0 && slot >= 0 ? atomicAdd(counts + slot, __popc(peers)) : 0;
-  const int place = __shfl_sync(all_lanes, first, __ffs(peers) - 1) + before;
-  if (row < rows.count) places[row] = {slot, place};
-}
+struct Warp {
+  static constexpr int size = 32;
+  int rank;
 
-// One warp turns counts into starts.
-__global__ void sum_counts(int* counts, int size) {
-  for (int base = 0, before = 0; base < size; base += 32) {
-    const int i = base + threadIdx.x;
-    const int own = i < size ? counts[i] : 0;
-    int sum = own;
-    for (int span = 1; span < 32; span *= 2) {
-      const int other = __shfl_up_sync(all_lanes, sum, span);
-      sum += threadIdx.x >= span ? other : 0;
+  static __device__ void sync() { __syncwarp(); }
+  __device__ Sum sum_before(Sum own) const {
+    Sum total = own;
+    for (int step = 1; step < size; step *= 2) {
+      const Sum lower = __shfl_up_sync(~0U, total, step);
+      total += rank >= step ? lower : 0;
     }
-    if (i < size) counts[i] = before + sum - own;
-    before += __shfl_sync(all_lanes, sum, 31);
+    return total - own;
   }
-}
-
-__global__ void place_rows(const int2* places, int count, const int* starts, int* order) {
-  const int row = thread_index();
-  if (row < count && places[row].x >= 0) order[starts[places[row].x] + places[row].y] = row;
-}
-
-// Features whose bins fit in shared memory together, unless one alone does not.
-struct Tile {
-  int first, end;
-  std::uint32_t first_bin, cells;
-  bool fits;
+  static __device__ Candidate best(Candidate own) {
+    for (int step = 1; step < size; step *= 2) {
+      const Candidate other{__shfl_xor_sync(~0U, own.gain, step),
+                            __shfl_xor_sync(~0U, own.code, step)};
+      if (other.gain > own.gain || (other.gain == own.gain && other.code < own.code)) own = other;
+    }
+    return own;
+  }
 };
 
-// A block takes one tile of features for one of `runs` of the sorted rows, slot by slot, and a
-// thread one cell at a time. A slot with few rows here goes straight to global memory.
-template <class Cell>
-__global__ __launch_bounds__(1024, 2) void count_dense(Rows rows, Sorted sorted, int slots,
-                                                       Histograms histograms, const Tile* tiles,
-                                                       int runs) {
-  extern __shared__ unsigned long long shared_words[];
-  Cell* shared = reinterpret_cast<Cell*>(shared_words);
-  const Tile tile = tiles[blockIdx.x / runs];
-  const long long all = sorted.starts[slots];
-  int from = all * (blockIdx.x % runs) / runs;
-  const int end = all * (blockIdx.x % runs + 1) / runs;
-  int slot = 0;
-  for (int high = slots - 1; slot < high;) {
-    const int middle = (slot + high + 1) / 2;
-    if (sorted.starts[middle] <= from) {
-      slot = middle;
-    } else {
-      high = middle - 1;
-    }
-  }
-  const Sums sums = histograms.sums;
-  const unsigned width = sums.width();
-  const unsigned features = tile.end - tile.first;
-  for (; from < end; ++slot) {
-    const int to = min(end, sorted.starts[slot + 1]);
-    Sum* global = histograms.at(slot, tile.first_bin);
-    // A thread keeps to one feature while the block has threads for all of them.
-    const auto count = [&](auto add) {
-      const unsigned lanes = min(features, blockDim.x);
-      const int step = blockDim.x / lanes;
-      for (unsigned own = threadIdx.x % lanes; own < features && threadIdx.x / lanes < step;
-           own += lanes) {
-        const unsigned first = histograms.features[tile.first + own].first - tile.first_bin;
-#pragma unroll 4
-        for (int i = from + threadIdx.x / lanes; i < to; i += step) {
-          const int row = __ldg(sorted.rows + i);
-          const unsigned cell =
-              (first +
-               __ldg(rows.bins + static_cast<std::size_t>(row) * rows.width + tile.first + own)) *
-              width;
-          const int2 term = __ldg(reinterpret_cast<const int2*>(rows.terms) + row);
-          sums.each_of({term.x, term.y}, [&](int k, Sum amount) { add(cell + k, amount); });
-        }
-      }
-    };
-    if (!tile.fits || 1LL * (to - from) * features < tile.cells) {
-      count([&](unsigned cell, Sum amount) { add_atomically(global + cell, amount); });
-    } else {
-      for (unsigned cell = threadIdx.x; cell < tile.cells; cell += blockDim.x) shared[cell] = 0;
-      __syncthreads();
-      count(
-          [&](unsigned cell, Sum amount) { atomicAdd(shared + cell, static_cast<Cell>(amount)); });
-      __syncthreads();
-      for (unsigned cell = threadIdx.x; cell < tile.cells; cell += blockDim.x) {
-        if (shared[cell] != 0) add_atomically(global + cell, static_cast<Sum>(shared[cell]));
-      }
-    }
-    from = to;
-  }
-}
-
-// A warp takes a row's entries.
-__global__ void count_sparse(Rows rows, const int2* places, Histograms histograms) {
-  const std::size_t row = (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) / 32;
-  if (row >= rows.count || places[row].x < 0) return;
-  for (std::uint32_t at = rows.starts[row] + threadIdx.x % 32; at < rows.starts[row + 1];
-       at += 32) {
-    Sum* bin = histograms.at(places[row].x, rows.entries[at]);
-    histograms.sums.each_of(rows.terms[row],
-                            [&](int k, Sum amount) { add_atomically(bin + k, amount); });
-  }
+template <class Step>
+__global__ void for_each_warp(std::size_t count, const __grid_constant__ Step step) {
+  const std::size_t number = (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) / Warp::size;
+  if (number < count) step(Warp{static_cast<int>(threadIdx.x % Warp::size)}, number);
 }
 
 class CudaBackend final : public BackendOf<CudaBackend> {
  public:
-  static constexpr std::size_t span = 1;
-
-  CudaBackend(const Device& device, std::vector<Feature> features)
-      : BackendOf(std::move(features)), device_(device), gpu_(*device.gpu) {
+  CudaBackend(const Device& device, std::vector<Feature> places)
+      : BackendOf(std::move(places)), device_(device), gpu_(*device.gpu) {
     processors_ = processors_of(gpu_);
   }
 
@@ -157,9 +68,11 @@ class CudaBackend final : public BackendOf<CudaBackend> {
   void count(const Rows& rows, const Route* routes, int slots,
              const Histograms& histograms) override {
     const Sorted sorted = sort(rows, routes, slots, histograms.features);
-    if (rows.bins == nullptr) {
-      launch(gpu_, {32LL * rows.count}, count_sparse, rows, places_.data(), histograms);
-    } else if (histograms.sums.only_counts()) {
+    const long long items = 1LL * rows.trees * rows.count;
+    if (rows.bins == nullptr || items < 256LL * slots) {
+      const int lanes = std::min(histograms.place_count, 32);
+      launch(gpu_, {lanes * items}, count_directly, rows, spots_.data(), histograms, lanes);
+    } else if (histograms.sums.only_counts() || histograms.sums.small) {
       count_in<unsigned>(rows, sorted, slots, histograms);
     } else {
       count_in<unsigned long long>(rows, sorted, slots, histograms);
@@ -173,21 +86,30 @@ class CudaBackend final : public BackendOf<CudaBackend> {
            step);
   }
 
+  template <class Step>
+  void each_in_lanes(std::size_t count, const Step& step) const {
+    launch(gpu_, {static_cast<long long>(Warp::size * count), 64}, for_each_warp<Step>, count,
+           step);
+  }
+
   void wait() const { check(cudaStreamSynchronize(gpu_.stream()), "growing a tree"); }
 
   Sorted sort(const Rows& rows, const Route* routes, int slots, const Feature* features) {
-    if (order_.size() < static_cast<std::size_t>(rows.count)) {
-      order_ = {device_, static_cast<std::size_t>(rows.count)};
-      places_ = {device_, order_.size()};
+    const int items = rows.trees * rows.count;
+    if (order_.size() < static_cast<std::size_t>(items)) {
+      order_ = {device_, static_cast<std::size_t>(items)};
+      spots_ = {device_, order_.size()};
+      terms_ = {device_, order_.size()};
     }
     if (starts_.size() <= static_cast<std::size_t>(slots))
       starts_ = {device_, 2 * (slots + std::size_t{1024})};
     gpu_.zero(starts_.data(), (slots + 1) * sizeof(int));
-    launch(gpu_, {rows.count}, route_rows, rows, routes, features, starts_.data(), places_.data());
-    launch(gpu_, {32, 32}, sum_counts, starts_.data(), slots + 1);
-    launch(gpu_, {rows.count}, place_rows, places_.data(), rows.count, starts_.data(),
-           order_.data());
-    return {order_.data(), starts_.data()};
+    launch(gpu_, {items, 1024}, route_rows, rows, routes, features, slots, starts_.data(),
+           spots_.data());
+    launch(gpu_, {256, 256}, sum_counts, starts_.data(), slots + 1);
+    launch(gpu_, {items}, place_rows, rows, spots_.data(), starts_.data(), order_.data(),
+           terms_.data());
+    return {order_.data(), terms_.data(), starts_.data()};
   }
 
  private:
@@ -223,10 +145,10 @@ class CudaBackend final : public BackendOf<CudaBackend> {
   void count_in(const Rows& rows, Sorted sorted, int slots, const Histograms& histograms) {
     if (tiles_.size() == 0) {
       std::vector<Tile> tiles;
-      for (int number = 0; number < histograms.feature_count; ++number) {
-        const std::uint32_t cells = (features_[number].bins + 1) * histograms.sums.width();
+      for (int number = 0; number < histograms.place_count; ++number) {
+        const std::uint32_t cells = (places_[number].bins + 1) * histograms.sums.width();
         if (tiles.empty() || (tiles.back().cells + cells) * sizeof(Cell) > most_shared_bytes)
-          tiles.push_back({number, number, features_[number].first, 0,
+          tiles.push_back({number, number, places_[number].first, 0,
                            cells * sizeof(Cell) <= most_shared_bytes});
         ++tiles.back().end;
         tiles.back().cells += cells;
@@ -236,7 +158,10 @@ class CudaBackend final : public BackendOf<CudaBackend> {
                                  most_shared_bytes),
             "asking for shared memory");
     }
-    const int runs = std::max(std::min(2 * processors_, rows.count / 1024), 1);
+    // A run of 2^16 small terms cannot overflow.
+    const int items = rows.trees * rows.count;
+    const int runs =
+        std::max(std::min<int>(2 * processors_ / tiles_.size(), items / 1024), items / 65536 + 1);
     launch(gpu_, {1024LL * runs * static_cast<long long>(tiles_.size()), 1024, most_shared_bytes},
            count_dense<Cell>, rows, sorted, slots, histograms, tiles_.data(), runs);
   }
@@ -245,15 +170,16 @@ class CudaBackend final : public BackendOf<CudaBackend> {
   const Gpu& gpu_;
   int processors_ = 0;
   Buffer<int> order_, starts_;
-  Buffer<int2> places_;
+  Buffer<int2> spots_;
+  Buffer<Term> terms_;
   Buffer<Tile> tiles_;
   Buffer<std::byte> staging_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cuda_backend(const Device& device, std::vector<Feature> features) {
-  return std::make_unique<CudaBackend>(device, std::move(features));
+std::unique_ptr<Backend> make_cuda_backend(const Device& device, std::vector<Feature> places) {
+  return std::make_unique<CudaBackend>(device, std::move(places));
 }
 
 }  // namespace tessera::kernels::tree

@@ -26,6 +26,8 @@ struct Term {
 struct Sums {
   int classes = 0;
   bool weighted = false;
+  bool small =
+      false;  // whether weights are below 2^12 and values within 2^14, for narrower counters
 
   [[nodiscard]] TESSERA_RULE bool only_counts() const { return classes > 0 && !weighted; }
   [[nodiscard]] TESSERA_RULE int width() const {
@@ -87,7 +89,7 @@ struct Route {
 struct Rows {
   int count = 0;
   int width = 0;
-  const Term* terms = nullptr;
+  Term* terms = nullptr;
   const std::uint8_t* bins = nullptr;  // dense: a bin for each feature
   const double* values = nullptr;      // not binned, but for categories
   // Sparse: row r has the entries from starts[r] to starts[r + 1]: its bins that are not of 0, in
@@ -95,6 +97,9 @@ struct Rows {
   const std::uint32_t* starts = nullptr;
   const std::uint32_t* entries = nullptr;
   std::int32_t* nodes = nullptr;  // how far down each has come; null to start from the root
+  // Each of several trees has its own `count` terms and nodes, and leaves out a row whose node is
+  // negative. Their roots are the first nodes.
+  int trees = 1;
 };
 
 TESSERA_RULE int sparse_bin(const Rows& rows, int row, Feature feature) {
@@ -112,10 +117,8 @@ TESSERA_RULE int sparse_bin(const Rows& rows, int row, Feature feature) {
   return found ? static_cast<int>(rows.entries[low] - feature.first) : feature.zero;
 }
 
-// Takes a row down to its leaf, and returns that one's slot.
-TESSERA_RULE int route_row(const Rows& rows, int row, const Route* routes,
-                           const Feature* features) {
-  int node = rows.nodes != nullptr ? rows.nodes[row] : 0;
+TESSERA_RULE int leaf_below(int node, const Rows& rows, int row, const Route* routes,
+                            const Feature* features) {
   while (routes[node].feature >= 0) {
     const Route& route = routes[node];
     const std::size_t cell = static_cast<std::size_t>(row) * rows.width + route.feature;
@@ -132,7 +135,16 @@ TESSERA_RULE int route_row(const Rows& rows, int row, const Route* routes,
     }
     node = route.left + (left ? 0 : 1);
   }
-  if (rows.nodes != nullptr) rows.nodes[row] = node;
+  return node;
+}
+
+// Takes a row down to its leaf in a tree, and returns that one's slot.
+TESSERA_RULE int route_row(const Rows& rows, int tree, int row, const Route* routes,
+                           const Feature* features) {
+  if (rows.nodes == nullptr) return routes[leaf_below(tree, rows, row, routes, features)].slot;
+  int& node = rows.nodes[tree * rows.count + row];
+  if (node < 0) return -1;
+  node = leaf_below(node, rows, row, routes, features);
   return routes[node].slot;
 }
 

@@ -7,12 +7,15 @@
 
 namespace tessera::kernels::tree {
 
-enum class Criterion : std::uint8_t { gini, entropy, chi_square, variance };
+enum class Criterion : std::uint8_t { gini, entropy, chi_square, variance, newton };
 
 struct Judge {
   Sums sums;
   Criterion criterion = Criterion::gini;
-  Sum least_rows = 1;  // on each side
+  Sum least_rows = 1;               // on each side
+  double l2 = 0, least_weight = 1;  // of Newton's, in the units of a weight
+  bool centres =
+      false;  // whether a threshold lies midway between a node's values, not at the lower
 };
 
 inline constexpr double no_gain = -1;
@@ -51,10 +54,29 @@ TESSERA_RULE double logarithm(double x) {
   return static_cast<double>(exponent) * 0.6931471805599453 + 2 * z * series;
 }
 
+// Twice the fall in the loss by a Newton step on each side, where the weights are its Hessians.
+template <class Left>
+TESSERA_RULE double newton_gain(const Judge& judge, const Left& left, const Sum* totals) {
+  const auto l = static_cast<double>(left(0));
+  const auto r = static_cast<double>(totals[0] - left(0));
+  if (left(2) < judge.least_rows || totals[2] - left(2) < judge.least_rows ||
+      l < judge.least_weight || r < judge.least_weight)
+    return no_gain;
+  const auto pull = static_cast<double>(totals[1]);
+  const auto pull_left = static_cast<double>(left(1));
+  const double pull_right = pull - pull_left;
+  const double gain =
+      (pull_left * pull_left * (r + judge.l2) + pull_right * pull_right * (l + judge.l2)) /
+          ((l + judge.l2) * (r + judge.l2)) -
+      pull * pull / (static_cast<double>(totals[0]) + judge.l2);
+  return gain > 0 ? gain : no_gain;
+}
+
 // The fall in impurity times the weight, or the chi-square statistic. It is rounded to 36 bits, so
 // that splits of equal worth tie however their sums were rounded.
 template <class Left>
 TESSERA_RULE double gain_of(const Judge& judge, const Left& left, const Sum* totals) {
+  if (judge.criterion == Criterion::newton) return newton_gain(judge, left, totals);
   const Sums& sums = judge.sums;
   const Sum left_rows = sums.rows(left);
   const Sum right_rows = sums.rows(Stored{totals}) - left_rows;
@@ -171,6 +193,13 @@ TESSERA_RULE Candidate best_subset(const Judge& judge, Column column, const Sum*
     }
   }
   return best;
+}
+
+// A threshold's code, moved halfway through the empty bins after it.
+TESSERA_RULE int centred(const Sums& sums, Column column, int code) {
+  int next = code / 2 + 1;
+  while (next < column.bins && sums.rows(column.only(next)) == 0) ++next;
+  return next < column.bins ? code + (next - code / 2 - 1) / 2 * 2 : code;
 }
 
 // Spells a candidate out, with the sums of its left side. What the node has no rows of, be it

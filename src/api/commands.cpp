@@ -102,9 +102,10 @@ std::vector<std::string> Command::line(const Options& options) const {
 
 const std::vector<JobKind>& job_kinds() {
   static const std::vector<JobKind> kinds{
-      invert_kind(),        compare_kind(),         validity_kind(),   tsetlin::train_kind(),
-      tree::train_kind(),   mlp::train_kind(),      art::train_kind(), art::map_kind(),
-      clique::train_kind(), hopfield::train_kind(), capacity_kind()};
+      invert_kind(),      compare_kind(),      validity_kind(),      tsetlin::train_kind(),
+      tree::train_kind(), tree::forest_kind(), tree::boost_kind(),   mlp::train_kind(),
+      art::train_kind(),  art::map_kind(),     clique::train_kind(), hopfield::train_kind(),
+      capacity_kind()};
   return kinds;
 }
 

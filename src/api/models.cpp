@@ -20,6 +20,8 @@ namespace {
 
 const std::array model_kinds{ModelKind{tsetlin::model_format.kind, tsetlin::load_model},
                              ModelKind{tree::model_format.kind, tree::load_model},
+                             ModelKind{tree::forest_format.kind, tree::load_ensemble},
+                             ModelKind{tree::boosted_format.kind, tree::load_ensemble},
                              ModelKind{mlp::model_format.kind, mlp::load_model},
                              ModelKind{art::model_format.kind, art::load_model}};
 

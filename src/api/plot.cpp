@@ -12,6 +12,7 @@
 #include "sivia/paving.hpp"
 #include "sivia/slice.hpp"
 #include "store/atomic.hpp"
+#include "tree/ensemble.hpp"
 
 namespace tessera {
 namespace {
@@ -24,7 +25,7 @@ std::string draw_model(const std::filesystem::path& file, const Options& options
       model->diagram(static_cast<int>(std::min<std::int64_t>(options.integer("depth"), INT_MAX)));
   if (diagram && !options.flag("curve")) return report::draw(*diagram, format);
   if (const auto curve = model->learning_curve()) return report::draw(*curve, format);
-  throw InputError("--curve: a tree has one only if it was trained with --prune");
+  throw InputError("--curve: a forest has none, and a tree only if it was trained with --prune");
 }
 
 Report export_model(const Frontend& frontend, const Options& options) {
@@ -33,10 +34,12 @@ Report export_model(const Frontend& frontend, const Options& options) {
   const std::string kind = store::kind_of_file(file);
   const bool is_paving = kind == sivia::paving_format.kind;
   const bool is_network = kind == mlp::model_format.kind;
+  const bool is_ensemble = kind == tree::forest_format.kind || kind == tree::boosted_format.kind;
   const std::string output = options.text_or(
-      "output", std::filesystem::path(file).replace_extension(is_paving    ? ".csv"
-                                                              : is_network ? ".onnx"
-                                                                           : ".dot"));
+      "output",
+      std::filesystem::path(file).replace_extension(is_paving                   ? ".csv"
+                                                    : is_network || is_ensemble ? ".onnx"
+                                                                                : ".dot"));
   if (is_paving) {
     if (extension_of(output) != ".csv") throw InputError("-o " + output + " must end in .csv");
     store::require_writable(output);
@@ -57,8 +60,21 @@ Report export_model(const Frontend& frontend, const Options& options) {
     return {{{"file", output}, {"inputs", network->inputs}, {"classes", network->classes}},
             {{"wrote", output}, {"inputs", some_of(network->inputs)}}};
   }
+  if (is_ensemble || extension_of(output) == ".onnx") {
+    if (extension_of(output) != ".onnx") throw InputError("-o " + output + " must end in .onnx");
+    store::require_writable(output);
+    const auto trees = load_model(file, device)->portable_trees();
+    if (!trees)
+      throw InputError(options.text("model") +
+                       " has no form in ONNX; trees and networks of ours do");
+    store::write_file(output, to_onnx(*trees));
+    std::vector<std::string> inputs(trees->schema.features.size());
+    std::ranges::transform(trees->schema.features, inputs.begin(), &datasets::Column::name);
+    return {{{"file", output}, {"inputs", inputs}, {"classes", trees->classes}},
+            {{"wrote", output}, {"inputs", some_of(inputs)}}};
+  }
   if (extension_of(output) != ".dot" && extension_of(output) != ".gv")
-    throw InputError("-o " + output + " must end in .dot or .gv");
+    throw InputError("-o " + output + " must end in .dot, .gv or .onnx");
   store::require_writable(output);
   const auto diagram = load_model(options.text("model"), device)->diagram(INT_MAX);
   if (!diagram)
@@ -121,12 +137,12 @@ Command export_command() {
       {.name = "model",
        .type = OptionType::input,
        .value_name = "FILE",
-       .help = "a tree, a network or a paving",
+       .help = "a tree, a forest, boosted trees, a network or a paving",
        .positional = true},
       {"output", OptionType::path, "FILE", "a .dot, .onnx or .csv file (default: beside the input)",
        "", 'o'}};
   return {"export",
-          "Write a tree in Graphviz's DOT, a network as ONNX, or a paving's boxes as CSV",
+          "Write a tree in Graphviz's DOT, trees or a network as ONNX, or a paving's boxes as CSV",
           "tessera export tree.h5 -o tree.dot",
           {{"Files", files}},
           false,

@@ -108,12 +108,13 @@ void Metrics::report_confusion(Report& report) const {
 
 void describe_scores(const Json& result, const std::string& metric, Report& report) {
   std::string label = metric;
-  for (const std::string name : {"test", "holdout", "tuning", "validation", "training"}) {
+  for (const std::string name :
+       {"test", "holdout", "tuning", "validation", "out_of_bag", "training"}) {
     const std::string key = fmt::format("{}_{}", name, metric);
     if (!result.contains(key)) continue;
     report.say(std::exchange(label, ""),
                fmt::format("{} on {}", format_score(metric, result[key]),
-                           counted(result.at("rows").at(name), name + " row")));
+                           counted(result.at("rows").at(name), replaced(name, "_", "-") + " row")));
   }
   for (const auto& [name, rows] : result.at("unseen_labels").items())
     report.say("unseen", fmt::format("{}, in {}, counted as errors", quoted_text(name),

@@ -7,6 +7,7 @@
 #include "core/report.hpp"
 #include "datasets/target.hpp"
 #include "model/enclosure.hpp"
+#include "model/trees.hpp"
 
 namespace tessera {
 
@@ -55,6 +56,7 @@ class Model {
   // Each column's least and greatest value in training, if the model knows them.
   [[nodiscard]] virtual std::vector<std::array<double, 2>> ranges() const { return {}; }
   [[nodiscard]] virtual std::optional<PortableNetwork> portable() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<PortableTrees> portable_trees() const { return std::nullopt; }
 
   [[nodiscard]] virtual Report explain(const Question& question) const = 0;
   [[nodiscard]] virtual std::optional<Chart> learning_curve() const = 0;

@@ -60,14 +60,16 @@ class Layout {
 class StepEnclosure final : public Enclosure {
  public:
   StepEnclosure(int columns, int outputs, bool marks_classes,
-                std::function<StepFunction(int)> output)
+                std::function<StepFunction(int)> output, Activation link)
       : columns_(columns),
         outputs_(outputs),
         marks_classes_(marks_classes),
+        link_(link),
         output_(std::move(output)) {}
 
   [[nodiscard]] int inputs() const override { return columns_; }
   [[nodiscard]] int outputs() const override { return outputs_; }
+  [[nodiscard]] Activation link() const override { return link_; }
   [[nodiscard]] bool marks_classes() const override { return marks_classes_; }
   [[nodiscard]] bool is_stepwise() const override { return true; }
   [[nodiscard]] bool suits_single(const Request& /*request*/) const override { return false; }
@@ -119,14 +121,16 @@ class StepEnclosure final : public Enclosure {
 
   int columns_, outputs_;
   bool marks_classes_;
+  Activation link_;
   std::function<StepFunction(int)> output_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Enclosure> enclose_steps(int columns, int outputs, bool marks_classes,
-                                               std::function<StepFunction(int)> output) {
-  return std::make_shared<StepEnclosure>(columns, outputs, marks_classes, std::move(output));
+                                               std::function<StepFunction(int)> output,
+                                               Activation link) {
+  return std::make_shared<StepEnclosure>(columns, outputs, marks_classes, std::move(output), link);
 }
 
 }  // namespace tessera

@@ -26,6 +26,7 @@ struct StepFunction {
 
 // `output(j)` gives each of `outputs`, which must have the same thresholds if `marks_classes`.
 std::shared_ptr<const Enclosure> enclose_steps(int columns, int outputs, bool marks_classes,
-                                               std::function<StepFunction(int)> output);
+                                               std::function<StepFunction(int)> output,
+                                               Activation link = Activation::identity);
 
 }  // namespace tessera

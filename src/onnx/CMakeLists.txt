@@ -7,4 +7,4 @@ target_include_directories(onnx_schema SYSTEM INTERFACE ${ONNX_INCLUDE_DIR})
 target_compile_definitions(onnx_schema INTERFACE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 target_link_libraries(onnx_schema INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
 
-tessera_library(onnx SOURCES constants.cpp read.cpp write.cpp USES core model LINKS onnx_schema)
+tessera_library(onnx SOURCES constants.cpp read.cpp write.cpp write_trees.cpp USES core model LINKS onnx_schema)

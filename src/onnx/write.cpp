@@ -1,20 +1,13 @@
 #include "onnx/write.hpp"
 
 #include <fmt/core.h>
-#include <onnx/onnx_pb.h>
 
 #include <nlohmann/json.hpp>
 
+#include "onnx/frame.hpp"
+
 namespace tessera {
 namespace {
-
-void declare(onnx::ValueInfoProto& value, const std::string& name, int width) {
-  value.set_name(name);
-  auto& tensor = *value.mutable_type()->mutable_tensor_type();
-  tensor.set_elem_type(onnx::TensorProto::FLOAT);
-  tensor.mutable_shape()->add_dim()->set_dim_param("rows");
-  tensor.mutable_shape()->add_dim()->set_dim_value(width);
-}
 
 // Takes the value before it, and constants. Of two, the first is a matrix with a row for each
 // number of the second.
@@ -41,16 +34,11 @@ onnx::NodeProto& add_node(onnx::GraphProto& graph, const char* type,
 }  // namespace
 
 std::string to_onnx(const PortableNetwork& portable) {
-  onnx::ModelProto model;
-  model.set_ir_version(7);
-  model.set_producer_name("tessera");
-  model.set_producer_version(TESSERA_VERSION);
-  model.add_opset_import()->set_version(13);
+  onnx::ModelProto model = onnx_frame("mlp", portable.network.inputs(), portable.network.outputs(),
+                                      {{"inputs", nlohmann::json(portable.inputs).dump()},
+                                       {"classes", nlohmann::json(portable.classes).dump()},
+                                       {onnx_note_key, portable.note}});
   onnx::GraphProto& graph = *model.mutable_graph();
-  graph.set_name("mlp");
-  declare(*graph.add_input(), "x", portable.network.inputs());
-  declare(*graph.add_output(), "y", portable.network.outputs());
-
   add_node(graph, "Sub", {portable.centres});
   add_node(graph, "Mul", {portable.scales});
   for (const Layer& layer : portable.network.layers) {
@@ -69,13 +57,6 @@ std::string to_onnx(const PortableNetwork& portable) {
   }
   graph.mutable_node()->rbegin()->set_output(0, "y");
 
-  for (const auto& note : {std::pair{"inputs", nlohmann::json(portable.inputs).dump()},
-                           {"classes", nlohmann::json(portable.classes).dump()},
-                           {onnx_note_key, portable.note}}) {
-    onnx::StringStringEntryProto& entry = *model.add_metadata_props();
-    entry.set_key(note.first);
-    entry.set_value(note.second);
-  }
   return model.SerializeAsString();
 }
 

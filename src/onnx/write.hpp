@@ -1,9 +1,10 @@
-// Writes a network as ONNX, in floats and operator set 13.
+// Writes a network or trees as ONNX, in floats and operator set 13.
 #pragma once
 
 #include <string>
 
 #include "model/network.hpp"
+#include "model/trees.hpp"
 
 namespace tessera {
 
@@ -11,5 +12,7 @@ namespace tessera {
 inline constexpr const char* onnx_note_key = "tessera.columns";
 
 std::string to_onnx(const PortableNetwork& portable);
+// As a TreeEnsembleRegressor, with an output for each class.
+std::string to_onnx(const PortableTrees& trees);
 
 }  // namespace tessera

@@ -1,5 +1,7 @@
 #include "tree/arrays.hpp"
 
+#include <numeric>
+
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 
@@ -28,42 +30,81 @@ std::vector<Sum> fill_terms(const Scale& scale, View<const float> labels, int th
   return sums;
 }
 
+// The rows, binned.
+struct Loaded {
+  Loaded(Context& context, const Options& options, Kind kind, const datasets::Target& target,
+         View<const float> values, View<const float> labels, Seconds& seconds)
+      : settings(options, kind) {
+    if (labels.size == 0 || values.size == 0 || values.size % labels.size != 0)
+      throw InputError("there must be rows of equal length, and a label for each");
+    if (context.cluster().size() > 1 || settings.streaming || options.has("weights") ||
+        options.has("class-weights") || settings.holdout + settings.tuning_share > 0)
+      throw InputError("rows in memory are for one rank and fixed bins, all with the same weight");
+    const kernels::Device& device = context.device();
+    Stopwatch taken;
+    schema.features.resize(values.size / labels.size);
+    const datasets::Profile profile =
+        datasets::sample_profile(values, schema.features.size(), device.threads);
+    binning = {schema, profile, settings, device.threads};
+    scale = std::make_unique<Scale>(target, profile, options, headroom_for(kind));
+    const kernels::Buffer<kernel::Term> terms({}, labels.size);
+    sums = fill_terms(*scale, labels, device.threads, terms.data());
+    seconds["read"] += taken.lap();
+
+    if (kind != Kind::tree) at_once = trees_at_once(context, settings, target, labels.size);
+    backend = kernel::make_backend(device, binning.places(settings.picks_among(
+                                               schema.features.size(), target.is_regression())));
+    rows = std::make_unique<RowStore>(device, *backend, binning, RowStore::Form::dense, labels.size,
+                                      context.memory(), settings.scratch, at_once);
+    rows->add(values, {terms.data(), terms.size()});
+    rows->finish();
+    seconds["bin"] += taken.lap();
+  }
+
+  Settings settings;
+  datasets::Schema schema;
+  Binning binning;
+  std::unique_ptr<Scale> scale;
+  std::vector<Sum> sums;
+  int at_once = 1;
+  std::unique_ptr<kernel::Backend> backend;
+  std::unique_ptr<RowStore> rows;
+};
+
+template <class Counter>
+void run_to_the_end(Counter& counter, Seconds& seconds) {
+  const Stopwatch taken;
+  for (; !counter.done(); counter.settle()) {
+    while (counter.is_counting()) counter.count_chunk();
+  }
+  seconds["grow"] += taken.seconds();
+}
+
 }  // namespace
 
 std::vector<Node> grow_from_arrays(Context& context, const Options& options,
                                    const datasets::Target& target, View<const float> values,
                                    View<const float> labels, Seconds& seconds) {
-  const Settings settings(options);
-  if (labels.size == 0 || values.size == 0 || values.size % labels.size != 0)
-    throw InputError("there must be rows of equal length, and a label for each");
-  if (context.cluster().size() > 1 || settings.streaming || options.has("weights") ||
-      options.has("class-weights") || settings.holdout + settings.prune_share > 0)
-    throw InputError("rows in memory are for one rank and fixed bins, all with the same weight");
-  const kernels::Device& device = context.device();
-  Stopwatch taken;
-  datasets::Schema schema;
-  schema.features.resize(values.size / labels.size);
-  const datasets::Profile profile =
-      datasets::sample_profile(values, schema.features.size(), device.threads);
-  const Binning binning(schema, profile, settings, device.threads);
-  const Scale scale(target, profile, options, 1);
-  const kernels::Buffer<kernel::Term> terms({}, labels.size);
-  Sapling sapling(settings, scale, fill_terms(scale, labels, device.threads, terms.data()));
-  seconds["read"] += taken.lap();
+  const Loaded own(context, options, Kind::tree, target, values, labels, seconds);
+  Sapling sapling(own.settings, *own.scale, own.sums);
+  Grower grower(context, own.settings, *own.scale, own.binning, *own.backend, *own.rows, sapling,
+                seconds);
+  run_to_the_end(grower, seconds);
+  return nodes_of(sapling, own.binning, *own.scale, false);
+}
 
-  const auto backend = kernel::make_backend(device, binning.features());
-  RowStore rows(device, *backend, binning, RowStore::Form::dense, labels.size, context.memory(),
-                settings.scratch);
-  rows.add(values, {terms.data(), terms.size()});
-  rows.finish();
-  Grower grower(context, settings, scale, binning, *backend, rows, sapling, seconds);
-  seconds["bin"] += taken.lap();
-
-  for (; !grower.done(); grower.settle()) {
-    while (grower.is_counting()) grower.count_chunk();
-  }
-  seconds["grow"] += taken.lap();
-  return nodes_of(sapling, binning, scale, false);
+Ensemble ensemble_from_arrays(Context& context, const Options& options, Kind kind,
+                              const datasets::Target& target, View<const float> values,
+                              View<const float> labels, Seconds& seconds) {
+  const Loaded own(context, options, kind, target, values, labels, seconds);
+  Ensemble ensemble = begin_ensemble(own.settings, own.schema, target, *own.scale, own.sums);
+  ensemble.had_missing.resize(own.schema.features.size());
+  std::vector<std::uint32_t> numbers(labels.size);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  Grove grove(context, own.settings, *own.scale, own.binning, *own.backend, *own.rows, numbers,
+              own.at_once, ensemble, seconds);
+  run_to_the_end(grove, seconds);
+  return ensemble;
 }
 
 }  // namespace tessera::tree

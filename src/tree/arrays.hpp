@@ -1,8 +1,7 @@
-// A tree from rows that lie in memory as floats.
+// Trees from rows that lie in memory as floats.
 #pragma once
 
-#include "tree/grower.hpp"
-#include "tree/tree.hpp"
+#include "tree/grove.hpp"
 
 namespace tessera::tree {
 
@@ -11,5 +10,8 @@ namespace tessera::tree {
 std::vector<Node> grow_from_arrays(Context& context, const Options& options,
                                    const datasets::Target& target, View<const float> values,
                                    View<const float> labels, Seconds& seconds);
+Ensemble ensemble_from_arrays(Context& context, const Options& options, Kind kind,
+                              const datasets::Target& target, View<const float> values,
+                              View<const float> labels, Seconds& seconds);
 
 }  // namespace tessera::tree

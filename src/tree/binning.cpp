@@ -56,6 +56,14 @@ Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profil
     throw InputError("the columns have more than 2^31 bins in all; lower --bins");
 }
 
+std::vector<kernel::Feature> Binning::places(int picks) const {
+  if (picks == 0) return features_;
+  const std::uint8_t most = std::ranges::max(features_, {}, &kernel::Feature::bins).bins;
+  std::vector<kernel::Feature> found(picks);
+  for (std::uint32_t i = 0; i < found.size(); ++i) found[i] = {i * (most + 1), most, 0, false};
+  return found;
+}
+
 int Binning::bin_of(std::size_t feature, double value) const {
   if (std::isnan(value)) return features_[feature].bins;
   const std::vector<double>& values = values_[feature];

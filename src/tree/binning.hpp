@@ -15,6 +15,8 @@ class Binning {
 
   [[nodiscard]] const std::vector<kernel::Feature>& features() const { return features_; }
   [[nodiscard]] std::size_t bins() const { return bins_; }
+  // Of a histogram that has room for any `picks` of the features; with none, the features.
+  [[nodiscard]] std::vector<kernel::Feature> places(int picks) const;
 
   // Of numbers, the greatest value in each bin but the last. Of categories, the one in each bin;
   // the last bin is for all others.

@@ -1,34 +1,65 @@
-// A tree as set inversion sees it.
+// Trees as set inversion sees them.
 #include "model/steps.hpp"
 #include "tree/model.hpp"
 
 namespace tessera::tree {
+namespace {
+
+// Without the splits on fixed columns.
+template <class Value>
+StepTree steps_of(const std::vector<Node>& nodes, const datasets::Schema& schema,
+                  const Domain& columns, const Value& value_of) {
+  StepTree steps;
+  for (std::vector<int> sources{0}; steps.size() < sources.size();) {
+    const Node* node = &nodes[sources[steps.size()]];
+    while (!node->is_leaf() && columns[node->feature].is_fixed())
+      node = &nodes[node->child(schema, columns[node->feature].nearest_value())];
+    const auto next = static_cast<int>(sources.size());
+    steps.push_back(
+        {node->feature, node->threshold, next, next + 1, node->is_leaf() ? value_of(*node) : 0});
+    if (!node->is_leaf()) sources.insert(sources.end(), {node->left, node->left + 1});
+  }
+  return steps;
+}
+
+}  // namespace
 
 // A classifier's outputs are each class's probability, and then each one's mark.
 std::shared_ptr<const Enclosure> enclose(const Tree& tree, const Domain& columns) {
   const auto classes = static_cast<int>(tree.target.classes.size());
   const auto output = [&tree, columns, classes](int number) {
-    StepTree steps;
-    for (std::vector<int> sources{0}; steps.size() < sources.size();) {
-      int at = sources[steps.size()];
-      for (int feature = tree.nodes[at].feature; feature >= 0 && columns[feature].is_fixed();
-           feature = tree.nodes[at].feature)
-        at = tree.child(at, columns[feature].nearest_value());
-      const Node& node = tree.nodes[at];
-      const auto next = static_cast<int>(sources.size());
-      steps.push_back({node.feature, node.threshold, next, next + 1, node.value});
-      if (!node.is_leaf()) {
-        sources.insert(sources.end(), {node.left, node.left + 1});
-      } else if (classes > 0) {
-        steps.back().value = number < classes                 ? node.weights[number] / node.weight()
-                             : node.value == number - classes ? 1
-                                                              : 0;
-      }
-    }
-    return StepFunction{{steps}};
+    return StepFunction{{steps_of(tree.nodes, tree.schema, columns, [&](const Node& leaf) {
+      return classes == 0                     ? leaf.value
+             : number < classes               ? leaf.weights[number] / leaf.weight()
+             : leaf.value == number - classes ? 1
+                                              : 0;
+    })}};
   };
   return enclose_steps(static_cast<int>(columns.size()), std::max(2 * classes, 1), classes > 0,
                        output);
+}
+
+std::shared_ptr<const Enclosure> enclose(const Ensemble& ensemble, const Domain& columns) {
+  const auto output = [&ensemble, columns](int number) {
+    StepFunction sum{{}, kernels::point(1.0) / kernels::point(ensemble.divisor())};
+    // Classes' outputs are subtracted, which an offset would not survive.
+    ensemble.target.is_regression() ? static_cast<void>(sum.offset = ensemble.bases[0])
+                                    : sum.trees.push_back({{.value = ensemble.bases[number]}});
+    std::vector<double> values;
+    for (std::size_t tree = 0; tree < ensemble.trees.size(); ++tree) {
+      const int place = number - ensemble.first_output(tree);
+      if (place < 0 || place >= ensemble.values_each()) continue;
+      sum.trees.push_back(
+          steps_of(ensemble.trees[tree], ensemble.schema, columns, [&](const Node& leaf) {
+            values.clear();
+            ensemble.append_values(leaf, values);
+            return values[place];
+          }));
+    }
+    return sum;
+  };
+  return enclose_steps(static_cast<int>(columns.size()), ensemble.outputs(), false, output,
+                       ensemble.has_softmax() ? Activation::softmax : Activation::identity);
 }
 
 }  // namespace tessera::tree

@@ -33,32 +33,49 @@ std::vector<T> values_at(const std::string& bytes, std::size_t offset, std::size
 }  // namespace
 
 Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
-               const Binning& binning, kernel::Backend& backend, RowStore& rows, Sapling& sapling,
+               const Binning& binning, kernel::Backend& backend, RowSource& rows, Sapling& sapling,
                Seconds& seconds)
     : context_(context),
       device_(context.device()),
       settings_(settings),
-      binning_(binning),
+      scale_(scale),
+      places_(binning.places(sapling.picks())),
       backend_(backend),
       rows_(rows),
       sapling_(sapling),
       seconds_(seconds),
       judge_{scale.sums, settings.criterion_for(scale.sums.classes == 0), settings.min_leaf},
       scatters_(settings.scatters && !settings.streaming && context.cluster().size() > 1),
-      parts_(device_.gpu && binning.features().size() < 500 ? 8 : 1),
+      subtracts_(!settings.streaming && (settings.kind != Kind::forest || sapling.picks() == 0)),
       features_(device_, binning.features()),
-      histograms_{scale.sums, features_.data(), static_cast<int>(features_.size()), binning.bins()},
+      device_places_(device_, places_),
+      histograms_{scale.sums,
+                  device_places_.data(),
+                  static_cast<int>(places_.size()),
+                  places_.back().first + places_.back().bins + std::size_t{1},
+                  nullptr,
+                  features_.data()},
       sketches_{.capacity = settings.bins,
-                .features = histograms_.feature_count,
+                .features = histograms_.place_count,
                 .classes = std::max(scale.sums.classes, 1)},
       most_slots_(slots_that_fit()) {
   // Room for the deepest level at once, as a GPU is slow to allocate.
   if (!settings.streaming && settings.max_depth <= 12) {
     const auto root_rows =
         static_cast<std::size_t>(scale.sums.rows(kernel::Stored{sapling.nodes()[0].sums.data()}));
-    reserve(std::min({most_slots_, std::size_t{1} << (settings.max_depth - 1), root_rows}));
-    make_room(device_, parents_, cells_.size());
+    reserve(std::min({most_slots_, std::size_t{1} * sapling.roots() << (settings.max_depth - 1),
+                      root_rows * sapling.roots()}));
+    if (subtracts_) make_room(device_, parents_, cells_.size());
   }
+  restart();
+}
+
+void Grower::restart() {
+  judge_.l2 = scale_.l2;
+  judge_.least_weight = std::max(settings_.min_hessian / scale_.weight_unit, 1.0);
+  judge_.centres = settings_.kind == Kind::forest;
+  parent_slots_.clear();
+  first_stale_ = 0;
   plan();
 }
 
@@ -66,9 +83,9 @@ Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
 std::size_t Grower::slots_that_fit() const {
   const std::size_t width = judge_.sums.width();
   std::size_t bytes = histograms_.slot_size() * sizeof(Sum) * (scatters_ ? 4 : 2) +
-                      features_.size() * (parts_ * sizeof(kernel::Candidate) + width * sizeof(Sum));
+                      places_.size() * (sizeof(kernel::Candidate) + width * sizeof(Sum));
   if (settings_.streaming)
-    bytes += 2 * features_.size() * sketches_.classes *
+    bytes += 2 * places_.size() * sketches_.classes *
              (sketches_.capacity * sizeof(kernel::Centroid) + sizeof(int));
   // A group is searched in one step, and a stop waits for that. Where a pass over the rows means
   // reading them back, fewer groups matter more.
@@ -87,8 +104,8 @@ std::size_t Grower::slots_that_fit() const {
 void Grower::reserve(std::size_t slots) {
   const std::size_t width = judge_.sums.width();
   make_room(device_, cells_, slots * histograms_.slot_size());
-  make_room(device_, candidates_, slots * features_.size() * parts_);
-  make_room(device_, scratch_, slots * features_.size() * width);
+  make_room(device_, candidates_, slots * places_.size());
+  make_room(device_, scratch_, slots * places_.size() * width);
   make_room(device_, splits_, slots);
   make_room(device_, lefts_, slots * width);
   histograms_.cells = cells_.data();
@@ -96,6 +113,7 @@ void Grower::reserve(std::size_t slots) {
 
 // Of two children whose parent's histogram is kept, only the smaller is counted.
 void Grower::plan() {
+  first_stale_ = std::min(first_stale_, sapling_.first_live());
   const std::vector<int> open = sapling_.branch();
   const std::vector<Shoot>& nodes = sapling_.nodes();
   std::vector<int> derived;
@@ -128,19 +146,41 @@ void Grower::plan() {
     derived.push_back(number);
   }
   close_group();
-  keeps_level_ = groups_.size() == 1 && !settings_.streaming;
+  keeps_level_ = groups_.size() == 1 && subtracts_;
   if (!done()) begin_group();
+}
+
+void Grower::update_routes(std::span<const int> counted) {
+  const std::vector<Shoot>& nodes = sapling_.nodes();
+  if (routes_.size() < nodes.size()) {
+    make_room(device_, routes_, std::max<std::size_t>(2 * nodes.size(), 4096));
+    first_stale_ = 0;
+  }
+  for (const int number : counted) first_stale_ = std::min(first_stale_, number);
+  std::vector<kernel::Route> routes;
+  routes.reserve(nodes.size() - first_stale_);
+  for (const Shoot& node : std::span(nodes).subspan(first_stale_))
+    routes.push_back({node.left < 0 ? -1 : node.split.feature, node.left, -1, node.split.goes_left,
+                      node.split.threshold});
+  for (int slot = 0; slot < std::ssize(counted); ++slot)
+    routes[counted[slot] - first_stale_].slot = slot;
+  device_.copy(routes_.view().slice(first_stale_, routes.size()), host_view(routes));
+  first_stale_ = counted.empty() ? 0 : std::ranges::min(counted);
+}
+
+const kernel::Route* Grower::routes() {
+  update_routes({});
+  return routes_.data();
 }
 
 void Grower::begin_group() {
   const Group& group = groups_.front();
-  std::vector<kernel::Route> routes;
-  routes.reserve(sapling_.nodes().size());
-  for (const Shoot& node : sapling_.nodes())
-    routes.push_back({node.left < 0 ? -1 : node.split.feature, node.left, -1, node.split.goes_left,
-                      node.split.threshold});
-  for (int slot = 0; slot < group.counted(); ++slot) routes[group.nodes[slot]].slot = slot;
-  upload(routes_, routes);
+  update_routes(std::span(group.nodes).first(group.counted()));
+  if (sapling_.picks() > 0) {
+    std::vector<int> picks;
+    for (const int number : group.nodes) sapling_.append_picks(number, picks);
+    histograms_.picks = upload(picks_, picks);
+  }
   reserve(group.nodes.size());
   device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
   next_chunk_ = 0;
@@ -148,7 +188,7 @@ void Grower::begin_group() {
 
   sketches_.slots = group.counted();
   const std::size_t wanted =
-      (device_.gpu ? 32768 : 2 * device_.threads) / (sketches_.slots * features_.size());
+      (device_.gpu ? 32768 : 2 * device_.threads) / (sketches_.slots * places_.size());
   sketches_.runs = static_cast<int>(
       std::clamp<std::size_t>(std::min(wanted, 2 * most_slots_ / sketches_.slots), 2, 64));
   make_room(device_, sketch_sizes_, sketches_.runs * sketches_.per_run());
@@ -171,18 +211,16 @@ void Grower::count_chunk() {
 }
 
 // Ranks get about equally many bins.
-int Grower::first_feature(int rank) const {
-  if (!scatters_) return rank == 0 ? 0 : histograms_.feature_count;
-  const std::size_t bin = binning_.bins() * rank / context_.cluster().size();
-  return static_cast<int>(
-      std::ranges::lower_bound(binning_.features(), bin, {}, &kernel::Feature::first) -
-      binning_.features().begin());
+int Grower::first_place(int rank) const {
+  if (!scatters_) return rank == 0 ? 0 : histograms_.place_count;
+  const std::size_t bin = histograms_.bins * rank / context_.cluster().size();
+  return static_cast<int>(std::ranges::lower_bound(places_, bin, {}, &kernel::Feature::first) -
+                          places_.begin());
 }
 
 std::size_t Grower::first_cell(int rank) const {
-  const int feature = first_feature(rank);
-  return (feature < histograms_.feature_count ? binning_.features()[feature].first
-                                              : binning_.bins()) *
+  const int feature = first_place(rank);
+  return (feature < histograms_.place_count ? places_[feature].first : histograms_.bins) *
          judge_.sums.width();
 }
 
@@ -245,9 +283,9 @@ std::string Grower::search() {
     backend_.estimate(sketches_, histograms_, edges_.data());
   }
   const int rank = context_.cluster().rank();
-  backend_.search({histograms_, judge_, first_feature(rank), first_feature(rank + 1),
-                   group.counted(), static_cast<int>(slots), rows_.is_sparse(), parents_.data(),
-                   upload(kin_, group.kin), totals_.data(), edges_.data(), parts_,
+  backend_.search({histograms_, judge_, first_place(rank), first_place(rank + 1), group.counted(),
+                   static_cast<int>(slots), rows_.is_sparse() && sapling_.picks() == 0,
+                   parents_.data(), upload(kin_, group.kin), totals_.data(), edges_.data(),
                    candidates_.data(), scratch_.data(), splits_.data(), lefts_.data()});
   std::string found;
   append_bytes(found, device_.download(splits_.view().slice(0, slots)));
@@ -257,7 +295,7 @@ std::string Grower::search() {
   return found;
 }
 
-// Lower ranks have lower features, so the first of equal gains wins.
+// Lower ranks have earlier places, so the first of equal gains wins.
 void Grower::record(const std::vector<std::string>& found) {
   const Group& group = groups_.front();
   const std::size_t slots = group.nodes.size();

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <deque>
+#include <thread>
 
+#include "core/stopwatch.hpp"
 #include "mpi/context.hpp"
 #include "tree/row_store.hpp"
 #include "tree/sapling.hpp"
@@ -17,7 +19,12 @@ class Grower {
   // It takes under half of the context's memory. Throws InputError if two nodes' histograms need
   // more.
   Grower(Context& context, const Settings& settings, const Scale& scale, const Binning& binning,
-         kernel::Backend& backend, RowStore& rows, Sapling& sapling, Seconds& seconds);
+         kernel::Backend& backend, RowSource& rows, Sapling& sapling, Seconds& seconds);
+
+  // Takes up the sapling as it is now, and the scale too.
+  void restart();
+  // On the device, once it is done: for each of the sapling's nodes.
+  const kernel::Route* routes();
 
   [[nodiscard]] bool done() const { return groups_.empty(); }
   [[nodiscard]] bool is_counting() const { return !done() && next_chunk_ < rows_.chunks(); }
@@ -36,14 +43,15 @@ class Grower {
   [[nodiscard]] std::size_t slots_that_fit() const;
   void reserve(std::size_t slots);
   void plan();
+  void update_routes(std::span<const int> counted);
   void begin_group();
   void merge();
   void merge_scattered();
   void merge_sketches();
   [[nodiscard]] std::string search();
   void record(const std::vector<std::string>& found);
-  // The features that a rank searches start here.
-  [[nodiscard]] int first_feature(int rank) const;
+  // The places that a rank searches start here.
+  [[nodiscard]] int first_place(int rank) const;
   [[nodiscard]] std::size_t first_cell(int rank) const;
 
   template <class T>
@@ -57,16 +65,17 @@ class Grower {
   Context& context_;
   const kernels::Device& device_;
   const Settings& settings_;
-  const Binning& binning_;
+  const Scale& scale_;
+  std::vector<kernel::Feature> places_;
   kernel::Backend& backend_;
-  RowStore& rows_;
+  RowSource& rows_;
   Sapling& sapling_;
   Seconds& seconds_;
   kernel::Judge judge_;
   bool scatters_;
-  int parts_;
+  bool subtracts_;
 
-  kernels::Buffer<kernel::Feature> features_;
+  kernels::Buffer<kernel::Feature> features_, device_places_;
   kernel::Histograms histograms_;
   kernel::Sketches sketches_;
   std::size_t most_slots_;
@@ -75,14 +84,26 @@ class Grower {
   kernels::Buffer<kernel::Split> splits_;
   kernels::Buffer<kernel::Route> routes_;
   kernels::Buffer<kernel::Kin> kin_;
+  kernels::Buffer<int> picks_;
   kernels::Buffer<kernel::Centroid> centroids_;
   kernels::Buffer<int> sketch_sizes_;
   kernels::Buffer<double> edges_;
 
   std::deque<Group> groups_;
+  int first_stale_ = 0;  // of the routes
   bool keeps_level_ = false;
   std::map<int, int> parent_slots_;
   std::size_t next_chunk_ = 0;
 };
+
+// A job's step, for a Grower or a Grove. A rank with nothing to count waits a little for the
+// others.
+template <class Counter>
+void count_for_a_while(Counter& counter, const Cluster& cluster) {
+  if (!counter.is_counting() && cluster.size() > 1)
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  for (const Stopwatch taken; counter.is_counting() && taken.seconds() < 0.25;)
+    counter.count_chunk();
+}
 
 }  // namespace tessera::tree

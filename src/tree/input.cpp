@@ -7,6 +7,7 @@
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "datasets/test_rows.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -25,6 +26,10 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
       seconds_(seconds),
       readers_{context.cluster(), context.device().threads},
       partition_(0, 0, 0, 0) {
+  if (!settings.scratch.empty()) {
+    store::make_folder(settings.scratch);
+    store::require_writable(std::filesystem::path(settings.scratch) / "rows");
+  }
   const Stopwatch taken;
   const datasets::Reading reading(options);
   if (settings.from_pipe) {
@@ -36,7 +41,7 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
   }
   table_->require_labels();
   skipped_lines_ = table_->skipped_lines();
-  partition_ = {settings.seed, table_->rows(), settings.holdout, settings.prune_share};
+  partition_ = {settings.seed, table_->rows(), settings.holdout, settings.tuning_share};
   try {
     fit(options);
   } catch (const InputError& error) {
@@ -50,14 +55,10 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
 void Input::fit(const Options& options) {
   std::vector<std::string> notices = table_->notices();
   const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, true);
-  const std::string& task = options.text("task");
-  target_ = fit_target(*table_, profile,
-                       task != "auto" || settings_.criterion == "auto" ? task
-                       : settings_.criterion == "variance"             ? "regression"
-                                                                       : "classification",
-                       notices);
+  target_ = fit_target(*table_, profile, settings_.task, notices);
   static_cast<void>(settings_.criterion_for(target_.is_regression()));
-  scale_ = std::make_unique<Scale>(target_, profile, options, pipe_ ? pipe_headroom : 1);
+  scale_ = std::make_unique<Scale>(target_, profile, options,
+                                   pipe_ ? pipe_headroom : headroom_for(settings_.kind));
   binning_ = {table_->schema(), profile, settings_, readers_.threads};
   for (const datasets::ColumnProfile& column : profile.features)
     had_missing_.push_back(column.missing > 0);
@@ -73,8 +74,9 @@ void Input::begin_table() {
   sums_.assign(scale_->sums.width(), 0);
   squares_ = {};
   rows_ += table_->rows();
-  if (rows_ > most_scaled_rows && !scale_->sums.only_counts())
-    throw InputError("with weights or in regression, a tree takes fewer than 2^33 rows");
+  if (rows_ > most_scaled_rows && (!scale_->sums.only_counts() || settings_.kind != Kind::tree))
+    throw InputError(
+        "with weights, in regression or in an ensemble, a tree takes fewer than 2^33 rows");
 }
 
 RowStore::Form Input::form() const {
@@ -88,12 +90,16 @@ void Input::add(const datasets::Batch& batch, RowStore& store) {
   std::vector<std::uint32_t> rows;
   std::vector<kernel::Term> terms;
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
-    if (partition_(batch.first_row + row) != datasets::Part::training) continue;
+    const datasets::Part part = partition_(batch.first_row + row);
+    const bool validates = part == datasets::Part::tuning && settings_.kind == Kind::boost;
+    if (part != datasets::Part::training && !validates) continue;
     const double truth = (*truth_)(batch.labels[row], batch.places[row]);
     const double weight = batch.weights.empty() ? 1 : batch.weights[row];
-    squares_[2] += std::isnan(truth) ? 1 : 0;
+    squares_[2] += std::isnan(truth) && !validates ? 1 : 0;
     if (std::isnan(truth) || weight == 0) continue;
     const auto term = scale_->term(truth, weight);
+    // Validation leaves out a class, a label or a weight far from any in training.
+    if (validates && (!term || weight < 0 || (scale_->sums.classes > 0 && truth < 0))) continue;
     if (!term) {
       throw InputError(
           fmt::format("{}: the label or the weight is over {} times beyond those of the first "
@@ -101,7 +107,10 @@ void Input::add(const datasets::Batch& batch, RowStore& store) {
                       table_->where(batch.places[row]), pipe_headroom));
     }
     rows.push_back(row);
-    terms.push_back(*term);
+    terms.push_back({validates ? -term->weight : term->weight, term->value});
+    if (settings_.kind != Kind::tree)
+      numbers_.push_back(static_cast<std::uint32_t>(batch.first_row + row));
+    if (validates) continue;
     scale_->sums.each_of(*term, [&](int k, Sum amount) { sums_[k] += amount; });
     const Sum square = Sum{term->value} * term->value / term->weight;
     squares_[0] += square % (1 << 30);
@@ -133,6 +142,13 @@ bool Input::load(RowStore& store) {
     context_.notice(
         fmt::format("training leaves out {} without a label", counted(squares_[2], "row")));
   return true;
+}
+
+void Input::require_sums(const std::vector<Sum>& saved) const {
+  if (sums_ != saved)
+    throw InputError(
+        "the rows or their labels have changed since the checkpoint; restore them, or start in "
+        "another folder");
 }
 
 // A long pipe would repeat itself.
@@ -204,6 +220,23 @@ void Input::seek(const Json& bookmark) {
   if (!pipe_) return;
   for (bool more = true; more && bookmark.at("batches") > tables_;) more = next_batch();
   if (bookmark != this->bookmark()) throw datasets::Pipe::other_lines(table_->path());
+}
+
+std::unique_ptr<datasets::Table> open_tests(Context& context, const Options& options,
+                                            const Input& input) {
+  auto tests = datasets::open_tests({context.cluster(), context.device().threads}, options,
+                                    input.table().schema());
+  if (!tests) return nullptr;
+  for (const std::string& notice : tests->notices()) context.notice(notice);
+  return tests;
+}
+
+void check_input(Context& context, const Options& options, const Settings& settings,
+                 bool reads_all) {
+  if (!reads_all)
+    return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));
+  Seconds seconds;
+  open_tests(context, options, Input(context, options, settings, seconds));
 }
 
 }  // namespace tessera::tree

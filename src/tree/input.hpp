@@ -41,9 +41,13 @@ class Input {
 
   // Once loaded: the sums of all ranks' rows; in regression, also of weight times target squared.
   [[nodiscard]] const std::vector<Sum>& sums() const { return sums_; }
+  // Throws InputError unless they are a checkpoint's.
+  void require_sums(const std::vector<Sum>& saved) const;
   [[nodiscard]] double squares() const {
     return 0x1p30 * static_cast<double>(squares_[1]) + static_cast<double>(squares_[0]);
   }
+  // For an ensemble, once: the low words of the numbers of this rank's rows.
+  std::vector<std::uint32_t> take_numbers() { return std::move(numbers_); }
   [[nodiscard]] std::uint64_t skipped_lines() const { return skipped_lines_; }
 
  private:
@@ -70,9 +74,17 @@ class Input {
   std::unique_ptr<datasets::Truth> truth_;
   std::size_t next_batch_ = 0;
   std::vector<Sum> sums_;
+  std::vector<std::uint32_t> numbers_;
   // The low 30 bits of each square, and the rest; then the rows without a label.
   std::array<Sum, 3> squares_{};
   std::uint64_t skipped_lines_ = 0, tables_ = 1, rows_ = 0;
 };
+
+// Collective. Null if there is no --test.
+std::unique_ptr<datasets::Table> open_tests(Context& context, const Options& options,
+                                            const Input& input);
+// As in a JobKind.
+void check_input(Context& context, const Options& options, const Settings& settings,
+                 bool reads_all);
 
 }  // namespace tessera::tree

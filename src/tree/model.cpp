@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "tree/files.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -33,14 +34,15 @@ class TreeModel final : public Model {
   }
 
   std::vector<std::string> notices(Cluster& /*cluster*/, const datasets::Table& table) override {
-    const auto found = new_categories(schema(), table);
-    if (found.empty()) return {};
-    return {fmt::format("{}: categories that training never saw go to each split's larger side: {}",
-                        table.path(), some_of(found))};
+    return category_notices(schema(), table);
   }
 
   [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
     return enclose(tree_, columns);
+  }
+
+  [[nodiscard]] std::optional<PortableTrees> portable_trees() const override {
+    return tree::portable(as_forest(tree_));
   }
 
   [[nodiscard]] Report explain(const Question& question) const override {
@@ -64,7 +66,7 @@ class TreeModel final : public Model {
   [[nodiscard]] std::optional<Diagram> diagram(int depth) const override {
     Diagram diagram = diagram_of(tree_, depth);
     diagram.title = fmt::format("{}: {}, {} deep", name_, counted(tree_.leaves(), "leaf", "leaves"),
-                                tree_.depth());
+                                depth_of(tree_.nodes));
     return diagram;
   }
 
@@ -74,6 +76,14 @@ class TreeModel final : public Model {
 };
 
 }  // namespace
+
+std::vector<std::string> category_notices(const datasets::Schema& schema,
+                                          const datasets::Table& table) {
+  const auto found = new_categories(schema, table);
+  if (found.empty()) return {};
+  return {fmt::format("{}: categories that training never saw go to each split's larger side: {}",
+                      table.path(), some_of(found))};
+}
 
 std::unique_ptr<Model> make_model(Tree tree, std::string name) {
   return std::make_unique<TreeModel>(std::move(tree), std::move(name));

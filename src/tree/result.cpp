@@ -44,6 +44,22 @@ std::string some_pruning_steps(const Json& steps, const std::string& metric, std
 
 }  // namespace
 
+Json score_on_others(Context& context, Scores& scores, const Input& input, const Settings& settings,
+                     const datasets::Table* tests) {
+  if (settings.holdout > 0)
+    scores.measure(input.table(), input.partition(), {{datasets::Part::holdout, "holdout"}});
+  if (tests != nullptr) scores.measure(*tests);
+  for (const std::string& notice : scores.notices) context.notice(notice);
+  const datasets::Target& target = input.target();
+  Json values{{Metrics::name(target), nullptr}};
+  values.update(scores.values);
+  values.update({{"skipped_lines", input.skipped_lines()},
+                 {"weighted", input.scale().sums.weighted},
+                 {"classes", target.is_regression() ? Json() : Json(target.classes)},
+                 {"columns", input.table().schema().features.size()}});
+  return values;
+}
+
 Json score(Context& context, const Tree& tree, const Input& input, const Settings& settings,
            const datasets::Table* tests) {
   const std::string metric = Metrics::name(tree.target);
@@ -53,28 +69,15 @@ Json score(Context& context, const Tree& tree, const Input& input, const Setting
   // A pipe's earlier rows are not in the leaves that later ones made.
   if (!input.has_several_batches())
     scores.set("training", training_score(tree, input), tree.nodes[0].rows);
-  if (settings.holdout > 0)
-    scores.measure(input.table(), input.partition(), {{datasets::Part::holdout, "holdout"}});
-  if (tests != nullptr) scores.measure(*tests);
-  for (const std::string& notice : scores.notices) context.notice(notice);
-
-  Json values{{"digest", tree.digest()}, {metric, nullptr}};
-  values.update(scores.values);
-  values.update({{"skipped_lines", input.skipped_lines()},
-                 {"weighted", input.scale().sums.weighted},
-                 {"classes", tree.target.is_regression() ? Json() : Json(tree.target.classes)},
-                 {"columns", tree.schema.features.size()},
-                 {"leaves", tree.leaves()},
-                 {"depth", tree.depth()}});
+  Json values{{"digest", tree.digest()}};
+  values.update(score_on_others(context, scores, input, settings, tests));
+  values.update({{"leaves", tree.leaves()}, {"depth", depth_of(tree.nodes)}});
   for (const PruningStep& step : tree.pruning)
     values["pruning"].push_back({{"leaves", step.leaves}, {metric, step.score}});
   return values;
 }
 
-void describe_result(const Json& result, Report& report) {
-  if (result.at("digest").is_null())
-    return report.say("tree",
-                      fmt::format("growing; {} so far", counted(result.at("nodes"), "node")));
+void describe_data(const Json& result, Report& report) {
   const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
   describe_scores(result, metric, report);
   if (!result.contains("training_" + metric)) {
@@ -88,11 +91,20 @@ void describe_result(const Json& result, Report& report) {
              fmt::format("{}; {}", counted(result.at("columns"), "column"),
                          metric == "rmse" ? "regression"
                                           : counted(result["classes"].size(), "class", "classes")));
+}
+
+void describe_result(const Json& result, Report& report) {
+  if (result.at("digest").is_null())
+    return report.say("tree",
+                      fmt::format("growing; {} so far", counted(result.at("nodes"), "node")));
+  describe_data(result, report);
   report.say("tree", fmt::format("{}, {} deep", counted(result.at("leaves"), "leaf", "leaves"),
                                  result.at("depth").get<int>()));
   if (result.contains("pruning"))
-    report.say("pruning",
-               "by leaves, " + some_pruning_steps(result["pruning"], metric, result["leaves"]));
+    report.say("pruning", "by leaves, " + some_pruning_steps(
+                                              result["pruning"],
+                                              result.at("classes").is_null() ? "rmse" : "accuracy",
+                                              result["leaves"]));
   report.say("digest", result["digest"]);
 }
 

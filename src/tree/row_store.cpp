@@ -24,7 +24,8 @@ View<std::byte> bytes_of(View<T> view) {
 }  // namespace
 
 RowStore::RowStore(const kernels::Device& device, kernel::Backend& backend, const Binning& binning,
-                   Form form, std::uint64_t rows, std::size_t memory, std::string scratch)
+                   Form form, std::uint64_t rows, std::size_t memory, std::string scratch,
+                   int trees)
     : device_(device),
       backend_(backend),
       binning_(binning),
@@ -32,6 +33,10 @@ RowStore::RowStore(const kernels::Device& device, kernel::Backend& backend, cons
       width_(binning.features().size()),
       chunk_bytes_(std::min<std::size_t>(
           memory / 16, form == Form::unbinned && !device.gpu ? 8 << 20 : 64 << 20)),
+      // The backend needs some bytes for each row of a chunk in each tree.
+      chunk_rows_((trees == 1 ? chunk_bytes_ : std::min<std::size_t>(memory / 16, 512 << 20)) / 24 /
+                      trees +
+                  1),
       room_(memory / 2 - 2 * chunk_bytes_),
       rows_left_(rows),
       scratch_(std::move(scratch)) {}
@@ -85,10 +90,9 @@ void RowStore::add(View<const T> values, std::span<const Term> terms) {
   if (form_ == Form::dense && edges.size() == 0) edges = {device_, binning_.search_trees<T>()};
   for (std::size_t done = 0; done < terms.size();) {
     if (open_ == nullptr) {
-      // The backend needs some bytes for each row of a chunk, so narrow rows are fewer.
       const std::size_t rows =
           std::clamp<std::size_t>(chunk_bytes_ / (row_bytes + sizeof(Term)), 1,
-                                  std::min<std::uint64_t>(rows_left_, chunk_bytes_ / 24 + 1));
+                                  std::min<std::uint64_t>(rows_left_, chunk_rows_));
       open_chunk(rows, rows * row_bytes);
     }
     Chunk& chunk = chunks_.back();
@@ -125,7 +129,9 @@ void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> 
       std::sort(entries_.begin() + starts_.back(), entries_.end());
       starts_.push_back(static_cast<std::uint32_t>(entries_.size()));
       terms_.push_back(terms[i]);
-      if (4 * entries_.size() + 24 * terms_.size() >= chunk_bytes_ / 2) close_sparse_chunk();
+      if (4 * entries_.size() + 24 * terms_.size() >= chunk_bytes_ / 2 ||
+          terms_.size() == chunk_rows_)
+        close_sparse_chunk();
     }
     return;
   }

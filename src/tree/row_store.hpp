@@ -11,13 +11,25 @@
 
 namespace tessera::tree {
 
-class RowStore {
+// What a tree is grown from.
+class RowSource {
+ public:
+  virtual ~RowSource() = default;
+
+  [[nodiscard]] virtual bool is_sparse() const = 0;
+  [[nodiscard]] virtual std::size_t chunks() const = 0;
+  [[nodiscard]] virtual std::uint64_t spilled_bytes() const = 0;
+  // Valid until the next call. Chunks are to be taken in order.
+  virtual kernel::Rows fetch(std::size_t number) = 0;
+};
+
+class RowStore final : public RowSource {
  public:
   enum class Form : std::uint8_t { dense, sparse, unbinned };
 
-  // It takes half of `memory`. There will be at most `rows` rows.
+  // It takes half of `memory`. There will be at most `rows` rows, each in so many `trees` at once.
   RowStore(const kernels::Device& device, kernel::Backend& backend, const Binning& binning,
-           Form form, std::uint64_t rows, std::size_t memory, std::string scratch);
+           Form form, std::uint64_t rows, std::size_t memory, std::string scratch, int trees = 1);
 
   // Adds some rows of a batch.
   void add(const datasets::Batch& batch, std::span<const std::uint32_t> rows,
@@ -27,11 +39,10 @@ class RowStore {
   void add(View<const T> values, std::span<const kernel::Term> terms);
   void finish();
 
-  [[nodiscard]] bool is_sparse() const { return form_ == Form::sparse; }
-  [[nodiscard]] std::size_t chunks() const { return chunks_.size(); }
-  [[nodiscard]] std::uint64_t spilled_bytes() const { return file_size_; }
-  // Valid until the next call. Chunks are to be taken in order.
-  kernel::Rows fetch(std::size_t number);
+  [[nodiscard]] bool is_sparse() const override { return form_ == Form::sparse; }
+  [[nodiscard]] std::size_t chunks() const override { return chunks_.size(); }
+  [[nodiscard]] std::uint64_t spilled_bytes() const override { return file_size_; }
+  kernel::Rows fetch(std::size_t number) override;
 
  private:
   struct Buffers {
@@ -55,7 +66,7 @@ class RowStore {
   kernel::Backend& backend_;
   const Binning& binning_;
   Form form_;
-  std::size_t width_, chunk_bytes_, room_;
+  std::size_t width_, chunk_bytes_, chunk_rows_, room_;
   std::uint64_t rows_left_;
   std::string scratch_;
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <queue>
+
+#include "core/random.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -11,10 +14,54 @@ constexpr std::size_t fixed_words = 16;  // of a node in a checkpoint
 
 }  // namespace
 
-Sapling::Sapling(const Settings& settings, const Scale& scale, std::vector<Sum> root_sums)
+Sapling::Sapling(const Settings& settings, const Scale& scale, const std::vector<Sum>& root_sums)
     : settings_(settings), scale_(scale) {
-  const bool open = settings.streaming || may_split(0, root_sums.data());
-  nodes_.push_back({-1, -1, 0, open, std::move(root_sums), {}, {}});
+  plant(0, root_sums);
+}
+
+Sapling::Sapling(const Settings& settings, const Scale& scale, int columns, int picks)
+    : settings_(settings), scale_(scale), picks_(picks), columns_(picks > 0 ? columns : 0) {
+  std::iota(columns_.begin(), columns_.end(), 0);
+}
+
+void Sapling::plant(int first_tree, const std::vector<Sum>& root_sums) {
+  const int width = scale_.sums.width();
+  nodes_.clear();
+  first_live_ = 0;
+  for (roots_ = 0; roots_ < std::ssize(root_sums) / width; ++roots_) {
+    const Sum* sums = &root_sums[std::size_t{1} * roots_ * width];
+    nodes_.push_back(
+        {-1, -1, 0, settings_.streaming || may_split(0, sums), {sums, sums + width}, {}, {}});
+    place_in_tree(roots_, first_tree);
+  }
+}
+
+// A forest's key follows from the path, so it does not matter which trees are grown together.
+void Sapling::place_in_tree(int number, int first_tree) {
+  Shoot& node = nodes_[number];
+  if (node.parent < 0) {
+    node.root = number;
+    node.key = Random{settings_.seed}(Purpose::columns, 0, first_tree + number).v[0];
+    return;
+  }
+  const Shoot& parent = nodes_[node.parent];
+  node.root = parent.root;
+  node.key = settings_.kind == Kind::forest
+                 ? spread<std::uint32_t>(~parent.key, number - parent.left)
+                 : parent.key;
+}
+
+// Each draw is the next part of one shuffle.
+void Sapling::append_picks(int number, std::vector<int>& to) {
+  const Shoot& node = nodes_[number];
+  const auto all = static_cast<std::uint32_t>(columns_.size());
+  const std::uint32_t end = std::min<std::uint32_t>((node.draws + 1) * picks_, all);
+  const auto exchange = [&](std::uint32_t i) {
+    std::swap(columns_[i], columns_[i + below(spread(node.key, i), all - i)]);
+  };
+  for (std::uint32_t i = 0; i < end; ++i) exchange(i);
+  to.insert(to.end(), columns_.begin() + end - picks_, columns_.begin() + end);
+  for (std::uint32_t i = end; i-- > 0;) exchange(i);
 }
 
 bool Sapling::may_split(int depth, const Sum* sums) const {
@@ -32,29 +79,35 @@ std::vector<bool> Sapling::splits() const {
     for (std::size_t i = 0; i < nodes_.size(); ++i) chosen[i] = nodes_[i].split.feature >= 0;
     return chosen;
   }
-  // Ties go to the leaf that was made first.
-  std::priority_queue<std::tuple<double, int, int>> best;
-  int made = 0;
-  const auto offer = [&](int number) {
-    if (nodes_[number].split.feature >= 0) best.emplace(nodes_[number].split.gain, --made, number);
-  };
-  offer(0);
-  for (std::int64_t leaves = 1; leaves < settings_.max_leaves && !best.empty(); ++leaves) {
-    const int number = std::get<2>(best.top());
-    best.pop();
-    chosen[number] = true;
-    for (int side = 0; side < 2 && nodes_[number].left >= 0; ++side)
-      offer(nodes_[number].left + side);
+  for (int root = 0; root < roots_; ++root) {
+    // Ties go to the leaf that was made first.
+    std::priority_queue<std::tuple<double, int, int>> best;
+    int made = 0;
+    const auto offer = [&](int number) {
+      if (nodes_[number].split.feature >= 0)
+        best.emplace(nodes_[number].split.gain, --made, number);
+    };
+    offer(root);
+    for (std::int64_t leaves = 1; leaves < settings_.max_leaves && !best.empty(); ++leaves) {
+      const int number = std::get<2>(best.top());
+      best.pop();
+      chosen[number] = true;
+      for (int side = 0; side < 2 && nodes_[number].left >= 0; ++side)
+        offer(nodes_[number].left + side);
+    }
   }
   return chosen;
 }
 
 std::vector<int> Sapling::branch() {
-  if (nodes_[0].open) return {0};
-  const std::vector<bool> chosen = splits();
+  const bool is_limited = settings_.max_leaves > 0;
+  const std::vector<bool> best = is_limited ? splits() : std::vector<bool>();
+  const auto is_chosen = [&](int number) {
+    return is_limited ? best[number] : nodes_[number].split.feature >= 0;
+  };
   std::vector<int> open;
-  for (int number = 0; number < static_cast<int>(chosen.size()); ++number) {
-    const bool is_new = chosen[number] && nodes_[number].left < 0;
+  for (int number = first_live_, end = static_cast<int>(nodes_.size()); number < end; ++number) {
+    const bool is_new = is_chosen(number) && nodes_[number].left < 0;
     if (is_new) nodes_[number].left = static_cast<int>(nodes_.size());
     for (int side = 0; is_new && side < 2; ++side) {
       const Shoot& parent = nodes_[number];
@@ -65,12 +118,15 @@ std::vector<int> Sapling::branch() {
                                             : parent.sums[k] - child.sums[k];
       child.open = settings_.streaming || may_split(child.depth, child.sums.data());
       nodes_.push_back(std::move(child));
+      place_in_tree(static_cast<int>(nodes_.size()) - 1, 0);
     }
   }
-  for (int number = 1; number < static_cast<int>(nodes_.size()); ++number) {
-    if (nodes_[number].open && (settings_.streaming || chosen[nodes_[number].parent]))
+  for (int number = first_live_; number < static_cast<int>(nodes_.size()); ++number) {
+    if (nodes_[number].open &&
+        (settings_.streaming || number < roots_ || is_chosen(nodes_[number].parent)))
       open.push_back(number);
   }
+  if (!is_limited && !settings_.streaming && !open.empty()) first_live_ = open[0];
   return open;
 }
 
@@ -85,12 +141,21 @@ void Sapling::record(int number, kernel::Split split, const Sum* left_sums, cons
   }
   node.open = node.is_reopened = false;
   node.split = {};
+  // A forest's node draws again until some column can split it.
+  if (split.feature < 0 && settings_.kind == Kind::forest &&
+      (node.draws + 1LL) * picks_ < std::ssize(columns_)) {
+    node.open = true;
+    ++node.draws;
+  }
   if (split.feature < 0 || (counted != nullptr && !may_split(node.depth, counted))) return;
-  const double all = scale_.weight(nodes_[0].sums.data());
+  const double all = scale_.weight(nodes_[node.root].sums.data());
   switch (settings_.criterion_for(scale_.sums.classes == 0)) {
     case kernel::Criterion::gini: split.gain /= all; break;
     case kernel::Criterion::entropy: split.gain /= all * 0.6931471805599453; break;
     case kernel::Criterion::chi_square: split.gain *= scale_.weight_unit; break;
+    case kernel::Criterion::newton:
+      split.gain *= scale_.unit * scale_.unit * scale_.weight_unit;
+      break;
     case kernel::Criterion::variance:
       split.gain = split.gain / all * (scale_.unit * scale_.full_weight) *
                    (scale_.unit * scale_.full_weight);
@@ -119,7 +184,7 @@ void Sapling::save(store::Writer& shard) const {
                          node.left,
                          node.depth,
                          node.is_reopened ? 2
-                         : node.open      ? 1
+                         : node.open      ? 1 + 2 * node.draws
                                           : 0,
                          split.feature,
                          split.last_bin,
@@ -133,8 +198,9 @@ void Sapling::save(store::Writer& shard) const {
   }
 }
 
-void Sapling::load(const store::Reader& shard) {
-  const std::size_t width = nodes_[0].sums.size();
+void Sapling::load(const store::Reader& shard, int first_tree) {
+  const std::size_t width = scale_.sums.width();
+  roots_ = first_live_ = 0;
   const std::vector<std::uint64_t> words = shard.rows("nodes", 0, shard.shape("nodes").rows);
   nodes_.clear();
   for (const std::uint64_t* row = words.data(); row < words.data() + words.size();
@@ -150,6 +216,9 @@ void Sapling::load(const store::Reader& shard) {
         {std::bit_cast<double>(row[6]), small(4), small(5), {}, std::bit_cast<double>(row[7])},
         {sums + width, sums + 2 * width},
         row[3] == 2});
+    node.draws = node.is_reopened ? 0 : small(3) / 2;
+    roots_ += node.parent < 0 ? 1 : 0;
+    place_in_tree(static_cast<int>(nodes_.size()) - 1, first_tree);
     for (int i = 0; i < 8; ++i)
       node.split.goes_left.words[i] = static_cast<std::uint32_t>(row[8 + i]);
   }

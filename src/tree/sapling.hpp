@@ -1,5 +1,5 @@
-// A tree while it grows: which nodes are still to be searched, and which splits are made. It is the
-// same on every rank.
+// A tree, or several, while they grow: which nodes are still to be searched, and which splits are
+// made. It is the same on every rank.
 #pragma once
 
 #include "store/file.hpp"
@@ -16,12 +16,25 @@ struct Shoot {
   kernel::Split split;  // the best, with its gain in the user's units
   std::vector<Sum> left_sums;
   bool is_reopened = false;
+  int root = 0;
+  std::uint32_t key = 0;  // of the columns that it draws
+  int draws = 0;          // of those, that had no split to offer
 };
 
 class Sapling {
  public:
   // With sketches, each node learns its sums when it is searched, so the root starts without.
-  Sapling(const Settings& settings, const Scale& scale, std::vector<Sum> root_sums);
+  Sapling(const Settings& settings, const Scale& scale, const std::vector<Sum>& root_sums);
+  // Of an ensemble, whose nodes draw `picks` of the `columns`. It starts without trees.
+  Sapling(const Settings& settings, const Scale& scale, int columns, int picks);
+
+  // Starts again, with these trees of the ensemble. Their roots are the first nodes.
+  void plant(int first_tree, const std::vector<Sum>& root_sums);
+  [[nodiscard]] int roots() const { return roots_; }
+  [[nodiscard]] int picks() const { return picks_; }
+  void append_picks(int number, std::vector<int>& to);
+  // No node before this one will change.
+  [[nodiscard]] int first_live() const { return first_live_; }
 
   [[nodiscard]] const std::vector<Shoot>& nodes() const { return nodes_; }
   // Whether each node is split. With a limit on leaves, the best splits that are known come first.
@@ -36,14 +49,17 @@ class Sapling {
   void reopen(int classes_before);
 
   void save(store::Writer& shard) const;
-  void load(const store::Reader& shard);
+  void load(const store::Reader& shard, int first_tree = 0);
 
  private:
   [[nodiscard]] bool may_split(int depth, const Sum* sums) const;
+  void place_in_tree(int number, int first_tree);
 
   const Settings& settings_;
   const Scale& scale_;
   std::vector<Shoot> nodes_;
+  int roots_ = 0, first_live_ = 0, picks_ = 0;
+  std::vector<int> columns_;  // in order, between draws
 };
 
 }  // namespace tessera::tree

@@ -6,6 +6,9 @@
 
 namespace tessera::tree {
 
+// An ensemble multiplies a row's weight, and validates on rows that the profile has not seen.
+inline double headroom_for(Kind kind) { return kind == Kind::tree ? 1 : 16; }
+
 struct Scale {
   // Units are powers of two. `headroom` is the factor by which later rows may exceed the profile's.
   Scale(const datasets::Target& target, const datasets::Profile& profile, const Options& options,
@@ -22,7 +25,7 @@ struct Scale {
   // These take a node's sums.
   [[nodiscard]] double mean(const Sum* node) const {
     return centre +
-           static_cast<double>(node[1]) / static_cast<double>(node[0]) * full_weight * unit;
+           static_cast<double>(node[1]) / (static_cast<double>(node[0]) + l2) * full_weight * unit;
   }
   [[nodiscard]] double weight(const Sum* node) const {
     return static_cast<double>(sums.weight(kernel::Stored{node}));
@@ -33,6 +36,7 @@ struct Scale {
   double full_weight = 1;  // a term's weight at its greatest
   double weight_unit = 1;
   double centre = 0, unit = 1;  // of the targets
+  double l2 = 0;                // in boosting, where a weight is a Hessian and a target a step
 };
 
 }  // namespace tessera::tree

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/files.hpp"
 #include "core/text.hpp"
@@ -14,11 +15,14 @@ namespace {
 
 constexpr int default_batch_rows = 200000;
 constexpr int deepest = 1000;
+constexpr int most_rounds = 100000;
 constexpr int default_centroids = 64;
 
-}  // namespace
+void require(bool holds, const std::string& message) {
+  if (!holds) throw InputError(message);
+}
 
-std::vector<Option> train_options() {
+std::vector<Option> options_of_a_tree() {
   using enum OptionType;
   std::vector<Option> options{
       {.name = "data",
@@ -68,8 +72,68 @@ std::vector<Option> train_options() {
   return options;
 }
 
-Settings::Settings(const Options& options)
-    : criterion(options.text("criterion")),
+std::vector<Option> forest_options() {
+  using enum OptionType;
+  return {{"trees", count, "N", "to grow", "100"},
+          {"row-share", positive, "SHARE", "how often a tree takes each row, on average", "1"},
+          {"column-share", text, "SHARE|sqrt",
+           "of the columns, that each node draws to choose its split from (default: sqrt, or 1 in "
+           "regression)"},
+          {.name = "at-once",
+           .type = count,
+           .value_name = "N",
+           .help = "trees to grow together, which does not change them (default: by the device and "
+                   "the memory)",
+           .defines_job = false}};
+}
+
+std::vector<Option> boost_options() {
+  using enum OptionType;
+  return {{"trees", count, "N", "rounds, each of one tree, or with softmax of one for each class",
+           "100"},
+          {"loss", choice, "auto|squared|logistic|softmax",
+           "auto is squared in regression, logistic for two classes, and else softmax", "auto"},
+          {"learning-rate", positive, "X", "the share of each tree's step that is taken", "0.1"},
+          {"l2", real, "X", "is added to each leaf's Hessian", "1"},
+          {"min-hessian", real, "X", "that a leaf must have", "0.001"},
+          {"row-share", positive, "SHARE", "of the rows, that each round draws", "1"},
+          {"column-share", text, "SHARE|sqrt", "of the columns, that each tree draws", "1"},
+          {"patience", count, "N",
+           "stop after so many rounds without a better validation loss, and keep the best"},
+          {"validation", share, "SHARE",
+           "of the training rows, kept out for that loss (default: 0.15 with --patience)"}};
+}
+
+}  // namespace
+
+std::vector<Option> train_options(Kind kind) {
+  std::vector<Option> options = options_of_a_tree();
+  if (kind == Kind::tree) return options;
+  const bool boosts = kind == Kind::boost;
+  const auto named = [&](const char* name) {
+    return std::ranges::find(options, name, &Option::name);
+  };
+  for (const char* name : {"centroids", "batch-rows", "prune", "prune-share"})
+    options.erase(named(name));
+  named("data")->help = "the training rows: files with the same columns";
+  *named("bins") = {"bins", OptionType::text, "N", "for each column", "255"};
+  named("seed")->help = "of all that is drawn";
+  named("max-depth")->fallback = boosts ? "6" : "30";
+  if (boosts) {
+    options.erase(named("criterion"));
+    named("min-leaf")->fallback = "20";
+    named("min-gain")->help = "that a split must bring: twice the fall in the summed loss";
+  }
+  const std::vector<Option> own = boosts ? boost_options() : forest_options();
+  options.insert(named("max-depth"), own.begin(), own.end());
+  return options;
+}
+
+Settings::Settings(const Options& options, Kind own_kind)
+    : kind(own_kind),
+      criterion(options.text_or("criterion", "auto")),
+      loss(options.text_or("loss", "auto")),
+      task(options.text("task")),
       max_depth(
           static_cast<int>(std::min<std::int64_t>(options.integer("max-depth"), deepest + 1))),
       max_leaves(options.has("max-leaves") ? options.integer("max-leaves") : 0),
@@ -79,20 +143,20 @@ Settings::Settings(const Options& options)
       streaming(options.text_or("bins") == "streaming"),
       scatters(options.text("merge") == "scatter"),
       holdout(options.real("holdout")),
-      prune_share(!options.flag("prune")       ? 0
-                  : options.has("prune-share") ? options.real("prune-share")
-                                               : 0.2),
+
       seed(options.integer("seed")),
       scratch(options.text_or("scratch")) {
-  const auto require = [](bool holds, const std::string& message) {
-    if (!holds) throw InputError(message);
-  };
+  if (options.flag("prune"))
+    tuning_share = options.has("prune-share") ? options.real("prune-share") : 0.2;
+  if (task == "auto" && (criterion != "auto" || loss != "auto"))
+    task = criterion == "variance" || loss == "squared" ? "regression" : "classification";
   for (const std::string& path : options.texts("data")) from_pipe = from_pipe || is_pipe(path);
+  if (kind != Kind::tree) read_ensemble(options);
   if (from_pipe) {
     require(options.texts("data").size() == 1, "a pipe must be the only training data");
     require(streaming || !options.has("bins"),
             "a pipe is read only once, so it needs --bins streaming");
-    require(holdout + prune_share == 0,
+    require(holdout + tuning_share == 0,
             "a pipe is read only once, so no rows can be kept out of it; use --test, or save it to "
             "a file");
     streaming = true;
@@ -100,23 +164,64 @@ Settings::Settings(const Options& options)
   const std::int64_t size = !streaming ? parse_integer(options.text_or("bins", "255")).value_or(0)
                             : options.has("centroids") ? options.integer("centroids")
                                                        : default_centroids;
-  require(size >= 2 && size <= kernel::most_bins,
-          streaming ? "--centroids must be from 2 to 255"
-                    : "--bins must be from 2 to 255, or streaming");
+  require(size >= 2 && size <= kernel::most_bins, streaming ? "--centroids must be from 2 to 255"
+                                                  : kind == Kind::tree
+                                                      ? "--bins must be from 2 to 255, or streaming"
+                                                      : "--bins must be from 2 to 255");
   bins = static_cast<int>(size);
   require(streaming || !options.has("centroids"), "--centroids needs --bins streaming");
   require(max_depth <= deepest, fmt::format("--max-depth must be at most {}", deepest));
   require(from_pipe || !options.has("batch-rows"),
           "--batch-rows is for a pipe; a file is learnt from whole");
   require(min_gain >= 0, "--min-gain must not be negative");
-  require(options.flag("prune") ? prune_share > 0 : !options.has("prune-share"),
+  require(options.flag("prune") ? tuning_share > 0 : !options.has("prune-share"),
           "--prune-share needs --prune, and must be above 0");
   datasets::check_test_options(options);
   require(!options.has("labels") || options.texts("data").size() == 1,
           "--labels is for one file of images");
 }
 
+void Settings::read_ensemble(const Options& options) {
+  require(!from_pipe,
+          "a pipe is read only once, which only a lone tree can do with; save it to a file");
+  require(!streaming, "--bins streaming is for a lone tree");
+  require(options.integer("trees") <= most_rounds,
+          "--trees must be at most " + format_count(most_rounds));
+  rounds = static_cast<int>(options.integer("trees"));
+  if (options.has("at-once"))
+    at_once = static_cast<int>(std::min<std::int64_t>(options.integer("at-once"), 1024));
+  row_share = options.real("row-share");
+  require(row_share <= 1, "--row-share must be at most 1");
+  if (options.has("column-share")) {
+    const std::string& typed = options.text("column-share");
+    const double share = parse_real(typed).value_or(0);
+    require(typed == "sqrt" || (share > 0 && share <= 1),
+            "--column-share must be above 0 and at most 1, or sqrt");
+    column_share = share;
+  }
+  if (kind != Kind::boost) return;
+  learning_rate = options.real("learning-rate");
+  l2 = options.real("l2");
+  min_hessian = options.real("min-hessian");
+  require(learning_rate <= 1, "--learning-rate must be at most 1");
+  require(l2 >= 0 && min_hessian >= 0, "--l2 and --min-hessian must not be negative");
+  require(loss == "auto" || (loss == "squared") == (task == "regression"),
+          fmt::format("--loss {} is not for --task {}", loss, task));
+  if (options.has("patience")) patience = options.integer("patience");
+  tuning_share = options.has("validation") ? options.real("validation") : patience > 0 ? 0.15 : 0;
+  require(patience == 0 || tuning_share > 0, "--patience needs a --validation share above 0");
+}
+
+int Settings::picks_among(std::size_t columns, bool regression) const {
+  const double share = column_share.value_or(kind == Kind::forest && !regression ? 0 : 1);
+  const auto all = static_cast<double>(columns);
+  const double picks =
+      std::max(share == 0 ? std::floor(std::sqrt(all)) : std::round(share * all), 1.0);
+  return picks < all ? static_cast<int>(picks) : 0;
+}
+
 kernel::Criterion Settings::criterion_for(bool regression) const {
+  if (kind == Kind::boost) return kernel::Criterion::newton;
   if (criterion != "auto" && regression != (criterion == "variance")) {
     throw InputError(fmt::format("--criterion {} is not for {}; see --task", criterion,
                                  regression ? "regression" : "classification"));

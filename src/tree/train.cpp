@@ -2,28 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <thread>
-
-#include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "datasets/test_rows.hpp"
+#include "tree/files.hpp"
 #include "tree/prune.hpp"
 #include "tree/result.hpp"
 
 namespace tessera::tree {
 namespace {
-
-constexpr double step_seconds = 0.25;
-
-// Null if there is no --test.
-std::unique_ptr<datasets::Table> open_tests(Context& context, const Options& options,
-                                            const Input& input) {
-  auto tests = datasets::open_tests({context.cluster(), context.device().threads}, options,
-                                    input.table().schema());
-  if (!tests) return nullptr;
-  for (const std::string& notice : tests->notices()) context.notice(notice);
-  return tests;
-}
 
 // Loads the rows, grows, and for a pipe does both again for each batch; then prunes and scores.
 class TrainJob final : public Job {
@@ -31,7 +17,7 @@ class TrainJob final : public Job {
   TrainJob(Context& context, const Options& options)
       : context_(context),
         options_(options),
-        settings_(checked(options)),
+        settings_(options),
         input_(context, options, settings_, seconds_),
         tests_(open_tests(context, options, input_)) {
     if (settings_.scatters && settings_.streaming)
@@ -60,10 +46,7 @@ class TrainJob final : public Job {
     if (awaits_batch_) return;
     if (!store_) return finish();
     if (!grower_) return load();
-    if (!grower_->is_counting() && context_.cluster().size() > 1)
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-    for (const Stopwatch taken; grower_->is_counting() && taken.seconds() < step_seconds;)
-      grower_->count_chunk();
+    count_for_a_while(*grower_, context_.cluster());
   }
 
   // A grower is made within a step, so its first ballot was cast before it.
@@ -120,14 +103,6 @@ class TrainJob final : public Job {
   }
 
  private:
-  static Settings checked(const Options& options) {
-    if (options.has("scratch")) {
-      store::make_folder(options.text("scratch"));
-      store::require_writable(std::filesystem::path(options.text("scratch")) / "rows");
-    }
-    return Settings(options);
-  }
-
   void begin_loading() {
     store_.reset();
     backend_ = kernel::make_backend(context_.device(), input_.binning().features());
@@ -154,10 +129,8 @@ class TrainJob final : public Job {
       saved_sums_ = sums;
       sapling_ = std::make_unique<Sapling>(
           settings_, input_.scale(), settings_.streaming ? std::vector<Sum>(sums.size()) : sums);
-    } else if (!settings_.from_pipe && sums != saved_sums_) {
-      throw InputError(
-          "the rows or their labels have changed since the checkpoint; restore them, or start in "
-          "another folder");
+    } else if (!settings_.from_pipe) {
+      input_.require_sums(saved_sums_);
     }
     grower_ = std::make_unique<Grower>(context_, settings_, input_.scale(), input_.binning(),
                                        *backend_, *store_, *sapling_, seconds_);
@@ -170,7 +143,7 @@ class TrainJob final : public Job {
               input_.had_missing(),
               {}};
     const bool has_split = tree.nodes.size() > 1;
-    if (settings_.prune_share > 0) prune(tree, context_.cluster(), input_);
+    if (settings_.tuning_share > 0) prune(tree, context_.cluster(), input_);
     if (tree.nodes.size() == 1)
       context_.notice(
           has_split ? "no split does better on the rows kept out, so the tree is pruned to one leaf"
@@ -204,11 +177,7 @@ class TrainJob final : public Job {
 };
 
 void check(Context& context, const Options& options, bool reads_all) {
-  const Settings settings(options);
-  if (!reads_all)
-    return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));
-  Seconds seconds;
-  open_tests(context, options, Input(context, options, settings, seconds));
+  check_input(context, options, Settings(options), reads_all);
 }
 
 }  // namespace
@@ -218,7 +187,7 @@ JobKind train_kind() {
           "Grow one decision tree, from more rows than fit in memory if need be",
           "tessera train tree train.csv --test test.csv --label income --max-depth 8 --prune -o "
           "tree.h5",
-          train_options,
+          [] { return train_options(); },
           [](Context& context, const Options& options) -> std::unique_ptr<Job> {
             return std::make_unique<TrainJob>(context, options);
           },

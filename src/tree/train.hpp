@@ -6,5 +6,7 @@
 namespace tessera::tree {
 
 JobKind train_kind();
+JobKind forest_kind();
+JobKind boost_kind();
 
 }  // namespace tessera::tree

@@ -1,6 +1,7 @@
-// A grown tree in the user's values, and its file.
+// A grown tree in the user's values.
 #pragma once
 
+#include "core/digest.hpp"
 #include "tree/binning.hpp"
 #include "tree/sapling.hpp"
 
@@ -25,6 +26,7 @@ struct Node {
 
   [[nodiscard]] bool is_leaf() const { return feature < 0; }
   [[nodiscard]] double weight() const;
+  [[nodiscard]] int child(const datasets::Schema& schema, double cell) const;
 };
 
 // The size of a smaller tree, and its score on the rows kept out for pruning.
@@ -40,7 +42,9 @@ struct Tree {
   std::vector<bool> had_missing;  // for each column
   std::vector<PruningStep> pruning;
 
-  [[nodiscard]] int child(int number, double cell) const;
+  [[nodiscard]] int child(int number, double cell) const {
+    return nodes[number].child(schema, cell);
+  }
   // Calls `visit(number)` for each node from the root to the row's leaf, which it returns.
   template <class Visit>
   int walk(const datasets::Batch& batch, std::size_t row, const Visit& visit) const {
@@ -51,18 +55,30 @@ struct Tree {
   }
 
   [[nodiscard]] std::size_t leaves() const { return (nodes.size() + 1) / 2; }
-  [[nodiscard]] int depth() const;
+
   // Columns' names have no part in it.
   [[nodiscard]] std::string digest() const;
 };
 
+int depth_of(const std::vector<Node>& nodes);
+void add_to_digest(const std::vector<Node>& nodes, const datasets::Schema& schema, Digest& digest);
+
+// One for each shoot, and whether it is split.
+struct Grown {
+  std::vector<Node> nodes;
+  std::vector<bool> split;
+};
+Grown grown_from(const Sapling& sapling, const Binning& binning, const Scale& scale,
+                 bool streaming);
+// Of a lone tree.
 std::vector<Node> nodes_of(const Sapling& sapling, const Binning& binning, const Scale& scale,
                            bool streaming);
 // Without what lies below the nodes that are not `split`.
-std::vector<Node> cut_back(const std::vector<Node>& nodes, const std::vector<bool>& split);
+std::vector<Node> cut_back(const std::vector<Node>& nodes, const std::vector<bool>& split,
+                           int root = 0);
 
-void write_tree(store::Writer& file, const Tree& tree);
-// Throws InputError.
-Tree read_tree(const std::filesystem::path& path);
+// As files and digests have a node.
+inline constexpr std::size_t node_columns = 9;
+std::array<double, node_columns> row_of(const Node& node);
 
 }  // namespace tessera::tree

@@ -1,4 +1,4 @@
-// One tree of depth 10 from 1,000,000 rows of 50 floats in memory: `generate classification`'s.
+// Trees from 1,000,000 rows of 50 floats in memory: `generate classification`'s.
 #include "datasets/generate.hpp"
 #include "tests/bench/bench.hpp"
 #include "tree/arrays.hpp"
@@ -12,18 +12,22 @@ struct Arrays {
   std::vector<float> values, labels;
 };
 
-Arrays generated() {
-  const datasets::Generator generator(Options(datasets::generator_options())
-                                          .set("kind", "classification")
-                                          .set("features", "50")
-                                          .set("noise", "0.1"));
-  const datasets::Batch batch = generator.rows(0, rows, 2);
-  return {{batch.values.begin(), batch.values.end()}, {batch.labels.begin(), batch.labels.end()}};
+const Arrays& generated() {
+  static const Arrays arrays = [] {
+    const datasets::Generator generator(Options(datasets::generator_options())
+                                            .set("kind", "classification")
+                                            .set("features", "50")
+                                            .set("noise", "0.1"));
+    const datasets::Batch batch = generator.rows(0, rows, 2);
+    return Arrays{{batch.values.begin(), batch.values.end()},
+                  {batch.labels.begin(), batch.labels.end()}};
+  }();
+  return arrays;
 }
 
 // With all the cores that it may use. CUDA has started, and its kernels are loaded.
 double grow(benchmark::State& state, const std::string& device) {
-  static const Arrays arrays = generated();
+  const Arrays& arrays = generated();
   Cluster alone;
   Context context(alone, Options(Context::options()).set("device", device));
   tree::Seconds seconds;
@@ -45,8 +49,32 @@ double grow(benchmark::State& state, const std::string& device) {
   return all;
 }
 
+// A hundred rounds at depth 8, after a first run of one.
+double boost(benchmark::State& state, const std::string& device) {
+  const Arrays& arrays = generated();
+  Cluster alone;
+  Context context(alone, Options(Context::options()).set("device", device));
+  Options options(tree::train_options(tree::Kind::boost));
+  tree::Seconds seconds;
+  Stopwatch taken;
+  for (const char* rounds : {"1", "100"}) {
+    seconds.clear();
+    taken.lap();
+    state.counters["accuracy"] =
+        tree::ensemble_from_arrays(context, options.set("max-depth", "8").set("trees", rounds),
+                                   tree::Kind::boost, {{"0", "1"}}, host_view(arrays.values),
+                                   host_view(arrays.labels), seconds)
+            .history.back()[1];
+  }
+  for (const auto& [phase, spent] : seconds) state.counters[phase + "_ms"] = 1e3 * spent;
+  return taken.seconds();
+}
+
 }  // namespace
 
-void add_trees() { add_timed("tree", {"cpu", "cuda"}, grow); }
+void add_trees() {
+  add_timed("tree", {"cpu", "cuda"}, grow);
+  add_timed("boost", {"cpu", "cuda"}, boost);
+}
 
 }  // namespace tessera::bench

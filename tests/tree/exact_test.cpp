@@ -6,7 +6,7 @@
 #include "tests/reference/tree.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/learning.hpp"
-#include "tree/tree.hpp"
+#include "tree/files.hpp"
 
 namespace tessera::test {
 namespace {

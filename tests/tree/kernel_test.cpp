@@ -6,6 +6,7 @@
 #include "tests/support/devices.hpp"
 #include "tests/support/learning.hpp"
 #include "tree/arrays.hpp"
+#include "tree/files.hpp"
 
 namespace tessera::test {
 namespace {

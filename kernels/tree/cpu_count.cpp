@@ -1,0 +1,139 @@
+#include "kernels/tree/cpu_count.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace tessera::kernels::tree {
+namespace {
+
+// Small moments are added as one word: the rows, the weight and the value, from the lowest bit up.
+constexpr int packed_rows = 4096, weight_shift = 13, value_shift = 37;
+constexpr int least_packed_rows = 256;
+constexpr int tile = 16;  // places, whose words fit in the first cache
+
+struct Run {
+  const std::uint8_t* bins;
+  std::size_t width;
+  const int* rows;
+  const Term* terms;
+  int count;
+
+  [[nodiscard]] const std::uint8_t* row(int i) const { return bins + rows[i] * width; }
+};
+
+template <int Places>
+void add_packed(Run run, const int* picks, int lowest, int highest, Sum* __restrict__ words) {
+  std::array<std::size_t, Places> columns{};
+  std::copy_n(picks, Places, columns.begin());
+  for (int i = 0; i < run.count; ++i) {
+    __builtin_prefetch(run.row(i + rows_ahead) + lowest);
+    __builtin_prefetch(run.row(i + rows_ahead) + highest);
+    const std::uint8_t* bins = run.row(i);
+    const Sum word = 1 + (Sum{run.terms[i].weight} << weight_shift) +
+                     run.terms[i].value * (Sum{1} << value_shift);
+    TESSERA_UNROLL
+    for (int k = 0; k < Places; ++k) words[256 * k + bins[columns[k]]] += word;
+  }
+}
+
+void count_packed(const Run& all, const Histograms& histograms, int slot, int first, int end) {
+  static constexpr auto adders = []<int... Less>(std::integer_sequence<int, Less...>) {
+    return std::array{add_packed<Less + 1>...};
+  }(std::make_integer_sequence<int, tile>());
+  std::array<Sum, std::size_t{256} * tile> words{};
+  const int tiles = (end - first + tile - 1) / tile;
+  for (int done = 0; done < all.count; done += packed_rows) {
+    const Run run{all.bins, all.width, all.rows + done, all.terms + done,
+                  std::min(packed_rows, all.count - done)};
+    for (int part = 0; part < tiles; ++part) {
+      const int from = first + (end - first) * part / tiles;
+      const int size = first + (end - first) * (part + 1) / tiles - from;
+      std::array<int, tile> picks{};
+      for (int k = 0; k < size; ++k) picks[k] = histograms.pick(slot, from + k);
+      adders[size - 1](run, picks.data(), picks[0], picks[size - 1], words.data());
+      for (int k = 0; k < size; ++k) {
+        Sum* cell = histograms.at(slot, histograms.places[from + k].first);
+        for (int bin = 0, last = histograms.features[picks[k]].bins; bin <= last;
+             ++bin, cell += 3) {
+          const Sum word = std::exchange(words[256 * k + bin], 0);
+          cell[0] += word >> weight_shift & ((1 << (value_shift - weight_shift)) - 1);
+          cell[1] += word >> value_shift;
+          cell[2] += word & ((1 << weight_shift) - 1);
+        }
+      }
+    }
+  }
+}
+
+template <class Pick, class Add>
+void count_dense(Run run, const Histograms& histograms, int slot, int first, int end, Pick pick,
+                 Add add) {
+  Sum* cells = histograms.at(slot, 0);
+  const std::size_t width = histograms.sums.width();
+  const Feature* places = histograms.places;
+  for (int i = 0; i < run.count; ++i) {
+    __builtin_prefetch(run.row(i + rows_ahead) + pick(first));
+    __builtin_prefetch(run.row(i + rows_ahead) + pick(end - 1));
+    const std::uint8_t* bins = run.row(i);
+    const Term term = run.terms[i];
+#pragma GCC unroll 4
+    for (int place = first; place < end; ++place)
+      add(cells + (places[place].first + bins[pick(place)]) * width, term);
+  }
+}
+
+void count_sparse(const Rows& rows, const Run& run, const Histograms& histograms, int slot,
+                  int first, int end) {
+  const std::size_t from = histograms.places[first].first;
+  const std::size_t to =
+      end < histograms.place_count ? histograms.places[end].first : histograms.bins;
+  for (int i = 0; i < run.count; ++i) {
+    const int row = run.rows[i];
+    const auto add = [&](std::size_t number) {
+      histograms.sums.each_of(run.terms[i], [bin = histograms.at(slot, number)](int k, Sum amount) {
+        bin[k] += amount;
+      });
+    };
+    if (histograms.picks != nullptr) {
+      for (int place = first; place < end; ++place)
+        add(histograms.places[place].first +
+            sparse_bin(rows, row, histograms.features[histograms.pick(slot, place)]));
+      continue;
+    }
+    for (std::uint32_t at = rows.starts[row]; at < rows.starts[row + 1] && rows.entries[at] < to;
+         ++at) {
+      if (rows.entries[at] >= from) add(rows.entries[at]);
+    }
+  }
+}
+
+}  // namespace
+
+void count_places(const Rows& rows, const Sorted& sorted, const Histograms& histograms, int slot,
+                  int first, int end) {
+  const int start = sorted.starts[slot];
+  const Run run{rows.bins, static_cast<std::size_t>(rows.width), sorted.rows + start,
+                sorted.terms + start, sorted.starts[slot + 1] - start};
+  const Sums sums = histograms.sums;
+  const auto itself = [](int place) { return place; };
+  const auto add = [sums](Sum* bin, Term term) {
+    sums.each_of(term, [bin](int k, Sum amount) { bin[k] += amount; });
+  };
+  if (rows.bins == nullptr) {
+    count_sparse(rows, run, histograms, slot, first, end);
+  } else if (sums.small && sums.classes == 0 && run.count >= least_packed_rows) {
+    count_packed(run, histograms, slot, first, end);
+  } else if (histograms.picks != nullptr) {
+    const int* picks = histograms.picks + std::size_t{1} * slot * histograms.place_count;
+    count_dense(
+        run, histograms, slot, first, end, [picks](int place) { return picks[place]; }, add);
+  } else if (sums.only_counts()) {
+    count_dense(run, histograms, slot, first, end, itself,
+                [](Sum* bin, Term term) { ++bin[term.value]; });
+  } else {
+    count_dense(run, histograms, slot, first, end, itself, add);
+  }
+}
+
+}  // namespace tessera::kernels::tree

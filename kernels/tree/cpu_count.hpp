@@ -1,0 +1,15 @@
+// One thread's counting of a slot's rows.
+#pragma once
+
+#include "kernels/tree/steps.hpp"
+
+namespace tessera::kernels::tree {
+
+// So many valid rows must follow the sorted ones.
+inline constexpr int rows_ahead = 16;
+
+// Into the places from `first` to `end`.
+void count_places(const Rows& rows, const Sorted& sorted, const Histograms& histograms, int slot,
+                  int first, int end);
+
+}  // namespace tessera::kernels::tree

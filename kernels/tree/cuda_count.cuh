@@ -1,0 +1,153 @@
+// Rows are routed and sorted by slot; blocks then count runs of them in shared memory.
+#pragma once
+
+#include "kernels/device/block.cuh"
+#include "kernels/tree/steps.hpp"
+
+namespace tessera::kernels::tree {
+
+inline constexpr int shared_slots = 2048;
+
+// A thread routes a row in a tree, and takes a place among its slot's. A block asks once for each
+// of the first slots, which hold the most rows.
+__global__ void __launch_bounds__(1024, 2)
+    route_rows(Rows rows, const Route* routes, const Feature* features, int slots, int* counts,
+               int2* places) {
+  __shared__ int own[shared_slots];
+  const int shared = min(slots, shared_slots);
+  for (int slot = threadIdx.x; slot < shared; slot += blockDim.x) own[slot] = 0;
+  __syncthreads();
+  const int item = thread_index();
+  const bool exists = item < rows.trees * rows.count;
+  const int slot =
+      exists ? route_row(rows, item / rows.count, item % rows.count, routes, features) : -1;
+  const int place = slot < 0        ? 0
+                    : slot < shared ? atomicAdd(own + slot, 1)
+                                    : atomicAdd(counts + slot, 1);
+  __syncthreads();
+  for (int at = threadIdx.x; at < shared; at += blockDim.x) {
+    if (own[at] > 0) own[at] = atomicAdd(counts + at, own[at]);
+  }
+  __syncthreads();
+  if (exists) places[item] = {slot, place + (slot >= 0 && slot < shared ? own[slot] : 0)};
+}
+
+// One block turns counts into starts.
+__global__ void sum_counts(int* counts, int size) {
+  const Block team = Block::here();
+  const int span = (size + team.size - 1) / team.size;
+  const int first = min(team.rank * span, size), end = min(first + span, size);
+  int own = 0;
+  for (int i = first; i < end; ++i) own += counts[i];
+  int before = team.sum_before(own);
+  for (int i = first; i < end; ++i) {
+    before += counts[i];
+    counts[i] = before - counts[i];
+  }
+}
+
+__global__ void place_rows(Rows rows, const int2* places, const int* starts, int* order,
+                           Term* terms) {
+  const int item = thread_index();
+  if (item >= rows.trees * rows.count || places[item].x < 0) return;
+  const int at = starts[places[item].x] + places[item].y;
+  order[at] = item % rows.count;
+  reinterpret_cast<int2*>(terms)[at] = reinterpret_cast<const int2*>(rows.terms)[item];
+}
+
+// Places whose bins fit in shared memory together, unless one alone does not.
+struct Tile {
+  int first, end;
+  std::uint32_t first_bin, cells;
+  bool fits;
+};
+
+// A block takes one tile of features for one of `runs` of the sorted rows, slot by slot, and a
+// thread one cell at a time. A slot with few rows here goes straight to global memory.
+template <class Cell>
+__global__ __launch_bounds__(1024, 2) void count_dense(Rows rows, Sorted sorted, int slots,
+                                                       Histograms histograms, const Tile* tiles,
+                                                       int runs) {
+  extern __shared__ unsigned long long shared_words[];
+  Cell* shared = reinterpret_cast<Cell*>(shared_words);
+  const Tile tile = tiles[blockIdx.x / runs];
+  const long long all = sorted.starts[slots];
+  int from = all * (blockIdx.x % runs) / runs;
+  const int end = all * (blockIdx.x % runs + 1) / runs;
+  int slot = 0;
+  for (int high = slots - 1; slot < high;) {
+    const int middle = (slot + high + 1) / 2;
+    if (sorted.starts[middle] <= from) {
+      slot = middle;
+    } else {
+      high = middle - 1;
+    }
+  }
+  const Sums sums = histograms.sums;
+  const unsigned width = sums.width();
+  const unsigned features = tile.end - tile.first;
+  for (; from < end; ++slot) {
+    const int to = min(end, sorted.starts[slot + 1]);
+    if (to == from) continue;
+    Sum* global = histograms.at(slot, tile.first_bin);
+    // A thread keeps to one feature while the block has threads for all of them.
+    const auto count = [&](auto add) {
+      const unsigned lanes = min(features, blockDim.x);
+      const int step = blockDim.x / lanes;
+      for (unsigned own = threadIdx.x % lanes; own < features && threadIdx.x / lanes < step;
+           own += lanes) {
+        const unsigned first = histograms.places[tile.first + own].first - tile.first_bin;
+        const std::uint8_t* column = rows.bins + histograms.pick(slot, tile.first + own);
+#pragma unroll 4
+        for (int i = from + threadIdx.x / lanes; i < to; i += step) {
+          const int row = __ldg(sorted.rows + i);
+          const unsigned cell =
+              (first + __ldg(column + static_cast<std::size_t>(row) * rows.width)) * width;
+          const int2 term = __ldg(reinterpret_cast<const int2*>(sorted.terms) + i);
+          sums.each_of({term.x, term.y}, [&](int k, Sum amount) { add(cell + k, amount); });
+        }
+      }
+    };
+    if (!tile.fits || 1LL * (to - from) * features < tile.cells) {
+      count([&](unsigned cell, Sum amount) { add_atomically(global + cell, amount); });
+    } else {
+      for (unsigned cell = threadIdx.x; cell < tile.cells; cell += blockDim.x) shared[cell] = 0;
+      __syncthreads();
+      count(
+          [&](unsigned cell, Sum amount) { atomicAdd(shared + cell, static_cast<Cell>(amount)); });
+      __syncthreads();
+      for (unsigned cell = threadIdx.x; cell < tile.cells; cell += blockDim.x) {
+        if (shared[cell] != 0)
+          add_atomically(global + cell, static_cast<std::make_signed_t<Cell>>(shared[cell]));
+      }
+    }
+    from = to;
+  }
+}
+
+// For sparse rows, and for slots too small to share among a block. A few threads take a row.
+__global__ void count_directly(Rows rows, const int2* places, Histograms histograms, int lanes) {
+  const std::size_t thread = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const std::size_t item = thread / lanes;
+  if (item >= rows.trees * rows.count || places[item].x < 0) return;
+  const int slot = places[item].x, row = static_cast<int>(item) % rows.count;
+  const auto add = [&](std::size_t number) {
+    Sum* bin = histograms.at(slot, number);
+    histograms.sums.each_of(rows.terms[item],
+                            [&](int k, Sum amount) { add_atomically(bin + k, amount); });
+  };
+  if (rows.bins == nullptr && histograms.picks == nullptr) {
+    for (std::uint32_t at = rows.starts[row] + thread % lanes; at < rows.starts[row + 1];
+         at += lanes)
+      add(rows.entries[at]);
+    return;
+  }
+  for (int place = thread % lanes; place < histograms.place_count; place += lanes) {
+    const int feature = histograms.pick(slot, place);
+    add(histograms.places[place].first +
+        (rows.bins != nullptr ? rows.bins[std::size_t{1} * row * rows.width + feature]
+                              : sparse_bin(rows, row, histograms.features[feature])));
+  }
+}
+
+}  // namespace tessera::kernels::tree

@@ -1,0 +1,83 @@
+// The answers of many trees for rows in the user's values.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "core/rule.hpp"
+
+namespace tessera::kernels::tree {
+
+// A leaf's left child is itself, and every cell goes there.
+struct Fork {
+  double threshold;
+  std::int32_t column;
+  std::int32_t left;   // the right child is the next fork
+  std::int32_t first;  // of its listed categories, or at a leaf of its values
+  std::int16_t listed;
+  bool listed_left, missing_left;
+};
+
+struct Root {
+  int fork, depth;
+  int output;  // the first that its leaves' values are added to
+};
+
+struct Walk {
+  static constexpr int block = 256;
+
+  const Root* roots;
+  int trees;
+  const Fork* forks;
+  const double *listed, *values;
+  int values_each, outputs;
+
+  const double* cells;
+  int rows, width;
+  double* sums;  // for each row and output; they start at 0
+
+  // A core takes several rows down at once, so that their loads overlap.
+  template <class Team>
+  TESSERA_RULE void operator()(Team& team, long long task) const {
+    constexpr int ways = std::is_same_v<typename Team::Ints, std::int32_t> ? 1 : 8;
+    const int end = (task + 1) * block < rows ? static_cast<int>(task + 1) * block : rows;
+    for (const Root* root = roots; root < roots + trees; ++root) {
+      for (int first = static_cast<int>(task) * block + team.rank * ways; first < end;
+           first += team.size * ways) {
+        int at[ways];
+        const double* row[ways];
+        TESSERA_UNROLL
+        for (int k = 0; k < ways; ++k) {
+          at[k] = root->fork;
+          row[k] = cells + static_cast<std::size_t>(first + k < end ? first + k : first) * width;
+        }
+        for (int depth = 0, moved = 1; depth < root->depth && moved != 0; ++depth) {
+          moved = 0;
+          TESSERA_UNROLL
+          for (int k = 0; k < ways; ++k) {
+            const int next = child(forks[at[k]], row[k]);
+            moved |= next ^ at[k];
+            at[k] = next;
+          }
+        }
+        for (int k = 0; k < ways && first + k < end; ++k) {
+          double* to = sums + static_cast<std::size_t>(first + k) * outputs + root->output;
+          for (int i = 0; i < values_each; ++i) to[i] += values[forks[at[k]].first + i];
+        }
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] TESSERA_RULE int child(const Fork& fork, const double* row) const {
+    const double cell = row[fork.column];
+    if (cell != cell)
+      return fork.left + (fork.missing_left ? 0 : 1);  // NOLINT(misc-redundant-expression)
+    if (fork.listed == 0) return fork.left + static_cast<int>(cell > fork.threshold);
+    bool is_listed = false;
+    for (int i = 0; i < fork.listed; ++i) is_listed |= listed[fork.first + i] == cell;
+    return fork.left + static_cast<int>(is_listed != fork.listed_left);
+  }
+};
+
+}  // namespace tessera::kernels::tree

@@ -1,0 +1,126 @@
+#include <climits>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "onnx/frame.hpp"
+#include "onnx/write.hpp"
+
+namespace tessera {
+namespace {
+
+using kernels::tree::Fork;
+using onnx::AttributeProto;
+
+class TreeWriter {
+ public:
+  TreeWriter(const PortableTrees& trees, onnx::NodeProto& node) : trees_(trees), node_(node) {
+    for (std::size_t tree = 0; tree < trees.roots.size(); ++tree) add_tree(static_cast<int>(tree));
+    add("n_targets", AttributeProto::INT).set_i(std::ssize(trees.bases));
+    add("post_transform", AttributeProto::STRING).set_s(trees.has_softmax ? "SOFTMAX" : "NONE");
+    AttributeProto& bases = add("base_values", AttributeProto::FLOATS);
+    for (const double base : trees.bases) bases.add_floats(static_cast<float>(base));
+  }
+
+ private:
+  AttributeProto& add(const char* name, AttributeProto::AttributeType type = AttributeProto::INTS) {
+    AttributeProto& made = *node_.add_attribute();
+    made.set_name(name);
+    made.set_type(type);
+    return made;
+  }
+
+  void add_node(int tree, int id, const char* mode, int column, double value,
+                std::array<int, 2> children, bool missing_is_true) {
+    tree_ids_.add_ints(tree);
+    ids_.add_ints(id);
+    modes_.add_strings(mode);
+    columns_.add_ints(column);
+    values_.add_floats(static_cast<float>(value));
+    if_true_.add_ints(children[0]);
+    if_false_.add_ints(children[1]);
+    missing_.add_ints(missing_is_true ? 1 : 0);
+  }
+
+  // A set of categories is a chain of tests for equality, which all lead to one child.
+  void add_tree(int tree) {
+    const kernels::tree::Root root = trees_.roots[tree];
+    const int end = tree + 1 < std::ssize(trees_.roots) ? trees_.roots[tree + 1].fork
+                                                        : static_cast<int>(trees_.forks.size());
+    std::vector<int> ids{0};
+    for (int at = root.fork; at < end; ++at)
+      ids.push_back(ids.back() + std::max<int>(trees_.forks[at].listed, 1));
+    for (int at = root.fork; at < end; ++at) {
+      const Fork& fork = trees_.forks[at];
+      const int id = ids[at - root.fork];
+      if (fork.left == at) {
+        add_leaf(tree, id, fork, root.output);
+        continue;
+      }
+      const int left = ids[fork.left - root.fork], right = ids[fork.left - root.fork + 1];
+      if (fork.listed == 0)
+        add_node(tree, id, "BRANCH_LEQ", fork.column, fork.threshold, {left, right},
+                 fork.missing_left);
+      for (int i = 0; i < fork.listed; ++i) {
+        add_node(tree, id + i, "BRANCH_EQ", fork.column, trees_.listed[fork.first + i],
+                 {fork.listed_left ? left : right, i + 1 < fork.listed ? id + i + 1
+                                                   : fork.listed_left  ? right
+                                                                       : left},
+                 fork.missing_left == fork.listed_left);
+      }
+    }
+  }
+
+  void add_leaf(int tree, int id, const Fork& leaf, int output) {
+    add_node(tree, id, "LEAF", 0, 0, {0, 0}, false);
+    for (int k = 0; k < trees_.values_each; ++k) {
+      const double value = trees_.values[leaf.first + k];
+      if (value == 0 && k > 0) continue;
+      leaf_trees_.add_ints(tree);
+      leaf_ids_.add_ints(id);
+      leaf_outputs_.add_ints(output + k);
+      leaf_values_.add_floats(static_cast<float>(value / trees_.divisor));
+    }
+  }
+
+  const PortableTrees& trees_;
+  onnx::NodeProto& node_;
+  AttributeProto &tree_ids_ = add("nodes_treeids"), &ids_ = add("nodes_nodeids"),
+                 &modes_ = add("nodes_modes", AttributeProto::STRINGS),
+                 &columns_ = add("nodes_featureids"),
+                 &values_ = add("nodes_values", AttributeProto::FLOATS),
+                 &if_true_ = add("nodes_truenodeids"), &if_false_ = add("nodes_falsenodeids"),
+                 &missing_ = add("nodes_missing_value_tracks_true"),
+                 &leaf_trees_ = add("target_treeids"), &leaf_ids_ = add("target_nodeids"),
+                 &leaf_outputs_ = add("target_ids"),
+                 &leaf_values_ = add("target_weights", AttributeProto::FLOATS);
+};
+
+}  // namespace
+
+std::string to_onnx(const PortableTrees& trees) {
+  nlohmann::json inputs = nlohmann::json::array(), categories = nlohmann::json::object();
+  for (const datasets::Column& column : trees.schema.features) {
+    inputs.push_back(column.name);
+    if (column.kind == datasets::Column::Kind::text) categories[column.name] = column.categories;
+  }
+  onnx::ModelProto model =
+      onnx_frame("trees", static_cast<int>(inputs.size()), static_cast<int>(trees.bases.size()),
+                 {{"inputs", inputs.dump()},
+                  {"classes", nlohmann::json(trees.classes).dump()},
+                  {"categories", categories.dump()}});
+  onnx::OperatorSetIdProto& operators = *model.add_opset_import();
+  operators.set_domain("ai.onnx.ml");
+  operators.set_version(1);
+  onnx::NodeProto& node = *model.mutable_graph()->add_node();
+  node.set_op_type("TreeEnsembleRegressor");
+  node.set_domain(operators.domain());
+  node.add_input("x");
+  node.add_output("y");
+  const TreeWriter writer(trees, node);
+  if (model.ByteSizeLong() > INT_MAX)
+    throw InputError(
+        "the trees need more than the 2 GB that ONNX holds; lower --trees or --max-depth");
+  return model.SerializeAsString();
+}
+
+}  // namespace tessera

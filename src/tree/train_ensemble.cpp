@@ -1,0 +1,263 @@
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "datasets/test_rows.hpp"
+#include "model/metrics.hpp"
+#include "model/scores.hpp"
+#include "tree/files.hpp"
+#include "tree/grove.hpp"
+#include "tree/model.hpp"
+#include "tree/result.hpp"
+#include "tree/train.hpp"
+
+namespace tessera::tree {
+namespace {
+
+constexpr store::Format segment_format{"trees segment", 1};
+
+void describe_ensemble(const Json& result, Report& report) {
+  if (result.at("digest").is_null())
+    return report.say("trees", fmt::format("growing; {} so far", format_count(result.at("trees"))));
+  describe_data(result, report);
+  std::string trees =
+      fmt::format("{}, with {} in all, up to {} deep", format_count(result.at("trees")),
+                  counted(result.at("leaves"), "leaf", "leaves"), result.at("depth").get<int>());
+  if (result.contains("rounds") && result["kept_rounds"] != result["rounds"])
+    trees += fmt::format("; round {} of {} was the best", format_count(result["kept_rounds"]),
+                         format_count(result["rounds"]));
+  report.say("trees", trees);
+  report.say("digest", result["digest"]);
+}
+
+// A checkpoint keeps the trees, and a resumed job finds the rows' scores again from those.
+class EnsembleJob final : public Job {
+ public:
+  EnsembleJob(Context& context, const Options& options, Kind kind)
+      : context_(context),
+        output_(options.text_or("output")),
+        settings_(options, kind),
+        input_(context, options, settings_, seconds_),
+        tests_(open_tests(context, options, input_)) {
+    const datasets::Target& target = input_.target();
+    const double trees = settings_.rounds * (kind == Kind::boost && target.classes.size() > 2
+                                                 ? static_cast<double>(target.classes.size())
+                                                 : 1);
+    const double levels = trees * std::min(settings_.max_depth, 20);
+    const double cells = static_cast<double>(input_.table().cells() + 20 * input_.table().rows()) /
+                         context.cluster().size();
+    context.offer_gpu(levels * (2e-10 * cells / context.device().threads - 1e-4) >
+                      kernels::gpu_start_seconds);
+    at_once_ = trees_at_once(context, settings_, target, input_.table().rows());
+    const Binning& binning = input_.binning();
+    backend_ = kernel::make_backend(
+        context.device(),
+        binning.places(settings_.picks_among(binning.features().size(), target.is_regression())));
+    store_ = std::make_unique<RowStore>(context.device(), *backend_, binning, input_.form(),
+                                        input_.table().rows(), context.memory() / 4 * 3,
+                                        settings_.scratch, at_once_);
+  }
+
+  void start(const Json& record, Segments& segments, const Saved* saved) override {
+    record_ = record;
+    segments_ = &segments;
+    if (saved == nullptr || saved->state.at("sums").is_null()) return;
+    begin(saved->state["sums"]);
+    saved->state.at("history").get_to(ensemble_->history);
+    for (const SealedFile& segment : segments.gather()) {
+      const std::filesystem::path path = segments.path_of(segment);
+      read_trees(path, store::Reader(path, segment_format), *ensemble_);
+    }
+    sealed_trees_ = ensemble_->trees.size();
+    growing_ = std::make_unique<store::Reader>(saved->shards[0], shard_format);
+    if (!growing_->has("nodes")) growing_.reset();
+  }
+
+  [[nodiscard]] bool in_lockstep() const override { return !grove_; }
+
+  void step() override {
+    if (!store_) return finish();
+    if (!grove_) return load();
+    count_for_a_while(*grove_, context_.cluster());
+  }
+
+  std::vector<std::uint64_t> ballot() override {
+    return {!grove_ || grove_->is_counting() ? 1U : 0U};
+  }
+
+  Next agree(std::span<const std::uint64_t> sums) override {
+    if (!result_.is_null()) return Next::finish;
+    if (!grove_ || sums[0] > 0) return Next::go_on;
+    grove_->settle();
+    if (!grove_->done()) return Next::go_on;
+    standings_ = grove_->standings();
+    kept_rounds_ = grove_->rounds_to_keep();
+    spilled_ = store_->spilled_bytes();
+    grove_.reset();
+    store_.reset();
+    return Next::go_on;
+  }
+
+  Json save(store::Writer& shard) override {
+    if (!ensemble_) return {{"sums", nullptr}};
+    if (context_.cluster().is_root()) {
+      seal_trees();
+      if (grove_ && grove_->shoots() > 0) grove_->save(shard);
+      if (growing_) {
+        shard.add_table("nodes", growing_->shape("nodes").columns, store::Element::uint64);
+        shard.append("nodes", growing_->rows("nodes", 0, growing_->shape("nodes").rows));
+      }
+    }
+    return {{"sums", sums_}, {"history", ensemble_->history}};
+  }
+
+  [[nodiscard]] std::string phase() const override {
+    return grove_ ? "grow" : store_ ? "load" : "score";
+  }
+  [[nodiscard]] Json timings() const override { return seconds_; }
+
+  [[nodiscard]] Progress progress() const override {
+    const auto rounds = static_cast<double>(
+        ensemble_ ? ensemble_->trees.size() / ensemble_->trees_in_a_round() : 0);
+    const auto shoots = static_cast<double>(grove_ ? grove_->shoots() : 0);
+    return {input_.loaded_share() + rounds, settings_.rounds + 1.0,
+            grove_ ? counted(ensemble_->trees.size(), "tree") : "reading the rows",
+            rounds + shoots / (shoots + 1000)};
+  }
+
+  [[nodiscard]] Report report() const override {
+    Report report{result_.is_null() ? Json{{"digest", nullptr},
+                                           {"trees", ensemble_ ? ensemble_->trees.size() : 0}}
+                                    : result_,
+                  {}};
+    report.values["scratch_bytes"] = spilled_;
+    describe_ensemble(report.values, report);
+    return report;
+  }
+
+ private:
+  void begin(const std::vector<Sum>& sums) {
+    sums_ = sums;
+    ensemble_ = std::make_shared<Ensemble>(
+        begin_ensemble(settings_, input_.table().schema(), input_.target(), input_.scale(), sums));
+    ensemble_->had_missing = input_.had_missing();
+  }
+
+  void load() {
+    if (!input_.load(*store_)) return;
+    if (!ensemble_) begin(input_.sums());
+    input_.require_sums(sums_);
+    grove_ =
+        std::make_unique<Grove>(context_, settings_, input_.scale(), input_.binning(), *backend_,
+                                *store_, input_.take_numbers(), at_once_, *ensemble_, seconds_);
+    if (growing_) grove_->load(*growing_);
+    growing_.reset();
+  }
+
+  void seal_trees() {
+    if (sealed_trees_ == ensemble_->trees.size()) return;
+    const std::filesystem::path path = segments_->next_path();
+    store::Writer segment(path, segment_format, context_.device().threads);
+    write_trees(segment, std::span(ensemble_->trees).subspan(sealed_trees_));
+    segment.commit();
+    segments_->seal(path);
+    sealed_trees_ = ensemble_->trees.size();
+  }
+
+  Json measure(const std::shared_ptr<const Ensemble>& kept) {
+    const auto model = make_model(kept, "", context_.device());
+    Scores scores(context_.cluster(), *model);
+    scores.values["rows"]["training"] = input_.scale().sums.rows(kernel::Stored{sums_.data()});
+    if (kept->is_forest() && standings_[0].rows > 0)
+      scores.set("out_of_bag", standings_[0].score, standings_[0].rows);
+    for (std::size_t set = 0; !kept->is_forest() && set < kept->history[0].size() / 2; ++set) {
+      const std::string name = set == 0 ? "training" : "validation";
+      scores.set(name, kept->history[kept_rounds_ - 1][2 * set + 1], standings_.at(set).rows);
+      scores.values[name + "_loss"] = kept->history[kept_rounds_ - 1][2 * set];
+    }
+    return score_on_others(context_, scores, input_, settings_, tests_.get());
+  }
+
+  // The checkpoint goes on holding the rounds that are not kept.
+  void finish() {
+    const std::size_t trees = kept_rounds_ * ensemble_->trees_in_a_round();
+    const auto kept =
+        trees == ensemble_->trees.size() ? ensemble_ : std::make_shared<Ensemble>(*ensemble_);
+    kept->trees.resize(trees);
+    std::size_t leaves = 0;
+    int depth = 0;
+    for (const std::vector<Node>& nodes : kept->trees) {
+      leaves += (nodes.size() + 1) / 2;
+      depth = std::max(depth, depth_of(nodes));
+    }
+    if (depth == 0)
+      context_.notice(
+          "no split is worth making within the limits, so every tree is one leaf; see --min-leaf");
+    result_ = {{"digest", kept->digest()}};
+    result_.update(measure(kept));
+    result_.update({{"trees", trees}, {"leaves", leaves}, {"depth", depth}});
+    if (!kept->is_forest())
+      result_.update({{"rounds", kept->history.size()}, {"kept_rounds", kept_rounds_}});
+    if (output_.empty() || !context_.cluster().is_root()) return;
+    store::Writer file(output_, kept->is_forest() ? forest_format : boosted_format,
+                       context_.device().threads);
+    file.record("job", record_);
+    file.record("result", result_);
+    write_ensemble(file, *kept);
+    file.commit();
+  }
+
+  Context& context_;
+  std::string output_;
+  Settings settings_;
+  Seconds seconds_{{"read", 0},  {"bin", 0},   {"weigh", 0},     {"compress", 0},
+                   {"merge", 0}, {"split", 0}, {"broadcast", 0}, {"harvest", 0}};
+  Input input_;
+  std::unique_ptr<datasets::Table> tests_;
+  int at_once_ = 1;
+  std::unique_ptr<kernel::Backend> backend_;
+  std::unique_ptr<RowStore> store_;  // until the last tree is grown
+  std::shared_ptr<Ensemble> ensemble_;
+  std::unique_ptr<Grove> grove_;
+  std::unique_ptr<store::Reader> growing_;  // a checkpoint's shard, until the rows are loaded
+  Segments* segments_ = nullptr;
+  std::vector<Sum> sums_;
+  std::array<Standing, 2> standings_;
+  std::size_t sealed_trees_ = 0, kept_rounds_ = 0;
+  std::uint64_t spilled_ = 0;
+  Json record_, result_;
+};
+
+template <Kind Own>
+JobKind kind_of(const char* command, const char* summary, const char* example) {
+  return {command,
+          summary,
+          example,
+          [] { return train_options(Own); },
+          [](Context& context, const Options& options) -> std::unique_ptr<Job> {
+            return std::make_unique<EnsembleJob>(context, options, Own);
+          },
+          describe_ensemble,
+          [](Context& context, const Options& options, bool reads_all) {
+            check_input(context, options, Settings(options, Own), reads_all);
+          },
+          {{"read", "bin", "weigh", "compress", "merge", "split", "broadcast", "harvest", "score"},
+           "the rows, by reading the files several times over",
+           datasets::repeat_files,
+           [](const Json& result) { return Scaling::Work{result.at("rows").at("training")}; }}};
+}
+
+}  // namespace
+
+JobKind forest_kind() {
+  return kind_of<Kind::forest>(
+      "train forest", "Grow a random forest",
+      "tessera train forest train.csv --test test.csv --trees 200 -o forest.h5");
+}
+
+JobKind boost_kind() {
+  return kind_of<Kind::boost>(
+      "train boost", "Grow gradient-boosted trees",
+      "tessera train boost train.csv --test test.csv --trees 1000 --patience 20 -o boost.h5");
+}
+
+}  // namespace tessera::tree
