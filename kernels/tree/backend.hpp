@@ -46,7 +46,7 @@ struct Sketches {
 };
 
 // The slots from `counted` on are each their parent's, in `parents`, less their sibling's.
-struct Kin {
+struct [[gnu::may_alias]] Kin {
   int parent, sibling;
 };
 

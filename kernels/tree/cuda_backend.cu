@@ -145,13 +145,16 @@ class CudaBackend final : public BackendOf<CudaBackend> {
   void count_in(const Rows& rows, Sorted sorted, int slots, const Histograms& histograms) {
     if (tiles_.size() == 0) {
       std::vector<Tile> tiles;
-      for (int number = 0; number < histograms.place_count; ++number) {
-        const std::uint32_t cells = (places_[number].bins + 1) * histograms.sums.width();
-        if (tiles.empty() || (tiles.back().cells + cells) * sizeof(Cell) > most_shared_bytes)
-          tiles.push_back({number, number, places_[number].first, 0,
-                           cells * sizeof(Cell) <= most_shared_bytes});
-        ++tiles.back().end;
-        tiles.back().cells += cells;
+      for (int first = 0; first < histograms.place_count; first += tiles.back().count) {
+        Tile& tile = tiles.emplace_back(Tile{first, 0, 1, 0, true});
+        for (; tile.count < std::min(32, histograms.place_count - first); ++tile.count) {
+          const int lanes = tile.count < tile.lanes ? tile.lanes : 2 * tile.lanes;
+          const int cells = std::max(
+              tile.cells, (places_[first + tile.count].bins + 1) * histograms.sums.width());
+          const bool fits = sizeof(Cell) * lanes * cells <= most_shared_bytes;
+          if (!fits && tile.count > 0) break;
+          tile = {first, tile.count, lanes, cells, fits};
+        }
       }
       tiles_ = {device_, tiles};
       check(cudaFuncSetAttribute(count_dense<Cell>, cudaFuncAttributeMaxDynamicSharedMemorySize,

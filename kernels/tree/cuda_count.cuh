@@ -55,15 +55,17 @@ __global__ void place_rows(Rows rows, const int2* places, const int* starts, int
   reinterpret_cast<int2*>(terms)[at] = reinterpret_cast<const int2*>(rows.terms)[item];
 }
 
-// Places whose bins fit in shared memory together, unless one alone does not.
+// Up to 32 places whose bins fit in shared memory together, unless one alone does not. Their cells
+// lie side by side there, so that the lanes of a warp meet different banks.
 struct Tile {
-  int first, end;
-  std::uint32_t first_bin, cells;
+  int first, count;
+  int lanes;  // a power of two that is no less than the count
+  int cells;  // of its largest place
   bool fits;
 };
 
-// A block takes one tile of features for one of `runs` of the sorted rows, slot by slot, and a
-// thread one cell at a time. A slot with few rows here goes straight to global memory.
+// A block takes one tile for one of `runs` of the sorted rows, slot by slot, and a thread one of
+// its places. A slot with few rows here goes straight to global memory.
 template <class Cell>
 __global__ __launch_bounds__(1024, 2) void count_dense(Rows rows, Sorted sorted, int slots,
                                                        Histograms histograms, const Tile* tiles,
@@ -83,43 +85,61 @@ __global__ __launch_bounds__(1024, 2) void count_dense(Rows rows, Sorted sorted,
       high = middle - 1;
     }
   }
-  const Sums sums = histograms.sums;
-  const unsigned width = sums.width();
-  const unsigned features = tile.end - tile.first;
+  const int width = histograms.sums.width();
+  const int lane = threadIdx.x % tile.lanes, step = blockDim.x / tile.lanes;
   for (; from < end; ++slot) {
     const int to = min(end, sorted.starts[slot + 1]);
-    if (to == from) continue;
-    Sum* global = histograms.at(slot, tile.first_bin);
-    // A thread keeps to one feature while the block has threads for all of them.
-    const auto count = [&](auto add) {
-      const unsigned lanes = min(features, blockDim.x);
-      const int step = blockDim.x / lanes;
-      for (unsigned own = threadIdx.x % lanes; own < features && threadIdx.x / lanes < step;
-           own += lanes) {
-        const unsigned first = histograms.places[tile.first + own].first - tile.first_bin;
-        const std::uint8_t* column = rows.bins + histograms.pick(slot, tile.first + own);
-#pragma unroll 4
-        for (int i = from + threadIdx.x / lanes; i < to; i += step) {
-          const int row = __ldg(sorted.rows + i);
-          const unsigned cell =
-              (first + __ldg(column + static_cast<std::size_t>(row) * rows.width)) * width;
-          const int2 term = __ldg(reinterpret_cast<const int2*>(sorted.terms) + i);
-          sums.each_of({term.x, term.y}, [&](int k, Sum amount) { add(cell + k, amount); });
+    const auto count_as = [&](Sums sums, auto add) {
+      const std::uint8_t* column = rows.bins + histograms.pick(slot, tile.first + lane);
+      constexpr int ahead = 4;
+      for (int first = from + threadIdx.x / tile.lanes; first < to; first += ahead * step) {
+        int bins[ahead];
+        int2 terms[ahead];
+#pragma unroll
+        for (int k = 0; k < ahead; ++k) {
+          const int i = min(first + k * step, to - 1);
+          bins[k] = __ldg(column + static_cast<std::size_t>(__ldg(sorted.rows + i)) * rows.width);
+          terms[k] = __ldg(reinterpret_cast<const int2*>(sorted.terms) + i);
+        }
+#pragma unroll
+        for (int k = 0; k < ahead; ++k) {
+          if (first + k * step < to)
+            sums.each_of({terms[k].x, terms[k].y},
+                         [&](int sum, Sum amount) { add(bins[k] * sums.width() + sum, amount); });
         }
       }
     };
-    if (!tile.fits || 1LL * (to - from) * features < tile.cells) {
-      count([&](unsigned cell, Sum amount) { add_atomically(global + cell, amount); });
+    const auto cells_of = [&](int place) {
+      return histograms.at(slot, histograms.places[tile.first + place].first);
+    };
+    if (!tile.fits || 10 * (to - from) < tile.cells) {
+      if (lane < tile.count && from < to)
+        count_as(histograms.sums, [global = cells_of(lane)](int cell, Sum amount) {
+          add_atomically(global + cell, amount);
+        });
     } else {
-      for (unsigned cell = threadIdx.x; cell < tile.cells; cell += blockDim.x) shared[cell] = 0;
+      for (int cell = threadIdx.x; cell < tile.cells * tile.lanes; cell += blockDim.x)
+        shared[cell] = 0;
       __syncthreads();
-      count(
-          [&](unsigned cell, Sum amount) { atomicAdd(shared + cell, static_cast<Cell>(amount)); });
+      const auto add = [own = shared + lane, lanes = tile.lanes](int cell, Sum amount) {
+        atomicAdd(own + cell * lanes, static_cast<Cell>(amount));
+      };
+      if (lane < tile.count)
+        histograms.sums.classes == 0
+            ? count_as({0, true}, add)
+            : count_as({histograms.sums.classes, width > histograms.sums.classes}, add);
       __syncthreads();
-      for (unsigned cell = threadIdx.x; cell < tile.cells; cell += blockDim.x) {
-        if (shared[cell] != 0)
-          add_atomically(global + cell, static_cast<std::make_signed_t<Cell>>(shared[cell]));
+      // Four lanes fill a sector of global memory.
+      if (const int place = threadIdx.x / 4 % tile.lanes; place < tile.count) {
+        Sum* global = cells_of(place);
+        for (int cell = threadIdx.x / 4 / tile.lanes * 4 + threadIdx.x % 4; cell < tile.cells;
+             cell += step) {
+          const auto amount =
+              static_cast<std::make_signed_t<Cell>>(shared[cell * tile.lanes + place]);
+          if (amount != 0) add_atomically(global + cell, amount);
+        }
       }
+      __syncthreads();
     }
     from = to;
   }

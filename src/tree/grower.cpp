@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/stopwatch.hpp"
@@ -106,8 +107,7 @@ void Grower::reserve(std::size_t slots) {
   make_room(device_, cells_, slots * histograms_.slot_size());
   make_room(device_, candidates_, slots * places_.size());
   make_room(device_, scratch_, slots * places_.size() * width);
-  make_room(device_, splits_, slots);
-  make_room(device_, lefts_, slots * width);
+  make_room(device_, found_, slots * (sizeof(kernel::Split) + width * sizeof(Sum)));
   histograms_.cells = cells_.data();
 }
 
@@ -276,7 +276,10 @@ std::string Grower::search() {
   for (const int number : group.nodes)
     totals.insert(totals.end(), sapling_.nodes()[number].sums.begin(),
                   sapling_.nodes()[number].sums.end());
+  // Each copy waits for a GPU, so there is one each way.
+  for (const kernel::Kin kin : group.kin) totals.push_back(std::bit_cast<Sum>(kin));
   upload(totals_, totals);
+  auto* splits = reinterpret_cast<kernel::Split*>(found_.data());
   if (settings_.streaming) {
     device_.copy_rows(totals_.data(), width, histograms_.at(0, histograms_.bins),
                       histograms_.slot_size(), width, slots);
@@ -285,11 +288,13 @@ std::string Grower::search() {
   const int rank = context_.cluster().rank();
   backend_.search({histograms_, judge_, first_place(rank), first_place(rank + 1), group.counted(),
                    static_cast<int>(slots), rows_.is_sparse() && sapling_.picks() == 0,
-                   parents_.data(), upload(kin_, group.kin), totals_.data(), edges_.data(),
-                   candidates_.data(), scratch_.data(), splits_.data(), lefts_.data()});
+                   parents_.data(),
+                   reinterpret_cast<const kernel::Kin*>(totals_.data() + slots * width),
+                   totals_.data(), edges_.data(), candidates_.data(), scratch_.data(), splits,
+                   reinterpret_cast<Sum*>(splits + slots)});
   std::string found;
-  append_bytes(found, device_.download(splits_.view().slice(0, slots)));
-  append_bytes(found, device_.download(lefts_.view().slice(0, slots * width)));
+  append_bytes(found, device_.download(found_.view().slice(
+                          0, slots * (sizeof(kernel::Split) + width * sizeof(Sum)))));
   if (settings_.streaming)
     append_bytes(found, device_.download(totals_.view().slice(0, slots * width)));
   return found;

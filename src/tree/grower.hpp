@@ -79,11 +79,10 @@ class Grower {
   kernel::Histograms histograms_;
   kernel::Sketches sketches_;
   std::size_t most_slots_;
-  kernels::Buffer<Sum> cells_, parents_, packed_, totals_, scratch_, lefts_;
+  kernels::Buffer<Sum> cells_, parents_, packed_, totals_, scratch_;
   kernels::Buffer<kernel::Candidate> candidates_;
-  kernels::Buffer<kernel::Split> splits_;
+  kernels::Buffer<std::byte> found_;  // the splits, and then their left sums
   kernels::Buffer<kernel::Route> routes_;
-  kernels::Buffer<kernel::Kin> kin_;
   kernels::Buffer<int> picks_;
   kernels::Buffer<kernel::Centroid> centroids_;
   kernels::Buffer<int> sketch_sizes_;

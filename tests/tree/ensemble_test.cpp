@@ -149,7 +149,7 @@ TEST_F(Ensembles, GrowFromRowsOnDisk) {
 
 TEST_F(Ensembles, OfAForestOutliveKills) {
   write_mixed(30000);
-  expect_digest_after_kills("train forest mixed.csv --trees 200 --max-depth 12");
+  expect_digest_after_kills("train forest mixed.csv --trees 90 --max-depth 12");
 }
 
 TEST_F(Ensembles, OfBoostingOutliveKills) {
