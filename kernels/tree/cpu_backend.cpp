@@ -79,6 +79,21 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     // Place 0 is for the rows that have no slot.
     std::vector places(parts, std::vector<int>(slots + 17));
     parallel_for(device_.threads, parts, [&](std::size_t part) {
+      // Dense rows are spelt out, so that the other forms' tests are not made for each.
+      if (rows.bins != nullptr && rows.nodes != nullptr) {
+        return each_item(part, [routes, bins = rows.bins, width = std::size_t{1} * rows.width,
+                                nodes = rows.nodes, counts = places[part].data() + 1,
+                                slot_of = slot_of_.data()](int /*tree*/, int row, int item) {
+          const std::uint8_t* own = bins + row * width;
+          __builtin_prefetch(own + 2048);
+          int node = nodes[item];
+          while (node >= 0 && routes[node].feature >= 0)
+            node = routes[node].left +
+                   static_cast<int>(!routes[node].goes_left.has(own[routes[node].feature]));
+          nodes[item] = node;
+          ++counts[slot_of[item] = node < 0 ? -1 : routes[node].slot];
+        });
+      }
       each_item(part, [=, counts = places[part].data() + 1, slot_of = slot_of_.data()](
                           int tree, int row, int item) {
         ++counts[slot_of[item] = route_row(rows, tree, row, routes, features)];

@@ -51,7 +51,10 @@ void count_packed(const Run& all, const Histograms& histograms, int slot, int fi
       const int size = first + (end - first) * (part + 1) / tiles - from;
       std::array<int, tile> picks{};
       for (int k = 0; k < size; ++k) picks[k] = histograms.pick(slot, from + k);
-      adders[size - 1](run, picks.data(), picks[0], picks[size - 1], words.data());
+      // A short row is fetched whole, for the later tiles too.
+      const bool is_short = all.width <= 64;
+      adders[size - 1](run, picks.data(), is_short ? 0 : picks[0],
+                       is_short ? static_cast<int>(all.width) - 1 : picks[size - 1], words.data());
       for (int k = 0; k < size; ++k) {
         Sum* cell = histograms.at(slot, histograms.places[from + k].first);
         for (int bin = 0, last = histograms.features[picks[k]].bins; bin <= last;

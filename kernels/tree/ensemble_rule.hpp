@@ -76,6 +76,16 @@ TESSERA_RULE float exponential(float x) {
          bits_as<float>((k + 127) << 23);
 }
 
+// Of 1 + x, to 1e-6, for x from 0 to 1.
+TESSERA_RULE float logarithm_past_one(float x) {
+  const float z = x / (2 + x), square = z * z;
+  return z *
+         (2 +
+          square * (2.0F / 3 +
+                    square * (2.0F / 5 +
+                              square * (2.0F / 7 + square * (2.0F / 9 + square * (2.0F / 11))))));
+}
+
 // In boosting it leaves each row's Hessians and gradients in its terms, as floats.
 struct Score {
   Ledger own;
@@ -104,7 +114,7 @@ struct Score {
                                       hessian *= weight;
                                       own.rows.terms[output * own.rows.count + row] = {
                                           bits_as<int>(hessian), bits_as<int>(gradient)};
-                                      gradient = gradient < 0 ? -gradient : gradient;
+                                      gradient = bits_as<float>(bits_as<int>(gradient) & INT32_MAX);
                                       steepest = gradient > steepest ? gradient : steepest;
                                       stiffest = hessian > stiffest ? hessian : stiffest;
                                     });
@@ -112,7 +122,7 @@ struct Score {
       const auto count = [&](Tally& tally) {
         tally.loss +=
             static_cast<Sum>((verdict.loss < 100 ? verdict.loss : 100) * weight / loss_unit);
-        tally.right += verdict.is_right ? whole : 0;
+        tally.right += whole & -static_cast<int>(verdict.is_right);
         tally.weight += whole;
         ++tally.rows;
       };
@@ -156,11 +166,17 @@ struct Score {
     const double* scores = scores_of(row);
     const auto score = [&](int k) { return own.bases[k] + scores[k]; };
     if (own.loss == Loss::logistic) {
-      const auto margin = static_cast<float>(number == 1 ? score(0) : -score(0));
-      const float odds = exponential(margin < 0 ? margin : -margin), more = 1 / (1 + odds);
-      const float wrong = margin < 0 ? more : odds * more;
-      pull(0, number == 1 ? wrong : -wrong, odds * more * more);
-      return {logarithm(1.0 + odds) - (margin < 0 ? margin : 0), (score(0) > 0) == (number == 1)};
+      // Labels cannot be foreseen, so nothing here branches on one.
+      const auto sign = static_cast<float>(2 * number - 1);
+      const float margin = sign * static_cast<float>(score(0));
+      const float size = bits_as<float>(bits_as<int>(margin) & INT32_MAX);
+      const float odds = exponential(-size), more = 1 / (1 + odds);
+      const int is_right = -static_cast<int>(margin >= 0);
+      const auto wrong =
+          bits_as<float>((bits_as<int>(odds * more) & is_right) | (bits_as<int>(more) & ~is_right));
+      pull(0, sign * wrong, odds * more * more);
+      return {logarithm_past_one(odds) + (size - margin) / 2,
+              static_cast<int>(score(0) > 0) == number};
     }
     if (own.loss == Loss::squared) {
       const double error = label - score(0);

@@ -133,7 +133,7 @@ TESSERA_RULE int leaf_below(int node, const Rows& rows, int row, const Route* ro
       left = feature.categorical ? route.goes_left.has(static_cast<int>(value))
                                  : value <= route.threshold;
     }
-    node = route.left + (left ? 0 : 1);
+    node = route.left + static_cast<int>(!left);
   }
   return node;
 }

@@ -155,6 +155,19 @@ TEST(StoredVersion1, CheckpointsOfMemoriesAndArtResume) {
       "b9996496ef3469e48733d765bc3e80bb");
 }
 
+TEST(StoredVersion1, EnsemblesPredictAndTheirCheckpointsResume) {
+  const Scratch scratch;
+  const std::string table = " tests/stored/table-v1.h5 ";
+  EXPECT_EQ(digest_of(scratch, "predict tests/stored/forest-v1.h5" + table + "--votes"),
+            "696bb017c4567429571b87ec0a75724c");
+  EXPECT_EQ(digest_of(scratch, "predict tests/stored/boost-v1.h5" + table + "--votes"),
+            "346a340f943acf4e1b8530e08d792341");
+  EXPECT_EQ(resumed("forest-checkpoint-v1", "train forest" + table + "--trees 400 --max-depth 3"),
+            "33fc40abf6ad0711837da394c84fe2d4");
+  EXPECT_EQ(resumed("boost-checkpoint-v1", "train boost" + table + "--trees 400 --max-depth 3"),
+            "b0c72128114bc5bbd1f096e93e4b2951");
+}
+
 TEST(StoredVersion2, PavingOnATreesGridOpens) {
   const Scratch scratch;
   const std::string path = source_file("tests/stored/paving-v2.h5");
