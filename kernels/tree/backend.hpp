@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/error.hpp"
 #include "kernels/device/device.hpp"
 #include "kernels/tree/sketch_rule.hpp"
 #include "kernels/tree/split_rule.hpp"
@@ -91,6 +92,11 @@ class Backend {
 
   // Leaves the searched features' bins cumulative.
   virtual void search(const Search& search) = 0;
+  // The same splits without histograms, for small nodes whose rows are all here. Only a CPU has it.
+  virtual void search_rows(const Rows& /*rows*/, const Route* /*routes*/,
+                           const Search& /*search*/) {
+    throw Error("only a CPU searches rows");
+  }
 };
 
 // `places` lie on the host.

@@ -10,6 +10,7 @@ namespace tessera::kernels::tree {
 namespace {
 
 constexpr std::size_t worth_threads = 1 << 16;  // cells
+constexpr std::size_t places_worth_threads = 100;
 
 class CpuBackend final : public BackendOf<CpuBackend> {
  public:
@@ -46,9 +47,16 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     });
   }
 
+  void search_rows(const Rows& rows, const Route* routes, const Search& search) override {
+    const Sorted sorted = sort(rows, routes, search.slots, search.histograms.features);
+    each(search.slots,
+         [&](std::size_t slot) { search_slot(rows, sorted, search, static_cast<int>(slot)); });
+  }
+
   template <class Step>
   void each_in_lanes(std::size_t count, const Step& step) const {
-    each(count, [&](std::size_t number) { step(OneLane{}, number); });
+    const auto take = [&](std::size_t number) { step(OneLane{}, number); };
+    count < places_worth_threads ? parallel_for(1, count, take) : each(count, take);
   }
 
   template <class Step>
@@ -65,7 +73,7 @@ class CpuBackend final : public BackendOf<CpuBackend> {
   // A counting sort that keeps the rows' order, with a part of them for each thread.
   Sorted sort(const Rows& rows, const Route* routes, int slots, const Feature* features) {
     const std::size_t items = std::size_t{1} * rows.trees * rows.count;
-    const std::size_t parts = items < 4096 ? 1 : device_.threads;
+    const std::size_t parts = items < 16384 ? 1 : device_.threads;
     const auto each_item = [&](std::size_t part, const auto& take) {
       const auto first = static_cast<int>(rows.count * part / parts);
       const auto end = static_cast<int>(rows.count * (part + 1) / parts);

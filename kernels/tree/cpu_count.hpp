@@ -1,4 +1,4 @@
-// One thread's counting of a slot's rows.
+// One thread's work on a slot's rows.
 #pragma once
 
 #include "kernels/tree/steps.hpp"
@@ -11,5 +11,8 @@ inline constexpr int rows_ahead = 16;
 // Into the places from `first` to `end`.
 void count_places(const Rows& rows, const Sorted& sorted, const Histograms& histograms, int slot,
                   int first, int end);
+
+// Finds its split, as a search of its histogram would.
+void search_slot(const Rows& rows, const Sorted& sorted, const Search& search, int slot);
 
 }  // namespace tessera::kernels::tree

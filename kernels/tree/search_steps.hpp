@@ -39,6 +39,21 @@ struct Place {
   const Sum* totals;
 };
 
+// Among the thresholds from `from` to `to`, or if those are the first, the subsets. The two
+// commonest kinds are spelt out, so that their loops are unrolled.
+TESSERA_RULE Candidate best_in(Judge judge, Column column, bool categorical, const Sum* totals,
+                               int from, int to, Sum* scratch) {
+  if (categorical) return from == 0 ? best_subset(judge, column, totals, scratch) : Candidate{};
+  if (judge.criterion == Criterion::newton)
+    return best_threshold(
+        {{0, true}, Criterion::newton, judge.least_rows, judge.l2, judge.least_weight},
+        {column.cells, column.bins, 3}, totals, from, to);
+  if (judge.sums.classes == 2 && !judge.sums.weighted && judge.criterion == Criterion::gini)
+    return best_threshold({{2, false}, Criterion::gini, judge.least_rows},
+                          {column.cells, column.bins, 2}, totals, from, to);
+  return best_threshold(judge, column, totals, from, to);
+}
+
 // Makes a place's bins cumulative, or finds them from its kin's, and then finds its best split.
 struct SearchPlace {
   Search search;
@@ -50,26 +65,10 @@ struct SearchPlace {
     const Place place(search, number);
     place.slot < search.counted ? accumulate(lanes, place) : subtract(lanes, place);
     lanes.sync();
-    const Judge judge = search.judge;
     const int span = (place.feature.bins + lanes.size - 1) / lanes.size;
-    const int from = lanes.rank * span;
-    Candidate found;
-    // The two commonest kinds are spelt out, so that their loops are unrolled.
-    if (place.feature.categorical) {
-      if (lanes.rank == 0)
-        found =
-            best_subset(judge, place.column(), place.totals, search.scratch + number * place.width);
-    } else if (judge.criterion == Criterion::newton) {
-      found = best_threshold(
-          {{0, true}, Criterion::newton, judge.least_rows, judge.l2, judge.least_weight},
-          {place.cells, place.feature.bins, 3}, place.totals, from, from + span);
-    } else if (judge.sums.classes == 2 && !judge.sums.weighted &&
-               judge.criterion == Criterion::gini) {
-      found = best_threshold({{2, false}, Criterion::gini, judge.least_rows},
-                             {place.cells, place.feature.bins, 2}, place.totals, from, from + span);
-    } else {
-      found = best_threshold(judge, place.column(), place.totals, from, from + span);
-    }
+    Candidate found =
+        best_in(search.judge, place.column(), place.feature.categorical, place.totals,
+                lanes.rank * span, (lanes.rank + 1) * span, search.scratch + number * place.width);
     found = lanes.best(found);
     if (lanes.rank == 0) search.candidates[number] = found;
   }
@@ -148,13 +147,9 @@ struct PickSplit {
     Split split{best.gain, -1, 0, {}, 0};
     if (split.gain > no_gain) {
       const Place place(search, slot * places + best.code);
-      const Sums sums = search.judge.sums;
-      const int code = candidates[best.code].code;
+
       split.feature = search.histograms.pick(slot, place.place);
-      spell_out(sums, place.column(), place.feature.categorical,
-                search.judge.centres && !place.feature.categorical
-                    ? centred(sums, place.column(), code)
-                    : code,
+      spell_out(search.judge, place.column(), place.feature.categorical, candidates[best.code].code,
                 place.totals, split, search.lefts + slot * place.width);
       if (search.edges != nullptr) {
         const double edge =

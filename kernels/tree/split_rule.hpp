@@ -204,8 +204,9 @@ TESSERA_RULE int centred(const Sums& sums, Column column, int code) {
 
 // Spells a candidate out, with the sums of its left side. What the node has no rows of, be it
 // missing cells or a category, goes to the heavier side.
-TESSERA_RULE void spell_out(const Sums& sums, Column column, bool categorical, int code,
+TESSERA_RULE void spell_out(const Judge& judge, Column column, bool categorical, int code,
                             const Sum* totals, Split& split, Sum* left) {
+  const Sums& sums = judge.sums;
   if (categorical) {
     std::uint8_t order[most_bins + 1];
     const int count = order_categories(sums, column, code / 256, order);
@@ -215,6 +216,7 @@ TESSERA_RULE void spell_out(const Sums& sums, Column column, bool categorical, i
       for (int i = 0; i < column.width; ++i) left[i] += column.only(order[place])(i);
     }
   } else {
+    if (judge.centres) code = centred(sums, column, code);
     split.last_bin = code / 2;
     for (int word = 0; word < 8; ++word) {
       const int ones = split.last_bin + 1 - 32 * word;

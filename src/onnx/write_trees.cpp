@@ -41,6 +41,14 @@ class TreeWriter {
     missing_.add_ints(missing_is_true ? 1 : 0);
   }
 
+  // onnxruntime joins a chain with the next on its column if their leaves' first values agree, so a
+  // test that decides nothing goes between them.
+  [[nodiscard]] int tests_in(const Fork& fork) const {
+    if (fork.listed == 0) return 0;
+    const Fork& next = trees_.forks[fork.left + (fork.listed_left ? 1 : 0)];
+    return fork.listed + (next.listed > 0 && next.column == fork.column ? 1 : 0);
+  }
+
   // A set of categories is a chain of tests for equality, which all lead to one child.
   void add_tree(int tree) {
     const kernels::tree::Root root = trees_.roots[tree];
@@ -48,7 +56,7 @@ class TreeWriter {
                                                         : static_cast<int>(trees_.forks.size());
     std::vector<int> ids{0};
     for (int at = root.fork; at < end; ++at)
-      ids.push_back(ids.back() + std::max<int>(trees_.forks[at].listed, 1));
+      ids.push_back(ids.back() + std::max(tests_in(trees_.forks[at]), 1));
     for (int at = root.fork; at < end; ++at) {
       const Fork& fork = trees_.forks[at];
       const int id = ids[at - root.fork];
@@ -60,13 +68,14 @@ class TreeWriter {
       if (fork.listed == 0)
         add_node(tree, id, "BRANCH_LEQ", fork.column, fork.threshold, {left, right},
                  fork.missing_left);
+      const int other = fork.listed_left ? right : left;
       for (int i = 0; i < fork.listed; ++i) {
         add_node(tree, id + i, "BRANCH_EQ", fork.column, trees_.listed[fork.first + i],
-                 {fork.listed_left ? left : right, i + 1 < fork.listed ? id + i + 1
-                                                   : fork.listed_left  ? right
-                                                                       : left},
+                 {fork.listed_left ? left : right, i + 1 < tests_in(fork) ? id + i + 1 : other},
                  fork.missing_left == fork.listed_left);
       }
+      if (tests_in(fork) > fork.listed)
+        add_node(tree, id + fork.listed, "BRANCH_LEQ", fork.column, 0, {other, other}, false);
     }
   }
 

@@ -5,12 +5,16 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "kernels/device/tasks.hpp"
 
 namespace tessera::tree {
 namespace {
+
+constexpr Sum most_small_rows = 200;
 
 template <class T>
 void make_room(const kernels::Device& device, kernels::Buffer<T>& buffer, std::size_t size) {
@@ -62,8 +66,7 @@ Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
       most_slots_(slots_that_fit()) {
   // Room for the deepest level at once, as a GPU is slow to allocate.
   if (!settings.streaming && settings.max_depth <= 12) {
-    const auto root_rows =
-        static_cast<std::size_t>(scale.sums.rows(kernel::Stored{sapling.nodes()[0].sums.data()}));
+    const auto root_rows = static_cast<std::size_t>(rows_of(0));
     reserve(std::min({most_slots_, std::size_t{1} * sapling.roots() << (settings.max_depth - 1),
                       root_rows * sapling.roots()}));
     if (subtracts_) make_room(device_, parents_, cells_.size());
@@ -107,14 +110,36 @@ void Grower::reserve(std::size_t slots) {
   make_room(device_, cells_, slots * histograms_.slot_size());
   make_room(device_, candidates_, slots * places_.size());
   make_room(device_, scratch_, slots * places_.size() * width);
-  make_room(device_, found_, slots * (sizeof(kernel::Split) + width * sizeof(Sum)));
   histograms_.cells = cells_.data();
+}
+
+Sum Grower::rows_of(int number) const {
+  return judge_.sums.rows(kernel::Stored{sapling_.nodes()[number].sums.data()});
+}
+
+// They cost another pass over the rows, and save their histograms.
+void Grower::group_small_nodes(std::vector<int>& open) {
+  if (device_.gpu || settings_.streaming || context_.cluster().size() > 1 || rows_.chunks() > 1)
+    return;
+  const auto is_small = [&](int number) {
+    const int parent = sapling_.nodes()[number].parent;
+    return rows_of(parent_slots_.contains(parent) ? parent : number) <= most_small_rows;
+  };
+  Group small{{}, {}, true};
+  std::ranges::copy_if(open, std::back_inserter(small.nodes), is_small);
+  if (std::cmp_less(small.nodes.size() * histograms_.slot_size(),
+                    2 * rows_of(0) * sapling_.roots()))
+    return;
+  std::erase_if(open, is_small);
+  if (!small.nodes.empty()) groups_.push_back(std::move(small));
 }
 
 // Of two children whose parent's histogram is kept, only the smaller is counted.
 void Grower::plan() {
   first_stale_ = std::min(first_stale_, sapling_.first_live());
-  const std::vector<int> open = sapling_.branch();
+  std::vector<int> open = sapling_.branch();
+  group_small_nodes(open);
+  const std::size_t small_groups = groups_.size();
   const std::vector<Shoot>& nodes = sapling_.nodes();
   std::vector<int> derived;
   const auto close_group = [&] {
@@ -127,14 +152,11 @@ void Grower::plan() {
     int sibling = -1;
     if (kept != parent_slots_.end()) {
       const int left = nodes[kept->first].left;
-      const auto rows = [&](int child) {
-        return judge_.sums.rows(kernel::Stored{nodes[child].sums.data()});
-      };
-      const int larger = rows(left) > rows(left + 1) ? left : left + 1;
+      const int larger = rows_of(left) > rows_of(left + 1) ? left : left + 1;
       if (number != larger && nodes[larger].open) continue;
       if (number == larger) sibling = 2 * left + 1 - larger;
     }
-    if (groups_.empty() ||
+    if (groups_.size() == small_groups ||
         groups_.back().nodes.size() + derived.size() + (sibling < 0 ? 1 : 2) > most_slots_) {
       close_group();
       groups_.emplace_back();
@@ -146,7 +168,7 @@ void Grower::plan() {
     derived.push_back(number);
   }
   close_group();
-  keeps_level_ = groups_.size() == 1 && subtracts_;
+  keeps_level_ = groups_.size() == small_groups + 1 && subtracts_;
   if (!done()) begin_group();
 }
 
@@ -181,6 +203,7 @@ void Grower::begin_group() {
     for (const int number : group.nodes) sapling_.append_picks(number, picks);
     histograms_.picks = upload(picks_, picks);
   }
+  if (group.is_small) return;
   reserve(group.nodes.size());
   device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
   next_chunk_ = 0;
@@ -225,6 +248,7 @@ std::size_t Grower::first_cell(int rank) const {
 }
 
 void Grower::merge() {
+  if (groups_.front().is_small) return;
   if (scatters_) return merge_scattered();
   context_.reduce(cells_.view().slice(0, groups_.front().counted() * histograms_.slot_size()),
                   Reduction::sum);
@@ -279,6 +303,8 @@ std::string Grower::search() {
   // Each copy waits for a GPU, so there is one each way.
   for (const kernel::Kin kin : group.kin) totals.push_back(std::bit_cast<Sum>(kin));
   upload(totals_, totals);
+  room_in(found_, device_,
+          std::bit_ceil(slots + 255) * (sizeof(kernel::Split) + width * sizeof(Sum)));
   auto* splits = reinterpret_cast<kernel::Split*>(found_.data());
   if (settings_.streaming) {
     device_.copy_rows(totals_.data(), width, histograms_.at(0, histograms_.bins),
@@ -286,12 +312,23 @@ std::string Grower::search() {
     backend_.estimate(sketches_, histograms_, edges_.data());
   }
   const int rank = context_.cluster().rank();
-  backend_.search({histograms_, judge_, first_place(rank), first_place(rank + 1), group.counted(),
-                   static_cast<int>(slots), rows_.is_sparse() && sapling_.picks() == 0,
-                   parents_.data(),
-                   reinterpret_cast<const kernel::Kin*>(totals_.data() + slots * width),
-                   totals_.data(), edges_.data(), candidates_.data(), scratch_.data(), splits,
-                   reinterpret_cast<Sum*>(splits + slots)});
+  const kernel::Search search{histograms_,
+                              judge_,
+                              first_place(rank),
+                              first_place(rank + 1),
+                              group.counted(),
+                              static_cast<int>(slots),
+                              rows_.is_sparse() && sapling_.picks() == 0,
+                              parents_.data(),
+                              reinterpret_cast<const kernel::Kin*>(totals_.data() + slots * width),
+                              totals_.data(),
+                              edges_.data(),
+                              candidates_.data(),
+                              scratch_.data(),
+                              splits,
+                              reinterpret_cast<Sum*>(splits + slots)};
+  group.is_small ? backend_.search_rows(rows_.fetch(0), routes_.data(), search)
+                 : backend_.search(search);
   std::string found;
   append_bytes(found, device_.download(found_.view().slice(
                           0, slots * (sizeof(kernel::Split) + width * sizeof(Sum)))));

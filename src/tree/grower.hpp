@@ -27,7 +27,9 @@ class Grower {
   const kernel::Route* routes();
 
   [[nodiscard]] bool done() const { return groups_.empty(); }
-  [[nodiscard]] bool is_counting() const { return !done() && next_chunk_ < rows_.chunks(); }
+  [[nodiscard]] bool is_counting() const {
+    return !done() && !groups_.front().is_small && next_chunk_ < rows_.chunks();
+  }
   void count_chunk();
   // Collective, once no rank is counting.
   void settle();
@@ -37,11 +39,15 @@ class Grower {
   struct Group {
     std::vector<int> nodes;
     std::vector<kernel::Kin> kin;
+    bool is_small = false;  // so that its rows are searched, and not counted
     [[nodiscard]] int counted() const { return static_cast<int>(nodes.size() - kin.size()); }
   };
 
   [[nodiscard]] std::size_t slots_that_fit() const;
   void reserve(std::size_t slots);
+  [[nodiscard]] Sum rows_of(int number) const;
+  // Moves them from `open` to a group, where that pays.
+  void group_small_nodes(std::vector<int>& open);
   void plan();
   void update_routes(std::span<const int> counted);
   void begin_group();
