@@ -32,8 +32,16 @@ struct Share {
   Post* posts;
   int member, members;
   Word* literals;         // scratch: 2 * chunks * lanes
-  std::int32_t* scratch;  // 4 * (clauses + 16)
+  std::int32_t* scratch;  // 6 * (clauses + 16)
+  Word* columns;          // scratch: `patch_scratch`
 };
+
+inline std::size_t patch_scratch(const Shape& shape) {
+  const Patches& patches = shape.patches;
+  if (!shape.convolves()) return 16;
+  return (std::size_t{2} + shape.features) * words_for(patches.count()) +
+         patches.image_height * patches.across() / 64 + 3;
+}
 
 // Some classes' votes for as many rows as a vector has bits, or fewer.
 struct Tile {
@@ -43,7 +51,7 @@ struct Tile {
   int row_count;
   std::int32_t* votes;  // of class 0 and the first row
   std::size_t class_stride;
-  Word* columns;  // scratch: a vector for each feature, padding included
+  Word* columns;  // scratch: a vector for each bit of a row, padding included
 };
 
 // clang-format off

@@ -2,7 +2,7 @@
 #include <sched.h>
 
 #include "kernels/device/intrinsics.hpp"
-#include "kernels/tsetlin/cpu.hpp"
+#include "kernels/tsetlin/cpu_patches.hpp"
 
 namespace tessera::kernels::tsetlin::TESSERA_ISA {
 namespace {
@@ -12,6 +12,7 @@ using Words4 [[gnu::vector_size(32)]] = Word;
 using Words8 [[gnu::vector_size(64)]] = Word;
 
 #if defined(__AVX512F__)
+using Widest = Words8;
 using Draws [[gnu::vector_size(64)]] = std::uint32_t;
 TESSERA_RULE bool meet(Words8 a, Words8 b) {
   return _mm512_test_epi64_mask(__m512i(a), __m512i(b)) != 0;
@@ -20,11 +21,13 @@ TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
   return _mm512_cmplt_epu32_mask(__m512i(draws), __m512i(Draws{} + limit));
 }
 #elif defined(__AVX2__)
+using Widest = Words4;
 using Draws [[gnu::vector_size(32)]] = std::uint32_t;
 TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
   return _mm256_movemask_ps(__m256(draws < limit));
 }
 #else
+using Widest = Words2;
 using Draws [[gnu::vector_size(16)]] = std::uint32_t;
 TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
   const auto bits = (draws < limit) & Draws{1, 2, 4, 8};
@@ -41,6 +44,47 @@ TESSERA_RULE bool meet(Words2 a, Words2 b) { return _mm_testz_si128(__m128i(a), 
 TESSERA_RULE bool meet(Words2 a, Words2 b) { return ((a & b)[0] | (a & b)[1]) != 0; }
 #endif
 
+// No instruction set here counts the bits of a vector, but with AVX2 a table counts each four.
+template <class V>
+TESSERA_RULE V ones_in_lanes(V words) {
+#if defined(__AVX2__)
+  constexpr Word fours = 0x0f0f0f0f0f0f0f0f;
+  const __m128i table = _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4);
+  if constexpr (sizeof(V) == 32) {
+    const auto count = [&](V part) {
+      return V(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), __m256i(part & fours)));
+    };
+    return V(_mm256_sad_epu8(__m256i(count(words) + count(words >> 4U)), __m256i{}));
+  }
+#endif
+#if defined(__AVX512F__)
+  if constexpr (sizeof(V) == 64) {
+    const auto count = [&](V part) {
+      return V(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(table), __m512i(part & fours)));
+    };
+    return V(_mm512_sad_epu8(__m512i(count(words) + count(words >> 4U)), __m512i{}));
+  }
+#endif
+  for (int lane = 0; lane < lanes_of<V, Word>; ++lane) words[lane] = ones_in(words[lane]);
+  return words;
+}
+
+TESSERA_RULE int sum_of_lanes(Words2 words) { return static_cast<int>(words[0] + words[1]); }
+#if defined(__AVX2__)
+TESSERA_RULE int sum_of_lanes(Words4 words) {
+  return sum_of_lanes(__builtin_shufflevector(words, words, 0, 1) +
+                      __builtin_shufflevector(words, words, 2, 3));
+}
+#endif
+#if defined(__AVX512F__)
+TESSERA_RULE int sum_of_lanes(Words8 words) {
+  return sum_of_lanes(__builtin_shufflevector(words, words, 0, 1, 2, 3) +
+                      __builtin_shufflevector(words, words, 4, 5, 6, 7));
+}
+#endif
+
+constexpr auto any_patch = [](Widest patches) { return meet(patches, patches); };
+
 template <class V, bool Usual>
 class Learner {
  public:
@@ -54,13 +98,19 @@ class Learner {
         votes_(share.scratch),
         is_true_(votes_ + shape_.clauses + 16),
         true_clauses_(is_true_ + shape_.clauses + 16),
-        chosen_(true_clauses_ + shape_.clauses + 16) {
+        chosen_(true_clauses_ + shape_.clauses + 16),
+        sizes_(chosen_ + shape_.clauses + 16),
+        patches_(shape_, share.columns),
+        patch_key_(patch_key(share.epoch, share.class_number)) {
     const std::uint32_t key = drop_key(share.epoch, share.class_number);
     for (int clause = share.first; clause < share.end; ++clause) {
       votes_[clause] = vote_of(shape_, share.rule, key, clause, share.weights[clause]);
       is_true_[clause] = 0;
+      if (shape_.fuzzy > 0) sizes_[clause] = size_of(clause);
     }
     for (int chunk = 0; chunk < 2 * share.chunks; ++chunk) truths_[chunk] = V{};
+    // Forgetting needs only to know which literals there are.
+    for (int word = 0; word < shape_.half; ++word) set_literals(word, 0);
   }
 
   void run() {
@@ -69,15 +119,13 @@ class Learner {
       if (number + 2 < share_.lesson_count) {
         const Word* later = row_of(share_.lessons[number + 2]);
         __builtin_prefetch(later);
-        __builtin_prefetch(later + shape_.half - 1);
+        __builtin_prefetch(later + shape_.row_words - 1);
       }
-      read_row(row_of(lesson));
-      const int true_count = find_true_clauses();
-      int votes = 0;
-      for (int i = 0; i < true_count; ++i) votes += votes_[true_clauses_[i]];
+      row_ = row_of(lesson);
+      int votes = shape_.fuzzy > 0 ? count_fuzzy_votes() : count_votes();
       if (share_.members > 1) votes = add_others(number + 1, votes);
       const Push push = push_of(share_.rule, lesson.goal, votes);
-      if (push.chance > 0) give_feedback(lesson.key, push, true_count);
+      if (push.chance > 0) give_feedback(lesson.key, push);
     }
   }
 
@@ -85,7 +133,7 @@ class Learner {
   static constexpr int lanes = sizeof(V) / sizeof(Word);
 
   [[nodiscard]] const Word* row_of(const Lesson& lesson) const {
-    return share_.rows + std::size_t{lesson.row} * shape_.half;
+    return share_.rows + std::size_t{lesson.row} * shape_.row_words;
   }
   [[nodiscard]] V& action(int clause, int chunk) const {
     return actions_[static_cast<std::size_t>(chunk) * shape_.clauses + clause];
@@ -94,18 +142,66 @@ class Learner {
     return counters_ + (static_cast<std::size_t>(clause) * share_.chunks + chunk) * shape_.counters;
   }
 
-  void read_row(const Word* row) {
+  [[nodiscard]] auto words_of(int clause) const {
+    return [this, clause](unsigned word) { return action(clause, word / lanes)[word % lanes]; };
+  }
+
+  void set_literals(int word, Word features) const {
     Word* truths = share_.literals;
     Word* falsehoods = truths + share_.chunks * lanes;
-    const int half = shape_.half;
-    for (int word = 0; word < half; ++word) {
-      truths[word] = falsehoods[half + word] = row[word];
-      falsehoods[word] = truths[half + word] = ~row[word] & shape_.literals_in(word);
+    truths[word] = falsehoods[shape_.half + word] = features;
+    falsehoods[word] = truths[shape_.half + word] = ~features & shape_.literals_in(word);
+  }
+
+  void read_row() const {
+    for (int word = 0; word < shape_.half; ++word) set_literals(word, row_[word]);
+  }
+
+  void read_patch(std::uint32_t key, int clause) {
+    const int patch = choose_patch(patches_.all_matches(words_of(clause), any_patch),
+                                   shape_.patches.words(), key ^ patch_key_, clause);
+    for (int word = 0; word < shape_.half; ++word)
+      set_literals(word, shape_.patches.features_of(row_, patch, word));
+  }
+
+  // These two also list the true clauses.
+  int count_votes() {
+    true_count_ = shape_.convolves() ? find_clauses_with_a_patch() : find_true_clauses();
+    int votes = 0;
+    for (int i = 0; i < true_count_; ++i) votes += votes_[true_clauses_[i]];
+    return votes;
+  }
+
+  int count_fuzzy_votes() {
+    read_row();
+    int votes = 0;
+    int count = 0;
+    for (int clause = share_.first; clause < share_.end; ++clause) {
+      V failed{};
+      for (int chunk = 0; chunk < share_.chunks; ++chunk)
+        failed += ones_in_lanes(action(clause, chunk) & falsehoods_[chunk]);
+      const int strength = shape_.strength(sizes_[clause], sum_of_lanes(failed));
+      votes += strength * votes_[clause];
+      true_clauses_[count] = clause;
+      count += strength > 0 ? 1 : 0;
     }
+    true_count_ = count;
+    return votes;
+  }
+
+  int find_clauses_with_a_patch() {
+    patches_.read(row_);
+    int count = 0;
+    for (int clause = share_.first; clause < share_.end; ++clause) {
+      true_clauses_[count] = clause;
+      count += votes_[clause] != 0 && patches_.has_match(words_of(clause), any_patch) ? 1 : 0;
+    }
+    return count;
   }
 
   // Each chunk is tested only in the clauses that passed those before, without a branch.
   int find_true_clauses() {
+    read_row();
     std::int32_t* passed = true_clauses_;
     int count = 0;
     const V* actions = actions_;
@@ -167,8 +263,8 @@ class Learner {
     return count;
   }
 
-  void give_feedback(std::uint32_t key, Push push, int true_count) {
-    for (int i = 0; i < true_count; ++i) {
+  void give_feedback(std::uint32_t key, Push push) {
+    for (int i = 0; i < true_count_; ++i) {
       const int clause = true_clauses_[i];
       is_true_[clause] = 1;
       if (draw_of(key, static_cast<std::uint32_t>(clause)) < push.chance &&
@@ -179,13 +275,14 @@ class Learner {
     for (int i = 0; i < count; ++i) {
       const int clause = chosen_[i];
       if (i + 1 < count) prefetch(chosen_[i + 1]);
-      if (is_true_[clause] != 0 && within_budget(clause)) {
-        update<Feedback::recognise>(key, clause);
-      } else {
-        update<Feedback::forget>(key, clause);
+      switch (is_true_[clause] != 0 ? type_one(shape_, within_budget(clause)) : Feedback::forget) {
+        case Feedback::recognise: update<Feedback::recognise>(key, clause); break;
+        case Feedback::tolerate: update<Feedback::tolerate>(key, clause); break;
+        case Feedback::hold: update<Feedback::hold>(key, clause); break;
+        default: update<Feedback::forget>(key, clause);
       }
     }
-    for (int i = 0; i < true_count; ++i) is_true_[true_clauses_[i]] = 0;
+    for (int i = 0; i < true_count_; ++i) is_true_[true_clauses_[i]] = 0;
   }
 
   void prefetch(int clause) const {
@@ -196,17 +293,20 @@ class Learner {
   }
 
   [[nodiscard]] bool within_budget(int clause) const {
-    if (share_.rule.budget == 0) return true;
-    int size = 0;
-    for (int chunk = 0; chunk < share_.chunks; ++chunk) {
-      for (int lane = 0; lane < lanes; ++lane)
-        size += __builtin_popcountll(action(clause, chunk)[lane]);
-    }
-    return size <= share_.rule.budget;
+    return share_.rule.budget == 0 ||
+           (shape_.fuzzy > 0 ? sizes_[clause] : size_of(clause)) <= share_.rule.budget;
+  }
+
+  [[nodiscard]] int size_of(int clause) const {
+    V size{};
+    for (int chunk = 0; chunk < share_.chunks; ++chunk)
+      size += ones_in_lanes(action(clause, chunk));
+    return sum_of_lanes(size);
   }
 
   template <Feedback feedback>
   void update(std::uint32_t key, int clause) {
+    if (feedback != Feedback::forget && shape_.convolves()) read_patch(key, clause);
     const Word* masks = masks_of(share_.epoch, key, clause);
     for (int chunk = 0, chunks = share_.chunks; chunk < chunks; ++chunk) {
       V rare;
@@ -214,9 +314,11 @@ class Learner {
       V& actions = action(clause, chunk);
       // Storing every plane is cheaper than a branch on whether it changed.
       actions = move_automata<Usual>(
-          shape_, moves_of(share_.rule, feedback, truths_[chunk], falsehoods_[chunk], rare),
+          shape_,
+          moves_of(share_.rule, feedback, truths_[chunk], falsehoods_[chunk], actions, rare),
           actions, counters(clause, chunk), 1, [](V /*carry*/) { return true; });
     }
+    if (feedback != Feedback::hold && shape_.fuzzy > 0) sizes_[clause] = size_of(clause);
     if (feedback == Feedback::forget) return;
     share_.weights[clause] = weight_after(share_.rule, feedback, share_.weights[clause]);
     votes_[clause] = shape_.sign(clause) * share_.weights[clause];
@@ -226,6 +328,11 @@ class Learner {
   const Shape shape_;
   V *actions_, *counters_, *truths_, *falsehoods_;
   std::int32_t *votes_, *is_true_, *true_clauses_, *chosen_;
+  std::int32_t* sizes_;  // of fuzzy clauses
+  PatchColumns<Widest> patches_;
+  std::uint32_t patch_key_;
+  const Word* row_ = nullptr;
+  int true_count_ = 0;
 };
 
 template <class V>

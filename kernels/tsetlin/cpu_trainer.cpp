@@ -26,9 +26,11 @@ class CpuTrainer final : public Trainer {
                         static_cast<int>(std::bit_ceil(static_cast<unsigned>(shape_.words))))),
         chunks_((shape_.words + lanes_ - 1) / lanes_),
         plane_size_(std::size_t{1} * shape_.clauses * chunks_ * lanes_),
+        effort_(shape_.clauses *
+                effort_of(shape_, shape_.convolves() ? widest_lanes(device.isa) : lanes_)),
         classes_(course.held.count),
         members_(static_cast<int>(std::clamp<std::size_t>(
-            std::min<std::size_t>(shape_.clauses / 2, plane_size_ / lanes_ / worth_a_member), 1,
+            std::min<std::size_t>(shape_.clauses / 2, effort_ / worth_a_member), 1,
             device.threads))) {}
 
   void load(int number, const ClassState& state) override {
@@ -68,15 +70,16 @@ class CpuTrainer final : public Trainer {
              std::uint32_t to) override {
     const Epoch epoch = draws.with_masks_at(draws.masks().data());
     deal_lessons(epoch, classes, from, to);
-    const std::size_t work = std::size_t{to - from} * 2 * classes.count / course_.rule.classes *
-                             (plane_size_ / lanes_ + 50);
+    const std::size_t work = std::size_t{to - from} * std::max(course_.rule.lessons_per_row(), 2) *
+                             classes.count / course_.rule.classes * (effort_ + 50);
     const int threads = work < worth_threads ? 1
                         : classes.count >= device_.threads
                             ? device_.threads
                             : classes.count * std::min(members_, device_.threads / classes.count);
     while (scratch_.size() < static_cast<std::size_t>(threads))
       scratch_.push_back({{device_, std::size_t{2} * chunks_ * lanes_},
-                          {device_, 4 * (std::size_t{16} + shape_.clauses)}});
+                          {device_, 6 * (std::size_t{16} + shape_.clauses)},
+                          {device_, patch_scratch(shape_)}});
     std::vector<Post> posts(threads);
     std::atomic<int> next = 0;
 #pragma omp parallel num_threads(threads) if (threads > 1)
@@ -106,6 +109,7 @@ class CpuTrainer final : public Trainer {
   struct Scratch {
     Buffer<Word> literals;
     Buffer<std::int32_t> clauses;
+    Buffer<Word> columns;
   };
 
   // These give each word's place in a ClassState and here.
@@ -136,9 +140,10 @@ class CpuTrainer final : public Trainer {
     for (Class& held : classes_) held.lessons.clear();
     for (std::uint32_t position = from; position < to; ++position) {
       const Turn turn = turn_at(course_.rule, epoch, course_.targets, position);
-      for (int i = 0; i < 2; ++i) {
-        if (classes.has(turn.classes[i]))
-          classes_[turn.classes[i] - course_.held.first].lessons.push_back(turn.lessons[i]);
+      for (int i = 0; i < course_.rule.lessons_per_row(); ++i) {
+        const int number = course_.rule.teaches_all ? i : turn.classes[i];
+        if (classes.has(number))
+          classes_[number - course_.held.first].lessons.push_back(turn.lesson_of(number));
       }
     }
   }
@@ -166,14 +171,15 @@ class CpuTrainer final : public Trainer {
             member,
             members,
             scratch.literals.data(),
-            scratch.clauses.data()};
+            scratch.clauses.data(),
+            scratch.columns.data()};
   }
 
   Device device_;
   Course course_;
   Shape shape_;
   int lanes_, chunks_;
-  std::size_t plane_size_;
+  std::size_t plane_size_, effort_;
   std::vector<Class> classes_;
   int members_;  // that a class is worth
   std::vector<Scratch> scratch_;

@@ -16,12 +16,12 @@ constexpr int lanes = 4;
 using V [[gnu::vector_size(4 * lanes)]] = std::uint32_t;
 
 void turn_rows(const Tile& tile, V* columns) {
-  const int half = tile.ballots.half;
-  for (int word = 0; word < half; ++word) {
+  const int words = tile.ballots.row_words;
+  for (int word = 0; word < words; ++word) {
     V low[32] = {};
     V high[32] = {};
     for (int row = 0; row < tile.row_count; ++row) {
-      const Word bits = tile.rows[static_cast<std::size_t>(row) * half + word];
+      const Word bits = tile.rows[static_cast<std::size_t>(row) * words + word];
       low[row / lanes][row % lanes] = static_cast<std::uint32_t>(bits);
       high[row / lanes][row % lanes] = static_cast<std::uint32_t>(bits >> 32U);
     }
@@ -40,8 +40,14 @@ void vote_on_tile(const Tile& tile) {
   for (int number = tile.first_class; number < tile.end_class; ++number) {
     V votes[32] = {};
     const std::uint32_t* starts = tile.ballots.class_starts + number;
-    count_votes<1>(columns, tile.ballots, starts[0], starts[1], 1,
-                   [&](int bit, V more) { votes[bit] += more; });
+    const auto add = [&](int bit, V more) { votes[bit] += more; };
+    if (tile.ballots.strengths != nullptr) {
+      count_fuzzy_votes<1>(columns, tile.ballots, starts[0], starts[1], 1, add);
+    } else if (tile.ballots.reaches != nullptr) {
+      count_votes<1, true>(columns, tile.ballots, starts[0], starts[1], 1, add);
+    } else {
+      count_votes<1, false>(columns, tile.ballots, starts[0], starts[1], 1, add);
+    }
     __builtin_memcpy(tile.votes + number * tile.class_stride, votes,
                      tile.row_count * sizeof(std::int32_t));
   }

@@ -6,35 +6,9 @@
 // passed over for free, and after feedback only the clauses that changed are evaluated again.
 #pragma once
 
-#include "kernels/device/cuda.cuh"
-#include "kernels/tsetlin/trainer.hpp"
+#include "kernels/tsetlin/cuda_member.cuh"
 
 namespace tessera::kernels::tsetlin {
-
-inline constexpr unsigned all_lanes = 0xffffffff;
-
-struct Syllabus {
-  std::uint32_t first, count;  // among the lessons
-};
-
-// The arrays start at the first class of `classes`.
-struct Session {
-  Shape shape;
-  Rule rule;
-  Epoch epoch;
-  ClassRange classes;
-  const Word* rows;
-  const Lesson* lessons;
-  const Syllabus* syllabuses;
-  Word* actions;   // [class][clause][word]
-  Word* counters;  // [class][clause][plane][word]
-  std::int32_t* weights;
-  int members;                // blocks for each class
-  int share;                  // clauses for each block
-  int group;                  // lanes for each clause, a power of two
-  unsigned long long* posts;  // [class][2][32], zero at the start
-  std::uint32_t* desks;       // for each block, unless they fit in shared memory
-};
 
 // A block's working memory, in 32-bit words: a column for each literal, and three words a clause.
 __host__ __device__ inline std::size_t desk_size(const Shape& shape, int share) {
@@ -61,24 +35,14 @@ struct Order {
   int chosen;  // the clauses on the list
 };
 
-// One thread's view of its block. A group of lanes works on a clause, a word to a lane.
 template <bool Usual>
-class Learner {
+class Learner : Member {
  public:
   __device__ Learner(const Session& session, std::uint32_t* desk, int* block_votes, Order& order)
-      : s_(session),
-        shape_(session.shape),
-        block_votes_(block_votes),
-        order_(order),
-        slot_(blockIdx.x / s_.members),
-        first_(blockIdx.x % s_.members * s_.share),
-        count_(max(min(s_.share, shape_.clauses - first_), 0)),
-        columns_(desk) {}
+      : Member(session), block_votes_(block_votes), order_(order), columns_(desk) {}
 
   __device__ void run() {
-    const std::uint32_t key = drop_key(s_.epoch, s_.classes.first + slot_);
-    for (int own = threadIdx.x; own < count_; own += blockDim.x)
-      votes()[own] = vote_of(shape_, s_.rule, key, first_ + own, s_.weights[index_of(own)]);
+    read_votes(votes());
     const Syllabus syllabus = s_.syllabuses[slot_];
     for (std::uint32_t done = 0; done < syllabus.count; done += 32) {
       const int size = min(syllabus.count - done, 32U);
@@ -94,32 +58,10 @@ class Learner {
   }
 
  private:
-  static __device__ int lane() { return threadIdx.x % 32; }
-  __device__ int first_word() const { return threadIdx.x & (s_.group - 1); }
-  __device__ std::size_t index_of(int own) const {
-    return std::size_t{1} * slot_ * shape_.clauses + first_ + own;
-  }
   // For each of the block's clauses: the window's rows where it is true, and its vote.
   __device__ std::uint32_t* outputs() const { return columns_ + 64 * shape_.words; }
   __device__ int* votes() const { return reinterpret_cast<int*>(outputs() + s_.share); }
   __device__ int* list() const { return votes() + s_.share; }
-
-  // Calls `work(i, active)` for each i below `count`, on a group. All lanes of a warp go together.
-  template <class Work>
-  __device__ void in_groups(int count, Work work) const {
-    const int shift = __ffs(s_.group) - 1;
-    for (int base = (threadIdx.x & ~31U) >> shift; base < count; base += blockDim.x >> shift) {
-      const int i = base + (lane() >> shift);
-      work(i, i < count);
-    }
-  }
-
-  template <class T, class Join>
-  __device__ T across_group(T value, Join join) const {
-    for (int span = s_.group / 2; span > 0; span /= 2)
-      value = join(value, __shfl_xor_sync(all_lanes, value, span));
-    return value;
-  }
 
   // The window's rows where a clause is true. The caller has this lane's first word at hand.
   __device__ std::uint32_t evaluate(const Word* actions, Word included, bool active) const {
@@ -163,29 +105,13 @@ class Learner {
     __syncthreads();
     int sum = 0;
     in_groups(count_, [&](int own, bool active) {
-      const Word* actions = s_.actions + index_of(own) * shape_.words;
+      const Word* actions = actions_of(own);
       const bool has_word = active && first_word() < shape_.words;
       const std::uint32_t rows = evaluate(actions, has_word ? actions[first_word()] : 0, has_word);
       if (active && first_word() == 0) outputs()[own] = rows;
       sum += votes_for_lane(rows, active ? votes()[own] : 0);
     });
     if (sum != 0) atomicAdd(block_votes_ + lane(), sum);
-  }
-
-  // Each block adds its votes, and one to a count in the low bits, to a running total. No block
-  // can be two rounds ahead of another, so two totals are enough.
-  __device__ int add_other_blocks(int votes) {
-    unsigned long long* post = s_.posts + (2 * slot_ + odd_round_) * 32 + lane();
-    atomicAdd(post, (static_cast<unsigned long long>(votes) << 16U) + 1);
-    unsigned long long added = 0;
-    do {
-      added = *const_cast<volatile unsigned long long*>(post) - seen_;
-    } while ((added & 0xffff) != s_.members);
-    const unsigned long long total = seen_ + added;
-    seen_ = seen_other_;
-    seen_other_ = total;
-    odd_round_ ^= 1;
-    return static_cast<int>(added >> 16U);
   }
 
   // Finds the first lesson from `next` on that gives feedback.
@@ -204,28 +130,14 @@ class Learner {
     return lesson_number_ >= 0;
   }
 
-  // Lists each chosen clause, times four, plus its feedback.
   __device__ void choose_clauses() {
     const std::uint32_t key = __shfl_sync(all_lanes, lesson_.key, lesson_number_);
     const Push push = order_.push;
     for (int own = threadIdx.x; own < count_; own += blockDim.x) {
-      if (draw_of(key, static_cast<std::uint32_t>(first_ + own)) >= push.chance) continue;
-      const int side = votes()[own] * push.sign;
-      const bool is_true = (outputs()[own] >> lesson_number_ & 1U) != 0;
-      if (side == 0 || (side < 0 && !is_true)) continue;
-      const Feedback feedback = side < 0  ? Feedback::reject
-                                : is_true ? Feedback::recognise
-                                          : Feedback::forget;
-      list()[atomicAdd(&order_.chosen, 1)] = 4 * own + static_cast<int>(feedback);
+      choose(own, key, push, votes()[own], (outputs()[own] >> lesson_number_ & 1U) != 0, list(),
+             &order_.chosen);
     }
     __syncthreads();
-  }
-
-  __device__ bool over_budget(const Word* actions, bool asked) const {
-    int size = 0;
-    for (int word = first_word(); asked && word < shape_.words; word += s_.group)
-      size += __popcll(actions[word]);
-    return across_group(size, [](int a, int b) { return a + b; }) > s_.rule.budget;
   }
 
   __device__ void give_feedback() {
@@ -236,26 +148,16 @@ class Learner {
     in_groups(order_.chosen, [&](int i, bool active) {
       const int entry = active ? list()[i] : 0;
       const int own = entry / 4;
-      auto feedback = static_cast<Feedback>(entry % 4);
-      Word* actions = s_.actions + index_of(own) * shape_.words;
-      Word* counters = s_.counters + index_of(own) * shape_.words * shape_.counters;
-      if (s_.rule.budget > 0 && over_budget(actions, feedback == Feedback::recognise))
-        feedback = Feedback::forget;
-
-      const Word* masks = masks_of(s_.epoch, key, first_ + own);
+      const Feedback feedback = feedback_for(own, static_cast<Feedback>(entry % 4));
       Word included = 0;
       bool changed = false;
-      for (int word = first_word(); active && word < shape_.words; word += s_.group) {
-        const Word truths = shape_.true_in(row, word);
-        const Word before = actions[word];
-        const Word after = move_automata<Usual>(
-            shape_,
-            moves_of(s_.rule, feedback, truths, ~truths & shape_.literals_in(word),
-                     __ldg(masks + word)),
-            before, counters + word, shape_.words, [](Word carry) { return carry != 0; });
-        if (after != before) actions[word] = after;
-        changed = changed || after != before;
-        if (word < s_.group) included = after;
+      if (active) {
+        move_clause<Usual>(
+            own, key, feedback, [&](int word) { return shape_.true_in(row, word); },
+            [&](int word, Word before, Word after) {
+              changed = changed || after != before;
+              if (word < s_.group) included = after;
+            });
       }
 
       const bool reweighs = s_.rule.heaviest > 1 && feedback != Feedback::forget;
@@ -264,7 +166,7 @@ class Learner {
       const std::uint32_t old_rows = active ? outputs()[own] : 0;
       const int weight = weight_after(s_.rule, feedback, abs(old_vote));
       const int vote = old_vote < 0 ? -weight : weight;
-      const std::uint32_t rows = evaluate(actions, included, active);
+      const std::uint32_t rows = evaluate(actions_of(own), included, active);
       change += votes_for_lane(rows, vote) - votes_for_lane(old_rows, old_vote);
       __syncwarp();
       if (!active || first_word() != 0) return;
@@ -275,17 +177,11 @@ class Learner {
     if (change != 0) atomicAdd(block_votes_ + lane(), change);
   }
 
-  const Session& s_;
-  const Shape& shape_;
   int* block_votes_;  // this block's part of the votes, for each of the window's rows
   Order& order_;
-  int slot_, first_, count_;
   std::uint32_t* columns_;  // for each literal, the window's rows where it is true
   Lesson lesson_{};         // this lane's
   int lesson_number_ = 0;
-  int odd_round_ = 0;
-  unsigned long long seen_ = 0,
-                     seen_other_ = 0;  // the totals after this round's last, and the other's
 };
 
 template <bool Usual, bool DeskIsShared>

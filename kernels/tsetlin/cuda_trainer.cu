@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/tsetlin/cuda_lessons.cuh"
 #include "kernels/tsetlin/cuda_train.cuh"
 
 namespace tessera::kernels::tsetlin {
@@ -11,6 +12,7 @@ namespace {
 // A class is shared among blocks only if each then has work for this many lanes, as adding up their
 // votes takes about a microsecond.
 constexpr long long lanes_worth_a_block = 4096;
+constexpr long long matches_worth_a_block = 512;
 
 __global__ void draw_turns(Rule rule, Epoch epoch, const std::int32_t* targets, std::uint32_t from,
                            int count, Turn* turns) {
@@ -30,13 +32,10 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
   const int run = (count + 1023) / 1024 * 32;
   const auto list = [&](std::uint32_t at, bool writes) {
     for (int i = warp * run + lane; i < (warp + 1) * run; i += 32) {
-      const int role = i >= count                      ? -1
-                       : turns[i].classes[0] == number ? 0
-                       : turns[i].classes[1] == number ? 1
-                                                       : -1;
-      const unsigned found = __ballot_sync(all_lanes, role >= 0);
-      if (writes && role >= 0)
-        lessons[at + __popc(found & ((1U << lane) - 1))] = turns[i].lessons[role];
+      const bool teaches = i < count && turns[i].teaches(number);
+      const unsigned found = __ballot_sync(all_lanes, teaches);
+      if (writes && teaches)
+        lessons[at + __popc(found & ((1U << lane) - 1))] = turns[i].lesson_of(number);
       at += __popc(found);
     }
     return at;
@@ -48,6 +47,13 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
   if (threadIdx.x == 1023) syllabuses[blockIdx.x] = {atomicAdd(used, before + own), before + own};
   __syncthreads();
   list(syllabuses[blockIdx.x].first + before, true);
+}
+
+template <bool DeskIsShared>
+auto kernel_for(bool by_lesson, bool usual) {
+  if (by_lesson)
+    return usual ? train_by_lesson<true, DeskIsShared> : train_by_lesson<false, DeskIsShared>;
+  return usual ? train_classes<true, DeskIsShared> : train_classes<false, DeskIsShared>;
 }
 
 class CudaTrainer final : public Trainer {
@@ -67,26 +73,33 @@ class CudaTrainer final : public Trainer {
     // Blocks that wait for each other must all be running, so there is at most one for each
     // processor.
     const long long room = processors_of(gpu_) / course.held.count;
+    const long long matches = shape_.convolves() ? shape_.patches.words() : 0;
     const long long worth =
-        1LL * shape_.clauses * std::max(group_, shape_.words) / lanes_worth_a_block;
+        matches > 0 ? shape_.clauses * matches / matches_worth_a_block
+                    : 1LL * shape_.clauses * std::max(group_, shape_.words) / lanes_worth_a_block;
     members_ = static_cast<int>(std::max(
         std::min({blocks.per_class > 0 ? blocks.per_class : worth, room, 1LL * shape_.clauses}),
         1LL));
     share_ = (shape_.clauses + members_ - 1) / members_;
-    threads_ = static_cast<int>(
-        std::min((std::max(1LL * share_ * group_, 8LL * shape_.words) + 31) / 32 * 32, 1024LL));
+    threads_ = static_cast<int>(std::min((std::max({1LL * share_ * group_, 8LL * shape_.words,
+                                                    matches * std::max(share_, shape_.features)}) +
+                                          31) /
+                                             32 * 32,
+                                         1024LL));
 
-    const std::size_t desk = desk_size(shape_, share_);
+    const bool by_lesson = shape_.convolves() || shape_.fuzzy > 0;
+    const std::size_t desk =
+        by_lesson ? lesson_desk_size(shape_, share_) : desk_size(shape_, share_);
     const std::size_t most = blocks.most_shared_bytes > 0
                                  ? blocks.most_shared_bytes
                                  : attribute(gpu_, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024;
     const bool usual = shape_.states == 256;
     if (4 * desk <= most) {
       shared_bytes_ = 4 * desk;
-      kernel_ = usual ? train_classes<true, true> : train_classes<false, true>;
+      kernel_ = kernel_for<true>(by_lesson, usual);
     } else {
       desks_ = {device, desk * members_ * course.held.count};
-      kernel_ = usual ? train_classes<true, false> : train_classes<false, false>;
+      kernel_ = kernel_for<false>(by_lesson, usual);
     }
   }
 
@@ -109,7 +122,7 @@ class CudaTrainer final : public Trainer {
     const int count = static_cast<int>(to - from);
     if (turns_.size() < to - from) {
       turns_ = {device_, to - from};
-      lessons_ = {device_, 2 * turns_.size()};
+      lessons_ = {device_, course_.rule.lessons_per_row() * turns_.size()};
     }
     if (masks_.size() < draws.masks().size()) masks_ = {device_, draws.masks().size()};
     device_.copy(masks_.view(), host_view(draws.masks()));

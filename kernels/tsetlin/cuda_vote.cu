@@ -7,8 +7,6 @@
 namespace tessera::kernels::tsetlin {
 namespace {
 
-constexpr int clauses_per_warp = 64;
-
 // A warp turns 32 features of a tile into columns: [tile][feature][lane].
 __global__ void turn_rows(const std::uint32_t* __restrict__ rows, int count, int words,
                           std::uint32_t* __restrict__ columns) {
@@ -30,6 +28,7 @@ __global__ void turn_rows(const std::uint32_t* __restrict__ rows, int count, int
 
 // A block has one tile, whose columns then stay in its cache, and one of `parts` of a class. Its
 // warps take those clauses in turn.
+template <bool Fuzzy, bool Convolves>
 __global__ __launch_bounds__(1024) void vote(Ballots ballots, int classes, int parts,
                                              const std::uint32_t* __restrict__ columns, int count,
                                              std::int32_t* votes) {
@@ -39,13 +38,18 @@ __global__ __launch_bounds__(1024) void vote(Ballots ballots, int classes, int p
   const int warps = blockDim.x / 32;
   const int first_row = tile * gpu_tile_rows + threadIdx.x % 32;
   std::int32_t* own = votes + std::size_t{1} * number * count;
-  count_votes<32>(columns + tile * ballots.half * 64 * 32 + threadIdx.x % 32, ballots,
-                  ballots.class_starts[number] + part * warps + threadIdx.x / 32,
-                  ballots.class_starts[number + 1], parts * warps,
-                  [&](int bit, std::uint32_t more) {
-                    if (first_row + 32 * bit < count)
-                      atomicAdd(own + first_row + 32 * bit, static_cast<std::int32_t>(more));
-                  });
+  columns += tile * ballots.row_words * 64 * 32 + threadIdx.x % 32;
+  const std::uint32_t first = ballots.class_starts[number] + part * warps + threadIdx.x / 32;
+  const std::uint32_t end = ballots.class_starts[number + 1];
+  const auto add = [&](int bit, std::uint32_t more) {
+    if (first_row + 32 * bit < count)
+      atomicAdd(own + first_row + 32 * bit, static_cast<std::int32_t>(more));
+  };
+  if constexpr (Fuzzy) {
+    count_fuzzy_votes<32>(columns, ballots, first, end, parts * warps, add);
+  } else {
+    count_votes<32, Convolves>(columns, ballots, first, end, parts * warps, add);
+  }
 }
 
 __global__ void pick(const std::int32_t* votes, int count, int first_class, int classes,
@@ -61,13 +65,19 @@ void vote_on_gpu(const Gpu& gpu, const Ballots& ballots, int classes, int longes
   const long long tiles = (count + gpu_tile_rows - 1) / gpu_tile_rows;
   auto* turned = reinterpret_cast<std::uint32_t*>(columns);
   gpu.zero(votes, sizeof *votes * count * classes);
-  launch(gpu, {tiles * 2 * ballots.half * 32, 64}, turn_rows,
-         reinterpret_cast<const std::uint32_t*>(rows), count, 2 * ballots.half, turned);
+  launch(gpu, {tiles * 2 * ballots.row_words * 32, 64}, turn_rows,
+         reinterpret_cast<const std::uint32_t*>(rows), count, 2 * ballots.row_words, turned);
+  const bool fuzzy = ballots.strengths != nullptr;
+  const bool convolves = ballots.reaches != nullptr;
+  const int clauses_per_warp = fuzzy || convolves ? 8 : 64;
   const int warps = std::max((longest_class + clauses_per_warp - 1) / clauses_per_warp, 1);
   const int parts = (warps + 31) / 32;
   const int block = 32 * ((warps + parts - 1) / parts);
-  launch(gpu, {tiles * classes * parts * block, block}, vote, ballots, classes, parts, turned,
-         count, votes);
+  launch(gpu, {tiles * classes * parts * block, block},
+         fuzzy       ? vote<true, false>
+         : convolves ? vote<false, true>
+                     : vote<false, false>,
+         ballots, classes, parts, turned, count, votes);
 }
 
 void pick_on_gpu(const Gpu& gpu, const std::int32_t* votes, int count, int first_class, int classes,

@@ -1,5 +1,6 @@
 // The rule of learning, from Granmo, "The Tsetlin Machine". Each random choice is keyed by the
 // epoch, the row, the class and the clause, so any device that takes the rows in order agrees.
+// Fuzzy clauses follow Hnilov, "Fuzzy-Pattern Tsetlin Machine".
 // `V` is a word of automata, or a vector of words.
 #pragma once
 
@@ -17,6 +18,11 @@ struct Rule {
   int heaviest = 1;               // a clause's greatest weight
   int budget = 0;                 // of literals in a clause; 0 for any number
   bool boost = true;
+  bool teaches_all = false;  // a row teaches every other class, and not one
+
+  [[nodiscard]] TESSERA_RULE int lessons_per_row() const {
+    return teaches_all || classes == 1 ? classes : 2;
+  }
 };
 
 struct Epoch {
@@ -35,8 +41,21 @@ struct Lesson {
   std::uint32_t key;
 };
 
-// A row teaches its own class and one other.
+// A row teaches its own class, and one other or all.
 struct Turn {
+  static constexpr int all_others = -2;
+
+  [[nodiscard]] TESSERA_RULE bool teaches(int number) const {
+    return number == classes[0] || number == classes[1] || classes[1] == all_others;
+  }
+  [[nodiscard]] TESSERA_RULE Lesson lesson_of(int number) const {
+    if (number == classes[0]) return lessons[0];
+    Lesson lesson = lessons[1];
+    if (classes[1] == all_others)
+      lesson.key = tessera::spread(lesson.key, static_cast<std::uint32_t>(number));
+    return lesson;
+  }
+
   int classes[2];  // the second is -1 in regression
   Lesson lessons[2];
 };
@@ -49,7 +68,9 @@ TESSERA_RULE Turn turn_at(const Rule& rule, const Epoch& epoch, const std::int32
   const int target = targets[row];
   if (rule.classes == 1) return {{0, -1}, {{row, target, draws.v[1]}, {}}};
   const int other = static_cast<int>(below(draws.v[0], rule.classes - 1));
-  return {{target, other < target ? other : other + 1},
+  return {{target, rule.teaches_all ? Turn::all_others
+                   : other < target ? other
+                                    : other + 1},
           {{row, rule.most_votes, draws.v[1]}, {row, rule.least_votes, draws.v[2]}}};
 }
 
@@ -90,13 +111,43 @@ TESSERA_RULE const Word* masks_of(const Epoch& epoch, std::uint32_t key, int cla
   return epoch.masks + below(tessera::spread(~key, static_cast<std::uint32_t>(clause)), epoch.ring);
 }
 
-// Type I is `recognise` for a clause that is true and within its budget, and otherwise `forget`.
-// Type II is `reject` for a clause that is true, and otherwise nothing.
-enum class Feedback : std::uint8_t { forget, recognise, reject };
+TESSERA_RULE std::uint32_t patch_key(const Epoch& epoch, int class_number) {
+  return epoch.random(Purpose::patches, epoch.number, class_number).v[0];
+}
+
+// A clause learns from one of the patches where it is true, each as likely. `matches` has a bit for
+// each, and `key` is the lesson's, XOR the class's `patch_key`.
+TESSERA_RULE int choose_patch(const Word* matches, int words, std::uint32_t key, int clause) {
+  int count = 0;
+  for (int word = 0; word < words; ++word) count += ones_in(matches[word]);
+  int skip =
+      static_cast<int>(below(tessera::spread(key, static_cast<std::uint32_t>(clause)), count));
+  int patch = 0;
+  for (; skip >= ones_in(*matches); patch += 64) skip -= ones_in(*matches++);
+  Word left = *matches;
+  for (int span = 32; span > 0; span /= 2) {
+    const int lower = ones_in(left & low_bits(span));
+    if (skip < lower) continue;
+    skip -= lower;
+    left >>= span;
+    patch += span;
+  }
+  return patch;
+}
+
+// Type I is `forget` for a clause that is false, and otherwise `type_one`. Type II is `reject` for
+// a clause that is true, and otherwise nothing.
+enum class Feedback : std::uint8_t { forget, recognise, reject, tolerate, hold };
+
+TESSERA_RULE Feedback type_one(const Shape& shape, bool within_budget) {
+  if (shape.fuzzy > 0) return within_budget ? Feedback::tolerate : Feedback::hold;
+  return within_budget ? Feedback::recognise : Feedback::forget;
+}
 
 TESSERA_RULE int weight_after(const Rule& rule, Feedback feedback, int weight) {
-  if (feedback == Feedback::recognise) return weight < rule.heaviest ? weight + 1 : weight;
-  return feedback == Feedback::reject && weight > 1 ? weight - 1 : weight;
+  if (feedback == Feedback::forget) return weight;
+  if (feedback == Feedback::reject) return weight > 1 ? weight - 1 : weight;
+  return weight < rule.heaviest ? weight + 1 : weight;
 }
 
 template <class V>
@@ -104,12 +155,15 @@ struct Moves {
   V up, down;  // towards including the literal, and away
 };
 
+// Only a fuzzy clause can be true with false literals in it, and then it keeps them.
 template <class V>
 TESSERA_RULE Moves<V> moves_of(const Rule& rule, Feedback feedback, V truths, V falsehoods,
-                               V rare) {
-  if (feedback == Feedback::reject) return {falsehoods, V{}};  // a true clause has none of these
+                               V actions, V rare) {
+  if (feedback == Feedback::reject) return {falsehoods & ~actions, V{}};
   if (feedback == Feedback::forget) return {V{}, (truths | falsehoods) & rare};
-  return {rule.boost ? truths : truths & ~rare, falsehoods & rare};
+  if (feedback == Feedback::hold) return {V{}, falsehoods & ~actions};
+  return {rule.boost ? truths : truths & ~rare,
+          falsehoods & (feedback == Feedback::tolerate ? ~actions : rare)};
 }
 
 // Moves each automaton a step, unless it is at the end of its range, and returns the actions.

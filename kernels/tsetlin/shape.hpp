@@ -8,25 +8,28 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/rule.hpp"
+#include "kernels/tsetlin/patches.hpp"
 
 namespace tessera::kernels::tsetlin {
-
-using Word = std::uint64_t;
 
 inline constexpr int most_states = 1 << 16;
 inline constexpr int most_clauses = 1 << 24;
 inline constexpr int most_features = 1 << 26;
+inline constexpr int most_fuzzy = (1 << 15) - 1;
 
 struct Shape {
   Shape() = default;
-  Shape(int feature_count, int clause_count, int state_count, bool odd_clauses_oppose)
+  Shape(int feature_count, int clause_count, int state_count, bool odd_clauses_oppose,
+        int fuzzy_votes = 0, Patches of_image = {})
       : features(feature_count),
         clauses(clause_count),
         states(state_count),
         opposed(odd_clauses_oppose),
+        fuzzy(fuzzy_votes),
+        patches(of_image),
         half((features + 63) / 64),
-        words(2 * half) {
+        words(2 * half),
+        row_words(convolves() ? (patches.image_height * patches.line_bits() + 63) / 64 : half) {
     while (2 << counters < states) ++counters;
     lowest = (1 << counters) - states / 2;
     highest = lowest + states - 1;
@@ -44,12 +47,21 @@ struct Shape {
   [[nodiscard]] TESSERA_RULE int sign(int clause) const {
     return opposed && clause % 2 == 1 ? -1 : 1;
   }
+  [[nodiscard]] TESSERA_RULE bool convolves() const { return patches.count() > 1; }
+  // How many times a fuzzy clause of `size` literals votes. It counts as true if it does at all.
+  [[nodiscard]] TESSERA_RULE int strength(int size, int failed) const {
+    const int most = size > 0 && size < fuzzy ? size : fuzzy;
+    return most > failed ? most - failed : 0;
+  }
 
   int features = 0;
   int clauses = 0;  // of each class
   int states = 0;   // of both actions together
   bool opposed = true;
+  int fuzzy = 0;    // a clause's greatest strength; 0 if it is only true or false
+  Patches patches;  // if there are several, the features are a patch's, and clauses are not fuzzy
   int half = 0, words = 0;
+  int row_words = 0;
   int counters = 0;  // the planes below the action's
   int lowest = 0, highest = 0;
 };

@@ -1,6 +1,7 @@
 // Trains some classes of a Tsetlin machine on one device. Classes never read each other's state.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "kernels/device/device.hpp"
@@ -44,7 +45,17 @@ class EpochDraws {
   std::vector<Word> masks_;
 };
 
-inline constexpr std::uint32_t longest_stretch = 1 << 20;
+// The most rows to train on at once, so that their lessons take little room.
+inline std::uint32_t longest_stretch(const Rule& rule) {
+  return std::max((1 << 21) / std::max(rule.lessons_per_row(), 2), 1);
+}
+
+// What a lesson costs a CPU for each clause, in tests of one vector of `lanes` words.
+inline std::size_t effort_of(const Shape& shape, int lanes) {
+  if (shape.convolves())
+    return shape.words + std::size_t{24} * ((shape.patches.words() + lanes - 1) / lanes);
+  return shape.fuzzy > 0 ? shape.words / 2 : (shape.words + lanes - 1) / lanes;
+}
 
 class Trainer {
  public:

@@ -9,7 +9,7 @@
 
 namespace tessera::kernels::tsetlin {
 
-// Features go four at a time, the last repeated to fill.
+// Features go four at a time, the first repeated to fill.
 struct alignas(16) Quad {
   std::uint32_t features[4];
 };
@@ -20,12 +20,20 @@ struct alignas(16) ClauseCode {
   std::int32_t vote;
 };
 
+// The places of the patches that a clause's position literals allow, ends included.
+struct alignas(16) Reach {
+  int left, right, top, bottom;
+};
+
 // The clauses of some classes, on the device.
 struct Ballots {
   const Quad* quads;
   const ClauseCode* codes;
   const std::uint32_t* class_starts;  // among the codes, and their end
-  int half;
+  int row_words;
+  const Reach* reaches;  // of each code, in convolution; quads then have the first patch's bits
+  int line_bits;
+  const std::int32_t* strengths;  // the greatest of each code, if they are fuzzy
 };
 
 // Afterwards bit j of words[i] is what bit i of words[j] was.
@@ -45,28 +53,66 @@ TESSERA_RULE void transpose(V (&words)[32]) {
   }
 }
 
-// A feature's column is `Stride` values after the one before.
-template <int Stride, class V>
+// A feature's column is `Stride` values after the one before. The clause is tried at `Places`
+// columns in a row.
+template <int Stride, int Places, class V>
 TESSERA_RULE V rows_where_true(const V* columns, const Quad* quads, ClauseCode code) {
-  const auto column = [&](std::uint32_t feature) { return columns[std::size_t{feature} * Stride]; };
-  V rows = ~V{};
+  V rows[Places];
+  TESSERA_UNROLL
+  for (int x = 0; x < Places; ++x) rows[x] = ~V{};
+  const auto column = [&](std::uint32_t feature, int x) {
+    return (columns + std::size_t{feature} * Stride)[x * Stride];
+  };
   for (std::uint32_t at = code.first; at < code.middle; ++at) {
     const Quad quad = quads[at];
-    rows &= column(quad.features[0]) & column(quad.features[1]) & column(quad.features[2]) &
-            column(quad.features[3]);
+    TESSERA_UNROLL
+    for (int x = 0; x < Places; ++x)
+      rows[x] &= column(quad.features[0], x) & column(quad.features[1], x) &
+                 column(quad.features[2], x) & column(quad.features[3], x);
   }
   for (std::uint32_t at = code.middle; at < code.end; ++at) {
     const Quad quad = quads[at];
-    rows &= ~(column(quad.features[0]) | column(quad.features[1]) | column(quad.features[2]) |
-              column(quad.features[3]));
+    TESSERA_UNROLL
+    for (int x = 0; x < Places; ++x)
+      rows[x] &= ~(column(quad.features[0], x) | column(quad.features[1], x) |
+                   column(quad.features[2], x) | column(quad.features[3], x));
+  }
+  TESSERA_UNROLL
+  for (int x = 1; x < Places; ++x) rows[0] |= rows[x];
+  return rows[0];
+}
+
+// The rows where a clause is true of any patch in its reach.
+template <int Stride, class V>
+TESSERA_RULE V rows_with_a_patch(const V* columns, const Ballots& ballots, std::uint32_t at) {
+  const ClauseCode code = ballots.codes[at];
+  const Reach reach = ballots.reaches[at];
+  V rows{};
+  for (int y = reach.top; y <= reach.bottom; ++y) {
+    const V* line = columns + std::size_t{1} * y * ballots.line_bits * Stride;
+    int x = reach.left;
+    for (; x + 5 <= reach.right; x += 6)
+      rows |= rows_where_true<Stride, 6>(line + x * Stride, ballots.quads, code);
+    for (; x + 1 <= reach.right; x += 2)
+      rows |= rows_where_true<Stride, 2>(line + x * Stride, ballots.quads, code);
+    if (x == reach.right)
+      rows |= rows_where_true<Stride, 1>(line + x * Stride, ballots.quads, code);
   }
   return rows;
+}
+
+// Adds two planes to one, and returns the carry.
+template <class V>
+TESSERA_RULE V add_two(V& sum, V a, V b) {
+  const V carry = (a & b) | (sum & (a | b));
+  sum ^= a ^ b;
+  return carry;
 }
 
 // Adds the votes of every `step`th clause from `at` to `end`, calling `add(b, votes)` at least once
 // for each bit b. The sums are 16 bit planes, emptied before they could overflow. A clause against
 // counts for the rows where it is false, less its weight.
-template <int Stride, class V, class Add>
+template <int Stride, bool Convolves, class V, class Add>
 TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uint32_t at,
                               std::uint32_t end, int step, Add add) {
   constexpr int planes = 16;
@@ -79,8 +125,9 @@ TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uin
       if (weight > room) break;
       room -= weight;
       against += code.vote < 0 ? weight : 0;
-      const V rows =
-          rows_where_true<Stride>(columns, ballots.quads, code) ^ (code.vote < 0 ? ~0U : 0U);
+      const V rows = (Convolves ? rows_with_a_patch<Stride>(columns, ballots, at)
+                                : rows_where_true<Stride, 1>(columns, ballots.quads, code)) ^
+                     (code.vote < 0 ? ~0U : 0U);
       if (weight == 1) {
         V carry = rows;
         TESSERA_UNROLL
@@ -92,17 +139,48 @@ TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uin
       }
       V carry{};
       TESSERA_UNROLL
-      for (int plane = 0; plane < planes; ++plane) {
-        const V term = rows & (0U - (weight >> plane & 1U));
-        const V sum = sums[plane];
-        sums[plane] = sum ^ term ^ carry;
-        carry = (sum & term) | (carry & (sum | term));
-      }
+      for (int plane = 0; plane < planes; ++plane)
+        carry = add_two(sums[plane], rows & (0U - (weight >> plane & 1U)), carry);
     }
     transpose(sums);
     TESSERA_UNROLL
     for (int bit = 0; bit < 32; ++bit) add(bit, sums[bit] - against);
   }
+}
+
+// As `count_votes`, for fuzzy clauses. Each one's failed literals are counted in 16 bit planes, of
+// which the last stays set, as it is past any strength.
+template <int Stride, class V, class Add>
+TESSERA_RULE void count_fuzzy_votes(const V* columns, const Ballots& ballots, std::uint32_t at,
+                                    std::uint32_t end, int step, Add add) {
+  V votes[32] = {};
+  for (; at < end; at += step) {
+    const ClauseCode code = ballots.codes[at];
+    V failed[32] = {};
+    for (std::uint32_t next = code.first; next < code.end; ++next) {
+      const Quad quad = ballots.quads[next];
+      const auto fails = [&](int i) {
+        return (columns[std::size_t{quad.features[i]} * Stride] ^ (next < code.middle ? ~0U : 0U)) &
+               (i == 0 || quad.features[i] != quad.features[0] ? ~0U : 0U);
+      };
+      const V twos = add_two(failed[0], fails(0), fails(1));
+      V carry = add_two(failed[1], twos, add_two(failed[0], fails(2), fails(3)));
+      TESSERA_UNROLL
+      for (int plane = 2; plane < 15; ++plane) {
+        failed[plane] ^= carry;
+        carry &= ~failed[plane];
+      }
+      failed[15] |= carry;
+    }
+    transpose(failed);
+    TESSERA_UNROLL
+    for (int bit = 0; bit < 32; ++bit) {
+      const V left = static_cast<std::uint32_t>(ballots.strengths[at]) - failed[bit];
+      votes[bit] += (left & ((left >> 31U) - 1U)) * static_cast<std::uint32_t>(code.vote);
+    }
+  }
+  TESSERA_UNROLL
+  for (int bit = 0; bit < 32; ++bit) add(bit, votes[bit]);
 }
 
 // The most votes and the lowest class that has them, as a number that ranks can take the maximum

@@ -12,11 +12,14 @@ namespace tessera::kernels::tsetlin {
 namespace {
 
 // Returns the number of quads afterwards.
-std::uint32_t add_quads(std::span<const Word> features, std::vector<Quad>& quads) {
+std::uint32_t add_quads(const Shape& shape, std::span<const Word> features,
+                        std::vector<Quad>& quads) {
   int filled = 4;
   for (std::size_t word = 0; word < features.size(); ++word) {
     for (Word left = features[word]; left != 0; left &= left - 1) {
-      const auto feature = static_cast<std::uint32_t>(64 * word + std::countr_zero(left));
+      const auto own = static_cast<int>(64 * word + std::countr_zero(left));
+      if (shape.convolves() && own >= shape.patches.first_y()) break;
+      const std::uint32_t feature = shape.convolves() ? shape.patches.bit_of(own) : own;
       if (filled == 4) {
         quads.push_back({{feature, feature, feature, feature}});
         filled = 0;
@@ -39,29 +42,54 @@ void reserve(const Device& device, Buffer<T>& buffer, std::size_t size) {
 bool takes_part(const Shape& shape, std::span<const Word> actions) {
   Word any = 0;
   for (int word = 0; word < shape.half; ++word) {
-    if ((actions[word] & actions[shape.half + word]) != 0) return false;
+    if (shape.fuzzy == 0 && (actions[word] & actions[shape.half + word]) != 0) return false;
     any |= actions[word] | actions[shape.half + word];
   }
-  return any != 0 || !shape.opposed;
+  const Reach reach = reach_of(shape, actions);
+  return (any != 0 || !shape.opposed) && reach.left <= reach.right && reach.top <= reach.bottom;
+}
+
+int size_of(std::span<const Word> actions) {
+  int size = 0;
+  for (const Word word : actions) size += std::popcount(word);
+  return size;
+}
+
+Reach reach_of(const Shape& shape, std::span<const Word> actions) {
+  const Patches& patches = shape.patches;
+  Reach reach{0, patches.across() - 1, 0, patches.down() - 1};
+  const auto narrow = [&](int first, int& least, int& most) {
+    for (int i = most - 1; i >= 0; --i) {
+      if (has_bit(actions.data(), first + i)) least = std::max(least, i + 1);
+      if (has_bit(actions.data() + shape.half, first + i)) most = i;
+    }
+  };
+  narrow(patches.first_x(), reach.left, reach.right);
+  narrow(patches.first_y(), reach.top, reach.bottom);
+  return reach;
 }
 
 Voter::Voter(const Device& device, const Shape& shape, std::span<const Clauses> classes,
              int first_class)
     : device_(device),
-      half_(shape.half),
+      row_words_(shape.row_words),
       first_class_(first_class),
       classes_(static_cast<int>(classes.size())) {
   std::vector<Quad> quads;
   std::vector<ClauseCode> codes;
+  std::vector<Reach> reaches;
+  std::vector<std::int32_t> strengths;
   std::vector<std::uint32_t> starts{0};
   for (const Clauses& clauses : classes) {
     for (int clause = 0; clause < shape.clauses; ++clause) {
-      const auto actions =
-          std::span(clauses.actions).subspan(std::size_t{1} * clause * shape.words, shape.words);
+      const auto actions = actions_of(shape, clauses, clause);
       if (!takes_part(shape, actions)) continue;
-      codes.push_back(
-          {static_cast<std::uint32_t>(quads.size()), add_quads(actions.first(half_), quads),
-           add_quads(actions.last(half_), quads), shape.sign(clause) * clauses.weights[clause]});
+      codes.push_back({static_cast<std::uint32_t>(quads.size()),
+                       add_quads(shape, actions.first(shape.half), quads),
+                       add_quads(shape, actions.last(shape.half), quads),
+                       shape.sign(clause) * clauses.weights[clause]});
+      if (shape.convolves()) reaches.push_back(reach_of(shape, actions));
+      if (shape.fuzzy > 0) strengths.push_back(shape.strength(size_of(actions), 0));
     }
     longest_class_ = std::max(longest_class_, static_cast<int>(codes.size() - starts.back()));
     starts.push_back(static_cast<std::uint32_t>(codes.size()));
@@ -69,16 +97,22 @@ Voter::Voter(const Device& device, const Shape& shape, std::span<const Clauses> 
   quads_ = {device, quads};
   codes_ = {device, codes};
   class_starts_ = {device, starts};
-  ballots_ = {quads_.data(), codes_.data(), class_starts_.data(), half_};
+  ballots_ = {quads_.data(), codes_.data(), class_starts_.data(),
+              row_words_,    nullptr,       shape.patches.line_bits(),
+              nullptr};
+  if (!reaches.empty()) ballots_.reaches = (reaches_ = {device, reaches}).data();
+  if (!strengths.empty()) ballots_.strengths = (strengths_ = {device, strengths}).data();
+  tile_work_ = (quads.size() + codes.size()) * (shape.fuzzy > 0 ? 8 : shape.patches.count());
 }
 
 View<std::int32_t> Voter::vote(View<const Word> rows) {
-  const std::size_t count = rows.size / half_;
+  const std::size_t count = rows.size / row_words_;
   reserve(device_, votes_, count * classes_);
   if (!device_.gpu) {
     vote_on_cpu(rows, count);
   } else if constexpr (has_cuda) {
-    reserve(device_, columns_, (count + gpu_tile_rows - 1) / gpu_tile_rows * gpu_tile_rows * half_);
+    reserve(device_, columns_,
+            (count + gpu_tile_rows - 1) / gpu_tile_rows * gpu_tile_rows * row_words_);
     vote_on_gpu(*device_.gpu, ballots_, classes_, longest_class_, rows.data,
                 static_cast<int>(count), columns_.data(), votes_.data());
   }
@@ -89,17 +123,18 @@ View<std::int32_t> Voter::vote(View<const Word> rows) {
 void Voter::vote_on_cpu(View<const Word> rows, std::size_t count) {
   const std::size_t tile_rows = 64 * widest_lanes(device_.isa);
   const std::size_t tiles = (count + tile_rows - 1) / tile_rows;
-  const int threads = tiles * (quads_.size() + codes_.size()) < 20000 ? 1 : device_.threads;
+  const int threads = tiles * tile_work_ < 20000 ? 1 : device_.threads;
   const int parts = threads == 1 || tiles >= 4U * threads ? 1 : std::min(classes_, threads);
-  reserve(device_, columns_, threads * tile_rows * half_);
+  reserve(device_, columns_, threads * tile_rows * row_words_);
 #pragma omp parallel for num_threads(threads) schedule(dynamic) if (threads > 1)
   for (std::size_t task = 0; task < tiles * parts; ++task) {
     const std::size_t first = task / parts * tile_rows;
     const int part = static_cast<int>(task % parts);
     TESSERA_PICK_ISA(device_.isa, vote_on_tile)
-    ({ballots_, classes_ * part / parts, classes_ * (part + 1) / parts, rows.data + first * half_,
-      static_cast<int>(std::min(tile_rows, count - first)), votes_.data() + first, count,
-      columns_.data() + omp_get_thread_num() * tile_rows * half_});
+    ({ballots_, classes_ * part / parts, classes_ * (part + 1) / parts,
+      rows.data + first * row_words_, static_cast<int>(std::min(tile_rows, count - first)),
+      votes_.data() + first, count,
+      columns_.data() + omp_get_thread_num() * tile_rows * row_words_});
   }
 }
 

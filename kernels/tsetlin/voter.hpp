@@ -8,9 +8,16 @@
 
 namespace tessera::kernels::tsetlin {
 
-// Whether a clause has a part in predictions. One that contradicts itself has none. One without
-// literals has none in classification, as the paper has it; in regression it is the constant term.
+// Whether a clause has a part in predictions. One that contradicts itself has none, unless it is
+// fuzzy. One without literals has none in classification, as the paper has it; in regression it is
+// the constant term.
 bool takes_part(const Shape& shape, std::span<const Word> actions);
+
+inline std::span<const Word> actions_of(const Shape& shape, const Clauses& clauses, int clause) {
+  return std::span(clauses.actions).subspan(std::size_t{1} * clause * shape.words, shape.words);
+}
+int size_of(std::span<const Word> actions);
+Reach reach_of(const Shape& shape, std::span<const Word> actions);
 
 // All views lie on the device.
 class Voter {
@@ -28,12 +35,14 @@ class Voter {
   void vote_on_cpu(View<const Word> rows, std::size_t count);
 
   Device device_;
-  int half_, first_class_, classes_;
+  int row_words_, first_class_, classes_;
   int longest_class_ = 0;
+  std::size_t tile_work_ = 0;
   Buffer<Quad> quads_;
   Buffer<ClauseCode> codes_;
   Buffer<std::uint32_t> class_starts_;
-  Buffer<std::int32_t> votes_;
+  Buffer<Reach> reaches_;
+  Buffer<std::int32_t> strengths_, votes_;
   Buffer<Word> columns_;
   Ballots ballots_{};
 };

@@ -23,6 +23,8 @@ std::string draw_model(const std::filesystem::path& file, const Options& options
   const auto diagram =
       model->diagram(static_cast<int>(std::min<std::int64_t>(options.integer("depth"), INT_MAX)));
   if (diagram && !options.flag("curve")) return report::draw(*diagram, format);
+  if (const auto gallery = options.flag("curve") ? std::nullopt : model->gallery())
+    return report::draw(*gallery, format);
   if (const auto curve = model->learning_curve()) return report::draw(*curve, format);
   throw InputError("--curve: a tree has one only if it was trained with --prune");
 }
@@ -102,18 +104,21 @@ Command plot_command() {
        .positional = true},
       {"output", OptionType::path, "FILE", "a .svg or .png file (default: an SVG beside the input)",
        "", 'o'}};
-  return {"plot",
-          "Draw a paving, a slice or projection of it, a tree, a learning curve, or patterns",
-          "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png",
-          {{"Files", files},
-           {"Slice", sivia::slice_options()},
-           {"Tree",
-            {{"depth", OptionType::count, "N", "levels to draw", "4"},
-             {"curve", OptionType::flag, "", "draw its score against its leaves, from --prune"}}},
-           {"Patterns", gallery_options()},
-           {"Reading --probes", datasets::format_options()}},
-          false,
-          plot};
+  return {
+      "plot",
+      "Draw a paving, a slice or projection of it, a tree, a learning curve, or patterns",
+      "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png",
+      {{"Files", files},
+       {"Slice", sivia::slice_options()},
+       {"Tree",
+        {{"depth", OptionType::count, "N", "levels to draw", "4"},
+         {"curve", OptionType::flag, "",
+          "draw its score against its leaves, from --prune; for a Tsetlin machine of images, its "
+          "learning curve and not its clauses"}}},
+       {"Patterns", gallery_options()},
+       {"Reading --probes", datasets::format_options()}},
+      false,
+      plot};
 }
 
 Command export_command() {

@@ -59,6 +59,7 @@ class Model {
   [[nodiscard]] virtual Report explain(const Question& question) const = 0;
   [[nodiscard]] virtual std::optional<Chart> learning_curve() const = 0;
   [[nodiscard]] virtual std::optional<Diagram> diagram(int /*depth*/) const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<Gallery> gallery() const { return std::nullopt; }
 };
 
 // The categories in a table that `known` lacks, each with its column.

@@ -20,9 +20,11 @@ void refuse_changes(const Options& options, const Settings& before, const Settin
   };
   if (after.clauses != before.clauses) throw refuse("clauses");
   if (after.states != before.states) throw refuse("states");
+  if (after.fuzzy != before.fuzzy) throw refuse("fuzzy");
   if (before.weighted && !after.weighted) throw refuse("unweighted");
   if (options.text("task") != "auto") throw refuse("task");
-  for (const char* name : {"binarize", "quantiles", "categories", "ignore", "categorical"}) {
+  for (const char* name : {"binarize", "quantiles", "categories", "ignore", "categorical", "image",
+                           "patch", "local"}) {
     if (options.has(name)) throw refuse(name);
   }
 }
@@ -52,7 +54,7 @@ class Loader {
     add(table, goes_on, [&](std::uint64_t row) { return static_cast<Set>(partition(row)); });
     if (tests) add(*tests, true, [](std::uint64_t /*row*/) { return test; });
     check_sets();
-    if (!goes_on) settings.complete(machine_.classes(), options_);
+    if (!goes_on) settings.complete(machine_.classes(), machine_.shape().features, options_);
     if (!goes_on || options_.has("specificity")) machine_.search = {settings.specificity};
     return std::move(data_);
   }
@@ -68,7 +70,10 @@ class Loader {
           read_machine(store::Reader(options_.text("from"), model_format), options_.text("from"));
     const Settings before = machine_.settings;
     machine_.settings.apply(options_);
-    if (!goes_on) return;
+    if (!goes_on) {
+      machine_.image = Image::declared(options_);
+      return;
+    }
     const Settings& after = machine_.settings;
     refuse_changes(options_, before, after);
     if (after.tuning_step != before.tuning_step) machine_.search.tried = 0;
@@ -82,9 +87,11 @@ class Loader {
 
   void fit(const Table& table, const datasets::Partition& partition) {
     const datasets::Profile profile =
-        datasets::profile(readers_, table, partition, datasets::Binarizer::needs_sample(options_));
+        datasets::profile(readers_, table, partition,
+                          datasets::Binarizer::needs_sample(options_) && !options_.has("local"));
     machine_.schema = table.schema();
     machine_.target = fit_target(table, profile, options_.text("task"), data_.notices);
+    if (machine_.image.is_given()) return machine_.image.fit(table, profile, options_);
     machine_.binarizer = datasets::Binarizer::fit(table, profile, options_, data_.notices);
     if (machine_.binarizer.bits().size() > kernel::most_features)
       throw InputError(fmt::format("the rows make more than {} bits; lower --quantiles",
@@ -94,7 +101,7 @@ class Loader {
   // Each rank encodes its share, and all get the sum.
   template <class SetOf>
   void add(const Table& table, bool is_new, const SetOf& set_of) {
-    const std::size_t words = machine_.binarizer.words();
+    const std::size_t words = machine_.shape().row_words;
     const double bytes = 16 * static_cast<double>(table.rows()) * static_cast<double>(words + 2);
     if (table.rows() > most_rows)
       throw InputError(
@@ -110,7 +117,7 @@ class Loader {
     std::vector<std::uint64_t> places(table.rows());
     datasets::Surprises surprises;
     table.read_share([&](const datasets::Batch& batch) {
-      machine_.binarizer.encode(batch, bits.data() + batch.first_row * words, surprises);
+      machine_.encode(batch, bits.data() + batch.first_row * words, surprises);
       std::ranges::copy(batch.labels, labels.data() + batch.first_row);
       std::ranges::copy(batch.places, places.data() + batch.first_row);
     });

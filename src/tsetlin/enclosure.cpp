@@ -55,8 +55,7 @@ std::shared_ptr<const Enclosure> enclose(const Machine& machine,
     const kernel::Shape shape = machine.shape();
     StepFunction votes;
     for (int clause = 0; clause < shape.clauses; ++clause) {
-      const auto actions = std::span(classes[number].actions)
-                               .subspan(std::size_t{1} * clause * shape.words, shape.words);
+      const auto actions = actions_of(shape, classes[number], clause);
       if (!takes_part(shape, actions)) continue;
       StepTree tree =
           tree_of(machine, actions, shape.sign(clause) * classes[number].weights[clause], columns);

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "kernels/tsetlin/voter.hpp"
 #include "tsetlin/model.hpp"
+#include "tsetlin/motif.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -68,6 +69,8 @@ class Demand {
 struct Sentence {
   std::vector<std::string> conditions;
   std::int64_t votes = 0;
+  std::span<const Word> actions = {};  // of one clause that says it
+  std::int64_t weight = 0;             // of all that do
 };
 
 class Explainer {
@@ -81,26 +84,34 @@ class Explainer {
       if (bit.test == Test::is_missing) may_be_missing_[bit.column] = true;
     }
     if (question.batch == nullptr) return;
-    std::vector<Word> rows(question.batch->rows * shape_.half);
+    std::vector<Word> rows(question.batch->rows * shape_.row_words);
     datasets::Surprises ignored;
-    machine.binarizer.encode(*question.batch, rows.data(), ignored);
-    row_.assign(rows.data() + question.row * shape_.half,
-                rows.data() + (question.row + 1) * shape_.half);
+    machine.encode(*question.batch, rows.data(), ignored);
+    row_.assign(rows.data() + question.row * shape_.row_words,
+                rows.data() + (question.row + 1) * shape_.row_words);
+    if (!shape_.convolves()) return;
+    const std::vector<Word> image = std::exchange(row_, {});
+    for (int patch = 0; patch < shape_.patches.count(); ++patch) {
+      for (int word = 0; word < shape_.half; ++word)
+        row_.push_back(shape_.patches.features_of(image.data(), patch, word));
+    }
   }
 
   // Clauses that say the same are one sentence. The most votes come first, and then the shortest.
   [[nodiscard]] std::vector<Sentence> sentences(const kernel::Clauses& clauses) const {
-    std::map<std::vector<std::string>, std::int64_t> votes;
+    std::map<std::vector<std::string>, Sentence> merged;
     for (int clause = 0; clause < shape_.clauses; ++clause) {
-      const auto actions =
-          std::span(clauses.actions).subspan(std::size_t{1} * clause * shape_.words, shape_.words);
-      if (!takes_part(shape_, actions) || !is_true_of_row(actions)) continue;
-      if (const auto found = conditions(actions))
-        votes[*found] += shape_.sign(clause) * clauses.weights[clause];
+      const auto actions = actions_of(shape_, clauses, clause);
+      const int strength = takes_part(shape_, actions) ? strength_of(actions) : 0;
+      const auto found = strength > 0 ? conditions(actions) : std::nullopt;
+      if (!found) continue;
+      Sentence& one = merged.try_emplace(*found, Sentence{*found, 0, actions}).first->second;
+      one.weight += shape_.sign(clause) * clauses.weights[clause];
+      one.votes = one.weight * strength;
     }
     std::vector<Sentence> all;
-    for (const auto& [found, sum] : votes) {
-      if (sum != 0) all.push_back({found, sum});
+    for (const auto& entry : merged) {
+      if (entry.second.votes != 0) all.push_back(entry.second);
     }
     std::ranges::stable_sort(all, {}, [](const Sentence& one) {
       return std::pair(-std::abs(one.votes), one.conditions.size());
@@ -120,9 +131,7 @@ class Explainer {
           rest += one.votes;
           continue;
         }
-        told.push_back({{"votes", one.votes}, {"conditions", one.conditions}});
-        report.say(fmt::format("  {:+}", one.votes),
-                   one.conditions.empty() ? "always" : join(one.conditions, " and "));
+        told.push_back(tell(one, report));
       }
       if (rest != 0)
         report.say(fmt::format("  {:+}", rest),
@@ -132,16 +141,98 @@ class Explainer {
   }
 
  private:
-  [[nodiscard]] bool is_true_of_row(std::span<const Word> actions) const {
-    for (int word = 0; !row_.empty() && word < shape_.words; ++word) {
-      if ((actions[word] & ~shape_.true_in(row_.data(), word)) != 0) return false;
+  Json tell(const Sentence& one, Report& report) const {
+    Json told{{"votes", one.votes}, {"conditions", one.conditions}};
+    std::string text = one.conditions.empty() ? "always" : join(one.conditions, " and ");
+    if (shape_.fuzzy > 0) text = tell_fuzzy(one, told);
+    if (!machine_.image.is_given() || one.conditions.empty()) {
+      report.say(fmt::format("  {:+}", one.votes), text);
+      return told;
     }
-    return true;
+    const Motif motif(machine_, one.actions);
+    if (shape_.fuzzy == 0)
+      text = shape_.convolves() ? tell_place(motif, one, told) : "if the image is";
+    report.say(fmt::format("  {:+}", one.votes), text);
+    const std::vector<std::string> lines = motif.drawing();
+    for (const std::string& line : lines) report.say("", line);
+    told["drawing"] = lines;
+    return told;
+  }
+
+  std::string tell_fuzzy(const Sentence& one, Json& told) const {
+    told["weight"] = one.weight;
+    if (one.conditions.empty()) return "always";
+    const std::string list = machine_.image.is_given() ? "" : ": " + join(one.conditions, ", ");
+    if (row_.empty())
+      return fmt::format("{:+} for each of {} that fails, until 0{}", -one.weight,
+                         counted(one.conditions.size(), "test"), list);
+    std::vector<Word> failed(one.actions.begin(), one.actions.end());
+    for (int word = 0; word < shape_.words; ++word)
+      failed[word] &= ~shape_.true_in(row_.data(), word);
+    const std::vector<std::string> failures = literals(failed);
+    told["failed"] = failures;
+    return fmt::format("{} of {} hold{}{}", one.conditions.size() - failures.size(),
+                       counted(one.conditions.size(), "test"), list,
+                       failures.empty() || list.empty() ? "" : "; but not " + join(failures, ", "));
+  }
+
+  std::string tell_place(const Motif& motif, const Sentence& one, Json& told) const {
+    std::string text = "if a patch at " + motif.place() + " is";
+    std::vector<std::string> places;
+    for (int patch = 0; !row_.empty() && patch < shape_.patches.count(); ++patch) {
+      if (failures_in(one.actions, patch) > 0) continue;
+      const int x = patch % shape_.patches.across();
+      const int y = patch / shape_.patches.across();
+      told["patches"].push_back({x, y});
+      places.push_back(fmt::format("({},{})", x, y));
+    }
+    return places.empty() ? text : text + ", as at " + some_of(places);
+  }
+
+  [[nodiscard]] int failures_in(std::span<const Word> actions, std::size_t patch) const {
+    int failed = 0;
+    for (int word = 0; word < shape_.words; ++word)
+      failed += std::popcount(actions[word] & ~shape_.true_in(&row_[patch * shape_.half], word));
+    return failed;
+  }
+
+  // How many times a clause votes on the row, or without one, at most.
+  [[nodiscard]] int strength_of(std::span<const Word> actions) const {
+    if (shape_.fuzzy > 0)
+      return shape_.strength(kernel::size_of(actions), row_.empty() ? 0 : failures_in(actions, 0));
+    for (int patch = 0; patch < shape_.patches.count(); ++patch) {
+      if (row_.empty() || failures_in(actions, patch) == 0) return 1;
+    }
+    return 0;
+  }
+
+  // Each literal of a fuzzy clause counts, so they are not merged.
+  [[nodiscard]] std::vector<std::string> literals(std::span<const Word> actions) const {
+    std::vector<std::string> found;
+    for (int feature = 0; feature < shape_.features; ++feature) {
+      for (const bool holds : {true, false}) {
+        if (!kernels::has_bit(actions.data() + (holds ? 0 : shape_.half), feature)) continue;
+        if (machine_.image.is_given()) {
+          found.push_back(Motif(machine_, actions).condition(feature, holds));
+          continue;
+        }
+        const Bit& bit = machine_.binarizer.bits()[feature];
+        Demand demand(machine_.schema.features[bit.column]);
+        demand.add(bit, holds);
+        found.push_back(demand.text(may_be_missing_[bit.column]));
+      }
+    }
+    return found;
   }
 
   // Nothing if no row could meet them.
   [[nodiscard]] std::optional<std::vector<std::string>> conditions(
       std::span<const Word> actions) const {
+    if (shape_.fuzzy > 0) return literals(actions);
+    if (machine_.image.is_given()) {
+      const Motif motif(machine_, actions);
+      return motif.is_possible() ? std::optional(motif.conditions()) : std::nullopt;
+    }
     std::map<std::uint32_t, Demand> demands;
     for (int word = 0; word < shape_.words; ++word) {
       for (Word left = actions[word]; left != 0; left &= left - 1) {
@@ -163,7 +254,7 @@ class Explainer {
   const Question& question_;
   kernel::Shape shape_;
   std::vector<bool> may_be_missing_;
-  std::vector<Word> row_;
+  std::vector<Word> row_;  // the features of each of its patches
 };
 
 }  // namespace
@@ -180,6 +271,8 @@ Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
     report.say("value", fmt::format("{:g}, plus {:g} for each vote, up to {:g}", target.least,
                                     per_vote, target.most));
   }
+  if (machine.image.is_given())
+    report.say("pixels", "# must be above a threshold, o must not, + both, and . is free");
   for (int number = 0; number < machine.classes(); ++number) {
     if (question.class_number.value_or(number) != number) continue;
     const std::vector<Sentence> all = explainer.sentences(classes[number]);

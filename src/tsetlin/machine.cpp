@@ -37,6 +37,7 @@ std::string Machine::digest(const std::string& classes) const {
         "{} {} {}", bit.column, static_cast<int>(bit.test),
         is_category ? schema.features[bit.column].spell(bit.value) : fmt::format("{}", bit.value)));
   }
+  if (!is_plain()) all.add(fmt::format("{} {}", settings.fuzzy, to_json(image).dump()));
   return all.add(classes).hex();
 }
 
@@ -51,6 +52,8 @@ std::string digest_of(const kernel::ClassState& state) {
 void write_machine(store::Writer& file, const Machine& machine) {
   file.record("schema", to_json(machine.schema));
   file.record("bits", to_json(machine.binarizer));
+  if (!machine.is_plain())
+    file.record("image", machine.image.is_given() ? to_json(machine.image) : Json());
   file.record("target", to_json(machine.target));
   file.record("settings", to_json(machine.settings));
   file.record("history", to_json(machine.history, machine.metric()));
@@ -65,6 +68,8 @@ Machine read_machine(const store::Reader& file, const std::string& path) {
   try {
     machine.schema = datasets::schema_from(file.record("schema"));
     machine.binarizer = datasets::binarizer_from(file.record("bits"), machine.schema);
+    if (file.version() > 1 && !file.record("image").is_null())
+      machine.image = image_from(file.record("image"), machine.schema);
     machine.target = datasets::target_from(file.record("target"));
     machine.settings = settings_from(file.record("settings"));
     machine.history = history_from(file.record("history"), machine.metric());
@@ -76,7 +81,10 @@ Machine read_machine(const store::Reader& file, const std::string& path) {
   }
   const Settings& settings = machine.settings;
   if (settings.clauses < 1 || settings.threshold < 1 || settings.states < 2 ||
-      settings.states > kernel::most_states || machine.binarizer.bits().empty())
+      settings.states > kernel::most_states ||
+      machine.binarizer.bits().empty() != machine.image.is_given() || settings.fuzzy < 0 ||
+      settings.fuzzy > kernel::most_fuzzy ||
+      (settings.fuzzy > 0 && machine.image.patches().count() > 1))
     throw damaged("its settings are out of range");
   const kernel::Shape shape = machine.shape();
   const std::uint64_t rows = std::uint64_t{1} * machine.classes() * shape.clauses;

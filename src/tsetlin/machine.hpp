@@ -5,15 +5,17 @@
 #include "datasets/target.hpp"
 #include "store/file.hpp"
 #include "tsetlin/history.hpp"
+#include "tsetlin/image.hpp"
 #include "tsetlin/settings.hpp"
 
 namespace tessera::tsetlin {
 
-inline constexpr store::Format model_format{"tsetlin machine", 1};
+inline constexpr store::Format model_format{"tsetlin machine", 2};
 
 struct Machine {
   datasets::Schema schema;
-  datasets::Binarizer binarizer;
+  datasets::Binarizer binarizer;  // without bits if there is an image
+  Image image;
   datasets::Target target;
   Settings settings;
   History history;
@@ -22,8 +24,23 @@ struct Machine {
   [[nodiscard]] int classes() const { return std::max(static_cast<int>(target.classes.size()), 1); }
   [[nodiscard]] std::string metric() const;
   [[nodiscard]] kernel::Shape shape() const {
-    return {static_cast<int>(binarizer.bits().size()), settings.clauses, settings.states,
-            !target.is_regression()};
+    return {
+        image.is_given() ? image.patches().features() : static_cast<int>(binarizer.bits().size()),
+        settings.clauses,
+        settings.states,
+        !target.is_regression(),
+        settings.fuzzy,
+        image.patches()};
+  }
+  // Whether its clauses are true or false of a table's columns, as in version 1 of its format.
+  [[nodiscard]] bool is_plain() const { return !image.is_given() && settings.fuzzy == 0; }
+  [[nodiscard]] store::Format format() const { return {model_format.kind, is_plain() ? 1 : 2}; }
+
+  // Writes the shape's `row_words` for each row.
+  void encode(const datasets::Batch& batch, kernel::Word* rows,
+              datasets::Surprises& surprises) const {
+    image.is_given() ? image.encode(batch, rows, surprises)
+                     : binarizer.encode(batch, rows, surprises);
   }
 
   // Regression spreads the labels' range over the votes from 0 to the threshold.

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "kernels/tsetlin/voter.hpp"
+#include "tsetlin/motif.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -30,20 +31,21 @@ class TsetlinModel final : public Model {
       for (const kernel::Word word : clauses.actions) literals += std::popcount(word);
       literals += 16 * static_cast<double>(clauses.weights.size());
     }
-    return 2e-12 * literals;
+    const kernel::Shape shape = machine_.shape();
+    return 2e-12 * literals * (shape.fuzzy > 0 ? 4 : 1 + shape.patches.count() / 8);
   }
 
   Answers predict(const datasets::Batch& batch, bool with_scores) override {
     if (batch.rows == 0) return {};
     if (!voter_) voter_ = std::make_unique<kernel::Voter>(device_, machine_.shape(), classes_, 0);
-    std::vector<kernel::Word> bits(batch.rows * machine_.binarizer.words());
-    machine_.binarizer.encode(batch, bits.data(), surprises_);
+    const std::size_t words = machine_.shape().row_words;
+    std::vector<kernel::Word> bits(batch.rows * words);
+    machine_.encode(batch, bits.data(), surprises_);
     if (rows_.size() < bits.size()) rows_ = {device_, bits.size()};
     device_.copy(rows_.view(), host_view(bits));
 
     // In parts, so that the votes of many classes take little room.
     Answers answers;
-    const std::size_t words = machine_.binarizer.words();
     const std::size_t most = std::max<std::size_t>((std::size_t{1} << 24U) / classes_.size(), 1024);
     for (std::size_t first = 0; first < batch.rows; first += most) {
       const std::size_t count = std::min(most, batch.rows - first);
@@ -64,7 +66,13 @@ class TsetlinModel final : public Model {
   }
 
   [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
+    require_plain();
     return enclose(machine_, classes_, columns);
+  }
+  // So that nobody is asked for a domain, only to be refused afterwards.
+  [[nodiscard]] std::vector<std::array<double, 2>> ranges() const override {
+    require_plain();
+    return {};
   }
 
   [[nodiscard]] Report explain(const Question& question) const override {
@@ -78,7 +86,22 @@ class TsetlinModel final : public Model {
     return chart;
   }
 
+  [[nodiscard]] std::optional<Gallery> gallery() const override {
+    if (!machine_.image.is_given()) return std::nullopt;
+    Gallery gallery = gallery_of(machine_, classes_);
+    gallery.title = name_ + ": " + gallery.title;
+    return gallery;
+  }
+
  private:
+  void require_plain() const {
+    if (machine_.is_plain()) return;
+    throw InputError(
+        fmt::format("{} was trained with {}, and proofs take only a Tsetlin machine trained "
+                    "without --image and --fuzzy",
+                    name_, machine_.image.is_given() ? "--image" : "--fuzzy"));
+  }
+
   const kernels::Device& device_;
   std::string name_;
   Machine machine_;

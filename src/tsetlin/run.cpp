@@ -13,14 +13,18 @@ namespace tessera::tsetlin {
 namespace {
 
 constexpr double step_seconds = 0.25;
+constexpr double most_matches = 1 << 30;
 
 // Rough seconds for a class's lesson, fitted to the shapes in docs/benchmarks.md.
 double cpu_lesson(const kernel::Shape& shape, int threads = 1) {
-  const int chunks = (shape.words + 7) / 8;
-  const double vectors = 1.0 * shape.clauses * chunks;
+  const double vectors = shape.clauses * static_cast<double>(effort_of(shape, 8));
   return 2.5e-7 + 2.5e-9 * vectors / std::clamp<double>(vectors / 1500, 1, threads);
 }
 double gpu_lesson(const kernel::Shape& shape, int classes) {
+  if (shape.convolves() || shape.fuzzy > 0) {
+    const double words = 1.0 * shape.clauses * shape.words * shape.patches.words();
+    return std::max(classes / 132.0, 1.0) * (2e-6 + 1e-9 * words / std::max(132.0 / classes, 1.0));
+  }
   const double words = 1.0 * shape.clauses * shape.words;
   const double blocks = std::max(std::min(132.0 / classes, words / 4096), 1.0);
   return std::max(classes / 132.0, 1.0) * (1e-6 + 3e-10 * words / blocks + 2.5e-8 * shape.words);
@@ -33,7 +37,8 @@ bool gpu_pays(const Data& data, const Options& options, int ranks, int runs, int
   const int classes = Deal{data.machine.classes(), ranks}.most_owned();
   const double lessons = static_cast<double>(data.sets[training].size()) *
                          static_cast<double>(options.integer("epochs")) * runs *
-                         std::min(2.0 / data.machine.classes(), 1.0);
+                         data.machine.settings.rule(data.machine.classes()).lessons_per_row() /
+                         data.machine.classes();
   const int rounds = (classes + threads - 1) / threads;
   const double on_cpu = rounds * cpu_lesson(shape, std::max(threads / classes, 1));
   return kernels::gpu_start_seconds + lessons * gpu_lesson(shape, classes) < lessons * on_cpu;
@@ -79,6 +84,17 @@ void Run::check_memory() const {
   // out.
   const double per_class = shape_.clauses * (8.0 * words * (shape_.counters + 2) + 32);
   double bytes = per_class * (deal_.most_owned() + (context_.device().gpu ? 0 : 1));
+  if (shape_.convolves()) {
+    // Each thread or block has the patches' columns, and on a GPU each clause has one too.
+    const double matches = 1.0 * shape_.clauses * shape_.patches.words();
+    if (matches > most_matches)
+      throw InputError(
+          "there are too many patches for so many --clauses; use fewer, or a larger --patch");
+    const double columns = 1.0 * shape_.features * shape_.patches.words();
+    bytes += 8 * (context_.device().gpu
+                      ? matches * deal_.most_owned() + columns * std::max(deal_.most_owned(), 132)
+                      : columns * context_.device().threads);
+  }
   for (const Rows& rows : data_.sets)
     bytes += 8 * static_cast<double>(rows.bits.size() + 2 * rows.size());
   if (bytes <= static_cast<double>(context_.memory())) return;
@@ -153,9 +169,10 @@ void Run::train() {
   const std::uint32_t from = *first;
   const auto last =
       std::find_if(first, positions_.end(), [&](std::uint32_t at) { return at != from; });
-  std::uint32_t to = std::min(
-      from + static_cast<std::uint32_t>(std::clamp<double>(stretch_, 1, kernel::longest_stretch)),
-      rows());
+  std::uint32_t to =
+      std::min(from + static_cast<std::uint32_t>(std::clamp<double>(
+                          stretch_, 1, longest_stretch(machine.settings.rule(deal_.classes)))),
+               rows());
   for (const std::uint32_t at : positions_) to = at > from ? std::min(to, at) : to;
 
   const Stopwatch taken;

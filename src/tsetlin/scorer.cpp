@@ -31,7 +31,9 @@ std::size_t rows_per_step(const Context& context, const Deal& deal, const Data& 
   const kernel::Shape shape = data.machine.shape();
   const std::size_t work = std::size_t{1} << (context.device().gpu ? 36U : 32U);
   const std::size_t rows =
-      std::min(work / shape.clauses / shape.words, std::size_t{1} << 24U) / deal.most_owned();
+      std::min(work / shape.clauses / shape.words / (1 + shape.patches.count() / 16),
+               std::size_t{1} << 24U) /
+      deal.most_owned();
   return std::min(std::clamp<std::size_t>(rows / 1024, 1, 256) * 1024,
                   std::ranges::max_element(data.sets, {}, &Rows::size)->size());
 }
@@ -59,7 +61,7 @@ void Scorer::step() {
     const std::vector none(count, std::numeric_limits<std::int64_t>::min());
     device.copy(winners, host_view(none));
   }
-  const std::size_t words = data_.machine.binarizer.words();
+  const std::size_t words = data_.machine.shape().row_words;
   if (own > 0)
     voter_.pick(rows_.at(set_).slice((row_ + first) * words, own * words),
                 winners.slice(first, own));

@@ -10,6 +10,7 @@
 #include "datasets/binarizer.hpp"
 #include "datasets/target.hpp"
 #include "datasets/test_rows.hpp"
+#include "tsetlin/image.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -26,11 +27,12 @@ std::vector<Option> train_options() {
       datasets::training_rows_option(),
       datasets::model_file_option(),
       {"epochs", count, "N", "passes over the rows", "50"},
-      {"clauses", count, "N", "of each class, half of them for it and half against (default: 500)"},
+      {"clauses", count, "N",
+       "of each class, half of them for it and half against (default: 500, or 20 if fuzzy)"},
       {"threshold", count, "T",
        "the votes at which a row teaches no more (default: from the clauses)"},
       {"specificity", positive, "S",
-       "higher gives longer clauses (default: 5, or 3 in regression)"},
+       "higher gives longer clauses (default: 5, or 3 in regression; from the bits if fuzzy)"},
       {"states", count, "N",
        "of each automaton, for both actions together, up to 65536 (default: 256)"},
       {"boost", choice, "on|off",
@@ -38,7 +40,10 @@ std::vector<Option> train_options() {
       {"weighted", flag, "",
        "learn a whole-number weight for each clause, as regression does by default"},
       {"unweighted", flag, "", "learn no weights in regression"},
-      {"max-literals", whole, "N", "a longer clause only forgets; 0 for no budget (default: 0)"},
+      {"fuzzy", count, "LF",
+       "a clause votes up to this many times, less one for each literal that fails"},
+      {"max-literals", whole, "N",
+       "a longer clause only forgets; 0 for no budget (default: 0, or twice --fuzzy)"},
       {"drop-clause", share, "SHARE", "rest this share of the clauses in each epoch (default: 0)"},
       {"tune-specificity", positive, "STEP",
        "search for the specificity while training, in steps of this size"},
@@ -50,8 +55,8 @@ std::vector<Option> train_options() {
        "go on training this model, with its encoders and, unless given, its settings"},
       datasets::task_option(),
   };
-  for (const auto& more :
-       {datasets::binarizer_options(), datasets::column_options(), datasets::format_options()})
+  for (const auto& more : {image_options(), datasets::binarizer_options(),
+                           datasets::column_options(), datasets::format_options()})
     options.insert(options.end(), more.begin(), more.end());
   const std::vector<Option> tests = datasets::test_options();
   options.insert(options.begin() + 1, tests.begin(), tests.end());
@@ -69,6 +74,7 @@ void Settings::apply(const Options& options) {
   take("threshold", threshold, 1, most_threshold);
   take("states", states, 2, kernel::most_states);
   take("max-literals", max_literals, 0, 2 * kernel::most_features);
+  take("fuzzy", fuzzy, 1, kernel::most_fuzzy);
   int epochs = 0;
   take("epochs", epochs, 1, 1 << 24);
   for (const auto& [name, value] : {std::pair{"specificity", &specificity},
@@ -86,26 +92,33 @@ void Settings::apply(const Options& options) {
   if (options.has("tune-share") && tuning_step == 0)
     throw InputError("--tune-share needs --tune-specificity STEP");
   datasets::check_test_options(options);
+  if (fuzzy > 0 && options.has("patch"))
+    throw InputError("--fuzzy and --patch exclude each other; fuzzy clauses take the whole image");
+  if (std::int64_t{clauses} * fuzzy > most_threshold)
+    throw InputError(fmt::format("--clauses times --fuzzy must be at most {}", most_threshold));
   if (specificity > 0 && specificity < 1 && tuning_step == 0)
     throw InputError("--specificity must be 1 or more, as 1/s is a probability");
 }
 
 // Without weights, regression works only in a narrow band of thresholds that depends on the data.
-void Settings::complete(int classes, const Options& options) {
+void Settings::complete(int classes, int features, const Options& options) {
   const bool regression = classes == 1;
   if (regression && !options.flag("unweighted")) weighted = true;
-  if (clauses == 0) clauses = 500;
-  if (specificity == 0) specificity = regression ? 3 : 5;
-  const int plain = std::max(regression ? clauses / 4 : static_cast<int>(std::sqrt(clauses)), 1);
-  if (threshold == 0) threshold = weighted ? 16 * plain : plain;
+  if (clauses == 0) clauses = fuzzy > 0 ? 20 : 500;
+  if (specificity == 0) specificity = fuzzy > 0 ? std::max(features / 4, 5) : regression ? 3 : 5;
+  if (fuzzy > 0 && !options.has("max-literals")) max_literals = 2 * fuzzy;
+  const int votes = fuzzy > 0 ? clauses * fuzzy / 2 : clauses;
+  const int plain = std::max(regression ? votes / 4 : static_cast<int>(std::sqrt(votes)), 1);
+  if (threshold == 0) threshold = weighted ? std::min(plain, most_threshold / 16) * 16 : plain;
 }
 
 kernel::Rule Settings::rule(int classes) const {
   const int least = classes == 1 ? 0 : -threshold;
   const auto span = static_cast<std::uint64_t>(std::int64_t{threshold} - least);
   // A class's votes must fit in 32 bits.
-  const int heaviest =
-      weighted ? std::min(heaviest_weight, std::numeric_limits<int>::max() / clauses) : 1;
+  const int heaviest = weighted ? std::min(heaviest_weight, std::numeric_limits<int>::max() /
+                                                                clauses / std::max(fuzzy, 1))
+                                : 1;
   return {classes,
           threshold,
           least,
@@ -113,29 +126,33 @@ kernel::Rule Settings::rule(int classes) const {
           static_cast<std::uint32_t>(drop_clause * 0x1p31),
           heaviest,
           max_literals,
-          boost};
+          boost,
+          fuzzy > 0};
 }
 
 Json to_json(const Settings& settings) {
-  return {{"clauses", settings.clauses},
-          {"threshold", settings.threshold},
-          {"specificity", settings.specificity},
-          {"states", settings.states},
-          {"boost", settings.boost},
-          {"weighted", settings.weighted},
-          {"max_literals", settings.max_literals},
-          {"drop_clause", settings.drop_clause},
-          {"tune_specificity", settings.tuning_step},
-          {"tune_share", settings.tuning_share},
-          {"holdout", settings.holdout},
-          {"seed", settings.seed}};
+  Json json{{"clauses", settings.clauses},
+            {"threshold", settings.threshold},
+            {"specificity", settings.specificity},
+            {"states", settings.states},
+            {"boost", settings.boost},
+            {"weighted", settings.weighted},
+            {"max_literals", settings.max_literals},
+            {"drop_clause", settings.drop_clause},
+            {"tune_specificity", settings.tuning_step},
+            {"tune_share", settings.tuning_share},
+            {"holdout", settings.holdout},
+            {"seed", settings.seed}};
+  if (settings.fuzzy > 0) json["fuzzy"] = settings.fuzzy;
+  return json;
 }
 
 Settings settings_from(const Json& json) {
   return {json.at("clauses"),      json.at("threshold"),   json.at("specificity"),
           json.at("states"),       json.at("boost"),       json.at("weighted"),
           json.at("max_literals"), json.at("drop_clause"), json.at("tune_specificity"),
-          json.at("tune_share"),   json.at("holdout"),     json.at("seed")};
+          json.at("tune_share"),   json.at("holdout"),     json.at("seed"),
+          json.value("fuzzy", 0)};
 }
 
 std::vector<std::uint64_t> seeds_of(const Options& options) {

@@ -26,11 +26,12 @@ struct Settings {
   double tuning_share = 0.2;
   double holdout = 0;
   std::uint64_t seed = 1;
+  int fuzzy = 0;
 
   // Takes the options that were given. Throws InputError.
   void apply(const Options& options);
   // Gives defaults to what is still open. There is one class in regression.
-  void complete(int classes, const Options& options);
+  void complete(int classes, int features, const Options& options);
 
   [[nodiscard]] kernel::Rule rule(int classes) const;
 };

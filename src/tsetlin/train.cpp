@@ -10,21 +10,34 @@
 namespace tessera::tsetlin {
 namespace {
 
+std::string describe_bits(const Json& result) {
+  const std::string bits = counted(result.at("bits"), "bit");
+  if (!result.contains("image"))
+    return fmt::format("{} as {}", counted(result.at("columns"), "column"), bits);
+  const std::array<int, 3> size = result["image"].at("size");
+  const std::array<int, 2> patch = result["image"].at("patch");
+  const bool is_whole = patch[0] == size[0] && patch[1] == size[1];
+  return fmt::format(
+      "images of {}x{}{} as {}{}", size[0], size[1], size[2] > 1 ? fmt::format("x{}", size[2]) : "",
+      is_whole ? "" : fmt::format("patches of {}x{}, each ", patch[0], patch[1]), bits);
+}
+
 void describe_machine(const Json& result, Report& report) {
   const Settings settings = settings_from(result.at("settings"));
   const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
   describe_scores(result, metric, report);
   report.say("data",
-             fmt::format("{} as {}; {}", counted(result.at("columns"), "column"),
-                         counted(result.at("bits"), "bit"),
+             fmt::format("{}; {}", describe_bits(result),
                          metric == "rmse" ? "regression"
                                           : counted(result["classes"].size(), "class", "classes")));
   report.say(
       "machine",
-      fmt::format("{}{}, T = {}, s = {:g}, after {}",
+      fmt::format("{}{}{}, T = {}, s = {:g}, after {}",
                   counted(settings.clauses, settings.weighted ? "weighted clause" : "clause"),
-                  metric == "rmse" ? "" : " a class", settings.threshold,
-                  result.at("specificity").get<double>(), counted(result.at("epochs"), "epoch")));
+                  metric == "rmse" ? "" : " a class",
+                  settings.fuzzy > 0 ? fmt::format(", fuzzy up to {}", settings.fuzzy) : "",
+                  settings.threshold, result.at("specificity").get<double>(),
+                  counted(result.at("epochs"), "epoch")));
   if (!result.at("digest").is_null()) report.say("digest", result["digest"]);
 }
 
@@ -125,16 +138,17 @@ class TrainJob final : public Job {
         {{"unseen_labels", data_.unseen_labels},
          {"classes", machine.target.is_regression() ? Json() : Json(machine.target.classes)},
          {"columns", machine.schema.features.size()},
-         {"bits", machine.binarizer.bits().size()},
+         {"bits", machine.shape().features},
          {"epochs", machine.history.size()},
          {"specificity", machine.search.centre},
          {"settings", to_json(machine.settings)}});
+    if (machine.image.is_given()) values["image"] = to_json(machine.image);
     return values;
   }
 
   void write_model() const {
     if (!context_.cluster().is_root()) return run_.write_classes(nullptr);
-    store::Writer file(output_, model_format, context_.device().threads);
+    store::Writer file(output_, data_.machine.format(), context_.device().threads);
     file.record("job", record_);
     file.record("result", result());
     write_machine(file, data_.machine);
@@ -153,6 +167,7 @@ class TrainJob final : public Job {
 
 void check(Context& context, const Options& options, bool reads_all) {
   Settings().apply(options);
+  if (!options.has("from")) Image::declared(options);
   const std::vector<std::uint64_t> seeds = seeds_of(options);
   if (!reads_all)
     return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));

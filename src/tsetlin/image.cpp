@@ -1,0 +1,238 @@
+#include "tsetlin/image.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/text.hpp"
+#include "kernels/tsetlin/shape.hpp"
+
+namespace tessera::tsetlin {
+namespace {
+
+using kernels::tsetlin::most_features;
+
+constexpr std::int64_t default_levels = 3;
+constexpr int widest_window = 255;
+
+// The numbers of "28x28", or none if they are not `least` to `most` of a sensible size.
+std::vector<int> sizes_in(const std::string& text, std::size_t least, std::size_t most) {
+  std::vector<int> sizes;
+  std::int64_t product = 1;
+  for (const std::string& part : split(lower_case(text), 'x')) {
+    const std::int64_t size = parse_integer(part).value_or(0);
+    if (size < 1 || size > most_features / product) return {};
+    product *= size;
+    sizes.push_back(static_cast<int>(size));
+  }
+  return sizes.size() >= least && sizes.size() <= most ? sizes : std::vector<int>{};
+}
+
+bool is_window(std::int64_t side) { return side >= 3 && side <= widest_window && side % 2 == 1; }
+
+// The patches' columns, a word for each feature and 64 patches, are counted in an int too.
+bool is_too_large(const Image& image) {
+  if (1.0 * image.width * image.height * static_cast<double>(image.planes.size()) > most_features)
+    return true;
+  return 1.0 * image.patches().features() * image.patches().words() > most_features;
+}
+
+// All pixels of a channel as one column.
+datasets::ColumnProfile pooled(const datasets::Profile& profile, int channel, int channels) {
+  datasets::ColumnProfile all;
+  std::map<double, std::uint64_t> counts;
+  for (std::size_t at = channel; at < profile.features.size(); at += channels) {
+    const datasets::ColumnProfile& column = profile.features[at];
+    all.least = std::min(all.least, column.least);
+    all.most = std::max(all.most, column.most);
+    for (const auto& entry : column.counts) counts[entry.first] += entry.second;
+  }
+  all.counts.assign(counts.begin(), counts.end());
+  return all;
+}
+
+// Takes from each cell the mean around it, with weights that fall linearly along each axis. The
+// image's edges are repeated outwards.
+class LocalMean {
+ public:
+  explicit LocalMean(const Image& image)
+      : image_(image),
+        reach_(image.window / 2),
+        line_(std::size_t{1} * image.width * image.channels),
+        padded_(line_ + std::size_t{2} * reach_ * image.channels),
+        across_(line_ * image.height),
+        sums_(line_) {}
+
+  void subtract(std::vector<double>& cells) {
+    const int channels = image_.channels;
+    std::ranges::fill(across_, 0);
+    for (int y = 0; y < image_.height; ++y) {
+      for (int x = -reach_, at = 0; x < image_.width + reach_; ++x) {
+        const double* pixel = &cells[y * line_] + std::clamp(x, 0, image_.width - 1) * channels;
+        for (int channel = 0; channel < channels; ++channel) padded_[at++] = pixel[channel];
+      }
+      for (int step = -reach_; step <= reach_; ++step)
+        add(padded_.data() + (reach_ + step) * channels, step, &across_[y * line_]);
+    }
+    const double side = (reach_ + 1) * (reach_ + 1);
+    for (int y = 0; y < image_.height; ++y) {
+      std::ranges::fill(sums_, 0);
+      for (int step = -reach_; step <= reach_; ++step)
+        add(&across_[std::clamp(y + step, 0, image_.height - 1) * line_], step, sums_.data());
+      for (std::size_t at = 0; at < line_; ++at) cells[y * line_ + at] -= sums_[at] / (side * side);
+    }
+  }
+
+ private:
+  void add(const double* line, int step, double* sums) const {
+    const double weight = reach_ + 1 - std::abs(step);
+    for (std::size_t at = 0; at < line_; ++at) sums[at] += weight * line[at];
+  }
+
+  const Image& image_;
+  int reach_;
+  std::size_t line_;
+  std::vector<double> padded_, across_, sums_;
+};
+
+}  // namespace
+
+std::vector<Option> image_options() {
+  return {{"image", OptionType::text, "WxH[xC]",
+           fmt::format("a row is an image of this width, height and channels, whose pixels share "
+                       "their thresholds: --binarize, or {} --quantiles",
+                       default_levels)},
+          {"patch", OptionType::text, "WxH",
+           "convolve: a clause is true if it is true of any patch of this size"},
+          {"local", OptionType::count, "N",
+           "test a pixel less the mean of the N by N around it, against --binarize or else 0"}};
+}
+
+Image Image::declared(const Options& options) {
+  if (!options.has("image")) {
+    for (const char* name : {"patch", "local"}) {
+      if (options.has(name)) throw InputError(fmt::format("--{} needs --image WxH", name));
+    }
+    return {};
+  }
+  const std::vector<int> sizes = sizes_in(options.text("image"), 2, 3);
+  if (sizes.empty()) {
+    throw InputError(fmt::format(
+        "--image must be WxH or WxHxC, such as 28x28 or 32x32x3, of at most {} cells, not {}",
+        format_count(most_features), quoted_text(options.text("image"))));
+  }
+  const std::vector<int> patch =
+      options.has("patch") ? sizes_in(options.text("patch"), 2, 2) : sizes;
+  if (patch.empty() || patch[0] > sizes[0] || patch[1] > sizes[1]) {
+    throw InputError(fmt::format("--patch must be WxH, from 1x1 to the image's {}x{}, not {}",
+                                 sizes[0], sizes[1], quoted_text(options.text("patch"))));
+  }
+  if (options.has("local") && !is_window(options.integer("local")))
+    throw InputError(fmt::format("--local must be an odd number from 3 to {}", widest_window));
+  for (const char* name : {"binarize", "local"}) {
+    if (options.has(name) && options.has("quantiles"))
+      throw InputError(fmt::format("--{} and --quantiles exclude each other; give one", name));
+  }
+  return {
+      sizes[0], sizes[1], sizes.size() == 3 ? sizes[2] : 1,
+      patch[0], patch[1], options.has("local") ? static_cast<int>(options.integer("local")) : 0};
+}
+
+void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
+                const Options& options) {
+  const std::vector<datasets::Column>& columns = table.schema().features;
+  if (std::ssize(columns) != width * height * channels) {
+    throw InputError(fmt::format(
+        "--image {} needs {}, and {} has {} besides its label", options.text("image"),
+        counted(width * height * channels, "column"), table.path(), format_count(columns.size())));
+  }
+  for (const datasets::Column& column : columns) {
+    if (column.kind != datasets::Column::Kind::number)
+      throw InputError(
+          fmt::format("--image needs numbers, and the column {} of {} holds categories",
+                      quoted_text(column.name), table.path()));
+  }
+  const bool has_level = options.has("binarize") || window > 0;
+  const double level = options.has("binarize") ? options.real("binarize") : 0;
+  of_bits =
+      !has_level && std::ranges::all_of(profile.features, &datasets::ColumnProfile::only_bits);
+  bool varies = false;
+  for (int channel = 0; channel < channels; ++channel) {
+    const datasets::ColumnProfile all = pooled(profile, channel, channels);
+    varies = varies || (has_level && window == 0 ? all.least <= level && level < all.most
+                                                 : all.least < all.most);
+    if (has_level || of_bits) {
+      planes.push_back({channel, of_bits ? 0.5 : level});
+      continue;
+    }
+    for (const double edge : quantile_edges(
+             all, options.has("quantiles") ? options.integer("quantiles") : default_levels))
+      planes.push_back({channel, edge});
+  }
+  if (!varies) {
+    throw InputError(
+        fmt::format("{}: all training pixels have the same {}, so there is nothing to learn",
+                    table.path(), options.has("binarize") ? "bits at this --binarize" : "value"));
+  }
+  if (is_too_large(*this))
+    throw InputError(
+        "the images and their patches make too many bits; lower --quantiles or --patch");
+}
+
+void Image::encode(const datasets::Batch& batch, std::uint64_t* rows,
+                   datasets::Surprises& surprises) const {
+  std::vector<double> cells(std::size_t{1} * width * height * channels);
+  const std::size_t words = (height * patches().line_bits() + 63) / 64;
+  surprises.resize(cells.size());
+  std::fill_n(rows, batch.rows * words, 0);
+  LocalMean mean(*this);
+  for (std::size_t row = 0; row < batch.rows; ++row, rows += words) {
+    std::ranges::fill(cells, 0);
+    batch.visit(row, [&](std::size_t column, double cell) {
+      if (!std::isnan(cell)) cells[column] = cell;
+      if (std::isnan(cell) || (of_bits && cell * (1 - cell) != 0)) ++surprises[column];
+    });
+    if (window > 0) mean.subtract(cells);
+    std::size_t bit = 0;
+    for (int y = 0; y < height; ++y) {
+      for (const Plane plane : planes) {
+        for (int x = 0; x < width; ++x, ++bit) {
+          const bool is_above = cells[(y * width + x) * channels + plane.channel] > plane.level;
+          rows[bit / 64] |= std::uint64_t{is_above} << (bit % 64);
+        }
+      }
+    }
+  }
+}
+
+Json to_json(const Image& image) {
+  Json planes = Json::array();
+  for (const Plane& plane : image.planes) planes.push_back({plane.channel, plane.level});
+  return {{"size", {image.width, image.height, image.channels}},
+          {"patch", {image.patch_width, image.patch_height}},
+          {"local", image.window},
+          {"of_bits", image.of_bits},
+          {"planes", planes}};
+}
+
+Image image_from(const Json& json, const datasets::Schema& schema) {
+  const Json& size = json.at("size");
+  const Json& patch = json.at("patch");
+  Image image{size.at(0),  size.at(1),       size.at(2),        patch.at(0),
+              patch.at(1), json.at("local"), json.at("of_bits")};
+  for (const Json& plane : json.at("planes")) image.planes.push_back({plane.at(0), plane.at(1)});
+  const auto has_channel = [&](const Plane& plane) {
+    return plane.channel >= 0 && plane.channel < image.channels;
+  };
+  if (image.patch_width < 1 || image.patch_width > image.width || image.patch_height < 1 ||
+      image.patch_height > image.height || (image.window != 0 && !is_window(image.window)) ||
+      1.0 * image.width * image.height * image.channels !=
+          static_cast<double>(schema.features.size()) ||
+      image.planes.empty() || !std::ranges::all_of(image.planes, has_channel) ||
+      is_too_large(image))
+    throw std::invalid_argument("its image does not fit its columns");
+  return image;
+}
+
+}  // namespace tessera::tsetlin
