@@ -42,7 +42,7 @@ add_executable(tessera_tests
   stored/stored_test.cpp
   tree/exact_test.cpp tree/kernel_test.cpp tree/pipe_test.cpp tree/ranks_test.cpp tree/use_test.cpp
   tsetlin/kernel_test.cpp tsetlin/learning_test.cpp tsetlin/ranks_test.cpp tsetlin/reference_test.cpp
-  tsetlin/use_test.cpp)
+  tsetlin/use_test.cpp tsetlin/fuzzy_test.cpp tsetlin/image_test.cpp stored/tsetlin_test.cpp)
 target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG ZLIB::ZLIB)
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES

@@ -37,7 +37,8 @@ Gallery::Row row_of(const Machine& machine, const kernel::Clauses& clauses, std:
       if (left == 0 || shape.sign(entry.second) != sign) continue;
       if (shape.fuzzy == 0 && !motif.is_possible()) continue;
       row.pictures.push_back(
-          {motif.shades(), fmt::format("{:+} {}", -sign * entry.first, motif.place())});
+          {motif.shades(), fmt::format("{:+}{}{}", -sign * entry.first,
+                                       shape.convolves() ? ": " : "", motif.place())});
       --left;
     }
   }

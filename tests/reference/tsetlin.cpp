@@ -7,11 +7,34 @@ namespace tessera::reference {
 
 namespace kernel = kernels::tsetlin;
 
-Tsetlin::Tsetlin(const TsetlinOptions& chosen)
-    : options(chosen),
-      classes(chosen.classes,
-              std::vector<Clause>(chosen.clauses,
-                                  {std::vector(2 * chosen.features, chosen.states / 2 - 1)})) {}
+Tsetlin::Tsetlin(const TsetlinOptions& chosen) : options(chosen) {
+  options.features = static_cast<int>(patches_of(Bits(chosen.features))[0].size());
+  classes.assign(chosen.classes,
+                 std::vector<Clause>(chosen.clauses,
+                                     {std::vector(2 * options.features, chosen.states / 2 - 1)}));
+}
+
+std::vector<Bits> Tsetlin::patches_of(const Bits& row) const {
+  const kernel::Patches& sizes = options.patches;
+  if (sizes.planes == 0) return {row};
+  const int last_y = sizes.image_height - sizes.height;
+  const int last_x = sizes.image_width - sizes.width;
+  std::vector<Bits> patches;
+  for (int top = 0; top <= last_y; ++top) {
+    for (int left = 0; left <= last_x; ++left) {
+      Bits& patch = patches.emplace_back();
+      for (int y = top; y < top + sizes.height; ++y) {
+        for (int plane = 0; plane < sizes.planes; ++plane) {
+          for (int x = left; x < left + sizes.width; ++x)
+            patch.push_back(row[(y * sizes.planes + plane) * sizes.image_width + x]);
+        }
+      }
+      for (int y = 0; y < last_y; ++y) patch.push_back(top > y);
+      for (int x = 0; x < last_x; ++x) patch.push_back(left > x);
+    }
+  }
+  return patches;
+}
 
 bool Tsetlin::is_true(const Clause& clause, const Bits& row) const {
   for (int k = 0; k < 2 * options.features; ++k) {
@@ -20,30 +43,47 @@ bool Tsetlin::is_true(const Clause& clause, const Bits& row) const {
   return true;
 }
 
+int Tsetlin::strength(const Clause& clause, const Bits& row) const {
+  if (options.fuzzy == 0) return is_true(clause, row) ? 1 : 0;
+  int left = size_of(clause) == 0 ? options.fuzzy : std::min(size_of(clause), options.fuzzy);
+  for (int k = 0; k < 2 * options.features; ++k) {
+    if (includes(clause.states[k]) && !literal(row, k)) --left;
+  }
+  return std::max(left, 0);
+}
+
+int Tsetlin::best_strength(const Clause& clause, const std::vector<Bits>& patches) const {
+  int best = 0;
+  for (const Bits& patch : patches) best = std::max(best, strength(clause, patch));
+  return best;
+}
+
 int Tsetlin::size_of(const Clause& clause) const {
   return static_cast<int>(
       std::ranges::count_if(clause.states, [&](int state) { return includes(state); }));
 }
 
 int Tsetlin::predicted_votes(int class_number, const Bits& row) const {
+  const std::vector<Bits> patches = patches_of(row);
   int votes = 0;
   for (int j = 0; j < options.clauses; ++j) {
     const Clause& clause = classes[class_number][j];
-    if (is_true(clause, row) && (options.classes == 1 || size_of(clause) > 0))
-      votes += sign_of(j) * clause.weight;
+    const int times = best_strength(clause, patches);
+    if (times > 0 && (options.classes == 1 || size_of(clause) > 0))
+      votes += sign_of(j) * clause.weight * times;
   }
   return votes;
 }
 
 void Tsetlin::type_one(Clause& clause, const Bits& row,
                        const std::function<bool(int)>& rare) const {
-  const bool output =
-      is_true(clause, row) && (options.budget == 0 || size_of(clause) <= options.budget);
+  const bool may_grow = options.budget == 0 || size_of(clause) <= options.budget;
+  const bool output = strength(clause, row) > 0 && (may_grow || options.fuzzy > 0);
   for (int k = 0; k < 2 * options.features; ++k) {
     int& state = clause.states[k];
     if (output && literal(row, k)) {
-      if ((options.boost || !rare(k)) && state < options.states - 1) ++state;
-    } else if (rare(k) && state > 0) {
+      if (may_grow && (options.boost || !rare(k)) && state < options.states - 1) ++state;
+    } else if ((output && options.fuzzy > 0 ? !includes(state) : rare(k)) && state > 0) {
       --state;
     }
   }
@@ -51,7 +91,7 @@ void Tsetlin::type_one(Clause& clause, const Bits& row,
 }
 
 void Tsetlin::type_two(Clause& clause, const Bits& row) const {
-  if (!is_true(clause, row)) return;
+  if (strength(clause, row) == 0) return;
   for (int k = 0; k < 2 * options.features; ++k) {
     if (!literal(row, k) && !includes(clause.states[k])) ++clause.states[k];
   }
@@ -72,9 +112,10 @@ void Tsetlin::learn(const kernel::Epoch& epoch, int class_number, const Bits& ro
   const auto takes_part = [&](std::uint32_t j) {
     return spread(drop_key, j) >> 1U >= static_cast<std::uint32_t>(options.drop * 0x1p31);
   };
+  const std::vector<Bits> patches = patches_of(row);
   std::int64_t votes = 0;
   for (int j = 0; j < options.clauses; ++j) {
-    if (takes_part(j) && is_true(clauses[j], row)) votes += sign_of(j) * clauses[j].weight;
+    if (takes_part(j)) votes += sign_of(j) * clauses[j].weight * best_strength(clauses[j], patches);
   }
   const std::int64_t least = options.classes > 1 ? -options.threshold : 0;
   const std::int64_t error = goal - std::clamp<std::int64_t>(votes, least, options.threshold);
@@ -83,10 +124,16 @@ void Tsetlin::learn(const kernel::Epoch& epoch, int class_number, const Bits& ro
       (std::abs(error) << 31) / std::max<std::int64_t>(options.threshold - least, 1);
   for (int j = 0; j < options.clauses; ++j) {
     if (!takes_part(j) || kernel::draw_of(key, static_cast<std::uint32_t>(j)) >= chance) continue;
+    std::vector<Bits> matches;
+    std::ranges::copy_if(patches, std::back_inserter(matches),
+                         [&](const Bits& patch) { return strength(clauses[j], patch) > 0; });
+    const std::uint32_t draw =
+        spread(key ^ kernel::patch_key(epoch, class_number), static_cast<std::uint32_t>(j));
+    const Bits& patch = matches.empty() ? patches[0] : matches[below(draw, matches.size())];
     if (sign_of(j) * error > 0) {
-      type_one(clauses[j], row, rare_bits(epoch, key, j));
+      type_one(clauses[j], patch, rare_bits(epoch, key, j));
     } else {
-      type_two(clauses[j], row);
+      type_two(clauses[j], patch);
     }
   }
 }
@@ -105,7 +152,12 @@ void Tsetlin::train_epoch(std::uint64_t seed, std::uint32_t number, const std::v
     int other = static_cast<int>(below(words.v[0], options.classes - 1));
     if (other >= targets[row]) ++other;
     learn(epoch, targets[row], rows[row], options.threshold, words.v[1]);
-    learn(epoch, other, rows[row], -options.threshold, words.v[2]);
+    if (options.fuzzy == 0) learn(epoch, other, rows[row], -options.threshold, words.v[2]);
+    for (int each = 0; options.fuzzy > 0 && each < options.classes; ++each) {
+      if (each != targets[row])
+        learn(epoch, each, rows[row], -options.threshold,
+              spread(words.v[2], static_cast<std::uint32_t>(each)));
+    }
   }
 }
 

@@ -20,6 +20,8 @@ struct TsetlinOptions {
   int heaviest = 1;
   int budget = 0;
   double drop = 0;
+  int fuzzy = 0;
+  kernels::tsetlin::Patches patches = {};  // if given, `features` are those of a whole image
 };
 
 using Bits = std::vector<bool>;
@@ -36,6 +38,10 @@ class Tsetlin {
 
   [[nodiscard]] bool includes(int state) const { return state >= options.states / 2; }
   [[nodiscard]] bool is_true(const Clause& clause, const Bits& row) const;
+  // How many times a clause votes for one patch.
+  [[nodiscard]] int strength(const Clause& clause, const Bits& row) const;
+  // The features of each patch; without convolution, the row alone.
+  [[nodiscard]] std::vector<Bits> patches_of(const Bits& row) const;
   [[nodiscard]] int predicted_votes(int class_number, const Bits& row) const;
 
   // `rare(k)` comes true with probability 1/s.
@@ -47,7 +53,8 @@ class Tsetlin {
                    const std::vector<int>& targets);
 
   [[nodiscard]] kernels::tsetlin::Shape shape() const {
-    return {options.features, options.clauses, options.states, options.classes > 1};
+    return {options.features,    options.clauses, options.states,
+            options.classes > 1, options.fuzzy,   options.patches};
   }
   // A literal's place among the bits of a clause's words.
   [[nodiscard]] int place_of(int literal) const {
@@ -60,10 +67,11 @@ class Tsetlin {
   // A class in the bit planes that shape.hpp describes.
   [[nodiscard]] kernels::tsetlin::ClassState planes_of(int class_number) const;
 
-  TsetlinOptions options;
+  TsetlinOptions options;  // with the features of a patch
   std::vector<std::vector<Clause>> classes;
 
  private:
+  [[nodiscard]] int best_strength(const Clause& clause, const std::vector<Bits>& patches) const;
   [[nodiscard]] int size_of(const Clause& clause) const;
   [[nodiscard]] int sign_of(int clause) const {
     return options.classes > 1 && clause % 2 == 1 ? -1 : 1;

@@ -49,7 +49,8 @@ kernel::Rule rule_of(const TsetlinOptions& options) {
                                         .threshold = options.threshold,
                                         .boost = options.boost,
                                         .max_literals = options.budget,
-                                        .drop_clause = options.drop}
+                                        .drop_clause = options.drop,
+                                        .fuzzy = options.fuzzy}
                           .rule(options.classes);
   rule.heaviest = options.heaviest;
   return rule;
@@ -192,6 +193,98 @@ TEST_P(TsetlinKernels, EqualTheReferenceOnExtremeShapes) {
        1});
   expect_reference({{.classes = 1, .clauses = 5000, .threshold = 3000, .heaviest = 9}});
   expect_reference({{.clauses = 1, .threshold = 1, .specificity = 1}, 1});
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceWithFuzzyClauses) {
+  for (const int features : {1, 64, 100, 257, 784, 2100})
+    expect_reference({{.classes = 3,
+                       .features = features,
+                       .clauses = 9,
+                       .specificity = 20,
+                       .budget = 40,
+                       .fuzzy = 1 + features / 30},
+                      100});
+  for (const int classes : {1, 4}) {
+    const TsetlinOptions base{
+        .classes = classes, .features = 300, .clauses = 20, .threshold = 60, .fuzzy = 12};
+    std::vector<TsetlinOptions> all(5, base);
+    all[1].heaviest = all[4].heaviest = 6;
+    all[2].budget = all[4].budget = 8;
+    all[3].drop = all[4].drop = 0.3;
+    all[3].states = 10;
+    all[4].boost = false;
+    for (const TsetlinOptions& options : all) expect_reference({options, 100});
+  }
+  expect_reference({{.clauses = 5000, .threshold = 300, .fuzzy = 3}, 40, 1});
+  expect_reference({{.classes = 200, .clauses = 4, .threshold = 3, .fuzzy = 3}, 200, 1});
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceForAnyPatches) {
+  // Among them one line, one column, runs longer than a word, and more patches than a vector holds.
+  for (const kernel::Patches patches : std::vector<kernel::Patches>{{28, 28, 1, 10, 10},
+                                                                    {9, 7, 3, 4, 2},
+                                                                    {8, 8, 2, 1, 1},
+                                                                    {40, 1, 1, 5, 1},
+                                                                    {5, 30, 2, 5, 3},
+                                                                    {75, 3, 1, 70, 2},
+                                                                    {90, 9, 1, 3, 2},
+                                                                    {6, 5, 2, 6, 5}}) {
+    expect_reference({{.classes = 3,
+                       .features = patches.image_height * patches.line_bits(),
+                       .clauses = 9,
+                       .threshold = 8,
+                       .heaviest = 5,
+                       .patches = patches},
+                      40});
+  }
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceInConvolutionWithEachOption) {
+  for (const int classes : {1, 3}) {
+    const TsetlinOptions base{.classes = classes,
+                              .features = 144,
+                              .clauses = 30,
+                              .threshold = 12,
+                              .patches = {12, 12, 1, 3, 4}};
+    std::vector<TsetlinOptions> all(4, base);
+    all[1].budget = all[3].budget = 6;
+    all[2].drop = all[3].drop = 0.3;
+    all[2].states = 10;
+    all[3].boost = false;
+    for (const TsetlinOptions& options : all) expect_reference({options, 80});
+  }
+  expect_reference({{.features = 36,
+                     .clauses = 3000,
+                     .threshold = 300,
+                     .heaviest = 9,
+                     .patches = {6, 6, 1, 3, 3}},
+                    30,
+                    1});
+}
+
+TEST_P(TsetlinKernels, CountFuzzyAndConvolvedVotesOverManyTiles) {
+  for (const TsetlinOptions& options : std::vector<TsetlinOptions>{
+           {.features = 70, .clauses = 301, .fuzzy = 3},
+           {.features = 160, .clauses = 301, .patches = {16, 5, 2, 3, 4}}}) {
+    reference::Tsetlin plain(options);
+    std::mt19937 random(1);
+    for (auto& clauses : plain.classes) {
+      for (reference::Clause& clause : clauses) {
+        clause.weight = static_cast<int>(1 + random() % 65535);
+        for (int& state : clause.states) state += random() % 16 == 0 ? 1 : 0;
+      }
+    }
+    device.threads = 2;
+    expect_votes(plain, Sample(options, 1100));
+  }
+}
+
+// Half of a clause's literals fail, if it has them all.
+TEST_P(TsetlinKernels, CountMoreFailuresThanSixteenBitsHold) {
+  reference::Tsetlin plain({.features = 65540, .clauses = 1, .fuzzy = kernel::most_fuzzy});
+  std::ranges::fill(plain.classes[0][0].states, 255);
+  std::fill_n(plain.classes[1][0].states.begin(), 40000, 255);
+  expect_votes(plain, Sample(plain.options, 3));
 }
 
 TEST_P(TsetlinKernels, CountHeavyVotesOverManyTiles) {
