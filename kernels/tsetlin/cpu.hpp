@@ -32,13 +32,14 @@ struct Share {
   Post* posts;
   int member, members;
   Word* literals;         // scratch: 2 * chunks * lanes
-  std::int32_t* scratch;  // 6 * (clauses + 16)
-  Word* columns;          // scratch: `patch_scratch`
+  std::int32_t* scratch;  // 7 * (clauses + 16)
+  Word* columns;          // scratch: `column_scratch`
 };
 
-inline std::size_t patch_scratch(const Shape& shape) {
+inline std::size_t column_scratch(const Shape& shape) {
   const Patches& patches = shape.patches;
-  if (!shape.convolves()) return 16;
+  if (shape.fuzzy > 0) return (std::size_t{8} + shape.clauses) * shape.words;
+  if (!shape.convolves()) return 0;
   return (std::size_t{2} + shape.features) * words_for(patches.count()) +
          patches.image_height * patches.across() / 64 + 3;
 }

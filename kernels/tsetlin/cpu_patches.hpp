@@ -9,16 +9,15 @@ namespace tessera::kernels::tsetlin::TESSERA_ISA {
 template <class V>
 class PatchColumns {
  public:
-  // `scratch` has `patch_scratch` words.
+  // `scratch` has `column_scratch` words.
   PatchColumns(const Shape& shape, Word* scratch)
       : patches_(shape.patches),
         half_(shape.half),
-        vectors_((patches_.words() + lanes - 1) / lanes),
+        vectors_(shape.convolves() ? (patches_.words() + lanes - 1) / lanes : 0),
         all_(scratch),
         matches_(all_ + stride()),
         columns_(matches_ + stride()),
         strip_(columns_ + shape.features * stride()) {
-    if (!shape.convolves()) return;
     for (int word = 0; word < stride(); ++word) {
       all_[word] = low_bits(patches_.count() - 64 * word);
       for (int feature = 0; feature < shape.features; ++feature)

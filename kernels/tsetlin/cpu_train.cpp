@@ -1,7 +1,7 @@
 // One thread's part of training a class, row by row, with a vector of automata at a time.
 #include <sched.h>
 
-#include "kernels/device/intrinsics.hpp"
+#include "kernels/tsetlin/cpu_fuzzy.hpp"
 #include "kernels/tsetlin/cpu_patches.hpp"
 
 namespace tessera::kernels::tsetlin::TESSERA_ISA {
@@ -44,45 +44,7 @@ TESSERA_RULE bool meet(Words2 a, Words2 b) { return _mm_testz_si128(__m128i(a), 
 TESSERA_RULE bool meet(Words2 a, Words2 b) { return ((a & b)[0] | (a & b)[1]) != 0; }
 #endif
 
-// No instruction set here counts the bits of a vector, but with AVX2 a table counts each four.
-template <class V>
-TESSERA_RULE V ones_in_lanes(V words) {
-#if defined(__AVX2__)
-  constexpr Word fours = 0x0f0f0f0f0f0f0f0f;
-  const __m128i table = _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4);
-  if constexpr (sizeof(V) == 32) {
-    const auto count = [&](V part) {
-      return V(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), __m256i(part & fours)));
-    };
-    return V(_mm256_sad_epu8(__m256i(count(words) + count(words >> 4U)), __m256i{}));
-  }
-#endif
-#if defined(__AVX512F__)
-  if constexpr (sizeof(V) == 64) {
-    const auto count = [&](V part) {
-      return V(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(table), __m512i(part & fours)));
-    };
-    return V(_mm512_sad_epu8(__m512i(count(words) + count(words >> 4U)), __m512i{}));
-  }
-#endif
-  for (int lane = 0; lane < lanes_of<V, Word>; ++lane) words[lane] = ones_in(words[lane]);
-  return words;
-}
-
-TESSERA_RULE int sum_of_lanes(Words2 words) { return static_cast<int>(words[0] + words[1]); }
-#if defined(__AVX2__)
-TESSERA_RULE int sum_of_lanes(Words4 words) {
-  return sum_of_lanes(__builtin_shufflevector(words, words, 0, 1) +
-                      __builtin_shufflevector(words, words, 2, 3));
-}
-#endif
-#if defined(__AVX512F__)
-TESSERA_RULE int sum_of_lanes(Words8 words) {
-  return sum_of_lanes(__builtin_shufflevector(words, words, 0, 1, 2, 3) +
-                      __builtin_shufflevector(words, words, 4, 5, 6, 7));
-}
-#endif
-
+using WidestCounts [[gnu::vector_size(sizeof(Widest) / 2)]] = std::int32_t;
 constexpr auto any_patch = [](Widest patches) { return meet(patches, patches); };
 
 template <class V, bool Usual>
@@ -100,14 +62,19 @@ class Learner {
         true_clauses_(is_true_ + shape_.clauses + 16),
         chosen_(true_clauses_ + shape_.clauses + 16),
         sizes_(chosen_ + shape_.clauses + 16),
+        greatest_(sizes_ + shape_.clauses + 16),
+        strengths_(greatest_ + shape_.clauses + 16),
+        fuzzy_(shape_, share.columns),
         patches_(shape_, share.columns),
         patch_key_(patch_key(share.epoch, share.class_number)) {
     const std::uint32_t key = drop_key(share.epoch, share.class_number);
     for (int clause = share.first; clause < share.end; ++clause) {
       votes_[clause] = vote_of(shape_, share.rule, key, clause, share.weights[clause]);
       is_true_[clause] = 0;
-      if (shape_.fuzzy > 0) sizes_[clause] = size_of(clause);
+      if (shape_.fuzzy > 0) copy_fuzzy(clause);
     }
+    for (int spare = share.end; spare < share.end + 8; ++spare)
+      votes_[spare] = greatest_[spare] = 0;
     for (int chunk = 0; chunk < 2 * share.chunks; ++chunk) truths_[chunk] = V{};
     // Forgetting needs only to know which literals there are.
     for (int word = 0; word < shape_.half; ++word) set_literals(word, 0);
@@ -116,9 +83,10 @@ class Learner {
   void run() {
     for (std::size_t number = 0; number < share_.lesson_count; ++number) {
       const Lesson lesson = share_.lessons[number];
-      if (number + 2 < share_.lesson_count) {
-        const Word* later = row_of(share_.lessons[number + 2]);
+      if (number + 4 < share_.lesson_count) {
+        const Word* later = row_of(share_.lessons[number + 4]);
         __builtin_prefetch(later);
+        __builtin_prefetch(later + shape_.row_words / 2);
         __builtin_prefetch(later + shape_.row_words - 1);
       }
       row_ = row_of(lesson);
@@ -164,7 +132,6 @@ class Learner {
       set_literals(word, shape_.patches.features_of(row_, patch, word));
   }
 
-  // These two also list the true clauses.
   int count_votes() {
     true_count_ = shape_.convolves() ? find_clauses_with_a_patch() : find_true_clauses();
     int votes = 0;
@@ -173,20 +140,34 @@ class Learner {
   }
 
   int count_fuzzy_votes() {
-    read_row();
+    constexpr int width = FuzzyLanes<Widest>::lanes;
+    WidestCounts sums{};
+    for (int clause = share_.first; clause < share_.end; clause += width) {
+      const WidestCounts strengths = left_of(
+          load<WidestCounts>(greatest_ + clause),
+          __builtin_convertvector(fuzzy_.failures(clause - share_.first, row_), WidestCounts));
+      __builtin_memcpy(strengths_ + clause, &strengths, sizeof strengths);
+      sums += strengths * load<WidestCounts>(votes_ + clause);
+    }
     int votes = 0;
+    for (int lane = 0; lane < width; ++lane) votes += sums[lane];
+    return votes;
+  }
+
+  // Most lessons give no feedback, and so need neither this list nor the row's literals.
+  int find_true_fuzzy_clauses() {
+    read_row();
     int count = 0;
     for (int clause = share_.first; clause < share_.end; ++clause) {
-      V failed{};
-      for (int chunk = 0; chunk < share_.chunks; ++chunk)
-        failed += ones_in_lanes(action(clause, chunk) & falsehoods_[chunk]);
-      const int strength = shape_.strength(sizes_[clause], sum_of_lanes(failed));
-      votes += strength * votes_[clause];
       true_clauses_[count] = clause;
-      count += strength > 0 ? 1 : 0;
+      count += strengths_[clause] > 0 ? 1 : 0;
     }
-    true_count_ = count;
-    return votes;
+    return count;
+  }
+
+  void copy_fuzzy(int clause) {
+    sizes_[clause] = fuzzy_.write(clause - share_.first, words_of(clause));
+    greatest_[clause] = shape_.strength(sizes_[clause], 0);
   }
 
   int find_clauses_with_a_patch() {
@@ -264,6 +245,7 @@ class Learner {
   }
 
   void give_feedback(std::uint32_t key, Push push) {
+    if (shape_.fuzzy > 0) true_count_ = find_true_fuzzy_clauses();
     for (int i = 0; i < true_count_; ++i) {
       const int clause = true_clauses_[i];
       is_true_[clause] = 1;
@@ -298,10 +280,11 @@ class Learner {
   }
 
   [[nodiscard]] int size_of(int clause) const {
-    V size{};
-    for (int chunk = 0; chunk < share_.chunks; ++chunk)
-      size += ones_in_lanes(action(clause, chunk));
-    return sum_of_lanes(size);
+    int size = 0;
+    for (int chunk = 0; chunk < share_.chunks; ++chunk) {
+      for (int lane = 0; lane < lanes; ++lane) size += ones_in(action(clause, chunk)[lane]);
+    }
+    return size;
   }
 
   template <Feedback feedback>
@@ -318,7 +301,7 @@ class Learner {
           moves_of(share_.rule, feedback, truths_[chunk], falsehoods_[chunk], actions, rare),
           actions, counters(clause, chunk), 1, [](V /*carry*/) { return true; });
     }
-    if (feedback != Feedback::hold && shape_.fuzzy > 0) sizes_[clause] = size_of(clause);
+    if (feedback != Feedback::hold && shape_.fuzzy > 0) copy_fuzzy(clause);
     if (feedback == Feedback::forget) return;
     share_.weights[clause] = weight_after(share_.rule, feedback, share_.weights[clause]);
     votes_[clause] = shape_.sign(clause) * share_.weights[clause];
@@ -328,7 +311,8 @@ class Learner {
   const Shape shape_;
   V *actions_, *counters_, *truths_, *falsehoods_;
   std::int32_t *votes_, *is_true_, *true_clauses_, *chosen_;
-  std::int32_t* sizes_;  // of fuzzy clauses
+  std::int32_t *sizes_, *greatest_, *strengths_;  // of fuzzy clauses
+  FuzzyLanes<Widest> fuzzy_;
   PatchColumns<Widest> patches_;
   std::uint32_t patch_key_;
   const Word* row_ = nullptr;

@@ -78,8 +78,8 @@ class CpuTrainer final : public Trainer {
                             : classes.count * std::min(members_, device_.threads / classes.count);
     while (scratch_.size() < static_cast<std::size_t>(threads))
       scratch_.push_back({{device_, std::size_t{2} * chunks_ * lanes_},
-                          {device_, 6 * (std::size_t{16} + shape_.clauses)},
-                          {device_, patch_scratch(shape_)}});
+                          {device_, 7 * (std::size_t{16} + shape_.clauses)},
+                          {device_, column_scratch(shape_)}});
     std::vector<Post> posts(threads);
     std::atomic<int> next = 0;
 #pragma omp parallel num_threads(threads) if (threads > 1)

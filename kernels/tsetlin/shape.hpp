@@ -17,6 +17,12 @@ inline constexpr int most_clauses = 1 << 24;
 inline constexpr int most_features = 1 << 26;
 inline constexpr int most_fuzzy = (1 << 15) - 1;
 
+// `V` is a number or a vector of them.
+template <class V>
+TESSERA_RULE V left_of(V strength, V failed) {
+  return (strength > failed ? strength : failed) - failed;
+}
+
 struct Shape {
   Shape() = default;
   Shape(int feature_count, int clause_count, int state_count, bool odd_clauses_oppose,
@@ -50,8 +56,7 @@ struct Shape {
   [[nodiscard]] TESSERA_RULE bool convolves() const { return patches.count() > 1; }
   // How many times a fuzzy clause of `size` literals votes. It counts as true if it does at all.
   [[nodiscard]] TESSERA_RULE int strength(int size, int failed) const {
-    const int most = size > 0 && size < fuzzy ? size : fuzzy;
-    return most > failed ? most - failed : 0;
+    return left_of(size > 0 && size < fuzzy ? size : fuzzy, failed);
   }
 
   int features = 0;

@@ -54,7 +54,7 @@ inline std::uint32_t longest_stretch(const Rule& rule) {
 inline std::size_t effort_of(const Shape& shape, int lanes) {
   if (shape.convolves())
     return shape.words + std::size_t{24} * ((shape.patches.words() + lanes - 1) / lanes);
-  return shape.fuzzy > 0 ? shape.words / 2 : (shape.words + lanes - 1) / lanes;
+  return (shape.words + lanes - 1) / lanes;
 }
 
 class Trainer {

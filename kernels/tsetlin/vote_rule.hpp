@@ -175,8 +175,8 @@ TESSERA_RULE void count_fuzzy_votes(const V* columns, const Ballots& ballots, st
     transpose(failed);
     TESSERA_UNROLL
     for (int bit = 0; bit < 32; ++bit) {
-      const V left = static_cast<std::uint32_t>(ballots.strengths[at]) - failed[bit];
-      votes[bit] += (left & ((left >> 31U) - 1U)) * static_cast<std::uint32_t>(code.vote);
+      votes[bit] += left_of(V{} + static_cast<std::uint32_t>(ballots.strengths[at]), failed[bit]) *
+                    static_cast<std::uint32_t>(code.vote);
     }
   }
   TESSERA_UNROLL

@@ -18,12 +18,14 @@ constexpr double most_matches = 1 << 30;
 // Rough seconds for a class's lesson, fitted to the shapes in docs/benchmarks.md.
 double cpu_lesson(const kernel::Shape& shape, int threads = 1) {
   const double vectors = shape.clauses * static_cast<double>(effort_of(shape, 8));
-  return 2.5e-7 + 2.5e-9 * vectors / std::clamp<double>(vectors / 1500, 1, threads);
+  const double seconds = 2.5e-7 + 2.5e-9 * vectors / std::clamp<double>(vectors / 1500, 1, threads);
+  return shape.fuzzy > 0 ? seconds / 3 : seconds;
 }
 double gpu_lesson(const kernel::Shape& shape, int classes) {
   if (shape.convolves() || shape.fuzzy > 0) {
     const double words = 1.0 * shape.clauses * shape.words * shape.patches.words();
-    return std::max(classes / 132.0, 1.0) * (2e-6 + 1e-9 * words / std::max(132.0 / classes, 1.0));
+    return std::max(classes / 132.0, 1.0) *
+           ((shape.fuzzy > 0 ? 1.3e-6 : 1e-5) + 1.3e-9 * words / std::max(132.0 / classes, 1.0));
   }
   const double words = 1.0 * shape.clauses * shape.words;
   const double blocks = std::max(std::min(132.0 / classes, words / 4096), 1.0);

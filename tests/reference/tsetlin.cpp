@@ -63,8 +63,7 @@ int Tsetlin::size_of(const Clause& clause) const {
       std::ranges::count_if(clause.states, [&](int state) { return includes(state); }));
 }
 
-int Tsetlin::predicted_votes(int class_number, const Bits& row) const {
-  const std::vector<Bits> patches = patches_of(row);
+int Tsetlin::predicted_votes(int class_number, const std::vector<Bits>& patches) const {
   int votes = 0;
   for (int j = 0; j < options.clauses; ++j) {
     const Clause& clause = classes[class_number][j];
@@ -119,17 +118,19 @@ void Tsetlin::learn(const kernel::Epoch& epoch, int class_number, const Bits& ro
   }
   const std::int64_t least = options.classes > 1 ? -options.threshold : 0;
   const std::int64_t error = goal - std::clamp<std::int64_t>(votes, least, options.threshold);
+  const std::uint32_t patch_key = kernel::patch_key(epoch, class_number);
+  std::vector<const Bits*> matches;
   // (T - v) / 2T for the row's own class, and (T + v) / 2T for the other.
   const std::int64_t chance =
       (std::abs(error) << 31) / std::max<std::int64_t>(options.threshold - least, 1);
   for (int j = 0; j < options.clauses; ++j) {
     if (!takes_part(j) || kernel::draw_of(key, static_cast<std::uint32_t>(j)) >= chance) continue;
-    std::vector<Bits> matches;
-    std::ranges::copy_if(patches, std::back_inserter(matches),
-                         [&](const Bits& patch) { return strength(clauses[j], patch) > 0; });
-    const std::uint32_t draw =
-        spread(key ^ kernel::patch_key(epoch, class_number), static_cast<std::uint32_t>(j));
-    const Bits& patch = matches.empty() ? patches[0] : matches[below(draw, matches.size())];
+    matches.clear();
+    for (const Bits& patch : patches) {
+      if (strength(clauses[j], patch) > 0) matches.push_back(&patch);
+    }
+    const std::uint32_t draw = spread(key ^ patch_key, static_cast<std::uint32_t>(j));
+    const Bits& patch = matches.empty() ? patches[0] : *matches[below(draw, matches.size())];
     if (sign_of(j) * error > 0) {
       type_one(clauses[j], patch, rare_bits(epoch, key, j));
     } else {

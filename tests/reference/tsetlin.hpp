@@ -42,7 +42,7 @@ class Tsetlin {
   [[nodiscard]] int strength(const Clause& clause, const Bits& row) const;
   // The features of each patch; without convolution, the row alone.
   [[nodiscard]] std::vector<Bits> patches_of(const Bits& row) const;
-  [[nodiscard]] int predicted_votes(int class_number, const Bits& row) const;
+  [[nodiscard]] int predicted_votes(int class_number, const std::vector<Bits>& patches) const;
 
   // `rare(k)` comes true with probability 1/s.
   void type_one(Clause& clause, const Bits& row, const std::function<bool(int)>& rare) const;

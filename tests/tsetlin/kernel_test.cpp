@@ -96,11 +96,12 @@ class TsetlinKernels : public OnEachDevice {
   void expect_votes(const reference::Tsetlin& plain, const Sample& sample) {
     const std::size_t count = sample.rows.size();
     std::vector<kernel::Clauses> classes(plain.options.classes);
+    std::vector<std::vector<reference::Bits>> patches(count);
+    for (std::size_t row = 0; row < count; ++row) patches[row] = plain.patches_of(sample.rows[row]);
     std::vector<std::int32_t> expected;
     for (int number = 0; number < plain.options.classes; ++number) {
       classes[number] = plain.planes_of(number).clauses;
-      for (const reference::Bits& row : sample.rows)
-        expected.push_back(plain.predicted_votes(number, row));
+      for (const auto& row : patches) expected.push_back(plain.predicted_votes(number, row));
     }
     const kernels::Buffer<Word> rows(device, sample.packed);
     const View<const Word> view{rows.data(), rows.size(), device.place()};
