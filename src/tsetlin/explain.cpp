@@ -164,7 +164,7 @@ class Explainer {
     if (one.conditions.empty()) return "always";
     const std::string list = machine_.image.is_given() ? "" : ": " + join(one.conditions, ", ");
     if (row_.empty())
-      return fmt::format("{:+} for each of {} that fails, until 0{}", -one.weight,
+      return fmt::format("{:+} for each failure among {}, until 0{}", -one.weight,
                          counted(one.conditions.size(), "test"), list);
     std::vector<Word> failed(one.actions.begin(), one.actions.end());
     for (int word = 0; word < shape_.words; ++word)

@@ -132,14 +132,16 @@ TEST_F(JobFiles, OfTheExamplesAreAllSound) {
                       scratch.write("p.vnnlib", property)};
   fs::copy(scratch / "jobs/examples/xor-train.csv", scratch / "jobs/examples/column_2C.dat");
   json("run jobs/examples/vertebral-train.toml --epochs 1");
+  json("generate xor --features 784 --rows 20 -o images.csv");
   int count = 0;
   for (const auto& entry : fs::directory_iterator(scratch / "jobs/examples")) {
     if (entry.path().extension() != ".toml") continue;
     const bool is_public = read_file(entry.path()).find("give --data") != std::string::npos;
-    const Words stand_in{"--data", "jobs/examples/xor-train.csv", "--test",
-                         "jobs/examples/xor-train.csv"};
+    const bool has_images = read_file(entry.path()).find("\nimage = ") != std::string::npos;
+    const std::string rows = has_images ? "images.csv" : "jobs/examples/xor-train.csv";
+    const Words stand_in{"--data", rows, "--test", rows};
     const Words data = is_public ? stand_in : entry.path().stem() == "acas-xu" ? network : Words{};
-    const bool binarizes = entry.path().stem() == "mnist";
+    const bool binarizes = entry.path().stem() == "mnist" || has_images;
     EXPECT_THAT(json(Words{"submit", entry.path(), "--dry-run"} + data +
                      (binarizes ? Words{"--binarize", "0.5"} : Words{}))
                     .text("/script"),

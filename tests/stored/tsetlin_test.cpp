@@ -1,1 +1,43 @@
+// Tsetlin machines of format version 2 still open, and still mean and learn the same.
+#include "store/file.hpp"
+#include "tests/support/learning.hpp"
 
+namespace tessera::test {
+namespace {
+
+class StoredTsetlin : public Learning {
+ protected:
+  void SetUp() override {
+    fs::create_directory_symlink(source_file("tests/stored"), scratch / "s");
+  }
+
+  void expect_same(const std::string& model, const std::string& table, const std::string& settings,
+                   const std::string& digest, const std::string& confusion) {
+    EXPECT_EQ(json("info " + model).text("/digest"), digest);
+    EXPECT_EQ(json("evaluate " + model + " " + table).text("/confusion"), confusion);
+    const std::string train = "train tsetlin " + table + " ";
+    EXPECT_EQ(json(train + settings + " -o again.h5").text("/digest"), digest);
+    EXPECT_EQ(store::Reader(scratch / "again.h5").version(), 2);
+    EXPECT_EQ(json(train + "--epochs 1 --from " + model).text("/digest"),
+              json(train + "--epochs 1 --from again.h5").text("/digest"));
+  }
+};
+
+TEST_F(StoredTsetlin, ConvolutionalMachinePredictsAndGoesOn) {
+  expect_same("s/tsetlin-convolution-v2.h5", "s/images-v1.h5",
+              "--image 4x3x2 --patch 2x2 --local 3 --weighted --clauses 20 --epochs 300",
+              "6c385929db478e2bebe41528fc962606", "[[47,0],[1,52]]");
+}
+
+TEST_F(StoredTsetlin, FuzzyMachinePredictsAndGoesOn) {
+  expect_same("s/tsetlin-fuzzy-v2.h5", "s/table-v1.h5", "--fuzzy 6 --epochs 30",
+              "70ed88c8221462c9e7e7e5caf0195249", "[[51,4,2],[4,69,4],[7,5,54]]");
+}
+
+TEST_F(StoredTsetlin, PlainMachineIsStillWrittenInVersion1) {
+  json("train tsetlin s/table-v1.h5 --epochs 1 -o plain.h5");
+  EXPECT_EQ(store::Reader(scratch / "plain.h5").version(), 1);
+}
+
+}  // namespace
+}  // namespace tessera::test

@@ -67,7 +67,7 @@ TEST_F(TsetlinFuzzy, ExplainARowsVotesByTheTestsThatFail) {
     EXPECT_EQ(sum, votes[number]);
     EXPECT_EQ(told[number]["votes"], votes[number]);
   }
-  EXPECT_THAT(command("explain tm.h5").out, testing::HasSubstr("that fails"));
+  EXPECT_THAT(command("explain tm.h5").out, testing::HasSubstr("for each failure among"));
 }
 
 TEST_F(TsetlinFuzzy, RefuseWhatTheyCannotDo) {

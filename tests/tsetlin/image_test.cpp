@@ -105,6 +105,21 @@ TEST_F(TsetlinImages, SurviveKills) {
   expect_digest_after_kills(plain + " --patch 3x3 --clauses 400 --epochs 60");
 }
 
+TEST_F(TsetlinImages, AreTheSameInSparseRows) {
+  std::string dense;
+  std::string sparse;
+  for (int row = 0; row < 48; ++row) {
+    for (int pixel = 0; pixel < 12; ++pixel) dense += pixel == row % 12 ? "7," : "0,";
+    dense += fmt::format("{}\n", row % 2);
+    sparse += fmt::format("{} {}:7\n", row % 2, row % 12 + 1);
+  }
+  scratch.write("dots.csv", dense);
+  scratch.write("dots.svm", sparse);
+  const std::string rest = " --image 4x3 --patch 2x2 --clauses 10 --epochs 3";
+  EXPECT_EQ(json("train tsetlin dots.svm" + rest).text("/digest"),
+            json("train tsetlin dots.csv" + rest).text("/digest"));
+}
+
 TEST_F(TsetlinImages, GoOnFromAModel) {
   json(job + " --epochs 2 -o tm.h5");
   EXPECT_EQ(json("train tsetlin bars.csv --from tm.h5 --epochs 1").text("/digest"),
