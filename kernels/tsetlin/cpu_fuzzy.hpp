@@ -14,8 +14,11 @@ class FuzzyLanes {
   static constexpr int lanes = lanes_of<V, Word>;
 
   // `scratch` has `column_scratch` words.
-  FuzzyLanes(const Shape& shape, Word* scratch)
-      : half_(shape.half), actions_(reinterpret_cast<V*>(scratch)) {}
+  FuzzyLanes(const Shape& shape, int clauses, Word* scratch)
+      : half_(shape.half), actions_(reinterpret_cast<V*>(scratch)) {
+    // The last vectors may have spare lanes.
+    for (int word = 0; shape.fuzzy > 0 && word < 2 * half_; ++word) vectors_of(clauses)[word] = V{};
+  }
 
   // Returns the clause's size.
   template <class Included>

@@ -64,7 +64,7 @@ class Learner {
         sizes_(chosen_ + shape_.clauses + 16),
         greatest_(sizes_ + shape_.clauses + 16),
         strengths_(greatest_ + shape_.clauses + 16),
-        fuzzy_(shape_, share.columns),
+        fuzzy_(shape_, share.end - share.first, share.columns),
         patches_(shape_, share.columns),
         patch_key_(patch_key(share.epoch, share.class_number)) {
     const std::uint32_t key = drop_key(share.epoch, share.class_number);

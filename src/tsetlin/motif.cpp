@@ -100,8 +100,9 @@ std::string Motif::condition(int feature, bool holds) const {
   const kernel::Patches& patches = shape_.patches;
   const int line = feature / patches.width;
   const Plane& plane = image_.planes[line % patches.planes];
-  return text_of({feature % patches.width, line / patches.planes, plane.channel,
-                  holds ? plane.level : -none, holds ? none : plane.level, 0});
+  Pixel pixel{feature % patches.width, line / patches.planes, plane.channel, -none, none, 0};
+  (holds ? pixel.above : pixel.at_most) = plane.level;
+  return text_of(pixel);
 }
 
 std::vector<std::string> Motif::conditions() const {

@@ -43,7 +43,7 @@ std::vector<Option> train_options() {
       {"fuzzy", count, "LF",
        "a clause votes up to this many times, less one for each literal that fails"},
       {"max-literals", whole, "N",
-       "a longer clause stops growing; 0 for no budget (default: 0, or 3 times --fuzzy)"},
+       "a longer clause stops growing; 0 for no budget (default: 0, or twice --fuzzy)"},
       {"drop-clause", share, "SHARE", "rest this share of the clauses in each epoch (default: 0)"},
       {"tune-specificity", positive, "STEP",
        "search for the specificity while training, in steps of this size"},
@@ -106,7 +106,7 @@ void Settings::complete(int classes, int features, const Options& options) {
   if (regression && !options.flag("unweighted")) weighted = true;
   if (clauses == 0) clauses = fuzzy > 0 ? 20 : 500;
   if (specificity == 0) specificity = fuzzy > 0 ? std::max(features / 4, 5) : regression ? 3 : 5;
-  if (fuzzy > 0 && !options.has("max-literals")) max_literals = 3 * fuzzy;
+  if (fuzzy > 0 && !options.has("max-literals")) max_literals = 2 * fuzzy;
   const int votes = fuzzy > 0 ? clauses * fuzzy / 2 : clauses;
   const int plain = std::max(regression ? votes / 4 : static_cast<int>(std::sqrt(votes)), 1);
   if (threshold == 0) threshold = weighted ? std::min(plain, most_threshold / 16) * 16 : plain;

@@ -30,7 +30,7 @@ TEST_F(StoredTsetlin, ConvolutionalMachinePredictsAndGoesOn) {
 }
 
 TEST_F(StoredTsetlin, FuzzyMachinePredictsAndGoesOn) {
-  expect_same("s/tsetlin-fuzzy-v2.h5", "s/table-v1.h5", "--fuzzy 6 --epochs 30",
+  expect_same("s/tsetlin-fuzzy-v2.h5", "s/table-v1.h5", "--fuzzy 6 --max-literals 18 --epochs 30",
               "70ed88c8221462c9e7e7e5caf0195249", "[[51,4,2],[4,69,4],[7,5,54]]");
 }
 
