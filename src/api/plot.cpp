@@ -112,9 +112,7 @@ Command plot_command() {
        {"Slice", sivia::slice_options()},
        {"Tree",
         {{"depth", OptionType::count, "N", "levels to draw", "4"},
-         {"curve", OptionType::flag, "",
-          "draw its score against its leaves, from --prune; for a Tsetlin machine of images, its "
-          "learning curve and not its clauses"}}},
+         {"curve", OptionType::flag, "", "draw a curve: of --prune, or an image model's epochs"}}},
        {"Patterns", gallery_options()},
        {"Reading --probes", datasets::format_options()}},
       false,
