@@ -104,19 +104,18 @@ Command plot_command() {
        .positional = true},
       {"output", OptionType::path, "FILE", "a .svg or .png file (default: an SVG beside the input)",
        "", 'o'}};
-  return {
-      "plot",
-      "Draw a paving, a slice or projection of it, a tree, a learning curve, or patterns",
-      "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png",
-      {{"Files", files},
-       {"Slice", sivia::slice_options()},
-       {"Tree",
-        {{"depth", OptionType::count, "N", "levels to draw", "4"},
-         {"curve", OptionType::flag, "", "draw a curve: of --prune, or an image model's epochs"}}},
-       {"Patterns", gallery_options()},
-       {"Reading --probes", datasets::format_options()}},
-      false,
-      plot};
+  return {"plot",
+          "Draw a paving, a slice or projection of it, a tree, a learning curve, or patterns",
+          "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png",
+          {{"Files", files},
+           {"Slice", sivia::slice_options()},
+           {"Tree",
+            {{"depth", OptionType::count, "N", "levels to draw", "4"},
+             {"curve", OptionType::flag, "", "draw a curve: of --prune, or of the epochs"}}},
+           {"Patterns", gallery_options()},
+           {"Reading --probes", datasets::format_options()}},
+          false,
+          plot};
 }
 
 Command export_command() {
