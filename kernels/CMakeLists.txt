@@ -1,4 +1,4 @@
-tessera_library(device SOURCES device/isa.cpp device/tasks.cpp CUDA device/gpu.cu USES core
+tessera_library(device SOURCES device/device.cpp device/isa.cpp device/tasks.cpp CUDA device/gpu.cu USES core
                 LINKS OpenMP::OpenMP_CXX)
 target_compile_definitions(tessera_device PUBLIC TESSERA_HAS_CUDA=$<BOOL:${TESSERA_HAS_CUDA}>)
 if(TESSERA_HAS_CUDA)

@@ -62,13 +62,15 @@ struct Device {
   }
 };
 
+std::shared_ptr<void> allocate_on_host(std::size_t bytes);
+
 // An array on a device, aligned for any vector load. Its content starts undefined.
 template <class T>
 class Buffer {
  public:
   Buffer() = default;
   Buffer(const Device& device, std::size_t size)
-      : memory_(device.gpu ? device.gpu->allocate(size * sizeof(T)) : on_host(size * sizeof(T))),
+      : memory_(device.gpu ? device.gpu->allocate(size * sizeof(T)) : allocate_on_host(size * sizeof(T))),
         view_{static_cast<T*>(memory_.get()), size, device.place()} {}
   Buffer(const Device& device, const std::vector<T>& values) : Buffer(device, values.size()) {
     device.copy(view_, host_view(values));
@@ -81,11 +83,6 @@ class Buffer {
   [[nodiscard]] View<T> view() const { return view_; }
 
  private:
-  static std::shared_ptr<void> on_host(std::size_t bytes) {
-    static constexpr std::align_val_t line{64};
-    return {::operator new(bytes, line), [](void* owned) { ::operator delete(owned, line); }};
-  }
-
   std::shared_ptr<void> memory_;
   View<T> view_;
 };

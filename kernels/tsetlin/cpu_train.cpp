@@ -1,8 +1,8 @@
 // One thread's part of training a class, row by row, with a vector of automata at a time.
 #include <sched.h>
 
-#include "kernels/device/intrinsics.hpp"
-#include "kernels/tsetlin/cpu.hpp"
+#include "kernels/tsetlin/cpu_fuzzy.hpp"
+#include "kernels/tsetlin/cpu_patches.hpp"
 
 namespace tessera::kernels::tsetlin::TESSERA_ISA {
 namespace {
@@ -12,6 +12,7 @@ using Words4 [[gnu::vector_size(32)]] = Word;
 using Words8 [[gnu::vector_size(64)]] = Word;
 
 #if defined(__AVX512F__)
+using Widest = Words8;
 using Draws [[gnu::vector_size(64)]] = std::uint32_t;
 TESSERA_RULE bool meet(Words8 a, Words8 b) {
   return _mm512_test_epi64_mask(__m512i(a), __m512i(b)) != 0;
@@ -20,11 +21,13 @@ TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
   return _mm512_cmplt_epu32_mask(__m512i(draws), __m512i(Draws{} + limit));
 }
 #elif defined(__AVX2__)
+using Widest = Words4;
 using Draws [[gnu::vector_size(32)]] = std::uint32_t;
 TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
   return _mm256_movemask_ps(__m256(draws < limit));
 }
 #else
+using Widest = Words2;
 using Draws [[gnu::vector_size(16)]] = std::uint32_t;
 TESSERA_RULE unsigned lanes_below(Draws draws, std::uint32_t limit) {
   const auto bits = (draws < limit) & Draws{1, 2, 4, 8};
@@ -41,6 +44,9 @@ TESSERA_RULE bool meet(Words2 a, Words2 b) { return _mm_testz_si128(__m128i(a), 
 TESSERA_RULE bool meet(Words2 a, Words2 b) { return ((a & b)[0] | (a & b)[1]) != 0; }
 #endif
 
+using WidestCounts [[gnu::vector_size(sizeof(Widest) / 2)]] = std::int32_t;
+constexpr auto any_patch = [](Widest patches) { return meet(patches, patches); };
+
 template <class V, bool Usual>
 class Learner {
  public:
@@ -54,30 +60,40 @@ class Learner {
         votes_(share.scratch),
         is_true_(votes_ + shape_.clauses + 16),
         true_clauses_(is_true_ + shape_.clauses + 16),
-        chosen_(true_clauses_ + shape_.clauses + 16) {
+        chosen_(true_clauses_ + shape_.clauses + 16),
+        sizes_(chosen_ + shape_.clauses + 16),
+        greatest_(sizes_ + shape_.clauses + 16),
+        strengths_(greatest_ + shape_.clauses + 16),
+        fuzzy_(shape_, share.end - share.first, share.columns),
+        patches_(shape_, share.columns),
+        patch_key_(patch_key(share.epoch, share.class_number)) {
     const std::uint32_t key = drop_key(share.epoch, share.class_number);
     for (int clause = share.first; clause < share.end; ++clause) {
       votes_[clause] = vote_of(shape_, share.rule, key, clause, share.weights[clause]);
       is_true_[clause] = 0;
+      if (shape_.fuzzy > 0) copy_fuzzy(clause);
     }
+    for (int spare = share.end; spare < share.end + 8; ++spare)
+      votes_[spare] = greatest_[spare] = 0;
     for (int chunk = 0; chunk < 2 * share.chunks; ++chunk) truths_[chunk] = V{};
+    // Forgetting needs only to know which literals there are.
+    for (int word = 0; word < shape_.half; ++word) set_literals(word, 0);
   }
 
   void run() {
     for (std::size_t number = 0; number < share_.lesson_count; ++number) {
       const Lesson lesson = share_.lessons[number];
-      if (number + 2 < share_.lesson_count) {
-        const Word* later = row_of(share_.lessons[number + 2]);
+      if (number + 4 < share_.lesson_count) {
+        const Word* later = row_of(share_.lessons[number + 4]);
         __builtin_prefetch(later);
-        __builtin_prefetch(later + shape_.half - 1);
+        __builtin_prefetch(later + shape_.row_words / 2);
+        __builtin_prefetch(later + shape_.row_words - 1);
       }
-      read_row(row_of(lesson));
-      const int true_count = find_true_clauses();
-      int votes = 0;
-      for (int i = 0; i < true_count; ++i) votes += votes_[true_clauses_[i]];
+      row_ = row_of(lesson);
+      int votes = shape_.fuzzy > 0 ? count_fuzzy_votes() : count_votes();
       if (share_.members > 1) votes = add_others(number + 1, votes);
       const Push push = push_of(share_.rule, lesson.goal, votes);
-      if (push.chance > 0) give_feedback(lesson.key, push, true_count);
+      if (push.chance > 0) give_feedback(lesson.key, push);
     }
   }
 
@@ -85,7 +101,7 @@ class Learner {
   static constexpr int lanes = sizeof(V) / sizeof(Word);
 
   [[nodiscard]] const Word* row_of(const Lesson& lesson) const {
-    return share_.rows + std::size_t{lesson.row} * shape_.half;
+    return share_.rows + std::size_t{lesson.row} * shape_.row_words;
   }
   [[nodiscard]] V& action(int clause, int chunk) const {
     return actions_[static_cast<std::size_t>(chunk) * shape_.clauses + clause];
@@ -94,18 +110,79 @@ class Learner {
     return counters_ + (static_cast<std::size_t>(clause) * share_.chunks + chunk) * shape_.counters;
   }
 
-  void read_row(const Word* row) {
+  [[nodiscard]] auto words_of(int clause) const {
+    return [this, clause](unsigned word) { return action(clause, word / lanes)[word % lanes]; };
+  }
+
+  void set_literals(int word, Word features) const {
     Word* truths = share_.literals;
     Word* falsehoods = truths + share_.chunks * lanes;
-    const int half = shape_.half;
-    for (int word = 0; word < half; ++word) {
-      truths[word] = falsehoods[half + word] = row[word];
-      falsehoods[word] = truths[half + word] = ~row[word] & shape_.literals_in(word);
+    truths[word] = falsehoods[shape_.half + word] = features;
+    falsehoods[word] = truths[shape_.half + word] = ~features & shape_.literals_in(word);
+  }
+
+  void read_row() const {
+    for (int word = 0; word < shape_.half; ++word) set_literals(word, row_[word]);
+  }
+
+  void read_patch(std::uint32_t key, int clause) {
+    const int patch = choose_patch(patches_.all_matches(words_of(clause), any_patch),
+                                   shape_.patches.words(), key ^ patch_key_, clause);
+    for (int word = 0; word < shape_.half; ++word)
+      set_literals(word, shape_.patches.features_of(row_, patch, word));
+  }
+
+  int count_votes() {
+    true_count_ = shape_.convolves() ? find_clauses_with_a_patch() : find_true_clauses();
+    int votes = 0;
+    for (int i = 0; i < true_count_; ++i) votes += votes_[true_clauses_[i]];
+    return votes;
+  }
+
+  int count_fuzzy_votes() {
+    constexpr int width = FuzzyLanes<Widest>::lanes;
+    WidestCounts sums{};
+    for (int clause = share_.first; clause < share_.end; clause += width) {
+      const WidestCounts strengths = left_of(
+          load<WidestCounts>(greatest_ + clause),
+          __builtin_convertvector(fuzzy_.failures(clause - share_.first, row_), WidestCounts));
+      __builtin_memcpy(strengths_ + clause, &strengths, sizeof strengths);
+      sums += strengths * load<WidestCounts>(votes_ + clause);
     }
+    int votes = 0;
+    for (int lane = 0; lane < width; ++lane) votes += sums[lane];
+    return votes;
+  }
+
+  // Most lessons give no feedback, and so need neither this list nor the row's literals.
+  int find_true_fuzzy_clauses() {
+    read_row();
+    int count = 0;
+    for (int clause = share_.first; clause < share_.end; ++clause) {
+      true_clauses_[count] = clause;
+      count += strengths_[clause] > 0 ? 1 : 0;
+    }
+    return count;
+  }
+
+  void copy_fuzzy(int clause) {
+    sizes_[clause] = fuzzy_.write(clause - share_.first, words_of(clause));
+    greatest_[clause] = shape_.strength(sizes_[clause], 0);
+  }
+
+  int find_clauses_with_a_patch() {
+    patches_.read(row_);
+    int count = 0;
+    for (int clause = share_.first; clause < share_.end; ++clause) {
+      true_clauses_[count] = clause;
+      count += votes_[clause] != 0 && patches_.has_match(words_of(clause), any_patch) ? 1 : 0;
+    }
+    return count;
   }
 
   // Each chunk is tested only in the clauses that passed those before, without a branch.
   int find_true_clauses() {
+    read_row();
     std::int32_t* passed = true_clauses_;
     int count = 0;
     const V* actions = actions_;
@@ -167,8 +244,9 @@ class Learner {
     return count;
   }
 
-  void give_feedback(std::uint32_t key, Push push, int true_count) {
-    for (int i = 0; i < true_count; ++i) {
+  void give_feedback(std::uint32_t key, Push push) {
+    if (shape_.fuzzy > 0) true_count_ = find_true_fuzzy_clauses();
+    for (int i = 0; i < true_count_; ++i) {
       const int clause = true_clauses_[i];
       is_true_[clause] = 1;
       if (draw_of(key, static_cast<std::uint32_t>(clause)) < push.chance &&
@@ -179,13 +257,14 @@ class Learner {
     for (int i = 0; i < count; ++i) {
       const int clause = chosen_[i];
       if (i + 1 < count) prefetch(chosen_[i + 1]);
-      if (is_true_[clause] != 0 && within_budget(clause)) {
-        update<Feedback::recognise>(key, clause);
-      } else {
-        update<Feedback::forget>(key, clause);
+      switch (is_true_[clause] != 0 ? type_one(shape_, within_budget(clause)) : Feedback::forget) {
+        case Feedback::recognise: update<Feedback::recognise>(key, clause); break;
+        case Feedback::tolerate: update<Feedback::tolerate>(key, clause); break;
+        case Feedback::hold: update<Feedback::hold>(key, clause); break;
+        default: update<Feedback::forget>(key, clause);
       }
     }
-    for (int i = 0; i < true_count; ++i) is_true_[true_clauses_[i]] = 0;
+    for (int i = 0; i < true_count_; ++i) is_true_[true_clauses_[i]] = 0;
   }
 
   void prefetch(int clause) const {
@@ -196,17 +275,21 @@ class Learner {
   }
 
   [[nodiscard]] bool within_budget(int clause) const {
-    if (share_.rule.budget == 0) return true;
+    return share_.rule.budget == 0 ||
+           (shape_.fuzzy > 0 ? sizes_[clause] : size_of(clause)) <= share_.rule.budget;
+  }
+
+  [[nodiscard]] int size_of(int clause) const {
     int size = 0;
     for (int chunk = 0; chunk < share_.chunks; ++chunk) {
-      for (int lane = 0; lane < lanes; ++lane)
-        size += __builtin_popcountll(action(clause, chunk)[lane]);
+      for (int lane = 0; lane < lanes; ++lane) size += ones_in(action(clause, chunk)[lane]);
     }
-    return size <= share_.rule.budget;
+    return size;
   }
 
   template <Feedback feedback>
   void update(std::uint32_t key, int clause) {
+    if (feedback != Feedback::forget && shape_.convolves()) read_patch(key, clause);
     const Word* masks = masks_of(share_.epoch, key, clause);
     for (int chunk = 0, chunks = share_.chunks; chunk < chunks; ++chunk) {
       V rare;
@@ -214,9 +297,11 @@ class Learner {
       V& actions = action(clause, chunk);
       // Storing every plane is cheaper than a branch on whether it changed.
       actions = move_automata<Usual>(
-          shape_, moves_of(share_.rule, feedback, truths_[chunk], falsehoods_[chunk], rare),
+          shape_,
+          moves_of(share_.rule, feedback, truths_[chunk], falsehoods_[chunk], actions, rare),
           actions, counters(clause, chunk), 1, [](V /*carry*/) { return true; });
     }
+    if (feedback != Feedback::hold && shape_.fuzzy > 0) copy_fuzzy(clause);
     if (feedback == Feedback::forget) return;
     share_.weights[clause] = weight_after(share_.rule, feedback, share_.weights[clause]);
     votes_[clause] = shape_.sign(clause) * share_.weights[clause];
@@ -226,6 +311,12 @@ class Learner {
   const Shape shape_;
   V *actions_, *counters_, *truths_, *falsehoods_;
   std::int32_t *votes_, *is_true_, *true_clauses_, *chosen_;
+  std::int32_t *sizes_, *greatest_, *strengths_;  // of fuzzy clauses
+  FuzzyLanes<Widest> fuzzy_;
+  PatchColumns<Widest> patches_;
+  std::uint32_t patch_key_;
+  const Word* row_ = nullptr;
+  int true_count_ = 0;
 };
 
 template <class V>

@@ -24,6 +24,8 @@ std::string draw_model(const std::filesystem::path& file, const Options& options
   const auto diagram =
       model->diagram(static_cast<int>(std::min<std::int64_t>(options.integer("depth"), INT_MAX)));
   if (diagram && !options.flag("curve")) return report::draw(*diagram, format);
+  if (const auto gallery = options.flag("curve") ? std::nullopt : model->gallery())
+    return report::draw(*gallery, format);
   if (const auto curve = model->learning_curve()) return report::draw(*curve, format);
   throw InputError("--curve: a forest has none, and a tree only if it was trained with --prune");
 }
@@ -125,7 +127,7 @@ Command plot_command() {
            {"Slice", sivia::slice_options()},
            {"Tree",
             {{"depth", OptionType::count, "N", "levels to draw", "4"},
-             {"curve", OptionType::flag, "", "draw its score against its leaves, from --prune"}}},
+             {"curve", OptionType::flag, "", "draw a curve: of --prune, or of the epochs"}}},
            {"Patterns", gallery_options()},
            {"Reading --probes", datasets::format_options()}},
           false,
