@@ -70,7 +70,8 @@ class Buffer {
  public:
   Buffer() = default;
   Buffer(const Device& device, std::size_t size)
-      : memory_(device.gpu ? device.gpu->allocate(size * sizeof(T)) : allocate_on_host(size * sizeof(T))),
+      : memory_(device.gpu ? device.gpu->allocate(size * sizeof(T))
+                           : allocate_on_host(size * sizeof(T))),
         view_{static_cast<T*>(memory_.get()), size, device.place()} {}
   Buffer(const Device& device, const std::vector<T>& values) : Buffer(device, values.size()) {
     device.copy(view_, host_view(values));

@@ -24,6 +24,7 @@ struct StepSum {
   int first = 0, end = 0;
   Interval<double> scale{1, 1};
   double offset = 0, most = Format<double>::infinity;
+  double divisor = 1;  // of the sum, first; that quotient is defined as rounded to the nearest
 };
 
 struct StepsView {
@@ -58,6 +59,7 @@ TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, 
       const int row = Row::slopes + steps.variables + blamed;
       if (blamed >= 0) to.set(row, to[row] + narrow_up<T>(range.hi - range.lo));
     }
+    total = {total.lo / sum.divisor, total.hi / sum.divisor};
     const Interval<T> range =
         narrow<T>(min(point(sum.offset) + sum.scale * total, point(sum.most)));
     const T middle = range.lo == range.hi ? range.lo : midpoint(range);

@@ -36,7 +36,8 @@ struct Ledger {
 
   Rows rows;  // with the terms and nodes of the trees in hand
   const Feature* features;
-  const Term* truths;  // as for a lone tree; a row for validation has its weight negated
+  const Term* truths;  // as for a lone tree, but boosting has bare targets, and negative weights to
+                       // validate on
   const std::uint32_t* numbers;
   double* scores;  // for each row: each output's sum, and in a forest its trees
   Loss loss;
@@ -107,17 +108,19 @@ struct Score {
       const Term truth = own.truths[row];
       const int whole = truth.weight < 0 ? -truth.weight : truth.weight;
       const auto weight = static_cast<float>(whole * own.weight_unit);
-      const Verdict verdict = judge(row, own.classes > 0 ? 0 : truth.value * own.label_unit / whole,
-                                    truth.value, [&](int output, float gradient, float hessian) {
-                                      if (truth.weight < 0) return;
-                                      gradient *= weight;
-                                      hessian *= weight;
-                                      own.rows.terms[output * own.rows.count + row] = {
-                                          bits_as<int>(hessian), bits_as<int>(gradient)};
-                                      gradient = bits_as<float>(bits_as<int>(gradient) & INT32_MAX);
-                                      steepest = gradient > steepest ? gradient : steepest;
-                                      stiffest = hessian > stiffest ? hessian : stiffest;
-                                    });
+      const Verdict verdict = judge(
+          row,
+          own.classes > 0 ? 0 : truth.value * own.label_unit / (own.loss == Loss::none ? whole : 1),
+          truth.value, [&](int output, float gradient, float hessian) {
+            if (truth.weight < 0) return;
+            gradient *= weight;
+            hessian *= weight;
+            own.rows.terms[output * own.rows.count + row] = {bits_as<int>(hessian),
+                                                             bits_as<int>(gradient)};
+            gradient = bits_as<float>(bits_as<int>(gradient) & INT32_MAX);
+            steepest = gradient > steepest ? gradient : steepest;
+            stiffest = hessian > stiffest ? hessian : stiffest;
+          });
       if (verdict.loss < 0) continue;
       const auto count = [&](Tally& tally) {
         tally.loss +=

@@ -115,6 +115,7 @@ class StepEnclosure final : public Enclosure {
       sums.push_back(output.minus < 0
                          ? kernels::StepSum{first, end, own.scale, own.offset, own.most}
                          : kernels::StepSum{first, end, own.scale});
+      sums.back().divisor = own.divisor;
     }
     return kernels::make_steps_kernel<T>(device, layout.entries, sums, layout.variables);
   }

@@ -22,6 +22,7 @@ struct StepFunction {
   std::vector<StepTree> trees;
   Enclosed scale{1, 1};
   double offset = 0, most = kernels::Format<double>::infinity;
+  double divisor = 1;  // as in kernels::StepSum
 };
 
 // `output(j)` gives each of `outputs`, which must have the same thresholds if `marks_classes`.

@@ -1,4 +1,8 @@
+#include <fmt/core.h>
+
+#include <cfloat>
 #include <climits>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -11,6 +15,16 @@ namespace {
 using kernels::tree::Fork;
 using onnx::AttributeProto;
 
+float as_float(double value) {
+  const auto near = static_cast<float>(value);
+  // The lowest double is the threshold that parts -inf from all else.
+  if (std::isinf(near) && std::abs(value) < DBL_MAX)
+    throw InputError(fmt::format(
+        "the trees hold {:g}, which is beyond ONNX's floats; rescale the table and train again",
+        value));
+  return near;
+}
+
 class TreeWriter {
  public:
   TreeWriter(const PortableTrees& trees, onnx::NodeProto& node) : trees_(trees), node_(node) {
@@ -18,7 +32,7 @@ class TreeWriter {
     add("n_targets", AttributeProto::INT).set_i(std::ssize(trees.bases));
     add("post_transform", AttributeProto::STRING).set_s(trees.has_softmax ? "SOFTMAX" : "NONE");
     AttributeProto& bases = add("base_values", AttributeProto::FLOATS);
-    for (const double base : trees.bases) bases.add_floats(static_cast<float>(base));
+    for (const double base : trees.bases) bases.add_floats(as_float(base));
   }
 
  private:
@@ -35,7 +49,7 @@ class TreeWriter {
     ids_.add_ints(id);
     modes_.add_strings(mode);
     columns_.add_ints(column);
-    values_.add_floats(static_cast<float>(value));
+    values_.add_floats(as_float(value));
     if_true_.add_ints(children[0]);
     if_false_.add_ints(children[1]);
     missing_.add_ints(missing_is_true ? 1 : 0);
@@ -87,7 +101,7 @@ class TreeWriter {
       leaf_trees_.add_ints(tree);
       leaf_ids_.add_ints(id);
       leaf_outputs_.add_ints(output + k);
-      leaf_values_.add_floats(static_cast<float>(value / trees_.divisor));
+      leaf_values_.add_floats(as_float(value / trees_.divisor));
     }
   }
 

@@ -41,7 +41,8 @@ std::shared_ptr<const Enclosure> enclose(const Tree& tree, const Domain& columns
 
 std::shared_ptr<const Enclosure> enclose(const Ensemble& ensemble, const Domain& columns) {
   const auto output = [&ensemble, columns](int number) {
-    StepFunction sum{{}, kernels::point(1.0) / kernels::point(ensemble.divisor())};
+    StepFunction sum;
+    sum.divisor = ensemble.divisor();
     // Classes' outputs are subtracted, which an offset would not survive.
     ensemble.target.is_regression() ? static_cast<void>(sum.offset = ensemble.bases[0])
                                     : sum.trees.push_back({{.value = ensemble.bases[number]}});

@@ -26,9 +26,11 @@ kernel::Fork fork_of(const Node& node, const datasets::Schema& schema, int root,
 void Ensemble::append_values(const Node& node, std::vector<double>& to) const {
   if (!is_forest()) return to.push_back(node.value);
   const double all = node.weight();
+  // A tree that drew no row has no opinion.
+  if (all == 0)
+    return to.resize(to.size() + outputs(), target.is_regression() ? 0 : rounded(1.0 / outputs()));
   for (const double weight : node.weights)
-    to.push_back(all == 0 ? 0
-                          : rounded(target.is_regression() ? node.value - bases[0] : weight / all));
+    to.push_back(rounded(target.is_regression() ? node.value - bases[0] : weight / all));
 }
 
 std::string Ensemble::digest() const {

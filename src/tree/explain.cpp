@@ -169,6 +169,7 @@ void tell_importance(const std::vector<const std::vector<Node>*>& trees,
   std::vector<std::pair<int, double>> ranked(gains.begin(), gains.end());
   std::ranges::stable_sort(ranked, std::greater(), &std::pair<int, double>::second);
   report.values["importance"] = Json::array();
+  if (ranked.empty()) report.say("importance", "none, as no split gains anything");
   for (std::size_t i = 0; i < ranked.size(); ++i) {
     const std::string& name = schema.features[ranked[i].first].name;
     report.values["importance"].push_back({{"column", name}, {"share", ranked[i].second / all}});

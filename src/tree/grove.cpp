@@ -47,6 +47,10 @@ Ensemble begin_ensemble(const Settings& settings, const datasets::Schema& schema
                         const datasets::Target& target, const Scale& scale,
                         const std::vector<Sum>& sums) {
   if (scale.weight(sums.data()) == 0) throw InputError("all training rows have the weight 0");
+  if (const double range = target.most - target.least;
+      target.is_regression() && (range > 1e150 || (range > 0 && range < 1e-150)))
+    throw InputError(
+        fmt::format("the labels span {:g}, whose square no double holds; rescale them", range));
   Ensemble made = empty_ensemble(schema, target, loss_for(settings, target),
                                  target.is_regression() ? scale.mean(sums.data()) : 0);
   const auto share = [&](int k) {

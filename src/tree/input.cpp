@@ -62,7 +62,7 @@ void Input::fit(const Options& options) {
   binning_ = {table_->schema(), profile, settings_, readers_.threads};
   for (const datasets::ColumnProfile& column : profile.features)
     had_missing_.push_back(column.missing > 0);
-  notices.push_back(scale_->rounding_notice(profile));
+  notices.push_back(scale_->rounding_notice(profile, settings_.kind == Kind::boost));
   for (const auto& list : {notices, column_notices(*table_, profile)}) {
     for (const std::string& notice : list) tell(notice);
   }
@@ -107,7 +107,9 @@ void Input::add(const datasets::Batch& batch, RowStore& store) {
                       table_->where(batch.places[row]), pipe_headroom));
     }
     rows.push_back(row);
-    terms.push_back({validates ? -term->weight : term->weight, term->value});
+    terms.push_back({validates ? -term->weight : term->weight,
+                     settings_.kind == Kind::boost && target_.is_regression() ? scale_->bare(truth)
+                                                                              : term->value});
     if (settings_.kind != Kind::tree)
       numbers_.push_back(static_cast<std::uint32_t>(batch.first_row + row));
     if (validates) continue;

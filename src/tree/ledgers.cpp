@@ -66,7 +66,7 @@ Ledgers::Ledgers(Context& context, const Settings& settings, const Scale& scale,
              scale.sums.classes,
              static_cast<int>(bases.size()),
              bases_.data(),
-             scale.full_weight / largest_term,
+             (ensemble.is_forest() ? scale.full_weight : 1) / largest_term,
              scale.weight_unit / weight_span_,
              bags_for(settings)};
   common_.rows.trees = most_trees;

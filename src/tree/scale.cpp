@@ -67,18 +67,25 @@ double Scale::weight_of(double truth, double weight) const {
   return sums.weighted ? std::max(std::round(weight / weight_unit), 1.0) : 1;
 }
 
-std::string Scale::rounding_notice(const datasets::Profile& profile) const {
+std::int32_t Scale::bare(double truth) const {
+  return static_cast<std::int32_t>(
+      std::clamp(std::round((truth - centre) / unit), -greatest_target, greatest_target));
+}
+
+std::string Scale::rounding_notice(const datasets::Profile& profile, bool is_bare) const {
   if (sums.classes > 0) return {};
   const std::vector<double> quartiles = quantile_edges(profile.label, 3);
   const double step =
-      unit * full_weight / weight_of(0, std::max(profile.lightest, profile.heaviest * 1e-6));
+      is_bare
+          ? unit
+          : unit * full_weight / weight_of(0, std::max(profile.lightest, profile.heaviest * 1e-6));
   if (quartiles.size() < 2 || 100 * step < quartiles.back() - quartiles.front()) return {};
   return fmt::format(
       "labels are rounded to steps of up to {:g}, as they run from {:g} to {:g}{}; if an extreme "
       "one "
       "stands for a gap, give it with --missing",
       step, profile.label.least, profile.label.most,
-      sums.weighted ? " and their weights differ widely" : "");
+      sums.weighted && !is_bare ? " and their weights differ widely, so clip the heaviest" : "");
 }
 
 std::optional<kernel::Term> Scale::term(double truth, double weight) const {

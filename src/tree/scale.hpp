@@ -19,8 +19,11 @@ struct Scale {
   // Nothing if the row is out of range. `weight` is the row's own, above 0.
   [[nodiscard]] std::optional<kernel::Term> term(double truth, double weight) const;
 
+  // A target without its weight, which is how boosting keeps it.
+  [[nodiscard]] std::int32_t bare(double truth) const;
+
   // Empty unless the rounding of the targets is coarse beside their usual differences.
-  [[nodiscard]] std::string rounding_notice(const datasets::Profile& profile) const;
+  [[nodiscard]] std::string rounding_notice(const datasets::Profile& profile, bool is_bare) const;
 
   // These take a node's sums.
   [[nodiscard]] double mean(const Sum* node) const {

@@ -201,6 +201,16 @@ TEST_F(Ensembles, AreInvertedAndComparedExactly) {
   EXPECT_NEAR(outcome.number("/volume/upper"), different, 1e-9);
 }
 
+TEST_F(Ensembles, OfAForestGiveRoundProbabilitiesThatSumToOne) {
+  scratch.write("rows.csv", "x,y\n1,a\n2,a\n3,b\n4,b\n");
+  json("train forest rows.csv -o m.h5");
+  const Outcome outcome = json("predict m.h5 rows.csv --votes");
+  EXPECT_NEAR(outcome.number("/probability/0/0") + outcome.number("/probability/0/1"), 1, 1e-9);
+  scratch.write("rows.csv", "x,y\n" + replaced(std::string(50, '.'), ".", "1,a\n2,b\n"));
+  json("train forest rows.csv -o m.h5");
+  EXPECT_EQ(json("invert m.h5 --domain 0:4 --where y0>=1").number("/volume/lower"), 1);
+}
+
 TEST_F(Ensembles, ExplainARowAsPartsThatSumToItsAnswer) {
   write_rows(600, 0);
   for (const std::string kind : {"forest", "boost"}) {
@@ -221,6 +231,11 @@ TEST_F(Ensembles, RefuseWhatDoesNotFit) {
   expect_refusal("train forest rows.csv --column-share 3", "at most 1, or sqrt");
   expect_refusal("train forest rows.csv --bins streaming", "lone tree");
   expect_refusal("train boost rows.csv --patience 3 --validation 0.001", "no row");
+  scratch.write("huge.csv", "x,y\n1,1e40\n2,3e40\n");
+  json("train forest huge.csv --task regression -o huge.h5");
+  expect_refusal("export huge.h5", "beyond ONNX's floats");
+  scratch.write("huge.csv", "x,y\n1,1e160\n2,3e160\n");
+  expect_refusal("train boost huge.csv --task regression", "rescale");
   json("generate classification --rows 40000 --features 2 --classes 20 -o many.h5");
   expect_refusal("train boost many.h5 --memory 16M", "need --memory");
 }
