@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
+
 #include "core/digest.hpp"
 #include "core/text.hpp"
 #include "datasets/test_rows.hpp"
@@ -23,9 +25,11 @@ void refuse_changes(const Options& options, const Settings& before, const Settin
   if (after.fuzzy != before.fuzzy) throw refuse("fuzzy");
   if (before.weighted && !after.weighted) throw refuse("unweighted");
   if (options.text("task") != "auto") throw refuse("task");
+  const Json given = options.to_json(),
+             own = store::Reader(options.text("from")).record("job").at("options");
   for (const char* name : {"binarize", "quantiles", "categories", "ignore", "categorical", "image",
                            "patch", "local"}) {
-    if (options.has(name)) throw refuse(name);
+    if (options.has(name) && given[name] != own.value(name, Json())) throw refuse(name);
   }
 }
 

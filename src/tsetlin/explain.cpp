@@ -97,7 +97,8 @@ class Explainer {
     }
   }
 
-  // Clauses that say the same are one sentence. The most votes come first, and then the shortest.
+  // Clauses that say the same are one sentence. The most votes come first, and then the shortest;
+  // but a short fuzzy clause is often one that never votes.
   [[nodiscard]] std::vector<Sentence> sentences(const kernel::Clauses& clauses) const {
     std::map<std::vector<std::string>, Sentence> merged;
     for (int clause = 0; clause < shape_.clauses; ++clause) {
@@ -113,8 +114,9 @@ class Explainer {
     for (const auto& entry : merged) {
       if (entry.second.votes != 0) all.push_back(entry.second);
     }
-    std::ranges::stable_sort(all, {}, [](const Sentence& one) {
-      return std::pair(-std::abs(one.votes), one.conditions.size());
+    std::ranges::stable_sort(all, {}, [&](const Sentence& one) {
+      return std::pair(-std::abs(one.votes),
+                       (shape_.fuzzy > 0 ? -1 : 1) * std::ssize(one.conditions));
     });
     return all;
   }

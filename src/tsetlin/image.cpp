@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
@@ -80,7 +81,12 @@ class LocalMean {
       std::ranges::fill(sums_, 0);
       for (int step = -reach_; step <= reach_; ++step)
         add(&across_[std::clamp(y + step, 0, image_.height - 1) * line_], step, sums_.data());
-      for (std::size_t at = 0; at < line_; ++at) cells[y * line_ + at] -= sums_[at] / (side * side);
+      for (std::size_t at = 0; at < line_; ++at) {
+        double& cell = cells[y * line_ + at];
+        // Where the image is flat, only rounding is left.
+        const double contrast = cell - sums_[at] / (side * side);
+        cell = std::abs(contrast) <= 1e-13 * std::abs(cell) ? 0 : contrast;
+      }
     }
   }
 
@@ -161,7 +167,7 @@ void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
   for (int channel = 0; channel < channels; ++channel) {
     const datasets::ColumnProfile all = pooled(profile, channel, channels);
     varies = varies || (has_level && window == 0 ? all.least <= level && level < all.most
-                                                 : all.least < all.most);
+                                                 : std::abs(level) < all.most - all.least);
     if (has_level || of_bits) {
       planes.push_back({channel, of_bits ? 0.5 : level});
       continue;

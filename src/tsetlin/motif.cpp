@@ -28,7 +28,12 @@ Gallery::Row row_of(const Machine& machine, const kernel::Clauses& clauses, std:
     const int strength = shape.fuzzy > 0 ? shape.strength(kernel::size_of(actions), 0) : 1;
     ranked.emplace_back(-strength * clauses.weights[clause], clause);
   }
-  std::ranges::sort(ranked);
+  // As in `explain`.
+  std::ranges::stable_sort(ranked, {}, [&](const auto& entry) {
+    return std::pair(entry.first, shape.fuzzy > 0
+                                      ? -kernel::size_of(actions_of(shape, clauses, entry.second))
+                                      : 0);
+  });
   Gallery::Row row{std::move(label), {}};
   for (const int sign : {1, -1}) {
     std::size_t left = shape.opposed ? most_drawn / 2 : most_drawn;

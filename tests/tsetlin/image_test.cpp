@@ -101,6 +101,18 @@ TEST_F(TsetlinImages, TellPlacesApartByThePositionBits) {
 
 TEST_F(TsetlinImages, GiveOneDigest) { expect_one_digest(job + " --local 3 --epochs 2"); }
 
+TEST_F(TsetlinImages, HaveNoContrastWhereTheyAreFlat) {
+  const auto row = [](const std::string& cell) {
+    return replaced(std::string(25, '.'), ".", cell + ",");
+  };
+  scratch.write("flat.csv",
+                replaced(std::string(30, '.'), ".", row("0.3") + "0\n" + row("0.9") + "1\n"));
+  EXPECT_EQ(json("train tsetlin flat.csv --image 5x5 --local 5 --clauses 20 --epochs 3")
+                .number("/accuracy"),
+            0.5);
+  expect_refusal("train tsetlin flat.csv --image 5x5 --local 5 --binarize 1", "nothing to learn");
+}
+
 TEST_F(TsetlinImages, SurviveKills) {
   expect_digest_after_kills(plain + " --patch 3x3 --clauses 400 --epochs 60");
 }
@@ -124,6 +136,7 @@ TEST_F(TsetlinImages, GoOnFromAModel) {
   json(job + " --epochs 2 -o tm.h5");
   EXPECT_EQ(json("train tsetlin bars.csv --from tm.h5 --epochs 1").text("/digest"),
             json(job + " --epochs 3").text("/digest"));
+  EXPECT_EQ(json(job + " --from tm.h5 --epochs 1").number("/epochs"), 3);
   expect_refusal("train tsetlin bars.csv --from tm.h5 --patch 2x2", "--patch cannot change");
   expect_refusal("train tsetlin bars.csv --from tm.h5 --fuzzy 2", "--fuzzy cannot change");
 }
