@@ -2,6 +2,7 @@
 #include "datasets/generate.hpp"
 #include "tests/bench/bench.hpp"
 #include "tree/arrays.hpp"
+#include "tree/model.hpp"
 
 namespace tessera::bench {
 namespace {
@@ -70,9 +71,30 @@ double boost(benchmark::State& state, const std::string& device) {
   return taken.seconds();
 }
 
+// Such a model, from a tenth of the rows, answers for those: from host memory to host memory.
+double answer(benchmark::State& /*state*/, const std::string& device) {
+  constexpr std::size_t few = rows / 10;
+  const View<const float> values = host_view(generated().values).slice(0, 50 * few);
+  Cluster alone;
+  Context context(alone, Options(Context::options()).set("device", device));
+  tree::Seconds seconds;
+  const auto model = tree::make_model(
+      std::make_shared<tree::Ensemble>(tree::ensemble_from_arrays(
+          context, Options(tree::train_options(tree::Kind::boost)).set("max-depth", "8"),
+          tree::Kind::boost, {{"0", "1"}}, values, host_view(generated().labels).slice(0, few),
+          seconds)),
+      "", context.device());
+  const datasets::Batch batch{0, few, 50, {values.data, values.data + values.size}, {}, {}, {}, {}};
+  model->predict(batch, true);
+  const Stopwatch taken;
+  model->predict(batch, true);
+  return taken.seconds();
+}
+
 }  // namespace
 
 void add_trees() {
+  add_timed("answers", {"cpu", "cuda"}, answer);
   add_timed("tree", {"cpu", "cuda"}, grow);
   add_timed("boost", {"cpu", "cuda"}, boost);
 }
