@@ -24,7 +24,7 @@ struct Root {
 };
 
 struct Walk {
-  static constexpr int block = 256;
+  static constexpr int block = 64;  // rows, which stay in a core's first cache
 
   const Root* roots;
   int trees;
@@ -71,9 +71,10 @@ struct Walk {
  private:
   [[nodiscard]] TESSERA_RULE int child(const Fork& fork, const double* row) const {
     const double cell = row[fork.column];
+    if (__builtin_expect(fork.listed == 0 && cell == cell, 1))  // NOLINT(misc-redundant-expression)
+      return fork.left + static_cast<int>(cell > fork.threshold);
     if (cell != cell)
       return fork.left + (fork.missing_left ? 0 : 1);  // NOLINT(misc-redundant-expression)
-    if (fork.listed == 0) return fork.left + static_cast<int>(cell > fork.threshold);
     bool is_listed = false;
     for (int i = 0; i < fork.listed; ++i) is_listed |= listed[fork.first + i] == cell;
     return fork.left + static_cast<int>(is_listed != fork.listed_left);

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "core/text.hpp"
 #include "kernels/device/tasks.hpp"
 #include "kernels/interval/elementary.hpp"
@@ -11,7 +13,7 @@ namespace {
 
 constexpr std::size_t cells_at_a_time = 1 << 22;
 
-// The trees on a device. They see only the columns that they use.
+// The trees on a device. Of many columns, they see only those that they use.
 class Walker {
  public:
   Walker(const kernels::Device& device, PortableTrees trees)
@@ -22,10 +24,10 @@ class Walker {
         values_(device, trees.values),
         values_each_(trees.values_each),
         outputs_(static_cast<int>(trees.bases.size())) {
-    for (kernel::Fork& fork : trees.forks) {
-      if (places_[fork.column] < 0) places_[fork.column] = width_++;
-      fork.column = places_[fork.column];
-    }
+    for (const kernel::Fork& fork : trees.forks) places_[fork.column] = 0;
+    const bool takes_all = 4 * std::ranges::count(places_, 0) > std::ssize(places_);
+    for (int& place : places_) place = takes_all || place == 0 ? width_++ : -1;
+    for (kernel::Fork& fork : trees.forks) fork.column = places_[fork.column];
     forks_ = {device, trees.forks};
   }
 
@@ -36,24 +38,33 @@ class Walker {
     for (std::size_t first = 0; first < batch.rows;) {
       const auto rows =
           static_cast<int>(std::min(cells_at_a_time / width_ + 1, batch.rows - first));
-      gathered_.assign(std::size_t{1} * rows * width_, 0);
-      for (std::size_t row = 0; row < std::size_t{1} * rows; ++row) {
-        batch.visit(first + row, [&](std::size_t column, double cell) {
-          if (places_[column] >= 0) gathered_[row * width_ + places_[column]] = cell;
-        });
-      }
-      run_tasks(device_, kernels::Teams::for_tasks(device_, kernel::Walk::block),
-                (rows - 1) / kernel::Walk::block + 1,
-                kernel::Walk{roots_.data(), static_cast<int>(roots_.size()), forks_.data(),
-                             listed_.data(), values_.data(), values_each_, outputs_,
-                             device_.gpu ? upload_to(cells_, device_, gathered_) : gathered_.data(),
-                             rows, width_, sums.data + first * outputs_});
+      run_tasks(
+          device_, kernels::Teams::for_tasks(device_, kernel::Walk::block),
+          (rows - 1) / kernel::Walk::block + 1,
+          kernel::Walk{roots_.data(), static_cast<int>(roots_.size()), forks_.data(),
+                       listed_.data(), values_.data(), values_each_, outputs_,
+                       cells_of(batch, first, rows), rows, width_, sums.data + first * outputs_});
       first += rows;
     }
     return device_.download(sums);
   }
 
  private:
+  const double* cells_of(const datasets::Batch& batch, std::size_t first, std::size_t rows) {
+    const bool is_ready = !batch.is_sparse() && std::cmp_equal(width_, batch.width);
+    if (!is_ready) gathered_.assign(rows * width_, 0);
+    for (std::size_t row = 0; !is_ready && row < rows; ++row) {
+      batch.visit(first + row, [&](std::size_t column, double cell) {
+        if (places_[column] >= 0) gathered_[row * width_ + places_[column]] = cell;
+      });
+    }
+    const View<const double> cells{is_ready ? &batch.values[first * width_] : gathered_.data(),
+                                   rows * width_};
+    if (!device_.gpu) return cells.data;
+    device_.copy(room_in(cells_, device_, cells.size), cells);
+    return cells_.data();
+  }
+
   kernels::Device device_;
   std::vector<int> places_;
   kernels::Buffer<kernel::Root> roots_;

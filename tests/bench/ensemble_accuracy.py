@@ -69,7 +69,8 @@ def export_error(folder, test, regression):
     tessera("export", f"{folder}/m.h5")
     session = onnxruntime.InferenceSession(f"{folder}/m.onnx")
     rows = test.iloc[:, :-1].copy()
-    for name, known in json.loads(session.get_modelmeta().custom_metadata_map["categories"]).items():
+    notes = session.get_modelmeta().custom_metadata_map
+    for name, known in json.loads(notes["categories"]).items():
         rows[name] = rows[name].map({text: number for number, text in enumerate(known)})
     found = session.run(None, {"x": rows.to_numpy(np.float32)})[0]
     own = tessera("predict", f"{folder}/m.h5", f"{folder}/test.csv", "--votes", "--quiet")

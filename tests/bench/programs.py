@@ -1,4 +1,4 @@
-"""Calls Tessera's programs, which TESSERA and TESSERA_BENCH name, for the comparisons with peers."""
+"""Calls Tessera's programs, which TESSERA and TESSERA_BENCH name, to compare with peers."""
 
 import json
 import os
