@@ -121,6 +121,7 @@ struct Column {
   struct Bin {
     const Sum *upper, *lower;
     TESSERA_RULE Sum operator()(int k) const {
+      // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `lower` is null only for want of a bin
       return upper[k] - (lower != nullptr ? lower[k] : 0);
     }
   };

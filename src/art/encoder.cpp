@@ -114,7 +114,7 @@ Doubts Encoder::append(const datasets::Batch& batch, std::span<const std::uint32
   to.pairs.resize((first + rows.size()) * pairs, kernel::zeros);
   to.sizes.resize(first + rows.size());
   to.labels.resize(first + rows.size());
-  const std::size_t part_rows = cells_in_a_part / count + 1;
+  const std::size_t part_rows = cells_in_a_part / (count + 1) + 1;
   std::vector<Doubts> of_parts((rows.size() + part_rows - 1) / part_rows);
   parallel_for(threads, of_parts.size(), [&](std::size_t part) {
     std::vector<double> dense;

@@ -120,11 +120,12 @@ TEST_F(Ensembles, OfAForestDrawAgainWhereTheirColumnsAreConstant) {
 TEST_F(Ensembles, GiveOneDigestEverywhere) {
   write_mixed(70000);
   write_rows(9000, 0);
+  const char* shares =
+      "boost mixed.csv --trees 4 --row-share 0.7 --column-share 0.7 --max-leaves 12 --validation "
+      "0.1";
   for (const std::string job :
        {"forest mixed.csv --trees 5 --max-depth 14", "forest sparse.txt --trees 3 --max-depth 9",
-        "forest rows.csv --weights w --trees 4 --max-leaves 30",
-        "boost mixed.csv --trees 4 --row-share 0.7 --column-share 0.7 --max-leaves 12 --validation "
-        "0.1",
+        "forest rows.csv --weights w --trees 4 --max-leaves 30", shares,
         "boost sparse.txt --trees 4", "boost rows.csv --weights w --trees 4"}) {
     expect_one_digest("train " + job + " -o m.h5");
     const Outcome alone = json("train " + job);
