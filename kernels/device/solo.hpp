@@ -9,13 +9,7 @@
 
 namespace tessera::kernels::TESSERA_ISA {
 
-#if defined(__AVX512F__)
-inline constexpr int vector_bytes = 64;
-#elif defined(__AVX2__)
-inline constexpr int vector_bytes = 32;
-#else
-inline constexpr int vector_bytes = 16;
-#endif
+inline constexpr int vector_bytes = Widest<float>::bytes;
 
 struct Solo {
   using Words [[gnu::vector_size(vector_bytes)]] = std::uint64_t;
