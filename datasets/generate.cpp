@@ -34,7 +34,7 @@ class Draws {
   Random random_;
   std::uint64_t row_;
   std::uint32_t taken_ = 0;
-  philox4x32_ctr_t words_{};
+  RandomWords words_{};
 };
 
 // As measurements come, with four decimals.

@@ -77,7 +77,7 @@ bool Pipe::has_come() const {
 std::unique_ptr<Table> Pipe::next(const Schema* known) {
   const std::string text = readers_.cluster.broadcast(source_ ? ahead_.get() : "");
   if (source_) read_ahead();
-  if (known != nullptr && text.empty()) return nullptr;
+  if (reading_.first_part && text.empty()) return nullptr;
   seen_.add(text);
 
   batch_.reset(fdopen(memfd_create("tessera-batch", MFD_CLOEXEC), "w"));
@@ -94,7 +94,7 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
     throw InputError(fmt::format("{} is {}, and only text can come through a pipe",
                                  reading_.shown_name, layout.format));
   reading_.lines_left_out += lines_in(text);
-  if (known != nullptr) return table;
+  if (reading_.first_part) return table;
 
   // Later batches are read as this one was.
   head_ = text.substr(0, layout.begin);

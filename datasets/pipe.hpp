@@ -15,8 +15,8 @@ class Pipe {
   // `path` is "-" for standard input.
   Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines);
 
-  // Collective. Null at the end; an empty pipe is an InputError. `known` is null for the first
-  // batch only; a later one may have no rows.
+  // Collective. Null at the end; an empty pipe is an InputError. `known` may be null for the
+  // first batch only; a later one may have no rows.
   std::unique_ptr<Table> next(const Schema* known);
   // Whether `next` need not wait for the writer. It waits a moment itself.
   [[nodiscard]] bool has_come() const;

@@ -42,7 +42,8 @@ Reading::Reading(const Options& options)
       weights(options.text_or("weights")),
       labels_file(options.text_or("labels")),
       ignore(options.texts("ignore")),
-      categorical(options.texts("categorical")) {
+      categorical(options.texts("categorical")),
+      loans(options.loans()) {
   const std::map<std::string, char> marks{{"auto", 0},   {"comma", ','}, {"semicolon", ';'},
                                           {"tab", '\t'}, {"bar", '|'},   {"space", ' '},
                                           {"point", '.'}};

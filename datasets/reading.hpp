@@ -43,6 +43,8 @@ struct Reading {
   std::string labels_file;
   std::vector<std::string> ignore, categorical;
 
+  Loans loans;
+
   std::size_t block_size = std::size_t{1} << 20;  // bytes of text, or cells of an array
 };
 

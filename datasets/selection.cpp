@@ -102,7 +102,7 @@ class Chooser {
   }
 
   void set_weight() {
-    if (reading_.weights.empty()) return;
+    if (reading_.weights.empty() || layout_.has_weights) return;
     made_.weight = find("weights", reading_.weights);
     if (made_.weight == made_.label || made_.weight == width_)
       throw InputError("--weights names the label; give another column");

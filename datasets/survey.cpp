@@ -104,11 +104,13 @@ void merge(Survey& into, const Survey& part) {
 
 // Takes every `stride`th block from the `turn`th on, of those that start from `at` to before
 // `until`. Leaves `at` at the first row after them.
-Survey survey_range(int threads, Source& source, const Uses& uses, std::uint64_t& at,
+Survey survey_range(const Readers& readers, Source& source, const Uses& uses, std::uint64_t& at,
                     std::uint64_t until, int turn, int stride) {
+  const int threads = readers.threads;
   Survey all;
   all.numbers.resize(uses.size());
   for (std::int64_t number = 0; at < until && all.fault.place == nowhere;) {
+    readers.cluster.heed();
     std::vector<Piece> pieces;
     while (at < until && pieces.size() < static_cast<std::size_t>(threads)) {
       Piece piece = source.load(at, at + std::min(source.layout.block, until - at));
@@ -139,7 +141,7 @@ Survey survey_share(const Readers& readers, Source& source, const Uses& uses, st
   };
   std::uint64_t start = edge(rank) == first ? first : source.guess_start(edge(rank));
   std::uint64_t stop = start;
-  Survey mine = survey_range(readers.threads, source, uses, stop, edge(rank + 1), 0, 1);
+  Survey mine = survey_range(readers, source, uses, stop, edge(rank + 1), 0, 1);
   for (;;) {
     std::vector<std::uint64_t> ends(2 * ranks);
     ends[2 * rank] = start;
@@ -152,7 +154,7 @@ Survey survey_share(const Readers& readers, Source& source, const Uses& uses, st
       return rank < sure ? mine : Survey{.numbers = std::vector<std::uint64_t>(uses.size())};
     if (rank >= sure && start != ends[2 * rank - 1] && ends[2 * rank - 1] != nowhere) {
       stop = start = ends[2 * rank - 1];
-      mine = survey_range(readers.threads, source, uses, stop, edge(rank + 1), 0, 1);
+      mine = survey_range(readers, source, uses, stop, edge(rank + 1), 0, 1);
     }
   }
 }
@@ -181,9 +183,9 @@ Survey survey(const Readers& readers, const Sources& sources, const Uses& uses) 
     Source& source = *sources[file];
     std::uint64_t at = source.layout.begin;
     const std::optional<std::uint64_t> end = source.layout.end;
-    Survey found = end ? survey_share(readers, source, uses, *end)
-                       : survey_range(readers.threads, source, uses, at, nowhere, cluster.rank(),
-                                      cluster.size());
+    Survey found =
+        end ? survey_share(readers, source, uses, *end)
+            : survey_range(readers, source, uses, at, nowhere, cluster.rank(), cluster.size());
     move_to_file(found, file);
     merge(all, found);
   }

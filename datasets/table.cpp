@@ -28,7 +28,7 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
         reading.decimal));
   }
   open(paths, reading, known);
-  // Sparse rows show their columns only once they are read.
+  // LIBSVM's rows show their columns only once they are read.
   const bool sparse = layout_.width == 0;
   uses_.assign(layout_.width + 1, Use::any);
   if (!sparse) select(reading, known);
@@ -248,6 +248,7 @@ Batch Table::arrange(Piece piece, const Block& block) const {
   if (label < width) batch.labels.resize(cells.rows);
   const std::size_t weight = selection_.weight.value_or(width);
   if (weight < width) batch.weights.resize(cells.rows);
+  if (layout_.has_weights) batch.weights = std::move(cells.weights);
   const int* feature_of = selection_.feature_of.data();
   if (cells.is_sparse()) {
     const std::size_t first = layout_.first_index.value_or(0);
@@ -296,6 +297,7 @@ void Table::read_every(std::size_t stride, const std::function<void(Batch&)>& vi
                        std::size_t first, std::size_t end) const {
   end = std::min(end, batches());
   for (std::size_t next = first; next < end;) {
+    readers_.cluster.heed();
     std::vector<const Block*> blocks;
     std::vector<Piece> pieces;
     for (; next < end && blocks.size() < static_cast<std::size_t>(readers_.threads);
@@ -316,6 +318,7 @@ std::size_t Table::batch_of(std::uint64_t row) const {
 }
 
 Batch Table::batch_with(std::uint64_t row) const {
+  readers_.cluster.heed();
   const Block& block = survey_.blocks[batch_of(row)];
   return arrange(load(block), block);
 }
@@ -324,8 +327,9 @@ void Table::require_labels() const {
   if (has_labels()) return;
   const std::string label = schema().label.value_or(Column{}).name;
   const std::string cure =
-      format() == "IDX"    ? "name their file with --labels, or --test-labels for --test"
-      : format() == "HDF5" ? "they belong in the dataset 'y'"
+      format() == "IDX"      ? "name their file with --labels, or --test-labels for --test"
+      : format() == "HDF5"   ? "they belong in the dataset 'y'"
+      : format() == "memory" ? "give them with the rows"
       : !label.empty() && schema().named ? "training had them in the column " + quoted_text(label)
                                          : "name their column with --label";
   throw InputError(fmt::format("{} has no labels; {}", path_, cure));

@@ -31,7 +31,7 @@ class Table {
   // The cells that the file spells out, which are few if it is sparse.
   [[nodiscard]] std::uint64_t cells() const { return survey_.cells; }
   [[nodiscard]] std::size_t batches() const { return survey_.blocks.size(); }
-  [[nodiscard]] bool is_sparse() const { return layout_.format == "LIBSVM"; }
+  [[nodiscard]] bool is_sparse() const { return layout_.is_sparse; }
   [[nodiscard]] std::uint64_t skipped_lines() const { return survey_.bad_lines.count; }
   // What the first file says of itself.
   [[nodiscard]] const Layout& layout() const { return layout_; }

@@ -39,10 +39,12 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
   if (profile.rows == 0)
     throw InputError(fmt::format("{}: no row with a label in {} is left for training", table.path(),
                                  quoted_text(column.name)));
+  if (table.layout().classes.size() > 1 && task != "regression") return {table.layout().classes};
   if (label.least == label.most)
     throw refuse(
-        fmt::format("is {} in all training rows, so there is nothing to learn; is --label right?",
-                    quoted_text(column.spell(label.least))));
+        fmt::format("is {} in all training rows, and one class or value leaves nothing to learn{}",
+                    quoted_text(column.spell(label.least)),
+                    table.format() == "memory" ? "" : "; is --label right?"));
   if (!std::isfinite(label.most - label.least)) throw refuse("spans more than a double holds");
 
   const bool is_number = column.kind == Column::Kind::number;

@@ -17,6 +17,14 @@ std::string as_typed(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
+std::string digest_of(const std::string& path, const Loans& loans) {
+  if (loans.contains(path)) return loans.at(path)->digest();
+  if (is_lent_name(path) && !std::filesystem::exists(path))
+    throw InputError(fmt::format(
+        "{} was given from a program's memory; to go on, make that program's call again", path));
+  return Digest::of_file(path);
+}
+
 }  // namespace
 
 // The ranks take a file each, so that each is read once.
@@ -34,7 +42,7 @@ Json make_record(Cluster& cluster, const std::string& command, const Options& op
     for (std::size_t first = 0; first < paths.size(); first += cluster.size()) {
       const std::size_t own = first + cluster.rank();
       for (const std::string& digest :
-           cluster.all_gather(own < paths.size() ? Digest::of_file(paths[own]) : "")) {
+           cluster.all_gather(own < paths.size() ? digest_of(paths[own], options.loans()) : "")) {
         if (!digest.empty()) digests.push_back(digest);
       }
     }
@@ -80,6 +88,16 @@ void require_same_job(const Json& record, const Json& stored, const std::vector<
     throw InputError(
         fmt::format("{} holds another job: {}. Put that right, or start this one in another folder",
                     folder, differs));
+}
+
+void require_kept_options(const Options& options, const Json& stored,
+                          std::initializer_list<const char*> names) {
+  const Json given = options.to_json();
+  for (const char* name : names) {
+    if (options.is_changed(name) && given[name] != stored.at("options").value(name, Json()))
+      throw InputError(
+          fmt::format("--{} cannot change with --from, which keeps the model's", name));
+  }
 }
 
 std::string command_line(const Json& record, const std::vector<Option>& declared) {

@@ -23,10 +23,12 @@ bool has_named_folder(const Options& options, const Options& runner) {
 }
 
 // A job that was given no folder still needs one for a stop, and for its segments.
-fs::path choose_folder(Cluster& cluster, const Options& options, const Options& runner) {
+fs::path choose_folder(Cluster& cluster, const Options& options, const Options& runner,
+                       const Supervision& supervision) {
   if (has_named_folder(options, runner)) return runner.text("checkpoint");
-  const fs::path beside =
-      options.has("output") ? fs::path(options.text("output")).parent_path() : "";
+  const fs::path beside = !supervision.scratch.empty() ? supervision.scratch
+                          : options.has("output") ? fs::path(options.text("output")).parent_path()
+                                                  : "";
   return beside /
          cluster.broadcast(fmt::format("tessera-{}-{}.checkpoint", std::time(nullptr), getpid()));
 }
@@ -40,7 +42,7 @@ class Runner {
         runner_(runner),
         supervision_(supervision),
         named_folder_(has_named_folder(options, runner)),
-        checkpoints_(context, choose_folder(cluster_, options, runner)) {
+        checkpoints_(context, choose_folder(cluster_, options, runner, supervision)) {
     seconds_["start"] = supervision.since_launch.seconds();
     if (runner.has("checkpoint-every") && !runner.has("checkpoint")) {
       throw InputError("--checkpoint-every needs --checkpoint DIR");
@@ -87,7 +89,8 @@ class Runner {
   void check_places(const Options& options) {
     if (named_folder_) {
       claim_ = std::make_unique<Claim>(checkpoints_.folder());
-    } else if (runner_.has("max-time") && !options.has("output") && access(".", W_OK) != 0) {
+    } else if (runner_.has("max-time") && !options.has("output") && supervision_.scratch.empty() &&
+               access(".", W_OK) != 0) {
       throw InputError(
           "--max-time needs --checkpoint DIR here, as the working folder is read-only");
     }
@@ -131,6 +134,7 @@ class Runner {
   }
 
   Ballot::Votes votes() {
+    if (supervision_.poll) supervision_.poll();
     const bool asked = supervision_.stop != nullptr && supervision_.stop->load();
     const bool late =
         runner_.has("max-time") && supervision_.since_launch.seconds() >= runner_.real("max-time");

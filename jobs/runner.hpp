@@ -18,6 +18,10 @@ struct Supervision {
   std::function<void(const Progress&, std::optional<double> seconds_left)> show = nullptr;
   // --max-time and the total count from here.
   Stopwatch since_launch = {};
+  // Called on each rank before it looks at `stop`.
+  std::function<void()> poll = nullptr;
+  // For the checkpoints of a job that is given no folder, if not beside its output.
+  std::filesystem::path scratch = {};
 };
 
 // Throws InputError if the option "output" is given, and cannot be written or is one of the inputs.

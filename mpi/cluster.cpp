@@ -7,6 +7,7 @@
 #include <climits>
 #include <numeric>
 #include <thread>
+#include <tuple>
 
 #include "core/text.hpp"
 #include "mpi/launch.hpp"
@@ -53,7 +54,11 @@ void run_in_pieces(Cluster& cluster, const Array& values, const char* doing, con
 
 Cluster::Cluster() = default;
 Cluster::Cluster(Cluster&&) noexcept = default;
-Cluster::~Cluster() = default;
+// After a failure, messages may still be bound for a link, and a program that lent its ranks goes
+// on using MPI. The link is then never freed.
+Cluster::~Cluster() {
+  if (is_borrowed_) std::ignore = link_.release();
+}
 
 Cluster Cluster::join() {
   Cluster cluster;
@@ -63,19 +68,45 @@ Cluster Cluster::join() {
   check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "starting");
   cluster.link_ = std::make_unique<Link>(MPI_COMM_WORLD);
   require_all_tasks(cluster.size());
-
-  const int rank = cluster.rank();
-  MPI_Comm node = MPI_COMM_NULL;
-  int size = 0;
-  const char* doing = "finding the ranks of this node";
-  check_mpi(MPI_Comm_split_type(cluster.link_->collectives, MPI_COMM_TYPE_SHARED, rank,
-                                MPI_INFO_NULL, &node),
-            doing);
-  check_mpi(MPI_Comm_size(node, &size), doing);
-  cluster.neighbours_.resize(size);
-  check_mpi(MPI_Allgather(&rank, 1, MPI_INT, cluster.neighbours_.data(), 1, MPI_INT, node), doing);
-  check_mpi(MPI_Comm_free(&node), doing);
+  cluster.find_neighbours();
   return cluster;
+}
+
+Cluster Cluster::borrow(int communicator) {
+  int started = 0;
+  int ended = 0;
+  check_mpi(MPI_Initialized(&started), "asking whether it runs");
+  check_mpi(MPI_Finalized(&ended), "asking whether it runs");
+  if (started == 0 || ended != 0)
+    throw InputError(fmt::format(
+        "a communicator was given, but Tessera's MPI ({}) is not running; the program must start "
+        "that same MPI",
+        library_version()));
+  MPI_Comm ranks = MPI_Comm_f2c(communicator);
+  int is_between = 0;
+  if (ranks != MPI_Comm{} && ranks != MPI_COMM_NULL)
+    check_mpi(MPI_Comm_test_inter(ranks, &is_between), "looking at the communicator");
+  if (ranks == MPI_Comm{} || ranks == MPI_COMM_NULL || is_between != 0)
+    throw InputError("the communicator must be one group of ranks, with this one among them");
+  Cluster cluster;
+  cluster.is_borrowed_ = true;
+  cluster.link_ = std::make_unique<Link>(ranks);
+  cluster.find_neighbours();
+  return cluster;
+}
+
+void Cluster::find_neighbours() {
+  const int own = rank();
+  MPI_Comm node = MPI_COMM_NULL;
+  int count = 0;
+  const char* doing = "finding the ranks of this node";
+  check_mpi(
+      MPI_Comm_split_type(link_->collectives, MPI_COMM_TYPE_SHARED, own, MPI_INFO_NULL, &node),
+      doing);
+  check_mpi(MPI_Comm_size(node, &count), doing);
+  neighbours_.resize(count);
+  check_mpi(MPI_Allgather(&own, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, node), doing);
+  check_mpi(MPI_Comm_free(&node), doing);
 }
 
 void Cluster::leave() {
@@ -83,11 +114,17 @@ void Cluster::leave() {
   barrier();
   link_->close();
   link_.reset();
-  MPI_Finalize();
+  if (!is_borrowed_) MPI_Finalize();
+}
+
+Error Cluster::share_failure(const Error& error) {
+  if (!link_) return error;
+  const Status status = link_->fail(error.status(), error.what(), nullptr);
+  return Error(link_->message(), status);
 }
 
 Status Cluster::fail(Status status, const std::function<void()>& tell) {
-  if (link_) return link_->fail(status, tell);
+  if (link_) return link_->fail(status, "", tell);
   tell();
   return status;
 }
@@ -116,9 +153,18 @@ void Cluster::check_wait(double waited) {
 }
 
 void Cluster::wait_until(const std::function<bool()>& ready, std::size_t bytes) {
+  const double busy_seconds = 5e-3 + 2e-8 * static_cast<double>(bytes);
   for (const Stopwatch waited; !ready();) {
-    check_wait(waited.seconds());
-    if (waited.seconds() > 5e-3 + 2e-8 * static_cast<double>(bytes)) {
+    try {
+      check_wait(waited.seconds());
+    } catch (const PeerFailed&) {
+      // What the other ranks have sent must land before the buffers go, if the program goes on.
+      for (const Stopwatch landing; is_borrowed_ && landing.seconds() < 10 * busy_seconds;) {
+        if (ready()) break;
+      }
+      throw;
+    }
+    if (waited.seconds() > busy_seconds) {
       std::this_thread::sleep_for(std::chrono::microseconds(50));
     } else {
       std::this_thread::yield();

@@ -44,7 +44,8 @@ struct Array {
 // Thrown on the other ranks once the rank that failed has given its message.
 class PeerFailed : public Error {
  public:
-  explicit PeerFailed(Status status) : Error("another rank failed", status) {}
+  explicit PeerFailed(Status status, const std::string& message = "another rank failed")
+      : Error(message, status) {}
 };
 
 // Every wait here watches for a failure elsewhere and has a deadline, so no rank hangs.
@@ -54,13 +55,17 @@ class Cluster {
   Cluster();
   // All the ranks that a launcher started; if none did, one rank, and MPI is not started.
   static Cluster join();
+  // Collective. The ranks of a program's own communicator, as MPI_Comm_c2f gives it.
+  static Cluster borrow(int communicator);
   Cluster(Cluster&&) noexcept;
   ~Cluster();
 
-  // Ends MPI once all ranks are here. Not to be called after a failure.
+  // Once all ranks are here, ends MPI, unless it is borrowed. Not to be called after a failure.
   void leave();
   // Ends the job on all ranks. Of those that failed, one calls `tell`; returns that one's status.
   Status fail(Status status, const std::function<void()>& tell);
+  // The same for a program that goes on: returns the error that all ranks are to raise.
+  Error share_failure(const Error& error);
 
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
@@ -68,6 +73,12 @@ class Cluster {
   // The ranks on this rank's node, in order.
   [[nodiscard]] const std::vector<int>& neighbours() const;
   static std::string library_version();
+
+  // Long work outside a job's loop calls `heed` now and then, and so `check`, which may throw.
+  void on_heed(std::function<void()> check) { heed_ = std::move(check); }
+  void heed() const {
+    if (heed_) heed_();
+  }
 
   void set_deadline(double seconds);
   // Throws if another rank has failed, or if a wait of this length is past the deadline.
@@ -96,7 +107,11 @@ class Cluster {
   [[nodiscard]] Link* link() const { return link_.get(); }
 
  private:
+  void find_neighbours();
+
   std::unique_ptr<Link> link_;
+  bool is_borrowed_ = false;
+  std::function<void()> heed_;
   std::vector<int> neighbours_{0};
   double deadline_ = 600;
   Stopwatch since_check_, since_waking_;

@@ -61,10 +61,14 @@ Link::Link(MPI_Comm ranks)
 
 // The agreement comes before the throw, while the buffers of a collective in flight still exist.
 void Link::watch() {
-  if (completed(alarm_)) throw PeerFailed(agree_on_failure(not_failing, [] {}));
+  if (!completed(alarm_)) return;
+  const Status status = agree_on_failure(not_failing, [] {});
+  throw PeerFailed(status, message());
 }
 
-Status Link::fail(Status status, const std::function<void()>& tell) {
+Status Link::fail(Status status, const std::string& message, const std::function<void()>& tell) {
+  (rank == 0 ? message : fmt::format("rank {}: {}", rank, message))
+      .copy(message_.data(), message_.size() - 1);
   int alarmed = 0;
   MPI_Test(&alarm_, &alarmed, MPI_STATUS_IGNORE);
   for (int other = 0; other < size && alarmed == 0; ++other) {
@@ -83,10 +87,13 @@ Status Link::agree_on_failure(int mine, const std::function<void()>& tell) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Iallreduce(MPI_IN_PLACE, &lowest, 1, MPI_INT, MPI_MIN, failures_, &request);
   if (!completes_within(request, patience)) {
-    tell();
+    tell ? tell() : fmt::print(stderr, "tessera: error: {}\n", message());
     MPI_Abort(failures_, failing ? mine % status_range : static_cast<int>(Status::failed));
   }
-  if (lowest == mine) tell();
+  if (lowest == mine && tell) tell();
+  MPI_Ibcast(message_.data(), static_cast<int>(message_.size()), MPI_CHAR, lowest / status_range,
+             failures_, &request);
+  completes_within(request, patience);
   MPI_Ibarrier(failures_, &request);
   completes_within(request, patience);
   return static_cast<Status>(lowest % status_range);

@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -34,7 +35,10 @@ class Link {
 
   // Throws PeerFailed if another rank has failed.
   void watch();
-  Status fail(Status status, const std::function<void()>& tell);
+  // Without `tell`, the message is printed only if the ranks must be aborted.
+  Status fail(Status status, const std::string& message, const std::function<void()>& tell);
+  // That of the rank which failed, once all have agreed.
+  [[nodiscard]] std::string message() const { return message_.data(); }
   void close();
 
   // MPI may still write to a transfer whose owner is unwinding; this keeps it alive.
@@ -46,6 +50,7 @@ class Link {
   MPI_Comm failures_;
   MPI_Request alarm_ = MPI_REQUEST_NULL;
   std::list<Transfer> abandoned_;
+  std::array<char, 4096> message_{};
 };
 
 }  // namespace tessera

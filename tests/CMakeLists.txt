@@ -21,7 +21,7 @@ add_executable(counting_job jobs/counting_job.cpp)
 target_link_libraries(counting_job PRIVATE tessera_jobs)
 
 add_executable(tessera_tests
-  api/job_file_test.cpp api/proof_test.cpp
+  api/job_file_test.cpp api/proof_test.cpp api/report_test.cpp api/session_test.cpp
   art/kernel_test.cpp art/use_test.cpp
   cli/command_test.cpp
   clique/kernel_test.cpp clique/use_test.cpp
@@ -49,17 +49,24 @@ add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900)
 
-find_package(Python3 3.9 COMPONENTS Interpreter)
-add_test(NAME Drill.OfSeededFaultsLosesNothing
-         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/jobs/drill.py --faults 21 --tessera $<TARGET_FILE:tessera>)
-# The system's Python has its packages of NumPy, h5py and ONNX.
-find_program(SYSTEM_PYTHON python3 HINTS /usr/bin)
-add_test(NAME PublicProblems.HaveNoPointOnTheWrongSide
-         COMMAND ${SYSTEM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/sivia/points.py --tessera $<TARGET_FILE:tessera>)
-add_test(NAME Export.RunsInOnnxruntime
-         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/onnx/runtime.py $<TARGET_FILE:tessera>)
-set_tests_properties(PublicProblems.HaveNoPointOnTheWrongSide Export.RunsInOnnxruntime PROPERTIES SKIP_RETURN_CODE 77)
-if(NOT Python3_FOUND)
-  set_tests_properties(Drill.OfSeededFaultsLosesNothing PublicProblems.HaveNoPointOnTheWrongSide
-                       Export.RunsInOnnxruntime PROPERTIES DISABLED ON)
-endif()
+# It is built here for the warnings and the linter, and against an install by api/install_test.py.
+add_executable(disc ../src/api/example/disc.cpp)
+target_link_libraries(disc PRIVATE tessera_shared MPI::MPI_CXX)
+
+# Without the package and what its tests need, these say that they were skipped.
+function(python_test name)
+  if(TESSERA_PYTHON)
+    add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  else()
+    add_test(NAME ${name} COMMAND sh -c "exit 77")
+  endif()
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1800
+    ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TESSERA_BUILD=${PROJECT_BINARY_DIR}")
+endfunction()
+
+python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 21 --tessera $<TARGET_FILE:tessera>)
+python_test(PublicProblems.HaveNoPointOnTheWrongSide tests/sivia/points.py --tessera $<TARGET_FILE:tessera>)
+python_test(Export.RunsInOnnxruntime tests/onnx/runtime.py $<TARGET_FILE:tessera>)
+python_test(Python.Package -m pytest tests/python)
+python_test(Install.ServesAnotherProject -m pytest tests/api)
+python_test(Manual.HasCommandsThatRun -m pytest tests/docs)

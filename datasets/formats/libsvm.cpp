@@ -28,6 +28,7 @@ class Libsvm final : public TextSource {
         scans_(notation_.scans()),
         skips_(reading.skips_bad_lines) {
     layout.format = "LIBSVM";
+    layout.is_sparse = true;
     layout.label_name = "label";
     layout.labels_apart = true;
   }

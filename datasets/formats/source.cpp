@@ -18,6 +18,7 @@ constexpr auto none = std::string_view::npos;
 
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
                                     const Schema* known) {
+  if (reading.loans.contains(path)) return open_lent(path, reading);
   Bytes bytes(path, reading.shown_name);
   const std::string start(bytes.at(0, start_bytes));
   if (looks_like_idx(start)) return open_idx(std::move(bytes), reading);

@@ -15,7 +15,8 @@ struct Layout {
   std::string format;
   char separator = 0;
   bool has_lines = true;  // or else numbered rows
-  std::size_t width = 0;  // 0 for sparse rows, whose columns are their file's indices
+  std::size_t width = 0;  // 0 for LIBSVM, whose columns are their file's indices
+  bool is_sparse = false;
   std::vector<std::string> names;
   std::optional<int> first_index;  // as in Schema
   bool numbers_rows = false;       // in an unnamed first column
@@ -23,6 +24,8 @@ struct Layout {
   // Labels apart from the columns, and whether the format has them so, even if this file does not.
   std::optional<std::string> label_name;
   bool labels_apart = false;
+  bool has_weights = false;          // apart from the columns
+  std::vector<std::string> classes;  // all that its labels may be, in order, if it says
   bool points_may_group = false;
   std::optional<Schema> origin;  // of the file that it was converted from
 
@@ -65,6 +68,7 @@ std::unique_ptr<Source> open_delimited(Bytes bytes, const Reading& reading, cons
 std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_idx(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading);
+std::unique_ptr<Source> open_lent(const std::string& name, const Reading& reading);
 
 bool looks_like_libsvm(std::string_view start);
 bool looks_like_idx(std::string_view start);

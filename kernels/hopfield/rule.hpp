@@ -247,7 +247,7 @@ struct Settle {
   // Each neuron once, in a random order. The threads look at the next few, and the first that would
   // change does so; the others' findings are then void.
   template <class Team, class Field>
-  TESSERA_RULE void sweep(Team& team, Field& field, BitWord* state, philox4x32_ctr_t draw) const {
+  TESSERA_RULE void sweep(Team& team, Field& field, BitWord* state, RandomWords draw) const {
     const Permutation order({std::uint64_t{draw.v[0]} << 32U | draw.v[1]}, Purpose::updates, 0,
                             stored.neurons);
     for (int place = 0; place < stored.neurons;) {

@@ -125,10 +125,20 @@ const std::vector<Command>& commands() {
     list.insert(list.end(), {resume_command(), attend_command(), predict_command(),
                              evaluate_command(), recall_command(), explain_command(),
                              convert_command(), generate_command(), info_command(), query_command(),
-                             plot_command(), export_command(), doctor_command()});
+                             plot_command(), report_command(), export_command(), doctor_command()});
     return list;
   }();
   return all;
+}
+
+const Command& command_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  throw InputError(fmt::format("there is no command {}; is it {}?", quoted_text(name),
+                               quoted_text(nearest(name, names))));
 }
 
 }  // namespace tessera

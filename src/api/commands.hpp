@@ -12,6 +12,9 @@
 
 namespace tessera {
 
+inline constexpr const char* out_of_memory =
+    "out of memory; lower --memory or --threads, or ask for more";
+
 // What a front end lends to a command.
 struct Frontend {
   Cluster& cluster;
@@ -46,6 +49,8 @@ struct Command {
 };
 
 const std::vector<Command>& commands();
+// Throws InputError if there is none such.
+const Command& command_named(const std::string& name);
 
 // The engines. A new one adds its line here.
 const std::vector<JobKind>& job_kinds();
@@ -58,11 +63,14 @@ void tell_attendant(Status status);
 Command attend_command();
 Command info_command();
 Command plot_command();
+Command report_command();
 Command export_command();
 Command doctor_command();
 Command convert_command();
 Command generate_command();
 
+// What `tessera info` says of a model, a memory or a paving.
+Report describe_stored(const std::filesystem::path& path);
 Report describe_table(const Frontend& frontend, const std::string& path, const Options& options);
 
 }  // namespace tessera

@@ -112,10 +112,15 @@ Report info(const Frontend& frontend, const Options& options) {
   const std::string kind = store::kind_of_file(path);
   if (kind.empty() || kind == datasets::table_format.kind)
     return describe_table(frontend, path, options);
-  return kind == "paving" ? describe_paving(path) : describe_file(path);
+  return describe_stored(path);
 }
 
 }  // namespace
+
+Report describe_stored(const std::filesystem::path& path) {
+  if (extension_of(path) == ".onnx") return describe_network(path);
+  return store::Reader(path).kind() == "paving" ? describe_paving(path) : describe_file(path);
+}
 
 Command info_command() {
   const Option file{

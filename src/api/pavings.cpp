@@ -77,25 +77,6 @@ void add_table_points(const Frontend& frontend, const Options& options, const Do
   });
 }
 
-Report describe_hulls(const sivia::PavingReader& paving) {
-  const sivia::Hulls hulls = sivia::hulls_of(paving);
-  Report report{{{"names", names_of(paving.domain())}}, {}};
-  for (const bool inner : {true, false}) {
-    const sivia::Hull& hull = inner ? hulls.inner : hulls.outer;
-    Json& sides = report.values["hull"][inner ? "inner" : "outer"];
-    std::vector<std::string> parts;
-    for (const Enclosed& side : hull.value_or(std::vector<Enclosed>{})) {
-      sides.push_back(std::array{side.lo, side.hi});
-      parts.push_back(
-          fmt::format("{} in [{}, {}]", paving.domain()[parts.size()].name,
-                      format_rounded(side.lo, 12, inner ? Rounding::up : Rounding::down),
-                      format_rounded(side.hi, 12, inner ? Rounding::down : Rounding::up)));
-    }
-    report.say(inner ? "inner hull" : "outer hull", parts.empty() ? "empty" : join(parts, ", "));
-  }
-  return report;
-}
-
 Report query(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   require_new_output(options);
@@ -131,6 +112,25 @@ Report query(const Frontend& frontend, const Options& options) {
 }
 
 }  // namespace
+
+Report describe_hulls(const sivia::PavingReader& paving) {
+  const sivia::Hulls hulls = sivia::hulls_of(paving);
+  Report report{{{"names", names_of(paving.domain())}}, {}};
+  for (const bool inner : {true, false}) {
+    const sivia::Hull& hull = inner ? hulls.inner : hulls.outer;
+    Json& sides = report.values["hull"][inner ? "inner" : "outer"];
+    std::vector<std::string> parts;
+    for (const Enclosed& side : hull.value_or(std::vector<Enclosed>{})) {
+      sides.push_back(std::array{side.lo, side.hi});
+      parts.push_back(
+          fmt::format("{} in [{}, {}]", paving.domain()[parts.size()].name,
+                      format_rounded(side.lo, 12, inner ? Rounding::up : Rounding::down),
+                      format_rounded(side.hi, 12, inner ? Rounding::down : Rounding::up)));
+    }
+    report.say(inner ? "inner hull" : "outer hull", parts.empty() ? "empty" : join(parts, ", "));
+  }
+  return report;
+}
 
 void write_boxes(const std::filesystem::path& paving, const std::filesystem::path& csv) {
   const sivia::PavingReader reader(paving);

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "api/commands.hpp"
+#include "sivia/paving.hpp"
 
 namespace tessera {
+
+Report describe_hulls(const sivia::PavingReader& paving);
 
 Command query_command();
 

@@ -21,8 +21,10 @@ using sivia::Problem;
 Ranges known_ranges(const Model& model, const Options& options) {
   if (!options.has("range-of")) return model.ranges();
   Cluster alone;
+  datasets::Reading reading;
+  reading.loans = options.loans();
   return ranges_of({alone},
-                   datasets::Table({alone}, options.text("range-of"), {}, &model.schema()));
+                   datasets::Table({alone}, options.text("range-of"), reading, &model.schema()));
 }
 
 Problem inversion_of(const Options& options) {

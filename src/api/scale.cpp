@@ -6,11 +6,11 @@
 #include <set>
 
 #include "api/job_file.hpp"
+#include "api/study_summary.hpp"
 #include "core/child.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "jobs/record.hpp"
-#include "jobs/study.hpp"
 #include "report/draw.hpp"
 #include "slurm/queue.hpp"
 #include "slurm/script.hpp"
@@ -132,8 +132,8 @@ class Scaler {
       tell(fmt::format("some runs have more threads than the {} here, so their times say little",
                        counted(context.device().threads, "core")));
     require_input_files(own);
-    Json plan{{"job", make_record(frontend_.cluster, kind_.command, own)},
-              {"runs", job_.only(Context::options()).to_json()}};
+    record_ = make_record(frontend_.cluster, kind_.command, own);
+    Json plan{{"job", record_}, {"runs", job_.only(Context::options()).to_json()}};
     plan["runs"]["tessera"] = TESSERA_VERSION;
     plan["runs"]["queued"] = is_queued_;
     const Json given = options_.only(queue_options()).to_json();
@@ -211,13 +211,20 @@ class Scaler {
     if (!runs_.empty()) {
       std::ranges::stable_sort(
           runs_, {}, [](const Study::Run& run) { return std::pair(run.size, run.ranks); });
-      const Study study(kind_.scaling, options_.flag("weak"), runs_);
-      report = study.report(predicted_,
-                            kind_.scaling.is_exempt != nullptr && kind_.scaling.is_exempt(job_));
       const std::string title = fmt::format(
           "{}: {} scaling on {}, {} a rank", beside_job_file(options_, "").filename().string(),
           options_.flag("weak") ? "weak" : "strong", job_.text("device"),
           counted(job_.integer("threads"), "thread"));
+      const StudySummary summary{
+          title,
+          record_,
+          options_.flag("weak"),
+          kind_.scaling.is_exempt != nullptr && kind_.scaling.is_exempt(job_),
+          predicted_,
+          runs_};
+      const Study study = summary.study();
+      report = study.report(predicted_, summary.may_differ);
+      summary.write(folder_);
       report.lines.insert(report.lines.begin(), {"study", title});
       store::write_file(folder_ / "scaling.csv", study.csv());
       store::write_file(folder_ / "scaling.svg",
@@ -244,6 +251,7 @@ class Scaler {
   bool is_queued_;
   std::vector<int> predicted_, ranks_;
   Options job_;
+  Json record_;
   std::vector<Study::Run> runs_;
 };
 

@@ -279,6 +279,7 @@ class ValidityJob final : public Job {
   [[nodiscard]] Json measure(std::size_t first) const {
     const Candidate& candidate = *tasks_[first].first;
     Json model{{"model", candidate.name},
+               {"position", &candidate - candidates_.data() + 1},
                {"patterns", candidate.patterns},
                {"wrong", candidate.maybe_wrong}};
     Enclosed valid = point(0.0);

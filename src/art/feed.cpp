@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "art/network.hpp"
 #include "core/text.hpp"
 #include "datasets/target.hpp"
 
@@ -19,15 +20,23 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
     : context_(context), settings_(settings) {
   const datasets::Readers readers{context.cluster(), context.device().threads};
   const datasets::Reading reading(options);
+  const datasets::Schema* known = settings.earlier ? &settings.earlier->schema : nullptr;
   if (settings.from_pipe) {
     pipe_ = std::make_unique<datasets::Pipe>(readers, options.texts("data")[0], reading,
                                              settings.batch_rows);
-    table_ = pipe_->next(nullptr);
+    table_ = pipe_->next(known);
   } else {
-    table_ = std::make_unique<datasets::Table>(readers, options.texts("data"), reading);
+    table_ = std::make_unique<datasets::Table>(readers, options.texts("data"), reading, known);
   }
-  schema_ = table_->schema();
+  schema_ = known != nullptr ? *known : table_->schema();
   partition_ = {settings.seed, table_->rows(), settings.holdout, 0};
+  if (settings.earlier) {
+    if (settings.supervised) table_->require_labels();
+    for (const std::string& notice : table_->notices()) context.notice(*told_.insert(notice).first);
+    encoder_ = settings.earlier->encoder;
+    classes_ = settings.earlier->classes;
+    return;
+  }
   const datasets::Profile profile = datasets::profile(readers, *table_, partition_, false);
   std::vector<std::string> notices = table_->notices();
   name_classes(profile, notices);

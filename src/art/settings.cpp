@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
+#include <utility>
 
+#include "art/network.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "datasets/test_rows.hpp"
+#include "jobs/record.hpp"
 
 namespace tessera::art {
 namespace {
@@ -81,6 +85,8 @@ std::vector<Option> train_options(bool supervised) {
        .help = "a network that needs more has run away",
        .fallback = "20000",
        .defines_job = false},
+      {"from", input, "MODEL",
+       "go on with this network's categories and ranges; a setting at its default is the model's"},
       {"batch-rows", count, "N",
        fmt::format("lines of a pipe to read at a time (default: {})", usual_batch_rows)}};
   if (supervised) {
@@ -115,12 +121,30 @@ Settings::Settings(const Options& options, bool is_supervised)
   require(!binary || options.real("learning-rate") == 1,
           "--learning-rate is for --variant fuzzy, as art1's templates are bits");
   require(!binary || !options.has("domain"), "--domain is for --variant fuzzy");
+  if (options.has("from")) go_on_from(options);
   if (options.has("domain")) domain = parse_domain(options.text("domain"));
   for (const std::string& path : options.texts("data")) from_pipe = from_pipe || is_pipe(path);
   require(!from_pipe || options.texts("data").size() == 1, "a pipe must be the only training data");
   require(!from_pipe || (epochs == 1 && holdout == 0),
           "a pipe is read only once, so it takes no --epochs or --holdout; save it to a file");
   require(from_pipe || !options.has("batch-rows"), "--batch-rows is for a pipe");
+}
+
+void Settings::go_on_from(const Options& options) {
+  const std::string& path = options.text("from");
+  earlier = std::make_shared<const Network>(read_network(path));
+  require(earlier->supervised == supervised,
+          fmt::format("{} goes on with train {}", path, supervised ? "art" : "artmap"));
+  require_kept_options(options, store::Reader(path).record("job"),
+                       {"variant", "complement", "domain", "ignore", "categorical"});
+  binary = earlier->encoder.binary;
+  complements = earlier->encoder.complements;
+  if (!options.is_changed("vigilance")) vigilances = {earlier->law.vigilance};
+  if (!options.has("choice")) alpha = earlier->law.alpha;
+  if (!options.is_changed("learning-rate") || binary) rate = earlier->law.rate;
+  require(std::cmp_less_equal(earlier->learnt.founded.size(), most_categories),
+          fmt::format("{} already has {}; raise --max-categories", path,
+                      counted(earlier->learnt.founded.size(), "category", "categories")));
 }
 
 }  // namespace tessera::art

@@ -10,6 +10,8 @@ namespace kernel = kernels::art;
 
 std::vector<Option> train_options(bool supervised);
 
+struct Network;
+
 struct Settings {
   // Throws InputError.
   Settings(const Options& options, bool is_supervised);
@@ -31,6 +33,10 @@ struct Settings {
   std::uint64_t seed;
   bool from_pipe = false;
   std::size_t batch_rows;
+  std::shared_ptr<const Network> earlier;  // of --from
+
+ private:
+  void go_on_from(const Options& options);
 };
 
 }  // namespace tessera::art

@@ -107,7 +107,7 @@ class TrainJob final : public Job {
       }
     }
     for (int network = cluster_.rank(); network < count(); network += cluster_.size()) {
-      Learnt learnt;
+      Learnt learnt = settings_.earlier ? settings_.earlier->learnt : Learnt{};
       for (const auto& path :
            saved != nullptr ? saved->shards : std::vector<std::filesystem::path>()) {
         const store::Reader shard(path, shard_format);
@@ -203,6 +203,9 @@ class TrainJob final : public Job {
 
   [[nodiscard]] int count() const { return static_cast<int>(standings_.size()); }
   [[nodiscard]] int width() const { return feed_.encoder().width(); }
+  [[nodiscard]] std::uint64_t earlier_rows() const {
+    return settings_.earlier ? settings_.earlier->rows_seen : 0;
+  }
   // A network that an epoch left as it was falls behind the count.
   [[nodiscard]] bool goes_on(const Standing& standing) const {
     return standing.runaway_row == 0 && (standing.epochs > epoch_ || epoch_ == 0 ||
@@ -265,6 +268,7 @@ class TrainJob final : public Job {
     if (standing.epochs == epoch_) {
       standing = {standing.categories, epoch_ + 1};
       learnt.rows.clear();
+      if (settings_.earlier) learnt.rows = settings_.earlier->learnt.rows;
     }
     const Stopwatch taken;
     const kernel::Lesson lesson =
@@ -272,7 +276,7 @@ class TrainJob final : public Job {
     seconds_["learn"] += taken.seconds();
     for (std::size_t i = 0; i < lesson.chosen.size(); ++i) {
       if (std::cmp_equal(lesson.chosen[i], learnt.founded.size()))
-        learnt.founded.push_back(epoch_ * epoch_rows_ + meal.numbers[i]);
+        learnt.founded.push_back(earlier_rows() + epoch_ * epoch_rows_ + meal.numbers[i]);
       ++learnt.rows[{lesson.chosen[i], meal.classes[i]}];
     }
     standing.categories = learnt.founded.size();
@@ -341,7 +345,7 @@ class TrainJob final : public Job {
                     settings_.law(number),
                     settings_.supervised,
                     feed_.classes(),
-                    standing.epochs * epoch_rows_,
+                    earlier_rows() + standing.epochs * epoch_rows_,
                     {}};
     if (pupils_.contains(number)) network.learnt = learnt_of(pupils_.at(number));
     broadcast(cluster_, network.learnt, number % cluster_.size());

@@ -51,14 +51,7 @@ void Console::tell(const std::string& message) {
 }
 
 void Console::print(const Report& report, bool as_json) {
-  if (as_json)
-    return print(report.values.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-  std::size_t width = 0;
-  for (const auto& line : report.lines) width = std::max(width, line.first.size());
-  std::string text;
-  for (const auto& [label, value] : report.lines)
-    text += fmt::format("{:<{}}  {}\n", label, width, value);
-  print(text);
+  print(as_json ? report.json() : report.text());
 }
 
 void Console::print(const std::string& text) {

@@ -77,7 +77,7 @@ Status run_on_all_ranks(std::span<const char* const> arguments, Console& console
   } catch (const Error& error) {
     return fail(error.status(), error.what());
   } catch (const std::bad_alloc&) {
-    return fail(Status::failed, "out of memory; lower --memory or --threads, or ask for more");
+    return fail(Status::failed, out_of_memory);
   } catch (const std::exception& error) {
     return fail(Status::failed, error.what());
   }

@@ -25,6 +25,8 @@ std::vector<std::pair<std::string, double>> parse_named_reals(const std::string&
 
 }  // namespace
 
+bool is_lent_name(const std::string& path) { return path.starts_with('<') && path.ends_with('>'); }
+
 Options::Options(std::vector<Option> declared) : declared_(std::move(declared)) {
   for (const Option& option : declared_) {
     if (!option.fallback.empty()) set(option.name, option.fallback);
@@ -104,6 +106,19 @@ Options& Options::set(const std::string& name, const std::string& typed) {
   return *this;
 }
 
+Options& Options::lend(const std::string& name, std::shared_ptr<const Lent> input) {
+  std::string own = "<" + name + ">";
+  for (int number = 2; loans_.contains(own); ++number) own = fmt::format("<{} {}>", name, number);
+  loans_[own] = std::move(input);
+  return set(name, own);
+}
+
+bool Options::is_changed(const std::string& name) const {
+  if (!has(name)) return false;
+  const Options usual({find(name)});
+  return !usual.has(name) || usual.value(name) != value(name);
+}
+
 std::int64_t Options::integer(const std::string& name) const {
   return std::get<std::int64_t>(value(name));
 }
@@ -127,21 +142,31 @@ std::vector<std::string> Options::texts(const std::string& name) const {
 
 Options Options::only(std::vector<Option> wanted) const {
   Options part(std::move(wanted));
+  part.loans_ = loans_;
+  part.hidden_ = hidden_;
   for (const Option& option : part.declared_) {
     if (has(option.name)) part.values_[option.name] = value(option.name);
   }
   return part;
 }
 
+std::string Options::recorded_input(const std::string& path) const {
+  if (is_hidden(path)) return "<" + path.substr(hidden_.size()) + ">";
+  return path == "-" || is_lent_name(path) ? path : std::filesystem::absolute(path).string();
+}
+
 Json Options::to_json() const {
   Json json = Json::object();
   for (const Option& option : declared_) {
     if (!has(option.name)) continue;
-    if (option.type == OptionType::input || option.type == OptionType::path) {
+    if (option.type == OptionType::path) {
+      if (is_hidden(text(option.name))) continue;
       json[option.name] = std::filesystem::absolute(text(option.name)).string();
+    } else if (option.type == OptionType::input) {
+      json[option.name] = recorded_input(text(option.name));
     } else if (option.type == OptionType::inputs) {
       for (const std::string& path : texts(option.name))
-        json[option.name].push_back(path == "-" ? path : std::filesystem::absolute(path).string());
+        json[option.name].push_back(recorded_input(path));
     } else {
       std::visit([&](const auto& held) { json[option.name] = held; }, value(option.name));
     }
@@ -167,7 +192,8 @@ std::vector<std::string> Options::arguments() const {
   const Json defaults = Options(declared_).to_json();
   std::vector<std::string> words;
   for (const Option& option : declared_) {
-    if (!has(option.name) || values[option.name] == defaults.value(option.name, Json())) continue;
+    if (!values.contains(option.name) || values[option.name] == defaults.value(option.name, Json()))
+      continue;
     for (const Json& value : values[option.name]) {
       const std::string typed = value.is_string() ? value.get<std::string>() : value.dump();
       if (option.positional || option.type == OptionType::flag) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -43,6 +44,17 @@ struct Option {
   }
 };
 
+// An input that lies in a program's memory. It goes by a name such as <data> in place of a path.
+class Lent {
+ public:
+  virtual ~Lent() = default;
+  [[nodiscard]] virtual std::string digest() const = 0;
+};
+
+using Loans = std::map<std::string, std::shared_ptr<const Lent>>;
+
+bool is_lent_name(const std::string& path);
+
 // The checked values of a list of declared options.
 class Options {
  public:
@@ -51,9 +63,19 @@ class Options {
   // Parses and checks a value as typed. Throws InputError naming the option.
   Options& set(const std::string& name, const std::string& typed);
 
+  // As `set`, for an input.
+  Options& lend(const std::string& name, std::shared_ptr<const Lent> input);
+  [[nodiscard]] const Loans& loans() const { return loans_; }
+
+  // The files in that folder stand in for some in a program's memory. An input there is recorded
+  // as if it were lent, and an output not at all.
+  void hide(const std::string& folder) { hidden_ = folder + "/"; }
+
   void clear(const std::string& name) { values_.erase(name); }
 
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+  // Whether it has a value other than its default.
+  [[nodiscard]] bool is_changed(const std::string& name) const;
   [[nodiscard]] bool flag(const std::string& name) const { return has(name); }
   [[nodiscard]] std::int64_t integer(const std::string& name) const;
   [[nodiscard]] double real(const std::string& name) const;
@@ -84,11 +106,17 @@ class Options {
  private:
   using Value = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>>;
 
+  [[nodiscard]] bool is_hidden(const std::string& path) const {
+    return !hidden_.empty() && path.starts_with(hidden_);
+  }
+  [[nodiscard]] std::string recorded_input(const std::string& path) const;
   [[nodiscard]] const Option& find(const std::string& name) const;
   [[nodiscard]] const Value& value(const std::string& name) const;
 
   std::vector<Option> declared_;
   std::map<std::string, Value> values_;
+  Loans loans_;
+  std::string hidden_;
 };
 
 }  // namespace tessera

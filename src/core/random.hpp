@@ -2,13 +2,6 @@
 // Philox (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3").
 #pragma once
 
-// Random123's vector types are not needed, and their headers are slow to compile.
-#define R123_USE_SSE 0
-#define R123_USE_AES_NI 0
-#define R123_USE_MULHILO64_C99 0
-#define R123_USE_PHILOX_64BIT 0
-#include <Random123/philox.h>
-
 #include <cstdint>
 
 #include "core/rule.hpp"
@@ -34,15 +27,33 @@ enum class Purpose : std::uint8_t {
   columns
 };
 
+struct RandomWords {
+  std::uint32_t v[4];
+};
+
+// Philox4x32-10, with the paper's multipliers and steps of the key.
+TESSERA_RULE RandomWords philox(RandomWords x, std::uint32_t key, std::uint32_t other_key) {
+  TESSERA_UNROLL
+  for (int round = 0; round < 10; ++round) {
+    const std::uint64_t even = std::uint64_t{0xd2511f53U} * x.v[0];
+    const std::uint64_t odd = std::uint64_t{0xcd9e8d57U} * x.v[2];
+    x = {{static_cast<std::uint32_t>(odd >> 32U) ^ x.v[1] ^ key, static_cast<std::uint32_t>(odd),
+          static_cast<std::uint32_t>(even >> 32U) ^ x.v[3] ^ other_key,
+          static_cast<std::uint32_t>(even)}};
+    key += 0x9e3779b9U;
+    other_key += 0xbb67ae85U;
+  }
+  return x;
+}
+
 struct Random {
   std::uint64_t seed = 0;
 
-  // Four words, `v[0]` to `v[3]`, for one item, such as a row, in one round, such as an epoch.
-  TESSERA_RULE philox4x32_ctr_t operator()(Purpose purpose, std::uint32_t round,
-                                           std::uint64_t item) const {
-    const philox4x32_ctr_t counter{
-        {low(item), low(item >> 32U), round, static_cast<std::uint32_t>(purpose)}};
-    return philox4x32_R(10, counter, philox4x32_key_t{{low(seed), low(seed >> 32U)}});
+  // For one item, such as a row, in one round, such as an epoch.
+  TESSERA_RULE RandomWords operator()(Purpose purpose, std::uint32_t round,
+                                      std::uint64_t item) const {
+    return philox({{low(item), low(item >> 32U), round, static_cast<std::uint32_t>(purpose)}},
+                  low(seed), low(seed >> 32U));
   }
 
  private:

@@ -19,6 +19,10 @@ struct Report {  // NOLINT(bugprone-exception-escape): Json's destructor allocat
   void say(std::string label, std::string text) {
     lines.emplace_back(std::move(label), std::move(text));
   }
+
+  // The two as the command prints them.
+  [[nodiscard]] std::string json() const;
+  [[nodiscard]] std::string text() const;
 };
 
 }  // namespace tessera

@@ -11,18 +11,34 @@ using datasets::Batch;
 using datasets::Part;
 
 Data::Data(Context& context, const Options& options, const Settings& settings)
-    : table({context.cluster(), context.device().threads}, options.text("data"),
-            datasets::Reading(options)),
+    : perceptron(options.has("from") ? read_perceptron(options.text("from")) : Perceptron{}),
+      table({context.cluster(), context.device().threads}, options.text("data"),
+            datasets::Reading(options), options.has("from") ? &perceptron.schema : nullptr),
       partition(settings.seed, table.rows(), settings.holdout, settings.validation),
       context_(context) {
   table.require_labels();
   const datasets::Readers readers{context.cluster(), context.device().threads};
   const datasets::Profile profile = datasets::profile(readers, table, partition, false);
   std::vector<std::string> notices = table.notices();
+  training_rows = static_cast<std::int64_t>(profile.rows);
+  if (!options.has("from")) fit(profile, options, settings, notices);
+  if (training_rows == 0)
+    throw InputError(table.path() + ": no row with a label is left for training");
+  for (std::size_t i = 0; i < perceptron.ranges.size(); ++i) {
+    if (table.schema().features[i].kind == datasets::Column::Kind::number)
+      perceptron.ranges[i] = {std::min(perceptron.ranges[i][0], profile.features[i].least),
+                              std::max(perceptron.ranges[i][1], profile.features[i].most)};
+  }
+  tests = datasets::open_tests(readers, options, perceptron.schema);
+  if (tests) notices.insert(notices.end(), tests->notices().begin(), tests->notices().end());
+  for (const std::string& notice : notices) context.notice(notice);
+}
+
+void Data::fit(const datasets::Profile& profile, const Options& options, const Settings& settings,
+               std::vector<std::string>& notices) {
   perceptron.schema = table.schema();
   perceptron.target = fit_target(table, profile, options.text("task"), notices);
   perceptron.encoder = Encoder::fit(table, profile, notices);
-  training_rows = static_cast<std::int64_t>(profile.rows);
   for (const datasets::ColumnProfile& column : profile.features)
     perceptron.ranges.push_back(column.least <= column.most ? std::array{column.least, column.most}
                                                             : std::array{0.0, 0.0});
@@ -33,9 +49,6 @@ Data::Data(Context& context, const Options& options, const Settings& settings)
       throw InputError(table.path() + ": the labels are beyond single precision; rescale them");
   }
   if (settings.standardizes) standardize();
-  tests = datasets::open_tests(readers, options, table.schema());
-  if (tests) notices.insert(notices.end(), tests->notices().begin(), tests->notices().end());
-  for (const std::string& notice : notices) context.notice(notice);
 }
 
 void Data::visit(Part part,
@@ -46,6 +59,13 @@ void Data::visit(Part part,
     for (std::size_t row = 0; row < batch.rows; ++row) {
       if (partition(batch.first_row + row) != part) continue;
       const double label = truth_of(batch.labels[row], batch.places[row]);
+      if (label == datasets::Truth::unseen && !perceptron.target.is_regression() &&
+          !perceptron.network.layers.empty())
+        throw InputError(fmt::format(
+            "{}: the model has no class {}, and --from cannot add one",
+            table.where(batch.places[row]),
+            quoted_text(
+                table.schema().label.value_or(datasets::Column{}).spell(batch.labels[row]))));
       if (!std::isnan(label)) look(batch, row, label);
     }
     first = batch.first_row + batch.rows;

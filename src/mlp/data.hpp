@@ -8,16 +8,16 @@ namespace tessera::mlp {
 
 class Data {
  public:
-  // Collective. Fits the encoders. Throws InputError.
+  // Collective. Fits the encoders, unless --from has them. Throws InputError.
   Data(Context& context, const Options& options, const Settings& settings);
 
   // This rank's rows of one part, on its device.
   template <class T>
   [[nodiscard]] kernel::Rows<T> load(datasets::Part part) const;
 
+  Perceptron perceptron;  // without a network, but for that of --from
   datasets::Table table;
   datasets::Partition partition;
-  Perceptron perceptron;  // without its network
   std::unique_ptr<datasets::Table> tests;
   std::int64_t training_rows = 0;  // of all ranks
 
@@ -26,6 +26,8 @@ class Data {
   void visit(
       datasets::Part part,
       const std::function<void(const datasets::Batch&, std::size_t row, double label)>& look) const;
+  void fit(const datasets::Profile& profile, const Options& options, const Settings& settings,
+           std::vector<std::string>& notices);
   void standardize();
 
   Context& context_;

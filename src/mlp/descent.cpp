@@ -89,7 +89,8 @@ class Descent final : public NetLearner<float> {
   }
 
   void shuffle(int epoch) {
-    const Permutation order({settings_.seed}, Purpose::order, epoch, all_rows_);
+    const Permutation order({settings_.seed}, Purpose::order, settings_.earlier_epochs + epoch,
+                            all_rows_);
     const Cluster& cluster = context_.cluster();
     const std::uint64_t ranks = cluster.size();
     std::vector<int> own(all_rows_);

@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <nlohmann/json.hpp>
 #include <numbers>
 #include <utility>
 
 #include "core/text.hpp"
 #include "datasets/test_rows.hpp"
+#include "jobs/record.hpp"
+#include "mlp/perceptron.hpp"
 
 namespace tessera::mlp {
 namespace {
@@ -57,6 +60,9 @@ std::vector<Option> train_options() {
       {"scale", choice, "range|standard",
        "bring each column to [-1, 1], or to mean 0 and deviation 1", "range"},
       {"seed", whole, "N", "of the first weights, the order of the rows and those kept out", "1"},
+      {"from", input, "MODEL",
+       "go on from this network's weights, with its layers and encoders; the optimizer starts "
+       "anew"},
       datasets::task_option()};
   for (const auto& more :
        {datasets::test_options(), datasets::column_options(), datasets::format_options()})
@@ -98,6 +104,10 @@ Settings::Settings(const Options& options)
   if (marquardt && (options.has("batch") || options.has("learning-rate") || decay > 0 || cosine))
     throw InputError(
         "--optimizer lm takes no --batch, --learning-rate, --schedule or --weight-decay");
+  if (options.has("from")) {
+    keep_shape(options);
+    return;
+  }
   if (options.text("hidden") == "none") return;
   for (const std::string& part : split(options.text("hidden"), ',')) {
     const std::int64_t units = parse_integer(part).value_or(0);
@@ -107,6 +117,18 @@ Settings::Settings(const Options& options)
                       format_count(widest_layer), options.text("hidden")));
     hidden.push_back(static_cast<int>(units));
   }
+}
+
+void Settings::keep_shape(const Options& options) {
+  const Perceptron earlier = read_perceptron(options.text("from"));
+  require_kept_options(
+      options, store::Reader(options.text("from")).record("job"),
+      {"hidden", "activation", "outputs", "scale", "task", "ignore", "categorical"});
+  const std::vector<kernel::Stage> layers = stages_of(earlier.network);
+  for (std::size_t i = 0; i + 1 < layers.size(); ++i) hidden.push_back(layers[i].outputs);
+  activation = layers.front().shape;
+  last = layers.back().shape;
+  earlier_epochs = static_cast<int>(earlier.history.size());
 }
 
 std::vector<kernel::Stage> Settings::stages(int inputs, const datasets::Target& target) const {

@@ -29,6 +29,10 @@ struct Settings {
   double rate, momentum, decay, holdout, validation;
   bool cosine, standardizes;
   std::uint64_t seed;
+  int earlier_epochs = 0;  // of --from, so that the rows come in new orders
+
+ private:
+  void keep_shape(const Options& options);
 };
 
 }  // namespace tessera::mlp

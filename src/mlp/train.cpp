@@ -75,7 +75,9 @@ class TrainJob final : public Job {
       throw InputError(fmt::format(
           "the rows and weights need {} a rank, but it has {}; raise --memory, or use more ranks",
           format_size(bytes), format_size(static_cast<double>(context.memory()))));
-    const Lesson lesson{context, settings_, data_, stages_, first_weights(stages_, settings_.seed)};
+    const Lesson lesson{context, settings_, data_, stages_,
+                        options.has("from") ? weights_of(data_.perceptron.network)
+                                            : first_weights(stages_, settings_.seed)};
     learner_ = marquardt ? make_marquardt(lesson) : make_descent(lesson);
     if (settings_.validation > 0 && std::isnan(learner_->validation_loss()))
       throw InputError("no row with a label is left for --validation; raise it");
@@ -162,7 +164,7 @@ class TrainJob final : public Job {
     require_sound(std::ranges::all_of(weights, [](double x) { return std::abs(x) < 1e15; }),
                   epochs());
     perceptron.network = network_of(stages_, weights);
-    perceptron.history = history_;
+    perceptron.history.insert(perceptron.history.end(), history_.begin(), history_.end());
 
     const auto model = make_model(perceptron, "", context_.device());
     Scores scores(context_.cluster(), *model);

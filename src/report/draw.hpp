@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "core/figure.hpp"
+#include "core/page.hpp"
 
 namespace tessera::report {
 
@@ -20,6 +20,8 @@ std::string draw(const Chart& chart, ImageFormat format);
 std::string draw(const Gallery& gallery, ImageFormat format);
 // Throws InputError if it is too large to draw.
 std::string draw(const Diagram& diagram, ImageFormat format);
+
+std::string to_html(const Page& page);
 
 // In Graphviz's language.
 std::string to_dot(const Diagram& diagram);

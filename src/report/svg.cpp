@@ -3,24 +3,12 @@
 #include <array>
 
 #include "report/canvas.hpp"
+#include "report/markup.hpp"
 
 namespace tessera::report {
 namespace {
 
 constexpr std::size_t per_path = 2000;  // XML readers limit an attribute's length
-
-std::string escaped(const std::string& text) {
-  std::string out;
-  for (const char c : text) {
-    switch (c) {
-      case '&': out += "&amp;"; break;
-      case '<': out += "&lt;"; break;
-      case '>': out += "&gt;"; break;
-      default: out += static_cast<unsigned char>(c) < ' ' ? ' ' : c;  // XML has no control codes
-    }
-  }
-  return out;
-}
 
 class Svg final : public Canvas {
  public:

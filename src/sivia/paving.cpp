@@ -90,13 +90,15 @@ std::uint64_t PavingReader::count(kernels::Fate fate) const {
   return file_.shape(table_of(fate)).rows;
 }
 
+std::uint64_t PavingReader::boxes() const {
+  return count(kernels::Fate::inner) + count(kernels::Fate::outer) + count(kernels::Fate::boundary);
+}
+
 std::uint64_t PavingReader::require_boxes() const {
-  const std::uint64_t boxes =
-      count(kernels::Fate::inner) + count(kernels::Fate::outer) + count(kernels::Fate::boundary);
-  if (boxes == 0)
+  if (boxes() == 0)
     throw InputError(path_.string() +
                      " holds bounds but no boxes; run the job without --store none");
-  return boxes;
+  return boxes();
 }
 
 void PavingReader::visit(kernels::Fate fate,

@@ -72,6 +72,7 @@ class PavingReader {
   // Returns their number. Throws InputError if the file has bounds alone.
   std::uint64_t require_boxes() const;  // NOLINT(modernize-use-nodiscard)
   [[nodiscard]] std::uint64_t count(kernels::Fate fate) const;
+  [[nodiscard]] std::uint64_t boxes() const;
   // Hands over each box of one fate, as 52-bit codes, or those of one of several parts. Memory
   // stays bounded.
   void visit(kernels::Fate fate, const std::function<void(std::span<const std::uint64_t>)>& take,

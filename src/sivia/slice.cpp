@@ -30,6 +30,12 @@ std::size_t variable_named(const Domain& domain, const std::string& name, const 
 std::vector<std::size_t> choose_axes(const Domain& domain, const Options& options) {
   if (!options.has("axes"))
     return domain.size() > 1 ? std::vector<std::size_t>{0, 1} : std::vector<std::size_t>{0};
+  // A name may have a comma of its own.
+  for (std::size_t x = 0; x < domain.size(); ++x) {
+    for (std::size_t y = 0; y < domain.size(); ++y) {
+      if (x != y && options.text("axes") == domain[x].name + "," + domain[y].name) return {x, y};
+    }
+  }
   std::vector<std::size_t> axes;
   for (const std::string& name : split(options.text("axes"), ','))
     axes.push_back(variable_named(domain, name, "--axes"));

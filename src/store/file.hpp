@@ -37,6 +37,8 @@ class NewerFormat : public InputError {
 };
 
 std::string library_version();
+// Whether this HDF5 may be called from several threads at once.
+bool is_thread_safe();
 
 // Empty if Tessera did not write the file. Throws InputError if it is HDF5, but damaged.
 std::string kind_of_file(const std::filesystem::path& path);

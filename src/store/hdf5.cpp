@@ -10,6 +10,12 @@
 
 namespace tessera::store {
 
+bool is_thread_safe() {
+  H5dont_atexit();
+  hbool_t safe = false;
+  return H5is_library_threadsafe(&safe) >= 0 && safe;
+}
+
 OpenFile::OpenFile(std::filesystem::path path, bool is_written)
     : name(std::move(path)), writing(is_written) {
   // HDF5's exit handler crashes on a file that a full disk kept it from closing.

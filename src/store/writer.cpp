@@ -40,8 +40,11 @@ struct Writer::Table {
 
 Writer::Writer(const std::filesystem::path& path, Format format, int threads)
     : threads_(threads), target_(path), file_(std::make_unique<OpenFile>(path, true)) {
+  // Without times, the same content is the same bytes, and a job knows its inputs by those.
+  const Handle creation = file_->own(H5Pcreate(H5P_FILE_CREATE));
+  file_->check(H5Pset_obj_track_times(creation, false));
   file_->id =
-      file_->own(H5Fcreate(target_.draft().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, file_->access));
+      file_->own(H5Fcreate(target_.draft().c_str(), H5F_ACC_TRUNC, creation, file_->access));
   text("kind", format.kind);
   number("format_version", format.version);
   text("tessera_version", TESSERA_VERSION);
@@ -87,6 +90,7 @@ void Writer::add_table(const std::string& table, std::size_t columns, Element el
   const std::array<hsize_t, 2> chunk{std::max<hsize_t>(values_per_chunk / columns, 1), columns};
   const Handle space = file_->own(H5Screate_simple(dimensions, size.data(), limit.data()));
   const Handle creation = file_->own(H5Pcreate(H5P_DATASET_CREATE));
+  file_->check(H5Pset_obj_track_times(creation, false));
   file_->check(H5Pset_chunk(creation, dimensions, chunk.data()));
   file_->check(H5Pset_shuffle(creation));
   file_->check(H5Pset_deflate(creation, deflate_level));

@@ -7,6 +7,7 @@
 #include "core/digest.hpp"
 #include "core/text.hpp"
 #include "datasets/test_rows.hpp"
+#include "jobs/record.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -24,13 +25,9 @@ void refuse_changes(const Options& options, const Settings& before, const Settin
   if (after.states != before.states) throw refuse("states");
   if (after.fuzzy != before.fuzzy) throw refuse("fuzzy");
   if (before.weighted && !after.weighted) throw refuse("unweighted");
-  if (options.text("task") != "auto") throw refuse("task");
-  const Json given = options.to_json(),
-             own = store::Reader(options.text("from")).record("job").at("options");
-  for (const char* name : {"binarize", "quantiles", "categories", "ignore", "categorical", "image",
-                           "patch", "local"}) {
-    if (options.has(name) && given[name] != own.value(name, Json())) throw refuse(name);
-  }
+  require_kept_options(options, store::Reader(options.text("from")).record("job"),
+                       {"task", "binarize", "quantiles", "categories", "ignore", "categorical",
+                        "image", "patch", "local"});
 }
 
 class Loader {

@@ -8,6 +8,7 @@ The cases are those of memory_bench.cpp, with PyTorch's own random numbers.
 
 import statistics
 import time
+from functools import partial
 
 import torch
 from programs import benchmark
@@ -56,7 +57,7 @@ def compare_cliques():
     stored = activity(messages)
     links = (stored.T @ stored).clamp_(max=1).fill_diagonal_(0)
     for name, known in ("gwsta", 2), ("glsko", ORDER - 2):
-        peer, pairs = timed(lambda: recall_messages(links, messages[:, :known], name == "glsko"))
+        peer, pairs = timed(partial(recall_messages, links, messages[:, :known], name == "glsko"))
         found = torch.zeros_like(stored)
         found[pairs[:, 0], pairs[:, 1]] = 1
         own = benchmark(f"cuda/clique/{name}")
@@ -95,7 +96,7 @@ def compare_hopfield(neurons):
     own = benchmark(f"cuda/hopfield/{neurons}")
     print(f"N = {neurons}: Tessera {own['real_time']:.3f} ms, {own['wrong_bits']:.1f} wrong bits")
     for name, field in forms.items():
-        peer, answers = timed(lambda: settle(field, probes))
+        peer, answers = timed(partial(settle, field, probes))
         print(f"  PyTorch with {name}: {peer:.2f} ms ({peer / own['real_time']:.1f} times), "
               f"{(answers != wanted).sum() / PROBES:.1f} wrong bits")
 

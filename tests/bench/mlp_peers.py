@@ -34,7 +34,7 @@ def time_torch(path, sizes, batch, epochs):
         x = torch.tensor(file["X"][:], dtype=torch.float32, device="cuda")
         y = torch.tensor(file["y"][:], dtype=torch.int64, device="cuda")
     layers = []
-    for inputs, outputs in zip(sizes, sizes[1:]):
+    for inputs, outputs in zip(sizes[:-1], sizes[1:], strict=True):
         layers += [torch.nn.Linear(inputs, outputs), torch.nn.ReLU(inplace=True)]
     net = torch.nn.Sequential(*layers[:-1]).cuda()
     optimizer = torch.optim.Adam(net.parameters(), fused=True)

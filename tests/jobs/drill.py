@@ -197,7 +197,7 @@ class Drill:
         while True:
             seen = max(committed(), default=1)
             with self.resume(engine) as job:
-                struck = faults and job.runs_until(lambda: max(committed(), default=0) > seen)
+                struck = faults and job.runs_until(lambda n=seen: max(committed(), default=0) > n)
                 if struck:
                     time.sleep(self.random.uniform(0, 2 * INTERVAL))
                     struck = self.interrupt(job, faults[-1])

@@ -41,7 +41,7 @@ with tempfile.TemporaryDirectory() as folder:
     for labels in value, value > 2, np.digitize(value, [1, 2, 3]):
         with open(f"{folder}/rows.csv", "w") as file:
             print("a,b,kind,y", file=file)
-            for (a, b, kind), label in zip(rows, labels):
+            for (a, b, kind), label in zip(rows, labels, strict=True):
                 print(a, b, "" if np.isnan(kind) else f"k{kind:.0f}", label, sep=",", file=file)
         for engine in "tree", "forest --trees 20", "boost --trees 20":
             tessera(f"train {engine} rows.csv -o trees.h5")

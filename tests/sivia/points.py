@@ -25,7 +25,7 @@ except ImportError as missing:
 def in_formula(path, names, points):
     constraints = public.read_minibex(path, {"exp": np.exp})[1]
     names = [name.replace("(", "_").replace(")", "") for name in names]
-    values = dict(zip(names, points.astype(np.longdouble).T))
+    values = dict(zip(names, points.astype(np.longdouble).T, strict=True))
     return np.all([(lo <= value) & (value <= hi) for value, lo, hi in constraints(values)], axis=0)
 
 

@@ -109,6 +109,10 @@ TEST(Random, IsPhilox) {
   const auto words = Random{}(Purpose::partition, 0, 0);
   EXPECT_EQ((std::array{words.v[0], words.v[1], words.v[2], words.v[3]}),
             (std::array{0x6627e8d5U, 0xe169c58dU, 0xbc57ac4cU, 0x9b00dbd8U}));
+  const RandomWords of_pi =
+      philox({{0x243f6a88U, 0x85a308d3U, 0x13198a2eU, 0x03707344U}}, 0xa4093822U, 0x299f31d0U);
+  EXPECT_EQ(std::to_array(of_pi.v),
+            (std::array{0xd16cfe09U, 0x94fdccebU, 0x5001e420U, 0x24126ea1U}));
 }
 
 TEST(Permutation, VisitsEachNumberOnceAndFavoursNoPlace) {

@@ -1,0 +1,211 @@
+#include "api/tessera/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "api/commands.hpp"
+#include "api/job_file.hpp"
+#include "api/scratch.hpp"
+#include "core/digest.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "datasets/formats/lent.hpp"
+
+namespace tessera {
+namespace fs = std::filesystem;
+namespace {
+
+const Command& callable_named(const std::string& name) {
+  const Command& command = command_named(name);
+  if (!command.joins_ranks || std::ranges::count(job_file_commands(), name, &Command::name) > 0)
+    throw InputError(fmt::format("{0} is for the shell: tessera {0} --help", name));
+  return command;
+}
+
+// One command, from its arguments to its result on every rank.
+class Call {
+ public:
+  Call(Cluster& cluster, const Watch& watch, Scratch& scratch, const Command& command)
+      : cluster_(cluster),
+        watch_(watch),
+        scratch_(scratch),
+        command_(command),
+        options_(command.defaults()) {}
+
+  Result run(const Arguments& arguments, bool makes) {
+    for (const Argument& argument : arguments) take(argument);
+    require_same_call(arguments);
+    const bool holds = makes && !options_.has("output");
+    if (makes && (!command_.runs_job || !declares("output")))
+      throw InputError(command_.name + " makes no model and no paving");
+    const Frontend own = frontend();
+    if (holds) options_.set("output", scratch_.folder() / "made" / made_name());
+    if (holds) fs::create_directory(scratch_.folder() / "made");
+    options_.hide(scratch_.folder());
+
+    Report report = command_.run(own, options_);
+    if (cluster_.is_root() && report.status == Status::failed) throw Error(report.text());
+    if (cluster_.is_root() && report.status == Status::stopped) tell_how_to_go_on(report);
+    Result result{cluster_.broadcast(scratch_.shown(report.json())),
+                  cluster_.broadcast(scratch_.shown(report.text())),
+                  cluster_.broadcast(report.status == Status::stopped ? "stopped" : "").empty()};
+    if (makes && result.finished) result.file = made(holds);
+    return result;
+  }
+
+ private:
+  [[nodiscard]] bool declares(const std::string& name) const {
+    return std::ranges::count(options_.declared(), name, &Option::name) > 0;
+  }
+
+  void take(const Argument& argument) {
+    const auto option = std::ranges::find(options_.declared(), argument.name, &Option::name);
+    if (option == options_.declared().end()) {
+      std::vector<std::string> names(options_.declared().size());
+      std::ranges::transform(options_.declared(), names.begin(), &Option::name);
+      throw InputError(fmt::format("{} has no option {}; is it {}?", command_.name,
+                                   quoted_text(argument.name),
+                                   quoted_text(nearest(argument.name, names))));
+    }
+    if (const auto* typed = std::get_if<std::string>(&argument.value)) {
+      options_.set(argument.name, *typed);
+    } else if (!option->is_input()) {
+      throw InputError(fmt::format("--{} takes neither rows nor a model", argument.name));
+    } else if (const auto* rows = std::get_if<Rows>(&argument.value)) {
+      options_.lend(argument.name, std::make_shared<datasets::LentRows>(*rows));
+      if (rows->weights && !declares("weights"))
+        throw InputError(command_.name + " takes no weights for its rows");
+      if (rows->weights && argument.name == "data") options_.set("weights", "<weights>");
+    } else {
+      options_.set(argument.name, scratch_.place(std::get<File>(argument.value)));
+    }
+  }
+
+  // Ranks that went their own ways would hang, or mix two jobs. Only their resources may differ.
+  void require_same_call(const Arguments& arguments) {
+    if (cluster_.size() == 1) return;
+    Digest digest;
+    digest.add(command_.name);
+    const std::vector<Option> resources = Context::options();
+    for (const Argument& argument : arguments) {
+      if (argument.name != "device" &&
+          std::ranges::count(resources, argument.name, &Option::name) > 0)
+        continue;
+      digest.add(argument.name);
+      if (const auto* typed = std::get_if<std::string>(&argument.value)) digest.add(*typed);
+    }
+    for (const auto& loan : options_.loans()) digest.add(loan.second->digest());
+    const std::vector<std::string> all = cluster_.all_gather(digest.hex());
+    const auto other = std::ranges::find_if(all, [&](const auto& own) { return own != all[0]; });
+    if (other != all.end())
+      throw InputError(
+          fmt::format("rank {} has other rows or options than rank 0; give every rank the same, "
+                      "and all the rows",
+                      other - all.begin()));
+  }
+
+  // Only a job at work that has a folder for its checkpoint has anything to save before it stops.
+  void heed() {
+    if (watch_.should_stop && watch_.should_stop()) stop_ = true;
+    if (stop_ && !(is_at_work_ && options_.has("checkpoint")))
+      throw Error("stopped before the end", Status::stopped);
+  }
+
+  Frontend frontend() {
+    Frontend own{cluster_, nullptr, {&stop_}};
+    if (watch_.notice)
+      own.notify = [this](const std::string& text) { watch_.notice(scratch_.shown(text)); };
+    if (watch_.progress)
+      own.supervision.show = [this](const Progress& progress, std::optional<double> left) {
+        watch_.progress(progress.share(), progress.line(left));
+      };
+    own.supervision.poll = [this] {
+      is_at_work_ = true;
+      heed();
+    };
+    cluster_.on_heed([this] { heed(); });
+    // Several ranks need a folder that all of them see.
+    if (!options_.has("output"))
+      own.supervision.scratch = cluster_.size() > 1 ? "." : scratch_.folder();
+    return own;
+  }
+
+  void tell_how_to_go_on(Report& report) const {
+    report.lines.back().second = "call again with the same checkpoint to go on";
+    if (options_.has("checkpoint")) return;
+    report.lines.back().second = "nothing is kept; give a checkpoint to go on later";
+    fs::remove_all(report.values.at("checkpoint").get<std::string>());
+    report.values.erase("checkpoint");
+  }
+
+  [[nodiscard]] std::string made_name() const {
+    return command_.name.starts_with("train ") ? command_.name.substr(6) + ".h5" : "paving.h5";
+  }
+
+  File made(bool holds) {
+    const fs::path path = options_.text("output");
+    if (cluster_.is_root() && !fs::exists(path))
+      throw InputError("with these options the job makes no single file, so there is none to keep");
+    if (!holds) return File(path);
+    return File::held(cluster_.broadcast(cluster_.is_root() ? read_file(path) : ""), made_name());
+  }
+
+  Cluster& cluster_;
+  const Watch& watch_;
+  Scratch& scratch_;
+  const Command& command_;
+  Options options_;
+  std::atomic<bool> stop_ = false;
+  bool is_at_work_ = false;
+};
+
+Result call(std::optional<Communicator> ranks, const Watch& watch, const std::string& command,
+            const Arguments& arguments, bool makes) {
+  Scratch scratch;
+  Cluster cluster = ranks ? Cluster::borrow(ranks->handle) : Cluster();
+  try {
+    Result result = Call(cluster, watch, scratch, callable_named(command)).run(arguments, makes);
+    cluster.leave();
+    return result;
+  } catch (const PeerFailed& told) {
+    scratch.raise(told);
+  } catch (const Error& error) {
+    scratch.raise(cluster.share_failure(Error(scratch.shown(error.what()), error.status())));
+  } catch (const std::bad_alloc&) {
+    scratch.raise(cluster.share_failure(Error(out_of_memory)));
+  } catch (const std::exception& error) {
+    scratch.raise(cluster.share_failure(Error(error.what())));
+  }
+}
+
+template <class T>
+T value_at(const std::string& json, const std::string& pointer, const char* wanted) {
+  try {
+    return Json::parse(json).at(Json::json_pointer(pointer)).get<T>();
+  } catch (const Json::exception&) {
+    throw InputError(fmt::format("the result has no {} at {}", wanted, quoted_text(pointer)));
+  }
+}
+
+}  // namespace
+
+std::string version() { return TESSERA_VERSION; }
+
+double Result::number(const std::string& pointer) const {
+  return value_at<double>(json, pointer, "number");
+}
+
+std::string Result::string(const std::string& pointer) const {
+  return value_at<std::string>(json, pointer, "text");
+}
+
+Result Session::run(const std::string& command, const Arguments& arguments) const {
+  return call(ranks_, watch, command, arguments, false);
+}
+
+Result Session::make(const std::string& command, const Arguments& arguments) const {
+  return call(ranks_, watch, command, arguments, true);
+}
+
+}  // namespace tessera

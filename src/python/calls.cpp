@@ -1,0 +1,125 @@
+#include "python/calls.hpp"
+
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/tessera/predictor.hpp"
+#include "core/stopwatch.hpp"
+#include "python/lending.hpp"
+
+namespace tessera::python {
+namespace {
+
+// Text comes as bytes, as a path need not be UTF-8.
+using Given = std::vector<std::pair<std::string, std::variant<nb::bytes, HeldRows*, File>>>;
+using Notice = std::function<void(nb::bytes)>;
+using Progress = std::optional<std::function<void(double, nb::bytes)>>;
+
+constexpr double seconds_between_looks = 0.05;  // as each may wait for the GIL
+
+nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+Arguments arguments_of(const Given& given) {
+  Arguments arguments;
+  for (const auto& [name, value] : given) {
+    if (const auto* text = std::get_if<nb::bytes>(&value)) {
+      arguments.emplace_back(name, std::string(text->c_str(), text->size()));
+    } else if (const auto* held = std::get_if<HeldRows*>(&value)) {
+      if (*held != nullptr) arguments.emplace_back(name, (*held)->rows);
+    } else {
+      arguments.emplace_back(name, std::get<File>(value));
+    }
+  }
+  return arguments;
+}
+
+// What a signal handler or a callback raises stops the work, and is raised again when that has
+// saved what it can.
+template <class Work>
+auto watched(const Notice& notice, const Progress& progress, const Work& work) {
+  std::exception_ptr raised;
+  const auto in_python = [&](const auto& act) {
+    if (raised) return;
+    const nb::gil_scoped_acquire held;
+    try {
+      act();
+    } catch (...) {
+      raised = std::current_exception();
+    }
+  };
+  const auto is_due = [](Stopwatch& since) {
+    return since.seconds() >= seconds_between_looks && (since = {}, true);
+  };
+  Stopwatch since_look;
+  Stopwatch since_progress;
+  Watch watch;
+  watch.notice = [&](const std::string& text) { in_python([&] { notice(bytes_of(text)); }); };
+  if (progress)
+    watch.progress = [&, show = &*progress](double share, const std::string& line) {
+      if (is_due(since_progress)) in_python([&] { (*show)(share, bytes_of(line)); });
+    };
+  watch.should_stop = [&] {
+    if (is_due(since_look))
+      in_python([] {
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      });
+    return raised != nullptr;
+  };
+
+  decltype(work(watch)) result;
+  try {
+    const nb::gil_scoped_release released;
+    result = work(watch);
+  } catch (const Error&) {
+    if (!raised) throw;
+  }
+  if (raised) std::rethrow_exception(raised);
+  return result;
+}
+
+Result call(const std::string& command, const Given& given, bool makes, std::optional<int> ranks,
+            const Notice& notice, const Progress& progress) {
+  const Arguments arguments = arguments_of(given);
+  return watched(notice, progress, [&](const Watch& watch) {
+    Session session = ranks ? Session(Communicator{*ranks}) : Session();
+    session.watch = watch;
+    return makes ? session.make(command, arguments) : session.run(command, arguments);
+  });
+}
+
+auto predict(const Predictor& predictor, const HeldRows& held, bool with_scores,
+             const Notice& notice) {
+  Predictions made = watched(notice, std::nullopt, [&](const Watch& watch) {
+    return predictor.predict(held.rows, with_scores, watch);
+  });
+  const std::size_t rows = made.values.size();
+  return std::pair(as_array(Matrix<double>{rows, 1, std::move(made.values)}),
+                   as_array(std::move(made.scores)));
+}
+
+}  // namespace
+
+void bind_calls(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Result>(module, "Result")
+      .def_prop_ro("json", [](const Result& result) { return bytes_of(result.json); })
+      .def_prop_ro("text", [](const Result& result) { return bytes_of(result.text); })
+      .def_ro("finished", &Result::finished)
+      .def_prop_ro("file", [](const Result& result) { return result.file; });
+  module.def("call", call, "command"_a, "arguments"_a, "makes"_a, "ranks"_a.none(), "notice"_a,
+             "progress"_a.none());
+  nb::class_<Predictor>(module, "Predictor")
+      .def("__init__",
+           [](Predictor* self, const File& model, const Given& given) {
+             const Arguments resources = arguments_of(given);
+             const nb::gil_scoped_release released;
+             new (self) Predictor(model, resources);
+           })
+      .def("predict", predict);
+}
+
+}  // namespace tessera::python

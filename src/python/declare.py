@@ -1,0 +1,110 @@
+"""Writes tessera/options.py from the engines' declarations, so that Python repeats none of them.
+
+Usage: declare.py OUTPUT, with the compiled module on the path.
+"""
+
+import keyword
+import re
+import sys
+import textwrap
+from pathlib import Path
+
+import _core
+
+# A trainer's options are the fields of a class, and a call's the keys of a TypedDict.
+TRAINERS = ["tsetlin", "tree", "forest", "boost", "mlp", "art", "artmap", "clique", "hopfield"]
+CALLS = ["invert", "compare", "validity", "recall", "explain", "plot", "report"]
+
+# Python's own arguments stand for these, or they are about files of rows.
+NOT_FOR_TRAINERS = {
+    *("output", "test", "test-labels", "task", "from", "add-to", "seeds", "weights"),
+    *("ignore", "bad-lines", "batch-rows"),
+}
+NOT_FOR_CALLS = {"estimate"}
+READING = {option.name for option in _core.groups("predict")["Reading"]}
+
+ANNOTATIONS = {
+    "flag": "bool",
+    "count": "int",
+    "whole": "int",
+    "positive": "float",
+    "real": "float",
+    "share": "float",
+    "size": "int | str",
+    "positives": "Setting",
+    "text": "Setting",
+    "texts": "Setting",
+    "input": "Input",
+    "inputs": "Input",
+    "path": "Path",
+}
+
+HEAD = '''\
+"""The commands' options as Python types. The build writes this file from their declarations."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from ._kinds import Input, Path, Setting
+
+'''
+
+
+def name_of(option: _core.Option) -> str:
+    return option.name.replace("-", "_") + ("_" if keyword.iskeyword(option.name) else "")
+
+
+def annotation_of(option: _core.Option) -> str:
+    if option.type == _core.OptionType.choice:
+        return f"Literal{option.value_name.split('|')}"
+    return ANNOTATIONS[option.type.name]
+
+
+def default_of(option: _core.Option) -> str:
+    if option.type == _core.OptionType.flag:
+        return "False"
+    if re.fullmatch(r"[\d.]+", option.fallback) and option.type != _core.OptionType.choice:
+        return option.fallback
+    return repr(option.fallback or None)
+
+
+def docstring(command: str, options: list[_core.Option]) -> str:
+    lines = [f"The options of `tessera {command}`.", "", "Parameters", "----------"]
+    for option in options:
+        default = f", default={default_of(option)}" if option.fallback else ""
+        lines.append(f"{name_of(option)} : {option.value_name or 'bool'}{default}")
+        lines += textwrap.wrap(option.help, 96, initial_indent="    ", subsequent_indent="    ")
+    return textwrap.indent('r"""' + "\n".join(lines) + '\n"""', "    ")
+
+
+def options_of(command: str, left_out: set[str]) -> list[_core.Option]:
+    return [
+        option
+        for option in _core.options(command)
+        if not option.positional and option.name not in left_out | READING
+    ]
+
+
+def trainer(kind: str) -> str:
+    options = options_of(f"train {kind}", NOT_FOR_TRAINERS)
+    lines = ["@dataclass(kw_only=True, eq=False, repr=False)", f"class {kind.title()}Options:"]
+    lines += [docstring(f"train {kind}", options), ""]
+    for option in options:
+        default = default_of(option)
+        optional = " | None" if default == "None" else ""
+        lines.append(f"    {name_of(option)}: {annotation_of(option)}{optional} = {default}")
+    return "\n".join(lines)
+
+
+def call(command: str) -> str:
+    makes = command in ("invert", "compare")
+    options = options_of(command, NOT_FOR_CALLS | (set() if makes else {"output"}))
+    lines = [f"class {command.title()}Options(TypedDict, total=False):"]
+    lines += [docstring(command, options), ""]
+    lines += [f"    {name_of(option)}: {annotation_of(option)} | None" for option in options]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    classes = [*map(trainer, TRAINERS), *map(call, CALLS)]
+    Path(sys.argv[1]).write_text(HEAD + "\n" + "\n\n\n".join(classes) + "\n", encoding="utf-8")

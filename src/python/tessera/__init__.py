@@ -1,0 +1,60 @@
+"""Tessera trains models that people can read, and proves where they take given values.
+
+Everything here runs the code of the `tessera` command, with its options, digests and files.
+"""
+
+import os
+
+from . import _core
+from ._calls import Result, run
+from ._loading import load, report, save
+from .art import FuzzyART, FuzzyARTMAP
+from .errors import Error, InputError, Notice, Stopped
+from .memories import CliqueMemory, HopfieldMemory, Recalled
+from .mlp import MLPClassifier, MLPRegressor
+from .proofs import Paving, Validity, compare, invert, validity
+from .trees import (
+    BoostClassifier,
+    BoostRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    TreeClassifier,
+    TreeRegressor,
+)
+from .tsetlin import TsetlinClassifier, TsetlinRegressor
+
+__version__ = _core.version()
+__all__ = [
+    "BoostClassifier",
+    "BoostRegressor",
+    "CliqueMemory",
+    "Error",
+    "ForestClassifier",
+    "ForestRegressor",
+    "FuzzyART",
+    "FuzzyARTMAP",
+    "HopfieldMemory",
+    "InputError",
+    "MLPClassifier",
+    "MLPRegressor",
+    "Notice",
+    "Paving",
+    "Recalled",
+    "Result",
+    "Stopped",
+    "TreeClassifier",
+    "TreeRegressor",
+    "TsetlinClassifier",
+    "TsetlinRegressor",
+    "Validity",
+    "compare",
+    "invert",
+    "load",
+    "report",
+    "run",
+    "save",
+    "validity",
+]
+
+# A forked child would wait for ever for its parent's OpenMP threads.
+os.register_at_fork(before=_core.end_threads)

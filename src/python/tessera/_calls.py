@@ -1,0 +1,192 @@
+"""From Python's values to a command's arguments, and from its report to a result."""
+
+import json
+import keyword
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._kinds import Communicator, Input, Progress
+from ._rows import rows_of
+from .errors import InputError, Notice, Stopped
+
+Argument = tuple[str, bytes | _core.Rows | _core.File]
+
+
+class Result(Mapping[str, Any]):
+    """What the command prints: by key with `--json`, and as this object's text without."""
+
+    def __init__(self, values: Mapping[str, Any], text: str) -> None:
+        self._values = dict(values)
+        self.text = text
+
+    def __getitem__(self, key: str) -> Any:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return self.text.rstrip() or repr(self._values)
+
+
+def notify(text: bytes) -> None:
+    """Warns, from the line that called into this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(text.decode(errors="replace"), Notice, stacklevel=level)
+
+
+@cache
+def declared(command: str) -> dict[str, _core.Option]:
+    return {option.name: option for option in _core.options(command)}
+
+
+def option_name(parameter: str) -> str:
+    return parameter.removesuffix("_").replace("_", "-")
+
+
+def parameter_name(option: str) -> str:
+    return option.replace("-", "_") + ("_" if keyword.iskeyword(option) else "")
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Sequence | np.ndarray) and not isinstance(value, str | bytes)
+
+
+def _typed(value: Any, form: str) -> str:
+    """The value as it would be typed for an option whose help shows that form."""
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, bool | np.bool_):
+        words = ("on", "off") if "on|off" in form else ("yes", "no")
+        return words[not value] if "|" in form else str(value) if form else str(value).lower()
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}={_typed(one, form)}" for name, one in value.items())
+    if _is_list(value):
+        is_range = ":" in form and len(value) == 2 and not any(map(_is_list, value))
+        separator = ":" if is_range else "x" if "WxH" in form else ","
+        return separator.join(_typed(one, form) for one in value) or "none"
+    return repr(float(value)) if isinstance(value, np.floating) else str(value)
+
+
+def _input(value: Input, name: str) -> bytes | _core.Rows | _core.File:
+    if isinstance(value, _core.Rows | _core.File):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return os.fsencode(value)
+    if hasattr(type(value), "_stored"):
+        file: _core.File = value._stored()
+        return file
+    if hasattr(value, "fit"):
+        raise TypeError(
+            f"{name} is a {type(value).__name__}, and not one of Tessera's models; give a "
+            "pipeline's last step, or a search's best_estimator_"
+        )
+    return rows_of(value)
+
+
+def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
+    found: list[Argument] = []
+    for parameter, value in options.items():
+        name = option_name(parameter)
+        option = declared(command).get(name)
+        if option is None:
+            found.append((name, b""))  # for the engine to refuse, with the nearest name
+        elif value is None:
+            continue
+        elif option.type == _core.OptionType.input:
+            found.append((name, _input(value, parameter)))
+        elif option.type == _core.OptionType.inputs:
+            found += [(name, _input(one, parameter)) for one in _several(value)]
+        else:
+            parts = [value]
+            if option.type == _core.OptionType.texts and isinstance(value, Mapping):
+                parts = [{key: one} for key, one in value.items()]
+            elif option.type == _core.OptionType.texts and _is_list(value):
+                parts = list(value)
+            found += [(name, os.fsencode(_typed(one, option.value_name))) for one in parts]
+    return found
+
+
+def _several(value: Input) -> Sequence[Input]:
+    """A list is several inputs, unless it is a table's rows."""
+    return value if isinstance(value, list | tuple) and not any(map(_is_list, value)) else [value]
+
+
+@contextmanager
+def on_all_ranks(comm: Communicator | None) -> Iterator[None]:
+    """An error in here is raised on every rank, so that none waits in a call that one has left."""
+    try:
+        yield
+    except Exception as error:
+        if comm:
+            comm.allgather(str(error))
+        raise
+    for rank, message in enumerate(comm.allgather(None) if comm else []):
+        if message is not None:
+            raise InputError(f"rank {rank}: {message}")
+
+
+def _call(
+    command: str,
+    options: Mapping[str, Any],
+    makes: bool,
+    comm: Communicator | None,
+    progress: Progress | None,
+) -> tuple[Result, _core.File | None]:
+    def show(share: float, line: bytes) -> None:
+        if progress:
+            progress(share, line.decode(errors="replace"))
+
+    ranks = None if comm is None else comm.py2f()
+    with on_all_ranks(comm):
+        arguments = arguments_of(command, options)
+    ended = _core.call(command, arguments, makes, ranks, notify, show if progress else None)
+    result = Result(json.loads(ended.json) or {}, ended.text.decode(errors="replace"))
+    if not ended.finished:
+        stop = Stopped(f"{command} stopped before its end:\n{result}")
+        stop.result = result
+        raise stop
+    return result, ended.file
+
+
+def make(
+    command: str, options: Mapping[str, Any], comm: Communicator | None, progress: Progress | None
+) -> tuple[Result, _core.File]:
+    result, file = _call(command, options, True, comm, progress)
+    assert file is not None
+    return result, file
+
+
+def run(
+    command: str,
+    /,
+    *inputs: Input,
+    comm: Communicator | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Runs any command, as in `run("evaluate", model, "test.csv", label="income")`.
+
+    An input is a path, a table, a model or a paving. An option is spelt with underscores.
+    """
+    places = [option for option in declared(command).values() if option.positional]
+    given = list(inputs)
+    if places and places[-1].type == _core.OptionType.inputs:
+        given[len(places) - 1 :] = [given[len(places) - 1 :]]
+    if len(given) > len(places):
+        raise TypeError(f"{command} takes {len(places)} inputs, not {len(given)}")
+    named = {option.name: value for option, value in zip(places, given, strict=False)}
+    return _call(command, {**named, **options}, False, comm, progress)[0]

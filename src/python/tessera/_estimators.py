@@ -1,0 +1,224 @@
+"""scikit-learn's protocol over `tessera train` and a predictor."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from . import _core
+from ._calls import Result, arguments_of, declared, make, notify, on_all_ranks
+from ._kinds import Communicator, Progress, Table
+from ._rows import add_labels, labels_from, places_in, readable, rows_of
+from ._stored import Trained
+from .errors import InputError
+
+
+class _Ready:
+    """A model's predictor, kept between calls. A copy or a pickle starts without one."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[dict[str, Any], _core.Predictor] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Ready, ()
+
+    def predictor(self, file: _core.File, resources: dict[str, Any]) -> _core.Predictor:
+        kept = self._kept
+        if kept is None or kept[0] != resources:
+            kept = self._kept = resources, _core.Predictor(file, arguments_of("predict", resources))
+        return kept[1]
+
+
+class Estimator(Trained):
+    _task: str | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _adopt(self, result: Result, file: _core.File) -> None:
+        super()._adopt(result, file)
+        self._ready = _Ready()
+
+    @classmethod
+    def _opened(cls, result: Result, file: _core.File) -> Self:
+        own = super()._opened(result, file)
+        schema = own._columns("schema")
+        own.n_features_in_ = len(schema["features"])
+        if schema["named"]:
+            own.feature_names_in_ = np.array([one["name"] for one in schema["features"]], object)
+        return own
+
+    def _rows(self, X: Table, *, reset: bool) -> _core.Rows:
+        rows = rows_of(X)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return rows
+
+    def _labels(self, X: Table, y: ArrayLike | None, dtype: type | None) -> NDArray[Any]:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        labels = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+        labels = column_or_1d(labels, warn=True)
+        check_consistent_length(X, labels)
+        return np.asarray(labels)
+
+    def _begin(
+        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
+    ) -> tuple[_core.Rows, dict[str, Any]]:
+        """The rows to train on, and the attributes that they give the trained estimator."""
+        return self._rows(X, reset=not goes_on), {}
+
+    def _train(
+        self,
+        X: Table,
+        y: ArrayLike | None,
+        comm: Communicator | None,
+        progress: Progress | None,
+        *,
+        weights: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+        in_parts: bool = False,
+    ) -> Self:
+        goes_on = in_parts and self.__sklearn_is_fitted__()
+        before = dict(vars(self))
+        try:
+            with on_all_ranks(comm):
+                rows, attributes = self._begin(X, y, classes, goes_on)
+                if weights is not None:
+                    rows.set_weights(readable(column_or_1d(weights, dtype=np.float64)))
+            options = {**self.get_params(), "data": rows}
+            if goes_on:
+                options["from"] = self._file
+            elif "task" in declared(self._command):
+                options["task"] = self._task
+            if in_parts:
+                options["epochs"] = 1
+            made = make(self._command, options, comm, progress)
+        except BaseException:
+            # A fit that fails or is stopped leaves the model that there was.
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        vars(self).update(attributes)
+        self._adopt(*made)
+        return self
+
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        *,
+        comm: Communicator | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Trains anew. With `comm`, each of its ranks calls this with all the rows."""
+        return self._train(X, y, comm, progress)
+
+    def _answers(self, X: Table, *, with_scores: bool = False) -> NDArray[np.float64]:
+        file = self._stored()
+        rows = self._rows(X, reset=False)
+        predictor = self._ready.predictor(file, self._resources())
+        values, scores = predictor.predict(rows, with_scores, notify)
+        return scores if with_scores else values[:, 0]
+
+
+class Regressor(RegressorMixin, Estimator):
+    _task = "regression"
+
+    def _begin(
+        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
+    ) -> tuple[_core.Rows, dict[str, Any]]:
+        rows = self._rows(X, reset=not goes_on)
+        add_labels(rows, self._labels(X, y, np.float64), getattr(y, "name", None))
+        return rows, {}
+
+    def predict(self, X: Table) -> NDArray[np.float64]:
+        return self._answers(X)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _task = "classification"
+
+    classes_: NDArray[Any]
+
+    def _class_names(self) -> list[str]:
+        return list(self._columns("target")["classes"])
+
+    def _adopt(self, result: Result, file: _core.File) -> None:
+        super()._adopt(result, file)
+        names = self._class_names()
+        if not hasattr(self, "classes_"):
+            self.classes_ = np.sort(labels_from(names))
+        # The model lacks a class whose rows were all held out.
+        self._places = places_in(self.classes_, names)
+
+    def _begin(
+        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
+    ) -> tuple[_core.Rows, dict[str, Any]]:
+        rows = self._rows(X, reset=not goes_on)
+        labels = self._labels(X, y, None)
+        check_classification_targets(labels)
+        known = None if classes is None else np.unique(classes)
+        if goes_on:
+            if known is not None and not np.array_equal(known, self.classes_):
+                raise InputError(f"the classes are {self.classes_}, and cannot become {known}")
+            known = self.classes_
+        add_labels(rows, labels, getattr(y, "name", None), known)
+        return rows, {"classes_": np.unique(labels) if known is None else known}
+
+    def predict(self, X: Table) -> NDArray[Any]:
+        numbers = self._answers(X).astype(np.intp)
+        return self.classes_[self._places[numbers]]
+
+    def _scores(self, X: Table, absent: float) -> NDArray[np.float64]:
+        """With a column for each of `classes_`."""
+        scores = self._answers(X, with_scores=True)
+        if np.array_equal(self._places, np.arange(len(self.classes_))):
+            return scores
+        every = np.full((len(scores), len(self.classes_)), absent)
+        every[:, self._places] = scores
+        return every
+
+
+class Probabilistic(Classifier):
+    def predict_proba(self, X: Table) -> NDArray[np.float64]:
+        return self._scores(X, 0)
+
+
+class StepwiseClassifier(Classifier):
+    def partial_fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        *,
+        comm: Communicator | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """One more epoch, on these rows.
+
+        The first call fixes the columns' encoding and the classes; give `classes` if its rows
+        may lack some.
+        """
+        return self._train(X, y, comm, progress, classes=classes, in_parts=True)
+
+
+class StepwiseRegressor(Regressor):
+    def partial_fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        *,
+        comm: Communicator | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """One more epoch, on these rows. The first call fixes the columns' and labels' encoding."""
+        return self._train(X, y, comm, progress, in_parts=True)

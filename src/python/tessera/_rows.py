@@ -1,0 +1,143 @@
+"""Arrays, sparse matrices and data frames as rows for the engines, which read them in place."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+from . import _core
+from ._kinds import Table
+from .errors import InputError
+
+Cells = tuple[NDArray[Any], list[str] | None]
+EXACT_WHOLE_NUMBERS = 2**53
+
+
+def is_frame(table: Table) -> bool:
+    return hasattr(table, "iloc") and table.ndim == 2
+
+
+def checked(table: Table, *, holds_text: bool = False) -> Table:
+    """A pandas frame as it is, and anything else as an array or a CSR matrix."""
+    if is_frame(table):
+        return table
+    return check_array(
+        table,
+        accept_sparse="csr",
+        dtype=None if holds_text else "numeric",
+        ensure_all_finite=False,
+    )
+
+
+def names_of(table: Table) -> list[str]:
+    """Only strings count as columns' names, as in scikit-learn."""
+    names = list(getattr(table, "columns", []))
+    return names if all(isinstance(name, str) for name in names) else []
+
+
+def readable(numbers: ArrayLike) -> NDArray[Any]:
+    """The array itself, unless its type or its place in memory is one that C++ cannot read."""
+    array = np.asarray(numbers)
+    is_plain = array.dtype.kind in "biu" or array.dtype.char in "fd"
+    return np.require(array, array.dtype.newbyteorder("=") if is_plain else np.float64, "A")
+
+
+def _spelt(values: Iterable[object]) -> list[str]:
+    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+
+
+def _cells_of_series(series: Any) -> Cells:
+    if series.dtype == object:
+        series = series.infer_objects()
+    kind = series.dtype.kind
+    if kind in "iuf":
+        is_plain = isinstance(series.dtype, np.dtype)
+        return readable(series if is_plain else series.to_numpy(float, na_value=np.nan)), None
+    if kind in "cmM":
+        raise InputError(
+            f"the column {series.name!r} holds {series.dtype}; make it real numbers or text"
+        )
+    # True and False are words, as in the frame's CSV file.
+    places, values = series.factorize()
+    return places, _spelt(values)
+
+
+def _cells_of_text(column: NDArray[Any]) -> Cells:
+    known: dict[object, int] = {}
+    places = [
+        -1 if cell is None or cell != cell or cell == "" else known.setdefault(cell, len(known))
+        for cell in column.tolist()
+    ]
+    return np.array(places), _spelt(known)
+
+
+def rows_of(table: Table, *, holds_text: bool = False) -> _core.Rows:
+    names = names_of(table)
+    table = checked(table, holds_text=holds_text)
+    rows = _core.Rows(table.shape[0])
+    if sparse.issparse(table):
+        if not table.has_canonical_format:
+            table = table.copy()
+            table.sum_duplicates()
+        rows.set_sparse(table.shape[1], table.indptr, table.indices, readable(table.data))
+    elif is_frame(table) or table.dtype.kind in "OSU":
+        for place in range(table.shape[1]):
+            cells, categories = (
+                _cells_of_series(table.iloc[:, place])
+                if is_frame(table)
+                else _cells_of_text(table[:, place])
+            )
+            rows.add_column(cells, names[place] if names else "", categories)
+    else:
+        rows.add_matrix(readable(table), names)
+    return rows
+
+
+def are_numbers(labels: NDArray[Any]) -> bool:
+    """Whether doubles hold them. Any others go by their text."""
+    if labels.dtype.kind in "iu" and labels.size > 0:
+        return max(-int(labels.min()), int(labels.max())) <= EXACT_WHOLE_NUMBERS
+    return labels.dtype.kind == "f"
+
+
+def add_labels(
+    rows: _core.Rows, labels: ArrayLike, name: object, classes: NDArray[Any] | None = None
+) -> None:
+    """`classes`, in order, are all that there are, if these rows may lack some."""
+    values = np.asarray(labels)
+    title = name if isinstance(name, str) else ""
+    if classes is not None and not np.isin(values, classes).all():
+        strange = np.setdiff1d(values, classes)
+        raise InputError(f"the labels {strange[:5].tolist()} are not among the classes")
+    if are_numbers(values if classes is None else classes):
+        declared = [] if classes is None else classes.astype(float).tolist()
+        rows.set_labels(readable(values), title, None, declared)
+    else:
+        known = np.unique(values) if classes is None else classes
+        declared = [] if classes is None else list(range(len(known)))
+        rows.set_labels(np.searchsorted(known, values), title, _spelt(known), declared)
+
+
+def labels_from(names: list[str]) -> NDArray[Any]:
+    """A model's classes, as the values that pandas would read from a CSV file."""
+    if set(names) <= {"False", "True"}:
+        return np.array(names) == "True"
+    for kind in (int, float):
+        try:
+            numbers = np.array([kind(name) for name in names])
+        except ValueError:
+            continue
+        if [str(number).removesuffix(".0") for number in numbers] == names:
+            return numbers
+    return np.array(names, dtype=object)
+
+
+def places_in(classes: NDArray[Any], names: list[str]) -> NDArray[np.intp]:
+    """Where each of a model's classes stands among those of the labels."""
+    if are_numbers(classes):
+        return np.searchsorted(classes.astype(float), [float(name) for name in names])
+    places = {name: place for place, name in enumerate(_spelt(classes))}
+    return np.array([places[name] for name in names])

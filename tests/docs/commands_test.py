@@ -1,0 +1,88 @@
+"""The manual's examples run as they are written, and print what they show."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+# These build Tessera and run this test.
+INSTALLS = ("./bootstrap", "pip install")
+# This must never reach a real cluster.
+SUBMITS = "tessera submit differ.toml\n"
+
+
+@pytest.fixture
+def follow(shell, source, build, monkeypatch):
+    """Runs a page's blocks in order, in what looks like the top of the source tree."""
+    Path("build").symlink_to(build)
+    Path("datasets").symlink_to(source / "datasets")
+    shutil.copytree(source / "jobs/examples", "jobs/examples")
+    monkeypatch.setenv("PATH", f"{build}:{os.environ['PATH']}")
+
+    def typed(lines):
+        *printed, folder = shell("bash", "-ec", f"{lines}\npwd").splitlines()
+        os.chdir(folder)
+        return printed
+
+    def run(page, until=None):
+        blocks = re.findall(r"^```(\w+)\n(.*?)^```", (source / page).read_text(), re.M | re.S)
+        program = ""
+        for language, text in blocks:
+            if text == until:
+                break
+            if language == "python":
+                program += text
+            elif language == "console":
+                for line, shown in re.findall(
+                    r"^\$ (.*?[^\\])\n(.*?)(?=^\$ |\Z)", text, re.M | re.S
+                ):
+                    printed = typed(line)
+                    for one in shown.splitlines():
+                        assert one.startswith(("time ", "...")) or one in printed, line
+            elif text != SUBMITS:
+                assert language == "sh"
+                typed("\n".join(one for one in text.splitlines() if not one.startswith(INSTALLS)))
+        assert program
+        shell("mpirun", "-n", "1", sys.executable, "-c", program)
+
+    return run
+
+
+def test_the_readme(follow):
+    follow("README.md")
+    assert Path("tree.html").exists() and Path("restored.csv").exists()
+
+
+def test_the_page_on_python(follow):
+    follow("docs/python.md")
+    assert Path("wine.h5").exists()
+
+
+def test_the_tutorial(follow):
+    follow("docs/tutorial.md")
+    assert Path("differ.html").exists() and Path("here.h5").exists()
+
+
+def test_the_tutorials_job_on_slurm(follow, shell, command, source, tmp_path_factory):
+    needs = "command -v slurmctld && command -v ip && unshare -npf --mount-proc true"
+    tried = subprocess.run(["sh", "-c", f"PATH=$PATH:/usr/sbin; {needs}"], capture_output=True)
+    if tried.returncode != 0:
+        pytest.skip("it needs Slurm, iproute2, and root's right to make namespaces")
+    follow("docs/tutorial.md", until=SUBMITS)
+    cluster, state = source / "slurm/local-cluster", tmp_path_factory.mktemp("slurm")
+    shell(cluster, "start", state)
+    try:
+        shell(cluster, "in", state, *SUBMITS.split())
+        deadline = time.monotonic() + 300
+        while shell(cluster, "in", state, "squeue", "--noheader") and time.monotonic() < deadline:
+            time.sleep(0.5)
+    finally:
+        shell(cluster, "stop", state)
+    digest = command("run differ.toml -o here.h5")["digest"]
+    assert digest in Path("differ.log").read_text()
+    assert command("info finer.h5")["digest"] == digest
