@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cstdlib>
 #include <string>
 
@@ -46,6 +47,21 @@ void OpenFile::fail() const {
     throw_write_error(name, static_cast<int>(std::strtol(&cause[at + mark.size()], nullptr, 10)));
   }
   throw Error(fmt::format("cannot write {}: {}", name.string(), cause));
+}
+
+StoredChunk OpenFile::chunk_at(hid_t table, hsize_t row) const {
+  const std::array<hsize_t, 2> at{row, 0};
+  hsize_t stored = 0;
+  if (H5Dget_chunk_storage_size(table, at.data(), &stored) < 0 || stored == 0) return {};
+  StoredChunk chunk{std::vector<unsigned char>(stored)};
+#if H5_VERSION_GE(2, 0, 0)
+  std::size_t room = stored;
+  check(H5Dread_chunk2(table, H5P_DEFAULT, at.data(), &chunk.skipped_filters, chunk.bytes.data(),
+                       &room));
+#else
+  check(H5Dread_chunk(table, H5P_DEFAULT, at.data(), &chunk.skipped_filters, chunk.bytes.data()));
+#endif
+  return chunk;
 }
 
 int OpenFile::number(const std::string& key) const {

@@ -3,9 +3,11 @@
 
 #include <hdf5.h>
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace tessera::store {
 
@@ -28,6 +30,12 @@ class Handle {
   hid_t id_;
 };
 
+// A chunk's bytes as they lie in the file; none if it was never written.
+struct StoredChunk {
+  std::vector<unsigned char> bytes;
+  std::uint32_t skipped_filters = 0;
+};
+
 // An open file. A failure is a write error if the file is being written, and bad input if not.
 struct OpenFile {
   OpenFile(std::filesystem::path path, bool is_written);
@@ -39,6 +47,9 @@ struct OpenFile {
   }
   [[nodiscard]] Handle own(hid_t made) const { return Handle(check(made)); }
   [[noreturn]] void fail() const;
+
+  // Of a table whose chunks are whole rows.
+  [[nodiscard]] StoredChunk chunk_at(hid_t table, hsize_t row) const;
 
   // Root attributes.
   [[nodiscard]] int number(const std::string& key) const;

@@ -156,16 +156,13 @@ void Writer::merge(const std::string& table, const Reader& from) {
   }
 
   const std::uint64_t rows = from.shape(table).rows;
-  std::array<hsize_t, 2> at{0, 0};
-  for (std::vector<unsigned char> bytes; at[0] + to.chunk_rows <= rows; at[0] += to.chunk_rows) {
-    hsize_t size = 0;
-    std::uint32_t skipped_filters = 0;
-    source.check(H5Dget_chunk_storage_size(data, at.data(), &size));
-    bytes.resize(size);
-    source.check(H5Dread_chunk(data, H5P_DEFAULT, at.data(), &skipped_filters, bytes.data()));
-    to.add_chunk(*file_, bytes, to.chunk_rows, skipped_filters);
+  hsize_t row = 0;
+  for (; row + to.chunk_rows <= rows; row += to.chunk_rows) {
+    const StoredChunk stored = source.chunk_at(data, row);
+    if (stored.bytes.empty()) source.fail();
+    to.add_chunk(*file_, stored.bytes, to.chunk_rows, stored.skipped_filters);
   }
-  append(table, from.rows(table, at[0], rows - at[0]));
+  append(table, from.rows(table, row, rows - row));
 }
 
 void Writer::commit() {
