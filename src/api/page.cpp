@@ -149,9 +149,14 @@ void add_paving(const fs::path& path, const Options& options, Page& page) {
   page.sections.insert(page.sections.end(), {plots, domain});
 }
 
+bool has_page(const fs::path& path) {
+  const std::string kind = store::kind_of_file(path);
+  return kind == sivia::paving_format.kind || model_kind_of(kind) != nullptr ||
+         (!kind.empty() && open_memory(path) != nullptr);
+}
+
 Page page_of_file(const fs::path& path, const Options& options) {
-  const bool is_onnx = extension_of(path) == ".onnx";
-  if (!is_onnx && fs::is_regular_file(path) && store::kind_of_file(path).empty())
+  if (extension_of(path) != ".onnx" && fs::is_regular_file(path) && !has_page(path))
     throw InputError(path.string() +
                      " is not a model, a memory, a paving or a scaling study; try tessera info");
   const Report told = describe_stored(path);
