@@ -101,9 +101,10 @@ void add_model(const fs::path& path, const Options& options, Page& page) {
 
 void add_memory(Memory& memory, const Options& options, Page& page) {
   const kernels::Device device;
-  page.sections.push_back(
-      {"Contents", {Page::Rules{memory.explain(options.integer("top")).lines}}});
-  if (!memory.holds_symbols()) {
+  if (memory.holds_symbols()) {
+    page.sections.push_back(
+        {"Contents", {Page::Rules{memory.explain(options.integer("top")).lines}}});
+  } else {
     memory.load(device);
     const auto gallery = [&] { return memory.gallery(options.text_or("image"), nullptr); };
     page.sections.push_back({"Patterns", {options.has("image") ? gallery() : or_reason(gallery)}});

@@ -13,19 +13,19 @@ namespace {
 
 using kernels::point;
 
-// The outputs for any number of rows.
-template <class T>
+// The outputs for any number of rows. In single precision, a row's would depend visibly on the rows
+// beside it and on the device, and large scalings folded into the weights would spoil them.
 class Predictor {
  public:
   Predictor(const kernels::Device& device, const Network& network)
-      : net_(device, stages_of(network), narrowed(weights_of(network)),
-             kernel::Net<T>::usual_capacity(device, stages_of(network))),
+      : net_(device, stages_of(network), weights_of(network),
+             kernel::Net<double>::usual_capacity(device, stages_of(network))),
         rows_(device, std::size_t{1} * net_.capacity() * kernel::stride_for(network.inputs())) {}
 
   std::vector<double> outputs(const Encoder& encoder, const datasets::Batch& batch) {
     const int stride = kernel::stride_for(net_.stages().front().inputs);
     std::vector<double> all;
-    std::vector<T> encoded;
+    std::vector<double> encoded;
     for (std::size_t first = 0; first < batch.rows; first += net_.capacity()) {
       const auto count =
           static_cast<int>(std::min<std::size_t>(net_.capacity(), batch.rows - first));
@@ -37,11 +37,11 @@ class Predictor {
               batch.first_row + first + row + 1));
       }
       net_.device().copy(rows_.view(), host_view(encoded));
-      const kernel::Finish<T> last = net_.forward({rows_.data(), stride}, count);
+      const kernel::Finish<double> last = net_.forward({rows_.data(), stride}, count);
       kernel::for_each(net_.device(), count, 1, last);
       const auto values = net_.device().download(
-          View<T>{last.values.data, static_cast<std::size_t>(count * last.values.stride),
-                  net_.device().place()});
+          View<double>{last.values.data, static_cast<std::size_t>(count * last.values.stride),
+                       net_.device().place()});
       for (auto row = values.begin(); row != values.end(); row += last.values.stride)
         all.insert(all.end(), row, row + last.width);
     }
@@ -49,12 +49,8 @@ class Predictor {
   }
 
  private:
-  static std::vector<T> narrowed(const std::vector<double>& values) {
-    return {values.begin(), values.end()};
-  }
-
-  kernel::Net<T> net_;
-  kernels::Buffer<T> rows_;
+  kernel::Net<double> net_;
+  kernels::Buffer<double> rows_;
 };
 
 // The classes are told apart by the last sums, which saturate less than what is made of them.
@@ -74,8 +70,6 @@ void apply_link(Activation link, std::span<double> sums) {
   for (double& sum : sums) sum /= link == Activation::softmax ? total : 1;
 }
 
-// `T` is float for a network of ours. Another's may have large scalings folded into its weights.
-template <class T>
 class NetworkModel final : public Model {
  public:
   NetworkModel(Perceptron perceptron, std::string name, const kernels::Device& device,
@@ -92,13 +86,13 @@ class NetworkModel final : public Model {
                                                                            : "output";
   }
   [[nodiscard]] double cpu_seconds_per_row() const override {
-    return 3e-11 * static_cast<double>(weight_count(stages_of(own_.network)));
+    return 6e-11 * static_cast<double>(weight_count(stages_of(own_.network)));
   }
 
   Answers predict(const datasets::Batch& batch, bool with_scores) override {
     if (!predictor_) {
       const Network network = before_link(own_.network);
-      predictor_ = std::make_unique<Predictor<T>>(device_, network);
+      predictor_ = std::make_unique<Predictor>(device_, network);
       linked_ = network.layers.back().activation == link();
     }
     Answers answers{{}, predictor_->outputs(own_.encoder, batch)};
@@ -217,7 +211,7 @@ class NetworkModel final : public Model {
   std::string name_;
   const kernels::Device& device_;
   bool anonymous_;
-  std::unique_ptr<Predictor<T>> predictor_;
+  std::unique_ptr<Predictor> predictor_;
   bool linked_ = false;  // whether the predictor applies the last activation
 };
 
@@ -239,7 +233,7 @@ void add_complement(Layer& layer) {
 
 std::unique_ptr<Model> make_model(Perceptron perceptron, std::string name,
                                   const kernels::Device& device) {
-  return std::make_unique<NetworkModel<float>>(std::move(perceptron), std::move(name), device);
+  return std::make_unique<NetworkModel>(std::move(perceptron), std::move(name), device);
 }
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path,
@@ -273,8 +267,7 @@ std::unique_ptr<Model> adopt_network(Network network, const std::string& note,
                       path.string(), error.what()));
     }
   }
-  return std::make_unique<NetworkModel<double>>(std::move(made), path.filename(), device,
-                                                note.empty());
+  return std::make_unique<NetworkModel>(std::move(made), path.filename(), device, note.empty());
 }
 
 }  // namespace tessera::mlp

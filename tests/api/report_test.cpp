@@ -58,7 +58,7 @@ TEST_F(Pages, AreMadeOfEveryStoredKind) {
 TEST_F(Pages, ShowAScalingStudy) {
   scratch.write("job.toml",
                 "command = 'invert'\nwhere = 'x^2 + y^2 <= 1'\ndomain = 'x=-1:1,y=-1:1'\n");
-  json("scale job.toml --ranks 1,2 --repeats 1 -o study");
+  json("scale job.toml --ranks 1,2 --repeats 1 --folder study");
   EXPECT_THAT(page("study"),
               AllOf(HasSubstr("efficiency"), HasSubstr("<svg"), HasSubstr("x^2 + y^2 &lt;= 1")));
 }

@@ -131,7 +131,7 @@ def test_errors_and_notices_are_the_commands(people, command):
         tessera.TreeClassifier().fit(X.assign(born=pd.Timestamp(0)), band)
 
     model = tessera.TsetlinClassifier(epochs=1).fit(X, band)
-    with pytest.warns(tessera.Notice, match="Lima") as caught:
+    with pytest.warns(tessera.Notice, match="400 in 'town'") as caught:
         model.predict(X.assign(town="Lima"))
     assert caught[0].filename == __file__
 

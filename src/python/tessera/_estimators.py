@@ -88,7 +88,7 @@ class Estimator(Trained):
         in_parts: bool = False,
     ) -> Self:
         goes_on = in_parts and self.__sklearn_is_fitted__()
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             with on_all_ranks(comm):
                 rows, attributes = self._begin(X, y, classes, goes_on)
@@ -104,10 +104,9 @@ class Estimator(Trained):
             made = make(self._command, options, comm, progress)
         except BaseException:
             # A fit that fails or is stopped leaves the model that there was.
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self._adopt(*made)
         return self
 

@@ -124,7 +124,7 @@ def add_labels(
 def labels_from(names: list[str]) -> NDArray[Any]:
     """A model's classes, as the values that pandas would read from a CSV file."""
     if set(names) <= {"False", "True"}:
-        return np.array(names) == "True"
+        return np.array([name == "True" for name in names])
     for kind in (int, float):
         try:
             numbers = np.array([kind(name) for name in names])

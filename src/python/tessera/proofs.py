@@ -113,7 +113,7 @@ class Validity(Result):
         self._table = table
         self._options = options
 
-    def paving(self, class_: object, model: int = 0, **options: Unpack[InvertOptions]) -> Paving:
+    def paving(self, class_: object, /, model: int = 0, **options: Unpack[InvertOptions]) -> Paving:
         """Where that class is valid, with its boxes. `model` is a place among those given."""
         measured = next(one for one in self["models"] if one["position"] == model + 1)
         names = [one["class"] for one in measured["classes"]]
