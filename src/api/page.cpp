@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::size_t most_columns = 100;
+constexpr std::size_t most_alike = 30;  // columns in a row, before one line stands for them
 constexpr std::size_t most_planes = 3;
 
 std::string as_typed(const Json& value) {
@@ -53,17 +54,29 @@ Page::Section job_section(const Json& record) {
   return section;
 }
 
+std::string content_of(const datasets::Column& column) {
+  if (column.kind == datasets::Column::Kind::number) return "numbers";
+  return column.categories.empty() ? "codes of categories" : "one of " + some_of(column.categories);
+}
+
 Page::Section columns_section(const datasets::Schema& schema, const datasets::Target* target) {
   Page::Table table{{"column", "holds"}};
-  for (const datasets::Column& column : schema.features) {
-    if (table.rows.size() == most_columns || (!schema.named && table.rows.size() == 5)) break;
-    table.rows.push_back({column.name, column.kind == datasets::Column::Kind::number ? "numbers"
-                                       : column.categories.empty()
-                                           ? "codes of categories"
-                                           : "one of " + some_of(column.categories)});
+  auto column = schema.features.begin();
+  while (column != schema.features.end() && table.rows.size() < most_columns) {
+    const std::string content = content_of(*column);
+    const auto unlike = std::find_if(column, schema.features.end(),
+                                     [&](const auto& next) { return content_of(next) != content; });
+    if (const std::size_t alike = unlike - column; alike > most_alike) {
+      table.rows.push_back(
+          {fmt::format("{} to {} ({})", column->name, unlike[-1].name, counted(alike, "column")),
+           content});
+      column = unlike;
+    } else {
+      table.rows.push_back({column++->name, content});
+    }
   }
-  if (const std::size_t more = schema.features.size() - table.rows.size(); more > 0)
-    table.rows.push_back({"...", counted(more, "more column")});
+  if (column != schema.features.end())
+    table.rows.push_back({"...", counted(schema.features.end() - column, "more column")});
   if (schema.label && target != nullptr)
     table.rows.push_back(
         {schema.label->name,
@@ -94,21 +107,21 @@ void add_model(const fs::path& path, const Options& options, Page& page) {
   const Question question{std::nullopt, static_cast<std::size_t>(options.integer("top"))};
   page.sections.insert(
       page.sections.end(),
-      {{"Rules", {or_reason([&] { return Page::Rules{model->explain(question).lines}; })}},
-       plots,
+      {plots,
+       {"Rules", {or_reason([&] { return Page::Rules{model->explain(question).lines}; })}},
        columns_section(model->schema(), model->is_clustering() ? nullptr : &model->target())});
 }
 
 void add_memory(Memory& memory, const Options& options, Page& page) {
-  const kernels::Device device;
   if (memory.holds_symbols()) {
     page.sections.push_back(
         {"Contents", {Page::Rules{memory.explain(options.integer("top")).lines}}});
-  } else {
-    memory.load(device);
-    const auto gallery = [&] { return memory.gallery(options.text_or("image"), nullptr); };
-    page.sections.push_back({"Patterns", {options.has("image") ? gallery() : or_reason(gallery)}});
+    return;
   }
+  const kernels::Device device;
+  memory.load(device);
+  const auto gallery = [&] { return memory.gallery(options.text_or("image"), nullptr); };
+  page.sections.push_back({"Patterns", {options.has("image") ? gallery() : or_reason(gallery)}});
   page.sections.push_back(columns_section(memory.schema(), nullptr));
 }
 

@@ -31,6 +31,7 @@ thead th { border-bottom: 1px solid #8d99a6 }
 figure { display: inline-block; margin: .5rem 0; vertical-align: top; max-width: 100% }
 figure svg { display: block; width: 100%; height: auto }
 .map { width: 37rem }
+.map:only-of-type { width: 48rem }
 .chart { width: 52rem }
 .wide { display: block; overflow-x: auto }
 @media print { figure, tr { break-inside: avoid } h2 { break-after: avoid } nav { display: none } }
@@ -97,7 +98,7 @@ std::string marked(const Chart& chart) { return figure_of("chart", chart); }
 template <class Figure>
 std::string marked(const Figure& figure) {
   std::string text = figure_of("wide", figure);
-  return text.insert(text.find("<svg ") + 5, R"(style="width:auto;zoom:.64" )");
+  return text.insert(text.find("<svg ") + 5, R"(style="width:auto;zoom:.75" )");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "report/canvas.hpp"
@@ -19,8 +20,12 @@ class Svg final : public Canvas {
                           width, height)) {}
 
   void fill(std::span<const Area> areas, Colour colour) override {
+    // Crisp edges leave no seams between areas, but lose lines when the picture is made smaller.
+    const bool are_lines = std::ranges::all_of(
+        areas, [](const Area& area) { return std::min(area.width, area.height) <= 2; });
     for (std::size_t first = 0; first < areas.size(); first += per_path) {
-      text_ += fmt::format(R"(<path fill="#{:06x}" shape-rendering="crispEdges" d=")", colour);
+      text_ += fmt::format(R"(<path fill="#{:06x}"{} d=")", colour,
+                           are_lines ? "" : R"( shape-rendering="crispEdges")");
       for (const Area& area : areas.subspan(first, std::min(per_path, areas.size() - first))) {
         text_ +=
             fmt::format("M{} {}h{}v{}h-{}z", area.x, area.y, area.width, area.height, area.width);

@@ -134,7 +134,8 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
   }
   if (job.contains("class")) title.push_back("class " + job["class"].get<std::string>());
   if (job.contains("where")) title.push_back(join(job.at("where"), ", "));
-  map.title = join(title, ": ");
+  map.title =
+      job.contains("second") ? "where " + join(title, " and ") + " differ" : join(title, ": ");
   const bool projects = axes.size() + fixed.size() < domain.size();
   if (!settings.empty()) map.subtitle = "slice at " + join(settings, ", ");
   if (projects)

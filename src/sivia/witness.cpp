@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "core/text.hpp"
 #include "sivia/outputs.hpp"
 
 namespace tessera::sivia {
@@ -61,6 +63,15 @@ void join_along(std::vector<Spans>& boxes, std::size_t side) {
   boxes = std::move(joined);
 }
 
+// An end as it is, if that is short; or else moved inward by under a thousandth of the side.
+std::string end_text(double end, double width, Rounding inward) {
+  if (parse_real(fmt::format("{:.10g}", end)) != end && width > 0) {
+    const double digits = std::max(6.0, 5 + std::log10(std::abs(end) / width));
+    if (digits < 15) return format_rounded(end, static_cast<int>(digits), inward);
+  }
+  return fmt::format("{}", end);
+}
+
 Json describe_box(const Domain& domain, const Spans& box) {
   Json described{{"share", share_of(domain, box)}};
   std::vector<std::string> parts;
@@ -68,12 +79,13 @@ Json describe_box(const Domain& domain, const Spans& box) {
     const double lower = domain[i].at(static_cast<double>(box[i][0])).hi + 0.0;
     const double upper = domain[i].at(static_cast<double>(box[i][1])).lo + 0.0;
     described["sides"].push_back({{"name", domain[i].name}, {"lower", lower}, {"upper", upper}});
-    const bool from = box[i][0] > 0;
-    const bool to = box[i][1] < 2 * kernels::whole_side;
-    if (from || to)
-      parts.push_back(fmt::format(
-          "{}{}{}", from ? fmt::format("{} {} ", lower, domain[i].faces.empty() ? "<=" : "<") : "",
-          domain[i].name, to ? fmt::format(" <= {}", upper) : ""));
+    std::string part = domain[i].name;
+    if (box[i][0] > 0)
+      part = fmt::format("{} {} {}", end_text(lower, upper - lower, Rounding::up),
+                         domain[i].faces.empty() ? "<=" : "<", part);
+    if (box[i][1] < 2 * kernels::whole_side)
+      part += " <= " + end_text(upper, upper - lower, Rounding::down);
+    if (part != domain[i].name) parts.push_back(part);
   }
   described["text"] = parts.empty() ? "everywhere" : join(parts, " and ");
   return described;

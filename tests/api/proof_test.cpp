@@ -115,6 +115,11 @@ TEST_F(Proofs, OfValidityOutliveKills) {
             json(job).text("/digest"));
 }
 
+TEST_F(Proofs, ListABoxInShortNumbersThatLieWithinIt) {
+  const Outcome found = json("invert --where x<=0.8 --domain x=0:4/3 --list 1 --eps 0.5");
+  EXPECT_EQ(found.text("/largest/0/text"), "x <= 0.666666");
+}
+
 TEST_F(Proofs, GiveTheExactVolumeBetweenTwoThresholds) {
   train_corner("low", 3);
   train_corner("high", 6);

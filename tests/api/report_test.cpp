@@ -55,6 +55,12 @@ TEST_F(Pages, AreMadeOfEveryStoredKind) {
   EXPECT_THAT(page(source_file("datasets/vertebral-6-30-2.onnx")), HasSubstr("30 tanh"));
 }
 
+TEST_F(Pages, GiveManyLikeColumnsOneLine) {
+  json("generate patterns --rows 4 --features 256 -o rows.csv");
+  json("train hopfield rows.csv -o memory.h5");
+  EXPECT_THAT(page("memory.h5"), AllOf(HasSubstr("x1 to x256 (256 columns)"), HasSubstr("<svg")));
+}
+
 TEST_F(Pages, ShowAScalingStudy) {
   scratch.write("job.toml",
                 "command = 'invert'\nwhere = 'x^2 + y^2 <= 1'\ndomain = 'x=-1:1,y=-1:1'\n");
