@@ -80,7 +80,7 @@ TEST(Kill, MovesAJobBetweenGpuAndCpu) {
 }
 
 TEST(Stop, ByEachSignalGivesStatus75AndACheckpoint) {
-  const Words job = network_job("0.008");
+  const Words job = network_job("0.005");
   const Scratch scratch;
   for (const auto& [ranks, signal] :
        {std::pair{0, SIGUSR1}, {0, SIGTERM}, {0, SIGINT}, {2, SIGUSR1}}) {
