@@ -29,6 +29,7 @@ endif()
 
 set(TESSERA_HAS_CUDA OFF)
 if(TESSERA_CUDA)
+  set(ENV{PATH} "$ENV{PATH}:$ENV{CUDA_HOME}/bin:/usr/local/cuda/bin") # where nvcc usually is
   include(CheckLanguage)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)
@@ -48,7 +49,7 @@ if(TESSERA_HAS_CUDA)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   message(STATUS "Building with CUDA ${CUDAToolkit_VERSION}, for the architectures ${CMAKE_CUDA_ARCHITECTURES}")
 else()
-  message(STATUS "Building without CUDA (it needs nvcc 12 or later on the PATH)")
+  message(STATUS "Building without CUDA (it needs nvcc 12 or later, on the PATH or in CUDA_HOME)")
 endif()
 
 # Results must not depend on the compiler, so it may not fuse a multiply with an add.

@@ -117,6 +117,17 @@ const JobKind& kind_of(const Json& record) {
       fmt::format("this Tessera has no command {}; use a newer one", record.at("command").dump()));
 }
 
+bool is_required(const Option& option) {
+  return option.positional && !option.value_name.starts_with('[');
+}
+
+std::string output_beside(const Options& options, const std::string& input, const char* extension) {
+  if (options.has("output")) return options.text("output");
+  if (is_lent_name(options.to_json().at(input)))
+    throw InputError(options.text(input) + " is in memory, so give an output to write to");
+  return std::filesystem::path(options.text(input)).replace_extension(extension);
+}
+
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = [] {
     std::vector<Command> list;

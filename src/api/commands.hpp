@@ -48,6 +48,10 @@ struct Command {
   [[nodiscard]] std::vector<std::string> line(const Options& options) const;
 };
 
+bool is_required(const Option& option);
+// Where a command writes what it makes of that input: at -o, or else beside it.
+std::string output_beside(const Options& options, const std::string& input, const char* extension);
+
 const std::vector<Command>& commands();
 // Throws InputError if there is none such.
 const Command& command_named(const std::string& name);

@@ -191,7 +191,7 @@ Command with_job_file(const std::string& name, const fs::path& path) {
     if (std::error_code absent; fs::equivalent(own.text_or("output"), path, absent))
       throw InputError("the output would replace the job file; choose another path");
     for (const Option& option : own.declared()) {
-      if (option.positional && !option.value_name.starts_with('[') && !own.has(option.name))
+      if (is_required(option) && !own.has(option.name))
         throw InputError(
             fmt::format("{} lacks the key '{}': {}", path.string(), option.name, option.help));
     }

@@ -22,7 +22,7 @@ constexpr std::size_t most_columns = 100;
 constexpr std::size_t most_alike = 30;  // columns in a row, before one line stands for them
 constexpr std::size_t most_planes = 3;
 
-std::string as_typed(const Json& value) {
+std::string listed(const Json& value) {
   std::vector<std::string> parts;
   for (const Json& one : value)
     parts.push_back(one.is_string() ? one.get<std::string>() : one.dump());
@@ -36,11 +36,11 @@ Page::Section job_section(const Json& record) {
   const std::vector<Option> of_reading = datasets::format_options();
   for (const Option& option : declared) {
     if (!record.at("options").contains(option.name)) continue;
-    const std::string value = as_typed(record["options"][option.name]);
+    const std::string value = listed(record["options"][option.name]);
     if (option.is_input()) {
       const Json hash = record.at("inputs").value(option.name, Json());
       inputs.rows.push_back(
-          {option.name, value, hash.is_null() ? "none, of a pipe" : as_typed(hash)});
+          {option.name, value, hash.is_null() ? "none, of a pipe" : listed(hash)});
     } else if (option.defines_job &&
                (value != option.fallback ||
                 std::ranges::count(of_reading, option.name, &Option::name) == 0)) {
@@ -243,8 +243,8 @@ Report write_page(const Frontend& frontend, const Options& given) {
   if (!frontend.cluster.is_root()) return {};
   const fs::path path = given.text("file");
   const std::optional<fs::path> study = study_at(path);
-  const std::string output = given.text_or(
-      "output", study ? *study / "report.html" : fs::path(path).replace_extension(".html"));
+  const std::string output = study ? given.text_or("output", *study / "report.html")
+                                   : output_beside(given, "file", ".html");
   if (extension_of(output) != ".html" && extension_of(output) != ".htm")
     throw InputError("-o " + output + " must end in .html");
   Page page = study ? page_of_study(*study) : page_of_file(path, given);

@@ -37,11 +37,10 @@ Report export_model(const Frontend& frontend, const Options& options) {
   const bool is_paving = kind == sivia::paving_format.kind;
   const bool is_network = kind == mlp::model_format.kind;
   const bool is_ensemble = kind == tree::forest_format.kind || kind == tree::boosted_format.kind;
-  const std::string output = options.text_or(
-      "output",
-      std::filesystem::path(file).replace_extension(is_paving                   ? ".csv"
-                                                    : is_network || is_ensemble ? ".onnx"
-                                                                                : ".dot"));
+  const std::string output = output_beside(options, "model",
+                                           is_paving                   ? ".csv"
+                                           : is_network || is_ensemble ? ".onnx"
+                                                                       : ".dot");
   if (is_paving) {
     if (extension_of(output) != ".csv") throw InputError("-o " + output + " must end in .csv");
     store::require_writable(output);
@@ -89,9 +88,7 @@ Report export_model(const Frontend& frontend, const Options& options) {
 Report plot(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   const std::filesystem::path file = options.text("file");
-  const std::string picture = options.has("output")
-                                  ? options.text("output")
-                                  : std::filesystem::path(file).replace_extension(".svg").string();
+  const std::string picture = output_beside(options, "file", ".svg");
   const report::ImageFormat format = report::image_format(picture);
   store::require_writable(picture);
   const auto memory = open_memory(file);

@@ -23,6 +23,14 @@ const Command& callable_named(const std::string& name) {
   return command;
 }
 
+// True and false also stand for a choice's on and off, or yes and no.
+std::string as_word(const Option& option, const std::string& typed) {
+  if (option.type != OptionType::choice || (typed != "true" && typed != "false")) return typed;
+  if (option.value_name.ends_with("on|off")) return typed == "true" ? "on" : "off";
+  if (option.value_name.ends_with("yes|no")) return typed == "true" ? "yes" : "no";
+  return typed;
+}
+
 // One command, from its arguments to its result on every rank.
 class Call {
  public:
@@ -36,6 +44,10 @@ class Call {
   Result run(const Arguments& arguments, bool makes) {
     for (const Argument& argument : arguments) take(argument);
     require_same_call(arguments);
+    for (const Option& option : options_.declared()) {
+      if (is_required(option) && !options_.has(option.name))
+        throw InputError(fmt::format("{} needs '{}': {}", command_.name, option.name, option.help));
+    }
     const bool holds = makes && !options_.has("output");
     if (makes && (!command_.runs_job || !declares("output")))
       throw InputError(command_.name + " makes no model and no paving");
@@ -69,7 +81,7 @@ class Call {
                                    quoted_text(nearest(argument.name, names))));
     }
     if (const auto* typed = std::get_if<std::string>(&argument.value)) {
-      options_.set(argument.name, *typed);
+      options_.set(argument.name, as_word(*option, *typed));
     } else if (!option->is_input()) {
       throw InputError(fmt::format("--{} takes neither rows nor a model", argument.name));
     } else if (const auto* rows = std::get_if<Rows>(&argument.value)) {
@@ -94,14 +106,16 @@ class Call {
         continue;
       digest.add(argument.name);
       if (const auto* typed = std::get_if<std::string>(&argument.value)) digest.add(*typed);
+      if (const auto* file = std::get_if<File>(&argument.value))
+        digest.add(file->is_held() ? file->bytes() : file->path().string());
     }
     for (const auto& loan : options_.loans()) digest.add(loan.second->digest());
     const std::vector<std::string> all = cluster_.all_gather(digest.hex());
     const auto other = std::ranges::find_if(all, [&](const auto& own) { return own != all[0]; });
     if (other != all.end())
       throw InputError(
-          fmt::format("rank {} has other rows or options than rank 0; give every rank the same, "
-                      "and all the rows",
+          fmt::format("rank {} has other rows, models or options than rank 0; give every rank the "
+                      "same, and all the rows",
                       other - all.begin()));
   }
 
@@ -147,7 +161,7 @@ class Call {
     const fs::path path = options_.text("output");
     if (cluster_.is_root() && !fs::exists(path))
       throw InputError("with these options the job makes no single file, so there is none to keep");
-    if (!holds) return File(path);
+    if (!holds) return File(fs::absolute(path));
     return File::held(cluster_.broadcast(cluster_.is_root() ? read_file(path) : ""), made_name());
   }
 

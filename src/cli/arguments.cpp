@@ -27,7 +27,7 @@ void declare(CLI::App& app, const Option& option, const std::string& group, bool
       ->allow_extra_args(is_list)
       ->type_name(option.value_name)
       ->group(group)
-      ->required(option.positional && !option.value_name.starts_with('['))
+      ->required(is_required(option))
       ->multi_option_policy(option.type == OptionType::texts || is_list
                                 ? CLI::MultiOptionPolicy::TakeAll
                                 : CLI::MultiOptionPolicy::Throw);

@@ -42,8 +42,9 @@ std::array<int, 2> image_size(const std::string& typed, std::int64_t cells) {
   const std::int64_t width = parse_integer(sides.front()).value_or(0);
   if (sides.size() != 2 || width < 1 || cells % width != 0 ||
       parse_integer(sides[1]) != cells / width)
-    throw InputError(fmt::format("give --image WIDTHxHEIGHT, whose product is a pattern's {}",
-                                 counted(cells, "cell")));
+    throw InputError(
+        fmt::format("to draw patterns, give --image WIDTHxHEIGHT, whose product is a pattern's {}",
+                    counted(cells, "cell")));
   return {static_cast<int>(width), static_cast<int>(cells / width)};
 }
 

@@ -140,10 +140,9 @@ class NetworkModel final : public Model {
 
   [[nodiscard]] Report explain(const Question& /*question*/) const override {
     throw InputError(
-        fmt::format("{0} is a network, which has no rules; prove where it gives a class with "
-                    "tessera invert {0} "
-                    "--class NAME, or train a tree and use tessera compare",
-                    name_));
+        fmt::format("{0} is a network, which has no rules; prove where it gives an answer with "
+                    "tessera invert {0} {1}, or train a tree and use tessera compare",
+                    name_, target().is_regression() ? "--where 'y0 >= VALUE'" : "--class NAME"));
   }
 
   [[nodiscard]] std::optional<Chart> learning_curve() const override {

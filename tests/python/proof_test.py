@@ -4,6 +4,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tessera
@@ -111,3 +112,36 @@ def test_pages_plots_and_exports_are_written(square, shell):
     assert "digraph" in Path("tree.dot").read_text()
     assert "<svg" in Path("set.svg").read_text()
     assert len(list(Path().iterdir())) == 4
+
+
+def test_a_paving_is_not_taken_for_the_one_that_replaced_its_file(shell, monkeypatch):
+    half = tessera.invert(where="x <= 0.5", domain={"x": (0, 1)}, eps=0.1, output="set.h5")
+    loaded = tessera.load("set.h5")
+    Path("other").mkdir()
+    monkeypatch.chdir("other")
+    assert half.inner.max() <= 0.5
+    tessera.invert(where="x >= 0.5", domain={"x": (0, 1)}).save("../set.h5")
+    for use in (lambda: loaded.inner, lambda: loaded.locate([[0.1]]), lambda: half.save("copy.h5")):
+        with pytest.raises(tessera.InputError, match="replaced"):
+            use()
+
+
+def test_validity_keeps_the_ranges_that_it_was_given(square):
+    X, y = square
+    frame = pd.DataFrame(X.copy(), columns=["a", "b"])
+    tree = tessera.TreeClassifier().fit(frame, y)
+    found = tessera.validity(tree, frame, y)
+    share = found.paving(1).share
+    assert found.paving(1, domain=frame.agg(["min", "max"]).T).share == pytest.approx(share)
+    frame["b"] /= 2
+    assert found.paving(1).share == share
+    with pytest.raises(tessera.InputError, match="from 0 to 0"):
+        found.paving(1, model=3)
+
+
+def test_a_call_says_what_it_lacks(square):
+    with pytest.raises(tessera.InputError, match="needs 'data'"):
+        tessera.run("train tree")
+    for command in ("export", "plot", "report"):
+        with pytest.raises(tessera.InputError, match="tree.h5 is in memory, so give an output"):
+            tessera.run(command, tessera.TreeClassifier().fit(*square))

@@ -27,6 +27,9 @@ np.testing.assert_array_equal(memory.recall(X.T > 0.5, comm=world).values, X.T >
 # Each error reaches every rank, and the ranks go on.
 with pytest.raises(tessera.InputError, match="rank 1 has other rows"):
     tessera.TreeClassifier().fit(X + world.rank, y, comm=world)
+own = tessera.TreeClassifier(max_depth=1 + world.rank).fit(X, y)
+with pytest.raises(tessera.InputError, match="rank 1 has other rows, models"):
+    tessera.invert(own, class_=1, range_of=X, comm=world)
 with pytest.raises(tessera.InputError, match="rank 2: --threads"):
     tessera.TreeClassifier(threads=0 if world.rank == 2 else 1).fit(X, y, comm=world)
 with pytest.raises(ValueError, match="inconsistent numbers"):

@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _core
 from ._kinds import Communicator, Input, Progress
-from ._rows import rows_of
+from ._rows import is_frame, rows_of
 from .errors import InputError, Notice, Stopped
 
 Argument = tuple[str, bytes | _core.Rows | _core.File]
@@ -69,10 +69,9 @@ def _typed(value: Any, form: str) -> str:
     """The value as it would be typed for an option whose help shows that form."""
     if isinstance(value, str | os.PathLike):
         return os.fsdecode(value)
-    if isinstance(value, bool | np.bool_):
-        words = ("on", "off") if "on|off" in form else ("yes", "no")
-        return words[not value] if "|" in form else str(value) if form else str(value).lower()
-    if isinstance(value, Mapping):
+    if is_frame(value):
+        value = dict(zip(value.index, value.to_numpy(), strict=True))
+    if hasattr(value, "items"):
         return ",".join(f"{name}={_typed(one, form)}" for name, one in value.items())
     if _is_list(value):
         is_range = ":" in form and len(value) == 2 and not any(map(_is_list, value))
@@ -111,8 +110,8 @@ def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
         elif option.type == _core.OptionType.inputs:
             found += [(name, _input(one, parameter)) for one in _several(value)]
         else:
-            parts = [value]
-            if option.type == _core.OptionType.texts and isinstance(value, Mapping):
+            parts = [str(value).lower() if isinstance(value, bool | np.bool_) else value]
+            if option.type == _core.OptionType.texts and hasattr(value, "items"):
                 parts = [{key: one} for key, one in value.items()]
             elif option.type == _core.OptionType.texts and _is_list(value):
                 parts = list(value)

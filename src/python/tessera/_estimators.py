@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from . import _core
 from ._calls import Result, arguments_of, declared, make, notify, on_all_ranks
 from ._kinds import Communicator, Progress, Table
-from ._rows import add_labels, labels_from, places_in, readable, rows_of
+from ._rows import add_labels, counted_from_one, labels_from, places_in, readable, rows_of
 from ._stored import Trained
 from .errors import InputError
 
@@ -45,6 +45,7 @@ class Estimator(Trained):
     def _adopt(self, result: Result, file: _core.File) -> None:
         super()._adopt(result, file)
         self._ready = _Ready()
+        self._kinds = [one.get("categories") for one in self._columns("schema")["features"]]
 
     @classmethod
     def _opened(cls, result: Result, file: _core.File) -> Self:
@@ -56,7 +57,7 @@ class Estimator(Trained):
         return own
 
     def _rows(self, X: Table, *, reset: bool) -> _core.Rows:
-        rows = rows_of(X)
+        rows = rows_of(X, like=() if reset else self._kinds)
         validate_data(self, X, reset=reset, skip_check_array=True)
         return rows
 
@@ -65,6 +66,8 @@ class Estimator(Trained):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        if hasattr(y, "isna") and not y.isna().any(axis=None):
+            y = np.asarray(y)  # which keeps the type of pandas' nullable ones
         labels = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
         labels = column_or_1d(labels, warn=True)
         check_consistent_length(X, labels)
@@ -95,6 +98,7 @@ class Estimator(Trained):
                 if weights is not None:
                     rows.set_weights(readable(column_or_1d(weights, dtype=np.float64)))
             options = {**self.get_params(), "data": rows}
+            options["categorical"] = counted_from_one(options.get("categorical"))
             if goes_on:
                 options["from"] = self._file
             elif "task" in declared(self._command):
@@ -180,6 +184,8 @@ class Classifier(ClassifierMixin, Estimator):
     def _scores(self, X: Table, absent: float) -> NDArray[np.float64]:
         """With a column for each of `classes_`."""
         scores = self._answers(X, with_scores=True)
+        if len(scores) == 0:
+            return np.empty((0, len(self.classes_)))
         if np.array_equal(self._places, np.arange(len(self.classes_))):
             return scores
         every = np.full((len(scores), len(self.classes_)), absent)

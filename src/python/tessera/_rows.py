@@ -1,6 +1,7 @@
 """Arrays, sparse matrices and data frames as rows for the engines, which read them in place."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,11 @@ from ._kinds import Table
 from .errors import InputError
 
 Cells = tuple[NDArray[Any], list[str] | None]
+# A model's column: its categories, or None if it holds numbers.
+Kind = list[str] | None
+
 EXACT_WHOLE_NUMBERS = 2**53
+TRUTHS = ["False", "True"]
 
 
 def is_frame(table: Table) -> bool:
@@ -24,6 +29,10 @@ def checked(table: Table, *, holds_text: bool = False) -> Table:
     """A pandas frame as it is, and anything else as an array or a CSR matrix."""
     if is_frame(table):
         return table
+    if isinstance(table, list | tuple):
+        # Among text, numpy would spell numbers its own way; and beside None, not read them.
+        array = np.asarray(table)
+        table = np.array(table, object) if holds_text and array.dtype.kind in "SU" else array
     return check_array(
         table,
         accept_sparse="csr",
@@ -45,55 +54,94 @@ def readable(numbers: ArrayLike) -> NDArray[Any]:
     return np.require(array, array.dtype.newbyteorder("=") if is_plain else np.float64, "A")
 
 
+def _word(value: object) -> str:
+    """A whole number is spelt alike whatever its type, as the engines spell it."""
+    if isinstance(value, float | np.floating):
+        return repr(float(value) + 0.0).removesuffix(".0")
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
 def _spelt(values: Iterable[object]) -> list[str]:
-    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+    return [_word(value) for value in values]
 
 
-def _cells_of_series(series: Any) -> Cells:
-    if series.dtype == object:
-        series = series.infer_objects()
+def _cells_of_series(series: Any, wants_numbers: bool) -> Cells:
     kind = series.dtype.kind
     if kind in "iuf":
         is_plain = isinstance(series.dtype, np.dtype)
         return readable(series if is_plain else series.to_numpy(float, na_value=np.nan)), None
-    if kind in "cmM":
+    if kind in "cmM" or series.dtype == object and series.infer_objects().dtype.kind in "cmM":
         raise InputError(
             f"the column {series.name!r} holds {series.dtype}; make it real numbers or text"
         )
-    # True and False are words, as in the frame's CSV file.
     places, values = series.factorize()
+    # Unless a model has them as numbers, True and False are words, as in the frame's CSV file.
+    are_truths = any(isinstance(value, bool | np.bool_) for value in values)
+    if (wants_numbers or series.dtype == object and not are_truths) and all(
+        isinstance(value, Number | np.bool_) for value in values
+    ):
+        return np.array([*values, np.nan], float)[places], None
     return places, _spelt(values)
 
 
+def _is_missing(cell: object) -> bool:
+    return cell is None or type(cell).__name__ == "NAType" or cell != cell or cell == ""
+
+
 def _cells_of_text(column: NDArray[Any]) -> Cells:
-    known: dict[object, int] = {}
+    known: dict[str, int] = {}
     places = [
-        -1 if cell is None or cell != cell or cell == "" else known.setdefault(cell, len(known))
+        -1 if _is_missing(cell) else known.setdefault(_word(cell), len(known))
         for cell in column.tolist()
     ]
-    return np.array(places), _spelt(known)
+    return np.array(places), list(known)
 
 
-def rows_of(table: Table, *, holds_text: bool = False) -> _core.Rows:
+def _holds_truths(kind: Kind) -> bool:
+    return kind is not None and set(kind) <= set(TRUTHS)
+
+
+def _cells(table: Table, place: int, holds_text: bool, like: Sequence[Kind]) -> Cells:
+    if is_frame(table):
+        cells, categories = _cells_of_series(table.iloc[:, place], bool(like) and not like[place])
+    elif holds_text and table.dtype.kind in "bOSU":
+        cells, categories = _cells_of_text(table[:, place])
+    else:
+        cells, categories = readable(table[:, place]), None
+    if like and categories is None and _holds_truths(like[place]):
+        if np.isin(cells[~np.isnan(cells)], (0, 1)).all():
+            return cells, TRUTHS
+    return cells, categories
+
+
+def rows_of(table: Table, *, holds_text: bool = False, like: Sequence[Kind] = ()) -> _core.Rows:
+    """With `like`, numbers and truth values are given as a model with those columns has them."""
     names = names_of(table)
     table = checked(table, holds_text=holds_text)
     rows = _core.Rows(table.shape[0])
+    like = like if len(like) == table.shape[1] else ()
     if sparse.issparse(table):
         if not table.has_canonical_format:
             table = table.copy()
             table.sum_duplicates()
         rows.set_sparse(table.shape[1], table.indptr, table.indices, readable(table.data))
-    elif is_frame(table) or table.dtype.kind in "OSU":
+    elif is_frame(table) or holds_text or any(map(_holds_truths, like)):
         for place in range(table.shape[1]):
-            cells, categories = (
-                _cells_of_series(table.iloc[:, place])
-                if is_frame(table)
-                else _cells_of_text(table[:, place])
-            )
+            cells, categories = _cells(table, place, holds_text, like)
             rows.add_column(cells, names[place] if names else "", categories)
     else:
         rows.add_matrix(readable(table), names)
     return rows
+
+
+def counted_from_one(columns: Any) -> Any:
+    """Places from 0, or a mask, as the command's numbers of columns. Names stay as they are."""
+    if columns is None or isinstance(columns, str):
+        return columns
+    if np.asarray(columns).dtype == bool:
+        columns = np.flatnonzero(columns)
+    listed = np.atleast_1d(np.array(columns, object))
+    return [one if isinstance(one, str) else one + 1 for one in listed]
 
 
 def are_numbers(labels: NDArray[Any]) -> bool:
@@ -123,7 +171,7 @@ def add_labels(
 
 def labels_from(names: list[str]) -> NDArray[Any]:
     """A model's classes, as the values that pandas would read from a CSV file."""
-    if set(names) <= {"False", "True"}:
+    if set(names) <= set(TRUTHS):
         return np.array([name == "True" for name in names])
     for kind in (int, float):
         try:

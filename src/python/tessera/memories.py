@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._calls import make, on_all_ranks, run
 from ._kinds import Communicator, Progress, Table
-from ._rows import add_labels, labels_from, rows_of
+from ._rows import add_labels, is_frame, labels_from, rows_of
 from ._stored import Trained
 from .options import CliqueOptions, HopfieldOptions, RecallOptions
 
@@ -44,7 +44,7 @@ class _Memory(Trained):
         return self
 
     def _rows(self, X: Table) -> _core.Rows:
-        return rows_of(X)
+        return rows_of(X, like=[None] * X.shape[1] if is_frame(X) else ())
 
     def _values(self, rows: list[list[Any]]) -> NDArray[Any]:
         return np.array(rows, dtype=float)
@@ -58,6 +58,8 @@ class _Memory(Trained):
         result = run("recall", self, asked, comm=comm, **{**self._resources(), **options})
         rows = result["recalled"]
         facts = {name: np.array([row[name] for row in rows]) for name in list(rows[0])[1:]}
+        if "nearest_label" in facts:
+            facts["nearest_label"] = labels_from(facts["nearest_label"].tolist())
         values = self._values([row["values"] for row in rows])
         return Recalled(values, result["columns"], facts.pop("outcome"), facts, result["digest"])
 

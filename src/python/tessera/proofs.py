@@ -1,5 +1,6 @@
 """Set inversion: proofs of where a formula or a model takes given values."""
 
+import copy
 import json
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -29,11 +30,14 @@ class Paving(Result, Stored):
         self._boxes: dict[str, NDArray[np.float64]] = {}
 
     def _stored(self) -> _core.File:
+        if not self._file.is_held:
+            if json.loads(self._file.record("result"))["digest"] != self.digest:
+                raise InputError("this paving's file has been replaced by another; load it again")
         return self._file
 
     def _of(self, fate: str) -> NDArray[np.float64]:
         if fate not in self._boxes:
-            ends = self._file.boxes(fate)
+            ends = self._stored().boxes(fate)
             self._boxes[fate] = ends.reshape(len(ends), ends.shape[1] // 2, 2)
         return self._boxes[fate]
 
@@ -55,7 +59,7 @@ class Paving(Result, Stored):
     @property
     def names(self) -> list[str]:
         """The variables that are not fixed."""
-        return [variable["name"] for variable in json.loads(self._file.record("domain"))]
+        return [variable["name"] for variable in self._record("domain")]
 
     @property
     def volume(self) -> tuple[float, float]:
@@ -115,7 +119,9 @@ class Validity(Result):
 
     def paving(self, class_: object, /, model: int = 0, **options: Unpack[InvertOptions]) -> Paving:
         """Where that class is valid, with its boxes. `model` is a place among those given."""
-        measured = next(one for one in self["models"] if one["position"] == model + 1)
+        measured = {one["position"] - 1: one for one in self["models"]}.get(model)
+        if measured is None:
+            raise InputError(f"model must be from 0 to {len(self._models) - 1}, not {model}")
         names = [one["class"] for one in measured["classes"]]
         name = str(class_) if str(class_) in names else str(class_).removesuffix(".0")
         if name not in names:
@@ -144,10 +150,10 @@ def validity(
     given = list(models) if isinstance(models, list | tuple) else [models]
     table = X
     with on_all_ranks(comm):
-        # An estimator may be trained again before its boxes are asked for.
+        # Estimators may be trained again, and X changed, before any boxes are asked for.
         given = [model._stored() if isinstance(model, Stored) else model for model in given]
         if y is not None:
             table = rows_of(X)
             add_labels(table, y, getattr(y, "name", None))
     result = run("validity", *given, table, comm=comm, progress=progress, **options)
-    return Validity(result, given, X, options)
+    return Validity(result, given, copy.deepcopy(X), options)
