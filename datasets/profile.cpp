@@ -14,7 +14,8 @@ constexpr double most_sample_rows = 200000;
 constexpr double least_sample_rows = 2000;
 constexpr double most_sample_cells = 1 << 21;
 
-constexpr std::uint64_t exchanged_cells = 1 << 17;  // of the sample, at a time
+constexpr std::size_t most_profiled_columns = 1 << 14;  // by all threads, each with its own lists
+constexpr std::uint64_t exchanged_cells = 1 << 17;      // of the sample, at a time
 
 struct Entry {
   double value;
@@ -44,28 +45,48 @@ class Profiler {
     ++sums_[sum_kinds * width_];
     sums_[sum_kinds * width_ + 1] += sampled ? 1 : 0;
     const auto take = [&](std::size_t column, double value) {
+      measure(column, value);
       if (value == 0) return;
-      std::uint64_t* sums = &sums_[sum_kinds * column];
-      ++sums[not_zero];
-      sums[sampled_not_zero] += sampled ? 1 : 0;
-      if (std::isnan(value)) {
-        ++sums[absent];
-        return;
-      }
-      sums[not_bit] += value != 1 ? 1 : 0;
-      extremes_[2 * column] = std::max(extremes_[2 * column], -value);
-      extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], value);
+      sums_[sum_kinds * column + sampled_not_zero] += sampled ? 1 : 0;
+      if (std::isnan(value)) return;
       if (is_counted_[column] != 0) {
-        auto& counts = counts_[column];
-        if (counts.size() <= max_categories) ++counts[value];
+        count(column, value, 1);
       } else if (sampled) {
         sampled_[column].push_back(value);
       } else if (column < unsampled_.size()) {
         unsampled_[column].add(value);
       }
     };
-    batch.visit(row, take);
     if (!batch.labels.empty()) take(width_ - 1, batch.labels[row]);
+    if (sampled || batch.is_sparse()) return batch.visit(row, take);
+    const double* cells = &batch.values[row * batch.width];
+    for (const std::size_t column : listed_) take(column, cells[column]);
+    for (const std::size_t column : unlisted_) measure(column, cells[column]);
+  }
+
+  // Sorts the columns by whether an unsampled value may still have to be listed.
+  void begin_batch() {
+    listed_.clear();
+    unlisted_.clear();
+    for (std::size_t column = 0; column + 1 < width_; ++column) {
+      const bool has_few = column < unsampled_.size() && !unsampled_[column].is_crowded();
+      (is_counted_[column] != 0 || has_few ? listed_ : unlisted_).push_back(column);
+    }
+  }
+
+  void absorb(Profiler other) {
+    for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i] += other.sums_[i];
+    for (std::size_t i = 0; i < extremes_.size(); ++i)
+      extremes_[i] = std::max(extremes_[i], other.extremes_[i]);
+    for (std::size_t column = 0; column < sampled_.size(); ++column)
+      sampled_[column].insert(sampled_[column].end(), other.sampled_[column].begin(),
+                              other.sampled_[column].end());
+    for (const auto& [column, counts] : other.counts_) {
+      for (const auto& [value, rows] : counts) count(column, value, rows);
+    }
+    for (std::size_t column = 0; column < unsampled_.size(); ++column) {
+      for (const double value : other.unsampled_[column].values()) unsampled_[column].add(value);
+    }
   }
 
   Profile finish(const Readers& readers) {
@@ -94,6 +115,23 @@ class Profiler {
 
  private:
   enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, sum_kinds };
+
+  // Without a branch, as zeros may come at random. A zero among the extremes does no harm.
+  void measure(std::size_t column, double value) {
+    std::uint64_t* sums = &sums_[sum_kinds * column];
+    const auto is_absent = static_cast<std::uint64_t>(std::isnan(value));
+    const auto is_set = static_cast<std::uint64_t>(value != 0);
+    sums[not_zero] += is_set;
+    sums[absent] += is_absent;
+    sums[not_bit] += (is_set & static_cast<std::uint64_t>(value != 1)) - is_absent;
+    extremes_[2 * column] = std::max(extremes_[2 * column], -(value + 0.0));
+    extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], value + 0.0);
+  }
+
+  void count(std::size_t column, double value, std::uint64_t rows) {
+    auto& counts = counts_[column];
+    if (counts.size() <= max_categories) counts[value] += rows;
+  }
 
   // What this rank found in some columns.
   std::vector<Entry> give_up(std::size_t first, std::size_t end) {
@@ -151,6 +189,7 @@ class Profiler {
   std::vector<std::vector<double>> sampled_;
   std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
   std::vector<FewValues> unsampled_;
+  std::vector<std::size_t> listed_, unlisted_;
   bool samples_;
   Sample sample_;
 };
@@ -166,9 +205,14 @@ Sample::Sample(std::uint64_t rows, std::uint64_t cells) {
 
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples) {
-  Profiler profiler(table, samples);
-  std::array extremes{0.0, -HUGE_VAL};  // the heaviest, and minus the lightest
-  table.read_share([&](const Batch& batch) {
+  const std::size_t workers = std::clamp<std::size_t>(
+      most_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
+  std::vector profilers(workers, Profiler(table, samples));
+  std::vector weights(workers, std::array{0.0, -HUGE_VAL});  // the heaviest, and minus the lightest
+  table.read_own_together(static_cast<int>(workers), [&](const Batch& batch, int worker) {
+    Profiler& profiler = profilers[worker];
+    std::array extremes = weights[worker];
+    profiler.begin_batch();
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
       if (!labelled || partition(batch.first_row + row) != Part::training) continue;
@@ -182,9 +226,16 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
       extremes = {std::max(extremes[0], weight), std::max(extremes[1], -weight)};
       profiler.add(batch, row);
     }
+    weights[worker] = extremes;
   });
+  std::array extremes = weights[0];
+  for (std::size_t worker = 1; worker < workers; ++worker) {
+    profilers[0].absorb(std::move(profilers[worker]));
+    extremes = {std::max(extremes[0], weights[worker][0]),
+                std::max(extremes[1], weights[worker][1])};
+  }
   readers.cluster.all_reduce(host_view(extremes), Reduction::max);
-  Profile found = profiler.finish(readers);
+  Profile found = profilers[0].finish(readers);
   found.heaviest = extremes[0];
   found.lightest = -extremes[1];
   return found;

@@ -9,7 +9,7 @@
 namespace tessera::datasets {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, begin, end, rows, lines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, begin, end, rows, lines, reader)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, place, message)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Skipped, count, first)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WordCounts, counts, total, first_place, first)
@@ -51,9 +51,19 @@ void count_cells(const Cells& cells, const std::vector<double>& values, std::siz
   }
 }
 
-Survey survey_of(const Source& source, Piece piece, const Uses& uses) {
-  Block block{piece.begin, piece.end};
-  const Cells cells = source.parse(std::move(piece), uses);
+// One file's part in a survey.
+struct Pass {
+  const Readers& readers;
+  Source& source;
+  const Uses& uses;
+  Shelf& shelf;
+  std::uint64_t file_offset;
+};
+
+Survey survey_of(const Pass& pass, Piece piece) {
+  const Uses& uses = pass.uses;
+  Block block{.begin = piece.begin, .end = piece.end, .reader = pass.readers.cluster.rank()};
+  Cells cells = pass.source.parse(std::move(piece), uses);
   block.rows = cells.rows;
   block.lines = cells.lines;
   Survey found;
@@ -75,6 +85,9 @@ Survey survey_of(const Source& source, Piece piece, const Uses& uses) {
       found.first_zero =
           cells.places[std::ranges::upper_bound(cells.starts, zero) - cells.starts.begin() - 1];
   }
+  if (!pass.source.layout.is_in_memory)
+    pass.shelf.offer(pass.file_offset | block.begin, pass.file_offset | block.end,
+                     std::move(cells));
   return found;
 }
 
@@ -104,13 +117,14 @@ void merge(Survey& into, const Survey& part) {
 
 // Takes every `stride`th block from the `turn`th on, of those that start from `at` to before
 // `until`. Leaves `at` at the first row after them.
-Survey survey_range(const Readers& readers, Source& source, const Uses& uses, std::uint64_t& at,
-                    std::uint64_t until, int turn, int stride) {
-  const int threads = readers.threads;
+Survey survey_range(const Pass& pass, std::uint64_t& at, std::uint64_t until, int turn,
+                    int stride) {
+  const int threads = pass.readers.threads;
+  Source& source = pass.source;
   Survey all;
-  all.numbers.resize(uses.size());
+  all.numbers.resize(pass.uses.size());
   for (std::int64_t number = 0; at < until && all.fault.place == nowhere;) {
-    readers.cluster.heed();
+    pass.readers.cluster.heed();
     std::vector<Piece> pieces;
     while (at < until && pieces.size() < static_cast<std::size_t>(threads)) {
       Piece piece = source.load(at, at + std::min(source.layout.block, until - at));
@@ -123,7 +137,7 @@ Survey survey_range(const Readers& readers, Source& source, const Uses& uses, st
     }
     std::vector<Survey> parts(pieces.size());
     parallel_for(threads, pieces.size(),
-                 [&](std::size_t i) { parts[i] = survey_of(source, std::move(pieces[i]), uses); });
+                 [&](std::size_t i) { parts[i] = survey_of(pass, std::move(pieces[i])); });
     for (const Survey& part : parts) merge(all, part);
   }
   return all;
@@ -131,8 +145,9 @@ Survey survey_range(const Readers& readers, Source& source, const Uses& uses, st
 
 // A share starts with a guess, which is wrong if it falls within quotes. The rank before knows
 // better once its own start is sure, so each pass settles at least one more rank.
-Survey survey_share(const Readers& readers, Source& source, const Uses& uses, std::uint64_t end) {
-  Cluster& cluster = readers.cluster;
+Survey survey_share(const Pass& pass, std::uint64_t end) {
+  Cluster& cluster = pass.readers.cluster;
+  Source& source = pass.source;
   const std::size_t rank = cluster.rank();
   const std::size_t ranks = cluster.size();
   const std::uint64_t first = std::min(source.layout.begin, end);
@@ -141,7 +156,7 @@ Survey survey_share(const Readers& readers, Source& source, const Uses& uses, st
   };
   std::uint64_t start = edge(rank) == first ? first : source.guess_start(edge(rank));
   std::uint64_t stop = start;
-  Survey mine = survey_range(readers, source, uses, stop, edge(rank + 1), 0, 1);
+  Survey mine = survey_range(pass, stop, edge(rank + 1), 0, 1);
   for (;;) {
     std::vector<std::uint64_t> ends(2 * ranks);
     ends[2 * rank] = start;
@@ -151,10 +166,10 @@ Survey survey_share(const Readers& readers, Source& source, const Uses& uses, st
     while (sure < ranks && ends[2 * sure] == ends[2 * sure - 1]) ++sure;
     if (sure == ranks) return mine;
     if (ends[2 * sure - 1] == nowhere)
-      return rank < sure ? mine : Survey{.numbers = std::vector<std::uint64_t>(uses.size())};
+      return rank < sure ? mine : Survey{.numbers = std::vector<std::uint64_t>(pass.uses.size())};
     if (rank >= sure && start != ends[2 * rank - 1] && ends[2 * rank - 1] != nowhere) {
       stop = start = ends[2 * rank - 1];
-      mine = survey_range(readers, source, uses, stop, edge(rank + 1), 0, 1);
+      mine = survey_range(pass, stop, edge(rank + 1), 0, 1);
     }
   }
 }
@@ -176,16 +191,17 @@ void move_to_file(Survey& found, std::uint64_t file) {
 
 }  // namespace
 
-Survey survey(const Readers& readers, const Sources& sources, const Uses& uses) {
+Survey survey(const Readers& readers, const Sources& sources, const Uses& uses, Shelf& shelf) {
+  shelf.clear();
   Cluster& cluster = readers.cluster;
   Survey all{.numbers = std::vector<std::uint64_t>(uses.size())};
   for (std::size_t file = 0; file < sources.size(); ++file) {
     Source& source = *sources[file];
     std::uint64_t at = source.layout.begin;
     const std::optional<std::uint64_t> end = source.layout.end;
-    Survey found =
-        end ? survey_share(readers, source, uses, *end)
-            : survey_range(readers, source, uses, at, nowhere, cluster.rank(), cluster.size());
+    const Pass pass{readers, source, uses, shelf, file << file_bits};
+    Survey found = end ? survey_share(pass, *end)
+                       : survey_range(pass, at, nowhere, cluster.rank(), cluster.size());
     move_to_file(found, file);
     merge(all, found);
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "datasets/formats/source.hpp"
+#include "datasets/shelf.hpp"
 #include "mpi/cluster.hpp"
 
 namespace tessera::datasets {
@@ -12,6 +13,7 @@ namespace tessera::datasets {
 struct Readers {
   Cluster& cluster;
   int threads = 1;
+  std::size_t spare_bytes = 0;  // in which each may keep a table's blocks between passes
 };
 
 using Sources = std::vector<std::unique_ptr<Source>>;
@@ -23,6 +25,7 @@ struct Block {
   std::uint64_t begin = 0, end = 0;
   std::uint64_t rows = 0, lines = 0;
   std::uint64_t first_row = 0, first_line = 0;
+  int reader = 0;  // the rank that surveyed it
 };
 
 struct WordCounts {
@@ -47,6 +50,6 @@ struct Survey {
 };
 
 // Collective. Each rank reads its share of each file; all of them inflate a gzipped one.
-Survey survey(const Readers& readers, const Sources& sources, const Uses& uses);
+Survey survey(const Readers& readers, const Sources& sources, const Uses& uses, Shelf& shelf);
 
 }  // namespace tessera::datasets

@@ -16,7 +16,8 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
              const Schema* known)
     : readers_(readers),
       names_(reading.shown_name.empty() ? paths : std::vector{reading.shown_name}),
-      lines_left_out_(reading.lines_left_out) {
+      lines_left_out_(reading.lines_left_out),
+      shelf_(std::make_unique<Shelf>(readers.spare_bytes)) {
   path_ = names_[0] + (names_.size() > 1 ? fmt::format(" (and {} more)", names_.size() - 1) : "");
   if (known != nullptr)
     reading.missing_marks.insert(reading.missing_marks.end(), known->missing_marks.begin(),
@@ -93,8 +94,15 @@ void Table::select(const Reading& reading, const Schema* known) {
 }
 
 void Table::take_survey() {
-  survey_ = survey(readers_, sources_, uses_);
+  survey_ = survey(readers_, sources_, uses_, *shelf_);
   if (survey_.fault.place != nowhere) throw error_at(survey_.fault.place, survey_.fault.message);
+  std::vector<std::size_t> counts(readers_.cluster.size());
+  own_.clear();
+  for (std::size_t number = 0; number < batches(); ++number) {
+    ++counts[survey_.blocks[number].reader];
+    if (survey_.blocks[number].reader == readers_.cluster.rank()) own_.push_back(number);
+  }
+  most_own_ = std::ranges::max(counts);
 }
 
 void Table::place_indices(const Reading& reading, const Schema* known) {
@@ -210,12 +218,15 @@ void Table::list_categories() {
 }
 
 Piece Table::load(const Block& block) const {
+  if (shelf_->has(block.begin, block.end)) return {};
   constexpr std::uint64_t offset = (std::uint64_t{1} << file_bits) - 1;
   return sources_[block.begin >> file_bits]->load(block.begin & offset, block.end & offset);
 }
 
 Batch Table::arrange(Piece piece, const Block& block) const {
-  Cells cells = sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
+  Cells cells = shelf_->has(block.begin, block.end)
+                    ? shelf_->copy(block.begin, block.end)
+                    : sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
   for (std::uint64_t& place : cells.places) place |= block.begin >> file_bits << file_bits;
   const auto changed = [&] {
     return InputError(fmt::format("{} changed while it was being read", path_));
@@ -285,31 +296,56 @@ Batch Table::arrange(Piece piece, const Block& block) const {
 
 void Table::read_share(const std::function<void(const Batch&)>& visit, std::size_t first,
                        std::size_t end) const {
-  read_every(readers_.cluster.size(), visit, first + readers_.cluster.rank(), end);
+  read_in_order(every(readers_.cluster.size(), first + readers_.cluster.rank(), end), visit);
 }
 
 void Table::read_all(const std::function<void(Batch&)>& visit, std::size_t first,
                      std::size_t end) const {
-  read_every(1, visit, first, end);
+  read_in_order(every(1, first, end), visit);
 }
 
-void Table::read_every(std::size_t stride, const std::function<void(Batch&)>& visit,
-                       std::size_t first, std::size_t end) const {
-  end = std::min(end, batches());
-  for (std::size_t next = first; next < end;) {
-    readers_.cluster.heed();
-    std::vector<const Block*> blocks;
-    std::vector<Piece> pieces;
-    for (; next < end && blocks.size() < static_cast<std::size_t>(readers_.threads);
-         next += stride) {
-      blocks.push_back(&survey_.blocks[next]);
-      pieces.push_back(load(*blocks.back()));
-    }
-    std::vector<Batch> made(blocks.size());
-    parallel_for(readers_.threads, blocks.size(),
-                 [&](std::size_t i) { made[i] = arrange(std::move(pieces[i]), *blocks[i]); });
+void Table::read_own(const std::function<void(const Batch&)>& visit, std::size_t first,
+                     std::size_t end) const {
+  end = std::min(end, own_.size());
+  if (first < end) read_in_order(std::span(own_).subspan(first, end - first), visit);
+}
+
+void Table::read_own_together(int workers,
+                              const std::function<void(const Batch&, int)>& visit) const {
+  if (workers == 1) return read_in_order(own_, [&](Batch& batch) { visit(batch, 0); });
+  for (std::size_t first = 0; first < own_.size(); first += workers)
+    read_together(
+        std::span(own_).subspan(first, std::min<std::size_t>(workers, own_.size() - first)), visit);
+}
+
+std::vector<std::size_t> Table::every(std::size_t stride, std::size_t first,
+                                      std::size_t end) const {
+  std::vector<std::size_t> numbers;
+  for (; first < std::min(end, batches()); first += stride) numbers.push_back(first);
+  return numbers;
+}
+
+void Table::read_in_order(std::span<const std::size_t> numbers,
+                          const std::function<void(Batch&)>& visit) const {
+  while (!numbers.empty()) {
+    std::vector<Batch> made(std::min<std::size_t>(readers_.threads, numbers.size()));
+    read_together(numbers.first(made.size()),
+                  [&](Batch& batch, int place) { made[place] = std::move(batch); });
     for (Batch& batch : made) visit(batch);
+    numbers = numbers.subspan(made.size());
   }
+}
+
+void Table::read_together(std::span<const std::size_t> numbers,
+                          const std::function<void(Batch&, int)>& visit) const {
+  readers_.cluster.heed();
+  std::vector<Piece> pieces;
+  pieces.reserve(numbers.size());
+  for (const std::size_t number : numbers) pieces.push_back(load(survey_.blocks[number]));
+  parallel_for(readers_.threads, numbers.size(), [&](std::size_t i) {
+    Batch batch = arrange(std::move(pieces[i]), survey_.blocks[numbers[i]]);
+    visit(batch, static_cast<int>(i));
+  });
 }
 
 std::size_t Table::batch_of(std::uint64_t row) const {

@@ -1,7 +1,8 @@
-// A file of rows in any format, read in batches and never held whole.
+// A file of rows in any format, read in batches. It need not fit in memory.
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "core/error.hpp"
 #include "datasets/selection.hpp"
@@ -45,6 +46,17 @@ class Table {
   // The same for all of the batches, on every rank that asks. `visit` may keep them.
   void read_all(const std::function<void(Batch&)>& visit, std::size_t first = 0,
                 std::size_t end = nowhere) const;
+  // Visits those of the batches that this rank surveyed, and so may have kept: in order, from the
+  // `first` of its own. No rank has more than `most_own_batches`.
+  void read_own(const std::function<void(const Batch&)>& visit, std::size_t first,
+                std::size_t end) const;
+  [[nodiscard]] std::size_t most_own_batches() const { return most_own_; }
+  // The same for all of its own, several at once. Visits with the same `worker`, which is below
+  // `workers`, never overlap. Of several errors, the earliest batch's is thrown.
+  void read_own_together(int workers,
+                         const std::function<void(const Batch&, int worker)>& visit) const;
+  // Frees what it has kept. Later passes read the files again.
+  void forget() { shelf_->clear(); }
   // Batches differ with the ranks, so a checkpoint keeps a row's number.
   [[nodiscard]] std::size_t batch_of(std::uint64_t row) const;
   [[nodiscard]] std::uint64_t rows_before(std::size_t batch) const {
@@ -66,8 +78,12 @@ class Table {
   bool find_text_columns(bool known, bool skips);
   void check_marks() const;
   void list_categories();
-  void read_every(std::size_t stride, const std::function<void(Batch&)>& visit, std::size_t first,
-                  std::size_t end) const;
+  [[nodiscard]] std::vector<std::size_t> every(std::size_t stride, std::size_t first,
+                                               std::size_t end) const;
+  void read_in_order(std::span<const std::size_t> numbers,
+                     const std::function<void(Batch&)>& visit) const;
+  void read_together(std::span<const std::size_t> numbers,
+                     const std::function<void(Batch&, int)>& visit) const;
   [[nodiscard]] Batch arrange(Piece piece, const Block& block) const;
   [[nodiscard]] InputError error_at(std::uint64_t place, const std::string& message) const;
 
@@ -80,6 +96,9 @@ class Table {
   Selection selection_;
   Uses uses_;
   Survey survey_;
+  std::unique_ptr<Shelf> shelf_;
+  std::vector<std::size_t> own_;  // the numbers of this rank's blocks
+  std::size_t most_own_ = 0;
   std::map<std::size_t, std::unordered_map<std::string, double>> codes_;  // of each text column
   std::vector<std::string> notices_;
 };

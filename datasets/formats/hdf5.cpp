@@ -44,8 +44,7 @@ class Hdf5 final : public ArraySource {
   Piece load(std::uint64_t begin, std::uint64_t until) override {
     Piece piece = begin_piece(begin, until);
     Cells& cells = piece.cells;
-    cells.values = file_.numbers("X", begin, cells.rows);
-    for (double& value : cells.values) value = std::isnan(value) ? missing : value;
+    piece.make_values = file_.fetch("X", begin, cells.rows);
     if (text_labels_) {
       for (const std::string& label : file_.texts("y", begin, cells.rows))
         cells.labels.push_back(notation_.is_missing(label) ? missing : cells.words.cell(label));
@@ -58,6 +57,8 @@ class Hdf5 final : public ArraySource {
 
   [[nodiscard]] Cells parse(Piece piece, const Uses& uses) const override {
     Cells& cells = piece.cells;
+    cells.values = piece.make_values();
+    for (double& value : cells.values) value = std::isnan(value) ? missing : value;
     const auto spell = [&](const Column& column, Use use, double* cell, std::size_t stride) {
       const bool is_text = column.kind == Column::Kind::text;
       for (std::size_t row = 0; row < cells.rows && (is_text || use == Use::text);

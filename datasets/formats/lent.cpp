@@ -73,6 +73,7 @@ class LentSource final : public ArraySource {
       throw InputError(name + " has both sparse and dense features");
     set_shape(name, rows.count, rows.sparse ? rows.sparse->width : rows.features.size(), reading);
     layout.format = "memory";
+    layout.is_in_memory = true;
     layout.is_sparse = rows.sparse.has_value();
     layout.has_weights = rows.weights.has_value();
     if (rows.sparse) {

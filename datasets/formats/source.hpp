@@ -1,6 +1,7 @@
 // One file of rows, whatever its format. One thread loads its blocks, and any may parse them.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "datasets/formats/bytes.hpp"
@@ -17,6 +18,7 @@ struct Layout {
   bool has_lines = true;  // or else numbered rows
   std::size_t width = 0;  // 0 for LIBSVM, whose columns are their file's indices
   bool is_sparse = false;
+  bool is_in_memory = false;
   std::vector<std::string> names;
   std::optional<int> first_index;  // as in Schema
   bool numbers_rows = false;       // in an unnamed first column
@@ -44,7 +46,8 @@ using Uses = std::vector<Use>;
 struct Piece {
   std::uint64_t begin = 0, end = 0;
   std::string bytes = {};
-  Cells cells = {};  // as far as loading makes them
+  Cells cells = {};                                            // as far as loading makes them
+  std::function<std::vector<double>()> make_values = nullptr;  // what it leaves to parsing
 };
 
 class Source {

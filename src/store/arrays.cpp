@@ -2,15 +2,88 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <bit>
+
+#include "store/chunk.hpp"
 #include "store/file.hpp"
 #include "store/hdf5.hpp"
 
 namespace tessera::store {
 
+namespace {
+
+// Chunks of whole rows under the filters of chunk.hpp. An array that is otherwise has no `rows`.
+struct Chunking {
+  hsize_t rows = 0;
+  std::size_t width = 0;  // of a byte, a float or a double
+};
+
+Chunking chunking_of(const OpenFile& file, hid_t data, const std::vector<hsize_t>& size) {
+  const Handle creation = file.own(H5Dget_create_plist(data));
+  const std::array filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE, H5Z_FILTER_FLETCHER32};
+  std::array<hsize_t, 2> chunk{};
+  if (size.size() != 2 || H5Pget_nfilters(creation) != std::ssize(filters) ||
+      H5Pget_chunk(creation, 2, chunk.data()) != 2 || chunk[1] != size[1] ||
+      (chunk[0] > 1 && chunk[0] * chunk[1] > values_per_chunk))
+    return {};
+  for (unsigned i = 0; i < filters.size(); ++i) {
+    if (H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, 0, nullptr, nullptr) !=
+        filters.at(i))
+      return {};
+  }
+  const Handle type = file.own(H5Dget_type(data));
+  for (const hid_t own : {H5T_STD_U8LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE}) {
+    if (H5Tequal(type, own) > 0) return {chunk[0], H5Tget_size(own)};
+  }
+  return {};
+}
+
+template <class T, class Bits>
+void join_planes(const unsigned char* planes, std::size_t stride, std::size_t count, double* to) {
+  for (std::size_t i = 0; i < count; ++i) {
+    Bits bits = 0;
+#pragma GCC unroll 8
+    for (std::size_t byte = 0; byte < sizeof bits; ++byte)
+      bits |= static_cast<Bits>(Bits{planes[byte * stride + i]} << (8 * byte));
+    to[i] = std::bit_cast<T>(bits);
+  }
+}
+
+// Rows that have been read and not yet inflated.
+struct Packed {
+  std::string path;
+  Chunking chunking;
+  std::uint64_t columns, skipped, rows;  // `skipped` are the first chunk's rows before these
+  std::vector<std::vector<unsigned char>> chunks = {};
+
+  std::vector<double> operator()() const {
+    const std::size_t cells = chunking.rows * columns;
+    const auto join = chunking.width == 1   ? join_planes<std::uint8_t, std::uint8_t>
+                      : chunking.width == 4 ? join_planes<float, std::uint32_t>
+                                            : join_planes<double, std::uint64_t>;
+    std::vector<unsigned char> planes(cells * chunking.width);
+    std::vector<double> values(rows * columns);
+    std::size_t done = 0;
+    for (const std::vector<unsigned char>& chunk : chunks) {
+      if (!decode_chunk(chunk, planes))
+        throw InputError(path + " is truncated or damaged (a chunk fails its checksum)");
+      const std::size_t from = done == 0 ? skipped * columns : 0;
+      const std::size_t count = std::min(cells - from, values.size() - done);
+      join(&planes[from], cells, count, &values[done]);
+      done += count;
+    }
+    return values;
+  }
+};
+
+}  // namespace
+
 struct ArrayReader::Array {
   Handle data;
   std::vector<hsize_t> size;
   ArrayShape shape;
+  Chunking chunking;
 
   void read(const OpenFile& file, hid_t type, hsize_t first, hsize_t count, void* to) const {
     std::vector<hsize_t> start(size.size());
@@ -72,7 +145,8 @@ std::optional<ArrayShape> ArrayReader::open(const std::string& name) {
   for (std::size_t i = 1; i < size.size(); ++i) {
     if (__builtin_mul_overflow(shape.columns, size[i], &shape.columns)) throw unfit();
   }
-  arrays_[name] = std::make_unique<Array>(Array{std::move(data), size, shape});
+  const Chunking chunking = chunking_of(*file_, data, size);
+  arrays_[name] = std::make_unique<Array>(Array{std::move(data), size, shape, chunking});
   return shape;
 }
 
@@ -82,6 +156,25 @@ std::vector<double> ArrayReader::numbers(const std::string& name, std::uint64_t 
   std::vector<double> values(count * array.shape.columns);
   if (!values.empty()) array.read(*file_, H5T_NATIVE_DOUBLE, first, count, values.data());
   return values;
+}
+
+std::function<std::vector<double>()> ArrayReader::fetch(const std::string& name,
+                                                        std::uint64_t first,
+                                                        std::uint64_t count) const {
+  const Array& array = *arrays_.at(name);
+  const auto by_library = [&] {
+    return [values = numbers(name, first, count)]() mutable { return std::move(values); };
+  };
+  const hsize_t step = array.chunking.rows;
+  if (step == 0 || count == 0) return by_library();
+  Packed packed{file_->name, array.chunking, array.shape.columns, first % step, count};
+  for (hsize_t row = first - packed.skipped; row < first + count; row += step) {
+    // Another program may have left a chunk unwritten, or a filter out.
+    StoredChunk chunk = file_->chunk_at(array.data, row);
+    if (chunk.bytes.empty() || chunk.skipped_filters != 0) return by_library();
+    packed.chunks.push_back(std::move(chunk.bytes));
+  }
+  return packed;
 }
 
 std::vector<std::string> ArrayReader::texts(const std::string& name, std::uint64_t first,

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -35,6 +36,11 @@ class ArrayReader {
   std::optional<ArrayShape> open(const std::string& name);
   [[nodiscard]] std::vector<double> numbers(const std::string& name, std::uint64_t first,
                                             std::uint64_t count) const;
+  // The same in two parts. What this returns is to be called once, on any thread, and inflates the
+  // rows if they are stored as Tessera's are.
+  [[nodiscard]] std::function<std::vector<double>()> fetch(const std::string& name,
+                                                           std::uint64_t first,
+                                                           std::uint64_t count) const;
   [[nodiscard]] std::vector<std::string> texts(const std::string& name, std::uint64_t first,
                                                std::uint64_t count) const;
 

@@ -42,4 +42,16 @@ std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, s
   return bytes;
 }
 
+bool decode_chunk(std::span<const unsigned char> bytes, std::span<unsigned char> planes) {
+  if (bytes.size() < 4) return false;
+  const auto packed = bytes.first(bytes.size() - 4);
+  std::uint32_t check = 0;
+  for (unsigned byte = 0; byte < 4; ++byte)
+    check |= std::uint32_t{bytes[packed.size() + byte]} << (8 * byte);
+  uLongf size = planes.size();
+  return check == fletcher32(packed) &&
+         uncompress(planes.data(), &size, packed.data(), packed.size()) == Z_OK &&
+         size == planes.size();
+}
+
 }  // namespace tessera::store

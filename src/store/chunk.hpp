@@ -1,5 +1,5 @@
-// Encodes a table's chunk as HDF5's shuffle, deflate and Fletcher-32 filters would. The library
-// runs them on one thread; doing it here lets threads share the work.
+// Encodes and decodes a table's chunk as HDF5's shuffle, deflate and Fletcher-32 filters would. The
+// library runs them on one thread; doing it here lets threads share the work.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +9,14 @@
 namespace tessera::store {
 
 inline constexpr int deflate_level = 1;
+inline constexpr std::size_t values_per_chunk = std::size_t{1} << 16;  // unless a row has more
 
 // `values` are padded with zeros to `count`, and each takes `width` bytes.
 std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, std::size_t count,
                                         std::size_t width, int level);
+
+// The first byte of each value, then the second of each, and so on. False if the chunk is damaged,
+// or does not just fill `planes`.
+bool decode_chunk(std::span<const unsigned char> bytes, std::span<unsigned char> planes);
 
 }  // namespace tessera::store

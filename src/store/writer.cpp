@@ -9,11 +9,6 @@
 #include "store/hdf5.hpp"
 
 namespace tessera::store {
-namespace {
-
-constexpr std::size_t values_per_chunk = std::size_t{1} << 16;
-
-}  // namespace
 
 // Rows wait in `held` until they fill a chunk for each thread.
 struct Writer::Table {

@@ -13,6 +13,7 @@ namespace tessera::tree {
 namespace {
 
 constexpr double pipe_headroom = 32;
+constexpr std::size_t batches_a_step = 64;
 constexpr std::size_t most_notices = 20;
 constexpr const char* first_batch_counts =
     " (the pipe's first batch decides this; see --batch-rows)";
@@ -24,7 +25,7 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
     : context_(context),
       settings_(settings),
       seconds_(seconds),
-      readers_{context.cluster(), context.device().threads},
+      readers_{context.cluster(), context.device().threads, context.host_memory() / 8},
       partition_(0, 0, 0, 0) {
   if (!settings.scratch.empty()) {
     store::make_folder(settings.scratch);
@@ -124,9 +125,8 @@ void Input::add(const datasets::Batch& batch, RowStore& store) {
 bool Input::load(RowStore& store) {
   const Stopwatch taken;
   double binning = 0;
-  const std::size_t first =
-      std::exchange(next_batch_, next_batch_ + std::size_t{16} * readers_.cluster.size() * 4);
-  table_->read_share(
+  const std::size_t first = std::exchange(next_batch_, next_batch_ + batches_a_step);
+  table_->read_own(
       [&](const datasets::Batch& batch) {
         const Stopwatch own;
         add(batch, store);
@@ -135,8 +135,9 @@ bool Input::load(RowStore& store) {
       first, next_batch_);
   seconds_["read"] += taken.seconds() - binning;
   seconds_["bin"] += binning;
-  if (next_batch_ < table_->batches()) return false;
+  if (next_batch_ < table_->most_own_batches()) return false;
 
+  if (settings_.holdout + settings_.tuning_share == 0) table_->forget();
   store.finish();
   readers_.cluster.all_reduce(host_view(sums_), Reduction::sum);
   readers_.cluster.all_reduce(host_view(squares_), Reduction::sum);

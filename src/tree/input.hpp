@@ -27,8 +27,8 @@ class Input {
   // Adds some more of this rank's rows, and returns whether all are in.
   bool load(RowStore& store);
   [[nodiscard]] double loaded_share() const {
-    return static_cast<double>(std::min(next_batch_, table_->batches())) /
-           static_cast<double>(table_->batches());
+    return static_cast<double>(std::min(next_batch_, table_->most_own_batches())) /
+           static_cast<double>(table_->most_own_batches());
   }
   [[nodiscard]] bool batch_has_come() const { return pipe_->has_come(); }
   [[nodiscard]] bool has_several_batches() const { return rows_ > table_->rows(); }

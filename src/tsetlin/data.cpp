@@ -116,16 +116,19 @@ class Loader {
     std::vector<kernel::Word> bits(table.rows() * words);
     std::vector<double> labels(table.rows());
     std::vector<std::uint64_t> places(table.rows());
-    datasets::Surprises surprises;
-    table.read_share([&](const datasets::Batch& batch) {
-      machine_.encode(batch, bits.data() + batch.first_row * words, surprises);
+    const std::size_t columns = table.schema().features.size();
+    std::vector surprises(readers_.threads, datasets::Surprises(columns));
+    table.read_own_together(readers_.threads, [&](const datasets::Batch& batch, int worker) {
+      machine_.encode(batch, bits.data() + batch.first_row * words, surprises[worker]);
       std::ranges::copy(batch.labels, labels.data() + batch.first_row);
       std::ranges::copy(batch.places, places.data() + batch.first_row);
     });
     for (const Array all :
          {Array(host_view(bits)), Array(host_view(labels)), Array(host_view(places))})
       readers_.cluster.all_reduce(all, Reduction::sum);
-    if (is_new) note(tell_surprises(readers_.cluster, table, surprises));
+    for (std::size_t worker = 1; worker < surprises.size(); ++worker)
+      std::ranges::transform(surprises[worker], surprises[0], surprises[0].begin(), std::plus());
+    if (is_new) note(tell_surprises(readers_.cluster, table, surprises[0]));
 
     datasets::Truth truth_of(machine_.target, table);
     for (std::uint64_t row = 0; row < table.rows(); ++row) {
@@ -158,7 +161,7 @@ class Loader {
     }
   }
 
-  const datasets::Readers& readers_;
+  datasets::Readers readers_;
   const Options& options_;
   std::size_t memory_;
   Data data_;
@@ -175,7 +178,7 @@ std::string Data::digest() const {
 
 Data load_data(const datasets::Readers& readers, const Options& options,
                std::optional<std::uint64_t> seed, std::size_t memory) {
-  return Loader(readers, options, memory).load(seed);
+  return Loader({readers.cluster, readers.threads, memory / 8}, options, memory).load(seed);
 }
 
 }  // namespace tessera::tsetlin

@@ -114,6 +114,37 @@ TEST_F(Hdf5, ConvertKeepsRowsNamesAndCategories) {
               HasSubstr("truncated or damaged"));
 }
 
+TEST_F(Hdf5, BlocksMayCutChunksAnywhereAndDamageIsFound) {
+  block_size = 7001;
+  for (const char* kind : {"xor", "regression"}) {
+    for (const char* name : {"t.csv", "t.h5"}) {
+      const Words command{"generate", kind, "--rows", "3000", "--features", "50", "-o", name};
+      ASSERT_EQ(run(scratch, tessera(0, command)).status, 0);
+    }
+    EXPECT_EQ(rows_of(open_file(scratch / "t.h5")), rows_of(open_file(scratch / "t.csv")));
+  }
+  std::string bytes = read_file(scratch / "t.h5");
+  bytes[bytes.size() / 2] ^= 1;
+  EXPECT_THAT(refused(bytes), HasSubstr("truncated or damaged"));
+}
+
+TEST_F(Tables, KeptBlocksGiveTheFilesRowsAndNeedNoFile) {
+  block_size = 64;
+  std::string text = "byte,float,double,word,label\n";
+  for (int row = 0; row < 300; ++row)
+    text += row < 100 ? "255,0,1,a,1\n" : row < 200 ? "-0,0.5,256,b,2\n" : ",1e-50,0.1,,3\n";
+  const Words expected = rows_of(open(text));
+  readers.spare_bytes = 5000;
+  EXPECT_EQ(rows_of(open(text)), expected);
+
+  readers.spare_bytes = 1 << 20;
+  datasets::Table table = open(text);
+  fs::resize_file(table.path(), 0);
+  EXPECT_EQ(rows_of(table), expected);
+  table.forget();
+  EXPECT_THAT(refusal([&] { rows_of(table); }), HasSubstr("changed while"));
+}
+
 TEST_F(Hdf5, FromH5pyIsRead) {
   const Words python{"/usr/bin/python3", "-c"};
   if (!fs::exists(python[0]) || run(scratch, python + Words{"import h5py"}).status != 0)
