@@ -89,7 +89,8 @@ void append_layer(const EnclosedLayer& layer, int padded, Layout<T>& layout) {
 template <class T>
 class NetworkKernel final : public EnclosureKernel<T> {
  public:
-  NetworkKernel(const Device& device, const std::vector<EnclosedLayer>& layers, Method method)
+  NetworkKernel(const Device& device, const std::vector<EnclosedLayer>& layers, Method method,
+                std::optional<Curving> curving)
       : device_(device) {
     const int variables = layers.front().inputs;
     const int outputs = layers.back().outputs;
@@ -127,8 +128,16 @@ class NetworkKernel final : public EnclosureKernel<T> {
              widest,
              gamma_for<T>(neurons),
              method,
-             shallow,
-             tracing <= most_tracing};
+             !shallow  ? NetworkRule::deep
+             : curving ? NetworkRule::curved
+                       : NetworkRule::shallow,
+             tracing <= most_tracing,
+             false,
+             {}};
+    if (curving && curving->level) {
+      view_.level = {narrow_down<T>(curving->level->lo), narrow_up<T>(curving->level->hi)};
+      view_.has_level = std::isfinite(view_.level.hi - view_.level.lo);
+    }
     shape_ = {variables, outputs, false, shallow ? 0 : deep_scratch_rows(neurons, widest, padded),
               operations + (view_.traces_hidden ? tracing : 0)};
   }
@@ -175,15 +184,16 @@ bool fits_precision(const std::vector<EnclosedLayer>& layers) {
 template <class T>
 std::unique_ptr<EnclosureKernel<T>> make_network_kernel(const Device& device,
                                                         const std::vector<EnclosedLayer>& layers,
-                                                        Method method) {
-  return std::make_unique<NetworkKernel<T>>(device, layers, method);
+                                                        Method method,
+                                                        std::optional<Curving> curving) {
+  return std::make_unique<NetworkKernel<T>>(device, layers, method, curving);
 }
 
 template bool fits_precision<float>(const std::vector<EnclosedLayer>&);
 template bool fits_precision<double>(const std::vector<EnclosedLayer>&);
 template std::unique_ptr<EnclosureKernel<float>> make_network_kernel(
-    const Device&, const std::vector<EnclosedLayer>&, Method);
+    const Device&, const std::vector<EnclosedLayer>&, Method, std::optional<Curving>);
 template std::unique_ptr<EnclosureKernel<double>> make_network_kernel(
-    const Device&, const std::vector<EnclosedLayer>&, Method);
+    const Device&, const std::vector<EnclosedLayer>&, Method, std::optional<Curving>);
 
 }  // namespace tessera::kernels

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "kernels/device/device.hpp"
@@ -20,6 +21,13 @@ struct EnclosedLayer {
   double leak = 0;         // of a ReLU
 };
 
+// Asks for the second order, which only some networks have.
+struct Curving {
+  // If it is given, only the side of one number in here matters. The bounds may then be those of
+  // another function, which is above, at and below that number where the output is.
+  std::optional<Interval<double>> level = std::nullopt;
+};
+
 // Whether it is one number, but for a few roundings.
 bool is_sharp(Interval<double> weight);
 
@@ -30,6 +38,7 @@ bool fits_precision(const std::vector<EnclosedLayer>& layers);
 template <class T>
 std::unique_ptr<EnclosureKernel<T>> make_network_kernel(const Device& device,
                                                         const std::vector<EnclosedLayer>& layers,
-                                                        Method method);
+                                                        Method method,
+                                                        std::optional<Curving> curving);
 
 }  // namespace tessera::kernels

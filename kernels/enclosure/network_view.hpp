@@ -1,4 +1,4 @@
-// A network's layout on the device, and what its two rules share.
+// A network's layout on the device, and what its rules share.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,9 @@
 namespace tessera::kernels {
 
 enum class Bend : std::uint8_t { none, relu, tanh };
+
+// The last two are for one hidden layer of tanh and one output.
+enum class NetworkRule : std::uint8_t { deep, shallow, curved };
 
 // Neurons are summed up to this many at a time, going forward and going back. Layers are padded to
 // suit.
@@ -50,8 +53,10 @@ struct NetworkView {
   int widest;
   T gamma;  // for a sum over all neurons
   Method method;
-  bool shallow;        // one hidden layer of tanh and one output
+  NetworkRule rule;
   bool traces_hidden;  // whether a ReLU that may bend is worth tracing back
+  bool has_level;      // see Curving
+  Interval<T> level;
 };
 
 // Lets a GPU fetch several numbers in one instruction.
@@ -134,14 +139,17 @@ struct UnitBox {
   }
 };
 
-// Calls `run(size, shallow)` with the network's kernel as two compile-time constants.
+// Calls `run(size, rule)` with the network's kernel as two compile-time constants.
 template <class T, class Run>
 void with_network_kernel(const NetworkView<T>& network, const Run& run) {
   const auto sized = [&]<int N>() {
+    using enum NetworkRule;
+    const std::integral_constant<int, N> size;
     if constexpr (N <= 8) {
-      if (network.shallow) return run(std::integral_constant<int, N>{}, std::true_type{});
+      if (network.rule == shallow) return run(size, std::integral_constant<NetworkRule, shallow>{});
+      if (network.rule == curved) return run(size, std::integral_constant<NetworkRule, curved>{});
     }
-    run(std::integral_constant<int, N>{}, std::false_type{});
+    run(size, std::integral_constant<NetworkRule, deep>{});
   };
   switch (network.padded) {
     case 2: return sized.template operator()<2>();

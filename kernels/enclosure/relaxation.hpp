@@ -1,4 +1,5 @@
-// Straight lines that stay close to tanh and ReLU over an interval, rounding included.
+// Straight lines and parabolas that stay close to tanh and ReLU over an interval, rounding
+// included.
 #pragma once
 
 #include "kernels/interval/elementary.hpp"
@@ -11,6 +12,13 @@ struct Relaxation {
   V value, slope, slack;
   V growth;  // about slack / rho
 };
+
+template <class V>
+TESSERA_RULE Relaxation<V> either_line(Mask<V> first, const Relaxation<V>& a,
+                                       const Relaxation<V>& b) {
+  return {first ? a.value : b.value, first ? a.slope : b.slope, first ? a.slack : b.slack,
+          first ? a.growth : b.growth};
+}
 
 // With y = tanh |c|, s = 1 - y^2 and T = tanh d, tanh(|c| + d) = y + s T / (1 + y T). For
 // |d| <= rho <= 1 that is below the tangent by at most s rho^2 max(y + rho / 3,
@@ -50,9 +58,38 @@ TESSERA_RULE Relaxation<V> relax_tanh(V c, V rho, bool linear) {
   const Relaxation<V> near = relax_tanh_by_tangent(c, rho);
   const Mask<V> wide = rho > splat<V>(1);
   if (!any(wide)) return near;
-  const Relaxation<V> far = relax_tanh_by_ends(c, rho, true);
-  return {wide ? far.value : near.value, wide ? far.slope : near.slope,
-          wide ? far.slack : near.slack, wide ? far.growth : near.growth};
+  return either_line(wide, relax_tanh_by_ends(c, rho, true), near);
+}
+
+// For |d| <= rho, f(c + d) is within the line's slack of the line plus curve d^2.
+template <class V>
+struct Parabola {
+  Relaxation<V> line;
+  V curve;
+};
+
+// With y = tanh c and s = 1 - y^2, Taylor's terms after y + s d are -y s d^2, s (2/3 - s) d^3 and
+// y s (s - 1/3) d^4. The fifth derivative is at most 16 s e^(2 |d|), so for |d| <= rho <= 1 the
+// rest is under 0.195 s rho^5. By Chebyshev, d^3 is within rho^3 / 4 of 3 rho^2 d / 4, and d^4
+// within rho^4 / 8 of rho^2 d^2 - rho^4 / 8. As y is within 4 u, s within 9 u and each later factor
+// within 15 u, all errors together are under (8 + 72 rho) u.
+template <class V>
+TESSERA_RULE Parabola<V> fit_tanh(V c, V rho) {
+  const V y = flip_by(tanh_nearly(vabs(c)), c);
+  const V s = fmadd(-y, y, splat<V>(1));
+  const V square = rho * rho;
+  const V third = s * (splat<V>(2.0 / 3) - s) * square;
+  const V fourth = y * s * (s - splat<V>(1.0 / 3)) * square;
+  const V eighth = rho * splat<V>(0.125);
+  const V rest = fmadd(s * splat<V>(0.195) * square, square,
+                       fmadd(vabs(fourth), eighth, vabs(third) * splat<V>(0.25)));
+  const Parabola<V> near{
+      {fmadd(-fourth * eighth, rho, y), fmadd(third, splat<V>(0.75), s),
+       fmadd(rest + units<V>(72), rho, units<V>(8)), fmadd(rest, splat<V>(3), units<V>(72))},
+      fmadd(-y, s, fourth)};
+  const Mask<V> wide = rho > splat<V>(1);
+  if (!any(wide)) return near;
+  return {either_line(wide, relax_tanh_by_ends(c, rho, true), near.line), wide ? V{} : near.curve};
 }
 
 // max(x, leak x) for a leak from 0 to 1. A rounded sum has the exact sum's sign, so a neuron is

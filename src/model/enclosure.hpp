@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/device/device.hpp"
+#include "kernels/enclosure/network.hpp"
 #include "kernels/enclosure/program.hpp"
 #include "model/domain.hpp"
 #include "model/network.hpp"
@@ -20,6 +21,7 @@ class Enclosure {
     int minus = -1;  // another output to subtract, before the link
     // Points where it is elsewhere are of no interest, so boxes may be narrowed to leave them out.
     std::optional<Enclosed> allowed = std::nullopt;
+    std::optional<kernels::Curving> curving = std::nullopt;
   };
 
   struct Request {

@@ -88,7 +88,8 @@ class NetworkEnclosure final : public Enclosure {
     if (!kernels::fits_precision<T>(layers)) {
       throw InputError("the network's weights or its domain are out of the range of " + cure);
     }
-    return kernels::make_network_kernel<T>(device, layers, request.method);
+    return kernels::make_network_kernel<T>(device, layers, request.method,
+                                           request.outputs.front().curving);
   }
 
   [[nodiscard]] std::vector<EnclosedLayer> rewrite(const Request& request) const {

@@ -4,6 +4,7 @@
 
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "sivia/cell_table.hpp"
 #include "sivia/estimate.hpp"
@@ -45,11 +46,15 @@ class InvertJob final : public Inversion {
       context_.notice("the bounds are doubles, so a gap under 1e-15 may never be reached");
     }
     if (saved == nullptr) {
+      state_.quadratic = settings_.quadratic;
       begin_round();
       return;
     }
     auto [state, settled] = state_from(saved->state);
     state_ = std::move(state);
+    // A job ends with the enclosure that it began with, whatever `auto` has come to mean.
+    if (std::exchange(settings_.quadratic, state_.quadratic) != state_.quadratic)
+      sweep_.plan(problem_);
     settled_leaves_ = settled.total_leaves();
     sweep_.resume(pass(), std::move(settled), saved->shards);
     open_segments();

@@ -135,8 +135,10 @@ std::vector<Option> search_options() {
        "give up on a gap that has stopped shrinking, but not before a round of this size", "2e7"},
       {"strategy", choice, "adaptive|grid",
        "grid evaluates every box of width --eps, for comparison", "adaptive"},
-      {"enclosure", choice, "auto|linear|natural",
-       "linear adds planes and cut boxes; auto is natural only on a grid", "auto"},
+      {"enclosure", choice, "auto|quadratic|linear|natural",
+       "linear adds planes and cut boxes, and quadratic a shallow network's curvature; auto is "
+       "quadratic, or natural on a grid",
+       "auto"},
       {"narrow", choice, "auto|on|off",
        "peel off the halves of a box that propagation rules out; auto is on with planes", "auto"},
       {"precision", choice, "auto|half|single|double",
@@ -185,7 +187,9 @@ Settings::Settings(const Options& options, const Problem& problem)
         "a tree or a Tsetlin machine is bisected on its own grid, which takes no --eps, --strategy "
         "grid or --narrow on");
   if (eps.empty() && !seeks_gap() && !exact) gap = default_gap;
-  linear = options.text("enclosure") == "auto" ? !grid : options.text("enclosure") == "linear";
+  const std::string& enclosure = options.text("enclosure");
+  linear = enclosure == "auto" ? !grid : enclosure != "natural";
+  quadratic = linear && enclosure != "linear" && !own_grid;
   narrows = !grid && !own_grid &&
             (options.text("narrow") == "auto" ? linear : options.text("narrow") == "on");
   read_store(options, *this);

@@ -49,6 +49,7 @@ struct Settings {
   bool narrows = true;
   kernels::Compile compile = kernels::Compile::if_long;
   bool linear = true;
+  bool quadratic = true;  // where the function has such a rule
   bool grid = false;
   bool estimate = false;
   std::uint64_t patience = 0;

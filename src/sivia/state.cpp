@@ -39,6 +39,7 @@ Json to_json(const State& state, const Tally& settled) {
           {"keeps_boxes", state.keeps_boxes},
           {"settled", settled.words()},
           {"witness", state.witness},
+          {"quadratic", state.quadratic},
           {"stored_boxes", state.stored_boxes},
           {"stored_depth", state.stored_depth ? Json(*state.stored_depth) : Json()}};
 }
@@ -61,6 +62,7 @@ std::pair<State, Tally> state_from(const Json& json) {
   }
   if (!json.at("stored_depth").is_null()) state.stored_depth = json.at("stored_depth").get<int>();
   state.witness = json.value("witness", state.witness);
+  state.quadratic = json.value("quadratic", false);
   if (const auto depth = state.stored_depth)
     state.stored_boxes = json.contains("stored_boxes") ? json["stored_boxes"].get<std::uint64_t>()
                                                        : state.best.leaves_if_cut_off().at(*depth);

@@ -28,6 +28,7 @@ struct State {
   std::optional<int> stored_depth;  // once a whole paving is in segments
   std::uint64_t stored_boxes = 0;
   std::vector<std::uint64_t> witness = {};  // the largest of those inner boxes
+  bool quadratic = false;                   // as in Settings, for the whole run
 };
 
 // `settled` is the tally so far of the pass under way.

@@ -17,6 +17,18 @@ constexpr int grid_fan_bits = 8;
 constexpr int finest_around_a_point = 20;  // halvings of a side
 constexpr std::size_t largest_gift = std::size_t{1} << 16;
 
+// The limit of a window that has only one. Its ends may be one number past that.
+template <class T>
+std::optional<Enclosed> level_of(const kernels::Window<T>& window) {
+  const bool has_lower = std::isfinite(window.inner_lo) && std::isfinite(window.outer_lo);
+  const bool has_upper = std::isfinite(window.inner_hi) && std::isfinite(window.outer_hi);
+  if (has_lower && window.inner_hi == kernels::infinity<T>())
+    return Enclosed{kernels::next_down(window.outer_lo), window.inner_lo};
+  if (has_upper && window.inner_lo == -kernels::infinity<T>())
+    return Enclosed{window.inner_hi, kernels::next_up(window.outer_hi)};
+  return std::nullopt;
+}
+
 template <class T>
 kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& problem,
                                   const Settings& settings, std::size_t memory) {
@@ -25,6 +37,9 @@ kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& 
   Enclosure::Request request =
       problem.request({settings.linear, follows_effects, settings.half}, settings.narrows);
   request.compile = settings.compile;
+  const std::vector<kernels::Window<T>> windows = problem.windows<T>();
+  for (std::size_t i = 0; settings.quadratic && i < windows.size(); ++i)
+    request.outputs[i].curving = kernels::Curving{level_of(windows[i])};
   auto enclosure = problem.function->kernel<T>(device, request);
   if (settings.own_grid) {
     std::vector<std::vector<Enclosed>> faces;
@@ -38,7 +53,7 @@ kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& 
     enclosure = kernels::make_grid_kernel<T>(device, faces, std::move(enclosure));
   }
   return {.enclosure = std::move(enclosure),
-          .windows = problem.windows<T>(),
+          .windows = windows,
           .gates = problem.gates,
           .halvings = settings.halvings,
           .deepest = settings.deepest(),
@@ -86,7 +101,7 @@ std::vector<int> plan_grid(std::vector<int> left, int depth, kernels::Fan& fan) 
 std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings settings,
                                            const kernels::Cells& points) {
   settings.gap = settings.relative_gap = 0;
-  settings.narrows = false;
+  settings.narrows = settings.quadratic = false;
   for (int& halvings : settings.halvings) halvings = std::min(halvings, finest_around_a_point);
   const kernels::Pass pass{.depth = settings.deepest()};
   return settings.single ? inner_boxes_at(plan_for<float>({}, problem, settings, 0), pass, points)
@@ -98,9 +113,8 @@ Sweep::Sweep(Context& context, const Problem& problem, const Settings& settings)
       settings_(settings),
       variables_(problem.domain.size()),
       width_(variables_ + 1),
-      frontier_(settings.single ? frontier_for<float>(context, problem, settings)
-                                : frontier_for<double>(context, problem, settings)),
       stealing_(context.cluster()) {
+  plan(problem);
   const auto& earlier = settings.earlier;
   const double bytes =
       earlier ? 8.0 * static_cast<double>(earlier->boxes * width_) / context.cluster().size() : 0;
@@ -108,6 +122,12 @@ Sweep::Sweep(Context& context, const Problem& problem, const Settings& settings)
     throw InputError(
         fmt::format("--from needs {} a rank for its boxes; raise --memory, or use more ranks",
                     format_size(bytes)));
+}
+
+void Sweep::plan(const Problem& problem) {
+  frontier_.reset();
+  frontier_ = settings_.single ? frontier_for<float>(context_, problem, settings_)
+                               : frontier_for<double>(context_, problem, settings_);
 }
 
 void Sweep::prepare(kernels::Pass pass, Tally settled) {

@@ -25,6 +25,8 @@ class Sweep {
  public:
   Sweep(Context& context, const Problem& problem, const Settings& settings);
 
+  // Follows a change of the settings, before a pass.
+  void plan(const Problem& problem);
   // Starts from the whole domain, or from an earlier paving.
   void begin(kernels::Pass pass);
   // Collective. Goes on from a tally and the shards of any number of ranks.

@@ -25,6 +25,8 @@ void add(const std::string& name, const Flags& flags, const std::vector<std::str
 void add_inversions() {
   add("network/gap=0.0184", network({{"gap", "0.0184"}}), {"cpu", "cuda"});
   add("network/gap=1e-3", network({{"gap", "1e-3"}}), {"cuda"});
+  add("network/gap=1e-3,linear", network({{"gap", "1e-3"}, {"enclosure", "linear"}}), {"cuda"});
+  add("network/gap=1e-4", network({{"gap", "1e-4"}}), {"cuda"});
   add("network/grid,eps=0.125", network({{"eps", "0.125"}, {"strategy", "grid"}}), {"cpu", "cuda"});
   add("network/grid,eps=0.0625", network({{"eps", "0.0625"}, {"strategy", "grid"}}), {"cuda"});
   add("griewank/eps=1e-5", {{"problem", "datasets/griewank.mbx"}, {"eps", "1e-5"}},

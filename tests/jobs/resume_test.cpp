@@ -59,7 +59,7 @@ void drill(const Words& job, const std::vector<Words>& devices, unsigned seed) {
 const Words stored{"-o", "p.h5", "--store", "all"};
 
 TEST(Kill, AtRandomMomentsLeavesTheNetworksResultUnchanged) {
-  drill(network_job("0.007") + Words{"-o", "p.h5", "--store", "depth:18"}, {on_cpu}, 1);
+  drill(network_job("0.0028") + Words{"-o", "p.h5", "--store", "depth:18"}, {on_cpu}, 1);
 }
 
 TEST(Kill, WhileBoxesAreStoredLosesNoneAndDoublesNone) {
@@ -74,13 +74,13 @@ TEST(Kill, OnAGridLeavesTheResultUnchanged) {
 
 TEST(Kill, MovesAJobBetweenGpuAndCpu) {
   if (!has_gpu()) GTEST_SKIP() << "no GPU";
-  drill(network_job("1e-3") + Words{"-o", "p.h5", "--store", "depth:18"}, {on_gpu, on_gpu, on_cpu},
+  drill(network_job("5e-4") + Words{"-o", "p.h5", "--store", "depth:18"}, {on_gpu, on_gpu, on_cpu},
         4);
   drill(formula_job("griewank", "2e-5") + stored, {on_gpu, on_cpu}, 5);
 }
 
 TEST(Stop, ByEachSignalGivesStatus75AndACheckpoint) {
-  const Words job = network_job("0.005");
+  const Words job = network_job("0.002");
   const Scratch scratch;
   for (const auto& [ranks, signal] :
        {std::pair{0, SIGUSR1}, {0, SIGTERM}, {0, SIGINT}, {2, SIGUSR1}}) {
@@ -114,7 +114,7 @@ TEST(Stop, AtTheTimeLimitMakesAFolderIfNoneWasNamed) {
 }
 
 TEST(Damage, ToTheNewestCheckpointFallsBackToTheOneBefore) {
-  const Words job = network_job("0.012");
+  const Words job = network_job("0.004");
   const std::string digest = unbroken_digest(job);
   const Scratch original;
   stop_midway(original, job);
@@ -140,7 +140,7 @@ TEST(Damage, ToTheNewestCheckpointFallsBackToTheOneBefore) {
 
 TEST(Damage, ToBothCheckpointsIsRefusedByNameAndNothingIsDeleted) {
   const Scratch scratch;
-  stop_midway(scratch, network_job("0.012"));
+  stop_midway(scratch, network_job("0.004"));
   for (const fs::path& checkpoint : checkpoints(scratch))
     flip_bit(checkpoint / "shard-00000.h5", 100);
   const Outcome outcome = run(scratch, tessera(2, resume));

@@ -73,6 +73,26 @@ std::vector<Subject> networks() {
   return subjects;
 }
 
+// One hidden layer of tanh and one output, to the second order.
+std::vector<Subject> curved_networks() {
+  Random random(14);
+  std::vector<Subject> subjects;
+  for (int trial = 0; trial < 48; ++trial) {
+    const int variables = 1 + trial % 8;
+    const Network network = reference::random_network(
+        random, {variables, 1 + trial * 7 % 31, 1},
+        {trial % 3 == 0 ? Activation::logistic : Activation::tanh, Activation::identity});
+    const test::DecimalDomain domain(random, variables);
+    Enclosure::Request request{{}, {{.curving = Curving{}}}};
+    for (const auto& [lo, hi] : domain.ends)
+      request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
+    subjects.push_back(
+        {fmt::format("curved {}", trial), domain, enclose(network), request,
+         [network](const Point& x) { return reference::evaluate(network, x, false); }});
+  }
+  return subjects;
+}
+
 // From the whole domain down to the smallest cells that `T` has.
 template <class T>
 std::vector<std::vector<std::uint64_t>> random_cells(std::size_t variables) {
@@ -155,6 +175,42 @@ TEST(Enclosure, OfAFormulaHoldsEveryValueInItsIntervalAndItsPlane) { expect_all_
 
 TEST(Enclosure, OfANetworkHoldsEveryValueInItsIntervalAndItsPlane) { expect_all_sound(networks()); }
 
+TEST(Enclosure, OfTheSecondOrderHoldsEveryValueInItsIntervalAndItsPlane) {
+  for (const Subject& subject : curved_networks()) {
+    expect_sound<float>(subject);
+    expect_sound<double>(subject);
+  }
+}
+
+// The level is each point's own value in turn, so the point must lie between the two planes.
+template <class T>
+int count_tighter_at_levels(Subject subject) {
+  const std::size_t variables = subject.domain.ends.size();
+  const auto cells = random_cells<T>(variables);
+  const std::vector<T> plain = bound<T>({}, subject);
+  Random random(15);
+  int tighter = 0;
+  for (int sample = 0; sample < 4 * boxes && !testing::Test::HasFailure(); ++sample) {
+    const int box = sample % boxes;
+    SCOPED_TRACE(fmt::format("{}, box {}, {} bytes", subject.name, box, sizeof(T)));
+    const auto t = test::random_offsets(random, variables);
+    const Exact level = subject.values(subject.domain.at(cells[box], t))[0];
+    subject.request.outputs[0].curving =
+        Curving{Enclosed{next_down(level.rounded()), next_up(level.rounded())}};
+    std::vector<T> bounds = bound<T>({}, subject);
+    expect_value_within<T>({bounds.data() + box, boxes}, level, t);
+    tighter += bounds[Row::slack * boxes + box] < plain[Row::slack * boxes + box] ? 1 : 0;
+  }
+  return tighter;
+}
+
+TEST(Enclosure, AboutALevelHoldsEveryPointOfThatLevel) {
+  int tighter = 0;
+  for (const Subject& subject : curved_networks())
+    tighter += count_tighter_at_levels<float>(subject) + count_tighter_at_levels<double>(subject);
+  EXPECT_GT(tighter, 2000);
+}
+
 TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {
   const Layer huge{1, 1, {1e30}, {0}, Activation::relu};
   const Subject subject{"", networks()[1].domain, enclose({{huge, huge, huge}}),
@@ -181,7 +237,9 @@ using EnclosureBits = test::OnEachDevice;
 
 TEST_P(EnclosureBits, AreThoseOfThePlainProcessor) {
   const Device plain{.isa = Isa::baseline};
-  for (const auto& subjects : {formulas(), networks()}) {
+  std::vector<Subject> levelled = curved_networks();
+  for (Subject& subject : levelled) subject.request.outputs[0].curving = Curving{point(0.1)};
+  for (const auto& subjects : {formulas(), networks(), curved_networks(), levelled}) {
     for (const Subject& subject : subjects) {
       ASSERT_EQ(bound<float>(device, subject), bound<float>(plain, subject)) << subject.name;
       ASSERT_EQ(bound<double>(device, subject), bound<double>(plain, subject)) << subject.name;

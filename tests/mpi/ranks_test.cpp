@@ -8,7 +8,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::vector<Words> jobs() {
-  return {network_job("0.02"),
+  return {network_job("0.008"),
           formula_job("griewank", "1e-3") + Words{"-o", "p.h5", "--store", "all"},
           formula_job("ring", "1e-3") + Words{"--strategy", "grid", "--precision", "single"}};
 }

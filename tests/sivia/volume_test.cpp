@@ -64,6 +64,17 @@ TEST(Volume, OfTheVertebralNetworksClassesHoldsTheSampledShares) {
       holds(invert_vertebral("5 * y0 - 4 < 0", {{"gap", "0.15"}}), 64 * (1 - 0.91334), 0.15));
 }
 
+TEST(Volume, ToTheSecondOrderHoldsTheSameSharesWithFewerBoxes) {
+  for (const auto& [where, share] : {std::pair{"y0 >= 0.8", 0.91334},
+                                     {"y0 < 0.8", 1 - 0.91334},
+                                     {"y0 in [0.2, 0.8]", 1 - 0.91334 - 0.05748}}) {
+    const Inversion curved = invert_vertebral(where, {{"gap", "0.03"}});
+    const Inversion flat = invert_vertebral(where, {{"gap", "0.03"}, {"enclosure", "linear"}});
+    EXPECT_TRUE(holds(curved, 64 * share, 0.03)) << where;
+    EXPECT_LT(2 * curved.evaluated, flat.evaluated) << where;
+  }
+}
+
 TEST(Volume, OnAGridCostsOneEvaluationForEachCell) {
   const Inversion grid = invert_vertebral("y0 >= 0.8", {{"eps", "0.25"}, {"strategy", "grid"}});
   EXPECT_EQ(grid.evaluated, 8 * 8 * 8 * 8 * 8 * 8);

@@ -127,6 +127,14 @@ std::string resumed(const std::string& folder, const std::string& job) {
   return digest_of(scratch, job + " --checkpoint run");
 }
 
+TEST(StoredVersion1, ProofOfANetworkEndsWithTheEnclosureThatItBeganWith) {
+  const std::string job =
+      "invert datasets/vertebral-6-30-2.onnx --domain=-1:1 --where y0>=0.8 --gap 0.0184";
+  const std::string linear = "bc467415fe7b7bcae844ac9801e96934";
+  EXPECT_EQ(resumed("network-checkpoint-v1", job), linear);
+  EXPECT_EQ(digest_of({}, job + " --enclosure linear"), linear);
+}
+
 TEST(StoredVersion1, MemoriesRecallAndArtPredicts) {
   const Scratch scratch;
   EXPECT_EQ(digest_of(scratch, "predict tests/stored/art-v1.h5 tests/stored/table-v1.h5"),
