@@ -200,8 +200,10 @@ Survey survey(const Readers& readers, const Sources& sources, const Uses& uses, 
     std::uint64_t at = source.layout.begin;
     const std::optional<std::uint64_t> end = source.layout.end;
     const Pass pass{readers, source, uses, shelf, file << file_bits};
-    Survey found = end ? survey_share(pass, *end)
-                       : survey_range(pass, at, nowhere, cluster.rank(), cluster.size());
+    // Files of few blocks must not all fall to the first ranks.
+    const auto turn = static_cast<int>((cluster.rank() + file) % cluster.size());
+    Survey found =
+        end ? survey_share(pass, *end) : survey_range(pass, at, nowhere, turn, cluster.size());
     move_to_file(found, file);
     merge(all, found);
   }

@@ -50,7 +50,8 @@ class Sitting {
   Sitting(const Frontend& frontend, const Options& options)
       : context(frontend.cluster, options, frontend.notify),
         model(load_model(options.text("model"), context.device())),
-        table({frontend.cluster, context.device().threads, context.host_memory() / 8},
+        table({frontend.cluster, context.device().threads,
+               frontend.cluster.size() == 1 ? context.host_memory() / 8 : 0},
               options.text("data"), every_row(options), &model->schema()),
         since_launch_(frontend.supervision.since_launch) {
     tell(table.notices());

@@ -85,9 +85,8 @@ class PairEnclosure final : public Enclosure {
       const Enclosure* function = offset == 0 ? first_.get() : second_.get();
       if (parts.empty() || parts.back().function != function)
         parts.push_back({function, {request.domain, {}, request.method}});
-      parts.back().request.outputs.push_back({output.number - offset,
-                                              output.minus < 0 ? -1 : output.minus - offset,
-                                              std::nullopt, output.curving});
+      parts.back().request.outputs.push_back(
+          {output.number - offset, output.minus < 0 ? -1 : output.minus - offset});
     }
     return parts;
   }

@@ -126,6 +126,14 @@ std::vector<T> bound(const Device& device, const Subject& subject) {
 }
 
 template <class T>
+Exact plane_at(Reals<T> rows, const std::vector<double>& t) {
+  Exact plane = rows[Row::centre];
+  for (int i = 0; i < static_cast<int>(t.size()); ++i)
+    plane = plane + Exact(rows[Row::slopes + i]) * t[i];
+  return plane;
+}
+
+template <class T>
 void expect_value_within(Reals<T> rows, const Exact& value, const std::vector<double>& t) {
   if (!value.defined()) {
     ASSERT_EQ(rows[Row::partial], 1);
@@ -134,9 +142,7 @@ void expect_value_within(Reals<T> rows, const Exact& value, const std::vector<do
   ASSERT_TRUE(rows[Row::lo] <= value + test::oracle_error() &&
               value - test::oracle_error() <= rows[Row::hi])
       << value.rounded() << " is outside [" << rows[Row::lo] << ", " << rows[Row::hi] << "]";
-  Exact plane = rows[Row::centre];
-  for (int i = 0; i < static_cast<int>(t.size()); ++i)
-    plane = plane + Exact(rows[Row::slopes + i]) * t[i];
+  const Exact plane = plane_at(rows, t);
   ASSERT_TRUE((value - plane).apply(mpfr_abs) <= rows[Row::slack] + test::oracle_error())
       << value.rounded() << " is more than " << rows[Row::slack] << " from " << plane.rounded();
 }
@@ -182,7 +188,8 @@ TEST(Enclosure, OfTheSecondOrderHoldsEveryValueInItsIntervalAndItsPlane) {
   }
 }
 
-// The level is each point's own value in turn, so the point must lie between the two planes.
+// The level is each point's own value in turn, so the point must lie between the two planes, and no
+// other may lie beyond them on the wrong side.
 template <class T>
 int count_tighter_at_levels(Subject subject) {
   const std::size_t variables = subject.domain.ends.size();
@@ -199,6 +206,14 @@ int count_tighter_at_levels(Subject subject) {
         Curving{Enclosed{next_down(level.rounded()), next_up(level.rounded())}};
     std::vector<T> bounds = bound<T>({}, subject);
     expect_value_within<T>({bounds.data() + box, boxes}, level, t);
+    const Reals<T> rows{bounds.data() + box, boxes};
+    const auto other = test::random_offsets(random, variables);
+    const Exact above = plane_at(rows, other) - level;
+    if (level <= subject.values(subject.domain.at(cells[box], other))[0]) {
+      EXPECT_TRUE(Exact(-rows[Row::slack]) <= above + test::oracle_error());
+    } else {
+      EXPECT_TRUE(above - test::oracle_error() <= Exact(rows[Row::slack]));
+    }
     tighter += bounds[Row::slack * boxes + box] < plain[Row::slack * boxes + box] ? 1 : 0;
   }
   return tighter;

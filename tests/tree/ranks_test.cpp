@@ -88,6 +88,18 @@ TEST_F(TreeRanks, GiveTheCpusTreeOnTheGpuAndThroughNccl) {
   expect_one_tree(on_gpu, {3, 7});
 }
 
+TEST_F(TreeRanks, ShareOutManySmallCompressedFiles) {
+  json("generate classification --rows 4000 --features 8 -o part.csv");
+  Words job = words("train tree --max-depth 2 --memory 640K --scratch spill") + on_cpu;
+  for (int part = 0; part < 8; ++part)
+    job.push_back(
+        write_gzip(scratch, std::to_string(part) + ".gz", read_file(scratch / "part.csv")));
+  const Outcome alone = json(job);
+  const Outcome shared = json(job, 4);
+  EXPECT_EQ(essence(shared), essence(alone));
+  EXPECT_LT(2 * shared.number("/scratch_bytes"), alone.number("/scratch_bytes"));
+}
+
 TEST_F(TreeRanks, MayOutnumberRowsAndColumns) {
   scratch.write("few.csv", "a,y\n1,p\n2,q\n3,p\n");
   const Outcome alone = json("train tree few.csv");
