@@ -41,10 +41,10 @@ struct Shape {
     highest = lowest + states - 1;
   }
 
-  // The literals that a word of a clause has.
+  // The literals that a word of a clause has. Each has at least one.
   [[nodiscard]] TESSERA_RULE Word literals_in(int word) const {
     const int left = features - 64 * (word < half ? word : word - half);
-    return left >= 64 ? ~Word{0} : (Word{1} << left) - 1;
+    return left >= 64 ? ~Word{0} : (Word{1} << left) - 1;  // NOLINT(clang-analyzer-core.*)
   }
   // Those that are true of a row of `half` words.
   [[nodiscard]] TESSERA_RULE Word true_in(const Word* row, int word) const {

@@ -70,6 +70,11 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
       "tessera");
   app.set_version_flag("--version", "tessera " TESSERA_VERSION);
   app.require_subcommand(0, 1);
+#if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 205
+  // It would wrap lines, and an example could then not be pasted.
+  app.get_formatter()->right_column_width(1000);
+  app.get_formatter()->footer_paragraph_width(1000);
+#endif
   app.footer(
       "Exit status: 0 done, 2 bad usage or input, 75 stopped with a checkpoint, 1 anything else.");
   CLI::App& train =
