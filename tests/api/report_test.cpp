@@ -31,7 +31,7 @@ TEST_F(Pages, KeepNamesAndLabelsAsText) {
   for (const std::string kind :
        {"tree", "forest", "boost", "tsetlin", "mlp", "art", "artmap", "clique"}) {
     const std::string digest =
-        json("train " + kind + " rows.csv -o " + kind + ".h5").text("/digest");
+        json(fmt::format("train {0} rows.csv -o {0}.h5", kind)).text("/digest");
     EXPECT_THAT(page(kind + ".h5"), AllOf(HasSubstr("&lt;script&gt;a"), HasSubstr(digest),
                                           HasSubstr("tessera train " + kind)));
   }
