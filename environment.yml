@@ -23,6 +23,7 @@ dependencies:
   - xxhash
   - libpng
   - zlib
+  - libdeflate
   - openblas
   # The Python package
   - python >=3.11

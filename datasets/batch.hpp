@@ -3,11 +3,16 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <variant>
 #include <vector>
 
 namespace tessera::datasets {
 
 inline constexpr double missing = std::numeric_limits<double>::quiet_NaN();
+
+// Numbers, row by row, where their owner has them.
+using Matrix = std::variant<const double*, const float*>;
 
 // A cell of a text column holds the number of its category, and a missing cell holds NaN.
 struct Batch {
@@ -24,12 +29,22 @@ struct Batch {
   std::vector<double> labels;         // empty if the table has none
   std::vector<std::uint64_t> places;  // for Table::where
 
-  std::vector<double> weights = {};  // only with Reading::weights
+  std::vector<double> weights = {};     // only with Reading::weights
+  std::optional<Matrix> borrowed = {};  // in place of `values`, only for a reader that asks
 
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 
+  // Calls `use` with a pointer to the cells of dense rows.
+  template <class Use>
+  auto with_cells(const Use& use) const {
+    if (!borrowed) return use(values.data());
+    const auto* floats = std::get_if<const float*>(&*borrowed);
+    return floats != nullptr ? use(*floats) : use(*std::get_if<const double*>(&*borrowed));
+  }
+
   [[nodiscard]] double cell(std::size_t row, std::size_t column) const {
-    if (!is_sparse()) return values[row * width + column];
+    if (!is_sparse())
+      return with_cells([&](const auto* cells) -> double { return cells[row * width + column]; });
     for (std::size_t at = starts[row]; at < starts[row + 1]; ++at) {
       if (columns[at] == column) return values[at];
     }
@@ -42,8 +57,10 @@ struct Batch {
     if (is_sparse()) {
       for (std::size_t at = starts[row]; at < starts[row + 1]; ++at) take(columns[at], values[at]);
     } else {
-      const double* cells = values.data() + row * width;
-      for (std::size_t column = 0; column < width; ++column) take(column, cells[column]);
+      with_cells([&](const auto* cells) {
+        for (std::size_t column = 0, end = width; column < end; ++column)
+          take(column, double{cells[row * end + column]});
+      });
     }
   }
 };

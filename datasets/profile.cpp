@@ -6,16 +6,14 @@
 
 #include "core/parallel.hpp"
 #include "datasets/few_values.hpp"
+#include "datasets/sample.hpp"
 
 namespace tessera::datasets {
 namespace {
 
-constexpr double most_sample_rows = 200000;
-constexpr double least_sample_rows = 2000;
-constexpr double most_sample_cells = 1 << 21;
-
 constexpr std::size_t most_profiled_columns = 1 << 14;  // by all threads, each with its own lists
-constexpr std::uint64_t exchanged_cells = 1 << 17;      // of the sample, at a time
+constexpr std::uint64_t exchanged_cells = 1 << 20;      // of the sample, at a time
+constexpr std::size_t rows_at_once = 128;               // which stay in the first cache
 
 struct Entry {
   double value;
@@ -40,37 +38,28 @@ class Profiler {
       is_counted_[column] = table.schema().features[column].kind != Column::Kind::number ? 1 : 0;
   }
 
-  void add(const Batch& batch, std::size_t row) {
-    const bool sampled = samples_ && sample_.has(batch.first_row + row);
-    ++sums_[sum_kinds * width_];
-    sums_[sum_kinds * width_ + 1] += sampled ? 1 : 0;
-    const auto take = [&](std::size_t column, double value) {
-      measure(column, value);
-      if (value == 0) return;
-      sums_[sum_kinds * column + sampled_not_zero] += sampled ? 1 : 0;
-      if (std::isnan(value)) return;
-      if (is_counted_[column] != 0) {
-        count(column, value, 1);
+  // At most `rows_at_once`.
+  void add(const Batch& batch, std::span<const std::size_t> rows) {
+    if (!batch.is_sparse()) {
+      batch.with_cells([&](const auto* cells) { measure_dense(cells, rows); });
+      find_listed();
+    }
+    sums_[sum_kinds * width_] += rows.size();
+    for (const std::size_t row : rows) {
+      const bool sampled = samples_ && sample_.has(batch.first_row + row);
+      sums_[sum_kinds * width_ + 1] += sampled ? 1 : 0;
+      const auto take = [&](std::size_t column, double value) {
+        measure(column, value);
+        note(column, value, sampled);
+      };
+      if (!batch.labels.empty()) take(width_ - 1, batch.labels[row]);
+      if (batch.is_sparse()) {
+        batch.visit(row, take);
       } else if (sampled) {
-        sampled_[column].push_back(value);
-      } else if (column < unsampled_.size()) {
-        unsampled_[column].add(value);
+        batch.visit(row, [&](std::size_t column, double value) { note(column, value, true); });
+      } else {
+        for (const std::size_t column : listed_) note(column, batch.cell(row, column), false);
       }
-    };
-    if (!batch.labels.empty()) take(width_ - 1, batch.labels[row]);
-    if (sampled || batch.is_sparse()) return batch.visit(row, take);
-    const double* cells = &batch.values[row * batch.width];
-    for (const std::size_t column : listed_) take(column, cells[column]);
-    for (const std::size_t column : unlisted_) measure(column, cells[column]);
-  }
-
-  // Sorts the columns by whether an unsampled value may still have to be listed.
-  void begin_batch() {
-    listed_.clear();
-    unlisted_.clear();
-    for (std::size_t column = 0; column + 1 < width_; ++column) {
-      const bool has_few = column < unsampled_.size() && !unsampled_[column].is_crowded();
-      (is_counted_[column] != 0 || has_few ? listed_ : unlisted_).push_back(column);
     }
   }
 
@@ -79,8 +68,7 @@ class Profiler {
     for (std::size_t i = 0; i < extremes_.size(); ++i)
       extremes_[i] = std::max(extremes_[i], other.extremes_[i]);
     for (std::size_t column = 0; column < sampled_.size(); ++column)
-      sampled_[column].insert(sampled_[column].end(), other.sampled_[column].begin(),
-                              other.sampled_[column].end());
+      std::ranges::move(other.sampled_[column], std::back_inserter(sampled_[column]));
     for (const auto& [column, counts] : other.counts_) {
       for (const auto& [value, rows] : counts) count(column, value, rows);
     }
@@ -105,6 +93,7 @@ class Profiler {
           found.features[entry.column].counts.emplace_back(entry.value, entry.count);
         }
       }
+      if (samples_ && readers.cluster.size() > 1) share_samples(readers.cluster, first, end);
       parallel_for(readers.threads, end - first,
                    [&](std::size_t i) { complete(first + i, found.features[first + i]); });
     }
@@ -128,6 +117,62 @@ class Profiler {
     extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], value + 0.0);
   }
 
+  // The same for whole rows, a vector of columns at a time. The last vector may overlap.
+  template <class T>
+  void measure_dense(const T* cells, std::span<const std::size_t> rows) {
+    using Values [[gnu::vector_size(16)]] = T;
+    constexpr std::size_t lanes = sizeof(Values) / sizeof(T);
+    const std::size_t width = width_ - 1;
+    for (std::size_t i = 0; width < lanes && i < rows.size() * width; ++i)
+      measure(i % width, cells[rows[i / width] * width + i % width]);
+    for (std::size_t column = 0; width >= lanes && column < width;) {
+      const std::size_t first = std::min(column, width - lanes);
+      Values least = Values{} + std::numeric_limits<T>::infinity(), most = -least;
+      decltype(least < most) zeros{}, ones{}, numbers{};
+      for (const std::size_t row : rows) {
+        Values values;
+        std::memcpy(&values, cells + row * width + first, sizeof values);
+        __builtin_prefetch(cells + row * width + first + 64 / sizeof(T));
+        least = values < least ? values : least;
+        most = values > most ? values : most;
+        zeros -= values == 0;
+        ones -= values == 1;
+        numbers -= values == values;  // NOLINT(misc-redundant-expression): false for NaN
+      }
+      for (std::size_t lane = column - first; lane < lanes; ++lane, ++column) {
+        std::uint64_t* sums = &sums_[sum_kinds * column];
+        sums[not_zero] += rows.size() - zeros[lane];
+        sums[absent] += rows.size() - numbers[lane];
+        sums[not_bit] += numbers[lane] - zeros[lane] - ones[lane];
+        extremes_[2 * column] = std::max(extremes_[2 * column], -(least[lane] + 0.0));
+        extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], most[lane] + 0.0);
+      }
+    }
+  }
+
+  // The columns where an unsampled value may still have to be noted.
+  void find_listed() {
+    listed_.clear();
+    for (std::size_t column = 0; column + 1 < width_; ++column) {
+      const bool has_few = column < unsampled_.size() && !unsampled_[column].is_crowded();
+      if (is_counted_[column] != 0 || has_few) listed_.push_back(column);
+    }
+  }
+
+  void note(std::size_t column, double value, bool sampled) {
+    if (value == 0) return;
+    sums_[sum_kinds * column + sampled_not_zero] += sampled ? 1 : 0;
+    if (std::isnan(value)) return;
+    if (is_counted_[column] != 0) {
+      count(column, value, 1);
+    } else if (sampled) {
+      if (sampled_[column].empty()) sampled_[column].emplace_back();
+      sampled_[column].back().push_back(value);
+    } else if (column < unsampled_.size()) {
+      unsampled_[column].add(value);
+    }
+  }
+
   void count(std::size_t column, double value, std::uint64_t rows) {
     auto& counts = counts_[column];
     if (counts.size() <= max_categories) counts[value] += rows;
@@ -142,16 +187,38 @@ class Profiler {
           entries.push_back({value, count, column});
       }
       // A column of bits needs no sample.
-      if (!samples_ || sums_[sum_kinds * column + not_bit] == 0) continue;
-      for (const double value : std::exchange(sampled_[column], {}))
-        entries.push_back({value, 1, column});
-      if (column >= unsampled_.size()) continue;
+      const bool has_bits = sums_[sum_kinds * column + not_bit] == 0;
+      if (samples_ && has_bits) sampled_[column].clear();
+      if (has_bits || column >= unsampled_.size()) continue;
       for (const double value : unsampled_[column].values()) entries.push_back({value, 0, column});
     }
     return entries;
   }
 
-  void complete(std::size_t number, ColumnProfile& column) const {
+  // Each list travels after its column's number and its length.
+  void share_samples(Cluster& cluster, std::size_t first, std::size_t end) {
+    std::vector<double> own;
+    for (std::size_t column = first; column < end; ++column) {
+      for (const std::vector<double>& list : std::exchange(sampled_[column], {})) {
+        own.insert(own.end(), {static_cast<double>(column), static_cast<double>(list.size())});
+        own.insert(own.end(), list.begin(), list.end());
+      }
+    }
+    for (const std::string& bytes : cluster.all_gather(
+             {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(double)})) {
+      for (const char* at = bytes.data(); at < bytes.data() + bytes.size();) {
+        const auto take = [&](std::span<double> to) {
+          std::memcpy(to.data(), std::exchange(at, at + to.size_bytes()), to.size_bytes());
+        };
+        std::array<double, 2> head{};
+        take(head);
+        take(sampled_[static_cast<std::size_t>(head[0])].emplace_back(
+            static_cast<std::size_t>(head[1])));
+      }
+    }
+  }
+
+  void complete(std::size_t number, ColumnProfile& column) {
     const std::uint64_t* sums = &sums_[sum_kinds * number];
     const std::uint64_t* rows = &sums_[sum_kinds * width_];
     column.missing = sums[absent];
@@ -168,6 +235,12 @@ class Profiler {
     if (zeros > 0 || (number < unsampled_.size() && sums[not_zero] < rows[0]))
       counts.emplace_back(0, zeros);
     std::ranges::sort(counts);
+    if (samples_ && !sampled_[number].empty()) {
+      const auto listed =
+          std::exchange(counts, count_values(std::exchange(sampled_[number], {}), counts.size()));
+      const auto middle = counts.insert(counts.end(), listed.begin(), listed.end());
+      std::inplace_merge(counts.begin(), middle, counts.end());
+    }
     std::size_t kept = 0;
     for (const auto& entry : counts) {
       if (kept > 0 && counts[kept - 1].first == entry.first) {
@@ -179,29 +252,22 @@ class Profiler {
     counts.resize(kept);
     if (kept > FewValues::most)
       std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
-    counts.shrink_to_fit();
+    if (counts.capacity() > 2 * counts.size()) counts.shrink_to_fit();
   }
 
   std::size_t width_;
   std::vector<std::uint64_t> sums_;  // for each column; then the rows, and those sampled
   std::vector<double> extremes_;     // for each column, minus the least and the most
   std::vector<std::uint8_t> is_counted_;
-  std::vector<std::vector<double>> sampled_;
+  std::vector<std::vector<std::vector<double>>> sampled_;  // a column has a list from each thread
   std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
   std::vector<FewValues> unsampled_;
-  std::vector<std::size_t> listed_, unlisted_;
+  std::vector<std::size_t> listed_;
   bool samples_;
   Sample sample_;
 };
 
 }  // namespace
-
-Sample::Sample(std::uint64_t rows, std::uint64_t cells) {
-  const auto all = static_cast<double>(rows);
-  const double wanted = std::clamp(most_sample_cells * all / static_cast<double>(cells + 1),
-                                   least_sample_rows, most_sample_rows);
-  chance_ = static_cast<std::uint64_t>(std::min(wanted / all, 1.0) * 0x1p32);
-}
 
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples) {
@@ -209,10 +275,10 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
       most_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
   std::vector profilers(workers, Profiler(table, samples));
   std::vector weights(workers, std::array{0.0, -HUGE_VAL});  // the heaviest, and minus the lightest
-  table.read_own_together(static_cast<int>(workers), [&](const Batch& batch, int worker) {
+  const auto take = [&](const Batch& batch, int worker) {
     Profiler& profiler = profilers[worker];
     std::array extremes = weights[worker];
-    profiler.begin_batch();
+    std::vector<std::size_t> rows;
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
       if (!labelled || partition(batch.first_row + row) != Part::training) continue;
@@ -224,10 +290,14 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
                          ": a weight must be a finite number, 0 or more");
       if (weight == 0) continue;
       extremes = {std::max(extremes[0], weight), std::max(extremes[1], -weight)};
-      profiler.add(batch, row);
+      rows.push_back(row);
     }
+    for (std::size_t first = 0; first < rows.size(); first += rows_at_once)
+      profiler.add(batch,
+                   std::span(rows).subspan(first, std::min(rows_at_once, rows.size() - first)));
     weights[worker] = extremes;
-  });
+  };
+  table.read_own_together(static_cast<int>(workers), take, Table::Values::borrowed);
   std::array extremes = weights[0];
   for (std::size_t worker = 1; worker < workers; ++worker) {
     profilers[0].absorb(std::move(profilers[worker]));

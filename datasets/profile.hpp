@@ -28,25 +28,11 @@ struct Profile {
   double heaviest = 0, lightest = 0;  // of their weights above 0
 };
 
-// Up to 200,000 rows, or fewer if they are wide, chosen by a hash of their numbers.
-class Sample {
- public:
-  Sample(std::uint64_t rows, std::uint64_t cells);
-  [[nodiscard]] bool has(std::uint64_t row) const {
-    return Random{}(Purpose::sample, 0, row).v[0] < chance_;
-  }
-
- private:
-  std::uint64_t chance_;
-};
-
-// Collective. Throws InputError for an infinite label, or a weight that is negative, infinite or
-// missing.
+// Collective. With `samples`, up to 200,000 rows are sampled, or fewer if they are wide, by a hash
+// of their numbers. Throws InputError for an infinite label, or a weight that is negative, infinite
+// or missing.
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples);
-
-// Only the sample's counts and missing cells, of dense rows of numbers.
-Profile sample_profile(View<const float> values, std::size_t width, int threads);
 
 // The `most` commonest, in order of value.
 std::vector<double> common_values(const ColumnProfile& column, std::size_t most);

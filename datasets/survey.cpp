@@ -63,12 +63,13 @@ struct Pass {
 Survey survey_of(const Pass& pass, Piece piece) {
   const Uses& uses = pass.uses;
   Block block{.begin = piece.begin, .end = piece.end, .reader = pass.readers.cluster.rank()};
+  const bool skips = piece.without_values = pass.source.holds_only_numbers(uses);
   Cells cells = pass.source.parse(std::move(piece), uses);
   block.rows = cells.rows;
   block.lines = cells.lines;
   Survey found;
   found.blocks = {block};
-  found.cells = cells.values.size();
+  found.cells = skips ? cells.rows * cells.width : cells.values.size();
   found.numbers.resize(uses.size());
   found.first_marks = cells.first_marks;
   found.fault = cells.fault;
@@ -76,6 +77,7 @@ Survey survey_of(const Pass& pass, Piece piece) {
   found.comments = cells.comments;
   if (cells.fault.place != nowhere) return found;
   if (!cells.labels.empty()) count_cells(cells, cells.labels, 1, uses.size() - 1, found);
+  if (skips) return found;
   if (!cells.is_sparse()) {
     count_cells(cells, cells.values, cells.width, 0, found);
   } else if (!cells.columns.empty()) {

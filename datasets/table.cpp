@@ -223,7 +223,19 @@ Piece Table::load(const Block& block) const {
   return sources_[block.begin >> file_bits]->load(block.begin & offset, block.end & offset);
 }
 
+// Whether the features are the file's columns, in their order.
+bool Table::keeps_columns() const {
+  return schema().features.size() == layout_.width &&
+         std::ranges::is_sorted(selection_.feature_of) && selection_.feature_of[0] == 0;
+}
+
+bool Table::lends() const {
+  return sources_.size() == 1 && layout_.matrix && sources_[0]->holds_only_numbers(uses_) &&
+         keeps_columns();
+}
+
 Batch Table::arrange(Piece piece, const Block& block) const {
+  const bool borrows = piece.without_values;
   Cells cells = shelf_->has(block.begin, block.end)
                     ? shelf_->copy(block.begin, block.end)
                     : sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
@@ -277,8 +289,11 @@ Batch Table::arrange(Piece piece, const Block& block) const {
       });
       batch.starts.push_back(batch.values.size());
     }
-  } else if (batch.width == width && std::ranges::is_sorted(selection_.feature_of) &&
-             feature_of[0] == 0) {
+  } else if (borrows && layout_.matrix) {
+    batch.borrowed =
+        std::visit([&](const auto* first) { return Matrix(first + block.first_row * width); },
+                   *layout_.matrix);
+  } else if (keeps_columns()) {
     batch.values = std::move(cells.values);
   } else {
     batch.values.resize(batch.rows * batch.width);
@@ -304,18 +319,23 @@ void Table::read_all(const std::function<void(Batch&)>& visit, std::size_t first
   read_in_order(every(1, first, end), visit);
 }
 
-void Table::read_own(const std::function<void(const Batch&)>& visit, std::size_t first,
+void Table::read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
                      std::size_t end) const {
   end = std::min(end, own_.size());
-  if (first < end) read_in_order(std::span(own_).subspan(first, end - first), visit);
+  for (std::size_t count = 0; first < end; first += count) {
+    count = std::min<std::size_t>(readers_.threads * (lends() ? 4 : 1), end - first);
+    visit(read(std::span(own_).subspan(first, count), Values::borrowed));
+  }
 }
 
-void Table::read_own_together(int workers,
-                              const std::function<void(const Batch&, int)>& visit) const {
-  if (workers == 1) return read_in_order(own_, [&](Batch& batch) { visit(batch, 0); });
+void Table::read_own_together(int workers, const std::function<void(const Batch&, int)>& visit,
+                              Values values) const {
+  if (workers == 1 && (values == Values::copied || !lends()))
+    return read_in_order(own_, [&](Batch& batch) { visit(batch, 0); });
   for (std::size_t first = 0; first < own_.size(); first += workers)
     read_together(
-        std::span(own_).subspan(first, std::min<std::size_t>(workers, own_.size() - first)), visit);
+        std::span(own_).subspan(first, std::min<std::size_t>(workers, own_.size() - first)), values,
+        visit);
 }
 
 std::vector<std::size_t> Table::every(std::size_t stride, std::size_t first,
@@ -328,20 +348,27 @@ std::vector<std::size_t> Table::every(std::size_t stride, std::size_t first,
 void Table::read_in_order(std::span<const std::size_t> numbers,
                           const std::function<void(Batch&)>& visit) const {
   while (!numbers.empty()) {
-    std::vector<Batch> made(std::min<std::size_t>(readers_.threads, numbers.size()));
-    read_together(numbers.first(made.size()),
-                  [&](Batch& batch, int place) { made[place] = std::move(batch); });
+    std::vector<Batch> made = read(
+        numbers.first(std::min<std::size_t>(readers_.threads, numbers.size())), Values::copied);
     for (Batch& batch : made) visit(batch);
     numbers = numbers.subspan(made.size());
   }
 }
 
-void Table::read_together(std::span<const std::size_t> numbers,
+std::vector<Batch> Table::read(std::span<const std::size_t> numbers, Values values) const {
+  std::vector<Batch> made(numbers.size());
+  read_together(numbers, values, [&](Batch& batch, int place) { made[place] = std::move(batch); });
+  return made;
+}
+
+void Table::read_together(std::span<const std::size_t> numbers, Values values,
                           const std::function<void(Batch&, int)>& visit) const {
   readers_.cluster.heed();
   std::vector<Piece> pieces;
   pieces.reserve(numbers.size());
-  for (const std::size_t number : numbers) pieces.push_back(load(survey_.blocks[number]));
+  const bool borrows = values == Values::borrowed && lends();
+  for (const std::size_t number : numbers)
+    pieces.emplace_back(load(survey_.blocks[number])).without_values = borrows;
   parallel_for(readers_.threads, numbers.size(), [&](std::size_t i) {
     Batch batch = arrange(std::move(pieces[i]), survey_.blocks[numbers[i]]);
     visit(batch, static_cast<int>(i));

@@ -12,6 +12,9 @@ namespace tessera::datasets {
 
 class Table {
  public:
+  // A reader that can take `Batch::borrowed` is spared a copy of rows that lie in memory.
+  enum class Values : std::uint8_t { copied, borrowed };
+
   // Collective. Reads the file through once, and throws InputError, with its line, for anything
   // broken or ambiguous. With `known`, the columns are those of a training table; categories that
   // it lacks follow its own.
@@ -46,15 +49,16 @@ class Table {
   // The same for all of the batches, on every rank that asks. `visit` may keep them.
   void read_all(const std::function<void(Batch&)>& visit, std::size_t first = 0,
                 std::size_t end = nowhere) const;
-  // Visits those of the batches that this rank surveyed, and so may have kept: in order, from the
-  // `first` of its own. No rank has more than `most_own_batches`.
-  void read_own(const std::function<void(const Batch&)>& visit, std::size_t first,
+  // Visits those of the batches that this rank surveyed, and so may have kept: in order, some at a
+  // time, from the `first` of its own. They may be borrowed. No rank has more than
+  // `most_own_batches`.
+  void read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
                 std::size_t end) const;
   [[nodiscard]] std::size_t most_own_batches() const { return most_own_; }
-  // The same for all of its own, several at once. Visits with the same `worker`, which is below
+  // Visits all of its own, several at once. Visits with the same `worker`, which is below
   // `workers`, never overlap. Of several errors, the earliest batch's is thrown.
-  void read_own_together(int workers,
-                         const std::function<void(const Batch&, int worker)>& visit) const;
+  void read_own_together(int workers, const std::function<void(const Batch&, int worker)>& visit,
+                         Values values = Values::copied) const;
   // Frees what it has kept. Later passes read the files again.
   void forget() { shelf_->clear(); }
   // Batches differ with the ranks, so a checkpoint keeps a row's number.
@@ -80,9 +84,12 @@ class Table {
   void list_categories();
   [[nodiscard]] std::vector<std::size_t> every(std::size_t stride, std::size_t first,
                                                std::size_t end) const;
+  [[nodiscard]] bool keeps_columns() const;
+  [[nodiscard]] bool lends() const;
   void read_in_order(std::span<const std::size_t> numbers,
                      const std::function<void(Batch&)>& visit) const;
-  void read_together(std::span<const std::size_t> numbers,
+  [[nodiscard]] std::vector<Batch> read(std::span<const std::size_t> numbers, Values values) const;
+  void read_together(std::span<const std::size_t> numbers, Values values,
                      const std::function<void(Batch&, int)>& visit) const;
   [[nodiscard]] Batch arrange(Piece piece, const Block& block) const;
   [[nodiscard]] InputError error_at(std::uint64_t place, const std::string& message) const;

@@ -25,30 +25,57 @@ std::string digest_of(const std::string& path, const Loans& loans) {
   return Digest::of_file(path);
 }
 
+bool is_large(const std::string& path, const Loans& loans) {
+  std::error_code absent;
+  return loans.contains(path) || (std::filesystem::file_size(path, absent) >> 24U > 0 && !absent);
+}
+
 }  // namespace
 
 // The ranks take a file each, so that each is read once.
-Json make_record(Cluster& cluster, const std::string& command, const Options& options) {
-  Json inputs = Json::object();
+PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Options& options)
+    : cluster_(cluster), command_(std::move(command)), options_(options) {
   for (const Option& option : options.declared()) {
     if (!option.is_input() || !options.has(option.name)) continue;
-    const std::vector<std::string> paths = options.texts(option.name);
+    std::vector<std::string> paths = options.texts(option.name);
     // A pipe can be read only once, and that is for the job.
-    if (!cluster.first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty()) {
-      inputs[option.name] = nullptr;
-      continue;
+    if (!cluster.first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty())
+      paths.clear();
+    std::vector<std::string> own, digests;
+    for (std::size_t i = cluster.rank(); i < paths.size(); i += cluster.size()) {
+      own.push_back(paths[i]);
+      digests.push_back(is_large(paths[i], options.loans()) ? ""
+                                                            : digest_of(paths[i], options.loans()));
     }
+    const auto when =
+        std::ranges::count(digests, "") > 0 ? std::launch::async : std::launch::deferred;
+    auto all = std::async(when, [own, digests, loans = options.loans()]() mutable {
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        if (digests[i].empty()) digests[i] = digest_of(own[i], loans);
+      }
+      return digests;
+    });
+    inputs_.push_back({option.name, paths.size(), std::move(all)});
+  }
+}
+
+Json PendingRecord::get() {
+  Json inputs = Json::object();
+  for (Input& input : inputs_) {
+    const std::vector<std::string> own = input.own_digests.get();
     std::vector<std::string> digests;
-    for (std::size_t first = 0; first < paths.size(); first += cluster.size()) {
-      const std::size_t own = first + cluster.rank();
-      for (const std::string& digest :
-           cluster.all_gather(own < paths.size() ? digest_of(paths[own], options.loans()) : "")) {
+    for (std::size_t turn = 0; digests.size() < input.count; ++turn) {
+      for (const std::string& digest : cluster_.all_gather(turn < own.size() ? own[turn] : "")) {
         if (!digest.empty()) digests.push_back(digest);
       }
     }
-    inputs[option.name] = join(digests, " ");
+    inputs[input.option] = digests.empty() ? Json() : Json(join(digests, " "));
   }
-  return {{"command", command}, {"options", options.to_json()}, {"inputs", inputs}};
+  return {{"command", command_}, {"options", options_.to_json()}, {"inputs", inputs}};
+}
+
+Json make_record(Cluster& cluster, const std::string& command, const Options& options) {
+  return PendingRecord(cluster, command, options).get();
 }
 
 std::string difference(const Json& record, const Json& stored,

@@ -1,6 +1,7 @@
 // The record that says which job a checkpoint or a result belongs to.
 #pragma once
 
+#include <future>
 #include <string>
 
 #include "core/json.hpp"
@@ -9,7 +10,27 @@
 
 namespace tessera {
 
-// Collective. The command, its options, and the digest of each input file.
+// The command, its options, and the digest of each input. Large inputs are digested on a thread of
+// their own, while the job opens them. Both members are collective.
+class PendingRecord {
+ public:
+  PendingRecord(Cluster& cluster, std::string command, const Options& options);
+  // Only once.
+  Json get();
+
+ private:
+  struct Input {
+    std::string option;
+    std::size_t count;  // of its paths; 0 for a pipe
+    std::future<std::vector<std::string>> own_digests;
+  };
+
+  Cluster& cluster_;
+  std::string command_;
+  const Options& options_;
+  std::vector<Input> inputs_;
+};
+
 Json make_record(Cluster& cluster, const std::string& command, const Options& options);
 
 // How the job of `record` differs from that of `stored`, for the user; empty if it is the same.

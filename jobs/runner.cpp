@@ -48,11 +48,13 @@ class Runner {
       throw InputError("--checkpoint-every needs --checkpoint DIR");
     }
     if (cluster_.is_root()) check_places(options);
-    record_ = make_record(cluster_, kind.command, options);
+    PendingRecord pending(cluster_, kind.command, options);
     const std::optional<Manifest> found = checkpoints_.find([&](const Manifest& manifest) {
+      if (record_.is_null()) record_ = pending.get();
       require_same_job(record_, manifest.record, options.declared(), checkpoints_.folder());
     });
     job_ = kind.make(context_, options);
+    if (record_.is_null()) record_ = pending.get();
 
     if (found) {
       interval_ = found->settings.value("checkpoint-every", interval_);

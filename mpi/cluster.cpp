@@ -194,19 +194,27 @@ void Cluster::reduce(Array values, Reduction reduction, int root) {
   });
 }
 
+// Open MPI 4 does MPI_Ireduce_scatter_block by reducing everything on rank 0.
 void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
   if (size() == 1)
     return static_cast<void>(std::copy_n(all.bytes.data, own.bytes.size, own.bytes.data));
   count_sent(all.bytes.size - own.bytes.size);
   if (all.size() > INT_MAX) throw Error("the ranks have more than 2^31 values to scatter at once");
+  const int count = static_cast<int>(own.size());
+  std::vector<std::byte>& arrivals = link_->arrivals;
+  arrivals.resize(std::max(arrivals.size(), all.bytes.size));
   run(
       *this, "reducing",
       [&](MPI_Request* request) {
-        return MPI_Ireduce_scatter_block(all.bytes.data, own.bytes.data,
-                                         static_cast<int>(own.size()), type_of(own),
-                                         operation_of(reduction), link_->collectives, request);
+        return MPI_Ialltoall(all.bytes.data, count, type_of(own), arrivals.data(), count,
+                             type_of(own), link_->collectives, request);
       },
       all.bytes.size);
+  std::copy_n(arrivals.data(), own.bytes.size, own.bytes.data);
+  for (int from = 1; from < size() && count > 0; ++from)
+    check_mpi(MPI_Reduce_local(&arrivals[from * own.bytes.size], own.bytes.data, count,
+                               type_of(own), operation_of(reduction)),
+              "reducing");
 }
 
 void Cluster::broadcast(Array values, int root) {

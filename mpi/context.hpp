@@ -29,6 +29,8 @@ class Context {
   // Collective. With --device auto, moves to GPUs if the root says that they pay for this job. All
   // ranks use them or none does; each takes the visible GPU that its place on its node gives it.
   void offer_gpu(bool pays = true);
+  // Whether that is still to be decided.
+  [[nodiscard]] bool may_move() const { return device_open_; }
 
   [[nodiscard]] Cluster& cluster() const { return cluster_; }
   [[nodiscard]] const kernels::Device& device() const { return device_; }

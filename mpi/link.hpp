@@ -32,6 +32,7 @@ class Link {
   MPI_Comm collectives, ballots, stealing;
   int rank = 0;
   int size = 1;
+  std::vector<std::byte> arrivals;  // a block from each rank, of the last reduce-scatter
 
   // Throws PeerFailed if another rank has failed.
   void watch();

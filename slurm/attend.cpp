@@ -20,6 +20,7 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr const char* status_variable = "TESSERA_STATUS_FILE";
+constexpr const char* stop_suffix = ".stop";
 constexpr double default_warning = 120;
 // Slurm's SIGKILL usually follows its SIGTERM after 30 s, and the job must be requeued by then.
 constexpr double last_wait = 20;
@@ -97,7 +98,8 @@ class Attendant {
   // Returns the job's status, or the launcher's if the job left none.
   int launch() {
     const fs::path status_file = fs::absolute(folder_ / ("status-" + job_));
-    fs::remove(status_file);
+    const fs::path stop_file = status_file.string() + stop_suffix;
+    for (const fs::path& file : {status_file, stop_file}) fs::remove(file);
     Child launcher(options_.texts("launch"),
                    {fmt::format("{}={}", status_variable, status_file.string())});
     const double limit = first_.seconds_left.value_or(INFINITY);
@@ -112,6 +114,7 @@ class Attendant {
       is_late_ = spare < 2;
     }
     if (is_late_) attendance_.tell("the time limit is near, so the job stops with a checkpoint");
+    std::ofstream(stop_file).close();
     launcher.signal(SIGUSR1);
     for (Stopwatch waited; !launcher.status(false); std::this_thread::sleep_for(50ms)) {
       if (waited.seconds() < last_wait) continue;
@@ -122,7 +125,7 @@ class Attendant {
     // srun may exit with 0 when it loses a node.
     if (status == 0 && !attendance_.is_finished()) status = 1;
     if (int left = 0; std::ifstream(status_file) >> left) status = left;
-    fs::remove(status_file);
+    for (const fs::path& file : {status_file, stop_file}) fs::remove(file);
     return status;
   }
 
@@ -230,6 +233,12 @@ Status attend(const Options& options, const Attendance& attendance) {
 void leave_status(Status status) {
   if (const std::string path = environment_value(status_variable); !path.empty())
     std::ofstream(path) << static_cast<int>(status) << '\n';
+}
+
+bool is_asked_to_stop() {
+  const std::string path = environment_value(status_variable);
+  std::error_code absent;
+  return !path.empty() && fs::exists(path + stop_suffix, absent);
 }
 
 }  // namespace tessera::slurm

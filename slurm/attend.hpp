@@ -30,5 +30,7 @@ Status attend(const Options& options, const Attendance& attendance);
 // On the rank that speaks. A launcher that kills the other ranks may exit with their status, so an
 // attended job leaves its own in a file.
 void leave_status(Status status);
+// Some builds of mpirun pass no signal on, so a stop is also asked for by a file.
+bool is_asked_to_stop();
 
 }  // namespace tessera::slurm

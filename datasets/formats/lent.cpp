@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <set>
+#include <utility>
 
 #include "core/digest.hpp"
 #include "core/error.hpp"
@@ -21,12 +22,21 @@ void widen_as(const Numbers& numbers, std::size_t first, std::size_t count, doub
               std::size_t step) {
   const char* from =
       static_cast<const char*>(numbers.first) + static_cast<std::ptrdiff_t>(first) * numbers.stride;
-  for (std::size_t i = 0; i < count; ++i, from += numbers.stride) {
+  const auto widen_one = [from](std::ptrdiff_t offset) {
     T cell;
-    std::memcpy(&cell, from, sizeof cell);
+    std::memcpy(&cell, from + offset, sizeof cell);
     // A NaN of the caller's could pass for a word.
-    to[i * step] = std::isnan(cell) ? missing : static_cast<double>(cell);
+    const auto wide = static_cast<double>(cell);
+    return std::isnan(wide) ? missing : wide;
+  };
+  if (step == 1 && numbers.stride == sizeof(T)) {
+#pragma omp simd
+    for (std::size_t i = 0; i < count; ++i)
+      to[i] = widen_one(static_cast<std::ptrdiff_t>(i * sizeof(T)));
+    return;
   }
+  for (std::size_t i = 0; i < count; ++i)
+    to[i * step] = widen_one(static_cast<std::ptrdiff_t>(i) * numbers.stride);
 }
 
 // Puts `count` of the numbers, from the `first`, in every `step`th place of `to`.
@@ -51,12 +61,39 @@ std::vector<double> widened(const Numbers& numbers, std::size_t first, std::size
   return values;
 }
 
-// Row by row, without the columns whose use is `none`.
+// All the features as one run of numbers, if they lie row by row without gaps.
+std::optional<Numbers> as_one_run(const Rows& rows) {
+  if (rows.features.empty()) return std::nullopt;
+  Numbers run = rows.features[0].cells;
+  const char* next = static_cast<const char*>(run.first);
+  for (const Rows::Column& column : rows.features) {
+    const Numbers& own = column.cells;
+    if (own.first != next || own.kind != run.kind || own.size != run.size ||
+        std::cmp_not_equal(own.stride, rows.features.size() * run.size))
+      return std::nullopt;
+    next += run.size;
+  }
+  run.stride = static_cast<std::ptrdiff_t>(run.size);
+  return run;
+}
+
+std::optional<Matrix> as_matrix(const Rows& rows) {
+  const std::optional<Numbers> run = as_one_run(rows);
+  if (!run || run->kind != Numbers::Kind::real || (run->size != 4 && run->size != 8) ||
+      reinterpret_cast<std::uintptr_t>(run->first) % run->size != 0)
+    return std::nullopt;
+  if (run->size == 4) return static_cast<const float*>(run->first);
+  return static_cast<const double*>(run->first);
+}
+
+// Row by row. It may leave out the columns whose use is `none`.
 void widen_features(const Rows& rows, std::size_t first, std::size_t count, const Uses& uses,
                     std::vector<double>& values) {
   const std::size_t width = rows.features.size();
   const std::size_t tile = std::max<std::size_t>(tile_cells / width, 16);
   values.resize(count * width);
+  if (const auto run = as_one_run(rows))
+    return widen(*run, first * width, values.size(), values.data());
   for (std::size_t row = 0; row < count; row += tile) {
     for (std::size_t column = 0; column < width; ++column) {
       if (uses[column] != Use::none)
@@ -86,6 +123,8 @@ class LentSource final : public ArraySource {
       if (named) layout.names.push_back(rows.features[i].name);
       if (rows.features[i].categories) layout.codes.push_back(i);
     }
+    layout.has_only_numbers = !rows.sparse && layout.codes.empty();
+    layout.matrix = as_matrix(rows);
     if (rows.labels) describe_labels(name, *rows.labels);
   }
 
@@ -97,7 +136,7 @@ class LentSource final : public ArraySource {
     Cells& cells = piece.cells;
     if (rows_.sparse) {
       take_sparse(*rows_.sparse, piece.begin, uses, cells);
-    } else {
+    } else if (!piece.without_values) {
       widen_features(rows_, piece.begin, cells.rows, uses, cells.values);
       for (std::size_t i = 0; i < cells.width; ++i)
         spell(rows_.features[i], uses[i], cells.values.data() + i, cells.width, cells);

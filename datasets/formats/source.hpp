@@ -19,6 +19,8 @@ struct Layout {
   std::size_t width = 0;  // 0 for LIBSVM, whose columns are their file's indices
   bool is_sparse = false;
   bool is_in_memory = false;
+  bool has_only_numbers = false;  // in its dense columns, and can tell so without reading them
+  std::optional<Matrix> matrix;   // if those lie in memory as one
   std::vector<std::string> names;
   std::optional<int> first_index;  // as in Schema
   bool numbers_rows = false;       // in an unnamed first column
@@ -48,6 +50,7 @@ struct Piece {
   std::string bytes = {};
   Cells cells = {};                                            // as far as loading makes them
   std::function<std::vector<double>()> make_values = nullptr;  // what it leaves to parsing
+  bool without_values = false;  // for a source that `holds_only_numbers`
 };
 
 class Source {
@@ -59,6 +62,12 @@ class Source {
   [[nodiscard]] virtual Cells parse(Piece piece, const Uses& uses) const = 0;
   // Where the first row from `offset` on starts, unless `offset` lies within quotes.
   virtual std::uint64_t guess_start(std::uint64_t offset) { return offset; }
+
+  // Whether parsing would find no word or fault among the columns.
+  [[nodiscard]] bool holds_only_numbers(const Uses& uses) const {
+    return layout.has_only_numbers &&
+           std::find(uses.begin(), uses.end() - 1, Use::text) == uses.end() - 1;
+  }
 
   Layout layout;
 };

@@ -17,6 +17,50 @@ GpuInfo describe(int ordinal) {
   return info;
 }
 
+// Pinning takes a millisecond for each megabyte, so the buffers are kept until the process ends.
+class Staging {
+ public:
+  static constexpr std::size_t bytes = 2 << 20;
+
+  Staging() {
+    if (const std::lock_guard lock(mutex_); !spare_.empty()) {
+      data_ = spare_.back();
+      spare_.pop_back();
+      return;
+    }
+    check(cudaHostAlloc(&data_, bytes, cudaHostAllocPortable), "allocating pinned memory");
+  }
+  ~Staging() {
+    const std::lock_guard lock(mutex_);
+    spare_.push_back(data_);
+  }
+
+  // A slice crosses the bus while the next is copied. It has finished on return.
+  void upload(void* to, const void* from, std::size_t size, std::size_t slice,
+              cudaStream_t stream) const {
+    for (std::size_t done = 0; done < size; done += slice) {
+      const std::size_t part = std::min(slice, size - done);
+      std::memcpy(data_ + done % bytes, static_cast<const char*>(from) + done, part);
+      check(cudaMemcpyAsync(static_cast<char*>(to) + done, data_ + done % bytes, part,
+                            cudaMemcpyHostToDevice, stream),
+            "copying");
+      if (done + part == size || (done + part) % bytes == 0)
+        check(cudaStreamSynchronize(stream), "running queued work");
+    }
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline std::vector<char*> spare_;
+  char* data_ = nullptr;
+};
+
+bool is_pageable(const void* data) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, data), "copying");
+  return attributes.type == cudaMemoryTypeUnregistered;
+}
+
 class CudaGpu final : public Gpu {
  public:
   explicit CudaGpu(int ordinal) : ordinal_(ordinal), info_(describe(ordinal)) {
@@ -54,7 +98,11 @@ class CudaGpu final : public Gpu {
     return {data, [](void* owned) { cudaFree(owned); }};
   }
 
+  // The driver takes half as long again to stage pageable memory itself.
   void copy(void* to, const void* from, std::size_t bytes) const override {
+    constexpr std::size_t slice = Staging::bytes / 8;
+    if (bytes > slice && is_pageable(from))
+      return Staging().upload(to, from, bytes, slice, stream_);
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
     check(cudaStreamSynchronize(stream_), "running queued work");
   }
@@ -62,19 +110,7 @@ class CudaGpu final : public Gpu {
   // The driver stages pageable memory for one thread at a time, so each thread stages its own.
   void upload_aside(void* to, const void* from, std::size_t bytes) const override {
     check(cudaSetDevice(ordinal_), "choosing the GPU");
-    Pinned pinned = borrow_pinned();
-    for (std::size_t done = 0; done < bytes; done += slice_bytes) {
-      char* slice = pinned.get() + done % pinned_bytes;
-      const std::size_t size = std::min(slice_bytes, bytes - done);
-      std::memcpy(slice, static_cast<const char*>(from) + done, size);
-      check(cudaMemcpyAsync(static_cast<char*>(to) + done, slice, size, cudaMemcpyHostToDevice,
-                            cudaStreamPerThread),
-            "copying");
-      if (done + size == bytes || (done + size) % pinned_bytes == 0)
-        check(cudaStreamSynchronize(cudaStreamPerThread), "copying");
-    }
-    const std::lock_guard lock(mutex_);
-    spare_.push_back(std::move(pinned));
+    Staging().upload(to, from, bytes, Staging::bytes / 2, cudaStreamPerThread);
   }
 
   void copy_rows(void* to, std::size_t to_stride, const void* from, std::size_t from_stride,
@@ -89,26 +125,9 @@ class CudaGpu final : public Gpu {
   }
 
  private:
-  using Pinned = std::unique_ptr<char, cudaError_t (*)(void*)>;
-  static constexpr std::size_t pinned_bytes = 2 << 20, slice_bytes = pinned_bytes / 2;
-
-  Pinned borrow_pinned() const {
-    const std::lock_guard lock(mutex_);
-    if (spare_.empty()) {
-      void* data = nullptr;
-      check(cudaMallocHost(&data, pinned_bytes), "allocating pinned memory");
-      return {static_cast<char*>(data), cudaFreeHost};
-    }
-    Pinned pinned = std::move(spare_.back());
-    spare_.pop_back();
-    return pinned;
-  }
-
   int ordinal_;
   GpuInfo info_;
   cudaStream_t stream_ = nullptr;
-  mutable std::mutex mutex_;
-  mutable std::vector<Pinned> spare_;
 };
 
 constexpr int built_for[] = {__CUDA_ARCH_LIST__};

@@ -43,7 +43,8 @@ class OpenBlas final : public Blas {
         static_cast<int>(std::clamp(1e-6 * p.rows * p.columns * p.inner, 1.0, 1.0 * threads_));
     const bool by_rows = p.rows >= p.columns;
     const std::int64_t size = by_rows ? p.rows : p.columns;
-#pragma omp parallel for num_threads(parts) if (parts > 1)
+    // A team of another size would have its threads made anew.
+#pragma omp parallel for num_threads(threads_) if (parts > 1)
     for (int part = 0; part < parts; ++part) {
       const auto first = static_cast<int>(size * part / parts);
       const auto count = static_cast<int>(size * (part + 1) / parts) - first;

@@ -260,11 +260,10 @@ struct TakeStep {
   }
 };
 
-#define TESSERA_MLP_STEPS_IN(DO, T) \
-  DO(Activate<T>)                   \
-  DO(ScaleBySlope<T>)               \
-  DO(Gather<T>)                     \
-  DO(Finish<T>) DO(Update<T>) DO(FillJacobian<T>) DO(Damp<T>) DO(Eliminate<T>) DO(TakeStep<T>)
-#define TESSERA_MLP_STEPS(DO) TESSERA_MLP_STEPS_IN(DO, float) TESSERA_MLP_STEPS_IN(DO, double)
+#define TESSERA_MLP_STEPS_IN(DO, T) DO(Activate<T>) DO(ScaleBySlope<T>) DO(Gather<T>) DO(Finish<T>)
+#define TESSERA_MLP_STEPS(DO)                                                                  \
+  TESSERA_MLP_STEPS_IN(DO, float)                                                              \
+  TESSERA_MLP_STEPS_IN(DO, double) DO(Update<float>) DO(FillJacobian<double>) DO(Damp<double>) \
+      DO(Eliminate<double>) DO(TakeStep<double>)
 
 }  // namespace tessera::kernels::mlp

@@ -26,7 +26,7 @@ class alignas(64) Worker {
 
   std::int64_t pending = 0;
   std::vector<std::uint64_t> tally;
-  Leaves leaves;
+  std::array<Cells, leaf_fates> leaves;
 
   [[nodiscard]] Code<T>* box(std::int64_t position) const {
     return stack_.data() + position * width_;
@@ -184,14 +184,15 @@ class CpuFrontier final : public Frontier {
   }
 
   Leaves take_leaves() override {
-    Leaves all;
-    for (Worker<T>& worker : workers_) {
-      for (int fate = 0; fate < leaf_fates; ++fate) {
-        all[fate].insert(all[fate].end(), worker.leaves[fate].begin(), worker.leaves[fate].end());
-        worker.leaves[fate].clear();
+    for (int fate = 0; fate < leaf_fates; ++fate) {
+      taken_[fate].clear();
+      for (Worker<T>& worker : workers_) {
+        Cells& own = worker.leaves[fate];
+        taken_[fate].insert(taken_[fate].end(), own.begin(), own.end());
+        own.clear();
       }
     }
-    return all;
+    return {taken_[0], taken_[1], taken_[2]};
   }
 
  private:
@@ -225,6 +226,7 @@ class CpuFrontier final : public Frontier {
   std::int64_t portion_;  // the most boxes that an empty stack is given
   std::vector<Worker<T>> workers_;
   std::vector<std::uint64_t> tally_;
+  std::array<Cells, leaf_fates> taken_;
 };
 
 }  // namespace

@@ -41,6 +41,9 @@ class CudaFrontier final : public Frontier {
     judge_.pass = pass;
     if (pass.keeps_boxes && leaves_.size() == 0) {
       leaves_ = Buffer<Code<T>>(device_, std::size_t{1} * sizes_.leaves * (variables_ + 1));
+      picked_ = {device_, std::size_t{1} * sizes_.leaves * variables_};
+      picked_count_ = {device_, 1};
+      taken_ = {Device{}, picked_.size()};
     }
     stack_.bottom = 0;
     set_control(0, 0);
@@ -64,6 +67,11 @@ class CudaFrontier final : public Frontier {
     launch(gpu_, {(judge_.pass.depth + 2LL) * block, block}, gather_tallies, tally_copies_.data(),
            tally_.data(), judge_.pass.depth);
     gpu_.copy(&seen_, control_.data(), sizeof seen_);
+    // Batches shrink as the room for leaves runs out.
+    if (seen_.leaves > sizes_.leaves / 2) {
+      batches_a_step_ = std::max(batches_a_step_ - 1, 1);
+      return;
+    }
     batches_a_step_ = step.seconds() < step_seconds
                           ? std::min(batches_a_step_ + 2, most_batches_a_step)
                           : std::max(batches_a_step_ / 2, 1);
@@ -109,12 +117,15 @@ class CudaFrontier final : public Frontier {
   Leaves take_leaves() override {
     Leaves all;
     if (seen_.leaves == 0) return all;
-    const std::size_t width = variables_ + 1;
-    const auto found = device_.download(leaves_.view().slice(0, seen_.leaves * width));
-    for (std::size_t at = 0; at < found.size(); at += width) {
-      Cells& to = all[found[at + variables_]];
-      for (int i = 0; i < variables_; ++i) to.push_back(widen_code<T>(found[at + i]));
+    device_.zero(picked_count_.view());
+    for (std::size_t fate = 0, first = 0; fate < leaf_fates; first += all[fate++].size()) {
+      launch(gpu_, {seen_.leaves, 1024}, pick_leaves<T>, leaves_.data(), seen_.leaves, variables_,
+             fate, picked_count_.data(), picked_.data());
+      all[fate] = {taken_.data() + first,
+                   std::size_t{1} * device_.download(picked_count_.view())[0] * variables_ - first};
     }
+    device_.copy(taken_.view(),
+                 picked_.view().slice(0, std::size_t{1} * seen_.leaves * variables_));
     set_control(top(), 0);
     return all;
   }
@@ -147,6 +158,8 @@ class CudaFrontier final : public Frontier {
   Buffer<Code<T>> codes_, cells_, leaves_;
   Buffer<T> bounds_, scratch_;
   Buffer<std::uint64_t> transfer_, tally_;
+  Buffer<std::uint64_t> picked_, taken_;  // the leaves by their fate, here and on the host
+  Buffer<int> picked_count_;
   Buffer<Word> tally_copies_;
   Buffer<Control> control_;
   Stack<T> stack_;

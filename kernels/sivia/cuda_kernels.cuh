@@ -2,7 +2,7 @@
 // They find their sizes in `Control`, so the host queues many batches without waiting.
 #pragma once
 
-#include "kernels/device/cuda.cuh"
+#include "kernels/device/block.cuh"
 #include "kernels/sivia/backend.hpp"
 #include "kernels/sivia/judge_rule.hpp"
 #include "kernels/sivia/leaf.hpp"
@@ -114,9 +114,10 @@ __device__ void record_leaves(const Judge<T>& judge, const Cell& cell, int fate,
   to[variables] = fate;
 }
 
-// A thread owns a box. A block reserves room for all its children with one atomic.
+// A thread owns a box. A block reserves room for all its children with one atomic. In single
+// precision a second block on each processor is worth a few spilled registers.
 template <class T, int N>
-__global__ void __launch_bounds__(settle_block)
+__global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variables ? 2 : 1)
     settle(const __grid_constant__ Judge<T> judge, const Batch<T> batch, Control* control, int turn,
            Stack<T> stack, Word* tallies, Code<T>* kept) {
   __shared__ int children;
@@ -192,6 +193,21 @@ __global__ void gather_tallies(Word* copies, std::uint64_t* tally, int depth) {
   }
   __syncthreads();
   if (threadIdx.x == 0 && blockIdx.x <= depth) carry_shares(tally, blockIdx.x);
+}
+
+// Adds the kept leaves of one fate to `rows` of host codes, and counts them. A thread owns a leaf.
+template <class T>
+__global__ void pick_leaves(const Code<T>* kept, int count, int variables, int fate, int* picked,
+                            std::uint64_t* rows) {
+  __shared__ int first;
+  Block team = Block::here();
+  const Code<T>* leaf = kept + static_cast<std::ptrdiff_t>(thread_index()) * (variables + 1);
+  const int picks = thread_index() < count && leaf[variables] == fate ? 1 : 0;
+  const int before = team.sum_before(picks);
+  if (team.rank == team.size - 1) first = atomicAdd(picked, before + picks);
+  team.sync();
+  for (int i = 0; i < picks * variables; ++i)
+    rows[static_cast<std::ptrdiff_t>(first + before) * variables + i] = widen_code<T>(leaf[i]);
 }
 
 // These two move boxes between the stack and rows of host codes. A thread owns a code.

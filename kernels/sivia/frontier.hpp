@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "kernels/device/device.hpp"
@@ -15,7 +16,7 @@ namespace tessera::kernels {
 
 // Boxes on the host: a row of 52-bit codes for each. A pending box also has its inherited word.
 using Cells = std::vector<std::uint64_t>;
-using Leaves = std::array<Cells, leaf_fates>;
+using Leaves = std::array<std::span<std::uint64_t>, leaf_fates>;
 
 class Frontier {
  public:
@@ -40,6 +41,7 @@ class Frontier {
   virtual View<std::uint64_t> tally() = 0;
   virtual void clear_tally() = 0;
   // The leaves settled since the last call, if the pass keeps them. Call after each `advance`.
+  // They last until the next call, and the caller may change them.
   virtual Leaves take_leaves() = 0;
 };
 

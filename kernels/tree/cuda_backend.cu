@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <future>
+#include <exception>
 
 #include "kernels/tree/cuda_count.cuh"
 
@@ -134,11 +134,17 @@ class CudaBackend final : public BackendOf<CudaBackend> {
       }
       check(cudaStreamSynchronize(cudaStreamPerThread), "binning");
     };
-    std::vector<std::future<void>> others;
-    for (std::size_t sender = 1; sender < senders; ++sender)
-      others.push_back(std::async(std::launch::async, send, sender));
-    send(0);
-    for (std::future<void>& other : others) other.get();
+    std::vector<std::exception_ptr> failures(senders);
+    share_among_threads(device_.threads, senders, [&](int, long long first, long long end) {
+      try {
+        for (; first < end; ++first) send(first);
+      } catch (const Error&) {
+        failures[first] = std::current_exception();
+      }
+    });
+    for (const std::exception_ptr& failure : failures) {
+      if (failure) std::rethrow_exception(failure);
+    }
   }
 
   template <class Cell>

@@ -25,8 +25,8 @@ struct Verdict {
 template <bool Usual>
 class LessonLearner : Member {
  public:
-  __device__ LessonLearner(const Session& session, Word* desk, Verdict& verdict)
-      : Member(session),
+  __device__ LessonLearner(const Session& session, Word* desk, Verdict& verdict, Seen& seen)
+      : Member(session, session.group, seen),
         verdict_(verdict),
         patch_words_(shape_.convolves() ? shape_.patches.words() : 0),
         patch_key_(patch_key(s_.epoch, s_.classes.first + slot_)),
@@ -110,7 +110,7 @@ class LessonLearner : Member {
     in_groups(count_, [&](int own, bool active) {
       int size = 0;
       int failed = 0;
-      for (int word = first_word(); active && word < shape_.words; word += s_.group) {
+      for (int word = first_word(); active && word < shape_.words; word += group_) {
         const Word included = actions_of(own)[word];
         size += __popcll(included);
         failed += __popcll(included & ~shape_.true_in(row, word));
@@ -138,23 +138,22 @@ class LessonLearner : Member {
       choose(own, key, push, votes()[own], strengths()[own] > 0, list(), &verdict_.chosen);
     __syncthreads();
     in_groups(verdict_.chosen, [&](int i, bool active) {
-      const int entry = active ? list()[i] : 0;
-      const int own = entry / 4;
-      const Feedback feedback = feedback_for(own, static_cast<Feedback>(entry % 4));
+      const Chosen clause = chosen(active ? list()[i] : 0);
+      const int own = clause.own;
+      const Feedback feedback = clause.feedback;
       if (!active) return;
       const int patch = patch_words_ > 0 && feedback != Feedback::forget
                             ? choose_patch(matches() + own * patch_words_, patch_words_,
                                            key ^ patch_key_, first_ + own)
                             : 0;
       const auto truths_in = [&](int word) {
-        if (feedback == Feedback::forget) return Word{0};
         if (patch_words_ == 0) return shape_.true_in(row, word);
         const bool negated = word >= shape_.half;
         const Word features =
             shape_.patches.features_of(row, patch, negated ? word - shape_.half : word);
         return negated ? ~features & shape_.literals_in(word) : features;
       };
-      move_clause<Usual>(own, key, feedback, truths_in, [](int, Word, Word) {});
+      move_clause<Usual>(clause, key, truths_in, [](int, Word, Word) {});
       if (first_word() != 0) return;
       const int before = abs(votes()[own]);
       const int weight = weight_after(s_.rule, feedback, before);
@@ -174,10 +173,11 @@ template <bool Usual, bool DeskIsShared>
 __global__ __launch_bounds__(1024) void train_by_lesson(const __grid_constant__ Session session) {
   extern __shared__ Word lesson_desk[];
   __shared__ Verdict verdict;
+  __shared__ Seen seen;
   Word* desk = DeskIsShared ? lesson_desk
                             : reinterpret_cast<Word*>(session.desks) +
                                   blockIdx.x * lesson_desk_size(session.shape, session.share) / 2;
-  LessonLearner<Usual>(session, desk, verdict).run();
+  LessonLearner<Usual>(session, desk, verdict, seen).run();
 }
 
 }  // namespace tessera::kernels::tsetlin

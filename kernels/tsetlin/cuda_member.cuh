@@ -2,6 +2,8 @@
 // its clauses.
 #pragma once
 
+#include <cuda/atomic>
+
 #include "kernels/device/cuda.cuh"
 #include "kernels/tsetlin/trainer.hpp"
 
@@ -32,22 +34,40 @@ struct Session {
   std::uint32_t* desks;       // for each block, unless they fit in shared memory
 };
 
+// What a block last saw at each lane's two posts. Only its first warp looks, so this lies in shared
+// memory and leaves the others their registers.
+struct Seen {
+  unsigned long long totals[2][32];
+  int rounds[32];
+};
+
 // One thread's view of its block. A group of lanes works on a clause, a word to a lane.
 class Member {
  protected:
-  explicit __device__ Member(const Session& session)
+  // `group` is the session's, and a constant where the caller knows it.
+  __device__ Member(const Session& session, int group, Seen& seen)
       : s_(session),
         shape_(session.shape),
+        group_(group),
         slot_(blockIdx.x / s_.members),
         first_(blockIdx.x % s_.members * s_.share),
-        count_(max(min(s_.share, shape_.clauses - first_), 0)) {}
+        count_(max(min(s_.share, shape_.clauses - first_), 0)),
+        seen_(seen),
+        actions_(s_.actions + index_of(0) * shape_.words),
+        counters_(s_.counters + index_of(0) * shape_.words * shape_.counters) {
+    if (threadIdx.x >= 32) return;
+    seen.totals[0][lane()] = seen.totals[1][lane()] = 0;
+    seen.rounds[lane()] = 0;
+  }
 
   static __device__ int lane() { return threadIdx.x % 32; }
-  __device__ int first_word() const { return threadIdx.x & (s_.group - 1); }
+  __device__ int first_word() const { return threadIdx.x & (group_ - 1); }
   __device__ std::size_t index_of(int own) const {
     return std::size_t{1} * slot_ * shape_.clauses + first_ + own;
   }
-  __device__ Word* actions_of(int own) const { return s_.actions + index_of(own) * shape_.words; }
+  __device__ Word* actions_of(unsigned own) const {
+    return actions_ + std::size_t{own} * static_cast<unsigned>(shape_.words);
+  }
 
   __device__ void read_votes(int* votes) const {
     const std::uint32_t key = drop_key(s_.epoch, s_.classes.first + slot_);
@@ -58,94 +78,118 @@ class Member {
   // Calls `work(i, active)` for each i below `count`, on a group. All lanes of a warp go together.
   template <class Work>
   __device__ void in_groups(int count, Work work) const {
-    const int shift = __ffs(s_.group) - 1;
+    const int shift = __ffs(group_) - 1;
     for (int base = (threadIdx.x & ~31U) >> shift; base < count; base += blockDim.x >> shift) {
-      const int i = base + (lane() >> shift);
-      work(i, i < count);
+      const int i = group_ == 32 ? base : base + (lane() >> shift);
+      work(i, group_ == 32 || i < count);
     }
   }
 
   template <class T, class Join>
   __device__ T across_group(T value, Join join) const {
-    for (int span = s_.group / 2; span > 0; span /= 2)
+    for (int span = group_ / 2; span > 0; span /= 2)
       value = join(value, __shfl_xor_sync(all_lanes, value, span));
     return value;
   }
 
   __device__ int sum_of_group(int value) const {
-    if (s_.group == 32) return __reduce_add_sync(all_lanes, value);
+    if (group_ == 32) return __reduce_add_sync(all_lanes, value);
     return across_group(value, [](int a, int b) { return a + b; });
   }
 
   // Each block adds its votes, and one to a count in the low bits, to a running total. No block
   // can be two rounds ahead of another, so two totals are enough.
-  __device__ int add_other_blocks(int votes) {
-    unsigned long long* post = s_.posts + (2 * slot_ + odd_round_) * 32 + lane();
-    atomicAdd(post, (static_cast<unsigned long long>(votes) << 16U) + 1);
-    unsigned long long added = 0;
+  __device__ int add_other_blocks(int votes) const {
+    const int odd = seen_.rounds[lane()]++ & 1;
+    const cuda::atomic_ref<unsigned long long, cuda::thread_scope_device> post(
+        s_.posts[(2 * slot_ + odd) * 32 + lane()]);
+    atomicAdd(s_.posts + (2 * slot_ + odd) * 32 + lane(),
+              (static_cast<unsigned long long>(votes) << 16U) + 1);
+    unsigned long long& seen = seen_.totals[odd][lane()];
+    const unsigned long long before = seen;
+    unsigned long long total = 0;
     do {
-      added = *const_cast<volatile unsigned long long*>(post) - seen_;
-    } while ((added & 0xffff) != s_.members);
-    const unsigned long long total = seen_ + added;
-    seen_ = seen_other_;
-    seen_other_ = total;
-    odd_round_ ^= 1;
-    return static_cast<int>(added >> 16U);
+      total = post.load(cuda::memory_order_relaxed);
+    } while (static_cast<std::uint16_t>(total - before) != s_.members);
+    seen = total;
+    return static_cast<int>((total - before) >> 16U);
   }
 
-  // Lists a clause if it is to get feedback: times four, plus `forget`, `recognise` or `reject`.
+  struct Chosen {
+    unsigned own;
+    Feedback feedback;
+  };
+
+  // Lists a clause if it is to get feedback, as far as that can be told without its size.
   __device__ void choose(int own, std::uint32_t key, Push push, int vote, bool is_true, int* list,
                          int* listed) const {
-    if (draw_of(key, static_cast<std::uint32_t>(first_ + own)) >= push.chance) return;
     const int side = vote * push.sign;
-    if (side == 0 || (side < 0 && !is_true)) return;
     const Feedback feedback = side < 0  ? Feedback::reject
-                              : is_true ? Feedback::recognise
+                              : is_true ? type_one(shape_, true)
                                         : Feedback::forget;
-    list[atomicAdd(listed, 1)] = 4 * own + static_cast<int>(feedback);
+    if (draw_of(key, static_cast<std::uint32_t>(first_ + own)) < push.chance &&
+        (side > 0 || (side < 0 && is_true)))
+      list[atomicAdd(listed, 1)] = 8 * own + static_cast<int>(feedback);
   }
 
-  // What a listed clause gets, given its size. All lanes of a warp call this together.
-  __device__ Feedback feedback_for(int own, Feedback listed) const {
-    const bool asked = listed == Feedback::recognise;
+  // What an entry of the list stands for. All lanes of a warp call this together.
+  __device__ Chosen chosen(unsigned entry) const {
+    const Chosen listed{entry / 8, static_cast<Feedback>(entry % 8)};
+    if (s_.rule.budget == 0) return listed;
+    const bool asked = listed.feedback == type_one(shape_, true);
     int size = 0;
-    if (s_.rule.budget > 0) {
-      for (int word = first_word(); asked && word < shape_.words; word += s_.group)
-        size += __popcll(actions_of(own)[word]);
-      size = sum_of_group(size);
-    }
-    return asked ? type_one(shape_, size <= s_.rule.budget) : listed;
+    for (int word = first_word(); asked && word < shape_.words; word += group_)
+      size += __popcll(actions_of(listed.own)[word]);
+    size = sum_of_group(size);
+    return {listed.own, asked ? type_one(shape_, size <= s_.rule.budget) : listed.feedback};
   }
 
   // `truths_in(word)` gives the true literals, and `moved(word, before, after)` is told the
   // actions.
   template <bool Usual, class Truths, class Moved>
-  __device__ void move_clause(int own, std::uint32_t key, Feedback feedback, Truths truths_in,
+  __device__ void move_clause(Chosen clause, std::uint32_t key, Truths truths_in,
                               Moved moved) const {
-    Word* actions = actions_of(own);
-    Word* counters = s_.counters + index_of(own) * shape_.words * shape_.counters;
-    const Word* masks = masks_of(s_.epoch, key, first_ + own);
-    for (int word = first_word(); word < shape_.words; word += s_.group) {
-      const Word truths = truths_in(word);
-      const Word before = actions[word];
-      const Word after = move_automata<Usual>(
-          shape_,
-          moves_of(s_.rule, feedback, truths, ~truths & shape_.literals_in(word), before,
-                   __ldg(masks + word)),
-          before, counters + word, shape_.words, [](Word carry) { return carry != 0; });
-      if (after != before) actions[word] = after;
-      moved(word, before, after);
+    constexpr int most = Usual ? 7 : 15;
+    const int planes = Usual ? most : shape_.counters;
+    const unsigned words = shape_.words;
+    const Word* masks = masks_of(s_.epoch, key, first_ + clause.own);
+#pragma unroll 1
+    for (unsigned word = first_word(); word < words; word += group_) {
+      // All loads come before the first branch, so that they are waited for once.
+      Word* action = actions_of(clause.own) + word;
+      Word* counters = counters_ + std::size_t{clause.own * planes} * words + word;
+      Word before[most], after[most];
+#pragma unroll
+      for (int plane = 0; plane < most; ++plane)
+        after[plane] = before[plane] = plane < planes ? counters[plane * words] : 0;
+      const Word included = *action;
+      const Word rare = __ldg(masks + word);
+      // With 256 states the padding is in the lowest, so it may be told to forget.
+      Moves<Word> moves = moves_of(s_.rule, Feedback::forget, Word{0},
+                                   Usual ? ~Word{0} : shape_.literals_in(word), included, rare);
+      if (clause.feedback != Feedback::forget) {
+        const Word truths = truths_in(word);
+        moves = moves_of(s_.rule, clause.feedback, truths, ~truths & shape_.literals_in(word),
+                         included, rare);
+      }
+      const Word now =
+          move_automata<Usual>(shape_, moves, included, after, 1, [](Word) { return true; });
+#pragma unroll
+      for (int plane = 0; plane < most; ++plane) {
+        if (after[plane] != before[plane]) counters[plane * words] = after[plane];
+      }
+      if (now != included) *action = now;
+      moved(word, included, now);
     }
   }
 
   const Session& s_;
   const Shape& shape_;
-  int slot_, first_, count_;
+  int group_, slot_, first_, count_;
 
  private:
-  int odd_round_ = 0;
-  unsigned long long seen_ = 0,
-                     seen_other_ = 0;  // the totals after this round's last, and the other's
+  Seen& seen_;
+  Word *actions_, *counters_;  // of this block's clauses
 };
 
 }  // namespace tessera::kernels::tsetlin

@@ -29,27 +29,39 @@ __device__ inline std::uint32_t transpose_lanes(std::uint32_t word, int lane) {
 }
 
 // What a block has decided to do next.
-struct Order {
+struct alignas(16) Order {
   int lesson;  // in the window; -1 if none is left
+  std::uint32_t key;
   Push push;
+  std::uint32_t row;
   int chosen;  // the clauses on the list
 };
 
-template <bool Usual>
+// What a block keeps in shared memory, whatever its shape.
+struct Window {
+  Order order;
+  int votes[32];  // this block's part of them, for each row
+  Lesson lessons[32];
+  Seen seen;
+};
+
+// `Group` is 0 unless it is known when compiling.
+template <bool Usual, int Group>
 class Learner : Member {
  public:
-  __device__ Learner(const Session& session, std::uint32_t* desk, int* block_votes, Order& order)
-      : Member(session), block_votes_(block_votes), order_(order), columns_(desk) {}
+  __device__ Learner(const Session& session, std::uint32_t* desk, Window& window)
+      : Member(session, Group > 0 ? Group : session.group, window.seen),
+        window_(window),
+        order_(window.order),
+        columns_(desk) {}
 
   __device__ void run() {
     read_votes(votes());
     const Syllabus syllabus = s_.syllabuses[slot_];
     for (std::uint32_t done = 0; done < syllabus.count; done += 32) {
       const int size = min(syllabus.count - done, 32U);
-      lesson_ = s_.lessons[syllabus.first + done + min(lane(), size - 1)];
-      open_window();
-      for (int next = 0; next < size; next = lesson_number_ + 1) {
-        if (!find_lesson(next, size)) break;
+      open_window(s_.lessons[syllabus.first + done + min(lane(), size - 1)]);
+      for (int next = 0; next < size && find_lesson(next, size); next = order_.lesson + 1) {
         choose_clauses();
         give_feedback();
       }
@@ -66,23 +78,24 @@ class Learner : Member {
   // The window's rows where a clause is true. The caller has this lane's first word at hand.
   __device__ std::uint32_t evaluate(const Word* actions, Word included, bool active) const {
     std::uint32_t rows = all_lanes;
-    for (int word = first_word(); active && word < shape_.words; word += s_.group) {
-      if (word >= s_.group) included = actions[word];
+    for (int word = first_word(); active && word < shape_.words; word += group_) {
+      if (word >= group_) included = actions[word];
       const std::uint32_t* columns = columns_ + 64 * word;
       auto low = static_cast<std::uint32_t>(included);
       auto high = static_cast<std::uint32_t>(included >> 32U);
       for (; (low | high) != 0 && rows != 0; low &= low - 1, high &= high - 1) {
-        if (low != 0) rows &= columns[__ffs(low) - 1];
-        if (high != 0) rows &= columns[__ffs(high) + 31];
+        const std::uint32_t first = columns[(__ffs(low) - 1) & 31];
+        const std::uint32_t second = columns[__ffs(high) + 31];
+        rows &= (low != 0 ? first : all_lanes) & (high != 0 ? second : all_lanes);
       }
     }
-    if (s_.group == 32) return __reduce_and_sync(all_lanes, rows);
+    if (group_ == 32) return __reduce_and_sync(all_lanes, rows);
     return across_group(rows, [](std::uint32_t a, std::uint32_t b) { return a & b; });
   }
 
   // What the clauses of the warp's groups add to the votes for this lane's row.
   __device__ int votes_for_lane(std::uint32_t rows, int vote) const {
-    if (s_.group == 32) return (rows >> lane() & 1U) * vote;
+    if (group_ == 32) return (rows >> lane() & 1U) * vote;
     int sum = 0;
     for (unsigned left = __ballot_sync(all_lanes, first_word() == 0 && rows != 0 && vote != 0);
          left != 0; left &= left - 1) {
@@ -93,15 +106,19 @@ class Learner : Member {
     return sum;
   }
 
-  __device__ void open_window() {
+  // `lesson` is this lane's.
+  __device__ void open_window(const Lesson& lesson) {
     const auto* row =
-        reinterpret_cast<const std::uint32_t*>(s_.rows + std::size_t{lesson_.row} * shape_.half);
+        reinterpret_cast<const std::uint32_t*>(s_.rows + std::size_t{lesson.row} * shape_.half);
     for (int part = threadIdx.x / 32; part < shape_.words; part += blockDim.x / 32) {
       const std::uint32_t column = transpose_lanes(__ldg(row + part), lane());
       columns_[32 * part + lane()] = column;
       columns_[32 * (shape_.words + part) + lane()] = ~column;
     }
-    if (threadIdx.x < 32) block_votes_[lane()] = 0;
+    if (threadIdx.x < 32) {
+      window_.votes[lane()] = 0;
+      window_.lessons[lane()] = lesson;
+    }
     __syncthreads();
     int sum = 0;
     in_groups(count_, [&](int own, bool active) {
@@ -111,88 +128,94 @@ class Learner : Member {
       if (active && first_word() == 0) outputs()[own] = rows;
       sum += votes_for_lane(rows, active ? votes()[own] : 0);
     });
-    if (sum != 0) atomicAdd(block_votes_ + lane(), sum);
+    if (sum != 0) atomicAdd(window_.votes + lane(), sum);
   }
 
   // Finds the first lesson from `next` on that gives feedback.
   __device__ bool find_lesson(int next, int size) {
     __syncthreads();
     if (threadIdx.x < 32) {
-      const int votes =
-          s_.members > 1 ? add_other_blocks(block_votes_[lane()]) : block_votes_[lane()];
-      const Push push = push_of(s_.rule, lesson_.goal, votes);
-      const int first =
-          __ffs(__ballot_sync(all_lanes, lane() >= next && lane() < size && push.chance > 0)) - 1;
-      if (lane() == max(first, 0)) order_ = {first, push, 0};
+      const Lesson lesson = window_.lessons[lane()];
+      const int own = window_.votes[lane()];
+      Push push{};
+      int first = -1;
+      // The blocks take longer to add more votes, and one of the next few lessons mostly does.
+      for (int end = s_.members > 1 ? min(next + 8, size) : size; first < 0 && next < size;
+           next = end, end = size) {
+        const bool asked = lane() >= next && lane() < end;
+        if (asked)
+          push = push_of(s_.rule, lesson.goal, s_.members > 1 ? add_other_blocks(own) : own);
+        first = __ffs(__ballot_sync(all_lanes, asked && push.chance > 0)) - 1;
+      }
+      if (lane() == max(first, 0)) order_ = {first, lesson.key, push, lesson.row, 0};
     }
     __syncthreads();
-    lesson_number_ = order_.lesson;
-    return lesson_number_ >= 0;
+    return order_.lesson >= 0;
   }
 
   __device__ void choose_clauses() {
-    const std::uint32_t key = __shfl_sync(all_lanes, lesson_.key, lesson_number_);
-    const Push push = order_.push;
     for (int own = threadIdx.x; own < count_; own += blockDim.x) {
-      choose(own, key, push, votes()[own], (outputs()[own] >> lesson_number_ & 1U) != 0, list(),
-             &order_.chosen);
+      choose(own, order_.key, order_.push, votes()[own],
+             (outputs()[own] >> order_.lesson & 1U) != 0, list(), &order_.chosen);
     }
     __syncthreads();
   }
 
   __device__ void give_feedback() {
-    const std::uint32_t key = __shfl_sync(all_lanes, lesson_.key, lesson_number_);
-    const Word* row =
-        s_.rows + std::size_t{__shfl_sync(all_lanes, lesson_.row, lesson_number_)} * shape_.half;
-    int change = 0;
     in_groups(order_.chosen, [&](int i, bool active) {
-      const int entry = active ? list()[i] : 0;
-      const int own = entry / 4;
-      const Feedback feedback = feedback_for(own, static_cast<Feedback>(entry % 4));
-      Word included = 0;
-      bool changed = false;
-      if (active) {
-        move_clause<Usual>(
-            own, key, feedback, [&](int word) { return shape_.true_in(row, word); },
-            [&](int word, Word before, Word after) {
-              changed = changed || after != before;
-              if (word < s_.group) included = after;
-            });
-      }
-
-      const bool reweighs = s_.rule.heaviest > 1 && feedback != Feedback::forget;
-      if (!__any_sync(all_lanes, changed || reweighs)) return;
-      const int old_vote = active ? votes()[own] : 0;
-      const std::uint32_t old_rows = active ? outputs()[own] : 0;
-      const int weight = weight_after(s_.rule, feedback, abs(old_vote));
-      const int vote = old_vote < 0 ? -weight : weight;
-      const std::uint32_t rows = evaluate(actions_of(own), included, active);
-      change += votes_for_lane(rows, vote) - votes_for_lane(old_rows, old_vote);
-      __syncwarp();
-      if (!active || first_word() != 0) return;
-      outputs()[own] = rows;
-      votes()[own] = vote;
-      if (vote != old_vote) s_.weights[index_of(own)] = weight;
+      const Chosen clause = chosen(active ? list()[i] : 0);
+      // Most feedback is this, and alone it takes a third of the instructions.
+      if (Group == 32 && clause.feedback == Feedback::forget)
+        return update({clause.own, Feedback::forget}, active);
+      update(clause, active);
     });
-    if (change != 0) atomicAdd(block_votes_ + lane(), change);
   }
 
-  int* block_votes_;  // this block's part of the votes, for each of the window's rows
+  __device__ void update(Chosen clause, bool active) {
+    Word included = 0;
+    Word changed = 0;
+    if (active) {
+      move_clause<Usual>(
+          clause, order_.key,
+          [&](int word) {
+            return shape_.true_in(s_.rows + std::size_t{order_.row} * shape_.half, word);
+          },
+          [&](int word, Word before, Word after) {
+            changed |= after ^ before;
+            if (word < group_) included = after;
+          });
+    }
+    const auto [own, feedback] = clause;
+    const bool reweighs = s_.rule.heaviest > 1 && feedback != Feedback::forget;
+    if (!__any_sync(all_lanes, changed != 0 || reweighs)) return;
+    const int old_vote = active ? votes()[own] : 0;
+    const std::uint32_t old_rows = active ? outputs()[own] : 0;
+    const int weight = weight_after(s_.rule, feedback, abs(old_vote));
+    const int vote = old_vote < 0 ? -weight : weight;
+    const std::uint32_t rows = evaluate(actions_of(own), included, active);
+    const int change = votes_for_lane(rows, vote) - votes_for_lane(old_rows, old_vote);
+    if (change != 0) atomicAdd(window_.votes + lane(), change);
+    __syncwarp();
+    if (!active || first_word() != 0) return;
+    outputs()[own] = rows;
+    if (vote == old_vote) return;
+    votes()[own] = vote;
+    s_.weights[index_of(own)] = weight;
+  }
+
+  Window& window_;
   Order& order_;
   std::uint32_t* columns_;  // for each literal, the window's rows where it is true
-  Lesson lesson_{};         // this lane's
-  int lesson_number_ = 0;
 };
 
-template <bool Usual, bool DeskIsShared>
+template <bool Usual, bool DeskIsShared, int Group = 0>
 __global__ __launch_bounds__(1024) void train_classes(const __grid_constant__ Session session) {
   extern __shared__ std::uint32_t shared_desk[];
-  __shared__ int block_votes[32];
-  __shared__ Order order;
+  __shared__ Window window;
   std::uint32_t* desk = DeskIsShared
                             ? shared_desk
                             : session.desks + blockIdx.x * desk_size(session.shape, session.share);
-  Learner<Usual>(session, desk, block_votes, order).run();
+  Learner<Usual, Group>(session, desk, window).run();
 }
 
 }  // namespace tessera::kernels::tsetlin

@@ -50,9 +50,10 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
 }
 
 template <bool DeskIsShared>
-auto kernel_for(bool by_lesson, bool usual) {
+auto kernel_for(bool by_lesson, bool usual, int group) {
   if (by_lesson)
     return usual ? train_by_lesson<true, DeskIsShared> : train_by_lesson<false, DeskIsShared>;
+  if (DeskIsShared && usual && group == 32) return train_classes<true, true, 32>;
   return usual ? train_classes<true, DeskIsShared> : train_classes<false, DeskIsShared>;
 }
 
@@ -70,7 +71,7 @@ class CudaTrainer final : public Trainer {
         syllabuses_(device, course.held.count),
         posts_(device, std::size_t{64} * course.held.count + 1) {
     group_ = static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(shape_.words)), 32U));
-    // Blocks that wait for each other must all be running, so there is at most one for each
+    // Blocks that wait for each other must all be running, so there is at most a large one for each
     // processor.
     const long long room = processors_of(gpu_) / course.held.count;
     const long long matches = shape_.convolves() ? shape_.patches.words() : 0;
@@ -92,14 +93,15 @@ class CudaTrainer final : public Trainer {
         by_lesson ? lesson_desk_size(shape_, share_) : desk_size(shape_, share_);
     const std::size_t most = blocks.most_shared_bytes > 0
                                  ? blocks.most_shared_bytes
-                                 : attribute(gpu_, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024;
+                                 : attribute(gpu_, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 2048;
     const bool usual = shape_.states == 256;
     if (4 * desk <= most) {
       shared_bytes_ = 4 * desk;
-      kernel_ = kernel_for<true>(by_lesson, usual);
+      kernel_ = kernel_for<true>(by_lesson, usual, group_);
+      if (!by_lesson && blocks.per_class == 0) divide_blocks();
     } else {
       desks_ = {device, desk * members_ * course.held.count};
-      kernel_ = kernel_for<false>(by_lesson, usual);
+      kernel_ = kernel_for<false>(by_lesson, usual, group_);
     }
   }
 
@@ -164,6 +166,24 @@ class CudaTrainer final : public Trainer {
   }
 
  private:
+  // With three blocks on each processor, of different classes, one works while another waits for
+  // its class's votes, and a hard class is spread over more processors.
+  void divide_blocks() {
+    constexpr int parts = 3, threads = 320, most_members = 48;
+    const int members = parts * members_, share = (shape_.clauses + members - 1) / members;
+    const std::size_t bytes = 4 * desk_size(shape_, share);
+    if (members_ == 1 || members > most_members || share * group_ < threads || bytes > 40 << 10)
+      return;
+    int resident = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel_, threads, bytes),
+          "asking for room");
+    if (resident < parts) return;
+    members_ = members;
+    share_ = share;
+    threads_ = threads;
+    shared_bytes_ = bytes;
+  }
+
   template <class T>
   View<T> part(const Buffer<T>& all, int number) const {
     const std::size_t size = all.size() / course_.held.count;

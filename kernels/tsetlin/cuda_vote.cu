@@ -28,28 +28,41 @@ __global__ void turn_rows(const std::uint32_t* __restrict__ rows, int count, int
 
 // A block has one tile, whose columns then stay in its cache, and one of `parts` of a class. Its
 // warps take those clauses in turn.
-template <bool Fuzzy, bool Convolves>
+template <bool Fuzzy, bool Convolves, int Planes = 16>
 __global__ __launch_bounds__(1024) void vote(Ballots ballots, int classes, int parts,
                                              const std::uint32_t* __restrict__ columns, int count,
                                              std::int32_t* votes) {
+  __shared__ std::int32_t sums[gpu_tile_rows];
+  for (int row = threadIdx.x; row < gpu_tile_rows; row += blockDim.x) sums[row] = 0;
+  __syncthreads();
   const int part = blockIdx.x % parts;
   const int number = blockIdx.x / parts % classes;
   const std::size_t tile = blockIdx.x / parts / classes;
   const int warps = blockDim.x / 32;
-  const int first_row = tile * gpu_tile_rows + threadIdx.x % 32;
-  std::int32_t* own = votes + std::size_t{1} * number * count;
   columns += tile * ballots.row_words * 64 * 32 + threadIdx.x % 32;
   const std::uint32_t first = ballots.class_starts[number] + part * warps + threadIdx.x / 32;
   const std::uint32_t end = ballots.class_starts[number + 1];
+  // The lanes fetch the warp's clauses together, which it would else wait for one by one.
+  for (std::uint32_t at = first + threadIdx.x % 32 * parts * warps; at < end;
+       at += 32 * parts * warps) {
+    const ClauseCode code = ballots.codes[at];
+    if (code.first == code.end) continue;
+    for (const std::uint32_t quad : {code.first, code.end - 1})
+      asm volatile("prefetch.global.L1 [%0];" ::"l"(ballots.quads + quad));
+  }
   const auto add = [&](int bit, std::uint32_t more) {
-    if (first_row + 32 * bit < count)
-      atomicAdd(own + first_row + 32 * bit, static_cast<std::int32_t>(more));
+    atomicAdd(sums + 32 * bit + threadIdx.x % 32, static_cast<std::int32_t>(more));
   };
   if constexpr (Fuzzy) {
     count_fuzzy_votes<32>(columns, ballots, first, end, parts * warps, add);
   } else {
-    count_votes<32, Convolves>(columns, ballots, first, end, parts * warps, add);
+    count_votes<32, Convolves, Planes>(columns, ballots, first, end, parts * warps, add);
   }
+  __syncthreads();
+  std::int32_t* own = votes + std::size_t{1} * number * count + tile * gpu_tile_rows;
+  for (int row = threadIdx.x; row < gpu_tile_rows && tile * gpu_tile_rows + row < count;
+       row += blockDim.x)
+    atomicAdd(own + row, sums[row]);
 }
 
 __global__ void pick(const std::int32_t* votes, int count, int first_class, int classes,
@@ -61,7 +74,7 @@ __global__ void pick(const std::int32_t* votes, int count, int first_class, int 
 }  // namespace
 
 void vote_on_gpu(const Gpu& gpu, const Ballots& ballots, int classes, int longest_class,
-                 const Word* rows, int count, Word* columns, std::int32_t* votes) {
+                 bool weighted, const Word* rows, int count, Word* columns, std::int32_t* votes) {
   const long long tiles = (count + gpu_tile_rows - 1) / gpu_tile_rows;
   auto* turned = reinterpret_cast<std::uint32_t*>(columns);
   gpu.zero(votes, sizeof *votes * count * classes);
@@ -76,7 +89,8 @@ void vote_on_gpu(const Gpu& gpu, const Ballots& ballots, int classes, int longes
   launch(gpu, {tiles * classes * parts * block, block},
          fuzzy       ? vote<true, false>
          : convolves ? vote<false, true>
-                     : vote<false, false>,
+         : weighted  ? vote<false, false>
+                     : vote<false, false, 7>,
          ballots, classes, parts, turned, count, votes);
 }
 

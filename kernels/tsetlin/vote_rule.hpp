@@ -110,16 +110,15 @@ TESSERA_RULE V add_two(V& sum, V a, V b) {
 }
 
 // Adds the votes of every `step`th clause from `at` to `end`, calling `add(b, votes)` at least once
-// for each bit b. The sums are 16 bit planes, emptied before they could overflow. A clause against
+// for each bit b. The sums are bit planes, emptied before they could overflow. A clause against
 // counts for the rows where it is false, less its weight.
-template <int Stride, bool Convolves, class V, class Add>
+template <int Stride, bool Convolves, int Planes = 16, class V, class Add>
 TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uint32_t at,
                               std::uint32_t end, int step, Add add) {
-  constexpr int planes = 16;
   while (at < end) {
     V sums[32] = {};
     std::uint32_t against = 0;
-    for (std::uint32_t room = (1U << planes) - 1; at < end; at += step) {
+    for (std::uint32_t room = (1U << Planes) - 1; at < end; at += step) {
       const ClauseCode code = ballots.codes[at];
       const std::uint32_t weight = code.vote < 0 ? -code.vote : code.vote;
       if (weight > room) break;
@@ -131,7 +130,7 @@ TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uin
       if (weight == 1) {
         V carry = rows;
         TESSERA_UNROLL
-        for (int plane = 0; plane < planes; ++plane) {
+        for (int plane = 0; plane < Planes; ++plane) {
           sums[plane] ^= carry;
           carry &= ~sums[plane];
         }
@@ -139,7 +138,7 @@ TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uin
       }
       V carry{};
       TESSERA_UNROLL
-      for (int plane = 0; plane < planes; ++plane)
+      for (int plane = 0; plane < Planes; ++plane)
         carry = add_two(sums[plane], rows & (0U - (weight >> plane & 1U)), carry);
     }
     transpose(sums);

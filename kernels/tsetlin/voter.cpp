@@ -88,6 +88,7 @@ Voter::Voter(const Device& device, const Shape& shape, std::span<const Clauses> 
                        add_quads(shape, actions.first(shape.half), quads),
                        add_quads(shape, actions.last(shape.half), quads),
                        shape.sign(clause) * clauses.weights[clause]});
+      weighted_ = weighted_ || clauses.weights[clause] > 1;
       if (shape.convolves()) reaches.push_back(reach_of(shape, actions));
       if (shape.fuzzy > 0) strengths.push_back(shape.strength(size_of(actions), 0));
     }
@@ -113,7 +114,7 @@ View<std::int32_t> Voter::vote(View<const Word> rows) {
   } else if constexpr (has_cuda) {
     reserve(device_, columns_,
             (count + gpu_tile_rows - 1) / gpu_tile_rows * gpu_tile_rows * row_words_);
-    vote_on_gpu(*device_.gpu, ballots_, classes_, longest_class_, rows.data,
+    vote_on_gpu(*device_.gpu, ballots_, classes_, longest_class_, weighted_, rows.data,
                 static_cast<int>(count), columns_.data(), votes_.data());
   }
   return votes_.view().slice(0, count * classes_);

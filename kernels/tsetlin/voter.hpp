@@ -37,6 +37,7 @@ class Voter {
   Device device_;
   int row_words_, first_class_, classes_;
   int longest_class_ = 0;
+  bool weighted_ = false;
   std::size_t tile_work_ = 0;
   Buffer<Quad> quads_;
   Buffer<ClauseCode> codes_;
@@ -51,7 +52,7 @@ inline constexpr int gpu_tile_rows = 1024;
 
 // `columns` is scratch for the rows, rounded up to whole tiles.
 void vote_on_gpu(const Gpu& gpu, const Ballots& ballots, int classes, int longest_class,
-                 const Word* rows, int count, Word* columns, std::int32_t* votes);
+                 bool weighted, const Word* rows, int count, Word* columns, std::int32_t* votes);
 void pick_on_gpu(const Gpu& gpu, const std::int32_t* votes, int count, int first_class, int classes,
                  std::int64_t* winners);
 

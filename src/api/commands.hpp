@@ -63,6 +63,7 @@ const JobKind& kind_of(const Json& record);
 
 // On the rank that speaks, before any rank leaves: tells a batch script how the command has ended.
 void tell_attendant(Status status);
+bool attendant_asks_to_stop();
 
 Command attend_command();
 Command info_command();

@@ -129,6 +129,7 @@ JobFileUse submit_use() {
 }
 
 void tell_attendant(Status status) { slurm::leave_status(status); }
+bool attendant_asks_to_stop() { return slurm::is_asked_to_stop(); }
 
 Command attend_command() {
   return {.name = "attend",

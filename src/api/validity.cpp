@@ -175,7 +175,8 @@ class ValidityJob final : public Job {
       for (int number = 0; number < candidate.classes(); ++number)
         tasks_.emplace_back(&candidate, number);
     }
-    context.offer_gpu();
+    // Each task asks for a GPU if it is long, but many short ones are long too.
+    if (tasks_.size() > 4) context.offer_gpu();
   }
 
   void start(const Json& record, Segments& segments, const Saved* saved) override {

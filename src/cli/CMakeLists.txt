@@ -1,7 +1,13 @@
 find_package(CLI11 REQUIRED)
 
+add_library(tessera_spinning OBJECT spinning.cpp)
+find_file(STATIC_GOMP libgomp.a PATHS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} NO_DEFAULT_PATH)
+if(STATIC_GOMP AND gomp IN_LIST OpenMP_CXX_LIB_NAMES)
+  target_link_options(tessera_spinning INTERFACE "LINKER:--as-needed,--whole-archive,${STATIC_GOMP},--no-whole-archive")
+endif()
+
 add_executable(tessera arguments.cpp console.cpp main.cpp)
-target_link_libraries(tessera PRIVATE tessera_api tessera_core CLI11::CLI11)
+target_link_libraries(tessera PRIVATE tessera_api tessera_core tessera_spinning CLI11::CLI11)
 set_target_properties(tessera PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(SKBUILD)
   install(TARGETS tessera DESTINATION ${SKBUILD_SCRIPTS_DIR})

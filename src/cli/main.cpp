@@ -29,6 +29,11 @@ Status run(const Invocation& invocation, Cluster& cluster, Console& console,
     return Status::done;
   }
   Frontend frontend{cluster, nullptr, {&stop_asked, nullptr, since_launch}};
+  frontend.supervision.poll = [&cluster, since_look = Stopwatch()]() mutable {
+    if (!cluster.is_root() || since_look.seconds() < 0.2) return;
+    since_look.lap();
+    if (attendant_asks_to_stop()) stop_asked = true;
+  };
   if (!invocation.quiet) {
     frontend.notify = [&](const std::string& notice) { console.tell(notice); };
     frontend.supervision.show = [&](const Progress& progress, std::optional<double> left) {

@@ -5,6 +5,11 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 tessera_library(core SOURCES child.cpp digest.cpp files.cpp options.cpp report.cpp text.cpp LINKS ${XXHASH_LIBRARY})
 target_include_directories(tessera_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+include(CheckLibraryExists)
+check_library_exists(${XXHASH_LIBRARY} XXH3_128bits_update_dispatch "" XXHASH_DISPATCHES)
+if(XXHASH_DISPATCHES AND EXISTS ${XXHASH_INCLUDE_DIR}/xxh_x86dispatch.h)
+  set_source_files_properties(digest.cpp PROPERTIES COMPILE_DEFINITIONS TESSERA_XXHASH_DISPATCHES)
+endif()
 target_link_libraries(tessera_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
 target_compile_definitions(tessera_core PUBLIC TESSERA_VERSION="${PROJECT_VERSION}")
 # fmt/core.h compiles faster than fmt/format.h, but lacks fmt::format unless later versions are asked.

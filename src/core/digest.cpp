@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 #include <xxhash.h>
+#if defined(TESSERA_XXHASH_DISPATCHES)
+#include <xxh_x86dispatch.h>  // the same hashes, with the widest vectors
+#endif
 
 #include <bit>
 #include <cstdint>

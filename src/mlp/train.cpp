@@ -66,7 +66,10 @@ class TrainJob final : public Job {
     const double rows = static_cast<double>(data_.training_rows) / context.cluster().size();
     // A core does about 3e10 operations a second, and a GPU needs some 3e5 in a row to beat that.
     const double each = marquardt ? 2 * size * size * stages_.back().outputs : 6 * size;
-    const double seconds = rows * each * settings_.epochs / 3e10 / context.device().threads;
+    // Small batches give work to few threads.
+    const double threads = std::clamp<double>(marquardt ? size : 1e-7 * size * settings_.batch, 1,
+                                              context.device().threads);
+    const double seconds = rows * each * settings_.epochs / 3e10 / threads;
     context.offer_gpu(each > 1e4 && seconds > kernels::gpu_start_seconds + cublas_start_seconds);
     const double bytes =
         (marquardt ? 8 : 4) *

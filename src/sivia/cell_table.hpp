@@ -15,22 +15,9 @@ inline int halvings_of(std::uint64_t code) {
 }
 
 // Narrows `cells` in place.
-inline void append_cells(store::Writer& file, const std::string& table, kernels::Cells& cells,
-                         int bits) {
-  for (std::uint64_t& code : cells) code >>= kernels::cell_bits - bits;
-  file.append(table, cells);
-}
-
-inline kernels::Cells read_cells(const store::Reader& file, const std::string& table,
-                                 std::uint64_t first, std::uint64_t count, int bits) {
-  kernels::Cells cells = file.rows(table, first, count);
-  for (std::uint64_t& code : cells) {
-    if (bits < 1 || bits > kernels::cell_bits || code == 0 || code >> bits != 0) {
-      throw InputError("the stored table '" + table + "' holds a code that is no box");
-    }
-    code <<= kernels::cell_bits - bits;
-  }
-  return cells;
-}
+void append_cells(store::Writer& file, const std::string& table, std::span<std::uint64_t> cells,
+                  int bits, int threads = 1);
+kernels::Cells read_cells(const store::Reader& file, const std::string& table, std::uint64_t first,
+                          std::uint64_t count, int bits);
 
 }  // namespace tessera::sivia

@@ -22,6 +22,7 @@ using Phase = State::Phase;
 // A trial ends with the first round this long, or much longer if the gap shows no trend yet.
 constexpr double trial_seconds = 0.5;
 constexpr double patient_trial_seconds = 10;
+constexpr double glimpse_seconds = 0.1;  // of work, before its pace counts
 
 // The inner boxes that a list is made of.
 constexpr std::size_t most_joined = 4096;
@@ -59,15 +60,16 @@ class InvertJob final : public Inversion {
     sweep_.resume(pass(), std::move(settled), saved->shards);
     open_segments();
     if (state_.phase == Phase::write) begin_output();
+    done_at_start_ = progress().done;
   }
 
   [[nodiscard]] bool in_lockstep() const override { return false; }
 
   void step() override {
     if (state_.phase != Phase::write) {
-      kernels::Leaves leaves = sweep_.step();
+      const kernels::Leaves leaves = sweep_.step();
       if (state_.phase == Phase::witness) consider(leaves[static_cast<int>(kernels::Fate::inner)]);
-      if (leaves_) leaves_->append(std::move(leaves));
+      if (leaves_) leaves_->append(leaves);
     } else if (!unwritten_) {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
     } else if (file_) {
@@ -82,11 +84,19 @@ class InvertJob final : public Inversion {
   }
 
   std::vector<std::uint64_t> ballot() override {
-    return state_.phase == Phase::write ? Counts{unwritten_ ? 1U : 0U} : sweep_.own_leaves();
+    if (state_.phase == Phase::write) return {unwritten_ ? 1U : 0U};
+    Counts votes = sweep_.own_leaves();
+    votes.push_back(context_.may_move() && context_.cluster().is_root() && gpu_pays() ? 1 : 0);
+    return votes;
   }
 
   Next agree(std::span<const std::uint64_t> sums) override {
     if (state_.phase == Phase::write) return sums[0] == 0 ? Next::finish : Next::go_on;
+    if (sums.back() > 0) {
+      context_.offer_gpu();
+      if (context_.device().gpu) sweep_.move(problem_);
+      return Next::go_on;
+    }
     const Counts settled = sweep_.settled(sums);
     settled_leaves_ = std::reduce(settled.begin(), settled.end());
     if (!fills_domain(settled)) return Next::go_on;
@@ -170,7 +180,19 @@ class InvertJob final : public Inversion {
     return pass;
   }
 
-  void consider(const kernels::Cells& boxes) {
+  // No one can tell beforehand how many boxes a goal takes, so a job starts on the CPU. Without a
+  // forecast, or past one, the time so far is the guide.
+  [[nodiscard]] bool gpu_pays() const {
+    const double spent = since_start_.seconds();
+    if (spent < glimpse_seconds) return false;
+    const Progress now = progress();
+    const double left = now.total > 0 && now.done > done_at_start_
+                            ? spent * (now.total - now.done) / (now.done - done_at_start_)
+                            : 2 * spent;
+    return std::max(left, spent / 2) > kernels::gpu_start_seconds;
+  }
+
+  void consider(std::span<const std::uint64_t> boxes) {
     keep_largest(problem_.domain,
                  settings_.listed > 0 ? std::max(settings_.listed, most_joined) : 1, boxes,
                  state_.witness);
@@ -290,7 +312,8 @@ class InvertJob final : public Inversion {
   Sweep sweep_;
   State state_;
   std::uint64_t settled_leaves_ = 0;  // in the pass under way, by the last ballot
-  Stopwatch pass_time_;
+  Stopwatch pass_time_, since_start_;
+  double done_at_start_ = 0;
   Json record_, estimate_;
 
   Segments* segments_ = nullptr;
@@ -304,7 +327,7 @@ class InvertJob final : public Inversion {
 
 std::unique_ptr<Inversion> make_inversion(Context& context, const Options& options,
                                           Problem problem) {
-  context.offer_gpu();
+  if (options.flag("estimate")) context.offer_gpu();
   return std::make_unique<InvertJob>(context, options, std::move(problem));
 }
 

@@ -19,7 +19,7 @@ void add_tables(store::Writer& file, PavingShape shape) {
 
 }  // namespace
 
-void SegmentWriter::append(kernels::Leaves leaves) {
+void SegmentWriter::append(const kernels::Leaves& leaves) {
   for (int fate = 0; fate < kernels::leaf_fates; ++fate) {
     if (leaves.at(fate).empty()) continue;
     if (!file_) {
@@ -28,7 +28,7 @@ void SegmentWriter::append(kernels::Leaves leaves) {
       add_tables(*file_, shape_);
     }
     codes_ += leaves.at(fate).size();
-    append_cells(*file_, fate_names.at(fate), leaves.at(fate), shape_.cell_bits);
+    append_cells(*file_, fate_names.at(fate), leaves.at(fate), shape_.cell_bits, threads_);
   }
   if (codes_ >= codes_per_segment) seal();
 }

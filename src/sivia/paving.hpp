@@ -29,7 +29,7 @@ class SegmentWriter {
   SegmentWriter(Segments& segments, PavingShape shape, int threads)
       : segments_(segments), shape_(shape), threads_(threads) {}
 
-  void append(kernels::Leaves leaves);
+  void append(const kernels::Leaves& leaves);
   void seal();
 
  private:

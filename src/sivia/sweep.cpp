@@ -130,6 +130,13 @@ void Sweep::plan(const Problem& problem) {
                                : frontier_for<double>(context_, problem, settings_);
 }
 
+void Sweep::move(const Problem& problem) {
+  gather();
+  frontier_->visit_pending([&](const kernels::Cells& boxes) { keep(boxes); });
+  plan(problem);
+  frontier_->begin(pass_);
+}
+
 void Sweep::prepare(kernels::Pass pass, Tally settled) {
   if (settings_.grid) grid_sides_ = plan_grid(settings_.halvings, pass.depth, pass.fan);
   pass_ = pass;

@@ -27,6 +27,8 @@ class Sweep {
 
   // Follows a change of the settings, before a pass.
   void plan(const Problem& problem);
+  // Collective. Goes on with the pass on the device that the context has now.
+  void move(const Problem& problem);
   // Starts from the whole domain, or from an earlier paving.
   void begin(kernels::Pass pass);
   // Collective. Goes on from a tally and the shards of any number of ranks.

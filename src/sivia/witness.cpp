@@ -97,15 +97,15 @@ double share_of(const Domain& domain, std::span<const std::uint64_t> box) {
   return share_of(domain, spans_of(box));
 }
 
-void keep_largest(const Domain& domain, std::size_t most, const std::vector<std::uint64_t>& more,
+void keep_largest(const Domain& domain, std::size_t most, std::span<const std::uint64_t> more,
                   std::vector<std::uint64_t>& kept) {
   const std::size_t width = domain.size();
   const double least =
       kept.size() < most * width ? 0 : share_of(domain, std::span(kept).last(width));
   std::vector<std::pair<double, std::vector<std::uint64_t>>> boxes;
-  for (const auto* codes : {&more, &std::as_const(kept)}) {
-    for (std::size_t at = 0; at < codes->size(); at += width) {
-      const auto box = std::span(*codes).subspan(at, width);
+  for (const auto codes : {more, std::span(std::as_const(kept))}) {
+    for (std::size_t at = 0; at < codes.size(); at += width) {
+      const auto box = codes.subspan(at, width);
       if (const double share = share_of(domain, box); share >= least)
         boxes.emplace_back(-share, std::vector(box.begin(), box.end()));
     }

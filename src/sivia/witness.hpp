@@ -12,7 +12,7 @@ namespace tessera::sivia {
 double share_of(const Domain& domain, std::span<const std::uint64_t> box);
 
 // Makes `kept` the `most` largest of its own boxes and `more`, in an order that only they decide.
-void keep_largest(const Domain& domain, std::size_t most, const std::vector<std::uint64_t>& more,
+void keep_largest(const Domain& domain, std::size_t most, std::span<const std::uint64_t> more,
                   std::vector<std::uint64_t>& kept);
 
 // The `most` largest, after joining those that make a larger box.

@@ -1,11 +1,18 @@
 #include "store/chunk.hpp"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
+#include <memory>
 #include <new>
 
 namespace tessera::store {
 namespace {
+
+template <class T>
+std::unique_ptr<T, void (*)(T*)> own(T* made, void (*release)(T*)) {
+  if (made == nullptr) throw std::bad_alloc();
+  return {made, release};
+}
 
 // Two ones'-complement sums of big-endian 16-bit words.
 std::uint32_t fletcher32(std::span<const unsigned char> bytes) {
@@ -28,14 +35,14 @@ std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, s
   std::vector<unsigned char> planes(count * width);
   for (std::size_t byte = 0; byte < width; ++byte) {
     unsigned char* plane = &planes[byte * count];
-    for (const std::uint64_t value : values)
-      *plane++ = static_cast<unsigned char>(value >> (8 * byte));
+#pragma omp simd
+    for (std::size_t i = 0; i < values.size(); ++i)
+      plane[i] = static_cast<unsigned char>(values[i] >> (8 * byte));
   }
-  uLongf size = compressBound(planes.size());
-  std::vector<unsigned char> bytes(size);
-  if (compress2(bytes.data(), &size, planes.data(), planes.size(), level) != Z_OK)
-    throw std::bad_alloc();
-  bytes.resize(size);
+  const auto packer = own(libdeflate_alloc_compressor(level), libdeflate_free_compressor);
+  std::vector<unsigned char> bytes(libdeflate_zlib_compress_bound(packer.get(), planes.size()));
+  bytes.resize(libdeflate_zlib_compress(packer.get(), planes.data(), planes.size(), bytes.data(),
+                                        bytes.size()));
   const std::uint32_t check = fletcher32(bytes);
   for (unsigned shift = 0; shift < 32; shift += 8)
     bytes.push_back(static_cast<unsigned char>(check >> shift));
@@ -48,10 +55,10 @@ bool decode_chunk(std::span<const unsigned char> bytes, std::span<unsigned char>
   std::uint32_t check = 0;
   for (unsigned byte = 0; byte < 4; ++byte)
     check |= std::uint32_t{bytes[packed.size() + byte]} << (8 * byte);
-  uLongf size = planes.size();
+  const auto unpacker = own(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   return check == fletcher32(packed) &&
-         uncompress(planes.data(), &size, packed.data(), packed.size()) == Z_OK &&
-         size == planes.size();
+         libdeflate_zlib_decompress(unpacker.get(), packed.data(), packed.size(), planes.data(),
+                                    planes.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
 }  // namespace tessera::store

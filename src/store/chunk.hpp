@@ -1,5 +1,5 @@
 // Encodes and decodes a table's chunk as HDF5's shuffle, deflate and Fletcher-32 filters would. The
-// library runs them on one thread; doing it here lets threads share the work.
+// library runs them on one thread, with zlib; here threads share the work, with libdeflate.
 #pragma once
 
 #include <cstdint>

@@ -96,7 +96,7 @@ class Writer {
  private:
   struct Table;
   void text(const std::string& name, const std::string& value);
-  void flush(Table& table);
+  void flush(Table& table, std::span<const std::uint64_t> more = {});
 
   int threads_;  // that compress
   AtomicFile target_;

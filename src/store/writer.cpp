@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "core/parallel.hpp"
 #include "store/chunk.hpp"
@@ -114,27 +115,36 @@ void Writer::append_reals(const std::string& table, std::span<const double> rows
 
 void Writer::append(const std::string& table, std::span<const std::uint64_t> rows) {
   Table& to = *tables_.at(table);
-  while (!rows.empty()) {
-    const std::size_t room = threads_ * to.chunk_size() - to.held.size();
-    const auto part = rows.first(std::min(room, rows.size()));
-    to.held.insert(to.held.end(), part.begin(), part.end());
-    rows = rows.subspan(part.size());
-    if (part.size() == room) flush(to);
+  const std::size_t size = to.chunk_size();
+  const auto hold = [&](std::size_t count) {
+    to.held.insert(to.held.end(), rows.data(), rows.data() + count);
+    rows = rows.subspan(count);
+  };
+  while (to.held.size() + rows.size() >= threads_ * size) {
+    hold((size - to.held.size() % size) % size);
+    const std::size_t each = (to.held.size() + rows.size()) / (threads_ * size);
+    const auto whole =
+        rows.first(std::min<std::size_t>(each, 4) * threads_ * size - to.held.size());
+    flush(to, whole);
+    rows = rows.subspan(whole.size());
   }
+  hold(rows.size());
 }
 
-void Writer::flush(Table& table) {
+// `more` follows the held rows, which must then fill their last chunk.
+void Writer::flush(Table& table, std::span<const std::uint64_t> more) {
   const std::size_t size = table.chunk_size();
-  const auto values = [&](std::size_t chunk) {
-    return std::span(table.held)
-        .subspan(chunk * size, std::min(size, table.held.size() - chunk * size));
-  };
-  std::vector<std::vector<unsigned char>> chunks((table.held.size() + size - 1) / size);
+  std::vector<std::span<const std::uint64_t>> parts;
+  for (const std::span<const std::uint64_t> values : {std::span(std::as_const(table.held)), more}) {
+    for (std::size_t at = 0; at < values.size(); at += size)
+      parts.push_back(values.subspan(at, std::min(size, values.size() - at)));
+  }
+  std::vector<std::vector<unsigned char>> chunks(parts.size());
   parallel_for(threads_, chunks.size(), [&](std::size_t chunk) {
-    chunks[chunk] = encode_chunk(values(chunk), size, table.width, table.level);
+    chunks[chunk] = encode_chunk(parts[chunk], size, table.width, table.level);
   });
   for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk)
-    table.add_chunk(*file_, chunks[chunk], values(chunk).size() / table.columns);
+    table.add_chunk(*file_, chunks[chunk], parts[chunk].size() / table.columns);
   table.held.clear();
 }
 

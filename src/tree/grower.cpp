@@ -15,6 +15,7 @@ namespace tessera::tree {
 namespace {
 
 constexpr Sum most_small_rows = 200;
+constexpr std::size_t scattered_cells = 1 << 17;
 
 template <class T>
 void make_room(const kernels::Device& device, kernels::Buffer<T>& buffer, std::size_t size) {
@@ -98,7 +99,9 @@ std::size_t Grower::slots_that_fit() const {
                                       std::uint64_t{is_large ? 2048U : 256U} << 20U};
   context_.cluster().all_reduce(host_view(memory), Reduction::min);
   const std::size_t room = memory[0] / 8 * 3;
-  if (room / bytes >= 2) return std::max<std::size_t>(std::min(room, memory[1]) / bytes, 2);
+  // A CPU packs only a few slots at a time, so the room for that is no part of a step's work.
+  const std::size_t worked = scatters_ && !device_.gpu ? bytes / 2 : bytes;
+  if (room / bytes >= 2) return std::clamp<std::size_t>(memory[1] / worked, 2, room / bytes);
   throw InputError(fmt::format(
       "the histograms need --memory {:.0f}M, and {} is allowed; raise that, or lower --{}",
       std::ceil(static_cast<double>(bytes) * 16 / 3 / (1 << 20) + 0.01),
@@ -255,23 +258,32 @@ void Grower::merge() {
   if (settings_.streaming) merge_sketches();
 }
 
-// Each rank's features are packed into a block, all of one size.
+// Each rank's features are packed into a block, all of one size. A few slots go at a time, so that
+// a core's stay in its cache.
 void Grower::merge_scattered() {
   const int ranks = context_.cluster().size();
+  const int own_rank = context_.cluster().rank();
   const std::size_t slots = groups_.front().counted();
   const auto width = [&](int rank) { return first_cell(rank + 1) - first_cell(rank); };
-  std::size_t block = 0;
-  for (int rank = 0; rank < ranks; ++rank) block = std::max(block, slots * width(rank));
-  make_room(device_, packed_, block * (ranks + 1));
-  device_.zero(packed_.view());
-  for (int rank = 0; rank < ranks; ++rank)
-    device_.copy_rows(packed_.data() + rank * block, width(rank), cells_.data() + first_cell(rank),
-                      histograms_.slot_size(), width(rank), slots);
-  const View<Sum> own = packed_.view().slice(ranks * block, block);
-  context_.reduce_scatter(packed_.view().slice(0, ranks * block), own, Reduction::sum);
-  const int rank = context_.cluster().rank();
-  device_.copy_rows(cells_.data() + first_cell(rank), histograms_.slot_size(), own.data,
-                    width(rank), width(rank), slots);
+  std::size_t widest = 0;
+  for (int rank = 0; rank < ranks; ++rank) widest = std::max(widest, width(rank));
+  const std::size_t cells = device_.gpu ? most_slots_ * histograms_.slot_size() : scattered_cells;
+  const std::size_t most = std::clamp<std::size_t>(cells / (widest * ranks), 1, slots);
+  make_room(device_, packed_, most * widest * (ranks + 1));
+  for (std::size_t first = 0; first < slots; first += most) {
+    const std::size_t count = std::min(most, slots - first), block = count * widest;
+    const auto cells_of = [&](int rank) { return histograms_.at(first, 0) + first_cell(rank); };
+    for (int rank = 0; rank < ranks; ++rank) {
+      device_.copy_rows(packed_.data() + rank * block, width(rank), cells_of(rank),
+                        histograms_.slot_size(), width(rank), count);
+      device_.zero(
+          packed_.view().slice(rank * block + count * width(rank), block - count * width(rank)));
+    }
+    const View<Sum> own = packed_.view().slice(ranks * block, block);
+    context_.reduce_scatter(packed_.view().slice(0, ranks * block), own, Reduction::sum);
+    device_.copy_rows(cells_of(own_rank), histograms_.slot_size(), own.data, width(own_rank),
+                      width(own_rank), count);
+  }
 }
 
 // One rank's at a time, by way of the second run.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "datasets/test_rows.hpp"
@@ -70,7 +71,6 @@ void Input::fit(const Options& options) {
 }
 
 void Input::begin_table() {
-  truth_ = std::make_unique<datasets::Truth>(target_, *table_);
   next_batch_ = 0;
   sums_.assign(scale_->sums.width(), 0);
   squares_ = {};
@@ -87,16 +87,25 @@ RowStore::Form Input::form() const {
   return is_sparse ? RowStore::Form::sparse : RowStore::Form::dense;
 }
 
-void Input::add(const datasets::Batch& batch, RowStore& store) {
-  std::vector<std::uint32_t> rows;
-  std::vector<kernel::Term> terms;
+// What one batch adds.
+struct Input::Lot {
+  std::size_t rows = 0;
+  std::vector<Sum> sums;
+  std::array<Sum, 3> squares{};
+};
+
+// Lists the batch's rows that are of use, with their terms.
+Input::Lot Input::weigh(const datasets::Batch& batch, std::uint32_t* rows,
+                        kernel::Term* terms) const {
+  datasets::Truth truth_of(target_, *table_);
+  Lot lot{0, std::vector<Sum>(sums_.size())};
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
     const datasets::Part part = partition_(batch.first_row + row);
     const bool validates = part == datasets::Part::tuning && settings_.kind == Kind::boost;
     if (part != datasets::Part::training && !validates) continue;
-    const double truth = (*truth_)(batch.labels[row], batch.places[row]);
+    const double truth = truth_of(batch.labels[row], batch.places[row]);
     const double weight = batch.weights.empty() ? 1 : batch.weights[row];
-    squares_[2] += std::isnan(truth) && !validates ? 1 : 0;
+    lot.squares[2] += std::isnan(truth) && !validates ? 1 : 0;
     if (std::isnan(truth) || weight == 0) continue;
     const auto term = scale_->term(truth, weight);
     // Validation leaves out a class, a label or a weight far from any in training.
@@ -107,19 +116,51 @@ void Input::add(const datasets::Batch& batch, RowStore& store) {
                       "batch; raise --batch-rows",
                       table_->where(batch.places[row]), pipe_headroom));
     }
-    rows.push_back(row);
-    terms.push_back({validates ? -term->weight : term->weight,
-                     settings_.kind == Kind::boost && target_.is_regression() ? scale_->bare(truth)
-                                                                              : term->value});
-    if (settings_.kind != Kind::tree)
-      numbers_.push_back(static_cast<std::uint32_t>(batch.first_row + row));
+    rows[lot.rows] = row;
+    terms[lot.rows++] = {validates ? -term->weight : term->weight,
+                         settings_.kind == Kind::boost && target_.is_regression()
+                             ? scale_->bare(truth)
+                             : term->value};
     if (validates) continue;
-    scale_->sums.each_of(*term, [&](int k, Sum amount) { sums_[k] += amount; });
+    scale_->sums.each_of(*term, [&](int k, Sum amount) { lot.sums[k] += amount; });
+    if (!target_.is_regression()) continue;
     const Sum square = Sum{term->value} * term->value / term->weight;
-    squares_[0] += square % (1 << 30);
-    squares_[1] += square / (1 << 30);
+    lot.squares[0] += square % (1 << 30);
+    lot.squares[1] += square / (1 << 30);
   }
-  store.add(batch, rows, terms);
+  return lot;
+}
+
+void Input::add(std::span<const datasets::Batch> batches, RowStore& store) {
+  std::vector<std::size_t> starts{0};
+  for (const datasets::Batch& batch : batches) starts.push_back(starts.back() + batch.rows);
+  const kernels::Buffer<std::uint32_t> rows({}, starts.back());
+  const kernels::Buffer<kernel::Term> terms({}, starts.back());
+  std::vector<Lot> lots(batches.size());
+  parallel_for(readers_.threads, lots.size(), [&](std::size_t i) {
+    lots[i] = weigh(batches[i], rows.data() + starts[i], terms.data() + starts[i]);
+  });
+  std::size_t used = 0;
+  for (std::size_t i = 0; i < lots.size(); ++i) {
+    used += lots[i].rows;
+    std::ranges::transform(sums_, lots[i].sums, sums_.begin(), std::plus());
+    std::ranges::transform(squares_, lots[i].squares, squares_.begin(), std::plus());
+    for (std::size_t k = 0; k < lots[i].rows && settings_.kind != Kind::tree; ++k)
+      numbers_.push_back(
+          static_cast<std::uint32_t>(batches[i].first_row + rows.data()[starts[i] + k]));
+  }
+
+  // Rows that lie together are binned together, which keeps all threads busy.
+  const datasets::Batch &first = batches.front(), &last = batches.back();
+  if (first.borrowed && used == starts.back() &&
+      first.first_row + used == last.first_row + last.rows && store.takes_as_they_are()) {
+    return first.with_cells([&]<class T>(const T* cells) {
+      store.add(View<const T>{cells, used * first.width}, {terms.data(), used});
+    });
+  }
+  for (std::size_t i = 0; i < lots.size(); ++i)
+    store.add(batches[i], {rows.data() + starts[i], lots[i].rows},
+              {terms.data() + starts[i], lots[i].rows});
 }
 
 bool Input::load(RowStore& store) {
@@ -127,9 +168,9 @@ bool Input::load(RowStore& store) {
   double binning = 0;
   const std::size_t first = std::exchange(next_batch_, next_batch_ + batches_a_step);
   table_->read_own(
-      [&](const datasets::Batch& batch) {
+      [&](std::span<const datasets::Batch> batches) {
         const Stopwatch own;
-        add(batch, store);
+        add(batches, store);
         binning += own.seconds();
       },
       first, next_batch_);

@@ -56,7 +56,10 @@ class Input {
   std::unique_ptr<datasets::Table> next_table();
   void take_in_batch();
   void tell(const std::string& notice);
-  void add(const datasets::Batch& batch, RowStore& store);
+  struct Lot;
+  [[nodiscard]] Lot weigh(const datasets::Batch& batch, std::uint32_t* rows,
+                          kernel::Term* terms) const;
+  void add(std::span<const datasets::Batch> batches, RowStore& store);
 
   Context& context_;
   const Settings& settings_;
@@ -71,7 +74,6 @@ class Input {
   std::vector<bool> had_missing_;
   std::set<std::string> told_;
 
-  std::unique_ptr<datasets::Truth> truth_;
   std::size_t next_batch_ = 0;
   std::vector<Sum> sums_;
   std::vector<std::uint32_t> numbers_;

@@ -116,6 +116,12 @@ void RowStore::add(View<const T> values, std::span<const Term> terms) {
 }
 
 template void RowStore::add(View<const float>, std::span<const Term>);
+template void RowStore::add(View<const double>, std::span<const Term>);
+
+bool RowStore::takes_as_they_are() const {
+  return form_ == Form::dense &&
+         std::ranges::none_of(binning_.features(), &kernel::Feature::categorical);
+}
 
 void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> rows,
                    std::span<const Term> terms) {
@@ -139,7 +145,7 @@ void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> 
   for (std::size_t column = 0; column < width_; ++column) {
     if (features[column].categorical) categorical.push_back(column);
   }
-  if (rows.size() == batch.rows && categorical.empty() && !batch.is_sparse())
+  if (rows.size() == batch.rows && categorical.empty() && !batch.is_sparse() && !batch.borrowed)
     return add(host_view(batch.values), terms);
   // A few rows at a time, as sparse ones may be long in full.
   for (std::size_t done = 0; done < rows.size();) {

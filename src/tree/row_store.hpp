@@ -34,7 +34,9 @@ class RowStore final : public RowSource {
   // Adds some rows of a batch.
   void add(const datasets::Batch& batch, std::span<const std::uint32_t> rows,
            std::span<const kernel::Term> terms);
-  // Adds dense rows whose categories have been replaced by their bins.
+  // Adds dense rows whose categories have been replaced by their bins. If it takes rows as they
+  // are, there are none, and they may be floats.
+  [[nodiscard]] bool takes_as_they_are() const;
   template <class T>
   void add(View<const T> values, std::span<const kernel::Term> terms);
   void finish();

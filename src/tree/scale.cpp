@@ -89,6 +89,7 @@ std::string Scale::rounding_notice(const datasets::Profile& profile, bool is_bar
 }
 
 std::optional<kernel::Term> Scale::term(double truth, double weight) const {
+  if (sums.only_counts()) return kernel::Term{1, static_cast<std::int32_t>(truth)};
   const double scaled = weight_of(truth, weight);
   const double value =
       sums.classes > 0 ? truth : std::round((truth - centre) / unit * (scaled / full_weight));

@@ -54,8 +54,8 @@ std::vector<Option> options_of_a_tree() {
       {.name = "merge",
        .type = choice,
        .value_name = "master|scatter",
-       .help = "merge and search histograms on rank 0, or some columns on each rank",
-       .fallback = "master",
+       .help =
+           "merge and search histograms on rank 0, or some columns on each rank (default: scatter)",
        .defines_job = false},
       {.name = "scratch",
        .type = path,
@@ -141,7 +141,7 @@ Settings::Settings(const Options& options, Kind own_kind)
       min_gain(options.real("min-gain")),
       batch_rows(options.has("batch-rows") ? options.integer("batch-rows") : default_batch_rows),
       streaming(options.text_or("bins") == "streaming"),
-      scatters(options.text("merge") == "scatter"),
+      scatters(options.text_or("merge") != "master"),
       holdout(options.real("holdout")),
 
       seed(options.integer("seed")),

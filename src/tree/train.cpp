@@ -20,13 +20,9 @@ class TrainJob final : public Job {
         settings_(options),
         input_(context, options, settings_, seconds_),
         tests_(open_tests(context, options, input_)) {
-    if (settings_.scatters && settings_.streaming)
+    if (settings_.scatters && settings_.streaming && options.has("merge"))
       context.notice("streaming histograms are merged on the master rank, whatever --merge says");
-    // A core counts a cell in about a nanosecond, or sketches it in a hundred.
-    const double cells = static_cast<double>(input_.table().cells()) *
-                         std::min(settings_.max_depth, 20) / context.cluster().size();
-    context.offer_gpu(cells * (settings_.streaming ? 1e-7 : 1e-9) / context.device().threads >
-                      kernels::gpu_start_seconds);
+    context.offer_gpu(cpu_seconds() > kernels::gpu_start_seconds);
     begin_loading();
   }
 
@@ -103,6 +99,19 @@ class TrainJob final : public Job {
   }
 
  private:
+  // A core counts a cell in about a nanosecond, sketches it in a hundred, and searches a sum in
+  // three.
+  [[nodiscard]] double cpu_seconds() const {
+    const double cells =
+        static_cast<double>(input_.table().cells()) * std::min(settings_.max_depth, 20);
+    const double nodes = std::min(std::ldexp(1.0, std::min(settings_.max_depth, 12)),
+                                  static_cast<double>(input_.table().rows()) / 8);
+    const double sums =
+        nodes * static_cast<double>(input_.binning().bins()) * input_.scale().sums.width();
+    return (cells * (settings_.streaming ? 1e-7 : 1e-9) + 3e-9 * sums) / context_.cluster().size() /
+           context_.device().threads;
+  }
+
   void begin_loading() {
     store_.reset();
     backend_ = kernel::make_backend(context_.device(), input_.binning().features());

@@ -45,7 +45,8 @@ class EnsembleJob final : public Job {
     const double levels = trees * std::min(settings_.max_depth, 20);
     const double cells = static_cast<double>(input_.table().cells() + 20 * input_.table().rows()) /
                          context.cluster().size();
-    context.offer_gpu(levels * (2e-10 * cells / context.device().threads - 1e-4) >
+    // Some of a level's work does not shrink with threads, and a GPU has a cost for each.
+    context.offer_gpu(levels * ((4e-10 / context.device().threads + 6e-11) * cells - 1e-4) >
                       kernels::gpu_start_seconds);
     at_once_ = trees_at_once(context, settings_, target, input_.table().rows());
     const Binning& binning = input_.binning();

@@ -42,8 +42,14 @@ bool gpu_pays(const Data& data, const Options& options, int ranks, int runs, int
                          data.machine.settings.rule(data.machine.classes()).lessons_per_row() /
                          data.machine.classes();
   const int rounds = (classes + threads - 1) / threads;
-  const double on_cpu = rounds * cpu_lesson(shape, std::max(threads / classes, 1));
-  return kernels::gpu_start_seconds + lessons * gpu_lesson(shape, classes) < lessons * on_cpu;
+  const auto epochs = static_cast<double>(options.integer("epochs"));
+  // The first epochs give the most feedback, and each ends with every class's votes for every row.
+  const double on_cpu =
+      rounds * cpu_lesson(shape, std::max(threads / classes, 1)) * (1 + 6 / epochs);
+  const double scoring =
+      3e-9 * static_cast<double>(data.sets[training].size()) * classes * epochs * runs;
+  return kernels::gpu_start_seconds + lessons * gpu_lesson(shape, classes) <
+         lessons * on_cpu + scoring;
 }
 
 Run::Run(Context& context, Data& data, const Options& options)

@@ -1,8 +1,9 @@
 find_package(benchmark REQUIRED)
 
-tessera_library(bench_kernels SOURCES counting_bench.cpp CUDA counting_cuda.cu USES api LINKS benchmark::benchmark)
-tessera_cpu_kernel(tessera_bench_kernels counting_cpu.cpp)
+tessera_library(bench_kernels SOURCES ceilings_bench.cpp counting_bench.cpp
+                CUDA ceilings_cuda.cu counting_cuda.cu USES api LINKS benchmark::benchmark)
+tessera_cpu_kernel(tessera_bench_kernels "ceilings_cpu.cpp;counting_cpu.cpp")
 
 add_executable(tessera_bench bench.cpp memory_bench.cpp mlp_bench.cpp read_bench.cpp sivia_bench.cpp
                              tree_bench.cpp tsetlin_bench.cpp)
-target_link_libraries(tessera_bench PRIVATE tessera_bench_kernels benchmark::benchmark)
+target_link_libraries(tessera_bench PRIVATE tessera_bench_kernels tessera_spinning benchmark::benchmark)

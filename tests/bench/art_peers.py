@@ -1,47 +1,36 @@
-#!/usr/bin/env python3
-"""Times Fuzzy ART beside artlib on one core, or on a GPU beside 16 cores.
+"""Fuzzy ART's `learn` phase: beside artlib on one core, and on a GPU beside all cores."""
 
-    pip install artlib; tests/bench/art_peers.py letter letter-recognition.data.gz
-    tests/bench/art_peers.py fashion [VIGILANCE ...]
-"""
-
-import statistics
-import sys
-import time
-
-from programs import fashion, tessera
+import numpy as np
+from figures import Figure, peer, repeated, timed
+from floors import floor
+from programs import CORES, fashion, public_data, tessera, tessera_on
 
 
-def train(*words, repeats):
-    runs = [tessera("train", "art", *words, "--quiet") for _ in range(repeats)]
-    learn, total = (statistics.median(run["seconds"][phase] for run in runs)
-                    for phase in ("learn", "total"))
-    print(f"Tessera on {runs[0]['device']}: {runs[0]['categories']} categories in {learn:.4f} s, "
-          f"{total:.3f} s with reading; digest {runs[0]['digest']}", flush=True)
-    return learn
+def train(work, device, cores, *words):
+    runs = repeated(lambda: tessera("train", "art", *words, "--device", device, "--threads", cores),
+                    patience=5)
+    found = runs[0]
+    # A row meets about half the categories. An input and its complement share a word, and take a
+    # minimum and a sum.
+    operations = found["rows"]["training"] * found["categories"] * found["inputs"]
+    return Figure(work, tessera_on(device, cores), [run["seconds"]["learn"] for run in runs],
+                  f"{found['categories']:,} categories", floor(device, cores, singles=operations))
 
 
-def compare_with_artlib(path):
-    import numpy as np
+def beside_artlib():
     from artlib import FuzzyART
 
-    own = train(path, "--label", 1, "--vigilance", 0.71, "--device", "cpu", "--threads", 1,
-                repeats=5)
-    peer = FuzzyART(rho=0.71, alpha=0.001, beta=1.0)
-    rows = peer.prepare_data(np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(1, 17)))
-    start = time.perf_counter()
-    peer.fit(rows)
-    taken = time.perf_counter() - start
-    print(f"artlib: {peer.n_clusters} categories in {taken:.1f} s ({taken / own:.0f} times)")
+    path, work = public_data("tables/letter-recognition.data.gz"), "Letter, vigilance 0.71"
+    yield train(work, "cpu", 1, path, "--label", 1, "--vigilance", 0.71)
+    other = FuzzyART(rho=0.71, alpha=0.001, beta=1.0)
+    rows = other.prepare_data(np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(1, 17)))
+    seconds = repeated(lambda: timed(lambda: other.fit(rows)))
+    yield Figure(work, peer("artlib"), seconds, f"{other.n_clusters:,} categories")
 
 
-def compare_devices(*vigilances):
-    for vigilance in vigilances or [0.6, 0.75]:
-        job = fashion("train"), "--vigilance", vigilance
-        gpu = train(*job, "--device", "cuda", repeats=3)
-        cpu = train(*job, "--device", "cpu", "--threads", 16, repeats=3)
-        print(f"at a vigilance of {vigilance} the GPU is {cpu / gpu:.1f} times faster")
-
-
-if __name__ == "__main__":
-    {"letter": compare_with_artlib, "fashion": compare_devices}[sys.argv[1]](*sys.argv[2:])
+def figures(devices):
+    for device in ["cuda", "cpu"] if "cuda" in devices else []:
+        yield train("Fashion-MNIST, vigilance 0.75", device, CORES, fashion("train"), "--vigilance",
+                    0.75)
+    if "cpu" in devices:
+        yield from beside_artlib()

@@ -47,7 +47,6 @@ void add_timed(const std::string& name, const std::vector<std::string>& devices,
         ->UseManualTime()
         ->Iterations(1)
         ->Repetitions(5)
-        ->ReportAggregatesOnly()
         ->Unit(benchmark::kMillisecond);
   }
 }
@@ -57,6 +56,7 @@ void add_timed(const std::string& name, const std::vector<std::string>& devices,
 // Run it from the top of the source tree.
 int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
   using namespace tessera::bench;
+  add_ceilings();
   add_inversions();
   add_memories();
   add_networks();

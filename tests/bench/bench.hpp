@@ -1,4 +1,4 @@
-// What the benchmarks share. Each is named DEVICE/NAME, and reports the median of five runs.
+// What the benchmarks share. Each is named DEVICE/NAME, and is run five times.
 #pragma once
 
 #include <benchmark/benchmark.h>
@@ -21,6 +21,7 @@ std::string scratch_file(const std::string& name);
 using Timed = std::function<double(benchmark::State&, const std::string& device)>;
 void add_timed(const std::string& name, const std::vector<std::string>& devices, const Timed& run);
 
+void add_ceilings();
 void add_inversions();
 void add_memories();
 void add_networks();

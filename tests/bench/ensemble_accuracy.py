@@ -73,7 +73,7 @@ def export_error(folder, test, regression):
     for name, known in json.loads(notes["categories"]).items():
         rows[name] = rows[name].map({text: number for number, text in enumerate(known)})
     found = session.run(None, {"x": rows.to_numpy(np.float32)})[0]
-    own = tessera("predict", f"{folder}/m.h5", f"{folder}/test.csv", "--votes", "--quiet")
+    own = tessera("predict", f"{folder}/m.h5", f"{folder}/test.csv", "--votes")
     expected = np.reshape(own["output" if regression else "probability"], found.shape)
     return np.abs(found - expected).max() / np.abs(expected).max()
 
@@ -86,7 +86,7 @@ def main(data, *engines):
             test.to_csv(f"{folder}/test.csv", index=False)
             for engine in engines or ("forest", "boost"):
                 job = ["train", engine, f"{folder}/train.csv", "--test", f"{folder}/test.csv",
-                       *(BOOST if engine == "boost" else []), "--device", "cpu", "--quiet"]
+                       *(BOOST if engine == "boost" else []), "--device", "cpu"]
                 runs = [tessera(*job, "--seed", seed, *(["-o", f"{folder}/m.h5"] * (seed == 1)))
                         for seed in SEEDS]
                 own = np.mean([(run["rmse" if regression else "accuracy"], run["seconds"]["grow"])

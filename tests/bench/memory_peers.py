@@ -1,108 +1,33 @@
-#!/usr/bin/env python3
-"""Times the associative memories beside half-precision PyTorch on one GPU.
+"""The associative memories, on a GPU beside PyTorch."""
 
-    pip install torch; tests/bench/memory_peers.py
-
-The cases are those of memory_bench.cpp, with PyTorch's own random numbers.
-"""
-
-import statistics
-import time
-from functools import partial
-
-import torch
-from programs import benchmark
+from figures import Figure
+from floors import floor
+from programs import benchmark, tessera_on
 
 CLUSTERS, FANALS, ORDER, QUERIES = 64, 724, 56, 500
+KNOWN = {"gwsta": 2, "glsko": ORDER - 2}
 PROBES = 10000
 
 
-def timed(work):
-    """The median in milliseconds, and the last answer."""
-    times = []
-    for _ in range(6):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        answer = work()
-        torch.cuda.synchronize()
-        times.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(times[1:]), answer
+def own_figures(device):
+    for name, known in KNOWN.items():
+        seconds, found = benchmark(f"{device}/clique/{name}")
+        # A query reads the links of its known fanals, and then of the whole message.
+        links = QUERIES * (known + ORDER) * CLUSTERS * FANALS / 8
+        yield Figure(name, tessera_on(device, 2), seconds, f"{found['right']:.1%} right",
+                     floor(device, 2, cache=links))
+    for neurons in [1024, 16384] if device == "cuda" else []:
+        seconds, found = benchmark(f"{device}/hopfield/{neurons}")
+        yield Figure(f"Hebb, {neurons}", tessera_on(device), seconds,
+                     f"{found['wrong_bits']:.1f} wrong bits")
 
 
-def activity(fanals):
-    return torch.zeros(QUERIES, CLUSTERS * FANALS, dtype=torch.half, device="cuda").scatter_(
-        1, fanals.cuda(), 1)
+def figures(devices):
+    for device in reversed(devices):
+        yield from own_figures(device)
+    if "cuda" in devices:
+        import memory_torch
 
-
-def recall_messages(links, known, kicks):
-    """Sum of sum, which is one product and so the fastest dense form. Gives pairs on the host."""
-    active = activity(known)
-    for step in range(100):
-        scores = torch.addmm(active, active, links)
-        if kicks and step > 0:
-            lowest = scores.masked_fill(active == 0, 6e4).amin(1, keepdim=True)
-            stays = active * (scores > lowest)
-            after = torch.where(stays.any(1, keepdim=True), stays, active)
-        else:
-            after = (scores >= scores.topk(ORDER).values[:, -1:].clamp(min=1)).half()
-        if torch.equal(after, active):
-            break
-        active = after
-    return active.nonzero().cpu()
-
-
-def compare_cliques():
-    clusters = torch.rand(QUERIES, CLUSTERS).argsort(1)[:, :ORDER]
-    messages = clusters * FANALS + torch.randint(FANALS, clusters.shape)
-    stored = activity(messages)
-    links = (stored.T @ stored).clamp_(max=1).fill_diagonal_(0)
-    for name, known in ("gwsta", 2), ("glsko", ORDER - 2):
-        peer, pairs = timed(partial(recall_messages, links, messages[:, :known], name == "glsko"))
-        found = torch.zeros_like(stored)
-        found[pairs[:, 0], pairs[:, 1]] = 1
-        own = benchmark(f"cuda/clique/{name}")
-        print(f"{name}: Tessera {own['real_time']:.3f} ms, {own['right']:.1%} right; "
-              f"PyTorch {peer:.2f} ms, {(found == stored).all(1).float().mean():.1%} right")
-
-
-def settle(field, probes):
-    """Synchronous updates, dropping the probes that are stable or in a 2-cycle."""
-    answers, live = probes.clone(), torch.arange(PROBES, device="cuda")
-    before = state = probes
-    for _ in range(100):
-        after = field(state).sign_()
-        moves = ((after != state).any(1) & (after != before).any(1)).nonzero()[:, 0]
-        if len(moves) < len(live):
-            answers[live] = state
-            live, state, after = live[moves], state[moves], after[moves]
-        if len(live) == 0:
-            break
-        before, state = state, after
-    return answers
-
-
-def compare_hopfield(neurons):
-    count = neurons // 10
-    patterns = (torch.randint(2, (count, neurons), device="cuda") * 2 - 1).half()
-    wanted = patterns[torch.arange(PROBES) % count]
-    probes = torch.where(torch.rand(wanted.shape, device="cuda") < 0.1, -wanted, wanted)
-    # Zeros pad the patterns to the tensor cores' tiles; a little of its own state settles a tie.
-    padded = torch.nn.functional.pad(patterns, (0, 0, 0, -count % 64))
-    scaled = padded / neurons
-    weights = (padded.T @ scaled).fill_diagonal_(0.5 / neurons)
-    forms = {"a matrix": lambda s: s @ weights,
-             "two thin products": lambda s: torch.addmm(s, s @ padded.T, scaled,
-                                                        beta=(0.5 - count) / neurons)}
-    own = benchmark(f"cuda/hopfield/{neurons}")
-    print(f"N = {neurons}: Tessera {own['real_time']:.3f} ms, {own['wrong_bits']:.1f} wrong bits")
-    for name, field in forms.items():
-        peer, answers = timed(partial(settle, field, probes))
-        print(f"  PyTorch with {name}: {peer:.2f} ms ({peer / own['real_time']:.1f} times), "
-              f"{(answers != wanted).sum() / PROBES:.1f} wrong bits")
-
-
-if __name__ == "__main__":
-    print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}")
-    compare_cliques()
-    for size in 1024, 16384:
-        compare_hopfield(size)
+        yield from memory_torch.cliques()
+        for neurons in 1024, 16384:
+            yield from memory_torch.hopfield(neurons)

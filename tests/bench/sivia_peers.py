@@ -1,28 +1,25 @@
-#!/usr/bin/env python3
-"""Times set inversion beside Codac, to the same gap.
+"""Set inversion beside Codac, to the same gap.
 
-    pip install codac; TESSERA_TEST_DATA=... tests/bench/sivia_peers.py cpu cuda
-
-Each of Codac's three methods halves its box width until a run takes --seconds. The least gap of any
-is the goal, and that run's time is Codac's. Tessera's is the median `search` phase of five runs on
-one core or one GPU. TESSERA names the program.
+Each of Codac's three methods halves its box width until a run takes 8 s. The least gap of any is
+the goal, and that run's time is Codac's. Tessera's is its `search` phase.
 """
 
-import argparse
 import multiprocessing
-import os
-import statistics
 import sys
 import time
 from pathlib import Path
 
 import codac
+from figures import Figure, peer, repeated
+from programs import CORES, tessera, tessera_on
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "sivia"))
 import public  # noqa: E402
 
+SECONDS = 8
 FILES = [Path("datasets/ring.mbx"), Path("datasets/griewank.mbx")]
-FILES += [public.DATA / f"minibex/{name}.bch" for name in ("ex4_1_9", "ex7_2_6", "keane-3")]
+for name in "ex4_1_9", "ex7_2_6", "keane-3":
+    FILES += public.DATA.glob(f"minibex/{name}.bch")
 METHODS = {
     "sivia": codac.sivia,
     "separator": lambda box, f, y, eps: codac.pave(box, codac.SepInverse(f, y, False), eps),
@@ -30,7 +27,7 @@ METHODS = {
 }
 
 
-def run_codac(path, method, seconds):
+def run_codac(path, method):
     """Its gap and time."""
     functions = {"cos": codac.cos, "sqrt": lambda x: x ** 0.5}
     ranges, constraints = public.read_minibex(path, functions)
@@ -46,39 +43,24 @@ def run_codac(path, method, seconds):
         start = time.perf_counter()
         paving = METHODS[method](box, f, allowed, eps)
         took = time.perf_counter() - start
-        if took >= seconds:
+        if took >= SECONDS:
             undecided = sum(one.volume() for one in paving.boxes(codac.PavingInOut.bound))
             return undecided / box.volume(), took, method
         eps /= 2
 
 
 def time_tessera(path, gap, device):
-    arguments = [path, "--gap", gap, "--device", device, "--threads", 1]
-    runs = [public.invert(os.environ.get("TESSERA", "build/tessera"), arguments) for _ in range(5)]
+    runs = repeated(lambda: tessera("invert", path, "--gap", gap, "--device", device, "--threads", 1))
     assert runs[0]["gap"] <= gap
-    return [statistics.median(run["seconds"][key] for run in runs) for key in ("search", "total")]
+    return Figure(path.stem, tessera_on(device), [run["seconds"]["search"] for run in runs],
+                  f"gap {runs[0]['gap']:.2g}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("devices", nargs="+", choices=["cpu", "cuda"])
-    parser.add_argument("--seconds", type=float, default=8)
-    options = parser.parse_args()
-    with multiprocessing.Pool(max(len(os.sched_getaffinity(0)) // 2, 1)) as pool:
-        runs = pool.starmap(run_codac, [(path, method, options.seconds)
-                                        for path in FILES for method in METHODS], 1)
-    ratios = {device: [] for device in options.devices}
+def figures(devices):
+    with multiprocessing.Pool(max(CORES // 2, 1)) as pool:
+        runs = pool.starmap(run_codac, [(path, method) for path in FILES for method in METHODS], 1)
     for number, path in enumerate(FILES):
         gap, took, method = min(runs[number * len(METHODS):][:len(METHODS)])
-        print(f"{path.stem:9} gap {gap:.2g}: Codac {took:.3g} s by {method}", end="")
-        for device in options.devices:
-            search, total = time_tessera(path, gap, device)
-            ratios[device].append(took / search)
-            print(f"; {device} {1e3 * search:.3g} ms ({total:.2g} s in all)", end="")
-        print(flush=True)
-    for device, found in ratios.items():
-        print(f"{device}: {statistics.geometric_mean(found):.0f} times faster")
-
-
-if __name__ == "__main__":
-    main()
+        for device in devices:
+            yield time_tessera(path, gap, device)
+        yield Figure(path.stem, peer("codac", f", {method}"), [took], f"gap {gap:.2g}")

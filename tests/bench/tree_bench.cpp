@@ -1,8 +1,9 @@
-// Trees from 1,000,000 rows of 50 floats in memory: `generate classification`'s.
+// Trees from 1,000,000 rows of 50 floats in memory, `generate classification`'s, through the
+// library's public calls. They use all the cores that they may.
+#include "api/tessera/tessera.hpp"
 #include "datasets/generate.hpp"
 #include "tests/bench/bench.hpp"
-#include "tree/arrays.hpp"
-#include "tree/model.hpp"
+#include "tree/files.hpp"
 
 namespace tessera::bench {
 namespace {
@@ -26,68 +27,64 @@ const Arrays& generated() {
   return arrays;
 }
 
-// With all the cores that it may use. CUDA has started, and its kernels are loaded.
-double grow(benchmark::State& state, const std::string& device) {
-  const Arrays& arrays = generated();
-  Cluster alone;
-  Context context(alone, Options(Context::options()).set("device", device));
-  tree::Seconds seconds;
-  std::vector<tree::Node> nodes;
-  Stopwatch taken;
-  for (int run = 0; run < 2; ++run) {
-    seconds.clear();
-    taken.lap();
-    nodes = tree::grow_from_arrays(context, Options(tree::train_options()), {{"0", "1"}},
-                                   host_view(arrays.values), host_view(arrays.labels), seconds);
-  }
-  const double all = taken.seconds();
-  for (const auto& [phase, spent] : seconds) state.counters[phase + "_ms"] = 1e3 * spent;
-  double right = 0;
-  for (const tree::Node& node : nodes) right += node.is_leaf() ? std::ranges::max(node.weights) : 0;
-  state.counters["accuracy"] = right / rows;
-  state.counters["nodes"] = static_cast<double>(nodes.size());
-  state.counters["threads"] = context.device().threads;
-  return all;
+Rows lent(std::size_t count) {
+  Rows own = Rows::of(generated().values.data(), count, 50);
+  own.labels = {Numbers(generated().labels.data())};
+  return own;
 }
 
-// A hundred rounds at depth 8, after a first run of one.
-double boost(benchmark::State& state, const std::string& device) {
-  const Arrays& arrays = generated();
-  Cluster alone;
-  Context context(alone, Options(Context::options()).set("device", device));
-  Options options(tree::train_options(tree::Kind::boost));
-  tree::Seconds seconds;
-  Stopwatch taken;
-  for (const char* rounds : {"1", "100"}) {
-    seconds.clear();
-    taken.lap();
-    state.counters["accuracy"] =
-        tree::ensemble_from_arrays(context, options.set("max-depth", "8").set("trees", rounds),
-                                   tree::Kind::boost, {{"0", "1"}}, host_view(arrays.values),
-                                   host_view(arrays.labels), seconds)
-            .history.back()[1];
+// Those of the root, and of the smaller of two children that may be split.
+double cells_to_count(const std::vector<tree::Node>& nodes, int deepest) {
+  std::vector<int> depths(nodes.size());
+  std::uint64_t counted = nodes[0].rows;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (nodes[i].is_leaf()) continue;
+    const int left = nodes[i].left;
+    depths[left] = depths[left + 1] = depths[i] + 1;
+    if (depths[left] < deepest) counted += std::min(nodes[left].rows, nodes[left + 1].rows);
   }
-  for (const auto& [phase, spent] : seconds) state.counters[phase + "_ms"] = 1e3 * spent;
-  return taken.seconds();
+  return 50 * static_cast<double>(counted);
+}
+
+// The time is that from the floats to the trees. `call_ms` is that of the whole call, which also
+// digests the rows and writes the model.
+double train(benchmark::State& state, const std::string& command, Arguments arguments) {
+  arguments.insert(arguments.end(), {{"data", lent(rows)}, {"output", scratch_file("made.h5")}});
+  const Stopwatch taken;
+  const Json result = Json::parse(Session().run(command, arguments).json);
+  state.counters["call_ms"] = 1e3 * taken.seconds();
+  const Json& seconds = result["seconds"];
+  for (const auto& [phase, spent] : seconds.items())
+    state.counters[phase + "_ms"] = 1e3 * spent.get<double>();
+  state.counters["accuracy"] = result["training_accuracy"].get<double>();
+  return seconds["read"].get<double>() + seconds["bin"].get<double>() +
+         seconds["grow"].get<double>();
+}
+
+double grow(benchmark::State& state, const std::string& device) {
+  const double seconds = train(state, "train tree", {{"device", device}, {"max-depth", 10}});
+  state.counters["cells"] = cells_to_count(tree::read_tree(scratch_file("made.h5")).nodes, 10);
+  return seconds;
+}
+
+double boost(benchmark::State& state, const std::string& device) {
+  const double seconds =
+      train(state, "train boost", {{"device", device}, {"max-depth", 8}, {"trees", 100}});
+  for (const auto& nodes : tree::read_ensemble(scratch_file("made.h5")).trees)
+    state.counters["cells"] += cells_to_count(nodes, 8);
+  return seconds;
 }
 
 // Such a model, from a tenth of the rows, answers for those: from host memory to host memory.
 double answer(benchmark::State& /*state*/, const std::string& device) {
-  constexpr std::size_t few = rows / 10;
-  const View<const float> values = host_view(generated().values).slice(0, 50 * few);
-  Cluster alone;
-  Context context(alone, Options(Context::options()).set("device", device));
-  tree::Seconds seconds;
-  const auto model = tree::make_model(
-      std::make_shared<tree::Ensemble>(tree::ensemble_from_arrays(
-          context, Options(tree::train_options(tree::Kind::boost)).set("max-depth", "8"),
-          tree::Kind::boost, {{"0", "1"}}, values, host_view(generated().labels).slice(0, few),
-          seconds)),
-      "", context.device());
-  const datasets::Batch batch{0, few, 50, {values.data, values.data + values.size}, {}, {}, {}, {}};
-  model->predict(batch, true);
+  const Rows few = lent(rows / 10);
+  const std::string path = scratch_file("boost.h5");
+  if (!std::filesystem::exists(path))
+    Session().run("train boost", {{"data", few}, {"max-depth", 8}, {"output", path}});
+  Predictor predictor(File(path), {{"device", device}});
+  static_cast<void>(predictor.predict(few, true));
   const Stopwatch taken;
-  model->predict(batch, true);
+  static_cast<void>(predictor.predict(few, true));
   return taken.seconds();
 }
 

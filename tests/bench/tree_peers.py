@@ -1,27 +1,21 @@
-#!/usr/bin/env python3
-"""Times trees beside their peers: 1,000,000 rows of 50 floats in memory, 255 bins.
+"""Trees beside their peers: 1,000,000 rows of 50 floats in memory, 255 bins, binning included.
 
-    pip install h5py xgboost lightgbm scikit-learn
-    tests/bench/tree_peers.py tree|boost [cpu|cuda]
-
-`tree` is one of depth 10, and `boost` a hundred of depth 8. All use the cores that the script may
-run on, and the peers only those.
+The lone tree has depth 10, and boosting a hundred of depth 8. The peers run on all the cores.
 """
 
-import os
-import statistics
-import sys
 import tempfile
-import time
 
 import h5py
 import lightgbm
 import numpy as np
 import xgboost
-from programs import benchmark, tessera
+from figures import Figure, peer, repeated, timed
+from floors import floor
+from programs import CORES, benchmark, tessera, tessera_on
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-CORES = len(os.sched_getaffinity(0))
+WORKS = {"tree": "One tree", "boost": "Boosting"}
+ANSWERS = "Answers for 100,000 rows"
 
 
 def generated():
@@ -58,26 +52,37 @@ def fit_scikit_learn(rows, labels, _):
     ).fit(rows, labels).predict
 
 
-def measure_peer(fit, rows, labels, boosts):
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        predict = fit(rows, labels, boosts)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times), float(np.mean((predict(rows) > 0.5) == labels))
+def own_figures(work, devices, rows):
+    for device in reversed(devices):
+        seconds, found = benchmark(f"{device}/{work}")
+        reading = {"bus" if device == "cuda" else "memory": rows.nbytes}
+        least = floor(device, CORES, **reading) + floor(device, CORES, counts=found["cells"])
+        yield Figure(WORKS[work], tessera_on(device, CORES), seconds,
+                     f"{found['accuracy']:.2%} right; growing {found['grow_ms']:.3g} ms, "
+                     f"the whole call {found['call_ms']:.3g} ms", least)
 
 
-def main(work="tree", device="cpu"):
+def peer_figures(name, fit, work, rows, labels):
+    made = []
+    seconds = repeated(lambda: timed(lambda: made.append(fit(rows, labels, work == "boost"))), 3, 8)
+    predict = made[-1]
+    yield Figure(WORKS[work], name, seconds, f"{np.mean((predict(rows) > 0.5) == labels):.2%} right")
+    if work == "boost":
+        few = rows[:100000]
+        predict = fit(few, labels[:100000], True)
+        yield Figure(ANSWERS, name, repeated(lambda: timed(lambda: predict(few))))
+
+
+def figures(devices):
     rows, labels = generated()
-    own = benchmark(f"{device}/{work}")
-    results = {"Tessera": (own["real_time"] / 1e3, own["accuracy"])}
-    peers = [("XGBoost", fit_xgboost), ("LightGBM", fit_lightgbm)]
-    for peer, fit in peers + ([("scikit-learn", fit_scikit_learn)] if work == "tree" else []):
-        results[peer] = measure_peer(fit, rows, labels, work == "boost")
-    print(f"{f'{CORES} cores':14}{'seconds':>9}{'times ours':>12}{'training accuracy':>19}")
-    for name, (seconds, accuracy) in results.items():
-        print(f"{name:14}{seconds:9.3f}{seconds / results['Tessera'][0]:12.1f}{accuracy:19.2%}")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    peers = {f"XGBoost {xgboost.__version__}": fit_xgboost, peer("lightgbm"): fit_lightgbm}
+    yield from own_figures("tree", devices, rows)
+    for name, fit in (peers | {peer("scikit-learn"): fit_scikit_learn}).items():
+        yield from peer_figures(name, fit, "tree", rows, labels)
+    yield from own_figures("boost", devices, rows)
+    for device in reversed(devices):
+        # Each of a row's 800 steps reads a fork and a cell.
+        yield Figure(ANSWERS, tessera_on(device, CORES), benchmark(f"{device}/answers")[0], "",
+                     floor(device, CORES, counts=8e7, bus=rows.nbytes / 10))
+    for name, fit in peers.items():
+        yield from peer_figures(name, fit, "boost", rows, labels)

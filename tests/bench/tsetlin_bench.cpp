@@ -66,7 +66,8 @@ double prediction(benchmark::State& state, const std::string& device_name) {
   for (std::size_t row = 0; row < rows.size(); ++row)
     right += kernel::class_of(found[row]) == rows.truths[row] ? 1 : 0;
   state.counters["accuracy"] = right / static_cast<double>(rows.size());
-  state.counters["rows/s"] = static_cast<double>(rows.size()) / seconds;
+  for (const kernel::Clauses& clauses : classes)
+    state.counters["literals"] += kernel::size_of(clauses.actions);
   return seconds;
 }
 

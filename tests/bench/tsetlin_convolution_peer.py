@@ -71,7 +71,7 @@ def main():
         job = tomllib.load(file)
     train, test = (f"{sys.argv[2]}/{job[key]}" for key in ("data", "test"))
     epochs = int(sys.argv[3]) if len(sys.argv) == 4 else 2
-    flags = ["--data", train, "--test", test, "--epochs", epochs, "--device", "cuda", "--quiet"]
+    flags = ["--data", train, "--test", test, "--epochs", epochs, "--device", "cuda"]
     with tempfile.TemporaryDirectory() as folder:
         result = tessera("run", sys.argv[1], *flags, "-o", f"{folder}/tm.h5")
     ours = result["seconds"]["train"] / epochs, result["accuracy"]

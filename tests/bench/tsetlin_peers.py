@@ -1,53 +1,40 @@
-#!/usr/bin/env python3
-"""Times Tessera's Tsetlin machine beside its peer on Fashion-MNIST, at the same settings.
-
-    pip install tmu 'numpy<2';        tests/bench/tsetlin_peers.py cpu
-    pip install PyTsetlinMachineCUDA; tests/bench/tsetlin_peers.py cuda
-
-TESSERA_BENCH names the benchmark program, and FASHION_MNIST the folder of the IDX files.
-"""
+"""The Tsetlin machine beside its peers on Fashion-MNIST, at the same settings."""
 
 import gzip
-import json
-import os
-import statistics
-import subprocess
-import sys
-import time
 
 import numpy as np
+from figures import Figure, peer, repeated, timed
+from floors import floor
+from programs import benchmark, fashion, tessera_on
 
-FOLDER = os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist")
+# In the mean of the two epochs: the clauses that get feedback, and a class's lessons that give any.
+MOVED_CLAUSES, ACTIVE_LESSONS = 13.6e6, 4000
+LESSONS, CLAUSES, ROW_BYTES, TEST_ROWS = 120000, 2000, 104, 10000
+CLAUSE_BYTES = 8 * 2 * ROW_BYTES
 
 
 def load(name):
-    with gzip.open(f"{FOLDER}/{name}-images-idx3-ubyte.gz") as file:
+    with gzip.open(fashion(name)) as file:
         pixels = np.frombuffer(file.read(), np.uint8, offset=16).reshape(-1, 784)
-    with gzip.open(f"{FOLDER}/{name}-labels-idx1-ubyte.gz") as file:
+    with gzip.open(fashion(name).replace("images-idx3", "labels-idx1")) as file:
         labels = np.frombuffer(file.read(), np.uint8, offset=8)
     return (pixels > 75).astype(np.uint32), labels.astype(np.uint32)
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def train_tmu(rows, labels):
     from tmu.models.classification.vanilla_classifier import TMClassifier
 
-    machine = TMClassifier(2000, 50, 10.0, platform="CPU", seed=1)
-    return machine, sum(seconds(lambda: machine.fit(rows, labels)) for _ in range(2)) / 2
+    machine = TMClassifier(CLAUSES, 50, 10.0, platform="CPU", seed=1)
+    return machine, sum(timed(lambda: machine.fit(rows, labels)) for _ in range(2)) / 2
 
 
 def train_cuda_peer(rows, labels):
     from PyTsetlinMachineCUDA.tm import MultiClassTsetlinMachine
 
-    machine = MultiClassTsetlinMachine(2000, 50, 10.0)
+    machine = MultiClassTsetlinMachine(CLAUSES, 50, 10.0)
 
     def fit(epochs):
-        return seconds(lambda: machine.fit(rows, labels, epochs=epochs, incremental=True))
+        return timed(lambda: machine.fit(rows, labels, epochs=epochs, incremental=True))
 
     # Each call also compares and prepares the rows, and the first compiles. None of that counts.
     fit(0)
@@ -55,34 +42,30 @@ def train_cuda_peer(rows, labels):
     return machine, (fit(2) - overhead) / 2
 
 
-def measure_peer(device):
-    machine, epoch = (train_tmu if device == "cpu" else train_cuda_peer)(*load("train"))
-    rows, labels = load("t10k")
+def compare(device):
+    epoch, prediction = f"Epoch, {device}", f"Prediction, {device}"
+    seconds, found = benchmark(f"{device}/tsetlin/epoch")
+    # A moved clause is read and written. A core also tests 64 bytes of each clause in each lesson.
+    moved = 2 * MOVED_CLAUSES * CLAUSE_BYTES + (device == "cpu") * LESSONS * CLAUSES * 64
+    yield Figure(epoch, tessera_on(device), seconds, f"{found['accuracy']:.1%} right",
+                 floor(device, cache=moved, exchanges=ACTIVE_LESSONS))
+    seconds, found = benchmark(f"{device}/tsetlin/prediction")
+    columns = found["literals"] * TEST_ROWS / 8
+    reads = {"cache": columns} if device == "cpu" else {"singles": columns / 4}
+    yield Figure(prediction, tessera_on(device), seconds, f"{found['accuracy']:.1%} right",
+                 floor(device, bus=TEST_ROWS * (ROW_BYTES + 8), **reads))
+
+    name, train = {"cpu": ("tmu", train_tmu),
+                   "cuda": ("PyTsetlinMachineCUDA", train_cuda_peer)}[device]
+    training, (rows, labels) = load("train"), load("t10k")
+    machines, epochs = zip(*repeated(lambda: train(*training), 3), strict=True)
     # After this first call, both peers keep the rows encoded.
-    accuracy = float(np.mean(machine.predict(rows) == labels))
-    prediction = statistics.median(seconds(lambda: machine.predict(rows)) for _ in range(3))
-    return epoch, prediction, accuracy
+    right = f"{np.mean(machines[-1].predict(rows) == labels):.1%} right"
+    yield Figure(epoch, peer(name), epochs, right)
+    yield Figure(prediction, peer(name),
+                 repeated(lambda: timed(lambda: machines[-1].predict(rows))), right)
 
 
-def measure_tessera(device):
-    program = os.environ.get("TESSERA_BENCH", "build/tessera_bench")
-    command = [program, f"--benchmark_filter={device}/tsetlin", "--benchmark_format=json"]
-    runs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    epoch, prediction = (run for run in runs["benchmarks"] if run["aggregate_name"] == "median")
-    return epoch["real_time"] / 1e3, prediction["real_time"] / 1e3, epoch["accuracy"]
-
-
-def main():
-    if sys.argv[1:] not in (["cpu"], ["cuda"]):
-        sys.exit(__doc__)
-    device = sys.argv[1]
-    ours, theirs = measure_tessera(device), measure_peer(device)
-    print(f"{'':22}{'epoch, s':>10}{'10,000 rows, s':>16}{'accuracy':>10}")
-    peer = "tmu" if device == "cpu" else "PyTsetlinMachineCUDA"
-    for name, (epoch, prediction, accuracy) in (("Tessera", ours), (peer, theirs)):
-        print(f"{name:22}{epoch:10.4g}{prediction:16.4g}{accuracy:10.2%}")
-    print(f"{'times faster':22}{theirs[0] / ours[0]:10.1f}{theirs[1] / ours[1]:16.1f}")
-
-
-if __name__ == "__main__":
-    main()
+def figures(devices):
+    for device in devices:
+        yield from compare(device)

@@ -79,6 +79,21 @@ TEST(Kill, MovesAJobBetweenGpuAndCpu) {
   drill(formula_job("griewank", "2e-5") + stored, {on_gpu, on_cpu}, 5);
 }
 
+TEST(DeviceAuto, MovesOnlyALongInversionToTheGpu) {
+  if (!has_gpu()) GTEST_SKIP() << "no GPU";
+  const Scratch scratch;
+  EXPECT_EQ(run(scratch, tessera(0, formula_job("ring", "0.1"))).text("/device"), "cpu");
+  const Words job = formula_job("griewank", "2e-5") + stored;
+  const std::string digest = run(scratch, tessera(0, job + on_gpu)).text("/digest");
+  const std::uint64_t boxes = fingerprint(scratch / "p.h5");
+  for (const int ranks : {0, 2}) {
+    const Outcome moved = run(scratch, tessera(ranks, job + Words{"--threads", "1"}));
+    EXPECT_EQ(moved.text("/device"), "cuda");
+    EXPECT_EQ(moved.text("/digest"), digest);
+    EXPECT_EQ(fingerprint(scratch / "p.h5"), boxes);
+  }
+}
+
 TEST(Stop, ByEachSignalGivesStatus75AndACheckpoint) {
   const Words job = network_job("0.002");
   const Scratch scratch;
@@ -87,7 +102,7 @@ TEST(Stop, ByEachSignalGivesStatus75AndACheckpoint) {
     const fs::path before = newest(scratch);
     Process process(scratch, tessera(ranks, job + on_cpu + in_run + often));
     ASSERT_TRUE(process.runs_until([&] { return newest(scratch) > before; }));
-    process.signal(signal);
+    kill(process.members().back(), signal);
     const Outcome outcome = process.wait();
     EXPECT_EQ(outcome.status, 75) << signal;
     EXPECT_EQ(outcome.text("/finished"), "false");
@@ -98,6 +113,37 @@ TEST(Stop, ByEachSignalGivesStatus75AndACheckpoint) {
   EXPECT_EQ(
       run(scratch, tessera(3, resume + on_cpu + Words{"--checkpoint-every", "60"})).text("/digest"),
       unbroken_digest(job));
+}
+
+// Ubuntu 24.04's does not.
+bool mpirun_passes_signals_on() {
+  const Scratch scratch;
+  Process shell(scratch, on_ranks(1, {"sh", "-c", "trap 'touch told' USR1; touch ready; sleep 2"}));
+  shell.runs_until([&] { return fs::exists(scratch / "ready"); });
+  shell.signal(SIGUSR1);
+  shell.wait();
+  return fs::exists(scratch / "told");
+}
+
+void expect_stop_under_mpirun(const std::function<void(const Scratch&, Process&)>& ask) {
+  const Scratch scratch;
+  Process process(scratch, Words{"env", "TESSERA_STATUS_FILE=status"} +
+                               tessera(2, network_job("1e-5") + on_cpu + in_run + often));
+  ASSERT_TRUE(process.runs_until([&] { return !newest(scratch).empty(); }));
+  ask(scratch, process);
+  const Outcome outcome = process.wait();
+  EXPECT_EQ(outcome.status, 75);
+  EXPECT_EQ(outcome.text("/finished"), "false");
+}
+
+TEST(Stop, ByASignalToMpirunReachesTheRanks) {
+  if (!mpirun_passes_signals_on()) GTEST_SKIP() << "this mpirun passes SIGUSR1 to no program";
+  expect_stop_under_mpirun([](const Scratch&, Process& mpirun) { mpirun.signal(SIGUSR1); });
+}
+
+TEST(Stop, ByABatchScriptNeedsNoSignal) {
+  expect_stop_under_mpirun(
+      [](const Scratch& scratch, Process&) { scratch.write("status.stop", ""); });
 }
 
 TEST(Stop, AtTheTimeLimitMakesAFolderIfNoneWasNamed) {

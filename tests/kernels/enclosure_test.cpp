@@ -52,7 +52,8 @@ std::vector<Subject> networks() {
       {{3, 20, 17, 20, 9, 20, 3}, {relu, leaky_relu, relu, relu, leaky_relu, softmax}},
       {{9, 6, 1}, {tanh, identity}},
       {{32, 4, 5, 1}, {logistic, relu, identity}},
-      {{2, 70, 35, 1}, {relu, tanh, identity}}};
+      {{2, 70, 35, 1}, {relu, tanh, identity}},
+      {{8, 6, 5, 2}, {relu, relu, identity}}};
   Random random(12);
   std::vector<Subject> subjects;
   for (const auto& [widths, activations] : shapes) {

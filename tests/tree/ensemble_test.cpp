@@ -129,7 +129,7 @@ TEST_F(Ensembles, GiveOneDigestEverywhere) {
         "boost sparse.txt --trees 4", "boost rows.csv --weights w --trees 4"}) {
     expect_one_digest("train " + job + " -o m.h5");
     const Outcome alone = json("train " + job);
-    const Outcome other = json("train " + job + " --merge scatter --memory 24M" +
+    const Outcome other = json("train " + job + " --merge master --memory 24M" +
                                    (job.starts_with("forest") ? " --at-once 3" : ""),
                                2);
     for (const char* key :

@@ -3,10 +3,11 @@
 
 #include <random>
 
+#include "api/tessera/session.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/learning.hpp"
-#include "tree/arrays.hpp"
-#include "tree/files.hpp"
+#include "tree/binning.hpp"
+#include "tree/grower.hpp"
 
 namespace tessera::test {
 namespace {
@@ -109,24 +110,13 @@ TEST_F(TreeArrays, GiveTheFilesTreeAndABinToEachRareValue) {
   }
   scratch.write("rows.csv", text);
   EXPECT_EQ(json("train tree rows.csv --ignore 2 --max-depth 50").number("/accuracy"), 1);
-  const std::string digest = json("train tree rows.csv -o tree.h5").text("/digest");
+  const std::string digest = json("train tree rows.csv").text("/digest");
   json("convert rows.csv -o rows.h5");
   EXPECT_EQ(json("train tree rows.h5").text("/digest"), digest);
 
-  Tree tree = read_tree(scratch / "tree.h5");
-  Cluster alone;
-  Context context(alone, Options(Context::options()));
-  context.offer_gpu();
-  Seconds seconds;
-  const auto grow = [&] {
-    return grow_from_arrays(context, Options(train_options()), tree.target,
-                            host_view(std::as_const(values)), host_view(std::as_const(labels)),
-                            seconds);
-  };
-  tree.nodes = grow();
-  EXPECT_EQ(tree.digest(), digest);
-  labels[8] = 3;
-  EXPECT_THAT(refusal(grow), testing::HasSubstr("row 9 has a label outside"));
+  Rows lent = Rows::of(values.data(), rows, 2);
+  lent.labels = {Numbers(labels.data())};
+  EXPECT_EQ(Session().run("train tree", {{"data", lent}}).string("/digest"), digest);
 }
 
 }  // namespace

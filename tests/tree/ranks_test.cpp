@@ -12,7 +12,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const Words scatter{"--merge", "scatter"};
+const Words master{"--merge", "master"}, scatter{"--merge", "scatter"};
 
 class TreeRanks : public Learning {
  protected:
@@ -55,13 +55,13 @@ class TreeRanks : public Learning {
       EXPECT_GT(spilled.number("/scratch_bytes"), 0) << job[2];
       EXPECT_TRUE(fs::is_empty(scratch / "spill"));
       for (const int ranks : counts) {
-        EXPECT_EQ(essence(json(job + device, ranks)), expected) << job[2] << ranks;
+        EXPECT_EQ(essence(json(job + device + master, ranks)), expected) << job[2] << ranks;
         EXPECT_EQ(essence(json(job + device + scatter + (ranks == 3 ? little : Words{}), ranks)),
                   expected)
             << job[2] << ranks;
       }
       if (device != on_gpu) continue;
-      for (const Words& merge : {Words{}, scatter}) {
+      for (const Words& merge : {master, scatter}) {
         const Outcome outcome = run(scratch, through_nccl(job + on_gpu + merge + Words{"--json"}));
         EXPECT_THAT(outcome.err, testing::Not(HasSubstr("through the host")));
         EXPECT_EQ(essence(outcome), expected) << job[2];
@@ -163,7 +163,7 @@ TEST_F(TreeRanks, MergeStreamingHistogramsToAsGoodATree) {
               fixed, 0.015);
 }
 
-TEST_F(TreeRanks, ResumeAfterKills) { expect_drill({on_cpu, on_cpu + scatter}, 4); }
+TEST_F(TreeRanks, ResumeAfterKills) { expect_drill({on_cpu + master, on_cpu + scatter}, 4); }
 
 TEST_F(TreeRanks, ResumeAfterKillsBetweenGpuAndCpu) {
   if (!has_gpu()) GTEST_SKIP() << "no GPU";

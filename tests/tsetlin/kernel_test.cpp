@@ -192,6 +192,7 @@ TEST_P(TsetlinKernels, EqualTheReferenceOnExtremeShapes) {
       {{.classes = 10, .features = 784, .clauses = 400, .threshold = 20, .specificity = 10},
        100,
        1});
+  expect_reference({{.features = 2000, .clauses = 300, .threshold = 9, .heaviest = 5}, 70, 1});
   expect_reference({{.classes = 1, .clauses = 5000, .threshold = 3000, .heaviest = 9}});
   expect_reference({{.clauses = 1, .threshold = 1, .specificity = 1}, 1});
 }

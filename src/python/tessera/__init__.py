@@ -5,6 +5,7 @@ Everything here runs the code of the `tessera` command, with its options, digest
 
 import os
 
+from . import _spinning  # noqa: F401, I001 (first, as it loads the engines)
 from . import _core
 from ._calls import Result, run
 from ._loading import load, report, save
