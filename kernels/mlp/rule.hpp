@@ -260,10 +260,11 @@ struct TakeStep {
   }
 };
 
-#define TESSERA_MLP_STEPS_IN(DO, T) DO(Activate<T>) DO(ScaleBySlope<T>) DO(Gather<T>) DO(Finish<T>)
-#define TESSERA_MLP_STEPS(DO)                                                                  \
-  TESSERA_MLP_STEPS_IN(DO, float)                                                              \
-  TESSERA_MLP_STEPS_IN(DO, double) DO(Update<float>) DO(FillJacobian<double>) DO(Damp<double>) \
+#define TESSERA_MLP_STEPS_IN(DO, T) DO(Activate<T>) DO(ScaleBySlope<T>) DO(Finish<T>)
+#define TESSERA_MLP_STEPS(DO)                                                   \
+  TESSERA_MLP_STEPS_IN(DO, float)                                               \
+  TESSERA_MLP_STEPS_IN(DO, double)                                              \
+  DO(Gather<float>) DO(Update<float>) DO(FillJacobian<double>) DO(Damp<double>) \
       DO(Eliminate<double>) DO(TakeStep<double>)
 
 }  // namespace tessera::kernels::mlp

@@ -60,7 +60,11 @@ class Learner : Member {
     const Syllabus syllabus = s_.syllabuses[slot_];
     for (std::uint32_t done = 0; done < syllabus.count; done += 32) {
       const int size = min(syllabus.count - done, 32U);
-      open_window(s_.lessons[syllabus.first + done + min(lane(), size - 1)]);
+      const Lesson* lessons = s_.lessons + syllabus.first + done;
+      open_window(lessons[min(lane(), size - 1)]);
+      // The last warp has the least to do.
+      if (threadIdx.x >= blockDim.x - 32 && done + 32 + lane() < syllabus.count)
+        prefetch_row(lessons[32 + lane()].row);
       for (int next = 0; next < size && find_lesson(next, size); next = order_.lesson + 1) {
         choose_clauses();
         give_feedback();
@@ -106,6 +110,12 @@ class Learner : Member {
     return sum;
   }
 
+  __device__ void prefetch_row(std::size_t number) const {
+    const Word* row = s_.rows + number * shape_.half;
+    for (const Word* word : {row, row + shape_.half - 1})
+      asm volatile("prefetch.global.L1 [%0];" ::"l"(word));
+  }
+
   // `lesson` is this lane's.
   __device__ void open_window(const Lesson& lesson) {
     const auto* row =
@@ -137,16 +147,9 @@ class Learner : Member {
     if (threadIdx.x < 32) {
       const Lesson lesson = window_.lessons[lane()];
       const int own = window_.votes[lane()];
-      Push push{};
-      int first = -1;
-      // The blocks take longer to add more votes, and one of the next few lessons mostly does.
-      for (int end = s_.members > 1 ? min(next + 8, size) : size; first < 0 && next < size;
-           next = end, end = size) {
-        const bool asked = lane() >= next && lane() < end;
-        if (asked)
-          push = push_of(s_.rule, lesson.goal, s_.members > 1 ? add_other_blocks(own) : own);
-        first = __ffs(__ballot_sync(all_lanes, asked && push.chance > 0)) - 1;
-      }
+      const Push push = push_of(s_.rule, lesson.goal, s_.members > 1 ? add_other_blocks(own) : own);
+      const int first =
+          __ffs(__ballot_sync(all_lanes, lane() >= next && lane() < size && push.chance > 0)) - 1;
       if (lane() == max(first, 0)) order_ = {first, lesson.key, push, lesson.row, 0};
     }
     __syncthreads();

@@ -42,14 +42,6 @@ __global__ __launch_bounds__(1024) void vote(Ballots ballots, int classes, int p
   columns += tile * ballots.row_words * 64 * 32 + threadIdx.x % 32;
   const std::uint32_t first = ballots.class_starts[number] + part * warps + threadIdx.x / 32;
   const std::uint32_t end = ballots.class_starts[number + 1];
-  // The lanes fetch the warp's clauses together, which it would else wait for one by one.
-  for (std::uint32_t at = first + threadIdx.x % 32 * parts * warps; at < end;
-       at += 32 * parts * warps) {
-    const ClauseCode code = ballots.codes[at];
-    if (code.first == code.end) continue;
-    for (const std::uint32_t quad : {code.first, code.end - 1})
-      asm volatile("prefetch.global.L1 [%0];" ::"l"(ballots.quads + quad));
-  }
   const auto add = [&](int bit, std::uint32_t more) {
     atomicAdd(sums + 32 * bit + threadIdx.x % 32, static_cast<std::int32_t>(more));
   };
