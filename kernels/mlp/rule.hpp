@@ -260,11 +260,12 @@ struct TakeStep {
   }
 };
 
+// clang-format off
 #define TESSERA_MLP_STEPS_IN(DO, T) DO(Activate<T>) DO(ScaleBySlope<T>) DO(Finish<T>)
-#define TESSERA_MLP_STEPS(DO)                                                   \
-  TESSERA_MLP_STEPS_IN(DO, float)                                               \
-  TESSERA_MLP_STEPS_IN(DO, double)                                              \
-  DO(Gather<float>) DO(Update<float>) DO(FillJacobian<double>) DO(Damp<double>) \
-      DO(Eliminate<double>) DO(TakeStep<double>)
+#define TESSERA_MLP_STEPS(DO)                                      \
+  TESSERA_MLP_STEPS_IN(DO, float) TESSERA_MLP_STEPS_IN(DO, double) \
+  DO(Gather<float>) DO(Update<float>)                              \
+  DO(FillJacobian<double>) DO(Damp<double>) DO(Eliminate<double>) DO(TakeStep<double>)
+// clang-format on
 
 }  // namespace tessera::kernels::mlp

@@ -84,8 +84,8 @@ void Grower::restart() {
   plan();
 }
 
-// The same on all ranks, whose groups must match.
-std::size_t Grower::slots_that_fit() const {
+// The same on all ranks, whose groups must match. Where only scattering has no room, rank 0 merges.
+std::size_t Grower::slots_that_fit() {
   const std::size_t width = judge_.sums.width();
   std::size_t bytes = histograms_.slot_size() * sizeof(Sum) * (scatters_ ? 4 : 2) +
                       places_.size() * (sizeof(kernel::Candidate) + width * sizeof(Sum));
@@ -102,6 +102,7 @@ std::size_t Grower::slots_that_fit() const {
   // A CPU packs only a few slots at a time, so the room for that is no part of a step's work.
   const std::size_t worked = scatters_ && !device_.gpu ? bytes / 2 : bytes;
   if (room / bytes >= 2) return std::clamp<std::size_t>(memory[1] / worked, 2, room / bytes);
+  if (std::exchange(scatters_, false)) return slots_that_fit();
   throw InputError(fmt::format(
       "the histograms need --memory {:.0f}M, and {} is allowed; raise that, or lower --{}",
       std::ceil(static_cast<double>(bytes) * 16 / 3 / (1 << 20) + 0.01),

@@ -43,7 +43,7 @@ class Grower {
     [[nodiscard]] int counted() const { return static_cast<int>(nodes.size() - kin.size()); }
   };
 
-  [[nodiscard]] std::size_t slots_that_fit() const;
+  [[nodiscard]] std::size_t slots_that_fit();
   void reserve(std::size_t slots);
   [[nodiscard]] Sum rows_of(int number) const;
   // Moves them from `open` to a group, where that pays.

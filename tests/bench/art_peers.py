@@ -12,7 +12,7 @@ def train(work, device, cores, *words):
     found = runs[0]
     # A row meets about half the categories. An input and its complement share a word, and take a
     # minimum and a sum.
-    operations = found["rows"]["training"] * found["categories"] * found["inputs"]
+    operations = found["rows"]["read"] * found["categories"] * found["inputs"]
     return Figure(work, tessera_on(device, cores), [run["seconds"]["learn"] for run in runs],
                   f"{found['categories']:,} categories", floor(device, cores, singles=operations))
 

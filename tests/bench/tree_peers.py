@@ -9,7 +9,7 @@ import h5py
 import lightgbm
 import numpy as np
 import xgboost
-from figures import Figure, peer, repeated, timed
+from figures import Figure, duration, peer, repeated, timed
 from floors import floor
 from programs import CORES, benchmark, tessera, tessera_on
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -57,9 +57,10 @@ def own_figures(work, devices, rows):
         seconds, found = benchmark(f"{device}/{work}")
         reading = {"bus" if device == "cuda" else "memory": rows.nbytes}
         least = floor(device, CORES, **reading) + floor(device, CORES, counts=found["cells"])
+        grow, call = (duration(found[key] / 1e3) for key in ("grow_ms", "call_ms"))
         yield Figure(WORKS[work], tessera_on(device, CORES), seconds,
-                     f"{found['accuracy']:.2%} right; growing {found['grow_ms']:.3g} ms, "
-                     f"the whole call {found['call_ms']:.3g} ms", least)
+                     f"{found['accuracy']:.2%} right; growing {grow}, "
+                     f"the whole call {call}", least)
 
 
 def peer_figures(name, fit, work, rows, labels):
