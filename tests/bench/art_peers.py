@@ -18,14 +18,14 @@ def train(work, device, cores, *words):
 
 
 def beside_artlib():
-    from artlib import FuzzyART
+    from artlib.optimized.backends.cpp.FuzzyART import FuzzyART
 
     path, work = public_data("tables/letter-recognition.data.gz"), "Letter, vigilance 0.71"
     yield train(work, "cpu", 1, path, "--label", 1, "--vigilance", 0.71)
     other = FuzzyART(rho=0.71, alpha=0.001, beta=1.0)
     rows = other.prepare_data(np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(1, 17)))
     seconds = repeated(lambda: timed(lambda: other.fit(rows)))
-    yield Figure(work, peer("artlib"), seconds, f"{other.n_clusters:,} categories")
+    yield Figure(work, peer("artlib", ", in C++"), seconds, f"{other.n_clusters:,} categories")
 
 
 def figures(devices):

@@ -7,7 +7,9 @@ TESSERA_TEST_DATA that of the public problems and tables. What lacks its data is
 
 import argparse
 import importlib
+import logging
 import os
+import subprocess
 import sys
 
 from figures import Skipped, print_table
@@ -39,13 +41,18 @@ def main():
     present = dict.fromkeys(["cpu", tessera("doctor")["device"]])
     devices = [options.device] if options.device else list(present)
     print(f"{len(os.sched_getaffinity(0))} cores; on {' and '.join(devices)}")
+    logging.disable(logging.ERROR)  # tmu makes every package log its debugging
+    status = 0
     for name in options.sections or SECTIONS:
         print(f"\n## {name}\n", flush=True)
         try:
             print_table(importlib.import_module(SECTIONS[name]).figures(devices))
         except (ModuleNotFoundError, Skipped) as reason:
             print(f"The rest is skipped: {reason}")
-    return 0
+        except subprocess.CalledProcessError as error:
+            print(f"The rest has failed: {error}")
+            status = 1
+    return status
 
 
 if __name__ == "__main__":
