@@ -55,7 +55,8 @@ std::vector<Option> options_of_a_tree() {
        .type = choice,
        .value_name = "master|scatter",
        .help =
-           "merge and search histograms on rank 0, or some columns on each rank (default: scatter)",
+           "merge and search histograms on rank 0, or some columns on each rank",
+       .fallback = "scatter",
        .defines_job = false},
       {.name = "scratch",
        .type = path,
@@ -141,7 +142,7 @@ Settings::Settings(const Options& options, Kind own_kind)
       min_gain(options.real("min-gain")),
       batch_rows(options.has("batch-rows") ? options.integer("batch-rows") : default_batch_rows),
       streaming(options.text_or("bins") == "streaming"),
-      scatters(options.text_or("merge") != "master"),
+      scatters(options.text("merge") == "scatter"),
       holdout(options.real("holdout")),
 
       seed(options.integer("seed")),

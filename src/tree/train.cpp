@@ -20,8 +20,6 @@ class TrainJob final : public Job {
         settings_(options),
         input_(context, options, settings_, seconds_),
         tests_(open_tests(context, options, input_)) {
-    if (settings_.scatters && settings_.streaming && options.has("merge"))
-      context.notice("streaming histograms are merged on the master rank, whatever --merge says");
     context.offer_gpu(cpu_seconds() > kernels::gpu_start_seconds);
     begin_loading();
   }

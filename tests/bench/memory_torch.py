@@ -48,7 +48,8 @@ def cliques():
     stored = activity(messages)
     links = (stored.T @ stored).clamp_(max=1).fill_diagonal_(0)
     for name, known in KNOWN.items():
-        seconds, pairs = timed(partial(recall_messages, links, messages[:, :known], name == "glsko"))
+        queries = messages[:, :known]
+        seconds, pairs = timed(partial(recall_messages, links, queries, name == "glsko"))
         found = torch.zeros_like(stored)
         found[pairs[:, 0], pairs[:, 1]] = 1
         yield Figure(name, peer("torch"), seconds,

@@ -19,7 +19,7 @@ def output_of(words):
 
 
 def tessera(*words, ranks=0):
-    launcher = ["mpirun", "-n", str(ranks)] if ranks else []
+    launcher = ["mpirun", "--use-hwthread-cpus", "-n", str(ranks)] if ranks else []
     return output_of(launcher + command("tessera", *words, "--json", "--quiet"))
 
 

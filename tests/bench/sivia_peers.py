@@ -50,7 +50,8 @@ def run_codac(path, method):
 
 
 def time_tessera(path, gap, device):
-    runs = repeated(lambda: tessera("invert", path, "--gap", gap, "--device", device, "--threads", 1))
+    job = "invert", path, "--gap", gap, "--device", device, "--threads", 1
+    runs = repeated(lambda: tessera(*job))
     assert runs[0]["gap"] <= gap
     return Figure(path.stem, tessera_on(device), [run["seconds"]["search"] for run in runs],
                   f"gap {runs[0]['gap']:.2g}")

@@ -9,8 +9,8 @@ import argparse
 import importlib
 import logging
 import os
-import subprocess
 import sys
+import traceback
 
 from figures import Skipped, print_table
 from programs import tessera
@@ -49,8 +49,8 @@ def main():
             print_table(importlib.import_module(SECTIONS[name]).figures(devices))
         except (ModuleNotFoundError, Skipped) as reason:
             print(f"The rest is skipped: {reason}")
-        except subprocess.CalledProcessError as error:
-            print(f"The rest has failed: {error}")
+        except Exception:
+            print(f"The rest has failed:\n{traceback.format_exc()}")
             status = 1
     return status
 

@@ -66,8 +66,8 @@ def own_figures(work, devices, rows):
 def peer_figures(name, fit, work, rows, labels):
     made = []
     seconds = repeated(lambda: timed(lambda: made.append(fit(rows, labels, work == "boost"))), 3, 8)
-    predict = made[-1]
-    yield Figure(WORKS[work], name, seconds, f"{np.mean((predict(rows) > 0.5) == labels):.2%} right")
+    right = np.mean((made[-1](rows) > 0.5) == labels)
+    yield Figure(WORKS[work], name, seconds, f"{right:.2%} right")
     if work == "boost":
         few = rows[:100000]
         predict = fit(few, labels[:100000], True)
