@@ -9,8 +9,23 @@
 #include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
 #include "datasets/words.hpp"
+#include "mpi/node.hpp"
 
 namespace tessera::datasets {
+namespace {
+
+// One large index in a sparse file makes that many columns, and each has a name and a profile.
+void require_room_for_columns(const Cluster& cluster, const std::string& path, std::size_t width) {
+  constexpr std::size_t least_bytes = 200, few = 1 << 16;
+  if (width < few || width * least_bytes <= fair_host_memory(cluster)) return;
+  throw InputError(fmt::format(
+      "{}: its {} columns need at least {}, but a rank has {}; number the columns without gaps, or "
+      "ask for more memory",
+      path, format_count(width), format_size(static_cast<double>(width * least_bytes)),
+      format_size(static_cast<double>(fair_host_memory(cluster)))));
+}
+
+}  // namespace
 
 Table::Table(const Readers& readers, const std::vector<std::string>& paths, Reading reading,
              const Schema* known)
@@ -44,6 +59,7 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
   if (rows() == 0 && !reading.first_part) throw InputError(fmt::format("{} has no rows", path_));
   if (sparse && rows() > 0) {
     place_indices(reading, known);
+    if (known == nullptr) require_room_for_columns(readers.cluster, path_, layout_.width);
     select(reading, known);
   }
   while (find_text_columns(known != nullptr && !reading.holds_symbols,

@@ -64,7 +64,7 @@ function(python_test name)
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TESSERA_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 
-python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 21 --tessera $<TARGET_FILE:tessera>)
+python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 36 --tessera $<TARGET_FILE:tessera>)
 python_test(PublicProblems.HaveNoPointOnTheWrongSide tests/sivia/points.py --tessera $<TARGET_FILE:tessera>)
 python_test(Export.RunsInOnnxruntime tests/onnx/runtime.py $<TARGET_FILE:tessera>)
 python_test(Python.Package -m pytest tests/python)

@@ -207,9 +207,11 @@ JobKind invert_kind() {
 }
 
 JobKind compare_kind() {
-  return kind_for<comparison_of>("compare",
-                                 "Prove on how much of a domain two models disagree, and where",
-                                 "tessera compare net.h5 tree.h5 --gap 0.01", compare_options);
+  JobKind kind = kind_for<comparison_of>(
+      "compare", "Prove on how much of a domain two models disagree, and where",
+      "tessera compare net.h5 tree.h5 --gap 0.01", compare_options);
+  kind.describe = sivia::describe_comparison;
+  return kind;
 }
 
 }  // namespace tessera

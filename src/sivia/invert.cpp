@@ -153,7 +153,8 @@ class InvertJob final : public Inversion {
 
   [[nodiscard]] Report report() const override {
     Report report{result(), {}};
-    describe_result(report.values, report);
+    const bool compares = record_.is_object() && record_.at("command") == "compare";
+    (compares ? describe_comparison : describe_result)(report.values, report);
     return report;
   }
 

@@ -175,4 +175,11 @@ void describe_result(const Json& result, Report& report) {
   report.say("digest", result.at("digest"));
 }
 
+void describe_comparison(const Json& result, Report& report) {
+  const std::size_t first = report.lines.size();
+  describe_result(result, report);
+  const std::string verdict = result.value("verdict", "undecided");
+  if (verdict != "undecided") report.lines.at(first).second = "the models disagree " + verdict;
+}
+
 }  // namespace tessera::sivia

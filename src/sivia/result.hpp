@@ -29,5 +29,7 @@ std::string shortfall(const Json& result);
 
 // Adds the lines that say what such JSON holds.
 void describe_result(const Json& result, Report& report);
+// The same, where the set is that on which two models disagree.
+void describe_comparison(const Json& result, Report& report);
 
 }  // namespace tessera::sivia

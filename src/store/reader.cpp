@@ -54,6 +54,8 @@ std::string Reader::kind() const { return file_->text("kind"); }
 int Reader::number(const std::string& name) const { return file_->number(name); }
 
 Json Reader::record(const std::string& name) const {
+  if (file_->check(H5Aexists(file_->id, name.c_str())) == 0)
+    throw InputError(fmt::format("{} has no record '{}'", file_->name.string(), name));
   Json value = Json::parse(file_->text(name), nullptr, false);
   if (value.is_discarded()) {
     throw InputError(fmt::format("{} is damaged: '{}' is not JSON", file_->name.string(), name));

@@ -141,7 +141,9 @@ void Writer::flush(Table& table, std::span<const std::uint64_t> more) {
   }
   std::vector<std::vector<unsigned char>> chunks(parts.size());
   parallel_for(threads_, chunks.size(), [&](std::size_t chunk) {
-    chunks[chunk] = encode_chunk(parts[chunk], size, table.width, table.level);
+    // A last chunk is padded with zeros, which are always worth compressing.
+    const int level = parts[chunk].size() < size ? deflate_level : table.level;
+    chunks[chunk] = encode_chunk(parts[chunk], size, table.width, level);
   });
   for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk)
     table.add_chunk(*file_, chunks[chunk], parts[chunk].size() / table.columns);

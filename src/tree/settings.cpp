@@ -54,8 +54,7 @@ std::vector<Option> options_of_a_tree() {
       {.name = "merge",
        .type = choice,
        .value_name = "master|scatter",
-       .help =
-           "merge and search histograms on rank 0, or some columns on each rank",
+       .help = "merge and search histograms on rank 0, or some columns on each rank",
        .fallback = "scatter",
        .defines_job = false},
       {.name = "scratch",

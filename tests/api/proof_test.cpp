@@ -120,6 +120,18 @@ TEST_F(Proofs, ListABoxInShortNumbersThatLieWithinIt) {
   EXPECT_EQ(found.text("/largest/0/text"), "x <= 0.666666");
 }
 
+TEST_F(Proofs, SayInWordsWhetherTwoModelsDisagree) {
+  train_corner("low", 3);
+  train_corner("high", 6);
+  const auto said = [&](const std::string& line) {
+    return run(scratch, tessera(0, words(line))).out;
+  };
+  EXPECT_THAT(said("compare low.h5 low.h5 --domain 0:9 --fix kind=a --verdict"),
+              HasSubstr("the models disagree nowhere"));
+  said("compare low.h5 high.h5 --domain 0:9 --fix kind=a --verdict -o p.h5");
+  EXPECT_THAT(said("info p.h5"), HasSubstr("the models disagree somewhere"));
+}
+
 TEST_F(Proofs, GiveTheExactVolumeBetweenTwoThresholds) {
   train_corner("low", 3);
   train_corner("high", 6);

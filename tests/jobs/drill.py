@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Breaks running jobs of the three engines in seeded ways, and checks that nothing is lost.
+"""Breaks running jobs of each engine in seeded ways, and checks that nothing is lost.
 
     tests/jobs/drill.py --faults 200 --seed 1 --folder /your/shared/file/system
 
@@ -31,7 +31,19 @@ JOBS = {
     "sivia": ["invert", str(TOP / "datasets/griewank.mbx"), "--eps", "1e-4", "--store", "all"],
     "tsetlin": ["train", "tsetlin", "rows.csv", "--clauses", "100", "--epochs", "12"],
     "tree": ["train", "tree", "rows.csv", "--max-depth", "40", "--memory", "4M"],
+    "forest": ["train", "forest", "rows.csv", "--trees", "16", "--at-once", "2"],
+    "boost": ["train", "boost", "rows.csv", "--trees", "50"],
+    "mlp": ["train", "mlp", "rows.csv", "--hidden", "30", "--epochs", "30"],
+    "art": ["train", "art", "rows.csv", "--vigilance", "0.85", "--epochs", "8"],
+    "clique": ["train", "clique", "messages.csv"],
+    "hopfield": ["train", "hopfield", "patterns.csv", "--rule", "storkey"],
 }
+TABLES = {
+    "rows.csv": "classification --rows 30000 --classes 5 --features 8 --noise 0.3",
+    "messages.csv": "messages --rows 60000 --features 60 --symbols 32",
+    "patterns.csv": "patterns --rows 300 --features 1200",
+}
+WITH_SEGMENTS = "sivia", "forest", "boost"
 SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1", "OMPI_MCA_hwloc_base_binding_policy": "none",
@@ -123,14 +135,15 @@ class Drill:
         self.finished = 0
         self.oldest = 0.0
         os.mkdir("tmp")
-        subprocess.run([self.program, "generate", "classification", "--rows", "30000", "--classes",
-                        "5", "--features", "8", "--noise", "0.3", "-o", "rows.csv"],
-                       check=True, stdout=subprocess.DEVNULL)
+        for name, options in TABLES.items():
+            subprocess.run([self.program, "generate", *options.split(), "-o", name], check=True,
+                           stdout=subprocess.DEVNULL)
 
     def launch(self, engine, *more):
         command = [self.program, *JOBS[engine], "-o", "result.h5", "--json", "--threads", "1"]
-        return Launch([*command, "--device", self.device, *more], self.random.randint(1, 4),
-                      os.path.abspath("tmp"))
+        # A network's digest is promised only for the same ranks.
+        ranks = 2 if engine == "mlp" else self.random.randint(1, 4)
+        return Launch([*command, "--device", self.device, *more], ranks, os.path.abspath("tmp"))
 
     def resume(self, engine):
         return self.launch(engine, "--checkpoint", "run", "--checkpoint-every", str(INTERVAL))
@@ -216,8 +229,10 @@ class Drill:
     def run(self, engine, count):
         with self.launch(engine) as job:
             expected = job.digest()
-        kinds = FAULTS if engine == "sivia" else FAULTS[:-1]  # only pavings have segments
-        faults = list(itertools.islice(itertools.cycle(kinds), count))
+        kinds = FAULTS if engine in WITH_SEGMENTS else FAULTS[:-1]
+        # With few faults, each engine gets other kinds.
+        first = count * (list(JOBS).index(engine) + 1)
+        faults = list(itertools.islice(itertools.cycle(kinds), first, first + count))
         self.random.shuffle(faults)
         for _ in range(10 * count):
             self.break_one_job(engine, expected, faults)

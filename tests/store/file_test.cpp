@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <utility>
 
 #include "tests/support/scratch.hpp"
 
@@ -38,6 +39,32 @@ TEST(StoredFile, ReplacesTheOldOneOnlyWhenCommitted) {
   write(scratch / "f.h5", {1, 2}, false);
   EXPECT_EQ(read(scratch / "f.h5"), counting(100000, 0));
   EXPECT_EQ(std::distance(fs::directory_iterator(scratch.folder()), {}), 1);
+}
+
+TEST(StoredFile, KeepsTheOrderOfRowsAddedInPiecesOfAnySize) {
+  const Scratch scratch;
+  store::Writer file(scratch / "f.h5", format, 3);
+  file.record("note", {{"text", "caf\xC3\xA9"}});
+  file.add_table("rows", 1, 32);
+  std::size_t done = 0;
+  for (const std::size_t count : {1, 65535, 0, 140000, 1000000, 196607, 1, 7})
+    file.append("rows", counting(count, std::exchange(done, done + count)));
+  file.commit();
+  EXPECT_TRUE(read(scratch / "f.h5") == counting(done, 0));
+}
+
+TEST(StoredFile, OfAFewUncompressedValuesIsSmall) {
+  const Scratch scratch;
+  store::Writer file(scratch / "f.h5", format);
+  file.add_table("rows", 1, 64);
+  file.keep_uncompressed("rows");
+  file.append("rows", counting(10, 5));
+  file.commit();
+  EXPECT_LT(fs::file_size(scratch / "f.h5"), 20000);
+  const store::Reader read(scratch / "f.h5");
+  EXPECT_EQ(read.rows("rows", 0, 10), counting(10, 5));
+  EXPECT_THAT(refusal([&] { static_cast<void>(read.record("note")); }),
+              HasSubstr("has no record 'note'"));
 }
 
 TEST(StoredFile, MergesTablesThatEndWithinAChunk) {
