@@ -266,10 +266,10 @@ void Grower::merge_scattered() {
   const int own_rank = context_.cluster().rank();
   const std::size_t slots = groups_.front().counted();
   const auto width = [&](int rank) { return first_cell(rank + 1) - first_cell(rank); };
-  std::size_t widest = 0;
+  std::size_t widest = 1;
   for (int rank = 0; rank < ranks; ++rank) widest = std::max(widest, width(rank));
   const std::size_t cells = device_.gpu ? most_slots_ * histograms_.slot_size() : scattered_cells;
-  const std::size_t most = std::clamp<std::size_t>(cells / (widest * ranks), 1, slots);
+  const std::size_t most = std::clamp<std::size_t>(cells / widest / ranks, 1, slots);
   make_room(device_, packed_, most * widest * (ranks + 1));
   for (std::size_t first = 0; first < slots; first += most) {
     const std::size_t count = std::min(most, slots - first), block = count * widest;
