@@ -12,7 +12,7 @@ namespace tessera::datasets {
 inline constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 
 // Numbers, row by row, where their owner has them.
-using Matrix = std::variant<const double*, const float*>;
+using FirstCell = std::variant<const double*, const float*>;
 
 // A cell of a text column holds the number of its category, and a missing cell holds NaN.
 struct Batch {
@@ -29,8 +29,8 @@ struct Batch {
   std::vector<double> labels;         // empty if the table has none
   std::vector<std::uint64_t> places;  // for Table::where
 
-  std::vector<double> weights = {};     // only with Reading::weights
-  std::optional<Matrix> borrowed = {};  // in place of `values`, only for a reader that asks
+  std::vector<double> weights = {};        // only with Reading::weights
+  std::optional<FirstCell> borrowed = {};  // in place of `values`, only for a reader that asks
 
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 

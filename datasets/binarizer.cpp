@@ -45,10 +45,8 @@ Binarizer Binarizer::fit(const Table& table, const Profile& profile, const Optio
                          std::vector<std::string>& notices) {
   if (options.has("binarize") && options.has("quantiles"))
     throw InputError("--binarize and --quantiles exclude each other; give one");
-  const std::size_t quantiles =
-      options.has("quantiles") ? options.integer("quantiles") : default_quantiles;
-  const std::size_t categories =
-      options.has("categories") ? options.integer("categories") : default_categories;
+  const std::size_t quantiles = options.integer_or("quantiles", default_quantiles);
+  const std::size_t categories = options.integer_or("categories", default_categories);
   std::vector<Bit> bits;
   bool varies = false;
   for (std::uint32_t number = 0; number < profile.features.size(); ++number) {

@@ -87,8 +87,8 @@ Generator::Generator(const Options& options)
   schema_.named = true;
   for (std::uint32_t i = 1; i <= width_; ++i) schema_.features.push_back({fmt::format("x{}", i)});
   if (kind_ == "messages") {
-    messages_.emplace(seed_, width, options.has("symbols") ? options.integer("symbols") : 64,
-                      options.has("order") ? options.integer("order") : width);
+    messages_.emplace(seed_, width, options.integer_or("symbols", 64),
+                      options.integer_or("order", width));
   } else if (options.has("symbols") || options.has("order")) {
     throw InputError("--symbols and --order are for messages");
   }

@@ -18,6 +18,8 @@ class Partition {
         holdout_end_(share_of(rows, holdout)),
         tuning_end_(holdout_end_ + share_of(rows - holdout_end_, tuning)) {}
 
+  static Partition all_for_training(std::uint64_t rows) { return {0, rows, 0, 0}; }
+
   Part operator()(std::uint64_t row) const {
     if (tuning_end_ == 0) return Part::training;
     const std::uint64_t place = order_(row);

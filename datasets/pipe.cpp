@@ -94,6 +94,7 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
     throw InputError(fmt::format("{} is {}, and only text can come through a pipe",
                                  reading_.shown_name, layout.format));
   reading_.lines_left_out += lines_in(text);
+  if (reading_.mark_so_far == 0) reading_.mark_so_far = table->decimal_mark();
   if (reading_.first_part) return table;
 
   // Later batches are read as this one was.

@@ -83,7 +83,8 @@ class Profiler {
     Profile found{sums_[sum_kinds * width_], std::vector<ColumnProfile>(width_), {}};
     for (std::size_t first = 0, end = 0; first < width_; first = end) {
       for (std::uint64_t cells = 0; end < width_ && cells < exchanged_cells; ++end)
-        cells += sums_[sum_kinds * end + sampled_not_zero];
+        cells += sums_[sum_kinds * end + sampled_not_zero] +
+                 (end < unsampled_.size() ? FewValues::most * readers.cluster.size() : 0);
       const std::vector<Entry> entries = give_up(first, end);
       for (const std::string& bytes : readers.cluster.all_gather(
                {reinterpret_cast<const char*>(entries.data()), entries.size() * sizeof(Entry)})) {
@@ -270,7 +271,7 @@ class Profiler {
 }  // namespace
 
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
-                bool samples) {
+                bool samples, Unlabelled unlabelled) {
   const std::size_t workers = std::clamp<std::size_t>(
       most_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
   std::vector profilers(workers, Profiler(table, samples));
@@ -281,7 +282,9 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
     std::vector<std::size_t> rows;
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
-      if (!labelled || partition(batch.first_row + row) != Part::training) continue;
+      if ((!labelled && unlabelled == Unlabelled::left_out) ||
+          partition(batch.first_row + row) != Part::training)
+        continue;
       if (!batch.labels.empty() && std::isinf(batch.labels[row]))
         throw InputError(table.where(batch.places[row]) + ": the label is infinite");
       const double weight = batch.weights.empty() ? 1 : batch.weights[row];

@@ -2,6 +2,7 @@
 // ranks.
 #pragma once
 
+#include <array>
 #include <limits>
 #include <map>
 
@@ -19,10 +20,18 @@ struct ColumnProfile {
   // has few values, those that the sample missed are there with 0 rows. The label's and a code's
   // are given up one past max_categories.
   std::vector<std::pair<double, std::uint64_t>> counts;
+
+  // Zeros if no row has a value.
+  [[nodiscard]] std::array<double, 2> range() const {
+    return least <= most ? std::array{least, most} : std::array{0.0, 0.0};
+  }
 };
 
+// Rows without a label count only where labels are not what is learnt.
+enum class Unlabelled : std::uint8_t { left_out, kept };
+
 struct Profile {
-  std::uint64_t rows = 0;  // those for training that have a label, if the table has labels
+  std::uint64_t rows = 0;  // those for training that count
   std::vector<ColumnProfile> features;
   ColumnProfile label;
   double heaviest = 0, lightest = 0;  // of their weights above 0
@@ -32,7 +41,7 @@ struct Profile {
 // of their numbers. Throws InputError for an infinite label, or a weight that is negative, infinite
 // or missing.
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
-                bool samples);
+                bool samples, Unlabelled unlabelled = Unlabelled::left_out);
 
 // The `most` commonest, in order of value.
 std::vector<double> common_values(const ColumnProfile& column, std::size_t most);

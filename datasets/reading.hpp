@@ -32,12 +32,14 @@ struct Reading {
   bool skips_bad_lines = false;
   bool keeps_empty_rows = false;  // where each row is to get an answer
   bool ends_with_label = true;    // unless `label` says otherwise
+  bool drops_label = false;       // whatever it holds
   bool holds_symbols = false;     // every feature names categories, spelt as this file has them
   // For a part of a longer text: its name, the lines before it that the file lacks, and the layout
   // of the first part, whose head it repeats.
   std::string shown_name;
   std::uint64_t lines_left_out = 0;
   std::shared_ptr<const Layout> first_part;
+  char mark_so_far = 0;  // the decimal mark that earlier parts have shown
 
   std::string label, weights;
   std::string labels_file;

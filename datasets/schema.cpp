@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include "store/damage.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -27,6 +29,11 @@ std::string Column::spell(double value) const {
   if (std::isnan(value)) return "missing";
   return kind == Kind::text ? categories.at(static_cast<std::size_t>(value))
                             : fmt::format("{}", value + 0.0);
+}
+
+const Column& Schema::label_column() const {
+  static const Column none;
+  return label ? *label : none;
 }
 
 Json to_json(const Schema& schema) {
@@ -55,6 +62,14 @@ Schema schema_from(const Json& json) {
   json.at("ignored_names").get_to(schema.ignored_names);
   json.at("missing_marks").get_to(schema.missing_marks);
   schema.decimal = json.value("decimal", "");
+  const std::size_t places = schema.features.size() + schema.ignored.size();
+  store::expect(!schema.features.empty() && schema.ignored.size() == schema.ignored_names.size() &&
+                    schema.label_position.value_or(0) <= places &&
+                    (schema.ignored.empty() || schema.ignored.back() < places) &&
+                    std::ranges::adjacent_find(schema.ignored, std::greater_equal()) ==
+                        schema.ignored.end() &&
+                    (schema.first_index.value_or(0) | 1) == 1,
+                "its columns do not fit together");
   return schema;
 }
 

@@ -38,9 +38,13 @@ struct Schema {
   std::vector<std::string> ignored_names;
   std::vector<std::string> missing_marks;  // beyond the usual ones
   std::string decimal;                     // the mark, if it was given
+
+  // Or else one without a name.
+  [[nodiscard]] const Column& label_column() const;
 };
 
 Json to_json(const Schema& schema);
+// As for store::undamaged.
 Schema schema_from(const Json& json);
 
 }  // namespace tessera::datasets

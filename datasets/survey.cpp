@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/parallel.hpp"
+#include "mpi/context.hpp"
 
 namespace tessera::datasets {
 
@@ -192,6 +193,10 @@ void move_to_file(Survey& found, std::uint64_t file) {
 }
 
 }  // namespace
+
+Readers readers_of(const Context& context, std::size_t spare_bytes) {
+  return {context.cluster(), context.device().threads, spare_bytes};
+}
 
 Survey survey(const Readers& readers, const Sources& sources, const Uses& uses, Shelf& shelf) {
   shelf.clear();

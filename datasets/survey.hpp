@@ -7,6 +7,10 @@
 #include "datasets/shelf.hpp"
 #include "mpi/cluster.hpp"
 
+namespace tessera {
+class Context;
+}
+
 namespace tessera::datasets {
 
 // Who reads: all the ranks of a cluster, each with some threads.
@@ -15,6 +19,9 @@ struct Readers {
   int threads = 1;
   std::size_t spare_bytes = 0;  // in which each may keep a table's blocks between passes
 };
+
+// A context's ranks and threads.
+Readers readers_of(const Context& context, std::size_t spare_bytes = 0);
 
 using Sources = std::vector<std::unique_ptr<Source>>;
 

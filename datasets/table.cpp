@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
 #include "datasets/words.hpp"
@@ -65,7 +63,8 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
   while (find_text_columns(known != nullptr && !reading.holds_symbols,
                            reading.skips_bad_lines && layout_.has_lines))
     take_survey();
-  if (reading.decimal == 0) check_marks();
+  if (reading.decimal == 0) check_marks(reading.mark_so_far);
+  if (known == nullptr && !sparse && layout_.has_lines) tell_merged_codes();
   list_categories();
   tell_skipped();
 }
@@ -104,6 +103,7 @@ void Table::select(const Reading& reading, const Schema* known) {
   selection_ = known != nullptr ? match_columns(path_, layout, reading, *known)
                                 : choose_columns(path_, layout, reading);
   notices_.insert(notices_.end(), selection_.notices.begin(), selection_.notices.end());
+  if (reading.drops_label) selection_.label.reset();
   if (!reading.holds_symbols) return;
   for (Column& column : selection_.schema.features)
     column = {column.name, layout.labels_apart ? Column::Kind::code : Column::Kind::text};
@@ -182,6 +182,7 @@ bool Table::find_text_columns(bool known, bool skips) {
                       quoted_text(words.first), quoted_text(column->name), hint,
                       known ? "" : "; or give the column with --categorical or --ignore"));
     }
+    if (!chosen && !is_label) tell_doubt(*column, doubt_about_numbers(words, numbers));
     column->kind = Column::Kind::text;
     uses_[number] = Use::text;
     again = again || numbers > 0;
@@ -189,7 +190,12 @@ bool Table::find_text_columns(bool known, bool skips) {
   return again;
 }
 
-void Table::check_marks() const {
+char Table::decimal_mark() const {
+  const auto& first = survey_.first_marks;
+  return first[comma] != nowhere ? ',' : first[point] != nowhere ? '.' : '\0';
+}
+
+void Table::check_marks(char so_far) const {
   const auto& first = survey_.first_marks;
   const std::uint64_t any_point = std::min(first[point], first[doubtful_point]);
   const std::uint64_t any_comma = std::min(first[comma], first[doubtful_comma]);
@@ -198,12 +204,38 @@ void Table::check_marks() const {
     throw error_at(any_comma, fmt::format("a number here has a comma, and one at {} a point; {}",
                                           where(any_point), cure));
   }
+  if (const std::uint64_t other = so_far == ',' ? any_point : any_comma;
+      so_far != 0 && other != nowhere)
+    throw error_at(other, fmt::format("earlier lines had '{}' in their numbers; {}", so_far, cure));
+  if (so_far != 0) return;
   if (any_comma != nowhere && first[comma] == nowhere)
     throw error_at(any_comma,
                    "the comma in a number such as 1,234 may mark decimals or thousands; " + cure);
   if (any_point != nowhere && first[point] == nowhere && layout_.points_may_group)
     throw error_at(any_point,
                    "the point in a number such as 1.234 may mark decimals or thousands; " + cure);
+}
+
+void Table::tell_doubt(const Column& column, const std::string& doubt) {
+  if (doubt.empty()) return;
+  notices_.push_back(
+      fmt::format("{}: the column {} has {}", path_, quoted_text(column.name), doubt));
+}
+
+// Codes go by their value. The start of the file is read again to see how they are spelt.
+void Table::tell_merged_codes() {
+  Uses uses(uses_.size(), Use::none);
+  for (std::size_t number = 0; number < layout_.width; ++number) {
+    const Column* column = selection_.column(number);
+    if (column != nullptr && column->kind == Column::Kind::code) uses[number] = Use::text;
+  }
+  if (std::ranges::count(uses, Use::text) == 0) return;
+  Source& source = *sources_[0];
+  const Cells cells = source.parse(source.load(layout_.begin, layout_.begin + (1 << 20)), uses);
+  for (std::size_t number = 0; number < layout_.width; ++number) {
+    if (uses[number] == Use::text)
+      tell_doubt(*selection_.column(number), doubt_about_codes(cells, number));
+  }
 }
 
 void Table::list_categories() {
@@ -216,9 +248,7 @@ void Table::list_categories() {
           "{}: the column {} has more than {} different texts; leave it out with --ignore", path_,
           quoted_text(column->name), format_count(max_categories)));
     }
-    if (const std::string doubt = doubt_about(words); !doubt.empty())
-      notices_.push_back(
-          fmt::format("{}: the column {} has {}", path_, quoted_text(column->name), doubt));
+    tell_doubt(*column, doubt_about(words, layout_));
     auto& codes = codes_[number];
     for (const std::string& category : column->categories) codes.emplace(category, codes.size());
     for (const auto& [word, count] : words.counts) {
@@ -233,178 +263,9 @@ void Table::list_categories() {
   }
 }
 
-Piece Table::load(const Block& block) const {
-  if (shelf_->has(block.begin, block.end)) return {};
-  constexpr std::uint64_t offset = (std::uint64_t{1} << file_bits) - 1;
-  return sources_[block.begin >> file_bits]->load(block.begin & offset, block.end & offset);
-}
-
-// Whether the features are the file's columns, in their order.
-bool Table::keeps_columns() const {
-  return schema().features.size() == layout_.width &&
-         std::ranges::is_sorted(selection_.feature_of) && selection_.feature_of[0] == 0;
-}
-
-bool Table::lends() const {
-  return sources_.size() == 1 && layout_.matrix && sources_[0]->holds_only_numbers(uses_) &&
-         keeps_columns();
-}
-
-Batch Table::arrange(Piece piece, const Block& block) const {
-  const bool borrows = piece.without_values;
-  Cells cells = shelf_->has(block.begin, block.end)
-                    ? shelf_->copy(block.begin, block.end)
-                    : sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
-  for (std::uint64_t& place : cells.places) place |= block.begin >> file_bits << file_bits;
-  const auto changed = [&] {
-    return InputError(fmt::format("{} changed while it was being read", path_));
-  };
-  if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
-  const std::size_t width = layout_.width;
-  // For each word, the last column that had it, and its code there.
-  std::vector<std::pair<std::size_t, double>> looked_up(cells.words.size(), {nowhere, 0});
-  for (const auto& [number, codes] : codes_) {
-    const bool apart = number == width;
-    double* cell = apart ? cells.labels.data() : cells.values.data() + number;
-    for (std::size_t row = 0; row < cells.rows; ++row, cell += apart ? 1 : width) {
-      if (!std::isnan(*cell)) throw changed();
-      if (!Words::is_word(*cell)) continue;
-      auto& [column, code] = looked_up[Words::number(*cell)];
-      if (column != number) {
-        const auto found = codes.find(cells.words[Words::number(*cell)]);
-        if (found == codes.end()) throw changed();
-        column = number;
-        code = found->second;
-      }
-      *cell = code;
-    }
-  }
-
-  Batch batch{block.first_row,        cells.rows, schema().features.size(), {}, {}, {}, {},
-              std::move(cells.places)};
-  if (selection_.label == width) batch.labels = std::move(cells.labels);
-  const std::size_t label = selection_.label.value_or(width);
-  if (label < width) batch.labels.resize(cells.rows);
-  const std::size_t weight = selection_.weight.value_or(width);
-  if (weight < width) batch.weights.resize(cells.rows);
-  if (layout_.has_weights) batch.weights = std::move(cells.weights);
-  const int* feature_of = selection_.feature_of.data();
-  if (cells.is_sparse()) {
-    const std::size_t first = layout_.first_index.value_or(0);
-    batch.starts = {0};
-    batch.values.reserve(cells.values.size());
-    batch.columns.reserve(cells.values.size());
-    for (std::size_t row = 0; row < cells.rows; ++row) {
-      cells.visit(row, [&](std::size_t index, double value) {
-        if (index - first >= width) throw changed();
-        if (index - first == label) batch.labels[row] = value;
-        if (index - first == weight) batch.weights[row] = value;
-        if (feature_of[index - first] == Selection::unused) return;
-        batch.columns.push_back(feature_of[index - first]);
-        batch.values.push_back(value);
-      });
-      batch.starts.push_back(batch.values.size());
-    }
-  } else if (borrows && layout_.matrix) {
-    batch.borrowed =
-        std::visit([&](const auto* first) { return Matrix(first + block.first_row * width); },
-                   *layout_.matrix);
-  } else if (keeps_columns()) {
-    batch.values = std::move(cells.values);
-  } else {
-    batch.values.resize(batch.rows * batch.width);
-    for (std::size_t row = 0; row < cells.rows; ++row) {
-      double* to = &batch.values[row * batch.width];
-      cells.visit(row, [&](std::size_t column, double value) {
-        if (feature_of[column] != Selection::unused) to[feature_of[column]] = value;
-      });
-      if (label < width) batch.labels[row] = cells.values[row * width + label];
-      if (weight < width) batch.weights[row] = cells.values[row * width + weight];
-    }
-  }
-  return batch;
-}
-
-void Table::read_share(const std::function<void(const Batch&)>& visit, std::size_t first,
-                       std::size_t end) const {
-  read_in_order(every(readers_.cluster.size(), first + readers_.cluster.rank(), end), visit);
-}
-
-void Table::read_all(const std::function<void(Batch&)>& visit, std::size_t first,
-                     std::size_t end) const {
-  read_in_order(every(1, first, end), visit);
-}
-
-void Table::read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
-                     std::size_t end) const {
-  end = std::min(end, own_.size());
-  for (std::size_t count = 0; first < end; first += count) {
-    count = std::min<std::size_t>(readers_.threads * (lends() ? 4 : 1), end - first);
-    visit(read(std::span(own_).subspan(first, count), Values::borrowed));
-  }
-}
-
-void Table::read_own_together(int workers, const std::function<void(const Batch&, int)>& visit,
-                              Values values) const {
-  if (workers == 1 && (values == Values::copied || !lends()))
-    return read_in_order(own_, [&](Batch& batch) { visit(batch, 0); });
-  for (std::size_t first = 0; first < own_.size(); first += workers)
-    read_together(
-        std::span(own_).subspan(first, std::min<std::size_t>(workers, own_.size() - first)), values,
-        visit);
-}
-
-std::vector<std::size_t> Table::every(std::size_t stride, std::size_t first,
-                                      std::size_t end) const {
-  std::vector<std::size_t> numbers;
-  for (; first < std::min(end, batches()); first += stride) numbers.push_back(first);
-  return numbers;
-}
-
-void Table::read_in_order(std::span<const std::size_t> numbers,
-                          const std::function<void(Batch&)>& visit) const {
-  while (!numbers.empty()) {
-    std::vector<Batch> made = read(
-        numbers.first(std::min<std::size_t>(readers_.threads, numbers.size())), Values::copied);
-    for (Batch& batch : made) visit(batch);
-    numbers = numbers.subspan(made.size());
-  }
-}
-
-std::vector<Batch> Table::read(std::span<const std::size_t> numbers, Values values) const {
-  std::vector<Batch> made(numbers.size());
-  read_together(numbers, values, [&](Batch& batch, int place) { made[place] = std::move(batch); });
-  return made;
-}
-
-void Table::read_together(std::span<const std::size_t> numbers, Values values,
-                          const std::function<void(Batch&, int)>& visit) const {
-  readers_.cluster.heed();
-  std::vector<Piece> pieces;
-  pieces.reserve(numbers.size());
-  const bool borrows = values == Values::borrowed && lends();
-  for (const std::size_t number : numbers)
-    pieces.emplace_back(load(survey_.blocks[number])).without_values = borrows;
-  parallel_for(readers_.threads, numbers.size(), [&](std::size_t i) {
-    Batch batch = arrange(std::move(pieces[i]), survey_.blocks[numbers[i]]);
-    visit(batch, static_cast<int>(i));
-  });
-}
-
-std::size_t Table::batch_of(std::uint64_t row) const {
-  return std::ranges::upper_bound(survey_.blocks, row, {}, &Block::first_row) -
-         survey_.blocks.begin() - 1;
-}
-
-Batch Table::batch_with(std::uint64_t row) const {
-  readers_.cluster.heed();
-  const Block& block = survey_.blocks[batch_of(row)];
-  return arrange(load(block), block);
-}
-
 void Table::require_labels() const {
   if (has_labels()) return;
-  const std::string label = schema().label.value_or(Column{}).name;
+  const std::string label = schema().label_column().name;
   const std::string cure =
       format() == "IDX"      ? "name their file with --labels, or --test-labels for --test"
       : format() == "HDF5"   ? "they belong in the dataset 'y'"

@@ -37,6 +37,8 @@ class Table {
   [[nodiscard]] std::size_t batches() const { return survey_.blocks.size(); }
   [[nodiscard]] bool is_sparse() const { return layout_.is_sparse; }
   [[nodiscard]] std::uint64_t skipped_lines() const { return survey_.bad_lines.count; }
+  // The decimal mark that its numbers show beyond doubt, or else 0.
+  [[nodiscard]] char decimal_mark() const;
   // What the first file says of itself.
   [[nodiscard]] const Layout& layout() const { return layout_; }
   // What was taken for granted, for the user to see.
@@ -80,7 +82,9 @@ class Table {
   void take_survey();
   void place_indices(const Reading& reading, const Schema* known);
   bool find_text_columns(bool known, bool skips);
-  void check_marks() const;
+  void check_marks(char so_far) const;
+  void tell_merged_codes();
+  void tell_doubt(const Column& column, const std::string& doubt);
   void list_categories();
   [[nodiscard]] std::vector<std::size_t> every(std::size_t stride, std::size_t first,
                                                std::size_t end) const;

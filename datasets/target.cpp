@@ -30,7 +30,7 @@ Option task_option() {
 Target fit_target(const Table& table, const Profile& profile, const std::string& task,
                   std::vector<std::string>& notices) {
   table.require_labels();
-  const Column column = table.schema().label.value_or(Column{});
+  const Column& column = table.schema().label_column();
   const ColumnProfile& label = profile.label;
   const auto refuse = [&](const std::string& why) {
     return InputError(
@@ -75,6 +75,8 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
   return target;
 }
 
+Json Target::classes_or_null() const { return is_regression() ? Json() : Json(classes); }
+
 int Target::class_named(const std::string& typed, const std::string& option) const {
   auto found = std::ranges::find(classes, typed);
   if (const auto number = parse_real(typed); number && found == classes.end())
@@ -96,7 +98,7 @@ Target target_from(const Json& json) {
 }
 
 Truth::Truth(const Target& target, const Table& table)
-    : target_(target), table_(table), column_(table.schema().label.value_or(Column{})) {
+    : target_(target), table_(table), column_(table.schema().label_column()) {
   for (const std::string& name : target.classes) numbers_.emplace(name, numbers_.size());
 }
 
@@ -119,6 +121,11 @@ double Truth::operator()(double label, std::uint64_t place) {
   }
   if (found->rows++ == 0) found->first_place = place;
   return found->number;
+}
+
+InputError Truth::no_such_class(double label, std::uint64_t place) const {
+  return InputError(fmt::format("{}: the model has no class {}, and --from cannot add one",
+                                table_.where(place), quoted_text(column_.spell(label))));
 }
 
 std::map<std::string, std::uint64_t> Truth::unseen_labels() const {

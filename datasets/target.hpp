@@ -14,6 +14,8 @@ struct Target {
   double least = 0, most = 0;        // only in regression
 
   [[nodiscard]] bool is_regression() const { return classes.empty(); }
+  // As a result has them: null in regression.
+  [[nodiscard]] Json classes_or_null() const;
   // Throws InputError, naming the option.
   [[nodiscard]] int class_named(const std::string& typed, const std::string& option) const;
 };
@@ -35,6 +37,9 @@ class Truth {
   // The number of a label's class, or `unseen`; in regression, the label. NaN if it is missing.
   double operator()(double label, std::uint64_t place);
 
+  // For training that goes on from a model, and meets an unseen label.
+  [[nodiscard]] InputError no_such_class(double label, std::uint64_t place) const;
+
   // The rows that had each unseen label.
   [[nodiscard]] std::map<std::string, std::uint64_t> unseen_labels() const;
   [[nodiscard]] std::vector<std::string> notices() const;
@@ -49,7 +54,7 @@ class Truth {
 
   const Target& target_;
   const Table& table_;
-  Column column_;
+  const Column& column_;
   std::map<std::string, double> numbers_;
   std::map<double, Label> met_;
   Label missing_{missing, ""};

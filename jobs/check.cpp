@@ -1,4 +1,5 @@
-// What can be found wrong with a job before it starts.
+#include "jobs/check.hpp"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -10,7 +11,6 @@
 #include "jobs/checkpoints.hpp"
 #include "jobs/claim.hpp"
 #include "jobs/record.hpp"
-#include "jobs/runner.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -19,16 +19,6 @@ namespace {
 constexpr std::uintmax_t most_checked_bytes = 128 << 20;  // a login node is shared
 
 }  // namespace
-
-void require_new_output(const Options& options) {
-  if (!options.has("output")) return;
-  store::require_writable(options.text("output"));
-  for (const std::string& path : options.input_files()) {
-    if (std::error_code absent; fs::equivalent(path, options.text("output"), absent))
-      throw InputError(
-          fmt::format("-o {} would replace an input; choose another path", options.text("output")));
-  }
-}
 
 std::uintmax_t require_input_files(const Options& options) {
   std::uintmax_t bytes = 0;
@@ -49,9 +39,9 @@ void check_job(Context& context, const JobKind& kind, const Options& options,
     context.notice(fmt::format("the inputs are {}, so only their first lines are checked",
                                format_size(static_cast<double>(bytes))));
   kind.check(context, options, bytes <= most_checked_bytes);
-  if (folder.empty()) return require_new_output(options);
+  if (folder.empty()) return require_new_output(options, kind.writes);
   const Claim claim(folder);
-  require_new_output(options);
+  require_new_output(options, kind.writes);
   if (!has_checkpoint(folder)) return;
   const Manifest manifest = newest_manifest(folder);
   require_same_job(make_record(context.cluster(), kind.command, options), manifest.record,

@@ -8,6 +8,7 @@
 
 #include "core/digest.hpp"
 #include "core/text.hpp"
+#include "store/damage.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -63,6 +64,9 @@ Json read_records(const fs::path& path) {
 }
 
 Manifest to_manifest(int number, const Json& records) {
+  store::expect(!records.at("shards").empty(), "it lists no shard");
+  store::expect(records.at("settings").is_object() &&
+                records["settings"].value("checkpoint-every", 1.0) > 0);
   return {number,
           records.at("job"),
           records.at("settings"),
@@ -130,9 +134,13 @@ bool has_checkpoint(const fs::path& folder) {
 Manifest newest_manifest(const fs::path& folder) {
   const Json found = read_committed(folder);
   for (const Json& one : found) {
-    if (one.contains("records")) return to_manifest(one.at("number"), one.at("records"));
+    if (one.contains("records"))
+      return store::undamaged(folder,
+                              [&] { return to_manifest(one.at("number"), one.at("records")); });
   }
   if (!found.empty()) throw no_whole_checkpoint(folder, found.front().at("damage"));
+  if (fs::exists(folder / "study.json"))
+    throw InputError(folder.string() + " holds a scaling study; give it to tessera report");
   throw InputError(fmt::format("{} {}; give the folder that was named with --checkpoint",
                                folder.string(),
                                fs::exists(folder) ? "holds no checkpoint" : "does not exist"));
@@ -202,7 +210,7 @@ void Checkpoints::begin(Job& job, const Json& record, const std::optional<Manife
   if (!from) return job.start(record, segments_, nullptr);
   Saved saved{from->state, {}};
   for (const SealedFile& shard : from->shards) saved.shards.push_back(folder_ / shard.name);
-  job.start(record, segments_, &saved);
+  store::blame(folder_, [&] { job.start(record, segments_, &saved); });
 }
 
 void Checkpoints::commit(Job& job, Manifest manifest) {

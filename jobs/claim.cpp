@@ -9,7 +9,7 @@
 #include <sstream>
 #include <thread>
 
-#include "core/child.hpp"
+#include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
@@ -105,7 +105,7 @@ Claim::Claim(fs::path folder)
   if (access(folder_.c_str(), W_OK) != 0)
     throw InputError(
         fmt::format("--checkpoint: {} is read-only; choose another folder", folder_.string()));
-  const std::string job = environment_value("SLURM_JOB_ID");
+  const std::string job = slurm_job();
   text_ = fmt::format("{}process {} on {}\n{}\n{}\n", job.empty() ? "" : "Slurm job " + job + ", ",
                       getpid(), host_name(), this_kernel(),
                       std::chrono::system_clock::now().time_since_epoch().count());

@@ -6,7 +6,6 @@
 // `agree` and `save` are collective and may block.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -15,23 +14,12 @@
 #include <vector>
 
 #include "core/json.hpp"
+#include "core/progress.hpp"
 #include "core/report.hpp"
 #include "jobs/segments.hpp"
 #include "store/file.hpp"
 
 namespace tessera {
-
-struct Progress {
-  // In any unit of work of steady cost. The total is a forecast, and 0 while there is none.
-  double done = 0;
-  double total = 0;
-  std::string text;
-  // If not all that is done outlasts a stop: a number that grows with what does.
-  std::optional<double> kept = {};
-
-  [[nodiscard]] double share() const { return total > 0 ? std::min(done / total, 0.99) : 0; }
-  [[nodiscard]] std::string line(std::optional<double> seconds_left) const;
-};
 
 // A checkpoint as a job gets it back. It may have been saved by any number of ranks.
 struct Saved {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
@@ -40,6 +28,13 @@ struct Saved {  // NOLINT(bugprone-exception-escape): Json's destructor allocate
 };
 
 inline constexpr store::Format shard_format{"shard", 1};
+
+// For a job that resumes, and finds other rows in files that seemed the same.
+inline InputError rows_changed() {
+  return InputError(
+      "the rows or their labels have changed since the checkpoint; restore them, or start in "
+      "another folder");
+}
 
 class Job {
  public:
@@ -57,7 +52,7 @@ class Job {
   [[nodiscard]] virtual bool in_lockstep() const { return true; }
 
   // Numbers to be summed over the ranks, equally many on each.
-  virtual std::vector<std::uint64_t> ballot() = 0;
+  virtual std::vector<std::uint64_t> ballot() { return {}; }
   // Decides, from those sums alone, how to go on.
   virtual Next agree(std::span<const std::uint64_t> sums) = 0;
 

@@ -5,7 +5,7 @@
 
 #include "core/options.hpp"
 #include "jobs/job.hpp"
-#include "mpi/context.hpp"
+#include "jobs/output.hpp"
 
 namespace tessera {
 
@@ -39,6 +39,7 @@ struct JobKind {
   // Throws what `make` would, as far as that is cheap. Tables are read through only if `reads_all`.
   void (*check)(Context& context, const Options& options, bool reads_all) = nullptr;
   Scaling scaling = {};
+  Written writes = Written::hdf5;
 };
 
 }  // namespace tessera

@@ -8,6 +8,8 @@
 #include "core/digest.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "store/damage.hpp"
+#include "store/file.hpp"
 
 namespace tessera {
 namespace {
@@ -117,11 +119,14 @@ void require_same_job(const Json& record, const Json& stored, const std::vector<
                     folder, differs));
 }
 
-void require_kept_options(const Options& options, const Json& stored,
-                          std::initializer_list<const char*> names) {
+void require_kept_options(const Options& options, std::initializer_list<const char*> names) {
+  const std::string& model = options.text("from");
+  const Json stored =
+      store::undamaged(model, [&] { return store::Reader(model).record("job").at("options"); });
+  store::blame(model, [&] { store::expect(stored.is_object()); });
   const Json given = options.to_json();
   for (const char* name : names) {
-    if (options.is_changed(name) && given[name] != stored.at("options").value(name, Json()))
+    if (options.is_changed(name) && given[name] != stored.value(name, Json()))
       throw InputError(
           fmt::format("--{} cannot change with --from, which keeps the model's", name));
   }

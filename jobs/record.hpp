@@ -39,9 +39,8 @@ std::string difference(const Json& record, const Json& stored, const std::vector
 void require_same_job(const Json& record, const Json& stored, const std::vector<Option>& declared,
                       const std::string& folder);
 
-// For --from. Throws InputError if one of those options is neither its default nor as `stored`.
-void require_kept_options(const Options& options, const Json& stored,
-                          std::initializer_list<const char*> names);
+// For --from. Throws InputError if one of those options is neither its default nor the model's.
+void require_kept_options(const Options& options, std::initializer_list<const char*> names);
 
 // The recorded job as a command line.
 std::string command_line(const Json& record, const std::vector<Option>& declared);

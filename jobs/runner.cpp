@@ -10,6 +10,7 @@
 #include "jobs/claim.hpp"
 #include "jobs/record.hpp"
 #include "mpi/ballot.hpp"
+#include "store/damage.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -47,11 +48,13 @@ class Runner {
     if (runner.has("checkpoint-every") && !runner.has("checkpoint")) {
       throw InputError("--checkpoint-every needs --checkpoint DIR");
     }
-    if (cluster_.is_root()) check_places(options);
+    if (cluster_.is_root()) check_places(options, kind.writes);
     PendingRecord pending(cluster_, kind.command, options);
-    const std::optional<Manifest> found = checkpoints_.find([&](const Manifest& manifest) {
-      if (record_.is_null()) record_ = pending.get();
-      require_same_job(record_, manifest.record, options.declared(), checkpoints_.folder());
+    const std::optional<Manifest> found = store::undamaged(checkpoints_.folder(), [&] {
+      return checkpoints_.find([&](const Manifest& manifest) {
+        if (record_.is_null()) record_ = pending.get();
+        require_same_job(record_, manifest.record, options.declared(), checkpoints_.folder());
+      });
     });
     job_ = kind.make(context_, options);
     if (record_.is_null()) record_ = pending.get();
@@ -88,7 +91,7 @@ class Runner {
   enum Vote : std::uint8_t { stop, checkpoint, runner_votes };
 
   // The output may lie in the checkpoint folder, so that is made first.
-  void check_places(const Options& options) {
+  void check_places(const Options& options, Written writes) {
     if (named_folder_) {
       claim_ = std::make_unique<Claim>(checkpoints_.folder());
     } else if (runner_.has("max-time") && !options.has("output") && supervision_.scratch.empty() &&
@@ -96,7 +99,7 @@ class Runner {
       throw InputError(
           "--max-time needs --checkpoint DIR here, as the working folder is read-only");
     }
-    require_new_output(options);
+    require_new_output(options, writes);
   }
 
   // There is no checkpoint, so what was found so far is told with the error.
@@ -228,14 +231,6 @@ class Runner {
 };
 
 }  // namespace
-
-std::string Progress::line(std::optional<double> seconds_left) const {
-  return (total > 0 ? fmt::format("{:.0f}%, ", 100 * share()) : "") +
-         (seconds_left
-              ? fmt::format("about {} left; ", format_duration(std::max(*seconds_left, 1.0)))
-              : "") +
-         text;
-}
 
 std::vector<Option> runner_options() {
   return {

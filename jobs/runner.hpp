@@ -24,15 +24,6 @@ struct Supervision {
   std::filesystem::path scratch = {};
 };
 
-// Throws InputError if the option "output" is given, and cannot be written or is one of the inputs.
-void require_new_output(const Options& options);
-// Returns their size. Throws InputError unless each can be read, and read again.
-std::uintmax_t require_input_files(const Options& options);
-// On one rank, before a job is queued: throws the InputError that it would, as far as is cheap.
-// `folder` is its checkpoint folder, or empty.
-void check_job(Context& context, const JobKind& kind, const Options& options,
-               const std::string& folder);
-
 // --checkpoint, --checkpoint-every and --max-time.
 std::vector<Option> runner_options();
 

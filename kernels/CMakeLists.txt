@@ -5,7 +5,6 @@ if(TESSERA_HAS_CUDA)
   target_sources(tessera_device PRIVATE device/module.cpp)
   target_include_directories(tessera_device SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(tessera_device PRIVATE TESSERA_NVRTC_LIBRARY="${CUDA_nvrtc_LIBRARY}")
-  target_link_libraries(tessera_device PRIVATE ${CMAKE_DL_LIBS})
 else()
   target_sources(tessera_device PRIVATE device/no_gpu.cpp)
 endif()
@@ -44,7 +43,7 @@ tessera_cpu_kernel(tessera_tree_kernels "tree/cpu_bin.cpp;tree/cpu_ensemble.cpp"
 
 find_library(OPENBLAS_LIBRARY openblas REQUIRED) # loaded on first use, as cuBLAS is
 tessera_library(mlp_kernels SOURCES mlp/cpu.cpp mlp/net.cpp CUDA mlp/cuda.cu USES device
-                LINKS OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+                LINKS OpenMP::OpenMP_CXX)
 target_compile_definitions(tessera_mlp_kernels PRIVATE TESSERA_BLAS_LIBRARY="${OPENBLAS_LIBRARY}"
                            TESSERA_CUBLAS_LIBRARY="${CUDA_cublas_LIBRARY}")
 # So that its loops are vectorised.

@@ -146,10 +146,15 @@ void Cluster::check_wait(double waited) {
   // A scheduler may suspend all ranks, and that time is nobody's fault.
   if (since_check_.lap() > 5) since_waking_.lap();
   if (std::min(waited, since_waking_.seconds()) < deadline_) return;
-  throw Error(
-      fmt::format("rank {} waited {} for the others: one has hung, or needs a longer "
-                  "--rank-timeout",
-                  rank(), format_duration(deadline_)));
+  const std::string late = fmt::format(
+      "rank {} waited {} for the others: one has hung, or needs a longer --rank-timeout", rank(),
+      format_duration(deadline_));
+  if (!link_) throw Error(late);
+  // As in Link::watch, the agreement comes while the buffers of the call in flight still exist.
+  std::function<void()> tell;
+  if (tell_timeout_) tell = [&] { tell_timeout_(late); };
+  const Status status = link_->fail(Status::failed, late, tell);
+  throw PeerFailed(status, link_->message());
 }
 
 void Cluster::wait_until(const std::function<bool()>& ready, std::size_t bytes) {
@@ -232,13 +237,18 @@ std::string Cluster::broadcast(std::string text, int root) {
   return text;
 }
 
-std::vector<std::string> Cluster::all_gather(const std::string& text) {
+std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64_t most_at_once) {
   if (size() == 1) return {text};
   std::vector<std::int64_t> lengths(size());
   lengths[rank()] = static_cast<std::int64_t>(text.size());
   all_reduce(host_view(lengths), Reduction::sum);
   const std::int64_t total = std::reduce(lengths.begin(), lengths.end());
-  if (total > INT_MAX) throw Error("the ranks have more than 2 GiB of text to exchange");
+  std::vector<std::string> texts(size());
+  if (total > most_at_once) {
+    for (int from = 0; from < size(); ++from)
+      texts[from] = broadcast(from == rank() ? text : "", from);
+    return texts;
+  }
 
   count_sent(text.size());
   const std::vector<int> counts(lengths.begin(), lengths.end());
@@ -252,7 +262,6 @@ std::vector<std::string> Cluster::all_gather(const std::string& text) {
                                starts.data(), MPI_CHAR, link_->collectives, request);
       },
       all.size());
-  std::vector<std::string> texts(size());
   for (int other = 0; other < size(); ++other)
     texts[other] = all.substr(starts[other], counts[other]);
   return texts;

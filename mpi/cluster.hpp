@@ -81,6 +81,9 @@ class Cluster {
   }
 
   void set_deadline(double seconds);
+  // `tell` gives the message of a wait past the deadline, as in `fail`. All ranks then throw
+  // PeerFailed.
+  void on_timeout(std::function<void(const std::string&)> tell) { tell_timeout_ = std::move(tell); }
   // Throws if another rank has failed, or if a wait of this length is past the deadline.
   void check_wait(double waited);
   // Polls `ready` until it holds. MPI moves data only while it is polled, so the pauses begin later
@@ -95,7 +98,9 @@ class Cluster {
   void reduce_scatter(Array all, Array own, Reduction reduction);
   void broadcast(Array values, int root = 0);
   std::string broadcast(std::string text, int root = 0);
-  std::vector<std::string> all_gather(const std::string& text);
+  // MPI counts in an int, so beyond `most_at_once` bytes in all, the ranks take turns.
+  std::vector<std::string> all_gather(const std::string& text,
+                                      std::int64_t most_at_once = INT32_MAX);
   // The first of the ranks' texts that is not empty.
   std::string first_given(const std::string& text);
 
@@ -112,6 +117,7 @@ class Cluster {
   std::unique_ptr<Link> link_;
   bool is_borrowed_ = false;
   std::function<void()> heed_;
+  std::function<void(const std::string&)> tell_timeout_;
   std::vector<int> neighbours_{0};
   double deadline_ = 600;
   Stopwatch since_check_, since_waking_;

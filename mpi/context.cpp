@@ -3,15 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 #include <utility>
 
+#include "core/environment.hpp"
 #include "core/text.hpp"
 #include "mpi/nccl.hpp"
 #include "mpi/node.hpp"
 
 namespace tessera {
+namespace {
+
+void require_room(double bytes, std::size_t room, const std::string& what,
+                  const std::string& ending) {
+  if (bytes <= static_cast<double>(room)) return;
+  throw InputError(fmt::format("{} needs {}, but a rank has {}{}", what, format_size(bytes),
+                               format_size(static_cast<double>(room)), ending));
+}
+
+}  // namespace
 
 std::vector<Option> Context::options() {
   return {
@@ -41,7 +51,7 @@ Context::Context(Cluster& cluster, const Options& options, Notify notify)
     }
     device_.threads = static_cast<int>(options.integer("threads"));
   }
-  if (options.text("device") == "cuda") bind_gpu(true);
+  if (options.text("device") == "cuda") bind_gpu(true, 0);
 }
 
 Context::Context(Cluster& alone, const Context& whole)
@@ -50,54 +60,86 @@ Context::Context(Cluster& alone, const Context& whole)
       host_memory_(whole.host_memory_),
       memory_(whole.memory_) {}
 
-void Context::offer_gpu(bool pays) {
+void Context::offer_gpu(bool pays, double bytes) {
   if (std::exchange(device_open_, false) && !cluster_.broadcast(pays ? "pays" : "").empty())
-    bind_gpu(false);
+    bind_gpu(false, bytes);
 }
 
 Context::~Context() = default;
 
-void Context::bind_gpu(bool required) {
+// Collective. If any rank gives a reason, none has a GPU.
+bool Context::forgoes_gpu(const std::string& why, bool required, bool tells) {
+  const std::string first = cluster_.first_given(why.empty() ? "" : host_name() + why);
+  if (first.empty()) return false;
+  if (required)
+    throw InputError(fmt::format("--device cuda, but {}. Use --device cpu or auto", first));
+  if (tells) notice(first + "; all ranks use the CPU");
+  device_.gpu.reset();
+  memory_ = host_memory_;
+  return true;
+}
+
+void Context::bind_gpu(bool required, double bytes) {
   const kernels::GpuSurvey survey = kernels::survey_gpus();
-  const std::string lack = cluster_.first_given(
-      survey.visible.empty() ? fmt::format("{} has no usable GPU: {}", host_name(), survey.why_none)
-                             : "");
-  if (!lack.empty()) {
-    if (required)
-      throw InputError(fmt::format("--device cuda, but {}. Use --device cpu or auto", lack));
-    if (!survey.visible.empty()) notice(lack + "; all ranks use the CPU");
+  const std::string unusable = " has no usable GPU: ";
+  if (forgoes_gpu(survey.visible.empty() ? unusable + survey.why_none : "", required,
+                  survey.has_card))
     return;
-  }
   const auto& neighbours = cluster_.neighbours();
   const std::size_t place = std::ranges::find(neighbours, cluster_.rank()) - neighbours.begin();
-  device_.gpu = kernels::Gpu::open(static_cast<int>(place % survey.visible.size()));
+  std::string why;
+  try {
+    device_.gpu = kernels::Gpu::open(survey.visible[place % survey.visible.size()].ordinal);
+  } catch (const Error& error) {
+    why = unusable + error.what();
+  }
+  if (forgoes_gpu(why, required, true)) return;
 
   // NCCL takes ranks with different NCCL_HOSTID for separate hosts, and lets those share a GPU.
   const auto& uuid = device_.gpu->info().uuid;
   const std::string mine(uuid.begin(), uuid.end());
-  const char* host = std::getenv("NCCL_HOSTID");
-  const auto all = cluster_.all_gather(mine + (host != nullptr ? host : ""));
-  ranks_share_gpu_ = std::set(all.begin(), all.end()).size() < all.size();
+  const auto all = cluster_.all_gather(mine + environment_value("NCCL_HOSTID"));
+  const bool is_slice = device_.gpu->info().name.find(" MIG ") != std::string::npos;
+  nccl_obstacle_ = std::set(all.begin(), all.end()).size() < all.size()
+                       ? "ranks share a GPU, which NCCL refuses"
+                   : is_slice ? "NCCL does not support MIG's slices of a GPU"
+                              : "";
   const auto sharers =
       std::ranges::count_if(all, [&](const auto& id) { return id.starts_with(mine); });
-  if (!memory_given_) memory_ = device_.gpu->free_memory() / sharers / 5 * 4;
+  const std::size_t share = device_.gpu->free_memory() / sharers;
+  memory_ = memory_given_ ? std::min(memory_, share) : share / 5 * 4;
+  // Where the host has no more, the job's own refusal is to follow.
+  const auto room = static_cast<double>(memory_);
+  if (bytes > room && memory_ < host_memory_)
+    why = fmt::format("'s GPU has {} for a rank, and the job needs {}", format_size(room),
+                      format_size(bytes));
+  forgoes_gpu(why, required, true);
 }
 
 void Context::require_memory(double bytes, const std::string& what, const std::string& cure) const {
-  const auto room = static_cast<double>(std::min(memory_, host_memory_));
-  if (bytes <= room) return;
-  throw InputError(fmt::format("{} needs {}, but a rank has {}; {}", what, format_size(bytes),
-                               format_size(room), cure));
+  require_room(bytes, host_memory_, what, "; " + cure);
+  require_device_memory(bytes, what, cure);
+}
+
+void Context::require_device_memory(double bytes, const std::string& what,
+                                    const std::string& cure) const {
+  const bool is_gpus = device_.gpu && !(memory_given_ && memory_ == host_memory_);
+  require_room(bytes, memory_, what,
+               (is_gpus ? " on its GPU; use --device cpu, or " : "; ") + cure);
 }
 
 void Context::notice(const std::string& text) const {
   if (notify_ && cluster_.is_root()) notify_(text);
 }
 
+void Context::notices(const std::vector<std::string>& texts) const {
+  for (const std::string& text : texts) notice(text);
+}
+
 bool Context::uses_nccl() {
   if (!route_chosen_ && device_.gpu && cluster_.size() > 1) {
-    const std::string obstacle = ranks_share_gpu_ ? "ranks share a GPU, which NCCL refuses"
-                                                  : cluster_.first_given(Nccl::obstacle());
+    const std::string obstacle =
+        cluster_.first_given(nccl_obstacle_.empty() ? Nccl::obstacle() : nccl_obstacle_);
     if (obstacle.empty()) {
       nccl_ = Nccl::connect(cluster_, *device_.gpu);
     } else {

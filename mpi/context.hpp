@@ -26,9 +26,10 @@ class Context {
   Context(Cluster& alone, const Context& whole);
   ~Context();
 
-  // Collective. With --device auto, moves to GPUs if the root says that they pay for this job. All
-  // ranks use them or none does; each takes the visible GPU that its place on its node gives it.
-  void offer_gpu(bool pays = true);
+  // Collective. With --device auto, moves to GPUs if the root says that they pay for this job, and
+  // each has room for the `bytes` that it needs there. All ranks use them or none does; each takes
+  // the visible GPU that its place on its node gives it.
+  void offer_gpu(bool pays = true, double bytes = 0);
   // Whether that is still to be decided.
   [[nodiscard]] bool may_move() const { return device_open_; }
 
@@ -41,9 +42,12 @@ class Context {
 
   // Throws InputError, which says what needs how much and the cure, unless both have so many bytes.
   void require_memory(double bytes, const std::string& what, const std::string& cure) const;
+  // The same of the device alone.
+  void require_device_memory(double bytes, const std::string& what, const std::string& cure) const;
 
   // Tells the user once, from the root.
   void notice(const std::string& text) const;
+  void notices(const std::vector<std::string>& texts) const;
 
   // These work in place on host or GPU memory, which must be the same choice on every rank.
   void all_reduce(Array values, Reduction reduction);
@@ -56,7 +60,8 @@ class Context {
   bool uses_nccl();
 
  private:
-  void bind_gpu(bool required);
+  void bind_gpu(bool required, double bytes);
+  bool forgoes_gpu(const std::string& why, bool required, bool tells);
   void route(Array values, bool sends, const std::function<void(Nccl&)>& on_gpus,
              const std::function<void(Array)>& on_hosts);
 
@@ -66,7 +71,7 @@ class Context {
   std::size_t host_memory_, memory_;
   bool memory_given_ = false;
   bool device_open_ = false;
-  bool ranks_share_gpu_ = false;
+  std::string nccl_obstacle_;  // that lies in the GPUs
   bool route_chosen_ = false;
   std::unique_ptr<Nccl> nccl_;
 };

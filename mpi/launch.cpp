@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/child.hpp"
+#include <unistd.h>
+#include <fstream>
+#include "core/environment.hpp"
 #include "core/text.hpp"
 #include "mpi/cluster.hpp"
 #include "mpi/link.hpp"
@@ -21,6 +23,12 @@ bool any_is_set(std::initializer_list<const char*> names) {
 std::int64_t srun_tasks() {
   if (any_is_set({"OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS"})) return 0;
   return parse_integer(environment_value("SLURM_STEP_NUM_TASKS")).value_or(0);
+}
+
+// `srun --pty bash` runs a shell as task 0, and every command in it inherits that task's variables.
+bool is_in_a_tasks_shell() {
+  return any_is_set({"SLURM_PTY_PORT"}) && std::ifstream("/dev/tty").is_open() &&
+         environment_value("SLURM_TASK_PID") != std::to_string(getpid());
 }
 
 // srun may end all tasks with the first that ends, so the others give task 0 time to speak.
@@ -51,6 +59,7 @@ bool has_older_client() {
 }  // namespace
 
 bool started_by_launcher() {
+  if (srun_tasks() == 1 || (srun_tasks() > 1 && is_in_a_tasks_shell())) return false;
   return srun_tasks() > 1 || any_is_set({"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"});
 }
 

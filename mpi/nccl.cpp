@@ -1,31 +1,21 @@
 #include "mpi/nccl.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <nccl.h>
 
 #include <array>
 
+#include "core/library.hpp"
+
 namespace tessera {
 namespace {
 
-// The user's own NCCL comes first, then the one found at build time.
-void* library() {
-  static void* const handle = [] {
-    void* found = dlopen("libnccl.so.2", RTLD_NOW);
-    return found != nullptr ? found : dlopen(TESSERA_NCCL_LIBRARY, RTLD_NOW);
-  }();
-  return handle;
+const Library& library() {
+  static const Library nccl("libnccl.so.2", TESSERA_NCCL_LIBRARY, "NCCL must be 2.14 or later");
+  return nccl;
 }
 
-template <class Function>
-Function* symbol(const char* name) {
-  void* found = dlsym(library(), name);
-  if (found == nullptr) throw Error(fmt::format("NCCL lacks {}; it must be 2.14 or later", name));
-  return reinterpret_cast<Function*>(found);
-}
-
-#define TESSERA_NCCL(name) symbol<decltype(name)>(#name)
+#define TESSERA_NCCL(name) library().find<decltype(name)>(#name)
 
 ncclDataType_t type_of(const Array& values) {
   const std::array types{ncclUint8,  ncclInt32,   ncclUint32, ncclInt64,
@@ -110,7 +100,7 @@ class Connection final : public Nccl {
 
 }  // namespace
 
-std::string Nccl::obstacle() { return library() == nullptr ? "libnccl.so.2 cannot be loaded" : ""; }
+std::string Nccl::obstacle() { return library().is_open() ? "" : "libnccl.so.2 cannot be loaded"; }
 
 std::string Nccl::version() {
   int code = 0;

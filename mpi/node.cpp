@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 
+#include "core/environment.hpp"
 #include "core/text.hpp"
 
 namespace tessera {
@@ -18,18 +18,22 @@ namespace {
 
 // The leading number of a variable, or 0.
 std::int64_t number_in(const char* variable) {
-  const char* text = std::getenv(variable);
-  return text == nullptr ? 0 : parse_integer(split(text, ',').front()).value_or(0);
+  return parse_integer(split(environment_value(variable), ',').front()).value_or(0);
 }
 
 // The tightest limit on the way from this process's control group to the root.
 std::size_t within_control_group(std::size_t bytes) {
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
+    const std::size_t older = line.find(":memory:/");  // in version 1
+    const bool is_older = older != std::string::npos;
+    if (!is_older && !line.starts_with("0::/")) continue;
+    const std::filesystem::path root = is_older ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup";
+    for (std::filesystem::path group = line.substr(is_older ? older + 9 : 4);;
+         group = group.parent_path()) {
       std::size_t limit = 0;
-      if (std::ifstream("/sys/fs/cgroup" / group / "memory.max") >> limit)
+      if (std::ifstream(root / group / (is_older ? "memory.limit_in_bytes" : "memory.max")) >>
+          limit)
         bytes = std::min(bytes, limit);
       if (group.empty()) break;
     }
@@ -69,7 +73,8 @@ std::size_t fair_host_memory(const Cluster& cluster) {
   std::size_t bytes = within_control_group(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   for (const std::int64_t mebibytes :
        {number_in("SLURM_MEM_PER_NODE"),
-        number_in("SLURM_MEM_PER_CPU") * number_in("SLURM_CPUS_ON_NODE")}) {
+        number_in("SLURM_MEM_PER_CPU") * number_in("SLURM_CPUS_ON_NODE"),
+        number_in("SLURM_MEM_PER_GPU") * number_in("SLURM_GPUS_ON_NODE")}) {
     if (mebibytes > 0) bytes = std::min(bytes, static_cast<std::size_t>(mebibytes) << 20U);
   }
   bytes /= cluster.neighbours().size();

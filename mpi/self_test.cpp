@@ -44,6 +44,14 @@ bool scatter_works(Context& context, const kernels::Device& device) {
   return true;
 }
 
+bool gathers_work(Cluster& cluster) {
+  const auto text_of = [](int rank) { return std::string(rank, 'x'); };
+  std::vector<std::string> all(cluster.size());
+  for (int rank = 0; rank < cluster.size(); ++rank) all[rank] = text_of(rank);
+  const bool at_once = cluster.all_gather(text_of(cluster.rank())) == all;
+  return cluster.all_gather(text_of(cluster.rank()), 0) == all && at_once;
+}
+
 bool collectives_work(Context& context, const kernels::Device& device) {
   const std::int64_t ranks = context.cluster().size();
   const std::int64_t sum = ranks * (ranks + 1) / 2;
@@ -58,6 +66,7 @@ bool collectives_work(Context& context, const kernels::Device& device) {
       gives(context, device, sum, context.cluster().rank() == last,
             [&](Array values) { context.reduce(values, Reduction::sum, last); }),
       scatter_works(context, device),
+      gathers_work(context.cluster()),
       gives(context, device, ranks, true, [&](Array values) { context.broadcast(values, last); })};
   return std::ranges::all_of(results, std::identity());
 }

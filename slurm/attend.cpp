@@ -9,9 +9,11 @@
 #include <thread>
 
 #include "core/child.hpp"
+#include "core/environment.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "slurm/queue.hpp"
+#include "slurm/status_file.hpp"
 
 namespace tessera::slurm {
 namespace fs = std::filesystem;
@@ -19,8 +21,6 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr const char* status_variable = "TESSERA_STATUS_FILE";
-constexpr const char* stop_suffix = ".stop";
 constexpr double default_warning = 120;
 // Slurm's SIGKILL usually follows its SIGTERM after 30 s, and the job must be requeued by then.
 constexpr double last_wait = 20;
@@ -79,7 +79,7 @@ class Attendant {
 
  private:
   static std::string own_job() {
-    std::string job = environment_value("SLURM_JOB_ID");
+    std::string job = slurm_job();
     if (job.empty()) throw InputError("attend is for batch scripts; see tessera submit --dry-run");
     return job;
   }
@@ -169,7 +169,10 @@ class Attendant {
 
   void chain() {
     try {
-      ledger_.successor = submit(options_.text("script"), {"--dependency=afterany:" + job_});
+      std::vector<std::string> flags{"--dependency=afterany:" + job_};
+      const std::string task = environment_value("SLURM_ARRAY_TASK_ID");
+      if (!task.empty()) flags.push_back("--array=" + task);
+      ledger_.successor = submit(options_.text("script"), flags) + (task.empty() ? "" : "_" + task);
     } catch (const InputError& error) {
       attendance_.tell(error.what());
     }
@@ -213,15 +216,12 @@ std::vector<Option> patience_options() {
 
 std::vector<Option> attend_options() {
   std::vector<Option> options = patience_options();
-  options.insert(options.end(),
-                 {{"checkpoint", OptionType::path, "DIR", "the job's checkpoint folder"},
-                  {"script", OptionType::input, "FILE",
-                   "this batch script, to submit again where jobs cannot be requeued"},
-                  {.name = "launch",
-                   .type = OptionType::texts,
-                   .value_name = "COMMAND...",
-                   .help = "that starts the job, after --",
-                   .positional = true}});
+  options.insert(
+      options.end(),
+      {{"checkpoint", OptionType::path, "DIR", "the job's checkpoint folder"},
+       {"script", OptionType::input, "FILE",
+        "this batch script, to submit again where jobs cannot be requeued"},
+       positional("launch", OptionType::texts, "COMMAND...", "that starts the job, after --")});
   return options;
 }
 
@@ -230,15 +230,9 @@ Status attend(const Options& options, const Attendance& attendance) {
   return Attendant(options, attendance).run();
 }
 
-void leave_status(Status status) {
-  if (const std::string path = environment_value(status_variable); !path.empty())
-    std::ofstream(path) << static_cast<int>(status) << '\n';
-}
-
-bool is_asked_to_stop() {
-  const std::string path = environment_value(status_variable);
-  std::error_code absent;
-  return !path.empty() && fs::exists(path + stop_suffix, absent);
+std::string waiting_successor(const std::string& folder) {
+  const std::string job = Ledger::read(fs::path(folder) / "attempts").successor;
+  return job != "0" && standing_of(job).value_or(Standing{}).is_queued() ? job : "";
 }
 
 }  // namespace tessera::slurm

@@ -27,10 +27,7 @@ struct Attendance {
 // Within a batch job. Returns `stopped` if the job is to go on.
 Status attend(const Options& options, const Attendance& attendance);
 
-// On the rank that speaks. A launcher that kills the other ranks may exit with their status, so an
-// attended job leaves its own in a file.
-void leave_status(Status status);
-// Some builds of mpirun pass no signal on, so a stop is also asked for by a file.
-bool is_asked_to_stop();
+// The job that waits to go on from that checkpoint folder; empty if there is none.
+std::string waiting_successor(const std::string& folder);
 
 }  // namespace tessera::slurm

@@ -10,5 +10,6 @@
 #SBATCH --open-mode=append
 #SBATCH --signal=USR1@120
 
+export SLURM_EXPORT_ENV=ALL
 srun --kill-on-bad-exit=1 --mpi=pmix \
   tessera train tree rows.csv --holdout 0.2 --checkpoint run -o tree.h5

@@ -2,18 +2,50 @@
 
 #include <array>
 
+#include <cstdlib>
 #include "core/child.hpp"
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace tessera::slurm {
+namespace {
 
-bool Standing::is_queued() const { return state.ends_with("ING") || state == "SUSPENDED"; }
+// A user's profile may set these, and they then hide jobs even from --jobs.
+Printed squeue(std::vector<std::string> flags) {
+  for (const std::string name : {"ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "USERS"})
+    unsetenv(("SQUEUE_" + name).c_str());
+  flags.insert(flags.begin(), {"squeue", "--noheader"});
+  return run_program(flags);
+}
+
+// sbatch lets its variables win over a script's own lines.
+void drop_overrides(const std::string& script) {
+  const std::string text = read_file(script);
+  for (const auto& [flag, variable] : {std::pair{"account=", "ACCOUNT"},
+                                       {"partition=", "PARTITION"},
+                                       {"time=", "TIMELIMIT"},
+                                       {"gres=", "GRES"},
+                                       {"mem=", "MEM_PER_NODE"},
+                                       {"output=", "OUTPUT"},
+                                       {"job-name=", "JOB_NAME"},
+                                       {"qos=", "QOS"}}) {
+    if (text.find(std::string("\n#SBATCH --") + flag) != std::string::npos)
+      unsetenv((std::string("SBATCH_") + variable).c_str());
+  }
+}
+
+}  // namespace
+
+bool Standing::is_queued() const {
+  return state.ends_with("ING") || state.starts_with("REQUEUE") || state == "SUSPENDED" ||
+         state == "STOPPED" || state == "RESV_DEL_HOLD" || state == "SPECIAL_EXIT";
+}
 
 std::optional<Standing> standing_of(const std::string& job) {
   const Printed answer =
-      run_program({"squeue", "--noheader", "--states=all", "--jobs=" + job,
-                   "--Format=State:|,TimeLeft:|,Requeue:|,RestartCnt:|,PreemptTime:|,Reason:|"});
+      squeue({"--states=all", "--jobs=" + job,
+              "--Format=State:|,TimeLeft:|,Requeue:|,RestartCnt:|,PreemptTime:|,Reason:|"});
   if (answer.status != 0 && answer.err.find("Invalid job id") == std::string::npos)
     throw Error("squeue failed: " + answer.err);
   const std::vector<std::string> fields = split(answer.out, '|');
@@ -29,8 +61,7 @@ std::optional<Standing> standing_of(const std::string& job) {
 
 std::string job_with(const std::string& script) {
   for (const std::string& line :
-       split(run_program({"squeue", "--noheader", "--me", "--states=PD,R,S", "--format=%i %o"}).out,
-             '\n')) {
+       split(squeue({"--all", "--me", "--states=PD,R,S", "--format=%i %o"}).out, '\n')) {
     const std::size_t space = line.find(' ');
     if (line.substr(space + 1) == script) return line.substr(0, space);
   }
@@ -38,6 +69,7 @@ std::string job_with(const std::string& script) {
 }
 
 std::string submit(const std::string& script, const std::vector<std::string>& flags) {
+  drop_overrides(script);
   std::vector<std::string> command{"sbatch", "--parsable"};
   command.insert(command.end(), flags.begin(), flags.end());
   command.push_back(script);

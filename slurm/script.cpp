@@ -54,7 +54,7 @@ std::string resources(const Batch& batch, const Options& options) {
   if (per_node) {
     lines += directive("--nodes=", batch.ranks > 0 ? std::to_string((batch.ranks + each - 1) / each)
                                                    : number("nodes"));
-    if (batch.ranks % each == 0) lines += directive("--ntasks-per-node=", std::to_string(each));
+    lines += directive("--ntasks-per-node=", std::to_string(each));
   }
   if (options.has("gpus-per-node"))
     lines += directive("--gres=",
@@ -74,7 +74,7 @@ std::string resources(const Batch& batch, const Options& options) {
 }
 
 std::string surroundings(const Options& options) {
-  std::string lines;
+  std::string lines = "export SLURM_EXPORT_ENV=ALL\n";  // or srun inherits sbatch's --export=NONE
   Words modules = split(replaced(join(options.texts("modules"), " "), ",", " "), ' ');
   std::erase(modules, "");
   if (!modules.empty()) lines += "module load " + shell_line(modules) + " || exit\n";
@@ -162,8 +162,8 @@ std::string script_for(const Batch& batch, const Options& options) {
     return script +
            fmt::format("exec {} \\\n{}{}\n", launcher, command_lines(batch.command),
                        batch.printed.empty() ? "" : " \\\n  >" + shell_word(batch.printed));
-  if (options.has("warning") &&
-      options.real("warning") >= seconds_in(options.text_or("time")).value_or(INFINITY))
+  const double limit = seconds_in(options.text_or("time")).value_or(0);  // 0 is none
+  if (limit > 0 && options.real_or("warning", 0) >= limit)
     throw InputError("--warning must be shorter than --time");
   Words attend = options.only(patience_options()).arguments();
   attend.insert(attend.begin(), {batch.command[0], "attend", "--checkpoint=" + batch.checkpoint});

@@ -10,6 +10,8 @@ add_subdirectory(bench)
 # The tests' own code is slow to optimise, and is not where their time goes.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
+add_subdirectory(fuzz)
+
 tessera_library(test_support SOURCES reference/functions.cpp reference/tree.cpp reference/tsetlin.cpp
                         support/drill.cpp support/invert.cpp support/process.cpp
                 CUDA kernels/probe_cuda.cu USES api)
@@ -26,7 +28,8 @@ add_executable(tessera_tests
   cli/command_test.cpp
   clique/kernel_test.cpp clique/use_test.cpp
   core/options_test.cpp
-  datasets/delimited_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
+  datasets/delimited_test.cpp datasets/doubt_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
+  fuzz/corpus_test.cpp
   hopfield/kernel_test.cpp hopfield/use_test.cpp
   jobs/claim_test.cpp jobs/lockstep_test.cpp jobs/resume_test.cpp jobs/study_test.cpp
   kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp kernels/itf1788_test.cpp
@@ -44,7 +47,7 @@ add_executable(tessera_tests
   tree/use_test.cpp
   tsetlin/kernel_test.cpp tsetlin/learning_test.cpp tsetlin/ranks_test.cpp tsetlin/reference_test.cpp
   tsetlin/use_test.cpp tsetlin/fuzzy_test.cpp tsetlin/image_test.cpp stored/tsetlin_test.cpp)
-target_link_libraries(tessera_tests PRIVATE tessera_test_support PNG::PNG ZLIB::ZLIB)
+target_link_libraries(tessera_tests PRIVATE tessera_test_support tessera_fuzz_test PNG::PNG ZLIB::ZLIB)
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900)

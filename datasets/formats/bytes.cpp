@@ -16,7 +16,7 @@ Bytes::Bytes(const std::string& path, const std::string& shown_name)
     : path_(shown_name.empty() ? path : shown_name), file_(nullptr, gzclose) {
   if (is_pipe(path)) {
     throw InputError(fmt::format(
-        "{} is a pipe or a device, and only a tree or ART can make do with one reading; "
+        "{} is a pipe or a device, and only train tree and train art can make do with one reading; "
         "save it to a file",
         path_));
   }

@@ -12,10 +12,12 @@ namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+// Also of no-break and zero-width spaces, and of the byte-order mark that joined files have within.
 std::string_view trimmed(std::string_view text) {
   for (bool again = true; again;) {
     again = false;
-    for (const std::string_view blank : {" ", "\t", "\r", "\n", "\x1a", "\xC2\xA0"}) {
+    for (const std::string_view blank :
+         {" ", "\t", "\r", "\n", "\x1a", "\xC2\xA0", "\xEF\xBB\xBF", "\xE2\x80\x8B"}) {
       if (text.starts_with(blank)) text.remove_prefix(blank.size()), again = true;
       if (text.ends_with(blank)) text.remove_suffix(blank.size()), again = true;
     }
@@ -40,12 +42,26 @@ std::string ungrouped(std::string text, char decimal) {
 
 }  // namespace
 
+Notation::Notation(char decimal, std::vector<std::string> missing_marks)
+    : decimal_(decimal), missing_marks_(std::move(missing_marks)) {
+  for (const std::string& mark : missing_marks_) {
+    unsigned marks = 0;
+    if (const auto value = number(mark, marks)) missing_values_.push_back(*value);
+  }
+}
+
+bool Notation::marks_missing(double value) const {
+  return std::ranges::find(missing_values_, value) != missing_values_.end();
+}
+
 bool Notation::is_missing(std::string_view cell) const {
   static constexpr std::array<std::string_view, 15> usual{"",     "NA",   "?",    "nan", "NaN",
                                                           "NAN",  "-nan", "N/A",  "n/a", "#N/A",
                                                           "null", "NULL", "<NA>", "\\N", "NaT"};
+  unsigned marks = 0;
   return (cell.size() <= 4 && std::ranges::find(usual, cell) != usual.end()) ||
-         std::ranges::find(missing_marks_, cell) != missing_marks_.end();
+         std::ranges::find(missing_marks_, cell) != missing_marks_.end() ||
+         (!scans() && marks_missing(number(cell, marks).value_or(missing)));
 }
 
 std::optional<double> Notation::number(std::string_view cell, unsigned& marks) const {
@@ -61,12 +77,6 @@ std::optional<double> Notation::number(std::string_view cell, unsigned& marks) c
   const std::string word = lower_case(text.substr(negative || text.starts_with('+') ? 1 : 0));
   if (word != "inf" && word != "infinity") return std::nullopt;
   return (negative ? -1 : 1) * std::numeric_limits<double>::infinity();
-}
-
-bool Notation::scans() const {
-  unsigned marks = 0;
-  return std::ranges::none_of(
-      missing_marks_, [&](const std::string& mark) { return number(mark, marks).has_value(); });
 }
 
 std::array<char, 2> Notation::marks_between(char separator) const {
@@ -88,7 +98,9 @@ const char* scan_long_number(const char* start, const char* digits_end, double& 
     with_point[mark] = '.';
     text = with_point;
   }
-  return std::from_chars(text.begin(), text.end(), value).ec == std::errc() ? end : nullptr;
+  if (std::from_chars(text.begin(), text.end(), value).ec == std::errc()) return end;
+  value = 0;  // the nearest double to one that is too small
+  return end != digits_end && digits_end[1] == '-' && digits_end - start < 300 ? end : nullptr;
 }
 
 CellScanner::After CellScanner::take(std::string_view& cell) {

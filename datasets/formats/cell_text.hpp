@@ -14,20 +14,22 @@ namespace tessera::datasets {
 class Notation {
  public:
   // With no `decimal`, a number may have either mark.
-  Notation(char decimal, std::vector<std::string> missing_marks)
-      : decimal_(decimal), missing_marks_(std::move(missing_marks)) {}
+  Notation(char decimal, std::vector<std::string> missing_marks);
 
   [[nodiscard]] bool is_missing(std::string_view cell) const;
+  // A mark that is a number stands for its value, however that is spelt.
+  [[nodiscard]] bool marks_missing(double value) const;
   // Takes the whole cell or gives nothing, and sets the bit of its decimal mark in `marks`.
   [[nodiscard]] std::optional<double> number(std::string_view cell, unsigned& marks) const;
   // Whether `scan_number` alone may decide that a cell is a number.
-  [[nodiscard]] bool scans() const;
+  [[nodiscard]] bool scans() const { return missing_values_.empty(); }
   // The marks that `scan_number` may take between such separators.
   [[nodiscard]] std::array<char, 2> marks_between(char separator) const;
 
  private:
   char decimal_;
   std::vector<std::string> missing_marks_;
+  std::vector<double> missing_values_;
 };
 
 // The rest of `scan_number`, for an exponent or many digits.

@@ -25,6 +25,7 @@ class Delimited final : public TextSource {
         notation_(reading.decimal, reading.missing_marks),
         skips_(reading.skips_bad_lines),
         keeps_empty_rows_(reading.keeps_empty_rows) {
+    if (!reading.first_part && reading.skip_lines == 0) pass_arff_head();
     // Enough for the first rows, however long they are.
     Piece first = TextSource::load(layout.begin, layout.begin + (1 << 16));
     if (count_of(line_end_, first.bytes) < 50)
@@ -90,6 +91,21 @@ class Delimited final : public TextSource {
     bool commented_out = false;
   };
 
+  void pass_arff_head() {
+    std::string start(bytes_.at(layout.begin, 1 << 18));
+    const std::size_t first = start.find_first_not_of(" \r\n");
+    if (first == std::string::npos || (start[first] != '@' && start[first] != '%')) return;
+    start = lower_case(start);
+    const std::size_t data = start.find(line_end_ + std::string("@data"));
+    if (data == std::string::npos || start.find("@relation") > data) return;
+    const std::size_t end = std::min(start.find(line_end_, data + 1), start.size() - 1) + 1;
+    if (start[std::min(start.find_first_not_of(" \r\n", end), start.size())] == '{')
+      throw InputError(bytes_.path() + " is sparse ARFF; save it as CSV or LIBSVM");
+    layout.begin += end;
+    layout.first_line += count_of(line_end_, std::string_view(start).substr(0, end));
+    layout.notices.push_back(bytes_.path() + " is ARFF, whose attributes are passed over");
+  }
+
   // Most rows start with a # only if that is part of their first cell.
   [[nodiscard]] bool finds_comments(std::string_view start) const {
     std::size_t marked = 0;
@@ -143,7 +159,7 @@ class Delimited final : public TextSource {
       if (uses[column] == Use::number && Words::is_word(values[column]))
         stray = quoted_text(cell) + " is not a number";
     }
-    const bool is_blank = empty == width && !(keeps_empty_rows_ && width > 1);
+    const bool is_blank = empty == width && !(keeps_empty_rows_ && (width > 1 || *start == '"'));
     if (after == After::row && column == width && !is_blank && (names < width || width == 1))
       return {stray.empty(), stray};
     scanner.at = start;

@@ -74,7 +74,9 @@ struct Evidence {
   std::size_t words_over_numbers = 0;
   std::vector<double> numbers_over_numbers;
   std::size_t recurring_words = 0, lone_words = 0;
-  std::size_t outliers = 0;  // numbers beyond all of five or more below them
+  std::size_t outliers = 0;   // numbers beyond all of five or more below them
+  std::size_t strangers = 0;  // words that only copies of the row have, where other words recur
+  std::size_t all_words = 0;
 
   Evidence(const Row& first, Rows body, const Notation& notation, const Schema* known) {
     std::set<std::string_view> categories;
@@ -85,6 +87,7 @@ struct Evidence {
       std::ranges::for_each(known->features, learn);
       if (const auto& label = known->label) learn(*label);
     }
+    const std::size_t copies = std::ranges::count(body, first.cells, &Row::cells);
     for (std::size_t column = 0; column < first.cells.size(); ++column) {
       const std::string& cell = first.cells[column];
       if (notation.is_missing(cell)) continue;
@@ -103,6 +106,14 @@ struct Evidence {
           words.insert(row.cells[column]);
         }
       }
+      const auto others_recur = [&] {
+        return words.size() > copies &&
+               2 * (std::set(words.begin(), words.end()).size() - (copies > 0 ? 1 : 0)) <=
+                   words.size() - copies;
+      };
+      all_words += number ? 0 : 1;
+      if (!number && words.count(cell) == copies && !categories.contains(cell) && others_recur())
+        ++strangers;
       if (number && numbers >= words.size()) {
         outliers += numbers >= 5 && std::max(lower, higher) == numbers ? 1 : 0;
         numbers_over_numbers.push_back(*number);
@@ -110,8 +121,7 @@ struct Evidence {
         ++recurring_words;
       } else if (numbers > words.size()) {
         ++words_over_numbers;
-      } else if (2 * std::set(words.begin(), words.end()).size() <= words.size() &&
-                 !words.empty()) {
+      } else if (others_recur()) {
         ++lone_words;
       }
     }
@@ -140,6 +150,25 @@ struct Evidence {
     if (counting && recurring_words == 0 && numbers[0] == 0) return std::nullopt;
     return false;
   }
+
+  // Whether something speaks against that verdict, though too little to stop for.
+  [[nodiscard]] bool casts_doubt(bool header) const {
+    if (header) return recurring_words > 0 && words_over_numbers == 0;
+    const std::vector<double>& numbers = numbers_over_numbers;
+    if (all_words > 0) return strangers == all_words;
+    // pandas numbers the columns of each frame that it joins.
+    std::size_t counted = 0;
+    while (counted < numbers.size() && numbers[counted] == static_cast<double>(counted)) ++counted;
+    return counted >= 3 || (numbers.size() >= 4 && outliers + 1 >= numbers.size() &&
+                            std::adjacent_find(numbers.begin(), numbers.end() - 1,
+                                               std::less_equal()) == numbers.end() - 1);
+  }
+};
+
+// Whether a row is the header; nothing where it could be either.
+struct Verdict {
+  std::optional<bool> header;
+  bool is_doubtful = false;
 };
 
 bool has_known_names(const Row& row, const Reading& reading, const Schema* known,
@@ -204,31 +233,45 @@ class HeaderSearch {
     if (rows_.empty()) throw InputError(fmt::format("{} has no rows", start_.path));
     std::size_t first = 0;
     while (first + 1 < rows_.size() && is_title(first, true)) ++first;
-    std::optional<bool> header = is_header(first);
+    Verdict verdict = judge(first);
+    const std::optional<bool>& header = verdict.header;
     if (!header.value_or(false) || !fits(rows_[first])) {
       // A row that is mostly empty is a title only above a header.
       const std::size_t after_padded = std::exchange(first, 0);
       while (first + 1 < rows_.size() && is_title(first, false)) ++first;
-      if (first != after_padded) header = is_header(first);
+      if (first != after_padded) verdict = judge(first);
       if (first != after_padded && header.value_or(false) && !reading_.header &&
           rows_[first].filled() == 1 && fits(rows_[after_padded])) {
         first = after_padded;
-        header = is_header(first);
+        verdict = judge(first);
       }
     }
     const Row& row = rows_[first];
     const std::uint64_t line = layout.first_line + row.line;
     if (!header) {
+      if (const char opening = start_.text[row.begin];
+          opening == '{' || opening == '[' || opening == '<')
+        throw InputError(
+            start_.path +
+            " looks like JSON or HTML, and not a table; save it as CSV, or give --header");
       throw InputError(fmt::format(
           "{}:{}: this line ({}) may be a header or a row; say which with --header yes or --header "
-          "no",
-          start_.path, line, quoted_text(start_.text.substr(row.begin, row.end - row.begin - 1))));
+          "no{}",
+          start_.path, line, quoted_text(start_.text.substr(row.begin, row.end - row.begin - 1)),
+          width_ == 1 ? ". No separator was found outside quotes, so each line is one cell" : ""));
     }
     if (first > 0) {
       layout.notices.push_back(fmt::format("{}: what stands above line {} is taken as a title: {}",
                                            start_.path, line, quoted_text(rows_[0].cells[0])));
     }
+    if (verdict.is_doubtful)
+      layout.notices.push_back(fmt::format(
+          "{}: line {} is taken as {}, though it is unlike {}; --header {} says otherwise",
+          start_.path, line, *header ? "the header" : "a row", *header ? "one" : "the others",
+          *header ? "no" : "yes"));
     layout.width = width_;
+    // The empty rows before it are then rows too.
+    if (!*header && first == 0 && reading_.keeps_empty_rows) return {};
     layout.begin += *header ? row.end : row.begin;
     layout.first_line += *header ? row.next_line : row.line;
     if (!*header) return {};
@@ -263,14 +306,16 @@ class HeaderSearch {
     return may_be_padded || numbers(row) == 0;
   }
 
-  [[nodiscard]] std::optional<bool> is_header(std::size_t number) const {
+  [[nodiscard]] Verdict judge(std::size_t number) const {
     const Row& row = rows_[number];
-    if (reading_.header) return reading_.header;
-    if (lacks_first_name(number)) return true;
-    if (!fits(row)) return false;  // the parser refuses it
-    if (has_known_names(row, reading_, known_, start_.notation)) return true;
-    if (below(number).empty() && known_ == nullptr) return numbers(row) == 0;
-    return Evidence(row, below(number), start_.notation, known_).is_header();
+    if (reading_.header) return {reading_.header};
+    if (lacks_first_name(number)) return {true};
+    if (!fits(row)) return {false};  // the parser refuses it
+    if (has_known_names(row, reading_, known_, start_.notation)) return {true};
+    if (below(number).empty() && known_ == nullptr) return {numbers(row) == 0};
+    const Evidence evidence(row, below(number), start_.notation, known_);
+    const std::optional<bool> header = evidence.is_header();
+    return {header, header && evidence.casts_doubt(*header)};
   }
 
   void name_columns(std::size_t number, std::uint64_t line, Layout& layout) const {
@@ -288,6 +333,12 @@ class HeaderSearch {
                            std::ranges::all_of(below(number), [](const Row& one) {
                              return parse_integer(one.cells[0]).has_value();
                            }));
+    if (known_ == nullptr && reading_.ignore.empty() && width_ > 2 && names[0].empty() &&
+        names[1].empty())
+      layout.notices.push_back(
+          fmt::format("{}: its first columns have no names; if they only name the rows, as "
+                      "pandas's MultiIndex does, leave them out with --ignore",
+                      start_.path));
     for (std::size_t column = 0; column < width_; ++column) {
       if (names[column].empty()) names[column] = fmt::format("x{}", column + 1);
       if (is_utf8(names[column])) continue;

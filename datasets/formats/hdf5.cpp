@@ -4,10 +4,12 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
 #include "datasets/formats/source.hpp"
 #include "datasets/write.hpp"
 #include "store/arrays.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -19,7 +21,7 @@ class Hdf5 final : public ArraySource {
         notation_(0, reading.missing_marks) {
     const std::string& path = bytes.path();
     if (const auto kind = file_.own_text("kind"); kind && *kind != table_format.kind)
-      throw InputError(fmt::format("{} holds a {}, not a table", path, *kind));
+      throw InputError(fmt::format("{} holds {}, not a table", path, with_article(*kind)));
     file_.require_version(table_format.version);
     const auto x = file_.open("X");
     if (!x || x->is_text) {
@@ -29,16 +31,21 @@ class Hdf5 final : public ArraySource {
     }
     set_shape(path, x->rows, x->columns, reading);
     layout.format = "HDF5";
+    if (x->lies_elsewhere)
+      layout.notices.push_back(
+          path + ": X is kept in other files, and a checkpoint does not see changes to those");
     if (const auto y = file_.open("y")) {
       if (y->rows != x->rows || y->columns != 1) {
         throw InputError(
-            fmt::format("{}: y is {} x {}, and must hold one label for each of the {} rows of X",
-                        path, y->rows, y->columns, x->rows));
+            fmt::format("{}: y is {} x {}, and must hold one label for each of the {} rows of X{}",
+                        path, y->rows, y->columns, x->rows,
+                        y->columns == x->columns ? "; MATLAB's arrays must be transposed" : ""));
       }
       text_labels_ = y->is_text;
       layout.label_name = "y";
     }
-    if (const auto text = file_.own_text("schema")) adopt(path, schema_from(Json::parse(*text)));
+    if (const auto text = file_.own_text("schema"))
+      adopt(path, store::undamaged(path, [&] { return schema_from(Json::parse(*text)); }));
   }
 
   Piece load(std::uint64_t begin, std::uint64_t until) override {
@@ -61,9 +68,11 @@ class Hdf5 final : public ArraySource {
     for (double& value : cells.values) value = std::isnan(value) ? missing : value;
     const auto spell = [&](const Column& column, Use use, double* cell, std::size_t stride) {
       const bool is_text = column.kind == Column::Kind::text;
-      for (std::size_t row = 0; row < cells.rows && (is_text || use == Use::text);
+      const bool spells = is_text || use == Use::text;
+      for (std::size_t row = 0; row < cells.rows && (spells || !notation_.scans());
            ++row, cell += stride) {
-        if (std::isnan(*cell)) continue;
+        if (!is_text && notation_.marks_missing(*cell)) *cell = missing;
+        if (!spells || std::isnan(*cell)) continue;
         if (is_text && !(*cell >= 0 && *cell < static_cast<double>(column.categories.size()))) {
           cells.fault = {cells.places[row],
                          fmt::format("column '{}' has no category {}", column.name, *cell)};

@@ -77,7 +77,7 @@ std::optional<Numbers> as_one_run(const Rows& rows) {
   return run;
 }
 
-std::optional<Matrix> as_matrix(const Rows& rows) {
+std::optional<FirstCell> as_matrix(const Rows& rows) {
   const std::optional<Numbers> run = as_one_run(rows);
   if (!run || run->kind != Numbers::Kind::real || (run->size != 4 && run->size != 8) ||
       reinterpret_cast<std::uintptr_t>(run->first) % run->size != 0)

@@ -72,8 +72,10 @@ class Libsvm final : public TextSource {
     if (const std::string_view first(at, token_end(at));
         first.find(':') == std::string_view::npos) {
       if (first.find(',') != std::string_view::npos)
-        return fmt::format("{} is more than one label, and a row may have only one",
-                           quoted_text(first));
+        return fmt::format(
+            "{} is more than one label, and a row may have only one; for a file that is not "
+            "LIBSVM, give --format table",
+            quoted_text(first));
       if (!notation_.is_missing(first) && !(label_use <= Use::number && number(first, label))) {
         if (label_use == Use::number) return quoted_text(first) + " is not a number";
         label = cells.words.cell(first);
@@ -135,9 +137,11 @@ class Libsvm final : public TextSource {
 
 }  // namespace
 
-// Most lines with more than a label have only INDEX:VALUE after it.
-bool looks_like_libsvm(std::string_view start) {
+// Most lines with more than a label have only INDEX:VALUE after it. A table's times of day look
+// like those, but follow other cells, or stand below a header.
+bool looks_like_libsvm(std::string_view start, const Reading& reading) {
   int balance = 0;
+  std::optional<std::size_t> names;  // in the first line; 0 once that is seen to be no header
   std::string text(start.substr(0, 1 << 14));
   std::ranges::replace(text, '\r', '\n');
   std::ranges::replace(text, '\t', ' ');
@@ -155,9 +159,15 @@ bool looks_like_libsvm(std::string_view start) {
                            tokens[0].find_first_of(",;|") == std::string::npos))
       continue;
     const auto entries = static_cast<std::size_t>(std::ranges::count_if(tokens, is_entry));
-    balance += entries > 0 && entries + 1 >= tokens.size() - tokens.size() / 4 ? 2 : -1;
+    const bool has_label = tokens[0].find_first_of(";|") == std::string::npos &&
+                           (tokens[0].find(',') == std::string::npos ||
+                            tokens[0].find_first_not_of("0123456789,") == std::string::npos);
+    const bool is_header = entries == 0 && reading.skip_lines == 0 && !parse_real(tokens[0]);
+    names = (names ? names == tokens.size() : is_header) ? tokens.size() : 0;
+    balance +=
+        has_label && entries > 0 && entries + 1 >= tokens.size() - tokens.size() / 4 ? 2 : -1;
   }
-  return balance > 0;
+  return balance > 0 && names == 0;
 }
 
 std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading) {

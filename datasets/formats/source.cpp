@@ -14,6 +14,14 @@ constexpr std::size_t start_bytes = 1 << 16;
 constexpr std::size_t longest_row = std::size_t{1} << 28;
 constexpr auto none = std::string_view::npos;
 
+// A block of the writer's own, such as MATLAB's, may come first.
+bool looks_like_hdf5(std::string_view start) {
+  for (std::size_t at = 512; at < start.size(); at *= 2) {
+    if (start.substr(at).starts_with("\x89HDF\r\n\x1a\n")) return true;
+  }
+  return start.starts_with("\x89HDF");
+}
+
 }  // namespace
 
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
@@ -27,13 +35,14 @@ std::unique_ptr<Source> open_source(const std::string& path, const Reading& read
         "a file of labels goes with IDX images, and {} is not IDX; name a column with --label",
         path));
   }
-  if (start.starts_with("\x89HDF")) return open_hdf5(std::move(bytes), reading);
+  if (looks_like_hdf5(start)) return open_hdf5(std::move(bytes), reading);
   if (start.find('\0') != none) {
-    throw InputError(fmt::format(
-        "{} is not UTF-8 text, IDX or HDF5; save a spreadsheet or UTF-16 text as CSV in UTF-8",
-        path));
+    throw InputError(
+        fmt::format("{} is not UTF-8 text, IDX or HDF5; save a spreadsheet, Parquet, npy or UTF-16 "
+                    "text as CSV in UTF-8, and unpack any archive but gzip",
+                    bytes.path()));
   }
-  if (reading.format.empty() ? looks_like_libsvm(start) : reading.format == "libsvm")
+  if (reading.format.empty() ? looks_like_libsvm(start, reading) : reading.format == "libsvm")
     return open_libsvm(std::move(bytes), reading);
   return open_delimited(std::move(bytes), reading, known);
 }

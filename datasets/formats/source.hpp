@@ -19,8 +19,8 @@ struct Layout {
   std::size_t width = 0;  // 0 for LIBSVM, whose columns are their file's indices
   bool is_sparse = false;
   bool is_in_memory = false;
-  bool has_only_numbers = false;  // in its dense columns, and can tell so without reading them
-  std::optional<Matrix> matrix;   // if those lie in memory as one
+  bool has_only_numbers = false;    // in its dense columns, and can tell so without reading them
+  std::optional<FirstCell> matrix;  // if those lie in memory as one
   std::vector<std::string> names;
   std::optional<int> first_index;  // as in Schema
   bool numbers_rows = false;       // in an unnamed first column
@@ -82,7 +82,7 @@ std::unique_ptr<Source> open_idx(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_lent(const std::string& name, const Reading& reading);
 
-bool looks_like_libsvm(std::string_view start);
+bool looks_like_libsvm(std::string_view start, const Reading& reading);
 bool looks_like_idx(std::string_view start);
 
 // A source of lines, which may run on within quotes if `separator` is set.

@@ -11,7 +11,7 @@ class CudaBackend final : public Backend {
     work.limit = limit;
     const View<int> chosen = room_in(chosen_, device, rows.count());
     work.chosen = chosen.data;
-    work.input_labels = upload(input_labels_, rows.labels);
+    work.input_labels = upload_to(input_labels_, device, rows.labels);
     run(work);
     const Summary summary = device.download(summary_.view())[0];
     count = summary.count;
@@ -24,12 +24,6 @@ class CudaBackend final : public Backend {
   }
 
  private:
-  template <class T>
-  const T* upload(Buffer<T>& buffer, std::span<const T> values) {
-    device.copy(room_in(buffer, device, values.size()), host_view(values));
-    return buffer.data();
-  }
-
   Work prepare(const Rows& rows) {
     return {.law = law,
             .width = width,
@@ -37,11 +31,11 @@ class CudaBackend final : public Backend {
             .templates = pairs.data(),
             .sizes = sizes.data(),
             .labels = labels.data(),
-            .summary = upload_to(summary_, device, {Summary{count, 0, 0}}),
+            .summary = upload_to(summary_, device, std::array{Summary{count, 0, 0}}),
             .first = 0,
             .rows = static_cast<int>(rows.count()),
-            .inputs = upload(inputs_, rows.pairs),
-            .input_sizes = upload(input_sizes_, rows.sizes),
+            .inputs = upload_to(inputs_, device, rows.pairs),
+            .input_sizes = upload_to(input_sizes_, device, rows.sizes),
             .input_labels = nullptr,
             .overlaps = room_in(overlaps_, device, sizes.size() * gpu_block).data,
             .stride = static_cast<int>(sizes.size()),

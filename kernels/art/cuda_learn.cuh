@@ -88,7 +88,7 @@ class Learner {
 #pragma unroll
         for (int i = 0; i < ahead; ++i) sum = add_overlap(a[i], b[i], sum);
       }
-      sum = unbiased(__reduce_add_sync(~0U, sum), work_.width);
+      sum = unbiased(__reduce_add_sync(whole_warp, sum), work_.width);
       if (lane_ > 0) continue;
       slot->size = slot->first_size - slot->shrunk;
       slot->overlap = sum;
@@ -112,7 +112,7 @@ class Learner {
         own_slot = at;
       }
       const Candidate changed = best_in_warp(own);
-      slot = __reduce_min_sync(~0U, own.category == changed.category ? own_slot : used_);
+      slot = __reduce_min_sync(whole_warp, own.category == changed.category ? own_slot : used_);
       Note best{changed.choice, changed.category, changed.overlap};
       if (slot < used_) {
         best.size = slots_[slot].size;
@@ -145,7 +145,7 @@ class Learner {
       weights[at] = after;
       shrunk += size_of(before) - size_of(after);
     }
-    shrunk = __reduce_add_sync(~0U, shrunk);
+    shrunk = __reduce_add_sync(whole_warp, shrunk);
     if (lane_ == 0 && shrunk > 0) atomicAdd(&slots_[slot].shrunk, shrunk);
     if (slot < used_) return;
     ++used_;

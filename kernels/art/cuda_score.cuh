@@ -74,7 +74,8 @@ __device__ inline void score_tile(int width, const Pair* rows, int top, int row_
 #pragma unroll
     for (int i = 0; i < 2 * step; ++i) {
       const int given = is_upper ? sums[i] : sums[i + 2 * step];
-      sums[i] = (is_upper ? sums[i + 2 * step] : sums[i]) + __shfl_xor_sync(~0U, given, step);
+      sums[i] =
+          (is_upper ? sums[i + 2 * step] : sums[i]) + __shfl_xor_sync(whole_warp, given, step);
     }
   }
 #pragma unroll
@@ -102,12 +103,15 @@ __global__ void __launch_bounds__(256, 2) score_rows(const Work work) {
 
 // Choices that are not negative are in the order of their bits.
 __device__ inline Candidate best_in_warp(Candidate own) {
-  const int high = __reduce_max_sync(~0U, __double2hiint(own.choice));
+  const int high = __reduce_max_sync(whole_warp, __double2hiint(own.choice));
   const bool is_high = __double2hiint(own.choice) == high;
-  const unsigned low = __reduce_max_sync(~0U, is_high ? 0U + __double2loint(own.choice) : 0U);
+  const unsigned low =
+      __reduce_max_sync(whole_warp, is_high ? 0U + __double2loint(own.choice) : 0U);
   const double choice = __hiloint2double(high, static_cast<int>(low));
-  const int category = __reduce_min_sync(~0U, own.choice == choice ? own.category : INT32_MAX);
-  return {choice, category, __reduce_max_sync(~0U, own.category == category ? own.overlap : 0)};
+  const int category =
+      __reduce_min_sync(whole_warp, own.choice == choice ? own.category : INT32_MAX);
+  return {choice, category,
+          __reduce_max_sync(whole_warp, own.category == category ? own.overlap : 0)};
 }
 
 // By a whole block, among the first `count` categories.

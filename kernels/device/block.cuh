@@ -36,7 +36,7 @@ struct Block {
   __device__ int sum_before(int own) const {
     int total = own;
     for (int step = 1; step < 32; step *= 2) {
-      const int lower = __shfl_up_sync(~0U, total, step);
+      const int lower = __shfl_up_sync(whole_warp, total, step);
       if (rank % 32 >= step) total += lower;
     }
     publish(total, 31);
@@ -64,7 +64,8 @@ struct Block {
 
   template <class Join>
   __device__ long long combine(long long own, Join join) const {
-    for (int step = 16; step > 0; step /= 2) own = join(own, __shfl_xor_sync(~0U, own, step));
+    for (int step = 16; step > 0; step /= 2)
+      own = join(own, __shfl_xor_sync(whole_warp, own, step));
     publish(own, 0);
     own = of_warps[0];
     for (int warp = 1; warp < size / 32; ++warp) own = join(own, of_warps[warp]);

@@ -10,6 +10,15 @@
 
 namespace tessera::kernels {
 
+inline constexpr unsigned whole_warp = 0xffffffff;
+
+// How many blocks of 1,024 threads a processor holds. The cards for graphics hold 1,536 threads.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define TESSERA_FULL_BLOCKS 2
+#else
+#define TESSERA_FULL_BLOCKS 1
+#endif
+
 inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
   throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
@@ -17,7 +26,7 @@ inline void check(cudaError_t status, const char* doing) {
 
 inline int attribute(const Gpu& gpu, cudaDeviceAttr which) {
   int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, gpu.ordinal()), "reading a GPU's properties");
+  check(cudaDeviceGetAttribute(&value, which, gpu.info().ordinal), "reading a GPU's properties");
   return value;
 }
 

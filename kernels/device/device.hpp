@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -87,5 +88,22 @@ class Buffer {
   std::shared_ptr<void> memory_;
   View<T> view_;
 };
+
+// Makes room for `size` values. What it held is lost if it grows.
+template <class T>
+View<T> room_in(Buffer<T>& buffer, const Device& device, std::size_t size) {
+  if (buffer.size() < size) {
+    buffer = Buffer<T>();  // so that the old and the new need not both fit
+    buffer = Buffer<T>(device, size);
+  }
+  return buffer.view().slice(0, size);
+}
+
+template <class T>
+T* upload_to(Buffer<T>& buffer, const Device& device,
+             std::type_identity_t<std::span<const T>> values) {
+  device.copy(room_in(buffer, device, values.size()), host_view(values));
+  return buffer.data();
+}
 
 }  // namespace tessera::kernels

@@ -11,8 +11,10 @@ namespace {
 GpuInfo describe(int ordinal) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal), "reading a GPU's properties");
-  GpuInfo info{
-      properties.name, {}, properties.totalGlobalMem, properties.major * 10 + properties.minor};
+  GpuInfo info{properties.name, {}, ordinal, properties.major * 10 + properties.minor};
+  check(cudaDeviceGetAttribute(&info.double_slowdown, cudaDevAttrSingleToDoublePrecisionPerfRatio,
+                               ordinal),
+        "reading a GPU's properties");
   std::memcpy(info.uuid.data(), properties.uuid.bytes, info.uuid.size());
   return info;
 }
@@ -61,16 +63,19 @@ bool is_pageable(const void* data) {
   return attributes.type == cudaMemoryTypeUnregistered;
 }
 
+__global__ void do_nothing() {}
+
 class CudaGpu final : public Gpu {
  public:
-  explicit CudaGpu(int ordinal) : ordinal_(ordinal), info_(describe(ordinal)) {
+  explicit CudaGpu(int ordinal) : info_(describe(ordinal)) {
     check(cudaSetDevice(ordinal), "choosing the GPU");
+    cudaFuncAttributes unused{};
+    check(cudaFuncGetAttributes(&unused, do_nothing), "looking for this build's code for the GPU");
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
   }
   ~CudaGpu() override { cudaStreamDestroy(stream_); }
 
   const GpuInfo& info() const override { return info_; }
-  int ordinal() const override { return ordinal_; }
   CUstream_st* stream() const override { return stream_; }
 
   std::size_t free_memory() const override {
@@ -109,15 +114,21 @@ class CudaGpu final : public Gpu {
 
   // The driver stages pageable memory for one thread at a time, so each thread stages its own.
   void upload_aside(void* to, const void* from, std::size_t bytes) const override {
-    check(cudaSetDevice(ordinal_), "choosing the GPU");
+    check(cudaSetDevice(info_.ordinal), "choosing the GPU");
     Staging().upload(to, from, bytes, Staging::bytes / 2, cudaStreamPerThread);
   }
 
   void copy_rows(void* to, std::size_t to_stride, const void* from, std::size_t from_stride,
                  std::size_t width, std::size_t rows) const override {
-    check(cudaMemcpy2DAsync(to, to_stride, from, from_stride, width, rows, cudaMemcpyDeviceToDevice,
-                            stream_),
-          "copying");
+    if (std::max(to_stride, from_stride) <= INT32_MAX)  // the greatest pitch
+      return check(cudaMemcpy2DAsync(to, to_stride, from, from_stride, width, rows,
+                                     cudaMemcpyDeviceToDevice, stream_),
+                   "copying");
+    for (std::size_t row = 0; row < rows; ++row)
+      check(cudaMemcpyAsync(static_cast<char*>(to) + row * to_stride,
+                            static_cast<const char*>(from) + row * from_stride, width,
+                            cudaMemcpyDeviceToDevice, stream_),
+            "copying");
   }
 
   void zero(void* data, std::size_t bytes) const override {
@@ -125,7 +136,6 @@ class CudaGpu final : public Gpu {
   }
 
  private:
-  int ordinal_;
   GpuInfo info_;
   cudaStream_t stream_ = nullptr;
 };
@@ -143,13 +153,14 @@ GpuSurvey survey_gpus() {
     cudaDriverGetVersion(&driver);
     return {{}, driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(status)};
   }
-  GpuSurvey survey;
+  GpuSurvey survey{{}, {}, count > 0};
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     const GpuInfo info = describe(ordinal);
-    if (info.capability * 10 < built_for[0]) {
-      return {{}, info.name + " is older than this build supports (" + cuda_build() + ")"};
+    if (info.capability * 10 >= built_for[0]) {
+      survey.visible.push_back(info);
+    } else {
+      survey.why_none = info.name + " is older than this build supports (" + cuda_build() + ")";
     }
-    survey.visible.push_back(info);
   }
   return survey;
 }

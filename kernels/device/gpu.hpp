@@ -17,13 +17,15 @@ inline constexpr double gpu_start_seconds = 0.3;
 struct GpuInfo {
   std::string name;
   std::array<char, 16> uuid{};
-  std::size_t memory = 0;
-  int capability = 0;  // 90 for sm_90
+  int ordinal = 0;
+  int capability = 0;       // 90 for sm_90
+  int double_slowdown = 2;  // against single precision
 };
 
 struct GpuSurvey {
-  std::vector<GpuInfo> visible;
+  std::vector<GpuInfo> visible;  // without those that are too old for this build
   std::string why_none;
+  bool has_card = false;
 };
 
 GpuSurvey survey_gpus();
@@ -32,12 +34,12 @@ std::string cuda_build();
 
 class Gpu {
  public:
-  // Makes the visible GPU of that number current for the calling thread.
+  // Makes the visible GPU of that number current for the calling thread. Throws Error if it is
+  // taken, full or unable to run this build.
   static std::shared_ptr<Gpu> open(int ordinal);
   virtual ~Gpu() = default;
 
   [[nodiscard]] virtual const GpuInfo& info() const = 0;
-  [[nodiscard]] virtual int ordinal() const = 0;
   [[nodiscard]] virtual CUstream_st* stream() const = 0;
   [[nodiscard]] virtual std::size_t free_memory() const = 0;
   // Whether all that was queued on the stream has finished.

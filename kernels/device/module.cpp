@@ -1,10 +1,10 @@
 #include "kernels/device/module.hpp"
 
 #include <cuda.h>
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <fstream>
@@ -13,6 +13,7 @@
 #include "core/digest.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/library.hpp"
 
 namespace tessera::kernels {
 namespace {
@@ -48,31 +49,35 @@ template <class A> using remove_cvref_t = A;
 })"},
 }};
 
-void* nvrtc() {
-  static void* const handle = [] {
-    void* found = dlopen(fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000).c_str(), RTLD_NOW);
-    return found != nullptr ? found : dlopen(TESSERA_NVRTC_LIBRARY, RTLD_NOW);
-  }();
-  return handle;
+const Library& nvrtc() {
+  static const Library library(fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000),
+                               TESSERA_NVRTC_LIBRARY,
+                               "load the CUDA toolkit, or use --compile never");
+  return library;
 }
 
-void* driver() {
-  static void* const handle = dlopen("libcuda.so.1", RTLD_NOW);
-  return handle;
+const Library& driver() {
+  static const Library library("libcuda.so.1", nullptr, "use --compile never");
+  return library;
 }
 
-template <class Function>
-Function* symbol(void* library, const char* name) {
-  void* found = library != nullptr ? dlsym(library, name) : nullptr;
-  if (found == nullptr)
+#define TESSERA_CALL(library, name) library().find<decltype(name)>(#name)
+
+void require(nvrtcResult status, const std::string& log = {}) {
+  if (status != NVRTC_SUCCESS)
     throw Error(
-        fmt::format("the library with {} was not found; load the CUDA toolkit, or use "
-                    "--compile never",
-                    name));
-  return reinterpret_cast<Function*>(found);
+        fmt::format("NVRTC failed: {}\n{}", TESSERA_CALL(nvrtc, nvrtcGetErrorString)(status), log));
 }
 
-#define TESSERA_CALL(library, name) symbol<decltype(name)>(library(), #name)
+// The newest architecture up to that one which NVRTC knows.
+int known_architecture(int capability) {
+  int count = 0;
+  require(TESSERA_CALL(nvrtc, nvrtcGetNumSupportedArchs)(&count));
+  std::vector<int> known(count);
+  require(TESSERA_CALL(nvrtc, nvrtcGetSupportedArchs)(known.data()));
+  const auto later = std::ranges::upper_bound(known, capability);
+  return later == known.begin() ? capability : later[-1];
+}
 
 void check(CUresult status, const char* doing) {
   if (status == CUDA_SUCCESS) return;
@@ -114,11 +119,6 @@ std::string compile_image(const ModuleRecipe& recipe) {
     names.push_back(header.name);
     texts.push_back(header.text);
   }
-  const auto require = [](nvrtcResult status, const std::string& log = {}) {
-    if (status != NVRTC_SUCCESS)
-      throw Error(fmt::format("NVRTC failed: {}\n{}",
-                              TESSERA_CALL(nvrtc, nvrtcGetErrorString)(status), log));
-  };
   nvrtcProgram program = nullptr;
   require(TESSERA_CALL(nvrtc, nvrtcCreateProgram)(&program, recipe.source.c_str(), "formula.cu",
                                                   static_cast<int>(names.size()), texts.data(),
@@ -132,14 +132,19 @@ std::string compile_image(const ModuleRecipe& recipe) {
     require(get(program, bytes.data()));
     return bytes;
   };
-  const std::string target = fmt::format("--gpu-architecture=sm_{}", recipe.capability);
+  // For a card that is newer than the toolkit, the driver finishes the work from PTX.
+  const int known = known_architecture(recipe.capability);
+  const bool is_native = known == recipe.capability;
+  const std::string target =
+      fmt::format("--gpu-architecture={}_{}", is_native ? "sm" : "compute", known);
   const std::array flags{target.c_str(), "--std=c++20", "--fmad=false", "-default-device"};
   const nvrtcResult status =
       TESSERA_CALL(nvrtc, nvrtcCompileProgram)(program, flags.size(), flags.data());
   require(status, fetch(TESSERA_CALL(nvrtc, nvrtcGetProgramLogSize),
                         TESSERA_CALL(nvrtc, nvrtcGetProgramLog)));
   std::string image =
-      fetch(TESSERA_CALL(nvrtc, nvrtcGetCUBINSize), TESSERA_CALL(nvrtc, nvrtcGetCUBIN));
+      is_native ? fetch(TESSERA_CALL(nvrtc, nvrtcGetCUBINSize), TESSERA_CALL(nvrtc, nvrtcGetCUBIN))
+                : fetch(TESSERA_CALL(nvrtc, nvrtcGetPTXSize), TESSERA_CALL(nvrtc, nvrtcGetPTX));
   keep(cache_path(recipe), image);
   return image;
 }

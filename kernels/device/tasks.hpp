@@ -43,17 +43,4 @@ void run_tasks(const Device& device, Teams teams, long long tasks, const Step& s
   }
 }
 
-// Makes room for `size` values. What it held is lost if it grows.
-template <class T>
-View<T> room_in(Buffer<T>& buffer, const Device& device, std::size_t size) {
-  if (buffer.size() < size) buffer = Buffer<T>(device, size);
-  return buffer.view().slice(0, size);
-}
-
-template <class T>
-T* upload_to(Buffer<T>& buffer, const Device& device, const std::vector<T>& values) {
-  device.copy(room_in(buffer, device, values.size()), host_view(values));
-  return buffer.data();
-}
-
 }  // namespace tessera::kernels

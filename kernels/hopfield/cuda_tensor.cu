@@ -139,7 +139,7 @@ __device__ void find_distances(const Work& work, const Batch& own, int first_pla
     const uint4 bits = state[at];
     own_ones += __popc(bits.x) + __popc(bits.y) + __popc(bits.z) + __popc(bits.w);
   }
-  for (int step = 1; step < 4; step *= 2) own_ones += __shfl_xor_sync(~0U, own_ones, step);
+  for (int step = 1; step < 4; step *= 2) own_ones += __shfl_xor_sync(whole_warp, own_ones, step);
 
   int total = 0;
   long long closest = INT64_MAX, squares = 0;
@@ -173,9 +173,9 @@ __device__ void find_distances(const Work& work, const Batch& own, int first_pla
     }
   }
   for (int step = 1; step < 4; step *= 2) {
-    total += __shfl_xor_sync(~0U, total, step);
-    squares += __shfl_xor_sync(~0U, squares, step);
-    closest = min(closest, __shfl_xor_sync(~0U, closest, step));
+    total += __shfl_xor_sync(whole_warp, total, step);
+    squares += __shfl_xor_sync(whole_warp, squares, step);
+    closest = min(closest, __shfl_xor_sync(whole_warp, closest, step));
   }
   if (lane.quarter == 0) own.tallies[place] = {closest, squares, 2 * total, 0};
 }
@@ -258,7 +258,7 @@ __device__ void update_states(const Work& work, const Batch& own, int top) {
     differs |= ((next != olds[n] ? 1U : 0U) | (next != befores[n] ? 2U : 0U)) << 2 * n;
     *nexts[n] = next;
   }
-  for (int step = 4; step < 32; step *= 2) differs |= __shfl_xor_sync(~0U, differs, step);
+  for (int step = 4; step < 32; step *= 2) differs |= __shfl_xor_sync(whole_warp, differs, step);
   differs = differs >> 2 * lane.group & 3U;
   if (differs != 0) atomicOr(&own.tallies[lane.number].differs, differs);
 }

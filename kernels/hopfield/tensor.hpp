@@ -6,7 +6,8 @@
 
 namespace tessera::kernels::hopfield {
 
-inline constexpr int most_tensor_neurons = 65535;  // so that a distance is two bytes
+inline constexpr int most_tensor_neurons = 65535;     // so that a distance is two bytes
+inline constexpr int most_tensor_patterns = 1 << 21;  // as each probe has a count for each
 
 // Rows of zeros follow the patterns, up to this many.
 TESSERA_RULE int padded_patterns(int patterns) { return (patterns + 127) / 128 * 128; }

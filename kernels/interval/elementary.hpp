@@ -301,16 +301,6 @@ TESSERA_RULE Image<V> sine_image(Interval<V> x, int shift) {
 }
 
 template <class V>
-TESSERA_RULE Image<V> sin_image(Interval<V> x) {
-  return sine_image(x, 0);
-}
-
-template <class V>
-TESSERA_RULE Image<V> cos_image(Interval<V> x) {
-  return sine_image(x, 1);
-}
-
-template <class V>
 TESSERA_RULE Image<V> exp_image(Interval<V> x) {
   return rising(is_empty(x), exp_at(x.lo), exp_at(x.hi));
 }

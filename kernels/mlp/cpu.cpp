@@ -1,11 +1,9 @@
 // A network's operations on the CPU. Our threads share out each product, and OpenBLAS has none of
 // its own to compete with them.
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/error.hpp"
+#include "core/library.hpp"
 #include "kernels/mlp/backend.hpp"
 
 namespace tessera::kernels::mlp {
@@ -17,16 +15,13 @@ constexpr int row_major = 101, as_stored = 111, transposed = 112;
 template <class T>
 using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
 
-void* openblas(const char* name) {
-  static void* const handle = [] {
+const Library& openblas() {
+  static const Library library = [] {
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
-    void* found = dlopen("libopenblas.so.0", RTLD_NOW);
-    return found != nullptr ? found : dlopen(TESSERA_BLAS_LIBRARY, RTLD_NOW);
+    return Library("libopenblas.so.0", TESSERA_BLAS_LIBRARY,
+                   "networks on the CPU need OpenBLAS, so install it, or load its module");
   }();
-  void* found = handle != nullptr ? dlsym(handle, name) : nullptr;
-  if (found == nullptr)
-    throw Error("networks on the CPU need OpenBLAS; install it, or load its module");
-  return found;
+  return library;
 }
 
 class OpenBlas final : public Blas {
@@ -59,8 +54,8 @@ class OpenBlas final : public Blas {
   }
 
   int threads_;
-  Gemm<float>* single_ = reinterpret_cast<Gemm<float>*>(openblas("cblas_sgemm"));
-  Gemm<double>* double_ = reinterpret_cast<Gemm<double>*>(openblas("cblas_dgemm"));
+  Gemm<float>* single_ = openblas().find<Gemm<float>>("cblas_sgemm");
+  Gemm<double>* double_ = openblas().find<Gemm<double>>("cblas_dgemm");
 };
 
 }  // namespace

@@ -1,26 +1,22 @@
 // A network's operations on a GPU. Products are in full single or double precision.
 #include <cublas_v2.h>
-#include <dlfcn.h>
 
+#include "core/library.hpp"
 #include "kernels/device/cuda.cuh"
 #include "kernels/mlp/backend.hpp"
 
 namespace tessera::kernels::mlp::cuda {
 namespace {
 
-template <class Function>
-Function* symbol(const char* name) {
-  static void* const handle = [] {
-    void* found = dlopen(("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR)).c_str(), RTLD_NOW);
-    return found != nullptr ? found : dlopen(TESSERA_CUBLAS_LIBRARY, RTLD_NOW);
-  }();
-  void* found = handle != nullptr ? dlsym(handle, name) : nullptr;
-  if (found == nullptr)
-    throw Error("networks on a GPU need cuBLAS; load the CUDA toolkit, or use --device cpu");
-  return reinterpret_cast<Function*>(found);
+const Library& cublas() {
+  static const Library library("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR),
+                               TESSERA_CUBLAS_LIBRARY,
+                               "networks on a GPU need cuBLAS, so load the CUDA toolkit, or use "
+                               "--device cpu");
+  return library;
 }
 
-#define TESSERA_CUBLAS(name) symbol<decltype(name)>(#name)
+#define TESSERA_CUBLAS(name) cublas().find<decltype(name)>(#name)
 
 void check_blas(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS)

@@ -11,7 +11,6 @@ namespace tessera::kernels::cuda {
 
 using Word = unsigned long long;  // what CUDA's atomics take
 
-inline constexpr unsigned whole_warp = 0xffffffffU;
 inline constexpr int settle_block = 256;
 inline constexpr int tally_copies = 32;  // blocks spread their atomics over these
 

@@ -28,8 +28,9 @@ StackSizes fit_sizes(const Device& device, const FrontierPlan<T>& plan) {
   const EnclosureShape shape = plan.enclosure->shape();
   const int deepest = plan.deepest;
   const int smallest = std::max(32, 1 << plan.fan_bits);
+  const double effort = device.gpu && sizeof(T) == 8 ? device.gpu->info().double_slowdown / 2.0 : 1;
   int batch = tuning.batch;
-  while (batch > smallest && batch * shape.operations > tuning.operations) batch /= 2;
+  while (batch > smallest && batch * shape.operations * effort > tuning.operations) batch /= 2;
   for (;; batch /= 2) {
     // Room for 64 batches. A pass deeper than that only takes smaller ones.
     const auto stack = static_cast<std::int64_t>(

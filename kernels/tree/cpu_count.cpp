@@ -43,12 +43,15 @@ void count_packed(const Run& all, const Histograms& histograms, int slot, int fi
   }(std::make_integer_sequence<int, tile>());
   std::array<Sum, std::size_t{256} * tile> words{};
   const int tiles = (end - first + tile - 1) / tile;
+  const auto start_of = [&](std::int64_t part) {
+    return first + static_cast<int>((end - first) * part / tiles);
+  };
   for (int done = 0; done < all.count; done += packed_rows) {
     const Run run{all.bins, all.width, all.rows + done, all.terms + done,
                   std::min(packed_rows, all.count - done)};
     for (int part = 0; part < tiles; ++part) {
-      const int from = first + (end - first) * part / tiles;
-      const int size = first + (end - first) * (part + 1) / tiles - from;
+      const int from = start_of(part);
+      const int size = start_of(part + 1) - from;
       std::array<int, tile> picks{};
       for (int k = 0; k < size; ++k) picks[k] = histograms.pick(slot, from + k);
       // A short row is fetched whole, for the later tiles too.

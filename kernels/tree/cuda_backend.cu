@@ -30,15 +30,15 @@ struct Warp {
   __device__ Sum sum_before(Sum own) const {
     Sum total = own;
     for (int step = 1; step < size; step *= 2) {
-      const Sum lower = __shfl_up_sync(~0U, total, step);
+      const Sum lower = __shfl_up_sync(whole_warp, total, step);
       total += rank >= step ? lower : 0;
     }
     return total - own;
   }
   static __device__ Candidate best(Candidate own) {
     for (int step = 1; step < size; step *= 2) {
-      const Candidate other{__shfl_xor_sync(~0U, own.gain, step),
-                            __shfl_xor_sync(~0U, own.code, step)};
+      const Candidate other{__shfl_xor_sync(whole_warp, own.gain, step),
+                            __shfl_xor_sync(whole_warp, own.code, step)};
       if (other.gain > own.gain || (other.gain == own.gain && other.code < own.code)) own = other;
     }
     return own;
@@ -121,8 +121,7 @@ class CudaBackend final : public BackendOf<CudaBackend> {
     const std::size_t pieces = (values.size + piece - 1) / piece;
     const std::size_t senders =
         std::min<std::size_t>({pieces, 8, static_cast<std::size_t>(device_.threads)});
-    if (staging_.size() < senders * piece * sizeof(T))
-      staging_ = {device_, senders * piece * sizeof(T)};
+    room_in(staging_, device_, senders * piece * sizeof(T));
     const auto send = [&](std::size_t sender) {
       T* own = reinterpret_cast<T*>(staging_.data()) + sender * piece;
       for (std::size_t first = sender * piece; first < values.size; first += senders * piece) {

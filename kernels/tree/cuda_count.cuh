@@ -10,7 +10,7 @@ inline constexpr int shared_slots = 2048;
 
 // A thread routes a row in a tree, and takes a place among its slot's. A block asks once for each
 // of the first slots, which hold the most rows.
-__global__ void __launch_bounds__(1024, 2)
+__global__ void __launch_bounds__(1024, TESSERA_FULL_BLOCKS)
     route_rows(Rows rows, const Route* routes, const Feature* features, int slots, int* counts,
                int2* places) {
   __shared__ int own[shared_slots];
@@ -67,9 +67,10 @@ struct Tile {
 // A block takes one tile for one of `runs` of the sorted rows, slot by slot, and a thread one of
 // its places. A slot with few rows here goes straight to global memory.
 template <class Cell>
-__global__ __launch_bounds__(1024, 2) void count_dense(Rows rows, Sorted sorted, int slots,
-                                                       Histograms histograms, const Tile* tiles,
-                                                       int runs) {
+__global__ __launch_bounds__(1024,
+                             TESSERA_FULL_BLOCKS) void count_dense(Rows rows, Sorted sorted,
+                                                                   int slots, Histograms histograms,
+                                                                   const Tile* tiles, int runs) {
   extern __shared__ unsigned long long shared_words[];
   Cell* shared = reinterpret_cast<Cell*>(shared_words);
   const Tile tile = tiles[blockIdx.x / runs];

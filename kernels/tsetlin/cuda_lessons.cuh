@@ -46,7 +46,7 @@ class LessonLearner : Member {
       const Word* row = row_of(lesson);
       if (patch_words_ > 0) fill_pixels(row);
       __syncthreads();
-      const int own = __reduce_add_sync(all_lanes, patch_words_ > 0 ? match() : tolerate(row));
+      const int own = __reduce_add_sync(whole_warp, patch_words_ > 0 ? match() : tolerate(row));
       if (lane() == 0 && own != 0) atomicAdd(&verdict_.votes, own);
       for (int word = 16 * threadIdx.x; word < shape_.row_words; word += 16 * blockDim.x)
         asm volatile("prefetch.global.L1 [%0];" ::"l"(row_of(next) + word));

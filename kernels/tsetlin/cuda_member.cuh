@@ -9,8 +9,6 @@
 
 namespace tessera::kernels::tsetlin {
 
-inline constexpr unsigned all_lanes = 0xffffffff;
-
 struct Syllabus {
   std::uint32_t first, count;  // among the lessons
 };
@@ -88,12 +86,12 @@ class Member {
   template <class T, class Join>
   __device__ T across_group(T value, Join join) const {
     for (int span = group_ / 2; span > 0; span /= 2)
-      value = join(value, __shfl_xor_sync(all_lanes, value, span));
+      value = join(value, __shfl_xor_sync(whole_warp, value, span));
     return value;
   }
 
   __device__ int sum_of_group(int value) const {
-    if (group_ == 32) return __reduce_add_sync(all_lanes, value);
+    if (group_ == 32) return __reduce_add_sync(whole_warp, value);
     return across_group(value, [](int a, int b) { return a + b; });
   }
 

@@ -20,7 +20,7 @@ __device__ inline std::uint32_t transpose_lanes(std::uint32_t word, int lane) {
   std::uint32_t low = 0xffff;
 #pragma unroll
   for (int span = 16; span > 0; span /= 2) {
-    const std::uint32_t other = __shfl_xor_sync(all_lanes, word, span);
+    const std::uint32_t other = __shfl_xor_sync(whole_warp, word, span);
     word = (lane & span) != 0 ? (word & ~low) | (other >> span & low)
                               : (word & low) | (other << span & ~low);
     low ^= low << (span / 2);
@@ -81,7 +81,7 @@ class Learner : Member {
 
   // The window's rows where a clause is true. The caller has this lane's first word at hand.
   __device__ std::uint32_t evaluate(const Word* actions, Word included, bool active) const {
-    std::uint32_t rows = all_lanes;
+    std::uint32_t rows = whole_warp;
     for (int word = first_word(); active && word < shape_.words; word += group_) {
       if (word >= group_) included = actions[word];
       const std::uint32_t* columns = columns_ + 64 * word;
@@ -90,10 +90,10 @@ class Learner : Member {
       for (; (low | high) != 0 && rows != 0; low &= low - 1, high &= high - 1) {
         const std::uint32_t first = columns[(__ffs(low) - 1) & 31];
         const std::uint32_t second = columns[__ffs(high) + 31];
-        rows &= (low != 0 ? first : all_lanes) & (high != 0 ? second : all_lanes);
+        rows &= (low != 0 ? first : whole_warp) & (high != 0 ? second : whole_warp);
       }
     }
-    if (group_ == 32) return __reduce_and_sync(all_lanes, rows);
+    if (group_ == 32) return __reduce_and_sync(whole_warp, rows);
     return across_group(rows, [](std::uint32_t a, std::uint32_t b) { return a & b; });
   }
 
@@ -101,11 +101,11 @@ class Learner : Member {
   __device__ int votes_for_lane(std::uint32_t rows, int vote) const {
     if (group_ == 32) return (rows >> lane() & 1U) * vote;
     int sum = 0;
-    for (unsigned left = __ballot_sync(all_lanes, first_word() == 0 && rows != 0 && vote != 0);
+    for (unsigned left = __ballot_sync(whole_warp, first_word() == 0 && rows != 0 && vote != 0);
          left != 0; left &= left - 1) {
       const int leader = __ffs(left) - 1;
-      sum += (__shfl_sync(all_lanes, rows, leader) >> lane() & 1U) *
-             __shfl_sync(all_lanes, vote, leader);
+      sum += (__shfl_sync(whole_warp, rows, leader) >> lane() & 1U) *
+             __shfl_sync(whole_warp, vote, leader);
     }
     return sum;
   }
@@ -149,7 +149,7 @@ class Learner : Member {
       const int own = window_.votes[lane()];
       const Push push = push_of(s_.rule, lesson.goal, s_.members > 1 ? add_other_blocks(own) : own);
       const int first =
-          __ffs(__ballot_sync(all_lanes, lane() >= next && lane() < size && push.chance > 0)) - 1;
+          __ffs(__ballot_sync(whole_warp, lane() >= next && lane() < size && push.chance > 0)) - 1;
       if (lane() == max(first, 0)) order_ = {first, lesson.key, push, lesson.row, 0};
     }
     __syncthreads();
@@ -190,7 +190,7 @@ class Learner : Member {
     }
     const auto [own, feedback] = clause;
     const bool reweighs = s_.rule.heaviest > 1 && feedback != Feedback::forget;
-    if (!__any_sync(all_lanes, changed != 0 || reweighs)) return;
+    if (!__any_sync(whole_warp, changed != 0 || reweighs)) return;
     const int old_vote = active ? votes()[own] : 0;
     const std::uint32_t old_rows = active ? outputs()[own] : 0;
     const int weight = weight_after(s_.rule, feedback, abs(old_vote));

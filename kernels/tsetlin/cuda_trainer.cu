@@ -33,7 +33,7 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
   const auto list = [&](std::uint32_t at, bool writes) {
     for (int i = warp * run + lane; i < (warp + 1) * run; i += 32) {
       const bool teaches = i < count && turns[i].teaches(number);
-      const unsigned found = __ballot_sync(all_lanes, teaches);
+      const unsigned found = __ballot_sync(whole_warp, teaches);
       if (writes && teaches)
         lessons[at + __popc(found & ((1U << lane) - 1))] = turns[i].lesson_of(number);
       at += __popc(found);
@@ -43,7 +43,7 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
   const std::uint32_t own = list(0, false);
   if (lane == 0) starts[warp] = own;
   __syncthreads();
-  std::uint32_t before = __reduce_add_sync(all_lanes, lane < warp ? starts[lane] : 0);
+  std::uint32_t before = __reduce_add_sync(whole_warp, lane < warp ? starts[lane] : 0);
   if (threadIdx.x == 1023) syllabuses[blockIdx.x] = {atomicAdd(used, before + own), before + own};
   __syncthreads();
   list(syllabuses[blockIdx.x].first + before, true);
@@ -126,9 +126,7 @@ class CudaTrainer final : public Trainer {
       turns_ = {device_, to - from};
       lessons_ = {device_, course_.rule.lessons_per_row() * turns_.size()};
     }
-    if (masks_.size() < draws.masks().size()) masks_ = {device_, draws.masks().size()};
-    device_.copy(masks_.view(), host_view(draws.masks()));
-    const Epoch epoch = draws.with_masks_at(masks_.data());
+    const Epoch epoch = draws.with_masks_at(upload_to(masks_, device_, draws.masks()));
 
     // The word after the posts counts the lessons that are dealt.
     gpu_.zero(posts_.data(), posts_.view().bytes());

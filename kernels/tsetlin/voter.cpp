@@ -32,11 +32,6 @@ std::uint32_t add_quads(const Shape& shape, std::span<const Word> features,
   return static_cast<std::uint32_t>(quads.size());
 }
 
-template <class T>
-void reserve(const Device& device, Buffer<T>& buffer, std::size_t size) {
-  if (buffer.size() < size) buffer = {device, size};
-}
-
 }  // namespace
 
 bool takes_part(const Shape& shape, std::span<const Word> actions) {
@@ -108,11 +103,11 @@ Voter::Voter(const Device& device, const Shape& shape, std::span<const Clauses> 
 
 View<std::int32_t> Voter::vote(View<const Word> rows) {
   const std::size_t count = rows.size / row_words_;
-  reserve(device_, votes_, count * classes_);
+  room_in(votes_, device_, count * classes_);
   if (!device_.gpu) {
     vote_on_cpu(rows, count);
   } else if constexpr (has_cuda) {
-    reserve(device_, columns_,
+    room_in(columns_, device_,
             (count + gpu_tile_rows - 1) / gpu_tile_rows * gpu_tile_rows * row_words_);
     vote_on_gpu(*device_.gpu, ballots_, classes_, longest_class_, weighted_, rows.data,
                 static_cast<int>(count), columns_.data(), votes_.data());
@@ -126,7 +121,7 @@ void Voter::vote_on_cpu(View<const Word> rows, std::size_t count) {
   const std::size_t tiles = (count + tile_rows - 1) / tile_rows;
   const int threads = tiles * tile_work_ < 20000 ? 1 : device_.threads;
   const int parts = threads == 1 || tiles >= 4U * threads ? 1 : std::min(classes_, threads);
-  reserve(device_, columns_, threads * tile_rows * row_words_);
+  room_in(columns_, device_, threads * tile_rows * row_words_);
 #pragma omp parallel for num_threads(threads) schedule(dynamic) if (threads > 1)
   for (std::size_t task = 0; task < tiles * parts; ++task) {
     const std::size_t first = task / parts * tile_rows;

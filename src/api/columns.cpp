@@ -14,12 +14,6 @@ using kernels::point;
 
 bool is_number(const Column& column) { return column.kind == Column::Kind::number; }
 
-std::vector<std::string> names_of(const datasets::Schema& schema) {
-  std::vector<std::string> names(schema.features.size());
-  std::ranges::transform(schema.features, names.begin(), &Column::name);
-  return names;
-}
-
 Variable fixed_at(const Column& column, const std::string& typed) {
   if (column.kind == Column::Kind::text) {
     const auto found = std::ranges::find(column.categories, typed);
@@ -35,6 +29,15 @@ Variable fixed_at(const Column& column, const std::string& typed) {
     throw InputError(fmt::format("--fix: {} needs a number, not {}", quoted_text(column.name),
                                  quoted_text(typed)));
   return {column.name, point(value), point(value)};
+}
+
+// The = that follows a column's name, which may hold one itself; or else the first.
+std::size_t end_of_name(const std::string& item, const std::vector<std::string>& names) {
+  for (std::size_t sign = item.find('='); sign != std::string::npos;
+       sign = item.find('=', sign + 1)) {
+    if (std::ranges::count(names, item.substr(0, sign)) > 0) return sign;
+  }
+  return item.find('=');
 }
 
 // A comma starts a new item only where a column's name follows, as a category may hold one.
@@ -69,20 +72,19 @@ std::vector<Option> column_choices(bool with_range_of) {
 Ranges ranges_of(const datasets::Readers& readers, const datasets::Table& table) {
   Ranges ranges;
   for (const datasets::ColumnProfile& column :
-       profile(readers, table, {0, table.rows(), 0, 0}, false).features)
-    ranges.push_back(column.least <= column.most ? std::array{column.least, column.most}
-                                                 : std::array{0.0, 0.0});
+       profile(readers, table, datasets::Partition::all_for_training(table.rows()), false).features)
+    ranges.push_back(column.range());
   return ranges;
 }
 
 Domain choose_columns(const datasets::Schema& schema, const Ranges& ranges,
                       const Options& options) {
-  const std::vector<std::string> names = names_of(schema);
+  const std::vector<std::string> names = names_of(schema.features);
   const sivia::Ranges given(options.text_or("domain"));
   std::vector<std::optional<std::string>> fixed(names.size());
   for (const std::string& item : items_of(options, names)) {
-    const std::size_t sign = item.find('=');
-    const std::string name = split(item, '=').front();
+    const std::size_t sign = end_of_name(item, names);
+    const std::string name = split(item.substr(0, sign), '\n').front();
     if (sign != std::string::npos && std::ranges::count(names, name) == 0)
       throw InputError(fmt::format("--fix: there is no column {}; they are {}", quoted_text(name),
                                    some_of(names)));
@@ -139,8 +141,8 @@ Domain columns_for(const Model& model, const std::string& path, const Domain& co
   };
   if (own.features.size() != columns.size())
     throw refuse(fmt::format("{} ({}) and {} ({})", counted(columns.size(), "column"),
-                             some_of(names_of(schema)), own.features.size(),
-                             some_of(names_of(own))));
+                             some_of(names_of(schema.features)), own.features.size(),
+                             some_of(names_of(own.features))));
   Domain found = columns;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const Column& column = own.features[i];

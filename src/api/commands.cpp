@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <fstream>
 #include "api/job_file.hpp"
 #include "api/memories.hpp"
 #include "api/models.hpp"
@@ -11,11 +12,13 @@
 #include "api/proofs.hpp"
 #include "art/train.hpp"
 #include "clique/train.hpp"
-#include "core/child.hpp"
+#include "core/environment.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "hopfield/train.hpp"
 #include "jobs/checkpoints.hpp"
 #include "mlp/train.hpp"
+#include "store/damage.hpp"
 #include "tree/train.hpp"
 #include "tsetlin/train.hpp"
 
@@ -56,11 +59,15 @@ Report resume(const Frontend& frontend, const Options& given) {
   std::string text;
   if (frontend.cluster.is_root()) text = newest_manifest(given.text("checkpoint")).record.dump();
   const Json record = Json::parse(frontend.cluster.broadcast(text));
-  const JobKind& kind = kind_of(record);
+  const std::string& folder = given.text("checkpoint");
+  const JobKind& kind = *store::undamaged(folder, [&] { return &kind_of(record); });
   Options options(kind.options());
-  options.set_from_json(record.at("options"));
+  store::blame(folder, [&] { options.set_from_json(record.at("options")); });
   for (const Option& option : changeable_options()) {
     if (!given.has(option.name)) continue;
+    if (std::ranges::count(options.declared(), option.name, &Option::name) == 0)
+      throw InputError(fmt::format("{} holds a job of tessera {}, which takes no --{}", folder,
+                                   kind.command, option.name));
     options.set(option.name, option.type == OptionType::count
                                  ? std::to_string(given.integer(option.name))
                                  : given.text(option.name));
@@ -86,6 +93,10 @@ Command resume_command() {
 
 }  // namespace
 
+void Frontend::tell(const std::vector<std::string>& notices) const {
+  if (notify) std::ranges::for_each(notices, notify);
+}
+
 Options Command::defaults() const {
   std::vector<Option> all;
   for (const OptionGroup& group : groups)
@@ -109,23 +120,43 @@ const std::vector<JobKind>& job_kinds() {
   return kinds;
 }
 
+const JobKind* kind_named(const std::string& command) {
+  const auto found = std::ranges::find(job_kinds(), command, &JobKind::command);
+  return found == job_kinds().end() ? nullptr : &*found;
+}
+
 const JobKind& kind_of(const Json& record) {
-  for (const JobKind& kind : job_kinds()) {
-    if (record.at("command") == kind.command) return kind;
-  }
+  if (const JobKind* kind = kind_named(record.at("command"))) return *kind;
   throw InputError(
       fmt::format("this Tessera has no command {}; use a newer one", record.at("command").dump()));
+}
+
+Command::Run blaming(const char* input, const Command::Run& run) {
+  return [input, run](const Frontend& frontend, const Options& options) {
+    return store::undamaged(options.text(input), [&] { return run(frontend, options); });
+  };
 }
 
 bool is_required(const Option& option) {
   return option.positional && !option.value_name.starts_with('[');
 }
 
-std::string output_beside(const Options& options, const std::string& input, const char* extension) {
-  if (options.has("output")) return options.text("output");
-  if (is_lent_name(options.to_json().at(input)))
-    throw InputError(options.text(input) + " is in memory, so give an output to write to");
-  return std::filesystem::path(options.text(input)).replace_extension(extension);
+std::string output_beside(const Options& options, const std::string& input,
+                          const std::vector<std::string>& endings, const std::string& mark) {
+  std::string output = options.text_or("output");
+  if (output.empty()) {
+    if (is_lent_name(options.to_json().at(input)))
+      throw InputError(options.text(input) + " is in memory, so give an output to write to");
+    output = std::filesystem::path(options.text(input)).replace_extension(endings[0]);
+    std::string start(1024, '\0');
+    if (std::ifstream(output).read(start.data(), std::ssize(start)).gcount() > 0 &&
+        start.find(mark) == std::string::npos)
+      throw InputError(output + " is there already, and is not such a file of Tessera's; give -o");
+  }
+  if (std::ranges::count(endings, extension_of(output)) == 0)
+    throw InputError(fmt::format("-o {} must end in {}", output, join(endings, " or ")));
+  require_new_output(Options(options).set("output", output), Written::own);
+  return output;
 }
 
 const std::vector<Command>& commands() {
@@ -143,13 +174,10 @@ const std::vector<Command>& commands() {
 }
 
 const Command& command_named(const std::string& name) {
-  std::vector<std::string> names;
-  for (const Command& command : commands()) {
-    if (command.name == name) return command;
-    names.push_back(command.name);
-  }
+  const auto found = std::ranges::find(commands(), name, &Command::name);
+  if (found != commands().end()) return *found;
   throw InputError(fmt::format("there is no command {}; is it {}?", quoted_text(name),
-                               quoted_text(nearest(name, names))));
+                               quoted_text(nearest(name, names_of(commands())))));
 }
 
 }  // namespace tessera

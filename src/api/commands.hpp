@@ -22,6 +22,9 @@ struct Frontend {
   Supervision supervision = {};
   // Takes a long result as text, part by part, on the root. Without it, that goes in the report.
   std::function<void(const std::string&)> write = nullptr;
+
+  // For a command that works on the root alone.
+  void tell(const std::vector<std::string>& notices) const;
 };
 
 struct OptionGroup {
@@ -30,6 +33,7 @@ struct OptionGroup {
 };
 
 struct Command {
+  using Run = std::function<Report(const Frontend&, const Options&)>;
   using Presets = std::map<std::string, std::vector<std::string>>;
 
   std::string name;  // one word, or two as in "train tsetlin"
@@ -38,7 +42,7 @@ struct Command {
   std::vector<OptionGroup> groups;
   bool runs_job = false;  // and so can be stopped
   // Collective. The report is complete on the root.
-  std::function<Report(const Frontend&, const Options&)> run;
+  Run run;
   bool joins_ranks = true;  // false if it launches them
   Presets presets = {};     // from a job file, as typed; a flag replaces all of an option's
 
@@ -48,9 +52,15 @@ struct Command {
   [[nodiscard]] std::vector<std::string> line(const Options& options) const;
 };
 
+// For a command that only reads the stored file which that option names: see store::blame.
+Command::Run blaming(const char* input, const Command::Run& run);
+
 bool is_required(const Option& option);
-// Where a command writes what it makes of that input: at -o, or else beside it.
-std::string output_beside(const Options& options, const std::string& input, const char* extension);
+// Where a command writes what it makes of that input: at -o, or else beside it. That name must have
+// one of the endings, of which the first is the default. A file that lies there without being asked
+// for is replaced only if `mark` near its start shows that it is an earlier such output.
+std::string output_beside(const Options& options, const std::string& input,
+                          const std::vector<std::string>& endings, const std::string& mark);
 
 const std::vector<Command>& commands();
 // Throws InputError if there is none such.
@@ -58,6 +68,8 @@ const Command& command_named(const std::string& name);
 
 // The engines. A new one adds its line here.
 const std::vector<JobKind>& job_kinds();
+// Null if that command runs no engine.
+const JobKind* kind_named(const std::string& command);
 // The engine of a stored job. Throws InputError if this Tessera has none such.
 const JobKind& kind_of(const Json& record);
 

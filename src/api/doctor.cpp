@@ -33,7 +33,7 @@ Json place_of(const Context& context) {
              {"threads", device.threads},        {"vector_instructions", name_of(device.isa)},
              {"memory", context.memory()},       {"gpu", nullptr}};
   if (device.gpu)
-    place["gpu"] = {{"index", device.gpu->ordinal()}, {"name", device.gpu->info().name}};
+    place["gpu"] = {{"index", device.gpu->info().ordinal}, {"name", device.gpu->info().name}};
   return place;
 }
 

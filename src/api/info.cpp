@@ -1,8 +1,6 @@
 // `tessera info`: what a file or a checkpoint folder holds.
 #include <fmt/core.h>
 
-#include <array>
-
 #include "api/memories.hpp"
 #include "api/models.hpp"
 #include "core/files.hpp"
@@ -80,7 +78,8 @@ Report describe_file(const std::filesystem::path& path) {
     memory->load(device);
   } else if (model_kind_of(file.kind()) != nullptr) {
     load_model(path, device);
-  } else {
+  } else {  // the parts of a checkpoint are all of one version
+    const store::Reader checked(path, {file.kind().c_str(), shard_format.version});
     return report;
   }
   describe_job(file.record("job"), file.record("result"), report);
@@ -119,7 +118,8 @@ Report info(const Frontend& frontend, const Options& options) {
 
 Report describe_stored(const std::filesystem::path& path) {
   if (extension_of(path) == ".onnx") return describe_network(path);
-  return store::Reader(path).kind() == "paving" ? describe_paving(path) : describe_file(path);
+  const bool is_paving = store::Reader(path).kind() == sivia::paving_format.kind;
+  return is_paving ? describe_paving(path) : describe_file(path);
 }
 
 Command info_command() {
@@ -136,7 +136,7 @@ Command info_command() {
            {"Columns of a table", datasets::column_options()},
            {"Reading a table", datasets::format_options()}},
           false,
-          info};
+          blaming("file", info)};
 }
 
 }  // namespace tessera

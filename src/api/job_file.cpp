@@ -23,11 +23,8 @@ std::vector<JobFileUse> uses() {
 }
 
 Command without_file(const JobFileUse& use) {
-  const Option file{.name = "job-file",
-                    .type = OptionType::path,
-                    .value_name = "JOB.toml",
-                    .help = "a command and its options; with it, --help lists those too",
-                    .positional = true};
+  const Option file = positional("job-file", OptionType::path, "JOB.toml",
+                                 "a command and its options; with it, --help lists those too");
   Command command{use.name,
                   use.summary,
                   use.example,
@@ -39,14 +36,6 @@ Command without_file(const JobFileUse& use) {
   command.groups.insert(command.groups.begin(), {"Job file", {file}});
   command.joins_ranks = use.run == nullptr;
   return command;
-}
-
-template <class Named>
-std::vector<std::string> names_of(const std::vector<Named>& all) {
-  std::vector<std::string> names;
-  names.reserve(all.size());
-  for (const Named& one : all) names.push_back(one.name);
-  return names;
 }
 
 class JobFile {

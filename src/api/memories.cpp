@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "clique/capacity.hpp"
 #include "clique/memory.hpp"
 #include "core/digest.hpp"
 #include "core/files.hpp"
@@ -10,7 +9,7 @@
 #include "datasets/write.hpp"
 #include "hopfield/memory.hpp"
 #include "model/answer.hpp"
-#include "report/draw.hpp"
+#include "store/damage.hpp"
 
 namespace tessera {
 namespace {
@@ -127,7 +126,7 @@ Report recall_table(const Frontend& frontend, Memory& memory, const datasets::Ta
 
 Report recall(const Frontend& frontend, const Options& options) {
   Cluster& cluster = frontend.cluster;
-  if (cluster.is_root()) require_new_output(options);
+  if (cluster.is_root()) require_new_output(options, Written::csv);
   Context context(cluster, options, frontend.notify);
   const std::string& path = options.text("model");
   const auto memory = open_memory(path);
@@ -137,17 +136,18 @@ Report recall(const Frontend& frontend, const Options& options) {
   const int threads = context.device().threads;
   const datasets::Table table =
       open_queries({cluster, threads}, options.text("data"), options, *memory);
-  for (const std::string& notice : table.notices()) context.notice(notice);
+  context.notices(table.notices());
   memory->prepare(options, table);
   const double rows = static_cast<double>(table.rows()) / cluster.size() / threads;
-  context.offer_gpu(rows * memory->cpu_seconds_per_row() > kernels::gpu_start_seconds);
+  context.offer_gpu(rows * memory->cpu_seconds_per_row() > kernels::gpu_start_seconds,
+                    memory->bytes());
   context.require_memory(memory->bytes(), "the network in " + path, "raise --memory");
-  memory->load(context.device());
+  store::blame(path, [&] { memory->load(context.device()); });
 
   const Stopwatch& since_launch = frontend.supervision.since_launch;
   const double setup = since_launch.seconds();
   Report report = recall_table(frontend, *memory, table, options);
-  for (const std::string& notice : memory->notices(cluster)) context.notice(notice);
+  context.notices(memory->notices(cluster));
   const double total = since_launch.seconds();
   report.values.update(
       {{"device", context.device_name()},
@@ -160,9 +160,11 @@ Report recall(const Frontend& frontend, const Options& options) {
 
 std::unique_ptr<Memory> open_memory(const std::filesystem::path& path) {
   const std::string kind = extension_of(path) == ".onnx" ? "" : store::Reader(path).kind();
-  return kind == clique::memory_format.kind     ? clique::open_memory(path)
-         : kind == hopfield::memory_format.kind ? hopfield::open_memory(path)
-                                                : nullptr;
+  return store::undamaged(path, [&] {
+    return kind == clique::memory_format.kind     ? clique::open_memory(path)
+           : kind == hopfield::memory_format.kind ? hopfield::open_memory(path)
+                                                  : nullptr;
+  });
 }
 
 std::vector<Option> gallery_options() {
@@ -170,9 +172,7 @@ std::vector<Option> gallery_options() {
       {"probes", OptionType::input, "FILE",
        "draw its first rows before and after recall, and not the patterns"},
       {"image", OptionType::text, "WxH", "the width and height of a pattern (default: a square)"}};
-  for (const auto& more : {hopfield::recall_options(), recall_options()})
-    options.insert(options.end(), more.begin(), more.end());
-  return options;
+  return joined({options, hopfield::recall_options(), recall_options()});
 }
 
 Gallery make_gallery(const Frontend& frontend, Memory& memory, const Options& options) {
@@ -185,25 +185,21 @@ Gallery make_gallery(const Frontend& frontend, Memory& memory, const Options& op
   memory.prepare(options, table);
   const datasets::Batch probes = table.batch_with(0);
   Gallery gallery = memory.gallery(image, &probes);
-  for (const auto& notices : {table.notices(), memory.notices(alone)}) {
-    if (frontend.notify) std::ranges::for_each(notices, frontend.notify);
-  }
+  frontend.tell(table.notices());
+  frontend.tell(memory.notices(alone));
   return gallery;
 }
 
 Command recall_command() {
-  const std::vector<Option> files{{.name = "model",
-                                   .type = OptionType::input,
-                                   .value_name = "MEMORY",
-                                   .help = "a clique or Hopfield network",
-                                   .positional = true},
-                                  {.name = "data",
-                                   .type = OptionType::input,
-                                   .value_name = "DATA",
-                                   .help = "rows in which some cells are missing or wrong",
-                                   .positional = true},
-                                  {"output", OptionType::path, "FILE",
-                                   "write the CSV here, and not to standard output", "", 'o'}};
+  const std::vector<Option> files{
+      positional("model", OptionType::input, "MEMORY", "a clique or Hopfield network"),
+      positional("data", OptionType::input, "DATA",
+                 "rows in which some cells are missing or wrong"),
+      {"output", OptionType::path, "FILE", "write the CSV here, and not to standard output", "",
+       'o'}};
+  std::vector<Option> reading = datasets::format_options();
+  std::ranges::find(reading, "label", &Option::name)->help =
+      "a column that only names the rows, by its name or its number from 1 (default: the memory's)";
   return {"recall",
           "Complete or correct each row from an associative memory, as CSV",
           "tessera recall memory.h5 damaged.csv -o whole.csv",
@@ -211,27 +207,10 @@ Command recall_command() {
            {"Recall", recall_options()},
            {"Clique networks", clique::recall_options()},
            {"Hopfield networks", hopfield::recall_options()},
-           {"Reading", datasets::format_options()},
+           {"Reading", reading},
            {"Resources", Context::options()}},
           false,
           recall};
-}
-
-JobKind capacity_kind() {
-  JobKind kind = clique::capacity_kind();
-  kind.check = [](Context& context, const Options& options, bool reads_all) {
-    if (options.has("output")) report::image_format(options.text("output"));
-    clique::capacity_kind().check(context, options, reads_all);
-  };
-  kind.make = [](Context& context, const Options& options) {
-    if (!options.has("output")) return clique::make_capacity_study(context, options, nullptr);
-    const std::string& path = options.text("output");
-    const report::ImageFormat format = report::image_format(path);
-    return clique::make_capacity_study(context, options, [path, format](const Chart& chart) {
-      store::write_file(path, report::draw(chart, format));
-    });
-  };
-  return kind;
 }
 
 }  // namespace tessera

@@ -36,7 +36,7 @@ Page::Section job_section(const Json& record) {
   const std::vector<Option> of_reading = datasets::format_options();
   for (const Option& option : declared) {
     if (!record.at("options").contains(option.name)) continue;
-    const std::string value = listed(record["options"][option.name]);
+    const std::string value = listed(record.at("options").at(option.name));
     if (option.is_input()) {
       const Json hash = record.at("inputs").value(option.name, Json());
       inputs.rows.push_back(
@@ -212,8 +212,8 @@ Page page_of_study(const fs::path& folder) {
                           fmt::format("{:.2f}", point.at("speed_up").get<double>()),
                           fmt::format("{:.0f}%", 100 * point.at("efficiency").get<double>()),
                           format_size(point.at("bytes_sent").at("total"))});
-    phases.rows.push_back({point["ranks"].dump(), point["size"].dump()});
-    for (const auto& phase : point["seconds"].items()) {
+    phases.rows.push_back({point.at("ranks").dump(), point.at("size").dump()});
+    for (const auto& phase : point.at("seconds").items()) {
       if (phase.key() == "total") continue;
       if (phases.rows.size() == 1) phases.header.push_back(phase.key());
       phases.rows.back().push_back(seconds(phase.key(), "median"));
@@ -243,12 +243,10 @@ Report write_page(const Frontend& frontend, const Options& given) {
   if (!frontend.cluster.is_root()) return {};
   const fs::path path = given.text("file");
   const std::optional<fs::path> study = study_at(path);
-  const std::string output = study ? given.text_or("output", *study / "report.html")
-                                   : output_beside(given, "file", ".html");
-  if (extension_of(output) != ".html" && extension_of(output) != ".htm")
-    throw InputError("-o " + output + " must end in .html");
-  Page page = study ? page_of_study(*study) : page_of_file(path, given);
-  require_new_output(Options(given).set("output", output));
+  Options named = given;
+  if (study && !given.has("output")) named.set("output", *study / "report.html");
+  const std::string output = output_beside(named, "file", {".html", ".htm"}, "<html");
+  const Page page = study ? page_of_study(*study) : page_of_file(path, given);
   store::write_file(output, report::to_html(page));
   return {{{"file", output}}, {{"wrote", output}}};
 }
@@ -262,11 +260,8 @@ Command report_command() {
       "Write one HTML page about a model, a paving or a scaling study",
       "tessera report tree.h5 -o tree.html",
       {{"Files",
-        {{.name = "file",
-          .type = input,
-          .value_name = "FILE",
-          .help = "a model, a memory, a paving, or a scaling study's folder",
-          .positional = true},
+        {positional("file", input, "FILE",
+                    "a model, a memory, a paving, or a scaling study's folder"),
          {"output", path, "FILE", "the page (default: beside the input, or in the folder)", "",
           'o'}}},
        {"Models",
@@ -275,7 +270,7 @@ Command report_command() {
          {"image", text, "WxH", "the size of a Hopfield network's patterns (default: a square)"}}},
        {"Pavings", sivia::slice_options()}},
       false,
-      write_page};
+      blaming("file", write_page)};
 }
 
 }  // namespace tessera

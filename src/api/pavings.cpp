@@ -14,12 +14,6 @@
 namespace tessera {
 namespace {
 
-std::vector<std::string> names_of(const Domain& domain) {
-  std::vector<std::string> names(domain.size());
-  std::ranges::transform(domain, names.begin(), &Variable::name);
-  return names;
-}
-
 void add_typed_point(const std::string& text, const Domain& domain, std::vector<double>& points) {
   const auto parts = split(text, ',');
   for (const std::string& part : parts) {
@@ -62,10 +56,13 @@ void add_table_points(const Frontend& frontend, const Options& options, const Do
   reading.label = "none";
   reading.keeps_empty_rows = true;
   const datasets::Table table({alone, fair_threads(alone)}, options.text("points"), reading);
-  for (const std::string& notice : table.notices()) {
-    if (frontend.notify) frontend.notify(notice);
-  }
+  frontend.tell(table.notices());
   const auto columns = columns_for(domain, table);
+  if (const datasets::Schema& schema = table.schema();
+      schema.named && schema.features[columns[0]].name != domain[0].name)
+    frontend.tell(
+        {fmt::format("{}: no column is named for a variable, so they are taken in order as {}",
+                     table.path(), some_of(names_of(domain)))});
   table.read_share([&](const datasets::Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       for (const std::size_t column : columns) {
@@ -79,7 +76,7 @@ void add_table_points(const Frontend& frontend, const Options& options, const Do
 
 Report query(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
-  require_new_output(options);
+  require_new_output(options, Written::csv);
   const sivia::PavingReader paving(options.text("paving"));
   if (!options.has("point") && !options.has("points")) {
     if (options.has("output"))
@@ -156,25 +153,19 @@ void write_boxes(const std::filesystem::path& paving, const std::filesystem::pat
 }
 
 Command query_command() {
-  const std::vector<Option> own{{.name = "paving",
-                                 .type = OptionType::input,
-                                 .value_name = "PAVING",
-                                 .help = "from tessera invert -o",
-                                 .positional = true},
-                                {.name = "points",
-                                 .type = OptionType::input,
-                                 .value_name = "[POINTS]",
-                                 .help = "a table with a column for each variable",
-                                 .positional = true},
-                                {"point", OptionType::texts, "X,Y,...", "one point; may repeat"},
-                                {"output", OptionType::path, "FILE",
-                                 "write the points' places as CSV (default: print them)", "", 'o'}};
+  const std::vector<Option> own{
+      positional("paving", OptionType::input, "PAVING", "from tessera invert -o"),
+      positional("points", OptionType::input, "[POINTS]",
+                 "a table with a column for each variable"),
+      {"point", OptionType::texts, "X,Y,...", "one point; may repeat"},
+      {"output", OptionType::path, "FILE", "write the points' places as CSV (default: print them)",
+       "", 'o'}};
   return {"query",
           "Say whether points are in a paving's set, or without points, give its hull",
           "tessera query ring.h5 --point 1,0.5",
           {{"Files", own}, {"Reading a table", datasets::format_options()}},
           false,
-          query};
+          blaming("paving", query)};
 }
 
 }  // namespace tessera

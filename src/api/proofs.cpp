@@ -8,6 +8,7 @@
 #include "api/columns.hpp"
 #include "api/models.hpp"
 #include "core/files.hpp"
+#include "datasets/write.hpp"
 #include "onnx/read.hpp"
 #include "sivia/invert.hpp"
 #include "sivia/result.hpp"
@@ -23,6 +24,7 @@ Ranges known_ranges(const Model& model, const Options& options) {
   Cluster alone;
   datasets::Reading reading;
   reading.loans = options.loans();
+  reading.drops_label = true;
   return ranges_of({alone},
                    datasets::Table({alone}, options.text("range-of"), reading, &model.schema()));
 }
@@ -31,9 +33,11 @@ Problem inversion_of(const Options& options) {
   const std::string path = options.text_or("problem");
   const bool by_columns = options.has("class") || options.has("fix") || options.has("range-of");
   const bool is_stored =
-      extension_of(path) == ".h5" || extension_of(path) == ".hdf5" ||
+      datasets::names_hdf5(path) ||
       (!path.empty() && !is_pipe(path) && extension_of(path) != ".onnx" &&
        std::filesystem::is_regular_file(path) && !store::kind_of_file(path).empty());
+  if (extension_of(path) == ".csv" || extension_of(path) == ".tsv")
+    throw InputError(path + " is a table; train a model on it first, as with tessera train tree");
   if (!is_stored && !by_columns)
     return sivia::load_problem(path, options.text_or("domain"), options.texts("where"),
                                options.text_or("property"));
@@ -46,6 +50,8 @@ Problem inversion_of(const Options& options) {
         "--property goes with an ONNX network alone, without --class, --fix or --range-of");
   const std::shared_ptr<const Model> model = load_model(path, plain_device());
   const datasets::Target& target = model->target();
+  if (model->is_clustering())
+    static_cast<void>(model->enclosure({}));  // which says that it has none
   if (!options.has("class") && !options.has("where"))
     throw InputError(target.is_regression()
                          ? "say which values, as in --where 'y0 >= 10'"
@@ -158,16 +164,8 @@ JobKind kind_for(std::string command, std::string summary, std::string example,
 std::vector<Option> compare_options() {
   using enum OptionType;
   std::vector<Option> options = joined(
-      {{{.name = "first",
-         .type = input,
-         .value_name = "MODEL",
-         .help = "a trained model, or an ONNX network",
-         .positional = true},
-        {.name = "second",
-         .type = input,
-         .value_name = "OTHER",
-         .help = "another, of the same columns",
-         .positional = true},
+      {{positional("first", input, "MODEL", "a trained model, or an ONNX network"),
+        positional("second", input, "OTHER", "another, of the same columns"),
         {"domain", text, "[NAME=]LO:HI[,...]",
          "one range for all columns, one for each, or some by name"},
         {"tolerance", real, "D",
@@ -186,12 +184,6 @@ std::vector<Option> compare_options() {
 const kernels::Device& plain_device() {
   static const kernels::Device device;
   return device;
-}
-
-std::vector<Option> joined(const std::vector<std::vector<Option>>& lists) {
-  std::vector<Option> all;
-  for (const std::vector<Option>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
 }
 
 JobKind invert_kind() {

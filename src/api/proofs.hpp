@@ -12,6 +12,4 @@ JobKind validity_kind();
 // Enclosures are made without a GPU, whichever the job then uses.
 const kernels::Device& plain_device();
 
-std::vector<Option> joined(const std::vector<std::vector<Option>>& lists);
-
 }  // namespace tessera

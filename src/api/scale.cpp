@@ -10,6 +10,7 @@
 #include "core/child.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "jobs/check.hpp"
 #include "jobs/record.hpp"
 #include "report/draw.hpp"
 #include "slurm/queue.hpp"
@@ -33,9 +34,10 @@ std::vector<int> counts_in(const Options& options, const std::string& name) {
 }
 
 const JobKind& scalable(const Command& command) {
-  const auto kind = std::ranges::find(job_kinds(), command.name, &JobKind::command);
-  if (kind == job_kinds().end())
-    throw InputError("only invert and train can be scaled, not " + command.name);
+  const JobKind* kind = kind_named(command.name);
+  if (kind == nullptr)
+    throw InputError("only invert, compare, validity, capacity and train can be scaled, not " +
+                     command.name);
   return *kind;
 }
 
@@ -145,6 +147,8 @@ class Scaler {
       if (options_.flag("collect"))
         throw InputError(folder_.string() + " holds no study to collect");
       check_job(context, kind_, own, "");
+      if (fs::exists(folder_) && !fs::is_directory(folder_))
+        throw InputError("--folder: " + folder_.string() + " is a file; choose another");
       store::make_folder(folder_);
       return store::write_file(path, plan.dump(2) + "\n");
     }

@@ -74,11 +74,9 @@ class Call {
   void take(const Argument& argument) {
     const auto option = std::ranges::find(options_.declared(), argument.name, &Option::name);
     if (option == options_.declared().end()) {
-      std::vector<std::string> names(options_.declared().size());
-      std::ranges::transform(options_.declared(), names.begin(), &Option::name);
-      throw InputError(fmt::format("{} has no option {}; is it {}?", command_.name,
-                                   quoted_text(argument.name),
-                                   quoted_text(nearest(argument.name, names))));
+      throw InputError(
+          fmt::format("{} has no option {}; is it {}?", command_.name, quoted_text(argument.name),
+                      quoted_text(nearest(argument.name, names_of(options_.declared())))));
     }
     if (const auto* typed = std::get_if<std::string>(&argument.value)) {
       options_.set(argument.name, as_word(*option, *typed));

@@ -1,15 +1,12 @@
-// `tessera submit`, and `tessera attend`, which its scripts call.
+// `tessera submit`: checks a job file, and queues it.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "api/job_file.hpp"
-#include "core/child.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
-#include "jobs/checkpoints.hpp"
-#include "jobs/claim.hpp"
+#include "jobs/check.hpp"
 #include "slurm/attend.hpp"
 #include "slurm/queue.hpp"
 #include "slurm/script.hpp"
@@ -45,14 +42,13 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
   if (!frontend.write) batch.command.emplace_back("--json");
   const std::string script = slurm::script_for(batch, options);
 
-  if (const auto kind = std::ranges::find(job_kinds(), command.name, &JobKind::command);
-      kind != job_kinds().end()) {
+  if (const JobKind* kind = kind_named(command.name)) {
     Context context(frontend.cluster, Options(Context::options()).set("device", "cpu"),
                     frontend.notify);
     check_job(context, *kind, own.only(kind->options()), batch.checkpoint);
   } else {
     require_input_files(own);
-    require_new_output(own);
+    require_new_output(own, Written::own);
   }
   store::require_writable(batch.log);
   std::vector<std::string> taken = own.input_files();
@@ -69,7 +65,9 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
   }
 
   const fs::path path = write_script(options, script);
-  if (const std::string job = slurm::job_with(path); !job.empty())
+  std::string job = slurm::job_with(path);
+  if (job.empty() && command.runs_job) job = slurm::waiting_successor(batch.checkpoint);
+  if (!job.empty())
     throw InputError(fmt::format("this job is queued already, as job {}; cancel that first", job));
   Report report;
   const auto say = [&](const std::string& name, const std::string& text) {
@@ -87,32 +85,6 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
   return report;
 }
 
-Report attend(const Frontend& frontend, const Options& options) {
-  const fs::path folder = options.text("checkpoint");
-  const auto newest = [&] {
-    try {
-      return newest_manifest(folder);
-    } catch (const InputError&) {
-      return Manifest{0, {}, Json::object(), {}, {}, false, {}, {}};
-    }
-  };
-  const auto free_folder = [&](const std::string& job) {
-    Claim::evict(folder, job);
-    Claim::require_free(folder);
-  };
-  const auto tell = [&](const std::string& text) {
-    std::array<char, 32> now{};
-    const std::time_t seconds = std::time(nullptr);
-    std::strftime(now.data(), now.size(), "%F %T", std::localtime(&seconds));
-    if (frontend.notify) frontend.notify(fmt::format("{}: {}", now.data(), text));
-  };
-  return {Json::object(),
-          {},
-          slurm::attend(options, {*frontend.supervision.stop,
-                                  [&] { return newest().settings.value("progress", 0.0); },
-                                  [&] { return newest().finished; }, free_folder, tell})};
-}
-
 }  // namespace
 
 JobFileUse submit_use() {
@@ -126,20 +98,6 @@ JobFileUse submit_use() {
                    "check the job and print its script, but queue nothing"}}}};
           },
           submit};
-}
-
-void tell_attendant(Status status) { slurm::leave_status(status); }
-bool attendant_asks_to_stop() { return slurm::is_asked_to_stop(); }
-
-Command attend_command() {
-  return {.name = "attend",
-          .summary =
-              "In a batch script: launch a job, stop it before the time limit, and queue it again",
-          .example = "tessera attend --checkpoint run1 --script \"$0\" -- srun tessera resume run1",
-          .groups = {{"Attending", slurm::attend_options()}},
-          .runs_job = true,
-          .run = attend,
-          .joins_ranks = false};
 }
 
 }  // namespace tessera

@@ -47,9 +47,7 @@ Report describe(const datasets::Schema& schema, std::uint64_t rows) {
 datasets::Table open_table(const Frontend& frontend, const datasets::Readers& readers,
                            const std::string& path, const Options& options) {
   datasets::Table table(readers, path, datasets::Reading(options));
-  for (const std::string& notice : table.notices()) {
-    if (frontend.notify) frontend.notify(notice);
-  }
+  frontend.tell(table.notices());
   return table;
 }
 
@@ -58,7 +56,7 @@ Report convert(const Frontend& frontend, const Options& options) {
   const std::string& output = options.text("output");
   if (!datasets::names_hdf5(output))
     throw InputError(fmt::format("convert writes HDF5, so -o {} must end in .h5 or .hdf5", output));
-  require_new_output(options);
+  require_new_output(options, Written::own);
   Cluster alone;
   const int threads = threads_for(options, alone);
   const datasets::Table table =
@@ -79,7 +77,7 @@ Report generate(const Frontend& frontend, const Options& options) {
   const std::string& output = options.text("output");
   if (!datasets::names_hdf5(output) && extension_of(output) != ".csv")
     throw InputError(fmt::format("-o {} must end in .csv, .h5 or .hdf5", output));
-  require_new_output(options);
+  require_new_output(options, Written::own);
   Cluster alone;
   const int threads = threads_for(options, alone);
   const datasets::Schema& schema = generator.schema();
@@ -112,11 +110,8 @@ Report describe_table(const Frontend& frontend, const std::string& path, const O
 Command convert_command() {
   std::vector<Option> files =
       writer_options("the HDF5 file to write, with the rows in X and the labels in y");
-  files.insert(files.begin(), {.name = "data",
-                               .type = OptionType::input,
-                               .value_name = "DATA",
-                               .help = "CSV, LIBSVM, IDX or HDF5, gzipped or not",
-                               .positional = true});
+  files.insert(files.begin(), positional("data", OptionType::input, "DATA",
+                                         "CSV, LIBSVM, IDX or HDF5, gzipped or not"));
   return {"convert",
           "Write a table as HDF5",
           "tessera convert adult.data.gz -o adult.h5",

@@ -3,8 +3,6 @@
 // inversion for each class of each model.
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "api/columns.hpp"
 #include "api/models.hpp"
 #include "api/proofs.hpp"
@@ -13,6 +11,7 @@
 #include "sivia/invert.hpp"
 #include "sivia/outputs.hpp"
 #include "sivia/settings.hpp"
+#include "store/damage.hpp"
 
 namespace tessera {
 namespace {
@@ -34,7 +33,7 @@ class Candidate {
       : name(std::filesystem::path(path).filename()),
         model(load_model(path, plain_device())),
         level_(fmt::format("1 - {}", options.real("beta"))) {
-    const datasets::Readers readers{context.cluster(), context.device().threads};
+    const datasets::Readers readers = datasets::readers_of(context);
     const datasets::Table table(readers, options.texts("files").back(), datasets::Reading(options),
                                 &model->schema());
     table.require_labels();
@@ -48,12 +47,10 @@ class Candidate {
     columns_ = choose_columns(model->schema(), ranges_of(readers, table), options);
     datasets::Truth truth_of(model->target(), table);
     const Enclosed level = point(1.0) - enclose_decimal(fmt::format("{}", options.real("beta")));
-    for (std::uint64_t first = 0; first < table.rows();) {
-      const datasets::Batch batch = table.batch_with(first);
+    table.read_all([&](const datasets::Batch& batch) {
       for (std::size_t row = 0; row < batch.rows; ++row)
         add(batch, row, truth_of(batch.labels[row], batch.places[row]), level);
-      first += batch.rows;
-    }
+    });
     if (patterns == 0)
       throw InputError(table.path() + " has no row with a label and all its numbers");
     if (patterns < table.rows())
@@ -61,7 +58,7 @@ class Candidate {
                                     counted(table.rows() - patterns, "row")));
     for (const auto& more : {table.notices(), truth_of.notices()})
       notices.insert(notices.end(), more.begin(), more.end());
-    for (const std::string& notice : notices) context.notice(notice);
+    context.notices(notices);
   }
 
   [[nodiscard]] int classes() const { return static_cast<int>(model->target().classes.size()); }
@@ -146,7 +143,7 @@ std::vector<Candidate> load_candidates(Context& context, const Options& options)
 
 void describe_result(const Json& result, Report& report) {
   for (const Json& model : result.at("models")) {
-    const bool several = result["models"].size() > 1;
+    const bool several = result.at("models").size() > 1;
     report.say(several ? fmt::format("rank {}", model.at("rank").get<int>()) : "model",
                model.at("model"));
     report.say("  G_net", bracket(model.at("g_net")));
@@ -164,7 +161,7 @@ void describe_result(const Json& result, Report& report) {
     report.say("note", "some bounds overlap, so that order is not proved; lower --gap");
   if (!result.at("reached"))
     report.say("note", "the gap was not reached; these are the best bounds");
-  report.say("digest", result["digest"]);
+  report.say("digest", result.at("digest"));
 }
 
 class ValidityJob final : public Job {
@@ -184,6 +181,7 @@ class ValidityJob final : public Job {
     segments_ = &segments;
     if (saved == nullptr) return begin_task(nullptr);
     done_ = saved->state.at("done");
+    store::expect(done_.size() <= tasks_.size());
     const Saved own{saved->state.at("inversion"), saved->shards};
     begin_task(&own);
   }
@@ -318,11 +316,7 @@ std::vector<Option> validity_options() {
     return option.name != "patience" && option.name != "precision" && option.name != "max-depth";
   });
   return joined(
-      {{{.name = "files",
-         .type = inputs,
-         .value_name = "MODEL... DATA",
-         .help = "classifiers, and then the labelled table",
-         .positional = true},
+      {{positional("files", inputs, "MODEL... DATA", "classifiers, and then the labelled table"),
         {"beta", share, "B", "a class is valid where its output is at least 1 - B", "0.2"},
         {"gap", positive, "SHARE", "the width that G_net's bounds may have", "0.01"},
         {"rank-by", choice, "g_net|m_net", "the measure that orders several models", "g_net"},

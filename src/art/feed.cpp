@@ -6,7 +6,9 @@
 
 #include "art/network.hpp"
 #include "core/text.hpp"
+#include "datasets/learner_options.hpp"
 #include "datasets/target.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::art {
 namespace {
@@ -18,7 +20,7 @@ constexpr std::size_t most_notices = 20;  // a long pipe would repeat itself
 
 Feed::Feed(Context& context, const Options& options, const Settings& settings)
     : context_(context), settings_(settings) {
-  const datasets::Readers readers{context.cluster(), context.device().threads};
+  const datasets::Readers readers = datasets::readers_of(context);
   const datasets::Reading reading(options);
   const datasets::Schema* known = settings.earlier ? &settings.earlier->schema : nullptr;
   if (settings.from_pipe) {
@@ -33,18 +35,25 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
   if (settings.earlier) {
     if (settings.supervised) table_->require_labels();
     for (const std::string& notice : table_->notices()) context.notice(*told_.insert(notice).first);
+    context.notices(datasets::holdout_notices(options, options.text("from")));
+    if (!options.is_changed("vigilance") &&
+        settings.vigilances[0] != parse_real(options.text("vigilance")))
+      context.notice(fmt::format("--vigilance is at its default, so the model's {} holds",
+                                 settings.vigilances[0]));
     encoder_ = settings.earlier->encoder;
     classes_ = settings.earlier->classes;
     return;
   }
-  const datasets::Profile profile = datasets::profile(readers, *table_, partition_, false);
+  const datasets::Profile profile = datasets::profile(
+      readers, *table_, partition_, false,
+      settings.supervised ? datasets::Unlabelled::left_out : datasets::Unlabelled::kept);
   std::vector<std::string> notices = table_->notices();
   name_classes(profile, notices);
   if (!settings.supervised && schema_.label_position && reading.label.empty()) {
     notices.push_back(
         fmt::format("{}: the last column, {}, is taken as a label and not clustered on; --label "
                     "none says otherwise",
-                    table_->path(), quoted_text(schema_.label.value_or(datasets::Column{}).name)));
+                    table_->path(), quoted_text(schema_.label_column().name)));
   }
   for (const std::string& notice : notices) context.notice(*told_.insert(notice).first);
   encoder_ = Encoder::fit(*table_, profile, settings);
@@ -58,7 +67,7 @@ void Feed::name_classes(const datasets::Profile& profile, std::vector<std::strin
   } else if (table_->has_labels() &&
              (settings_.supervised || profile.label.counts.size() <= most_describing_classes)) {
     for (const auto& entry : profile.label.counts)
-      classes_.push_back(schema_.label.value_or(datasets::Column{}).spell(entry.first));
+      classes_.push_back(schema_.label_column().spell(entry.first));
   }
 }
 
@@ -66,8 +75,9 @@ int Feed::class_of(double label) {
   if (std::isnan(label) || (classes_.empty() && !settings_.supervised)) return -1;
   if (const auto known = class_numbers_.find(label); known != class_numbers_.end())
     return known->second;
-  const std::string name = table_->schema().label.value_or(datasets::Column{}).spell(label);
-  const std::size_t number = std::ranges::find(classes_, name) - classes_.begin();
+  const std::string name = table_->schema().label_column().spell(label);
+  for (; placed_ < classes_.size(); ++placed_) class_places_.emplace(classes_[placed_], placed_);
+  const std::size_t number = class_places_.contains(name) ? class_places_[name] : classes_.size();
   if (number == classes_.size()) {
     if (!settings_.supervised && number >= most_describing_classes) return -1;
     classes_.push_back(name);
@@ -152,8 +162,7 @@ void Feed::rewind(bool is_first_time) {
                               : settings_.domain.empty()
                                   ? "the range of the first rows (see --domain)"
                                   : "--domain";
-    for (const std::string& notice : doubts_.notices(table_->path(), range))
-      context_.notice(notice);
+    context_.notices(doubts_.notices(table_->path(), range));
     if (unlabelled_ > 0)
       context_.notice(
           fmt::format("training leaves out {} without a label", counted(unlabelled_, "row")));
@@ -185,6 +194,9 @@ void Feed::seek(const Json& bookmark) {
   row_ = bookmark.at("row");
   has_ended_ = bookmark.at("has_ended");
   bookmark.at("classes").get_to(classes_);
+  class_places_.clear();
+  placed_ = 0;
+  store::expect(row_ <= table_->rows());
   const Json& odd = bookmark.at("odd");
   doubts_ = {odd.at(0), odd.at(1), odd.at(2)};
   unlabelled_ = odd.at(3);

@@ -56,7 +56,9 @@ class Feed {
   datasets::Partition partition_{0, 0, 0, 0};
   Encoder encoder_;
   std::vector<std::string> classes_;
-  std::map<double, int> class_numbers_;  // of this table's labels
+  std::map<double, int> class_numbers_;              // of this table's labels
+  std::map<std::string, std::size_t> class_places_;  // of the first `placed_` classes
+  std::size_t placed_ = 0;
   std::set<std::string> told_;
 
   std::deque<datasets::Batch> parsed_;

@@ -2,8 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <utility>
 #include "core/digest.hpp"
 #include "model/answer.hpp"
+#include "store/damage.hpp"
 #include "store/padded.hpp"
 
 namespace tessera::art {
@@ -67,7 +69,16 @@ Learnt read_learnt(const store::Reader& file, const Encoder& encoder, const std:
   }
   unflatten(store::read_padded(file, "rows" + suffix, {file.shape("rows" + suffix).rows, 3}, 3),
             made);
+  for (const auto& entry : made.rows)
+    store::expect(entry.first.first >= 0 && std::cmp_less(entry.first.first, count) &&
+                  entry.first.second >= -1);
   return made;
+}
+
+void require_classes(const Learnt& learnt, std::size_t classes, bool supervised) {
+  for (const int label : learnt.templates.labels)
+    store::expect(label >= 0 && std::cmp_less(label, supervised ? classes : 1));
+  for (const auto& entry : learnt.rows) store::expect(std::cmp_less(entry.first.second, classes));
 }
 
 void broadcast(Cluster& cluster, Learnt& learnt, int from) {
@@ -100,15 +111,22 @@ void write_network(store::Writer& file, const Network& network) {
 
 Network read_network(const std::filesystem::path& path) {
   const store::Reader file(path, model_format);
-  const Json law = file.record("network");
-  const Encoder encoder = encoder_from(file.record("encoder"));
-  return {datasets::schema_from(file.record("schema")),
-          encoder,
-          {law.at("vigilance"), law.at("choice"), law.at("rate")},
-          law.at("supervised"),
-          law.at("classes"),
-          law.at("rows_seen"),
-          read_learnt(file, encoder)};
+  return store::undamaged(path, [&] {
+    const Json law = file.record("network");
+    const Encoder encoder = encoder_from(file.record("encoder"));
+    Network made{datasets::schema_from(file.record("schema")),
+                 encoder,
+                 {law.at("vigilance"), law.at("choice"), law.at("rate")},
+                 law.at("supervised"),
+                 law.at("classes"),
+                 law.at("rows_seen"),
+                 read_learnt(file, encoder)};
+    store::expect(made.schema.features.size() == encoder.features.size() &&
+                  !made.learnt.founded.empty() && made.law.alpha > 0 &&
+                  made.law.rate <= kernel::Law{}.rate);
+    require_classes(made.learnt, made.classes.size(), made.supervised);
+    return made;
+  });
 }
 
 }  // namespace tessera::art

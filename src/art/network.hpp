@@ -23,6 +23,8 @@ void write_learnt(store::Writer& file, const Learnt& learnt, const Encoder& enco
                   const std::string& suffix = "");
 Learnt read_learnt(const store::Reader& file, const Encoder& encoder,
                    const std::string& suffix = "");
+// As for store::undamaged: it names no class beyond so many.
+void require_classes(const Learnt& learnt, std::size_t classes, bool supervised);
 // Collective. From that rank to all.
 void broadcast(Cluster& cluster, Learnt& learnt, int from);
 

@@ -9,18 +9,15 @@
 
 #include "art/network.hpp"
 #include "core/files.hpp"
+#include "core/require.hpp"
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "jobs/record.hpp"
 
 namespace tessera::art {
 namespace {
 
 constexpr std::size_t usual_batch_rows = 10000;
-
-void require(bool holds, const std::string& message) {
-  if (!holds) throw InputError(message);
-}
 
 std::vector<double> parse_vigilances(const std::string& list) {
   std::vector<double> found;
@@ -56,11 +53,8 @@ std::vector<std::array<double, 2>> parse_domain(const std::string& list) {
 std::vector<Option> train_options(bool supervised) {
   using enum OptionType;
   std::vector<Option> options{
-      {.name = "data",
-       .type = inputs,
-       .value_name = "DATA",
-       .help = "the training rows, in order: files with the same columns, or - for a pipe",
-       .positional = true},
+      positional("data", inputs, "DATA",
+                 "the training rows, in order: files with the same columns, or - for a pipe"),
       datasets::model_file_option(),
       {"vigilance", text, "R,R,...",
        "the match from 0 to 1 that a category must reach; a list trains a network for each, and -o "
@@ -93,9 +87,7 @@ std::vector<Option> train_options(bool supervised) {
     std::ranges::copy(datasets::test_options(), std::back_inserter(options));
     options.push_back({"seed", whole, "N", "of the rows that are held out", "1"});
   }
-  for (const auto& more : {datasets::column_options(), datasets::format_options()})
-    options.insert(options.end(), more.begin(), more.end());
-  return options;
+  return joined({options, datasets::column_options(), datasets::format_options()});
 }
 
 Settings::Settings(const Options& options, bool is_supervised)
@@ -111,9 +103,9 @@ Settings::Settings(const Options& options, bool is_supervised)
       epochs(options.integer("epochs")),
       most_categories(
           static_cast<int>(std::min<std::int64_t>(options.integer("max-categories"), 1 << 24))),
-      holdout(options.has("holdout") ? options.real("holdout") : 0),
+      holdout(options.real_or("holdout", 0)),
       seed(supervised ? options.integer("seed") : 0),
-      batch_rows(options.has("batch-rows") ? options.integer("batch-rows") : usual_batch_rows) {
+      batch_rows(options.integer_or("batch-rows", usual_batch_rows)) {
   datasets::check_test_options(options);
   require(options.real("learning-rate") >= 0.001 && options.real("learning-rate") <= 1,
           "--learning-rate must be from 0.001 to 1");
@@ -135,8 +127,7 @@ void Settings::go_on_from(const Options& options) {
   earlier = std::make_shared<const Network>(read_network(path));
   require(earlier->supervised == supervised,
           fmt::format("{} goes on with train {}", path, supervised ? "art" : "artmap"));
-  require_kept_options(options, store::Reader(path).record("job"),
-                       {"variant", "complement", "domain", "ignore", "categorical"});
+  require_kept_options(options, {"variant", "complement", "domain", "ignore", "categorical"});
   binary = earlier->encoder.binary;
   complements = earlier->encoder.complements;
   if (!options.is_changed("vigilance")) vigilances = {earlier->law.vigilance};

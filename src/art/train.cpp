@@ -6,7 +6,7 @@
 #include "art/model.hpp"
 #include "core/digest.hpp"
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "jobs/runner.hpp"
 #include "model/metrics.hpp"
 #include "model/scores.hpp"
@@ -46,7 +46,7 @@ void describe_result(const Json& result, Report& report) {
                         : "") +
                    (network.contains("file") ? "; in " + network["file"].get<std::string>() : ""));
   }
-  report.say("digest", result["digest"]);
+  report.say("digest", result.at("digest"));
 }
 
 // The share of the labelled rows that have their category's commonest label.
@@ -72,11 +72,9 @@ class TrainJob final : public Job {
         output_(options.text_or("output")),
         settings_(options, supervised),
         feed_(context, options, settings_),
-        tests_(datasets::open_tests({cluster_, context.device().threads}, options, feed_.schema())),
+        tests_(datasets::open_tests(datasets::readers_of(context), options, feed_.schema())),
         standings_(settings_.vigilances.size()) {
-    if (tests_)
-      std::ranges::for_each(tests_->notices(),
-                            [&](const std::string& notice) { context.notice(notice); });
+    if (tests_) context.notices(tests_->notices());
     const auto rows = static_cast<double>(settings_.from_pipe ? 100 * settings_.batch_rows
                                                               : feed_.table().rows());
     const double each = std::ceil(1.0 * count() / cluster_.size());
@@ -89,7 +87,7 @@ class TrainJob final : public Job {
     for (std::size_t network = 0;
          network < standings_.size() && cluster_.is_root() && !output_.empty(); ++network) {
       Options own = options;
-      require_new_output(own.set("output", file_of(network)));
+      require_new_output(own.set("output", file_of(network)), Written::hdf5);
     }
   }
 
@@ -114,6 +112,7 @@ class TrainJob final : public Job {
         if (shard.has("templates" + suffix(network)))
           learnt = read_learnt(shard, feed_.encoder(), suffix(network));
       }
+      require_classes(learnt, feed_.classes().size(), settings_.supervised);
       kernel::Categories categories(context_.device(), width(), settings_.law(network),
                                     learnt.templates.rows());
       learnt.templates = {};
@@ -135,7 +134,6 @@ class TrainJob final : public Job {
     if (feed_.has_ended()) close_epoch();
   }
 
-  std::vector<std::uint64_t> ballot() override { return {}; }
   Next agree(std::span<const std::uint64_t> /*sums*/) override {
     return std::cmp_equal(results_.size(), count()) ? Next::finish : Next::go_on;
   }
@@ -320,13 +318,8 @@ class TrainJob final : public Job {
     Scores scores(cluster_, *model);
     if (settings_.holdout > 0)
       scores.measure(feed_.table(), feed_.partition(), {{datasets::Part::holdout, "holdout"}});
-    if (tests_) {
-      model->notices(cluster_, feed_.table());
-      scores.measure(*tests_);
-      std::ranges::copy(model->notices(cluster_, *tests_), std::back_inserter(scores.notices));
-    }
-    for (std::size_t i = 0; results_.empty() && i < scores.notices.size(); ++i)
-      context_.notice(scores.notices[i]);
+    if (tests_) scores.measure(*tests_);
+    if (results_.empty()) context_.notices(scores.notices);
     return scores.values;
   }
 
@@ -360,13 +353,8 @@ class TrainJob final : public Job {
       result["purity"] = *purity;
     }
     result["rows"]["read"] = epoch_rows_;
-    if (!output_.empty() && cluster_.is_root()) {
-      store::Writer file(file_of(number), model_format, context_.device().threads);
-      file.record("job", record_);
-      file.record("result", result);
-      write_network(file, network);
-      file.commit();
-    }
+    write_model_file(context_, output_.empty() ? "" : file_of(number), model_format, record_,
+                     result, [&](store::Writer& file) { write_network(file, network); });
     if (!output_.empty() && count() > 1) result["file"] = file_of(number);
     results_.push_back(result);
   }
@@ -398,7 +386,7 @@ JobKind kind_of(const char* command, const char* summary, const char* example) {
             const Settings settings(options, Supervised);
             if (!reads_all)
               return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));
-            datasets::open_tests({context.cluster(), context.device().threads}, options,
+            datasets::open_tests(datasets::readers_of(context), options,
                                  Feed(context, options, settings).schema());
           },
           {{"setup", "read", "learn", "score"},

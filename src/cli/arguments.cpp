@@ -60,6 +60,30 @@ std::vector<Command> commands_for(std::span<const char* const> arguments) {
   return all;
 }
 
+std::string usage_message(const CLI::App& app, const CLI::ParseError& error,
+                          std::span<const char* const> arguments) {
+  const CLI::App* level = &app;
+  std::string chosen;
+  std::size_t next = 1;
+  for (; !level->get_subcommands().empty(); ++next) {
+    level = level->get_subcommands().front();
+    chosen += level->get_name() + " ";
+  }
+  std::vector<std::string> choices;
+  for (const CLI::App* choice : level->get_subcommands(nullptr))
+    choices.push_back(chosen + choice->get_name());
+  std::string cause = error.what();
+  if (!choices.empty() && next < arguments.size() && *arguments[next] != '-') {
+    const std::string typed = chosen + arguments[next];
+    cause = "there is no command " + quoted_text(typed) + " (is it " +
+            quoted_text(nearest(typed, choices)) + "?)";
+  } else if (chosen == "train ") {
+    cause = "say what to train, as in: tessera train tsetlin DATA";
+  }
+  const bool takes_file = level->get_option_no_throw("job-file") != nullptr;
+  return cause + "; see tessera " + chosen + (takes_file ? "JOB.toml " : "") + "--help";
+}
+
 }  // namespace
 
 Invocation parse_arguments(std::span<const char* const> arguments) {
@@ -102,14 +126,7 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
     invocation.text = text.str();
     return invocation;
   } catch (const CLI::ParseError& error) {
-    std::string chosen;
-    for (const CLI::App* level = &app; !level->get_subcommands().empty();) {
-      level = level->get_subcommands().front();
-      chosen += level->get_name() + " ";
-    }
-    throw InputError((chosen == "train " ? "say what to train, as in: tessera train tsetlin DATA"
-                                         : std::string(error.what())) +
-                     "; see tessera " + chosen + "--help");
+    throw InputError(usage_message(app, error, arguments));
   }
   for (std::size_t i = 0; i < subs.size(); ++i) {
     if (!subs[i]->parsed()) continue;

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "core/progress.hpp"
 #include "core/report.hpp"
 #include "core/stopwatch.hpp"
-#include "jobs/job.hpp"
 
 namespace tessera::cli {
 

@@ -14,8 +14,11 @@ std::atomic<bool> stop_asked = false;
 
 // A second Ctrl-C ends the process at once, which the last checkpoint outlives.
 void catch_stop_signals() {
-  for (const int signal : {SIGUSR1, SIGTERM, SIGINT}) {
+  std::signal(SIGPIPE, [](int /*signal*/) {});  // a log that nobody reads ends no job
+  for (const int signal : {SIGUSR1, SIGTERM, SIGINT, SIGHUP}) {
     struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;  // by nohup
     action.sa_handler = [](int /*signal*/) { stop_asked = true; };
     action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));
     sigaction(signal, &action, nullptr);
@@ -63,14 +66,16 @@ Status run_on_all_ranks(std::span<const char* const> arguments, Console& console
   Cluster cluster = invocation.command == nullptr || invocation.command->joins_ranks
                         ? Cluster::join()
                         : Cluster();
-  const auto fail = [&](Status status, const std::string& message) {
+  const auto tell = [&](Status status, const std::string& message) {
     const std::string who =
         cluster.is_root() ? "" : "rank " + std::to_string(cluster.rank()) + ": ";
-    return cluster.fail(status, [&] {
-      console.tell("error: " + who + message);
-      tell_attendant(status);
-    });
+    console.tell("error: " + who + message);
+    tell_attendant(status);
   };
+  const auto fail = [&](Status status, const std::string& message) {
+    return cluster.fail(status, [&] { tell(status, message); });
+  };
+  cluster.on_timeout([&](const std::string& message) { tell(Status::failed, message); });
   try {
     if (bad_usage) std::rethrow_exception(bad_usage);
     const Status status = run(invocation, cluster, console, since_launch);

@@ -10,6 +10,7 @@
 #include "core/digest.hpp"
 #include "core/text.hpp"
 #include "datasets/messages.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::clique {
 namespace {
@@ -109,10 +110,10 @@ struct Plan {
     }
   }
 
+  [[nodiscard]] double fanals() const { return 1.0 * source.clusters * source.symbols; }
+  [[nodiscard]] double bytes() const { return 2 * kernel::Network::bytes_for(fanals()); }
   void require_room(Context& context) const {
-    const double fanals = 1.0 * source.clusters * source.symbols;
-    context.require_memory(2 * kernel::Network::bytes_for(fanals),
-                           "a network of " + counted(std::llround(fanals), "fanal"),
+    context.require_memory(bytes(), "a network of " + counted(std::llround(fanals()), "fanal"),
                            "lower --clusters or --fanals");
   }
 
@@ -134,10 +135,10 @@ void describe_result(const Json& result, Report& report) {
       heading += fmt::format("  {:>{}}", way.name, width);
       line += fmt::format("  {:{}.2f}%", 100 * point["errors"][way.key].get<double>(), width - 1);
     }
-    if (&point == &result["loads"].front()) report.say("messages", heading);
+    if (&point == &result.at("loads").front()) report.say("messages", heading);
     report.say(format_count(point.at("messages")), line);
   }
-  if (!result.at("digest").is_null()) report.say("digest", result["digest"]);
+  if (!result.at("digest").is_null()) report.say("digest", result.at("digest"));
 }
 
 Chart chart_of(const Plan& plan, const Json& points) {
@@ -168,8 +169,9 @@ class CapacityStudy final : public Job {
       : context_(context), cluster_(context.cluster()), plan_(options), draw_(std::move(draw)) {
     const double cells = 1.0 * plan_.source.clusters * plan_.source.symbols * plan_.source.order;
     context.offer_gpu(5e-10 * cells * static_cast<double>(plan_.queries * plan_.loads.size()) /
-                          cluster_.size() / context.device().threads >
-                      kernels::gpu_start_seconds);
+                              cluster_.size() / context.device().threads >
+                          kernels::gpu_start_seconds,
+                      plan_.bytes());
     plan_.require_room(context);
     for (int cluster = 0; cluster <= plan_.source.clusters; ++cluster)
       starts_.push_back(cluster * plan_.source.symbols);
@@ -180,6 +182,8 @@ class CapacityStudy final : public Job {
     if (saved == nullptr) return;
     points_ = saved->state.at("loads");
     asked_ = saved->state.at("asked");
+    store::expect(points_.is_array() && points_.size() <= plan_.loads.size() &&
+                  asked_ <= plan_.queries);
     if (cluster_.is_root()) saved->state.at("errors").get_to(errors_);
   }
 
@@ -190,7 +194,6 @@ class CapacityStudy final : public Job {
     close_load();
   }
 
-  std::vector<std::uint64_t> ballot() override { return {}; }
   Next agree(std::span<const std::uint64_t> /*sums*/) override {
     return digest_.is_null() ? Next::go_on : Next::finish;
   }

@@ -5,8 +5,9 @@
 #include "clique/stored.hpp"
 #include "core/digest.hpp"
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "model/memory.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::clique {
 namespace {
@@ -36,7 +37,7 @@ void describe_result(const Json& result, Report& report) {
                                     counted(result.at("clusters"), "cluster")));
   report.say("density", fmt::format("{:.4g}, with {}", result.at("density").get<double>(),
                                     counted(result.at("connections"), "connection")));
-  report.say("digest", result["digest"]);
+  report.say("digest", result.at("digest"));
 }
 
 // The table, and the fanals that it and any earlier network need.
@@ -45,11 +46,14 @@ struct Input {
       : earlier(options.has("add-to")
                     ? std::make_unique<store::Reader>(options.text("add-to"), memory_format)
                     : nullptr),
-        before(earlier ? datasets::schema_from(earlier->record("schema")) : datasets::Schema{}),
-        table({context.cluster(), context.device().threads}, options.texts("data"),
-              reading(options), earlier ? &before.schema() : nullptr),
+        before(earlier ? store::undamaged(
+                             options.text("add-to"),
+                             [&] { return datasets::schema_from(earlier->record("schema")); })
+                       : datasets::Schema{}),
+        table(datasets::readers_of(context), options.texts("data"), reading(options),
+              earlier ? &before.schema() : nullptr),
         alphabet(fit(context)) {
-    for (const std::string& notice : table.notices()) context.notice(notice);
+    context.notices(table.notices());
     if (table.has_labels() && !options.has("label"))
       context.notice(table.path() +
                      ": its labels are not stored; to keep a table's last column, convert it with "
@@ -82,12 +86,13 @@ struct Input {
     for (const datasets::Column& column : schema.features) fanals += size(column);
     if (fanals == 0) throw InputError(table.path() + " has only missing cells");
     const auto cells = static_cast<double>(table.cells()) / context.cluster().size();
-    context.offer_gpu(cells * cells / static_cast<double>(table.rows()) * 3e-9 /
-                          context.device().threads >
-                      kernels::gpu_start_seconds);
+    const double bytes = 2 * kernel::Network::bytes_for(static_cast<double>(fanals));
+    context.offer_gpu(
+        cells * cells / static_cast<double>(table.rows()) * 3e-9 / context.device().threads >
+            kernels::gpu_start_seconds,
+        bytes);
     const datasets::Column& widest = *std::ranges::max_element(schema.features, {}, size);
-    context.require_memory(2 * kernel::Network::bytes_for(static_cast<double>(fanals)),
-                           "a network of " + counted(fanals, "fanal"),
+    context.require_memory(bytes, "a network of " + counted(fanals, "fanal"),
                            fmt::format("it grows with their square, so round or --ignore columns "
                                        "of many values, such as {} with {}",
                                        quoted_text(widest.name), format_count(size(widest))));
@@ -127,6 +132,7 @@ class TrainJob final : public Job {
   void start(const Json& record, Segments& /*segments*/, const Saved* saved) override {
     record_ = record;
     if (saved != nullptr) rows_ = saved->state.at("rows");
+    store::expect(rows_ <= input_.table.rows());
     if (!context_.cluster().is_root() || (saved == nullptr && !input_.earlier)) return;
     contents_ = contents_from(saved != nullptr ? saved->state : input_.earlier->record("result"));
     const std::vector<BitWord> links =
@@ -145,7 +151,6 @@ class TrainJob final : public Job {
     rows_ = table.rows_before(end);
   }
 
-  std::vector<std::uint64_t> ballot() override { return {}; }
   Next agree(std::span<const std::uint64_t> /*sums*/) override {
     return result_.is_null() ? Next::go_on : Next::finish;
   }
@@ -210,13 +215,10 @@ class TrainJob final : public Job {
                {"connections", connections},
                {"density", density(connections, alphabet.starts())}};
     result_.update(to_json(contents));
-    if (output_.empty() || !context_.cluster().is_root()) return;
-    store::Writer file(output_, memory_format, context_.device().threads);
-    file.record("job", record_);
-    file.record("result", result_);
-    file.record("schema", to_json(alphabet.schema()));
-    write_links(file, links, alphabet.fanals());
-    file.commit();
+    write_model_file(context_, output_, memory_format, record_, result_, [&](store::Writer& file) {
+      file.record("schema", to_json(alphabet.schema()));
+      write_links(file, links, alphabet.fanals());
+    });
   }
 
   Context& context_;

@@ -3,7 +3,9 @@ find_package(nlohmann_json REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-tessera_library(core SOURCES child.cpp digest.cpp files.cpp options.cpp report.cpp text.cpp LINKS ${XXHASH_LIBRARY})
+tessera_library(core SOURCES child.cpp digest.cpp environment.cpp files.cpp library.cpp options.cpp progress.cpp
+                             report.cpp text.cpp
+                LINKS ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(tessera_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 include(CheckLibraryExists)
 check_library_exists(${XXHASH_LIBRARY} XXH3_128bits_update_dispatch "" XXHASH_DISPATCHES)

@@ -77,11 +77,4 @@ Printed run_program(const std::vector<std::string>& command,
   return {status, out.text(), err.text()};
 }
 
-std::string this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
-
-std::string environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 }  // namespace tessera

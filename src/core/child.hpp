@@ -33,8 +33,4 @@ struct Printed {
 Printed run_program(const std::vector<std::string>& command,
                     const std::vector<std::string>& settings = {});
 
-std::string this_program();
-// Empty if it is not set.
-std::string environment_value(const char* name);
-
 }  // namespace tessera

@@ -25,6 +25,27 @@ std::vector<std::pair<std::string, double>> parse_named_reals(const std::string&
 
 }  // namespace
 
+Option positional(std::string name, OptionType type, std::string value_name, std::string help) {
+  return {.name = std::move(name),
+          .type = type,
+          .value_name = std::move(value_name),
+          .help = std::move(help),
+          .positional = true};
+}
+
+std::vector<Option> joined(const std::vector<std::vector<Option>>& lists) {
+  std::vector<Option> all;
+  for (const std::vector<Option>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+void refuse_options(const Options& options, const std::vector<Option>& unfit,
+                    const std::string& reason) {
+  for (const Option& option : unfit) {
+    if (options.has(option.name)) throw InputError(fmt::format("--{} {}", option.name, reason));
+  }
+}
+
 bool is_lent_name(const std::string& path) { return path.starts_with('<') && path.ends_with('>'); }
 
 Options::Options(std::vector<Option> declared) : declared_(std::move(declared)) {

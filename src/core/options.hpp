@@ -44,6 +44,9 @@ struct Option {
   }
 };
 
+Option positional(std::string name, OptionType type, std::string value_name, std::string help);
+std::vector<Option> joined(const std::vector<std::vector<Option>>& lists);
+
 // An input that lies in a program's memory. It goes by a name such as <data> in place of a path.
 class Lent {
  public:
@@ -93,6 +96,13 @@ class Options {
     return has(name) ? text(name) : otherwise;
   }
 
+  [[nodiscard]] std::int64_t integer_or(const std::string& name, std::int64_t otherwise) const {
+    return has(name) ? integer(name) : otherwise;
+  }
+  [[nodiscard]] double real_or(const std::string& name, double otherwise) const {
+    return has(name) ? real(name) : otherwise;
+  }
+
   // The values of some of the declared options.
   [[nodiscard]] Options only(std::vector<Option> wanted) const;
 
@@ -118,5 +128,9 @@ class Options {
   Loans loans_;
   std::string hidden_;
 };
+
+// Throws InputError, as "--NAME reason", if one of those is given.
+void refuse_options(const Options& options, const std::vector<Option>& unfit,
+                    const std::string& reason);
 
 }  // namespace tessera

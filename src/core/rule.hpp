@@ -3,6 +3,8 @@
 
 #if defined(__CUDACC__)
 #define TESSERA_RULE __host__ __device__ __forceinline__
+#elif defined(__clang__) && defined(TESSERA_SANITIZED)
+#define TESSERA_RULE inline __attribute__((internal_linkage))  // compiles many times faster
 #else
 // Always inlined: files built for different instruction sets must not share a compiled copy.
 #define TESSERA_RULE inline __attribute__((always_inline))

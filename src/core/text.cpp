@@ -147,6 +147,10 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return text;
 }
 
+std::string with_article(const std::string& kind) {
+  return (kind.find_first_of("aeiou") == 0 || kind == "mlp" ? "an " : "a ") + kind;
+}
+
 std::string lower_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;

@@ -28,10 +28,20 @@ std::string format_count(std::uint64_t count);
 
 // "1 row", "1,200 rows". `many` is needed only where it is not `one` and an s.
 std::string counted(std::uint64_t count, const std::string& one, const std::string& many = {});
+// "a paving", "an mlp".
+std::string with_article(const std::string& kind);
 // A user's text for a message: in quotes, on one line, and cut short if it is long.
 std::string quoted_text(std::string_view text);
 // The first few, separated by commas, and how many more there are.
 std::string some_of(const std::vector<std::string>& parts);
+
+template <class Named>
+std::vector<std::string> names_of(const std::vector<Named>& all) {
+  std::vector<std::string> names;
+  names.reserve(all.size());
+  for (const Named& one : all) names.push_back(one.name);
+  return names;
+}
 
 // The parts between separators, without the spaces around them.
 std::vector<std::string> split(std::string_view text, char separator);

@@ -227,7 +227,7 @@ class HopfieldMemory final : public Memory {
 
   [[nodiscard]] std::optional<std::string> label_of(std::size_t pattern) const {
     if (own_.labels.empty()) return std::nullopt;
-    return schema().label.value_or(datasets::Column{}).spell(own_.labels[pattern]);
+    return schema().label_column().spell(own_.labels[pattern]);
   }
 
   [[nodiscard]] Json answer(std::span<const double> state, const kernel::Ending& ending) const {

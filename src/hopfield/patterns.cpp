@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "datasets/profile.hpp"
 #include "model/answer.hpp"
+#include "store/damage.hpp"
 #include "store/padded.hpp"
 
 namespace tessera::hopfield {
@@ -111,8 +112,9 @@ Outline survey_patterns(Context& context, const datasets::Table& table, const Op
           "--ignore, or use train clique",
           table.path(), quoted_text(column.name)));
   }
-  const datasets::Profile profile = datasets::profile({context.cluster(), context.device().threads},
-                                                      table, {0, table.rows(), 0, 0}, false);
+  const datasets::Profile profile = datasets::profile(
+      datasets::readers_of(context), table, datasets::Partition::all_for_training(table.rows()),
+      false, datasets::Unlabelled::kept);
   for (const datasets::ColumnProfile& column : profile.features) {
     outline.low = std::min(outline.low, column.least + 0.0);
     outline.high = std::max(outline.high, column.most + 0.0);
@@ -189,6 +191,8 @@ void write_patterns(store::Writer& file, const Patterns& patterns) {
 
 Outline read_outline(const store::Reader& file) {
   const Json json = file.record("network");
+  store::expect(json.at("patterns") > 0 && json.at("low") < json.at("high") &&
+                json.at("variance") >= 0);
   return {datasets::schema_from(file.record("schema")),
           json.at("rule"),
           json.at("patterns"),

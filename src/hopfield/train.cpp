@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "hopfield/patterns.hpp"
 #include "model/memory.hpp"
+#include "store/damage.hpp"
 #include "store/padded.hpp"
 
 namespace tessera::hopfield {
@@ -30,27 +31,31 @@ void describe_result(const Json& result, Report& report) {
                          counted(result.at("neurons"), "neuron"),
                          result.at("rule").get<std::string>(), result.at("load").get<double>()));
   if (result.at("digest").is_null()) return;
-  report.say("stable", fmt::format("{} of {}{}", format_count(result.at("stable")),
-                                   result.at("checked") == result["patterns"] ? "" : "the first ",
-                                   format_count(result["checked"])));
-  report.say("digest", result["digest"]);
+  report.say("stable",
+             fmt::format("{} of {}{}", format_count(result.at("stable")),
+                         result.at("checked") == result.at("patterns") ? "" : "the first ",
+                         format_count(result.at("checked"))));
+  report.say("digest", result.at("digest"));
 }
 
 // Collective. It moves to the GPU if that pays, and sees that the network fits.
 Outline plan(Context& context, const datasets::Table& table, const Options& options) {
-  for (const std::string& notice : table.notices()) context.notice(notice);
+  context.notices(table.notices());
   Outline outline = survey_patterns(context, table, options);
   const double passes = static_cast<double>(
       outline.has_matrix() ? 4 * outline.patterns : std::min(outline.patterns, most_checked));
-  context.offer_gpu(passes * outline.cpu_seconds_per_probe() / context.device().threads >
-                    kernels::gpu_start_seconds);
-  context.require_memory(
+  const double bytes =
       outline.bytes() +
-          (outline.has_matrix() ? 2 * kernel::MatrixLearner::bytes_for(outline.neurons()) : 0),
-      fmt::format("a network of {} on {}", counted(outline.patterns, "pattern"),
-                  counted(outline.neurons(), "neuron")),
-      outline.has_matrix() ? "raise --memory, or use --rule hebb, which needs no matrix"
-                           : "raise --memory");
+      (outline.has_matrix() ? 2 * kernel::MatrixLearner::bytes_for(outline.neurons()) : 0);
+  context.offer_gpu(passes * outline.cpu_seconds_per_probe() / context.device().threads >
+                        kernels::gpu_start_seconds,
+                    bytes);
+  context.require_memory(bytes,
+                         fmt::format("a network of {} on {}", counted(outline.patterns, "pattern"),
+                                     counted(outline.neurons(), "neuron")),
+                         outline.has_matrix()
+                             ? "raise --memory, or use --rule hebb, which needs no matrix"
+                             : "raise --memory");
   return outline;
 }
 
@@ -59,8 +64,8 @@ class TrainJob final : public Job {
  public:
   TrainJob(Context& context, const Options& options)
       : context_(context), output_(options.text_or("output")) {
-    const datasets::Table table({context.cluster(), context.device().threads},
-                                options.texts("data"), reading_to_store(options));
+    const datasets::Table table(datasets::readers_of(context), options.texts("data"),
+                                reading_to_store(options));
     own_ = read_patterns(context.cluster(), table, plan(context, table, options));
     to_learn_ = own_.outline.has_matrix() ? own_.outline.patterns : 0;
     if (to_learn_ > 0 && context.cluster().is_root())
@@ -72,6 +77,7 @@ class TrainJob final : public Job {
     record_ = record;
     if (saved == nullptr) return;
     learnt_ = saved->state.at("learnt");
+    store::expect(learnt_ <= to_learn_);
     if (!learner_) return;
     const store::Reader shard(saved->shards[0], shard_format);
     store::require_shape(shard, "matrix", {0ULL + learner_->stride(), 0ULL + learner_->stride()});
@@ -88,7 +94,6 @@ class TrainJob final : public Job {
     learnt_ += count;
   }
 
-  std::vector<std::uint64_t> ballot() override { return {}; }
   Next agree(std::span<const std::uint64_t> /*sums*/) override {
     return digest_.is_null() ? Next::go_on : Next::finish;
   }
@@ -163,12 +168,8 @@ class TrainJob final : public Job {
       context_.notice(
           "most patterns are not stable, as they are too many or too alike; --rule pseudo-inverse "
           "and --rule modern hold more");
-    if (output_.empty()) return;
-    store::Writer file(output_, memory_format, context_.device().threads);
-    file.record("job", record_);
-    file.record("result", report().values);
-    write_patterns(file, own_);
-    file.commit();
+    write_model_file(context_, output_, memory_format, record_, report().values,
+                     [&](store::Writer& file) { write_patterns(file, own_); });
   }
 
   Context& context_;
@@ -182,7 +183,7 @@ class TrainJob final : public Job {
 void check(Context& context, const Options& options, bool reads_all) {
   if (!reads_all)
     return datasets::check_first_lines(options.texts("data"), reading_to_store(options));
-  const datasets::Table table({context.cluster(), context.device().threads}, options.texts("data"),
+  const datasets::Table table(datasets::readers_of(context), options.texts("data"),
                               reading_to_store(options));
   read_patterns(context.cluster(), table, survey_patterns(context, table, options));
 }

@@ -1,9 +1,6 @@
 #include "mlp/data.hpp"
 
-#include <fmt/core.h>
-
-#include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 
 namespace tessera::mlp {
 
@@ -12,16 +9,21 @@ using datasets::Part;
 
 Data::Data(Context& context, const Options& options, const Settings& settings)
     : perceptron(options.has("from") ? read_perceptron(options.text("from")) : Perceptron{}),
-      table({context.cluster(), context.device().threads}, options.text("data"),
-            datasets::Reading(options), options.has("from") ? &perceptron.schema : nullptr),
+      table(datasets::readers_of(context), options.text("data"), datasets::Reading(options),
+            options.has("from") ? &perceptron.schema : nullptr),
       partition(settings.seed, table.rows(), settings.holdout, settings.validation),
-      context_(context) {
+      context_(context),
+      most_kept_out_(std::llround(static_cast<double>(table.rows()) * settings.validation)) {
   table.require_labels();
-  const datasets::Readers readers{context.cluster(), context.device().threads};
+  const datasets::Readers readers = datasets::readers_of(context);
   const datasets::Profile profile = datasets::profile(readers, table, partition, false);
   std::vector<std::string> notices = table.notices();
   training_rows = static_cast<std::int64_t>(profile.rows);
-  if (!options.has("from")) fit(profile, options, settings, notices);
+  if (options.has("from")) {
+    context.notices(datasets::holdout_notices(options, options.text("from")));
+  } else {
+    fit(profile, options, settings, notices);
+  }
   if (training_rows == 0)
     throw InputError(table.path() + ": no row with a label is left for training");
   for (std::size_t i = 0; i < perceptron.ranges.size(); ++i) {
@@ -31,7 +33,7 @@ Data::Data(Context& context, const Options& options, const Settings& settings)
   }
   tests = datasets::open_tests(readers, options, perceptron.schema);
   if (tests) notices.insert(notices.end(), tests->notices().begin(), tests->notices().end());
-  for (const std::string& notice : notices) context.notice(notice);
+  context.notices(notices);
 }
 
 void Data::fit(const datasets::Profile& profile, const Options& options, const Settings& settings,
@@ -40,8 +42,7 @@ void Data::fit(const datasets::Profile& profile, const Options& options, const S
   perceptron.target = fit_target(table, profile, options.text("task"), notices);
   perceptron.encoder = Encoder::fit(table, profile, notices);
   for (const datasets::ColumnProfile& column : profile.features)
-    perceptron.ranges.push_back(column.least <= column.most ? std::array{column.least, column.most}
-                                                            : std::array{0.0, 0.0});
+    perceptron.ranges.push_back(column.range());
   if (const datasets::Target& target = perceptron.target; target.is_regression()) {
     perceptron.label.centre = static_cast<float>(target.least / 2 + target.most / 2);
     perceptron.label.scale = static_cast<float>(target.most / 2 - target.least / 2);
@@ -54,22 +55,16 @@ void Data::fit(const datasets::Profile& profile, const Options& options, const S
 void Data::visit(Part part,
                  const std::function<void(const Batch&, std::size_t, double)>& look) const {
   datasets::Truth truth_of(perceptron.target, table);
-  for (std::uint64_t first = 0; first < table.rows();) {
-    const Batch batch = table.batch_with(first);
+  table.read_all([&](const Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       if (partition(batch.first_row + row) != part) continue;
       const double label = truth_of(batch.labels[row], batch.places[row]);
       if (label == datasets::Truth::unseen && !perceptron.target.is_regression() &&
           !perceptron.network.layers.empty())
-        throw InputError(fmt::format(
-            "{}: the model has no class {}, and --from cannot add one",
-            table.where(batch.places[row]),
-            quoted_text(
-                table.schema().label.value_or(datasets::Column{}).spell(batch.labels[row]))));
+        throw truth_of.no_such_class(batch.labels[row], batch.places[row]);
       if (!std::isnan(label)) look(batch, row, label);
     }
-    first = batch.first_row + batch.rows;
-  }
+  });
 }
 
 // From the inputs as their ranges scale them, which cannot cancel badly. A missing cell is then 0.
@@ -97,8 +92,15 @@ template <class T>
 kernel::Rows<T> Data::load(Part part) const {
   const Cluster& cluster = context_.cluster();
   const int stride = kernel::stride_for(static_cast<int>(perceptron.encoder.inputs.size()));
-  std::vector<T> values;
+  const std::int64_t most = part == Part::training ? training_rows : most_kept_out_;
+  kernels::Buffer<T> all(context_.device(), (most / cluster.size() + 1) * stride);
+  std::vector<T> values;  // on their way there
   std::vector<T> labels;
+  const auto flush = [&] {
+    context_.device().copy(all.view().slice(labels.size() * stride - values.size(), values.size()),
+                           host_view(values));
+    values.clear();
+  };
   std::int64_t number = 0;
   visit(part, [&](const Batch& batch, std::size_t row, double label) {
     if (number++ % cluster.size() != cluster.rank()) return;
@@ -106,8 +108,10 @@ kernel::Rows<T> Data::load(Part part) const {
       throw InputError(table.where(batch.places[row]) +
                        ": a cell is infinite, or far beyond the others");
     labels.push_back(static_cast<T>((label - perceptron.label.centre) / perceptron.label.scale));
+    if (values.size() >= 1 << 20) flush();
   });
-  return {{context_.device(), values}, {context_.device(), labels}, stride};
+  flush();
+  return {std::move(all), {context_.device(), labels}, stride};
 }
 
 template kernel::Rows<float> Data::load(Part) const;

@@ -31,6 +31,7 @@ class Data {
   void standardize();
 
   Context& context_;
+  std::int64_t most_kept_out_;
 };
 
 }  // namespace tessera::mlp

@@ -4,24 +4,19 @@
 #include <utility>
 
 #include "mlp/learner.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::mlp {
 namespace {
 
 using kernels::Buffer;
 
-int batch_size(const Lesson& lesson) {
-  const std::int64_t rows = lesson.data.training_rows;
-  const int usual = rows < 10000 ? 32 : 128;
-  return static_cast<int>(
-      std::min<std::int64_t>(lesson.settings.batch > 0 ? lesson.settings.batch : usual, rows));
-}
-
 // A rank may hold all of a batch.
 int capacity_for(const Lesson& lesson) {
   const std::int64_t ranks = lesson.context.cluster().size();
   const std::int64_t most =
-      std::min<std::int64_t>(batch_size(lesson), (lesson.data.training_rows + ranks - 1) / ranks);
+      std::min<std::int64_t>(lesson.settings.batch_for(lesson.data.training_rows),
+                             (lesson.data.training_rows + ranks - 1) / ranks);
   for (const kernel::Stage& stage : lesson.stages) {
     if (most * kernel::stride_for(std::max(stage.inputs, stage.outputs)) > INT32_MAX)
       throw InputError("--batch is too large for layers this wide; lower it");
@@ -35,7 +30,7 @@ class Descent final : public NetLearner<float> {
   explicit Descent(const Lesson& lesson)
       : NetLearner(lesson, capacity_for(lesson)),
         device_(context_.device()),
-        batch_size_(batch_size(lesson)),
+        batch_size_(lesson.settings.batch_for(lesson.data.training_rows)),
         batches_(static_cast<int>((all_rows_ + batch_size_ - 1) / batch_size_)),
         gradient_(zeros(net_.weights.size())),
         first_(zeros(net_.weights.size())),
@@ -79,6 +74,7 @@ class Descent final : public NetLearner<float> {
     done_ = state.at("batches");
     updates_ = state.at("updates");
     loss_so_far_ = state.at("loss");
+    store::expect(done_ >= 0 && done_ < batches_ && updates_ >= 0);
   }
 
  private:
@@ -105,8 +101,7 @@ class Descent final : public NetLearner<float> {
     std::vector<int> table(std::size_t{1} * batches_ * width_, -1);
     for (std::ptrdiff_t batch = 0; batch < batches_; ++batch)
       std::copy_n(own.begin() + batch * batch_size_, counts[batch], table.begin() + batch * width_);
-    if (order_.size() < table.size()) order_ = {device_, table.size()};
-    device_.copy(order_.view(), host_view(table));
+    upload_to(order_, device_, table);
     const std::array clock{
         kernel::Clock<float>{updates_, done_, static_cast<float>(settings_.rate_in(epoch)), 0, 0}};
     device_.copy(clock_.view(), host_view(clock));

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include <set>
 #include "core/text.hpp"
 #include "model/layers.hpp"
 
@@ -120,18 +121,20 @@ class NetworkModel final : public Model {
   std::vector<std::string> name_classes(const datasets::Readers& readers,
                                         const datasets::Table& table) override {
     if (!anonymous_ || target().is_regression() || !table.has_labels()) return {};
-    std::vector<std::string> notices;
-    const auto labels = fit_target(table, profile(readers, table, {0, table.rows(), 0, 0}, false),
-                                   "classification", notices)
-                            .classes;
-    const auto is_output = [&](const std::string& label) {
-      return std::ranges::count(target().classes, label) > 0;
-    };
+    std::vector<std::string> labels;
+    for (const auto& entry :
+         profile(readers, table, datasets::Partition::all_for_training(table.rows()), false)
+             .label.counts)
+      labels.push_back(table.schema().label_column().spell(entry.first));
+    const std::set outputs(target().classes.begin(), target().classes.end());
+    const auto is_output = [&](const std::string& label) { return outputs.contains(label); };
     if (std::ranges::all_of(labels, is_output)) return {};
     if (labels.size() != target().classes.size())
-      throw InputError(fmt::format("{} has {}, but {} has {}: {}", name_,
-                                   counted(target().classes.size(), "output"), table.path(),
-                                   counted(labels.size(), "class", "classes"), some_of(labels)));
+      throw InputError(
+          fmt::format("{} has {}, but {} has {}: {}. It does not name its classes, so give rows of "
+                      "each, or number the labels from 0",
+                      name_, counted(target().classes.size(), "output"), table.path(),
+                      counted(labels.size(), "class", "classes"), some_of(labels)));
     own_.target.classes = labels;
     return {
         fmt::format("{} does not name its classes, so its outputs are taken to be, in order: {}",

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/digest.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::mlp {
 
@@ -88,11 +89,11 @@ void read_columns(const Json& json, Perceptron& perceptron) {
   json.at("ranges").get_to(perceptron.ranges);
   perceptron.label.centre = json.at("label").at("centre");
   perceptron.label.scale = json.at("label").at("scale");
-  if (perceptron.ranges.size() != perceptron.schema.features.size() ||
-      std::ssize(perceptron.encoder.inputs) != perceptron.network.inputs() ||
-      std::max<std::ptrdiff_t>(std::ssize(perceptron.target.classes), 1) !=
-          perceptron.network.outputs())
-    throw std::invalid_argument("its columns do not fit its layers");
+  store::expect(perceptron.ranges.size() == perceptron.schema.features.size() &&
+                    std::ssize(perceptron.encoder.inputs) == perceptron.network.inputs() &&
+                    std::max<std::ptrdiff_t>(std::ssize(perceptron.target.classes), 1) ==
+                        perceptron.network.outputs(),
+                "its columns do not fit its layers");
 }
 
 void write_perceptron(store::Writer& file, const Perceptron& perceptron) {
@@ -114,7 +115,7 @@ void write_perceptron(store::Writer& file, const Perceptron& perceptron) {
 
 Perceptron read_perceptron(const std::filesystem::path& path) {
   const store::Reader file(path, model_format);
-  try {
+  return store::undamaged(path, [&] {
     Perceptron perceptron;
     std::vector<Layer>& layers = perceptron.network.layers;
     for (const Json& name : file.record("activations")) {
@@ -124,20 +125,22 @@ Perceptron read_perceptron(const std::filesystem::path& path) {
       const Layer layer{static_cast<int>(shape.columns), static_cast<int>(shape.rows),
                         file.reals(weights), file.reals(fmt::format("biases-{}", layers.size())),
                         static_cast<Activation>(known - activation_names.begin())};
-      if (known == activation_names.end() || layer.biases.size() != shape.rows ||
-          (!layers.empty() && layers.back().outputs != layer.inputs))
-        throw std::invalid_argument("its layers do not fit together");
+      store::expect(known != activation_names.end() && !layer.weights.empty() &&
+                        layer.biases.size() == shape.rows &&
+                        (layers.empty() || (layers.back().outputs == layer.inputs &&
+                                            layers.back().activation != Activation::softmax)),
+                    "its layers do not fit together");
+      const auto is_finite = [](double x) { return std::isfinite(x); };
+      store::expect(std::ranges::all_of(layer.weights, is_finite) &&
+                        std::ranges::all_of(layer.biases, is_finite),
+                    "a weight is not a finite number");
       layers.push_back(layer);
     }
-    if (layers.empty()) throw std::invalid_argument("it has no layers");
+    store::expect(!layers.empty(), "it has no layers");
     read_columns(file.record("columns"), perceptron);
     perceptron.history = history_from(file.record("history"));
     return perceptron;
-  } catch (const std::invalid_argument& error) {
-    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
-  } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is damaged: {}", path.string(), error.what()));
-  }
+  });
 }
 
 }  // namespace tessera::mlp

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "jobs/record.hpp"
 #include "mlp/perceptron.hpp"
 
@@ -26,9 +26,7 @@ kernel::Shape shape_named(const std::string& name) {
 }
 
 int bounded(const Options& options, const std::string& name) {
-  return options.has(name)
-             ? static_cast<int>(std::min<std::int64_t>(options.integer(name), 1 << 30))
-             : 0;
+  return static_cast<int>(std::min<std::int64_t>(options.integer_or(name, 0), 1 << 30));
 }
 
 }  // namespace
@@ -64,10 +62,8 @@ std::vector<Option> train_options() {
        "go on from this network's weights, with its layers and encoders; the optimizer starts "
        "anew"},
       datasets::task_option()};
-  for (const auto& more :
-       {datasets::test_options(), datasets::column_options(), datasets::format_options()})
-    options.insert(options.end(), more.begin(), more.end());
-  return options;
+  return joined(
+      {options, datasets::test_options(), datasets::column_options(), datasets::format_options()});
 }
 
 Settings::Settings(const Options& options)
@@ -81,9 +77,6 @@ Settings::Settings(const Options& options)
       standardizes(options.text("scale") == "standard"),
       seed(options.integer("seed")) {
   datasets::check_test_options(options);
-  const auto real_or = [&](const char* name, double usual) {
-    return options.has(name) ? options.real(name) : usual;
-  };
   const bool marquardt = optimizer == Optimizer::marquardt;
   const auto chosen = [&](const char* name, const char* usual, const char* for_marquardt) {
     return shape_named(options.text(name) != "auto" ? options.text(name)
@@ -92,11 +85,11 @@ Settings::Settings(const Options& options)
   };
   activation = chosen("activation", "relu", "tanh");
   last = chosen("outputs", "softmax", "logistic");
-  rate = real_or("learning-rate", optimizer == Optimizer::sgd ? 0.01 : 0.001);
-  momentum = real_or("momentum", 0.9);
-  decay = real_or("weight-decay", 0);
-  holdout = real_or("holdout", 0);
-  validation = real_or("validation", patience > 0 ? 0.15 : 0);
+  rate = options.real_or("learning-rate", optimizer == Optimizer::sgd ? 0.01 : 0.001);
+  momentum = options.real_or("momentum", 0.9);
+  decay = options.real_or("weight-decay", 0);
+  holdout = options.real_or("holdout", 0);
+  validation = options.real_or("validation", patience > 0 ? 0.15 : 0);
   if (patience > 0 && validation == 0)
     throw InputError("--patience needs a --validation share above 0");
   if (options.has("momentum") && optimizer != Optimizer::sgd)
@@ -122,8 +115,7 @@ Settings::Settings(const Options& options)
 void Settings::keep_shape(const Options& options) {
   const Perceptron earlier = read_perceptron(options.text("from"));
   require_kept_options(
-      options, store::Reader(options.text("from")).record("job"),
-      {"hidden", "activation", "outputs", "scale", "task", "ignore", "categorical"});
+      options, {"hidden", "activation", "outputs", "scale", "task", "ignore", "categorical"});
   const std::vector<kernel::Stage> layers = stages_of(earlier.network);
   for (std::size_t i = 0; i + 1 < layers.size(); ++i) hidden.push_back(layers[i].outputs);
   activation = layers.front().shape;
@@ -151,6 +143,11 @@ std::vector<kernel::Stage> Settings::stages(int inputs, const datasets::Target& 
 kernel::Loss Settings::loss(const datasets::Target& target) const {
   return target.is_regression() || optimizer == Optimizer::marquardt ? kernel::Loss::squares
                                                                      : kernel::Loss::entropy;
+}
+
+int Settings::batch_for(std::int64_t rows) const {
+  const int usual = rows < 10000 ? 32 : 128;
+  return static_cast<int>(std::min<std::int64_t>(batch > 0 ? batch : usual, rows));
 }
 
 double Settings::rate_in(int epoch) const {

@@ -21,6 +21,8 @@ struct Settings {
   [[nodiscard]] std::vector<kernel::Stage> stages(int inputs, const datasets::Target& target) const;
   [[nodiscard]] kernel::Loss loss(const datasets::Target& target) const;
   [[nodiscard]] double rate_in(int epoch) const;
+  // The rows of one update, out of so many.
+  [[nodiscard]] int batch_for(std::int64_t rows) const;
 
   std::vector<int> hidden;
   kernel::Shape activation, last;

@@ -7,6 +7,7 @@
 #include "mlp/model.hpp"
 #include "model/metrics.hpp"
 #include "model/scores.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::mlp {
 namespace {
@@ -36,7 +37,7 @@ void describe_result(const Json& result, Report& report) {
   if (result.at("digest").is_null())
     return report.say("network",
                       fmt::format("training; {} so far", counted(result.at("epochs"), "epoch")));
-  describe_scores(result, result.at("classes").is_null() ? "rmse" : "accuracy", report);
+  describe_scores(result, metric_of(result), report);
   std::vector<std::string> sizes;
   for (const Json& size : result.at("layers")) sizes.push_back(size.dump());
   report.say("network",
@@ -44,12 +45,12 @@ void describe_result(const Json& result, Report& report) {
   const std::string ending = result.at("ending");
   report.say("epochs", fmt::format("{}{}; loss {:.4g}", result.at("epochs").get<int>(),
                                    ending == "converged" ? ", when no step helped any more"
-                                   : result["kept_epoch"] != result["epochs"]
+                                   : result.at("kept_epoch") != result.at("epochs")
                                        ? fmt::format(", of which {} was kept",
-                                                     result["kept_epoch"].get<int>())
+                                                     result.at("kept_epoch").get<int>())
                                        : "",
                                    result.at("loss").get<double>()));
-  report.say("digest", result["digest"]);
+  report.say("digest", result.at("digest"));
 }
 
 class TrainJob final : public Job {
@@ -64,20 +65,24 @@ class TrainJob final : public Job {
     const bool marquardt = settings_.optimizer == Settings::Optimizer::marquardt;
     const auto size = static_cast<double>(weight_count(stages_));
     const double rows = static_cast<double>(data_.training_rows) / context.cluster().size();
+    const double batch = settings_.batch_for(data_.training_rows);
     // A core does about 3e10 operations a second, and a GPU needs some 3e5 in a row to beat that.
     const double each = marquardt ? 2 * size * size * stages_.back().outputs : 6 * size;
     // Small batches give work to few threads.
-    const double threads = std::clamp<double>(marquardt ? size : 1e-7 * size * settings_.batch, 1,
-                                              context.device().threads);
+    const double threads =
+        std::clamp<double>(marquardt ? size : 1e-7 * size * batch, 1, context.device().threads);
     const double seconds = rows * each * settings_.epochs / 3e10 / threads;
-    context.offer_gpu(each > 1e4 && seconds > kernels::gpu_start_seconds + cublas_start_seconds);
-    const double bytes =
-        (marquardt ? 8 : 4) *
-        (rows / (1 - settings_.validation) * kernel::stride_for(stages_[0].inputs) + 4 * size);
-    if (bytes > static_cast<double>(context.memory()))
-      throw InputError(fmt::format(
-          "the rows and weights need {} a rank, but it has {}; raise --memory, or use more ranks",
-          format_size(bytes), format_size(static_cast<double>(context.memory()))));
+    const double inputs = kernel::stride_for(stages_[0].inputs);
+    double passing = inputs;  // a row's values on its way through the layers and back
+    for (const kernel::Stage& stage : stages_) passing += 2.0 * kernel::stride_for(stage.outputs);
+    const double bytes = (marquardt ? 8 : 4) * (rows / (1 - settings_.validation) * inputs +
+                                                4 * size + std::min(rows, batch) * passing);
+    context.offer_gpu(each > 1e4 && seconds > kernels::gpu_start_seconds + cublas_start_seconds,
+                      bytes);
+    context.require_device_memory(bytes, "training on these rows",
+                                  "raise --memory, lower --batch, or use more ranks");
+    if (rows >= INT32_MAX)
+      throw InputError("a rank would have more than 2^31 - 1 rows; use more ranks");
     const Lesson lesson{context, settings_, data_, stages_,
                         options.has("from") ? weights_of(data_.perceptron.network)
                                             : first_weights(stages_, settings_.seed)};
@@ -94,6 +99,9 @@ class TrainJob final : public Job {
     history_ = history_from(saved->state.at("history"));
     best_epoch_ = saved->state.at("best_epoch");
     best_ = shard.reals("best");
+    store::expect(best_epoch_ >= 0 && best_epoch_ <= epochs() &&
+                  best_.size() == (best_epoch_ > 0 ? weight_count(stages_) : 0) &&
+                  (epochs() > 0 || !learner_->has_converged()));
   }
 
   void step() override {
@@ -112,7 +120,6 @@ class TrainJob final : public Job {
     }
   }
 
-  std::vector<std::uint64_t> ballot() override { return {}; }
   Next agree(std::span<const std::uint64_t> /*sums*/) override {
     return result_.is_null() ? Next::go_on : Next::finish;
   }
@@ -177,30 +184,25 @@ class TrainJob final : public Job {
     if (settings_.holdout > 0) parts.emplace_back(datasets::Part::holdout, "holdout");
     scores.measure(data_.table, data_.partition, parts);
     if (data_.tests) scores.measure(*data_.tests);
-    for (const std::string& notice : scores.notices) context_.notice(notice);
+    context_.notices(scores.notices);
 
     const int kept = best_.empty() ? epochs() : best_epoch_;
     result_ = {{"digest", perceptron.digest()}, {Metrics::name(perceptron.target), nullptr}};
     result_.update(scores.values);
-    result_.update(
-        {{"classes", perceptron.target.is_regression() ? Json() : Json(perceptron.target.classes)},
-         {"layers", Json::array({stages_[0].inputs})},
-         {"epochs", epochs()},
-         {"kept_epoch", kept},
-         {"ending", ending()},
-         {"loss", history_[kept - 1].training}});
+    result_.update({{"classes", perceptron.target.classes_or_null()},
+                    {"layers", Json::array({stages_[0].inputs})},
+                    {"epochs", epochs()},
+                    {"kept_epoch", kept},
+                    {"ending", ending()},
+                    {"loss", history_[kept - 1].training}});
     std::size_t count = 0;
     for (const Layer& layer : perceptron.network.layers) {
       result_["layers"].push_back(layer.outputs);
       count += layer.weights.size() + layer.biases.size();
     }
     result_["weights"] = count;
-    if (!options_.has("output") || !context_.cluster().is_root()) return;
-    store::Writer file(options_.text("output"), model_format, context_.device().threads);
-    file.record("job", record_);
-    file.record("result", result_);
-    write_perceptron(file, perceptron);
-    file.commit();
+    write_model_file(context_, options_.text_or("output"), model_format, record_, result_,
+                     [&](store::Writer& file) { write_perceptron(file, perceptron); });
   }
 
   Context& context_;

@@ -4,7 +4,7 @@
 
 #include <climits>
 
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 
 namespace tessera {
 
@@ -17,21 +17,10 @@ std::vector<Option> recall_options() {
 }
 
 int most_steps(const Options& options, int usual) {
-  return options.has("steps")
-             ? static_cast<int>(std::min<std::int64_t>(options.integer("steps"), INT_MAX))
-             : usual;
+  return static_cast<int>(std::min<std::int64_t>(options.integer_or("steps", usual), INT_MAX));
 }
 
-std::uint64_t seed_of(const Options& options) {
-  return options.has("seed") ? options.integer("seed") : 1;
-}
-
-void refuse_options(const Options& options, const std::vector<Option>& unfit,
-                    const std::string& reason) {
-  for (const Option& option : unfit) {
-    if (options.has(option.name)) throw InputError(fmt::format("--{} {}", option.name, reason));
-  }
-}
+std::uint64_t seed_of(const Options& options) { return options.integer_or("seed", 1); }
 
 datasets::Reading reading_to_store(const Options& options) {
   datasets::Reading reading(options);
@@ -40,14 +29,10 @@ datasets::Reading reading_to_store(const Options& options) {
 }
 
 std::vector<Option> options_to_store(const std::string& rows_are) {
-  std::vector<Option> options{{.name = "data",
-                               .type = OptionType::inputs,
-                               .value_name = "DATA",
-                               .help = "files with the same columns, whose rows are " + rows_are,
-                               .positional = true},
+  std::vector<Option> options{positional("data", OptionType::inputs, "DATA",
+                                         "files with the same columns, whose rows are " + rows_are),
                               datasets::model_file_option()};
-  for (const auto& more : {datasets::column_options(), datasets::format_options()})
-    options.insert(options.end(), more.begin(), more.end());
+  options = joined({options, datasets::column_options(), datasets::format_options()});
   std::erase_if(options, [](const Option& option) { return option.name == "categorical"; });
   std::ranges::find(options, "label", &Option::name)->help =
       "a column that only names the rows, by its name or its number from 1 (default: none)";

@@ -39,9 +39,6 @@ std::vector<Option> recall_options();
 // `--steps`, or `usual`.
 int most_steps(const Options& options, int usual);
 std::uint64_t seed_of(const Options& options);
-// Throws InputError if any of them was given. `reason` follows the option's name.
-void refuse_options(const Options& options, const std::vector<Option>& unfit,
-                    const std::string& reason);
 
 // How to read a table of what is to be stored, where no column is a label unless the user says so.
 datasets::Reading reading_to_store(const Options& options);

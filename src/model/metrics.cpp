@@ -106,6 +106,21 @@ void Metrics::report_confusion(Report& report) const {
   for (std::size_t i = 0; i < classes; ++i) report.say("  " + target_.classes[i], line(matrix[i]));
 }
 
+std::string metric_of(const Json& result) {
+  return result.at("classes").is_null() ? "rmse" : "accuracy";
+}
+
+std::string task_of(const Json& result) {
+  const Json& classes = result.at("classes");
+  return classes.is_null() ? "regression" : counted(classes.size(), "class", "classes");
+}
+
+void describe_unseen(const Json& result, Report& report) {
+  for (const auto& [name, rows] : result.at("unseen_labels").items())
+    report.say("unseen", fmt::format("{}, in {}, counted as errors", quoted_text(name),
+                                     counted(rows, "row")));
+}
+
 void describe_scores(const Json& result, const std::string& metric, Report& report) {
   std::string label = metric;
   for (const std::string name :
@@ -116,9 +131,7 @@ void describe_scores(const Json& result, const std::string& metric, Report& repo
                fmt::format("{} on {}", format_score(metric, result[key]),
                            counted(result.at("rows").at(name), replaced(name, "_", "-") + " row")));
   }
-  for (const auto& [name, rows] : result.at("unseen_labels").items())
-    report.say("unseen", fmt::format("{}, in {}, counted as errors", quoted_text(name),
-                                     counted(rows, "row")));
+  describe_unseen(result, report);
 }
 
 std::string format_score(const std::string& name, double score) {

@@ -37,6 +37,11 @@ class Metrics {
   double mean_ = 0, spread_ = 0;  // of the truth, by Welford's method
 };
 
+// Of a training job's result: "accuracy" or "rmse", and "3 classes" or "regression".
+std::string metric_of(const Json& result);
+std::string task_of(const Json& result);
+// The lines for a result's `unseen_labels`.
+void describe_unseen(const Json& result, Report& report);
 // The lines for a training job's SET_metric, `rows` and `unseen_labels`.
 void describe_scores(const Json& result, const std::string& metric, Report& report);
 

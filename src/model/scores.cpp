@@ -21,6 +21,9 @@ void Scores::measure(const datasets::Table& table, const datasets::Partition& pa
       }
     }
   });
+  // Cells unlike training's are worth a notice only in other rows than training's own.
+  const std::vector<std::string> oddities = model_.notices(cluster_, table);
+  if (parts[0].second == "test") notices.insert(notices.end(), oddities.begin(), oddities.end());
   if (!cluster_.is_root()) return;
   for (std::size_t k = 0; k < parts.size(); ++k) {
     if (metrics[k].rows() == 0)
@@ -34,7 +37,8 @@ void Scores::measure(const datasets::Table& table, const datasets::Partition& pa
 }
 
 void Scores::measure(const datasets::Table& tests) {
-  measure(tests, {0, tests.rows(), 0, 0}, {{datasets::Part::training, "test"}});
+  measure(tests, datasets::Partition::all_for_training(tests.rows()),
+          {{datasets::Part::training, "test"}});
 }
 
 void Scores::set(const std::string& name, double score, std::uint64_t rows) {

@@ -59,10 +59,11 @@ class Layout {
 
 class StepEnclosure final : public Enclosure {
  public:
-  StepEnclosure(int columns, int outputs, bool marks_classes,
+  StepEnclosure(int columns, int outputs, int unlike, bool marks_classes,
                 std::function<StepFunction(int)> output, Activation link)
       : columns_(columns),
         outputs_(outputs),
+        unlike_(unlike),
         marks_classes_(marks_classes),
         link_(link),
         output_(std::move(output)) {}
@@ -76,7 +77,7 @@ class StepEnclosure final : public Enclosure {
 
   [[nodiscard]] std::vector<std::vector<double>> thresholds() const override {
     std::vector<std::set<double>> found(columns_);
-    for (int number = 0; number < (marks_classes_ ? 1 : outputs_); ++number) {
+    for (int number = 0; number < unlike_; ++number) {
       for (const StepTree& tree : output_(number).trees) {
         for (const StepNode& node : tree) {
           if (node.column >= 0) found[node.column].insert(node.threshold);
@@ -120,7 +121,7 @@ class StepEnclosure final : public Enclosure {
     return kernels::make_steps_kernel<T>(device, layout.entries, sums, layout.variables);
   }
 
-  int columns_, outputs_;
+  int columns_, outputs_, unlike_;
   bool marks_classes_;
   Activation link_;
   std::function<StepFunction(int)> output_;
@@ -128,10 +129,12 @@ class StepEnclosure final : public Enclosure {
 
 }  // namespace
 
-std::shared_ptr<const Enclosure> enclose_steps(int columns, int outputs, bool marks_classes,
+std::shared_ptr<const Enclosure> enclose_steps(int columns, int outputs, int unlike,
+                                               bool marks_classes,
                                                std::function<StepFunction(int)> output,
                                                Activation link) {
-  return std::make_shared<StepEnclosure>(columns, outputs, marks_classes, std::move(output), link);
+  return std::make_shared<StepEnclosure>(columns, outputs, unlike, marks_classes, std::move(output),
+                                         link);
 }
 
 }  // namespace tessera

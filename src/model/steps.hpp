@@ -25,8 +25,9 @@ struct StepFunction {
   double divisor = 1;  // as in kernels::StepSum
 };
 
-// `output(j)` gives each of `outputs`, which must have the same thresholds if `marks_classes`.
-std::shared_ptr<const Enclosure> enclose_steps(int columns, int outputs, bool marks_classes,
+// `output(j)` gives each of `outputs`, of which the first `unlike` have all the thresholds.
+std::shared_ptr<const Enclosure> enclose_steps(int columns, int outputs, int unlike,
+                                               bool marks_classes,
                                                std::function<StepFunction(int)> output,
                                                Activation link = Activation::identity);
 

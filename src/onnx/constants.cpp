@@ -59,7 +59,9 @@ const Proto& Constants::find(const std::string& name) const {
         fmt::format("'{}' is not a stored weight; the graph must be one chain of layers", name));
   if (stored_.at(name).data_location() == Proto::EXTERNAL)
     throw InputError(
-        fmt::format("'{}' is kept in another file; save the network as one file", name));
+        fmt::format("'{}' is kept in another file; save the network as one file (in PyTorch, give "
+                    "external_data=False)",
+                    name));
   return stored_.at(name);
 }
 

@@ -3,8 +3,10 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <climits>
 #include <string>
 #include <vector>
+#include "core/require.hpp"
 
 namespace tessera {
 
@@ -32,6 +34,12 @@ inline onnx::ModelProto onnx_frame(const std::string& name, int inputs, int outp
     entry.set_value(note.second);
   }
   return model;
+}
+
+inline std::string serialized(const onnx::ModelProto& model, const std::string& cure) {
+  require(model.ByteSizeLong() <= INT_MAX,
+          "the model needs more than the 2 GB that ONNX holds; " + cure);
+  return model.SerializeAsString();
 }
 
 }  // namespace tessera

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <set>
 
-#include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/require.hpp"
 #include "core/text.hpp"
 #include "model/layers.hpp"
 #include "onnx/constants.hpp"
@@ -37,10 +37,6 @@ const std::map<std::string, Activation> activations{{"LeakyRelu", Activation::le
                                                     {"Sigmoid", Activation::logistic},
                                                     {"Softmax", Activation::softmax},
                                                     {"Tanh", Activation::tanh}};
-
-void require(bool holds, const std::string& problem) {
-  if (!holds) throw InputError(problem);
-}
 
 double attribute(const Node& node, const std::string& name, double fallback) {
   for (const onnx::AttributeProto& given : node.attribute()) {
@@ -157,13 +153,17 @@ class Chain {
     const auto rank = static_cast<double>(shape_.size());
     require(std::abs(axis) <= rank, "its axis is out of range");
     const auto middle = shape_.begin() + static_cast<std::ptrdiff_t>(axis < 0 ? axis + rank : axis);
+    require(batch_ <= 1 || middle != shape_.begin(), "it mixes the rows of a batch");
     shape_ = {static_cast<std::int64_t>(size_of({shape_.begin(), middle})),
               static_cast<std::int64_t>(size_of({middle, shape_.end()}))};
   }
 
   void reshape(Shape wanted) {
     require(!wanted.empty(), "its shape is empty");
-    if (wanted.size() > 1 && (wanted[0] <= 0 || wanted[0] == batch_)) wanted[0] = 1;
+    const bool is_batch = wanted[0] == -1 || (batch_ > 1 && wanted[0] == batch_);
+    require(batch_ <= 1 || (wanted.size() > 1 && (is_batch || wanted[0] == 0)),
+            "it mixes the rows of a batch");
+    if (wanted.size() > 1 && is_batch) wanted[0] = 1;
     for (std::size_t d = 0; d < std::min(wanted.size(), shape_.size()); ++d) {
       if (wanted[d] == 0) wanted[d] = shape_[d];
     }
@@ -289,8 +289,11 @@ class Chain {
 
 onnx::ModelProto parse(const std::filesystem::path& path) {
   onnx::ModelProto model;
+  const std::string bytes = read_file(path);
+  require(!bytes.starts_with("\x89HDF"),
+          path.string() + " is HDF5, not ONNX; name it *.h5, and tessera export makes ONNX of it");
   // The operator sets follow the graph, so a file cut between the two lacks them.
-  if (!model.ParseFromString(read_file(path)) || model.graph().node_size() == 0 ||
+  if (!model.ParseFromString(bytes) || model.graph().node_size() == 0 ||
       (model.ir_version() >= 3 && model.opset_import_size() == 0)) {
     throw InputError(path.string() +
                      " is truncated, or is not an ONNX network; export or copy it again");

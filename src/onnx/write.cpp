@@ -57,7 +57,7 @@ std::string to_onnx(const PortableNetwork& portable) {
   }
   graph.mutable_node()->rbegin()->set_output(0, "y");
 
-  return model.SerializeAsString();
+  return serialized(model, "use smaller --hidden layers");
 }
 
 }  // namespace tessera

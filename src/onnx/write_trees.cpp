@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <cfloat>
-#include <climits>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -140,10 +139,7 @@ std::string to_onnx(const PortableTrees& trees) {
   node.add_input("x");
   node.add_output("y");
   const TreeWriter writer(trees, node);
-  if (model.ByteSizeLong() > INT_MAX)
-    throw InputError(
-        "the trees need more than the 2 GB that ONNX holds; lower --trees or --max-depth");
-  return model.SerializeAsString();
+  return serialized(model, "lower --trees or --max-depth");
 }
 
 }  // namespace tessera

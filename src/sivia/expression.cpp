@@ -59,7 +59,13 @@ std::vector<Constraint> ExpressionParser::constraint() {
   if (!at_comparison(tokens_))
     throw tokens_.expected("an operator, a comparison such as '<=', or 'in'");
   std::vector<Constraint> chain;
+  const bool is_range = formula_.value_of(left).has_value();
   while (at_comparison(tokens_)) {
+    if (!chain.empty() && !is_range && sign_opening_line_)
+      tokens_.doubt(*sign_opening_line_,
+                    "this line goes on with the one before, as one chain; if it is a constraint of "
+                    "its own, end that one with ';'");
+    sign_opening_line_.reset();
     const std::string sign = tokens_.take().text;
     const Id right = sum();
     chain.push_back(compare(formula_, left, sign, right));
@@ -112,6 +118,7 @@ std::pair<Enclosed, Enclosed> ExpressionParser::interval() {
 Id ExpressionParser::sum() {
   Id value = product();
   while (tokens_.at("+") || tokens_.at("-")) {
+    if (tokens_.peek().opens_line) sign_opening_line_ = tokens_.peek();
     const Op op = tokens_.take().text == "+" ? Op::add : Op::subtract;
     value = formula_.apply(op, value, product());
   }

@@ -75,6 +75,7 @@ class ExpressionParser {
   Formula& formula_;
   Scope scope_;
   int nesting_;
+  std::optional<Tokens::Token> sign_opening_line_;  // since the last comparison
 };
 
 }  // namespace tessera::sivia

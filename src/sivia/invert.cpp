@@ -41,7 +41,7 @@ class InvertJob final : public Inversion {
     record_ = record;
     segments_ = &segments;
     if (const auto& earlier = settings_.earlier) earlier->require_same_set(record, declared_);
-    for (const std::string& notice : problem_.notices) context_.notice(notice);
+    context_.notices(problem_.notices);
     if (const double goal = std::max(settings_.gap, settings_.relative_gap);
         goal > 0 && goal < 1e-15) {
       context_.notice("the bounds are doubles, so a gap under 1e-15 may never be reached");

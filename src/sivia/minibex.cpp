@@ -31,6 +31,7 @@ class Reader {
     file_.condition.members = ConditionParser(parser_, file_.names).statements();
     tokens_.accept(";");
     if (!at_end()) throw tokens_.expected("nothing after 'end'");
+    file_.doubts = tokens_.doubts();
   }
 
  private:

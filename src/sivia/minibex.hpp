@@ -15,6 +15,7 @@ struct Minibex {
   Names names;
   Condition condition;         // of which every member must hold
   bool has_objective = false;  // which is not read
+  std::vector<std::string> doubts;
 
   [[nodiscard]] Scope scope() const;
 };

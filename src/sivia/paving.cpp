@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sivia/cell_table.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::sivia {
 namespace {
@@ -72,18 +73,18 @@ bool PavingWriter::step() {
 PavingReader::PavingReader(const std::filesystem::path& path)
     : path_(path), file_(path, paving_format), cell_bits_(file_.number("cell_bits")) {
   const auto enclosed = [](const Json& ends) { return Enclosed{ends.at(0), ends.at(1)}; };
-  for (const Json& variable : file_.record("domain")) {
-    domain_.push_back({variable.at("name"), enclosed(variable.at("lower")),
-                       enclosed(variable.at("upper")),
-                       variable.value("faces", std::vector<double>{})});
-    const std::size_t faces = domain_.back().faces.size();
-    if (faces > 0 && !std::has_single_bit(faces - 1))
-      throw InputError(path.string() + " is damaged: its grid cannot be bisected");
-  }
-  for (const char* table : fate_names) {
-    if (!domain_.empty() && file_.shape(table).columns == domain_.size()) continue;
-    throw InputError(path.string() + " is damaged: its boxes do not match its domain");
-  }
+  store::blame(path, [&] {
+    for (const Json& variable : file_.record("domain")) {
+      domain_.push_back({variable.at("name"), enclosed(variable.at("lower")),
+                         enclosed(variable.at("upper")),
+                         variable.value("faces", std::vector<double>{})});
+      const std::size_t faces = domain_.back().faces.size();
+      store::expect(faces == 0 || std::has_single_bit(faces - 1), "its grid cannot be bisected");
+    }
+    for (const char* table : fate_names)
+      store::expect(!domain_.empty() && file_.shape(table).columns == domain_.size(),
+                    "its boxes do not match its domain");
+  });
 }
 
 std::uint64_t PavingReader::count(kernels::Fate fate) const {

@@ -23,13 +23,14 @@ Tokens tokens_of(const std::string& where) {
 }
 
 void add_where(const std::vector<std::string>& where, Formula& formula, Names& names,
-               const Scope& scope, Condition& all) {
+               const Scope& scope, Condition& all, Problem& problem) {
   for (const std::string& text : where) {
     Tokens tokens = tokens_of(text);
     ExpressionParser parser(tokens, formula, scope);
     all.members.push_back(ConditionParser(parser, names).condition());
     if (tokens.peek().kind != Tokens::Kind::end)
       throw tokens.expected("the end (join constraints by 'and', or give each its own --where)");
+    std::ranges::copy(tokens.doubts(), std::back_inserter(problem.notices));
   }
 }
 
@@ -69,6 +70,12 @@ std::vector<std::string> variables_in(const std::vector<std::string>& where) {
   return names;
 }
 
+bool may_be_slips(const std::vector<std::string>& variables) {
+  std::set<std::string> seen{"e"};
+  return !std::ranges::all_of(
+      variables, [&](const std::string& name) { return seen.insert(lower_case(name)).second; });
+}
+
 Minibex declare(const std::vector<std::string>& names) {
   if (names.empty())
     throw InputError("--where has no variable; give each a plain name, such as x1");
@@ -89,12 +96,16 @@ Problem from_formula(const std::string& path, const Ranges& ranges,
   Minibex file = !path.empty()
                      ? read_minibex(path)
                      : declare(ranges.names().empty() ? variables_in(where) : ranges.names());
+  Problem problem;
+  problem.notices = file.doubts;
+  if (path.empty() && ranges.names().empty() && may_be_slips(names_of(file.domain)))
+    problem.notices.push_back("the variables are taken to be " + some_of(names_of(file.domain)) +
+                              "; case counts, and Euler's number is exp(1)");
   add_where(where, file.formula, file.names,
             path.empty() ? file.names.scope("give its range in --domain") : file.scope(),
-            file.condition);
+            file.condition, problem);
   if (file.condition.members.empty())
     throw InputError(path + " has no constraint; add one there or with --where");
-  Problem problem;
   problem.inputs = file.domain;
   ranges.apply_to(problem.inputs);
   if (file.has_objective) problem.notices.push_back(path + ": the objective is ignored");
@@ -110,18 +121,23 @@ std::optional<int> numbered(const std::string& name, char letter, int count) {
   return static_cast<int>(number);
 }
 
-// The outputs are y0, y1, ..., and each input goes by its name.
+// The outputs are y0, y1, ..., and each input goes by its name; or, as that may be no name in a
+// formula, as x1, x2, ...
 Scope scope_of(const Names& counters, Outputs& outputs, Formula& formula, const Domain& inputs) {
-  std::vector<std::string> names(inputs.size());
-  std::ranges::transform(inputs, names.begin(), &Variable::name);
+  const std::vector<std::string> names = names_of(inputs);
   Scope scope = counters.scope(
       fmt::format("the outputs are y0 to y{}, and the inputs {}", outputs.count() - 1,
                   names[0] == "x0" ? "x0 to " + names.back() : some_of(names)));
-  scope.find = [&, names](const std::string& name) -> std::optional<Id> {
+  const bool has_own_names = std::ranges::none_of(names, [](const std::string& name) {
+    return name.starts_with('x') && parse_integer(name.substr(1));
+  });
+  scope.find = [&, names, has_own_names](const std::string& name) -> std::optional<Id> {
     if (const auto output = numbered(name, 'y', outputs.count())) return outputs.node(*output);
     const auto input = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
-    return input < names.size() ? std::optional(formula.variable(static_cast<int>(input)))
-                                : std::nullopt;
+    if (input < names.size()) return formula.variable(static_cast<int>(input));
+    const auto place = numbered(name, 'x', static_cast<int>(names.size()) + 1);
+    return place > 0 && has_own_names ? std::optional(formula.variable(place.value_or(1) - 1))
+                                      : std::nullopt;
   };
   return scope;
 }
@@ -156,13 +172,13 @@ Problem from_network(const std::shared_ptr<const Enclosure>& model, const Ranges
   Condition all;
   if (!property.empty()) all = read_vnnlib(property, formula, scope, model->inputs());
   take_domain_from(all, formula, ranges, problem.inputs);
-  add_where(where, formula, counters, scope, all);
+  add_where(where, formula, counters, scope, all, problem);
   test_model(problem, std::move(all), formula, outputs);
   return problem;
 }
 
 Problem over_columns(std::shared_ptr<const Enclosure> model, const Domain& columns) {
-  check_domain(columns, "--domain");
+  check_domain(columns, "--domain, or the rows that give the ranges");
   Problem problem;
   problem.inputs = columns;
   const auto thresholds = model->thresholds();
@@ -191,7 +207,8 @@ Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domai
   Names counters;
   Condition all;
   if (answer) all.members.push_back(outputs.answers(*answer, true));
-  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem.inputs), all);
+  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem.inputs), all,
+            problem);
   all.visit([&](Condition& /*leaf*/, const Constraint& one) {
     problem.is_stepwise = problem.is_stepwise && !formula.has_variable(one.subject);
   });

@@ -11,14 +11,15 @@ namespace {
 // Each item's name, which may be any text, or else is empty. In `text`, they become blanks.
 std::vector<std::string> take_names(std::string& text) {
   std::vector<std::string> names(1);
+  const std::string typed = text;
   int open = 0;
   for (std::size_t at = 0, start = 0; at < text.size(); ++at) {
     open += text[at] == '(' ? 1 : text[at] == ')' ? -1 : 0;
-    if (text[at] == '=' && names.back().empty()) {
-      names.back() = split(text.substr(start, at - start), '=').front();
+    if (text[at] == '=') {
+      names.back() = split(typed.substr(start, at - start), '\n').front();
       text.replace(start, at + 1 - start, at + 1 - start, ' ');
       open = 0;
-    } else if (text[at] == ',' && open == 0) {
+    } else if (text[at] == ',' && open == 0 && typed.find_first_of("=:", start) < at) {
       names.emplace_back();
       start = at + 1;
     }
@@ -95,7 +96,7 @@ std::vector<std::optional<std::size_t>> match_items(const Domain& domain,
 
 Ranges::Ranges(const std::string& text) : source_(fmt::format("--domain '{}'", text)) {
   if (text.empty()) return;
-  std::string ends = text;
+  std::string ends = replaced(text, ",\xC2\xA0", ",  ");  // a no-break space, pasted from a page
   names_ = take_names(ends);
   Tokens tokens(ends, source_, false);
   Formula scratch;
@@ -104,10 +105,12 @@ Ranges::Ranges(const std::string& text) : source_(fmt::format("--domain '{}'", t
   do {
     if (tokens.at("[")) throw tokens.expected("LO:HI");
     const Enclosed lower = parser.end();
-    if (names_.at(ends_.size()).empty() && !tokens.at(":")) throw tokens.expected("':'");
+    if (ends_.size() == names_.size()) throw tokens.expected("NAME=LO:HI");
+    if (names_[ends_.size()].empty() && !tokens.at(":")) throw tokens.expected("':'");
     ends_.emplace_back(lower, tokens.accept(":") ? parser.end() : lower);
   } while (tokens.accept(","));
-  if (tokens.peek().kind != Tokens::Kind::end) throw tokens.expected("','");
+  if (tokens.peek().kind != Tokens::Kind::end || ends_.size() != names_.size())
+    throw tokens.expected("','");
 }
 
 std::vector<std::string> Ranges::names() const {

@@ -6,6 +6,7 @@
 
 #include "jobs/record.hpp"
 #include "sivia/settings.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::sivia {
 
@@ -15,9 +16,13 @@ Earlier::Earlier(std::string file) : path(std::move(file)) {
   const PavingReader paving(path);
   boxes = paving.require_boxes();
   const Json result = paving.file().record("result");
-  depth = result.at("stored").at("depth");
-  halvings = paving.cell_bits() - 1;
-  level = result.at("stored").value("level", depth * kernels::levels_per_bit);
+  store::blame(path, [&] {
+    depth = result.at("stored").at("depth");
+    store::expect(depth >= 0 && depth <= kernels::deepest_box);
+    halvings = paving.cell_bits() - 1;
+    level = result.at("stored").value("level", depth * kernels::levels_per_bit);
+    store::expect(level >= 0);
+  });
   spared = 2 * boxes - 1 - paving.count(Fate::boundary);
 }
 
@@ -28,7 +33,8 @@ void Earlier::require_same_set(const Json& record, std::vector<Option> declared)
                          std::ranges::count(free, option.name, &Option::name) == 0;
     if (option.name == "from") option.type = OptionType::path;
   }
-  const std::string differs = difference(record, PavingReader(path).file().record("job"), declared);
+  const std::string differs = store::undamaged(
+      path, [&] { return difference(record, PavingReader(path).file().record("job"), declared); });
   if (!differs.empty())
     throw InputError(fmt::format("--from {} is the paving of another problem: {}", path, differs));
 }

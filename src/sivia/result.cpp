@@ -139,14 +139,14 @@ void describe_result(const Json& result, Report& report) {
   if (result.contains("verdict")) describe_verdict(result, report);
   if (result.contains("parameters")) {
     std::vector<std::string> fixed;
-    for (const auto& one : result["parameters"].items())
+    for (const auto& one : result.at("parameters").items())
       fixed.push_back(fmt::format("{} = {}", one.key(), one.value().dump()));
     report.say("fixed", some_of(fixed));
   }
   report.say("volume",
              fmt::format("{} of {:.12g}", bracket(volume.at("lower"), volume.at("upper")), domain));
   if (result.contains("share") && result.contains("largest"))
-    report.say("share", bracket(result["share"].at("lower"), result["share"].at("upper")) +
+    report.say("share", bracket(result.at("share").at("lower"), result.at("share").at("upper")) +
                             " of the domain");
   report.say("gap",
              fmt::format("{} of the domain", format_rounded(result.at("gap"), 3, Rounding::up)));
@@ -155,8 +155,8 @@ void describe_result(const Json& result, Report& report) {
                                   format_count(boxes.at("inner")), format_count(boxes.at("outer")),
                                   format_count(boxes.at("boundary")),
                                   format_count(result.at("boxes_evaluated"))));
-  if (result.contains("largest") && result["largest"].empty() && volume.at("lower") > 0)
-    report.say("largest", "no whole box is in the set yet; lower --gap to find some");
+  if (result.contains("largest") && result.at("largest").empty() && volume.at("lower") > 0)
+    report.say("largest", "no whole box is in the set yet; a smaller --eps may find some");
   std::string label = "largest";
   for (const Json& box : result.value("largest", Json::array()))
     report.say(std::exchange(label, ""),

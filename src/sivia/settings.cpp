@@ -62,7 +62,7 @@ void read_store(const Options& options, Settings& settings) {
 }
 
 void choose_depths(const Options& options, const Problem& problem, Settings& settings) {
-  const std::int64_t stated = options.has("max-depth") ? options.integer("max-depth") : INT32_MAX;
+  const std::int64_t stated = options.integer_or("max-depth", INT32_MAX);
   std::vector<int> wanted;
   for (std::size_t i = 0; i < problem.domain.size(); ++i)
     wanted.push_back(settings.eps.empty() ? INT32_MAX
@@ -166,8 +166,8 @@ std::vector<Option> search_options() {
 }
 
 Settings::Settings(const Options& options, const Problem& problem)
-    : gap(options.has("gap") ? options.real("gap") : 0),
-      relative_gap(options.has("relative-gap") ? options.real("relative-gap") : 0),
+    : gap(options.real_or("gap", 0)),
+      relative_gap(options.real_or("relative-gap", 0)),
       eps(read_eps(options, problem)),
       seeks_verdict(options.flag("verdict") || options.has("property")),
       compile(options.text("compile") == "auto"     ? kernels::Compile::if_long
@@ -181,7 +181,7 @@ Settings::Settings(const Options& options, const Problem& problem)
   if (options.has("from")) earlier.emplace(options.text("from"));
   own_grid = has_own_grid(problem.domain);
   exact = problem.is_stepwise;
-  listed = options.has("list") ? options.integer("list") : 0;
+  listed = options.integer_or("list", 0);
   if (own_grid && (grid || options.text("narrow") == "on" || (exact && !eps.empty())))
     throw InputError(
         "a tree or a Tsetlin machine is bisected on its own grid, which takes no --eps, --strategy "

@@ -56,12 +56,14 @@ std::vector<std::optional<double>> choose_point(const Domain& domain,
   for (const std::size_t axis : axes) point[axis].reset();
   for (const std::string& list : options.texts("at")) {
     for (const std::string& setting : split(list, ',')) {
-      const auto parts = split(setting, '=');
-      const auto value = parts.size() == 2 ? parse_real(parts[1]) : std::nullopt;
+      const std::size_t sign = setting.rfind('=');  // a name may hold one too
+      const auto value =
+          sign == std::string::npos ? std::nullopt : parse_real(split(setting, '=').back());
+      const std::string name = split(setting.substr(0, sign), '\n').front();
       if (!value) throw InputError(fmt::format("--at takes NAME=VALUE, not '{}'", setting));
-      const std::size_t i = variable_named(domain, parts[0], "--at");
+      const std::size_t i = variable_named(domain, name, "--at");
       if (std::ranges::count(axes, i) > 0)
-        throw InputError(fmt::format("--at: {} is an axis; choose others with --axes", parts[0]));
+        throw InputError(fmt::format("--at: {} is an axis; choose others with --axes", name));
       if (!(*value >= domain[i].lower.lo && *value <= domain[i].upper.hi)) {
         throw InputError(fmt::format("--at {} is outside the domain, {:g} to {:g}", setting,
                                      domain[i].lower.lo, domain[i].upper.hi));
@@ -132,7 +134,7 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
     if (job.contains(file))
       title.push_back(std::filesystem::path(job[file].get<std::string>()).filename());
   }
-  if (job.contains("class")) title.push_back("class " + job["class"].get<std::string>());
+  if (job.contains("class")) title.push_back("class " + job.at("class").get<std::string>());
   if (job.contains("where")) title.push_back(join(job.at("where"), ", "));
   map.title =
       job.contains("second") ? "where " + join(title, " and ") + " differ" : join(title, ": ");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include "store/damage.hpp"
 
 namespace tessera::sivia {
 namespace {
@@ -46,7 +47,7 @@ Json to_json(const State& state, const Tally& settled) {
 
 std::pair<State, Tally> state_from(const Json& json) {
   const auto* const phase = std::ranges::find(phase_names, json.at("phase").get<std::string>());
-  if (phase == phase_names.end()) throw InputError("the checkpoint is in an unknown phase");
+  store::expect(phase != phase_names.end(), "it is in an unknown phase");
   State state{static_cast<State::Phase>(phase - phase_names.begin()),
               {},
               tally_from(json.at("best")),
@@ -61,6 +62,9 @@ std::pair<State, Tally> state_from(const Json& json) {
                             round.value("decided", false)});
   }
   if (!json.at("stored_depth").is_null()) state.stored_depth = json.at("stored_depth").get<int>();
+  const auto is_depth = [](int depth) { return depth >= 0 && depth <= kernels::deepest_box; };
+  store::expect(state.level >= 0 && is_depth(state.depth) &&
+                is_depth(state.stored_depth.value_or(0)));
   state.witness = json.value("witness", state.witness);
   state.quadratic = json.value("quadratic", false);
   if (const auto depth = state.stored_depth)

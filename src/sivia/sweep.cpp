@@ -118,7 +118,7 @@ Sweep::Sweep(Context& context, const Problem& problem, const Settings& settings)
   const auto& earlier = settings.earlier;
   const double bytes =
       earlier ? 8.0 * static_cast<double>(earlier->boxes * width_) / context.cluster().size() : 0;
-  if (bytes > static_cast<double>(context.memory()))
+  if (bytes > static_cast<double>(context.host_memory()))
     throw InputError(
         fmt::format("--from needs {} a rank for its boxes; raise --memory, or use more ranks",
                     format_size(bytes)));

@@ -22,7 +22,8 @@ Tokens::Tokens(std::string content, std::string source, bool is_file)
     : text_(std::make_shared<const std::string>(std::move(content))),
       source_(std::move(source)),
       is_file_(is_file) {
-  if (among(text(), '\0')) throw InputError(source_ + " is not plain text; save it as UTF-8");
+  if (among(text(), '\0'))
+    throw InputError(source_ + " is not plain text; unpack it, or save it as UTF-8");
   if (text().starts_with("\xEF\xBB\xBF")) at_ = line_start_ = 3;
   next_ = scan();
 }
@@ -45,6 +46,10 @@ InputError Tokens::error(const Token& where, const std::string& problem) const {
   return InputError(is_file_
                         ? fmt::format("{}:{}:{}: {}", source_, where.line, where.column, problem)
                         : fmt::format("{}, column {}: {}", source_, where.column, problem));
+}
+
+void Tokens::doubt(const Token& where, const std::string& reading) const {
+  doubts_->insert(error(where, reading).what());
 }
 
 InputError Tokens::expected(const std::string& wanted) const {
@@ -71,6 +76,7 @@ void Tokens::skip_blanks() {
   for (;;) {
     skip_to(text().find_first_not_of(" \t\r\n\f", at_));
     if (text().compare(at_, 2, "//") == 0) {
+      if (!is_file_) doubt(here(), "// starts a comment; to divide, write /");
       skip_to(text().find_first_of("\r\n", at_));
     } else if (text().compare(at_, 2, "/*") == 0) {
       const std::size_t end = text().find("*/", at_ + 2);
@@ -100,14 +106,18 @@ std::size_t Tokens::end_of_number() const {
 }
 
 Tokens::Token Tokens::scan() {
+  const int line_before = line_;
   skip_blanks();
   Token token = here();
+  token.opens_line = line_ > line_before;
   if (at_ == text().size()) return token;
   const char first = text()[at_];
   std::size_t end = at_ + 1;
   if (among(digits, first) || (first == '.' && among(digits, text()[end]))) {
     token.kind = Kind::number;
     end = end_of_number();
+    if (text()[end] == '.' && among(digits, text()[end + 1]))
+      throw error(token, "this number has a point too many");
   } else if (among(name_letters, first)) {
     token.kind = Kind::name;
     while (among(name_letters, text()[end])) ++end;
@@ -115,7 +125,9 @@ Tokens::Token Tokens::scan() {
     token.kind = Kind::sign;
     if (among("<>=", first) && text()[end] == '=') ++end;
   } else {
-    throw error(token, "this character is not ASCII; write signs as -, *, ^, <= and >=");
+    throw error(token,
+                "this character is not ASCII; write signs as -, *, ^, <= and >=, and a model's "
+                "column as x1, x2, ...");
   }
   token.text = text().substr(at_, end - at_);
   at_ = end;

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <set>
+#include <vector>
 #include "core/error.hpp"
 
 namespace tessera::sivia {
@@ -19,6 +21,7 @@ class Tokens {
     std::string text;
     int line = 1;
     int column = 1;
+    bool opens_line = false;
   };
 
   // `source` is a file's path, or an option with its value.
@@ -35,6 +38,12 @@ class Tokens {
   [[nodiscard]] InputError error(const Token& where, const std::string& problem) const;
   [[nodiscard]] InputError expected(const std::string& wanted) const;
 
+  // What is read as it stands, though the writer may have meant something else. Copies share these.
+  void doubt(const Token& where, const std::string& reading) const;
+  [[nodiscard]] std::vector<std::string> doubts() const {
+    return {doubts_->begin(), doubts_->end()};
+  }
+
  private:
   Token scan();
   void skip_blanks();
@@ -45,6 +54,7 @@ class Tokens {
   [[nodiscard]] const std::string& text() const { return *text_; }
 
   std::shared_ptr<const std::string> text_;  // shared, so that a copy to look ahead is cheap
+  std::shared_ptr<std::set<std::string>> doubts_ = std::make_shared<std::set<std::string>>();
   std::string source_;
   bool is_file_;
   std::size_t at_ = 0, line_start_ = 0;

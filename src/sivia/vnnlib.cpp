@@ -73,6 +73,15 @@ class Reader {
     tokens_.expect("real");
   }
 
+  // In (<= Y_0 Y_1 - 0.1), the last two would be read as one more term of a chain.
+  void refuse_infix() const {
+    if (!tokens_.at("-") && !tokens_.at("+")) return;
+    Tokens ahead = tokens_;
+    const Tokens::Token sign = ahead.take();
+    if (ahead.peek().column != sign.column + 1)
+      throw tokens_.error(sign, "an operator comes before its terms, as in (- Y_1 0.1)");
+  }
+
   void open_list(int depth) {
     if (depth > deepest_list)
       throw tokens_.error(tokens_.peek(), fmt::format("nested more than {} deep", deepest_list));
@@ -95,6 +104,7 @@ class Reader {
     const std::string sign = tokens_.take().text;
     Formula::Id left = term(depth + 1);
     do {
+      if (!found.members.empty()) refuse_infix();
       const Formula::Id right = term(depth + 1);
       found.members.push_back({compare(formula_, left, sign, right)});
       left = right;

@@ -5,6 +5,8 @@
 #include <array>
 #include <bit>
 
+#include <cstdlib>
+#include "core/text.hpp"
 #include "store/chunk.hpp"
 #include "store/file.hpp"
 #include "store/hdf5.hpp"
@@ -23,9 +25,11 @@ Chunking chunking_of(const OpenFile& file, hid_t data, const std::vector<hsize_t
   const Handle creation = file.own(H5Dget_create_plist(data));
   const std::array filters{H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE, H5Z_FILTER_FLETCHER32};
   std::array<hsize_t, 2> chunk{};
+  unsigned options = 0;
   if (size.size() != 2 || H5Pget_nfilters(creation) != std::ssize(filters) ||
       H5Pget_chunk(creation, 2, chunk.data()) != 2 || chunk[1] != size[1] ||
-      (chunk[0] > 1 && chunk[0] * chunk[1] > values_per_chunk))
+      (chunk[0] > 1 && chunk[0] * chunk[1] > values_per_chunk) ||
+      H5Pget_chunk_opts(creation, &options) < 0 || options != 0)
     return {};
   for (unsigned i = 0; i < filters.size(); ++i) {
     if (H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, 0, nullptr, nullptr) !=
@@ -37,6 +41,45 @@ Chunking chunking_of(const OpenFile& file, hid_t data, const std::vector<hsize_t
     if (H5Tequal(type, own) > 0) return {chunk[0], H5Tget_size(own)};
   }
   return {};
+}
+
+// Of HDF5's functions that give a name's length, and then the name.
+template <class Get>
+std::string name_from(const OpenFile& file, const Get& get) {
+  std::string name(file.check(get(nullptr, 0)), '\0');
+  file.check(get(name.data(), name.size() + 1));
+  return name;
+}
+
+// Returns whether it lies in other files. HDF5 would read one that is missing as zeros.
+bool require_readable(const OpenFile& file, hid_t data, const std::string& name) {
+  const auto refuse = [&](const std::string& why) {
+    return InputError(fmt::format("{}: '{}' {}", file.name.string(), name, why));
+  };
+  const Handle creation = file.own(H5Dget_create_plist(data));
+  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+    std::array<char, 32> filter{};
+    if (H5Zfilter_avail(H5Pget_filter2(creation, i, nullptr, nullptr, nullptr, filter.size(),
+                                       filter.data(), nullptr)) <= 0)
+      throw refuse(fmt::format("needs the filter {}, which this HDF5 lacks; compress it with gzip",
+                               quoted_text(filter.data())));
+  }
+  std::size_t parts = 0;
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) file.check(H5Pget_virtual_count(creation, &parts));
+  for (std::size_t i = 0; i < parts; ++i) {
+    const std::filesystem::path part = name_from(file, [&](char* to, std::size_t size) {
+      return H5Pget_virtual_filename(creation, i, to, size);
+    });
+    const std::filesystem::path folder = file.name.parent_path();
+    const bool is_plain =
+        part.string().find('%') == std::string::npos && std::getenv("HDF5_VDS_PREFIX") == nullptr;
+    if (is_plain && !exists(part) && !exists(folder / part) && !exists(folder / part.filename()))
+      throw refuse("has rows in " + part.string() + ", which is missing");
+  }
+  const auto home_of = [&](hid_t id) {
+    return name_from(file, [&](char* to, std::size_t size) { return H5Fget_name(id, to, size); });
+  };
+  return parts > 0 || H5Pget_external_count(creation) > 0 || home_of(data) != home_of(file.id);
 }
 
 template <class T, class Bits>
@@ -109,7 +152,7 @@ ArrayReader::ArrayReader(const std::filesystem::path& path, std::string image)
     file_->check(H5Pset_file_image(file_->access, image.data(), image.size()));
     name += "/image";  // HDF5 wants a name that no file has
   }
-  file_->id = file_->own(H5Fopen(name.c_str(), H5F_ACC_RDONLY, file_->access));
+  file_->open_to_read(name);
 }
 
 ArrayReader::~ArrayReader() = default;
@@ -141,7 +184,7 @@ std::optional<ArrayShape> ArrayReader::open(const std::string& name) {
       (type != H5T_INTEGER && type != H5T_FLOAT && type != H5T_ENUM && type != H5T_STRING)) {
     throw unfit();
   }
-  ArrayShape shape{size[0], 1, type == H5T_STRING};
+  ArrayShape shape{size[0], 1, type == H5T_STRING, require_readable(*file_, data, name)};
   for (std::size_t i = 1; i < size.size(); ++i) {
     if (__builtin_mul_overflow(shape.columns, size[i], &shape.columns)) throw unfit();
   }

@@ -19,6 +19,7 @@ struct ArrayShape {
   std::uint64_t rows = 0;
   std::uint64_t columns = 1;
   bool is_text = false;
+  bool lies_elsewhere = false;  // in other files, by a link or as a virtual dataset
 };
 
 class ArrayReader {

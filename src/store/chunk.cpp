@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -16,15 +17,20 @@ std::unique_ptr<T, void (*)(T*)> own(T* made, void (*release)(T*)) {
 
 // Two ones'-complement sums of big-endian 16-bit words.
 std::uint32_t fletcher32(std::span<const unsigned char> bytes) {
-  std::uint64_t sum = 0;
-  std::uint64_t sum_of_sums = 0;  // a chunk is far too short to overflow it
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    sum += bytes[at] * 256U + (at + 1 < bytes.size() ? bytes[at + 1] : 0U);
-    sum_of_sums += sum;
-  }
   const auto fold = [](std::uint64_t x) {
     return static_cast<std::uint32_t>(x == 0 ? 0 : (x - 1) % 65535 + 1);
   };
+  std::uint64_t sum = 0;
+  std::uint64_t sum_of_sums = 0;
+  for (std::size_t at = 0; at < bytes.size();) {
+    // Runs of this length overflow nothing. Only bytes that are all 0 may give a sum of 0.
+    for (const std::size_t end = std::min(at + (1 << 20), bytes.size()); at < end; at += 2) {
+      sum += bytes[at] * 256U + (at + 1 < bytes.size() ? bytes[at + 1] : 0U);
+      sum_of_sums += sum;
+    }
+    sum = fold(sum);
+    sum_of_sums = fold(sum_of_sums);
+  }
   return fold(sum_of_sums) << 16U | fold(sum);
 }
 

@@ -7,9 +7,21 @@
 #include <string>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "store/file.hpp"
 
 namespace tessera::store {
+namespace {
+
+herr_t set_locking([[maybe_unused]] hid_t access, [[maybe_unused]] bool locks) {
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
+  return H5Pset_file_locking(access, locks, true);
+#else
+  return 0;
+#endif
+}
+
+}  // namespace
 
 bool is_thread_safe() {
   H5dont_atexit();
@@ -25,10 +37,17 @@ OpenFile::OpenFile(std::filesystem::path path, bool is_written)
   access = own(H5Pcreate(H5P_FILE_ACCESS));
   // This format has a checksum on all metadata.
   if (writing) check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
   // Our files never change once written, and NFS and Lustre may have no locks.
-  check(H5Pset_file_locking(access, false, true));
-#endif
+  check(set_locking(access, false));
+}
+
+void OpenFile::open_to_read(const std::string& as) {
+  const char* path = as.empty() ? name.c_str() : as.c_str();
+  id = Handle(H5Fopen(path, H5F_ACC_RDONLY, access));
+  if (id >= 0) return;
+  // A file that h5py has open in this process opens again only with the same locking.
+  check(set_locking(access, true));
+  id = own(H5Fopen(path, H5F_ACC_RDONLY, access));
 }
 
 void OpenFile::fail() const {
@@ -39,7 +58,11 @@ void OpenFile::fail() const {
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
   if (!writing) {
-    throw InputError(fmt::format("{} is truncated or damaged ({})", name.string(), cause));
+    throw InputError(fmt::format("{} is truncated or damaged ({}){}", name.string(), cause,
+                                 cause.find("version") == std::string::npos
+                                     ? ""
+                                     : ", or needs a later HDF5 than " + library_version() +
+                                           "; save it without libver='latest'"));
   }
   // HDF5 gives the system's error only within its text.
   const std::string mark = "errno = ";
@@ -90,9 +113,9 @@ std::string OpenFile::text(const std::string& key) const {
 void OpenFile::require_version(const std::string& kind, int version) const {
   if (number("format_version") <= version) return;
   throw NewerFormat(
-      fmt::format("{} is a {} of format version {}, and this Tessera reads up to {}; "
+      fmt::format("{} is {} of format version {}, and this Tessera reads up to {}; "
                   "use a newer Tessera",
-                  name.string(), kind, number("format_version"), version));
+                  name.string(), with_article(kind), number("format_version"), version));
 }
 
 }  // namespace tessera::store

@@ -48,6 +48,9 @@ struct OpenFile {
   [[nodiscard]] Handle own(hid_t made) const { return Handle(check(made)); }
   [[noreturn]] void fail() const;
 
+  // Sets `id`. `as` is the name that HDF5 is given, if that is not the file's.
+  void open_to_read(const std::string& as = {});
+
   // Of a table whose chunks are whole rows.
   [[nodiscard]] StoredChunk chunk_at(hid_t table, hsize_t row) const;
 

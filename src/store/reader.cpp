@@ -7,6 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
 #include "store/file.hpp"
 #include "store/hdf5.hpp"
 
@@ -19,7 +21,7 @@ std::string library_version() {
 std::string kind_of_file(const std::filesystem::path& path) {
   OpenFile file(path, false);
   if (!std::filesystem::is_regular_file(path) || H5Fis_hdf5(path.c_str()) <= 0) return {};
-  file.id = file.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file.access));
+  file.open_to_read();
   return file.check(H5Aexists(file.id, "tessera_version")) > 0 ? file.text("kind") : "";
 }
 
@@ -31,10 +33,12 @@ Reader::Reader(const std::filesystem::path& path) : file_(std::make_unique<OpenF
     throw InputError(
         fmt::format("{} is a folder; give a file that a job wrote with -o", path.string()));
   const auto foreign = [&] {
-    return InputError(fmt::format("{} is not a file that Tessera wrote", path.string()));
+    return InputError(
+        fmt::format("{} is not a file that Tessera wrote{}", path.string(),
+                    extension_of(path) == ".csv" ? "; a model comes before its table" : ""));
   };
   if (H5Fis_hdf5(path.c_str()) <= 0) throw foreign();
-  file_->id = file_->own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, file_->access));
+  file_->open_to_read();
   for (const char* name : {"kind", "format_version"}) {
     if (file_->check(H5Aexists(file_->id, name)) == 0) throw foreign();
   }
@@ -42,7 +46,8 @@ Reader::Reader(const std::filesystem::path& path) : file_(std::make_unique<OpenF
 
 Reader::Reader(const std::filesystem::path& path, Format format) : Reader(path) {
   if (kind() != format.kind) {
-    throw InputError(fmt::format("{} holds a {}, not a {}", path.string(), kind(), format.kind));
+    throw InputError(fmt::format("{} holds {}, not {}", path.string(), with_article(kind()),
+                                 with_article(format.kind)));
   }
   file_->require_version(format.kind, format.version);
 }
@@ -79,7 +84,11 @@ TableShape Reader::shape(const std::string& table) const {
 std::vector<std::uint64_t> Reader::rows(const std::string& table, std::uint64_t first,
                                         std::uint64_t count) const {
   const std::array<hsize_t, 2> start{first, 0};
-  const std::array<hsize_t, 2> size{count, shape(table).columns};
+  const TableShape whole = shape(table);
+  if (first > whole.rows || count > whole.rows - first)
+    throw InputError(
+        fmt::format("{} is damaged: its table '{}' lacks rows", file_->name.string(), table));
+  const std::array<hsize_t, 2> size{count, whole.columns};
   std::vector<std::uint64_t> values(size[0] * size[1]);
   if (values.empty()) return values;
   const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));

@@ -35,31 +35,36 @@ std::shared_ptr<const Enclosure> enclose(const Tree& tree, const Domain& columns
                                               : 0;
     })}};
   };
-  return enclose_steps(static_cast<int>(columns.size()), std::max(2 * classes, 1), classes > 0,
+  return enclose_steps(static_cast<int>(columns.size()), std::max(2 * classes, 1), 1, classes > 0,
                        output);
 }
 
 std::shared_ptr<const Enclosure> enclose(const Ensemble& ensemble, const Domain& columns) {
-  const auto output = [&ensemble, columns](int number) {
+  // Of each tree, those of node after node.
+  const auto values = std::make_shared<std::vector<std::vector<double>>>();
+  for (const std::vector<Node>& nodes : ensemble.trees) {
+    values->emplace_back();
+    for (const Node& node : nodes) ensemble.append_values(node, values->back());
+  }
+  const auto output = [&ensemble, columns, values](int number) {
     StepFunction sum;
     sum.divisor = ensemble.divisor();
     // Classes' outputs are subtracted, which an offset would not survive.
     ensemble.target.is_regression() ? static_cast<void>(sum.offset = ensemble.bases[0])
                                     : sum.trees.push_back({{.value = ensemble.bases[number]}});
-    std::vector<double> values;
     for (std::size_t tree = 0; tree < ensemble.trees.size(); ++tree) {
       const int place = number - ensemble.first_output(tree);
       if (place < 0 || place >= ensemble.values_each()) continue;
       sum.trees.push_back(
           steps_of(ensemble.trees[tree], ensemble.schema, columns, [&](const Node& leaf) {
-            values.clear();
-            ensemble.append_values(leaf, values);
-            return values[place];
+            return (*values)[tree][(&leaf - ensemble.trees[tree].data()) * ensemble.values_each() +
+                                   place];
           }));
     }
     return sum;
   };
-  return enclose_steps(static_cast<int>(columns.size()), ensemble.outputs(), false, output,
+  return enclose_steps(static_cast<int>(columns.size()), ensemble.outputs(),
+                       ensemble.is_forest() ? 1 : ensemble.outputs(), false, output,
                        ensemble.has_softmax() ? Activation::softmax : Activation::identity);
 }
 

@@ -8,6 +8,8 @@
 
 namespace tessera::tree {
 
+namespace kernel = kernels::tree;
+
 inline constexpr store::Format forest_format{"random forest", 1},
     boosted_format{"boosted trees", 1};
 

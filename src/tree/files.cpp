@@ -1,21 +1,15 @@
 #include "tree/files.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "store/arrays.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::tree {
 namespace {
 
 constexpr std::array loss_names{"none", "squared", "logistic", "softmax"};
-
-InputError damaged(const std::filesystem::path& path) {
-  return InputError(fmt::format("{} is damaged: its parts do not fit together", path.string()));
-}
 
 void write_nodes(store::Writer& file, std::span<const std::vector<Node>> trees) {
   file.add_table("nodes", node_columns, store::Element::float64);
@@ -40,34 +34,39 @@ std::vector<std::vector<Node>> read_nodes(const std::filesystem::path& path, std
   store::ArrayReader arrays(path, "");
   const auto whole = [&](const std::string& name) {
     const auto shape = arrays.open(name);
-    if (!shape) throw damaged(path);
-    return arrays.numbers(name, 0, shape->rows);
+    store::expect(shape.has_value());
+    return arrays.numbers(name, 0, shape.value_or(store::ArrayShape{}).rows);
   };
   const std::vector<double> rows = whole("nodes"), weights = whole("weights"),
                             listed = whole("listed");
   const std::size_t width = std::max<std::size_t>(classes, 1), count = rows.size() / node_columns;
   if (sizes.empty()) sizes = {count};
-  if (weights.size() != count * width) throw damaged(path);
+  store::expect(weights.size() == count * width);
   std::span<const double> rest = listed;
   std::vector<std::vector<Node>> trees;
   std::size_t at = 0;
   for (const std::uint64_t size : sizes) {
-    if (size == 0 || size > count - at) throw damaged(path);
+    store::expect(size > 0 && size <= count - at);
+    std::size_t children = 1;  // level by level, each node but the root is the child of one
     std::vector<Node>& nodes = trees.emplace_back();
     for (nodes.reserve(size); nodes.size() < size; ++at) {
       const double* row = &rows[at * node_columns];
       const auto is_within = [](double x, std::size_t least, std::size_t end) {
         return x >= static_cast<double>(least) && x < static_cast<double>(end);
       };
-      if (!is_within(row[3], 0, rest.size() + 1) ||
-          (classes > 0 && !is_within(row[8], 0, classes)) ||
-          (row[0] != -1 &&
-           !(is_within(row[0], 0, columns) && is_within(row[1], nodes.size() + 1, size - 1))))
-        throw damaged(path);
+      store::expect(nodes.size() < children && is_within(row[3], 0, rest.size() + 1) &&
+                    is_within(row[7], 0, SIZE_MAX) &&
+                    (classes == 0 || is_within(row[8], 0, classes)));
+      store::expect(row[0] == -1
+                        ? row[3] == 0 && row[6] == 0
+                        : is_within(row[0], 0, columns) &&
+                              row[1] == static_cast<double>(children) && !std::isnan(row[2]));
+      children += row[0] == -1 ? 0 : 2;
+      store::expect(children <= size);
       const auto own = rest.first(static_cast<std::size_t>(row[3]));
       rest = rest.subspan(own.size());
       nodes.push_back({static_cast<int>(row[0]),
-                       static_cast<int>(row[1]),
+                       row[0] == -1 ? 0 : static_cast<int>(row[1]),
                        row[2],
                        {own.begin(), own.end()},
                        row[4] != 0,
@@ -78,6 +77,7 @@ std::vector<std::vector<Node>> read_nodes(const std::filesystem::path& path, std
                        {&weights[at * width], &weights[at * width] + width}});
     }
   }
+  store::expect(std::ranges::all_of(weights, [](double weight) { return std::isfinite(weight); }));
   return trees;
 }
 
@@ -89,19 +89,13 @@ void write_columns(store::Writer& file, const Own& own) {
   file.record("had_missing", own.had_missing);
 }
 
-template <class Own, class ReadMore>
-Own read_columns(const std::filesystem::path& path, const store::Reader& file,
-                 const ReadMore& read_more) {
+template <class Own>
+Own read_columns(const store::Reader& file) {
   Own own;
-  try {
-    own.schema = datasets::schema_from(file.record("schema"));
-    own.target = datasets::target_from(file.record("target"));
-    file.record("had_missing").get_to(own.had_missing);
-    read_more(own);
-  } catch (const Json::exception&) {
-    throw damaged(path);
-  }
-  if (own.had_missing.size() != own.schema.features.size()) throw damaged(path);
+  own.schema = datasets::schema_from(file.record("schema"));
+  own.target = datasets::target_from(file.record("target"));
+  file.record("had_missing").get_to(own.had_missing);
+  store::expect(own.had_missing.size() == own.schema.features.size());
   return own;
 }
 
@@ -117,9 +111,8 @@ void write_tree(store::Writer& file, const Tree& tree) {
 
 Tree read_tree(const std::filesystem::path& path) {
   const store::Reader file(path, model_format);
-  Tree tree = read_columns<Tree>(path, file, [&](Tree& own) {
-    for (const Json& step : file.record("pruning")) own.pruning.push_back({step.at(0), step.at(1)});
-  });
+  Tree tree = read_columns<Tree>(file);
+  for (const Json& step : file.record("pruning")) tree.pruning.push_back({step.at(0), step.at(1)});
   tree.nodes =
       std::move(read_nodes(path, tree.schema.features.size(), tree.target.classes.size(), {})[0]);
   return tree;
@@ -151,16 +144,19 @@ void write_ensemble(store::Writer& file, const Ensemble& ensemble) {
 Ensemble read_ensemble(const std::filesystem::path& path) {
   const bool is_forest = store::Reader(path).kind() == forest_format.kind;
   const store::Reader file(path, is_forest ? forest_format : boosted_format);
-  auto ensemble = read_columns<Ensemble>(path, file, [&](Ensemble& own) {
-    const Json sum = file.record("sum");
-    const auto* loss = std::ranges::find(loss_names, sum.at("loss").get<std::string>());
-    own.loss = static_cast<kernel::Loss>(loss - loss_names.begin());
-    sum.at("bases").get_to(own.bases);
-    own.grain = sum.at("grain");
-    file.record("history").get_to(own.history);
-    if (loss == loss_names.end() || std::ssize(own.bases) != own.outputs() || !(own.grain > 0))
-      throw damaged(path);
-  });
+  auto ensemble = read_columns<Ensemble>(file);
+  const Json sum = file.record("sum");
+  const auto* loss = std::ranges::find(loss_names, sum.at("loss").get<std::string>());
+  store::expect(loss != loss_names.end());
+  ensemble.loss = static_cast<kernel::Loss>(loss - loss_names.begin());
+  sum.at("bases").get_to(ensemble.bases);
+  ensemble.grain = sum.at("grain");
+  file.record("history").get_to(ensemble.history);
+  store::expect(
+      std::ssize(ensemble.bases) == ensemble.outputs() && ensemble.grain > 0 &&
+      ensemble.is_forest() == is_forest &&
+      (is_forest || (ensemble.loss == kernel::Loss::squared) == ensemble.target.is_regression()) &&
+      (ensemble.loss != kernel::Loss::logistic || ensemble.outputs() == 2));
   read_trees(path, file, ensemble);
   return ensemble;
 }

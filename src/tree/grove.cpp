@@ -6,6 +6,7 @@
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "tree/grown.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -61,6 +62,13 @@ Ensemble begin_ensemble(const Settings& settings, const datasets::Schema& schema
   return made;
 }
 
+double least_score_bytes(const Context& context, const Settings& settings,
+                         const datasets::Target& target, std::uint64_t rows) {
+  const Ensemble shape = empty_ensemble({}, target, loss_for(settings, target), 0);
+  return 4 * std::ceil(static_cast<double>(rows) / context.cluster().size()) *
+         Ledgers::bytes_for_a_row(shape, shape.is_forest() ? 1 : shape.trees_in_a_round());
+}
+
 int trees_at_once(Context& context, const Settings& settings, const datasets::Target& target,
                   std::uint64_t rows) {
   const Ensemble shape = empty_ensemble({}, target, loss_for(settings, target), 0);
@@ -107,7 +115,7 @@ Grove::Grove(Context& context, const Settings& settings, const Scale& scale, con
 
 // More trees than fit here are started again.
 void Grove::load(const store::Reader& shard) {
-  sapling_.load(shard, static_cast<int>(ensemble_.trees.size()));
+  sapling_.load(shard, binning_, static_cast<int>(ensemble_.trees.size()));
   is_planted_ = sapling_.roots() <= at_once_;
 }
 

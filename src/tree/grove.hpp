@@ -15,6 +15,9 @@ Ensemble begin_ensemble(const Settings& settings, const datasets::Schema& schema
 // Collective. How many trees to grow at once. Throws InputError if a rank's rows do not fit.
 int trees_at_once(Context& context, const Settings& settings, const datasets::Target& target,
                   std::uint64_t rows);
+// The memory below which that throws.
+double least_score_bytes(const Context& context, const Settings& settings,
+                         const datasets::Target& target, std::uint64_t rows);
 
 class Grove {
  public:

@@ -18,13 +18,6 @@ constexpr Sum most_small_rows = 200;
 constexpr std::size_t scattered_cells = 1 << 17;
 
 template <class T>
-void make_room(const kernels::Device& device, kernels::Buffer<T>& buffer, std::size_t size) {
-  if (buffer.size() >= size) return;
-  buffer = {};
-  buffer = {device, size};
-}
-
-template <class T>
 void append_bytes(std::string& bytes, const std::vector<T>& values) {
   bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
 }
@@ -70,7 +63,7 @@ Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
     const auto root_rows = static_cast<std::size_t>(rows_of(0));
     reserve(std::min({most_slots_, std::size_t{1} * sapling.roots() << (settings.max_depth - 1),
                       root_rows * sapling.roots()}));
-    if (subtracts_) make_room(device_, parents_, cells_.size());
+    if (subtracts_) room_in(parents_, device_, cells_.size());
   }
   restart();
 }
@@ -111,9 +104,9 @@ std::size_t Grower::slots_that_fit() {
 
 void Grower::reserve(std::size_t slots) {
   const std::size_t width = judge_.sums.width();
-  make_room(device_, cells_, slots * histograms_.slot_size());
-  make_room(device_, candidates_, slots * places_.size());
-  make_room(device_, scratch_, slots * places_.size() * width);
+  room_in(cells_, device_, slots * histograms_.slot_size());
+  room_in(candidates_, device_, slots * places_.size());
+  room_in(scratch_, device_, slots * places_.size() * width);
   histograms_.cells = cells_.data();
 }
 
@@ -179,7 +172,7 @@ void Grower::plan() {
 void Grower::update_routes(std::span<const int> counted) {
   const std::vector<Shoot>& nodes = sapling_.nodes();
   if (routes_.size() < nodes.size()) {
-    make_room(device_, routes_, std::max<std::size_t>(2 * nodes.size(), 4096));
+    room_in(routes_, device_, std::max<std::size_t>(2 * nodes.size(), 4096));
     first_stale_ = 0;
   }
   for (const int number : counted) first_stale_ = std::min(first_stale_, number);
@@ -218,9 +211,9 @@ void Grower::begin_group() {
       (device_.gpu ? 32768 : 2 * device_.threads) / (sketches_.slots * places_.size());
   sketches_.runs = static_cast<int>(
       std::clamp<std::size_t>(std::min(wanted, 2 * most_slots_ / sketches_.slots), 2, 64));
-  make_room(device_, sketch_sizes_, sketches_.runs * sketches_.per_run());
-  make_room(device_, centroids_, sketch_sizes_.size() * sketches_.capacity);
-  make_room(device_, edges_, sketches_.slots * histograms_.bins);
+  room_in(sketch_sizes_, device_, sketches_.runs * sketches_.per_run());
+  room_in(centroids_, device_, sketch_sizes_.size() * sketches_.capacity);
+  room_in(edges_, device_, sketches_.slots * histograms_.bins);
   sketches_.sizes = sketch_sizes_.data();
   sketches_.centroids = centroids_.data();
   device_.zero(sketch_sizes_.view());
@@ -270,7 +263,7 @@ void Grower::merge_scattered() {
   for (int rank = 0; rank < ranks; ++rank) widest = std::max(widest, width(rank));
   const std::size_t cells = device_.gpu ? most_slots_ * histograms_.slot_size() : scattered_cells;
   const std::size_t most = std::clamp<std::size_t>(cells / widest / ranks, 1, slots);
-  make_room(device_, packed_, most * widest * (ranks + 1));
+  room_in(packed_, device_, most * widest * (ranks + 1));
   for (std::size_t first = 0; first < slots; first += most) {
     const std::size_t count = std::min(most, slots - first), block = count * widest;
     const auto cells_of = [&](int rank) { return histograms_.at(first, 0) + first_cell(rank); };

@@ -62,10 +62,9 @@ class Grower {
 
   template <class T>
   const T* upload(kernels::Buffer<T>& buffer, const std::vector<T>& values) const {
-    if (buffer.size() < values.size())
-      buffer = {device_, std::max<std::size_t>(4 * values.size(), 4096)};
-    device_.copy(buffer.view(), host_view(values));
-    return buffer.data();
+    if (buffer.size() < values.size())  // with room for the next levels
+      room_in(buffer, device_, std::max<std::size_t>(4 * values.size(), 4096));
+    return upload_to(buffer, device_, values);
   }
 
   Context& context_;

@@ -8,7 +8,8 @@
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
+#include "jobs/job.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -26,7 +27,7 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
     : context_(context),
       settings_(settings),
       seconds_(seconds),
-      readers_{context.cluster(), context.device().threads, context.host_memory() / 8},
+      readers_(datasets::readers_of(context, context.host_memory() / 8)),
       partition_(0, 0, 0, 0) {
   if (!settings.scratch.empty()) {
     store::make_folder(settings.scratch);
@@ -59,7 +60,7 @@ void Input::fit(const Options& options) {
   const datasets::Profile profile = datasets::profile(readers_, *table_, partition_, true);
   target_ = fit_target(*table_, profile, settings_.task, notices);
   static_cast<void>(settings_.criterion_for(target_.is_regression()));
-  scale_ = std::make_unique<Scale>(target_, profile, options,
+  scale_ = std::make_unique<Scale>(target_, table_->schema().label_column(), profile, options,
                                    pipe_ ? pipe_headroom : headroom_for(settings_.kind));
   binning_ = {table_->schema(), profile, settings_, readers_.threads};
   for (const datasets::ColumnProfile& column : profile.features)
@@ -189,10 +190,7 @@ bool Input::load(RowStore& store) {
 }
 
 void Input::require_sums(const std::vector<Sum>& saved) const {
-  if (sums_ != saved)
-    throw InputError(
-        "the rows or their labels have changed since the checkpoint; restore them, or start in "
-        "another folder");
+  if (sums_ != saved) throw rows_changed();
 }
 
 // A long pipe would repeat itself.
@@ -233,9 +231,10 @@ void Input::take_in_batch() {
                        quoted_text(table_->schema().features[i].name), first_batch_counts));
   }
   if (target_.is_regression()) return;
-  const datasets::Column label = table_->schema().label.value_or(datasets::Column{});
+  const datasets::Column& label = table_->schema().label_column();
+  const std::set<std::string> known(target_.classes.begin(), target_.classes.end());
   for (const auto& [value, rows] : profile.label.counts) {
-    if (std::ranges::count(target_.classes, label.spell(value)) > 0) continue;
+    if (known.contains(label.spell(value))) continue;
     target_.classes.push_back(label.spell(value));
     if (target_.classes.size() > 20 && label.kind == datasets::Column::Kind::number)
       tell("the label is taken as over 20 classes; if it is an amount, give --task regression");
@@ -268,10 +267,9 @@ void Input::seek(const Json& bookmark) {
 
 std::unique_ptr<datasets::Table> open_tests(Context& context, const Options& options,
                                             const Input& input) {
-  auto tests = datasets::open_tests({context.cluster(), context.device().threads}, options,
-                                    input.table().schema());
+  auto tests = datasets::open_tests(datasets::readers_of(context), options, input.table().schema());
   if (!tests) return nullptr;
-  for (const std::string& notice : tests->notices()) context.notice(notice);
+  context.notices(tests->notices());
   return tests;
 }
 

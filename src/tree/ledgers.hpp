@@ -6,6 +6,7 @@
 #include "mpi/context.hpp"
 #include "tree/ensemble.hpp"
 #include "tree/row_store.hpp"
+#include "tree/scale.hpp"
 
 namespace tessera::tree {
 

@@ -19,6 +19,9 @@ std::unique_ptr<Model> load_ensemble(const std::filesystem::path& path,
 std::vector<std::string> category_notices(const datasets::Schema& schema,
                                           const datasets::Table& table);
 
+// Each column's share of the gain of all splits.
+void tell_importance(const std::vector<const std::vector<Node>*>& trees,
+                     const datasets::Schema& schema, std::size_t most, Report& report);
 // The columns' importance, or their parts in one row's answer.
 Report explain(const Ensemble& ensemble, const Question& question);
 // The columns' importance and the leaves as rules, or one row's path.

@@ -49,13 +49,13 @@ Json score_on_others(Context& context, Scores& scores, const Input& input, const
   if (settings.holdout > 0)
     scores.measure(input.table(), input.partition(), {{datasets::Part::holdout, "holdout"}});
   if (tests != nullptr) scores.measure(*tests);
-  for (const std::string& notice : scores.notices) context.notice(notice);
+  context.notices(scores.notices);
   const datasets::Target& target = input.target();
   Json values{{Metrics::name(target), nullptr}};
   values.update(scores.values);
   values.update({{"skipped_lines", input.skipped_lines()},
                  {"weighted", input.scale().sums.weighted},
-                 {"classes", target.is_regression() ? Json() : Json(target.classes)},
+                 {"classes", target.classes_or_null()},
                  {"columns", input.table().schema().features.size()}});
   return values;
 }
@@ -78,7 +78,7 @@ Json score(Context& context, const Tree& tree, const Input& input, const Setting
 }
 
 void describe_data(const Json& result, Report& report) {
-  const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
+  const std::string metric = metric_of(result);
   describe_scores(result, metric, report);
   if (!result.contains("training_" + metric)) {
     report.say("rows", counted(result.at("rows").at("training"), "training row"));
@@ -86,11 +86,9 @@ void describe_data(const Json& result, Report& report) {
     report.say("", "the training rows count by their weights");
   }
   if (result.at("skipped_lines") > 0)
-    report.say("skipped", counted(result["skipped_lines"], "bad line"));
+    report.say("skipped", counted(result.at("skipped_lines"), "bad line"));
   report.say("data",
-             fmt::format("{}; {}", counted(result.at("columns"), "column"),
-                         metric == "rmse" ? "regression"
-                                          : counted(result["classes"].size(), "class", "classes")));
+             fmt::format("{}; {}", counted(result.at("columns"), "column"), task_of(result)));
 }
 
 void describe_result(const Json& result, Report& report) {
@@ -101,11 +99,10 @@ void describe_result(const Json& result, Report& report) {
   report.say("tree", fmt::format("{}, {} deep", counted(result.at("leaves"), "leaf", "leaves"),
                                  result.at("depth").get<int>()));
   if (result.contains("pruning"))
-    report.say("pruning", "by leaves, " + some_pruning_steps(
-                                              result["pruning"],
-                                              result.at("classes").is_null() ? "rmse" : "accuracy",
-                                              result["leaves"]));
-  report.say("digest", result["digest"]);
+    report.say("pruning",
+               "by leaves, " + some_pruning_steps(result.at("pruning"), metric_of(result),
+                                                  result.at("leaves")));
+  report.say("digest", result.at("digest"));
 }
 
 }  // namespace tessera::tree

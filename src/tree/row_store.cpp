@@ -54,8 +54,8 @@ RowStore::Buffers& RowStore::open_chunk(std::size_t rows, std::size_t bytes) {
   room_ = 0;
   chunk.offset = file_size_;
   for (Buffers& buffers : staging_) {
-    if (buffers.terms.size() < rows) buffers.terms = {device_, rows};
-    if (buffers.cells.size() < bytes) buffers.cells = {device_, bytes};
+    room_in(buffers.terms, device_, rows);
+    room_in(buffers.cells, device_, bytes);
   }
   return *(open_ = staging_.data());
 }

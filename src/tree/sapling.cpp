@@ -6,6 +6,7 @@
 #include <queue>
 
 #include "core/random.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -198,10 +199,12 @@ void Sapling::save(store::Writer& shard) const {
   }
 }
 
-void Sapling::load(const store::Reader& shard, int first_tree) {
+void Sapling::load(const store::Reader& shard, const Binning& binning, int first_tree) {
   const std::size_t width = scale_.sums.width();
   roots_ = first_live_ = 0;
-  const std::vector<std::uint64_t> words = shard.rows("nodes", 0, shard.shape("nodes").rows);
+  const store::TableShape shape = shard.shape("nodes");
+  store::expect(shape.rows > 0 && shape.columns == fixed_words + 2 * width);
+  const std::vector<std::uint64_t> words = shard.rows("nodes", 0, shape.rows);
   nodes_.clear();
   for (const std::uint64_t* row = words.data(); row < words.data() + words.size();
        row += fixed_words + 2 * width) {
@@ -216,6 +219,17 @@ void Sapling::load(const store::Reader& shard, int first_tree) {
         {std::bit_cast<double>(row[6]), small(4), small(5), {}, std::bit_cast<double>(row[7])},
         {sums + width, sums + 2 * width},
         row[3] == 2});
+    const int number = static_cast<int>(nodes_.size()) - 1;
+    store::expect(node.parent < number &&
+                  node.depth == (node.parent < 0 ? 0 : nodes_[node.parent].depth + 1));
+    store::expect(node.parent < 0 ? number == roots_
+                                  : nodes_[node.parent].left == number ||
+                                        nodes_[node.parent].left == number - 1);
+    store::expect(node.left < 0 ||
+                  (node.left > number && node.left + std::uint64_t{1} < shape.rows &&
+                   node.split.feature >= 0));
+    store::expect(node.split.feature < std::ssize(binning.features()) &&
+                  node.split.last_bin >= -1 && node.split.last_bin <= kernel::most_bins);
     node.draws = node.is_reopened ? 0 : small(3) / 2;
     roots_ += node.parent < 0 ? 1 : 0;
     place_in_tree(static_cast<int>(nodes_.size()) - 1, first_tree);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/file.hpp"
+#include "tree/binning.hpp"
 #include "tree/scale.hpp"
 
 namespace tessera::tree {
@@ -49,7 +50,8 @@ class Sapling {
   void reopen(int classes_before);
 
   void save(store::Writer& shard) const;
-  void load(const store::Reader& shard, int first_tree = 0);
+  // As for store::undamaged.
+  void load(const store::Reader& shard, const Binning& binning, int first_tree = 0);
 
  private:
   [[nodiscard]] bool may_split(int depth, const Sum* sums) const;

@@ -17,19 +17,25 @@ double power_of_two_above(double x) {
   return std::ldexp(1.0, exponent);
 }
 
-std::vector<double> class_weights_of(const datasets::Target& target,
+std::vector<double> class_weights_of(const datasets::Target& target, const datasets::Column& label,
                                      const datasets::Profile& profile, const std::string& typed) {
   const std::vector<std::string>& classes = target.classes;
   std::vector<double> weights(classes.size(), 1);
   if (typed.empty()) return weights;
   if (target.is_regression()) throw InputError("--class-weights is not for regression");
   if (typed == "balanced") {
-    for (std::size_t i = 0; i < classes.size(); ++i)
-      weights[i] = static_cast<double>(profile.rows) /
-                   static_cast<double>(classes.size() * profile.label.counts[i].second);
+    std::map<std::string, std::uint64_t> rows;  // a class that is only declared has none
+    for (const auto& [value, count] : profile.label.counts) rows[label.spell(value)] = count;
+    for (std::size_t i = 0; i < classes.size(); ++i) {
+      if (rows.contains(classes[i]))
+        weights[i] = static_cast<double>(profile.rows) /
+                     static_cast<double>(classes.size() * rows[classes[i]]);
+    }
     return weights;
   }
-  for (const std::string& entry : split(typed, ',')) {
+  for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = typed.find(',', typed.find('=', start));  // a name may hold a comma
+    const std::string entry = split(typed.substr(start, end - start), '\n').front();
     const std::size_t sign = entry.rfind('=');
     const double weight =
         sign == std::string::npos ? 0 : parse_real(entry.substr(sign + 1)).value_or(0);
@@ -44,11 +50,11 @@ std::vector<double> class_weights_of(const datasets::Target& target,
 
 }  // namespace
 
-Scale::Scale(const datasets::Target& target, const datasets::Profile& profile,
-             const Options& options, double headroom)
+Scale::Scale(const datasets::Target& target, const datasets::Column& label,
+             const datasets::Profile& profile, const Options& options, double headroom)
     : sums{static_cast<int>(target.classes.size()),
            options.has("weights") || options.has("class-weights")},
-      class_weights(class_weights_of(target, profile, options.text_or("class-weights"))) {
+      class_weights(class_weights_of(target, label, profile, options.text_or("class-weights"))) {
   if (sums.weighted) {
     const double heaviest = (options.has("weights") ? profile.heaviest : 1) *
                             (class_weights.empty() ? 1 : std::ranges::max(class_weights));

@@ -11,8 +11,8 @@ inline double headroom_for(Kind kind) { return kind == Kind::tree ? 1 : 16; }
 
 struct Scale {
   // Units are powers of two. `headroom` is the factor by which later rows may exceed the profile's.
-  Scale(const datasets::Target& target, const datasets::Profile& profile, const Options& options,
-        double headroom);
+  Scale(const datasets::Target& target, const datasets::Column& label,
+        const datasets::Profile& profile, const Options& options, double headroom);
 
   // With its class's, in the units of a term.
   [[nodiscard]] double weight_of(double truth, double weight) const;

@@ -6,9 +6,10 @@
 #include <cmath>
 
 #include "core/files.hpp"
+#include "core/require.hpp"
 #include "core/text.hpp"
+#include "datasets/learner_options.hpp"
 #include "datasets/target.hpp"
-#include "datasets/test_rows.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -18,18 +19,11 @@ constexpr int deepest = 1000;
 constexpr int most_rounds = 100000;
 constexpr int default_centroids = 64;
 
-void require(bool holds, const std::string& message) {
-  if (!holds) throw InputError(message);
-}
-
 std::vector<Option> options_of_a_tree() {
   using enum OptionType;
   std::vector<Option> options{
-      {.name = "data",
-       .type = inputs,
-       .value_name = "DATA...",
-       .help = "the training rows: files with the same columns, or - for a pipe",
-       .positional = true},
+      positional("data", inputs, "DATA...",
+                 "the training rows: files with the same columns, or - for a pipe"),
       datasets::model_file_option(),
       {"criterion", choice, "auto|gini|entropy|chi-square|variance",
        "auto is gini, or variance in regression", "auto"},
@@ -64,8 +58,7 @@ std::vector<Option> options_of_a_tree() {
        .defines_job = false},
       datasets::task_option(),
   };
-  for (const auto& more : {datasets::column_options(), datasets::format_options()})
-    options.insert(options.end(), more.begin(), more.end());
+  options = joined({options, datasets::column_options(), datasets::format_options()});
   const std::vector<Option> tests = datasets::test_options();
   options.insert(options.begin() + 1, tests.begin(), tests.end());
   std::ranges::find(options, "holdout", &Option::name)->fallback = "0";
@@ -136,18 +129,17 @@ Settings::Settings(const Options& options, Kind own_kind)
       task(options.text("task")),
       max_depth(
           static_cast<int>(std::min<std::int64_t>(options.integer("max-depth"), deepest + 1))),
-      max_leaves(options.has("max-leaves") ? options.integer("max-leaves") : 0),
+      max_leaves(options.integer_or("max-leaves", 0)),
       min_leaf(options.integer("min-leaf")),
       min_gain(options.real("min-gain")),
-      batch_rows(options.has("batch-rows") ? options.integer("batch-rows") : default_batch_rows),
+      batch_rows(options.integer_or("batch-rows", default_batch_rows)),
       streaming(options.text_or("bins") == "streaming"),
       scatters(options.text("merge") == "scatter"),
       holdout(options.real("holdout")),
 
       seed(options.integer("seed")),
       scratch(options.text_or("scratch")) {
-  if (options.flag("prune"))
-    tuning_share = options.has("prune-share") ? options.real("prune-share") : 0.2;
+  if (options.flag("prune")) tuning_share = options.real_or("prune-share", 0.2);
   if (task == "auto" && (criterion != "auto" || loss != "auto"))
     task = criterion == "variance" || loss == "squared" ? "regression" : "classification";
   for (const std::string& path : options.texts("data")) from_pipe = from_pipe || is_pipe(path);

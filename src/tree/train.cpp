@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "tree/files.hpp"
+#include "tree/grown.hpp"
 #include "tree/prune.hpp"
 #include "tree/result.hpp"
 
@@ -31,7 +32,7 @@ class TrainJob final : public Job {
     input_.seek(saved->state.at("pipe"));
     begin_loading();
     sapling_ = std::make_unique<Sapling>(settings_, input_.scale(), input_.sums());
-    sapling_->load(store::Reader(saved->shards[0], shard_format));
+    sapling_->load(store::Reader(saved->shards[0], shard_format), input_.binning());
   }
 
   [[nodiscard]] bool in_lockstep() const override { return !grower_; }
@@ -158,12 +159,8 @@ class TrainJob final : public Job {
     // Later batches may have brought new categories.
     if (settings_.from_pipe) tests_ = open_tests(context_, options_, input_);
     result_ = score(context_, tree, input_, settings_, tests_.get());
-    if (!options_.has("output") || !context_.cluster().is_root()) return;
-    store::Writer file(options_.text("output"), model_format, context_.device().threads);
-    file.record("job", record_);
-    file.record("result", result_);
-    write_tree(file, tree);
-    file.commit();
+    write_model_file(context_, options_.text_or("output"), model_format, record_, result_,
+                     [&](store::Writer& file) { write_tree(file, tree); });
   }
 
   Context& context_;

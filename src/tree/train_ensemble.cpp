@@ -1,9 +1,10 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "model/metrics.hpp"
 #include "model/scores.hpp"
+#include "store/damage.hpp"
 #include "tree/files.hpp"
 #include "tree/grove.hpp"
 #include "tree/model.hpp"
@@ -22,11 +23,11 @@ void describe_ensemble(const Json& result, Report& report) {
   std::string trees =
       fmt::format("{}, with {} in all, up to {} deep", format_count(result.at("trees")),
                   counted(result.at("leaves"), "leaf", "leaves"), result.at("depth").get<int>());
-  if (result.contains("rounds") && result["kept_rounds"] != result["rounds"])
-    trees += fmt::format("; round {} of {} was the best", format_count(result["kept_rounds"]),
-                         format_count(result["rounds"]));
+  if (result.contains("rounds") && result.at("kept_rounds") != result.at("rounds"))
+    trees += fmt::format("; round {} of {} was the best", format_count(result.at("kept_rounds")),
+                         format_count(result.at("rounds")));
   report.say("trees", trees);
-  report.say("digest", result["digest"]);
+  report.say("digest", result.at("digest"));
 }
 
 // A checkpoint keeps the trees, and a resumed job finds the rows' scores again from those.
@@ -47,7 +48,8 @@ class EnsembleJob final : public Job {
                          context.cluster().size();
     // Some of a level's work does not shrink with threads, and a GPU has a cost for each.
     context.offer_gpu(levels * ((4e-10 / context.device().threads + 6e-11) * cells - 1e-4) >
-                      kernels::gpu_start_seconds);
+                          kernels::gpu_start_seconds,
+                      least_score_bytes(context, settings_, target, input_.table().rows()));
     at_once_ = trees_at_once(context, settings_, target, input_.table().rows());
     const Binning& binning = input_.binning();
     backend_ = kernel::make_backend(
@@ -62,6 +64,7 @@ class EnsembleJob final : public Job {
     record_ = record;
     segments_ = &segments;
     if (saved == nullptr || saved->state.at("sums").is_null()) return;
+    store::expect(std::cmp_equal(saved->state["sums"].size(), input_.scale().sums.width()));
     begin(saved->state["sums"]);
     saved->state.at("history").get_to(ensemble_->history);
     for (const SealedFile& segment : segments.gather()) {
@@ -69,7 +72,8 @@ class EnsembleJob final : public Job {
       read_trees(path, store::Reader(path, segment_format), *ensemble_);
     }
     sealed_trees_ = ensemble_->trees.size();
-    growing_ = std::make_unique<store::Reader>(saved->shards[0], shard_format);
+    growing_path_ = saved->shards[0];
+    growing_ = std::make_unique<store::Reader>(growing_path_, shard_format);
     if (!growing_->has("nodes")) growing_.reset();
   }
 
@@ -150,7 +154,7 @@ class EnsembleJob final : public Job {
     grove_ =
         std::make_unique<Grove>(context_, settings_, input_.scale(), input_.binning(), *backend_,
                                 *store_, input_.take_numbers(), at_once_, *ensemble_, seconds_);
-    if (growing_) grove_->load(*growing_);
+    if (growing_) store::blame(growing_path_, [&] { grove_->load(*growing_); });
     growing_.reset();
   }
 
@@ -198,13 +202,8 @@ class EnsembleJob final : public Job {
     result_.update({{"trees", trees}, {"leaves", leaves}, {"depth", depth}});
     if (!kept->is_forest())
       result_.update({{"rounds", kept->history.size()}, {"kept_rounds", kept_rounds_}});
-    if (output_.empty() || !context_.cluster().is_root()) return;
-    store::Writer file(output_, kept->is_forest() ? forest_format : boosted_format,
-                       context_.device().threads);
-    file.record("job", record_);
-    file.record("result", result_);
-    write_ensemble(file, *kept);
-    file.commit();
+    write_model_file(context_, output_, kept->is_forest() ? forest_format : boosted_format, record_,
+                     result_, [&](store::Writer& file) { write_ensemble(file, *kept); });
   }
 
   Context& context_;
@@ -220,6 +219,7 @@ class EnsembleJob final : public Job {
   std::shared_ptr<Ensemble> ensemble_;
   std::unique_ptr<Grove> grove_;
   std::unique_ptr<store::Reader> growing_;  // a checkpoint's shard, until the rows are loaded
+  std::filesystem::path growing_path_;
   Segments* segments_ = nullptr;
   std::vector<Sum> sums_;
   std::array<Standing, 2> standings_;

@@ -5,29 +5,6 @@
 #include <numeric>
 
 namespace tessera::tree {
-namespace {
-
-void set_split(Node& node, const Shoot& shoot, const Binning& binning, bool streaming) {
-  const kernel::Split& split = shoot.split;
-  const kernel::Feature feature = binning.features()[split.feature];
-  const std::vector<double>& values = binning.values(split.feature);
-  node.feature = split.feature;
-  node.left = shoot.left;
-  node.gain = split.gain;
-  node.missing_left = split.goes_left.has(feature.bins);
-  if (!feature.categorical) {
-    node.threshold = streaming                           ? split.threshold + 0.0
-                     : split.last_bin + 1 < feature.bins ? values[split.last_bin]
-                                                         : HUGE_VAL;
-    return;
-  }
-  node.listed_left = !split.goes_left.has(feature.bins - 1);
-  for (int bin = 0; bin + 1 < feature.bins; ++bin) {
-    if (split.goes_left.has(bin) == node.listed_left) node.listed.push_back(values[bin]);
-  }
-}
-
-}  // namespace
 
 std::array<double, node_columns> row_of(const Node& node) {
   return {1.0 * node.feature,
@@ -72,39 +49,6 @@ std::string Tree::digest() const {
   all.add(model_format.kind).add(to_json(target).dump());
   add_to_digest(nodes, schema, all);
   return all.hex();
-}
-
-Grown grown_from(const Sapling& sapling, const Binning& binning, const Scale& scale,
-                 bool streaming) {
-  const std::vector<Shoot>& shoots = sapling.nodes();
-  const auto rows_of = [&](std::size_t number) {
-    return scale.sums.rows(kernel::Stored{shoots[number].sums.data()});
-  };
-  std::vector<bool> split = sapling.splits();
-  std::vector<Node> nodes(shoots.size());
-  for (std::size_t i = 0; i < shoots.size(); ++i) {
-    const Shoot& shoot = shoots[i];
-    Node& node = nodes[i];
-    node.rows = rows_of(i);
-    for (int k = 0; k < std::max(scale.sums.classes, 1); ++k)
-      node.weights.push_back(static_cast<double>(shoot.sums[k]) * scale.weight_unit);
-    node.value =
-        scale.sums.classes > 0
-            ? static_cast<double>(std::ranges::max_element(node.weights) - node.weights.begin())
-        : node.rows > 0 ? scale.mean(shoot.sums.data())
-                        : 0;
-    // A sketch's estimate may have promised rows to a side that got none.
-    split[i] =
-        split[i] && shoot.left >= 0 && rows_of(shoot.left) > 0 && rows_of(shoot.left + 1) > 0;
-    if (split[i]) set_split(node, shoot, binning, streaming);
-  }
-  return {std::move(nodes), std::move(split)};
-}
-
-std::vector<Node> nodes_of(const Sapling& sapling, const Binning& binning, const Scale& scale,
-                           bool streaming) {
-  const Grown grown = grown_from(sapling, binning, scale, streaming);
-  return cut_back(grown.nodes, grown.split);
 }
 
 std::vector<Node> cut_back(const std::vector<Node>& nodes, const std::vector<bool>& split,

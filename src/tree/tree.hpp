@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/digest.hpp"
-#include "tree/binning.hpp"
-#include "tree/sapling.hpp"
+#include "datasets/target.hpp"
+#include "store/file.hpp"
 
 namespace tessera::tree {
 
@@ -63,16 +63,6 @@ struct Tree {
 int depth_of(const std::vector<Node>& nodes);
 void add_to_digest(const std::vector<Node>& nodes, const datasets::Schema& schema, Digest& digest);
 
-// One for each shoot, and whether it is split.
-struct Grown {
-  std::vector<Node> nodes;
-  std::vector<bool> split;
-};
-Grown grown_from(const Sapling& sapling, const Binning& binning, const Scale& scale,
-                 bool streaming);
-// Of a lone tree.
-std::vector<Node> nodes_of(const Sapling& sapling, const Binning& binning, const Scale& scale,
-                           bool streaming);
 // Without what lies below the nodes that are not `split`.
 std::vector<Node> cut_back(const std::vector<Node>& nodes, const std::vector<bool>& split,
                            int root = 0);

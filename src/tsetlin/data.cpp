@@ -6,7 +6,7 @@
 
 #include "core/digest.hpp"
 #include "core/text.hpp"
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
 #include "jobs/record.hpp"
 
 namespace tessera::tsetlin {
@@ -25,9 +25,8 @@ void refuse_changes(const Options& options, const Settings& before, const Settin
   if (after.states != before.states) throw refuse("states");
   if (after.fuzzy != before.fuzzy) throw refuse("fuzzy");
   if (before.weighted && !after.weighted) throw refuse("unweighted");
-  require_kept_options(options, store::Reader(options.text("from")).record("job"),
-                       {"task", "binarize", "quantiles", "categories", "ignore", "categorical",
-                        "image", "patch", "local"});
+  require_kept_options(options, {"task", "binarize", "quantiles", "categories", "ignore",
+                                 "categorical", "image", "patch", "local"});
 }
 
 class Loader {
@@ -135,11 +134,8 @@ class Loader {
       const double truth = truth_of(labels[row], places[row]);
       if (std::isnan(truth)) continue;
       const Set set = set_of(row);
-      if (set == training && truth == datasets::Truth::unseen && !machine_.target.is_regression()) {
-        throw InputError(fmt::format(
-            "{}: the model has no class {}, and --from cannot add one", table.where(places[row]),
-            quoted_text(table.schema().label.value_or(datasets::Column{}).spell(labels[row]))));
-      }
+      if (set == training && truth == datasets::Truth::unseen && !machine_.target.is_regression())
+        throw truth_of.no_such_class(labels[row], places[row]);
       Rows& rows = data_.sets.at(set);
       rows.bits.insert(rows.bits.end(), bits.data() + row * words, bits.data() + (row + 1) * words);
       rows.truths.push_back(truth);

@@ -69,7 +69,8 @@ std::shared_ptr<const Enclosure> enclose(const Machine& machine,
     }
     return votes;
   };
-  return enclose_steps(static_cast<int>(columns.size()), machine.classes(), false, output);
+  return enclose_steps(static_cast<int>(columns.size()), machine.classes(), machine.classes(),
+                       false, output);
 }
 
 }  // namespace tessera::tsetlin

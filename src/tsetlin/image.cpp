@@ -160,7 +160,7 @@ void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
                       quoted_text(column.name), table.path()));
   }
   const bool has_level = options.has("binarize") || window > 0;
-  const double level = options.has("binarize") ? options.real("binarize") : 0;
+  const double level = options.real_or("binarize", 0);
   of_bits =
       !has_level && std::ranges::all_of(profile.features, &datasets::ColumnProfile::only_bits);
   bool varies = false;
@@ -172,8 +172,7 @@ void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
       planes.push_back({channel, of_bits ? 0.5 : level});
       continue;
     }
-    for (const double edge : quantile_edges(
-             all, options.has("quantiles") ? options.integer("quantiles") : default_levels))
+    for (const double edge : quantile_edges(all, options.integer_or("quantiles", default_levels)))
       planes.push_back({channel, edge});
   }
   if (!varies) {

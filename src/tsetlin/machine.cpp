@@ -8,6 +8,8 @@
 #include "core/digest.hpp"
 #include "kernels/tsetlin/vote_rule.hpp"
 #include "model/metrics.hpp"
+#include "store/damage.hpp"
+#include "store/padded.hpp"
 
 namespace tessera::tsetlin {
 
@@ -61,11 +63,8 @@ void write_machine(store::Writer& file, const Machine& machine) {
 }
 
 Machine read_machine(const store::Reader& file, const std::string& path) {
-  const auto damaged = [&](const char* why) {
-    return InputError(fmt::format("{} is damaged: {}", path, why));
-  };
   Machine machine;
-  try {
+  store::blame(path, [&] {
     machine.schema = datasets::schema_from(file.record("schema"));
     machine.binarizer = datasets::binarizer_from(file.record("bits"), machine.schema);
     if (file.version() > 1 && !file.record("image").is_null())
@@ -74,28 +73,28 @@ Machine read_machine(const store::Reader& file, const std::string& path) {
     machine.settings = settings_from(file.record("settings"));
     machine.history = history_from(file.record("history"), machine.metric());
     machine.search = {file.record("search").at("centre"), file.record("search").at("tried")};
-  } catch (const std::invalid_argument& error) {
-    throw damaged(error.what());
-  } catch (const Json::exception& error) {
-    throw damaged(error.what());
-  }
-  const Settings& settings = machine.settings;
-  if (settings.clauses < 1 || settings.threshold < 1 || settings.states < 2 ||
-      settings.states > kernel::most_states ||
-      machine.binarizer.bits().empty() != machine.image.is_given() || settings.fuzzy < 0 ||
-      settings.fuzzy > kernel::most_fuzzy ||
-      (settings.fuzzy > 0 && machine.image.patches().count() > 1))
-    throw damaged("its settings are out of range");
-  const kernel::Shape shape = machine.shape();
-  const std::uint64_t rows = std::uint64_t{1} * machine.classes() * shape.clauses;
-  for (const auto& [table, per_clause, columns] : {std::tuple{"actions", 1, shape.words},
-                                                   {"counters", shape.counters, shape.words},
-                                                   {"weights", 1, 1}}) {
-    if (file.shape(table).rows != rows * per_clause ||
-        file.shape(table).columns != static_cast<std::uint64_t>(columns))
-      throw damaged("its tables do not fit its settings");
-  }
+    const Settings& settings = machine.settings;
+    store::expect(settings.clauses >= 1 && settings.clauses <= kernel::most_clauses &&
+                      settings.threshold >= 1 && settings.threshold <= most_threshold &&
+                      settings.states >= 2 && settings.states <= kernel::most_states &&
+                      machine.binarizer.bits().empty() == machine.image.is_given() &&
+                      settings.fuzzy >= 0 && settings.fuzzy <= kernel::most_fuzzy &&
+                      settings.drop_clause >= 0 && settings.drop_clause < 1 &&
+                      settings.holdout >= 0 && settings.holdout < 1 && settings.tuning_share >= 0 &&
+                      settings.tuning_share < 1 &&
+                      (settings.fuzzy == 0 || machine.image.patches().count() <= 1),
+                  "its settings are out of range");
+    require_state_tables(file, "", machine.shape(), machine.classes());
+  });
   return machine;
+}
+
+void require_state_tables(const store::Reader& file, const std::string& prefix,
+                          const kernel::Shape& shape, std::size_t classes) {
+  const std::uint64_t rows = classes * shape.clauses, words = shape.words;
+  store::require_shape(file, prefix + "actions", {rows, words});
+  store::require_shape(file, prefix + "counters", {rows * shape.counters, words});
+  store::require_shape(file, prefix + "weights", {rows, 1});
 }
 
 void add_state_tables(store::Writer& file, const std::string& prefix, const kernel::Shape& shape) {

@@ -62,6 +62,9 @@ Machine read_machine(const store::Reader& file, const std::string& path);
 // The automata of any number of classes, one after another, in a model or a checkpoint's shard.
 // `prefix` starts the tables' names.
 void add_state_tables(store::Writer& file, const std::string& prefix, const kernel::Shape& shape);
+// Throws InputError unless they hold so many classes of that shape.
+void require_state_tables(const store::Reader& file, const std::string& prefix,
+                          const kernel::Shape& shape, std::size_t classes);
 void append_state(store::Writer& file, const std::string& prefix, const kernel::ClassState& state);
 kernel::Clauses read_clauses(const store::Reader& file, const std::string& prefix,
                              const kernel::Shape& shape, std::size_t index);

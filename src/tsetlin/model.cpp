@@ -41,8 +41,7 @@ class TsetlinModel final : public Model {
     const std::size_t words = machine_.shape().row_words;
     std::vector<kernel::Word> bits(batch.rows * words);
     machine_.encode(batch, bits.data(), surprises_);
-    if (rows_.size() < bits.size()) rows_ = {device_, bits.size()};
-    device_.copy(rows_.view(), host_view(bits));
+    upload_to(rows_, device_, bits);
 
     // In parts, so that the votes of many classes take little room.
     Answers answers;

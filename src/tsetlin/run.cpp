@@ -8,12 +8,14 @@
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::tsetlin {
 namespace {
 
 constexpr double step_seconds = 0.25;
 constexpr double most_matches = 1 << 30;
+constexpr double usual_processors = 132;  // an H100's
 
 // Rough seconds for a class's lesson, fitted to the shapes in docs/benchmarks.md.
 double cpu_lesson(const kernel::Shape& shape, int threads = 1) {
@@ -24,12 +26,14 @@ double cpu_lesson(const kernel::Shape& shape, int threads = 1) {
 double gpu_lesson(const kernel::Shape& shape, int classes) {
   if (shape.convolves() || shape.fuzzy > 0) {
     const double words = 1.0 * shape.clauses * shape.words * shape.patches.words();
-    return std::max(classes / 132.0, 1.0) *
-           ((shape.fuzzy > 0 ? 1.3e-6 : 1e-5) + 1.3e-9 * words / std::max(132.0 / classes, 1.0));
+    return std::max(classes / usual_processors, 1.0) *
+           ((shape.fuzzy > 0 ? 1.3e-6 : 1e-5) +
+            1.3e-9 * words / std::max(usual_processors / classes, 1.0));
   }
   const double words = 1.0 * shape.clauses * shape.words;
-  const double blocks = std::max(std::min(132.0 / classes, words / 4096), 1.0);
-  return std::max(classes / 132.0, 1.0) * (1e-6 + 3e-10 * words / blocks + 2.5e-8 * shape.words);
+  const double blocks = std::max(std::min(usual_processors / classes, words / 4096), 1.0);
+  return std::max(classes / usual_processors, 1.0) *
+         (1e-6 + 3e-10 * words / blocks + 2.5e-8 * shape.words);
 }
 
 }  // namespace
@@ -50,6 +54,28 @@ bool gpu_pays(const Data& data, const Options& options, int ranks, int runs, int
       3e-9 * static_cast<double>(data.sets[training].size()) * classes * epochs * runs;
   return kernels::gpu_start_seconds + lessons * gpu_lesson(shape, classes) <
          lessons * on_cpu + scoring;
+}
+
+double bytes_needed(const Data& data, int ranks, bool on_gpu, int threads) {
+  const kernel::Shape shape = data.machine.shape();
+  const int classes = Deal{data.machine.classes(), ranks}.most_owned();
+  const int words = on_gpu             ? shape.words
+                    : shape.words <= 8 ? static_cast<int>(std::bit_ceil(1U * shape.words))
+                                       : (shape.words + 7) / 8 * 8;
+  // The planes, and the clauses again as they vote; on the CPU, also one class on its way in or
+  // out.
+  const double per_class = shape.clauses * (8.0 * words * (shape.counters + 2) + 32);
+  double bytes = per_class * (classes + (on_gpu ? 0 : 1));
+  if (shape.convolves()) {
+    // Each thread or block has the patches' columns, and on a GPU each clause has one too.
+    const double matches = 1.0 * shape.clauses * shape.patches.words();
+    const double columns = 1.0 * shape.features * shape.patches.words();
+    bytes += 8 * (on_gpu ? matches * classes + columns * std::max<double>(classes, usual_processors)
+                         : columns * threads);
+  }
+  for (const Rows& rows : data.sets)
+    bytes += 8 * static_cast<double>(rows.bits.size() + 2 * rows.size());
+  return bytes;
 }
 
 Run::Run(Context& context, Data& data, const Options& options)
@@ -85,32 +111,14 @@ Run::Run(Context& context, Data& data, const Options& options)
 }
 
 void Run::check_memory() const {
-  const int words = context_.device().gpu ? shape_.words
-                    : shape_.words <= 8   ? static_cast<int>(std::bit_ceil(1U * shape_.words))
-                                          : (shape_.words + 7) / 8 * 8;
-  // The planes, and the clauses again as they vote; on the CPU, also one class on its way in or
-  // out.
-  const double per_class = shape_.clauses * (8.0 * words * (shape_.counters + 2) + 32);
-  double bytes = per_class * (deal_.most_owned() + (context_.device().gpu ? 0 : 1));
-  if (shape_.convolves()) {
-    // Each thread or block has the patches' columns, and on a GPU each clause has one too.
-    const double matches = 1.0 * shape_.clauses * shape_.patches.words();
-    if (matches > most_matches)
-      throw InputError(
-          "there are too many patches for so many --clauses; use fewer, or a larger --patch");
-    const double columns = 1.0 * shape_.features * shape_.patches.words();
-    bytes += 8 * (context_.device().gpu
-                      ? matches * deal_.most_owned() + columns * std::max(deal_.most_owned(), 132)
-                      : columns * context_.device().threads);
-  }
-  for (const Rows& rows : data_.sets)
-    bytes += 8 * static_cast<double>(rows.bits.size() + 2 * rows.size());
-  if (bytes <= static_cast<double>(context_.memory())) return;
-  throw InputError(
-      fmt::format("the rows and {} need {} on each rank, and {} is allowed; use fewer --clauses{}, "
-                  "or raise --memory",
-                  counted(deal_.most_owned(), "class", "classes"), format_size(bytes),
-                  format_size(static_cast<double>(context_.memory())),
+  if (shape_.convolves() && 1.0 * shape_.clauses * shape_.patches.words() > most_matches)
+    throw InputError(
+        "there are too many patches for so many --clauses; use fewer, or a larger --patch");
+  const kernels::Device& device = context_.device();
+  context_.require_device_memory(
+      bytes_needed(data_, deal_.ranks, device.gpu != nullptr, device.threads),
+      "training " + counted(deal_.most_owned(), "class", "classes") + " on these rows",
+      fmt::format("use fewer --clauses{}, or raise --memory",
                   deal_.most_owned() > 1 ? " or more ranks" : ""));
 }
 
@@ -135,18 +143,26 @@ Json Run::standing() const {
 }
 
 void Run::restore(const Json& standing) {
-  if (standing.at("data") != data_digest_)
-    throw InputError(
-        "the rows or their labels have changed since the checkpoint; restore them, or start in "
-        "another folder");
+  if (standing.at("data") != data_digest_) throw rows_changed();
   Machine& machine = data_.machine;
   machine.history = history_from(standing.at("history"), machine.metric());
   machine.search = {standing.at("centre"), standing.at("tried")};
+  store::expect(machine.history.size() >= first_epoch_ && machine.history.size() <= last_epoch_);
 }
 
 void Run::load(const SavedClass& saved) {
+  const std::size_t words = std::size_t{1} * shape_.clauses * shape_.words;
+  store::expect(owns(saved.number) && saved.position <= rows() &&
+                std::ssize(saved.state.clauses.weights) == shape_.clauses &&
+                saved.state.clauses.actions.size() == words &&
+                saved.state.counters.size() == words * shape_.counters);
+  loaded_.insert(saved.number);
   trainer_->load(saved.number, saved.state);
   positions_.at(saved.number - owned_.first) = saved.position;
+}
+
+void Run::require_all_loaded() const {
+  store::expect(std::ssize(loaded_) == owned_.count, "a class is missing");
 }
 
 void Run::save_classes(ShardWriter& shard) const {

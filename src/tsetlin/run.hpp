@@ -2,6 +2,8 @@
 // its own pace, with no messages; then all score the machine together.
 #pragma once
 
+#include <set>
+
 #include "tsetlin/scorer.hpp"
 #include "tsetlin/snapshot.hpp"
 
@@ -10,16 +12,21 @@ namespace tessera::tsetlin {
 // Whether a GPU would train this faster than the CPU's threads, its start included.
 bool gpu_pays(const Data& data, const Options& options, int ranks, int runs, int threads);
 
+// The memory that a rank needs for its classes and all rows, on a GPU or on so many threads.
+double bytes_needed(const Data& data, int ranks, bool on_gpu, int threads);
+
 class Run {
  public:
   // `data` must outlast it, and its machine gains each epoch's scores. Throws InputError if the
   // classes do not fit in memory.
   Run(Context& context, Data& data, const Options& options);
 
-  // Either `begin`, or `restore` and then `load` for each class that this rank owns.
+  // Either `begin`, or `restore` and then `load` for each class that this rank owns, and then
+  // `require_all_loaded`. Those three are as for store::undamaged.
   void begin();
   void restore(const Json& standing);
   void load(const SavedClass& saved);
+  void require_all_loaded() const;
   [[nodiscard]] bool owns(int number) const { return owned_.has(number); }
 
   // As a Job's. The ballot is whether this rank has training left in the epoch.
@@ -65,7 +72,8 @@ class Run {
   std::unique_ptr<kernel::Trainer> trainer_;
   std::unique_ptr<kernel::EpochDraws> draws_;
   std::vector<std::uint32_t> positions_;  // of each owned class, in the epoch
-  double stretch_;                        // rows in a step
+  std::set<int> loaded_;
+  double stretch_;  // rows in a step
   bool is_scoring_ = false;
   std::unique_ptr<Scorer> scorer_;
 };

@@ -10,6 +10,7 @@
 #include "core/digest.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "store/damage.hpp"
 #include "tsetlin/run.hpp"
 
 namespace tessera::tsetlin {
@@ -34,12 +35,13 @@ class SeedsJob final : public Job {
         first_(load(seeds_.front())) {
     const int ranks = context.cluster().size();
     const int count = static_cast<int>(seeds_.size());
-    for (const std::string& notice : first_.notices) context.notice(notice);
+    context.notices(first_.notices);
     if (ranks > count)
       context.notice(fmt::format(
           "each seed trains on one rank, so only {} of the {} ranks have work", count, ranks));
     context.offer_gpu(
-        gpu_pays(first_, options, 1, (count + ranks - 1) / ranks, context.device().threads));
+        gpu_pays(first_, options, 1, (count + ranks - 1) / ranks, context.device().threads),
+        bytes_needed(first_, 1, true, 1));
     own_ = std::make_unique<Context>(alone_, context);
   }
 
@@ -52,10 +54,7 @@ class SeedsJob final : public Job {
     };
     std::set<std::uint64_t> left(seeds_.begin(), seeds_.end());
     if (saved != nullptr) {
-      if (saved->state.at("data") != first_.digest())
-        throw InputError(
-            "the rows or their labels have changed since the checkpoint; restore them, or start in "
-            "another folder");
+      if (saved->state.at("data") != first_.digest()) throw rows_changed();
       for (const Json& result : saved->state.at("runs")) results_[result.at("seed")] = result;
       for (const auto& done : results_) left.erase(done.first);
       for (const SavedRun& run : SavedRun::all_in(*saved)) {
@@ -166,8 +165,11 @@ class SeedsJob final : public Job {
     run_ = std::make_unique<Run>(*own_, data_, options_);
     const auto waiting = waiting_.extract(seed);
     if (waiting.empty()) return run_->begin();
-    run_->restore(waiting.mapped().standing);
-    for (const SavedClass& one : waiting.mapped().classes) run_->load(one);
+    store::blame("the checkpoint", [&] {
+      run_->restore(waiting.mapped().standing);
+      for (const SavedClass& one : waiting.mapped().classes) run_->load(one);
+      run_->require_all_loaded();
+    });
   }
 
   void gather() {
@@ -234,7 +236,7 @@ void describe_seeds(const Json& result, Report& report) {
   for (const auto& [name, rows] : result.at("unseen_labels").items())
     report.say("unseen", fmt::format("{}, in {} over all seeds, counted as errors",
                                      quoted_text(name), counted(rows, "row")));
-  if (!result.at("digest").is_null()) report.say("digest", result["digest"]);
+  if (!result.at("digest").is_null()) report.say("digest", result.at("digest"));
 }
 
 }  // namespace tessera::tsetlin

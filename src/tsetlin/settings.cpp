@@ -8,14 +8,13 @@
 
 #include "core/text.hpp"
 #include "datasets/binarizer.hpp"
+#include "datasets/learner_options.hpp"
 #include "datasets/target.hpp"
-#include "datasets/test_rows.hpp"
 #include "tsetlin/image.hpp"
 
 namespace tessera::tsetlin {
 namespace {
 
-constexpr int most_threshold = 1 << 30;
 constexpr int heaviest_weight = 65535;
 constexpr std::int64_t most_seeds = 100000;
 
@@ -55,9 +54,8 @@ std::vector<Option> train_options() {
        "go on training this model, with its encoders and, unless given, its settings"},
       datasets::task_option(),
   };
-  for (const auto& more : {image_options(), datasets::binarizer_options(),
-                           datasets::column_options(), datasets::format_options()})
-    options.insert(options.end(), more.begin(), more.end());
+  options = joined({options, image_options(), datasets::binarizer_options(),
+                    datasets::column_options(), datasets::format_options()});
   const std::vector<Option> tests = datasets::test_options();
   options.insert(options.begin() + 1, tests.begin(), tests.end());
   return options;

@@ -8,6 +8,8 @@
 
 namespace tessera::tsetlin {
 
+inline constexpr int most_threshold = 1 << 30;
+
 namespace kernel = kernels::tsetlin;
 
 std::vector<Option> train_options();

@@ -1,6 +1,7 @@
 #include "tsetlin/snapshot.hpp"
 
 #include <fmt/core.h>
+#include "store/damage.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -35,12 +36,18 @@ std::vector<SavedRun> SavedRun::all_in(const Saved& saved) {
 
 kernel::Shape SavedRun::shape() const {
   const Json& sizes = entry_.at("shape");
+  const auto is_within = [&](std::size_t which, int most) {
+    return sizes.at(which) >= 1 && sizes[which] <= most;
+  };
+  store::expect(is_within(0, kernel::most_features) && is_within(1, kernel::most_clauses) &&
+                is_within(2, kernel::most_states));
   return {sizes.at(0), sizes.at(1), sizes.at(2), sizes.at(3)};
 }
 
 void SavedRun::visit(const std::function<bool(int)>& wanted,
                      const std::function<void(const SavedClass&)>& take) const {
   const Json& classes = entry_.at("classes");
+  require_state_tables(*file_, prefix_of(seed()), shape(), classes.size());
   for (std::size_t index = 0; index < classes.size(); ++index) {
     const int number = classes[index].at(0);
     if (wanted(number))

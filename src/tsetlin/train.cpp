@@ -14,8 +14,8 @@ std::string describe_bits(const Json& result) {
   const std::string bits = counted(result.at("bits"), "bit");
   if (!result.contains("image"))
     return fmt::format("{} as {}", counted(result.at("columns"), "column"), bits);
-  const std::array<int, 3> size = result["image"].at("size");
-  const std::array<int, 2> patch = result["image"].at("patch");
+  const std::array<int, 3> size = result.at("image").at("size");
+  const std::array<int, 2> patch = result.at("image").at("patch");
   const bool is_whole = patch[0] == size[0] && patch[1] == size[1];
   return fmt::format(
       "images of {}x{}{} as {}{}", size[0], size[1], size[2] > 1 ? fmt::format("x{}", size[2]) : "",
@@ -24,12 +24,9 @@ std::string describe_bits(const Json& result) {
 
 void describe_machine(const Json& result, Report& report) {
   const Settings settings = settings_from(result.at("settings"));
-  const std::string metric = result.at("classes").is_null() ? "rmse" : "accuracy";
+  const std::string metric = metric_of(result);
   describe_scores(result, metric, report);
-  report.say("data",
-             fmt::format("{}; {}", describe_bits(result),
-                         metric == "rmse" ? "regression"
-                                          : counted(result["classes"].size(), "class", "classes")));
+  report.say("data", fmt::format("{}; {}", describe_bits(result), task_of(result)));
   report.say(
       "machine",
       fmt::format("{}{}{}, T = {}, s = {:g}, after {}",
@@ -38,7 +35,7 @@ void describe_machine(const Json& result, Report& report) {
                   settings.fuzzy > 0 ? fmt::format(", fuzzy up to {}", settings.fuzzy) : "",
                   settings.threshold, result.at("specificity").get<double>(),
                   counted(result.at("epochs"), "epoch")));
-  if (!result.at("digest").is_null()) report.say("digest", result["digest"]);
+  if (!result.at("digest").is_null()) report.say("digest", result.at("digest"));
 }
 
 void describe(const Json& result, Report& report) {
@@ -48,8 +45,8 @@ void describe(const Json& result, Report& report) {
 Data prepare(Context& context, const Options& options) {
   Cluster& cluster = context.cluster();
   Data data =
-      load_data({cluster, context.device().threads}, options, std::nullopt, context.host_memory());
-  for (const std::string& notice : data.notices) context.notice(notice);
+      load_data(datasets::readers_of(context), options, std::nullopt, context.host_memory());
+  context.notices(data.notices);
   const int classes = data.machine.classes();
   if (cluster.size() > classes) {
     context.notice(
@@ -59,7 +56,8 @@ Data prepare(Context& context, const Options& options) {
                     classes == 1 ? "in regression" : "each class trains on one rank, so", classes,
                     cluster.size()));
   }
-  context.offer_gpu(gpu_pays(data, options, cluster.size(), 1, context.device().threads));
+  context.offer_gpu(gpu_pays(data, options, cluster.size(), 1, context.device().threads),
+                    bytes_needed(data, cluster.size(), true, 1));
   return data;
 }
 
@@ -79,6 +77,7 @@ class TrainJob final : public Job {
     for (const SavedRun& part : SavedRun::all_in(*saved))
       part.visit([&](int number) { return run_.owns(number); },
                  [&](const SavedClass& one) { run_.load(one); });
+    run_.require_all_loaded();
   }
 
   [[nodiscard]] bool in_lockstep() const override { return run_.is_scoring() || run_.finished(); }
@@ -134,26 +133,24 @@ class TrainJob final : public Job {
     if (!machine.history.empty()) values.update(to_json(machine.history.back(), machine.metric()));
     for (std::size_t set = 0; set < set_count; ++set)
       values["rows"][set_names.at(set)] = data_.sets.at(set).size();
-    values.update(
-        {{"unseen_labels", data_.unseen_labels},
-         {"classes", machine.target.is_regression() ? Json() : Json(machine.target.classes)},
-         {"columns", machine.schema.features.size()},
-         {"bits", machine.shape().features},
-         {"epochs", machine.history.size()},
-         {"specificity", machine.search.centre},
-         {"settings", to_json(machine.settings)}});
+    values.update({{"unseen_labels", data_.unseen_labels},
+                   {"classes", machine.target.classes_or_null()},
+                   {"columns", machine.schema.features.size()},
+                   {"bits", machine.shape().features},
+                   {"epochs", machine.history.size()},
+                   {"specificity", machine.search.centre},
+                   {"settings", to_json(machine.settings)}});
     if (machine.image.is_given()) values["image"] = to_json(machine.image);
     return values;
   }
 
   void write_model() const {
     if (!context_.cluster().is_root()) return run_.write_classes(nullptr);
-    store::Writer file(output_, data_.machine.format(), context_.device().threads);
-    file.record("job", record_);
-    file.record("result", result());
-    write_machine(file, data_.machine);
-    run_.write_classes(&file);
-    file.commit();
+    write_model_file(context_, output_, data_.machine.format(), record_, result(),
+                     [&](store::Writer& file) {
+                       write_machine(file, data_.machine);
+                       run_.write_classes(&file);
+                     });
   }
 
   Context& context_;
@@ -166,15 +163,17 @@ class TrainJob final : public Job {
 };
 
 void check(Context& context, const Options& options, bool reads_all) {
-  Settings().apply(options);
-  if (!options.has("from")) Image::declared(options);
+  const std::string from = options.text_or("from");
+  (from.empty() ? Settings() : read_machine(store::Reader(from, model_format), from).settings)
+      .apply(options);
+  if (from.empty()) Image::declared(options);
   const std::vector<std::uint64_t> seeds = seeds_of(options);
   if (!reads_all)
     return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));
   const Data data =
-      load_data({context.cluster(), context.device().threads}, options,
+      load_data(datasets::readers_of(context), options,
                 seeds.empty() ? std::nullopt : std::optional(seeds[0]), context.host_memory());
-  for (const std::string& notice : data.notices) context.notice(notice);
+  context.notices(data.notices);
 }
 
 // Ranks share seeds, or else classes, of which there cannot be made more.
@@ -190,7 +189,7 @@ void enlarge(Options& options, int factor) {
 
 Scaling::Work work_of(const Json& result) {
   if (result.contains("seeds"))
-    return {static_cast<double>(result["seeds"].size()), result["seeds"].size()};
+    return {static_cast<double>(result.at("seeds").size()), result.at("seeds").size()};
   return {result.at("settings").at("clauses"),
           std::max<std::size_t>(result.at("classes").size(), 1)};
 }

@@ -1,7 +1,7 @@
 // `tessera train tsetlin`.
 #pragma once
 
-#include "jobs/runner.hpp"
+#include "jobs/kind.hpp"
 
 namespace tessera::tsetlin {
 

@@ -18,6 +18,7 @@ FILES = {
     "few.csv": lambda: "a,y\n1,p\n2,q\n3,p\n",
     "quote.csv": lambda: f'a,y\n1,p\n"{"x" * (2**20 + 9)}",q\n2,q\n',
     "texts.csv": lambda: "a,y\n" + "".join(f"w{i},{i % 2}\n" for i in range(100001)),
+    "long.csv": lambda: "a,y\n" + "1,p\n2,q\n" * 2500,
     "wide.csv": lambda: wide_bits(40000),
     "past.svm": lambda: "1 1:1\n0 16777216:1\n",
     "hashed.svm": lambda: "1 1:1\n0 16000000:1\n",
@@ -47,6 +48,7 @@ PAST_THE_MEMORY = [
     *(f"train {kind} hashed.svm" for kind in ("tree", "boost", "tsetlin", "mlp", "art")),
     "train tsetlin few.csv --clauses 16000000",
     "train mlp few.csv --hidden 20000,20000",
+    "train mlp long.csv --hidden 65536 --batch 5000",
     "train hopfield wide.csv --rule storkey",
     "capacity --clusters 1000 --fanals 10000",
 ]

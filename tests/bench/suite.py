@@ -28,6 +28,9 @@ SECTIONS = {
     "process": "whole_process",
     "shapes": "shapes",
     "ranks": "ranks",
+    "papers": "papers",
+    "growth": "growth",
+    "large": "large",
 }
 
 

@@ -39,7 +39,6 @@ class CountingJob final : public Job {
     next_ += 100;
   }
 
-  std::vector<std::uint64_t> ballot() override { return {}; }
   Next agree(std::span<const std::uint64_t> /*sums*/) override {
     return next_ == 7000 ? Next::finish : Next::go_on;
   }

@@ -26,6 +26,15 @@ TEST(CompiledFormula, IsCachedAndADamagedCopyIsNotUsed) {
   EXPECT_EQ(cached_image(recipe), "");
   setenv("XDG_CACHE_HOME", caches.write("a file", "").c_str(), 1);
   EXPECT_TRUE(compile_image(recipe) == image);
+
+  recipe.capability = 91;  // of no card that NVRTC knows
+  const std::string portable = compile_image(recipe);
+  EXPECT_THAT(portable, testing::HasSubstr(".target sm_90"));
+  if (const GpuSurvey survey = survey_gpus();
+      !survey.visible.empty() && survey.visible[0].capability >= 90) {
+    const auto gpu = Gpu::open(0);
+    EXPECT_NO_THROW(Module(portable, "enclose"));
+  }
 #else
   GTEST_SKIP() << "this build has no CUDA";
 #endif

@@ -1,4 +1,8 @@
 // The same answer on any ranks, threads and device.
+#include <csignal>
+#include <thread>
+
+#include "mpi/context.hpp"
 #include "tests/support/jobs.hpp"
 
 namespace tessera::test {
@@ -65,6 +69,46 @@ TEST(Digest, ThroughNcclIsTheCpus) {
     EXPECT_EQ(answer(outcome), answer(run(scratch, tessera(0, job + on_cpu))));
     EXPECT_THAT(outcome.err, Not(HasSubstr("through the host")));
   }
+}
+
+TEST(GpuMemory, ThatIsTooLittleLeavesAJobOnTheCpuOrIsNamed) {
+  if (!has_gpu()) GTEST_SKIP() << "no GPU";
+  Cluster alone;
+  Options options(Context::options());
+  options.set("memory", "4T");
+  Words notices;
+  Context context(alone, options, [&](const std::string& text) { notices.push_back(text); });
+  context.offer_gpu(true, 0x1p40);
+  EXPECT_EQ(context.device_name(), "cpu");
+  EXPECT_THAT(notices,
+              testing::ElementsAre(HasSubstr("the job needs 1 TiB; all ranks use the CPU")));
+
+  const Scratch scratch;
+  const Outcome outcome =
+      run(scratch,
+          tessera(0, Words{"capacity", "--clusters", "2048", "--fanals", "1024", "--memory", "4T"} +
+                         on_gpu));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err,
+              testing::AllOf(HasSubstr("needs 1 TiB"), HasSubstr("on its GPU; use --device cpu")));
+}
+
+// MPI then still has the buffers of the call that waited.
+TEST(RankTimeout, GivesItsMessageThoughTheLateRankWakes) {
+  const Scratch scratch;
+  run(scratch, tessera(0, {"generate", "classification", "-o", "rows.csv"}));
+  Process job(scratch,
+              tessera(2, Words{"train", "mlp", "rows.csv", "--hidden", "1000,1000", "--epochs",
+                               "100000", "--rank-timeout", "2", "--checkpoint", "run"} +
+                             on_cpu));
+  ASSERT_TRUE(job.runs_until([&] { return fs::exists(scratch / "run/news.json"); }));
+  const pid_t late = job.members().back();
+  kill(late, SIGSTOP);
+  std::this_thread::sleep_for(std::chrono::milliseconds(3500));
+  kill(late, SIGCONT);
+  const Outcome outcome = job.wait();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.errors(), testing::ElementsAre(HasSubstr("--rank-timeout")));
 }
 
 TEST(Doctor, ShowsEachRankAndPassesItsTests) {

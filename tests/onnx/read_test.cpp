@@ -119,6 +119,25 @@ TEST(Onnx, RefusesASoftmaxOverPartsOfARow) {
   EXPECT_THAT(refusal_of(net), HasSubstr("its input must be a vector"));
 }
 
+TEST(Onnx, TakesAZeroInAShapeFromTheInputAndMixesNoRowsOfABatch) {
+  OnnxBuilder net({1, 2, 3});
+  net.node("Flatten", {net.last});
+  net.attribute("axis").set_i(2);
+  onnx::TensorProto& shape = *net.graph().add_initializer();
+  shape.set_name("shape");
+  shape.set_data_type(onnx::TensorProto::INT64);
+  for (const int side : {0, -1}) shape.add_int64_data(side);
+  net.node("Reshape", {net.last, "shape"});
+  net.node("Softmax", {net.last});  // over each half of the row
+  EXPECT_THAT(refusal_of(net), HasSubstr("must be a vector"));
+
+  OnnxBuilder batch({2, 3});
+  batch.node("Flatten", {batch.last});
+  batch.attribute("axis").set_i(0);
+  batch.node("Softmax", {batch.last});
+  EXPECT_THAT(refusal_of(batch), HasSubstr("mixes the rows of a batch"));
+}
+
 TEST(Onnx, TakesASoftmaxOnlyAtTheEnd) {
   OnnxBuilder net({1, 2});
   net.node("Softmax", {net.last});

@@ -66,3 +66,24 @@ def test_memories_take_truth_values_and_any_missing_cell():
     assert tessera.CliqueMemory().fit(bits).recall(asked).values.tolist() == [bits[1].tolist()]
     mixed = tessera.CliqueMemory().fit([["a", 1.0], ["b", 2.5]])
     assert mixed.recall([[pd.NA, 1], ["b", None]]).values.tolist() == [["a", 1], ["b", 2.5]]
+
+
+def test_masked_cells_are_missing(square):
+    X, y = square
+    hidden = np.ma.masked_greater(X, np.median(X))
+    model = tessera.TreeClassifier()
+    assert model.fit(hidden, y).digest_ == model.fit(hidden.filled(np.nan), y).digest_
+    with pytest.raises(tessera.InputError, match="masked labels"):
+        model.fit(X, np.ma.masked_equal(y, y[0]))
+
+
+def test_numbers_that_become_categories_get_a_notice():
+    frame = pd.DataFrame({"size": [1.5, "?", 2.5, 3.0], "town": ["Oslo", "Rome"] * 2})
+    with pytest.warns(tessera.Notice, match="categories in 'size';"):
+        tessera.TreeClassifier().fit(frame, [0, 1, 0, 1])
+
+
+def test_partial_fit_keeps_a_checkpoint_for_each_call(square, tmp_path):
+    X, y = square
+    models = [tessera.TsetlinClassifier(clauses=10, checkpoint=one) for one in (None, tmp_path)]
+    assert len({model.partial_fit(X, y).partial_fit(X, y).digest_ for model in models}) == 1

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "core/child.hpp"
+#include "core/environment.hpp"
 #include "core/files.hpp"
 #include "tests/support/learning.hpp"
 
@@ -244,6 +245,49 @@ TEST_F(Slurm, TheWrongPmiIsRefusedWithTheCure) {
       there(words("srun -N2 --mpi=pmix env SLURM_STEP_NUM_TASKS=3") + tessera(0, {"doctor"}));
   EXPECT_THAT(outcome.errors(),
               ElementsAre(HasSubstr("srun started 3 tasks, but MPI sees 2 ranks")));
+}
+
+TEST_F(Slurm, AShellThatIsALoneTaskRunsOneCommandAfterAnother) {
+  for (const std::string pmi : {"pmix", "pmi2"}) {
+    const Outcome outcome = there({"srun", "-n1", "--mpi=" + pmi, "sh", "-c",
+                                   "$0 doctor && $0 doctor", program_path("tessera")});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+  }
+}
+
+TEST_F(Slurm, VariablesInAProfileNeitherHideAJobNorOverrideItsOptions) {
+  write_endless_job();
+  const Outcome outcome =
+      there(words("env SQUEUE_PARTITION=urgent SBATCH_TIMELIMIT=7") +
+            tessera(0, words("submit job.toml --time 9 --max-time 1 --chain --json")));
+  await([&] { return times_logged("goes on as job 2") > 0; });
+  EXPECT_EQ(there("squeue -h -t all -j 1 -o %l").out, "9:00\n");
+  EXPECT_THAT(there(tessera(0, words("submit job.toml --time 9 --max-time 1 --chain"))).err,
+              testing::AnyOf(HasSubstr("queued already"), HasSubstr("is in use")));
+}
+
+TEST_F(Slurm, RanksKeepTheirSettingsUnderExportNone) {
+  scratch.write("job.toml", "command = 'doctor'\n");
+  fs::permissions(scratch.write("srun", "#!/bin/sh\nsrun /usr/bin/printenv KEPT\n"),
+                  fs::perms::owner_all);
+  submit(" --sbatch=--export=NONE --env KEPT=yes --launcher ./srun");
+  await_empty_queue();
+  EXPECT_EQ(times_logged("yes"), 2) << log();
+}
+
+// Slurm's commands take the number of an array's last task for all of it.
+TEST_F(Slurm, OneTaskOfAnArrayGoesOnWithoutTheOthers) {
+  write_endless_job();
+  scratch.write("array.sbatch", fmt::format(R"(#!/bin/bash
+#SBATCH --array=0-1 --output=job.log --open-mode=append --no-requeue
+[[ $SLURM_ARRAY_TASK_ID == 1 ]] || exec echo "the other task"
+exec {0} attend --checkpoint run --script "$0" -- srun {0} run job.toml --checkpoint run --max-time 1
+)",
+                                            program_path("tessera")));
+  there("sbatch array.sbatch");
+  await([&] { return times_logged("resuming") > 0; });
+  EXPECT_THAT(log(), HasSubstr("job 1_1 starts"));
+  EXPECT_EQ(times_logged("the other task"), 1);
 }
 
 TEST_F(Slurm, TheTemplatesRunAsTheyAre) {

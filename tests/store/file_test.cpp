@@ -95,6 +95,17 @@ TEST(StoredFile, IsNeverMisreadAfterABitFlips) {
   EXPECT_GT(refused, 100);
 }
 
+TEST(StoredFile, HasTheLibrarysChecksumOnARowOfEightyMegabytes) {
+  const Scratch scratch;
+  const std::vector<std::uint64_t> row(10000000, 0xfedcba9876543210);
+  store::Writer file(scratch / "f.h5", format);
+  file.add_table("rows", row.size(), 64);
+  file.keep_uncompressed("rows");
+  file.append("rows", row);
+  file.commit();
+  EXPECT_TRUE(read(scratch / "f.h5") == row);
+}
+
 TEST(StoredFile, IsRefusedByNameIfCutShortForeignOrNewer) {
   const Scratch scratch;
   const std::string path = scratch / "f.h5";

@@ -176,6 +176,49 @@ TEST(StoredVersion1, EnsemblesPredictAndTheirCheckpointsResume) {
             "b0c72128114bc5bbd1f096e93e4b2951");
 }
 
+TEST(StoredVersion1, ModelsOfNumbersAndOfTwoClassesPredict) {
+  const Scratch scratch;
+  for (const auto& [kind, rmse] : {std::pair{"tree", 0.1644445812},
+                                   {"forest", 0.1955079207},
+                                   {"boost", 0.5751963215},
+                                   {"tsetlin", 0.3903577419},
+                                   {"mlp", 0.5877662940}}) {
+    const std::string model =
+        source_file(std::string("tests/stored/") + kind + "-regression-v1.h5");
+    EXPECT_NEAR(
+        run(scratch, tessera(0, {"evaluate", model, source_file("datasets/iris.csv"), "--json"}))
+            .number("/rmse"),
+        rmse, 1e-9)
+        << kind;
+  }
+  EXPECT_EQ(
+      digest_of(scratch,
+                "predict tests/stored/boost-logistic-v1.h5 tests/stored/images-v1.h5 --votes"),
+      "65b98cd4e3cb6172a8d81422ec4f664f");
+  EXPECT_EQ(digest_of(scratch, "predict tests/stored/artmap-v1.h5 tests/stored/table-v1.h5"),
+            "9d71d287172128be9b447aa2362e1d6c");
+}
+
+TEST(StoredVersion1, CheckpointsOfProofsAboutModelsAndOfOtherLearnersResume) {
+  const std::string network = " tests/stored/iris-mlp-v1.h5 ";
+  EXPECT_EQ(resumed("compare-checkpoint-v1",
+                    "compare" + network + "tests/stored/iris-tree-v1.h5 --gap 0.02"),
+            "c27387d6d5c1b62d4f05735377dc87f9");
+  EXPECT_EQ(resumed("validity-checkpoint-v1", "validity" + network + "datasets/iris.csv"),
+            "59dee58c2a5b09ffb2b1eb371feba5b5");
+  EXPECT_EQ(resumed("artmap-checkpoint-v1",
+                    "train artmap tests/stored/table-v1.h5 --epochs 400 --learning-rate 0.01"),
+            "b9f96043fa449173fbf0de0cf6321457");
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/lm-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  const Outcome outcome = run(scratch, tessera(0, {"train", "mlp", source_file("datasets/iris.csv"),
+                                                   "--hidden", "8", "--optimizer", "lm", "--epochs",
+                                                   "60", "--checkpoint", "run", "--json"}));
+  EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
+  EXPECT_EQ(outcome.number("/accuracy"), 1);
+}
+
 TEST(StoredVersion2, PavingOnATreesGridOpens) {
   const Scratch scratch;
   const std::string path = source_file("tests/stored/paving-v2.h5");
@@ -184,8 +227,7 @@ TEST(StoredVersion2, PavingOnATreesGridOpens) {
       run(scratch, tessera(0, {"invert", source_file("tests/stored/tree-v1.h5"), "--class", "k1",
                                "--domain=-3:3", "--fix", "side=down", "--from", path, "--json"}));
   EXPECT_EQ(again.number("/boxes_evaluated"), 0);
-  EXPECT_EQ(again.text("/digest"),
-            run(scratch, tessera(0, {"info", path, "--json"})).text("/digest"));
+  EXPECT_EQ(again.text("/digest"), "f0487ab509fdd5bd6b74b5b970faed69");
 }
 
 }  // namespace

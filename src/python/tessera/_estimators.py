@@ -1,5 +1,6 @@
 """scikit-learn's protocol over `tessera train` and a predictor."""
 
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,15 @@ from sklearn.utils.validation import validate_data
 from . import _core
 from ._calls import Result, arguments_of, declared, make, notify, on_all_ranks
 from ._kinds import Communicator, Progress, Table
-from ._rows import add_labels, counted_from_one, labels_from, places_in, readable, rows_of
+from ._rows import (
+    add_labels,
+    counted_from_one,
+    labels_from,
+    numbers_among_text,
+    places_in,
+    readable,
+    rows_of,
+)
 from ._stored import Trained
 from .errors import InputError
 
@@ -59,6 +68,12 @@ class Estimator(Trained):
     def _rows(self, X: Table, *, reset: bool) -> _core.Rows:
         rows = rows_of(X, like=() if reset else self._kinds)
         validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset and (columns := numbers_among_text(X)):
+            notify(
+                f"numbers that are text, or stand among text, are categories in "
+                f"{', '.join(columns)}; pandas.to_numeric makes them numbers, and "
+                "astype('category') says that they are not".encode()
+            )
         return rows
 
     def _labels(self, X: Table, y: ArrayLike | None, dtype: type | None) -> NDArray[Any]:
@@ -66,6 +81,8 @@ class Estimator(Trained):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        if np.ma.is_masked(y):
+            raise InputError("y has masked labels; leave those rows out")
         if hasattr(y, "isna") and not y.isna().any(axis=None):
             y = np.asarray(y)  # which keeps the type of pandas' nullable ones
         labels = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
@@ -101,6 +118,8 @@ class Estimator(Trained):
             options["categorical"] = counted_from_one(options.get("categorical"))
             if goes_on:
                 options["from"] = self._file
+                if options.get("checkpoint") is not None:  # each call is a job of its own
+                    options["checkpoint"] = Path(options["checkpoint"]) / f"after-{self.digest_}"
             elif "task" in declared(self._command):
                 options["task"] = self._task
             if in_parts:

@@ -1,5 +1,6 @@
 """Arrays, sparse matrices and data frames as rows for the engines, which read them in place."""
 
+import re
 from collections.abc import Iterable, Sequence
 from numbers import Number
 from typing import Any
@@ -29,6 +30,8 @@ def checked(table: Table, *, holds_text: bool = False) -> Table:
     """A pandas frame as it is, and anything else as an array or a CSR matrix."""
     if is_frame(table):
         return table
+    if np.ma.is_masked(table):
+        table = np.where(table.mask, None if holds_text else np.nan, table.data)
     if isinstance(table, list | tuple):
         # Among text, numpy would spell numbers its own way; and beside None, not read them.
         array = np.asarray(table)
@@ -77,11 +80,29 @@ def _cells_of_series(series: Any, wants_numbers: bool) -> Cells:
     places, values = series.factorize()
     # Unless a model has them as numbers, True and False are words, as in the frame's CSV file.
     are_truths = any(isinstance(value, bool | np.bool_) for value in values)
-    if (wants_numbers or series.dtype == object and not are_truths) and all(
+    is_category = series.dtype.name == "category"
+    if (wants_numbers or not is_category and not are_truths) and all(
         isinstance(value, Number | np.bool_) for value in values
     ):
         return np.array([*values, np.nan], float)[places], None
     return places, _spelt(values)
+
+
+def numbers_among_text(table: Table) -> list[str]:
+    """A frame's columns that become categories, though most of their cells read as numbers."""
+
+    def is_number(value: object) -> bool:
+        return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", _word(value)) is not None
+
+    found = []
+    for place in range(table.shape[1] if is_frame(table) else 0):
+        series = table.iloc[:, place]
+        if series.dtype.kind == "O" and series.dtype.name != "category":
+            cells = series.iloc[:1000].dropna()
+            has_text = any(isinstance(cell, str) for cell in cells)
+            if has_text and 2 * sum(map(is_number, cells)) > len(cells):
+                found.append(repr(series.name))
+    return found
 
 
 def _is_missing(cell: object) -> bool:

@@ -1,13 +1,16 @@
-#include "datasets/test_rows.hpp"
+#include "datasets/learner_options.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include "store/damage.hpp"
+#include "store/file.hpp"
 
 namespace tessera::datasets {
 
 Option training_rows_option() {
-  return {.name = "data",
-          .type = OptionType::input,
-          .value_name = "DATA",
-          .help = "the training rows: CSV, LIBSVM, IDX or HDF5",
-          .positional = true};
+  return positional("data", OptionType::input, "DATA",
+                    "the training rows: CSV, LIBSVM, IDX or HDF5");
 }
 
 Option model_file_option() {
@@ -37,6 +40,20 @@ std::vector<Option> test_options() {
 void check_test_options(const Options& options) {
   if (options.has("test-labels") && !options.has("test"))
     throw InputError("--test-labels needs --test FILE");
+}
+
+std::vector<std::string> holdout_notices(const Options& options, const std::string& model) {
+  const double holdout = options.real_or("holdout", 0);
+  if (holdout == 0) return {};
+  const auto [seed, share] = store::undamaged(model, [&] {
+    const Json before = store::Reader(model).record("job").at("options");
+    return std::pair{before.value("seed", std::int64_t{1}), before.value("holdout", 0.0)};
+  });
+  if (options.integer("seed") == seed && holdout <= share) return {};
+  return {fmt::format(
+      "other rows are held out than before, so the model may have been trained on some of them; "
+      "it had --seed {} and --holdout {}",
+      seed, share)};
 }
 
 // The label is found as the training file had it, by its name or its place.

@@ -1,0 +1,181 @@
+// The passes over a table once it is open: from its blocks to batches of rows.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/parallel.hpp"
+#include "datasets/table.hpp"
+
+namespace tessera::datasets {
+
+Piece Table::load(const Block& block) const {
+  if (shelf_->has(block.begin, block.end)) return {};
+  constexpr std::uint64_t offset = (std::uint64_t{1} << file_bits) - 1;
+  return sources_[block.begin >> file_bits]->load(block.begin & offset, block.end & offset);
+}
+
+// Whether the features are the file's columns, in their order.
+bool Table::keeps_columns() const {
+  return schema().features.size() == layout_.width &&
+         std::ranges::is_sorted(selection_.feature_of) && selection_.feature_of[0] == 0;
+}
+
+bool Table::lends() const {
+  return sources_.size() == 1 && layout_.matrix && sources_[0]->holds_only_numbers(uses_) &&
+         keeps_columns();
+}
+
+Batch Table::arrange(Piece piece, const Block& block) const {
+  const bool borrows = piece.without_values;
+  Cells cells = shelf_->has(block.begin, block.end)
+                    ? shelf_->copy(block.begin, block.end)
+                    : sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
+  for (std::uint64_t& place : cells.places) place |= block.begin >> file_bits << file_bits;
+  const auto changed = [&] {
+    return InputError(fmt::format("{} changed while it was being read", path_));
+  };
+  if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
+  const std::size_t width = layout_.width;
+  // For each word, the last column that had it, and its code there.
+  std::vector<std::pair<std::size_t, double>> looked_up(cells.words.size(), {nowhere, 0});
+  for (const auto& [number, codes] : codes_) {
+    const bool apart = number == width;
+    double* cell = apart ? cells.labels.data() : cells.values.data() + number;
+    for (std::size_t row = 0; row < cells.rows; ++row, cell += apart ? 1 : width) {
+      if (!std::isnan(*cell)) throw changed();
+      if (!Words::is_word(*cell)) continue;
+      auto& [column, code] = looked_up[Words::number(*cell)];
+      if (column != number) {
+        const auto found = codes.find(cells.words[Words::number(*cell)]);
+        if (found == codes.end()) throw changed();
+        column = number;
+        code = found->second;
+      }
+      *cell = code;
+    }
+  }
+
+  Batch batch{block.first_row,        cells.rows, schema().features.size(), {}, {}, {}, {},
+              std::move(cells.places)};
+  if (selection_.label == width) batch.labels = std::move(cells.labels);
+  const std::size_t label = selection_.label.value_or(width);
+  if (label < width) batch.labels.resize(cells.rows);
+  const std::size_t weight = selection_.weight.value_or(width);
+  if (weight < width) batch.weights.resize(cells.rows);
+  if (layout_.has_weights) batch.weights = std::move(cells.weights);
+  const int* feature_of = selection_.feature_of.data();
+  if (cells.is_sparse()) {
+    const std::size_t first = layout_.first_index.value_or(0);
+    batch.starts = {0};
+    batch.values.reserve(cells.values.size());
+    batch.columns.reserve(cells.values.size());
+    for (std::size_t row = 0; row < cells.rows; ++row) {
+      cells.visit(row, [&](std::size_t index, double value) {
+        if (index - first >= width) throw changed();
+        if (index - first == label) batch.labels[row] = value;
+        if (index - first == weight) batch.weights[row] = value;
+        if (feature_of[index - first] == Selection::unused) return;
+        batch.columns.push_back(feature_of[index - first]);
+        batch.values.push_back(value);
+      });
+      batch.starts.push_back(batch.values.size());
+    }
+  } else if (borrows && layout_.matrix) {
+    batch.borrowed =
+        std::visit([&](const auto* first) { return FirstCell(first + block.first_row * width); },
+                   *layout_.matrix);
+  } else if (keeps_columns()) {
+    batch.values = std::move(cells.values);
+  } else {
+    batch.values.resize(batch.rows * batch.width);
+    for (std::size_t row = 0; row < cells.rows; ++row) {
+      double* to = &batch.values[row * batch.width];
+      cells.visit(row, [&](std::size_t column, double value) {
+        if (feature_of[column] != Selection::unused) to[feature_of[column]] = value;
+      });
+      if (label < width) batch.labels[row] = cells.values[row * width + label];
+      if (weight < width) batch.weights[row] = cells.values[row * width + weight];
+    }
+  }
+  return batch;
+}
+
+void Table::read_share(const std::function<void(const Batch&)>& visit, std::size_t first,
+                       std::size_t end) const {
+  read_in_order(every(readers_.cluster.size(), first + readers_.cluster.rank(), end), visit);
+}
+
+void Table::read_all(const std::function<void(Batch&)>& visit, std::size_t first,
+                     std::size_t end) const {
+  read_in_order(every(1, first, end), visit);
+}
+
+void Table::read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
+                     std::size_t end) const {
+  end = std::min(end, own_.size());
+  for (std::size_t count = 0; first < end; first += count) {
+    count = std::min<std::size_t>(readers_.threads * (lends() ? 4 : 1), end - first);
+    visit(read(std::span(own_).subspan(first, count), Values::borrowed));
+  }
+}
+
+void Table::read_own_together(int workers, const std::function<void(const Batch&, int)>& visit,
+                              Values values) const {
+  if (workers == 1 && (values == Values::copied || !lends()))
+    return read_in_order(own_, [&](Batch& batch) { visit(batch, 0); });
+  for (std::size_t first = 0; first < own_.size(); first += workers)
+    read_together(
+        std::span(own_).subspan(first, std::min<std::size_t>(workers, own_.size() - first)), values,
+        visit);
+}
+
+std::vector<std::size_t> Table::every(std::size_t stride, std::size_t first,
+                                      std::size_t end) const {
+  std::vector<std::size_t> numbers;
+  for (; first < std::min(end, batches()); first += stride) numbers.push_back(first);
+  return numbers;
+}
+
+void Table::read_in_order(std::span<const std::size_t> numbers,
+                          const std::function<void(Batch&)>& visit) const {
+  while (!numbers.empty()) {
+    std::vector<Batch> made = read(
+        numbers.first(std::min<std::size_t>(readers_.threads, numbers.size())), Values::copied);
+    for (Batch& batch : made) visit(batch);
+    numbers = numbers.subspan(made.size());
+  }
+}
+
+std::vector<Batch> Table::read(std::span<const std::size_t> numbers, Values values) const {
+  std::vector<Batch> made(numbers.size());
+  read_together(numbers, values, [&](Batch& batch, int place) { made[place] = std::move(batch); });
+  return made;
+}
+
+void Table::read_together(std::span<const std::size_t> numbers, Values values,
+                          const std::function<void(Batch&, int)>& visit) const {
+  readers_.cluster.heed();
+  std::vector<Piece> pieces;
+  pieces.reserve(numbers.size());
+  const bool borrows = values == Values::borrowed && lends();
+  for (const std::size_t number : numbers)
+    pieces.emplace_back(load(survey_.blocks[number])).without_values = borrows;
+  parallel_for(readers_.threads, numbers.size(), [&](std::size_t i) {
+    Batch batch = arrange(std::move(pieces[i]), survey_.blocks[numbers[i]]);
+    visit(batch, static_cast<int>(i));
+  });
+}
+
+std::size_t Table::batch_of(std::uint64_t row) const {
+  return std::ranges::upper_bound(survey_.blocks, row, {}, &Block::first_row) -
+         survey_.blocks.begin() - 1;
+}
+
+Batch Table::batch_with(std::uint64_t row) const {
+  readers_.cluster.heed();
+  const Block& block = survey_.blocks[batch_of(row)];
+  return arrange(load(block), block);
+}
+
+}  // namespace tessera::datasets

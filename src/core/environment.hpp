@@ -1,0 +1,15 @@
+// What a process can learn of where it runs.
+#pragma once
+
+#include <string>
+
+namespace tessera {
+
+std::string this_program();
+// Empty if it is not set.
+std::string environment_value(const char* name);
+// As Slurm's commands take it, and empty outside a job. One task of an array has the array's own
+// number, so a task goes by ARRAY_TASK.
+std::string slurm_job();
+
+}  // namespace tessera

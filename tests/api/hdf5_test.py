@@ -1,0 +1,98 @@
+"""Files that h5py wrote or changed are read rightly, or refused with the cause."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+STORED = Path(__file__).parents[1] / "stored"
+X = np.arange(40.0).reshape(20, 2)
+Y = np.arange(20) % 2
+
+
+def write(name, rows=X, options=None, **of_file):
+    with h5py.File(name, "w", **of_file) as file:
+        file.create_dataset("X", data=rows, **options or {})
+        file["y"] = Y
+
+
+def test_a_table_may_follow_a_block_of_its_writer(command):
+    write("plain.h5")
+    write("matlab.h5", userblock_size=512)
+    assert command("train tree matlab.h5")["digest"] == command("train tree plain.h5")["digest"]
+
+
+def test_a_mark_of_missing_cells_holds_in_hdf5_too(command):
+    write("marked.h5", np.where(X == 4, -999, X))
+    write("plain.h5", np.where(X == 4, np.nan, X))
+    assert (command("train tree marked.h5 --missing=-999")["digest"]
+            == command("train tree plain.h5")["digest"])
+
+
+def test_a_filter_that_is_lacking_is_named(command):
+    write("packed.h5", options={"compression": "lzf"})
+    assert "the filter 'lzf'" in command("train tree packed.h5", status=2)
+
+
+def test_rows_in_a_missing_file_are_not_read_as_zeros(command):
+    write("part.h5")
+    layout = h5py.VirtualLayout(X.shape, X.dtype)
+    layout[:] = h5py.VirtualSource("part.h5", "X", X.shape)
+    with h5py.File("all.h5", "w") as file:
+        file.create_virtual_dataset("X", layout)
+        file["y"] = Y
+    assert command("train tree all.h5")["digest"] == command("train tree part.h5")["digest"]
+    Path("part.h5").unlink()
+    assert "part.h5, which is missing" in command("train tree all.h5", status=2)
+
+
+def one_of_each_kind():
+    kinds = {}
+    for path in sorted(STORED.rglob("*.h5")):
+        with h5py.File(path) as file:
+            kinds.setdefault(file.attrs["kind"].decode(), path)
+    return kinds
+
+
+@pytest.mark.parametrize(("kind", "path"), one_of_each_kind().items())
+def test_a_newer_version_is_refused_by_name(command, kind, path):
+    shutil.copy(path, "newer.h5")
+    with h5py.File("newer.h5", "r+") as file:
+        file.attrs.modify("format_version", 9)
+    assert f"{kind} of format version 9" in command("info newer.h5", status=2)
+
+
+def set_cell(table, place, value):
+    def edit(file):
+        file[table][place] = value
+
+    return edit
+
+
+def set_key(record, key, value):
+    def edit(file):
+        file.attrs[record] = np.bytes_(json.dumps({**json.loads(file.attrs[record]), key: value}))
+
+    return edit
+
+
+EDITS = [
+    ("forest-v1.h5", set_cell("nodes", (1, 0), -1)),
+    ("boost-regression-v1.h5", set_key("sum", "loss", "logistic")),
+    ("mlp-v1.h5", set_cell("weights-0", (0, 0), np.nan)),
+    ("art-v1.h5", set_cell("rows", (0, 0), 10**8)),
+    ("art-v1.h5", set_key("network", "vigilance", "high")),
+    ("artmap-v1.h5", set_cell("categories", (0, 1), 99)),
+    ("clique-v1.h5", set_key("schema", "features", [])),
+]
+
+
+@pytest.mark.parametrize(("name", "edit"), EDITS)
+def test_a_model_whose_parts_do_not_fit_is_refused(command, name, edit):
+    shutil.copy(STORED / name, "edited.h5")
+    with h5py.File("edited.h5", "r+") as file:
+        edit(file)
+    assert "edited.h5 is damaged" in command("info edited.h5", status=2)
