@@ -369,11 +369,11 @@ class HeaderSearch {
 // Of those that give most rows one width, the one that leaves the most bytes in numbers.
 char find_separator(const TableStart& start) {
   char best = ',';
-  double best_score = 0;
+  double best_score = 0, best_share = 0;
   for (const char separator : {'\t', ';', '|', ',', ' '}) {
     const std::vector<Row> rows = first_rows(start, separator, 100);
     const auto [width, share] = usual_width(rows);
-    if (width < 2) continue;
+    if (width < 2 || (separator == ' ' && best_share == 1 && share < 1)) continue;
     double numeric = 0;
     double all = 1;
     for (const Row& row : rows) {
@@ -390,6 +390,7 @@ char find_separator(const TableStart& start) {
     if (score > best_score + 0.02) {
       best = separator;
       best_score = score;
+      best_share = share;
     }
   }
   return best;

@@ -38,8 +38,8 @@ std::unique_ptr<Source> open_source(const std::string& path, const Reading& read
   if (looks_like_hdf5(start)) return open_hdf5(std::move(bytes), reading);
   if (start.find('\0') != none) {
     throw InputError(
-        fmt::format("{} is not UTF-8 text, IDX or HDF5; save a spreadsheet, Parquet, npy or UTF-16 "
-                    "text as CSV in UTF-8, and unpack any archive but gzip",
+        fmt::format("{} is not UTF-8 text, IDX or HDF5; save a spreadsheet or UTF-16 text as CSV "
+                    "in UTF-8, as also Parquet and npy, and unpack any archive but gzip",
                     bytes.path()));
   }
   if (reading.format.empty() ? looks_like_libsvm(start, reading) : reading.format == "libsvm")

@@ -84,7 +84,7 @@ def paving(folder, devices):
         "invert",
         "datasets/ring.mbx",
         "--eps",
-        2e-8,
+        3e-8,
         "--enclosure",
         "natural",
         "--device",

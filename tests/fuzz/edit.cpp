@@ -99,7 +99,7 @@ void edit_record(const fs::path& path, const std::string& name,
   file.check(H5Awrite(attribute, type, text.data()));
 }
 
-void apply(const Edit& edit, const fs::path& path) {
+void make_edit(const Edit& edit, const fs::path& path) {
   std::vector<std::string> records, tables;
   {
     const EditedFile file(path);

@@ -18,7 +18,7 @@ struct Edit {
   std::uint8_t value;
 };
 
-void apply(const Edit& edit, const std::filesystem::path& path);
+void make_edit(const Edit& edit, const std::filesystem::path& path);
 void edit_record(const std::filesystem::path& path, const std::string& name,
                  const std::function<void(Json&)>& change);
 

@@ -75,7 +75,7 @@ void use_edited_model(const Scratch& scratch, const std::string& bytes) {
   const StoredModel& model = models.at(choice(bytes, 0) % models.size());
   const std::string path = scratch / "edited.h5";
   fs::copy_file(stored(model.file), path);
-  for (const Edit& edit : edits_in(bytes)) apply(edit, path);
+  for (const Edit& edit : edits_in(bytes)) make_edit(edit, path);
 
   const std::string other = stored(model.rows);
   const auto output = [&](const char* name) { return Argument("output", scratch / name); };
@@ -114,7 +114,7 @@ void resume_edited_checkpoint(const Scratch& scratch, const std::string& bytes) 
   for (const Edit& edit : edits_in(bytes)) {
     const fs::path& path = files[edit.file % files.size()];
     const std::string before = Digest::of_file(path);
-    apply(edit, path);
+    make_edit(edit, path);
     for (const char* list : {"shards", "segments"}) {
       edit_record(manifest, list, [&](Json& listed) {
         listed = Json::parse(replaced(listed.dump(), before, Digest::of_file(path)));

@@ -103,7 +103,7 @@ TEST(StoredFile, HasTheLibrarysChecksumOnARowOfEightyMegabytes) {
   file.keep_uncompressed("rows");
   file.append("rows", row);
   file.commit();
-  EXPECT_TRUE(read(scratch / "f.h5") == row);
+  EXPECT_TRUE(store::Reader(scratch / "f.h5").rows("rows", 0, 1) == row);
 }
 
 TEST(StoredFile, IsRefusedByNameIfCutShortForeignOrNewer) {
