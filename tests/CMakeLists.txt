@@ -50,7 +50,8 @@ add_executable(tessera_tests
 target_link_libraries(tessera_tests PRIVATE tessera_test_support tessera_fuzz_test PNG::PNG ZLIB::ZLIB)
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900)
+                     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES TIMEOUT 900
+                     ENVIRONMENT ASAN_OPTIONS=detect_leaks=0) # MPI and HDF5 leak
 
 # It is built here for the warnings and the linter, and against an install by api/install_test.py.
 add_executable(disc ../src/api/example/disc.cpp)

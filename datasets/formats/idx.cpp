@@ -107,6 +107,7 @@ class Idx final : public ArraySource {
     if (images_.dimensions == 1)
       throw InputError(fmt::format("{} holds labels; give the file of images in its place", path));
     set_shape(path, images_.rows, images_.width, reading);
+    if (images_.rows > 0) images_.load(0, 1);  // before millions of columns are given names
     layout.format = "IDX";
     const std::string labels =
         reading.labels_file.empty() ? labels_beside(path) : reading.labels_file;

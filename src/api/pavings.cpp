@@ -144,7 +144,7 @@ void write_boxes(const std::filesystem::path& paving, const std::filesystem::pat
       line = sivia::fate_names.at(number);
       for (std::size_t i = 0; i < box.size(); ++i) {
         const Enclosed side = sivia::side_of(reader.domain()[i], box[i], fate);
-        fmt::format_to(std::back_inserter(line), ",{},{}", side.lo, side.hi);
+        line += fmt::format(",{},{}", side.lo, side.hi);
       }
       file.write(line += '\n');
     });

@@ -20,8 +20,8 @@ constexpr double side_codes = 0x1p52;
 }  // namespace
 
 double Variable::nearest_value() const {
-  return fmt::formatted_size("{}", lower.lo) <= fmt::formatted_size("{}", lower.hi) ? lower.lo
-                                                                                    : lower.hi;
+  return fmt::format("{}", lower.lo).size() <= fmt::format("{}", lower.hi).size() ? lower.lo
+                                                                                  : lower.hi;
 }
 
 void Variable::set_grid(std::vector<double> thresholds) {

@@ -9,6 +9,7 @@
 #include "jobs/job.hpp"
 #include "kernels/enclosure/grid.hpp"
 #include "sivia/cell_table.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::sivia {
 namespace {
@@ -277,8 +278,8 @@ int Sweep::survey_pending() {
     }
   });
   context_.all_reduce(host_view(counts), Reduction::sum);
-  if (!fills_domain(settled(counts)))
-    throw Error("the settled and pending boxes do not add up to the domain");
+  store::expect(fills_domain(settled(counts)),
+                "the settled and pending boxes do not add up to the domain");
   return halvings_of(used) + 1;
 }
 

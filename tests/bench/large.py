@@ -1,8 +1,10 @@
 """Jobs with more than 2^31 cells, boxes or bytes in one place. Each is checked against another way
-to the same result. They need 40 GB of memory and 20 GB in the temporary folder.
+to its result, or a known one. They need 20 GB of memory, and as much in the temporary folder.
 """
 
+import math
 import tempfile
+import time
 from pathlib import Path
 
 from figures import Figure, Skipped
@@ -13,11 +15,13 @@ PAST = 2**31
 
 def agreeing(name, result, *ways):
     """Each way is its name, its command and its ranks."""
-    runs = [(way, tessera(*job, ranks=ranks)) for way, job, ranks in ways]
-    if len({run["digest"] for _, run in runs}) > 1:
-        raise AssertionError(f"{name}: {runs}")
-    for way, run in runs:
-        yield Figure(name, way, [run.get("seconds", {}).get("total", 0)], result(run))
+    digests = set()
+    for way, job, ranks in ways:
+        start = time.perf_counter()
+        run = tessera(*job, ranks=ranks)
+        digests.add(run["digest"])
+        assert len(digests) == 1, f"{name}, {way}"
+        yield Figure(name, way, [time.perf_counter() - start], result(run))
 
 
 def table(folder, devices):
@@ -80,29 +84,24 @@ def memory(folder, devices):
 
 def paving(folder, devices):
     path = f"{folder}/ring.h5"
-    job = [
-        "invert",
-        "datasets/ring.mbx",
-        "--eps",
-        3e-8,
-        "--enclosure",
-        "natural",
-        "--device",
-        devices[-1],
-    ]
+    job = "invert datasets/ring.mbx --eps 3e-8 --enclosure natural --store all --device".split()
 
     def counted(run):
         boxes = sum(run["boxes"].values())
-        assert boxes > PAST and run["volume"]["lower"] < 3.14159265359 < run["volume"]["upper"]
+        assert run["stored"]["boxes"] == boxes > PAST
+        assert run["volume"]["lower"] < math.pi < run["volume"]["upper"]
         return f"{boxes:,} boxes"
 
-    yield from agreeing(
-        "invert",
-        counted,
-        (f"{devices[-1]}, stored", [*job, "--store", "all", "-o", path], 0),
-        ("as stored", ["info", path], 0),
-    )
-    assert tessera("info", path)["stored"]["boxes"] > PAST
+    yield from agreeing("invert", counted, (devices[-1], [*job, devices[-1], "-o", path], 0))
+
+    # Points all round the two circles, in boundary boxes, and between them.
+    def located(run):
+        assert run["points"]["inner"] == 100 and run["points"]["outer"] == 0
+        return ""
+
+    points = [f"--point={radius * math.cos(turn)},{radius * math.sin(turn)}"
+              for turn in range(1, 101) for radius in (1, 1.2, math.sqrt(2))]
+    yield from agreeing("query of those", located, ("cpu", ["query", path, *points], 0))
 
 
 def figures(devices):

@@ -135,7 +135,8 @@ TEST(Paving, IsDescribedAndDrawn) {
 TEST(Paving, OpensInH5pyAsTheManualShows) {
   const Scratch scratch;
   Words python;
-  for (const char* name : {"/usr/bin/python3", "python3"}) {
+  for (const std::string& name :
+       Words{"/usr/bin/python3", "python3", program_path("venv/bin/python")}) {
     if (run(scratch, {name, "-c", "import h5py"}).status == 0) python = {name};
   }
   if (python.empty()) GTEST_SKIP() << "no Python with h5py";

@@ -8,3 +8,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
   tessera::test::feed(target, {bytes, size});
   return 0;
 }
+
+// HDF5 leaks a little when it refuses a damaged file.
+// NOLINTNEXTLINE(*-reserved-identifier,readability-identifier-naming,cert-*)
+extern "C" const char* __lsan_default_suppressions() { return "leak:libhdf5"; }
