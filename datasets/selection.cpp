@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/blanks.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -126,6 +127,9 @@ class Chooser {
                                    by_name_.count(name), quoted_text(name)));
     }
     if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
+    // A model may have a name with blanks that the reader takes off.
+    if (const std::string bare(trimmed(name)); by_name_.count(bare) == 1)
+      return by_name_.find(bare)->second;
     return name == layout_.label_name ? std::optional(width_) : std::nullopt;
   }
 

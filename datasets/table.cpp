@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/blanks.hpp"
 #include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
 #include "datasets/words.hpp"
@@ -250,9 +251,14 @@ void Table::list_categories() {
     }
     tell_doubt(*column, doubt_about(words, layout_));
     auto& codes = codes_[number];
-    for (const std::string& category : column->categories) codes.emplace(category, codes.size());
+    // A model may also have categories with blanks that the reader takes off.
+    for (const bool bare : {false, true}) {
+      for (std::size_t code = 0; code < column->categories.size(); ++code)
+        codes.emplace(
+            bare ? std::string(trimmed(column->categories[code])) : column->categories[code], code);
+    }
     for (const auto& [word, count] : words.counts) {
-      if (!codes.emplace(word, codes.size()).second) continue;
+      if (!codes.emplace(word, column->categories.size()).second) continue;
       if (!is_utf8(word)) {
         throw InputError(
             fmt::format("{}: the column {} has text that is not UTF-8; save the file as UTF-8",

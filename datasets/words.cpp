@@ -67,6 +67,8 @@ std::string doubt_about_numbers(const WordCounts& words, std::uint64_t numbers) 
         "--missing",
         quoted_text(words.first));
   const std::string pattern = pattern_of(words.first);
+  if (!pattern.starts_with('#') && pattern.find("(#") == std::string::npos)
+    return {};  // a name, as is M4
   const std::size_t alike = std::ranges::count(
       words.counts, pattern, [](const auto& entry) { return pattern_of(entry.first); });
   const bool has_fraction = pattern.find("#.#") != std::string::npos;

@@ -39,9 +39,9 @@ void check_job(Context& context, const JobKind& kind, const Options& options,
     context.notice(fmt::format("the inputs are {}, so only their first lines are checked",
                                format_size(static_cast<double>(bytes))));
   kind.check(context, options, bytes <= most_checked_bytes);
-  if (folder.empty()) return require_new_output(options, kind.writes);
+  if (folder.empty()) return context.notices(require_new_output(options, kind.writes));
   const Claim claim(folder);
-  require_new_output(options, kind.writes);
+  context.notices(require_new_output(options, kind.writes));
   if (!has_checkpoint(folder)) return;
   const Manifest manifest = newest_manifest(folder);
   require_same_job(make_record(context.cluster(), kind.command, options), manifest.record,

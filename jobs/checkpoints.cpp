@@ -208,7 +208,7 @@ void Checkpoints::begin(Job& job, const Json& record, const std::optional<Manife
   }
   segments_.restart(from ? from->segments : std::vector<SealedFile>{}, highest_ + 1);
   if (!from) return job.start(record, segments_, nullptr);
-  Saved saved{from->state, {}};
+  Saved saved{from->state, {}, from->result};
   for (const SealedFile& shard : from->shards) saved.shards.push_back(folder_ / shard.name);
   store::blame(folder_, [&] { job.start(record, segments_, &saved); });
 }

@@ -25,6 +25,7 @@ namespace tessera {
 struct Saved {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
   Json state;
   std::vector<std::filesystem::path> shards;
+  Json result = {};  // the best at that time
 };
 
 inline constexpr store::Format shard_format{"shard", 1};

@@ -5,39 +5,55 @@
 #include <algorithm>
 #include <array>
 
+#include <fstream>
 #include "core/files.hpp"
 
 namespace tessera {
 namespace {
 
-void require_fitting_name(const std::string& path, Written format) {
-  constexpr std::array made_later{".onnx", ".dot", ".png", ".svg", ".html"};
-  const std::string ending = extension_of(path);
-  const bool is_csv = format == Written::csv;
-  const bool is_made_later = std::ranges::count(made_later, ending) > 0;
-  const std::array others{is_csv ? ".h5" : ".csv", is_csv ? ".hdf5" : ".tsv", ".gz", ".mbx",
-                          ".vnnlib"};
-  if (!is_made_later && std::ranges::count(others, ending) == 0) return;
-  throw InputError(fmt::format("-o {}: this command writes {}, so name the file *{}{}", path,
-                               is_csv ? "plain CSV" : "HDF5", is_csv ? ".csv" : ".h5",
-                               is_made_later && !is_csv
-                                   ? "; tessera export, plot or report then makes other files of it"
-                                   : ""));
+bool is_misnamed(const std::string& path, bool is_csv) {
+  const std::array others{is_csv ? ".h5" : ".csv",
+                          is_csv ? ".hdf5" : ".tsv",
+                          ".gz",
+                          ".mbx",
+                          ".vnnlib",
+                          ".onnx",
+                          ".dot",
+                          ".png",
+                          ".svg",
+                          ".html"};
+  return std::ranges::count(others, extension_of(path)) > 0;
+}
+
+bool holds_other_format(const std::string& path, bool is_csv) {
+  std::string start(1024, '\0');
+  start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
+  return is_csv ? start.find('\0') != std::string::npos
+                : !start.empty() && !start.starts_with("\x89HDF");
 }
 
 }  // namespace
 
-void require_new_output(const Options& options, Written format) {
-  if (!options.has("output")) return;
+std::vector<std::string> require_new_output(const Options& options, Written format) {
+  if (!options.has("output")) return {};
   const std::string& output = options.text("output");
-  if (output == "-")
-    throw InputError("-o takes a file's name; without it, results go to standard output");
   store::require_writable(output);
   for (const std::string& path : options.input_files()) {
     if (std::error_code absent; std::filesystem::equivalent(path, output, absent))
       throw InputError(fmt::format("-o {} would replace an input; choose another path", output));
   }
-  if (format != Written::own) require_fitting_name(output, format);
+  if (output == "-")
+    return {"-o - makes a file named '-'; without -o, results go to standard output"};
+  const bool is_csv = format == Written::csv;
+  if (format == Written::own || !is_misnamed(output, is_csv)) return {};
+  const std::string writes = is_csv ? "this command writes plain CSV" : "this command writes HDF5";
+  if (holds_other_format(output, is_csv))
+    throw InputError(
+        fmt::format("-o {} would replace a file of another format, as {}; choose another path",
+                    output, writes));
+  return {
+      fmt::format("-o {}: {}, whatever the name{}", output, writes,
+                  is_csv ? "" : "; tessera export, plot and report make other files of a *.h5")};
 }
 
 void write_model_file(const Context& context, const std::string& path, store::Format format,

@@ -12,8 +12,8 @@ namespace tessera {
 enum class Written : std::uint8_t { hdf5, csv, own };
 
 // Throws InputError if the option "output" is given, and cannot be written, is one of the inputs,
-// or is named as a file of another format.
-void require_new_output(const Options& options, Written format);
+// or is a file of another format. Returns a notice if it is only named like one.
+std::vector<std::string> require_new_output(const Options& options, Written format);
 
 // A model, with the records of the job that made it and of its result; `body` adds the rest. Only
 // the root writes it, and only if there is a path.

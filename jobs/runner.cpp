@@ -99,7 +99,7 @@ class Runner {
       throw InputError(
           "--max-time needs --checkpoint DIR here, as the working folder is read-only");
     }
-    require_new_output(options, writes);
+    context_.notices(require_new_output(options, writes));
   }
 
   // There is no checkpoint, so what was found so far is told with the error.

@@ -5,25 +5,13 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "core/blanks.hpp"
 #include "core/text.hpp"
 
 namespace tessera::datasets {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-// Also of no-break and zero-width spaces, and of the byte-order mark that joined files have within.
-std::string_view trimmed(std::string_view text) {
-  for (bool again = true; again;) {
-    again = false;
-    for (const std::string_view blank :
-         {" ", "\t", "\r", "\n", "\x1a", "\xC2\xA0", "\xEF\xBB\xBF", "\xE2\x80\x8B"}) {
-      if (text.starts_with(blank)) text.remove_prefix(blank.size()), again = true;
-      if (text.ends_with(blank)) text.remove_suffix(blank.size()), again = true;
-    }
-  }
-  return text;
-}
 
 // Takes out each mark that stands between a digit and exactly three more, before the decimal mark.
 std::string ungrouped(std::string text, char decimal) {

@@ -20,12 +20,13 @@ std::size_t count_of(char wanted, std::string_view text) {
 
 class Delimited final : public TextSource {
  public:
-  Delimited(Bytes bytes, const Reading& reading, const Schema* known)
+  Delimited(Bytes bytes, Reading reading, const Schema* known)
       : TextSource(std::move(bytes), reading),
         notation_(reading.decimal, reading.missing_marks),
         skips_(reading.skips_bad_lines),
         keeps_empty_rows_(reading.keeps_empty_rows) {
     if (!reading.first_part && reading.skip_lines == 0) pass_arff_head();
+    if (is_arff_) reading.header = false;
     // Enough for the first rows, however long they are.
     Piece first = TextSource::load(layout.begin, layout.begin + (1 << 16));
     if (count_of(line_end_, first.bytes) < 50)
@@ -101,6 +102,7 @@ class Delimited final : public TextSource {
     const std::size_t end = std::min(start.find(line_end_, data + 1), start.size() - 1) + 1;
     if (start[std::min(start.find_first_not_of(" \r\n", end), start.size())] == '{')
       throw InputError(bytes_.path() + " is sparse ARFF; save it as CSV or LIBSVM");
+    is_arff_ = true;
     layout.begin += end;
     layout.first_line += count_of(line_end_, std::string_view(start).substr(0, end));
     layout.notices.push_back(bytes_.path() + " is ARFF, whose attributes are passed over");
@@ -116,6 +118,7 @@ class Delimited final : public TextSource {
 
   // A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
   [[nodiscard]] bool is_comment(const char* row) const {
+    if (is_arff_ && *row == '%') return true;
     if (*row != '#' || !has_comments_) return false;
     const char* end = row;
     while (*end != separator_ && *end != line_end_) ++end;
@@ -229,6 +232,7 @@ class Delimited final : public TextSource {
   std::array<char, 2> decimal_{};
   bool scans_ = true;
   bool has_comments_ = true;
+  bool is_arff_ = false;
 };
 
 }  // namespace

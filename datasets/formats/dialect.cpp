@@ -159,9 +159,10 @@ struct Evidence {
     // pandas numbers the columns of each frame that it joins.
     std::size_t counted = 0;
     while (counted < numbers.size() && numbers[counted] == static_cast<double>(counted)) ++counted;
-    return counted >= 3 || (numbers.size() >= 4 && outliers + 1 >= numbers.size() &&
-                            std::adjacent_find(numbers.begin(), numbers.end() - 1,
-                                               std::less_equal()) == numbers.end() - 1);
+    return (counted >= 3 && counted + 1 >= numbers.size()) ||
+           (numbers.size() >= 4 && outliers + 1 >= numbers.size() &&
+            std::adjacent_find(numbers.begin(), numbers.end() - 1, std::less_equal()) ==
+                numbers.end() - 1);
   }
 };
 

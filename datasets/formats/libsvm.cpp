@@ -159,13 +159,12 @@ bool looks_like_libsvm(std::string_view start, const Reading& reading) {
                            tokens[0].find_first_of(",;|") == std::string::npos))
       continue;
     const auto entries = static_cast<std::size_t>(std::ranges::count_if(tokens, is_entry));
-    const bool has_label = tokens[0].find_first_of(";|") == std::string::npos &&
-                           (tokens[0].find(',') == std::string::npos ||
-                            tokens[0].find_first_not_of("0123456789,") == std::string::npos);
+    const bool is_time = tokens.size() == 2 &&
+                         tokens[0].find_first_of(",;|") != std::string::npos &&
+                         tokens[1].size() - tokens[1].find(':') == 3 && tokens[1].size() <= 5;
     const bool is_header = entries == 0 && reading.skip_lines == 0 && !parse_real(tokens[0]);
     names = (names ? names == tokens.size() : is_header) ? tokens.size() : 0;
-    balance +=
-        has_label && entries > 0 && entries + 1 >= tokens.size() - tokens.size() / 4 ? 2 : -1;
+    balance += !is_time && entries > 0 && entries + 1 >= tokens.size() - tokens.size() / 4 ? 2 : -1;
   }
   return balance > 0 && names == 0;
 }

@@ -16,8 +16,10 @@ target_link_libraries(tessera_shared PRIVATE tessera_api)
 target_compile_features(tessera_shared INTERFACE cxx_std_20)
 target_include_directories(tessera_shared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_options(tessera_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                                           LINKER:--no-undefined)
+target_link_options(tessera_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT TESSERA_SANITIZE) # whose runtime comes with the program
+  target_link_options(tessera_shared PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(tessera_shared PROPERTIES
   OUTPUT_NAME tessera EXPORT_NAME tessera LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

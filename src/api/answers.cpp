@@ -124,7 +124,7 @@ void add_to_digest(const Answers& answers, Digest& digest) {
 
 Report predict(const Frontend& frontend, const Options& options) {
   const bool is_root = frontend.cluster.is_root();
-  if (is_root) require_new_output(options, Written::csv);
+  if (is_root) frontend.tell(require_new_output(options, Written::csv));
   Sitting sitting(frontend, options);
   const Model& model = *sitting.model;
   const bool with_scores = options.flag("votes") || options.flag("probabilities");

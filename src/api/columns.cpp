@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/blanks.hpp"
 #include "sivia/ranges.hpp"
 
 namespace tessera {
@@ -84,14 +85,14 @@ Domain choose_columns(const datasets::Schema& schema, const Ranges& ranges,
   std::vector<std::optional<std::string>> fixed(names.size());
   for (const std::string& item : items_of(options, names)) {
     const std::size_t sign = end_of_name(item, names);
-    const std::string name = split(item.substr(0, sign), '\n').front();
+    const std::string name(trimmed(item.substr(0, sign)));
     if (sign != std::string::npos && std::ranges::count(names, name) == 0)
       throw InputError(fmt::format("--fix: there is no column {}; they are {}", quoted_text(name),
                                    some_of(names)));
     for (std::size_t i = 0; i < names.size(); ++i) {
       const bool is_rest = !fixed[i] && is_number(schema.features[i]) && !given.names(names[i]);
       if (sign == std::string::npos ? is_rest : names[i] == name)
-        fixed[i] = split(item.substr(sign + 1), '\n').front();
+        fixed[i] = trimmed(item.substr(sign + 1));
     }
   }
 

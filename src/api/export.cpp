@@ -58,7 +58,8 @@ Report export_model(const Frontend& frontend, const Options& options) {
   if (kind == mlp::model_format.kind || kind == tree::forest_format.kind ||
       kind == tree::boosted_format.kind || extension_of(options.text_or("output")) == ".onnx")
     return export_onnx(frontend, options, *model);
-  const std::string output = output_beside(options, "model", {".dot", ".gv", ".onnx"}, "digraph");
+  const std::string output =
+      output_beside(options, "model", {".dot", ".gv", ".onnx"}, "digraph tree {\n  label=");
   const auto diagram = model->diagram(INT_MAX);
   if (!diagram)
     throw InputError(options.text("model") +

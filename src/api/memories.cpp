@@ -126,7 +126,7 @@ Report recall_table(const Frontend& frontend, Memory& memory, const datasets::Ta
 
 Report recall(const Frontend& frontend, const Options& options) {
   Cluster& cluster = frontend.cluster;
-  if (cluster.is_root()) require_new_output(options, Written::csv);
+  if (cluster.is_root()) frontend.tell(require_new_output(options, Written::csv));
   Context context(cluster, options, frontend.notify);
   const std::string& path = options.text("model");
   const auto memory = open_memory(path);

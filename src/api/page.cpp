@@ -245,7 +245,8 @@ Report write_page(const Frontend& frontend, const Options& given) {
   const std::optional<fs::path> study = study_at(path);
   Options named = given;
   if (study && !given.has("output")) named.set("output", *study / "report.html");
-  const std::string output = output_beside(named, "file", {".html", ".htm"}, "<html");
+  const std::string output =
+      output_beside(named, "file", {".html", ".htm"}, "max-width: 76rem; color: #1d2733");
   const Page page = study ? page_of_study(*study) : page_of_file(path, given);
   store::write_file(output, report::to_html(page));
   return {{{"file", output}}, {{"wrote", output}}};

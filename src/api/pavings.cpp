@@ -76,7 +76,7 @@ void add_table_points(const Frontend& frontend, const Options& options, const Do
 
 Report query(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
-  require_new_output(options, Written::csv);
+  frontend.tell(require_new_output(options, Written::csv));
   const sivia::PavingReader paving(options.text("paving"));
   if (!options.has("point") && !options.has("points")) {
     if (options.has("output"))

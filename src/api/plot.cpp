@@ -26,7 +26,8 @@ std::string draw_model(const std::filesystem::path& file, const Options& options
 Report plot(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   const std::filesystem::path file = options.text("file");
-  const std::string picture = output_beside(options, "file", {".svg", ".png"}, "<svg");
+  const std::string picture = output_beside(
+      options, "file", {".svg", ".png"}, "\"sans-serif\">\n<path fill=\"#ffffff\" shape-rendering");
   const report::ImageFormat format = report::image_format(picture);
   const auto memory = open_memory(file);
   const bool is_paving = !memory && model_kind_of(store::Reader(file).kind()) == nullptr;

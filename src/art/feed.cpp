@@ -19,7 +19,7 @@ constexpr std::size_t most_notices = 20;  // a long pipe would repeat itself
 }  // namespace
 
 Feed::Feed(Context& context, const Options& options, const Settings& settings)
-    : context_(context), settings_(settings) {
+    : context_(context), settings_(settings), fits_unlabelled_(!settings.supervised) {
   const datasets::Readers readers = datasets::readers_of(context);
   const datasets::Reading reading(options);
   const datasets::Schema* known = settings.earlier ? &settings.earlier->schema : nullptr;
@@ -44,9 +44,7 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
     classes_ = settings.earlier->classes;
     return;
   }
-  const datasets::Profile profile = datasets::profile(
-      readers, *table_, partition_, false,
-      settings.supervised ? datasets::Unlabelled::left_out : datasets::Unlabelled::kept);
+  const datasets::Profile profile = this->profile();
   std::vector<std::string> notices = table_->notices();
   name_classes(profile, notices);
   if (!settings.supervised && schema_.label_position && reading.label.empty()) {
@@ -57,6 +55,12 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
   }
   for (const std::string& notice : notices) context.notice(*told_.insert(notice).first);
   encoder_ = Encoder::fit(*table_, profile, settings);
+}
+
+datasets::Profile Feed::profile() const {
+  return datasets::profile(
+      datasets::readers_of(context_), *table_, partition_, false,
+      fits_unlabelled_ ? datasets::Unlabelled::kept : datasets::Unlabelled::left_out);
 }
 
 // A pipe's first batch may lack classes, and they are added as they come.
@@ -183,10 +187,15 @@ Json Feed::bookmark() const {
           {"digest", pipe_ ? Json(pipe_->digest()) : Json()},
           {"has_ended", has_ended_},
           {"classes", classes_},
+          {"fits_unlabelled", fits_unlabelled_},
           {"odd", {doubts_.missing, doubts_.clamped, doubts_.unseen, unlabelled_, empty_}}};
 }
 
 void Feed::seek(const Json& bookmark) {
+  // A job ends with the encoder that it began with.
+  const bool fitted = bookmark.value("fits_unlabelled", false);
+  if (std::exchange(fits_unlabelled_, fitted) != fitted && !settings_.earlier)
+    encoder_ = Encoder::fit(*table_, profile(), settings_);
   if (pipe_) {
     for (bool more = true; more && bookmark.at("batches") > tables_;) more = next_table();
     if (bookmark.at("digest") != pipe_->digest()) throw datasets::Pipe::other_lines(table_->path());

@@ -44,6 +44,7 @@ class Feed {
 
  private:
   void name_classes(const datasets::Profile& profile, std::vector<std::string>& notices);
+  [[nodiscard]] datasets::Profile profile() const;
   bool next_table();
   int class_of(double label);
   void add(const datasets::Batch& batch, std::size_t first, std::size_t end, Meal& meal);
@@ -55,6 +56,7 @@ class Feed {
   datasets::Schema schema_;
   datasets::Partition partition_{0, 0, 0, 0};
   Encoder encoder_;
+  bool fits_unlabelled_;  // whether rows without a label count for it
   std::vector<std::string> classes_;
   std::map<double, int> class_numbers_;              // of this table's labels
   std::map<std::string, std::size_t> class_places_;  // of the first `placed_` classes

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <numeric>
 #include <utility>
+#include "core/blanks.hpp"
 
 namespace tessera {
 namespace {
@@ -61,7 +62,7 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 std::optional<std::int64_t> parse_size(std::string_view text) {
   const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
   const auto number = parse_real(text.substr(0, end));
-  const std::string unit = lower_case(split(text.substr(end), '\n').front());
+  const std::string unit = lower_case(std::string(trimmed(text.substr(end))));
   double scale = 1;
   for (const std::string prefix : {"", "k", "m", "g", "t"}) {
     if (number && *number * scale < 0x1p62 &&

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include <climits>
 #include "core/files.hpp"
 #include "core/require.hpp"
 #include "core/text.hpp"
@@ -127,6 +128,8 @@ class Chain {
             "it does not take the value before it first; the graph must be one chain of layers");
     const bool only_shapes = type == "Identity" || type == "Flatten" || type == "Reshape";
     require(only_shapes || !has_softmax_, "a Softmax must be the last layer");
+    require(only_shapes || !joins_rows_ || (activations.contains(type) && type != "Softmax"),
+            "it mixes the rows of a batch, which an earlier node has joined");
     if (type == "Flatten") {
       flatten(attribute(node, "axis", 1));
     } else if (type == "Reshape") {
@@ -153,7 +156,7 @@ class Chain {
     const auto rank = static_cast<double>(shape_.size());
     require(std::abs(axis) <= rank, "its axis is out of range");
     const auto middle = shape_.begin() + static_cast<std::ptrdiff_t>(axis < 0 ? axis + rank : axis);
-    require(batch_ <= 1 || middle != shape_.begin(), "it mixes the rows of a batch");
+    joins_rows_ = joins_rows_ || (batch_ > 1 && middle == shape_.begin());
     shape_ = {static_cast<std::int64_t>(size_of({shape_.begin(), middle})),
               static_cast<std::int64_t>(size_of({middle, shape_.end()}))};
   }
@@ -161,8 +164,8 @@ class Chain {
   void reshape(Shape wanted) {
     require(!wanted.empty(), "its shape is empty");
     const bool is_batch = wanted[0] == -1 || (batch_ > 1 && wanted[0] == batch_);
-    require(batch_ <= 1 || (wanted.size() > 1 && (is_batch || wanted[0] == 0)),
-            "it mixes the rows of a batch");
+    joins_rows_ =
+        joins_rows_ || (batch_ > 1 && (wanted.size() == 1 || !(is_batch || wanted[0] == 0)));
     if (wanted.size() > 1 && is_batch) wanted[0] = 1;
     for (std::size_t d = 0; d < std::min(wanted.size(), shape_.size()); ++d) {
       if (wanted[d] == 0) wanted[d] = shape_[d];
@@ -284,12 +287,14 @@ class Chain {
   std::string value_;  // the name of the chain's end
   Shape shape_;        // its shape for a batch of one; the last side is 0 if not stated
   std::int64_t batch_ = 1;
+  bool joins_rows_ = false;  // so that only what works on single values may follow
   bool has_softmax_ = false;
 };
 
 onnx::ModelProto parse(const std::filesystem::path& path) {
   onnx::ModelProto model;
   const std::string bytes = read_file(path);
+  require(bytes.size() <= INT_MAX, path.string() + " is larger than the 2 GB that ONNX holds");
   require(!bytes.starts_with("\x89HDF"),
           path.string() + " is HDF5, not ONNX; name it *.h5, and tessera export makes ONNX of it");
   // The operator sets follow the graph, so a file cut between the two lacks them.

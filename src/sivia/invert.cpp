@@ -40,7 +40,8 @@ class InvertJob final : public Inversion {
   void start(const Json& record, Segments& segments, const Saved* saved) override {
     record_ = record;
     segments_ = &segments;
-    if (const auto& earlier = settings_.earlier) earlier->require_same_set(record, declared_);
+    if (const auto& earlier = settings_.earlier)
+      earlier->require_same_set(record, declared_, problem_.domain);
     context_.notices(problem_.notices);
     if (const double goal = std::max(settings_.gap, settings_.relative_gap);
         goal > 0 && goal < 1e-15) {
@@ -51,6 +52,11 @@ class InvertJob final : public Inversion {
       begin_round();
       return;
     }
+    // The same options may have given a smaller one, where --range-of has rows without a label.
+    if (saved->result.contains("volume") &&
+        saved->result["volume"].at("domain") != midpoint(volume_of(problem_.domain)))
+      throw InputError(
+          "the checkpoint is of another domain than these options give; start in another folder");
     auto [state, settled] = state_from(saved->state);
     state_ = std::move(state);
     // A job ends with the enclosure that it began with, whatever `auto` has come to mean.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "core/blanks.hpp"
 
 namespace tessera::sivia {
 namespace {
@@ -16,7 +17,7 @@ std::vector<std::string> take_names(std::string& text) {
   for (std::size_t at = 0, start = 0; at < text.size(); ++at) {
     open += text[at] == '(' ? 1 : text[at] == ')' ? -1 : 0;
     if (text[at] == '=') {
-      names.back() = split(typed.substr(start, at - start), '\n').front();
+      names.back() = trimmed(typed.substr(start, at - start));
       text.replace(start, at + 1 - start, at + 1 - start, ' ');
       open = 0;
     } else if (text[at] == ',' && open == 0 && typed.find_first_of("=:", start) < at) {
@@ -96,7 +97,7 @@ std::vector<std::optional<std::size_t>> match_items(const Domain& domain,
 
 Ranges::Ranges(const std::string& text) : source_(fmt::format("--domain '{}'", text)) {
   if (text.empty()) return;
-  std::string ends = replaced(text, ",\xC2\xA0", ",  ");  // a no-break space, pasted from a page
+  std::string ends = text;
   names_ = take_names(ends);
   Tokens tokens(ends, source_, false);
   Formula scratch;

@@ -26,7 +26,8 @@ Earlier::Earlier(std::string file) : path(std::move(file)) {
   spared = 2 * boxes - 1 - paving.count(Fate::boundary);
 }
 
-void Earlier::require_same_set(const Json& record, std::vector<Option> declared) const {
+void Earlier::require_same_set(const Json& record, std::vector<Option> declared,
+                               const Domain& domain) const {
   const std::vector<Option> free = search_options();
   for (Option& option : declared) {
     option.defines_job = option.name != "verdict" && option.name != "from" &&
@@ -37,6 +38,10 @@ void Earlier::require_same_set(const Json& record, std::vector<Option> declared)
       path, [&] { return difference(record, PavingReader(path).file().record("job"), declared); });
   if (!differs.empty())
     throw InputError(fmt::format("--from {} is the paving of another problem: {}", path, differs));
+  const auto ends = [](const Variable& one) { return std::array{one.lower.lo, one.upper.hi}; };
+  if (!std::ranges::equal(PavingReader(path).domain(), domain, {}, ends, ends))
+    throw InputError(
+        fmt::format("--from {} is a paving of another domain; start without it", path));
 }
 
 void Earlier::visit(int part, int parts,

@@ -12,8 +12,9 @@ struct Earlier {
   // Throws InputError if the file has no boxes.
   explicit Earlier(std::string file);
 
-  // Throws InputError unless the job of `record` seeks the same set.
-  void require_same_set(const Json& record, std::vector<Option> declared) const;
+  // Throws InputError unless the job of `record` seeks the same set, in the same domain.
+  void require_same_set(const Json& record, std::vector<Option> declared,
+                        const Domain& domain) const;
   // Hands over one of `parts` shares of its boxes, each as a pending box.
   void visit(int part, int parts, const std::function<void(const kernels::Cells&)>& take) const;
 

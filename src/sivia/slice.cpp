@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/blanks.hpp"
 #include "sivia/paving.hpp"
 
 namespace tessera::sivia {
@@ -59,7 +60,7 @@ std::vector<std::optional<double>> choose_point(const Domain& domain,
       const std::size_t sign = setting.rfind('=');  // a name may hold one too
       const auto value =
           sign == std::string::npos ? std::nullopt : parse_real(split(setting, '=').back());
-      const std::string name = split(setting.substr(0, sign), '\n').front();
+      const std::string name(trimmed(setting.substr(0, sign)));
       if (!value) throw InputError(fmt::format("--at takes NAME=VALUE, not '{}'", setting));
       const std::size_t i = variable_named(domain, name, "--at");
       if (std::ranges::count(axes, i) > 0)

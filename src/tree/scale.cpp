@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/blanks.hpp"
 #include "core/text.hpp"
 
 namespace tessera::tree {
@@ -35,7 +36,7 @@ std::vector<double> class_weights_of(const datasets::Target& target, const datas
   }
   for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
     end = typed.find(',', typed.find('=', start));  // a name may hold a comma
-    const std::string entry = split(typed.substr(start, end - start), '\n').front();
+    const std::string entry(trimmed(typed.substr(start, end - start)));
     const std::size_t sign = entry.rfind('=');
     const double weight =
         sign == std::string::npos ? 0 : parse_real(entry.substr(sign + 1)).value_or(0);

@@ -96,3 +96,23 @@ def test_a_model_whose_parts_do_not_fit_is_refused(command, name, edit):
     with h5py.File("edited.h5", "r+") as file:
         edit(file)
     assert "edited.h5 is damaged" in command("info edited.h5", status=2)
+
+
+def test_boxes_of_one_domain_never_go_on_in_another(command):
+    job = "invert --where 'x^2 + y^2 <= 1' --domain=0:2"
+    command(f"{job} --eps 0.1 -o coarse.h5 --checkpoint run")
+    with h5py.File("coarse.h5", "r+") as file:
+        file.attrs["domain"] = np.bytes_(file.attrs["domain"].replace(b"2.0", b"1.0"))
+    assert "another domain" in command(f"{job} --eps 0.01 --from coarse.h5", status=2)
+    with h5py.File(max(Path("run").glob("*/manifest.h5")), "r+") as file:
+        set_key("result", "volume", {"lower": 0, "upper": 1, "domain": 1})(file)
+    assert "another domain" in command("resume run", status=2)
+
+
+def test_a_models_names_match_without_their_unseen_blanks(command):
+    Path("rows.csv").write_text("town,y\n" + "Oslo,p\nRome,q\n" * 3)
+    command("train tree rows.csv -o tree.h5")
+    with h5py.File("tree.h5", "r+") as file:
+        schema = file.attrs["schema"].replace(b"town", rb"town\u200b")
+        file.attrs["schema"] = np.bytes_(schema.replace(b"Oslo", rb"\ufeffOslo"))
+    assert command("evaluate tree.h5 rows.csv")["accuracy"] == 1

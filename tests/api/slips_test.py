@@ -1,6 +1,5 @@
 """A newcomer's slips lose nothing, and get a message that names the cause."""
 
-import os
 import shlex
 import shutil
 import signal
@@ -29,12 +28,13 @@ def notices(shell, build):
     return run
 
 
+def contents():
+    return {path: path.read_bytes() for path in Path().iterdir()}
+
+
 SLIPS = {
-    "train mlp iris.csv -o net.onnx": "tessera export",
-    "train tree iris.csv -o other.csv": "writes HDF5",
-    "predict tree.h5 iris.csv -o other.h5": "writes plain CSV",
-    "predict tree.h5 iris.csv -o answers.csv.gz": "writes plain CSV",
-    "predict tree.h5 iris.csv -o -": "standard output",
+    "train tree iris.csv -o other.csv": "a file of another format",
+    "predict tree.h5 iris.csv -o other.h5": "a file of another format",
     "predict iris.csv tree.h5": "a model comes before its table",
     "invert iris.csv": "train a model on it first",
     "trian": "is it 'train",
@@ -45,9 +45,11 @@ SLIPS = {
 
 @pytest.mark.parametrize("line", SLIPS)
 def test_a_slip_is_named_and_writes_nothing(iris, command, line):
-    before = sorted(os.listdir())
+    for name in "iris.csv", "tree.h5":
+        shutil.copy(name, "other" + Path(name).suffix)
+    before = contents()
     assert SLIPS[line] in command(line, status=2)
-    assert sorted(os.listdir()) == before
+    assert contents() == before
 
 
 def test_a_default_name_replaces_only_an_earlier_output(iris, command):
@@ -56,9 +58,15 @@ def test_a_default_name_replaces_only_an_earlier_output(iris, command):
     assert "give -o" in command("export iris.h5", status=2)
     assert Path("iris.csv").read_text() == table
     Path("iris.csv").unlink()
-    command("export tree.h5 -o first.onnx")
-    for line in ["export iris.h5", "export tree.h5", "plot tree.h5", "report tree.h5"] * 2:
-        command(line)
+    for name, own in ("plot", "<svg/>"), ("report", "<html/>"), ("export", "digraph {}"):
+        path = Path("tree." + {"plot": "svg", "report": "html", "export": "dot"}[name])
+        path.write_text(own)
+        assert "give -o" in command(f"{name} tree.h5", status=2)
+        path.unlink()
+    command("train mlp iris.csv --epochs 1 -o net.h5")
+    for name in ["export", "plot", "report"] * 2:
+        for file in "iris.h5", "tree.h5", "net.h5":
+            command(f"{name} {file}")
 
 
 def test_a_job_outlives_its_log_and_a_hang_up(command, build):
@@ -91,6 +99,9 @@ def test_a_job_outlives_its_log_and_a_hang_up(command, build):
 
 
 DOUBTS = {
+    "train mlp iris.csv --epochs 1 -o net.onnx": "writes HDF5, whatever the name",
+    "predict tree.h5 iris.csv -o answers.csv.gz": "writes plain CSV",
+    "predict tree.h5 iris.csv -o -": "standard output",
     "invert --where 'e^x <= 2' --domain=1:2": "the variables are taken to be e, x",
     "invert --where 'x <= 3 // 2' --domain=0:4": "// starts a comment",
     "invert --where 'x <= 1\n-y <= 1' --domain=0:4": "end that one with ';'",

@@ -58,6 +58,8 @@ TEST_F(Doubt, IsNoneAboutTimesOfDayOrArff) {
   EXPECT_THAT(rows_of(open("% a note\n@RELATION r\n@attribute a numeric\n@attribute b "
                            "{x,y}\n\n@DATA\n1,x\n?,y\n3,x\n")),
               ElementsAre("1 -> x", "missing -> y", "3 -> x"));
+  EXPECT_EQ(open("@relation r\n@data\nw,r\nx,p\n% a note\nx,p\ny,q\ny,q\n").rows(), 5);
+  EXPECT_EQ(open("y|2 1:0 2:3\nn|1 1:1 2:12\n").format(), "LIBSVM");
   EXPECT_THAT(refused("@relation r\n@data\n{0 1, 3 2}\n"), HasSubstr("sparse ARFF"));
 }
 

@@ -134,6 +134,8 @@ TEST(Onnx, TakesAZeroInAShapeFromTheInputAndMixesNoRowsOfABatch) {
   OnnxBuilder batch({2, 3});
   batch.node("Flatten", {batch.last});
   batch.attribute("axis").set_i(0);
+  batch.node("Relu", {batch.last});
+  EXPECT_EQ(outputs(batch, {1, -2, 3}), (std::vector<double>{1, 0, 3}));
   batch.node("Softmax", {batch.last});
   EXPECT_THAT(refusal_of(batch), HasSubstr("mixes the rows of a batch"));
 }

@@ -219,6 +219,12 @@ TEST(StoredVersion1, CheckpointsOfProofsAboutModelsAndOfOtherLearnersResume) {
   EXPECT_EQ(outcome.number("/accuracy"), 1);
 }
 
+TEST(StoredVersion1, ArtEndsWithTheRangesThatItBeganWith) {
+  EXPECT_EQ(resumed("unlabelled-checkpoint-v1",
+                    "train art tests/stored/unlabelled.csv --epochs 3 --learning-rate 0.5"),
+            "8f9d37be7a8b56daa7386260340691be");
+}
+
 TEST(StoredVersion2, PavingOnATreesGridOpens) {
   const Scratch scratch;
   const std::string path = source_file("tests/stored/paving-v2.h5");
