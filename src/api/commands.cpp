@@ -62,7 +62,11 @@ Report resume(const Frontend& frontend, const Options& given) {
   const std::string& folder = given.text("checkpoint");
   const JobKind& kind = *store::undamaged(folder, [&] { return &kind_of(record); });
   Options options(kind.options());
-  store::blame(folder, [&] { options.set_from_json(record.at("options")); });
+  store::blame(folder, [&] {
+    options.set_from_json(record.at("options"));
+    for (const Option& option : options.declared())
+      store::expect(!is_required(option) || options.has(option.name), "its job lacks an input");
+  });
   for (const Option& option : changeable_options()) {
     if (!given.has(option.name)) continue;
     if (std::ranges::count(options.declared(), option.name, &Option::name) == 0)

@@ -18,6 +18,7 @@ struct Tick {
 // At multiples of 1, 2 or 5 times a power of ten.
 std::vector<Tick> ticks_of(const Axis& axis, int side) {
   const double span = axis.upper - axis.lower;
+  if (!std::isnormal(span) || span < 0) return {};
   const double largest = std::max(std::abs(axis.lower), std::abs(axis.upper));
   const int digits = std::clamp(static_cast<int>(std::log10(largest / span)) + 3, 6, 17);
   const double rough = span / (digits > 6 || side < 400 ? 4 : 8);

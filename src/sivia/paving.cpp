@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include "sivia/cell_table.hpp"
 #include "store/damage.hpp"
 
@@ -78,7 +80,13 @@ PavingReader::PavingReader(const std::filesystem::path& path)
       domain_.push_back({variable.at("name"), enclosed(variable.at("lower")),
                          enclosed(variable.at("upper")),
                          variable.value("faces", std::vector<double>{})});
-      const std::size_t faces = domain_.back().faces.size();
+      const Variable& own = domain_.back();
+      store::expect(own.lower.lo <= own.lower.hi && own.lower.lo < own.upper.hi &&
+                        own.upper.lo <= own.upper.hi &&
+                        std::isfinite(own.upper.hi - own.lower.lo) &&
+                        std::ranges::is_sorted(own.faces),
+                    "its domain is no box");
+      const std::size_t faces = own.faces.size();
       store::expect(faces == 0 || std::has_single_bit(faces - 1), "its grid cannot be bisected");
     }
     for (const char* table : fate_names)
