@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include "core/error.hpp"
+#include "core/text.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::datasets {
@@ -27,8 +29,11 @@ Column column_from(const Json& json) {
 
 std::string Column::spell(double value) const {
   if (std::isnan(value)) return "missing";
-  return kind == Kind::text ? categories.at(static_cast<std::size_t>(value))
-                            : fmt::format("{}", value + 0.0);
+  if (kind != Kind::text) return fmt::format("{}", value + 0.0);
+  if (value >= 0 && value < static_cast<double>(categories.size()))
+    return categories[static_cast<std::size_t>(value)];
+  throw InputError(fmt::format("a stored file is damaged: the column {} has no category {}",
+                               quoted_text(name), value));
 }
 
 const Column& Schema::label_column() const {
