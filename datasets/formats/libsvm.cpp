@@ -141,7 +141,7 @@ class Libsvm final : public TextSource {
 // like those, but follow other cells, or stand below a header.
 bool looks_like_libsvm(std::string_view start, const Reading& reading) {
   int balance = 0;
-  std::optional<std::size_t> names;  // in the first line; 0 once that is seen to be no header
+  std::size_t names = nowhere;  // in the first line; 0 once that is seen to be no header
   std::string text(start.substr(0, 1 << 14));
   std::ranges::replace(text, '\r', '\n');
   std::ranges::replace(text, '\t', ' ');
@@ -163,7 +163,7 @@ bool looks_like_libsvm(std::string_view start, const Reading& reading) {
                          tokens[0].find_first_of(",;|") != std::string::npos &&
                          tokens[1].size() - tokens[1].find(':') == 3 && tokens[1].size() <= 5;
     const bool is_header = entries == 0 && reading.skip_lines == 0 && !parse_real(tokens[0]);
-    names = (names ? names == tokens.size() : is_header) ? tokens.size() : 0;
+    names = (names != nowhere ? names == tokens.size() : is_header) ? tokens.size() : 0;
     balance += !is_time && entries > 0 && entries + 1 >= tokens.size() - tokens.size() / 4 ? 2 : -1;
   }
   return balance > 0 && names == 0;

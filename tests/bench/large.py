@@ -94,14 +94,15 @@ def paving(folder, devices):
 
     yield from agreeing("invert", counted, (devices[-1], [*job, devices[-1], "-o", path], 0))
 
-    # Points all round the two circles, in boundary boxes, and between them.
-    def located(run):
-        assert run["points"]["inner"] == 100 and run["points"]["outer"] == 0
-        return ""
+    # The hull needs every inner and boundary box.
+    def spanned(run):
+        ends = [abs(end) for hull in run["hull"].values() for side in hull for end in side]
+        assert all(abs(end - math.sqrt(2)) < 1e-7 for end in ends)
+        return "the ring's hull"
 
-    points = [f"--point={radius * math.cos(turn)},{radius * math.sin(turn)}"
-              for turn in range(1, 101) for radius in (1, 1.2, math.sqrt(2))]
-    yield from agreeing("query of those", located, ("cpu", ["query", path, *points], 0))
+    start = time.perf_counter()
+    run = tessera("query", path)
+    yield Figure("query of those", "cpu", [time.perf_counter() - start], spanned(run))
 
 
 def figures(devices):

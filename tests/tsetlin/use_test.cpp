@@ -114,7 +114,7 @@ TEST_F(TsetlinUse, GivesOneMessageForEachMistake) {
       {train + "--seeds 5:1", "--seeds must be FIRST:LAST"},
       {train + "--seeds 1:2 -o m.h5", "-o holds one"},
       {train + "--binarize 1 --quantiles 3", "exclude each other"},
-      {train + "--clauses 1e6 --memory 50M", "is allowed; use fewer --clauses"},
+      {train + "--clauses 1e6 --memory 50M", "a rank has 50 MiB; use fewer --clauses"},
       {train + "-o people.csv", "would replace an input"},
       {train + "--test bare.csv", "bare.csv has no labels"},
       {train + "--from tm.h5 --clauses 10", "--clauses cannot change with --from"},
