@@ -57,8 +57,8 @@ class CliqueMemory final : public Memory {
     if (options.has("winners") && select == "wta")
       throw InputError("--winners is for --select gwsta or glsko");
     method_.one_loser = options.text_or("losers") == "one";
-    method_.winners = static_cast<int>(
-        std::min<std::uint64_t>(options.integer_or("winners", contents_.least_order), INT_MAX));
+    method_.winners = static_cast<int>(std::min<std::uint64_t>(
+        options.has("winners") ? options.integer("winners") : contents_.least_order, INT_MAX));
     method_.outnumbers_known = !options.has("winners");
     method_.steps = most_steps(options, kicks ? INT_MAX : method_.steps);
   }
