@@ -57,13 +57,13 @@ def test_a_default_name_replaces_only_an_earlier_output(iris, command):
     command("invert tree.h5 --class setosa --range-of iris.csv -o iris.h5")
     assert "give -o" in command("export iris.h5", status=2)
     assert Path("iris.csv").read_text() == table
+    command("train mlp iris.csv --epochs 1 -o net.h5")
     Path("iris.csv").unlink()
     for name, own in ("plot", "<svg/>"), ("report", "<html/>"), ("export", "digraph {}"):
         path = Path("tree." + {"plot": "svg", "report": "html", "export": "dot"}[name])
         path.write_text(own)
         assert "give -o" in command(f"{name} tree.h5", status=2)
         path.unlink()
-    command("train mlp iris.csv --epochs 1 -o net.h5")
     for name in ["export", "plot", "report"] * 2:
         for file in "iris.h5", "tree.h5", "net.h5":
             command(f"{name} {file}")
