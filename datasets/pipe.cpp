@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
 
@@ -64,10 +65,14 @@ void Pipe::read_ahead() {
   std::thread(std::move(task)).detach();
 }
 
-InputError Pipe::other_lines(const std::string& name) {
-  return InputError(name +
-                    " does not begin with the lines that the checkpoint has learnt from; send the "
-                    "same lines again, or start in another folder");
+Json Pipe::bookmark() const { return {{"batches", batches_}, {"digest", seen_.hex()}}; }
+
+void Pipe::seek(const Json& bookmark, const std::function<bool()>& advance) const {
+  for (bool more = true; more && bookmark.at("batches") > batches_;) more = advance();
+  if (bookmark.at("batches") != batches_ || bookmark.at("digest") != seen_.hex())
+    throw InputError(reading_.shown_name +
+                     " does not begin with the lines that the checkpoint has learnt from; send the "
+                     "same lines again, or start in another folder");
 }
 
 bool Pipe::has_come() const {
@@ -79,6 +84,7 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
   if (source_) read_ahead();
   if (reading_.first_part && text.empty()) return nullptr;
   seen_.add(text);
+  ++batches_;
 
   batch_.reset(fdopen(memfd_create("tessera-batch", MFD_CLOEXEC), "w"));
   for (const std::string* part : {&std::as_const(head_), &text}) {
@@ -104,6 +110,12 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
   reading_.first_part = std::make_shared<Layout>(layout);
   reading_.first_index = layout.first_index;
   return table;
+}
+
+void FreshNotices::operator()(const std::string& notice) {
+  constexpr std::size_t most = 20;
+  if (notice.empty() || told_.size() > most || !told_.insert(notice).second) return;
+  tell_(told_.size() > most ? "further notices about the rows are left out" : notice);
 }
 
 }  // namespace tessera::datasets

@@ -1,9 +1,12 @@
 // Text that can be read only once, as a table for each batch of its lines. The root reads it.
 #pragma once
 
+#include <functional>
 #include <future>
+#include <set>
 
 #include "core/digest.hpp"
+#include "core/json.hpp"
 #include "datasets/table.hpp"
 
 struct gzFile_s;
@@ -20,10 +23,11 @@ class Pipe {
   std::unique_ptr<Table> next(const Schema* known);
   // Whether `next` need not wait for the writer. It waits a moment itself.
   [[nodiscard]] bool has_come() const;
-  // Of all batches so far.
-  [[nodiscard]] std::string digest() const { return seen_.hex(); }
-  // For a job that resumes, and finds another digest.
-  static InputError other_lines(const std::string& name);
+  // The count and the digest of the batches so far.
+  [[nodiscard]] Json bookmark() const;
+  // Collective. Reaches a bookmark by calls of `advance`, which takes the next batch and says
+  // whether there was one. Throws InputError if the batches are not the same.
+  void seek(const Json& bookmark, const std::function<bool()>& advance) const;
 
  private:
   void read_ahead();
@@ -36,6 +40,19 @@ class Pipe {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> batch_;  // in memory
   std::string head_;                                       // the titles and the header
   Digest seen_;
+  std::uint64_t batches_ = 0;
+};
+
+// A long pipe would repeat itself. This passes each notice on once, and only the first few.
+class FreshNotices {
+ public:
+  explicit FreshNotices(std::function<void(const std::string&)> tell) : tell_(std::move(tell)) {}
+
+  void operator()(const std::string& notice);
+
+ private:
+  std::function<void(const std::string&)> tell_;
+  std::set<std::string> told_;
 };
 
 }  // namespace tessera::datasets

@@ -14,12 +14,14 @@ namespace tessera::art {
 namespace {
 
 constexpr std::size_t most_describing_classes = 100;
-constexpr std::size_t most_notices = 20;  // a long pipe would repeat itself
 
 }  // namespace
 
 Feed::Feed(Context& context, const Options& options, const Settings& settings)
-    : context_(context), settings_(settings), fits_unlabelled_(!settings.supervised) {
+    : context_(context),
+      settings_(settings),
+      fits_unlabelled_(!settings.supervised),
+      tell_([&context](const std::string& notice) { context.notice(notice); }) {
   const datasets::Readers readers = datasets::readers_of(context);
   const datasets::Reading reading(options);
   const datasets::Schema* known = settings.earlier ? &settings.earlier->schema : nullptr;
@@ -34,7 +36,7 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
   partition_ = {settings.seed, table_->rows(), settings.holdout, 0};
   if (settings.earlier) {
     if (settings.supervised) table_->require_labels();
-    for (const std::string& notice : table_->notices()) context.notice(*told_.insert(notice).first);
+    for (const std::string& notice : table_->notices()) tell_(notice);
     context.notices(datasets::holdout_notices(options, options.text("from")));
     if (!options.is_changed("vigilance") &&
         settings.vigilances[0] != parse_real(options.text("vigilance")))
@@ -53,7 +55,7 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
                     "none says otherwise",
                     table_->path(), quoted_text(schema_.label_column().name)));
   }
-  for (const std::string& notice : notices) context.notice(*told_.insert(notice).first);
+  for (const std::string& notice : notices) tell_(notice);
   encoder_ = Encoder::fit(*table_, profile, settings);
 }
 
@@ -94,12 +96,9 @@ bool Feed::next_table() {
   if (!next) return false;
   rows_before_ += table_->rows();
   table_ = std::move(next);
-  ++tables_;
   row_ = 0;
   class_numbers_.clear();
-  for (const std::string& notice : table_->notices()) {
-    if (told_.size() < most_notices && told_.insert(notice).second) context_.notice(notice);
-  }
+  for (const std::string& notice : table_->notices()) tell_(notice);
   return true;
 }
 
@@ -182,13 +181,13 @@ void Feed::rewind(bool is_first_time) {
 }
 
 Json Feed::bookmark() const {
-  return {{"row", row_},
-          {"batches", tables_},
-          {"digest", pipe_ ? Json(pipe_->digest()) : Json()},
-          {"has_ended", has_ended_},
-          {"classes", classes_},
-          {"fits_unlabelled", fits_unlabelled_},
-          {"odd", {doubts_.missing, doubts_.clamped, doubts_.unseen, unlabelled_, empty_}}};
+  Json mark{{"row", row_},
+            {"has_ended", has_ended_},
+            {"classes", classes_},
+            {"fits_unlabelled", fits_unlabelled_},
+            {"odd", {doubts_.missing, doubts_.clamped, doubts_.unseen, unlabelled_, empty_}}};
+  if (pipe_) mark.update(pipe_->bookmark());
+  return mark;
 }
 
 void Feed::seek(const Json& bookmark) {
@@ -196,10 +195,7 @@ void Feed::seek(const Json& bookmark) {
   const bool fitted = bookmark.value("fits_unlabelled", false);
   if (std::exchange(fits_unlabelled_, fitted) != fitted && !settings_.earlier)
     encoder_ = Encoder::fit(*table_, profile(), settings_);
-  if (pipe_) {
-    for (bool more = true; more && bookmark.at("batches") > tables_;) more = next_table();
-    if (bookmark.at("digest") != pipe_->digest()) throw datasets::Pipe::other_lines(table_->path());
-  }
+  if (pipe_) pipe_->seek(bookmark, [this] { return next_table(); });
   row_ = bookmark.at("row");
   has_ended_ = bookmark.at("has_ended");
   bookmark.at("classes").get_to(classes_);

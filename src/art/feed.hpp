@@ -4,7 +4,6 @@
 #pragma once
 
 #include <deque>
-#include <set>
 
 #include "art/encoder.hpp"
 #include "datasets/pipe.hpp"
@@ -61,10 +60,10 @@ class Feed {
   std::map<double, int> class_numbers_;              // of this table's labels
   std::map<std::string, std::size_t> class_places_;  // of the first `placed_` classes
   std::size_t placed_ = 0;
-  std::set<std::string> told_;
+  datasets::FreshNotices tell_;
 
   std::deque<datasets::Batch> parsed_;
-  std::uint64_t tables_ = 1, rows_before_ = 0, row_ = 0;  // the last is within the table
+  std::uint64_t rows_before_ = 0, row_ = 0;  // the last is within the table
   bool has_ended_ = false;
   Doubts doubts_;
   std::uint64_t unlabelled_ = 0, empty_ = 0;

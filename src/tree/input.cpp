@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "core/parallel.hpp"
@@ -16,7 +17,6 @@ namespace {
 
 constexpr double pipe_headroom = 32;
 constexpr std::size_t batches_a_step = 64;
-constexpr std::size_t most_notices = 20;
 constexpr const char* first_batch_counts =
     " (the pipe's first batch decides this; see --batch-rows)";
 constexpr std::uint64_t most_scaled_rows = (std::uint64_t{1} << 33U) - 1;  // of 2^30 each, in a Sum
@@ -28,7 +28,8 @@ Input::Input(Context& context, const Options& options, const Settings& settings,
       settings_(settings),
       seconds_(seconds),
       readers_(datasets::readers_of(context, context.host_memory() / 8)),
-      partition_(0, 0, 0, 0) {
+      partition_(0, 0, 0, 0),
+      tell_([&context](const std::string& notice) { context.notice(notice); }) {
   if (!settings.scratch.empty()) {
     store::make_folder(settings.scratch);
     store::require_writable(std::filesystem::path(settings.scratch) / "rows");
@@ -67,7 +68,7 @@ void Input::fit(const Options& options) {
     had_missing_.push_back(column.missing > 0);
   notices.push_back(scale_->rounding_notice(profile, settings_.kind == Kind::boost));
   for (const auto& list : {notices, column_notices(*table_, profile)}) {
-    for (const std::string& notice : list) tell(notice);
+    for (const std::string& notice : list) tell_(notice);
   }
 }
 
@@ -193,20 +194,12 @@ void Input::require_sums(const std::vector<Sum>& saved) const {
   if (sums_ != saved) throw rows_changed();
 }
 
-// A long pipe would repeat itself.
-void Input::tell(const std::string& notice) {
-  if (notice.empty() || told_.size() > most_notices || !told_.insert(notice).second) return;
-  context_.notice(told_.size() > most_notices ? "further notices about the rows are left out"
-                                              : notice);
-}
-
 std::unique_ptr<datasets::Table> Input::next_table() {
   try {
     while (std::unique_ptr<datasets::Table> next = pipe_->next(&table_->schema())) {
-      ++tables_;
       skipped_lines_ += next->skipped_lines();
       for (const std::string& notice : next->notices())
-        tell(notice + (notice.find("left out") == std::string::npos ? "" : first_batch_counts));
+        tell_(notice + (notice.find("left out") == std::string::npos ? "" : first_batch_counts));
       if (next->rows() > 0) return next;
     }
     return nullptr;
@@ -227,8 +220,8 @@ void Input::take_in_batch() {
     };
     if (binning_.features()[i].categorical &&
         std::ranges::any_of(profile.features[i].counts, is_new))
-      tell(fmt::format("new categories in {} are taken as one{}",
-                       quoted_text(table_->schema().features[i].name), first_batch_counts));
+      tell_(fmt::format("new categories in {} are taken as one{}",
+                        quoted_text(table_->schema().features[i].name), first_batch_counts));
   }
   if (target_.is_regression()) return;
   const datasets::Column& label = table_->schema().label_column();
@@ -237,7 +230,7 @@ void Input::take_in_batch() {
     if (known.contains(label.spell(value))) continue;
     target_.classes.push_back(label.spell(value));
     if (target_.classes.size() > 20 && label.kind == datasets::Column::Kind::number)
-      tell("the label is taken as over 20 classes; if it is an amount, give --task regression");
+      tell_("the label is taken as over 20 classes; if it is an amount, give --task regression");
   }
   scale_->sums.classes = static_cast<int>(target_.classes.size());
 }
@@ -255,14 +248,10 @@ bool Input::next_batch() {
   return found;
 }
 
-Json Input::bookmark() const {
-  return pipe_ ? Json{{"batches", tables_}, {"digest", pipe_->digest()}} : Json();
-}
+Json Input::bookmark() const { return pipe_ ? pipe_->bookmark() : Json(); }
 
 void Input::seek(const Json& bookmark) {
-  if (!pipe_) return;
-  for (bool more = true; more && bookmark.at("batches") > tables_;) more = next_batch();
-  if (bookmark != this->bookmark()) throw datasets::Pipe::other_lines(table_->path());
+  if (pipe_) pipe_->seek(bookmark, [this] { return next_batch(); });
 }
 
 std::unique_ptr<datasets::Table> open_tests(Context& context, const Options& options,

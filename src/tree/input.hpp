@@ -2,8 +2,6 @@
 // The bins and the scale are fitted on the files, or on the pipe's first batch.
 #pragma once
 
-#include <set>
-
 #include "datasets/pipe.hpp"
 #include "mpi/context.hpp"
 #include "tree/grower.hpp"
@@ -55,7 +53,6 @@ class Input {
   void begin_table();
   std::unique_ptr<datasets::Table> next_table();
   void take_in_batch();
-  void tell(const std::string& notice);
   struct Lot;
   [[nodiscard]] Lot weigh(const datasets::Batch& batch, std::uint32_t* rows,
                           kernel::Term* terms) const;
@@ -72,14 +69,14 @@ class Input {
   Binning binning_;
   std::unique_ptr<Scale> scale_;
   std::vector<bool> had_missing_;
-  std::set<std::string> told_;
+  datasets::FreshNotices tell_;
 
   std::size_t next_batch_ = 0;
   std::vector<Sum> sums_;
   std::vector<std::uint32_t> numbers_;
   // The low 30 bits of each square, and the rest; then the rows without a label.
   std::array<Sum, 3> squares_{};
-  std::uint64_t skipped_lines_ = 0, tables_ = 1, rows_ = 0;
+  std::uint64_t skipped_lines_ = 0, rows_ = 0;
 };
 
 // Collective. Null if there is no --test.
