@@ -30,6 +30,16 @@ JOBS = [
     "plot tree.h5 -o tree.svg",
     "report tree.h5 -o tree.html",
     "export tree.h5 -o tree.onnx",
+    *(f"train {kind} rows.csv --label 1 --holdout 0.2 --device cpu"
+      for kind in ("tsetlin", "tree", "forest", "boost", "mlp")),
+    "train tree rows.csv --prune -o pruned.h5 --label 1",
+    "evaluate pruned.h5 rows.csv",
+    "train tsetlin rows.csv --epochs 1 --seeds 1:2",
+    "train art rows.csv --vigilance 0.5,0.6",
+    "invert --where x^2<=0.5 --domain x=0:1 --gap 1e-9 --estimate",
+    "doctor --device cpu",
+    "submit job.toml --dry-run",
+    "scale job.toml --ranks 1,2 --repeats 1 --device cpu",
 ]
 
 
@@ -77,12 +87,14 @@ def test_commands_keep_their_options_and_choices(shell, build):
 
 
 def test_results_keep_their_keys(command):
+    Path("job.toml").write_text('command = "train tree"\ndata = "rows.csv"\n[slurm]\ntime = 10\n')
     present = {}
     for job in JOBS:
         name = " ".join(job.split()[:2 if job.startswith("train") else 1])
         # A phase's time is there only if the job was in that phase when a ballot was cast.
-        present[name] = {key for key in keys_in(command(job))
-                         if not key.startswith("/seconds/") or key == "/seconds/total"}
+        present.setdefault(name, set()).update(
+            key for key in keys_in(command(job))
+            if not key.startswith("/seconds/") or key == "/seconds/total")
     expect_released("keys", present)
 
 

@@ -97,10 +97,11 @@ TEST(StoredVersion1, TreePredictsAndItsCheckpointResumes) {
 TEST(StoredVersion1, NetworkPredictsAndItsCheckpointResumes) {
   const Scratch scratch;
   const std::string table = source_file("tests/stored/table-v1.h5");
-  EXPECT_EQ(
-      run(scratch, tessera(0, {"evaluate", source_file("tests/stored/mlp-v1.h5"), table, "--json"}))
-          .text("/confusion"),
-      "[[45,4,8],[4,66,7],[7,5,54]]");
+  for (const char* model : {"tests/stored/mlp-v1.h5", "tests/stored/mlp-v1.onnx"}) {
+    EXPECT_EQ(run(scratch, tessera(0, {"evaluate", source_file(model), table, "--json"}))
+                  .text("/confusion"),
+              "[[45,4,8],[4,66,7],[7,5,54]]");
+  }
   fs::copy(source_file("tests/stored/mlp-checkpoint-v1"), scratch / "run",
            fs::copy_options::recursive);
   const Outcome outcome = run(
@@ -146,6 +147,10 @@ TEST(StoredVersion1, MemoriesRecallAndArtPredicts) {
   EXPECT_EQ(
       digest_of(scratch, "recall tests/stored/hopfield-modern-v1.h5 datasets/iris.csv --beta 50"),
       "710f4c787146784cbcaef5898f101e45");
+  EXPECT_EQ(digest_of(scratch, "recall tests/stored/hopfield-hebb-v1.h5 tests/stored/patterns.csv"),
+            "cac85051a4dde2ee0b2f8c1a14d2f544");
+  EXPECT_EQ(digest_of(scratch, "predict tests/stored/art1-v1.h5 tests/stored/patterns.csv"),
+            "98fcad3fd0fe9e1ab320bd190d0a7338");
 }
 
 TEST(StoredVersion1, CheckpointsOfMemoriesAndArtResume) {
@@ -223,6 +228,22 @@ TEST(StoredVersion1, ArtEndsWithTheRangesThatItBeganWith) {
   EXPECT_EQ(resumed("unlabelled-checkpoint-v1",
                     "train art tests/stored/unlabelled.csv --epochs 3 --learning-rate 0.5"),
             "8f9d37be7a8b56daa7386260340691be");
+}
+
+TEST(StoredVersion1, CheckpointsOfPipesAndOfStreamingBinsResume) {
+  EXPECT_EQ(
+      resumed("streaming-checkpoint-v1", "train tree tests/stored/table-v1.h5 --bins streaming"),
+      "0e1ce8ac257eb075a999b9052bae9ef8");
+  for (const auto& [kind, digest] : {std::pair{"tree", "99dc3d3b518b0bc9b4d07180ee638d76"},
+                                     {"art", "2db95119f3773a113f2f4965284b8481"}}) {
+    const Scratch scratch;
+    fs::copy(source_file(std::string("tests/stored/") + kind + "-pipe-checkpoint-v1"),
+             scratch / "run", fs::copy_options::recursive);
+    const Outcome outcome = run(
+        scratch, Words{"sh", "-c", R"(cat "$0" | "$@")", source_file("tests/stored/piped.csv")} +
+                     tessera(0, {"resume", "run", "--json"}));
+    EXPECT_EQ(outcome.text("/digest"), digest) << outcome.err;
+  }
 }
 
 TEST(StoredVersion2, PavingOnATreesGridOpens) {
