@@ -11,6 +11,11 @@
 namespace tessera {
 namespace {
 
+bool is_well_named(const std::string& path, bool is_csv) {
+  const std::string ending = extension_of(path);
+  return is_csv ? ending == ".csv" : ending == ".h5" || ending == ".hdf5";
+}
+
 bool is_misnamed(const std::string& path, bool is_csv) {
   const std::array others{is_csv ? ".h5" : ".csv",
                           is_csv ? ".hdf5" : ".tsv",
@@ -26,6 +31,7 @@ bool is_misnamed(const std::string& path, bool is_csv) {
 }
 
 bool holds_other_format(const std::string& path, bool is_csv) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
   std::string start(1024, '\0');
   start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
   return is_csv ? start.find('\0') != std::string::npos
@@ -45,12 +51,13 @@ std::vector<std::string> require_new_output(const Options& options, Written form
   if (output == "-")
     return {"-o - makes a file named '-'; without -o, results go to standard output"};
   const bool is_csv = format == Written::csv;
-  if (format == Written::own || !is_misnamed(output, is_csv)) return {};
+  if (format == Written::own || is_well_named(output, is_csv)) return {};
   const std::string writes = is_csv ? "this command writes plain CSV" : "this command writes HDF5";
   if (holds_other_format(output, is_csv))
     throw InputError(
         fmt::format("-o {} would replace a file of another format, as {}; choose another path",
                     output, writes));
+  if (!is_misnamed(output, is_csv)) return {};
   return {
       fmt::format("-o {}: {}, whatever the name{}", output, writes,
                   is_csv ? "" : "; tessera export, plot and report make other files of a *.h5")};
