@@ -6,6 +6,7 @@
 
 #include "core/blanks.hpp"
 #include "core/text.hpp"
+#include "datasets/first_rows.hpp"
 #include "datasets/formats/cell_text.hpp"
 #include "datasets/words.hpp"
 #include "mpi/node.hpp"
@@ -66,6 +67,9 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     take_survey();
   if (reading.decimal == 0) check_marks(reading.mark_so_far);
   if (known == nullptr && !sparse && layout_.has_lines) tell_merged_codes();
+  if (!sparse && layout_.has_lines && !reading.holds_symbols && !reading.first_part)
+    std::ranges::copy(doubts_about_first_rows(path_, *sources_[0], selection_, known != nullptr),
+                      std::back_inserter(notices_));
   list_categories();
   tell_skipped();
 }
@@ -246,8 +250,9 @@ void Table::list_categories() {
     if (column == nullptr) continue;
     if (words.counts.size() > max_categories) {
       throw InputError(fmt::format(
-          "{}: the column {} has more than {} different texts; leave it out with --ignore", path_,
-          quoted_text(column->name), format_count(max_categories)));
+          "{}: the column {} has more than {} different texts; {}", path_,
+          quoted_text(column->name), format_count(max_categories),
+          number == selection_.label ? "is --label right?" : "leave it out with --ignore"));
     }
     tell_doubt(*column, doubt_about(words, layout_));
     auto& codes = codes_[number];

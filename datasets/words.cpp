@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::size_t few_words = 20;
 
+// What programs write where they have no value. Each may also be a true category.
+constexpr std::array<std::string_view, 9> stopgaps{
+    "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "<missing>", "<undefined>", "None"};
+
 // With a # for each run of digits, and without signs.
 std::string pattern_of(const std::string& word) {
   std::string pattern;
@@ -46,6 +50,9 @@ std::string doubt_about(const WordCounts& words, const Layout& layout) {
     if (count == 1 &&
         (plain == "total" || plain == "totals" || plain == "grand total" || plain == "sum"))
       return quoted_text(word) + " in one row; if that row sums the others, delete it";
+    if (std::ranges::count(stopgaps, word) > 0)
+      return quoted_text(word) +
+             ", which is taken as a category; if it marks a missing cell, give it with --missing";
     if (word.find('\n') != std::string::npos && layout.width > 1 && layout.separator != ' ' &&
         std::cmp_greater_equal(std::ranges::count(word, layout.separator) + 1, layout.width) &&
         layout.separator != ',')

@@ -203,6 +203,7 @@ class HeaderSearch {
       : start_(start),
         reading_(reading),
         known_(known),
+        separator_(separator),
         rows_(first_rows(start, separator, 1000)),
         width_(usual_width(rows_).first) {
     // numpy writes its header as a comment.
@@ -262,8 +263,14 @@ class HeaderSearch {
           width_ == 1 ? ". No separator was found outside quotes, so each line is one cell" : ""));
     }
     if (first > 0) {
-      layout.notices.push_back(fmt::format("{}: what stands above line {} is taken as a title: {}",
-                                           start_.path, line, quoted_text(rows_[0].cells[0])));
+      const bool may_be_one_column =
+          separator_ == ',' && width_ == 2 && first == 1 && numbers(row) == 2;
+      layout.notices.push_back(fmt::format(
+          "{}: what stands above line {} is taken as a title: {}{}", start_.path, line,
+          quoted_text(rows_[0].cells[0]),
+          may_be_one_column
+              ? "; if it names one column with decimal commas, give --separator semicolon"
+              : ""));
     }
     if (verdict.is_doubtful)
       layout.notices.push_back(fmt::format(
@@ -298,10 +305,21 @@ class HeaderSearch {
            numbers(rows_[row + 1]) > 0 && first_cells_differ(below(row));
   }
 
+  // Between spaces, a comment may have as many words as a row has cells. Octave writes five.
+  [[nodiscard]] bool is_remark(std::size_t number) const {
+    const auto is_comment = [&](std::size_t row) {
+      return row < rows_.size() && start_.text.substr(rows_[row].begin).starts_with("# ");
+    };
+    const std::vector<std::string>& cells = rows_[number].cells;
+    const bool names_a_value = cells.size() > 1 && cells[cells.size() - 2].ends_with(':');
+    return separator_ == ' ' && is_comment(number) && (is_comment(number + 1) || names_a_value);
+  }
+
   // A short row of numbers is a broken row, not a title.
   [[nodiscard]] bool is_title(std::size_t number, bool may_be_padded) const {
     const Row& row = rows_[number];
     if (row.cells[0].starts_with('#') && !fits(row)) return true;
+    if (is_remark(number)) return true;
     if (lacks_first_name(number) || 2 * numbers(row) > row.filled()) return false;
     if (fits(row)) return may_be_padded && !row.cells[0].empty() && 2 * row.reach() <= width_;
     return may_be_padded || numbers(row) == 0;
@@ -361,6 +379,7 @@ class HeaderSearch {
   const TableStart& start_;
   const Reading& reading_;
   const Schema* known_;
+  char separator_;
   std::vector<Row> rows_;
   std::size_t width_;
 };

@@ -22,11 +22,8 @@ bool looks_like_hdf5(std::string_view start) {
   return start.starts_with("\x89HDF");
 }
 
-}  // namespace
-
-std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
-                                    const Schema* known) {
-  if (reading.loans.contains(path)) return open_lent(path, reading);
+std::unique_ptr<Source> open_file(const std::string& path, const Reading& reading,
+                                  const Schema* known) {
   Bytes bytes(path, reading.shown_name);
   const std::string start(bytes.at(0, start_bytes));
   if (looks_like_idx(start)) return open_idx(std::move(bytes), reading);
@@ -45,6 +42,32 @@ std::unique_ptr<Source> open_source(const std::string& path, const Reading& read
   if (reading.format.empty() ? looks_like_libsvm(start, reading) : reading.format == "libsvm")
     return open_libsvm(std::move(bytes), reading);
   return open_delimited(std::move(bytes), reading, known);
+}
+
+void tell_idle_options(const std::string& path, const Reading& reading, Layout& layout) {
+  const bool is_libsvm = layout.format == "LIBSVM", has_cells = layout.separator != 0;
+  for (const auto& [name, is_idle] :
+       {std::pair{"format", !reading.format.empty() && !layout.has_lines},
+        {"skip-lines", reading.skip_lines > 0 && !layout.has_lines},
+        {"header", reading.header.value_or(false) && !has_cells},
+        {"separator", reading.separator != 0 && !has_cells},
+        {"decimal", reading.decimal == ',' && !has_cells},
+        {"first-index", reading.first_index && !is_libsvm}}) {
+    if (is_idle)
+      layout.notices.push_back(
+          fmt::format("{}: --{} does nothing for {}", path, name, layout.format));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
+                                    const Schema* known) {
+  if (reading.loans.contains(path)) return open_lent(path, reading);
+  std::unique_ptr<Source> source = open_file(path, reading, known);
+  tell_idle_options(reading.shown_name.empty() ? path : reading.shown_name, reading,
+                    source->layout);
+  return source;
 }
 
 TextSource::TextSource(Bytes bytes, const Reading& reading) : bytes_(std::move(bytes)) {

@@ -7,6 +7,7 @@
 
 #include "core/parallel.hpp"
 #include "core/text.hpp"
+#include "datasets/first_rows.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -98,6 +99,9 @@ std::vector<std::string> column_notices(const datasets::Table& table,
   std::vector<std::string> identifiers, crowded, notices;
   for (std::size_t i = 0; i < profile.features.size(); ++i) {
     const Column& column = table.schema().features[i];
+    if (i == 0 &&
+        std::ranges::count(table.notices(), datasets::counter_notice(table.path(), column)) > 0)
+      continue;
     if (looks_like_identifier(column, profile.features[i], table.rows())) {
       identifiers.push_back(quoted_text(column.name));
     } else if (column.kind != Column::Kind::number &&

@@ -19,6 +19,30 @@ def write(name, rows=X, options=None, **of_file):
         file["y"] = Y
 
 
+@pytest.mark.parametrize(("rows", "labels", "cells", "names"), [
+    ([[[True, False]], [[False, True]]], ["cat", "dog"], [[1, 0], [0, 1]], ["cat", "dog"]),
+    (np.array([[0.5, np.nan]], ">f4"), np.array([[b"ab"]]), [[0.5, np.nan]], ["ab"]),
+])
+def test_numpys_types_are_read(command, rows, labels, cells, names):
+    with h5py.File("rows.h5", "w") as file:
+        file.update(X=rows, y=labels)
+    command("convert rows.h5 -o read.h5")
+    with h5py.File("read.h5") as file:
+        np.testing.assert_array_equal(file["X"], cells)
+        categories = json.loads(file.attrs["schema"])["label"]["categories"]
+        assert [categories[int(code)] for code in file["y"][...].flat] == names
+
+
+@pytest.mark.parametrize(("arrays", "cause"), [
+    ({"X": np.eye(2), "y": np.eye(2)}, "one label for each"),
+    ({"data": np.eye(2)}, "no dataset 'X'"),
+])
+def test_other_layouts_are_named(command, arrays, cause):
+    with h5py.File("rows.h5", "w") as file:
+        file.update(arrays)
+    assert cause in command("train tree rows.h5", status=2)
+
+
 def test_a_table_may_follow_a_block_of_its_writer(command):
     write("plain.h5")
     write("matlab.h5", userblock_size=512)

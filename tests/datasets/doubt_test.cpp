@@ -37,6 +37,42 @@ TEST_F(Doubt, AboutCodesOfOneValueIsTold) {
   EXPECT_THAT(rows_of(table), ElementsAre("1.1 -> u", "1.1 -> u", "2 -> v"));
 }
 
+TEST_F(Doubt, AboutLabelsOfOneValueIsTold) {
+  EXPECT_THAT(open("a,y\n5,1.1\n3,1.10\n4,1.2\n").notices(),
+              ElementsAre(HasSubstr("both '1.1' and '1.10'")));
+  EXPECT_THAT(open("a,y\n5,1\n3,1.0\n4,2\n").notices(), IsEmpty());
+}
+
+TEST_F(Doubt, AboutWhatAProgramWroteForNoValueIsTold) {
+  for (const std::string mark : {"#DIV/0!", "<undefined>", "None"}) {
+    const std::string text = "a,y\n5,u\n3," + mark + "\n4,v\n";
+    EXPECT_THAT(open(text).notices(), ElementsAre(AllOf(HasSubstr(mark), HasSubstr("--missing"))));
+    EXPECT_THAT(open(text, {{"missing", mark}}).notices(), IsEmpty());
+  }
+}
+
+TEST_F(Doubt, AboutAColumnThatCountsTheRowsIsTold) {
+  std::string text = "index,a,y\n";
+  for (int row = 0; row < 40; ++row) text += std::to_string(row) + ",7,u\n";
+  EXPECT_THAT(open(text).notices(), ElementsAre(HasSubstr("'index' counts the rows")));
+  EXPECT_THAT(open(text, {{"ignore", "index"}}).notices(), IsEmpty());
+  EXPECT_THAT(open(text + "3,7,u\n").notices(), IsEmpty());
+}
+
+TEST_F(Doubt, AboutOneColumnWithDecimalCommasIsTold) {
+  EXPECT_THAT(open("x\n5,1\n4,9\n4,7\n").notices(),
+              ElementsAre(HasSubstr("--separator semicolon")));
+}
+
+TEST_F(Doubt, IsNoneAboutOctavesComments) {
+  for (const std::string row : {" 7 8", " 7 8 9", " 7 8 9 9", " 7 8 9 9 9"}) {
+    std::string text = "# Created by Octave 8\n# name: A\n# rows: 3\n# columns: 5\n", plain;
+    for (int i = 0; i < 3; ++i) plain += row + "\n";
+    const auto expected = rows_of(open(plain));
+    EXPECT_EQ(rows_of(open(text += plain)), expected);
+  }
+}
+
 TEST_F(Doubt, AboutNamelessColumnsAndStrayQuotesIsTold) {
   EXPECT_THAT(open(",,a,y\nu,0,1,p\nu,1,2,q\nv,0,3,p\nv,1,4,q\n").notices(),
               Contains(HasSubstr("MultiIndex")));

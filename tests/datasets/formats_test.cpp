@@ -131,37 +131,18 @@ TEST_F(Hdf5, BlocksMayCutChunksAnywhereAndDamageIsFound) {
 TEST_F(Tables, KeptBlocksGiveTheFilesRowsAndNeedNoFile) {
   block_size = 64;
   std::string text = "byte,float,double,word,label\n";
-  for (int row = 0; row < 300; ++row)
+  for (int row = 0; row < 9000; ++row)  // more than the reader's own buffer holds
     text += row < 100 ? "255,0,1,a,1\n" : row < 200 ? "-0,0.5,256,b,2\n" : ",1e-50,0.1,,3\n";
   const Words expected = rows_of(open(text));
   readers.spare_bytes = 5000;
   EXPECT_EQ(rows_of(open(text)), expected);
 
-  readers.spare_bytes = 1 << 20;
+  readers.spare_bytes = 1 << 24;
   datasets::Table table = open(text);
   fs::resize_file(table.path(), 0);
   EXPECT_EQ(rows_of(table), expected);
   table.forget();
   EXPECT_THAT(refusal([&] { rows_of(table); }), HasSubstr("changed while"));
-}
-
-TEST_F(Hdf5, FromH5pyIsRead) {
-  const Words python{"/usr/bin/python3", "-c"};
-  if (!fs::exists(python[0]) || run(scratch, python + Words{"import h5py"}).status != 0)
-    GTEST_SKIP() << "no h5py";
-  const std::string script =
-      "import h5py, numpy as np\n"
-      "def make(name, **arrays):\n"
-      "  with h5py.File(name, 'w') as f: f.update(arrays)\n"
-      "make('images.h5', X=np.array([[[True, False]], [[False, True]]]), y=['cat', 'dog'])\n"
-      "make('floats.h5', X=np.array([[0.5, np.nan]], '>f4'), y=np.array([[b'ab']]))\n"
-      "make('wide.h5', X=np.eye(2), y=np.eye(2))\n"
-      "make('other.h5', data=np.eye(2))\n";
-  ASSERT_EQ(run(scratch, python + Words{script}).status, 0);
-  EXPECT_THAT(rows_of(open_file(scratch / "images.h5")), ElementsAre("1|0 -> cat", "0|1 -> dog"));
-  EXPECT_THAT(rows_of(open_file(scratch / "floats.h5")), ElementsAre("0.5|missing -> ab"));
-  EXPECT_THAT(refusal([&] { open_file(scratch / "wide.h5"); }), HasSubstr("one label for each"));
-  EXPECT_THAT(refusal([&] { open_file(scratch / "other.h5"); }), HasSubstr("no dataset 'X'"));
 }
 
 TEST_F(Tables, GeneratedAreTheSameInEachFormatAndForAnyThreads) {
