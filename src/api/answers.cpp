@@ -1,9 +1,11 @@
 // `tessera predict`, `evaluate` and `explain`: a model's answers for a table, and its reasons.
 #include <fmt/core.h>
 
+#include "api/answering.hpp"
 #include "api/memories.hpp"
 #include "api/models.hpp"
 #include "core/digest.hpp"
+#include "core/idle.hpp"
 #include "core/text.hpp"
 #include "datasets/write.hpp"
 #include "model/answer.hpp"
@@ -31,14 +33,10 @@ class Sitting {
         model(load_model(options.text("model"), context.device())),
         table(datasets::readers_of(context,
                                    frontend.cluster.size() == 1 ? context.host_memory() / 8 : 0),
-              options.text("data"), every_row(options), &model->schema()),
-        since_launch_(frontend.supervision.since_launch) {
+              options.text("data"), every_row(options), &model->schema()) {
     context.notices(table.notices());
     context.notices(model->name_classes(datasets::readers_of(context), table));
-    const double rows =
-        static_cast<double>(table.rows()) / frontend.cluster.size() / context.device().threads;
-    context.offer_gpu(rows * model->cpu_seconds_per_row() > kernels::gpu_start_seconds);
-    setup_seconds_ = since_launch_.seconds();
+    offer_gpu_for(context, static_cast<double>(table.rows()) * model->cpu_seconds_per_row());
   }
 
   void answer(bool with_scores, const std::function<void(const Answered&)>& take) {
@@ -46,23 +44,9 @@ class Sitting {
     context.notices(model->notices(context.cluster(), table));
   }
 
-  void sign(Report& report, const Digest& digest) const {
-    const double total = since_launch_.seconds();
-    report.values.update(
-        {{"digest", digest.hex()},
-         {"device", context.device_name()},
-         {"ranks", context.cluster().size()},
-         {"seconds",
-          {{"setup", setup_seconds_}, {"predict", total - setup_seconds_}, {"total", total}}}});
-  }
-
   Context context;
   std::unique_ptr<Model> model;
   datasets::Table table;
-
- private:
-  Stopwatch since_launch_;
-  double setup_seconds_ = 0;
 };
 
 // Answers as the lines of a CSV file.
@@ -126,35 +110,32 @@ Report predict(const Frontend& frontend, const Options& options) {
   const bool is_root = frontend.cluster.is_root();
   if (is_root) frontend.tell(require_new_output(options, Written::csv));
   Sitting sitting(frontend, options);
+  const Signature signature(frontend, sitting.context, "predict");
   const Model& model = *sitting.model;
   const bool with_scores = options.flag("votes") || options.flag("probabilities");
   const Sheet sheet(model, with_scores);
-  std::optional<store::TextFile> file;
-  if (is_root && options.has("output")) file.emplace(options.text("output"));
-  const auto write = [&](const std::string& text) {
-    file ? file->write(text) : frontend.write(text);
-  };
-  const bool writes = file || frontend.write;
+  Outlet outlet(frontend, options);
 
   Report report{{{"rows", sitting.table.rows()}}, {}};
   if (!model.target().is_regression()) report.values["classes"] = model.target().classes;
   Digest digest;
-  if (is_root && writes) write(sheet.header);
+  if (is_root && outlet.is_open()) outlet.write(sheet.header);
   sitting.answer(with_scores, [&](const Answered& batch) {
     add_to_digest(batch.answers, digest);
-    writes ? write(sheet.lines(batch.answers)) : append_json(model, batch.answers, report.values);
+    outlet.is_open() ? outlet.write(sheet.lines(batch.answers))
+                     : append_json(model, batch.answers, report.values);
   });
-  if (file) {
-    file->commit();
+  if (outlet.commit()) {
     report.say("wrote", fmt::format("{} to {}", counted(sitting.table.rows(), "prediction"),
                                     options.text("output")));
   }
-  sitting.sign(report, digest);
+  signature.add_to(report, digest);
   return report;
 }
 
 Report evaluate(const Frontend& frontend, const Options& options) {
   Sitting sitting(frontend, options);
+  const Signature signature(frontend, sitting.context, "predict");
   if (sitting.model->is_clustering())
     throw InputError(options.text("model") +
                      " has categories of its own, which no label can be right or wrong about; use "
@@ -175,12 +156,14 @@ Report evaluate(const Frontend& frontend, const Options& options) {
   Report report = metrics.report();
   report.values["unseen_labels"] = truth_of.unseen_labels();
   describe_unseen(report.values, report);
-  sitting.sign(report, digest);
+  signature.add_to(report, digest);
   return report;
 }
 
 Report explain(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
+  if (!options.has("data"))
+    frontend.tell(idle_options(options, option_names(datasets::format_options()), "without DATA"));
   if (const auto memory = open_memory(options.text("model"))) {
     if (options.has("data") || options.has("row") || options.has("class"))
       throw InputError(

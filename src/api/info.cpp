@@ -4,6 +4,7 @@
 #include "api/memories.hpp"
 #include "api/models.hpp"
 #include "core/files.hpp"
+#include "core/idle.hpp"
 #include "datasets/write.hpp"
 #include "jobs/checkpoints.hpp"
 #include "jobs/claim.hpp"
@@ -100,18 +101,23 @@ Report describe_network(const std::filesystem::path& path) {
   return report;
 }
 
+bool is_table(const std::filesystem::path& path) {
+  if (std::filesystem::is_directory(path) || extension_of(path) == ".onnx") return false;
+  const std::string kind = store::kind_of_file(path);
+  return kind.empty() || kind == datasets::table_format.kind;
+}
+
 Report info(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   const std::filesystem::path path = options.text("file");
-  if (std::filesystem::is_directory(path)) return describe_checkpoint(path);
-  if (extension_of(path) == ".onnx") return describe_network(path);
-  if (extension_of(path) == ".mbx")
+  if (extension_of(path) == ".mbx" && !std::filesystem::is_directory(path))
     throw InputError(path.string() +
                      " is a formula, not a file that Tessera wrote; give it to tessera invert");
-  const std::string kind = store::kind_of_file(path);
-  if (kind.empty() || kind == datasets::table_format.kind)
-    return describe_table(frontend, path, options);
-  return describe_stored(path);
+  if (is_table(path)) return describe_table(frontend, path, options);
+  frontend.tell(idle_options(
+      options, option_names(joined({datasets::column_options(), datasets::format_options()})),
+      "without a table"));
+  return std::filesystem::is_directory(path) ? describe_checkpoint(path) : describe_stored(path);
 }
 
 }  // namespace

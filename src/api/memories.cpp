@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/answering.hpp"
 #include "clique/memory.hpp"
 #include "core/digest.hpp"
 #include "core/files.hpp"
@@ -86,22 +87,19 @@ void add_to_digest(std::string_view lines, Digest& digest) {
 }
 
 Report recall_table(const Frontend& frontend, Memory& memory, const datasets::Table& table,
-                    const Options& options) {
+                    const Options& options, Digest& digest) {
   Cluster& cluster = frontend.cluster;
-  std::optional<store::TextFile> file;
-  if (cluster.is_root() && options.has("output")) file.emplace(options.text("output"));
-  const bool writes = options.has("output") || frontend.write;
+  Outlet outlet(frontend, options);
   std::vector<std::string> columns;
   for (const datasets::Column& column : memory.schema().features) columns.push_back(column.name);
 
   Report report{{{"rows", table.rows()}, {"columns", columns}}, {}};
   std::map<std::string, std::uint64_t> outcomes;
-  Digest digest;
   Part own;
   take_turns(
       cluster, table,
       [&](const datasets::Batch& batch) {
-        own = part_of(memory.recall(batch), columns, batch.first_row == 0, !writes);
+        own = part_of(memory.recall(batch), columns, batch.first_row == 0, !outlet.is_open());
       },
       [&](int rank) {
         const bool is_own = rank == cluster.rank();
@@ -113,12 +111,10 @@ Report recall_table(const Frontend& frontend, Memory& memory, const datasets::Ta
           outcomes[outcome.key()] += outcome.value().get<std::uint64_t>();
         add_to_digest(part.lines, digest);
         for (Json& row : facts["rows"]) report.values["recalled"].push_back(std::move(row));
-        const std::string text = facts.value("header", "") + part.lines;
-        if (writes) file ? file->write(text) : frontend.write(text);
+        if (outlet.is_open()) outlet.write(facts.value("header", "") + part.lines);
       });
-  report.values.update({{"outcomes", outcomes}, {"digest", digest.hex()}});
-  if (!file) return report;
-  file->commit();
+  report.values["outcomes"] = outcomes;
+  if (!outlet.commit()) return report;
   for (const auto& [outcome, rows] : outcomes) report.say(outcome, counted(rows, "row"));
   report.say("wrote", options.text("output"));
   return report;
@@ -138,21 +134,16 @@ Report recall(const Frontend& frontend, const Options& options) {
       open_queries({cluster, threads}, options.text("data"), options, *memory);
   context.notices(table.notices());
   memory->prepare(options, table);
-  const double rows = static_cast<double>(table.rows()) / cluster.size() / threads;
-  context.offer_gpu(rows * memory->cpu_seconds_per_row() > kernels::gpu_start_seconds,
-                    memory->bytes());
+  offer_gpu_for(context, static_cast<double>(table.rows()) * memory->cpu_seconds_per_row(),
+                memory->bytes());
   context.require_memory(memory->bytes(), "the network in " + path, "raise --memory");
   store::blame(path, [&] { memory->load(context.device()); });
 
-  const Stopwatch& since_launch = frontend.supervision.since_launch;
-  const double setup = since_launch.seconds();
-  Report report = recall_table(frontend, *memory, table, options);
+  const Signature signature(frontend, context, "recall");
+  Digest digest;
+  Report report = recall_table(frontend, *memory, table, options, digest);
   context.notices(memory->notices(cluster));
-  const double total = since_launch.seconds();
-  report.values.update(
-      {{"device", context.device_name()},
-       {"ranks", cluster.size()},
-       {"seconds", {{"setup", setup}, {"recall", total - setup}, {"total", total}}}});
+  signature.add_to(report, digest);
   return report;
 }
 

@@ -3,11 +3,13 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include "api/memories.hpp"
 #include "api/models.hpp"
 #include "api/pavings.hpp"
 #include "api/study_summary.hpp"
 #include "core/files.hpp"
+#include "core/idle.hpp"
 #include "core/text.hpp"
 #include "jobs/record.hpp"
 #include "report/draw.hpp"
@@ -239,6 +241,18 @@ std::optional<fs::path> study_at(const fs::path& path) {
              : std::nullopt;
 }
 
+std::vector<std::string> idle_on(const Page& page, const Options& options) {
+  std::set<std::string> idle{"top", "depth", "image"};
+  for (const Page::Section& section : page.sections) {
+    if (section.heading == "Patterns") idle.erase("image");
+    for (const auto& part : section.parts) {
+      if (std::holds_alternative<Page::Rules>(part)) idle.erase("top");
+      if (std::holds_alternative<Diagram>(part)) idle.erase("depth");
+    }
+  }
+  return idle_options(options, {idle.begin(), idle.end()}, "on this file's page");
+}
+
 Report write_page(const Frontend& frontend, const Options& given) {
   if (!frontend.cluster.is_root()) return {};
   const fs::path path = given.text("file");
@@ -248,6 +262,7 @@ Report write_page(const Frontend& frontend, const Options& given) {
   const std::string output =
       output_beside(named, "file", {".html", ".htm"}, "max-width: 76rem; color: #1d2733");
   const Page page = study ? page_of_study(*study) : page_of_file(path, given);
+  frontend.tell(idle_on(page, given));
   store::write_file(output, report::to_html(page));
   return {{{"file", output}}, {{"wrote", output}}};
 }

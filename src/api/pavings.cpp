@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/digest.hpp"
+#include "core/idle.hpp"
 #include "datasets/write.hpp"
 #include "mpi/node.hpp"
 #include "sivia/query.hpp"
@@ -78,6 +79,9 @@ Report query(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   frontend.tell(require_new_output(options, Written::csv));
   const sivia::PavingReader paving(options.text("paving"));
+  if (!options.has("points"))
+    frontend.tell(
+        idle_options(options, option_names(datasets::format_options()), "without a table"));
   if (!options.has("point") && !options.has("points")) {
     if (options.has("output"))
       throw InputError("-o takes the places of points, and there are none");

@@ -3,6 +3,7 @@
 
 #include "api/memories.hpp"
 #include "api/models.hpp"
+#include "core/idle.hpp"
 #include "report/draw.hpp"
 #include "sivia/slice.hpp"
 #include "store/atomic.hpp"
@@ -10,13 +11,14 @@
 namespace tessera {
 namespace {
 
-std::string draw_model(const std::filesystem::path& file, const Options& options,
-                       report::ImageFormat format) {
+std::string draw_model(const Frontend& frontend, const std::filesystem::path& file,
+                       const Options& options, report::ImageFormat format) {
   const kernels::Device device;
   const auto model = load_model(file, device);
   const auto diagram =
       model->diagram(static_cast<int>(std::min<std::int64_t>(options.integer("depth"), INT_MAX)));
   if (diagram && !options.flag("curve")) return report::draw(*diagram, format);
+  frontend.tell(idle_options(options, {"depth"}, "where no tree is drawn"));
   if (const auto gallery = options.flag("curve") ? std::nullopt : model->gallery())
     return report::draw(*gallery, format);
   if (const auto curve = model->learning_curve()) return report::draw(*curve, format);
@@ -34,9 +36,14 @@ Report plot(const Frontend& frontend, const Options& options) {
   if (!is_paving && (options.has("axes") || options.has("at") || options.flag("project")))
     throw InputError("--axes, --at and --project are for a paving, and this is a model");
   if (!memory) refuse_options(options, gallery_options(), "is for a Hopfield network");
+  if (memory || is_paving)
+    frontend.tell(idle_options(options, {"depth", "curve"}, "for a paving or a memory"));
+  if (!options.has("probes"))
+    frontend.tell(
+        idle_options(options, option_names(datasets::format_options()), "without --probes"));
   store::write_file(picture, memory ? report::draw(make_gallery(frontend, *memory, options), format)
                              : is_paving ? report::draw(sivia::slice_paving(file, options), format)
-                                         : draw_model(file, options, format));
+                                         : draw_model(frontend, file, options, format));
   return {{{"picture", picture}}, {{"picture", picture}}};
 }
 

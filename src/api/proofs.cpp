@@ -29,6 +29,25 @@ Ranges known_ranges(const Model& model, const Options& options) {
                    datasets::Table({alone}, options.text("range-of"), reading, &model.schema()));
 }
 
+// An exported network also has its table's names, which often are x1, x2, ...
+void tell_other_names(const std::string& path, const Options& options, Problem& problem) {
+  const std::string typed = options.text_or("domain") + join(options.texts("where"), " ");
+  const auto is_typed = [&](const Variable& input) {
+    return typed.find(input.name) != std::string::npos;
+  };
+  if (std::ranges::none_of(problem.inputs, is_typed) || read_onnx_note(path).empty()) return;
+  const auto columns = names_of(load_model(path, plain_device())->schema().features);
+  const auto is_elsewhere = [&](const Variable& input) {
+    const auto column = std::ranges::find(columns, input.name);
+    return column != columns.end() && column - columns.begin() != &input - problem.inputs.data();
+  };
+  if (std::ranges::any_of(problem.inputs, is_elsewhere))
+    problem.notices.push_back(fmt::format(
+        "{}: its inputs count from x0 here, so x0 is the table's {}; the table's names hold with "
+        "--class, --fix or --range-of, and in the model's own file",
+        path, quoted_text(columns[0])));
+}
+
 Problem inversion_of(const Options& options) {
   const std::string path = options.text_or("problem");
   const bool by_columns = options.has("class") || options.has("fix") || options.has("range-of");
@@ -38,9 +57,12 @@ Problem inversion_of(const Options& options) {
        std::filesystem::is_regular_file(path) && !store::kind_of_file(path).empty());
   if (extension_of(path) == ".csv" || extension_of(path) == ".tsv")
     throw InputError(path + " is a table; train a model on it first, as with tessera train tree");
-  if (!is_stored && !by_columns)
-    return sivia::load_problem(path, options.text_or("domain"), options.texts("where"),
-                               options.text_or("property"));
+  if (!is_stored && !by_columns) {
+    Problem problem = sivia::load_problem(path, options.text_or("domain"), options.texts("where"),
+                                          options.text_or("property"));
+    if (extension_of(path) == ".onnx") tell_other_names(path, options, problem);
+    return problem;
+  }
   if (!is_stored && extension_of(path) != ".onnx")
     throw InputError(
         "--class, --fix and --range-of are for a model; fix a formula's variable as in --domain "

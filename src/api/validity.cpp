@@ -10,6 +10,7 @@
 #include "kernels/interval/elementary.hpp"
 #include "sivia/invert.hpp"
 #include "sivia/outputs.hpp"
+#include "sivia/result.hpp"
 #include "sivia/settings.hpp"
 #include "store/damage.hpp"
 
@@ -20,11 +21,6 @@ using kernels::point;
 
 Json ends_of(Enclosed x) { return {{"lower", x.lo + 0.0}, {"upper", x.hi + 0.0}}; }
 Enclosed from_ends(const Json& ends) { return {ends.at("lower"), ends.at("upper")}; }
-
-std::string bracket(const Json& ends) {
-  return fmt::format("[{}, {}]", format_rounded(ends.at("lower"), 5, Rounding::down),
-                     format_rounded(ends.at("upper"), 5, Rounding::up));
-}
 
 // A model, and the patterns as it has them.
 class Candidate {
@@ -146,12 +142,12 @@ void describe_result(const Json& result, Report& report) {
     const bool several = result.at("models").size() > 1;
     report.say(several ? fmt::format("rank {}", model.at("rank").get<int>()) : "model",
                model.at("model"));
-    report.say("  G_net", bracket(model.at("g_net")));
+    report.say("  G_net", sivia::bracket(model.at("g_net"), 5));
     report.say("  E_net", fmt::format("{:.5g}", model.at("e_net").get<double>()));
-    report.say("  M_net", bracket(model.at("m_net")));
+    report.say("  M_net", sivia::bracket(model.at("m_net"), 5));
     for (const Json& one : model.at("classes"))
       report.say("  class", fmt::format("{}: {} of the domain", one.at("class").get<std::string>(),
-                                        bracket(one.at("share"))));
+                                        sivia::bracket(one.at("share"), 5)));
     report.say("  patterns",
                fmt::format("{} of {} misclassified or unclassified",
                            format_count(model.at("wrong")), format_count(model.at("patterns"))));

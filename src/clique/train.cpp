@@ -4,6 +4,7 @@
 
 #include "clique/stored.hpp"
 #include "core/digest.hpp"
+#include "core/idle.hpp"
 #include "core/text.hpp"
 #include "datasets/learner_options.hpp"
 #include "model/memory.hpp"
@@ -54,6 +55,9 @@ struct Input {
               earlier ? &before.schema() : nullptr),
         alphabet(fit(context)) {
     context.notices(table.notices());
+    if (earlier)
+      context.notices(
+          idle_options(options, {"ignore"}, "with --add-to, which keeps that network's columns"));
     if (table.has_labels() && !options.has("label"))
       context.notice(table.path() +
                      ": its labels are not stored; to keep a table's last column, convert it with "

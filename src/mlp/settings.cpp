@@ -42,7 +42,7 @@ std::vector<Option> train_options() {
       {"outputs", choice, "auto|softmax|logistic",
        "a classifier's last activation; auto is softmax, or logistic for lm", "auto"},
       {"optimizer", choice, "adam|sgd|lm",
-       "lm is Levenberg-Marquardt, for up to about 1,400 weights", "adam"},
+       "lm is Levenberg-Marquardt, for up to 1,500 weights with padding", "adam"},
       {"epochs", count, "N", "passes over the rows, at most", "50"},
       {"batch", count, "N",
        "rows for one update, over all ranks (default: 128, or 32 for under 10,000 rows)"},
@@ -131,12 +131,13 @@ std::vector<kernel::Stage> Settings::stages(int inputs, const datasets::Target& 
                     ? kernel::Stage{inputs, 1}
                     : kernel::Stage{inputs, static_cast<int>(target.classes.size()), last});
   const bool marquardt = optimizer == Optimizer::marquardt;
-  if (const std::size_t count = weight_count(all);
-      count > (marquardt ? most_for_marquardt : most_weights))
+  const std::size_t most = marquardt ? most_for_marquardt : most_weights;
+  if (const std::size_t count = weight_count(all); count > most)
     throw InputError(
-        fmt::format("this network has about {} weights, which is too many{}", format_count(count),
-                    marquardt ? " for --optimizer lm; use adam, or smaller --hidden layers"
-                              : "; use smaller --hidden layers"));
+        fmt::format("this network has {} weights, with each unit's padded to a multiple of 4, "
+                    "which is too many for {}: it takes at most {}; use {}smaller --hidden layers",
+                    format_count(count), marquardt ? "--optimizer lm" : "a perceptron",
+                    format_count(most), marquardt ? "adam, or " : ""));
   return all;
 }
 

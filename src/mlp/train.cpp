@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/idle.hpp"
 #include "core/text.hpp"
 #include "mlp/learner.hpp"
 #include "mlp/model.hpp"
@@ -63,6 +64,10 @@ class TrainJob final : public Job {
         stages_(settings_.stages(static_cast<int>(data_.perceptron.encoder.inputs.size()),
                                  data_.perceptron.target)) {
     const bool marquardt = settings_.optimizer == Settings::Optimizer::marquardt;
+    if (stages_.size() == 1)
+      context.notices(idle_options(options, {"activation"}, "without a hidden layer"));
+    if (data_.perceptron.target.is_regression())
+      context.notices(idle_options(options, {"outputs"}, "in regression"));
     const auto size = static_cast<double>(weight_count(stages_));
     const double rows = static_cast<double>(data_.training_rows) / context.cluster().size();
     const double batch = settings_.batch_for(data_.training_rows);
@@ -139,9 +144,10 @@ class TrainJob final : public Job {
 
   [[nodiscard]] Progress progress() const override {
     return {epochs() + 0.0, settings_.epochs + 0.0,
-            history_.empty()
-                ? "epoch 1"
-                : fmt::format("epoch {}, loss {:.4g}", epochs() + 1, history_.back().training)};
+            history_.empty() ? "epoch 1"
+                             : fmt::format("epoch {}, loss {:.4g}",
+                                           std::min<int>(epochs() + 1, settings_.epochs),
+                                           history_.back().training)};
   }
 
   [[nodiscard]] Report report() const override {

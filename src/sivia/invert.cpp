@@ -43,10 +43,13 @@ class InvertJob final : public Inversion {
     if (const auto& earlier = settings_.earlier)
       earlier->require_same_set(record, declared_, problem_.domain);
     context_.notices(problem_.notices);
-    if (const double goal = std::max(settings_.gap, settings_.relative_gap);
-        goal > 0 && goal < 1e-15) {
+    const double goal = std::max(settings_.gap, settings_.relative_gap);
+    if (goal > 0 && goal < 1e-15)
       context_.notice("the bounds are doubles, so a gap under 1e-15 may never be reached");
-    }
+    if (goal >= 1)
+      context_.notice("a gap is a share, so any bounds meet one of 1 or more; 5% is 0.05");
+    if (settings_.grid && record.at("options").value("narrow", "") == "on")
+      context_.notice("--narrow on does nothing with --strategy grid");
     if (saved == nullptr) {
       state_.quadratic = settings_.quadratic;
       begin_round();

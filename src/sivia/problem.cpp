@@ -121,10 +121,18 @@ std::optional<int> numbered(const std::string& name, char letter, int count) {
   return static_cast<int>(number);
 }
 
+void tell_namesake(const std::string& name, bool is_output, Problem& problem) {
+  const std::string notice =
+      fmt::format("in --where, {} is {} of that name", name,
+                  is_output ? "the model's output; only --domain and --fix reach the column"
+                            : "the first of the columns");
+  if (std::ranges::count(problem.notices, notice) == 0) problem.notices.push_back(notice);
+}
+
 // The outputs are y0, y1, ..., and each input goes by its name; or, as that may be no name in a
 // formula, as x1, x2, ...
-Scope scope_of(const Names& counters, Outputs& outputs, Formula& formula, const Domain& inputs) {
-  const std::vector<std::string> names = names_of(inputs);
+Scope scope_of(const Names& counters, Outputs& outputs, Formula& formula, Problem& problem) {
+  const std::vector<std::string> names = names_of(problem.inputs);
   Scope scope = counters.scope(
       fmt::format("the outputs are y0 to y{}, and the inputs {}", outputs.count() - 1,
                   names[0] == "x0" ? "x0 to " + names.back() : some_of(names)));
@@ -132,7 +140,10 @@ Scope scope_of(const Names& counters, Outputs& outputs, Formula& formula, const 
     return name.starts_with('x') && parse_integer(name.substr(1));
   });
   scope.find = [&, names, has_own_names](const std::string& name) -> std::optional<Id> {
-    if (const auto output = numbered(name, 'y', outputs.count())) return outputs.node(*output);
+    const auto output = numbered(name, 'y', outputs.count());
+    if (std::ranges::count(names, name) > (output ? 0 : 1))
+      tell_namesake(name, output.has_value(), problem);
+    if (output) return outputs.node(*output);
     const auto input = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
     if (input < names.size()) return formula.variable(static_cast<int>(input));
     const auto place = numbered(name, 'x', static_cast<int>(names.size()) + 1);
@@ -168,7 +179,7 @@ Problem from_network(const std::shared_ptr<const Enclosure>& model, const Ranges
   Formula formula;
   Outputs outputs(*model, formula);
   Names counters;
-  const Scope scope = scope_of(counters, outputs, formula, problem.inputs);
+  const Scope scope = scope_of(counters, outputs, formula, problem);
   Condition all;
   if (!property.empty()) all = read_vnnlib(property, formula, scope, model->inputs());
   take_domain_from(all, formula, ranges, problem.inputs);
@@ -207,8 +218,7 @@ Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domai
   Names counters;
   Condition all;
   if (answer) all.members.push_back(outputs.answers(*answer, true));
-  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem.inputs), all,
-            problem);
+  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem), all, problem);
   all.visit([&](Condition& /*leaf*/, const Constraint& one) {
     problem.is_stepwise = problem.is_stepwise && !formula.has_variable(one.subject);
   });

@@ -35,11 +35,6 @@ std::string digest_of(const Domain& domain, const Tally& tally) {
   return digest.add(words.last(1)).hex();
 }
 
-std::string bracket(double lower, double upper) {
-  return fmt::format("[{}, {}]", format_rounded(lower, 12, Rounding::down),
-                     format_rounded(upper, 12, Rounding::up));
-}
-
 void describe_estimate(const Json& estimate, Report& report) {
   if (estimate.is_null()) return report.say("estimate", "none: the gap is not shrinking yet");
   report.say("estimate", fmt::format("about {} here, for {:.2g} boxes evaluated",
@@ -117,6 +112,11 @@ Json result_values(const Domain& domain, const Settings& settings, const std::ve
   return values;
 }
 
+std::string bracket(const Json& ends, int digits) {
+  return fmt::format("[{}, {}]", format_rounded(ends.at("lower"), digits, Rounding::down),
+                     format_rounded(ends.at("upper"), digits, Rounding::up));
+}
+
 std::string shortfall(const Json& result) {
   const Json& ending = result.at("ending");
   if (result.at("reached") || ending.is_null()) return {};
@@ -143,11 +143,9 @@ void describe_result(const Json& result, Report& report) {
       fixed.push_back(fmt::format("{} = {}", one.key(), one.value().dump()));
     report.say("fixed", some_of(fixed));
   }
-  report.say("volume",
-             fmt::format("{} of {:.12g}", bracket(volume.at("lower"), volume.at("upper")), domain));
+  report.say("volume", fmt::format("{} of {:.12g}", bracket(volume, 12), domain));
   if (result.contains("share") && result.contains("largest"))
-    report.say("share", bracket(result.at("share").at("lower"), result.at("share").at("upper")) +
-                            " of the domain");
+    report.say("share", bracket(result.at("share"), 12) + " of the domain");
   report.say("gap",
              fmt::format("{} of the domain", format_rounded(result.at("gap"), 3, Rounding::up)));
   if (const std::string missed = shortfall(result); !missed.empty()) report.say("note", missed);

@@ -24,6 +24,9 @@ struct Bounds {
 Json result_values(const Domain& domain, const Settings& settings, const std::vector<Round>& rounds,
                    const Tally& best, std::optional<Ending> ending);
 
+// JSON's `lower` and `upper` for people, rounded outward.
+std::string bracket(const Json& ends, int digits);
+
 // Why the goal was missed, for the user; empty if it was reached.
 std::string shortfall(const Json& result);
 

@@ -74,7 +74,7 @@ void Tokens::skip_to(std::size_t position) {
 
 void Tokens::skip_blanks() {
   for (;;) {
-    skip_to(text().find_first_not_of(" \t\r\n\f", at_));
+    skip_to(text().find_first_not_of(" \t\r\n\f\x1a", at_));
     if (text().compare(at_, 2, "//") == 0) {
       if (!is_file_) doubt(here(), "// starts a comment; to divide, write /");
       skip_to(text().find_first_of("\r\n", at_));

@@ -34,6 +34,8 @@ def contents():
 
 SLIPS = {
     "train tree iris.csv -o other.csv": "a file of another format",
+    "train tree iris.csv -o other.data": "a file of another format",
+    "train mlp iris.csv --hidden 140 --optimizer lm": "takes at most 1,500",
     "predict tree.h5 iris.csv -o other.h5": "a file of another format",
     "predict iris.csv tree.h5": "a model comes before its table",
     "invert iris.csv": "train a model on it first",
@@ -47,6 +49,7 @@ SLIPS = {
 def test_a_slip_is_named_and_writes_nothing(iris, command, line):
     for name in "iris.csv", "tree.h5":
         shutil.copy(name, "other" + Path(name).suffix)
+    shutil.copy("iris.csv", "other.data")
     before = contents()
     assert SLIPS[line] in command(line, status=2)
     assert contents() == before
@@ -103,6 +106,7 @@ DOUBTS = {
     "predict tree.h5 iris.csv -o answers.csv.gz": "writes plain CSV",
     "predict tree.h5 iris.csv -o -": "standard output",
     "invert --where 'e^x <= 2' --domain=1:2": "the variables are taken to be e, x",
+    "invert --where 'x <= 1' --domain=0:4 --gap 5": "5% is 0.05",
     "invert --where 'x <= 3 // 2' --domain=0:4": "// starts a comment",
     "invert --where 'x <= 1\n-y <= 1' --domain=0:4": "end that one with ';'",
     "train mlp iris.csv --from net.h5 --holdout 0.3 --epochs 1": "--seed 5 and --holdout 0.3",
@@ -119,6 +123,51 @@ def test_what_may_not_be_meant_gets_a_notice(iris, command, notices, line):
     Path("towns.csv").write_text("town,y\n" + "Oslo,a\nRome,b\n" * 4)
     Path("more.csv").write_text("town,y\nBern,a\n")
     assert DOUBTS[line] in notices(line)
+
+
+IDLE = [
+    "train tree rows.h5 --skip-lines 2",
+    "train tree rows.h5 --separator tab",
+    "train tree iris.csv --first-index 0",
+    "train mlp iris.csv --epochs 1 --hidden none --activation tanh",
+    "train mlp iris.csv --epochs 1 --label 1 --outputs logistic",
+    "train clique iris.csv --add-to clique.h5 --ignore 1",
+    "invert --where x<=1 --domain=0:4 --eps 0.1 --strategy grid --narrow on",
+    "plot half.h5 --depth 2",
+    "plot tree.h5 --header no",
+    "report half.h5 --top 2",
+    "report tree.h5 --depth 2 --top 1 --image 2x2",
+    "info tree.h5 --ignore 1",
+    "explain tree.h5 --label 1",
+    "query half.h5 --separator tab",
+]
+
+
+@pytest.mark.parametrize("line", IDLE)
+def test_an_option_that_does_nothing_gets_a_notice(iris, command, notices, line):
+    command("convert iris.csv -o rows.h5")
+    command("train clique iris.csv -o clique.h5")
+    command("invert --where 'x >= y' --domain=0:4 -o half.h5")
+    (told,) = (one for one in notices(line).splitlines() if "does nothing" in one)
+    assert line.split()[-2] in told
+
+
+def test_a_name_with_two_meanings_gets_a_notice(command, notices):
+    rows = "".join(f"{i % 7},{i % 3},{i % 5},{i % 2}\n" for i in range(20))
+    Path("bare.csv").write_text(rows)
+    command("train mlp bare.csv --epochs 1 --hidden 2 -o net.h5")
+    command("export net.h5")
+    job = "invert net.onnx --where y0>=0.5 --gap 0.5 --domain=0:1"
+    assert "x0 is the table's 'x1'" in notices(job + ",x1=3:4")
+    assert "x0" not in notices(job)
+    Path("indexed.csv").write_text("0,5,1,1\n1,4,2,2\n2,4,0,3\n")
+    assert "if it is an index" in notices("predict net.h5 indexed.csv")
+
+    Path("named.csv").write_text("y0,a,a,c\n" + rows)
+    command("train tree named.csv -o tree.h5")
+    job = "invert tree.h5 --class 1 --range-of named.csv --gap 0.5 --where"
+    assert "y0 is the model's output" in notices(f"{job} y0<=2")
+    assert "a is the first of the columns" in notices(f"{job} a<=1")
 
 
 def test_columns_and_classes_of_any_name_can_be_named(command):

@@ -102,6 +102,9 @@ TEST(Progress, InALogGivesTheTimeLeft) {
 }
 
 TEST(Memory, StaysWithinTheLimitHoweverFineThePaving) {
+#ifdef TESSERA_SANITIZED
+  GTEST_SKIP() << "the address sanitizer needs more than the limit for itself";
+#endif
   const Scratch scratch;
   const Outcome outcome =
       run(scratch, Words{"prlimit", "--data=32000000"} +

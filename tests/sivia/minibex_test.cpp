@@ -61,7 +61,7 @@ TEST(Minibex, GivesOneResultHoweverItIsSaved) {
   const std::string clean = invert(source_file("datasets/ring.mbx"), {{"eps", "0.1"}}).digest;
   for (const char* text :
        {"\xEF\xBB\xBFvariables\r\nx in [-1.5,1.5];\r\ny in [-1.5,1.5];\r\nconstraints\r\nx^2+y^2 "
-        "in [1,2];\r\nend\r\n",
+        "in [1,2];\r\nend\r\n\x1a",
         "// caf\xC3\xA9\rVARIABLES\r\tx IN [-1.5, +1.5], y in [-3/2, 15e-1];\rConstraints 1 <= x^2 "
         "+ y^2 <= 2 End",
         "constants r = 1.5; two = 1 + 1;\nvariables x in [-r, r]; /* and\n */ y in [-r, r];\n"
