@@ -131,7 +131,7 @@ TEST_F(Hdf5, BlocksMayCutChunksAnywhereAndDamageIsFound) {
 TEST_F(Tables, KeptBlocksGiveTheFilesRowsAndNeedNoFile) {
   block_size = 64;
   std::string text = "byte,float,double,word,label\n";
-  for (int row = 0; row < 9000; ++row)  // more than the reader's own buffer holds
+  for (int row = 0; row < 15000; ++row)  // more than the reader's own buffer holds
     text += row < 100 ? "255,0,1,a,1\n" : row < 200 ? "-0,0.5,256,b,2\n" : ",1e-50,0.1,,3\n";
   const Words expected = rows_of(open(text));
   readers.spare_bytes = 5000;
