@@ -44,6 +44,9 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
         reading.decimal));
   }
   open(paths, reading, known);
+  const auto is_empty = [](const auto& source) { return source->layout.end == 0; };
+  if (!layout_.has_lines && std::ranges::all_of(sources_, is_empty))
+    throw InputError(fmt::format("{} has no rows", path_));  // before its columns get names
   // LIBSVM's rows show their columns only once they are read.
   const bool sparse = layout_.width == 0;
   uses_.assign(layout_.width + 1, Use::any);

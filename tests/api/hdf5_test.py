@@ -103,10 +103,19 @@ def set_key(record, key, value):
     return edit
 
 
+def replace_text(record, old, new):
+    def edit(file):
+        assert old in file.attrs[record]
+        file.attrs[record] = np.bytes_(file.attrs[record].replace(old, new, 1))
+
+    return edit
+
+
 EDITS = [
     ("forest-v1.h5", set_cell("nodes", (1, 0), -1)),
     ("boost-regression-v1.h5", set_key("sum", "loss", "logistic")),
     ("mlp-v1.h5", set_cell("weights-0", (0, 0), np.nan)),
+    ("mlp-v1.h5", replace_text("columns", b'"column":0', b'"column":1e300')),
     ("art-v1.h5", set_cell("rows", (0, 0), 10**8)),
     ("art-v1.h5", set_key("network", "vigilance", "high")),
     ("artmap-v1.h5", set_cell("categories", (0, 1), 99)),
