@@ -99,7 +99,7 @@ void edit_record(const fs::path& path, const std::string& name,
   file.check(H5Awrite(attribute, type, text.data()));
 }
 
-void make_edit(const Edit& edit, const fs::path& path) {
+bool make_edit(const Edit& edit, const fs::path& path) {
   std::vector<std::string> records, tables;
   {
     const EditedFile file(path);
@@ -114,9 +114,12 @@ void make_edit(const Edit& edit, const fs::path& path) {
     edit_record(path, records[part], [&](Json& record) { change_value(record, edit); });
   } else if (part - records.size() < tables.size()) {
     change_table(path, tables[part - records.size()], edit);
-  } else {
-    flip_bit(path, edit.place % fs::file_size(path));
   }
+  return part < records.size() + tables.size();
+}
+
+void damage(const Edit& edit, const fs::path& path) {
+  flip_bit(path, edit.place % fs::file_size(path));
 }
 
 }  // namespace tessera::test

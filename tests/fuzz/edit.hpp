@@ -18,7 +18,10 @@ struct Edit {
   std::uint8_t value;
 };
 
-void make_edit(const Edit& edit, const std::filesystem::path& path);
+// False if it is of the file's bytes. That is left to `damage`, after all other edits: HDF5 may
+// crash when it writes to a damaged file, which Tessera never does.
+bool make_edit(const Edit& edit, const std::filesystem::path& path);
+void damage(const Edit& edit, const std::filesystem::path& path);
 void edit_record(const std::filesystem::path& path, const std::string& name,
                  const std::function<void(Json&)>& change);
 

@@ -75,7 +75,9 @@ void use_edited_model(const Scratch& scratch, const std::string& bytes) {
   const StoredModel& model = models.at(choice(bytes, 0) % models.size());
   const std::string path = scratch / "edited.h5";
   fs::copy_file(stored(model.file), path);
-  for (const Edit& edit : edits_in(bytes)) make_edit(edit, path);
+  std::vector<Edit> left = edits_in(bytes);
+  std::erase_if(left, [&](const Edit& edit) { return make_edit(edit, path); });
+  for (const Edit& edit : left) damage(edit, path);
 
   const std::string other = stored(model.rows);
   const auto output = [&](const char* name) { return Argument("output", scratch / name); };
@@ -111,15 +113,25 @@ void resume_edited_checkpoint(const Scratch& scratch, const std::string& bytes) 
   const fs::path& manifest = files.front();
   edit_record(manifest, "job", [&](Json& job) { move_paths(job, scratch); });
 
-  for (const Edit& edit : edits_in(bytes)) {
-    const fs::path& path = files[edit.file % files.size()];
-    const std::string before = Digest::of_file(path);
-    make_edit(edit, path);
-    for (const char* list : {"shards", "segments"}) {
-      edit_record(manifest, list, [&](Json& listed) {
-        listed = Json::parse(replaced(listed.dump(), before, Digest::of_file(path)));
-      });
-    }
+  std::vector<std::string> digests(files.size());
+  std::ranges::transform(files, digests.begin(),
+                         [](const fs::path& path) { return Digest::of_file(path); });
+  const auto file_of = [&](const Edit& edit) { return files[edit.file % files.size()]; };
+  std::vector<Edit> left = edits_in(bytes);
+  std::erase_if(left, [&](const Edit& edit) { return make_edit(edit, file_of(edit)); });
+  for (const Edit& edit : left) {
+    if (file_of(edit) != manifest) damage(edit, file_of(edit));
+  }
+  for (const char* list : {"shards", "segments"}) {
+    edit_record(manifest, list, [&](Json& listed) {
+      std::string text = listed.dump();
+      for (std::size_t i = 1; i < files.size(); ++i)
+        text = replaced(text, digests[i], Digest::of_file(files[i]));
+      listed = Json::parse(text);
+    });
+  }
+  for (const Edit& edit : left) {
+    if (file_of(edit) == manifest) damage(edit, manifest);
   }
   if (choice(bytes, 1) % 8 == 1) return try_command("info", {{"file", folder}});
   try_command("resume", {{"checkpoint", folder}, {"output", scratch / "made.h5"}});
