@@ -8,6 +8,7 @@
 
 #include "core/digest.hpp"
 #include "core/text.hpp"
+#include "jobs/record.hpp"
 #include "store/damage.hpp"
 
 namespace tessera {
@@ -146,6 +147,15 @@ Manifest newest_manifest(const fs::path& folder) {
                                fs::exists(folder) ? "holds no checkpoint" : "does not exist"));
 }
 
+std::optional<double> saved_progress(const fs::path& folder) {
+  try {
+    const Json progress = newest_manifest(folder).settings.value("progress", Json());
+    return progress.is_number() ? progress.get<double>() : 0.0;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 Checkpoints::Checkpoints(Context& context, fs::path folder)
     : context_(context),
       cluster_(context.cluster()),
@@ -155,9 +165,14 @@ Checkpoints::Checkpoints(Context& context, fs::path folder)
 // Only the root lists the folder, so ranks cannot disagree on what is there.
 std::optional<Manifest> Checkpoints::find(const std::function<void(const Manifest&)>& accept) {
   Json seen;
-  if (cluster_.is_root())
-    seen = {{"numbers", numbers_in(folder_)}, {"found", read_committed(folder_)}};
+  try {
+    if (cluster_.is_root())
+      seen = {{"numbers", numbers_in(folder_)}, {"found", read_committed(folder_)}};
+  } catch (const store::NewerFormat& error) {
+    seen = {{"newer", error.what()}};
+  }
   seen = Json::parse(cluster_.broadcast(seen.dump(-1, ' ', false, Json::error_handler_t::replace)));
+  if (seen.contains("newer")) throw store::NewerFormat(seen["newer"].get<std::string>());
   if (!seen.at("numbers").empty()) highest_ = seen.at("numbers").front();
 
   std::string damage;
@@ -199,54 +214,116 @@ std::string Checkpoints::first_damage(const Manifest& manifest) const {
   return {};
 }
 
-void Checkpoints::begin(Job& job, const Json& record, const std::optional<Manifest>& from) {
+void Checkpoints::begin(Job& job, const Json& record, const std::optional<Manifest>& from,
+                        bool owns_folder) {
   last_whole_ = from ? from->number : 0;
-  if (cluster_.is_root()) {
+  const std::vector<SealedFile> kept = from ? from->segments : std::vector<SealedFile>{};
+  if (cluster_.is_root() && owns_folder) {
     for (const int number : numbers_in(folder_)) {
       if (number > last_whole_) remove_checkpoint(folder_, number);
     }
+    segments_.remove_others(kept);
   }
-  segments_.restart(from ? from->segments : std::vector<SealedFile>{}, highest_ + 1);
+  cluster_.barrier();
+  segments_.restart(kept, highest_ + 1);
   if (!from) return job.start(record, segments_, nullptr);
-  Saved saved{from->state, {}, from->result};
-  for (const SealedFile& shard : from->shards) saved.shards.push_back(folder_ / shard.name);
-  store::blame(folder_, [&] { job.start(record, segments_, &saved); });
+  store::blame(folder_, [&] {
+    Saved saved{from->state, {}, from->result, revision_of(from->record)};
+    for (const SealedFile& shard : from->shards) saved.shards.push_back(folder_ / shard.name);
+    job.start(record, segments_, &saved);
+  });
+}
+
+// The first letter of what the ranks exchange gives the kind of failure.
+void Checkpoints::write_together(const std::function<void()>& write) const {
+  std::string failure;
+  try {
+    write();
+  } catch (const DiskFull& error) {
+    failure = std::string("F") + error.what();
+  } catch (const store::WriteFailed& error) {
+    failure = (error.status() == Status::bad_input ? "I" : "W") + std::string(error.what());
+  }
+  failure = cluster_.first_given(failure);
+  if (failure.empty()) return;
+  if (failure[0] == 'F') throw DiskFull(failure.substr(1));
+  throw store::WriteFailed(failure.substr(1),
+                           failure[0] == 'I' ? Status::bad_input : Status::failed);
+}
+
+void Checkpoints::write_checkpoint(Job& job, Manifest& manifest) {
+  const auto shard_name = [&](int rank) {
+    return fmt::format("{}/shard-{:05}.h5", name_of(manifest.number), rank);
+  };
+  const fs::path path = folder_ / shard_name(cluster_.rank());
+  std::optional<store::Writer> shard;
+  write_together([&] {
+    store::make_folder(path.parent_path());
+    shard.emplace(path, shard_format, context_.device().threads);
+  });
+  std::string digest;
+  write_together([&] {
+    manifest.state = job.save(shard.value());
+    shard.value().commit();
+    digest = Digest::of_file(path);
+  });
+
+  manifest.segments = segments_.gather();
+  const auto digests = cluster_.all_gather(digest);
+  write_together([&] {
+    if (!cluster_.is_root()) return;
+    for (int rank = 0; rank < cluster_.size(); ++rank)
+      manifest.shards.push_back({shard_name(rank), digests[rank]});
+    if (!fs::exists(folder_ / manifest.shards.back().name))
+      throw store::WriteFailed(
+          fmt::format("not all ranks see the same {}; put it on a shared file system",
+                      folder_.string()),
+          Status::bad_input);
+    const Progress progress = job.progress();
+    manifest.settings["progress"] = progress.kept.value_or(progress.done);
+    manifest.result = job.report().values;
+    write_manifest(folder_, manifest);
+  });
 }
 
 void Checkpoints::commit(Job& job, Manifest manifest) {
   manifest.number = ++highest_;
-  const auto shard_name = [&](int rank) {
-    return fmt::format("{}/shard-{:05}.h5", name_of(manifest.number), rank);
-  };
-  store::make_folder(folder_ / name_of(manifest.number));
-  const fs::path path = folder_ / shard_name(cluster_.rank());
-  store::Writer shard(path, shard_format, context_.device().threads);
-  manifest.state = job.save(shard);
-  shard.commit();
-
-  manifest.segments = segments_.gather();
-  const auto digests = cluster_.all_gather(Digest::of_file(path));
-  if (cluster_.is_root()) {
-    for (int rank = 0; rank < cluster_.size(); ++rank)
-      manifest.shards.push_back({shard_name(rank), digests[rank]});
-    if (!fs::exists(folder_ / manifest.shards.back().name)) {
-      throw InputError(fmt::format("not all ranks see the same {}; put it on a shared file system",
-                                   folder_.string()));
-    }
-    manifest.result = job.report().values;
-    write_manifest(folder_, manifest);
-    for (const int number : numbers_in(folder_)) {
-      if (number < last_whole_) remove_checkpoint(folder_, number);
-    }
+  try {
+    write_checkpoint(job, manifest);
+  } catch (const Error&) {
+    if (cluster_.is_root()) remove_checkpoint(folder_, manifest.number);
+    throw;
+  }
+  for (const int number : cluster_.is_root() ? numbers_in(folder_) : std::vector<int>()) {
+    if (number < last_whole_) remove_checkpoint(folder_, number);
   }
   cluster_.barrier();
   last_whole_ = manifest.number;
 }
 
+// What another run of the job has left there is numbered over.
+void Checkpoints::move_to(const fs::path& folder) {
+  const std::vector<int> numbers = cluster_.is_root() ? numbers_in(folder) : std::vector<int>();
+  std::array highest{numbers.empty() ? 0 : numbers.front()};
+  cluster_.broadcast(host_view(highest));
+  if (folder != folder_) {
+    segments_.gather();
+    write_together([&] { segments_.copy_to(folder); });
+    folder_ = folder;
+    last_whole_ = 0;
+  }
+  highest_ = std::max(highest_, highest[0]);
+  segments_.move_to(folder, highest_ + 1);
+}
+
+// The oldest go first, so that a kill never leaves an earlier state as the newest.
 void Checkpoints::remove() {
   cluster_.barrier();
-  std::error_code ignored;
-  if (cluster_.is_root()) fs::remove_all(folder_, ignored);
+  if (!cluster_.is_root()) return;
+  std::vector<int> numbers = numbers_in(folder_);
+  std::ranges::reverse(numbers);
+  for (const int number : numbers) remove_checkpoint(folder_, number);
+  segments_.remove_others({});
 }
 
 }  // namespace tessera

@@ -14,7 +14,7 @@ namespace tessera {
 struct Manifest {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
   int number = 0;
   Json record;    // the job's
-  Json settings;  // the runner's: the interval, and the job's progress
+  Json settings;  // the runner's: the interval, the job's progress and where the folder lay
   Json state;
   Json result;  // so far
   bool finished = false;
@@ -27,6 +27,9 @@ bool has_checkpoint(const std::filesystem::path& folder);
 // Throws InputError if there is none.
 Manifest newest_manifest(const std::filesystem::path& folder);
 
+// How far the newest checkpoint that can be read has come, in its job's own unit.
+std::optional<double> saved_progress(const std::filesystem::path& folder);
+
 // All members are collective.
 class Checkpoints {
  public:
@@ -36,10 +39,15 @@ class Checkpoints {
   // `accept` sees each manifest first, and may throw. Nothing is changed until `begin`.
   std::optional<Manifest> find(const std::function<void(const Manifest&)>& accept);
 
-  // Starts `job` from that checkpoint, or afresh.
-  void begin(Job& job, const Json& record, const std::optional<Manifest>& from);
-  // `manifest` holds the record, the settings and whether the job has finished.
+  // Starts `job` from that checkpoint, or afresh. If the folder is this run's own, all that is
+  // newer or that no checkpoint lists is deleted.
+  void begin(Job& job, const Json& record, const std::optional<Manifest>& from, bool owns_folder);
+  // `manifest` holds the record, the settings and whether the job has finished. If a write fails on
+  // any rank, all throw DiskFull or store::WriteFailed, and the job may go on.
   void commit(Job& job, Manifest manifest);
+  // Goes on in another folder, with copies of the segments so far. It throws as `commit` does.
+  void move_to(const std::filesystem::path& folder);
+  // Deletes the checkpoints and segments, and no other file.
   void remove();
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
@@ -47,6 +55,8 @@ class Checkpoints {
 
  private:
   [[nodiscard]] std::string first_damage(const Manifest& manifest) const;
+  void write_together(const std::function<void()>& write) const;
+  void write_checkpoint(Job& job, Manifest& manifest);
 
   Context& context_;
   Cluster& cluster_;

@@ -68,13 +68,13 @@ bool is_touched(const fs::path& folder) {
   return false;
 }
 
-InputError in_use(const fs::path& folder, const std::string& holder) {
-  return InputError(
-      fmt::format("{} is in use by {}; wait for that to end, or choose another --checkpoint",
-                  folder.string(), holder));
-}
-
 }  // namespace
+
+FolderInUse::FolderInUse(const fs::path& folder, std::string other)
+    : InputError(
+          fmt::format("{} is in use by {}; wait for that to end, or choose another --checkpoint",
+                      folder.string(), other)),
+      holder(std::move(other)) {}
 
 std::string Claim::holder(const fs::path& folder) {
   const std::vector<std::string> lines = split(text_of(folder / "claim"), '\n');
@@ -86,7 +86,7 @@ std::string Claim::holder(const fs::path& folder) {
 }
 
 void Claim::require_free(const fs::path& folder) {
-  if (const std::string other = holder(folder); !other.empty()) throw in_use(folder, other);
+  if (const std::string other = holder(folder); !other.empty()) throw FolderInUse(folder, other);
 }
 
 void Claim::evict(const fs::path& folder, const std::string& job) {
@@ -125,7 +125,7 @@ void Claim::take() {
     if (text_of(folder_ / "claim") == found) fs::remove(folder_ / "claim", absent);
   }
   file_ = open_claim(folder_, "wxe");
-  if (!file_ && errno == EEXIST) throw in_use(folder_, "a job that has just started");
+  if (!file_ && errno == EEXIST) throw FolderInUse(folder_, "a job that has just started");
   if (!file_) store::throw_write_error(folder_ / "claim", errno);
   flock(fileno(file_.get()), LOCK_EX | LOCK_NB);
   if (std::fputs(text_.c_str(), file_.get()) < 0 || std::fflush(file_.get()) != 0) {

@@ -8,13 +8,22 @@
 #include <filesystem>
 #include <future>
 
+#include "core/error.hpp"
 #include "core/json.hpp"
 
 namespace tessera {
 
+class FolderInUse : public InputError {
+ public:
+  FolderInUse(const std::filesystem::path& folder, std::string other);
+
+  std::string holder;
+};
+
 class Claim {
  public:
-  // Makes the folder if need be. Throws InputError if a live job has it.
+  // Makes the folder if need be. Throws FolderInUse if a live job has it, and another Error if it
+  // cannot be written.
   explicit Claim(std::filesystem::path folder);
   // A folder that was made for it, and is still empty, goes with it.
   ~Claim();
@@ -23,6 +32,7 @@ class Claim {
 
   // Throws InputError if another job took this one for dead, and has the folder now.
   void confirm() const;
+  [[nodiscard]] bool is_mine() const;
   void publish(const Json& news) const;
 
   // The job that has the folder, in words; empty if none does. It may watch for some seconds.
@@ -35,7 +45,6 @@ class Claim {
 
  private:
   void take();
-  [[nodiscard]] bool is_mine() const;
 
   std::filesystem::path folder_;
   bool made_folder_;

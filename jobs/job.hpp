@@ -26,6 +26,7 @@ struct Saved {  // NOLINT(bugprone-exception-escape): Json's destructor allocate
   Json state;
   std::vector<std::filesystem::path> shards;
   Json result = {};  // the best at that time
+  int revision = 0;  // of the readers that its job had, as in its record
 };
 
 inline constexpr store::Format shard_format{"shard", 1};
@@ -40,6 +41,11 @@ inline InputError rows_changed() {
 class Job {
  public:
   enum class Next : std::uint8_t { go_on, checkpoint, finish };
+  enum class Stage : std::uint8_t {
+    working,
+    restoring,   // it has not yet taken up all of its checkpoint, so there is nothing to save
+    publishing,  // it is writing its output, which a stop would undo, so a stop waits for that
+  };
 
   virtual ~Job() = default;
 
@@ -57,7 +63,15 @@ class Job {
   // Decides, from those sums alone, how to go on.
   virtual Next agree(std::span<const std::uint64_t> sums) = 0;
 
+  // The same on all ranks.
+  [[nodiscard]] virtual Stage stage() const { return Stage::working; }
+
+  // Whether it may still write segments between checkpoints, and so needs a folder from the start.
+  [[nodiscard]] virtual bool writes_segments() const { return false; }
+  // Commits those, before a `save`. A failure here ends the job.
+  virtual void seal_segments() {}
   // Lands all messages, writes this rank's part to `shard`, and returns the state common to all.
+  // The job may go on after a write has failed, so all collectives must come before the first.
   virtual Json save(store::Writer& shard) = 0;
 
   // The key in `seconds` that the next step's time goes to.

@@ -7,6 +7,7 @@
 
 #include <fstream>
 #include "core/files.hpp"
+#include "store/linked.hpp"
 
 namespace tessera {
 namespace {
@@ -38,16 +39,27 @@ bool holds_other_format(const std::string& path, bool is_csv) {
                 : !start.empty() && !start.starts_with("\x89HDF");
 }
 
+void require_no_input(const Options& options, const std::string& output) {
+  const auto is_output = [&](const std::string& path) {
+    std::error_code absent;
+    return std::filesystem::equivalent(path, output, absent);
+  };
+  for (const std::string& path : options.input_files()) {
+    if (is_output(path))
+      throw InputError(fmt::format("-o {} would replace an input; choose another path", output));
+    if (std::ranges::any_of(store::all_linked_files(path), is_output))
+      throw InputError(fmt::format(
+          "-o {} would replace an input, as {} links to it; choose another path", output, path));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> require_new_output(const Options& options, Written format) {
   if (!options.has("output")) return {};
   const std::string& output = options.text("output");
   store::require_writable(output);
-  for (const std::string& path : options.input_files()) {
-    if (std::error_code absent; std::filesystem::equivalent(path, output, absent))
-      throw InputError(fmt::format("-o {} would replace an input; choose another path", output));
-  }
+  if (std::filesystem::exists(output)) require_no_input(options, output);
   if (output == "-")
     return {"-o - makes a file named '-'; without -o, results go to standard output"};
   const bool is_csv = format == Written::csv;

@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "core/digest.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "store/damage.hpp"
 #include "store/file.hpp"
+#include "store/linked.hpp"
 
 namespace tessera {
+namespace fs = std::filesystem;
 namespace {
 
 std::string as_typed(const Json& value) {
@@ -27,6 +30,11 @@ std::string digest_of(const std::string& path, const Loans& loans) {
   return Digest::of_file(path);
 }
 
+// Null if the input links to no file.
+Json linked_digest(const Json& record, const std::string& option) {
+  return record.contains("linked") ? record["linked"].value(option, Json()) : Json();
+}
+
 bool is_large(const std::string& path, const Loans& loans) {
   std::error_code absent;
   return loans.contains(path) || (std::filesystem::file_size(path, absent) >> 24U > 0 && !absent);
@@ -34,7 +42,8 @@ bool is_large(const std::string& path, const Loans& loans) {
 
 }  // namespace
 
-// The ranks take a file each, so that each is read once.
+int revision_of(const Json& record) { return record.value("revision", 1); }
+
 PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Options& options)
     : cluster_(cluster), command_(std::move(command)), options_(options) {
   for (const Option& option : options.declared()) {
@@ -43,26 +52,44 @@ PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Option
     // A pipe can be read only once, and that is for the job.
     if (!cluster.first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty())
       paths.clear();
-    std::vector<std::string> own, digests;
-    for (std::size_t i = cluster.rank(); i < paths.size(); i += cluster.size()) {
-      own.push_back(paths[i]);
-      digests.push_back(is_large(paths[i], options.loans()) ? ""
-                                                            : digest_of(paths[i], options.loans()));
+    add("inputs", option.name, paths);
+
+    std::string listed;
+    for (const std::string& path : cluster.is_root() ? paths : std::vector<std::string>()) {
+      for (const std::string& file : store::linked_files(path)) listed += file + '\0';
     }
-    const auto when =
-        std::ranges::count(digests, "") > 0 ? std::launch::async : std::launch::deferred;
-    auto all = std::async(when, [own, digests, loans = options.loans()]() mutable {
-      for (std::size_t i = 0; i < own.size(); ++i) {
-        if (digests[i].empty()) digests[i] = digest_of(own[i], loans);
-      }
-      return digests;
-    });
-    inputs_.push_back({option.name, paths.size(), std::move(all)});
+    std::vector<std::string> linked;
+    std::istringstream list(cluster.broadcast(listed));
+    for (std::string file; std::getline(list, file, '\0');) linked.push_back(file);
+    if (!linked.empty()) add("linked", option.name, linked);
   }
 }
 
+// The ranks take a file each, so that each is read once.
+void PendingRecord::add(std::string key, std::string option,
+                        const std::vector<std::string>& paths) {
+  std::vector<std::string> own, digests;
+  for (std::size_t i = cluster_.rank(); i < paths.size(); i += cluster_.size()) {
+    own.push_back(paths[i]);
+    digests.push_back(is_large(paths[i], options_.loans()) ? ""
+                                                           : digest_of(paths[i], options_.loans()));
+  }
+  const auto when =
+      std::ranges::count(digests, "") > 0 ? std::launch::async : std::launch::deferred;
+  auto all = std::async(when, [own, digests, loans = options_.loans()]() mutable {
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (digests[i].empty()) digests[i] = digest_of(own[i], loans);
+    }
+    return digests;
+  });
+  inputs_.push_back({std::move(key), std::move(option), paths.size(), std::move(all)});
+}
+
 Json PendingRecord::get() {
-  Json inputs = Json::object();
+  Json record{{"command", command_},
+              {"options", options_.to_json()},
+              {"inputs", Json::object()},
+              {"revision", reader_revision}};
   for (Input& input : inputs_) {
     const std::vector<std::string> own = input.own_digests.get();
     std::vector<std::string> digests;
@@ -71,13 +98,51 @@ Json PendingRecord::get() {
         if (!digest.empty()) digests.push_back(digest);
       }
     }
-    inputs[input.option] = digests.empty() ? Json() : Json(join(digests, " "));
+    record[input.key][input.option] = digests.empty() ? Json() : Json(join(digests, " "));
   }
-  return {{"command", command_}, {"options", options_.to_json()}, {"inputs", inputs}};
+  return record;
 }
 
 Json make_record(Cluster& cluster, const std::string& command, const Options& options) {
   return PendingRecord(cluster, command, options).get();
+}
+
+Json portable_record(Json record, const std::vector<Option>& declared) {
+  Json& options = record.at("options");
+  const fs::path home = fs::path(options.value("output", "")).parent_path().lexically_normal();
+  for (const Option& option : declared) {
+    if (option.type == OptionType::path && option.name != "output") options.erase(option.name);
+    if (!options.contains(option.name) || !(option.is_input() || option.name == "output")) continue;
+    // Iterating over a single value visits just that value.
+    for (Json& value : options[option.name]) {
+      const fs::path path = fs::path(value.get<std::string>()).lexically_normal();
+      if (!path.is_absolute()) continue;
+      // A folder as high as /home holds the whole of a user's path.
+      const fs::path within = path.lexically_relative(home);
+      const bool is_within =
+          std::distance(home.begin(), home.end()) > 2 && !within.empty() && *within.begin() != "..";
+      value = is_within ? within : path.filename();
+    }
+  }
+  return record;
+}
+
+// Options at their defaults are left out, so that a new option changes no job's name.
+std::string job_name(const Json& record, const std::vector<Option>& declared) {
+  const Json& options = record.at("options");
+  const Json defaults = Options(declared).to_json();
+  Digest digest;
+  for (const Option& option : declared) {
+    const Json value = options.value(option.name, Json());
+    if (option.is_input() && !value.is_null()) {
+      const Json& content = record.at("inputs").at(option.name);
+      if (content.is_null()) return {};
+      digest.add(option.name).add(content.dump()).add(linked_digest(record, option.name).dump());
+    } else if (option.defines_job && value != defaults.value(option.name, Json())) {
+      digest.add(option.name).add(value.dump());
+    }
+  }
+  return replaced(record.at("command"), " ", "-") + "-" + digest.hex().substr(0, 12);
 }
 
 std::string difference(const Json& record, const Json& stored,
@@ -97,9 +162,14 @@ std::string difference(const Json& record, const Json& stored,
       // A job that takes a list of inputs checks a pipe's text itself, as it comes.
       if (digest.is_null() && option.type != OptionType::inputs)
         return "a job that reads a pipe cannot be resumed";
-      if (digest == stored.at("inputs").at(option.name)) continue;
-      return now == then ? fmt::format("{} has changed since", as_typed(now))
-                         : fmt::format("it read {}, not {}", as_typed(then), as_typed(now));
+      if (digest != stored.at("inputs").at(option.name))
+        return now == then ? fmt::format("{} has changed since", as_typed(now))
+                           : fmt::format("it read {}, not {}", as_typed(then), as_typed(now));
+      // The first revision did not record linked files.
+      if (revision_of(stored) > 1 &&
+          linked_digest(record, option.name) != linked_digest(stored, option.name))
+        return fmt::format("a file that {} links to has changed since", as_typed(now));
+      continue;
     }
     if (option.defines_job && now != then) {
       const auto show = [](const Json& value) {
@@ -134,8 +204,9 @@ void require_kept_options(const Options& options, std::initializer_list<const ch
 
 std::string command_line(const Json& record, const std::vector<Option>& declared) {
   Options options(declared);
-  options.set_from_json(record.at("options"));
-  return "tessera " + as_typed(record.at("command")) + " " + shell_line(options.arguments());
+  options.set_from_json(record.at("options"));  // which checks them
+  return "tessera " + as_typed(record.at("command")) + " " +
+         shell_line(options.arguments(record.at("options")));
 }
 
 }  // namespace tessera

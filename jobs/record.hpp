@@ -10,8 +10,14 @@
 
 namespace tessera {
 
-// The command, its options, and the digest of each input. Large inputs are digested on a thread of
-// their own, while the job opens them. Both members are collective.
+// This is raised whenever a corrected reader takes some inputs for another problem than before. A
+// record without a revision is of the first.
+inline constexpr int reader_revision = 2;
+int revision_of(const Json& record);
+
+// The command, its options, and the digests of each input and of the files that it links to. Large
+// inputs are digested on a thread of their own, while the job opens them. Both members are
+// collective.
 class PendingRecord {
  public:
   PendingRecord(Cluster& cluster, std::string command, const Options& options);
@@ -20,10 +26,12 @@ class PendingRecord {
 
  private:
   struct Input {
-    std::string option;
-    std::size_t count;  // of its paths; 0 for a pipe
+    std::string key, option;  // its place in the record
+    std::size_t count;        // of its paths; 0 for a pipe
     std::future<std::vector<std::string>> own_digests;
   };
+
+  void add(std::string key, std::string option, const std::vector<std::string>& paths);
 
   Cluster& cluster_;
   std::string command_;
@@ -32,6 +40,13 @@ class PendingRecord {
 };
 
 Json make_record(Cluster& cluster, const std::string& command, const Options& options);
+
+// The record for a file that users pass on, which must not tell where its maker's files lie. Inputs
+// within the output's folder go by their paths from there, and other files by their names.
+Json portable_record(Json record, const std::vector<Option>& declared);
+
+// A name that all runs of this job share, wherever its files lie. It is empty if it reads a pipe.
+std::string job_name(const Json& record, const std::vector<Option>& declared);
 
 // How the job of `record` differs from that of `stored`, for the user; empty if it is the same.
 std::string difference(const Json& record, const Json& stored, const std::vector<Option>& declared);

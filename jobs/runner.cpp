@@ -1,111 +1,82 @@
 #include "jobs/runner.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
-
-#include <ctime>
 
 #include "core/text.hpp"
-#include "jobs/checkpoints.hpp"
-#include "jobs/claim.hpp"
+#include "jobs/input_watch.hpp"
 #include "jobs/record.hpp"
+#include "jobs/saver.hpp"
 #include "mpi/ballot.hpp"
-#include "store/damage.hpp"
 
 namespace tessera {
-namespace fs = std::filesystem;
 namespace {
 
-constexpr double default_interval = 60;
 constexpr double news_interval = 2;
-
-bool has_named_folder(const Options& options, const Options& runner) {
-  return runner.has("checkpoint") && !options.flag("estimate");
-}
-
-// A job that was given no folder still needs one for a stop, and for its segments.
-fs::path choose_folder(Cluster& cluster, const Options& options, const Options& runner,
-                       const Supervision& supervision) {
-  if (has_named_folder(options, runner)) return runner.text("checkpoint");
-  const fs::path beside = !supervision.scratch.empty() ? supervision.scratch
-                          : options.has("output") ? fs::path(options.text("output")).parent_path()
-                                                  : "";
-  return beside /
-         cluster.broadcast(fmt::format("tessera-{}-{}.checkpoint", std::time(nullptr), getpid()));
-}
 
 class Runner {
  public:
+  // The output may lie in the checkpoint folder, so the saver makes that first.
   Runner(Context& context, const JobKind& kind, const Options& options, const Options& runner,
-         const Supervision& supervision)
-      : context_(context),
-        cluster_(context.cluster()),
+         const Supervision& supervision, Launch launch)
+      : cluster_(context.cluster()),
+        context_(context),
         runner_(runner),
         supervision_(supervision),
-        named_folder_(has_named_folder(options, runner)),
-        checkpoints_(context, choose_folder(cluster_, options, runner, supervision)) {
-    seconds_["start"] = supervision.since_launch.seconds();
-    if (runner.has("checkpoint-every") && !runner.has("checkpoint")) {
-      throw InputError("--checkpoint-every needs --checkpoint DIR");
+        seconds_({{"start", supervision.since_launch.seconds()}}),
+        saver_(context, options, runner, supervision, launch) {
+    if (cluster_.is_root()) {
+      context.notices(require_new_output(options, kind.writes));
+      inputs_.emplace(options, [this, &options] { return has_recorded_inputs(options); });
     }
-    if (cluster_.is_root()) check_places(options, kind.writes);
     PendingRecord pending(cluster_, kind.command, options);
-    const std::optional<Manifest> found = store::undamaged(checkpoints_.folder(), [&] {
-      return checkpoints_.find([&](const Manifest& manifest) {
-        if (record_.is_null()) record_ = pending.get();
-        require_same_job(record_, manifest.record, options.declared(), checkpoints_.folder());
-      });
-    });
+    const auto record = [&]() -> const Json& {
+      if (record_.is_null()) record_ = pending.get();
+      return record_;
+    };
+    saver_.inspect(record);
     job_ = kind.make(context_, options);
-    if (record_.is_null()) record_ = pending.get();
-
-    if (found) {
-      interval_ = found->settings.value("checkpoint-every", interval_);
-      context.notice(fmt::format("resuming from checkpoint {} in {}", found->number,
-                                 checkpoints_.folder().string()));
-    }
-    if (runner.has("checkpoint-every")) interval_ = runner.real("checkpoint-every");
-    if (claim_) claim_->confirm();
-    checkpoints_.begin(*job_, record_, found);
+    saver_.begin(*job_, record());
+    check_inputs();
     charge("setup");
   }
 
   Report run() {
     try {
-      if (named_folder_ && !checkpoints_.can_resume()) save(false);
+      saver_.save_at_start();
+      charge_checkpoint();
       const bool finished = work();
-      if (named_folder_ || !finished) {
-        save(finished);
-      } else {
-        checkpoints_.remove();
-      }
+      check_inputs();
+      finished ? saver_.finish() : saver_.save_for_stop();
+      charge_checkpoint();
       return report(finished);
     } catch (const DiskFull& error) {
-      if (!checkpoints_.can_resume()) throw with_result(error);
-      throw Error(fmt::format("{}. Make room, then go on with: {}", error.what(), resume_command()),
-                  Status::stopped);
+      if (!saver_.can_resume()) throw with_result(error);
+      throw Error(
+          fmt::format("{}. Make room, then go on with: {}", error.what(), saver_.resume_command()),
+          Status::stopped);
+    } catch (const store::WriteFailed& error) {
+      if (!saver_.can_resume() && error.status() != Status::bad_input) throw with_result(error);
+      throw;
     }
   }
 
  private:
   enum Vote : std::uint8_t { stop, checkpoint, runner_votes };
 
-  // The output may lie in the checkpoint folder, so that is made first.
-  void check_places(const Options& options, Written writes) {
-    if (named_folder_) {
-      claim_ = std::make_unique<Claim>(checkpoints_.folder());
-    } else if (runner_.has("max-time") && !options.has("output") && supervision_.scratch.empty() &&
-               access(".", W_OK) != 0) {
-      throw InputError(
-          "--max-time needs --checkpoint DIR here, as the working folder is read-only");
-    }
-    context_.notices(require_new_output(options, writes));
+  [[nodiscard]] bool has_recorded_inputs(const Options& options) const {
+    Cluster alone;
+    const Json now = make_record(alone, record_.at("command"), options);
+    return now.at("inputs") == record_.at("inputs") &&
+           now.value("linked", Json()) == record_.value("linked", Json());
+  }
+
+  void check_inputs() {
+    if (inputs_) inputs_->check();
   }
 
   // There is no checkpoint, so what was found so far is told with the error.
   [[nodiscard]] Error with_result(const Error& error) const {
-    std::error_code ignored;
-    if (!named_folder_) fs::remove_all(checkpoints_.folder(), ignored);
+    saver_.discard();
     std::string message =
         fmt::format("{}. Nothing could be saved; the result so far is:", error.what());
     for (const auto& [label, text] : job_->report().lines)
@@ -125,8 +96,12 @@ class Runner {
       const Job::Next next = job_->agree(std::span(sums).subspan(runner_votes));
       charge(phase);
       if (next == Job::Next::finish) return true;
-      if (sums[stop] > 0) return false;
-      if (sums[checkpoint] > 0 || next == Job::Next::checkpoint) save(false);
+      const bool may_pause = job_->stage() != Job::Stage::publishing;
+      if (may_pause && sums[stop] > 0) return false;
+      if ((may_pause && sums[checkpoint] > 0) || next == Job::Next::checkpoint) {
+        saver_.save();
+        charge("checkpoint");
+      }
       if (cluster_.is_root()) show(done_before, working.seconds());
     }
   }
@@ -143,9 +118,8 @@ class Runner {
     const bool asked = supervision_.stop != nullptr && supervision_.stop->load();
     const bool late =
         runner_.has("max-time") && supervision_.since_launch.seconds() >= runner_.real("max-time");
-    const bool due = named_folder_ && since_checkpoint_.seconds() >= interval_;
     Ballot::Votes all = job_->ballot();
-    all.insert(all.begin(), {asked || late ? 1U : 0U, due ? 1U : 0U});
+    all.insert(all.begin(), {asked || late ? 1U : 0U, saver_.is_due() ? 1U : 0U});
     return all;
   }
 
@@ -156,37 +130,26 @@ class Runner {
       left = (progress.total - progress.done) * seconds / (progress.done - done_before);
     }
     if (supervision_.show) supervision_.show(progress, left);
-    if (!claim_ || since_news_.seconds() < news_interval) return;
-    claim_->confirm();
-    claim_->publish({{"job", record_},
-                     {"result", job_->report().values},
-                     {"ranks", cluster_.size()},
-                     {"progress",
-                      {{"share", progress.total > 0 ? Json(progress.share()) : Json()},
-                       {"seconds_left", left ? Json(*left) : Json()},
-                       {"text", progress.line(left)}}}});
+    if (since_news_.seconds() < news_interval) return;
     since_news_.lap();
+    check_inputs();
+    if (!saver_.takes_news()) return;
+    saver_.publish({{"job", record_},
+                    {"result", job_->report().values},
+                    {"ranks", cluster_.size()},
+                    {"progress",
+                     {{"share", progress.total > 0 ? Json(progress.share()) : Json()},
+                      {"seconds_left", left ? Json(*left) : Json()},
+                      {"text", progress.line(left)}}}});
   }
 
-  void save(bool finished) {
-    if (claim_) claim_->confirm();
-    Manifest manifest{};
-    manifest.record = record_;
-    const Progress progress = job_->progress();
-    manifest.settings = {{"checkpoint-every", interval_},
-                         {"progress", progress.kept.value_or(progress.done)}};
-    manifest.finished = finished;
-    checkpoints_.commit(*job_, std::move(manifest));
-    since_checkpoint_.lap();
-    charge("checkpoint");
+  // A run that saves nothing has no such phase.
+  void charge_checkpoint() {
+    if (saver_.can_resume()) charge("checkpoint");
   }
 
   void charge(const std::string& phase) {
     seconds_[phase] = seconds_.value(phase, 0.0) + phase_.lap();
-  }
-
-  [[nodiscard]] std::string resume_command() const {
-    return "tessera resume " + shell_word(checkpoints_.folder().string());
   }
 
   Report report(bool finished) {
@@ -210,24 +173,22 @@ class Runner {
                                                     device.threads == 1 ? "" : "s")));
     if (!finished) {
       report.status = Status::stopped;
-      report.values["checkpoint"] = checkpoints_.folder().string();
-      report.say("stopped", "go on with: " + resume_command());
+      report.values["checkpoint"] = saver_.folder().string();
+      report.say("stopped", "go on with: " + saver_.resume_command());
     }
     return report;
   }
 
-  Context& context_;
   Cluster& cluster_;
+  Context& context_;
   const Options& runner_;
   const Supervision& supervision_;
-  bool named_folder_;
-  std::unique_ptr<Claim> claim_;  // on the root
-  Checkpoints checkpoints_;
+  Json seconds_;
+  Stopwatch since_news_, phase_;
+  Saver saver_;
   Json record_;
+  std::optional<InputWatch> inputs_;  // on the root
   std::unique_ptr<Job> job_;
-  double interval_ = default_interval;
-  Stopwatch since_checkpoint_, since_news_, phase_;
-  Json seconds_ = Json::object();
 };
 
 }  // namespace
@@ -235,17 +196,20 @@ class Runner {
 std::vector<Option> runner_options() {
   return {
       {"checkpoint", OptionType::path, "DIR",
-       "keep checkpoints here, and resume from one that is there"},
+       "keep checkpoints here, and resume from one that is there (default: a folder that is named "
+       "after the job, and removed when it is done)"},
       {"checkpoint-every", OptionType::positive, "SECONDS",
        fmt::format("time between checkpoints (default: {}, or what the job had)",
-                   default_interval)},
+                   default_checkpoint_interval)},
+      {"no-autosave", OptionType::flag, "",
+       "without --checkpoint, start afresh, and save only if the job is stopped"},
       {"max-time", OptionType::positive, "SECONDS", "stop with a checkpoint after this long"},
   };
 }
 
 Report run_job(Context& context, const JobKind& kind, const Options& options, const Options& runner,
-               const Supervision& supervision) {
-  return Runner(context, kind, options, runner, supervision).run();
+               const Supervision& supervision, Launch launch) {
+  return Runner(context, kind, options, runner, supervision, launch).run();
 }
 
 }  // namespace tessera

@@ -22,14 +22,21 @@ struct Supervision {
   std::function<void()> poll = nullptr;
   // For the checkpoints of a job that is given no folder, if not beside its output.
   std::filesystem::path scratch = {};
+  // Whether a job that is given no folder and no interval saves itself all the same.
+  bool autosaves = false;
 };
 
-// --checkpoint, --checkpoint-every and --max-time.
+// A job is started by its own command, by `resume`, or by `resume` with another output.
+enum class Launch : std::uint8_t { command, resume, resume_elsewhere };
+
+inline constexpr double default_checkpoint_interval = 60;
+
+// --checkpoint, --checkpoint-every, --no-autosave and --max-time.
 std::vector<Option> runner_options();
 
 // Collective. Resumes the job if its checkpoint folder holds it. The report's status is `stopped`
 // if the job is not finished.
 Report run_job(Context& context, const JobKind& kind, const Options& options, const Options& runner,
-               const Supervision& supervision = {});
+               const Supervision& supervision = {}, Launch launch = Launch::command);
 
 }  // namespace tessera

@@ -20,9 +20,14 @@ class Segments {
   Segments(Cluster& cluster, std::filesystem::path folder)
       : cluster_(cluster), folder_(std::move(folder)) {}
 
-  // Collective. Goes on from `kept`, deleting all other segments. `run` must be a number that no
-  // kept segment was written under.
+  // Goes on from `kept`. `run` must be a number that no kept segment was written under.
   void restart(std::vector<SealedFile> kept, int run);
+  // Deletes all segments in the folder but those. Only one rank is to call it.
+  void remove_others(const std::vector<SealedFile>& kept) const;
+  // Copies this rank's share of the gathered segments to another folder.
+  void copy_to(const std::filesystem::path& folder) const;
+  // Goes on in a folder that has those copies, and no segment of this or a later run.
+  void move_to(std::filesystem::path folder, int run);
 
   // Where this rank may write a segment. Call `seal` once it is committed.
   std::filesystem::path next_path();

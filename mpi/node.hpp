@@ -13,7 +13,7 @@ inline constexpr int max_threads = 1024;
 std::string host_name();
 
 // Collective. The cores that this rank may run on, shared with the neighbours that may use them
-// too, unless OMP_NUM_THREADS says how many.
+// too and within its control group's CPU quota, unless OMP_NUM_THREADS says how many.
 int fair_threads(Cluster& cluster);
 
 // Four fifths of the least of physical memory, the control group's limit and Slurm's, shared among

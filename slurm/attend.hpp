@@ -27,7 +27,8 @@ struct Attendance {
 // Within a batch job. Returns `stopped` if the job is to go on.
 Status attend(const Options& options, const Attendance& attendance);
 
-// The job that waits to go on from that checkpoint folder; empty if there is none.
-std::string waiting_successor(const std::string& folder);
+// The numbers of the last job that attended that checkpoint folder, and of any that is to follow
+// it.
+std::vector<std::string> attending_jobs(const std::string& folder);
 
 }  // namespace tessera::slurm

@@ -1,4 +1,5 @@
-// Slurm, through its own commands.
+// Slurm, through its own commands. A busy controller often fails to answer, so a call that takes a
+// `patience` is tried again and again for so many seconds.
 #pragma once
 
 #include <optional>
@@ -9,25 +10,34 @@ namespace tessera::slurm {
 
 struct Standing {
   std::string state;  // such as PENDING, RUNNING or COMPLETING
-  std::optional<double> seconds_left;
+  std::optional<double> seconds_left = std::nullopt;
   bool may_requeue = false;
   int restarts = 0;
   bool preempted = false, timed_out = false, lost_node = false;
+  std::string number = {};  // its own, also if it is a task of an array
 
   [[nodiscard]] bool is_queued() const;
 };
 
+inline constexpr double usual_patience = 30;
+
 // Nothing if Slurm has forgotten the job. Throws Error if it does not answer.
-std::optional<Standing> standing_of(const std::string& job);
+std::optional<Standing> standing_of(const std::string& job, double patience = usual_patience);
 
-// The number of a job of this user's that waits or runs with that script; empty if there is none.
-std::string job_with(const std::string& script);
+struct QueuedJob {
+  std::string number, script;
+};
+// This user's jobs that wait or run. Throws Error if Slurm does not answer.
+std::vector<QueuedJob> queued_jobs();
 
-// Returns the job's number. Throws InputError with Slurm's reason.
-std::string submit(const std::string& script, const std::vector<std::string>& flags = {});
+// These return the job's number, and throw InputError with Slurm's reason. The job inherits nothing
+// of an allocation that the caller is in.
+std::string submit(const std::string& script);
+// For the batch job that calls it, to start once that has ended.
+std::string submit_successor(const std::string& script, double patience);
 // Returns Slurm's reason if it refuses.
-std::string requeue(const std::string& job);
-void cancel(const std::string& job);
+std::string requeue(const std::string& job, double patience);
+void cancel(const std::string& job, double patience);
 
 // Of a time as Slurm writes it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S.
 std::optional<double> seconds_in(const std::string& time);

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,49 @@ def shell(tmp_path, monkeypatch):
         return done.stdout if status == 0 else done.stderr
 
     return run
+
+
+@pytest.fixture
+def start(shell):
+    """Starts a line of the command's in the background. What still runs at the end is killed."""
+    started = []
+
+    def launch(line, *before, **more):
+        started.append(subprocess.Popen(
+            [*before, BUILD / "tessera", *shlex.split(line), "--json"], text=True,
+            env={**os.environ, **FOR_MPI}, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **more))
+        return started[-1]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def until():
+    """Waits for a condition, which must come before any of the processes ends."""
+
+    def wait(condition, *processes):
+        deadline = time.monotonic() + 300
+        while not condition():
+            for process in processes:
+                assert process.poll() is None, process.communicate()
+            assert time.monotonic() < deadline
+            time.sleep(0.002)
+
+    return wait
+
+
+@pytest.fixture
+def mounts(shell):
+    """The words that run a program with this test's own mounts, in the test's folder."""
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
+        pytest.skip("it needs root's right to make a mount namespace")
+    with subprocess.Popen(["unshare", "--mount", "sh", "-c", "echo; exec cat"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        yield ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt", "env", f"--chdir={os.getcwd()}"]
 
 
 @pytest.fixture

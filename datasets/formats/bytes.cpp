@@ -44,6 +44,7 @@ std::string_view Bytes::at(std::uint64_t offset, std::size_t length) {
     const std::size_t got = gzfread(&held_[had], 1, part, file_.get());
     held_.resize(had + got);
     more = got == part;
+    ++partial_reads;
     check();
   }
   return std::string_view(held_).substr(0, length);

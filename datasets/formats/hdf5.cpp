@@ -31,9 +31,6 @@ class Hdf5 final : public ArraySource {
     }
     set_shape(path, x->rows, x->columns, reading);
     layout.format = "HDF5";
-    if (x->lies_elsewhere)
-      layout.notices.push_back(
-          path + ": X is kept in other files, and a checkpoint does not see changes to those");
     if (const auto y = file_.open("y")) {
       if (y->rows != x->rows || y->columns != 1) {
         throw InputError(

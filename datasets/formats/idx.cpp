@@ -3,15 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "core/error.hpp"
 #include "datasets/formats/source.hpp"
+#include "store/linked.hpp"
 
 namespace tessera::datasets {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::size_t size_of_type(char type) {
   switch (type) {
@@ -83,23 +81,6 @@ class IdxArray {
   std::size_t start_ = 0;
 };
 
-// train-images-idx3-ubyte.gz has train-labels-idx1-ubyte, gzipped or not.
-std::string labels_beside(const fs::path& images) {
-  std::string name = images.filename();
-  if (name.ends_with(".gz")) name.resize(name.size() - 3);
-  const std::size_t word = name.rfind("images");
-  if (word == std::string::npos) return {};
-  name.replace(word, 6, "labels");
-  if (const std::size_t at = name.find("idx", word);
-      at != std::string::npos && at + 3 < name.size() && name[at + 3] != '.')
-    name[at + 3] = '1';
-  for (const std::string& candidate : {name, name + ".gz"}) {
-    if (fs::is_regular_file(images.parent_path() / candidate))
-      return images.parent_path() / candidate;
-  }
-  return {};
-}
-
 class Idx final : public ArraySource {
  public:
   Idx(Bytes bytes, const Reading& reading) : images_(std::move(bytes)) {
@@ -110,7 +91,7 @@ class Idx final : public ArraySource {
     if (images_.rows > 0) images_.load(0, 1);  // before millions of columns are given names
     layout.format = "IDX";
     const std::string labels =
-        reading.labels_file.empty() ? labels_beside(path) : reading.labels_file;
+        reading.labels_file.empty() ? store::idx_labels_beside(path) : reading.labels_file;
     if (labels.empty()) return;
     const IdxArray& found = labels_.emplace(Bytes(labels));
     if (found.width != 1 || found.rows != images_.rows) {

@@ -63,9 +63,15 @@ CompiledProgram::CompiledProgram(std::shared_ptr<Gpu> gpu, std::string source, C
     : gpu_(std::move(gpu)),
       recipe_{std::move(source), rule_headers(), gpu_->info().capability},
       patience_(patience_per_line * static_cast<double>(std::ranges::count(recipe_.source, '\n'))) {
-  std::string image = cached_image(recipe_);
-  if (image.empty() && when == Compile::at_once) image = compile_image(recipe_);
-  if (!image.empty()) module_ = std::make_unique<Module>(image, "enclose");
+  try {
+    if (const std::string image = cached_image(recipe_); !image.empty())
+      module_ = std::make_unique<Module>(image, "enclose");
+  } catch (const Error&) {
+    // Another toolkit or driver may have left it. Compiling it again replaces it in the cache.
+    patience_ = 0;
+  }
+  if (!module_ && when == Compile::at_once)
+    module_ = std::make_unique<Module>(compile_image(recipe_), "enclose");
 }
 
 bool CompiledProgram::launch(const void* batch, int threads) {

@@ -2,6 +2,7 @@
 // its own to compete with them.
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 
 #include "core/library.hpp"
 #include "kernels/mlp/backend.hpp"
@@ -24,9 +25,45 @@ const Library& openblas() {
   return library;
 }
 
+// OpenBLAS comes in three builds. The serial one has no locks around its buffers, so only one
+// thread may be in it. The OpenMP one ignores OPENBLAS_NUM_THREADS, and takes as many threads as
+// its own OpenMP runtime, which need not be ours, allows the calling thread.
+class SingleThreadedCall {
+ public:
+  SingleThreadedCall() {
+    static std::mutex serial;
+    if (build() == Build::serial) turn_ = std::unique_lock(serial);
+    if (build() != Build::openmp) return;
+    static auto* const get_threads = openblas().find<int()>("omp_get_max_threads");
+    static auto* const set_threads = openblas().find<void(int)>("omp_set_num_threads");
+    threads_before_ = get_threads();
+    set_threads_ = set_threads;
+    set_threads_(1);
+  }
+  ~SingleThreadedCall() {
+    if (set_threads_ != nullptr) set_threads_(threads_before_);
+  }
+  SingleThreadedCall(const SingleThreadedCall&) = delete;
+  SingleThreadedCall& operator=(const SingleThreadedCall&) = delete;
+
+ private:
+  enum class Build : std::uint8_t { serial, pthreads, openmp };
+
+  static Build build() {
+    static const auto found = static_cast<Build>(openblas().find<int()>("openblas_get_parallel")());
+    return found;
+  }
+
+  std::unique_lock<std::mutex> turn_;
+  void (*set_threads_)(int) = nullptr;
+  int threads_before_ = 1;
+};
+
 class OpenBlas final : public Blas {
  public:
-  explicit OpenBlas(int threads) : threads_(threads) {}
+  explicit OpenBlas(int threads) : threads_(threads) {
+    const SingleThreadedCall trial;  // which may throw here, as it must not within a team
+  }
 
   void multiply(const Product<float>& product) const override { share_out(single_, product); }
   void multiply(const Product<double>& product) const override { share_out(double_, product); }
@@ -45,6 +82,7 @@ class OpenBlas final : public Blas {
       const auto count = static_cast<int>(size * (part + 1) / parts) - first;
       const int row = by_rows ? first : 0;
       const int column = by_rows ? 0 : first;
+      const SingleThreadedCall call;
       gemm(row_major, p.a_transposed ? transposed : as_stored,
            p.b_transposed ? transposed : as_stored, by_rows ? count : p.rows,
            by_rows ? p.columns : count, p.inner, 1, p.a_transposed ? &p.a(0, row) : &p.a(row, 0),

@@ -1,6 +1,8 @@
 // The frontier on the CPU. Each thread works through a stack of its own. When one runs dry, all
 // pause at the end of their batch, and it takes half of the largest stack.
 #include <atomic>
+#include <bit>
+#include <queue>
 #include <utility>
 
 #include "core/stopwatch.hpp"
@@ -265,6 +267,46 @@ std::vector<Cells> inner_boxes_at(const FrontierPlan<T>& plan, Pass pass, const 
     found.push_back(worker.leaves[static_cast<int>(Fate::inner)]);
   }
   return found;
+}
+
+Cells inner_box_within(const FrontierPlan<double>& plan, const Cells& box) {
+  constexpr int most_halvings = 20000;
+  Judge<double> judge = make_judge(plan, plan.windows.data(), plan.gates.data());
+  const int variables = judge.shape.variables;
+  Worker<double> worker({}, judge.shape, {32, 4, 0, plan.deepest});
+  // In a pass that ends at the box's own depth it is measured, and in a deeper one it is halved.
+  const auto settle = [&](const Cells& one, int depth) {
+    judge.pass = {.depth = depth};
+    worker.tally.assign(tally_words(depth), 0);
+    std::ranges::transform(one, worker.box(0), narrow_code<double>);
+    worker.box(0)[variables] = 0;
+    worker.pending = 1;
+    worker.settle_batch(plan, judge);
+  };
+  int depth = 0;
+  for (const std::uint64_t code : box) depth += cell_bits - 1 - std::countr_zero(code);
+
+  // Each has its share that is surely in the set, and maybe; its depth; and its codes.
+  std::priority_queue<std::tuple<std::uint64_t, std::uint64_t, int, Cells>> open;
+  std::vector<Cells> parts{box};
+  for (int halvings = 0; halvings < most_halvings; ++halvings) {
+    for (const Cells& part : parts) {
+      settle(part, depth);
+      const std::uint64_t* row = &worker.tally[std::size_t{1} * depth * TallyWord::count];
+      if (row[TallyWord::inner] > 0) return part;
+      if (row[TallyWord::open] > 0)
+        open.emplace(row[TallyWord::surely_low], row[TallyWord::maybe_low], depth, part);
+    }
+    if (open.empty()) break;
+    depth = std::get<int>(open.top()) + 1;
+    settle(std::get<Cells>(open.top()), depth);
+    open.pop();
+    parts.assign(worker.pending, Cells(variables));
+    for (int half = 0; half < worker.pending; ++half)
+      std::transform(worker.box(half), worker.box(half) + variables, parts[half].begin(),
+                     widen_code<double>);
+  }
+  return {};
 }
 
 template std::vector<Cells> inner_boxes_at(const FrontierPlan<float>&, Pass, const Cells&);

@@ -69,4 +69,8 @@ std::unique_ptr<Frontier> make_frontier(const Device& device, FrontierPlan<T> pl
 template <class T>
 std::vector<Cells> inner_boxes_at(const FrontierPlan<T>& plan, Pass pass, const Cells& points);
 
+// An inner box within `box`, or nothing if none is found soon. Of the parts made so far, the one
+// with the largest proved share is halved next. The plan must be for the CPU, and must not narrow.
+Cells inner_box_within(const FrontierPlan<double>& plan, const Cells& box);
+
 }  // namespace tessera::kernels

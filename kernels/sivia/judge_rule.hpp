@@ -48,6 +48,7 @@ class Trial {
       undecided = undecided && !outer;
       const Mask<V> split = weigh(standing, undecided, room, sides, verdict);
       if (judge_.narrows && any(split)) peel(split, room, sides, verdict);
+      if (judge_.pass.takes_shares) undecided = undecided && !(verdict.share.lo > V{});
       verdict.fate =
           split ? fate_code(Fate::split) : (undecided ? fate_code(Fate::boundary) : verdict.fate);
     }

@@ -103,6 +103,9 @@ struct Pass {
   int depth = deepest_box;
   bool keeps_boxes = false;
   Fan fan = {};
+  // To find a witness: a boundary box counts as inner if any share of it is proved to be in the
+  // set.
+  bool takes_shares = false;
 };
 
 // The tally is a row of these words for each depth, then a tail. It is all

@@ -2,8 +2,8 @@ find_package(tomlplusplus 3 REQUIRED)
 
 tessera_library(api SOURCES answers.cpp attend.cpp capacity.cpp columns.cpp commands.cpp doctor.cpp export.cpp file.cpp
                             info.cpp job_file.cpp memories.cpp models.cpp page.cpp pavings.cpp plot.cpp predictor.cpp
-                            proofs.cpp scale.cpp scratch.cpp session.cpp study_summary.cpp submit.cpp tables.cpp
-                            validity.cpp
+                            proofs.cpp scale.cpp scratch.cpp session.cpp study_summary.cpp submissions.cpp submit.cpp
+                            tables.cpp validity.cpp
                 USES core store mpi datasets jobs slurm model onnx sivia tsetlin tree mlp clique hopfield art report
                 LINKS tomlplusplus::tomlplusplus)
 if(SKBUILD)

@@ -16,7 +16,8 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "hopfield/train.hpp"
-#include "jobs/checkpoints.hpp"
+#include "jobs/input_watch.hpp"
+#include "jobs/relocate.hpp"
 #include "mlp/train.hpp"
 #include "store/damage.hpp"
 #include "tree/train.hpp"
@@ -56,10 +57,21 @@ std::vector<Option> changeable_options() {
 
 Report resume(const Frontend& frontend, const Options& given) {
   Context context(frontend.cluster, given, frontend.notify);
-  std::string text;
-  if (frontend.cluster.is_root()) text = newest_manifest(given.text("checkpoint")).record.dump();
-  const Json record = Json::parse(frontend.cluster.broadcast(text));
   const std::string& folder = given.text("checkpoint");
+  Json record;
+  if (frontend.cluster.is_root()) {
+    const Manifest manifest = newest_manifest(folder);
+    record = manifest.record;
+    store::blame(folder, [&] {
+      record["options"] = relocated_options(manifest, folder, kind_of(record).options());
+      const Json output = record["options"].value("output", Json());
+      if (output != manifest.record["options"].value("output", Json()) && !given.has("output"))
+        context.notice("the job's files have moved, so its result goes to " +
+                       output.get<std::string>());
+    });
+  }
+  record = Json::parse(
+      frontend.cluster.broadcast(record.dump(-1, ' ', false, Json::error_handler_t::replace)));
   const JobKind& kind = *store::undamaged(folder, [&] { return &kind_of(record); });
   Options options(kind.options());
   store::blame(folder, [&] {
@@ -76,11 +88,13 @@ Report resume(const Frontend& frontend, const Options& given) {
                                  ? std::to_string(given.integer(option.name))
                                  : given.text(option.name));
   }
-  return run_job(context, kind, options, given, frontend.supervision);
+  return run_job(context, kind, options, given, frontend.supervision,
+                 given.has("output") ? Launch::resume_elsewhere : Launch::resume);
 }
 
 Command resume_command() {
   std::vector<Option> options = runner_options();
+  std::erase_if(options, [](const Option& option) { return option.name == "no-autosave"; });
   for (Option& option : options) {
     if (option.name != "checkpoint") continue;
     option.positional = true;
@@ -93,6 +107,18 @@ Command resume_command() {
       {{"Checkpoints", options}, {"Job", changeable_options()}, {"Resources", Context::options()}},
       true,
       resume};
+}
+
+// The runner does the same for a job.
+Command watching_inputs(Command command) {
+  command.run = [run = command.run](const Frontend& frontend, const Options& options) {
+    std::optional<InputWatch> inputs;
+    if (frontend.cluster.is_root()) inputs.emplace(options);
+    Report report = run(frontend, options);
+    if (inputs) inputs->check();
+    return report;
+  };
+  return command;
 }
 
 }  // namespace
@@ -168,10 +194,12 @@ const std::vector<Command>& commands() {
     std::vector<Command> list;
     for (const JobKind& kind : job_kinds()) list.push_back(job_command(kind));
     std::ranges::copy(job_file_commands(), std::back_inserter(list));
-    list.insert(list.end(), {resume_command(), attend_command(), predict_command(),
-                             evaluate_command(), recall_command(), explain_command(),
-                             convert_command(), generate_command(), info_command(), query_command(),
-                             plot_command(), report_command(), export_command(), doctor_command()});
+    list.insert(list.end(), {resume_command(), attend_command()});
+    for (const Command& command :
+         {predict_command(), evaluate_command(), recall_command(), explain_command(),
+          convert_command(), generate_command(), info_command(), query_command(), plot_command(),
+          report_command(), export_command(), doctor_command()})
+      list.push_back(watching_inputs(command));
     return list;
   }();
   return all;

@@ -86,13 +86,11 @@ Matrix<double> File::boxes(const std::string& fate) const {
   return reading(*this, [&](const fs::path& path) {
     const sivia::PavingReader paving(path);
     paving.require_boxes();
-    Matrix<double> found{paving.count(own), 2 * paving.domain().size()};
-    found.values.reserve(found.rows * found.columns);
-    paving.visit(own, [&](std::span<const std::uint64_t> box) {
-      for (std::size_t i = 0; i < box.size(); ++i) {
-        const Enclosed side = sivia::side_of(paving.domain()[i], box[i], own);
-        found.values.insert(found.values.end(), {side.lo, side.hi});
-      }
+    Matrix<double> found{0, 2 * paving.domain().size()};
+    found.values.reserve(paving.count(own) * found.columns);
+    sivia::visit_in_doubles(paving, own, [&](std::span<const Enclosed> box) {
+      for (const Enclosed& side : box) found.values.insert(found.values.end(), {side.lo, side.hi});
+      ++found.rows;
     });
     return sorted(found);
   });

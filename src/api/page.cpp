@@ -31,8 +31,9 @@ std::string listed(const Json& value) {
   return join(parts, ", ");
 }
 
-Page::Section job_section(const Json& record) {
-  const std::vector<Option> declared = kind_of(record).options();
+Page::Section job_section(const Json& stored) {
+  const std::vector<Option> declared = kind_of(stored).options();
+  const Json record = portable_record(stored, declared);  // Tessera 0.1.0 stored whole paths
   Page::Table inputs{{"input", "file", "hash of its content"}};
   Page::Table settings{{"option", "value", "meaning"}};
   const std::vector<Option> of_reading = datasets::format_options();

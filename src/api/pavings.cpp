@@ -75,6 +75,14 @@ void add_table_points(const Frontend& frontend, const Options& options, const Do
   });
 }
 
+// A side that twelve digits would blur is given in full.
+std::string rounded_side(Enclosed side, bool inward) {
+  if (side.hi - side.lo < 1e-9 * abs(side).hi) return fmt::format("[{}, {}]", side.lo, side.hi);
+  return fmt::format("[{}, {}]",
+                     format_rounded(side.lo, 12, inward ? Rounding::up : Rounding::down),
+                     format_rounded(side.hi, 12, inward ? Rounding::down : Rounding::up));
+}
+
 Report query(const Frontend& frontend, const Options& options) {
   if (!frontend.cluster.is_root()) return {};
   frontend.tell(require_new_output(options, Written::csv));
@@ -123,10 +131,7 @@ Report describe_hulls(const sivia::PavingReader& paving) {
     std::vector<std::string> parts;
     for (const Enclosed& side : hull.value_or(std::vector<Enclosed>{})) {
       sides.push_back(std::array{side.lo, side.hi});
-      parts.push_back(
-          fmt::format("{} in [{}, {}]", paving.domain()[parts.size()].name,
-                      format_rounded(side.lo, 12, inner ? Rounding::up : Rounding::down),
-                      format_rounded(side.hi, 12, inner ? Rounding::down : Rounding::up)));
+      parts.push_back(paving.domain()[parts.size()].name + " in " + rounded_side(side, inner));
     }
     report.say(inner ? "inner hull" : "outer hull", parts.empty() ? "empty" : join(parts, ", "));
   }
@@ -144,12 +149,9 @@ void write_boxes(const std::filesystem::path& paving, const std::filesystem::pat
   file.write(line + '\n');
   for (std::size_t number = 0; number < sivia::fate_names.size(); ++number) {
     const auto fate = static_cast<kernels::Fate>(number);
-    reader.visit(fate, [&](std::span<const std::uint64_t> box) {
+    sivia::visit_in_doubles(reader, fate, [&](std::span<const Enclosed> box) {
       line = sivia::fate_names.at(number);
-      for (std::size_t i = 0; i < box.size(); ++i) {
-        const Enclosed side = sivia::side_of(reader.domain()[i], box[i], fate);
-        line += fmt::format(",{},{}", side.lo, side.hi);
-      }
+      for (const Enclosed& side : box) line += fmt::format(",{},{}", side.lo, side.hi);
       file.write(line += '\n');
     });
   }

@@ -114,6 +114,7 @@ class Scaler {
   // One device and one count of threads for all runs, and no checkpoints to go on from.
   void fix_resources() {
     for (const Option& option : runner_options()) job_.clear(option.name);
+    job_.set("no-autosave", "true");
     if (job_.text("device") == "auto") {
       const bool has_gpus = is_queued_
                                 ? options_.has("gpus-per-node")
@@ -221,7 +222,7 @@ class Scaler {
           counted(job_.integer("threads"), "thread"));
       const StudySummary summary{
           title,
-          record_,
+          portable_record(record_, kind_.options()),
           options_.flag("weak"),
           kind_.scaling.is_exempt != nullptr && kind_.scaling.is_exempt(job_),
           predicted_,

@@ -117,10 +117,15 @@ class Call {
                       other - all.begin()));
   }
 
+  [[nodiscard]] bool asks_to_save() const {
+    return options_.has("checkpoint") ||
+           (options_.has("checkpoint-every") && !options_.flag("no-autosave"));
+  }
+
   // Only a job at work that has a folder for its checkpoint has anything to save before it stops.
   void heed() {
     if (watch_.should_stop && watch_.should_stop()) stop_ = true;
-    if (stop_ && !(is_at_work_ && options_.has("checkpoint")))
+    if (stop_ && !(is_at_work_ && asks_to_save()))
       throw Error("stopped before the end", Status::stopped);
   }
 
@@ -145,7 +150,7 @@ class Call {
 
   void tell_how_to_go_on(Report& report) const {
     report.lines.back().second = "call again with the same checkpoint to go on";
-    if (options_.has("checkpoint")) return;
+    if (asks_to_save()) return;
     report.lines.back().second = "nothing is kept; give a checkpoint to go on later";
     fs::remove_all(report.values.at("checkpoint").get<std::string>());
     report.values.erase("checkpoint");

@@ -1,13 +1,14 @@
 // `tessera submit`: checks a job file, and queues it.
 #include <fmt/core.h>
+#include <sys/file.h>
 
 #include <algorithm>
 
 #include "api/job_file.hpp"
+#include "api/submissions.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "jobs/check.hpp"
-#include "slurm/attend.hpp"
 #include "slurm/queue.hpp"
 #include "slurm/script.hpp"
 
@@ -28,21 +29,45 @@ fs::path write_script(const Options& options, const std::string& script) {
   }
 }
 
+// Submissions of one job file take turns, where its file system has locks.
+auto take_turn(const std::string& job_file) {
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(job_file.c_str(), "re"),
+                                                       std::fclose);
+  if (file) flock(fileno(file.get()), LOCK_EX);
+  return file;
+}
+
+void require_not_queued(const fs::path& script) {
+  for (const slurm::QueuedJob& job : slurm::queued_jobs()) {
+    if (job.script == script)
+      throw InputError(
+          fmt::format("this job is queued already, as job {}; cancel that first", job.number));
+  }
+}
+
 Report submit(const Frontend& frontend, const Command& command, const Options& options) {
+  const auto turn = take_turn(options.text("job-file"));
   Options own = options.only(command.defaults().declared());
+  const JobKind* kind = kind_named(command.name);
+  std::optional<Submissions> earlier;
+  std::string stem = beside_job_file(options, "");
+  if (kind != nullptr) {
+    require_input_files(own);
+    earlier.emplace(stem, *kind, own.only(kind->options()));
+    if (!own.has("checkpoint")) stem = earlier->choose_stem();
+  }
   slurm::Batch batch{options.text_or("name", beside_job_file(options, "").filename()),
-                     fs::absolute(options.text_or("log", beside_job_file(options, ".log"))),
+                     fs::absolute(options.text_or("log", stem + ".log")),
                      {}};
   if (command.runs_job) {
-    batch.checkpoint =
-        fs::absolute(own.text_or("checkpoint", beside_job_file(options, ".checkpoint")));
+    batch.checkpoint = fs::absolute(own.text_or("checkpoint", stem + ".checkpoint"));
     own.set("checkpoint", batch.checkpoint);
   }
   batch.command = command.line(own);
   if (!frontend.write) batch.command.emplace_back("--json");
   const std::string script = slurm::script_for(batch, options);
 
-  if (const JobKind* kind = kind_named(command.name)) {
+  if (kind != nullptr) {
     Context context(frontend.cluster, Options(Context::options()).set("device", "cpu"),
                     frontend.notify);
     check_job(context, *kind, own.only(kind->options()), batch.checkpoint);
@@ -64,17 +89,22 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
     return {};
   }
 
+  if (earlier) earlier->require_no_clash(batch.checkpoint);
   const fs::path path = write_script(options, script);
-  std::string job = slurm::job_with(path);
-  if (job.empty() && command.runs_job) job = slurm::waiting_successor(batch.checkpoint);
-  if (!job.empty())
-    throw InputError(fmt::format("this job is queued already, as job {}; cancel that first", job));
+  require_not_queued(path);
+  const std::string job = slurm::submit(path);
+  try {
+    if (earlier) earlier->note(batch.checkpoint, job);
+  } catch (const Error& error) {
+    frontend.tell(
+        {fmt::format("{}, so a later submission will not know of this one", error.what())});
+  }
   Report report;
   const auto say = [&](const std::string& name, const std::string& text) {
     report.values[name] = text;
     report.say(name, text);
   };
-  say("job", slurm::submit(path));
+  say("job", job);
   say("script", path);
   say("log", batch.log);
   if (own.has("output")) say("result", fs::absolute(own.text("output")));

@@ -178,7 +178,7 @@ class ValidityJob final : public Job {
     if (saved == nullptr) return begin_task(nullptr);
     done_ = saved->state.at("done");
     store::expect(done_.size() <= tasks_.size());
-    const Saved own{saved->state.at("inversion"), saved->shards};
+    const Saved own{saved->state.at("inversion"), saved->shards, {}, saved->revision};
     begin_task(&own);
   }
 
@@ -214,12 +214,11 @@ class ValidityJob final : public Job {
     if (!inversion_) return {finished, finished, "done"};
     const Progress own = inversion_->progress();
     const Task& task = tasks_[done_.size()];
-    double boxes = own.done;
-    for (const Json& one : done_) boxes += one.at("boxes_evaluated").get<double>();
+    const double boxes = own.kept.value_or(own.done);
     return {finished + own.share(), static_cast<double>(tasks_.size()),
             fmt::format("{}, class {}: {}", task.first->name,
                         task.first->model->target().classes[task.second], own.text),
-            boxes};
+            finished + boxes / (boxes + 1e6)};
   }
 
   [[nodiscard]] Report report() const override {

@@ -97,6 +97,7 @@ class TrainJob final : public Job {
       feed_.seek(saved->state.at("input"));
       epoch_ = saved->state.at("epoch");
       epoch_rows_ = saved->state.at("epoch_rows");
+      saved->state.value("scores", Json::object()).get_to(scores_);
       for (int network = 0; network < count(); ++network) {
         const Json& own = saved->state.at("networks").at(network);
         standings_[network] = {own.at("categories"), own.at("epochs"), own.at("changed"),
@@ -121,7 +122,7 @@ class TrainJob final : public Job {
   }
 
   void step() override {
-    if (!is_learning()) return finish_next();
+    if (!is_learning()) return finish_some();
     Stopwatch taken;
     const Meal meal = feed_.take(rows_in_a_step());
     seconds_["read"] += taken.lap();
@@ -143,7 +144,10 @@ class TrainJob final : public Job {
       if (standings_[entry.first].runaway_row == 0)
         write_learnt(shard, learnt_of(entry.second), feed_.encoder(), suffix(entry.first));
     }
-    Json state{{"input", feed_.bookmark()}, {"epoch", epoch_}, {"epoch_rows", epoch_rows_}};
+    Json state{{"input", feed_.bookmark()},
+               {"epoch", epoch_},
+               {"epoch_rows", epoch_rows_},
+               {"scores", scores_}};
     for (const Standing& own : standings_)
       state["networks"].push_back({{"categories", own.categories},
                                    {"epochs", own.epochs},
@@ -163,7 +167,8 @@ class TrainJob final : public Job {
             settings_.from_pipe
                 ? 0
                 : static_cast<double>(feed_.table().rows()) * static_cast<double>(settings_.epochs),
-            fmt::format("{}, {}", counted(seen, "row"), counted(most, "category", "categories"))};
+            fmt::format("{}, {}", counted(seen, "row"), counted(most, "category", "categories")),
+            static_cast<double>(seen + scores_.size())};
   }
 
   [[nodiscard]] Report report() const override {
@@ -323,6 +328,13 @@ class TrainJob final : public Job {
     return scores.values;
   }
 
+  // A step measures one network. A resumed job writes those before it again, but has their scores.
+  void finish_some() {
+    for (const std::size_t known = scores_.size();
+         scores_.size() == known && std::cmp_less(results_.size(), count());)
+      finish_next();
+  }
+
   void finish_next() {
     const auto number = static_cast<int>(results_.size());
     const Standing& standing = standings_[number];
@@ -348,7 +360,9 @@ class TrainJob final : public Job {
                    {"inputs", network.encoder.inputs()}});
     if (settings_.supervised) {
       result["classes"] = network.classes;
-      result.update(measure(network));
+      const std::string key = std::to_string(number);
+      if (!scores_.contains(key)) scores_[key] = measure(network);
+      result.update(scores_[key]);
     } else if (const auto purity = purity_of(network.learnt)) {
       result["purity"] = *purity;
     }
@@ -369,6 +383,7 @@ class TrainJob final : public Job {
   std::map<int, Pupil> pupils_;  // this rank's networks
   std::uint64_t epoch_ = 0, epoch_rows_ = 0;
   std::map<std::string, double> seconds_;
+  std::map<std::string, Json> scores_;  // of the networks that have been measured, by number
   Json record_, results_ = Json::array();
 };
 

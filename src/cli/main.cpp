@@ -32,6 +32,7 @@ Status run(const Invocation& invocation, Cluster& cluster, Console& console,
     return Status::done;
   }
   Frontend frontend{cluster, nullptr, {&stop_asked, nullptr, since_launch}};
+  frontend.supervision.autosaves = true;
   frontend.supervision.poll = [&cluster, since_look = Stopwatch()]() mutable {
     if (!cluster.is_root() || since_look.seconds() < 0.2) return;
     since_look.lap();

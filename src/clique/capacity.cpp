@@ -162,7 +162,6 @@ Chart chart_of(const Plan& plan, const Json& points) {
        {"density", {series("formula", "/formula/density", 1), series("measured", "/density", 1)}}}};
 }
 
-// A checkpoint keeps the loads that are done, as the messages are soon made again.
 class CapacityStudy final : public Job {
  public:
   CapacityStudy(Context& context, const Options& options, std::function<void(const Chart&)> draw)
@@ -185,6 +184,10 @@ class CapacityStudy final : public Job {
     store::expect(points_.is_array() && points_.size() <= plan_.loads.size() &&
                   asked_ <= plan_.queries);
     if (cluster_.is_root()) saved->state.at("errors").get_to(errors_);
+    stored_ = saved->state.value("stored", std::uint64_t{0});
+    if (stored_ == 0) return;
+    store::expect(stored_ <= plan_.loads.at(std::min(points_.size(), plan_.loads.size() - 1)));
+    adopt(read_links(store::Reader(saved->shards[0], shard_format), starts_.back()));
   }
 
   void step() override {
@@ -197,8 +200,14 @@ class CapacityStudy final : public Job {
   Next agree(std::span<const std::uint64_t> /*sums*/) override {
     return digest_.is_null() ? Next::go_on : Next::finish;
   }
-  Json save(store::Writer& /*shard*/) override {
-    return {{"loads", points_}, {"asked", asked_}, {"errors", all_errors()}};
+
+  Json save(store::Writer& shard) override {
+    Json state{
+        {"loads", points_}, {"asked", asked_}, {"errors", all_errors()}, {"stored", stored_}};
+    if (stored_ == 0) return state;
+    const std::vector<kernels::BitWord> links = merged_links(context_, *network_);
+    if (cluster_.is_root()) write_links(shard, links, starts_.back());
+    return state;
   }
 
   [[nodiscard]] std::string phase() const override {
@@ -206,9 +215,10 @@ class CapacityStudy final : public Job {
   }
 
   [[nodiscard]] Progress progress() const override {
-    return {static_cast<double>(points_.size()) +
-                static_cast<double>(asked_) / static_cast<double>(plan_.queries),
-            static_cast<double>(plan_.loads.size()), counted(stored_, "message")};
+    const double done = static_cast<double>(points_.size()) +
+                        static_cast<double>(asked_) / static_cast<double>(plan_.queries);
+    return {done, static_cast<double>(plan_.loads.size()), counted(stored_, "message"),
+            done + static_cast<double>(stored_)};
   }
 
   [[nodiscard]] Report report() const override {
@@ -243,8 +253,10 @@ class CapacityStudy final : public Job {
       messages.close();
     }
     network_->store(messages);
-    if (stored_ < load()) return;
-    const std::vector<kernels::BitWord> links = merged_links(context_, *network_);
+    if (stored_ == load()) adopt(merged_links(context_, *network_));
+  }
+
+  void adopt(const std::vector<kernels::BitWord>& links) {
     context_.device().copy(network_->bits(), host_view(links));
     connections_ = count_connections(links);
   }

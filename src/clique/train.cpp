@@ -161,9 +161,9 @@ class TrainJob final : public Job {
 
   Json save(store::Writer& shard) override {
     const std::vector<BitWord> links = merged_links(context_, network_);
-    if (context_.cluster().is_root()) write_links(shard, links, input_.alphabet.fanals());
     Json state = to_json(contents_.merged(context_.cluster()));
     state["rows"] = rows_;
+    if (context_.cluster().is_root()) write_links(shard, links, input_.alphabet.fanals());
     return state;
   }
 

@@ -6,11 +6,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/stopwatch.hpp"
 
 namespace tessera {
 namespace {
@@ -43,7 +46,11 @@ Child::Child(const std::vector<std::string>& command, const std::vector<std::str
   std::vector<char*> arguments = pointers_to(command);
   arguments.push_back(nullptr);
   std::vector<char*> environment = pointers_to(settings);
-  for (char** setting = environ; *setting != nullptr; ++setting) environment.push_back(*setting);
+  std::erase_if(environment, [](const char* one) { return std::strchr(one, '=') == nullptr; });
+  for (char** setting = environ; *setting != nullptr; ++setting) {
+    const std::string name(*setting, std::strcspn(*setting, "="));
+    if (std::ranges::count(settings, name) == 0) environment.push_back(*setting);
+  }
   environment.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -69,11 +76,18 @@ void Child::signal(int number) const {
 }
 
 Printed run_program(const std::vector<std::string>& command,
-                    const std::vector<std::string>& settings) {
+                    const std::vector<std::string>& settings, std::optional<double> most_seconds) {
   const Capture out;
   const Capture err;
-  const int status =
-      Child(command, settings, out.descriptor, err.descriptor).status(true).value_or(1);
+  Child child(command, settings, out.descriptor, err.descriptor);
+  for (const Stopwatch waited; most_seconds && !child.status(false);) {
+    if (waited.seconds() > *most_seconds) {
+      child.signal(SIGKILL);
+      return {child.status(true).value_or(1), "", command[0] + " gave no answer in time"};
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  const int status = child.status(true).value_or(1);
   return {status, out.text(), err.text()};
 }
 

@@ -11,7 +11,8 @@ namespace tessera {
 
 class Child {
  public:
-  // `settings` are added to the environment, as NAME=VALUE. `out` and `err` are file descriptors.
+  // `settings` are added to the environment, as NAME=VALUE; a NAME alone is taken out of it. `out`
+  // and `err` are file descriptors.
   // Throws InputError if the program cannot be started.
   explicit Child(const std::vector<std::string>& command,
                  const std::vector<std::string>& settings = {}, int out = 1, int err = 2);
@@ -30,7 +31,9 @@ struct Printed {
   std::string out, err;  // without the last line end
 };
 
+// A program that is still running after `most_seconds` is killed.
 Printed run_program(const std::vector<std::string>& command,
-                    const std::vector<std::string>& settings = {});
+                    const std::vector<std::string>& settings = {},
+                    std::optional<double> most_seconds = std::nullopt);
 
 }  // namespace tessera

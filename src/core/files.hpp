@@ -1,12 +1,17 @@
 // Reading input files, with errors that name the file and the cause.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
 
 namespace tessera {
+
+// Counts the reads of a part of a table or a stored file, which may come at any time in a run.
+inline std::atomic<std::uint64_t> partial_reads = 0;
 
 void read_in_blocks(const std::filesystem::path& path,
                     const std::function<void(std::string_view)>& take);

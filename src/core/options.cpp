@@ -208,8 +208,9 @@ void Options::set_from_json(const Json& values) {
   }
 }
 
-std::vector<std::string> Options::arguments() const {
-  const Json values = to_json();
+std::vector<std::string> Options::arguments() const { return arguments(to_json()); }
+
+std::vector<std::string> Options::arguments(const Json& values) const {
   const Json defaults = Options(declared_).to_json();
   std::vector<std::string> words;
   for (const Option& option : declared_) {

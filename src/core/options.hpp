@@ -111,6 +111,8 @@ class Options {
   void set_from_json(const Json& values);
   // The same as the words of a command line, without those at their defaults.
   [[nodiscard]] std::vector<std::string> arguments() const;
+  // The same for recorded values of these options, whose paths stay as they are.
+  [[nodiscard]] std::vector<std::string> arguments(const Json& values) const;
   [[nodiscard]] std::vector<std::string> input_files() const;
 
  private:

@@ -60,14 +60,19 @@ class Descent final : public NetLearner<float> {
     return std::exchange(loss_so_far_, 0) / static_cast<double>(all_rows_);
   }
 
-  Json save(store::Writer* shard) override {
-    keep(shard, "weights", net_.weights);
-    keep(shard, "first_moments", first_);
-    keep(shard, "second_moments", second_);
+  [[nodiscard]] double epoch_share() const override { return 1.0 * done_ / batches_; }
+
+  Json save(store::Writer& shard) override {
+    if (context_.cluster().is_root()) {
+      keep(shard, "weights", net_.weights);
+      keep(shard, "first_moments", first_);
+      keep(shard, "second_moments", second_);
+    }
     return {{"batches", done_}, {"updates", updates_}, {"loss", loss_so_far_}};
   }
 
-  void load(const Json& state, const store::Reader& shard) override {
+  void load(const Json& state, std::span<const std::filesystem::path> shards) override {
+    const store::Reader shard(shards[0], shard_format);
     restore(shard, "weights", net_.weights);
     restore(shard, "first_moments", first_);
     restore(shard, "second_moments", second_);

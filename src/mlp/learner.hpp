@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "jobs/job.hpp"
 #include "mlp/data.hpp"
 
 namespace tessera::mlp {
@@ -20,9 +21,11 @@ class Learner {
   virtual double validation_loss() = 0;
 
   [[nodiscard]] virtual std::vector<double> weights() const = 0;
-  // Collective. Every rank has the same state, so only the root is given a shard for it.
-  virtual Json save(store::Writer* shard) = 0;
-  virtual void load(const Json& state, const store::Reader& shard) = 0;
+  // How far the epoch under way has come, from 0 to below 1.
+  [[nodiscard]] virtual double epoch_share() const = 0;
+  // What is the same on all ranks goes only into the root's shard.
+  virtual Json save(store::Writer& shard) = 0;
+  virtual void load(const Json& state, std::span<const std::filesystem::path> shards) = 0;
 };
 
 struct Lesson {
@@ -66,12 +69,11 @@ class NetLearner : public Learner {
     return {values.begin(), values.end()};
   }
 
-  void keep(store::Writer* shard, const std::string& name, const kernels::Buffer<T>& from) const {
-    if (shard == nullptr) return;
-    shard->add_table(
-        name, 1, sizeof(T) == sizeof(float) ? store::Element::float32 : store::Element::float64);
-    if (from.size() > many_weights) shard->keep_uncompressed(name);
-    shard->append_reals(name, fetch(from));
+  void keep(store::Writer& shard, const std::string& name, const kernels::Buffer<T>& from) const {
+    shard.add_table(name, 1,
+                    sizeof(T) == sizeof(float) ? store::Element::float32 : store::Element::float64);
+    if (from.size() > many_weights) shard.keep_uncompressed(name);
+    shard.append_reals(name, fetch(from));
   }
 
   void restore(const store::Reader& shard, const std::string& name,

@@ -1,6 +1,7 @@
 // Hagan and Menhaj, "Training feedforward networks with the Marquardt algorithm", in double
 // precision. An epoch sums the normal equations over all rows, and damps them until a step helps.
 #include "mlp/learner.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::mlp {
 namespace {
@@ -20,8 +21,7 @@ class Marquardt final : public NetLearner<double> {
         before_(device_, size_) {}
 
   std::optional<double> advance(int /*epoch*/) override {
-    const int ranks = context_.cluster().size();
-    const std::int64_t most_rows = (all_rows_ + ranks - 1) / ranks;
+    const std::int64_t most_rows = this->most_rows();
     if (summed_ == 0) device_.zero(normal_.view());
     for (double spent = 0; summed_ < most_rows && spent < step_budget(); summed_ += block_rows) {
       add_rows(summed_, std::min(block_rows, rows_.count() - summed_));
@@ -47,18 +47,40 @@ class Marquardt final : public NetLearner<double> {
 
   [[nodiscard]] bool has_converged() const override { return damping_ > most_damping; }
 
-  // The sums of an epoch under way are made again.
-  Json save(store::Writer* shard) override {
-    keep(shard, "weights", net_.weights);
-    return {{"damping", damping_}};
+  // Each step that does not help multiplies the damping by ten, at most twenty times.
+  [[nodiscard]] double epoch_share() const override {
+    const double summed = std::min(1.0, summed_ / static_cast<double>(most_rows()));
+    return 0.9 * summed + (loss_before_ ? std::log10(damping_ / least_damping) / 220 : 0);
   }
 
-  void load(const Json& state, const store::Reader& shard) override {
-    restore(shard, "weights", net_.weights);
+  Json save(store::Writer& shard) override {
+    if (context_.cluster().is_root()) keep(shard, "weights", net_.weights);
+    if (summed_ > 0) keep(shard, "normal_equations", normal_);
+    return {{"damping", damping_},
+            {"summed_rows", summed_},
+            {"loss_before", loss_before_ ? Json(*loss_before_) : Json()}};
+  }
+
+  // On other ranks, the sums of an epoch under way are made again.
+  void load(const Json& state, std::span<const std::filesystem::path> shards) override {
+    restore(store::Reader(shards[0], shard_format), "weights", net_.weights);
     damping_ = state.at("damping");
+    const Cluster& cluster = context_.cluster();
+    if (std::cmp_equal(shards.size(), cluster.size())) summed_ = state.value("summed_rows", 0);
+    store::expect(summed_ >= 0);
+    if (summed_ == 0) return;
+    restore(store::Reader(shards[cluster.rank()], shard_format), "normal_equations", normal_);
+    if (state.at("loss_before").is_null()) return;
+    loss_before_ = state["loss_before"].get<double>();
+    device_.copy(before_.view(), net_.weights.view());
   }
 
  private:
+  [[nodiscard]] std::int64_t most_rows() const {
+    const int ranks = context_.cluster().size();
+    return (all_rows_ + ranks - 1) / ranks;
+  }
+
   [[nodiscard]] kernel::Matrix<double> with_errors(const kernels::Buffer<double>& buffer) const {
     return {buffer.data(), size_ + 1};
   }

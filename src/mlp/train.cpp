@@ -100,7 +100,7 @@ class TrainJob final : public Job {
     record_ = record;
     if (saved == nullptr) return;
     const store::Reader shard(saved->shards[0], shard_format);
-    learner_->load(saved->state.at("optimizer"), shard);
+    learner_->load(saved->state.at("optimizer"), saved->shards);
     history_ = history_from(saved->state.at("history"));
     best_epoch_ = saved->state.at("best_epoch");
     best_ = shard.reals("best");
@@ -130,12 +130,11 @@ class TrainJob final : public Job {
   }
 
   Json save(store::Writer& shard) override {
-    const bool is_root = context_.cluster().is_root();
-    if (is_root) {
+    if (context_.cluster().is_root()) {
       shard.add_table("best", 1, store::Element::float64);
       shard.append_reals("best", best_);
     }
-    return {{"optimizer", learner_->save(is_root ? &shard : nullptr)},
+    return {{"optimizer", learner_->save(shard)},
             {"history", to_json(history_)},
             {"best_epoch", best_epoch_}};
   }
@@ -143,7 +142,7 @@ class TrainJob final : public Job {
   [[nodiscard]] std::string phase() const override { return ending().empty() ? "train" : "score"; }
 
   [[nodiscard]] Progress progress() const override {
-    return {epochs() + 0.0, settings_.epochs + 0.0,
+    return {epochs() + learner_->epoch_share(), settings_.epochs + 0.0,
             history_.empty() ? "epoch 1"
                              : fmt::format("epoch {}, loss {:.4g}",
                                            std::min<int>(epochs() + 1, settings_.epochs),

@@ -19,14 +19,11 @@ constexpr double side_codes = 0x1p52;
 
 }  // namespace
 
-double Variable::nearest_value() const {
-  return fmt::format("{}", lower.lo).size() <= fmt::format("{}", lower.hi).size() ? lower.lo
-                                                                                  : lower.hi;
-}
+double Variable::nearest_value() const { return std::clamp(nearest_ends[0], lower.lo, lower.hi); }
 
 void Variable::set_grid(std::vector<double> thresholds) {
   lower = point(nearest_value());
-  upper = point(Variable{"", upper, upper}.nearest_value());
+  upper = point(std::clamp(nearest_ends[1], upper.lo, upper.hi));
   if (is_fixed()) return;
   std::erase_if(thresholds, [&](double x) { return x < lower.lo || x >= upper.lo; });
   faces = std::move(thresholds);

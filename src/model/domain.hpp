@@ -1,6 +1,7 @@
 // A box of real numbers. Its ends are often decimals that no double holds, so each is enclosed.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,13 +23,14 @@ struct Variable {
   // On a model's own grid, with both ends. Each cell but the first lacks its lower face.
   std::vector<double> faces = {};
   std::optional<std::string> category = std::nullopt;  // that a fixed one stands for
+  std::array<double, 2> nearest_ends = {};  // the doubles nearest to ends that are none themselves
 
   // Whether both ends are one number. It is then a parameter, and no side of any box.
   [[nodiscard]] bool is_fixed() const {
     return lower.lo == upper.lo && lower.hi == upper.hi &&
            lower.hi - lower.lo <= 0x1p-48 * (abs(lower).lo + 1);
   }
-  // Of a fixed one: the end of its enclosure that prints shorter, as the decimal typed does.
+  // Of a fixed one: the double nearest to its value.
   [[nodiscard]] double nearest_value() const;
 
   // Makes cells with a face at each threshold, and halves the widest until they are a power of two.

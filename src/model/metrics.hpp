@@ -22,6 +22,13 @@ class Metrics {
     return target.is_regression() ? "rmse" : "accuracy";
   }
   [[nodiscard]] double score() const;
+  // The sums that `score` needs, for a checkpoint. After `go_on_from` them, only `score` is right.
+  [[nodiscard]] Json score_sums() const { return {rows_, all_right_, squared_error_}; }
+  void go_on_from(const Json& sums) {
+    rows_ = sums.at(0);
+    all_right_ = sums.at(1);
+    squared_error_ = sums.at(2);
+  }
   // With precision, recall and the confusion matrix, or the other errors of regression.
   [[nodiscard]] Report report() const;
 

@@ -18,9 +18,9 @@ CALLS = ["invert", "compare", "validity", "recall", "explain", "plot", "report"]
 # Python's own arguments stand for these, or they are about files of rows.
 NOT_FOR_TRAINERS = {
     *("output", "test", "test-labels", "task", "from", "add-to", "seeds", "weights"),
-    *("ignore", "bad-lines", "batch-rows"),
+    *("ignore", "bad-lines", "batch-rows", "no-autosave"),
 }
-NOT_FOR_CALLS = {"estimate"}
+NOT_FOR_CALLS = {"estimate", "no-autosave"}
 READING = {option.name for option in _core.groups("predict")["Reading"]}
 
 ANNOTATIONS = {

@@ -27,6 +27,10 @@ struct Constraint {
   Limit upper{{infinity, infinity}};
 };
 
+// `formula` has the nodes of the limits.
+Variable variable_between(std::string name, const Limit& lower, const Limit& upper,
+                          const Formula& formula);
+
 bool at_comparison(const Tokens& tokens);
 // `sign` is one of < <= > >= = ==.
 Constraint compare(Formula& formula, Formula::Id left, const std::string& sign, Formula::Id right);
@@ -54,19 +58,21 @@ class ExpressionParser {
 
   // `f <= g`, a chain such as `1 <= f < 2`, or `f in [a, b]`.
   std::vector<Constraint> constraint();
-  // An expression without variables.
+  // An expression without variables, as a node or as its value.
+  Formula::Id constant();
   Enclosed number();
   // `what` names it in the error for any other.
   int whole(const std::string& what, int least, int most);
   // A number, or an infinity.
-  Enclosed end();
+  Limit end();
   // `[a, b]`
-  std::pair<Enclosed, Enclosed> interval();
+  std::pair<Limit, Limit> interval();
 
  private:
   Formula::Id sum();
   Formula::Id product();
-  Formula::Id signed_factor(bool is_exponent);
+  // `after` is the operator before it: one of * / ^, or else a space.
+  Formula::Id signed_factor(char after);
   Formula::Id primary();
   Formula::Id call(const Tokens::Token& name);
   Formula::Id raise(Formula::Id base, Formula::Id exponent, const Tokens::Token& where);

@@ -8,6 +8,7 @@
 
 #include "sivia/cell_table.hpp"
 #include "sivia/estimate.hpp"
+#include "sivia/listing.hpp"
 #include "sivia/paving.hpp"
 #include "sivia/result.hpp"
 #include "sivia/state.hpp"
@@ -41,7 +42,7 @@ class InvertJob final : public Inversion {
     record_ = record;
     segments_ = &segments;
     if (const auto& earlier = settings_.earlier)
-      earlier->require_same_set(record, declared_, problem_.domain);
+      earlier->require_same_set(record, declared_, problem_);
     context_.notices(problem_.notices);
     const double goal = std::max(settings_.gap, settings_.relative_gap);
     if (goal > 0 && goal < 1e-15)
@@ -55,13 +56,12 @@ class InvertJob final : public Inversion {
       begin_round();
       return;
     }
-    // The same options may have given a smaller one, where --range-of has rows without a label.
-    if (saved->result.contains("volume") &&
-        saved->result["volume"].at("domain") != midpoint(volume_of(problem_.domain)))
-      throw InputError(
-          "the checkpoint is of another domain than these options give; start in another folder");
+    problem_.require_same_reading(saved->revision, "the checkpoint");
     auto [state, settled] = state_from(saved->state);
     state_ = std::move(state);
+    require_same_domain(saved->result);
+    // Tessera 0.1.0 kept the witness's box, and not its point.
+    if (state_.phase != Phase::witness) take_witness_from_list();
     // A job ends with the enclosure that it began with, whatever `auto` has come to mean.
     if (std::exchange(settings_.quadratic, state_.quadratic) != state_.quadratic)
       sweep_.plan(problem_);
@@ -116,24 +116,33 @@ class InvertJob final : public Inversion {
       state_.stored_depth = state_.depth;
       state_.stored_boxes = tally.total_leaves();
     }
-    if (state_.phase == Phase::witness) agree_on_witness();
-    if (state_.phase != Phase::search) return begin_output();
-    end_round(tally);
-    if (settings_.estimate && end_trial()) return Next::finish;
-    if (!schedule_.ending(state_.rounds)) return begin_round();
-    if (const std::string missed = shortfall(result()); !missed.empty()) context_.notice(missed);
-    if (const auto depth = state_.best.first_inner_depth();
-        depth && (settings_.seeks_verdict || settings_.listed > 0))
-      return begin_pass(Phase::witness,
-                        std::max({*depth, settings_.least_depth(),
-                                  settings_.listed > 0 ? affordable_depth() : 0}),
-                        false);
+    if (state_.phase == Phase::search) return end_search(tally);
+    state_.walked_again += tally.total_leaves();
+    settled_leaves_ = 0;
+    if (state_.phase == Phase::witness) agree_on_largest();
+    if (const std::optional<Tally> round = std::exchange(state_.unwitnessed, std::nullopt)) {
+      find_witness(*round);
+      return end_round(*round);
+    }
+    take_witness_from_list();
     return begin_output();
   }
 
-  Json save(store::Writer& shard) override {
+  [[nodiscard]] Stage stage() const override {
+    return state_.phase == Phase::write ? Stage::publishing : Stage::working;
+  }
+
+  [[nodiscard]] bool writes_segments() const override {
+    return settings_.output && settings_.store != Settings::Store::none &&
+           state_.phase != Phase::write;
+  }
+
+  void seal_segments() override {
     if (leaves_) leaves_->seal();
-    if (state_.phase == Phase::witness) agree_on_witness();
+  }
+
+  Json save(store::Writer& shard) override {
+    if (state_.phase == Phase::witness) agree_on_largest();
     return to_json(state_, sweep_.save(shard));
   }
 
@@ -145,19 +154,22 @@ class InvertJob final : public Inversion {
     const double per_leaf = settings_.grid ? 1 : 2;
     double before = 0;
     for (const Round& round : state_.rounds) before += static_cast<double>(round.evaluated);
-    // Storing takes no more boxes than the search did.
-    if (state_.phase == Phase::write)
-      return {0, 0, "writing " + settings_.output.value_or(""), 2 * before + 2};
+    const std::optional<Tally>& waiting = state_.unwitnessed;
+    if (waiting) before += per_leaf * static_cast<double>(waiting->total_leaves());
     const double done = before + per_leaf * static_cast<double>(settled_leaves_);
+    const double kept = done + per_leaf * static_cast<double>(state_.walked_again);
+    if (state_.phase == Phase::write)
+      return {0, 0, "writing " + settings_.output.value_or(""), kept + 1};
     if (state_.phase != Phase::search) {
-      const auto boxes = static_cast<double>(state_.best.leaves_if_cut_off()[state_.depth]);
-      return {done, before + per_leaf * boxes,
-              state_.phase == Phase::pave ? "storing the paving" : "finding a point"};
+      const Counts boxes = (waiting ? *waiting : state_.best).leaves_if_cut_off();
+      return {done, before + per_leaf * static_cast<double>(boxes.at(state_.depth)),
+              state_.phase == Phase::pave ? "storing the paving" : "finding a point", kept};
     }
     const auto forecast = schedule_.forecast(state_.rounds);
     return {done, forecast ? before + forecast->evaluations : 0,
             fmt::format("round {}, gap {:.3g}, {:.3g} boxes", state_.rounds.size() + 1,
-                        state_.rounds.empty() ? 1 : state_.rounds.back().gap, done)};
+                        state_.rounds.empty() ? 1 : state_.rounds.back().gap, done),
+            kept};
   }
 
   [[nodiscard]] Report report() const override {
@@ -187,7 +199,20 @@ class InvertJob final : public Inversion {
     kernels::Pass pass = schedule_.pass_at(state_.level);
     pass.depth = state_.depth;
     pass.keeps_boxes = state_.keeps_boxes || state_.phase == Phase::witness;
+    pass.takes_shares = state_.unwitnessed && !state_.unwitnessed->first_inner_depth();
     return pass;
+  }
+
+  // The same options have not always given the same domain. A result's digest covers its ends, and
+  // on a model's own grid a fixed value is a double too.
+  void require_same_domain(const Json& saved) const {
+    if (saved.is_null()) return;
+    const Json now = report().values;
+    if (saved.at("digest") != now.at("digest") ||
+        (settings_.own_grid &&
+         saved.value("parameters", Json()) != now.value("parameters", Json())))
+      throw InputError(
+          "the checkpoint is of another domain than these options give; start in another folder");
   }
 
   // No one can tell beforehand how many boxes a goal takes, so a job starts on the CPU. Without a
@@ -203,14 +228,32 @@ class InvertJob final : public Inversion {
   }
 
   void consider(std::span<const std::uint64_t> boxes) {
-    keep_largest(problem_.domain,
-                 settings_.listed > 0 ? std::max(settings_.listed, most_joined) : 1, boxes,
-                 state_.witness);
+    const bool lists = settings_.listed > 0 && !state_.unwitnessed;
+    keep_largest(problem_.domain, lists ? std::max(settings_.listed, most_joined) : 1, boxes,
+                 state_.largest);
   }
 
-  void agree_on_witness() {
-    for (const std::string& other : context_.cluster().all_gather(Json(state_.witness).dump()))
+  void agree_on_largest() {
+    for (const std::string& other : context_.cluster().all_gather(Json(state_.largest).dump()))
       consider(Json::parse(other).get<kernels::Cells>());
+  }
+
+  [[nodiscard]] bool lacks_witness() const {
+    return settings_.seeks_verdict && state_.witness.is_null();
+  }
+
+  // A round without an inner box has left the largest box with a proved share.
+  void find_witness(const Tally& round) {
+    kernels::Cells box = std::exchange(state_.largest, {});
+    if (!box.empty() && !round.first_inner_depth())
+      box = inner_box_within(problem_, settings_, box);
+    if (!box.empty()) state_.witness = witness_in(problem_, box);
+  }
+
+  void take_witness_from_list() {
+    if (lacks_witness() && state_.largest.size() >= problem_.domain.size())
+      state_.witness =
+          witness_in(problem_, std::span(state_.largest).first(problem_.domain.size()));
   }
 
   void open_segments() {
@@ -245,19 +288,36 @@ class InvertJob final : public Inversion {
             settings_.store == Settings::Store::to_depth && settings_.store_depth >= depth);
   }
 
-  void end_round(const Tally& tally) {
+  Next end_search(const Tally& tally) {
+    round_seconds_ = pass_time_.seconds();
+    const std::optional<int> proved = tally.first_proved_depth(problem_.domain);
+    if (!lacks_witness() || !proved) return end_round(tally);
+    state_.unwitnessed = tally;
+    const int depth = tally.first_inner_depth().value_or(*proved);
+    return begin_pass(Phase::witness, std::max(depth, settings_.least_depth()), false);
+  }
+
+  Next end_round(const Tally& tally) {
     const Bounds bounds(tally, problem_.domain);
     const std::uint64_t leaves = tally.total_leaves();
-    state_.rounds.push_back({state_.level, settings_.grid ? leaves : 2 * leaves - 1,
-                             tally.total(kernels::TallyWord::open), bounds.gap, bounds.relative_gap,
-                             tally.spared() + (settings_.earlier ? settings_.earlier->spared : 0),
-                             tally.total(kernels::TallyWord::inner) > 0 ||
-                                 tally.total(kernels::TallyWord::boundary) == 0});
+    state_.rounds.push_back(
+        {state_.level, settings_.grid ? leaves : 2 * leaves - 1,
+         tally.total(kernels::TallyWord::open), bounds.gap, bounds.relative_gap,
+         tally.spared() + (settings_.earlier ? settings_.earlier->spared : 0),
+         !state_.witness.is_null() || tally.total(kernels::TallyWord::outer) == leaves});
     state_.best = tally;
+    settled_leaves_ = 0;
+    if (settings_.estimate && end_trial()) return Next::finish;
+    if (!schedule_.ending(state_.rounds)) return begin_round();
+    if (const std::string missed = shortfall(result()); !missed.empty()) context_.notice(missed);
+    const auto depth = state_.best.first_inner_depth();
+    if (!depth || settings_.listed == 0) return begin_output();
+    return begin_pass(Phase::witness,
+                      std::max({*depth, settings_.least_depth(), affordable_depth()}), false);
   }
 
   bool end_trial() {
-    std::array seconds{pass_time_.seconds()};
+    std::array seconds{round_seconds_};
     context_.broadcast(host_view(seconds));
     estimate_ = estimate(settings_, state_.rounds, state_.best, seconds[0]);
     return schedule_.ending(state_.rounds) ||
@@ -291,18 +351,17 @@ class InvertJob final : public Inversion {
 
   [[nodiscard]] Json result() const {
     Json values = result_values(problem_.domain, settings_, state_.rounds, state_.best,
-                                schedule_.ending(state_.rounds));
+                                schedule_.ending(state_.rounds), !state_.witness.is_null());
     for (const Variable& variable : problem_.inputs) {
       if (variable.is_fixed())
         values["parameters"][variable.name] =
             variable.category ? Json(*variable.category) : Json(variable.nearest_value());
     }
-    const kernels::Cells& found =
-        state_.phase == Phase::witness ? kernels::Cells{} : state_.witness;
-    if (settings_.seeks_verdict && !found.empty())
-      values["witness"] = witness_in(problem_, std::span(found).first(problem_.domain.size()));
+    if (!state_.witness.is_null()) values["witness"] = state_.witness;
     if (settings_.listed > 0)
-      values["largest"] = list_boxes(problem_.domain, found, settings_.listed);
+      values["largest"] = list_boxes(
+          problem_.domain, state_.phase == Phase::witness ? kernels::Cells{} : state_.largest,
+          settings_.listed);
     if (settings_.estimate) values["estimate"] = estimate_;
     if (state_.phase == Phase::write && settings_.output) {
       const std::uint64_t boxes = state_.stored_boxes;
@@ -323,7 +382,7 @@ class InvertJob final : public Inversion {
   State state_;
   std::uint64_t settled_leaves_ = 0;  // in the pass under way, by the last ballot
   Stopwatch pass_time_, since_start_;
-  double done_at_start_ = 0;
+  double round_seconds_ = 0, done_at_start_ = 0;
   Json record_, estimate_;
 
   Segments* segments_ = nullptr;

@@ -7,6 +7,24 @@
 namespace tessera::sivia {
 namespace {
 
+constexpr int deepest_list = 8;
+
+// Parentheses hold a list, and not a number, if they hold a separator that is neither a call's, an
+// index's nor an interval's.
+bool at_list(Tokens ahead) {
+  if (!ahead.at("(")) return false;
+  std::vector<bool> is_plain;
+  bool follows_value = false;
+  do {
+    if (ahead.at("(") || ahead.at("[")) is_plain.push_back(ahead.at("(") && !follows_value);
+    if ((ahead.at(",") || ahead.at(";")) && is_plain.back()) return true;
+    follows_value = ahead.at(")") || ahead.at("]");
+    if (follows_value) is_plain.pop_back();
+    follows_value = ahead.take().kind == Tokens::Kind::name || follows_value;
+  } while (!is_plain.empty() && ahead.peek().kind != Tokens::Kind::end);
+  return false;
+}
+
 class Reader {
  public:
   Reader(const std::filesystem::path& path, Minibex& file)
@@ -14,7 +32,7 @@ class Reader {
         file_(file),
         parser_(tokens_, file.formula, file.scope()) {}
 
-  void read() {
+  void read(const Ranges& ranges) {
     if (tokens_.accept("constants")) {
       while (at_declaration()) read_constant();
     }
@@ -24,6 +42,8 @@ class Reader {
       read_variable();
     } while (at_declaration());
     read_functions();
+    ranges.apply_to(file_.domain);
+    file_.formula.fix(file_.domain);
     file_.has_objective = tokens_.accept("minimize");
     while (file_.has_objective && !tokens_.at("constraints") && !at_end()) tokens_.take();
     if (file_.has_objective && at_end()) return;
@@ -31,7 +51,6 @@ class Reader {
     file_.condition.members = ConditionParser(parser_, file_.names).statements();
     tokens_.accept(";");
     if (!at_end()) throw tokens_.expected("nothing after 'end'");
-    file_.doubts = tokens_.doubts();
   }
 
  private:
@@ -46,24 +65,53 @@ class Reader {
   }
 
   template <class Read>
-  void read_list(int size, const Read& read) {
+  using Rows = std::vector<std::vector<std::invoke_result_t<Read>>>;
+
+  // A comma puts two parts side by side, and a semicolon puts one above the other.
+  template <class Read>
+  Rows<Read> read_block(const Read& read, bool is_of_numbers,  // NOLINT(misc-no-recursion)
+                        int depth) {
+    if (is_of_numbers ? !at_list(tokens_) : !tokens_.at("(")) return {{read()}};
+    if (depth > deepest_list) throw tokens_.expected("a number");
     tokens_.expect("(");
-    for (int i = 0; i < size; ++i) {
-      if (i > 0 && !tokens_.accept(",") && !tokens_.accept(";"))
-        throw tokens_.expected(fmt::format("{} entries", size));
-      read();
+    Rows<Read> rows = read_block(read, is_of_numbers, depth + 1);
+    const bool beside = tokens_.at(",");
+    while (tokens_.accept(beside ? "," : ";")) {
+      const Tokens::Token start = tokens_.peek();
+      Rows<Read> more = read_block(read, is_of_numbers, depth + 1);
+      if (beside ? more.size() != rows.size() : more[0].size() != rows[0].size())
+        throw tokens_.error(start, fmt::format("this part has another number of {} than the first",
+                                               beside ? "rows" : "columns"));
+      if (!beside) rows.insert(rows.end(), more.begin(), more.end());
+      for (std::size_t row = 0; beside && row < rows.size(); ++row)
+        rows[row].insert(rows[row].end(), more[row].begin(), more[row].end());
+      file_.formula.is_revised = file_.formula.is_revised || (beside && rows.size() > 1);
     }
+    if (tokens_.at(",") || tokens_.at(";"))
+      throw tokens_.error(tokens_.peek(),
+                          "a list takes either ',' or ';'; write a matrix as ((1, 2); (3, 4))");
     tokens_.expect(")");
+    return rows;
   }
 
-  // One entry for all components, or (a; b) for a vector, or ((a, b); (c, d)) for a matrix.
+  // One entry for all components, or else each, row by row. A vector may lie either way.
   template <class Read>
-  std::vector<std::invoke_result_t<Read>> read_entries(const Names::Shape& shape,
-                                                       const Read& read) {
-    if (shape.empty() || !tokens_.at("(")) return std::vector(size_of(shape), read());
+  auto read_entries(const Names::Shape& shape, bool is_of_numbers, const Read& read) {
+    const Tokens::Token start = tokens_.peek();
+    if (shape.empty() || (is_of_numbers ? !at_list(tokens_) : !tokens_.at("(")))
+      return std::vector(size_of(shape), read());
+    const Rows<Read> rows = read_block(read, is_of_numbers, 0);
     std::vector<std::invoke_result_t<Read>> entries;
-    const auto add = [&] { entries.push_back(read()); };
-    read_list(shape[0], [&] { shape.size() == 1 ? add() : read_list(shape[1], add); });
+    for (const auto& row : rows) entries.insert(entries.end(), row.begin(), row.end());
+    const bool is_vector = shape.size() == 1 || shape[0] == 1 || shape[1] == 1;
+    if (entries.size() != size_of(shape) ||
+        (is_vector ? rows.size() > 1 && rows[0].size() > 1 : std::ssize(rows) != shape[0]))
+      throw tokens_.error(
+          start, fmt::format("expected {} entries, but these are {} x {}; ',' puts parts side by "
+                             "side, and ';' one above the other",
+                             shape.size() == 1 ? std::to_string(shape[0])
+                                               : fmt::format("{} x {}", shape[0], shape[1]),
+                             rows.size(), rows[0].size()));
     return entries;
   }
 
@@ -71,8 +119,8 @@ class Reader {
     const auto [name, shape] = file_.names.declaration(parser_);
     if (!tokens_.accept("in")) tokens_.expect("=");
     Names::Value value{shape, {}};
-    for (const Enclosed& number : read_entries(shape, [&] { return parser_.number(); }))
-      value.nodes.push_back(file_.formula.constant(number));
+    for (const Formula::Id entry : read_entries(shape, true, [&] { return parser_.constant(); }))
+      value.nodes.push_back(file_.formula.copy_of(entry));
     file_.names.define(name, value);
     end_declaration();
   }
@@ -82,8 +130,8 @@ class Reader {
     const Constraint unbounded;
     const auto ranges =
         tokens_.accept("in")
-            ? read_entries(shape, [&] { return parser_.interval(); })
-            : std::vector(size_of(shape), std::pair(unbounded.lower.value, unbounded.upper.value));
+            ? read_entries(shape, false, [&] { return parser_.interval(); })
+            : std::vector(size_of(shape), std::pair(unbounded.lower, unbounded.upper));
     Names::Value value{shape, {}, true};
     for (std::size_t i = 0; i < ranges.size(); ++i) {
       const std::string index = shape.empty() ? ""
@@ -91,7 +139,8 @@ class Reader {
                                     ? fmt::format("({})", i + 1)
                                     : fmt::format("({})({})", i / shape[1] + 1, i % shape[1] + 1);
       value.nodes.push_back(file_.formula.variable(static_cast<int>(file_.domain.size())));
-      file_.domain.push_back({name + index, ranges[i].first, ranges[i].second});
+      file_.domain.push_back(
+          variable_between(name + index, ranges[i].first, ranges[i].second, file_.formula));
     }
     file_.names.define(name, value);
     end_declaration();
@@ -110,9 +159,9 @@ class Reader {
 
 Scope Minibex::scope() const { return names.scope("declare it under 'variables' or 'constants'"); }
 
-Minibex read_minibex(const std::filesystem::path& path) {
+Minibex read_minibex(const std::filesystem::path& path, const Ranges& ranges) {
   Minibex file;
-  Reader(path, file).read();
+  Reader(path, file).read(ranges);
   return file;
 }
 

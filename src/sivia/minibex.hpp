@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sivia/condition.hpp"
+#include "sivia/ranges.hpp"
 
 namespace tessera::sivia {
 
@@ -15,11 +15,11 @@ struct Minibex {
   Names names;
   Condition condition;         // of which every member must hold
   bool has_objective = false;  // which is not read
-  std::vector<std::string> doubts;
 
   [[nodiscard]] Scope scope() const;
 };
 
-Minibex read_minibex(const std::filesystem::path& path);
+// `ranges` replace the file's own before its constraints are read, as they may fix an exponent.
+Minibex read_minibex(const std::filesystem::path& path, const Ranges& ranges = Ranges(""));
 
 }  // namespace tessera::sivia

@@ -80,7 +80,11 @@ void Names::count_expansion(const Tokens& tokens) const {
 // NOLINTBEGIN(misc-no-recursion): a function calls only earlier ones, and the parser bounds the
 // depth
 Scope Names::scope(std::string hint) const {
-  return {[](const std::string& /*name*/) { return std::nullopt; }, std::move(hint),
+  return {[this](const std::string& name) {
+            const auto value = values_.find(name);
+            return value == values_.end() ? std::nullopt : std::optional(value->second.nodes[0]);
+          },
+          std::move(hint),
           [this](const Tokens::Token& name, ExpressionParser& parser) {
             return compound(name, parser);
           }};

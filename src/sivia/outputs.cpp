@@ -1,5 +1,6 @@
 #include "sivia/outputs.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace tessera::sivia {
@@ -66,23 +67,30 @@ std::shared_ptr<const Enclosure> readout_of(const std::shared_ptr<const Enclosur
   return enclose(std::move(formula), nodes, model->inputs(), model);
 }
 
-std::vector<Enclosed> outputs_at(const Enclosure& function, const Domain& point) {
+std::vector<PointValue> values_at(const Enclosure& function, const Enclosure::Request& request) {
   constexpr int columns = 32;
-  Enclosure::Request request{point, std::vector<Enclosure::Output>(function.outputs())};
-  for (int number = 0; number < function.outputs(); ++number)
-    request.outputs[number].number = number;
   const auto kernel = function.kernel<double>({}, request);
   const kernels::EnclosureShape shape = kernel->shape();
   std::vector<double> bounds(std::size_t{columns} * shape.bound_rows());
   std::vector<double> scratch(std::size_t{columns} * shape.scratch_rows);
   const int count = 1;
   kernel->bound({nullptr, bounds.data(), scratch.data(), &count, columns});
-  std::vector<Enclosed> outputs(shape.outputs);
+  std::vector<PointValue> values(shape.outputs);
   for (int number = 0; number < shape.outputs; ++number) {
     const auto rows =
         kernels::Reals<double>{bounds.data(), columns}.from(number * kernels::rows_per_value(0));
-    outputs[number] = {rows[kernels::Row::lo], rows[kernels::Row::hi]};
+    const Enclosed range{rows[kernels::Row::lo], rows[kernels::Row::hi]};
+    values[number] = {range, !is_empty(range) && rows[kernels::Row::partial] == 0};
   }
+  return values;
+}
+
+std::vector<Enclosed> outputs_at(const Enclosure& function, const Domain& point) {
+  Enclosure::Request request{point, std::vector<Enclosure::Output>(function.outputs())};
+  for (int number = 0; number < function.outputs(); ++number)
+    request.outputs[number].number = number;
+  std::vector<Enclosed> outputs(function.outputs());
+  std::ranges::transform(values_at(function, request), outputs.begin(), &PointValue::range);
   return outputs;
 }
 

@@ -38,4 +38,12 @@ std::shared_ptr<const Enclosure> readout_of(const std::shared_ptr<const Enclosur
 // Bounds on each output at a point, where every input is fixed.
 std::vector<Enclosed> outputs_at(const Enclosure& function, const Domain& point);
 
+struct PointValue {
+  Enclosed range;
+  bool is_defined;  // surely
+};
+
+// The same for any request in which every variable is fixed.
+std::vector<PointValue> values_at(const Enclosure& function, const Enclosure::Request& request);
+
 }  // namespace tessera::sivia

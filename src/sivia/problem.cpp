@@ -23,14 +23,13 @@ Tokens tokens_of(const std::string& where) {
 }
 
 void add_where(const std::vector<std::string>& where, Formula& formula, Names& names,
-               const Scope& scope, Condition& all, Problem& problem) {
+               const Scope& scope, Condition& all) {
   for (const std::string& text : where) {
     Tokens tokens = tokens_of(text);
     ExpressionParser parser(tokens, formula, scope);
     all.members.push_back(ConditionParser(parser, names).condition());
     if (tokens.peek().kind != Tokens::Kind::end)
       throw tokens.expected("the end (join constraints by 'and', or give each its own --where)");
-    std::ranges::copy(tokens.doubts(), std::back_inserter(problem.notices));
   }
 }
 
@@ -38,6 +37,7 @@ void arrange(Problem& problem, Condition condition, Formula& formula) {
   condition.simplify();
   if (condition.always_holds()) condition = {Constraint{formula.constant({0, 0})}};
   problem.arrange(condition);
+  problem.is_revised = formula.is_revised;
 }
 
 // Makes the tested nodes the outputs of the problem's function.
@@ -76,7 +76,7 @@ bool may_be_slips(const std::vector<std::string>& variables) {
       variables, [&](const std::string& name) { return seen.insert(lower_case(name)).second; });
 }
 
-Minibex declare(const std::vector<std::string>& names) {
+Minibex declare(const std::vector<std::string>& names, const Ranges& ranges) {
   if (names.empty())
     throw InputError("--where has no variable; give each a plain name, such as x1");
   Minibex file;
@@ -85,6 +85,8 @@ Minibex declare(const std::vector<std::string>& names) {
                       {{}, {file.formula.variable(static_cast<int>(file.domain.size()))}, true});
     file.domain.push_back(unbounded(name));
   }
+  ranges.apply_to(file.domain);
+  file.formula.fix(file.domain);
   return file;
 }
 
@@ -93,21 +95,20 @@ Problem from_formula(const std::string& path, const Ranges& ranges,
   if (path.empty() && where.empty())
     throw InputError(
         "give a file to invert, or a formula as in --where 'x^2 + y^2 <= 1' --domain=-1:1");
-  Minibex file = !path.empty()
-                     ? read_minibex(path)
-                     : declare(ranges.names().empty() ? variables_in(where) : ranges.names());
+  Minibex file =
+      !path.empty()
+          ? read_minibex(path, ranges)
+          : declare(ranges.names().empty() ? variables_in(where) : ranges.names(), ranges);
   Problem problem;
-  problem.notices = file.doubts;
   if (path.empty() && ranges.names().empty() && may_be_slips(names_of(file.domain)))
     problem.notices.push_back("the variables are taken to be " + some_of(names_of(file.domain)) +
                               "; case counts, and Euler's number is exp(1)");
   add_where(where, file.formula, file.names,
             path.empty() ? file.names.scope("give its range in --domain") : file.scope(),
-            file.condition, problem);
+            file.condition);
   if (file.condition.members.empty())
     throw InputError(path + " has no constraint; add one there or with --where");
   problem.inputs = file.domain;
-  ranges.apply_to(problem.inputs);
   if (file.has_objective) problem.notices.push_back(path + ": the objective is ignored");
   arrange(problem, std::move(file.condition), file.formula);
   test_formula(problem, std::move(file.formula));
@@ -139,7 +140,9 @@ Scope scope_of(const Names& counters, Outputs& outputs, Formula& formula, Proble
   const bool has_own_names = std::ranges::none_of(names, [](const std::string& name) {
     return name.starts_with('x') && parse_integer(name.substr(1));
   });
-  scope.find = [&, names, has_own_names](const std::string& name) -> std::optional<Id> {
+  scope.find = [&, names, has_own_names,
+                counter = scope.find](const std::string& name) -> std::optional<Id> {
+    if (const auto found = counter(name)) return found;
     const auto output = numbered(name, 'y', outputs.count());
     if (std::ranges::count(names, name) > (output ? 0 : 1))
       tell_namesake(name, output.has_value(), problem);
@@ -183,7 +186,8 @@ Problem from_network(const std::shared_ptr<const Enclosure>& model, const Ranges
   Condition all;
   if (!property.empty()) all = read_vnnlib(property, formula, scope, model->inputs());
   take_domain_from(all, formula, ranges, problem.inputs);
-  add_where(where, formula, counters, scope, all, problem);
+  formula.fix(problem.inputs);
+  add_where(where, formula, counters, scope, all);
   test_model(problem, std::move(all), formula, outputs);
   return problem;
 }
@@ -210,6 +214,14 @@ Problem over_columns(std::shared_ptr<const Enclosure> model, const Domain& colum
 
 }  // namespace
 
+void Problem::require_same_reading(int revision, const std::string& whose) const {
+  if (is_revised && revision < 2)
+    throw InputError(
+        whose +
+        " is of Tessera 0.1.0, which took this formula for another problem (see "
+        "docs/changelog.md), so its boxes prove nothing here; start afresh without it");
+}
+
 Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
                       std::optional<int> answer, const std::vector<std::string>& where) {
   Problem problem = over_columns(model, columns);
@@ -218,7 +230,8 @@ Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domai
   Names counters;
   Condition all;
   if (answer) all.members.push_back(outputs.answers(*answer, true));
-  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem), all, problem);
+  formula.fix(problem.inputs);
+  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem), all);
   all.visit([&](Condition& /*leaf*/, const Constraint& one) {
     problem.is_stepwise = problem.is_stepwise && !formula.has_variable(one.subject);
   });

@@ -26,6 +26,7 @@ struct Problem {
   std::vector<kernels::Gate> gates;
   std::shared_ptr<const Enclosure> readout;  // a network's outputs; null for a formula
   std::vector<std::string> notices;
+  bool is_revised = false;   // as in Formula
   bool is_stepwise = false;  // the set is made of whole cells of the domain's grid
   std::vector<std::shared_ptr<const void>> owners;  // of what the function refers to
 
@@ -37,6 +38,12 @@ struct Problem {
   // For each test, what it allows of the value that the kernel bounds.
   template <class T>
   [[nodiscard]] std::vector<kernels::Window<T>> windows() const;
+
+  // Whether the condition is proved at a point, which is `inputs` with each fixed.
+  [[nodiscard]] bool holds_at(const Domain& point) const;
+  // Throws InputError if readers of that revision took the same text for another problem. `whose`
+  // is what they left.
+  void require_same_reading(int revision, const std::string& whose) const;
 };
 
 // Reads a Minibex file or an ONNX network; without a path, the formula is `where` alone. The others

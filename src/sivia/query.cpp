@@ -103,6 +103,10 @@ Enclosed between(const Variable& variable, Enclosed codes, bool inward) {
                 : Enclosed{lower.lo + 0.0, upper.hi + 0.0};
 }
 
+bool has_reversed(std::span<const Enclosed> sides) {
+  return std::ranges::any_of(sides, [](Enclosed side) { return side.lo > side.hi; });
+}
+
 }  // namespace
 
 std::vector<Place> locate(const PavingReader& paving, const std::vector<double>& points) {
@@ -127,13 +131,30 @@ Hulls hulls_of(const PavingReader& paving) {
     std::vector<Enclosed> sides(domain.size());
     for (std::size_t i = 0; i < sides.size(); ++i)
       sides[i] = between(domain[i], codes[i], fate == Fate::inner);
-    return sides;
+    return has_reversed(sides) ? Hull() : sides;
   };
   return {widen(Fate::inner), widen(Fate::boundary)};
 }
 
-Enclosed side_of(const Variable& variable, std::uint64_t code, Fate fate) {
-  return between(variable, span_of(code), fate != Fate::boundary);
+void visit_in_doubles(const PavingReader& paving, Fate fate,
+                      const std::function<void(std::span<const Enclosed>)>& take) {
+  const Domain& domain = paving.domain();
+  std::vector<Enclosed> sides(domain.size());
+  const auto rounded = [&](std::span<const std::uint64_t> box, bool inward) {
+    for (std::size_t i = 0; i < box.size(); ++i)
+      sides[i] = between(domain[i], span_of(box[i]), inward);
+    return std::span<const Enclosed>(sides);
+  };
+  const bool is_proved = fate != Fate::boundary;
+  paving.visit(fate, [&](std::span<const std::uint64_t> box) {
+    if (!has_reversed(rounded(box, is_proved))) take(sides);
+  });
+  if (is_proved) return;
+  for (const Fate proved : {Fate::inner, Fate::outer}) {
+    paving.visit(proved, [&](std::span<const std::uint64_t> box) {
+      if (has_reversed(rounded(box, true))) take(rounded(box, false));
+    });
+  }
 }
 
 }  // namespace tessera::sivia

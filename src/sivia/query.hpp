@@ -15,14 +15,17 @@ std::vector<Place> locate(const PavingReader& paving, const std::vector<double>&
 
 using Hull = std::optional<std::vector<Enclosed>>;
 
-// The set's own hull holds `inner`, and lies within `outer`. Each is empty if it has no box.
+// The set's own hull holds `inner`, and lies within `outer`. Each is empty if it has no box,
+// and the inner also if it holds no double.
 struct Hulls {
   Hull inner, outer;
 };
 
 Hulls hulls_of(const PavingReader& paving);
 
-// A side of a box in doubles. It is rounded inward if the box is proved, and else outward.
-Enclosed side_of(const Variable& variable, std::uint64_t code, kernels::Fate fate);
+// Hands over the boxes of one fate with their sides in doubles, rounded inward if they are proved,
+// and else outward. A proved box that is too narrow for that goes with the boundary ones.
+void visit_in_doubles(const PavingReader& paving, kernels::Fate fate,
+                      const std::function<void(std::span<const Enclosed>)>& take);
 
 }  // namespace tessera::sivia

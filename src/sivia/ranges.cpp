@@ -28,6 +28,16 @@ std::vector<std::string> take_names(std::string& text) {
   return names;
 }
 
+// Two decimals between the same doubles would pass for one, though no number lies between them.
+Variable checked_variable(const std::string& name, const Limit& lower, const Limit& upper,
+                          const Formula& formula, const std::string& source) {
+  Variable variable = variable_between(name, lower, upper, formula);
+  if (variable.is_fixed() && formula.is_greater(lower.node, upper.node))
+    throw InputError(fmt::format("{}: the domain{} is reversed; put its lower end first", source,
+                                 name.empty() ? "" : " of " + name));
+  return variable;
+}
+
 using Box = std::vector<Constraint>;
 
 // Of two ends, the one further up or down. Where that is in doubt, the result encloses both.
@@ -105,10 +115,11 @@ Ranges::Ranges(const std::string& text) : source_(fmt::format("--domain '{}'", t
                           {[](const std::string&) { return std::nullopt; }, "write LO:HI"});
   do {
     if (tokens.at("[")) throw tokens.expected("LO:HI");
-    const Enclosed lower = parser.end();
+    const Limit lower = parser.end();
     if (ends_.size() == names_.size()) throw tokens.expected("NAME=LO:HI");
     if (names_[ends_.size()].empty() && !tokens.at(":")) throw tokens.expected("':'");
-    ends_.emplace_back(lower, tokens.accept(":") ? parser.end() : lower);
+    const Limit upper = tokens.accept(":") ? parser.end() : lower;
+    ends_.push_back(checked_variable(names_[ends_.size()], lower, upper, scratch, source_));
   } while (tokens.accept(","));
   if (tokens.peek().kind != Tokens::Kind::end || ends_.size() != names_.size())
     throw tokens.expected("','");
@@ -121,7 +132,11 @@ std::vector<std::string> Ranges::names() const {
 void Ranges::apply_to(Domain& domain) const {
   const auto items = match_items(domain, names_, source_, "ranges");
   for (std::size_t i = 0; i < domain.size(); ++i) {
-    if (const auto item = items[i]) std::tie(domain[i].lower, domain[i].upper) = ends_[*item];
+    const auto item = items[i];
+    if (!item) continue;
+    const std::string name = domain[i].name;
+    domain[i] = ends_[*item];
+    domain[i].name = name;
   }
 }
 
@@ -129,7 +144,8 @@ void take_domain_from(Condition& condition, const Formula& formula, const Ranges
                       Domain& domain) {
   const Box box = box_of(condition, formula, domain.size());
   for (std::size_t i = 0; i < domain.size(); ++i)
-    domain[i] = {domain[i].name, box[i].lower.value, box[i].upper.value};
+    domain[i] =
+        checked_variable(domain[i].name, box[i].lower, box[i].upper, formula, "the property");
   given.apply_to(domain);
   condition.visit([&](Condition& leaf, const Constraint& one) {
     const Formula::Node& node = formula.nodes()[one.subject];

@@ -31,7 +31,7 @@ class Ranges {
  private:
   std::string source_;
   std::vector<std::string> names_;
-  std::vector<std::pair<Enclosed, Enclosed>> ends_;
+  Domain ends_;
 };
 
 // The least box that a condition's bounds on single variables show to hold its set, under `given`.

@@ -27,19 +27,21 @@ Earlier::Earlier(std::string file) : path(std::move(file)) {
 }
 
 void Earlier::require_same_set(const Json& record, std::vector<Option> declared,
-                               const Domain& domain) const {
+                               const Problem& problem) const {
   const std::vector<Option> free = search_options();
   for (Option& option : declared) {
     option.defines_job = option.name != "verdict" && option.name != "from" &&
                          std::ranges::count(free, option.name, &Option::name) == 0;
     if (option.name == "from") option.type = OptionType::path;
   }
-  const std::string differs = store::undamaged(
-      path, [&] { return difference(record, PavingReader(path).file().record("job"), declared); });
+  const Json stored = PavingReader(path).file().record("job");
+  const std::string differs =
+      store::undamaged(path, [&] { return difference(record, stored, declared); });
   if (!differs.empty())
     throw InputError(fmt::format("--from {} is the paving of another problem: {}", path, differs));
+  store::blame(path, [&] { problem.require_same_reading(revision_of(stored), "--from " + path); });
   const auto ends = [](const Variable& one) { return std::array{one.lower.lo, one.upper.hi}; };
-  if (!std::ranges::equal(PavingReader(path).domain(), domain, {}, ends, ends))
+  if (!std::ranges::equal(PavingReader(path).domain(), problem.domain, {}, ends, ends))
     throw InputError(
         fmt::format("--from {} is a paving of another domain; start without it", path));
 }

@@ -5,6 +5,7 @@
 #include "core/options.hpp"
 #include "kernels/sivia/frontier.hpp"
 #include "sivia/paving.hpp"
+#include "sivia/problem.hpp"
 
 namespace tessera::sivia {
 
@@ -14,7 +15,7 @@ struct Earlier {
 
   // Throws InputError unless the job of `record` seeks the same set, in the same domain.
   void require_same_set(const Json& record, std::vector<Option> declared,
-                        const Domain& domain) const;
+                        const Problem& problem) const;
   // Hands over one of `parts` shares of its boxes, each as a pending box.
   void visit(int part, int parts, const std::function<void(const kernels::Cells&)>& take) const;
 

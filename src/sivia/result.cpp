@@ -76,7 +76,7 @@ Bounds::Bounds(const Tally& tally, const Domain& domain) {
 }
 
 Json result_values(const Domain& domain, const Settings& settings, const std::vector<Round>& rounds,
-                   const Tally& best, std::optional<Ending> ending) {
+                   const Tally& best, std::optional<Ending> ending, bool has_witness) {
   const Bounds bounds(best, domain);
   const Enclosed whole = volume_of(domain);
   std::uint64_t evaluated = 0;
@@ -100,8 +100,9 @@ Json result_values(const Domain& domain, const Settings& settings, const std::ve
   const Enclosed share = best.total_leaves() > 0 ? best.share_of_set(domain) : Enclosed{0, 1};
   values["share"] = {{"lower", share.lo + 0.0}, {"upper", share.hi + 0.0}};
   if (settings.seeks_verdict) {
-    const bool decided = !rounds.empty() && rounds.back().decided;
-    values["verdict"] = !decided ? "undecided" : best.first_inner_depth() ? "somewhere" : "nowhere";
+    const bool is_empty =
+        !rounds.empty() && best.total(kernels::TallyWord::outer) == best.total_leaves();
+    values["verdict"] = has_witness ? "somewhere" : is_empty ? "nowhere" : "undecided";
   }
   for (int fate = 0; fate < kernels::leaf_fates; ++fate) {
     const Enclosed volume = best.share_of(static_cast<Fate>(fate), domain) * whole;

@@ -22,7 +22,7 @@ struct Bounds {
 
 // The result's JSON. `best` is the tally of the last of `rounds`.
 Json result_values(const Domain& domain, const Settings& settings, const std::vector<Round>& rounds,
-                   const Tally& best, std::optional<Ending> ending);
+                   const Tally& best, std::optional<Ending> ending, bool has_witness);
 
 // JSON's `lower` and `upper` for people, rounded outward.
 std::string bracket(const Json& ends, int digits);

@@ -19,7 +19,7 @@ struct Round {
   double gap = 1;
   double relative_gap = 1;
   std::uint64_t spared = 0;
-  bool decided = false;  // whether it has an inner box, or only outer ones
+  bool decided = false;  // whether there is a witness, or it has only outer boxes
 };
 
 enum class Ending : std::uint8_t { gap, eps, depth, stalled, exact };

@@ -39,7 +39,10 @@ Json to_json(const State& state, const Tally& settled) {
           {"depth", state.depth},
           {"keeps_boxes", state.keeps_boxes},
           {"settled", settled.words()},
-          {"witness", state.witness},
+          {"witness", state.largest},
+          {"unwitnessed", state.unwitnessed ? Json(state.unwitnessed->words()) : Json()},
+          {"witness_point", state.witness},
+          {"walked_again", state.walked_again},
           {"quadratic", state.quadratic},
           {"stored_boxes", state.stored_boxes},
           {"stored_depth", state.stored_depth ? Json(*state.stored_depth) : Json()}};
@@ -65,7 +68,11 @@ std::pair<State, Tally> state_from(const Json& json) {
   const auto is_depth = [](int depth) { return depth >= 0 && depth <= kernels::deepest_box; };
   store::expect(state.level >= 0 && is_depth(state.depth) &&
                 is_depth(state.stored_depth.value_or(0)));
-  state.witness = json.value("witness", state.witness);
+  state.largest = json.value("witness", state.largest);
+  if (!json.value("unwitnessed", Json()).is_null())
+    state.unwitnessed = tally_from(json["unwitnessed"]);
+  state.witness = json.value("witness_point", Json());
+  state.walked_again = json.value("walked_again", std::uint64_t{0});
   state.quadratic = json.value("quadratic", false);
   if (const auto depth = state.stored_depth)
     state.stored_boxes = json.contains("stored_boxes") ? json["stored_boxes"].get<std::uint64_t>()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
 
@@ -11,12 +12,12 @@
 
 namespace tessera::sivia {
 
-struct State {
+struct State {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
   enum class Phase : std::uint8_t {
     search,   // a round is under way
     pave,     // the last round is being walked again, to store its boxes
     write,    // all is in segments
-    witness,  // the last round is being walked again, to its largest inner boxes
+    witness,  // a round is being walked again, for a witness or for its largest inner boxes
   };
 
   Phase phase = Phase::search;
@@ -27,8 +28,13 @@ struct State {
   bool keeps_boxes = false;
   std::optional<int> stored_depth;  // once a whole paving is in segments
   std::uint64_t stored_boxes = 0;
-  std::vector<std::uint64_t> witness = {};  // the largest of those inner boxes
+  std::vector<std::uint64_t> largest = {};  // of those inner boxes
   bool quadratic = false;                   // as in Settings, for the whole run
+  // The first round that proves the set not empty counts only once it has given a witness. A result
+  // so never has the one without the other, wherever the job is stopped.
+  std::optional<Tally> unwitnessed = std::nullopt;
+  Json witness = {};
+  std::uint64_t walked_again = 0;  // leaves, in the finished passes that were no rounds
 };
 
 // `settled` is the tally so far of the pass under way.

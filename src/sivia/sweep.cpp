@@ -109,6 +109,14 @@ std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings sett
                          : inner_boxes_at(plan_for<double>({}, problem, settings, 0), pass, points);
 }
 
+kernels::Cells inner_box_within(const Problem& problem, Settings settings,
+                                const kernels::Cells& box) {
+  settings.gap = 1;  // so that the side with the most effect is halved
+  settings.narrows = settings.half = false;
+  std::ranges::fill(settings.halvings, kernels::max_halvings<double>);
+  return kernels::inner_box_within(plan_for<double>({}, problem, settings, 0), box);
+}
+
 Sweep::Sweep(Context& context, const Problem& problem, const Settings& settings)
     : context_(context),
       settings_(settings),

@@ -21,6 +21,11 @@ namespace tessera::sivia {
 std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings settings,
                                            const kernels::Cells& points);
 
+// An inner box within one of which a share is proved to be in the set, as small as need be; or
+// nothing.
+kernels::Cells inner_box_within(const Problem& problem, Settings settings,
+                                const kernels::Cells& box);
+
 class Sweep {
  public:
   Sweep(Context& context, const Problem& problem, const Settings& settings);

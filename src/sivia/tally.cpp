@@ -64,6 +64,15 @@ std::optional<int> Tally::first_inner_depth() const {
   return std::nullopt;
 }
 
+// On a model's own grid, a share may count in the volume that is too small to count by its depth.
+std::optional<int> Tally::first_proved_depth(const Domain& domain) const {
+  for (int d = 0; d <= depth(); ++d) {
+    if (at(d, TallyWord::inner) + at(d, TallyWord::surely_low) + at(d, TallyWord::surely_high) > 0)
+      return d;
+  }
+  return share_of_set(domain).lo > 0 ? std::optional(depth()) : std::nullopt;
+}
+
 // Cutting off one depth higher replaces each pair of boxes by their parent.
 Counts Tally::leaves_if_cut_off() const {
   const Counts counts = leaves();

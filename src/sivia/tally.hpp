@@ -35,6 +35,8 @@ class Tally {
   }
   [[nodiscard]] Counts leaves() const;
   [[nodiscard]] std::optional<int> first_inner_depth() const;
+  // Of a box of which any share is proved to be in the set.
+  [[nodiscard]] std::optional<int> first_proved_depth(const Domain& domain) const;
   // For each depth, the leaves that the pass would have had if cut off there.
   [[nodiscard]] Counts leaves_if_cut_off() const;
 

@@ -48,10 +48,6 @@ InputError Tokens::error(const Token& where, const std::string& problem) const {
                         : fmt::format("{}, column {}: {}", source_, where.column, problem));
 }
 
-void Tokens::doubt(const Token& where, const std::string& reading) const {
-  doubts_->insert(error(where, reading).what());
-}
-
 InputError Tokens::expected(const std::string& wanted) const {
   const std::string found = next_.kind != Kind::end ? "found '" + next_.text + "'"
                             : is_file_              ? "the file ends here; is it truncated?"
@@ -72,16 +68,27 @@ void Tokens::skip_to(std::size_t position) {
   }
 }
 
+// Within a comment, Ibex takes a star together with the character after it. It so misses the end in
+// **/, and goes on to the next comment's.
+void Tokens::skip_comment() {
+  const std::size_t end = text().find("*/", at_ + 2);
+  if (end == std::string::npos) throw error(here(), "this comment is never closed");
+  if (at_ >= ibex_comment_end_) {
+    std::size_t star = text().find('*', at_ + 2);
+    while (star < text().size() - 1 && text()[star + 1] != '/') star = text().find('*', star + 2);
+    ibex_comment_end_ = star < text().size() - 1 ? star + 2 : 0;
+  }
+  skip_to(end + 2);
+}
+
 void Tokens::skip_blanks() {
   for (;;) {
     skip_to(text().find_first_not_of(" \t\r\n\f\x1a", at_));
     if (text().compare(at_, 2, "//") == 0) {
-      if (!is_file_) doubt(here(), "// starts a comment; to divide, write /");
+      if (!is_file_) throw error(here(), "// would start a comment; to divide, write /");
       skip_to(text().find_first_of("\r\n", at_));
     } else if (text().compare(at_, 2, "/*") == 0) {
-      const std::size_t end = text().find("*/", at_ + 2);
-      if (end == std::string::npos) throw error(here(), "this comment is never closed");
-      skip_to(end + 2);
+      skip_comment();
     } else if (text().compare(at_, 2, "\xC2\xA0") == 0) {  // a no-break space, pasted from a page
       skip_to(at_ + 2);
     } else {
@@ -111,6 +118,10 @@ Tokens::Token Tokens::scan() {
   Token token = here();
   token.opens_line = line_ > line_before;
   if (at_ == text().size()) return token;
+  if (at_ < ibex_comment_end_)
+    throw error(token,
+                "Ibex takes this for part of the comment before, as that ends in **/; put a space "
+                "before that comment's */");
   const char first = text()[at_];
   std::size_t end = at_ + 1;
   if (among(digits, first) || (first == '.' && among(digits, text()[end]))) {

@@ -6,8 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include <set>
-#include <vector>
 #include "core/error.hpp"
 
 namespace tessera::sivia {
@@ -38,15 +36,10 @@ class Tokens {
   [[nodiscard]] InputError error(const Token& where, const std::string& problem) const;
   [[nodiscard]] InputError expected(const std::string& wanted) const;
 
-  // What is read as it stands, though the writer may have meant something else. Copies share these.
-  void doubt(const Token& where, const std::string& reading) const;
-  [[nodiscard]] std::vector<std::string> doubts() const {
-    return {doubts_->begin(), doubts_->end()};
-  }
-
  private:
   Token scan();
   void skip_blanks();
+  void skip_comment();
   void skip_to(std::size_t position);
   [[nodiscard]] std::size_t end_of_number() const;
   [[nodiscard]] Token here() const;
@@ -54,11 +47,11 @@ class Tokens {
   [[nodiscard]] const std::string& text() const { return *text_; }
 
   std::shared_ptr<const std::string> text_;  // shared, so that a copy to look ahead is cheap
-  std::shared_ptr<std::set<std::string>> doubts_ = std::make_shared<std::set<std::string>>();
   std::string source_;
   bool is_file_;
   std::size_t at_ = 0, line_start_ = 0;
   int line_ = 1;
+  std::size_t ibex_comment_end_ = 0;  // Ibex may take a comment to end later than we do
   Token next_;
 };
 

@@ -139,8 +139,7 @@ class Reader {
     const bool negative = tokens_.accept("-");
     if (!negative) tokens_.accept("+");
     if (tokens_.peek().kind != Tokens::Kind::number) throw tokens_.expected("a number or a name");
-    const std::string literal = tokens_.take().text;
-    const Formula::Id size = formula_.constant(enclose_decimal(literal), literal);
+    const Formula::Id size = formula_.decimal(tokens_.take().text);
     return negative ? formula_.apply(Op::negate, size) : size;
   }
 

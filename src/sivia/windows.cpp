@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "kernels/interval/elementary.hpp"
+#include "kernels/sivia/gates.hpp"
+#include "sivia/outputs.hpp"
 #include "sivia/problem.hpp"
 
 namespace tessera::sivia {
@@ -121,5 +123,21 @@ std::vector<kernels::Window<T>> Problem::windows() const {
 
 template std::vector<kernels::Window<float>> Problem::windows() const;
 template std::vector<kernels::Window<double>> Problem::windows() const;
+
+bool Problem::holds_at(const Domain& point) const {
+  Enclosure::Request wanted = request();
+  wanted.domain = point;
+  const std::vector<PointValue> values = values_at(*function, wanted);
+  const std::vector<kernels::Window<double>> allowed = windows<double>();
+  kernels::Logic<double>::Stack stack;
+  kernels::Logic<double> logic(gates.data(), stack);
+  for (std::size_t test = 0; test < values.size(); ++test) {
+    const PointValue& value = values[test];
+    const bool holds = value.is_defined && value.range.lo >= allowed[test].inner_lo &&
+                       value.range.hi <= allowed[test].inner_hi;
+    logic.add(allowed[test], kernels::point(holds ? 0.0 : 1.0));
+  }
+  return logic.lost.hi == 0;
+}
 
 }  // namespace tessera::sivia

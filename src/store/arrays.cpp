@@ -6,6 +6,7 @@
 #include <bit>
 
 #include <cstdlib>
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "store/chunk.hpp"
 #include "store/file.hpp"
@@ -43,14 +44,6 @@ Chunking chunking_of(const OpenFile& file, hid_t data, const std::vector<hsize_t
   return {};
 }
 
-// Of HDF5's functions that give a name's length, and then the name.
-template <class Get>
-std::string name_from(const OpenFile& file, const Get& get) {
-  std::string name(file.check(get(nullptr, 0)), '\0');
-  file.check(get(name.data(), name.size() + 1));
-  return name;
-}
-
 // Returns whether it lies in other files. HDF5 would read one that is missing as zeros.
 bool require_readable(const OpenFile& file, hid_t data, const std::string& name) {
   const auto refuse = [&](const std::string& why) {
@@ -67,9 +60,8 @@ bool require_readable(const OpenFile& file, hid_t data, const std::string& name)
   std::size_t parts = 0;
   if (H5Pget_layout(creation) == H5D_VIRTUAL) file.check(H5Pget_virtual_count(creation, &parts));
   for (std::size_t i = 0; i < parts; ++i) {
-    const std::filesystem::path part = name_from(file, [&](char* to, std::size_t size) {
-      return H5Pget_virtual_filename(creation, i, to, size);
-    });
+    const std::filesystem::path part = file.name_from(
+        [&](char* to, std::size_t size) { return H5Pget_virtual_filename(creation, i, to, size); });
     const std::filesystem::path folder = file.name.parent_path();
     const bool is_plain =
         part.string().find('%') == std::string::npos && std::getenv("HDF5_VDS_PREFIX") == nullptr;
@@ -77,7 +69,7 @@ bool require_readable(const OpenFile& file, hid_t data, const std::string& name)
       throw refuse("has rows in " + part.string() + ", which is missing");
   }
   const auto home_of = [&](hid_t id) {
-    return name_from(file, [&](char* to, std::size_t size) { return H5Fget_name(id, to, size); });
+    return file.name_from([&](char* to, std::size_t size) { return H5Fget_name(id, to, size); });
   };
   return parts > 0 || H5Pget_external_count(creation) > 0 || home_of(data) != home_of(file.id);
 }
@@ -139,15 +131,16 @@ struct ArrayReader::Array {
     const Handle memory =
         file.own(H5Screate_simple(static_cast<int>(part.size()), part.data(), nullptr));
     file.check(H5Dread(data, type, memory, space, H5P_DEFAULT, to));
+    ++partial_reads;
   }
 };
 
 ArrayReader::ArrayReader(const std::filesystem::path& path, std::string image)
-    : file_(std::make_unique<OpenFile>(path, false)) {
+    : file_(std::make_unique<OpenFile>(path, false)), is_image_(!image.empty()) {
   // Rows are read in runs that need not match the chunks, so the chunks of a run must stay.
   file_->check(H5Pset_cache(file_->access, 0, 10007, std::size_t{64} << 20U, 1));
   std::string name = path;
-  if (!image.empty()) {
+  if (is_image_) {
     file_->check(H5Pset_fapl_core(file_->access, 1 << 20, false));
     file_->check(H5Pset_file_image(file_->access, image.data(), image.size()));
     name += "/image";  // HDF5 wants a name that no file has
@@ -184,7 +177,11 @@ std::optional<ArrayShape> ArrayReader::open(const std::string& name) {
       (type != H5T_INTEGER && type != H5T_FLOAT && type != H5T_ENUM && type != H5T_STRING)) {
     throw unfit();
   }
-  ArrayShape shape{size[0], 1, type == H5T_STRING, require_readable(*file_, data, name)};
+  // Nothing could tell of a change to such files, or keep an output from replacing them.
+  if (require_readable(*file_, data, name) && is_image_)
+    throw InputError(fmt::format("{}: '{}' lies in other files, so unpack this one first",
+                                 file_->name.string(), name));
+  ArrayShape shape{size[0], 1, type == H5T_STRING};
   for (std::size_t i = 1; i < size.size(); ++i) {
     if (__builtin_mul_overflow(shape.columns, size[i], &shape.columns)) throw unfit();
   }
@@ -217,6 +214,7 @@ std::function<std::vector<double>()> ArrayReader::fetch(const std::string& name,
     if (chunk.bytes.empty() || chunk.skipped_filters != 0) return by_library();
     packed.chunks.push_back(std::move(chunk.bytes));
   }
+  ++partial_reads;
   return packed;
 }
 

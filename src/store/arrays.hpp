@@ -19,7 +19,6 @@ struct ArrayShape {
   std::uint64_t rows = 0;
   std::uint64_t columns = 1;
   bool is_text = false;
-  bool lies_elsewhere = false;  // in other files, by a link or as a virtual dataset
 };
 
 class ArrayReader {
@@ -49,6 +48,7 @@ class ArrayReader {
   struct Array;
 
   std::unique_ptr<OpenFile> file_;
+  bool is_image_;
   std::map<std::string, std::unique_ptr<Array>> arrays_;
 };
 

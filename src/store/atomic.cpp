@@ -5,15 +5,26 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
-#include "core/error.hpp"
+#include "core/digest.hpp"
+#include "core/text.hpp"
 
 namespace tessera::store {
 namespace fs = std::filesystem;
 namespace {
+
+// Another host's draft that has not grown for this long is taken for abandoned. If it was not, its
+// writer fails to commit, and publishes nothing.
+constexpr std::chrono::minutes abandoned_after{30};
+constexpr std::size_t longest_draft_stem = 200;  // a name may have 255 bytes
+
+thread_local std::function<void()> commit_check;
 
 void sync(const fs::path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -30,11 +41,56 @@ fs::path target_of(const fs::path& path) {
   return error ? fs::absolute(path) : target;
 }
 
+// Processes with the same value know each other by the same numbers.
+const std::string& process_space() {
+  static const std::string space = [] {
+    std::string boot;
+    std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+    std::error_code absent;
+    const fs::path numbers = fs::read_symlink("/proc/self/ns/pid", absent);
+    return Digest().add(boot).add(numbers.string()).hex().substr(0, 12);
+  }();
+  return space;
+}
+
+// A draft is named STEM.SPACE-PROCESS-COUNT.partial.
+std::string draft_stem(const fs::path& target) {
+  return target.filename().string().substr(0, longest_draft_stem) + ".";
+}
+
+bool is_abandoned(const fs::path& draft, const std::string& writer) {
+  if (fnmatch("*-[1-9]*-[0-9]*.partial", writer.c_str(), 0) != 0) return false;
+  const std::vector<std::string> parts = split(writer, '-');
+  const auto process = parse_integer(parts[1]);
+  if (parts.size() != 3 || parts[0].size() != process_space().size() || !process) return false;
+  if (parts[0] == process_space())
+    return kill(static_cast<pid_t>(*process), 0) != 0 && errno == ESRCH;
+  std::error_code absent;
+  const fs::file_time_type written = fs::last_write_time(draft, absent);
+  return !absent && fs::file_time_type::clock::now() - written > abandoned_after;
+}
+
+void remove_abandoned_drafts(const fs::path& target) {
+  const std::string stem = draft_stem(target);
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(target.parent_path(), ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(stem) && is_abandoned(entry.path(), name.substr(stem.size())))
+      fs::remove(entry.path(), ignored);
+  }
+}
+
 }  // namespace
 
-AtomicFile::AtomicFile(const fs::path& path)
-    : path_(target_of(path)), draft_(path_.string() + ".partial") {
-  unlink(draft_.c_str());  // left by a run that was killed
+CommitGuard::CommitGuard(std::function<void()> check)
+    : outer_(std::exchange(commit_check, std::move(check))) {}
+
+CommitGuard::~CommitGuard() { commit_check = std::move(outer_); }
+
+AtomicFile::AtomicFile(const fs::path& path) : path_(target_of(path)) {
+  static std::atomic<std::uint64_t> drafts = 0;
+  draft_ = path_.parent_path() / fmt::format("{}{}-{}-{}.partial", draft_stem(path_),
+                                             process_space(), getpid(), drafts++);
 }
 
 AtomicFile::~AtomicFile() {
@@ -43,6 +99,7 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::commit() {
   sync(draft_);
+  if (commit_check) commit_check();
   if (std::rename(draft_.c_str(), path_.c_str()) != 0) throw_write_error(path_, errno);
   draft_.clear();
   sync(path_.parent_path());
@@ -65,8 +122,9 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 bool is_named(const fs::path& path, const std::string& pattern) {
-  const fs::path name = path.extension() == ".partial" ? path.stem() : path.filename();
-  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  const fs::path name = path.filename();
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
+         fnmatch((pattern + "*.partial").c_str(), name.c_str(), 0) == 0;
 }
 
 void require_writable(const fs::path& path) {
@@ -78,6 +136,7 @@ void require_writable(const fs::path& path) {
     if (!fs::is_regular_file(path, ignored)) throw refuse("it is a folder or a device");
     if (access(path.c_str(), W_OK) != 0) throw refuse(std::strerror(errno));
   }
+  remove_abandoned_drafts(target_of(path));
   std::string trial = target_of(path).string() + ".tXXXXXX";
   const int descriptor = mkstemp(trial.data());
   if (descriptor < 0)
@@ -106,7 +165,7 @@ void throw_write_error(const fs::path& path, int error_number) {
       fmt::format("cannot write {}: {}", path.string(), std::strerror(error_number));
   if (error_number == ENOSPC || error_number == EDQUOT || error_number == EFBIG)
     throw DiskFull(message);
-  throw Error(message);
+  throw WriteFailed(message);
 }
 
 }  // namespace tessera::store

@@ -60,11 +60,16 @@ class Reader {
   [[nodiscard]] TableShape shape(const std::string& table) const;
   [[nodiscard]] std::vector<std::uint64_t> rows(const std::string& table, std::uint64_t first,
                                                 std::uint64_t count) const;
+  [[nodiscard]] std::vector<double> reals(const std::string& table, std::uint64_t first,
+                                          std::uint64_t count) const;
   // All of a table, row by row.
   [[nodiscard]] std::vector<double> reals(const std::string& table) const;
 
  private:
   friend class Writer;
+
+  template <class T>
+  std::vector<T> slice(const std::string& table, std::uint64_t first, std::uint64_t count) const;
 
   std::unique_ptr<OpenFile> file_;
 };

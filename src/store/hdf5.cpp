@@ -69,7 +69,7 @@ void OpenFile::fail() const {
   if (const std::size_t at = cause.rfind(mark); at != std::string::npos) {
     throw_write_error(name, static_cast<int>(std::strtol(&cause[at + mark.size()], nullptr, 10)));
   }
-  throw Error(fmt::format("cannot write {}: {}", name.string(), cause));
+  throw WriteFailed(fmt::format("cannot write {}: {}", name.string(), cause));
 }
 
 StoredChunk OpenFile::chunk_at(hid_t table, hsize_t row) const {

@@ -48,6 +48,14 @@ struct OpenFile {
   [[nodiscard]] Handle own(hid_t made) const { return Handle(check(made)); }
   [[noreturn]] void fail() const;
 
+  // For HDF5's functions that give a name's length, and then the name.
+  template <class Get>
+  [[nodiscard]] std::string name_from(const Get& get) const {
+    std::string found(check(get(nullptr, 0)), '\0');
+    check(get(found.data(), found.size() + 1));
+    return found;
+  }
+
   // Sets `id`. `as` is the name that HDF5 is given, if that is not the file's.
   void open_to_read(const std::string& as = {});
 

@@ -81,32 +81,40 @@ TableShape Reader::shape(const std::string& table) const {
   return {size[0], size[1]};
 }
 
-std::vector<std::uint64_t> Reader::rows(const std::string& table, std::uint64_t first,
-                                        std::uint64_t count) const {
+template <class T>
+std::vector<T> Reader::slice(const std::string& table, std::uint64_t first,
+                             std::uint64_t count) const {
   const std::array<hsize_t, 2> start{first, 0};
   const TableShape whole = shape(table);
   if (first > whole.rows || count > whole.rows - first)
     throw InputError(
         fmt::format("{} is damaged: its table '{}' lacks rows", file_->name.string(), table));
   const std::array<hsize_t, 2> size{count, whole.columns};
-  std::vector<std::uint64_t> values(size[0] * size[1]);
+  std::vector<T> values(size[0] * size[1]);
   if (values.empty()) return values;
   const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));
   const Handle space = file_->own(H5Dget_space(data));
   file_->check(
       H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
   const Handle memory = file_->own(H5Screate_simple(2, size.data(), nullptr));
-  file_->check(H5Dread(data, H5T_NATIVE_UINT64, memory, space, H5P_DEFAULT, values.data()));
+  const hid_t type = std::is_same_v<T, double> ? H5T_NATIVE_DOUBLE : H5T_NATIVE_UINT64;
+  file_->check(H5Dread(data, type, memory, space, H5P_DEFAULT, values.data()));
+  ++partial_reads;
   return values;
 }
 
+std::vector<std::uint64_t> Reader::rows(const std::string& table, std::uint64_t first,
+                                        std::uint64_t count) const {
+  return slice<std::uint64_t>(table, first, count);
+}
+
+std::vector<double> Reader::reals(const std::string& table, std::uint64_t first,
+                                  std::uint64_t count) const {
+  return slice<double>(table, first, count);
+}
+
 std::vector<double> Reader::reals(const std::string& table) const {
-  const TableShape size = shape(table);
-  std::vector<double> values(size.rows * size.columns);
-  const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));
-  if (!values.empty())
-    file_->check(H5Dread(data, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
-  return values;
+  return reals(table, 0, shape(table).rows);
 }
 
 }  // namespace tessera::store

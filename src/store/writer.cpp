@@ -46,7 +46,12 @@ Writer::Writer(const std::filesystem::path& path, Format format, int threads)
   text("tessera_version", TESSERA_VERSION);
 }
 
-Writer::~Writer() = default;
+// HDF5 writes as it closes a file, and cannot recover if that fails. Emptying a draft that is given
+// up makes room for that on a full disk.
+Writer::~Writer() {
+  std::error_code ignored;
+  if (!target_.draft().empty()) std::filesystem::resize_file(target_.draft(), 0, ignored);
+}
 
 // Strings are of fixed length, since HDF5 keeps the other sort outside its checksums.
 void Writer::text(const std::string& name, const std::string& value) {

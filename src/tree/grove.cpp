@@ -6,6 +6,7 @@
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "jobs/job.hpp"
 #include "tree/grown.hpp"
 
 namespace tessera::tree {
@@ -98,8 +99,8 @@ int trees_at_once(Context& context, const Settings& settings, const datasets::Ta
 }
 
 Grove::Grove(Context& context, const Settings& settings, const Scale& scale, const Binning& binning,
-             kernel::Backend& backend, RowStore& rows, const std::vector<std::uint32_t>& numbers,
-             int at_once, Ensemble& ensemble, Seconds& seconds)
+             kernel::Backend& backend, RowStore& rows, const RowNumbers& numbers, int at_once,
+             Ensemble& ensemble, int scored_trees, Seconds& seconds)
     : context_(context),
       settings_(settings),
       binning_(binning),
@@ -110,11 +111,22 @@ Grove::Grove(Context& context, const Settings& settings, const Scale& scale, con
       ledgers_(context, settings, scale, binning, ensemble, rows, numbers, at_once),
       sapling_(settings, ledgers_.scale(), static_cast<int>(binning.features().size()),
                settings.picks_among(binning.features().size(), ensemble.target.is_regression())) {
+  scored_.first_tree = scored_trees;
   replay();
 }
 
-// More trees than fit here are started again.
-void Grove::load(const store::Reader& shard) {
+// A pass that adds to the scores is finished first, so that all rows have the same trees.
+void Grove::save(store::Writer& shard) {
+  while (pass_ == Pass::score && is_counting()) count_chunk();
+  if (scored_trees() > 0) ledgers_.scores().save(shard);
+  if (is_planted_ && context_.cluster().is_root()) sapling_.save(shard);
+}
+
+// More growing trees than fit here are started again.
+void Grove::load(std::span<const std::filesystem::path> shards) {
+  if (scored_.first_tree > 0) ledgers_.scores().load(shards);
+  const store::Reader shard(shards[0], shard_format);
+  if (!shard.has("nodes")) return;
   sapling_.load(shard, binning_, static_cast<int>(ensemble_.trees.size()));
   is_planted_ = sapling_.roots() <= at_once_;
 }
@@ -147,7 +159,7 @@ const double* Grove::upload_values(std::vector<double> values) {
 
 // Takes the next few of the trees whose answers the rows lack.
 void Grove::replay() {
-  const int first = scored_.first_tree + scored_.trees;
+  const int first = scored_trees();
   const int trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
   std::vector<std::pair<int, int>> order;
   order.reserve(trees);
@@ -174,7 +186,7 @@ std::size_t Grove::rounds_to_keep() const {
 
 void Grove::close_scoring() {
   standings_ = ledgers_.close_scoring();
-  if (scored_.first_tree + scored_.trees < std::ssize(ensemble_.trees)) return replay();
+  if (scored_trees() < std::ssize(ensemble_.trees)) return replay();
   if (settings_.tuning_share > 0 && standings_[1].rows == 0)
     throw InputError("no row with a label is left for --validation");
   if (!ensemble_.is_forest() && std::ssize(ensemble_.history) < rounds()) {

@@ -21,10 +21,11 @@ double least_score_bytes(const Context& context, const Settings& settings,
 
 class Grove {
  public:
-  // The ensemble may have trees already, whose answers are then added first.
+  // The ensemble may have trees already. `load` must then bring the scores of the first
+  // `scored_trees`, whose nodes are never read; the others' answers are added first.
   Grove(Context& context, const Settings& settings, const Scale& scale, const Binning& binning,
-        kernel::Backend& backend, RowStore& rows, const std::vector<std::uint32_t>& numbers,
-        int at_once, Ensemble& ensemble, Seconds& seconds);
+        kernel::Backend& backend, RowStore& rows, const RowNumbers& numbers, int at_once,
+        Ensemble& ensemble, int scored_trees, Seconds& seconds);
 
   // As a Grower's.
   [[nodiscard]] bool done() const { return pass_ == Pass::none; }
@@ -32,10 +33,16 @@ class Grove {
   void count_chunk();
   void settle();
 
+  // The trees whose answers are in the scores, once the pass under way is over.
+  [[nodiscard]] int scored_trees() const { return scored_.first_tree + scored_.trees; }
   // Of the trees that are growing, if any.
-  [[nodiscard]] std::size_t shoots() const { return is_planted_ ? sapling_.nodes().size() : 0; }
-  void save(store::Writer& shard) const { sapling_.save(shard); }
-  void load(const store::Reader& shard);
+  [[nodiscard]] std::size_t searched_nodes() const {
+    return is_planted_ ? sapling_.searched_nodes() : 0;
+  }
+  // Each rank saves its rows' scores, and the root also the trees that are growing.
+  void save(store::Writer& shard);
+  // As for store::undamaged.
+  void load(std::span<const std::filesystem::path> shards);
 
   // On the training rows, in a forest out of bag; and on the validation rows.
   [[nodiscard]] const std::array<Standing, 2>& standings() const { return standings_; }

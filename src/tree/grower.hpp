@@ -34,6 +34,12 @@ class Grower {
   // Collective, once no rank is counting.
   void settle();
 
+  // With sketches: how far this rank is in the pass under way, from 0 to below 1, and that state.
+  [[nodiscard]] double pass_share() const;
+  void save_pass(store::Writer& shard) const;
+  // As for store::undamaged. The shard is this rank's.
+  void load_pass(const store::Reader& shard);
+
  private:
   // Nodes by slot: first those that are counted, and then those found from their kin.
   struct Group {
@@ -44,6 +50,7 @@ class Grower {
   };
 
   [[nodiscard]] std::size_t slots_that_fit();
+  [[nodiscard]] Json pass_layout(std::size_t chunks_done) const;
   void reserve(std::size_t slots);
   [[nodiscard]] Sum rows_of(int number) const;
   // Moves them from `open` to a group, where that pays.

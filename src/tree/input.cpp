@@ -148,8 +148,7 @@ void Input::add(std::span<const datasets::Batch> batches, RowStore& store) {
     std::ranges::transform(sums_, lots[i].sums, sums_.begin(), std::plus());
     std::ranges::transform(squares_, lots[i].squares, squares_.begin(), std::plus());
     for (std::size_t k = 0; k < lots[i].rows && settings_.kind != Kind::tree; ++k)
-      numbers_.push_back(
-          static_cast<std::uint32_t>(batches[i].first_row + rows.data()[starts[i] + k]));
+      numbers_.add(batches[i].first_row + rows.data()[starts[i] + k]);
   }
 
   // Rows that lie together are binned together, which keeps all threads busy.

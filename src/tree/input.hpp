@@ -4,6 +4,7 @@
 
 #include "datasets/pipe.hpp"
 #include "mpi/context.hpp"
+#include "tree/cached_scores.hpp"
 #include "tree/grower.hpp"
 
 namespace tessera::tree {
@@ -44,8 +45,8 @@ class Input {
   [[nodiscard]] double squares() const {
     return 0x1p30 * static_cast<double>(squares_[1]) + static_cast<double>(squares_[0]);
   }
-  // For an ensemble, once: the low words of the numbers of this rank's rows.
-  std::vector<std::uint32_t> take_numbers() { return std::move(numbers_); }
+  // Of this rank's rows; only an ensemble has them.
+  [[nodiscard]] const RowNumbers& numbers() const { return numbers_; }
   [[nodiscard]] std::uint64_t skipped_lines() const { return skipped_lines_; }
 
  private:
@@ -73,7 +74,7 @@ class Input {
 
   std::size_t next_batch_ = 0;
   std::vector<Sum> sums_;
-  std::vector<std::uint32_t> numbers_;
+  RowNumbers numbers_;
   // The low 30 bits of each square, and the rest; then the rows without a label.
   std::array<Sum, 3> squares_{};
   std::uint64_t skipped_lines_ = 0, rows_ = 0;

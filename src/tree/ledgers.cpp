@@ -37,10 +37,11 @@ kernel::Bags bags_for(const Settings& settings) {
 
 Ledgers::Ledgers(Context& context, const Settings& settings, const Scale& scale,
                  const Binning& binning, const Ensemble& ensemble, RowStore& rows,
-                 const std::vector<std::uint32_t>& numbers, int most_trees)
+                 const RowNumbers& numbers, int most_trees)
     : context_(context),
       device_(context.device()),
       rows_(rows),
+      row_numbers_(numbers),
       scale_(scale),
       l2_(settings.l2),
       label_span_(ensemble.target.is_regression() ? scale.unit * largest_term : 1),
@@ -48,7 +49,7 @@ Ledgers::Ledgers(Context& context, const Settings& settings, const Scale& scale,
       most_trees_(most_trees),
       scores_each_(ensemble.is_forest() ? ensemble.outputs() + 1 : ensemble.trees_in_a_round()),
       features_(device_, binning.features()),
-      numbers_(device_, numbers),
+      numbers_(device_, numbers.low_words),
       scores_(device_, numbers.size() * scores_each_),
       terms_(device_, numbers.size() * most_trees),
       nodes_(device_, terms_.size()) {

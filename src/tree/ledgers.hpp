@@ -4,6 +4,7 @@
 
 #include "kernels/device/tasks.hpp"
 #include "mpi/context.hpp"
+#include "tree/cached_scores.hpp"
 #include "tree/ensemble.hpp"
 #include "tree/row_store.hpp"
 #include "tree/scale.hpp"
@@ -30,8 +31,7 @@ class Ledgers final : public RowSource {
  public:
   // `scale` is the rows' own, and `numbers` has one for each of them.
   Ledgers(Context& context, const Settings& settings, const Scale& scale, const Binning& binning,
-          const Ensemble& ensemble, RowStore& rows, const std::vector<std::uint32_t>& numbers,
-          int most_trees);
+          const Ensemble& ensemble, RowStore& rows, const RowNumbers& numbers, int most_trees);
 
   static double bytes_for_a_row(const Ensemble& ensemble, int trees) {
     return 12.0 * trees + 8.0 * ensemble.outputs() + 12;
@@ -40,7 +40,14 @@ class Ledgers final : public RowSource {
   [[nodiscard]] bool is_sparse() const override { return rows_.is_sparse(); }
   [[nodiscard]] std::size_t chunks() const override { return rows_.chunks(); }
   [[nodiscard]] std::uint64_t spilled_bytes() const override { return rows_.spilled_bytes(); }
+  [[nodiscard]] std::uint64_t rows_before(std::size_t chunk) const override {
+    return rows_.rows_before(chunk);
+  }
   kernel::Rows fetch(std::size_t number) override { return open(number).rows; }
+
+  [[nodiscard]] CachedScores scores() const {
+    return {device_, row_numbers_, scores_.view(), static_cast<std::size_t>(scores_each_)};
+  }
 
   // Of the terms that are drawn.
   [[nodiscard]] const Scale& scale() const { return scale_; }
@@ -60,6 +67,7 @@ class Ledgers final : public RowSource {
   Context& context_;
   const kernels::Device& device_;
   RowStore& rows_;
+  const RowNumbers& row_numbers_;
   Scale scale_;
   double l2_, label_span_, weight_span_;
   int most_trees_, scores_each_;

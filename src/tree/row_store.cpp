@@ -183,6 +183,12 @@ void RowStore::finish() {
   close_chunk();
 }
 
+std::uint64_t RowStore::rows_before(std::size_t chunk) const {
+  std::uint64_t rows = 0;
+  for (const Chunk& one : std::span(chunks_).first(chunk)) rows += one.rows;
+  return rows;
+}
+
 void RowStore::read_ahead(std::size_t number) {
   if (number == chunks_.size() || !chunks_[number].offset) return;
   ahead_ = std::async(std::launch::async, [this, number] {

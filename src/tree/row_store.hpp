@@ -19,6 +19,7 @@ class RowSource {
   [[nodiscard]] virtual bool is_sparse() const = 0;
   [[nodiscard]] virtual std::size_t chunks() const = 0;
   [[nodiscard]] virtual std::uint64_t spilled_bytes() const = 0;
+  [[nodiscard]] virtual std::uint64_t rows_before(std::size_t chunk) const = 0;
   // Valid until the next call. Chunks are to be taken in order.
   virtual kernel::Rows fetch(std::size_t number) = 0;
 };
@@ -44,6 +45,7 @@ class RowStore final : public RowSource {
   [[nodiscard]] bool is_sparse() const override { return form_ == Form::sparse; }
   [[nodiscard]] std::size_t chunks() const override { return chunks_.size(); }
   [[nodiscard]] std::uint64_t spilled_bytes() const override { return file_size_; }
+  [[nodiscard]] std::uint64_t rows_before(std::size_t chunk) const override;
   kernel::Rows fetch(std::size_t number) override;
 
  private:

@@ -72,6 +72,10 @@ bool Sapling::may_split(int depth, const Sum* sums) const {
          scale_.sums.rows(kernel::Stored{sums}) / 2 >= settings_.min_leaf;
 }
 
+std::size_t Sapling::searched_nodes() const {
+  return std::ranges::count(nodes_, false, &Shoot::open);
+}
+
 // A node that is still open counts as a leaf. Once none of the chosen splits has such a child, this
 // is the tree that splitting the best leaf again and again gives.
 std::vector<bool> Sapling::splits() const {

@@ -38,6 +38,7 @@ class Sapling {
   [[nodiscard]] int first_live() const { return first_live_; }
 
   [[nodiscard]] const std::vector<Shoot>& nodes() const { return nodes_; }
+  [[nodiscard]] std::size_t searched_nodes() const;
   // Whether each node is split. With a limit on leaves, the best splits that are known come first.
   [[nodiscard]] std::vector<bool> splits() const;
   // Gives those nodes their children, and returns the ones that are open. None are when it is

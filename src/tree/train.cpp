@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "core/text.hpp"
 #include "datasets/learner_options.hpp"
+#include "store/damage.hpp"
 #include "tree/files.hpp"
 #include "tree/grown.hpp"
 #include "tree/prune.hpp"
@@ -33,6 +36,11 @@ class TrainJob final : public Job {
     begin_loading();
     sapling_ = std::make_unique<Sapling>(settings_, input_.scale(), input_.sums());
     sapling_->load(store::Reader(saved->shards[0], shard_format), input_.binning());
+    own_shard_ = saved->shards[context_.cluster().rank() % saved->shards.size()];
+  }
+
+  [[nodiscard]] Stage stage() const override {
+    return own_shard_.empty() ? Stage::working : Stage::restoring;
   }
 
   [[nodiscard]] bool in_lockstep() const override { return !grower_; }
@@ -64,6 +72,7 @@ class TrainJob final : public Job {
 
   Json save(store::Writer& shard) override {
     if (sapling_ && context_.cluster().is_root()) sapling_->save(shard);
+    if (grower_) grower_->save_pass(shard);
     return {{"sums", sapling_ ? Json(saved_sums_) : Json()}, {"pipe", input_.bookmark()}};
   }
 
@@ -79,9 +88,8 @@ class TrainJob final : public Job {
                       settings_.from_pipe ? 0 : 21.0 + settings_.max_depth, "reading the rows"};
     if (grower_)
       progress.text = fmt::format("depth {}, {}", depth, counted(sapling_->nodes().size(), "node"));
-    progress.kept =
-        sapling_ ? static_cast<double>(std::ranges::count(sapling_->nodes(), false, &Shoot::open))
-                 : 0;
+    progress.kept = static_cast<double>(sapling_ ? sapling_->searched_nodes() : 0) +
+                    (grower_ ? grower_->pass_share() : 0);
     return progress;
   }
 
@@ -142,6 +150,8 @@ class TrainJob final : public Job {
     }
     grower_ = std::make_unique<Grower>(context_, settings_, input_.scale(), input_.binning(),
                                        *backend_, *store_, *sapling_, seconds_);
+    if (const std::filesystem::path shard = std::exchange(own_shard_, {}); !shard.empty())
+      store::blame(shard, [&] { grower_->load_pass(store::Reader(shard, shard_format)); });
   }
 
   void finish() {
@@ -175,6 +185,7 @@ class TrainJob final : public Job {
   std::unique_ptr<Sapling> sapling_;
   std::unique_ptr<Grower> grower_;
   std::vector<Sum> saved_sums_;
+  std::filesystem::path own_shard_;  // a checkpoint's, until the rows are loaded
   bool awaits_batch_ = false;
   std::uint64_t spilled_ = 0;
   Json record_, result_;

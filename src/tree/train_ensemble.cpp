@@ -30,7 +30,8 @@ void describe_ensemble(const Json& result, Report& report) {
   report.say("digest", result.at("digest"));
 }
 
-// A checkpoint keeps the trees, and a resumed job finds the rows' scores again from those.
+// A checkpoint keeps the trees in segments, and the rows' scores in its shards. Growing needs only
+// the scores, so a resume costs the same at any round, and the earlier trees are read at the end.
 class EnsembleJob final : public Job {
  public:
   EnsembleJob(Context& context, const Options& options, Kind kind)
@@ -67,14 +68,33 @@ class EnsembleJob final : public Job {
     store::expect(std::cmp_equal(saved->state["sums"].size(), input_.scale().sums.width()));
     begin(saved->state["sums"]);
     saved->state.at("history").get_to(ensemble_->history);
-    for (const SealedFile& segment : segments.gather()) {
-      const std::filesystem::path path = segments.path_of(segment);
-      read_trees(path, store::Reader(path, segment_format), *ensemble_);
+    unread_segments_ = segments.gather();
+    for (const SealedFile& segment : unread_segments_)
+      sealed_trees_ += store::Reader(segments.path_of(segment), segment_format).shape("sizes").rows;
+    store::expect(sealed_trees_ <=
+                  std::size_t{1} * settings_.rounds * ensemble_->trees_in_a_round());
+    ensemble_->trees.resize(sealed_trees_);
+    if (!saved->result.at("digest").is_null()) {
+      earlier_result_ = saved->result;
+      earlier_result_.erase("scratch_bytes");
+      return end_growing(earlier_result_.value("kept_rounds", rounds()));
     }
-    sealed_trees_ = ensemble_->trees.size();
-    growing_path_ = saved->shards[0];
-    growing_ = std::make_unique<store::Reader>(growing_path_, shard_format);
-    if (!growing_->has("nodes")) growing_.reset();
+    if (saved->state.contains("kept_rounds")) {
+      for (std::size_t set = 0; set < standings_.size(); ++set) {
+        const Json& own = saved->state.at("standings").at(set);
+        standings_.at(set) = {own.at(0), own.at(1), own.at(2)};
+      }
+      return end_growing(saved->state["kept_rounds"]);
+    }
+    // Tessera 0.1.0 kept no scores, so those are found from the trees.
+    scored_trees_ = saved->state.value("scored_trees", 0);
+    store::expect(scored_trees_ >= 0 && std::cmp_less_equal(scored_trees_, sealed_trees_));
+    if (std::cmp_less(scored_trees_, sealed_trees_)) read_earlier_trees();
+    shards_ = saved->shards;
+  }
+
+  [[nodiscard]] Stage stage() const override {
+    return shards_.empty() ? Stage::working : Stage::restoring;
   }
 
   [[nodiscard]] bool in_lockstep() const override { return !grove_; }
@@ -95,24 +115,24 @@ class EnsembleJob final : public Job {
     grove_->settle();
     if (!grove_->done()) return Next::go_on;
     standings_ = grove_->standings();
-    kept_rounds_ = grove_->rounds_to_keep();
     spilled_ = store_->spilled_bytes();
-    grove_.reset();
-    store_.reset();
+    end_growing(grove_->rounds_to_keep());
     return Next::go_on;
   }
 
   Json save(store::Writer& shard) override {
     if (!ensemble_) return {{"sums", nullptr}};
-    if (context_.cluster().is_root()) {
-      seal_trees();
-      if (grove_ && grove_->shoots() > 0) grove_->save(shard);
-      if (growing_) {
-        shard.add_table("nodes", growing_->shape("nodes").columns, store::Element::uint64);
-        shard.append("nodes", growing_->rows("nodes", 0, growing_->shape("nodes").rows));
-      }
+    if (context_.cluster().is_root()) seal_trees();
+    Json state{{"sums", sums_}, {"history", ensemble_->history}};
+    if (grove_) {
+      grove_->save(shard);
+      state["scored_trees"] = grove_->scored_trees();
+    } else if (!store_) {
+      state["kept_rounds"] = kept_rounds_;
+      for (const Standing& set : standings_)
+        state["standings"].push_back({set.loss, set.score, set.rows});
     }
-    return {{"sums", sums_}, {"history", ensemble_->history}};
+    return state;
   }
 
   [[nodiscard]] std::string phase() const override {
@@ -121,12 +141,17 @@ class EnsembleJob final : public Job {
   [[nodiscard]] Json timings() const override { return seconds_; }
 
   [[nodiscard]] Progress progress() const override {
-    const auto rounds = static_cast<double>(
-        ensemble_ ? ensemble_->trees.size() / ensemble_->trees_in_a_round() : 0);
-    const auto shoots = static_cast<double>(grove_ ? grove_->shoots() : 0);
-    return {input_.loaded_share() + rounds, settings_.rounds + 1.0,
-            grove_ ? counted(ensemble_->trees.size(), "tree") : "reading the rows",
-            rounds + shoots / (shoots + 1000)};
+    Progress progress{input_.loaded_share() + static_cast<double>(ensemble_ ? rounds() : 0),
+                      settings_.rounds + 1.0, "reading the rows", 0};
+    if (!ensemble_) return progress;
+    const auto trees = static_cast<double>(ensemble_->trees.size());
+    progress.kept = trees + (store_ ? 0 : 1);
+    if (!grove_) return progress;
+    const auto searched = static_cast<double>(grove_->searched_nodes());
+    progress.text = counted(ensemble_->trees.size(), "tree");
+    progress.kept =
+        trees + ((grove_->scored_trees() + 1) / (trees + 1) + searched / (searched + 1000)) / 2;
+    return progress;
   }
 
   [[nodiscard]] Report report() const override {
@@ -151,11 +176,35 @@ class EnsembleJob final : public Job {
     if (!input_.load(*store_)) return;
     if (!ensemble_) begin(input_.sums());
     input_.require_sums(sums_);
-    grove_ =
-        std::make_unique<Grove>(context_, settings_, input_.scale(), input_.binning(), *backend_,
-                                *store_, input_.take_numbers(), at_once_, *ensemble_, seconds_);
-    if (growing_) store::blame(growing_path_, [&] { grove_->load(*growing_); });
-    growing_.reset();
+    grove_ = std::make_unique<Grove>(context_, settings_, input_.scale(), input_.binning(),
+                                     *backend_, *store_, input_.numbers(), at_once_, *ensemble_,
+                                     scored_trees_, seconds_);
+    if (!shards_.empty()) store::blame(shards_[0].parent_path(), [&] { grove_->load(shards_); });
+    shards_.clear();
+  }
+
+  [[nodiscard]] std::size_t rounds() const {
+    return ensemble_->trees.size() / ensemble_->trees_in_a_round();
+  }
+
+  void end_growing(std::size_t kept_rounds) {
+    store::expect(kept_rounds > 0 && kept_rounds <= rounds() &&
+                  (ensemble_->is_forest() || kept_rounds <= ensemble_->history.size()));
+    kept_rounds_ = kept_rounds;
+    grove_.reset();
+    store_.reset();
+  }
+
+  // They take the places that were left empty for them.
+  void read_earlier_trees() {
+    std::vector<std::vector<Node>> all = std::exchange(ensemble_->trees, {});
+    for (const SealedFile& segment : std::exchange(unread_segments_, {})) {
+      const std::filesystem::path path = segments_->path_of(segment);
+      store::blame(path,
+                   [&] { read_trees(path, store::Reader(path, segment_format), *ensemble_); });
+    }
+    std::ranges::move(std::exchange(ensemble_->trees, {}), all.begin());
+    ensemble_->trees = std::move(all);
   }
 
   void seal_trees() {
@@ -182,12 +231,7 @@ class EnsembleJob final : public Job {
     return score_on_others(context_, scores, input_, settings_, tests_.get());
   }
 
-  // The checkpoint goes on holding the rounds that are not kept.
-  void finish() {
-    const std::size_t trees = kept_rounds_ * ensemble_->trees_in_a_round();
-    const auto kept =
-        trees == ensemble_->trees.size() ? ensemble_ : std::make_shared<Ensemble>(*ensemble_);
-    kept->trees.resize(trees);
+  Json sum_up(const std::shared_ptr<const Ensemble>& kept) {
     std::size_t leaves = 0;
     int depth = 0;
     for (const std::vector<Node>& nodes : kept->trees) {
@@ -197,11 +241,22 @@ class EnsembleJob final : public Job {
     if (depth == 0)
       context_.notice(
           "no split is worth making within the limits, so every tree is one leaf; see --min-leaf");
-    result_ = {{"digest", kept->digest()}};
-    result_.update(measure(kept));
-    result_.update({{"trees", trees}, {"leaves", leaves}, {"depth", depth}});
+    Json result{{"digest", kept->digest()}};
+    result.update(measure(kept));
+    result.update({{"trees", kept->trees.size()}, {"leaves", leaves}, {"depth", depth}});
     if (!kept->is_forest())
-      result_.update({{"rounds", kept->history.size()}, {"kept_rounds", kept_rounds_}});
+      result.update({{"rounds", kept->history.size()}, {"kept_rounds", kept_rounds_}});
+    return result;
+  }
+
+  // The checkpoint goes on holding the rounds that are not kept.
+  void finish() {
+    read_earlier_trees();
+    const std::size_t trees = kept_rounds_ * ensemble_->trees_in_a_round();
+    const auto kept =
+        trees == ensemble_->trees.size() ? ensemble_ : std::make_shared<Ensemble>(*ensemble_);
+    kept->trees.resize(trees);
+    result_ = earlier_result_.is_null() ? sum_up(kept) : earlier_result_;
     write_model_file(context_, output_, kept->is_forest() ? forest_format : boosted_format, record_,
                      result_, [&](store::Writer& file) { write_ensemble(file, *kept); });
   }
@@ -218,14 +273,16 @@ class EnsembleJob final : public Job {
   std::unique_ptr<RowStore> store_;  // until the last tree is grown
   std::shared_ptr<Ensemble> ensemble_;
   std::unique_ptr<Grove> grove_;
-  std::unique_ptr<store::Reader> growing_;  // a checkpoint's shard, until the rows are loaded
-  std::filesystem::path growing_path_;
+  std::vector<std::filesystem::path> shards_;  // a checkpoint's, until the rows are loaded
+  int scored_trees_ = 0;                       // in those shards
+  std::vector<SealedFile> unread_segments_;
   Segments* segments_ = nullptr;
   std::vector<Sum> sums_;
   std::array<Standing, 2> standings_;
   std::size_t sealed_trees_ = 0, kept_rounds_ = 0;
   std::uint64_t spilled_ = 0;
   Json record_, result_;
+  Json earlier_result_;  // of a finished checkpoint
 };
 
 template <Kind Own>

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
@@ -139,7 +140,8 @@ Json Run::standing() const {
   return {{"data", data_digest_},
           {"history", to_json(machine.history, machine.metric())},
           {"centre", machine.search.centre},
-          {"tried", machine.search.tried}};
+          {"tried", machine.search.tried},
+          {"scoring", scorer_ ? scorer_->standing() : scoring_}};
 }
 
 void Run::restore(const Json& standing) {
@@ -148,6 +150,9 @@ void Run::restore(const Json& standing) {
   machine.history = history_from(standing.at("history"), machine.metric());
   machine.search = {standing.at("centre"), standing.at("tried")};
   store::expect(machine.history.size() >= first_epoch_ && machine.history.size() <= last_epoch_);
+  scoring_ = standing.value("scoring", Json());
+  is_scoring_ = !scoring_.is_null();
+  store::expect(!is_scoring_ || !finished());
 }
 
 void Run::load(const SavedClass& saved) {
@@ -173,6 +178,8 @@ void Run::save_classes(ShardWriter& shard) const {
 void Run::step() {
   if (is_scoring_) {
     if (!scorer_) scorer_ = std::make_unique<Scorer>(context_, data_, sets_, trainer_.get());
+    if (const Json saved = std::exchange(scoring_, Json()); !saved.is_null())
+      store::blame("the checkpoint", [&] { scorer_->restore(saved); });
     scorer_->step();
   } else if (ballot() > 0) {
     train();
@@ -239,6 +246,14 @@ double Run::epochs_done() const {
   const double part =
       std::reduce(positions_.begin(), positions_.end(), 0.0) / std::max(owned_.count, 1) / rows();
   return static_cast<double>(data_.machine.history.size() - first_epoch_) + part;
+}
+
+double Run::work_done() const {
+  std::array trained{std::reduce(positions_.begin(), positions_.end(), std::uint64_t{0})};
+  context_.cluster().all_reduce(host_view(trained), Reduction::sum);
+  const double training_share = static_cast<double>(trained[0]) / deal_.classes / rows();
+  return static_cast<double>(data_.machine.history.size() - first_epoch_) + 0.9 * training_share +
+         (scorer_ ? 0.1 * scorer_->share() : 0);
 }
 
 std::string Run::digest() const {

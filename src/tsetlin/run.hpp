@@ -42,8 +42,11 @@ class Run {
 
   // In this job's epochs.
   [[nodiscard]] double epochs_done() const;
-  // These are collective. Only the root has a file.
+  // These are collective. The first is in epochs too, but counts all ranks' classes and the
+  // scoring.
+  [[nodiscard]] double work_done() const;
   [[nodiscard]] std::string digest() const;
+  // Only the root has a file.
   void write_classes(store::Writer* file) const;
 
  private:
@@ -76,6 +79,7 @@ class Run {
   double stretch_;  // rows in a step
   bool is_scoring_ = false;
   std::unique_ptr<Scorer> scorer_;
+  Json scoring_;  // a checkpoint's, until there is a scorer
 };
 
 }  // namespace tessera::tsetlin

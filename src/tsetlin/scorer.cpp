@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "store/damage.hpp"
+
 namespace tessera::tsetlin {
 namespace {
 
@@ -48,6 +50,34 @@ Scorer::Scorer(Context& context, const Data& data, const DeviceSets& rows,
       deal_{data.machine.classes(), context.cluster().size()},
       voter_(make_voter(context, deal_, data.machine.shape(), trainer)),
       winners_(context.device(), rows_per_step(context, deal_, data)) {}
+
+Json Scorer::standing() const {
+  Json standing{{"set", set_}, {"row", row_}, {"sums", row_ > 0 ? metrics_->score_sums() : Json()}};
+  for (const std::optional<double>& score : scores_)
+    standing["scores"].push_back(score ? Json(*score) : Json());
+  return standing;
+}
+
+void Scorer::restore(const Json& standing) {
+  set_ = standing.at("set");
+  row_ = standing.at("row");
+  store::expect(set_ < set_count && row_ < data_.sets.at(set_).size());
+  for (std::size_t set = 0; set < set_; ++set) {
+    const Json& score = standing.at("scores").at(set);
+    if (!score.is_null()) scores_.at(set) = score.get<double>();
+  }
+  metrics_ = std::make_unique<Metrics>(data_.machine.target);
+  if (row_ > 0) metrics_->go_on_from(standing.at("sums"));
+}
+
+double Scorer::share() const {
+  std::size_t scored = row_, all = 0;
+  for (std::size_t set = 0; set < set_count; ++set) {
+    all += data_.sets.at(set).size();
+    if (set < set_) scored += data_.sets.at(set).size();
+  }
+  return static_cast<double>(scored) / static_cast<double>(all);
+}
 
 void Scorer::step() {
   const kernels::Device& device = context_.device();

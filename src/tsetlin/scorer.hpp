@@ -12,7 +12,7 @@ namespace tessera::tsetlin {
 
 using DeviceSets = std::array<View<const kernel::Word>, set_count>;
 
-// All members are collective.
+// Making one and `step` are collective.
 class Scorer {
  public:
   // `trainer` is null on a rank that owns no class.
@@ -22,6 +22,12 @@ class Scorer {
   void step();
   [[nodiscard]] bool done() const { return set_ == set_count; }
   [[nodiscard]] const auto& scores() const { return scores_; }
+
+  // How far it has come, which is the same on all ranks.
+  [[nodiscard]] Json standing() const;
+  // As for store::undamaged.
+  void restore(const Json& standing);
+  [[nodiscard]] double share() const;
 
  private:
   Context& context_;

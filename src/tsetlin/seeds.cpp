@@ -107,6 +107,7 @@ class SeedsJob final : public Job {
   }
 
   Json save(store::Writer& file) override {
+    gather();
     ShardWriter shard(file);
     if (run_) {
       shard.begin_run(queue_.front(), data_.machine.shape(), run_->standing());
@@ -117,7 +118,6 @@ class SeedsJob final : public Job {
       for (const SavedClass& one : waiting.classes) shard.add(one);
     }
     shard.finish();
-    gather();
     return {{"data", first_.digest()}, {"runs", runs()}};
   }
 

@@ -96,6 +96,7 @@ class TrainJob final : public Job {
   }
 
   Json save(store::Writer& file) override {
+    saved_work_ = run_.work_done();
     ShardWriter shard(file);
     shard.begin_run(data_.machine.settings.seed, data_.machine.shape(), nullptr);
     run_.save_classes(shard);
@@ -109,7 +110,8 @@ class TrainJob final : public Job {
 
   [[nodiscard]] Progress progress() const override {
     const Machine& machine = data_.machine;
-    Progress progress{run_.epochs_done(), static_cast<double>(epochs_), "in the first epoch"};
+    Progress progress{run_.epochs_done(), static_cast<double>(epochs_), "in the first epoch",
+                      saved_work_};
     if (machine.history.empty()) return progress;
     const EpochScores& last = machine.history.back();
     progress.text =
@@ -160,6 +162,7 @@ class TrainJob final : public Job {
   Run run_;
   Json record_;
   std::string digest_;
+  double saved_work_ = 0;
 };
 
 void check(Context& context, const Options& options, bool reads_all) {

@@ -107,8 +107,6 @@ DOUBTS = {
     "predict tree.h5 iris.csv -o -": "standard output",
     "invert --where 'e^x <= 2' --domain=1:2": "the variables are taken to be e, x",
     "invert --where 'x <= 1' --domain=0:4 --gap 5": "5% is 0.05",
-    "invert --where 'x <= 3 // 2' --domain=0:4": "// starts a comment",
-    "invert --where 'x <= 1\n-y <= 1' --domain=0:4": "end that one with ';'",
     "train mlp iris.csv --from net.h5 --holdout 0.3 --epochs 1": "--seed 5 and --holdout 0.3",
     "query half.h5 swapped.csv": "taken in order as x, y",
     "train tree towns.csv --test more.csv": "Bern",

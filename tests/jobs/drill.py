@@ -4,7 +4,8 @@
     tests/jobs/drill.py --faults 200 --seed 1 --folder /your/shared/file/system
 
 Each job is launched with mpirun on this host, broken, and resumed on other ranks until it ends
-with the digest of an unbroken run. Each must go on from the newest checkpoint that is whole.
+with the digest of an unbroken run. Each must go on from the newest checkpoint that is whole. Each
+must then also finish in short, equal allocations; `--faults 0` runs only that part.
 """
 
 import argparse
@@ -21,6 +22,8 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+import allocations
 
 TOP = Path(__file__).resolve().parents[2]
 INTERVAL = 0.05
@@ -254,6 +257,7 @@ def main():
         drill = Drill(arguments)
         for number, engine in enumerate(JOBS):
             drill.run(engine, (arguments.faults + len(JOBS) - 1 - number) // len(JOBS))
+        taken = allocations.run_all(arguments.tessera, JOBS, arguments.device)
         os.chdir(TOP)
     print(f"{'':18}" + "".join(f"{engine:>9}" for engine in JOBS))
     for fault in FAULTS:
@@ -261,6 +265,8 @@ def main():
     print(f"{sum(drill.done.values())} faults; all {drill.finished} jobs ended with their digests. "
           f"With an interval of {INTERVAL} s, the newest checkpoint was at most "
           f"{drill.oldest:.2f} s old at a kill.")
+    print("All jobs finished with their digests in short allocations, of which they took: "
+          + ", ".join(f"{name} {count}" for name, count in taken.items()) + ".")
 
 
 if __name__ == "__main__":

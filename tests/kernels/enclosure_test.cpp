@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "core/digest.hpp"
+#include "core/files.hpp"
 #include "sivia/problem.hpp"
 #include "tests/support/boxes.hpp"
 #include "tests/support/devices.hpp"
@@ -283,6 +285,24 @@ TEST(CompiledFormula, HasTheInterpretersBitsOnTheGpu) {
     ASSERT_EQ(bound<double>(gpu, subject), bound<double>({}, subject)) << subject.name;
   }
   EXPECT_FALSE(test::fs::is_empty(caches.folder()));
+}
+
+TEST(CompiledFormula, IsCompiledAgainIfTheCachedOneFailsToLoad) {
+  if (survey_gpus().visible.empty()) GTEST_SKIP() << survey_gpus().why_none;
+  const test::Scratch caches;
+  setenv("XDG_CACHE_HOME", caches.folder().c_str(), 1);
+  const Device gpu{.gpu = Gpu::open(0)};
+  Subject subject = formulas().at(3);
+  subject.request.compile = Compile::at_once;
+  const auto expected = bound<double>(gpu, subject);
+  const test::fs::path cached = test::fs::directory_iterator(caches / "tessera")->path();
+  const std::string image = "whole, but for no driver";
+  for (const Compile when : {Compile::if_long, Compile::at_once}) {
+    std::ofstream(cached) << Digest().add(image).hex() << image;
+    subject.request.compile = when;
+    EXPECT_EQ(bound<double>(gpu, subject), expected);
+    EXPECT_THAT(read_file(cached), testing::Not(testing::HasSubstr(image)));
+  }
 }
 
 }  // namespace

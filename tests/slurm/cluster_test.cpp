@@ -290,6 +290,62 @@ exec {0} attend --checkpoint run --script "$0" -- srun {0} run job.toml --checkp
   EXPECT_EQ(times_logged("the other task"), 1);
 }
 
+// The driver's memory option would make srun fail, and its one thread would become the job's.
+TEST_F(Slurm, AJobInheritsNothingOfTheArrayTaskThatSubmitsIt) {
+  scratch.write("job.toml", tsetlin_job() + "max-time = 1\n");
+  scratch.write("driver.sbatch", fmt::format(R"(#!/bin/bash
+#SBATCH --array=7 --cpus-per-task=1 --mem-per-cpu=100 --output=driver.log --open-mode=append
+echo "the driver runs"
+export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
+{} submit job.toml --mem 200M --launcher './srun --mpi=pmix'
+until [[ -e over ]]; do sleep 0.1; done
+echo "the driver ends"
+)", program_path("tessera")));
+  fs::permissions(scratch.write("srun", "#!/bin/sh\nenv >inherited\nexec srun \"$@\"\n"),
+                  fs::perms::owner_all);
+  there("sbatch driver.sbatch");
+  await([&] { return times_logged("requeued") + times_logged("does not go on") > 0; });
+  scratch.write("over", "");
+  await([&] { return read_file(scratch / "driver.log").ends_with("the driver ends\n"); });
+  EXPECT_THAT(log(), HasSubstr("job 2 starts"));
+  EXPECT_THAT(read_file(scratch / "driver.log"), Not(HasSubstr("REQUEUE")));
+  for (const char* name :
+       {"SLURM_ARRAY_TASK_ID", "SLURM_MEM_PER_CPU", "SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS"})
+    EXPECT_THAT(read_file(scratch / "inherited"), Not(HasSubstr(name)));
+}
+
+TEST_F(Slurm, AScriptQueuedByHandFromAnArrayTaskKnowsItsOwnNumber) {
+  scratch.write("job.toml", "command = 'invert'\nwhere = 'x <= 0'\ndomain = '-1:1'\n");
+  scratch.write("job.sbatch", there(tessera(0, {"submit", "job.toml", "--dry-run"})).out);
+  there({"sbatch", "--array=7", "--wrap", "sbatch job.sbatch"});
+  await([&] { return times_logged("the job is done") > 0; });
+  EXPECT_THAT(log(), HasSubstr("job 2 starts"));
+}
+
+TEST_F(Slurm, DifferentJobsOfOneFileGetTheirOwnFoldersAndLogs) {
+  scratch.write("job.toml", "command = 'invert'\nwhere = 'x^2 + y^2 <= 1'\ndomain = '-1:1'\n");
+  const auto submitted = [&](const std::string& flags) {
+    return there(tessera(0, words("submit job.toml --json --sbatch=--hold " + flags)));
+  };
+  const std::map<std::string, std::string> stems{
+      {"0.01", "job"}, {"0.02", "job.2"}, {"0.03", "job.3"}};
+  for (const auto& [gap, stem] : stems) {
+    const Outcome outcome = submitted(fmt::format("--gap {0} -o {0}.h5", gap));
+    EXPECT_EQ(outcome.text("/checkpoint"), scratch / (stem + ".checkpoint"));
+    EXPECT_EQ(outcome.text("/log"), scratch / (stem + ".log"));
+  }
+  EXPECT_THAT(submitted("--gap 0.02 -o other.h5").err, HasSubstr("queued already, as job 2"));
+  EXPECT_THAT(submitted("--gap 0.04 -o 0.03.h5").err, HasSubstr("job 3 is to write 0.03.h5"));
+  EXPECT_THAT(submitted("--gap 0.04 --checkpoint job.checkpoint").err, HasSubstr("of job 1"));
+  there("scontrol release 1,2,3");
+  await_empty_queue();
+  for (const auto& [gap, stem] : stems) {
+    EXPECT_EQ(json("info " + gap + ".h5").text("/job/options/gap"), gap);
+    EXPECT_THAT(read_file(scratch / (stem + ".log")), HasSubstr("the job is done"));
+  }
+  EXPECT_EQ(submitted("--gap 0.02").text("/checkpoint"), scratch / "job.2.checkpoint");
+}
+
 TEST_F(Slurm, TheTemplatesRunAsTheyAre) {
   json("generate classification --rows 500 -o rows.csv");
   for (const char* name : {"slurm/one-run.sbatch", "slurm/long-run.sbatch"}) {

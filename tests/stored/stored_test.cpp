@@ -35,14 +35,15 @@ TEST(StoredVersion1, PavingOpens) {
             "ba68ac0dcbde64047fac1a97e3ea24b7");
 }
 
+// Its project has moved: the job's file is no longer where it was made.
 TEST(StoredVersion1, CheckpointResumes) {
-  const Scratch scratch;
-  fs::copy(source_file("tests/stored/checkpoint-v1"), scratch / "run", fs::copy_options::recursive);
-  const Outcome outcome =
-      run(scratch, tessera(0, {"invert", source_file("tests/stored/disc.mbx"), "--eps", "0.004",
-                               "--store", "all", "-o", "p.h5", "--checkpoint", "run"}));
-  EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
-  expect_whole_disc(scratch, scratch / "p.h5");
+  for (const std::string name : {"checkpoint-v1", "written-checkpoint-v1"}) {
+    const Scratch scratch;
+    fs::copy(source_file("tests/stored/" + name), scratch / "run", fs::copy_options::recursive);
+    fs::copy(source_file("tests/stored/disc.mbx"), scratch.folder());
+    EXPECT_THAT(run(scratch, tessera(0, {"resume", "run"})).err, testing::HasSubstr("resuming"));
+    expect_whole_disc(scratch, scratch / "paving-v1.h5");
+  }
 }
 
 TEST(StoredVersion1, TsetlinMachinePredictsFromAStoredTableAndGoesOn) {
@@ -128,12 +129,33 @@ std::string resumed(const std::string& folder, const std::string& job) {
   return digest_of(scratch, job + " --checkpoint run");
 }
 
-TEST(StoredVersion1, ProofOfANetworkEndsWithTheEnclosureThatItBeganWith) {
+TEST(StoredVersion1, ProofOfANetworkResumes) {
   const std::string job =
       "invert datasets/vertebral-6-30-2.onnx --domain=-1:1 --where y0>=0.8 --gap 0.0184";
-  const std::string linear = "bc467415fe7b7bcae844ac9801e96934";
-  EXPECT_EQ(resumed("network-checkpoint-v1", job), linear);
-  EXPECT_EQ(digest_of({}, job + " --enclosure linear"), linear);
+  EXPECT_EQ(resumed("network-checkpoint-v1", job), "fa8185fd4a2385586bbf7c0bc2098e56");
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/witness-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  fs::copy(source_file("datasets/vertebral-6-30-2.onnx"), scratch.folder());
+  const Outcome outcome = run(scratch, tessera(0, {"resume", "run", "--json"}));
+  EXPECT_EQ(outcome.text("/digest"), "fa8185fd4a2385586bbf7c0bc2098e56");
+  EXPECT_EQ(outcome.text("/verdict"), "somewhere");
+  EXPECT_GE(outcome.number("/witness/outputs/0/0"), 0.8);
+}
+
+TEST(StoredVersion1, ProofOfAFormulaThatWasMisreadIsRefusedAndKept) {
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/columns-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  const Words job{"invert", source_file("tests/stored/columns.mbx"), "--eps", "0.01", "--json"};
+  for (const Words& earlier : {Words{"--checkpoint", "run"},
+                               Words{"--from", source_file("tests/stored/columns-paving-v1.h5")}}) {
+    const Outcome outcome = run(scratch, tessera(0, job + earlier));
+    EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.err, testing::HasSubstr("took this formula for another problem"));
+  }
+  EXPECT_EQ(run(scratch, tessera(0, {"info", "run", "--json"})).text("/finished"), "true");
+  EXPECT_NEAR(run(scratch, tessera(0, job)).number("/volume/lower"), std::numbers::pi, 1e-3);
 }
 
 TEST(StoredVersion1, MemoriesRecallAndArtPredicts) {
@@ -179,6 +201,9 @@ TEST(StoredVersion1, EnsemblesPredictAndTheirCheckpointsResume) {
             "33fc40abf6ad0711837da394c84fe2d4");
   EXPECT_EQ(resumed("boost-checkpoint-v1", "train boost" + table + "--trees 400 --max-depth 3"),
             "b0c72128114bc5bbd1f096e93e4b2951");
+  EXPECT_EQ(resumed("finished-boost-checkpoint-v1",
+                    "train boost" + table + "--trees 30 --max-depth 2 --patience 3"),
+            "5458ba3e86c275b8484c4e490679f6b6");
 }
 
 TEST(StoredVersion1, ModelsOfNumbersAndOfTwoClassesPredict) {
@@ -224,7 +249,7 @@ TEST(StoredVersion1, CheckpointsOfProofsAboutModelsAndOfOtherLearnersResume) {
   EXPECT_EQ(outcome.number("/accuracy"), 1);
 }
 
-TEST(StoredVersion1, ArtEndsWithTheRangesThatItBeganWith) {
+TEST(StoredVersion1, CheckpointOfArtWithUnlabelledRowsResumes) {
   EXPECT_EQ(resumed("unlabelled-checkpoint-v1",
                     "train art tests/stored/unlabelled.csv --epochs 3 --learning-rate 0.5"),
             "8f9d37be7a8b56daa7386260340691be");

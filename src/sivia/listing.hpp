@@ -1,0 +1,22 @@
+// The largest inner boxes of a set, for --list.
+#pragma once
+
+#include <span>
+
+#include "core/json.hpp"
+#include "model/domain.hpp"
+
+namespace tessera::sivia {
+
+// Roughly, on a model's own grid.
+double share_of(const Domain& domain, std::span<const std::uint64_t> box);
+
+// Makes `kept` the `most` largest of its own boxes and `more`, in an order that only they decide.
+void keep_largest(const Domain& domain, std::size_t most, std::span<const std::uint64_t> more,
+                  std::vector<std::uint64_t>& kept);
+
+// The `most` largest, after joining those that make a larger box. One that holds no double is left
+// out.
+Json list_boxes(const Domain& domain, const std::vector<std::uint64_t>& codes, std::size_t most);
+
+}  // namespace tessera::sivia

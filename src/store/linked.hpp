@@ -1,0 +1,21 @@
+// The other files that reading a table's file leads to.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tessera::store {
+
+// The files that hold parts of the table at `path`: an IDX file's labels, or those that HDF5's `X`
+// and `y` reach by external links, virtual datasets and external storage. What is missing or
+// damaged is left for the reader to report.
+std::vector<std::string> linked_files(const std::filesystem::path& path);
+// The same for everything in the file, whether a table needs it or not.
+std::vector<std::string> all_linked_files(const std::filesystem::path& path);
+
+// The file of labels that lies beside IDX images under the usual name; empty if there is none.
+std::string idx_labels_beside(const std::filesystem::path& images);
+
+}  // namespace tessera::store

@@ -1,0 +1,57 @@
+"""A resumed job repeats little, and its checkpoint shows all the progress that it has made."""
+
+import shutil
+
+import h5py
+import pytest
+
+
+@pytest.mark.parametrize("job", ["train boost rows.csv --trees 60 --holdout 0.1 --patience 50",
+                                 "train forest rows.csv --trees 30 --holdout 0.1"])
+def test_a_resumed_ensemble_takes_its_scores_from_the_checkpoint(
+        rows, command, start, until, manifests, job):
+    def is_the_same(result):
+        return all(result[key] == value for key, value in expected.items()
+                   if key == "digest" or "accuracy" in key or "loss" in key)
+
+    expected = command(job)
+    stopped = start(f"{job} --threads 1 --checkpoint run --checkpoint-every 0.02")
+    until(lambda: len(list(manifests("run")[0].parents[1].glob("segments/*.h5"))) > 1
+          if manifests("run") else False, stopped)
+    stopped.terminate()
+    assert stopped.wait() == 75
+    with h5py.File(manifests("run")[-1].with_name("shard-00000.h5")) as shard:
+        assert len(shard["scores"]) == len(shard["score_rows"]) >= expected["rows"]["training"]
+    shutil.copytree("run", "copy")
+    assert is_the_same(command("resume run"))
+    assert start("resume copy", "mpirun", "-n", "3").wait() == 0
+    assert is_the_same(command("info copy"))
+
+
+@pytest.mark.parametrize("kind", ["boost", "forest", "tree", "art --vigilance 0.5,0.6", "tsetlin"])
+def test_a_stop_never_makes_a_finished_checkpoint_unfinished(rows, command, start, kind):
+    size = {"boost": "--trees 20", "forest": "--trees 5", "tsetlin": "--epochs 1"}.get(kind, "")
+    digest = command(f"train {kind} rows.csv {size} --checkpoint run")["digest"]
+    assert start("resume run --max-time 1e-9").wait() in (0, 75)
+    kept = command("info run")
+    assert kept["finished"] and kept["digest"] == digest
+
+
+def test_a_finished_ensemble_gives_its_model_in_one_step(rows, command):
+    first = command("train boost rows.csv --trees 40 --patience 2 --checkpoint run -o first.h5")
+    again = command("resume run --max-time 1e-9 -o again.h5")
+    assert again["seconds"]["weigh"] == 0
+    assert again["digest"] == first["digest"]
+    assert (command("predict again.h5 rows.csv --votes")["digest"]
+            == command("predict first.h5 rows.csv --votes")["digest"])
+
+
+@pytest.mark.parametrize("job", ["train mlp rows.csv --hidden 256,256 --epochs 1",
+                                 "train mlp rows.csv --hidden 20 --optimizer lm --epochs 1"])
+def test_each_step_within_an_epoch_counts_as_progress(rows, command, start, newest, job):
+    progress = [0]
+    while start(f"{job} --threads 1 --checkpoint run --max-time 1e-9").wait() == 75:
+        progress.append(newest("run", "settings")["progress"])
+        assert progress[-1] > progress[-2]
+    assert len(progress) > 2
+    assert command("info run")["digest"] == command(f"{job} --threads 1")["digest"]
