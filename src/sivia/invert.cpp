@@ -209,6 +209,8 @@ class InvertJob final : public Inversion {
     if (saved.is_null()) return;
     const Json now = report().values;
     if (saved.at("digest") != now.at("digest") ||
+        (saved.contains("volume") &&
+         saved["volume"].at("domain") != midpoint(volume_of(problem_.domain))) ||
         (settings_.own_grid &&
          saved.value("parameters", Json()) != now.value("parameters", Json())))
       throw InputError(

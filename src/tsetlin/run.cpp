@@ -151,8 +151,6 @@ void Run::restore(const Json& standing) {
   machine.search = {standing.at("centre"), standing.at("tried")};
   store::expect(machine.history.size() >= first_epoch_ && machine.history.size() <= last_epoch_);
   scoring_ = standing.value("scoring", Json());
-  is_scoring_ = !scoring_.is_null();
-  store::expect(!is_scoring_ || !finished());
 }
 
 void Run::load(const SavedClass& saved) {
@@ -166,8 +164,13 @@ void Run::load(const SavedClass& saved) {
   positions_.at(saved.number - owned_.first) = saved.position;
 }
 
-void Run::require_all_loaded() const {
+// The first step must not be an idle one, as an allocation may have no time for a second.
+void Run::end_loading() {
   store::expect(std::ssize(loaded_) == owned_.count, "a class is missing");
+  std::array ranks_training{ballot()};
+  context_.cluster().all_reduce(host_view(ranks_training), Reduction::sum);
+  agree(ranks_training[0]);
+  store::expect(is_scoring_ || scoring_.is_null());
 }
 
 void Run::save_classes(ShardWriter& shard) const {

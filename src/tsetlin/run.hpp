@@ -22,11 +22,11 @@ class Run {
   Run(Context& context, Data& data, const Options& options);
 
   // Either `begin`, or `restore` and then `load` for each class that this rank owns, and then
-  // `require_all_loaded`. Those three are as for store::undamaged.
+  // `end_loading`, which is collective. Those three are as for store::undamaged.
   void begin();
   void restore(const Json& standing);
   void load(const SavedClass& saved);
-  void require_all_loaded() const;
+  void end_loading();
   [[nodiscard]] bool owns(int number) const { return owned_.has(number); }
 
   // As a Job's. The ballot is whether this rank has training left in the epoch.

@@ -168,7 +168,7 @@ class SeedsJob final : public Job {
     store::blame("the checkpoint", [&] {
       run_->restore(waiting.mapped().standing);
       for (const SavedClass& one : waiting.mapped().classes) run_->load(one);
-      run_->require_all_loaded();
+      run_->end_loading();
     });
   }
 

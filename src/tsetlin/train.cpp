@@ -77,7 +77,7 @@ class TrainJob final : public Job {
     for (const SavedRun& part : SavedRun::all_in(*saved))
       part.visit([&](int number) { return run_.owns(number); },
                  [&](const SavedClass& one) { run_.load(one); });
-    run_.require_all_loaded();
+    run_.end_loading();
   }
 
   [[nodiscard]] bool in_lockstep() const override { return run_.is_scoring() || run_.finished(); }

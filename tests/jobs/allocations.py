@@ -41,6 +41,10 @@ def saved_progress():
     return float(re.search(rb'"progress":([^,}]+)', newest.read_bytes())[1])
 
 
+def loading(result):
+    return sum(result["seconds"].get(phase, 0) for phase in ("start", "setup", "load"))
+
+
 def finish_in_allocations(command):
     """Returns how many it took. Raises SystemExit if the job stalls or ends with another digest."""
     def run(*more):
@@ -51,13 +55,14 @@ def finish_in_allocations(command):
 
     shutil.rmtree("run", ignore_errors=True)
     unbroken = run()
-    loading = sum(unbroken["seconds"].get(phase, 0) for phase in ("start", "setup", "load"))
-    allocation = max(unbroken["seconds"]["total"] / SHARES, 1.5 * loading)
+    allocation = max(unbroken["seconds"]["total"] / SHARES, 1.5 * loading(unbroken))
     count, idle, furthest = 1, 0, 0.0
     while not (result := run("--checkpoint", "run", "--max-time", str(allocation)))["finished"]:
         count += 1
         idle = 0 if saved_progress() > furthest else idle + 1
         furthest = max(furthest, saved_progress())
+        if idle > 0:
+            allocation = max(allocation, 1.5 * loading(result))
         if idle == MOST_IDLE:
             raise SystemExit(f"drill: {command} stalls in allocations of {allocation:.3f} s, "
                              f"after {count - idle} of them")

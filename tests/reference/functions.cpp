@@ -27,7 +27,7 @@ const std::array<Operation, 33> operations{{
     {"min({0}, {1})", [](X a, X b) { return a.apply(mpfr_min, b); }},
     {"max({0}, {1})", [](X a, X b) { return a.apply(mpfr_max, b); }},
     {"({0}^(x0 * 0 + {1}))", [](X a, X b) { return real_power(a, b); }},
-    {"({0}^0.3)", [](X a, X) { return real_power(a, Exact("0.3")); }},
+    {"((x0 * 0 + {0})^0.3)", [](X a, X) { return real_power(a, Exact("0.3")); }},
     {"({0}^2)", [](X a, X) { return a * a; }},
     {"({0}^3)", [](X a, X) { return a * a * a; }},
     {"({0}^4)", [](X a, X) { return a * a * a * a; }},

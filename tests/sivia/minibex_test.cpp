@@ -151,7 +151,7 @@ TEST(Minibex, ReadsEachOfIbexsOwnFiles) {
   if (public_file("").empty()) GTEST_SKIP() << "TESSERA_TEST_DATA is not set";
   int files = 0;
   for (const auto& entry : fs::directory_iterator(public_file("minibex"))) {
-    if (entry.path().stem() == "COPYING") continue;
+    if (entry.path().stem() == "COPYING" || entry.is_directory()) continue;
     EXPECT_FALSE(sivia::read_minibex(entry.path()).condition.members.empty()) << entry.path();
     ++files;
   }

@@ -300,7 +300,8 @@ export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
 {} submit job.toml --mem 200M --launcher './srun --mpi=pmix'
 until [[ -e over ]]; do sleep 0.1; done
 echo "the driver ends"
-)", program_path("tessera")));
+)",
+                                             program_path("tessera")));
   fs::permissions(scratch.write("srun", "#!/bin/sh\nenv >inherited\nexec srun \"$@\"\n"),
                   fs::perms::owner_all);
   there("sbatch driver.sbatch");

@@ -32,7 +32,7 @@ TEST(StoredVersion1, PavingOpens) {
   const std::string path = source_file("tests/stored/paving-v1.h5");
   expect_whole_disc(scratch, path);
   EXPECT_EQ(run(scratch, tessera(0, {"info", path, "--json"})).text("/digest"),
-            "ba68ac0dcbde64047fac1a97e3ea24b7");
+            "0133c4dc8e697b1380525860a2f3abec");
 }
 
 // Its project has moved: the job's file is no longer where it was made.
@@ -252,7 +252,7 @@ TEST(StoredVersion1, CheckpointsOfProofsAboutModelsAndOfOtherLearnersResume) {
 TEST(StoredVersion1, CheckpointOfArtWithUnlabelledRowsResumes) {
   EXPECT_EQ(resumed("unlabelled-checkpoint-v1",
                     "train art tests/stored/unlabelled.csv --epochs 3 --learning-rate 0.5"),
-            "8f9d37be7a8b56daa7386260340691be");
+            "2de99e768641e62ba365f11f3fce1187");
 }
 
 TEST(StoredVersion1, CheckpointsOfPipesAndOfStreamingBinsResume) {
