@@ -1,4 +1,4 @@
-"""A job resumes wherever its project has gone, and what users pass on does not say where that is."""
+"""A job resumes wherever its project has gone, and files to pass on do not say where that is."""
 
 import json
 import os
@@ -44,7 +44,7 @@ def test_a_checkpoint_that_moves_alone_finds_the_files_where_they_were(project, 
     assert list(Path().rglob("tree.h5")) == [Path("old/project/out/tree.h5")]
 
 
-def test_a_project_that_moves_without_its_checkpoint_is_found_from_within(project, command, tmp_path):
+def test_a_project_moved_without_its_checkpoint_is_found_from_within(project, command, tmp_path):
     shutil.move("old/project/runs/first", "first")
     shutil.move("old", "new")
     os.chdir("new/project")

@@ -34,7 +34,7 @@ def test_each_build_of_openblas_trains_the_same_network_on_the_threads_given(row
         assert job.returncode == 0, err
         return json.loads(out)["loss"], most
 
-    folders = [next(Path("/usr/lib").glob(f"*/openblas-{name}"), None) for name in (kind, "pthread")]
+    folders = [next(Path("/usr/lib").glob(f"*/openblas-{one}"), None) for one in (kind, "pthread")]
     if None in folders:
         pytest.skip(f"it needs Debian's libopenblas0-{kind} and libopenblas0-pthread")
     loss, threads = train(folders[0])

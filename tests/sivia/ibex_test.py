@@ -154,7 +154,8 @@ def test_a_system_has_the_set_that_ibex_gives_it(codac, answer, command):
             "--point=" + ",".join(map(repr, point)) for point in points))["places"]
         for point, place in zip(points, places, strict=True):
             values = function.eval_vector(codac.IntervalVector([[one, one] for one in point]))
-            holds = all((">" in sign or values[k].lb() <= 0) and ("<" in sign or values[k].ub() >= 0)
+            holds = all((">" in sign or values[k].lb() <= 0)
+                        and ("<" in sign or values[k].ub() >= 0)
                         for k, sign in enumerate(signs))
             if place in decided:
                 assert place == ("inner" if holds else "outer"), (text, point)

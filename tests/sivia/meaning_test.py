@@ -71,7 +71,8 @@ def test_a_fixed_whole_exponent_takes_a_negative_base(command, where, n):
 def test_an_exponent_may_be_fixed_in_a_file_or_as_a_models_input(command, source):
     assert_volume(command(problem("x^n >= 0.25;", variables="x in [-1, 0]; n in [2, 2];")), 0.5)
     network = source / "datasets/vertebral-6-30-2.onnx"
-    assert_volume(command(f"invert {network} --domain=0:0,x0=-1:0,x1=2 --where 'x0^x1 >= 0.25'"), 0.5)
+    job = f"invert {network} --domain=0:0,x0=-1:0,x1=2 --where 'x0^x1 >= 0.25'"
+    assert_volume(command(job), 0.5)
     command(f"train tree {source}/datasets/iris.csv -o tree.h5")
     assert_volume(command("invert tree.h5 --fix 2 --domain sepal_length=-1:0 --gap 1e-3 "
                           "--where 'sepal_length^sepal_width >= 0.25'"), 0.5)

@@ -68,7 +68,8 @@ def test_a_job_keeps_to_its_scripts_limit_if_the_controller_never_answers(attend
 
 def test_a_chain_outlasts_failed_calls(attend):
     said, calls = attend({"sbatch.fails": 2, "squeue.later": FOR_EVER}, requeue=0)
-    assert "goes on as job 2" in said and calls.count("--dependency") == 1 and "scancel" not in calls
+    assert "goes on as job 2" in said and calls.count("--dependency") == 1
+    assert "scancel" not in calls
 
 
 def test_a_network_that_is_stopped_within_its_first_epoch_is_requeued(attend, command):
