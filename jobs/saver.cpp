@@ -67,12 +67,7 @@ Saver::Saver(Context& context, const Options& options, const Options& runner,
       temporary_home_(supervision.scratch.empty() ? autosave_home_ : supervision.scratch),
       checkpoints_(std::make_unique<Checkpoints>(
           context, kind_ == Kind::named ? runner.text("checkpoint") : "")) {
-  if (kind_ == Kind::named) {
-    claim_named_folder();
-  } else if (runner.has("max-time") && !options.has("output") && supervision.scratch.empty() &&
-             cluster_.is_root() && access(".", W_OK) != 0) {
-    throw InputError("--max-time needs --checkpoint DIR here, as the working folder is read-only");
-  }
+  if (kind_ == Kind::named) claim_named_folder();
 }
 
 bool Saver::root_says(const std::function<bool()>& answer) {

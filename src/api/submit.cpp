@@ -37,12 +37,23 @@ auto take_turn(const std::string& job_file) {
   return file;
 }
 
-void require_not_queued(const fs::path& script) {
-  for (const slurm::QueuedJob& job : slurm::queued_jobs()) {
+void require_not_queued(const fs::path& script, const std::vector<slurm::QueuedJob>& queue) {
+  for (const slurm::QueuedJob& job : queue) {
     if (job.script == script)
       throw InputError(
           fmt::format("this job is queued already, as job {}; cancel that first", job.number));
   }
+}
+
+// The usual log is that of the job file's first script. A job with another folder than that one's
+// has the folder's name in its own.
+std::string stem_for_folder(const std::string& usual, const fs::path& folder) {
+  const std::string first = usual + ".sbatch";
+  const std::string mention =
+      shell_line({"attend", "--checkpoint=" + fs::absolute(folder).string()}) + " ";
+  if (!fs::exists(first) || read_file(first).find(mention) != std::string::npos) return usual;
+  const fs::path name = fs::absolute(folder / "").lexically_normal().parent_path().filename();
+  return usual + "." + (name.extension() == ".checkpoint" ? name.stem() : name).string();
 }
 
 Report submit(const Frontend& frontend, const Command& command, const Options& options) {
@@ -54,7 +65,8 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
   if (kind != nullptr) {
     require_input_files(own);
     earlier.emplace(stem, *kind, own.only(kind->options()));
-    if (!own.has("checkpoint")) stem = earlier->choose_stem();
+    stem = own.has("checkpoint") ? stem_for_folder(stem, own.text("checkpoint"))
+                                 : earlier->choose_stem().string();
   }
   slurm::Batch batch{options.text_or("name", beside_job_file(options, "").filename()),
                      fs::absolute(options.text_or("log", stem + ".log")),
@@ -90,8 +102,9 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
   }
 
   if (earlier) earlier->require_no_clash(batch.checkpoint);
+  const std::vector<slurm::QueuedJob> queue = slurm::queued_jobs();
   const fs::path path = write_script(options, script);
-  require_not_queued(path);
+  require_not_queued(path, queue);
   const std::string job = slurm::submit(path);
   try {
     if (earlier) earlier->note(batch.checkpoint, job);

@@ -33,6 +33,12 @@ std::optional<Constraint> thick_equality(Formula& formula, Id left, Id right) {
   formula.is_revised = true;
   Formula::Band own = formula.band_of(left).value_or(Formula::Band{left});
   Formula::Band other = formula.band_of(right).value_or(Formula::Band{right});
+  if (!formula.take_as_tolerance(own) || !formula.take_as_tolerance(other))
+    throw InputError(
+        "an interval constant stands twice in equalities, where it may be one unknown number or, "
+        "as "
+        "in Ibex, any value each time; make it a variable, or write the interval out at each "
+        "place");
   if (own.rest < 0) std::swap(own, other);
   const Id subject = own.rest < 0     ? formula.constant({0, 0})
                      : other.rest < 0 ? own.rest
@@ -47,7 +53,13 @@ Variable variable_between(std::string name, const Limit& lower, const Limit& upp
   const auto nearest = [&](const Limit& end) {
     return end.node < 0 ? end.value.lo : formula.nodes()[end.node].nearest;
   };
-  return {std::move(name), lower.value, upper.value, {}, {}, {nearest(lower), nearest(upper)}};
+  Variable made{
+      std::move(name), lower.value, upper.value, {}, {}, {nearest(lower), nearest(upper)}};
+  // Two decimals between the same doubles would pass for one.
+  if (made.is_fixed() && formula.is_greater(upper.node, lower.node))
+    throw InputError(fmt::format("the domain{} is too narrow for double precision; widen it",
+                                 made.name.empty() ? "" : " of " + made.name));
+  return made;
 }
 
 bool at_comparison(const Tokens& tokens) {

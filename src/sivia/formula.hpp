@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class Formula {
   struct Band {
     Id rest = -1;
     Enclosed lower{}, upper{};
+    std::vector<Id> intervals = {};  // each as often as it was added, but at most twice
   };
 
   // The first input of another model, if there are two. One model bounds a difference of its own.
@@ -62,6 +64,9 @@ class Formula {
 
   [[nodiscard]] std::optional<Enclosed> value_of(Id id) const;
   [[nodiscard]] std::optional<Band> band_of(Id id) const;
+  // Notes that an equality takes any value of that band's constants. Returns false if one of them
+  // has been so taken before.
+  bool take_as_tolerance(const Band& band);
   // Whether one constant is proved greater than the other, if need be by the digits of decimals.
   [[nodiscard]] bool is_greater(Id a, Id b) const;
   [[nodiscard]] bool has_variable(Id id) const;
@@ -88,6 +93,7 @@ class Formula {
   std::map<int, Enclosed> fixed_variables_;
   std::map<Id, Decimal> decimals_;  // those that no double holds
   std::map<Id, Band> bands_;
+  std::set<Id> tolerances_;
 };
 
 // The enclosure whose outputs are the nodes `outputs`. `source` gives the formula's inputs, before

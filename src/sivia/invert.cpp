@@ -246,10 +246,12 @@ class InvertJob final : public Inversion {
 
   // A round without an inner box has left the largest box with a proved share.
   void find_witness(const Tally& round) {
-    kernels::Cells box = std::exchange(state_.largest, {});
-    if (!box.empty() && !round.first_inner_depth())
-      box = inner_box_within(problem_, settings_, box);
-    if (!box.empty()) state_.witness = witness_in(problem_, box);
+    const kernels::Cells box = std::exchange(state_.largest, {});
+    if (box.empty()) return;
+    const kernels::Cells inner =
+        round.first_inner_depth() ? box : inner_box_within(problem_, settings_, box);
+    if (!inner.empty()) state_.witness = witness_in(problem_, inner);
+    if (state_.witness.is_null()) state_.witness = witness_across(problem_, box);
   }
 
   void take_witness_from_list() {

@@ -53,10 +53,31 @@ std::optional<Domain> point_in(const Problem& problem, std::span<const std::uint
   return std::nullopt;
 }
 
-}  // namespace
+// The digits of an attempt's number say how far along each side its point lies.
+std::optional<Domain> point_across(const Problem& problem, std::span<const std::uint64_t> box) {
+  constexpr int places = 9, most_attempts = places * places * places;
+  const int attempts = box.size() == 1 ? places : box.size() == 2 ? places * places : most_attempts;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    Domain point = problem.inputs;
+    auto code = box.begin();
+    int digits = 1;
+    for (Variable& variable : point) {
+      if (variable.is_fixed()) continue;
+      const std::uint64_t half = kernels::half_width(*code);
+      const double lower = variable.at(static_cast<double>(*code - half)).lo;
+      const double upper = variable.at(static_cast<double>(*code++ + half)).hi;
+      const double value =
+          std::clamp(lower + (upper - lower) * (attempt / digits % places) / (places - 1),
+                     variable.lower.hi, variable.upper.lo);
+      variable = fixed_at(variable, kernels::point(value), value);
+      digits = digits * places < most_attempts ? digits * places : 1;
+    }
+    if (problem.holds_at(point)) return point;
+  }
+  return std::nullopt;
+}
 
-Json witness_in(const Problem& problem, std::span<const std::uint64_t> box) {
-  const std::optional<Domain> point = point_in(problem, box);
+Json describe(const Problem& problem, const std::optional<Domain>& point) {
   if (!point) return {};
   Json witness;
   for (const Variable& variable : *point) {
@@ -68,6 +89,16 @@ Json witness_in(const Problem& problem, std::span<const std::uint64_t> box) {
        problem.readout ? outputs_at(*problem.readout, *point) : std::vector<Enclosed>{})
     witness["outputs"].push_back(std::array{output.lo, output.hi});
   return witness;
+}
+
+}  // namespace
+
+Json witness_in(const Problem& problem, std::span<const std::uint64_t> box) {
+  return describe(problem, point_in(problem, box));
+}
+
+Json witness_across(const Problem& problem, std::span<const std::uint64_t> box) {
+  return describe(problem, point_across(problem, box));
 }
 
 }  // namespace tessera::sivia

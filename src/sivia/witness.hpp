@@ -12,5 +12,8 @@ namespace tessera::sivia {
 // are proved to lie in the middle half of the inner box. If the box is too small for that, it is a
 // double beside it at which the condition is proved; if there is none, the result is null.
 Json witness_in(const Problem& problem, std::span<const std::uint64_t> box);
+// For a box with a proved share that cannot be halved into an inner one: some doubles across it are
+// tried one by one.
+Json witness_across(const Problem& problem, std::span<const std::uint64_t> box);
 
 }  // namespace tessera::sivia

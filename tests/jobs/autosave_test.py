@@ -105,6 +105,13 @@ def test_an_unwritable_folder_fails_no_job(rows, command, shell, start, mounts, 
         assert shell(*mounts, "ls", "-A", "disk") == ""
 
 
+def test_a_time_limit_fails_no_job_in_a_read_only_folder(rows, start, shell, mounts):
+    Path("disk").mkdir()
+    shell(*mounts, "mount", "-t", "tmpfs", "-o", "ro", "none", "disk")
+    job = start("train tree ../rows.csv --max-depth 2 --max-time 100", *mounts, "env", "--chdir=disk")
+    assert result_of(job)[0]["finished"]
+
+
 def test_python_saves_only_when_asked(shell):
     problem = {"where": "sin(x*y)+cos(x+y)<=0.3", "domain": "-9:9", "gap": 1e-6, "max_time": 1e-9}
     for asked, folders in ({}, 0), ({"checkpoint_every": 60}, 1):

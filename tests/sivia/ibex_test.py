@@ -137,12 +137,12 @@ def test_a_system_has_the_set_that_ibex_gives_it(codac, answer, command):
             f"{side()} in {interval()}",
             f"{side()} in [-INF, INF]",
             f"{side()} = {interval()}",
-            f"band = {side()}",
+            f"{band} = {side()}",
             f"{side()} - {interval()} = 0.5",
-            f"{side()} = {side()} - band * 2 + -{interval()} / 4",
+            f"{side()} = {side()} - {band} * 2 + -{interval()} / 4",
             "for i = 1:2; for j = i:2; x(i, j) <= i + j - 1.5; end; x(i, i) >= -i; end",
-        ]) for _ in range(draw.randint(1, 2)))
-        text = (f"constants INF = 1.5; band in {interval()};\n"
+        ]) for band in ["band", "strip"][:draw.randint(1, 2)])
+        text = (f"constants INF = 1.5; band in {interval()}; strip in {interval()};\n"
                 f"variables x[2][2] in {matrix(draw, 2, 2, interval)};\n"
                 f"constraints {constraints}; end\n")
         assert answer(text, "--max-depth=4", "--eps=1e-3", "-o", "set.h5"), text

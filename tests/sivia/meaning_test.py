@@ -50,11 +50,19 @@ def test_a_file_means_what_it_does_in_ibex(command, constants, constraints, volu
     ("c = 0;", "x <= 3\n-x <= 2;", "end that one with ';'"),
     ("c = 0;", "0 <= x\n-x <= 2;", "end that one with ';'"),
     ("log = 2;", "x <= log(1);", "give that another name"),
+    ("c in [1, 2];", "x + c = c;", "stands twice"),
+    ("c in [1, 2];", "x = c; x = c + 0.5;", "stands twice"),
     ("c = 0;", "x >= (-8)^(1/3);", "negative number"),
     ("c = 0;", "x in [0.10000000000000000001, 0.1];", "reversed"),
 ])
 def test_a_text_with_two_readings_is_refused(command, constants, constraints, cause):
     assert cause in command(problem(constraints, constants), status=2)
+
+
+@pytest.mark.parametrize("ends", [
+    "100000000000000001:100000000000000009", "1.00000000000000001:1.00000000000000009"])
+def test_a_range_between_two_doubles_is_not_taken_as_one_value(command, ends):
+    assert "too narrow" in command(f"invert --where 'y >= 0.5' --domain=x={ends},y=0:1", status=2)
 
 
 def test_two_slashes_in_an_option_are_refused(command):

@@ -76,6 +76,17 @@ def test_a_tree_takes_a_fixed_decimal_as_a_table_would(command):
     assert result["witness"]["point"][0] == edge
 
 
+@pytest.mark.parametrize(("where", "holds"), [
+    ("x >= 0.1 and x <= 0.1000000000000001",
+     lambda x: Fraction("0.1") <= x <= Fraction("0.1000000000000001")),
+    ("x + y >= 1.9999999999999996", lambda x, y: x + y >= Fraction("1.9999999999999996")),
+])
+def test_a_set_that_is_a_few_doubles_wide_has_a_witness(command, where, holds):
+    result = command(f"invert --where '{where}' --domain=0:1 --verdict")
+    assert result["verdict"] == "somewhere"
+    assert holds(*map(Fraction, result["witness"]["point"]))
+
+
 def test_boxes_narrower_than_an_ulp_are_exported_as_true_rows(command, shell, build):
     result = command("invert --where 'x + y <= 1000000.9' --domain x=1000000.1:1000000.7,y=0.1:0.7 "
                      "--eps x=1e-11,y=1 --max-depth 40 --enclosure natural --list 50 --store all "

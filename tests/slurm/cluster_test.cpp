@@ -345,6 +345,8 @@ TEST_F(Slurm, DifferentJobsOfOneFileGetTheirOwnFoldersAndLogs) {
     EXPECT_THAT(read_file(scratch / (stem + ".log")), HasSubstr("the job is done"));
   }
   EXPECT_EQ(submitted("--gap 0.02").text("/checkpoint"), scratch / "job.2.checkpoint");
+  EXPECT_EQ(submitted("--gap 0.05 --checkpoint other").text("/log"), scratch / "job.other.log");
+  EXPECT_EQ(submitted("--gap 0.01 --checkpoint job.checkpoint").text("/log"), scratch / "job.log");
 }
 
 TEST_F(Slurm, TheTemplatesRunAsTheyAre) {
