@@ -21,7 +21,9 @@ dependencies:
   - nlohmann_json
   - tomlplusplus
   - xxhash
+  - howardhinnant_date
   - libpng
+  - libutf8proc
   - zlib
   - libdeflate
   - openblas

@@ -61,13 +61,11 @@ Binarizer Binarizer::fit(const Table& table, const Profile& profile, const Optio
       }
       for (const double value : common_values(found, categories))
         bits.push_back({number, Test::equals, value});
-      if (found.counts.size() > categories ||
-          (found.counts.size() > 20 && 2 * found.counts.size() > profile.rows)) {
+      if (found.counts.size() > categories) {
         notices.push_back(
-            fmt::format("the column {} has {} categories, of which {} get a bit; if it holds "
-                        "names, dates or numbers with units, --ignore it or make it numbers",
-                        quoted_text(column.name), format_count(found.counts.size()),
-                        std::min(categories, found.counts.size())));
+            fmt::format("the column {} has {} categories, of which the {} commonest get a bit; see "
+                        "--categories",
+                        quoted_text(column.name), format_count(found.counts.size()), categories));
       }
     } else if (options.has("binarize")) {
       const double threshold = options.real("binarize");

@@ -1,6 +1,9 @@
 #include "datasets/reading.hpp"
 
+#include <algorithm>
 #include <map>
+
+#include "core/calendar.hpp"
 
 namespace tessera::datasets {
 
@@ -18,6 +21,10 @@ std::vector<Option> format_options() {
        "auto"},
       {"decimal", OptionType::choice, "auto|point|comma",
        "the decimal mark; if given, the other one may group thousands", "auto"},
+      {"dates", OptionType::choice, "auto|day-first|month-first|year-first",
+       "how to read a date such as 01/02/03, where the file does not show it", "auto"},
+      {"totals", OptionType::choice, "stop|keep",
+       "what to do at a row that holds the sums of the others (default: stop)"},
       {"skip-lines", OptionType::whole, "N", "lines to pass over at the top of a table", "0"},
       {"first-index", OptionType::choice, "auto|0|1", "of the features in LIBSVM", "auto"},
   };
@@ -28,7 +35,13 @@ std::vector<Option> column_options() {
       {"ignore", OptionType::texts, "COLUMNS",
        "names or numbers of columns to leave out, separated by commas; may repeat"},
       {"categorical", OptionType::texts, "COLUMNS",
-       "columns whose cells name categories, though they look like numbers"},
+       "columns whose cells name categories, though they look like numbers, dates or identifiers"},
+      {"include", OptionType::texts, "COLUMNS",
+       "columns to learn from, though they look like identifiers"},
+      {"case", OptionType::choice, "auto|ignore|keep",
+       "whether texts that differ only in case are one; auto ignores case unless it may matter, as "
+       "in single letters",
+       "auto"},
       {"bad-lines", OptionType::choice, "stop|skip",
        "what to do at a line that is broken, or has text among numbers (default: stop)"},
   };
@@ -43,7 +56,14 @@ Reading::Reading(const Options& options)
       labels_file(options.text_or("labels")),
       ignore(options.texts("ignore")),
       categorical(options.texts("categorical")),
+      include(options.texts("include")),
       loans(options.loans()) {
+  is_first_revision = options.is_first_revision();
+  keeps_totals = options.text_or("totals") == "keep";
+  has_numeric_label = options.text_or("task") == "regression";
+  if (options.text_or("case", "auto") != "auto") ignores_case = options.text("case") == "ignore";
+  if (options.text("dates") != "auto")
+    date_order = std::ranges::find(date_orders, options.text("dates")) - date_orders.begin();
   const std::map<std::string, char> marks{{"auto", 0},   {"comma", ','}, {"semicolon", ';'},
                                           {"tab", '\t'}, {"bar", '|'},   {"space", ' '},
                                           {"point", '.'}};

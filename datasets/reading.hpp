@@ -26,6 +26,8 @@ struct Reading {
   char decimal = 0;
   std::optional<bool> header;
   std::optional<int> first_index;
+  std::optional<std::size_t> date_order;
+  std::optional<bool> ignores_case;
   std::size_t skip_lines = 0;
   std::vector<std::string> missing_marks;
 
@@ -33,7 +35,11 @@ struct Reading {
   bool keeps_empty_rows = false;  // where each row is to get an answer
   bool ends_with_label = true;    // unless `label` says otherwise
   bool drops_label = false;       // whatever it holds
-  bool holds_symbols = false;     // every feature names categories, spelt as this file has them
+  bool keeps_totals = false;
+  bool keeps_identifiers = false;  // but for an unnamed index
+  bool has_numeric_label = false;  // as in regression
+  bool is_first_revision = false;  // as in Options
+  bool holds_symbols = false;      // every feature names categories, spelt as this file has them
   // For a part of a longer text: its name, the lines before it that the file lacks, and the layout
   // of the first part, whose head it repeats.
   std::string shown_name;
@@ -43,7 +49,7 @@ struct Reading {
 
   std::string label, weights;
   std::string labels_file;
-  std::vector<std::string> ignore, categorical;
+  std::vector<std::string> ignore, categorical, include;
 
   Loans loans;
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/calendar.hpp"
 #include "core/json.hpp"
 
 namespace tessera::datasets {
@@ -14,15 +15,26 @@ inline constexpr std::size_t max_columns = std::size_t{1} << 24;
 inline constexpr std::size_t max_categories = 100000;
 
 struct Column {
-  // A code is a number that names a category, and has no order.
+  // A code is a number that names a category, and has no order. Dates and times are numbers.
   enum class Kind : std::uint8_t { number, code, text };
+  // When two texts are one category: byte for byte; after Unicode normalisation, as a memory's
+  // symbols; also if they are 7 and 7.0, or one is in single quotes; or also whatever their case.
+  enum class Match : std::uint8_t { exact, symbolic, normalized, caseless };
 
   std::string name;
   Kind kind = Kind::number;
   std::vector<std::string> categories = {};  // of text
+  Match match = Match::exact;
+
+  Calendar calendar = Calendar::none;
+  std::optional<std::size_t> date_order = {};  // a place in `date_orders`, if training needed one
+  std::string unit = {};                       // that stood beside each number, such as $ or kg
+  bool needs_double = false;                   // because the model parts values that are one float
 
   // A cell as the user would write it.
   [[nodiscard]] std::string spell(double value) const;
+  // "number", "date", "timestamp", "time" or "category".
+  [[nodiscard]] std::string type_name() const;
 };
 
 struct Schema {
@@ -36,8 +48,10 @@ struct Schema {
   std::optional<std::size_t> label_position;
   std::vector<std::size_t> ignored;
   std::vector<std::string> ignored_names;
+  std::vector<std::string> identifiers;    // those of them that their type left out
   std::vector<std::string> missing_marks;  // beyond the usual ones
   std::string decimal;                     // the mark, if it was given
+  std::string shown_decimal;               // the mark, if the file showed it beside thousands
 
   // Or else one without a name.
   [[nodiscard]] const Column& label_column() const;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/blanks.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/unicode.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -18,7 +20,7 @@ class Chooser {
       : path_(path), layout_(layout), reading_(reading), width_(layout.width) {
     made_.feature_of.assign(width_, Selection::unused);
     for (std::size_t column = 0; column < layout.names.size(); ++column)
-      by_name_.emplace(layout.names[column], column);
+      by_name_.emplace(normalized(layout.names[column]), column);
   }
 
   Selection choose() {
@@ -42,12 +44,6 @@ class Chooser {
     for (std::size_t column = 0; column < width_; ++column) {
       if (column == made_.label) continue;
       if (column == made_.weight) ignored[column] = true;
-      if (!ignored[column] && numbers_rows(column)) {
-        ignored[column] = true;
-        made_.notices.push_back(fmt::format(
-            "{}: column {} has no name and only numbers or names the rows, so it is left out",
-            path_, column + 1));
-      }
       if (ignored[column]) {
         schema.ignored.push_back(schema.features.size() + schema.ignored.size());
         schema.ignored_names.push_back(name_of(column));
@@ -68,12 +64,22 @@ class Chooser {
       schema.label_position = layout_.origin->label_position;
       schema.ignored = layout_.origin->ignored;
       schema.ignored_names = layout_.origin->ignored_names;
+      schema.identifiers = layout_.origin->identifiers;
+      schema.shown_decimal = layout_.origin->shown_decimal;
+    }
+    for (const auto& [number, declared] : layout_.declared) {
+      if (Column* column = made_.column(number)) {
+        const std::string name = std::exchange(*column, declared).name;
+        column->name = name;
+      }
     }
     std::vector<std::size_t> codes = find_all("categorical", reading_.categorical);
     codes.insert(codes.end(), layout_.codes.begin(), layout_.codes.end());
     for (const std::size_t number : codes) {
       if (Column* column = made_.column(number)) column->kind = Column::Kind::code;
     }
+    made_.asked_for = find_all("include", reading_.include);
+    made_.asked_for.insert(made_.asked_for.end(), codes.begin(), codes.end());
     return std::move(made_);
   }
 
@@ -85,6 +91,14 @@ class Chooser {
       match_places(known);
     }
     if (!known.label) made_.label.reset();
+    for (const auto& [number, declared] : layout_.declared) {
+      const Column* column = made_.column(number);
+      if (column != nullptr && column->kind == Column::Kind::number &&
+          !have_one_unit(column->calendar, declared.calendar))
+        throw InputError(fmt::format("{}: the column {} holds {}s, and training had {}s there",
+                                     path_, quoted_text(column->name), declared.type_name(),
+                                     column->type_name()));
+    }
     set_weight();
     return std::move(made_);
   }
@@ -121,7 +135,8 @@ class Chooser {
                                     : std::optional(find("label", typed));
   }
 
-  [[nodiscard]] std::optional<std::size_t> named(const std::string& name) const {
+  [[nodiscard]] std::optional<std::size_t> named(const std::string& typed) const {
+    const std::string name = normalized(typed);
     if (by_name_.count(name) > 1) {
       throw InputError(fmt::format("{} has {} columns named {}; give each its own name", path_,
                                    by_name_.count(name), quoted_text(name)));
@@ -130,7 +145,7 @@ class Chooser {
     // A model may have a name with blanks that the reader takes off.
     if (const std::string bare(trimmed(name)); by_name_.count(bare) == 1)
       return by_name_.find(bare)->second;
-    return name == layout_.label_name ? std::optional(width_) : std::nullopt;
+    return typed == layout_.label_name ? std::optional(width_) : std::nullopt;
   }
 
   // A number counts columns from 1, or is LIBSVM's index, before it is a name.
@@ -172,10 +187,10 @@ class Chooser {
     set_label(label ? label : label_apart());
     // Columns that share a name are taken in their order, if the file has just as many.
     std::map<std::string, std::size_t> wanted, taken;
-    for (const Column& column : known.features) ++wanted[column.name];
+    for (const Column& column : known.features) ++wanted[normalized(column.name)];
     std::vector<std::string> absent, unknown;
     for (std::size_t feature = 0; feature < known.features.size(); ++feature) {
-      const std::string& name = known.features[feature].name;
+      const std::string name = normalized(known.features[feature].name);
       const auto column =
           wanted[name] > 1 && wanted[name] == by_name_.count(name)
               ? std::next(by_name_.lower_bound(name), static_cast<std::ptrdiff_t>(taken[name]++))
@@ -279,6 +294,17 @@ Column* Selection::column(std::size_t number) {
   return number < feature_of.size() && feature_of[number] != unused
              ? &schema.features[feature_of[number]]
              : nullptr;
+}
+
+void Selection::leave_out_identifier(std::size_t number) {
+  const int feature = std::exchange(feature_of[number], unused);
+  for (int& later : feature_of) later -= later > feature ? 1 : 0;
+  const std::size_t place = number - (label && *label < number ? 1 : 0);
+  const auto before = std::ranges::lower_bound(schema.ignored, place) - schema.ignored.begin();
+  schema.ignored.insert(schema.ignored.begin() + before, place);
+  schema.ignored_names.insert(schema.ignored_names.begin() + before, schema.features[feature].name);
+  schema.identifiers.push_back(schema.features[feature].name);
+  schema.features.erase(schema.features.begin() + feature);
 }
 
 Selection choose_columns(const std::string& path, const Layout& layout, const Reading& reading) {

@@ -14,10 +14,12 @@ struct Selection {
   std::vector<int> feature_of;  // for each column
   std::optional<std::size_t> label, weight;
   Column weight_column;
+  std::vector<std::size_t> asked_for;  // as features, whatever they hold
   std::vector<std::string> notices;
 
   // Null if it is unused.
   [[nodiscard]] Column* column(std::size_t number);
+  void leave_out_identifier(std::size_t number);
 };
 
 // Both throw InputError.

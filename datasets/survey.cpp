@@ -13,19 +13,34 @@ namespace tessera::datasets {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, begin, end, rows, lines, reader)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, place, message)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Skipped, count, first)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WordCounts, counts, total, first_place, first)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, blocks, cells, words, first_marks, indices, first_zero,
-                                   bad_lines, comments, fault)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CellCount, count, place, word)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WordEvidence, counts, all, missing_marks, amounts, dates, others,
+                                   times, units, decimal_marks, unreadable, ambiguous, timestamps,
+                                   codes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterEvidence, is_whole, least, most, hashes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TotalSigns, named, outweighing)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, blocks, cells, words, counters, label_spellings, totals,
+                                   first_marks, indices, first_zero, bad_lines, comments, fault)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace {
 
+// One file's part in a survey.
+struct Pass {
+  const Readers& readers;
+  Source& source;
+  const Uses& uses;
+  const std::vector<std::size_t>& counters;
+  Shelf& shelf;
+  std::uint64_t file_offset;
+};
+
 // Of `width` columns of `values`, the first of which has the number `base`.
-void count_cells(const Cells& cells, const std::vector<double>& values, std::size_t width,
-                 std::size_t base, Survey& found) {
+void count_cells(const Pass& pass, const Cells& cells, const std::vector<double>& values,
+                 std::size_t width, std::size_t base, Survey& found) {
   std::vector<std::uint32_t> others(width);
-  // For each column, how often it has each word, and its first.
-  std::vector<std::vector<std::uint32_t>> counts(width);
+  // For each column, how often it has each word, and in which row first.
+  std::vector<std::vector<std::array<std::uint32_t, 2>>> counts(width);
   for (std::size_t row = 0; row < cells.rows; ++row) {
     const double* cell = &values[row * width];
     for (std::size_t column = 0; column < width; ++column) {
@@ -33,33 +48,35 @@ void count_cells(const Cells& cells, const std::vector<double>& values, std::siz
       ++others[column];
       if (!Words::is_word(cell[column])) continue;
       const std::uint32_t word = Words::number(cell[column]);
-      if (counts[column].empty()) {
-        found.words[base + column].first_place = cells.places[row];
-        found.words[base + column].first = cells.words[word];
-      }
       if (word >= counts[column].size()) counts[column].resize(word + 1);
-      ++counts[column][word];
+      if (counts[column][word][0]++ == 0) counts[column][word][1] = static_cast<std::uint32_t>(row);
     }
   }
   for (std::size_t column = 0; column < width; ++column) {
     found.numbers[base + column] = cells.rows - others[column];
     for (std::uint32_t word = 0; word < counts[column].size(); ++word) {
-      if (counts[column][word] == 0) continue;
-      WordCounts& words = found.words[base + column];
-      words.counts[cells.words[word]] = counts[column][word];
-      words.total += counts[column][word];
+      const auto [count, row] = counts[column][word];
+      if (count == 0) continue;
+      found.words[base + column].add(
+          {count, pass.file_offset | cells.places[row], cells.words[word]},
+          pass.uses[base + column] != Use::text);
     }
   }
 }
 
-// One file's part in a survey.
-struct Pass {
-  const Readers& readers;
-  Source& source;
-  const Uses& uses;
-  Shelf& shelf;
-  std::uint64_t file_offset;
-};
+// Rows in memory that hold only numbers are not parsed, so a counter among them is read by itself.
+void count_counters(const Pass& pass, const Block& block, const Cells& cells, Survey& found) {
+  if (pass.counters.empty() || cells.rows == 0) return;
+  Cells own;
+  if (cells.values.empty()) {
+    Uses uses(pass.uses.size(), Use::none);
+    for (const std::size_t column : pass.counters) uses[column] = Use::any;
+    own = pass.source.parse(pass.source.load(block.begin, block.end), uses);
+  }
+  for (const std::size_t column : pass.counters)
+    found.counters[column].add(
+        std::span(cells.values.empty() ? own.values : cells.values).subspan(column), cells.width);
+}
 
 Survey survey_of(const Pass& pass, Piece piece) {
   const Uses& uses = pass.uses;
@@ -77,10 +94,13 @@ Survey survey_of(const Pass& pass, Piece piece) {
   found.bad_lines = cells.bad_lines;
   found.comments = cells.comments;
   if (cells.fault.place != nowhere) return found;
-  if (!cells.labels.empty()) count_cells(cells, cells.labels, 1, uses.size() - 1, found);
+  found.label_spellings = std::move(cells.label_spellings);
+  if (!cells.labels.empty()) count_cells(pass, cells, cells.labels, 1, uses.size() - 1, found);
+  count_counters(pass, block, cells, found);
   if (skips) return found;
   if (!cells.is_sparse()) {
-    count_cells(cells, cells.values, cells.width, 0, found);
+    count_cells(pass, cells, cells.values, cells.width, 0, found);
+    found.totals = find_total_signs(cells, pass.file_offset);
   } else if (!cells.columns.empty()) {
     found.indices = std::ranges::max(cells.columns) + 1;
     const std::size_t zero = std::ranges::find(cells.columns, 0) - cells.columns.begin();
@@ -100,17 +120,12 @@ void merge(Survey& into, const Survey& part) {
   into.bad_lines.add(part.bad_lines);
   into.comments.add(part.comments);
   for (std::size_t i = 0; i < part.numbers.size(); ++i) into.numbers[i] += part.numbers[i];
-  for (const auto& [column, words] : part.words) {
-    WordCounts& all = into.words[column];
-    all.total += words.total;
-    if (words.first_place < all.first_place) {
-      all.first_place = words.first_place;
-      all.first = words.first;
-    }
-    for (const auto& [word, count] : words.counts) {
-      if (all.counts.size() <= max_categories) all.counts[word] += count;
-    }
+  for (const auto& [column, words] : part.words) into.words[column].add(words);
+  for (const auto& [column, counter] : part.counters) into.counters[column].add(counter);
+  for (const auto& [label, zeros] : part.label_spellings) {
+    if (into.label_spellings.size() <= most_spelt_labels) into.label_spellings[label] |= zeros;
   }
+  into.totals.add(part.totals);
   for (std::size_t i = 0; i < mark_kinds; ++i)
     into.first_marks.at(i) = std::min(into.first_marks.at(i), part.first_marks.at(i));
   into.indices = std::max(into.indices, part.indices);
@@ -183,7 +198,6 @@ void move_to_file(Survey& found, std::uint64_t file) {
     move(block.begin);
     move(block.end);
   }
-  for (auto& entry : found.words) move(entry.second.first_place);
   for (Skipped* skipped : {&found.bad_lines, &found.comments}) {
     for (Fault& fault : skipped->first) move(fault.place);
   }
@@ -198,7 +212,8 @@ Readers readers_of(const Context& context, std::size_t spare_bytes) {
   return {context.cluster(), context.device().threads, spare_bytes};
 }
 
-Survey survey(const Readers& readers, const Sources& sources, const Uses& uses, Shelf& shelf) {
+Survey survey(const Readers& readers, const Sources& sources, const Uses& uses,
+              const std::vector<std::size_t>& counters, Shelf& shelf) {
   shelf.clear();
   Cluster& cluster = readers.cluster;
   Survey all{.numbers = std::vector<std::uint64_t>(uses.size())};
@@ -206,7 +221,7 @@ Survey survey(const Readers& readers, const Sources& sources, const Uses& uses, 
     Source& source = *sources[file];
     std::uint64_t at = source.layout.begin;
     const std::optional<std::uint64_t> end = source.layout.end;
-    const Pass pass{readers, source, uses, shelf, file << file_bits};
+    const Pass pass{readers, source, uses, counters, shelf, file << file_bits};
     // Files of few blocks must not all fall to the first ranks.
     const auto turn = static_cast<int>((cluster.rank() + file) % cluster.size());
     Survey found =

@@ -3,8 +3,10 @@
 
 #include <map>
 
+#include "datasets/evidence.hpp"
 #include "datasets/formats/source.hpp"
 #include "datasets/shelf.hpp"
+#include "datasets/totals.hpp"
 #include "mpi/cluster.hpp"
 
 namespace tessera {
@@ -35,20 +37,16 @@ struct Block {
   int reader = 0;  // the rank that surveyed it
 };
 
-struct WordCounts {
-  std::map<std::string, std::uint64_t> counts;  // given up one past max_categories
-  std::uint64_t total = 0;
-  std::uint64_t first_place = nowhere;
-  std::string first;
-};
-
 // The same on every rank, and for any number of them. Columns are numbered as Uses are.
 struct Survey {
   std::vector<Block> blocks = {};
   std::uint64_t rows = 0;
   std::uint64_t cells = 0;
   std::vector<std::uint64_t> numbers = {};  // in each column
-  std::map<std::size_t, WordCounts> words = {};
+  std::map<std::size_t, WordEvidence> words = {};
+  std::map<std::size_t, CounterEvidence> counters = {};
+  LabelSpellings label_spellings = {};
+  TotalSigns totals = {};
   std::array<std::uint64_t, mark_kinds> first_marks{nowhere, nowhere, nowhere, nowhere};
   std::uint64_t indices = 0;           // of sparse rows: one more than the highest
   std::uint64_t first_zero = nowhere;  // the first place with the index 0
@@ -57,6 +55,8 @@ struct Survey {
 };
 
 // Collective. Each rank reads its share of each file; all of them inflate a gzipped one.
-Survey survey(const Readers& readers, const Sources& sources, const Uses& uses, Shelf& shelf);
+// `counters` are the columns that may be such.
+Survey survey(const Readers& readers, const Sources& sources, const Uses& uses,
+              const std::vector<std::size_t>& counters, Shelf& shelf);
 
 }  // namespace tessera::datasets

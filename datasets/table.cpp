@@ -4,11 +4,7 @@
 
 #include <algorithm>
 
-#include "core/blanks.hpp"
 #include "core/text.hpp"
-#include "datasets/first_rows.hpp"
-#include "datasets/formats/cell_text.hpp"
-#include "datasets/words.hpp"
 #include "mpi/node.hpp"
 
 namespace tessera::datasets {
@@ -26,6 +22,12 @@ void require_room_for_columns(const Cluster& cluster, const std::string& path, s
 }
 
 }  // namespace
+
+void LeftOut::operator+=(const LeftOut& more) {
+  unlabelled += more.unlabelled;
+  bad_lines += more.bad_lines;
+  commented_out += more.commented_out;
+}
 
 Table::Table(const Readers& readers, const std::vector<std::string>& paths, Reading reading,
              const Schema* known)
@@ -49,15 +51,9 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     throw InputError(fmt::format("{} has no rows", path_));  // before its columns get names
   // LIBSVM's rows show their columns only once they are read.
   const bool sparse = layout_.width == 0;
-  uses_.assign(layout_.width + 1, Use::any);
+  is_first_revision_ = reading.is_first_revision;
   if (!sparse) select(reading, known);
-  for (std::size_t number = 0; number < uses_.size(); ++number) {
-    const Column* column = !sparse                            ? selection_.column(number)
-                           : known != nullptr && known->label ? &*known->label
-                                                              : nullptr;
-    if (column == nullptr && !sparse) uses_[number] = Use::none;
-    if (column != nullptr && column->kind == Column::Kind::text) uses_[number] = Use::text;
-  }
+  choose_uses(reading, known);
   take_survey();
   if (rows() == 0 && !reading.first_part) throw InputError(fmt::format("{} has no rows", path_));
   if (sparse && rows() > 0) {
@@ -65,15 +61,11 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     if (known == nullptr) require_room_for_columns(readers.cluster, path_, layout_.width);
     select(reading, known);
   }
-  while (find_text_columns(known != nullptr && !reading.holds_symbols,
-                           reading.skips_bad_lines && layout_.has_lines))
-    take_survey();
-  if (reading.decimal == 0) check_marks(reading.mark_so_far);
-  if (known == nullptr && !sparse && layout_.has_lines) tell_merged_codes();
-  if (!sparse && layout_.has_lines && !reading.holds_symbols && !reading.first_part)
-    std::ranges::copy(doubts_about_first_rows(path_, *sources_[0], selection_, known != nullptr),
-                      std::back_inserter(notices_));
-  list_categories();
+  settle_types(reading, known);
+  if (!reading.keeps_totals && !reading.keeps_empty_rows && !reading.is_first_revision &&
+      reading.shown_name.empty() &&
+      (layout_.separator != 0 || (known == nullptr && !survey_.totals.named.empty())))
+    refuse_totals(readers_, *this, survey_.totals);
   tell_skipped();
 }
 
@@ -112,13 +104,10 @@ void Table::select(const Reading& reading, const Schema* known) {
                                 : choose_columns(path_, layout, reading);
   notices_.insert(notices_.end(), selection_.notices.begin(), selection_.notices.end());
   if (reading.drops_label) selection_.label.reset();
-  if (!reading.holds_symbols) return;
-  for (Column& column : selection_.schema.features)
-    column = {column.name, layout.labels_apart ? Column::Kind::code : Column::Kind::text};
 }
 
 void Table::take_survey() {
-  survey_ = survey(readers_, sources_, uses_, *shelf_);
+  survey_ = survey(readers_, sources_, uses_, counters_, *shelf_);
   if (survey_.fault.place != nowhere) throw error_at(survey_.fault.place, survey_.fault.message);
   std::vector<std::size_t> counts(readers_.cluster.size());
   own_.clear();
@@ -134,13 +123,12 @@ void Table::place_indices(const Reading& reading, const Schema* known) {
   const int usual = known != nullptr && known->first_index ? *known->first_index : has_zero ? 0 : 1;
   const int first = reading.first_index.value_or(usual);
   if (first == 1 && has_zero) {
-    throw error_at(
-        survey_.first_zero,
-        reading.first_index
-            ? "this row has the index 0, but --first-index is 1"
-            : "this row has the index 0, which training did not have. If both count from 0, train "
-              "with --first-index 0; "
-              "if only this file does, convert it, or give evaluate or predict --first-index 0");
+    throw error_at(survey_.first_zero,
+                   reading.first_index
+                       ? "this row has the index 0, but --first-index is 1"
+                       : "this row has the index 0, which training did not have. If both count "
+                         "from 0, train with --first-index 0; if only this file does, convert it, "
+                         "or give evaluate or predict --first-index 0");
   }
   if (known != nullptr && first == 0 && !has_zero && !reading.first_index &&
       survey_.indices == known->features.size() + known->ignored.size() + 1) {
@@ -158,123 +146,6 @@ void Table::place_indices(const Reading& reading, const Schema* known) {
   layout_.width =
       std::max<std::uint64_t>(survey_.indices, 1) - first + (survey_.indices == 0 ? first : 0);
   if (survey_.numbers.back() == 0 && survey_.words.empty()) layout_.label_name.reset();
-}
-
-// Returns whether the file must be read again: for the spelling of numbers among text, or to skip
-// the lines with text among numbers.
-bool Table::find_text_columns(bool known, bool skips) {
-  bool again = false;
-  for (const auto& entry : survey_.words) {
-    const std::size_t number = entry.first;
-    const auto& words = entry.second;
-    Column* column = selection_.column(number + 1 == uses_.size() ? layout_.width : number);
-    if (column == nullptr || column->kind == Column::Kind::text) continue;
-    const std::uint64_t numbers = survey_.numbers[number];
-    // Labels that are codes may be words in another file.
-    const bool is_label = selection_.label && column == selection_.column(*selection_.label);
-    const bool chosen = column->kind == Column::Kind::code && (!known || is_label);
-    if ((known && !chosen) || column == &selection_.weight_column ||
-        (!chosen && is_mostly_numbers(words, numbers))) {
-      if (skips && uses_[number] != Use::number) {
-        uses_[number] = Use::number;
-        again = true;
-        continue;
-      }
-      const std::string hint =
-          is_dressed_number(words.first)
-              ? "Take out units; for marks of thousands, give --decimal point or --decimal comma"
-              : "Correct it, or give it with --missing";
-      throw error_at(
-          words.first_place,
-          fmt::format("{} is not a number, in the column of numbers {}. {}{}",
-                      quoted_text(words.first), quoted_text(column->name), hint,
-                      known ? "" : "; or give the column with --categorical or --ignore"));
-    }
-    if (!chosen && !is_label) tell_doubt(*column, doubt_about_numbers(words, numbers));
-    column->kind = Column::Kind::text;
-    uses_[number] = Use::text;
-    again = again || numbers > 0;
-  }
-  return again;
-}
-
-char Table::decimal_mark() const {
-  const auto& first = survey_.first_marks;
-  return first[comma] != nowhere ? ',' : first[point] != nowhere ? '.' : '\0';
-}
-
-void Table::check_marks(char so_far) const {
-  const auto& first = survey_.first_marks;
-  const std::uint64_t any_point = std::min(first[point], first[doubtful_point]);
-  const std::uint64_t any_comma = std::min(first[comma], first[doubtful_comma]);
-  const std::string cure = "say which is the decimal mark with --decimal point or --decimal comma";
-  if (any_point != nowhere && any_comma != nowhere) {
-    throw error_at(any_comma, fmt::format("a number here has a comma, and one at {} a point; {}",
-                                          where(any_point), cure));
-  }
-  if (const std::uint64_t other = so_far == ',' ? any_point : any_comma;
-      so_far != 0 && other != nowhere)
-    throw error_at(other, fmt::format("earlier lines had '{}' in their numbers; {}", so_far, cure));
-  if (so_far != 0) return;
-  if (any_comma != nowhere && first[comma] == nowhere)
-    throw error_at(any_comma,
-                   "the comma in a number such as 1,234 may mark decimals or thousands; " + cure);
-  if (any_point != nowhere && first[point] == nowhere && layout_.points_may_group)
-    throw error_at(any_point,
-                   "the point in a number such as 1.234 may mark decimals or thousands; " + cure);
-}
-
-void Table::tell_doubt(const Column& column, const std::string& doubt) {
-  if (doubt.empty()) return;
-  notices_.push_back(
-      fmt::format("{}: the column {} has {}", path_, quoted_text(column.name), doubt));
-}
-
-// Codes go by their value. The start of the file is read again to see how they are spelt.
-void Table::tell_merged_codes() {
-  Uses uses(uses_.size(), Use::none);
-  for (std::size_t number = 0; number < layout_.width; ++number) {
-    const Column* column = selection_.column(number);
-    if (column != nullptr && column->kind == Column::Kind::code) uses[number] = Use::text;
-  }
-  if (std::ranges::count(uses, Use::text) == 0) return;
-  Source& source = *sources_[0];
-  const Cells cells = source.parse(source.load(layout_.begin, layout_.begin + (1 << 20)), uses);
-  for (std::size_t number = 0; number < layout_.width; ++number) {
-    if (uses[number] == Use::text)
-      tell_doubt(*selection_.column(number), doubt_about_codes(cells, number));
-  }
-}
-
-void Table::list_categories() {
-  for (const auto& [use, words] : survey_.words) {
-    const std::size_t number = use + 1 == uses_.size() ? layout_.width : use;
-    Column* column = selection_.column(number);
-    if (column == nullptr) continue;
-    if (words.counts.size() > max_categories) {
-      throw InputError(fmt::format(
-          "{}: the column {} has more than {} different texts; {}", path_,
-          quoted_text(column->name), format_count(max_categories),
-          number == selection_.label ? "is --label right?" : "leave it out with --ignore"));
-    }
-    tell_doubt(*column, doubt_about(words, layout_));
-    auto& codes = codes_[number];
-    // A model may also have categories with blanks that the reader takes off.
-    for (const bool bare : {false, true}) {
-      for (std::size_t code = 0; code < column->categories.size(); ++code)
-        codes.emplace(
-            bare ? std::string(trimmed(column->categories[code])) : column->categories[code], code);
-    }
-    for (const auto& [word, count] : words.counts) {
-      if (!codes.emplace(word, column->categories.size()).second) continue;
-      if (!is_utf8(word)) {
-        throw InputError(
-            fmt::format("{}: the column {} has text that is not UTF-8; save the file as UTF-8",
-                        path_, quoted_text(column->name)));
-      }
-      column->categories.push_back(word);
-    }
-  }
 }
 
 void Table::require_labels() const {
@@ -297,7 +168,7 @@ std::string Table::where(std::uint64_t place) const {
 }
 
 InputError Table::error_at(std::uint64_t place, const std::string& message) const {
-  return InputError(where(place) + ": " + message);
+  return InputError((place == nowhere ? path_ : where(place)) + ": " + message);
 }
 
 void check_first_lines(const std::vector<std::string>& paths, const Reading& reading) {

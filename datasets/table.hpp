@@ -5,10 +5,18 @@
 #include <span>
 
 #include "core/error.hpp"
+#include "datasets/categories.hpp"
 #include "datasets/selection.hpp"
 #include "datasets/survey.hpp"
 
 namespace tessera::datasets {
+
+// The lines of a table that hold cells, and yet are not learnt from or scored on.
+struct LeftOut {
+  std::uint64_t unlabelled = 0, bad_lines = 0, commented_out = 0;
+
+  void operator+=(const LeftOut& more);
+};
 
 class Table {
  public:
@@ -36,12 +44,19 @@ class Table {
   [[nodiscard]] std::uint64_t cells() const { return survey_.cells; }
   [[nodiscard]] std::size_t batches() const { return survey_.blocks.size(); }
   [[nodiscard]] bool is_sparse() const { return layout_.is_sparse; }
-  [[nodiscard]] std::uint64_t skipped_lines() const { return survey_.bad_lines.count; }
+  [[nodiscard]] LeftOut left_out() const {
+    return {unlabelled_, survey_.bad_lines.count, survey_.comments.count};
+  }
+  // Whether its features are all identifiers, which then have not been left out.
+  [[nodiscard]] bool has_only_identifiers() const { return has_only_identifiers_; }
+  // A label that is one number under two spellings, as in "2.5 and 2.50"; or else nothing.
+  [[nodiscard]] std::string label_spelt_twice() const;
+  [[nodiscard]] bool is_first_revision() const { return is_first_revision_; }
   // The decimal mark that its numbers show beyond doubt, or else 0.
-  [[nodiscard]] char decimal_mark() const;
+  [[nodiscard]] char decimal_mark() const { return decimal_; }
   // What the first file says of itself.
   [[nodiscard]] const Layout& layout() const { return layout_; }
-  // What was taken for granted, for the user to see.
+  // What the user should know of how it was read.
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
   // Visits this rank's share of the batches in order: of n ranks, every nth from `first` plus its
@@ -81,11 +96,17 @@ class Table {
   void select(const Reading& reading, const Schema* known);
   void take_survey();
   void place_indices(const Reading& reading, const Schema* known);
-  bool find_text_columns(bool known, bool skips);
-  void check_marks(char so_far) const;
-  void tell_merged_codes();
-  void tell_doubt(const Column& column, const std::string& doubt);
-  void list_categories();
+  // These are in table_types.cpp. Those that return a bool say whether to survey the file again.
+  void choose_uses(const Reading& reading, const Schema* known);
+  void settle_types(Reading reading, const Schema* known);
+  [[nodiscard]] std::size_t use_of(std::size_t number) const;
+  [[nodiscard]] std::optional<Surveyed> surveyed(std::size_t number, bool is_known);
+  [[nodiscard]] std::vector<std::size_t> columns_with_words() const;
+  bool type_columns(const Reading& reading, bool is_known);
+  bool settle_decimal_mark(Reading& reading, const Schema* known);
+  void leave_out_identifiers(const Reading& reading);
+  void refuse_hidden_index(const Reading& reading, const Schema& known) const;
+  void list_words(const Reading& reading, bool is_known);
   [[nodiscard]] std::vector<std::size_t> every(std::size_t stride, std::size_t first,
                                                std::size_t end) const;
   [[nodiscard]] bool keeps_columns() const;
@@ -110,7 +131,13 @@ class Table {
   std::unique_ptr<Shelf> shelf_;
   std::vector<std::size_t> own_;  // the numbers of this rank's blocks
   std::size_t most_own_ = 0;
-  std::map<std::size_t, std::unordered_map<std::string, double>> codes_;  // of each text column
+  std::vector<std::size_t> counters_;             // the columns that may be such
+  std::map<std::size_t, CategoryCodes> codes_;    // of each column of text
+  std::map<std::size_t, Column> written_values_;  // the other columns that have words
+  char decimal_ = 0;
+  std::uint64_t unlabelled_ = 0;
+  bool has_only_identifiers_ = false;
+  bool is_first_revision_ = false;
   std::vector<std::string> notices_;
 };
 

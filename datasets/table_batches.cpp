@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/parallel.hpp"
 #include "datasets/table.hpp"
@@ -37,23 +38,33 @@ Batch Table::arrange(Piece piece, const Block& block) const {
   };
   if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
   const std::size_t width = layout_.width;
-  // For each word, the last column that had it, and its code there.
+  // For each word, the last column that had it, and its value there.
   std::vector<std::pair<std::size_t, double>> looked_up(cells.words.size(), {nowhere, 0});
-  for (const auto& [number, codes] : codes_) {
+  const auto replace_words = [&](std::size_t number, bool has_only_words, const auto& look_up) {
     const bool apart = number == width;
     double* cell = apart ? cells.labels.data() : cells.values.data() + number;
     for (std::size_t row = 0; row < cells.rows; ++row, cell += apart ? 1 : width) {
-      if (!std::isnan(*cell)) throw changed();
+      if (has_only_words && !std::isnan(*cell)) throw changed();
       if (!Words::is_word(*cell)) continue;
-      auto& [column, code] = looked_up[Words::number(*cell)];
-      if (column != number) {
-        const auto found = codes.find(cells.words[Words::number(*cell)]);
-        if (found == codes.end()) throw changed();
-        column = number;
-        code = found->second;
+      auto& [column, value] = looked_up[Words::number(*cell)];
+      if (std::exchange(column, number) != number) {
+        const std::optional<double> found = look_up(cells.words[Words::number(*cell)]);
+        if (!found) throw changed();
+        value = *found;
       }
-      *cell = code;
+      *cell = value;
     }
+  };
+  for (const auto& entry : codes_) {
+    replace_words(entry.first, true, [&codes = entry.second](const std::string& word) {
+      const auto found = codes.find(word);
+      return found == codes.end() ? std::nullopt : std::optional(found->second);
+    });
+  }
+  for (const auto& entry : written_values_) {
+    replace_words(entry.first, false, [&](const std::string& word) {
+      return value_of(word, entry.second, decimal_ != 0 ? decimal_ : '.');
+    });
   }
 
   Batch batch{block.first_row,        cells.rows, schema().features.size(), {}, {}, {}, {},

@@ -6,24 +6,83 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "core/unicode.hpp"
 
 namespace tessera::datasets {
 namespace {
 
-// Classes are few, or numbered without many gaps.
-bool looks_measured(const ColumnProfile& label) {
+// So many different labels are classes, unless they hardly repeat.
+constexpr std::size_t few_classes = 20;
+
+enum class Task : std::uint8_t { classification, regression, either };
+
+// Whether each of `slots` values, empty ones included, has about the same number of rows, and so
+// has each eighth of them. `slot_of` gives the place of an entry of the counts.
+template <class SlotOf>
+bool is_evenly_filled(const ColumnProfile& label, double rows, double slots,
+                      const SlotOf& slot_of) {
+  constexpr std::size_t parts = 8;
+  const double mean = rows / slots;
+  double squares = 0;
+  std::array<double, parts> filled{};
+  for (std::size_t i = 0; i < label.counts.size(); ++i) {
+    const auto count = static_cast<double>(label.counts[i].second);
+    squares += count * count;
+    filled.at(static_cast<std::size_t>(slot_of(i) * parts / slots)) += count;
+  }
+  // Chance alone gives a count a variance as large as its mean.
+  if (squares / slots - mean * mean > 2 * mean + 0.05 * mean * mean) return false;
+  for (std::size_t part = 0; part < parts; ++part) {
+    const auto start = [&](std::size_t i) {
+      return std::ceil(static_cast<double>(i) * slots / parts);
+    };
+    const double expected = mean * (start(part + 1) - start(part));
+    if (std::abs(filled.at(part) - expected) > 0.2 * expected + 3 * std::sqrt(expected))
+      return false;
+  }
+  return true;
+}
+
+Task task_of_numbers(const ColumnProfile& label, std::uint64_t row_count, bool is_first_revision) {
   const auto values = static_cast<double>(label.counts.size());
-  const bool whole = std::ranges::all_of(
+  const auto rows = static_cast<double>(row_count);
+  const double span = label.most - label.least + 1;
+  const bool is_whole = std::ranges::all_of(
       label.counts, [](const auto& entry) { return entry.first == std::floor(entry.first); });
-  return values > max_categories ||
-         (values > 20 && (!whole || label.most - label.least >= 2 * values));
+  const bool has_gaps = span > 2 * values;
+  const bool hardly_repeat = values >= 8 && rows < 1.5 * values && !is_first_revision;
+  if (values > max_categories) return Task::regression;
+  if (values <= few_classes && !hardly_repeat) return Task::classification;
+  if (!is_whole) return Task::regression;
+  if (is_first_revision) return has_gaps ? Task::regression : Task::classification;
+
+  if (!has_gaps) {
+    const auto slot_of = [&](std::size_t i) { return label.counts[i].first - label.least; };
+    if (rows >= 1.5 * span && is_evenly_filled(label, rows, span, slot_of))
+      return Task::classification;
+  }
+  // Codes with gaps, such as postal ones, unless they go up in equal steps as rounded amounts do.
+  const bool has_one_step = span - 1 == (values - 1) * (label.counts[1].first - label.least);
+  if (rows >= 2 * values && !has_one_step &&
+      is_evenly_filled(label, rows, values, [](std::size_t i) { return static_cast<double>(i); })) {
+    const auto is_rare = [&](const auto& entry) {
+      return 3 * values * static_cast<double>(entry.second) < rows;
+    };
+    if (rows >= 5 * values && std::ranges::none_of(label.counts, is_rare))
+      return Task::classification;
+    if (!has_gaps ||
+        std::ranges::none_of(label.counts, [](const auto& entry) { return entry.second == 1; }))
+      return Task::either;
+  }
+  return has_gaps && (rows < 10 * values || values > 1000) ? Task::regression : Task::either;
 }
 
 }  // namespace
 
 Option task_option() {
   return {"task", OptionType::choice, "auto|classification|regression",
-          "auto is regression where the labels are over 20 numbers that do not just count classes",
+          "auto is classification for texts and for few or evenly filled codes, and regression for "
+          "measurements; in between it stops",
           "auto"};
 }
 
@@ -36,10 +95,21 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
     return InputError(
         fmt::format("{}: the label {} {}", table.path(), quoted_text(column.name), why));
   };
+  if (table.has_only_identifiers())
+    throw InputError(fmt::format(
+        "{}: {} only tells the rows apart, which leaves nothing to learn from; to use it all the "
+        "same, give it with --include",
+        table.path(), quoted_text(table.schema().features[0].name)));
   if (profile.rows == 0)
     throw InputError(fmt::format("{}: no row with a label in {} is left for training", table.path(),
                                  quoted_text(column.name)));
   if (table.layout().classes.size() > 1 && task != "regression") return {table.layout().classes};
+  if (task != "regression" && column.kind != Column::Kind::text && !table.layout().is_in_memory &&
+      !table.is_first_revision() && label.counts.size() <= few_classes &&
+      std::max(-label.least, label.most) >= 0x1p53 && std::isfinite(label.most - label.least))
+    throw refuse(
+        "has numbers from 2^53 on, where neighbouring ones cannot be told apart; store such "
+        "classes as text or give the column with --categorical, or else give --task regression");
   if (label.least == label.most)
     throw refuse(
         fmt::format("is {} in all training rows, and one class or value leaves nothing to learn{}",
@@ -47,31 +117,40 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
                     table.format() == "memory" ? "" : "; is --label right?"));
   if (!std::isfinite(label.most - label.least)) throw refuse("spans more than a double holds");
 
-  const bool is_number = column.kind == Column::Kind::number;
-  if (task == "regression" || (task == "auto" && is_number && looks_measured(label))) {
+  const bool is_auto = task == "auto" && !table.is_first_revision();
+  const std::size_t values = label.counts.size();
+  const Task found = task == "regression" ? Task::regression
+                     : task == "auto" && column.kind == Column::Kind::number
+                         ? task_of_numbers(label, profile.rows, table.is_first_revision())
+                         : Task::classification;
+  if (const std::string twins = table.label_spelt_twice();
+      !twins.empty() && (found == Task::classification || (is_auto && 5 * values <= profile.rows)))
+    throw refuse(fmt::format(
+        "has both {}, which are one number but may be two codes; give it with --categorical to "
+        "keep them apart, or give --task regression",
+        twins));
+  if (found == Task::either)
+    throw refuse(
+        fmt::format("has {} whole numbers from {} to {}, which may be classes or amounts; say "
+                    "which with --task classification or --task regression",
+                    format_count(values), label.least, label.most));
+  if (found == Task::regression) {
     if (column.kind == Column::Kind::text) throw refuse("is text, and regression needs numbers");
-    if (task == "auto") {
-      notices.push_back(
-          fmt::format("the label {} looks measured, so this is regression; --task classification "
-                      "says otherwise",
-                      quoted_text(column.name)));
-    }
+    if (task == "auto")
+      notices.push_back(fmt::format("the label {} is a measurement, so this is regression",
+                                    quoted_text(column.name)));
     return {{}, label.least, label.most};
   }
+  if (is_auto && values > few_classes && 3 * values > 2 * profile.rows)
+    throw refuse(fmt::format(
+        "has {} different values in {}; name the right column with --label, or give --task "
+        "classification",
+        format_count(values), counted(profile.rows, "row")));
   if (label.counts.size() > max_categories)
     throw refuse(fmt::format("has more than {} values; use --task regression",
                              format_count(max_categories)));
   Target target;
   for (const auto& entry : label.counts) target.classes.push_back(column.spell(entry.first));
-  if (target.classes.size() > 20 && 2 * target.classes.size() > profile.rows) {
-    notices.push_back(fmt::format("the label {} has {} classes in {}; is --label right?",
-                                  quoted_text(column.name), format_count(target.classes.size()),
-                                  counted(profile.rows, "row")));
-  } else if (target.classes.size() > 20 && is_number && task == "auto") {
-    notices.push_back(fmt::format(
-        "the label {} is taken as {} classes; if it is an amount, give --task regression",
-        quoted_text(column.name), format_count(target.classes.size())));
-  }
   return target;
 }
 
@@ -79,6 +158,7 @@ Json Target::classes_or_null() const { return is_regression() ? Json() : Json(cl
 
 int Target::class_named(const std::string& typed, const std::string& option) const {
   auto found = std::ranges::find(classes, typed);
+  if (found == classes.end()) found = std::ranges::find(classes, normalized(typed));
   if (const auto number = parse_real(typed); number && found == classes.end())
     found = std::ranges::find(classes, Column{}.spell(*number));
   if (found != classes.end()) return static_cast<int>(found - classes.begin());
@@ -104,23 +184,20 @@ Truth::Truth(const Target& target, const Table& table)
 
 double Truth::operator()(double label, std::uint64_t place) {
   if (std::isinf(label)) throw InputError(table_.where(place) + ": the label is infinite");
-  if (target_.is_regression() && !std::isnan(label)) return label;
-  Label* found = &missing_;
-  if (!std::isnan(label)) {
-    auto known = met_.find(label);
-    if (known == met_.end()) {
-      const std::string name = column_.spell(label);
-      auto number = numbers_.find(name);
-      // Test files in C4.5's format end each row with a full stop.
-      if (number == numbers_.end() && name.ends_with('.'))
-        number = numbers_.find(name.substr(0, name.size() - 1));
-      known = met_.emplace(label, Label{number == numbers_.end() ? unseen : number->second, name})
-                  .first;
-    }
-    found = &known->second;
+  if (target_.is_regression() || std::isnan(label)) return label;
+  auto known = met_.find(label);
+  if (known == met_.end()) {
+    const std::string name = column_.spell(label);
+    auto number = numbers_.find(name);
+    // Test files in C4.5's format end each row with a full stop.
+    if (number == numbers_.end() && name.ends_with('.'))
+      number = numbers_.find(name.substr(0, name.size() - 1));
+    known =
+        met_.emplace(label, Label{number == numbers_.end() ? unseen : number->second, name}).first;
   }
-  if (found->rows++ == 0) found->first_place = place;
-  return found->number;
+  Label& found = known->second;
+  if (found.rows++ == 0) found.first_place = place;
+  return found.number;
 }
 
 InputError Truth::no_such_class(double label, std::uint64_t place) const {
@@ -153,11 +230,6 @@ std::vector<std::string> Truth::notices() const {
   }
   if (!strange.empty())
     notices.push_back("labels that training never saw count as errors: " + some_of(strange));
-  if (missing_.rows > 0) {
-    notices.push_back(fmt::format("{} without a label, from {}, {} left out",
-                                  counted(missing_.rows, "row"), table_.where(missing_.first_place),
-                                  missing_.rows == 1 ? "is" : "are"));
-  }
   return notices;
 }
 

@@ -57,7 +57,6 @@ class Truth {
   const Column& column_;
   std::map<std::string, double> numbers_;
   std::map<double, Label> met_;
-  Label missing_{missing, ""};
 };
 
 }  // namespace tessera::datasets

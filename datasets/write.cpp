@@ -8,6 +8,7 @@
 #include "core/files.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
+#include "datasets/formats/cell_text.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -112,7 +113,10 @@ std::unique_ptr<TableWriter> csv_writer(const std::filesystem::path& path, const
 std::string csv_cell(const std::string& text) {
   const bool runs = text.find_first_of("=+-@\t\r") == 0 && text.size() > 1 && !parse_real(text);
   std::string safe = runs ? "'" + text : text;
-  if (safe.find_first_of(",;\"\t\r\n") == std::string::npos) return safe;
+  // Without quotes, the class NA would be read back as a missing cell.
+  if (safe.find_first_of(",;\"\t\r\n") == std::string::npos &&
+      (safe.empty() || !is_usual_missing_mark(safe)))
+    return safe;
   std::string cell = "\"";
   for (const char c : safe) cell.append(c == '"' ? 2 : 1, c);
   return cell + '"';

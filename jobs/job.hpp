@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
 #include <string>
@@ -38,6 +39,11 @@ inline InputError rows_changed() {
       "another folder");
 }
 
+inline InputError no_model_yet() {
+  return InputError(
+      "--so-far: this checkpoint holds no model yet, or its job makes none before its end");
+}
+
 class Job {
  public:
   enum class Next : std::uint8_t { go_on, checkpoint, finish };
@@ -52,6 +58,13 @@ class Job {
   // `record` is the job's command, options and input digests, for its output to carry.
   // `saved` is null for a fresh start.
   virtual void start(const Json& record, Segments& segments, const Saved* saved) = 0;
+
+  // The values that it chose for options that were not given. A checkpoint keeps them, so that a
+  // later release's defaults cannot change the job.
+  [[nodiscard]] virtual Json resolved() const { return Json::object(); }
+  // After `start`: it is to learn no more, and to end with the model that it has. Throws InputError
+  // if it has none.
+  virtual void end_early() { throw no_model_yet(); }
 
   // Works for well under a second. Only a job in lockstep, whose ranks all take one step for each
   // ballot, may use collectives here.

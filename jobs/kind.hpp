@@ -40,6 +40,9 @@ struct JobKind {
   void (*check)(Context& context, const Options& options, bool reads_all) = nullptr;
   Scaling scaling = {};
   Written writes = Written::hdf5;
+  // Collective. For a job that began under the first revision: how its table is read differently
+  // now, or nothing.
+  std::string (*rereading)(Context& context, const Options& options) = nullptr;
 };
 
 }  // namespace tessera

@@ -166,7 +166,7 @@ std::string difference(const Json& record, const Json& stored,
         return now == then ? fmt::format("{} has changed since", as_typed(now))
                            : fmt::format("it read {}, not {}", as_typed(then), as_typed(now));
       // The first revision did not record linked files.
-      if (revision_of(stored) > 1 &&
+      if ((revision_of(stored) > 1 || stored.contains("linked")) &&
           linked_digest(record, option.name) != linked_digest(stored, option.name))
         return fmt::format("a file that {} links to has changed since", as_typed(now));
       continue;

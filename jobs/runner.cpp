@@ -5,8 +5,10 @@
 #include "core/text.hpp"
 #include "jobs/input_watch.hpp"
 #include "jobs/record.hpp"
+#include "jobs/resolved.hpp"
 #include "jobs/saver.hpp"
 #include "mpi/ballot.hpp"
+#include "store/damage.hpp"
 
 namespace tessera {
 namespace {
@@ -21,6 +23,8 @@ class Runner {
       : cluster_(context.cluster()),
         context_(context),
         runner_(runner),
+        resolved_(options),
+        only_reads_(launch == Launch::so_far),
         supervision_(supervision),
         seconds_({{"start", supervision.since_launch.seconds()}}),
         saver_(context, options, runner, supervision, launch) {
@@ -34,13 +38,23 @@ class Runner {
       return record_;
     };
     saver_.inspect(record);
-    job_ = kind.make(context_, options);
-    saver_.begin(*job_, record());
+    // The job opens its inputs while they are digested, so an autosave is found only after that.
+    Json resolved = make_job(kind, options);
+    saver_.look_further(record());
+    if (saver_.found() && resolved_options(*saver_.found()) != resolved)
+      resolved = make_job(kind, options);
+    if (only_reads_) {
+      saver_.begin_to_read(*job_);
+      job_->end_early();
+    } else {
+      saver_.begin(*job_, resolved);
+    }
     check_inputs();
     charge("setup");
   }
 
   Report run() {
+    if (only_reads_) return report(work());
     try {
       saver_.save_at_start();
       charge_checkpoint();
@@ -62,6 +76,32 @@ class Runner {
 
  private:
   enum Vote : std::uint8_t { stop, checkpoint, runner_votes };
+
+  // Returns the values that it has for the options that were left out.
+  Json make_job(const JobKind& kind, const Options& options) {
+    const std::optional<Manifest>& found = saver_.found();
+    job_.reset();
+    resolved_ = options;
+    if (found) {
+      store::blame(saver_.folder(),
+                   [&] { resolved_ = with_resolved(options, resolved_options(*found)); });
+      if (revision_of(found->record) == 1) resolved_.mark_first_revision();
+    }
+    if (resolved_.is_first_revision() && kind.rereading != nullptr && !only_reads_)
+      require_same_table(kind.rereading(context_, resolved_));
+    job_ = kind.make(context_, resolved_);
+    return found ? resolved_options(*found) : resolved_options(options, job_->resolved());
+  }
+
+  void require_same_table(const std::string& difference) const {
+    if (difference.empty()) return;
+    const std::string folder = shell_word(saver_.folder());
+    throw InputError(fmt::format(
+        "{0} holds a job of Tessera 0.1.0, whose table is now read differently: {1}. The folder is "
+        "left as it is. Train anew in another folder; to have the model so far, run: tessera "
+        "resume {0} --so-far -o model.h5",
+        folder, difference));
+  }
 
   [[nodiscard]] bool has_recorded_inputs(const Options& options) const {
     Cluster alone;
@@ -96,9 +136,9 @@ class Runner {
       const Job::Next next = job_->agree(std::span(sums).subspan(runner_votes));
       charge(phase);
       if (next == Job::Next::finish) return true;
-      const bool may_pause = job_->stage() != Job::Stage::publishing;
+      const bool may_pause = job_->stage() != Job::Stage::publishing && !only_reads_;
       if (may_pause && sums[stop] > 0) return false;
-      if ((may_pause && sums[checkpoint] > 0) || next == Job::Next::checkpoint) {
+      if ((may_pause && sums[checkpoint] > 0) || (next == Job::Next::checkpoint && !only_reads_)) {
         saver_.save();
         charge("checkpoint");
       }
@@ -182,6 +222,8 @@ class Runner {
   Cluster& cluster_;
   Context& context_;
   const Options& runner_;
+  Options resolved_;  // as the job has them
+  bool only_reads_;
   const Supervision& supervision_;
   Json seconds_;
   Stopwatch since_news_, phase_;

@@ -26,8 +26,9 @@ struct Supervision {
   bool autosaves = false;
 };
 
-// A job is started by its own command, by `resume`, or by `resume` with another output.
-enum class Launch : std::uint8_t { command, resume, resume_elsewhere };
+// A job is started by its own command, by `resume`, by `resume` with another output, or by
+// `resume --so-far`, which only reads the checkpoint.
+enum class Launch : std::uint8_t { command, resume, resume_elsewhere, so_far };
 
 inline constexpr double default_checkpoint_interval = 60;
 

@@ -10,6 +10,7 @@
 
 #include "core/text.hpp"
 #include "jobs/record.hpp"
+#include "jobs/resolved.hpp"
 #include "store/damage.hpp"
 
 namespace tessera {
@@ -76,39 +77,51 @@ bool Saver::root_says(const std::function<bool()>& answer) {
 
 // `resume` can make do with reading the folder.
 void Saver::claim_named_folder() {
-  owns_folder_ = root_says([&] {
-    try {
-      claim_ = std::make_unique<Claim>(folder());
-    } catch (const FolderInUse&) {
-      throw;
-    } catch (const Error&) {
-      if (launch_ == Launch::command) throw;
-      Claim::require_free(folder());
-    }
-    return claim_ != nullptr;
-  });
+  owns_folder_ = launch_ != Launch::so_far && root_says([&] {
+                   try {
+                     claim_ = std::make_unique<Claim>(folder());
+                   } catch (const FolderInUse&) {
+                     throw;
+                   } catch (const Error&) {
+                     if (launch_ == Launch::command) throw;
+                     Claim::require_free(folder());
+                   }
+                   return claim_ != nullptr;
+                 });
 }
 
 void Saver::inspect(const std::function<const Json&()>& record) {
   if (kind_ != Kind::named) return;
   found_ = store::undamaged(folder(), [&] {
     return checkpoints_->find([&](const Manifest& manifest) {
-      require_same_job(record(), manifest.record, options_.declared(), folder());
+      require_same_job(record(), comparable_record(manifest, options_), options_.declared(),
+                       folder());
     });
   });
 }
 
-void Saver::begin(Job& job, const Json& record) {
-  job_ = &job;
+void Saver::look_further(const Json& record) {
   record_ = record;
   if (const std::string name = job_name(record, options_.declared()); !name.empty())
     autosave_folder_ = autosave_home_ / ("tessera-" + name + ".checkpoint");
+  if (launch_ == Launch::so_far) return;
   if (kind_ == Kind::named && (!owns_folder_ || root_says([&] {
         return fs::canonical(folder()).filename() == autosave_folder_.filename();
       })))
     kind_ = Kind::autosave;
   if (owns_folder_ ? launch_ == Launch::resume_elsewhere : kind_ == Kind::autosave) find_autosave();
+  // A job keeps the readers that it began with.
+  if (found_) record_["revision"] = revision_of(found_->record);
+}
 
+void Saver::begin_to_read(Job& job) {
+  job_ = &job;
+  checkpoints_->begin(job, portable_record(record_, options_.declared()), found_, false);
+}
+
+void Saver::begin(Job& job, const Json& resolved) {
+  job_ = &job;
+  resolved_ = resolved;
   if (found_) {
     interval_ = found_->settings.value("checkpoint-every", interval_);
     context_.notice(
@@ -116,7 +129,7 @@ void Saver::begin(Job& job, const Json& record) {
   }
   interval_ = runner_.real_or("checkpoint-every", interval_);
   if (claim_) claim_->confirm();
-  checkpoints_->begin(job, portable_record(record, options_.declared()), found_, owns_folder_);
+  checkpoints_->begin(job, portable_record(record_, options_.declared()), found_, owns_folder_);
   is_finished_there_ = found_ && found_->finished && !job.writes_segments();
   if (!job.writes_segments()) return;
   if (owns_folder_ && launch_ == Launch::resume_elsewhere &&
@@ -141,7 +154,8 @@ void Saver::find_autosave() {
     if (why.empty())
       found_ = store::undamaged(autosave_folder_, [&] {
         return there->find([&](const Manifest& manifest) {
-          require_same_job(record_, manifest.record, options_.declared(), autosave_folder_);
+          require_same_job(record_, comparable_record(manifest, options_), options_.declared(),
+                           autosave_folder_);
         });
       });
   } catch (const InputError& error) {
@@ -283,6 +297,7 @@ void Saver::write(bool finished) {
   manifest.record = record_;
   manifest.settings = {
       {"checkpoint-every", interval_},
+      {"resolved", resolved_},
       {"folder", Json::parse(place.dump(-1, ' ', false, Json::error_handler_t::replace))}};
   manifest.finished = finished;
   checkpoints_->commit(*job_, std::move(manifest));

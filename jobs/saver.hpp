@@ -22,8 +22,13 @@ class Saver {
 
   // Before the job is made: finds the named folder's checkpoint, and refuses another job's.
   void inspect(const std::function<const Json&()>& record);
-  // Starts the job, from a checkpoint if there is one.
-  void begin(Job& job, const Json& record);
+  // Once the inputs are digested: finds the checkpoint that the job has saved by itself, if any.
+  void look_further(const Json& record);
+  [[nodiscard]] const std::optional<Manifest>& found() const { return found_; }
+  // Starts the job, from a checkpoint if there is one. `resolved` is as in jobs/resolved.hpp.
+  void begin(Job& job, const Json& resolved);
+  // Starts it from the checkpoint, and leaves the folder as it is.
+  void begin_to_read(Job& job);
 
   [[nodiscard]] bool is_due() const;
   void save_at_start();
@@ -77,7 +82,7 @@ class Saver {
   bool is_failing_ = false;  // the last autosave, which the user has been told of
 
   Job* job_ = nullptr;
-  Json record_;
+  Json record_, resolved_;
   std::optional<Manifest> found_;
   double interval_ = default_checkpoint_interval;
   Stopwatch since_save_;

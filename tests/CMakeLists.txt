@@ -29,6 +29,7 @@ add_executable(tessera_tests
   clique/kernel_test.cpp clique/use_test.cpp
   core/options_test.cpp
   datasets/delimited_test.cpp datasets/doubt_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
+  datasets/types_test.cpp
   fuzz/corpus_test.cpp
   hopfield/kernel_test.cpp hopfield/use_test.cpp
   jobs/claim_test.cpp jobs/lockstep_test.cpp jobs/resume_test.cpp jobs/study_test.cpp
@@ -70,6 +71,7 @@ endfunction()
 
 python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 36 --tessera $<TARGET_FILE:tessera>)
 python_test(Jobs.KeepTheirPromises -m pytest tests/jobs)
+python_test(Defaults.GiveGoodModels -m pytest tests/defaults)
 python_test(Proofs.AreOfWhatTheFileMeans -m pytest tests/sivia)
 python_test(Slurm.WithABusyController -m pytest tests/slurm)
 python_test(PublicProblems.HaveNoPointOnTheWrongSide tests/sivia/points.py --tessera $<TARGET_FILE:tessera>)

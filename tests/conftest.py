@@ -97,8 +97,9 @@ def mounts(shell):
 def command(shell):
     """Gives the JSON of a line of the command's, or with a status its message."""
 
-    def run(line, status=0):
-        printed = shell(BUILD / "tessera", *shlex.split(line), "--json", status=status)
+    def run(line, status=0, ranks=1):
+        launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
+        printed = shell(*launcher, BUILD / "tessera", *shlex.split(line), "--json", status=status)
         return json.loads(printed) if status == 0 else printed
 
     return run

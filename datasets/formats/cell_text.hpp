@@ -11,12 +11,21 @@
 
 namespace tessera::datasets {
 
+// Such as NA and ?, or no text at all.
+bool is_usual_missing_mark(std::string_view cell);
+
 class Notation {
  public:
   // With no `decimal`, a number may have either mark.
   Notation(char decimal, std::vector<std::string> missing_marks);
 
-  [[nodiscard]] bool is_missing(std::string_view cell) const;
+  [[nodiscard]] bool is_missing(std::string_view cell) const {
+    return is_usual_missing_mark(cell) || is_given_mark(cell);
+  }
+  // Whether it is one of `missing_marks`.
+  [[nodiscard]] bool is_given_mark(std::string_view cell) const;
+  [[nodiscard]] char decimal() const { return decimal_; }
+  [[nodiscard]] Notation with_decimal(char mark) const { return {mark, missing_marks_}; }
   // A mark that is a number stands for its value, however that is spelt.
   [[nodiscard]] bool marks_missing(double value) const;
   // Takes the whole cell or gives nothing, and sets the bit of its decimal mark in `marks`.
@@ -73,6 +82,10 @@ inline const char* scan_number(const char* at, std::array<char, 2> decimal, doub
 // A quote that is not closed within this many bytes is broken.
 inline constexpr std::size_t longest_quote = 1 << 20;
 
+// Whether the text between two quotes of a tab-separated table of that width has the tabs and line
+// ends of whole rows. The quotes are then ordinary characters, as many such files never quote.
+bool spans_rows(std::string_view quoted, char line_end, std::size_t width);
+
 // Walks the cells of rows. With a space as the separator, any run of spaces and tabs is one.
 class CellScanner {
  public:
@@ -107,13 +120,18 @@ class CellScanner {
 
   // Takes the cell at `at`, without quotes or padding; it is valid until the next is taken.
   // Junk is a quote that is not closed, or text after a closing one; it ends with the line that
-  // it starts on.
+  // it starts on. Between tabs there is none, as such a quote is part of its cell.
   After take(std::string_view& cell);
   // Takes the rest of the row, and returns whether it had no junk.
   bool take_row(std::vector<std::string>& cells);
 
   const char* at;
-  std::uint64_t line = 0;  // from 0
+  std::uint64_t line = 0;          // from 0
+  bool was_quoted = false;         // the last cell that was taken
+  std::size_t unquoted_cells = 0;  // of those in `take_row` that were not empty
+
+  bool is_arff = false;   // which has single quotes too, and backslashes within them
+  std::size_t width = 0;  // of the table, if that is known
 
  private:
   After take_quoted(const char* start, std::string_view& cell);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -71,7 +72,13 @@ struct Skipped {
   }
 };
 
+// For each label that is not a whole number: a bit for each count of zeros that it was written
+// with at its end, as 2.5 and 2.50 may be two codes. It is given up one past `most_spelt_labels`.
+using LabelSpellings = std::map<double, std::uint32_t>;
+inline constexpr std::size_t most_spelt_labels = 256;
+
 struct Cells : Batch {
+  LabelSpellings label_spellings;
   Skipped bad_lines, comments;  // only comments that look like rows
   Words words;
   std::uint64_t lines = 0;

@@ -2,9 +2,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "datasets/formats/amount.hpp"
+#include "datasets/formats/arff.hpp"
 #include "datasets/formats/dialect.hpp"
 
 namespace tessera::datasets {
@@ -24,14 +28,21 @@ class Delimited final : public TextSource {
       : TextSource(std::move(bytes), reading),
         notation_(reading.decimal, reading.missing_marks),
         skips_(reading.skips_bad_lines),
-        keeps_empty_rows_(reading.keeps_empty_rows) {
-    if (!reading.first_part && reading.skip_lines == 0) pass_arff_head();
-    if (is_arff_) reading.header = false;
+        keeps_empty_rows_(reading.keeps_empty_rows),
+        is_first_revision_(reading.is_first_revision) {
+    const auto arff =
+        reading.skip_lines == 0 ? read_arff_head(bytes_, layout.begin, line_end_) : std::nullopt;
+    if (arff) {
+      is_arff_ = true;
+      reading.header = false;
+      layout.begin += arff->bytes;
+      layout.first_line += arff->lines;
+    }
     // Enough for the first rows, however long they are.
     Piece first = TextSource::load(layout.begin, layout.begin + (1 << 16));
     if (count_of(line_end_, first.bytes) < 50)
       first = TextSource::load(layout.begin, layout.begin + (1 << 22));
-    const TableStart start{bytes_.path(), first.bytes, line_end_, notation_};
+    const TableStart start{bytes_.path(), first.bytes, line_end_, notation_, has_arff_quotes()};
     if (reading.first_part) {
       layout = *reading.first_part;
       layout.end = bytes_.size();
@@ -40,17 +51,24 @@ class Delimited final : public TextSource {
     } else {
       separator_ = reading.separator != 0 ? reading.separator : find_separator(start);
       header_ = find_header(start, separator_, reading, known, layout);
+      if (arff && !arff->names.empty() && !is_first_revision_) adopt(*arff);
     }
     layout.begin = std::min(layout.begin, first.end);
-    has_comments_ =
-        finds_comments(std::string_view(first.bytes).substr(layout.begin - first.begin));
+    drops_hash_rows_ =
+        is_first_revision_ &&
+        has_few_hash_rows(std::string_view(first.bytes).substr(layout.begin - first.begin));
     layout.format = separator_ == '\t' ? "TSV" : separator_ == ' ' ? "text" : "CSV";
     layout.separator = separator_;
     layout.points_may_group = separator_ == ';';
-    decimal_ = notation_.marks_between(separator_);
-    scans_ = notation_.scans() && !(separator_ == ',' && reading.decimal == ',');
+    Delimited::set_decimal(reading.decimal);
     if (layout.width > max_columns)
       throw InputError(fmt::format("{} has more than {} columns", bytes_.path(), max_columns));
+  }
+
+  void set_decimal(char mark) override {
+    notation_ = notation_.with_decimal(mark);
+    decimal_ = notation_.marks_between(separator_);
+    scans_ = notation_.scans() && !(separator_ == ',' && mark == ',');
   }
 
   [[nodiscard]] Cells parse(Piece piece, const Uses& uses) const override {
@@ -61,11 +79,12 @@ class Delimited final : public TextSource {
         std::min(count_of(line_end_, piece.bytes), piece.bytes.size() / width + 1);
     cells.values.resize((most_rows + 1) * width);
     CellScanner scanner(piece.bytes, separator_, line_end_);
+    scanner.is_arff = has_arff_quotes();
+    scanner.width = width;
     for (unsigned seen = 0; !scanner.done();) {
       const std::uint64_t place = piece.begin + scanner.line;
       unsigned marks = 0;
-      const Row row =
-          parse_row(scanner, uses.data(), &cells.values[cells.rows * width], cells.words, marks);
+      const Row row = parse_row(scanner, uses.data(), cells, marks);
       if (!row.fault.empty() && !skips_) {
         cells.fault = {place, row.fault};
         break;
@@ -92,48 +111,69 @@ class Delimited final : public TextSource {
     bool commented_out = false;
   };
 
-  void pass_arff_head() {
-    std::string start(bytes_.at(layout.begin, 1 << 18));
-    const std::size_t first = start.find_first_not_of(" \r\n");
-    if (first == std::string::npos || (start[first] != '@' && start[first] != '%')) return;
-    start = lower_case(start);
-    const std::size_t data = start.find(line_end_ + std::string("@data"));
-    if (data == std::string::npos || start.find("@relation") > data) return;
-    const std::size_t end = std::min(start.find(line_end_, data + 1), start.size() - 1) + 1;
-    if (start[std::min(start.find_first_not_of(" \r\n", end), start.size())] == '{')
-      throw InputError(bytes_.path() + " is sparse ARFF; save it as CSV or LIBSVM");
-    is_arff_ = true;
-    layout.begin += end;
-    layout.first_line += count_of(line_end_, std::string_view(start).substr(0, end));
-    layout.notices.push_back(bytes_.path() + " is ARFF, whose attributes are passed over");
+  [[nodiscard]] bool has_arff_quotes() const { return is_arff_ && !is_first_revision_; }
+
+  void adopt(const ArffHead& head) {
+    if (head.names.size() < layout.width)
+      throw InputError(fmt::format("{} declares {}, but its rows have {}", bytes_.path(),
+                                   counted(head.names.size(), "attribute"),
+                                   counted(layout.width, "cell")));
+    layout.width = head.names.size();
+    layout.names = head.names;
+    layout.codes = head.nominal;
   }
 
-  // Most rows start with a # only if that is part of their first cell.
-  [[nodiscard]] bool finds_comments(std::string_view start) const {
+  [[nodiscard]] bool has_few_hash_rows(std::string_view start) const {
     std::size_t marked = 0;
     for (std::size_t at = 0; at < start.size(); at = start.find(line_end_, at) + 1)
       marked += start[at] == '#' ? 1 : 0;
     return 2 * marked <= count_of(line_end_, start);
   }
 
-  // A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
-  [[nodiscard]] bool is_comment(const char* row) const {
-    if (is_arff_ && *row == '%') return true;
-    if (*row != '#' || !has_comments_) return false;
-    const char* end = row;
-    while (*end != separator_ && *end != line_end_) ++end;
-    return !notation_.is_missing({row, end}) &&
-           !(row[1] >= 'A' && row[1] <= 'Z' && (end[-1] == '!' || end[-1] == '?'));
+  // A line that starts with a # is a row if it fits the table. Otherwise this passes over it.
+  std::optional<Row> take_comment(CellScanner& scanner) const {
+    const char* start = scanner.at;
+    const std::string_view line(start, static_cast<const char*>(rawmemchr(start, line_end_)) + 1);
+    CellScanner ahead = scanner;
+    std::vector<std::string> cells;
+    const bool fits =
+        *start == '#' && ahead.take_row(cells) && cells.size() >= layout.width &&
+        std::all_of(cells.begin() + static_cast<std::ptrdiff_t>(layout.width), cells.end(),
+                    [](const std::string& cell) { return cell.empty(); });
+    const auto is_value = [&](const std::string& cell) {
+      return notation_.is_missing(cell) || marks_missing_value(cell) || is_ordered(cell, notation_);
+    };
+    bool holds_a_row = fits && is_value(cells[0]);
+    if (fits && !holds_a_row && !drops_hash_rows_ && !layout.holds_values[0]) {
+      holds_a_row = !line.starts_with("# ") && std::ranges::count(layout.holds_values, true) == 0;
+      for (std::size_t column = 1; column < std::min(cells.size(), layout.holds_values.size());
+           ++column)
+        holds_a_row = holds_a_row || (layout.holds_values[column] && is_value(cells[column]));
+    }
+    if (holds_a_row) return std::nullopt;
+    if (fits) {
+      scanner = ahead;
+    } else {
+      scanner.at += line.size();
+      ++scanner.line;
+    }
+    return Row{false, {}, fits};
   }
 
-  Row parse_row(CellScanner& scanner, const Use* uses, double* values, Words& words,
-                unsigned& marks) const {
+  static void note_spelling(double label, const char* end, LabelSpellings& spellings) {
+    if (label == std::floor(label) || spellings.size() > most_spelt_labels) return;
+    int zeros = 0;
+    while (zeros < 31 && end[-1 - zeros] == '0') ++zeros;
+    spellings[label] |= 1U << zeros;
+  }
+
+  Row parse_row(CellScanner& scanner, const Use* uses, Cells& cells, unsigned& marks) const {
     const char* start = scanner.at;
     const std::uint64_t line = scanner.line;
     const std::size_t width = layout.width;
-    if (is_comment(start)) {
-      std::vector<std::string> cells;
-      return {false, {}, scanner.take_row(cells) && cells.size() == width};
+    double* values = &cells.values[cells.rows * width];
+    if (*start == '#' || (*start == '%' && is_arff_)) {
+      if (std::optional<Row> comment = take_comment(scanner)) return std::move(*comment);
     }
     std::size_t column = 0;
     std::size_t empty = 0;
@@ -143,13 +183,15 @@ class Delimited final : public TextSource {
     for (; after == After::cell && column < width; ++column) {
       if (scans_ && uses[column] <= Use::number)
         column = scan_plain_cells(scanner, uses, values, column, marks);
-      if (scans_ && uses[column] <= Use::number) {
+      if (scans_ && uses[column] <= Use::label) {
         unsigned mark = 0;
         const char* end =
             scan_number(scanner.past_padding(scanner.at), decimal_, values[column], mark);
         after = end != nullptr ? scanner.leave(end) : After::junk;
         if (after != After::junk) {
           marks |= mark;
+          if (mark != 0 && uses[column] == Use::label)
+            note_spelling(values[column], end, cells.label_spellings);
           continue;
         }
       }
@@ -158,9 +200,12 @@ class Delimited final : public TextSource {
       if (after == After::junk) return {false, broken_quote};
       empty += cell.empty() ? 1 : 0;
       names += names == column && column < header_.size() && cell == header_[column] ? 1 : 0;
-      values[column] = value_of(cell, uses[column], words, marks);
-      if (uses[column] == Use::number && Words::is_word(values[column]))
-        stray = quoted_text(cell) + " is not a number";
+      const double value = values[column] =
+          value_of(cell, scanner.was_quoted, uses[column], cells.words, marks);
+      if (uses[column] == Use::label && !std::isnan(value))
+        note_spelling(value, cell.data() + cell.size(), cells.label_spellings);
+      if (uses[column] == Use::number && Words::is_word(value) && !accepts(column, cell))
+        stray = quoted_text(cell) + " does not fit its column";
     }
     const bool is_blank = empty == width && !(keeps_empty_rows_ && (width > 1 || *start == '"'));
     if (after == After::row && column == width && !is_blank && (names < width || width == 1))
@@ -199,12 +244,26 @@ class Delimited final : public TextSource {
     return column;
   }
 
-  double value_of(std::string_view cell, Use use, Words& words, unsigned& marks) const {
-    if (use == Use::none || notation_.is_missing(cell)) return missing;
+  // In quotes, NA is a text, as R and pandas write the two.
+  double value_of(std::string_view cell, bool is_quoted, Use use, Words& words,
+                  unsigned& marks) const {
+    if (use == Use::none || notation_.is_given_mark(cell)) return missing;
+    if (is_usual_missing_mark(cell))
+      return is_quoted && !cell.empty() && !layout.quotes_all && !is_first_revision_
+                 ? words.cell(cell)
+                 : missing;
     // Most words start with a letter, and of numbers only infinity does.
     const char first = static_cast<char>(cell[0] | 0x20);
-    if (use <= Use::number && (first < 'a' || first > 'z' || first == 'i')) {
-      if (const auto number = notation_.number(cell, marks)) return *number;
+    if (use <= Use::label && (first < 'a' || first > 'z' || first == 'i')) {
+      unsigned mark = 0;
+      const auto number = notation_.number(cell, mark);
+      // Between commas, the rest of its column is needed to tell what "1,234" is.
+      const bool is_open = mark == 1U << doubtful_comma && separator_ == ',' &&
+                           notation_.decimal() == 0 && !is_first_revision_;
+      if (number && !is_open) {
+        marks |= mark;
+        return *number;
+      }
     }
     return words.cell(cell);
   }
@@ -227,11 +286,11 @@ class Delimited final : public TextSource {
   }
 
   Notation notation_;
-  bool skips_, keeps_empty_rows_;
+  bool skips_, keeps_empty_rows_, is_first_revision_;
   std::vector<std::string> header_;
   std::array<char, 2> decimal_{};
   bool scans_ = true;
-  bool has_comments_ = true;
+  bool drops_hash_rows_ = false;  // as the first revision did
   bool is_arff_ = false;
 };
 

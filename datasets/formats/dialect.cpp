@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "datasets/formats/amount.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -18,6 +19,7 @@ struct Row {
   std::size_t begin, end;
   std::uint64_t line, next_line;
   std::vector<std::string> cells;
+  bool is_all_quoted = false;
 
   [[nodiscard]] std::size_t filled() const { return cells.size() - std::ranges::count(cells, ""); }
   // Without the empty cells at its end.
@@ -34,6 +36,7 @@ using Rows = std::span<const Row>;
 std::vector<Row> first_rows(const TableStart& start, char separator, std::size_t most) {
   std::vector<Row> rows;
   CellScanner scanner(start.text, separator, start.line_end);
+  scanner.is_arff = start.is_arff;
   for (std::size_t cells = 0;
        !scanner.done() && rows.size() < most && (cells < 50 * most || rows.size() < 20);) {
     Row row{static_cast<std::size_t>(scanner.at - start.text.data()), 0, scanner.line, 0, {}};
@@ -42,6 +45,8 @@ std::vector<Row> first_rows(const TableStart& start, char separator, std::size_t
     }
     row.end = scanner.at - start.text.data();
     row.next_line = scanner.line;
+    row.is_all_quoted = std::exchange(scanner.unquoted_cells, 0) == 0;
+    if (start.is_arff && row.cells[0].starts_with('%')) continue;
     cells += row.cells.size();
     if (row.filled() > 0) rows.push_back(std::move(row));
   }
@@ -93,6 +98,8 @@ struct Evidence {
       if (notation.is_missing(cell)) continue;
       const auto number = number_in(cell, notation);
       std::size_t numbers = 0;
+      std::size_t amounts = 0;  // and dates
+      std::size_t marks = 0;
       std::size_t lower = 0;
       std::size_t higher = 0;
       std::multiset<std::string_view> words;
@@ -104,7 +111,24 @@ struct Evidence {
           higher += below > number ? 1 : 0;
         } else {
           words.insert(row.cells[column]);
+          amounts += is_ordered(row.cells[column], notation) ? 1 : 0;
+          marks += marks_missing_value(row.cells[column]) ? 1 : 0;
         }
+      }
+      // Dates, amounts and marks of missing values stand for numbers, if their column is of such.
+      if (!number && 2 * (numbers + amounts) > numbers + words.size() - marks) {
+        if (marks_missing_value(cell)) continue;
+        const bool is_alike =
+            is_ordered(cell, notation) && (amounts > 0 || !read_moment(cell).has_value());
+        const bool recurs = words.contains(cell) && numbers <= words.size();
+        if (is_alike && amounts == 0 && !recurs && !read_amount(cell)->unit.empty()) {
+          ++words_over_numbers;  // a name such as 10m or 2nd
+        } else {
+          ++(is_alike || recurs || categories.contains(cell) ? recurring_words
+                                                             : words_over_numbers);
+        }
+        ++all_words;
+        continue;
       }
       const auto others_recur = [&] {
         return words.size() > copies &&
@@ -114,13 +138,11 @@ struct Evidence {
       all_words += number ? 0 : 1;
       if (!number && words.count(cell) == copies && !categories.contains(cell) && others_recur())
         ++strangers;
-      if (number && numbers >= words.size()) {
+      if (number && numbers + amounts + marks >= words.size() - amounts - marks) {
         outliers += numbers >= 5 && std::max(lower, higher) == numbers ? 1 : 0;
         numbers_over_numbers.push_back(*number);
       } else if ((words.contains(cell) && numbers <= words.size()) || categories.contains(cell)) {
         ++recurring_words;
-      } else if (numbers > words.size()) {
-        ++words_over_numbers;
       } else if (others_recur()) {
         ++lone_words;
       }
@@ -151,9 +173,8 @@ struct Evidence {
     return false;
   }
 
-  // Whether something speaks against that verdict, though too little to stop for.
-  [[nodiscard]] bool casts_doubt(bool header) const {
-    if (header) return recurring_words > 0 && words_over_numbers == 0;
+  // Whether something speaks against taking it as a row.
+  [[nodiscard]] bool is_unlike_a_row() const {
     const std::vector<double>& numbers = numbers_over_numbers;
     if (all_words > 0) return strangers == all_words;
     // pandas numbers the columns of each frame that it joins.
@@ -164,12 +185,6 @@ struct Evidence {
             std::adjacent_find(numbers.begin(), numbers.end() - 1, std::less_equal()) ==
                 numbers.end() - 1);
   }
-};
-
-// Whether a row is the header; nothing where it could be either.
-struct Verdict {
-  std::optional<bool> header;
-  bool is_doubtful = false;
 };
 
 bool has_known_names(const Row& row, const Reading& reading, const Schema* known,
@@ -235,17 +250,16 @@ class HeaderSearch {
     if (rows_.empty()) throw InputError(fmt::format("{} has no rows", start_.path));
     std::size_t first = 0;
     while (first + 1 < rows_.size() && is_title(first, true)) ++first;
-    Verdict verdict = judge(first);
-    const std::optional<bool>& header = verdict.header;
+    std::optional<bool> header = judge(first);
     if (!header.value_or(false) || !fits(rows_[first])) {
       // A row that is mostly empty is a title only above a header.
       const std::size_t after_padded = std::exchange(first, 0);
       while (first + 1 < rows_.size() && is_title(first, false)) ++first;
-      if (first != after_padded) verdict = judge(first);
+      if (first != after_padded) header = judge(first);
       if (first != after_padded && header.value_or(false) && !reading_.header &&
           rows_[first].filled() == 1 && fits(rows_[after_padded])) {
         first = after_padded;
-        verdict = judge(first);
+        header = judge(first);
       }
     }
     const Row& row = rows_[first];
@@ -262,22 +276,19 @@ class HeaderSearch {
           start_.path, line, quoted_text(start_.text.substr(row.begin, row.end - row.begin - 1)),
           width_ == 1 ? ". No separator was found outside quotes, so each line is one cell" : ""));
     }
-    if (first > 0) {
-      const bool may_be_one_column =
-          separator_ == ',' && width_ == 2 && first == 1 && numbers(row) == 2;
-      layout.notices.push_back(fmt::format(
-          "{}: what stands above line {} is taken as a title: {}{}", start_.path, line,
-          quoted_text(rows_[0].cells[0]),
-          may_be_one_column
-              ? "; if it names one column with decimal commas, give --separator semicolon"
-              : ""));
+    if (separator_ == ',' && width_ == 2 && first == 1 && rows_[0].cells.size() == 1 &&
+        reading_.separator == 0 && !reading_.is_first_revision &&
+        std::ranges::all_of(below(0), [&](const Row& one) { return are_digits(one); })) {
+      throw InputError(fmt::format(
+          "{}: {} may be a title above two columns, or the name of one with decimal commas; say "
+          "which with --separator comma or --separator semicolon",
+          start_.path, quoted_text(rows_[0].cells[0])));
     }
-    if (verdict.is_doubtful)
-      layout.notices.push_back(fmt::format(
-          "{}: line {} is taken as {}, though it is unlike {}; --header {} says otherwise",
-          start_.path, line, *header ? "the header" : "a row", *header ? "one" : "the others",
-          *header ? "no" : "yes"));
+    if (first > 0)
+      layout.notices.push_back(fmt::format("{}: what stands above line {} is taken as a title: {}",
+                                           start_.path, line, quoted_text(rows_[0].cells[0])));
     layout.width = width_;
+    describe_rows(Rows(rows_).subspan(first + (*header ? 1 : 0)), layout);
     // The empty rows before it are then rows too.
     if (!*header && first == 0 && reading_.keeps_empty_rows) return {};
     layout.begin += *header ? row.end : row.begin;
@@ -296,6 +307,30 @@ class HeaderSearch {
     return std::ranges::count_if(row.cells, [&](const std::string& cell) {
       return number_in(cell, start_.notation).has_value();
     });
+  }
+
+  static bool are_digits(const Row& row) {
+    return std::ranges::all_of(row.cells, [](const std::string& cell) {
+      return cell.find_first_not_of("-0123456789") == std::string::npos;
+    });
+  }
+
+  void describe_rows(Rows rows, Layout& layout) const {
+    std::vector<int> balance(std::max<std::size_t>(width_, 1));
+    for (const Row& row : rows.first(std::min<std::size_t>(rows.size(), 100))) {
+      for (std::size_t column = 0; column < width_ && fits(row); ++column) {
+        const std::string& cell = row.cells[column];
+        if (!start_.notation.is_missing(cell) && !marks_missing_value(cell) &&
+            (column > 0 || !cell.starts_with('#')))
+          balance[column] += is_ordered(cell, start_.notation) ? 1 : -1;
+      }
+    }
+    for (const int values : balance) layout.holds_values.push_back(values > 0);
+    // R quotes all texts and its row numbers, so only another number in quotes shows this.
+    layout.quotes_all =
+        std::ranges::all_of(rows, &Row::is_all_quoted) &&
+        std::any_of(balance.begin() + (rows_[0].cells[0].empty() || lacks_first_name(0) ? 1 : 0),
+                    balance.end(), [](int values) { return values > 0; });
   }
 
   // R leaves out the name of its column of row names.
@@ -325,16 +360,19 @@ class HeaderSearch {
     return may_be_padded || numbers(row) == 0;
   }
 
-  [[nodiscard]] Verdict judge(std::size_t number) const {
+  // Whether a row is the header; nothing where it could be either.
+  [[nodiscard]] std::optional<bool> judge(std::size_t number) const {
     const Row& row = rows_[number];
-    if (reading_.header) return {reading_.header};
-    if (lacks_first_name(number)) return {true};
-    if (!fits(row)) return {false};  // the parser refuses it
-    if (has_known_names(row, reading_, known_, start_.notation)) return {true};
-    if (below(number).empty() && known_ == nullptr) return {numbers(row) == 0};
+    if (reading_.header) return reading_.header;
+    if (lacks_first_name(number)) return true;
+    if (!fits(row)) return false;  // the parser refuses it
+    if (has_known_names(row, reading_, known_, start_.notation)) return true;
+    if (below(number).empty() && known_ == nullptr) return numbers(row) == 0;
     const Evidence evidence(row, below(number), start_.notation, known_);
     const std::optional<bool> header = evidence.is_header();
-    return {header, header && evidence.casts_doubt(*header)};
+    const bool is_open = header == false && known_ == nullptr && !reading_.is_first_revision &&
+                         evidence.is_unlike_a_row();
+    return is_open ? std::nullopt : header;
   }
 
   void name_columns(std::size_t number, std::uint64_t line, Layout& layout) const {
@@ -352,12 +390,8 @@ class HeaderSearch {
                            std::ranges::all_of(below(number), [](const Row& one) {
                              return parse_integer(one.cells[0]).has_value();
                            }));
-    if (known_ == nullptr && reading_.ignore.empty() && width_ > 2 && names[0].empty() &&
-        names[1].empty())
-      layout.notices.push_back(
-          fmt::format("{}: its first columns have no names; if they only name the rows, as "
-                      "pandas's MultiIndex does, leave them out with --ignore",
-                      start_.path));
+    while (layout.unnamed_columns < width_ && names[layout.unnamed_columns].empty())
+      ++layout.unnamed_columns;
     for (std::size_t column = 0; column < width_; ++column) {
       if (names[column].empty()) names[column] = fmt::format("x{}", column + 1);
       if (is_utf8(names[column])) continue;
@@ -386,6 +420,11 @@ class HeaderSearch {
 
 }  // namespace
 
+bool is_ordered(const std::string& cell, const Notation& notation) {
+  return cell.find_first_of("0123456789") != std::string::npos &&
+         (number_in(cell, notation) || read_amount(cell) || read_moment(bare_word(cell)));
+}
+
 // Of those that give most rows one width, the one that leaves the most bytes in numbers.
 char find_separator(const TableStart& start) {
   char best = ',';
@@ -400,9 +439,10 @@ char find_separator(const TableStart& start) {
       for (const std::string& cell : row.cells) {
         const auto size = static_cast<double>(cell.size() + 1);
         all += size;
-        if (row.cells.size() == width &&
-            (start.notation.is_missing(cell) || number_in(cell, start.notation)))
-          numeric += size;
+        if (row.cells.size() != width) continue;
+        numeric += start.notation.is_missing(cell) || number_in(cell, start.notation) ? size
+                   : is_ordered(cell, start.notation)                                 ? 0.8 * size
+                                                                                      : 0;
       }
     }
     // Spaces also stand within cells, so they win only by a clear margin.

@@ -11,7 +11,11 @@ struct TableStart {
   std::string_view text;  // whole lines, from the layout's beginning
   char line_end;
   const Notation& notation;
+  bool is_arff = false;
 };
+
+// Whether a cell is a number, an amount, a date or a time.
+bool is_ordered(const std::string& cell, const Notation& notation);
 
 char find_separator(const TableStart& start);
 

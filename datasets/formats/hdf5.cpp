@@ -16,7 +16,7 @@ namespace {
 
 class Hdf5 final : public ArraySource {
  public:
-  Hdf5(Bytes bytes, const Reading& reading)
+  Hdf5(Bytes bytes, const Reading& reading, const Schema* known)
       : file_(bytes.path(), bytes.size() ? "" : std::string(bytes.at(0, nowhere))),
         notation_(0, reading.missing_marks) {
     const std::string& path = bytes.path();
@@ -38,7 +38,11 @@ class Hdf5 final : public ArraySource {
                         path, y->rows, y->columns, x->rows,
                         y->columns == x->columns ? "; MATLAB's arrays must be transposed" : ""));
       }
-      text_labels_ = y->is_text;
+      // A model that has the members of an enumeration as numbers gets them so.
+      const bool wants_numbers = known != nullptr ? known->label_column().kind != Column::Kind::text
+                                                  : reading.is_first_revision;
+      text_labels_ = y->is_text || (y->has_names && !wants_numbers);
+      if (y->has_names && text_labels_) layout.codes.push_back(layout.width);
       layout.label_name = "y";
     }
     if (const auto text = file_.own_text("schema"))
@@ -96,10 +100,13 @@ class Hdf5 final : public ArraySource {
     for (std::size_t i = 0; i < layout.width; ++i) {
       if (own_.named) layout.names.push_back(own_.features[i].name);
       if (own_.features[i].kind != Column::Kind::number) layout.codes.push_back(i);
+      if (own_.features[i].calendar != Calendar::none || !own_.features[i].unit.empty())
+        layout.declared[i] = own_.features[i];
     }
     if (own_.label && layout.label_name) {
       layout.label_name = own_.label->name;
       if (own_.label->kind != Column::Kind::number) layout.codes.push_back(layout.width);
+      if (!own_.label->unit.empty()) layout.declared[layout.width] = *own_.label;
     }
   }
 
@@ -111,8 +118,8 @@ class Hdf5 final : public ArraySource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading) {
-  return std::make_unique<Hdf5>(std::move(bytes), reading);
+std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading, const Schema* known) {
+  return std::make_unique<Hdf5>(std::move(bytes), reading, known);
 }
 
 }  // namespace tessera::datasets

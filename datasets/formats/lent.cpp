@@ -103,6 +103,14 @@ void widen_features(const Rows& rows, std::size_t first, std::size_t count, cons
   }
 }
 
+Calendar calendar_of(const Rows::Column& column) {
+  using enum Rows::Column::Type;
+  return column.type == date        ? Calendar::date
+         : column.type == timestamp ? Calendar::timestamp
+         : column.type == time      ? Calendar::time
+                                    : Calendar::none;
+}
+
 class LentSource final : public ArraySource {
  public:
   LentSource(const std::string& name, const Rows& rows, const Reading& reading) : rows_(rows) {
@@ -121,9 +129,15 @@ class LentSource final : public ArraySource {
         rows.features, [](const Rows::Column& column) { return !column.name.empty(); });
     for (std::size_t i = 0; i < rows.features.size(); ++i) {
       if (named) layout.names.push_back(rows.features[i].name);
-      if (rows.features[i].categories) layout.codes.push_back(i);
+      const Rows::Column& column = rows.features[i];
+      if (column.categories && column.type != Rows::Column::Type::inferred)
+        layout.codes.push_back(i);
+      if (calendar_of(column) != Calendar::none) layout.declared[i].calendar = calendar_of(column);
     }
-    layout.has_only_numbers = !rows.sparse && layout.codes.empty();
+    layout.has_only_numbers =
+        !rows.sparse && std::ranges::none_of(rows.features, [](const Rows::Column& column) {
+          return column.categories.has_value();
+        });
     layout.matrix = as_matrix(rows);
     if (rows.labels) describe_labels(name, *rows.labels);
   }
@@ -176,7 +190,7 @@ class LentSource final : public ArraySource {
     for (std::size_t row = 0; row < cells.rows; ++row, cell += step) {
       if (std::isnan(*cell)) continue;
       if (!column.categories) {
-        *cell = cells.words.cell(Column{}.spell(*cell));
+        *cell = cells.words.cell(format_value(*cell, calendar_of(column)));
       } else if (*cell < 0) {
         *cell = missing;
       } else if (is_place(*cell, column.categories->size())) {
@@ -227,6 +241,8 @@ void add_numbers(const Numbers& numbers, std::size_t count, Digest& digest) {
 
 void add_texts(const Rows::Column& column, Digest& digest) {
   digest.add(column.name);
+  if (calendar_of(column) != Calendar::none)
+    digest.add(calendar_names.at(static_cast<std::size_t>(calendar_of(column))));
   if (!column.categories) return;
   for (const std::string& category : *column.categories) digest.add(category);
 }

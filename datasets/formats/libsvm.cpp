@@ -77,7 +77,8 @@ class Libsvm final : public TextSource {
             "LIBSVM, give --format table",
             quoted_text(first));
       if (!notation_.is_missing(first) && !(label_use <= Use::number && number(first, label))) {
-        if (label_use == Use::number) return quoted_text(first) + " is not a number";
+        if (label_use == Use::number && !accepts(nowhere, first))
+          return quoted_text(first) + " is not a number";
         label = cells.words.cell(first);
       }
       at += first.size();
@@ -158,7 +159,13 @@ bool looks_like_libsvm(std::string_view start, const Reading& reading) {
     if (tokens.empty() || (tokens.size() == 1 && !is_entry(tokens[0]) &&
                            tokens[0].find_first_of(",;|") == std::string::npos))
       continue;
-    const auto entries = static_cast<std::size_t>(std::ranges::count_if(tokens, is_entry));
+    auto entries = static_cast<std::size_t>(std::ranges::count_if(tokens, is_entry));
+    // Beside a true entry, one with text for its value is a broken entry, and not a cell.
+    if (entries > 0 && parse_real(tokens[0]))
+      entries = std::ranges::count_if(tokens, [](const std::string& token) {
+        const auto parts = split(token, ':');
+        return parts.size() == 2 && (parts[0] == "qid" || parse_integer(parts[0]));
+      });
     const bool is_time = tokens.size() == 2 &&
                          tokens[0].find_first_of(",;|") != std::string::npos &&
                          tokens[1].size() - tokens[1].find(':') == 3 && tokens[1].size() <= 5;

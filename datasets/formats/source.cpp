@@ -32,7 +32,7 @@ std::unique_ptr<Source> open_file(const std::string& path, const Reading& readin
         "a file of labels goes with IDX images, and {} is not IDX; name a column with --label",
         path));
   }
-  if (looks_like_hdf5(start)) return open_hdf5(std::move(bytes), reading);
+  if (looks_like_hdf5(start)) return open_hdf5(std::move(bytes), reading, known);
   if (start.find('\0') != none) {
     throw InputError(
         fmt::format("{} is not UTF-8 text, IDX or HDF5; save a spreadsheet or UTF-16 text as CSV "
@@ -109,6 +109,10 @@ std::size_t TextSource::row_end(std::string_view text, std::size_t from, bool is
     if (after == text.size() && !is_all) return none;
     whole = whole && (after == text.size() || is_edge(text[after]) ||
                       (separator_ == ' ' && after > close + 1));
+    if (separator_ == '\t') {
+      whole = whole && !spans_rows(text.substr(quote, close + 1 - quote), line_end_, layout.width);
+      if (!whole) continue;
+    }
     at = whole ? close + 1 : text.find(line_end_, quote);
     if (at > end) end = text.find(line_end_, at);
   }

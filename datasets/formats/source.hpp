@@ -22,9 +22,15 @@ struct Layout {
   bool has_only_numbers = false;    // in its dense columns, and can tell so without reading them
   std::optional<FirstCell> matrix;  // if those lie in memory as one
   std::vector<std::string> names;
-  std::optional<int> first_index;  // as in Schema
-  bool numbers_rows = false;       // in an unnamed first column
-  std::vector<std::size_t> codes;  // columns that it declares categorical
+  std::optional<int> first_index;   // as in Schema
+  std::size_t unnamed_columns = 0;  // at the start of a header that names the others
+  bool numbers_rows = false;        // whether the first of those looks like an index at its start
+  std::vector<std::size_t> codes;   // columns that it declares categorical
+  std::map<std::size_t, Column> declared;  // columns of numbers with a calendar or a unit
+  // As the first rows of delimited text show: the columns that hold numbers or dates, and whether
+  // all cells are in quotes, which then say nothing about a cell.
+  std::vector<bool> holds_values;
+  bool quotes_all = false;
   // Labels apart from the columns, and whether the format has them so, even if this file does not.
   std::optional<std::string> label_name;
   bool labels_apart = false;
@@ -42,7 +48,14 @@ struct Layout {
 };
 
 // How a column's cells are taken. The last use is that of labels apart from the columns.
-enum class Use : std::uint8_t { any, number, text, none };
+enum class Use : std::uint8_t {
+  any,
+  number,  // a row with a word there is a bad line, unless the source `accepts` that word
+  label,   // as `any`, and the spellings of fractions are noted; only in delimited text
+  text,
+  spelt,  // as `text`, for a column whose type is still open; only in delimited text
+  none
+};
 using Uses = std::vector<Use>;
 
 struct Piece {
@@ -63,6 +76,9 @@ class Source {
   // Where the first row from `offset` on starts, unless `offset` lies within quotes.
   virtual std::uint64_t guess_start(std::uint64_t offset) { return offset; }
 
+  // For delimited text, once its numbers have shown their decimal mark.
+  virtual void set_decimal(char /*mark*/) {}
+
   // Whether parsing would find no word or fault among the columns.
   [[nodiscard]] bool holds_only_numbers(const Uses& uses) const {
     return layout.has_only_numbers &&
@@ -70,6 +86,7 @@ class Source {
   }
 
   Layout layout;
+  std::function<bool(std::size_t column, std::string_view word)> accepts;
 };
 
 // By the file's content. `known` helps to tell a header from a row. Throws InputError.
@@ -79,7 +96,7 @@ std::unique_ptr<Source> open_source(const std::string& path, const Reading& read
 std::unique_ptr<Source> open_delimited(Bytes bytes, const Reading& reading, const Schema* known);
 std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_idx(Bytes bytes, const Reading& reading);
-std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading);
+std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading, const Schema* known);
 std::unique_ptr<Source> open_lent(const std::string& name, const Reading& reading);
 
 bool looks_like_libsvm(std::string_view start, const Reading& reading);

@@ -66,6 +66,11 @@ struct Search {
   Sum* scratch = nullptr;           // a bin for each slot and place
   Split* splits = nullptr;
   Sum* lefts = nullptr;
+  const Sum* penalties = nullptr;  // the bits of each slot's, for `best_subset`; or else all are 0
+
+  [[nodiscard]] TESSERA_RULE double penalty_of(int slot) const {
+    return penalties != nullptr ? bits_as<double>(penalties[slot]) : 0;
+  }
 };
 
 class Backend {

@@ -73,8 +73,9 @@ void search_slot(const Rows& rows, const Sorted& sorted, const Search& search, i
   for (int place = 0; place < all.place_count; ++place) {
     const int feature = all.pick(slot, place);
     const bool categorical = all.features[feature].categorical;
-    const Candidate found = best_in(search.judge, node.column_of(feature, false), categorical,
-                                    totals, 0, most_bins, search.lefts + first_sum);
+    const Candidate found =
+        best_in(search.judge, node.column_of(feature, false), all.features[feature],
+                search.penalty_of(slot), totals, 0, most_bins, search.lefts + first_sum);
     if (found.gain <= split.gain) continue;
     split.gain = found.gain;
     split.feature = feature;

@@ -66,6 +66,9 @@ struct Feature {
   std::uint8_t bins;    // of values, and so the number of its bin for missing cells
   std::uint8_t zero;    // the bin of 0, which sparse rows leave out
   bool categorical;
+  // If categories share bins by their labels: 1 more than twice the binary logarithm of their mean
+  // rows.
+  std::uint8_t sharing = 0;
 };
 
 struct BinSet {

@@ -41,9 +41,11 @@ struct Place {
 
 // Among the thresholds from `from` to `to`, or if those are the first, the subsets. The two
 // commonest kinds are spelt out, so that their loops are unrolled.
-TESSERA_RULE Candidate best_in(Judge judge, Column column, bool categorical, const Sum* totals,
-                               int from, int to, Sum* scratch) {
-  if (categorical) return from == 0 ? best_subset(judge, column, totals, scratch) : Candidate{};
+TESSERA_RULE Candidate best_in(Judge judge, Column column, Feature feature, double penalty,
+                               const Sum* totals, int from, int to, Sum* scratch) {
+  if (feature.categorical)
+    return from == 0 ? best_subset(judge, column, feature.sharing, penalty, totals, scratch)
+                     : Candidate{};
   if (judge.criterion == Criterion::newton)
     return best_threshold(
         {{0, true}, Criterion::newton, judge.least_rows, judge.l2, judge.least_weight},
@@ -66,9 +68,9 @@ struct SearchPlace {
     place.slot < search.counted ? accumulate(lanes, place) : subtract(lanes, place);
     lanes.sync();
     const int span = (place.feature.bins + lanes.size - 1) / lanes.size;
-    Candidate found =
-        best_in(search.judge, place.column(), place.feature.categorical, place.totals,
-                lanes.rank * span, (lanes.rank + 1) * span, search.scratch + number * place.width);
+    Candidate found = best_in(search.judge, place.column(), place.feature,
+                              search.penalty_of(place.slot), place.totals, lanes.rank * span,
+                              (lanes.rank + 1) * span, search.scratch + number * place.width);
     found = lanes.best(found);
     if (lanes.rank == 0) search.candidates[number] = found;
   }
@@ -144,7 +146,7 @@ struct PickSplit {
     for (int i = lanes.rank; i < places; i += lanes.size) offer(best, candidates[i].gain, i);
     best = lanes.best(best);
     if (lanes.rank > 0) return;
-    Split split{best.gain, -1, 0, {}, 0};
+    Split split{best.gain, -1, 0, 0, {}, 0};
     if (split.gain > no_gain) {
       const Place place(search, slot * places + best.code);
 

@@ -87,7 +87,7 @@ struct Sketch {
   }
 
   // Writes the `parts` - 1 values that divide the weight evenly, by halving; or, if all centroids
-  // are points, those. They may repeat.
+  // are points, one after each. They may repeat.
   TESSERA_RULE void uniform(int parts, double* edges) const {
     bool exact = size <= parts;
     double all = 0;
@@ -101,19 +101,19 @@ struct Sketch {
     double before = 0;  // the weight of the centroids before i
     for (int part = 1, i = 0; part < parts; ++part) {
       if (exact) {
-        edges[part - 1] = size == 0 ? 0 : centroids[part <= size ? part - 1 : size - 1].value;
+        edges[part - 1] = size == 0 ? 0 : edge_after(part <= size ? part - 1 : size - 1);
         continue;
       }
       const double wanted = all * part / parts;
       while (i + 1 < size && before + centroids[i].mass.weight + own_share(i + 1) <= wanted)
         before += centroids[i++].mass.weight;
-      edges[part - 1] = centroids[i].value;
+      edges[part - 1] = edge_after(i);
       if (i + 1 == size) continue;
       const double low = centroids[i].is_point ? 0 : centroids[i].mass.weight;
       const double high = centroids[i + 1].is_point ? 0 : centroids[i + 1].mass.weight;
       const double rest = wanted - before - own_share(i);
       if (rest >= (low + high) / 2) {
-        edges[part - 1] = centroids[i + 1].value;
+        edges[part - 1] = edge_after(i + 1);
         continue;
       }
       double t = 0;
@@ -126,6 +126,14 @@ struct Sketch {
   }
 
  private:
+  // No row lies between two points, so a threshold at the first moves midway to the second.
+  [[nodiscard]] TESSERA_RULE double edge_after(int i) const {
+    const double own = centroids[i].value;
+    if (i + 1 == size || !centroids[i].is_point || !centroids[i + 1].is_point) return own;
+    const double middle = own / 2 + centroids[i + 1].value / 2;
+    return middle < centroids[i + 1].value ? middle : own;
+  }
+
   TESSERA_RULE void lower_clearance(float bound, int first, int last) const {
     for (int i = first; i < last; ++i) {
       const double gap = centroids[i + 1].value - centroids[i].value;

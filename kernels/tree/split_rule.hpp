@@ -14,8 +14,6 @@ struct Judge {
   Criterion criterion = Criterion::gini;
   Sum least_rows = 1;               // on each side
   double l2 = 0, least_weight = 1;  // of Newton's, in the units of a weight
-  bool centres =
-      false;  // whether a threshold lies midway between a node's values, not at the lower
 };
 
 inline constexpr double no_gain = -1;
@@ -30,7 +28,7 @@ struct Candidate {
 struct Split {
   double gain = no_gain;
   std::int32_t feature = -1;
-  std::int32_t last_bin = 0;
+  std::int16_t last_bin = 0, next_bin = 0;  // with rows, on either side of a threshold
   BinSet goes_left;
   double threshold = 0;  // only from sketches
 };
@@ -176,35 +174,55 @@ TESSERA_RULE int order_categories(const Sums& sums, Column column, int k, std::u
 // For two classes or a number, one order holds the best of all subsets (Breiman et al.,
 // "Classification and regression trees"). With more, each class that has a thirty-second of the
 // node's weight gives an order, as does its heaviest.
-TESSERA_RULE Candidate best_subset(const Judge& judge, Column column, const Sum* totals,
-                                   Sum* left) {
+//
+// The best of N subsets gains about ln N times as much by chance as one does. So j of k categories
+// are charged `penalty` times ln C(k, j) - ln k, which is nothing for one against the rest.
+// Categories that share bins were sorted by the labels already, and count as they did then.
+TESSERA_RULE Candidate best_subset(const Judge& judge, Column column, int sharing, double penalty,
+                                   const Sum* totals, Sum* left) {
   const Sums& sums = judge.sums;
   const Sum all = sums.weight(Stored{totals});
   int heaviest = 0;
   for (int k = 1; k < sums.classes; ++k) heaviest = totals[k] > totals[heaviest] ? k : heaviest;
+  const double sorted = sharing == 0 ? 0
+                                     : static_cast<double>(sums.rows(Stored{totals})) *
+                                           (sharing % 2 == 0 ? 0.7 : 1) /
+                                           static_cast<double>(Sum{1} << (sharing - 1) / 2);
   Candidate best;
   std::uint8_t order[most_bins + 1];
   for (int k = sums.classes > 2 ? 0 : 1; k < (sums.classes > 2 ? sums.classes : 2); ++k) {
     if (sums.classes > 2 && k != heaviest && totals[k] < (all + 31) / 32) continue;
     const int count = order_categories(sums, column, k, order);
     for (int i = 0; i < column.width; ++i) left[i] = 0;
+    double subsets = 0;  // as a logarithm
     for (int place = 0; place + 1 < count; ++place) {
       for (int i = 0; i < column.width; ++i) left[i] += column.only(order[place])(i);
-      offer(best, gain_of(judge, Stored{left}, totals), 256 * k + place);
+      double gain = gain_of(judge, Stored{left}, totals);
+      if (penalty > 0 && (count > 3 || sharing > 0)) {
+        subsets += logarithm((count - place) / (place + 1.0));
+        const double excess = subsets - logarithm(count) + subsets * sorted / count;
+        if (excess > 1e-9) gain = gain > penalty * excess ? gain - penalty * excess : no_gain;
+      }
+      offer(best, gain, 256 * k + place);
     }
   }
   return best;
 }
 
-// A threshold's code, moved halfway through the empty bins after it.
-TESSERA_RULE int centred(const Sums& sums, Column column, int code) {
-  int next = code / 2 + 1;
-  while (next < column.bins && sums.rows(column.only(next)) == 0) ++next;
-  return next < column.bins ? code + (next - code / 2 - 1) / 2 * 2 : code;
+// The bins up to `last`, of a feature with so many, and perhaps its missing cells.
+TESSERA_RULE BinSet bins_up_to(int last, int bins, bool with_missing) {
+  BinSet set;
+  for (int word = 0; word < 8; ++word) {
+    const int ones = last + 1 - 32 * word;
+    set.words[word] = ones >= 32 ? ~0U : ones > 0 ? (1U << ones) - 1 : 0;
+  }
+  if (with_missing) set.add(bins);
+  return set;
 }
 
 // Spells a candidate out, with the sums of its left side. What the node has no rows of, be it
-// missing cells or a category, goes to the heavier side.
+// missing cells or a category, goes to the heavier side; but a category goes with the rare ones, if
+// the node has those.
 TESSERA_RULE void spell_out(const Judge& judge, Column column, bool categorical, int code,
                             const Sum* totals, Split& split, Sum* left) {
   const Sums& sums = judge.sums;
@@ -217,20 +235,21 @@ TESSERA_RULE void spell_out(const Judge& judge, Column column, bool categorical,
       for (int i = 0; i < column.width; ++i) left[i] += column.only(order[place])(i);
     }
   } else {
-    if (judge.centres) code = centred(sums, column, code);
-    split.last_bin = code / 2;
-    for (int word = 0; word < 8; ++word) {
-      const int ones = split.last_bin + 1 - 32 * word;
-      split.goes_left.words[word] = ones >= 32 ? ~0U : ones > 0 ? (1U << ones) - 1 : 0;
-    }
-    if (code % 2 == 1) split.goes_left.add(column.bins);
+    int next = code / 2 + 1;
+    while (next < column.bins && sums.rows(column.only(next)) == 0) ++next;
+    split.last_bin = static_cast<std::int16_t>(code / 2);
+    split.next_bin = static_cast<std::int16_t>(next);
+    split.goes_left = bins_up_to(code / 2, column.bins, code % 2 == 1);
     for (int i = 0; i < column.width; ++i)
       left[i] = column.up_to(code / 2)(i) + (code % 2) * column.missing()(i);
   }
-  if (2 * sums.weight(Stored{left}) < sums.weight(Stored{totals})) return;
-  for (int bin = categorical ? 0 : column.bins; bin <= column.bins; ++bin) {
+  const bool is_heavier = 2 * sums.weight(Stored{left}) >= sums.weight(Stored{totals});
+  const bool has_rare = categorical && sums.rows(column.only(column.bins - 1)) > 0;
+  const bool takes_absent = has_rare ? split.goes_left.has(column.bins - 1) : is_heavier;
+  for (int bin = 0; categorical && takes_absent && bin < column.bins; ++bin) {
     if (sums.rows(column.only(bin)) == 0) split.goes_left.add(bin);
   }
+  if (is_heavier && sums.rows(column.missing()) == 0) split.goes_left.add(column.bins);
 }
 
 }  // namespace tessera::kernels::tree

@@ -75,9 +75,10 @@ struct Walk {
       return fork.left + static_cast<int>(cell > fork.threshold);
     if (cell != cell)
       return fork.left + (fork.missing_left ? 0 : 1);  // NOLINT(misc-redundant-expression)
-    bool is_listed = false;
-    for (int i = 0; i < fork.listed; ++i) is_listed |= listed[fork.first + i] == cell;
-    return fork.left + static_cast<int>(is_listed != fork.listed_left);
+    const double* found = listed + fork.first;         // they are in order
+    for (int count = fork.listed; count > 1; count -= count / 2)
+      found += found[count / 2] <= cell ? count / 2 : 0;
+    return fork.left + static_cast<int>((*found == cell) != fork.listed_left);
   }
 };
 

@@ -155,7 +155,9 @@ Report evaluate(const Frontend& frontend, const Options& options) {
   sitting.context.notices(truth_of.notices());
   Report report = metrics.report();
   report.values["unseen_labels"] = truth_of.unseen_labels();
+  report.values["left_out"] = to_json(sitting.table.left_out());
   describe_unseen(report.values, report);
+  describe_left_out(report.values, report);
   signature.add_to(report, digest);
   return report;
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/blanks.hpp"
+#include "core/unicode.hpp"
 #include "sivia/ranges.hpp"
 
 namespace tessera {
@@ -17,19 +18,66 @@ bool is_number(const Column& column) { return column.kind == Column::Kind::numbe
 
 Variable fixed_at(const Column& column, const std::string& typed) {
   if (column.kind == Column::Kind::text) {
-    const auto found = std::ranges::find(column.categories, typed);
+    auto found = std::ranges::find(column.categories, typed);
+    if (found == column.categories.end())
+      found = std::ranges::find(column.categories, normalized(typed));
     if (found == column.categories.end())
       throw InputError(fmt::format("--fix: {} has no category {}; it has {}",
                                    quoted_text(column.name), quoted_text(typed),
                                    some_of(column.categories)));
     const auto code = static_cast<double>(found - column.categories.begin());
-    return {column.name, point(code), point(code), {}, typed};
+    return {column.name, point(code), point(code), {}, *found};
   }
-  const double value = parse_real(typed).value_or(NAN);
+  const double value = parse_value(typed, column.calendar).value_or(NAN);
   if (!std::isfinite(value))
-    throw InputError(fmt::format("--fix: {} needs a number, not {}", quoted_text(column.name),
+    throw InputError(fmt::format("--fix: {} needs a {}, not {}", quoted_text(column.name),
+                                 is_number(column) ? column.type_name() : "number",
                                  quoted_text(typed)));
   return {column.name, point(value), point(value)};
+}
+
+// A date or a time, or a range of two, as numbers. Times have colons of their own, so the ends part
+// at the colon nearest to the middle that leaves two.
+std::optional<std::string> as_numbers(const std::string& typed, Calendar calendar) {
+  std::vector<std::size_t> colons;
+  for (std::size_t at = 0; (at = typed.find(':', at + 1)) != std::string::npos;)
+    colons.push_back(at);
+  for (std::size_t step = 0; step < 2 * colons.size(); ++step) {
+    const std::size_t place = colons.size() / 2 + (step % 2 == 0 ? step / 2 : ~(step / 2));
+    if (place >= colons.size()) continue;
+    const auto lower =
+        parse_value(trimmed(std::string_view(typed).substr(0, colons[place])), calendar);
+    const auto upper =
+        parse_value(trimmed(std::string_view(typed).substr(colons[place] + 1)), calendar);
+    if (lower && upper) return fmt::format("{}:{}", *lower, *upper);
+  }
+  const auto value = parse_value(typed, calendar);
+  return value ? std::optional(fmt::format("{}", *value)) : std::nullopt;
+}
+
+// The text of --domain, in which 2024-01-31 would otherwise be a subtraction.
+std::string without_dates(const std::string& text, const datasets::Schema& schema) {
+  const auto is_plain = [](const Column& column) { return column.calendar == Calendar::none; };
+  if (text.empty() || std::ranges::all_of(schema.features, is_plain)) return text;
+  std::vector<std::string> items = split(text, ',');
+  for (std::string& item : items) {
+    const std::size_t start = item.rfind('=') + 1;
+    const std::string name(trimmed(item.substr(0, std::max<std::size_t>(start, 1) - 1)));
+    const std::string typed(trimmed(item.substr(start)));
+    const auto column = std::ranges::find(schema.features, name, &Column::name);
+    const bool is_named = column != schema.features.end();
+    if (is_named && is_plain(*column)) continue;
+    auto numbers = as_numbers(typed, is_named ? column->calendar : Calendar::date);
+    if (!numbers && !is_named && std::ranges::count(typed, ':') > 2)
+      numbers = as_numbers(typed, Calendar::time);
+    if (!numbers && is_named)
+      throw InputError(
+          fmt::format("--domain: {} holds {}s, so give a range such as {}={}", quoted_text(name),
+                      column->type_name(), name,
+                      counts_days(column->calendar) ? "2024-01-01:2024-12-31" : "09:00:17:30"));
+    if (numbers) item = item.substr(0, start) + *numbers;
+  }
+  return join(items, ",");
 }
 
 // The = that follows a column's name, which may hold one itself; or else the first.
@@ -81,7 +129,7 @@ Ranges ranges_of(const datasets::Readers& readers, const datasets::Table& table)
 Domain choose_columns(const datasets::Schema& schema, const Ranges& ranges,
                       const Options& options) {
   const std::vector<std::string> names = names_of(schema.features);
-  const sivia::Ranges given(options.text_or("domain"));
+  const sivia::Ranges given(without_dates(options.text_or("domain"), schema));
   std::vector<std::optional<std::string>> fixed(names.size());
   for (const std::string& item : items_of(options, names)) {
     const std::size_t sign = end_of_name(item, names);
@@ -127,8 +175,10 @@ Domain choose_columns(const datasets::Schema& schema, const Ranges& ranges,
 
   Domain columns(names.size());
   auto next = open.begin();
-  for (std::size_t i = 0; i < names.size(); ++i)
+  for (std::size_t i = 0; i < names.size(); ++i) {
     columns[i] = fixed[i] ? fixed_at(schema.features[i], fixed[i].value_or("")) : *next++;
+    columns[i].calendar = schema.features[i].calendar;
+  }
   return columns;
 }
 
@@ -152,6 +202,8 @@ Domain columns_for(const Model& model, const std::string& path, const Domain& co
                                quoted_text(column.name)));
     if (column.kind != schema.features[i].kind)
       throw refuse(fmt::format("{} holds categories in only one", quoted_text(column.name)));
+    if (!have_one_unit(column.calendar, schema.features[i].calendar))
+      throw refuse(fmt::format("{} holds dates or times in only one", quoted_text(column.name)));
     if (const auto& category = columns[i].category) {
       found[i].lower = found[i].upper = point(static_cast<double>(
           std::ranges::find(column.categories, *category) - column.categories.begin()));

@@ -15,10 +15,12 @@
 #include "core/environment.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "datasets/first_revision.hpp"
 #include "hopfield/train.hpp"
 #include "jobs/input_watch.hpp"
 #include "jobs/relocate.hpp"
 #include "mlp/train.hpp"
+#include "model/memory.hpp"
 #include "store/damage.hpp"
 #include "tree/train.hpp"
 #include "tsetlin/train.hpp"
@@ -88,8 +90,12 @@ Report resume(const Frontend& frontend, const Options& given) {
                                  ? std::to_string(given.integer(option.name))
                                  : given.text(option.name));
   }
+  if (given.flag("so-far") && !given.has("output"))
+    throw InputError("--so-far needs -o FILE, for the model");
   return run_job(context, kind, options, given, frontend.supervision,
-                 given.has("output") ? Launch::resume_elsewhere : Launch::resume);
+                 given.flag("so-far")  ? Launch::so_far
+                 : given.has("output") ? Launch::resume_elsewhere
+                                       : Launch::resume);
 }
 
 Command resume_command() {
@@ -100,6 +106,9 @@ Command resume_command() {
     option.positional = true;
     option.help = "the job's checkpoint folder";
   }
+  options.push_back({"so-far", OptionType::flag, "",
+                     "train no further, write the model that the checkpoint holds to -o, and leave "
+                     "the folder as it is"});
   return {
       "resume",
       "Go on with a job from its checkpoint, on any ranks or device",
@@ -107,6 +116,28 @@ Command resume_command() {
       {{"Checkpoints", options}, {"Job", changeable_options()}, {"Resources", Context::options()}},
       true,
       resume};
+}
+
+// A pipe cannot be read twice, and a model that is trained further keeps its columns.
+template <datasets::Reading (*ReadingOf)(const Options&)>
+std::string reread(Context& context, const Options& options) {
+  const std::vector<std::string> paths = options.texts("data");
+  if (options.has("from") || options.has("add-to") ||
+      !context.cluster().first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty())
+    return {};
+  return reading_difference(datasets::readers_of(context), paths, ReadingOf(options));
+}
+
+datasets::Reading reading_to_learn(const Options& options) { return datasets::Reading(options); }
+
+std::vector<JobKind> with_rereading(std::vector<JobKind> kinds) {
+  for (JobKind& kind : kinds) {
+    if (!kind.command.starts_with("train ")) continue;
+    kind.rereading = kind.command == "train clique"     ? reread<clique::reading_of>
+                     : kind.command == "train hopfield" ? reread<reading_to_store>
+                                                        : reread<reading_to_learn>;
+  }
+  return kinds;
 }
 
 // The runner does the same for a job.
@@ -142,11 +173,10 @@ std::vector<std::string> Command::line(const Options& options) const {
 }
 
 const std::vector<JobKind>& job_kinds() {
-  static const std::vector<JobKind> kinds{
-      invert_kind(),      compare_kind(),      validity_kind(),      tsetlin::train_kind(),
-      tree::train_kind(), tree::forest_kind(), tree::boost_kind(),   mlp::train_kind(),
-      art::train_kind(),  art::map_kind(),     clique::train_kind(), hopfield::train_kind(),
-      capacity_kind()};
+  static const std::vector<JobKind> kinds = with_rereading(
+      {invert_kind(), compare_kind(), validity_kind(), tsetlin::train_kind(), tree::train_kind(),
+       tree::forest_kind(), tree::boost_kind(), mlp::train_kind(), art::train_kind(),
+       art::map_kind(), clique::train_kind(), hopfield::train_kind(), capacity_kind()});
   return kinds;
 }
 

@@ -28,12 +28,14 @@ Report export_onnx(const Frontend& frontend, const Options& options, const Model
     return report;
   };
   if (const auto trees = model.portable_trees()) {
-    store::write_file(output, to_onnx(*trees));
+    store::write_file(output, to_onnx(*trees, options.flag("double")));
     return tell(names_of(trees->schema.features), trees->classes);
   }
   const auto network = model.portable();
   if (!network || extension_of(options.text("model")) == ".onnx")
     throw InputError(options.text("model") + " has no form in ONNX; trees and networks of ours do");
+  if (options.flag("double"))
+    throw InputError("--double is for trees; a network computes in floats");
   for (std::size_t i = 0; i < network->inputs.size(); ++i) {
     if (std::abs(network->centres[i] * network->scales[i]) > 1e3)
       frontend.tell({quoted_text(network->inputs[i]) +
@@ -75,7 +77,8 @@ Command export_command() {
       positional("model", OptionType::input, "FILE",
                  "a tree, a forest, boosted trees, a network or a paving"),
       {"output", OptionType::path, "FILE", "a .dot, .onnx or .csv file (default: beside the input)",
-       "", 'o'}};
+       "", 'o'},
+      {"double", OptionType::flag, "", "make trees in ONNX take doubles, and not floats"}};
   return {"export",
           "Write a tree in Graphviz's DOT, trees or a network as ONNX, or a paving's boxes as CSV",
           "tessera export tree.h5 -o tree.dot",

@@ -60,8 +60,12 @@ Report describe_paving(const std::filesystem::path& path) {
   report.say("kind", fmt::format("paving, format version {}", file.version()));
   std::vector<std::string> ranges;
   for (const Variable& variable : paving.domain()) {
-    ranges.push_back(fmt::format("{} in [{:.14g}, {:.14g}]", variable.name, variable.lower.lo + 0.0,
-                                 variable.upper.hi + 0.0));
+    const auto end = [&](double value) {
+      return variable.calendar == Calendar::none ? fmt::format("{:.14g}", value + 0.0)
+                                                 : variable.spell(value);
+    };
+    ranges.push_back(fmt::format("{} in [{}, {}]", variable.name, end(variable.lower.lo),
+                                 end(variable.upper.hi)));
   }
   report.say("domain", join(ranges, ", "));
   describe_job(file.record("job"), file.record("result"), report);

@@ -58,7 +58,8 @@ Page::Section job_section(const Json& stored) {
 }
 
 std::string content_of(const datasets::Column& column) {
-  if (column.kind == datasets::Column::Kind::number) return "numbers";
+  if (column.kind == datasets::Column::Kind::number)
+    return column.type_name() + "s" + (column.unit.empty() ? "" : ", in " + column.unit);
   return column.categories.empty() ? "codes of categories" : "one of " + some_of(column.categories);
 }
 

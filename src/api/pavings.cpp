@@ -18,9 +18,10 @@ namespace {
 void add_typed_point(const std::string& text, const Domain& domain, std::vector<double>& points) {
   const auto parts = split(text, ',');
   for (const std::string& part : parts) {
-    const double value = parse_real(part).value_or(NAN);
+    const Calendar calendar = domain[points.size() % domain.size()].calendar;
+    const double value = parse_value(part, calendar).value_or(NAN);
     if (std::isnan(value) || parts.size() != domain.size())
-      throw InputError(fmt::format("--point takes a number for each of {}, not {}",
+      throw InputError(fmt::format("--point takes a value for each of {}, not {}",
                                    some_of(names_of(domain)), quoted_text(text)));
     points.push_back(value);
   }
@@ -42,10 +43,15 @@ std::vector<std::size_t> columns_for(const Domain& domain, const datasets::Table
     found.resize(domain.size());
     std::iota(found.begin(), found.end(), 0);
   }
-  for (const std::size_t column : found) {
-    if (columns[column].kind != datasets::Column::Kind::number)
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const datasets::Column& column = columns[found[i]];
+    if (column.kind != datasets::Column::Kind::number)
       throw InputError(
-          fmt::format("{}: column {} holds text", table.path(), quoted_text(columns[column].name)));
+          fmt::format("{}: column {} holds text", table.path(), quoted_text(column.name)));
+    if (column.calendar != Calendar::none && !have_one_unit(column.calendar, domain[i].calendar))
+      throw InputError(fmt::format("{}: column {} holds {}s, and the paving's {} does not",
+                                   table.path(), quoted_text(column.name), column.type_name(),
+                                   quoted_text(domain[i].name)));
   }
   return found;
 }
@@ -55,7 +61,7 @@ void add_table_points(const Frontend& frontend, const Options& options, const Do
   Cluster alone;
   datasets::Reading reading(options);
   reading.label = "none";
-  reading.keeps_empty_rows = true;
+  reading.keeps_empty_rows = reading.keeps_identifiers = true;
   const datasets::Table table({alone, fair_threads(alone)}, options.text("points"), reading);
   frontend.tell(table.notices());
   const auto columns = columns_for(domain, table);
@@ -76,7 +82,9 @@ void add_table_points(const Frontend& frontend, const Options& options, const Do
 }
 
 // A side that twelve digits would blur is given in full.
-std::string rounded_side(Enclosed side, bool inward) {
+std::string rounded_side(const Variable& variable, Enclosed side, bool inward) {
+  if (variable.calendar != Calendar::none)
+    return fmt::format("[{}, {}]", variable.spell(side.lo), variable.spell(side.hi));
   if (side.hi - side.lo < 1e-9 * abs(side).hi) return fmt::format("[{}, {}]", side.lo, side.hi);
   return fmt::format("[{}, {}]",
                      format_rounded(side.lo, 12, inward ? Rounding::up : Rounding::down),
@@ -131,7 +139,8 @@ Report describe_hulls(const sivia::PavingReader& paving) {
     std::vector<std::string> parts;
     for (const Enclosed& side : hull.value_or(std::vector<Enclosed>{})) {
       sides.push_back(std::array{side.lo, side.hi});
-      parts.push_back(paving.domain()[parts.size()].name + " in " + rounded_side(side, inner));
+      const Variable& variable = paving.domain()[parts.size()];
+      parts.push_back(variable.name + " in " + rounded_side(variable, side, inner));
     }
     report.say(inner ? "inner hull" : "outer hull", parts.empty() ? "empty" : join(parts, ", "));
   }

@@ -29,15 +29,16 @@ Report describe(const datasets::Schema& schema, std::uint64_t rows) {
                  {"label", schema.label ? Json(schema.label->name) : Json()}},
                 {}};
   report.say("rows", format_count(rows));
-  std::vector<std::string> numbers, texts;
-  for (const Column& column : schema.features)
-    (column.kind == Column::Kind::number ? numbers : texts).push_back(column.name);
-  if (!numbers.empty())
-    report.say("numbers",
-               fmt::format("{}: {}", counted(numbers.size(), "column"), some_of(numbers)));
-  if (!texts.empty())
-    report.say("categories",
-               fmt::format("{}: {}", counted(texts.size(), "column"), some_of(texts)));
+  std::map<std::string, std::vector<std::string>> by_type;
+  for (const Column& column : schema.features) by_type[column.type_name()].push_back(column.name);
+  if (!schema.identifiers.empty()) by_type["identifier"] = schema.identifiers;
+  for (const std::string type : {"number", "date", "timestamp", "time", "category", "identifier"}) {
+    if (!by_type.contains(type)) continue;
+    report.say(type == "category" ? "categories" : type + "s",
+               fmt::format("{}{}: {}", counted(by_type[type].size(), "column"),
+                           type == "identifier" ? ", left out" : "", some_of(by_type[type])));
+  }
+  report.values["identifiers"] = schema.identifiers;
   const std::string classes = schema.label ? some_of(schema.label->categories) : "";
   report.say("label",
              !schema.label ? "none" : schema.label->name + (classes.empty() ? "" : ": " + classes));

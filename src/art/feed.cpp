@@ -14,6 +14,7 @@ namespace tessera::art {
 namespace {
 
 constexpr std::size_t most_describing_classes = 100;
+constexpr std::size_t least_kept_pairs = 1 << 24;
 
 }  // namespace
 
@@ -32,6 +33,7 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
   } else {
     table_ = std::make_unique<datasets::Table>(readers, options.texts("data"), reading, known);
   }
+  left_out_ = table_->left_out();
   schema_ = known != nullptr ? *known : table_->schema();
   partition_ = {settings.seed, table_->rows(), settings.holdout, 0};
   if (settings.earlier) {
@@ -44,6 +46,7 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
                                  settings.vigilances[0]));
     encoder_ = settings.earlier->encoder;
     classes_ = settings.earlier->classes;
+    keep_table();
     return;
   }
   const datasets::Profile profile = this->profile();
@@ -57,6 +60,7 @@ Feed::Feed(Context& context, const Options& options, const Settings& settings)
   }
   for (const std::string& notice : notices) tell_(notice);
   encoder_ = Encoder::fit(*table_, profile, settings);
+  keep_table();
 }
 
 datasets::Profile Feed::profile() const {
@@ -69,7 +73,12 @@ datasets::Profile Feed::profile() const {
 void Feed::name_classes(const datasets::Profile& profile, std::vector<std::string>& notices) {
   if (settings_.supervised) table_->require_labels();
   if (settings_.supervised && !pipe_) {
-    classes_ = fit_target(*table_, profile, "classification", notices).classes;
+    classes_ = fit_target(*table_, profile, settings_.task, notices).classes;
+    if (classes_.empty())
+      throw InputError(fmt::format(
+          "{}: the label {} is a measurement, and ARTMAP learns only classes; if its numbers name "
+          "those, give --task classification",
+          table_->path(), quoted_text(schema_.label_column().name)));
   } else if (table_->has_labels() &&
              (settings_.supervised || profile.label.counts.size() <= most_describing_classes)) {
     for (const auto& entry : profile.label.counts)
@@ -96,10 +105,60 @@ bool Feed::next_table() {
   if (!next) return false;
   rows_before_ += table_->rows();
   table_ = std::move(next);
+  left_out_ += table_->left_out();
   row_ = 0;
   class_numbers_.clear();
   for (const std::string& notice : table_->notices()) tell_(notice);
+  keep_table();
   return true;
+}
+
+kernel::RowStore Feed::labelled_rows(const datasets::Batch& batch,
+                                     const std::function<double(std::size_t)>& class_in) const {
+  std::vector<std::uint32_t> rows;
+  std::vector<int> classes;
+  for (std::uint32_t row = 0; row < batch.labels.size(); ++row) {
+    if (partition_(batch.first_row + row) != datasets::Part::training) continue;
+    if (const double own = class_in(row); own >= 0) {
+      rows.push_back(row);
+      classes.push_back(static_cast<int>(own));
+    }
+  }
+  kernel::RowStore store;
+  encoder_.append(batch, rows, context_.device().threads, store);
+  store.labels = std::move(classes);
+  return store;
+}
+
+void Feed::keep_table() {
+  if (!pipe_ || !settings_.relabels) return;
+  kernel::RowStore& all = kept_.emplace_back();
+  table_->read_all([&](const datasets::Batch& batch) {
+    const kernel::RowStore more =
+        labelled_rows(batch, [&](std::size_t row) { return class_of(batch.labels[row]); });
+    std::ranges::copy(more.pairs, std::back_inserter(all.pairs));
+    std::ranges::copy(more.sizes, std::back_inserter(all.sizes));
+    std::ranges::copy(more.labels, std::back_inserter(all.labels));
+  });
+  for (kept_pairs_ += all.pairs.size(); kept_pairs_ - kept_[0].pairs.size() >= least_kept_pairs;
+       kept_.pop_front())
+    kept_pairs_ -= kept_[0].pairs.size();
+}
+
+void Feed::revisit(const std::function<void(const kernel::Rows&)>& visit) const {
+  const Cluster& cluster = context_.cluster();
+  for (std::size_t at = cluster.rank(); at < kept_.size(); at += cluster.size())
+    visit(kept_[at].rows());
+  if (pipe_) return;
+  datasets::Target target;
+  target.classes = classes_;
+  datasets::Truth truth_of(target, *table_);
+  table_->read_share([&](const datasets::Batch& batch) {
+    const auto class_in = [&](std::size_t row) {
+      return truth_of(batch.labels[row], batch.places[row]);
+    };
+    visit(labelled_rows(batch, class_in).rows());
+  });
 }
 
 void Feed::add(const datasets::Batch& batch, std::size_t first, std::size_t end, Meal& meal) {
@@ -107,9 +166,7 @@ void Feed::add(const datasets::Batch& batch, std::size_t first, std::size_t end,
   for (auto row = static_cast<std::uint32_t>(first); row < end; ++row) {
     if (partition_(batch.first_row + row) != datasets::Part::training) continue;
     const int own = batch.labels.empty() ? -1 : class_of(batch.labels[row]);
-    const bool lacks_label = settings_.supervised && own < 0;
-    unlabelled_ += lacks_label ? 1 : 0;
-    if (lacks_label) continue;
+    if (settings_.supervised && own < 0) continue;
     rows.push_back(row);
     meal.classes.push_back(own);
     meal.numbers.push_back(rows_before_ + batch.first_row + row + 1);
@@ -166,9 +223,6 @@ void Feed::rewind(bool is_first_time) {
                                   ? "the range of the first rows (see --domain)"
                                   : "--domain";
     context_.notices(doubts_.notices(table_->path(), range));
-    if (unlabelled_ > 0)
-      context_.notice(
-          fmt::format("training leaves out {} without a label", counted(unlabelled_, "row")));
     if (empty_ > 0)
       context_.notice(
           fmt::format("training leaves out {} of only zeros; --complement yes keeps them",
@@ -180,12 +234,18 @@ void Feed::rewind(bool is_first_time) {
   has_ended_ = false;
 }
 
+datasets::LeftOut Feed::left_out() const {
+  return {settings_.supervised ? left_out_.unlabelled : 0, left_out_.bad_lines,
+          left_out_.commented_out};
+}
+
 Json Feed::bookmark() const {
-  Json mark{{"row", row_},
-            {"has_ended", has_ended_},
-            {"classes", classes_},
-            {"fits_unlabelled", fits_unlabelled_},
-            {"odd", {doubts_.missing, doubts_.clamped, doubts_.unseen, unlabelled_, empty_}}};
+  Json mark{
+      {"row", row_},
+      {"has_ended", has_ended_},
+      {"classes", classes_},
+      {"fits_unlabelled", fits_unlabelled_},
+      {"odd", {doubts_.missing, doubts_.clamped, doubts_.unseen, left_out_.unlabelled, empty_}}};
   if (pipe_) mark.update(pipe_->bookmark());
   return mark;
 }
@@ -204,7 +264,6 @@ void Feed::seek(const Json& bookmark) {
   store::expect(row_ <= table_->rows());
   const Json& odd = bookmark.at("odd");
   doubts_ = {odd.at(0), odd.at(1), odd.at(2)};
-  unlabelled_ = odd.at(3);
   empty_ = odd.at(4);
 }
 

@@ -34,8 +34,13 @@ class Feed {
   Meal take(std::size_t most);
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   [[nodiscard]] std::uint64_t rows_taken() const { return rows_before_ + row_; }
+  [[nodiscard]] datasets::LeftOut left_out() const;
   // Tells the user what was odd about the rows, the first time, and starts again.
   void rewind(bool is_first_time);
+
+  // Visits this rank's share of the labelled training rows again. Of a pipe, only the latest
+  // are kept.
+  void revisit(const std::function<void(const kernel::Rows&)>& visit) const;
 
   [[nodiscard]] Json bookmark() const;
   // Throws InputError if a pipe does not bring the same lines again.
@@ -45,6 +50,9 @@ class Feed {
   void name_classes(const datasets::Profile& profile, std::vector<std::string>& notices);
   [[nodiscard]] datasets::Profile profile() const;
   bool next_table();
+  void keep_table();
+  [[nodiscard]] kernel::RowStore labelled_rows(
+      const datasets::Batch& batch, const std::function<double(std::size_t)>& class_in) const;
   int class_of(double label);
   void add(const datasets::Batch& batch, std::size_t first, std::size_t end, Meal& meal);
 
@@ -61,12 +69,15 @@ class Feed {
   std::map<std::string, std::size_t> class_places_;  // of the first `placed_` classes
   std::size_t placed_ = 0;
   datasets::FreshNotices tell_;
+  datasets::LeftOut left_out_;
 
   std::deque<datasets::Batch> parsed_;
+  std::deque<kernel::RowStore> kept_;  // a pipe's latest tables
+  std::size_t kept_pairs_ = 0;
   std::uint64_t rows_before_ = 0, row_ = 0;  // the last is within the table
   bool has_ended_ = false;
   Doubts doubts_;
-  std::uint64_t unlabelled_ = 0, empty_ = 0;
+  std::uint64_t empty_ = 0;
 };
 
 }  // namespace tessera::art

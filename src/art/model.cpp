@@ -51,8 +51,9 @@ Box box_of(const Network& network, std::size_t category) {
       const double to = in_units(feature, upper(input));
       box.sides.push_back({{"column", column.name}, {"lower", from}, {"upper", to}});
       if (feature.least < feature.most && (lower(input) > 0 || upper(input) < one))
-        box.words.push_back(from == to ? fmt::format("{} = {}", column.name, from)
-                                       : fmt::format("{} in [{}, {}]", column.name, from, to));
+        box.words.push_back(from == to ? fmt::format("{} = {}", column.name, column.spell(from))
+                                       : fmt::format("{} in [{}, {}]", column.name,
+                                                     column.spell(from), column.spell(to)));
       ++input;
       continue;
     }
@@ -78,7 +79,12 @@ class ArtModel final : public Model {
       : own_(std::move(network)),
         name_(std::move(name)),
         device_(device),
-        uses_(own_.learnt.founded.size()) {
+        uses_(own_.learnt.founded.size()),
+        predicted_(own_.predicted_classes()) {
+    for (const auto& [key, rows] : own_.wins) {
+      uses_[key.first].wins += rows;
+      if (key.second == predicted_[key.first]) uses_[key.first].right_wins = rows;
+    }
     if (own_.supervised) target_.classes = own_.classes;
     for (std::size_t category = 0; !own_.supervised && category < uses_.size(); ++category)
       target_.classes.push_back(std::to_string(category + 1));
@@ -187,10 +193,10 @@ class ArtModel final : public Model {
   }
 
  private:
-  // In training's last epoch.
   struct Use {
-    std::uint64_t rows = 0, commonest_rows = 0;
+    std::uint64_t rows = 0, commonest_rows = 0;  // in training's last epoch
     int commonest = -1;
+    std::uint64_t wins = 0, right_wins = 0;  // after it
   };
 
   static double match(const kernel::Candidate& found, int size) {
@@ -202,7 +208,7 @@ class ArtModel final : public Model {
   }
 
   [[nodiscard]] int class_of(int category) const {
-    return own_.supervised ? own_.learnt.templates.labels[category] : category;
+    return own_.supervised ? predicted_[category] : category;
   }
 
   void describe(int category, Report& report) const {
@@ -213,6 +219,12 @@ class ArtModel final : public Model {
     if (own_.supervised) {
       facts["class"] = own_.classes.at(class_of(category));
       text = fmt::format("{}, {}", own_.classes[class_of(category)], text);
+      if (!own_.wins.empty()) {
+        facts["wins"] = {{"rows", use.wins}, {"right", use.right_wins}};
+        if (use.wins != use.rows || use.right_wins != use.rows)
+          text += fmt::format(" (in the end chosen by {}, and right on {})", format_count(use.wins),
+                              format_count(use.right_wins));
+      }
     } else if (use.commonest >= 0) {
       facts["commonest_label"] = {{"name", own_.classes.at(use.commonest)},
                                   {"rows", use.commonest_rows}};
@@ -232,6 +244,7 @@ class ArtModel final : public Model {
   std::string name_;
   const kernels::Device& device_;
   std::vector<Use> uses_;
+  std::vector<int> predicted_;
   datasets::Target target_;
   std::unique_ptr<kernel::Categories> categories_;
   Doubts doubts_;

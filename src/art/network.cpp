@@ -12,17 +12,25 @@ namespace tessera::art {
 namespace {
 
 // As rows of a category, a class counted from 1, and a number of rows.
-std::vector<std::uint64_t> flattened(const Learnt& learnt) {
+std::vector<std::uint64_t> flattened(const RowCounts& counts) {
   std::vector<std::uint64_t> cells;
-  for (const auto& entry : learnt.rows)
+  for (const auto& entry : counts)
     cells.insert(cells.end(), {0ULL + entry.first.first, entry.first.second + 1ULL, entry.second});
   return cells;
 }
 
-void unflatten(const std::vector<std::uint64_t>& cells, Learnt& learnt) {
-  learnt.rows.clear();
+RowCounts unflattened(const std::vector<std::uint64_t>& cells, RowCounts counts = {}) {
   for (std::size_t at = 0; at + 2 < cells.size(); at += 3)
-    learnt.rows[{cells[at], cells[at + 1] - 1}] = cells[at + 2];
+    counts[{cells[at], cells[at + 1] - 1}] += cells[at + 2];
+  return counts;
+}
+
+RowCounts read_counts(const store::Reader& file, const std::string& name, std::size_t categories) {
+  RowCounts counts = unflattened(store::read_padded(file, name, {file.shape(name).rows, 3}, 3));
+  for (const auto& entry : counts)
+    store::expect(entry.first.first >= 0 && std::cmp_less(entry.first.first, categories) &&
+                  entry.first.second >= -1);
+  return counts;
 }
 
 Json describe_law(const Network& network) {
@@ -49,7 +57,7 @@ void write_learnt(store::Writer& file, const Learnt& learnt, const Encoder& enco
                 std::array<std::uint64_t, 2>{learnt.founded[category],
                                              0ULL + learnt.templates.labels[category]});
   }
-  file.append("rows" + suffix, flattened(learnt));
+  file.append("rows" + suffix, flattened(learnt.rows));
 }
 
 Learnt read_learnt(const store::Reader& file, const Encoder& encoder, const std::string& suffix) {
@@ -67,11 +75,7 @@ Learnt read_learnt(const store::Reader& file, const Encoder& encoder, const std:
       size += kernel::size_of(made.templates.pairs.emplace_back(
           kernel::pair_of(components[2 * i], components[2 * i + 1])));
   }
-  unflatten(store::read_padded(file, "rows" + suffix, {file.shape("rows" + suffix).rows, 3}, 3),
-            made);
-  for (const auto& entry : made.rows)
-    store::expect(entry.first.first >= 0 && std::cmp_less(entry.first.first, count) &&
-                  entry.first.second >= -1);
+  made.rows = read_counts(file, "rows" + suffix, count);
   return made;
 }
 
@@ -82,24 +86,49 @@ void require_classes(const Learnt& learnt, std::size_t classes, bool supervised)
 }
 
 void broadcast(Cluster& cluster, Learnt& learnt, int from) {
-  std::vector<std::uint64_t> rows = flattened(learnt);
+  std::vector<std::uint64_t> rows = flattened(learnt.rows);
   hand_over(cluster, learnt.templates.pairs, from);
   for (auto* values : {&learnt.templates.sizes, &learnt.templates.labels})
     hand_over(cluster, *values, from);
   for (auto* values : {&learnt.founded, &rows}) hand_over(cluster, *values, from);
-  unflatten(rows, learnt);
+  learnt.rows = unflattened(rows);
+}
+
+RowCounts sum_over_ranks(Cluster& cluster, const RowCounts& own) {
+  RowCounts all;
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    std::vector<std::uint64_t> cells = flattened(own);
+    hand_over(cluster, cells, rank);
+    all = unflattened(cells, std::move(all));
+  }
+  return all;
+}
+
+std::vector<int> Network::predicted_classes() const {
+  std::vector<int> predicted = learnt.templates.labels;
+  std::vector<std::uint64_t> best(predicted.size());
+  for (const auto& [key, rows] : wins) {
+    const auto [category, own] = key;
+    const std::uint64_t score = 2 * rows + (own == learnt.templates.labels[category] ? 1 : 0);
+    if (score <= best[category]) continue;
+    best[category] = score;
+    predicted[category] = own;
+  }
+  return predicted;
 }
 
 std::string Network::digest() const {
-  const std::vector<std::uint64_t> rows = flattened(learnt);
-  return Digest()
-      .add(describe_law(*this).dump())
+  const std::vector<std::uint64_t> rows = flattened(learnt.rows);
+  Digest digest;
+  digest.add(describe_law(*this).dump())
       .add(to_json(encoder).dump())
       .add(std::span(learnt.templates.pairs))
       .add(std::span(learnt.templates.labels))
       .add(std::span(learnt.founded))
-      .add(std::span(rows))
-      .hex();
+      .add(std::span(rows));
+  if (const std::vector<std::uint64_t> won = flattened(wins); !won.empty())
+    digest.add(std::span(won));
+  return digest.hex();
 }
 
 void write_network(store::Writer& file, const Network& network) {
@@ -107,6 +136,9 @@ void write_network(store::Writer& file, const Network& network) {
   file.record("schema", to_json(network.schema));
   file.record("encoder", to_json(network.encoder));
   write_learnt(file, network.learnt, network.encoder);
+  if (network.wins.empty()) return;
+  file.add_table("wins", 3, store::Element::uint64);
+  file.append("wins", flattened(network.wins));
 }
 
 Network read_network(const std::filesystem::path& path) {
@@ -125,6 +157,10 @@ Network read_network(const std::filesystem::path& path) {
                   !made.learnt.founded.empty() && made.law.alpha > 0 &&
                   made.law.rate <= kernel::Law{}.rate);
     require_classes(made.learnt, made.classes.size(), made.supervised);
+    if (file.has("wins")) made.wins = read_counts(file, "wins", made.learnt.founded.size());
+    for (const auto& entry : made.wins)
+      store::expect(entry.first.second >= 0 &&
+                    std::cmp_less(entry.first.second, made.classes.size()));
     return made;
   });
 }

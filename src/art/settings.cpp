@@ -85,13 +85,22 @@ std::vector<Option> train_options(bool supervised) {
        fmt::format("lines of a pipe to read at a time (default: {})", usual_batch_rows)}};
   if (supervised) {
     std::ranges::copy(datasets::test_options(), std::back_inserter(options));
+    options.push_back({"relabel", choice, "on|off",
+                       "on lets a category predict the commonest class of the training rows that "
+                       "choose it in the end; off, the class that founded it",
+                       "on"});
     options.push_back({"seed", whole, "N", "of the rows that are held out", "1"});
+    options.push_back({"task", choice, "auto|classification",
+                       "classification takes labels as classes even if they look like amounts",
+                       "auto"});
   }
   return joined({options, datasets::column_options(), datasets::format_options()});
 }
 
 Settings::Settings(const Options& options, bool is_supervised)
     : supervised(is_supervised),
+      relabels(supervised && options.text("relabel") == "on"),
+      task(options.is_first_revision() ? "classification" : options.text_or("task")),
       binary(options.text("variant") == "art1"),
       complements(options.text("complement") == "auto" ? !binary
                                                        : options.text("complement") == "yes"),
@@ -127,7 +136,8 @@ void Settings::go_on_from(const Options& options) {
   earlier = std::make_shared<const Network>(read_network(path));
   require(earlier->supervised == supervised,
           fmt::format("{} goes on with train {}", path, supervised ? "art" : "artmap"));
-  require_kept_options(options, {"variant", "complement", "domain", "ignore", "categorical"});
+  require_kept_options(options,
+                       {"variant", "complement", "domain", "ignore", "categorical", "include"});
   binary = earlier->encoder.binary;
   complements = earlier->encoder.complements;
   if (!options.is_changed("vigilance")) vigilances = {earlier->law.vigilance};

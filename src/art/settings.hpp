@@ -21,6 +21,8 @@ struct Settings {
   }
 
   bool supervised;
+  bool relabels;
+  std::string task;
   bool binary;  // ART1
   bool complements;
   std::vector<double> vigilances;

@@ -34,7 +34,8 @@ void describe_result(const Json& result, Report& report) {
   if (result.at("digest").is_null())
     return report.say("network",
                       fmt::format("training; in epoch {}", result.at("epochs").get<int>() + 1));
-  if (result.contains("accuracy")) describe_scores(result, "accuracy", report);
+  result.contains("accuracy") ? describe_scores(result, "accuracy", report)
+                              : describe_left_out(result, report);
   if (!result.contains("sweep"))
     report.say("network", fmt::format("{}, at a vigilance of {}", summary_of(result),
                                       result.at("vigilance").get<double>()));
@@ -42,7 +43,8 @@ void describe_result(const Json& result, Report& report) {
     report.say(fmt::format("vigilance {}", network.at("vigilance").get<double>()),
                summary_of(network) +
                    (network.contains("accuracy")
-                        ? ", accuracy " + format_score("accuracy", network["accuracy"])
+                        ? ", accuracy " + format_score("accuracy", network["accuracy"]) +
+                              baseline_text(network, "baseline")
                         : "") +
                    (network.contains("file") ? "; in " + network["file"].get<std::string>() : ""));
   }
@@ -119,6 +121,12 @@ class TrainJob final : public Job {
       learnt.templates = {};
       pupils_.emplace(network, Pupil{std::move(categories), std::move(learnt)});
     }
+  }
+
+  void end_early() override {
+    if (standings_[0].categories == 0) throw no_model_yet();
+    settings_.epochs = static_cast<std::int64_t>(epoch_);
+    if (epoch_ == 0) epoch_rows_ = feed_.rows_taken();
   }
 
   void step() override {
@@ -317,6 +325,21 @@ class TrainJob final : public Job {
       throw InputError(feed_.table().path() + ": no row is left to learn from");
   }
 
+  // Where classes overlap, a box has grown over rows of other classes, which may outnumber its own.
+  [[nodiscard]] RowCounts count_wins(const Network& network) const {
+    kernel::Categories categories(context_.device(), width(), network.law,
+                                  network.learnt.templates.rows());
+    RowCounts wins =
+        settings_.earlier && cluster_.is_root() ? settings_.earlier->wins : RowCounts();
+    feed_.revisit([&](const kernel::Rows& rows) {
+      if (rows.count() == 0) return;
+      const std::vector<kernel::Candidate> chosen = categories.predict(rows);
+      for (std::size_t row = 0; row < chosen.size(); ++row)
+        ++wins[{chosen[row].category, rows.labels[row]}];
+    });
+    return sum_over_ranks(cluster_, wins);
+  }
+
   // The ranks share the rows that it is measured on.
   [[nodiscard]] Json measure(const Network& network) const {
     const auto model = make_model(network, "", context_.device());
@@ -354,6 +377,7 @@ class TrainJob final : public Job {
                     {}};
     if (pupils_.contains(number)) network.learnt = learnt_of(pupils_.at(number));
     broadcast(cluster_, network.learnt, number % cluster_.size());
+    if (settings_.relabels) network.wins = count_wins(network);
     result.update({{"digest", network.digest()},
                    {"epochs", standing.epochs},
                    {"stable", standing.changed == 0},
@@ -367,7 +391,8 @@ class TrainJob final : public Job {
       result["purity"] = *purity;
     }
     result["rows"]["read"] = epoch_rows_;
-    write_model_file(context_, output_.empty() ? "" : file_of(number), model_format, record_,
+    add_left_out(feed_.schema(), feed_.left_out(), tests_.get(), result);
+    write_model_file(context_, output_.empty() ? "" : file_of(number), network.format(), record_,
                      result, [&](store::Writer& file) { write_network(file, network); });
     if (!output_.empty() && count() > 1) result["file"] = file_of(number);
     results_.push_back(result);

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/digest.hpp"
 #include "core/text.hpp"
 
 namespace tessera::clique {
@@ -79,7 +80,7 @@ datasets::Schema Alphabet::widened_by(Cluster& cluster, const datasets::Table& t
       throw InputError(fmt::format(
           "{}: the column {} has more than {} different values; leave it out with --ignore",
           table.path(), quoted_text(column.name), format_count(datasets::max_categories)));
-    column = {column.name, Column::Kind::text};
+    column = {column.name, Column::Kind::text, {}, column.match};
     for (const auto& entry : ordered) column.categories.push_back(entry.second);
   }
   return wider;
@@ -92,6 +93,13 @@ int Alphabet::cluster_of(int fanal) const {
 const std::string& Alphabet::symbol_of(int fanal) const {
   const int cluster = cluster_of(fanal);
   return schema_.features[cluster].categories[fanal - starts_[cluster]];
+}
+
+std::uint64_t Alphabet::hash_of(std::span<const int> fanals) const {
+  Digest digest;
+  for (const int fanal : fanals)
+    digest.add(std::to_string(cluster_of(fanal))).add(symbol_of(fanal));
+  return std::stoull(digest.hex().substr(0, 16), nullptr, 16);
 }
 
 int Alphabet::fanal_of(std::size_t cluster, const std::string& symbol) const {

@@ -27,6 +27,8 @@ class Alphabet {
   [[nodiscard]] int fanals() const { return starts_.back(); }
   [[nodiscard]] int cluster_of(int fanal) const;
   [[nodiscard]] const std::string& symbol_of(int fanal) const;
+  // Of a message's symbols, so that it holds in a wider alphabet too.
+  [[nodiscard]] std::uint64_t hash_of(std::span<const int> fanals) const;
   // By its spelling, or failing that by its value, as programs write 7 as 7.0.
   [[nodiscard]] int fanal_of(std::size_t cluster, const std::string& symbol) const;
 

@@ -33,9 +33,11 @@ class CliqueMemory final : public Memory {
   }
 
   void load(const kernels::Device& device) override {
-    const std::vector<kernels::BitWord> links = read_links(file_, alphabet_.fanals());
+    links_ = read_links(file_, alphabet_.fanals());
+    short_messages_ = read_short_messages(file_);
+    knows_its_rows_ = has_short_messages(file_);
     network_ = std::make_unique<kernel::Network>(device, alphabet_.starts());
-    device.copy(network_->bits(), host_view(links));
+    device.copy(network_->bits(), host_view(links_));
   }
 
   void prepare(const Options& options, const datasets::Table& table) override {
@@ -128,12 +130,34 @@ class CliqueMemory final : public Memory {
                                                                                 : "ambiguous";
   }
 
+  // Whether those fanals are a whole stored message, which no other may overrule or extend.
+  [[nodiscard]] bool is_stored(std::span<const int> known) const {
+    if (!knows_its_rows_ || known.size() < contents_.least_order) return false;
+    const std::size_t words = kernels::words_for(alphabet_.fanals());
+    for (std::size_t i = 1; i < known.size(); ++i) {
+      const auto is_linked = [&](int other) {
+        return (links_[known[i] * words + other / 64] & kernels::bit_of(other)) != 0;
+      };
+      if (!std::ranges::all_of(known.first(i), is_linked)) return false;
+    }
+    return known.size() == contents_.most_order ||
+           std::ranges::binary_search(short_messages_, alphabet_.hash_of(known));
+  }
+
   Json answer(const datasets::Batch& batch, std::size_t row, const kernel::Ending& ending,
               std::span<const int> active, std::span<const int> known) {
+    // A symbol that was never stored is no missing cell of a stored row.
+    std::size_t given_cells = 0;
+    batch.visit(
+        row, [&](std::size_t /*column*/, double cell) { given_cells += std::isnan(cell) ? 0 : 1; });
+    const bool is_whole = given_cells == known.size() && is_stored(known);
+    if (is_whole) active = known;
     const auto kept = std::ranges::count_if(
         known, [&](int fanal) { return std::ranges::binary_search(active, fanal); });
     // What overrules most of a row is no answer to it.
-    const char* outcome = 2 * kept < std::ssize(known) ? nullptr : outcome_of(ending);
+    const char* outcome = is_whole                       ? "unique"
+                          : 2 * kept < std::ssize(known) ? nullptr
+                                                         : outcome_of(ending);
     Json values(batch.width, nullptr);
     for (const int fanal : outcome != nullptr ? active : active.first(0)) {
       Json& value = values[alphabet_.cluster_of(fanal)];
@@ -163,6 +187,9 @@ class CliqueMemory final : public Memory {
   Alphabet alphabet_;
   Contents contents_;
   std::unique_ptr<kernel::Network> network_;
+  std::vector<kernels::BitWord> links_;
+  std::vector<std::uint64_t> short_messages_;
+  bool knows_its_rows_ = false;
 
   const datasets::Table* table_ = nullptr;
   std::unique_ptr<Speller> speller_;
@@ -182,16 +209,16 @@ std::vector<Option> score_options() {
 
 std::vector<Option> recall_options() {
   std::vector<Option> options = score_options();
-  options.insert(options.end(),
-                 {{"select", OptionType::choice, "wta|gwsta|glsko",
-                   "keep each cluster's winners, or the global winners, or kick out the losers "
-                   "(default: wta if most "
-                   "messages are full, gwsta if they have one order, else glsko)"},
-                  {"winners", OptionType::count, "N",
-                   "fanals that gwsta keeps, and glsko at first (default: the least order stored, "
-                   "or the cells that are known if they are more)"},
-                  {"losers", OptionType::choice, "all|one",
-                   "of the lowest scores, those that glsko kicks out in a step (default: all)"}});
+  options.insert(
+      options.end(),
+      {{"select", OptionType::choice, "wta|gwsta|glsko",
+        "keep each cluster's winners, or the global winners, or kick out the losers (default: wta "
+        "if most messages are full, gwsta if they have one order, else glsko)"},
+       {"winners", OptionType::count, "N",
+        "fanals that gwsta keeps, and glsko at first (default: the least order stored, "
+        "or the cells that are known if they are more)"},
+       {"losers", OptionType::choice, "all|one",
+        "of the lowest scores, those that glsko kicks out in a step (default: all)"}});
   return options;
 }
 

@@ -50,6 +50,18 @@ std::vector<BitWord> merged_links(Context& context, const kernel::Network& netwo
   return links;
 }
 
+void write_short_messages(store::Writer& file, std::span<const std::uint64_t> hashes) {
+  file.add_table("short_messages", 1, store::Element::uint64);
+  if (!hashes.empty()) file.append("short_messages", hashes);
+}
+
+bool has_short_messages(const store::Reader& file) { return file.has("short_messages"); }
+
+std::vector<std::uint64_t> read_short_messages(const store::Reader& file) {
+  if (!has_short_messages(file) || file.shape("short_messages").rows == 0) return {};
+  return file.rows("short_messages", 0, file.shape("short_messages").rows);
+}
+
 double density(std::uint64_t connections, const std::vector<int>& starts) {
   double pairs = 0;
   for (std::size_t i = 1; i < starts.size(); ++i)

@@ -29,6 +29,12 @@ std::vector<kernels::BitWord> read_links(const store::Reader& file, int fanals);
 // Collective. The union of all ranks' connections.
 std::vector<kernels::BitWord> merged_links(Context& context, const kernel::Network& network);
 
+// The hashes, in order, of the stored rows that have missing cells. The connections alone cannot
+// tell such a row from a longer one with cells erased.
+void write_short_messages(store::Writer& file, std::span<const std::uint64_t> hashes);
+std::vector<std::uint64_t> read_short_messages(const store::Reader& file);
+bool has_short_messages(const store::Reader& file);
+
 // Of all pairs of fanals in different clusters.
 double density(std::uint64_t connections, const std::vector<int>& starts);
 std::uint64_t count_connections(std::span<const kernels::BitWord> links);

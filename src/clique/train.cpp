@@ -7,7 +7,9 @@
 #include "core/idle.hpp"
 #include "core/text.hpp"
 #include "datasets/learner_options.hpp"
+#include "model/answer.hpp"
 #include "model/memory.hpp"
+#include "model/metrics.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::clique {
@@ -38,6 +40,7 @@ void describe_result(const Json& result, Report& report) {
                                     counted(result.at("clusters"), "cluster")));
   report.say("density", fmt::format("{:.4g}, with {}", result.at("density").get<double>(),
                                     counted(result.at("connections"), "connection")));
+  describe_left_out(result, report);
   report.say("digest", result.at("digest"));
 }
 
@@ -51,7 +54,7 @@ struct Input {
                              options.text("add-to"),
                              [&] { return datasets::schema_from(earlier->record("schema")); })
                        : datasets::Schema{}),
-        table(datasets::readers_of(context), options.texts("data"), reading(options),
+        table(datasets::readers_of(context), options.texts("data"), reading_of(options),
               earlier ? &before.schema() : nullptr),
         alphabet(fit(context)) {
     context.notices(table.notices());
@@ -62,12 +65,6 @@ struct Input {
       context.notice(table.path() +
                      ": its labels are not stored; to keep a table's last column, convert it with "
                      "--label none");
-  }
-
-  static datasets::Reading reading(const Options& options) {
-    datasets::Reading made = reading_to_store(options);
-    made.holds_symbols = true;
-    return made;
   }
 
   std::unique_ptr<store::Reader> earlier;
@@ -146,9 +143,14 @@ class TrainJob final : public Job {
     context_.device().copy(network_.bits(), host_view(links));
   }
 
+  void end_early() override {
+    if (rows_ == 0) throw no_model_yet();
+    ends_early_ = true;
+  }
+
   void step() override {
     const datasets::Table& table = input_.table;
-    if (rows_ == table.rows()) return finish();
+    if (rows_ == table.rows() || ends_early_) return finish();
     const std::size_t first = table.batch_of(rows_);
     const std::size_t end = first + batches_in_a_step * context_.cluster().size();
     table.read_share([&](const datasets::Batch& batch) { store(batch); }, first, end);
@@ -195,6 +197,32 @@ class TrainJob final : public Job {
     network_.store(messages);
   }
 
+  // Collective. Where all messages have one order, a clique of that order needs no list.
+  [[nodiscard]] std::vector<std::uint64_t> short_messages(const Contents& contents) const {
+    std::vector<std::uint64_t> own;
+    if (contents.least_order == contents.most_order) return own;
+    if (input_.earlier && context_.cluster().is_root()) own = read_short_messages(*input_.earlier);
+    std::vector<int> fanals;
+    input_.table.read_share([&](const datasets::Batch& batch) {
+      for (std::size_t row = 0; row < batch.rows && batch.first_row + row < rows_; ++row) {
+        fanals.clear();
+        speller_.append(batch, row, fanals);
+        if (fanals.size() > 1 && fanals.size() < batch.width)
+          own.push_back(input_.alphabet.hash_of(fanals));
+      }
+    });
+    std::vector<std::uint64_t> all;
+    for (int rank = 0; rank < context_.cluster().size(); ++rank) {
+      std::vector<std::uint64_t> part =
+          rank == context_.cluster().rank() ? own : std::vector<std::uint64_t>();
+      hand_over(context_.cluster(), part, rank);
+      all.insert(all.end(), part.begin(), part.end());
+    }
+    std::ranges::sort(all);
+    all.erase(std::unique(all.begin(), all.end()), all.end());
+    return all;
+  }
+
   void finish() {
     const Alphabet& alphabet = input_.alphabet;
     const std::vector<BitWord> links = merged_links(context_, network_);
@@ -219,9 +247,12 @@ class TrainJob final : public Job {
                {"connections", connections},
                {"density", density(connections, alphabet.starts())}};
     result_.update(to_json(contents));
+    add_left_out(alphabet.schema(), input_.table.left_out(), nullptr, result_);
+    const std::vector<std::uint64_t> hashes = short_messages(contents);
     write_model_file(context_, output_, memory_format, record_, result_, [&](store::Writer& file) {
       file.record("schema", to_json(alphabet.schema()));
       write_links(file, links, alphabet.fanals());
+      write_short_messages(file, hashes);
     });
   }
 
@@ -232,16 +263,22 @@ class TrainJob final : public Job {
   kernel::Network network_;
   Contents contents_;       // this rank's share
   std::uint64_t rows_ = 0;  // that all ranks are past
+  bool ends_early_ = false;
   Json record_, result_;
 };
 
 void check(Context& context, const Options& options, bool reads_all) {
-  if (!reads_all)
-    return datasets::check_first_lines(options.texts("data"), Input::reading(options));
+  if (!reads_all) return datasets::check_first_lines(options.texts("data"), reading_of(options));
   const Input input(context, options);
 }
 
 }  // namespace
+
+datasets::Reading reading_of(const Options& options) {
+  datasets::Reading made = reading_to_store(options);
+  made.holds_symbols = true;
+  return made;
+}
 
 JobKind train_kind() {
   return {"train clique",

@@ -2,11 +2,14 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_path(DATE_INCLUDE_DIR date/date.h REQUIRED)
 
-tessera_library(core SOURCES child.cpp digest.cpp environment.cpp files.cpp library.cpp options.cpp progress.cpp
-                             report.cpp text.cpp
-                LINKS ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
-target_include_directories(tessera_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+tessera_library(core SOURCES calendar.cpp child.cpp digest.cpp environment.cpp files.cpp library.cpp options.cpp
+                             progress.cpp report.cpp text.cpp unicode.cpp
+                LINKS ${XXHASH_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(tessera_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR} ${DATE_INCLUDE_DIR})
 include(CheckLibraryExists)
 check_library_exists(${XXHASH_LIBRARY} XXH3_128bits_update_dispatch "" XXHASH_DISPATCHES)
 if(XXHASH_DISPATCHES AND EXISTS ${XXHASH_INCLUDE_DIR}/xxh_x86dispatch.h)

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/calendar.hpp"
+
 namespace tessera {
 
 // An axis without a label is not drawn.
@@ -16,6 +18,7 @@ struct Axis {
   double lower = 0;
   double upper = 1;
   bool whole = false;  // its ticks are whole numbers
+  Calendar calendar = Calendar::none;
 };
 
 // What a region means; the report picks its colour.

@@ -165,6 +165,7 @@ Options Options::only(std::vector<Option> wanted) const {
   Options part(std::move(wanted));
   part.loans_ = loans_;
   part.hidden_ = hidden_;
+  part.is_first_revision_ = is_first_revision_;
   for (const Option& option : part.declared_) {
     if (has(option.name)) part.values_[option.name] = value(option.name);
   }

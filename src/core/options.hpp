@@ -74,6 +74,11 @@ class Options {
   // as if it were lent, and an output not at all.
   void hide(const std::string& folder) { hidden_ = folder + "/"; }
 
+  // A job that began under Tessera 0.1.0 has a saved state in terms of that release's columns and
+  // bins, so it keeps them to its end.
+  void mark_first_revision() { is_first_revision_ = true; }
+  [[nodiscard]] bool is_first_revision() const { return is_first_revision_; }
+
   void clear(const std::string& name) { values_.erase(name); }
 
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
@@ -129,6 +134,7 @@ class Options {
   std::map<std::string, Value> values_;
   Loans loans_;
   std::string hidden_;
+  bool is_first_revision_ = false;
 };
 
 // Throws InputError, as "--NAME reason", if one of those is given.

@@ -36,10 +36,15 @@ struct Numbers {
 struct Rows {
   // A missing cell is NaN, or among categories any negative number.
   struct Column {
+    // A date counts days from 1970-01-01, with a fraction in a timestamp, and a time seconds. Texts
+    // that are `inferred` get their type as a file's do: they may be amounts, dates or identifiers.
+    enum class Type : std::uint8_t { as_given, inferred, date, timestamp, time };
+
     Numbers cells;
     std::string name = {};  // all the features have one, or none has
     // For a column of text, in UTF-8. Its cells are then places in this list.
     std::optional<std::vector<std::string>> categories = {};
+    Type type = Type::as_given;
   };
 
   // Row r has the values from starts[r] to before starts[r + 1], in columns that rise, and zeros.

@@ -6,6 +6,7 @@
 #include "datasets/learner_options.hpp"
 #include "hopfield/patterns.hpp"
 #include "model/memory.hpp"
+#include "model/metrics.hpp"
 #include "store/damage.hpp"
 #include "store/padded.hpp"
 
@@ -35,6 +36,7 @@ void describe_result(const Json& result, Report& report) {
              fmt::format("{} of {}{}", format_count(result.at("stable")),
                          result.at("checked") == result.at("patterns") ? "" : "the first ",
                          format_count(result.at("checked"))));
+  describe_left_out(result, report);
   report.say("digest", result.at("digest"));
 }
 
@@ -67,6 +69,7 @@ class TrainJob final : public Job {
     const datasets::Table table(datasets::readers_of(context), options.texts("data"),
                                 reading_to_store(options));
     own_ = read_patterns(context.cluster(), table, plan(context, table, options));
+    left_out_ = {0, table.left_out().bad_lines, table.left_out().commented_out};
     to_learn_ = own_.outline.has_matrix() ? own_.outline.patterns : 0;
     if (to_learn_ > 0 && context.cluster().is_root())
       learner_ = std::make_unique<kernel::MatrixLearner>(context.device(), neurons(),
@@ -126,7 +129,8 @@ class TrainJob final : public Job {
                    {"neurons", neurons()},
                    {"load", static_cast<double>(outline.patterns) / neurons()},
                    {"checked", checked()},
-                   {"stable", digest_.is_null() ? Json() : Json(stable_)}},
+                   {"stable", digest_.is_null() ? Json() : Json(stable_)},
+                   {"left_out", to_json(left_out_)}},
                   {}};
     describe_result(report.values, report);
     return report;
@@ -175,6 +179,7 @@ class TrainJob final : public Job {
   Context& context_;
   std::string output_;
   Patterns own_;
+  datasets::LeftOut left_out_;
   std::unique_ptr<kernel::MatrixLearner> learner_;
   std::uint64_t to_learn_ = 0, learnt_ = 0, stable_ = 0;
   Json record_, digest_;

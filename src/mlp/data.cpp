@@ -7,11 +7,12 @@ namespace tessera::mlp {
 using datasets::Batch;
 using datasets::Part;
 
-Data::Data(Context& context, const Options& options, const Settings& settings)
+Data::Data(Context& context, const Options& options, Settings& settings)
     : perceptron(options.has("from") ? read_perceptron(options.text("from")) : Perceptron{}),
       table(datasets::readers_of(context), options.text("data"), datasets::Reading(options),
             options.has("from") ? &perceptron.schema : nullptr),
-      partition(settings.seed, table.rows(), settings.holdout, settings.validation),
+      partition(settings.seed, table.rows(), settings.holdout,
+                settings.complete(table.rows()).validation),
       context_(context),
       most_kept_out_(std::llround(static_cast<double>(table.rows()) * settings.validation)) {
   table.require_labels();
@@ -72,7 +73,12 @@ void Data::standardize() {
   std::vector<Input>& inputs = perceptron.encoder.inputs;
   std::vector<double> encoded;
   std::vector<std::array<double, 3>> sums(inputs.size());
-  visit(Part::training, [&](const Batch& batch, std::size_t row, double /*label*/) {
+  double rows = 0, label_sum = 0, label_squares = 0;
+  visit(Part::training, [&](const Batch& batch, std::size_t row, double label) {
+    const double scaled = (label - perceptron.label.centre) / perceptron.label.scale;
+    ++rows;
+    label_sum += scaled;
+    label_squares += scaled * scaled;
     encoded.clear();
     perceptron.encoder.append(batch, row, inputs.size() + 1, encoded);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -86,6 +92,11 @@ void Data::standardize() {
     const double spread = std::sqrt(std::max(sums[i][2] / sums[i][0] - mean * mean, 0.0));
     set_scale(inputs[i], inputs[i].centre + mean / inputs[i].scale, spread / inputs[i].scale);
   }
+  if (!perceptron.target.is_regression() || table.is_first_revision()) return;
+  auto& label = perceptron.label;
+  const double mean = label_sum / rows;
+  label.centre = static_cast<float>(label.centre + mean * label.scale);
+  label.scale = static_cast<float>(label.scale * std::sqrt(label_squares / rows - mean * mean));
 }
 
 template <class T>

@@ -8,8 +8,9 @@ namespace tessera::mlp {
 
 class Data {
  public:
-  // Collective. Fits the encoders, unless --from has them. Throws InputError.
-  Data(Context& context, const Options& options, const Settings& settings);
+  // Collective. Fits the encoders, unless --from has them, and completes the settings. Throws
+  // InputError.
+  Data(Context& context, const Options& options, Settings& settings);
 
   // This rank's rows of one part, on its device.
   template <class T>

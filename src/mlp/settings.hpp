@@ -17,6 +17,11 @@ struct Settings {
   // Throws InputError.
   explicit Settings(const Options& options);
 
+  // Takes the defaults that depend on the table's rows.
+  Settings& complete(std::uint64_t rows);
+  // As Job::resolved gives them. A network that `goes_on` has its shape from its model.
+  [[nodiscard]] Json resolved(bool goes_on) const;
+
   // Throws InputError if the network is too large for its optimizer.
   [[nodiscard]] std::vector<kernel::Stage> stages(int inputs, const datasets::Target& target) const;
   [[nodiscard]] kernel::Loss loss(const datasets::Target& target) const;
@@ -35,6 +40,8 @@ struct Settings {
 
  private:
   void keep_shape(const Options& options);
+
+  bool may_stop_early_;
 };
 
 }  // namespace tessera::mlp

@@ -18,12 +18,11 @@ constexpr double diverged_loss = 1e6;
 // Beyond CUDA's own start.
 constexpr double cublas_start_seconds = 0.3;
 
-// Uniform, with Glorot and Bengio's spread, or He and others' before a ReLU. Biases start at 0.
+// Uniform, with Glorot and Bengio's spread. Biases start at 0.
 std::vector<double> first_weights(const std::vector<kernel::Stage>& stages, std::uint64_t seed) {
   std::vector<double> weights;
   for (const kernel::Stage& stage : stages) {
-    const double reach =
-        std::sqrt(6.0 / (stage.inputs + (stage.shape == kernel::Shape::relu ? 0 : stage.outputs)));
+    const double reach = std::sqrt(6.0 / (stage.inputs + stage.outputs));
     for (std::size_t at = 0; at < stage.size(); ++at) {
       const double unit =
           (Random{seed}(Purpose::weights, 0, weights.size()).v[0] >> 8U) * 0x1p-23 - 1;
@@ -107,6 +106,18 @@ class TrainJob final : public Job {
     store::expect(best_epoch_ >= 0 && best_epoch_ <= epochs() &&
                   best_.size() == (best_epoch_ > 0 ? weight_count(stages_) : 0) &&
                   (epochs() > 0 || !learner_->has_converged()));
+  }
+
+  [[nodiscard]] Json resolved() const override {
+    Json chosen = settings_.resolved(options_.has("from"));
+    if (!options_.has("from"))
+      chosen["task"] = data_.perceptron.target.is_regression() ? "regression" : "classification";
+    return chosen;
+  }
+
+  void end_early() override {
+    if (epochs() == 0) throw no_model_yet();
+    settings_.epochs = epochs();
   }
 
   void step() override {
@@ -194,6 +205,7 @@ class TrainJob final : public Job {
     const int kept = best_.empty() ? epochs() : best_epoch_;
     result_ = {{"digest", perceptron.digest()}, {Metrics::name(perceptron.target), nullptr}};
     result_.update(scores.values);
+    add_left_out(perceptron.schema, data_.table.left_out(), data_.tests.get(), result_);
     result_.update({{"classes", perceptron.target.classes_or_null()},
                     {"layers", Json::array({stages_[0].inputs})},
                     {"epochs", epochs()},
@@ -223,7 +235,7 @@ class TrainJob final : public Job {
 };
 
 void check(Context& context, const Options& options, bool reads_all) {
-  const Settings settings(options);
+  Settings settings(options);
   if (!reads_all)
     return datasets::check_first_lines(options.texts("data"), datasets::Reading(options));
   const Data data(context, options, settings);
@@ -246,7 +258,7 @@ JobKind train_kind() {
           {{"setup", "train", "score"},
            "the epochs",
            [](Options& options, int factor) {
-             options.set("epochs", std::to_string(options.integer("epochs") * factor));
+             options.set("epochs", std::to_string(Settings(options).epochs * factor));
            },
            [](const Json& result) {
              return Scaling::Work{result.at("epochs").get<double>() *

@@ -21,6 +21,11 @@ constexpr double side_codes = 0x1p52;
 
 double Variable::nearest_value() const { return std::clamp(nearest_ends[0], lower.lo, lower.hi); }
 
+std::string Variable::spell(double value) const {
+  const bool is_within_a_day = calendar == Calendar::date && value != std::floor(value);
+  return format_value(value, is_within_a_day ? Calendar::timestamp : calendar);
+}
+
 void Variable::set_grid(std::vector<double> thresholds) {
   lower = point(nearest_value());
   upper = point(std::clamp(nearest_ends[1], upper.lo, upper.hi));

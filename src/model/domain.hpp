@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/calendar.hpp"
 #include "core/text.hpp"
 #include "kernels/interval/interval.hpp"
 
@@ -24,6 +25,7 @@ struct Variable {
   std::vector<double> faces = {};
   std::optional<std::string> category = std::nullopt;  // that a fixed one stands for
   std::array<double, 2> nearest_ends = {};  // the doubles nearest to ends that are none themselves
+  Calendar calendar = Calendar::none;       // by which its values are shown and typed
 
   // Whether both ends are one number. It is then a parameter, and no side of any box.
   [[nodiscard]] bool is_fixed() const {
@@ -40,6 +42,9 @@ struct Variable {
   // From a code of 52 bits to its place, and back.
   [[nodiscard]] Enclosed at(double code) const;
   [[nodiscard]] Enclosed code_of(double value) const;
+
+  // A value for a result: a number, or on a calendar its text, with any part of a day.
+  [[nodiscard]] std::string spell(double value) const;
 
   [[nodiscard]] Enclosed width() const { return upper - lower; }
   [[nodiscard]] Enclosed radius() const { return width() * kernels::point(0.5); }

@@ -53,10 +53,16 @@ double Metrics::score() const {
                                  : static_cast<double>(all_right_) / rows;
 }
 
+double Metrics::baseline() const {
+  return static_cast<double>(std::ranges::max(rows_of_)) / static_cast<double>(rows_);
+}
+
 Report Metrics::report() const {
   Report report{{{"rows", rows_}, {name(target_), score()}}, {}};
+  if (!target_.is_regression()) report.values["baseline"] = baseline();
   report.say(name(target_),
-             fmt::format("{} on {}", format_score(name(target_), score()), counted(rows_, "row")));
+             fmt::format("{} on {}{}", format_score(name(target_), score()), counted(rows_, "row"),
+                         baseline_text(report.values, "baseline")));
   if (!target_.is_regression()) {
     report_classes(report);
     report_confusion(report);
@@ -121,6 +127,39 @@ void describe_unseen(const Json& result, Report& report) {
                                      counted(rows, "row")));
 }
 
+Json to_json(const datasets::LeftOut& left_out) {
+  return {{"unlabelled", left_out.unlabelled},
+          {"bad_lines", left_out.bad_lines},
+          {"commented_out", left_out.commented_out}};
+}
+
+void add_left_out(const datasets::Schema& schema, const datasets::LeftOut& training,
+                  const datasets::Table* tests, Json& result) {
+  result["identifiers"] = schema.identifiers;
+  result["left_out"] = to_json(training);
+  if (tests != nullptr) result["test_left_out"] = to_json(tests->left_out());
+}
+
+void describe_left_out(const Json& result, Report& report) {
+  std::vector<std::string> parts;
+  for (const Json& name : result.value("identifiers", Json::array()))
+    parts.push_back("the identifier " + quoted_text(name.get<std::string>()));
+  for (const auto& [key, unit] : {std::pair{"left_out", "row"}, {"test_left_out", "test row"}}) {
+    for (const auto& [cause, how] : {std::pair{"unlabelled", " without a label"},
+                                     {"bad_lines", " on a bad line"},
+                                     {"commented_out", " behind a #"}}) {
+      const auto rows = result.value(key, Json::object()).value(cause, std::uint64_t{0});
+      if (rows > 0) parts.push_back(counted(rows, unit) + how);
+    }
+  }
+  if (!parts.empty()) report.say("left out", join(parts, ", "));
+}
+
+std::string baseline_text(const Json& result, const std::string& key) {
+  return result.contains(key) ? " (majority class " + format_score("accuracy", result[key]) + ")"
+                              : "";
+}
+
 void describe_scores(const Json& result, const std::string& metric, Report& report) {
   std::string label = metric;
   for (const std::string name :
@@ -128,10 +167,12 @@ void describe_scores(const Json& result, const std::string& metric, Report& repo
     const std::string key = fmt::format("{}_{}", name, metric);
     if (!result.contains(key)) continue;
     report.say(std::exchange(label, ""),
-               fmt::format("{} on {}", format_score(metric, result[key]),
-                           counted(result.at("rows").at(name), replaced(name, "_", "-") + " row")));
+               fmt::format("{} on {}{}", format_score(metric, result[key]),
+                           counted(result.at("rows").at(name), replaced(name, "_", "-") + " row"),
+                           baseline_text(result, name + "_baseline")));
   }
   describe_unseen(result, report);
+  describe_left_out(result, report);
 }
 
 std::string format_score(const std::string& name, double score) {

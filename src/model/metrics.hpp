@@ -22,6 +22,8 @@ class Metrics {
     return target.is_regression() ? "rmse" : "accuracy";
   }
   [[nodiscard]] double score() const;
+  // The accuracy of always naming the commonest class among these rows.
+  [[nodiscard]] double baseline() const;
   // The sums that `score` needs, for a checkpoint. After `go_on_from` them, only `score` is right.
   [[nodiscard]] Json score_sums() const { return {rows_, all_right_, squared_error_}; }
   void go_on_from(const Json& sums) {
@@ -49,6 +51,15 @@ std::string metric_of(const Json& result);
 std::string task_of(const Json& result);
 // The lines for a result's `unseen_labels`.
 void describe_unseen(const Json& result, Report& report);
+// Adds the `identifiers` and the rows `left_out` of a training table to a result, and those of any
+// test table as `test_left_out`.
+void add_left_out(const datasets::Schema& schema, const datasets::LeftOut& training,
+                  const datasets::Table* tests, Json& result);
+Json to_json(const datasets::LeftOut& left_out);
+// The lines for those.
+void describe_left_out(const Json& result, Report& report);
+// Words such as " (majority class 62.50%)" for a result's key, or nothing if it lacks that.
+std::string baseline_text(const Json& result, const std::string& key);
 // The lines for a training job's SET_metric, `rows` and `unseen_labels`.
 void describe_scores(const Json& result, const std::string& metric, Report& report);
 

@@ -28,7 +28,8 @@ void Scores::measure(const datasets::Table& table, const datasets::Partition& pa
   for (std::size_t k = 0; k < parts.size(); ++k) {
     if (metrics[k].rows() == 0)
       throw InputError(fmt::format("no row with a label is left for --{}", parts[k].second));
-    set(parts[k].second, metrics[k].score(), metrics[k].rows());
+    set(parts[k].second, metrics[k].score(), metrics[k].rows(),
+        model_.target().is_regression() ? 0 : metrics[k].baseline());
   }
   for (const std::string& notice : truth_of.notices()) notices.push_back(notice);
   Json& unseen = values["unseen_labels"];
@@ -41,11 +42,12 @@ void Scores::measure(const datasets::Table& tests) {
           {{datasets::Part::training, "test"}});
 }
 
-void Scores::set(const std::string& name, double score, std::uint64_t rows) {
+void Scores::set(const std::string& name, double score, std::uint64_t rows, double baseline) {
   const std::string metric = Metrics::name(model_.target());
   values[metric] = score;
   values[fmt::format("{}_{}", name, metric)] = score;
   values["rows"][name] = rows;
+  if (!model_.target().is_regression()) values["baseline"] = values[name + "_baseline"] = baseline;
 }
 
 }  // namespace tessera

@@ -14,7 +14,8 @@ class Scores {
   void measure(const datasets::Table& table, const datasets::Partition& partition,
                const std::vector<std::pair<datasets::Part, std::string>>& parts);
   void measure(const datasets::Table& tests);
-  void set(const std::string& name, double score, std::uint64_t rows);
+  // `baseline` is as in Metrics, and is not used in regression.
+  void set(const std::string& name, double score, std::uint64_t rows, double baseline);
 
   Json values{{"rows", Json::object()}, {"unseen_labels", Json::object()}};
   std::vector<std::string> notices;

@@ -12,7 +12,8 @@ namespace tessera {
 inline constexpr const char* onnx_note_key = "tessera.columns";
 
 std::string to_onnx(const PortableNetwork& portable);
-// As a TreeEnsembleRegressor, with an output for each class.
-std::string to_onnx(const PortableTrees& trees);
+// As a TreeEnsembleRegressor, with an output for each class. Its input and its thresholds may be
+// doubles. Throws InputError if they are floats, and those would send some rows the wrong way.
+std::string to_onnx(const PortableTrees& trees, bool takes_doubles = false);
 
 }  // namespace tessera

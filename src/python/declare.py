@@ -21,7 +21,9 @@ NOT_FOR_TRAINERS = {
     *("ignore", "bad-lines", "batch-rows", "no-autosave"),
 }
 NOT_FOR_CALLS = {"estimate", "no-autosave"}
-READING = {option.name for option in _core.groups("predict")["Reading"]}
+# Of the options for reading files, a frame's columns of text need these too.
+FOR_FRAMES = {"dates", "decimal"}
+READING = {option.name for option in _core.groups("predict")["Reading"]} - FOR_FRAMES
 
 ANNOTATIONS = {
     "flag": "bool",
@@ -91,8 +93,11 @@ def trainer(kind: str) -> str:
     lines += [docstring(f"train {kind}", options), ""]
     for option in options:
         default = default_of(option)
-        optional = " | None" if default == "None" else ""
-        lines.append(f"    {name_of(option)}: {annotation_of(option)}{optional} = {default}")
+        annotation = annotation_of(option) + (" | None" if default == "None" else "")
+        if option.name == "max-depth":  # None means unlimited, as in scikit-learn
+            annotation = "int | Literal['auto'] | None"
+            default = default if option.fallback else "'auto'"
+        lines.append(f"    {name_of(option)}: {annotation} = {default}")
     return "\n".join(lines)
 
 

@@ -46,9 +46,9 @@ void add_matrix(HeldRows& held, const Array& matrix, const std::vector<std::stri
 }
 
 void add_column(HeldRows& held, const Array& cells, const std::string& name,
-                const Categories& categories) {
+                const Categories& categories, Rows::Column::Type type) {
   held.rows.features.push_back(
-      {lend(held, cells, 1, held.rows.count, "cells of a column"), name, categories});
+      {lend(held, cells, 1, held.rows.count, "cells of a column"), name, categories, type});
 }
 
 void set_sparse(HeldRows& held, std::size_t width, const Array& starts, const Array& columns,
@@ -69,10 +69,17 @@ void set_labels(HeldRows& held, const Array& cells, const std::string& name,
 
 void bind_rows(nb::module_& module) {
   using namespace nb::literals;
+  using Type = Rows::Column::Type;
+  nb::enum_<Type>(module, "ColumnType")
+      .value("as_given", Type::as_given)
+      .value("inferred", Type::inferred)
+      .value("date", Type::date)
+      .value("timestamp", Type::timestamp)
+      .value("time", Type::time);
   nb::class_<HeldRows>(module, "Rows")
       .def("__init__", [](HeldRows* self, std::size_t count) { new (self) HeldRows{{count}}; })
       .def("add_matrix", add_matrix)
-      .def("add_column", add_column, "cells"_a, "name"_a, "categories"_a.none())
+      .def("add_column", add_column, "cells"_a, "name"_a, "categories"_a.none(), "type"_a)
       .def("set_sparse", set_sparse)
       .def("set_labels", set_labels, "cells"_a, "name"_a, "categories"_a.none(), "classes"_a)
       .def("set_weights", [](HeldRows& held, const Array& weights) {

@@ -15,22 +15,65 @@ struct Tick {
   std::string text;
 };
 
+// Whole years, months, days, hours or minutes. Their texts are long, so there are at most five.
+std::vector<std::pair<double, std::string>> calendar_ticks(const Axis& axis) {
+  constexpr int most = 5;
+  const double day = counts_days(axis.calendar) ? 1 : 86400;
+  const double rough = (axis.upper - axis.lower) / day / most;
+  std::vector<std::pair<double, std::string>> ticks;
+  if (rough > 14 && counts_days(axis.calendar)) {
+    int months = 1;
+    for (const int step : {2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 6000, 24000})
+      months = months * 30.0 < rough ? step : months;
+    for (int month = month_of(axis.lower) / months * months; start_of_month(month) <= axis.upper;
+         month += months) {
+      const double value = start_of_month(month);
+      if (value >= axis.lower)
+        ticks.emplace_back(value,
+                           format_value(value, Calendar::date).substr(0, months < 12 ? 7 : 4));
+    }
+    return ticks;
+  }
+  double seconds = 1;
+  for (const double step : {5, 15, 60, 300, 900, 3600, 10800, 21600, 43200, 86400})
+    seconds = seconds < rough * 86400 ? step : seconds;
+  seconds *= std::max(std::ceil(rough), 1.0);
+  const double step = seconds / 86400 * day;
+  for (int k = 0; k <= most && (std::ceil(axis.lower / step) + k) * step <= axis.upper; ++k) {
+    const double value = (std::ceil(axis.lower / step) + k) * step;
+    const bool has_clock = seconds < 86400 && counts_days(axis.calendar);
+    std::string text = format_value(value, has_clock                    ? Calendar::timestamp
+                                           : counts_days(axis.calendar) ? Calendar::date
+                                                                        : Calendar::time);
+    if (seconds >= 60 && text.find(':') != std::string::npos) text.erase(text.rfind(':'));
+    ticks.emplace_back(value, has_clock ? text.substr(seconds >= 60 ? 5 : 11) : text);
+  }
+  return ticks;
+}
+
 // At multiples of 1, 2 or 5 times a power of ten.
 std::vector<Tick> ticks_of(const Axis& axis, int side) {
   const double span = axis.upper - axis.lower;
   if (!std::isnormal(span) || span < 0) return {};
   const double largest = std::max(std::abs(axis.lower), std::abs(axis.upper));
+  const auto offset_of = [&](double value) {
+    return static_cast<int>(std::lround((value - axis.lower) / span * side));
+  };
+  std::vector<Tick> ticks;
+  if (axis.calendar != Calendar::none && axis.lower > -7e5 && largest < 3e6) {
+    for (const auto& [value, text] : calendar_ticks(axis))
+      ticks.push_back({offset_of(value), text});
+    return ticks;
+  }
   const int digits = std::clamp(static_cast<int>(std::log10(largest / span)) + 3, 6, 17);
   const double rough = span / (digits > 6 || side < 400 ? 4 : 8);
   double step = std::pow(10, std::floor(std::log10(rough)));
   step *= rough > 5 * step ? 10 : rough > 2 * step ? 5 : rough > step ? 2 : 1;
   if (axis.whole) step = std::max(step, 1.0);
-  std::vector<Tick> ticks;
   const double first = std::ceil(axis.lower / step - 1e-9);
   for (int k = 0; k <= 10 && (first + k) * step <= axis.upper + 1e-9 * step; ++k) {
     const double value = (first + k) * step + 0.0;
-    ticks.push_back({static_cast<int>(std::lround((value - axis.lower) / span * side)),
-                     fmt::format("{:.{}g}", value, digits)});
+    ticks.push_back({offset_of(value), fmt::format("{:.{}g}", value, digits)});
   }
   return ticks;
 }

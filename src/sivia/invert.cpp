@@ -360,6 +360,9 @@ class InvertJob final : public Inversion {
       if (variable.is_fixed())
         values["parameters"][variable.name] =
             variable.category ? Json(*variable.category) : Json(variable.nearest_value());
+      if (variable.calendar != Calendar::none)
+        values["types"][variable.name] =
+            calendar_names.at(static_cast<std::size_t>(variable.calendar));
     }
     if (!state_.witness.is_null()) values["witness"] = state_.witness;
     if (settings_.listed > 0)

@@ -52,7 +52,8 @@ void join_along(std::vector<Spans>& boxes, std::size_t side) {
 }
 
 // An end as it is, if that is short; or else moved inward by under a thousandth of the side.
-std::string end_text(double end, double width, Rounding inward) {
+std::string end_text(const Variable& variable, double end, double width, Rounding inward) {
+  if (variable.calendar != Calendar::none) return variable.spell(end);
   if (parse_real(fmt::format("{:.10g}", end)) != end && width > 0) {
     const double digits = std::max(6.0, 5 + std::log10(std::abs(end) / width));
     if (digits < 15) return format_rounded(end, static_cast<int>(digits), inward);
@@ -78,10 +79,10 @@ Json describe_box(const Domain& domain, const Spans& box) {
     described["sides"].push_back({{"name", domain[i].name}, {"lower", lower}, {"upper", upper}});
     std::string part = domain[i].name;
     if (box[i][0] > 0)
-      part = fmt::format("{} {} {}", end_text(lower, upper - lower, Rounding::up),
+      part = fmt::format("{} {} {}", end_text(domain[i], lower, upper - lower, Rounding::up),
                          domain[i].faces.empty() ? "<=" : "<", part);
     if (box[i][1] < 2 * kernels::whole_side)
-      part += " <= " + end_text(upper, upper - lower, Rounding::down);
+      part += " <= " + end_text(domain[i], upper, upper - lower, Rounding::down);
     if (part != domain[i].name) parts.push_back(part);
   }
   described["text"] = parts.empty() ? "everywhere" : join(parts, " and ");

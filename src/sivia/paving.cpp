@@ -54,6 +54,8 @@ PavingWriter::PavingWriter(const std::filesystem::path& path, const Header& head
                       {"lower", {variable.lower.lo, variable.lower.hi}},
                       {"upper", {variable.upper.lo, variable.upper.hi}}});
     if (!variable.faces.empty()) domain.back()["faces"] = variable.faces;
+    if (variable.calendar != Calendar::none)
+      domain.back()["type"] = calendar_names.at(static_cast<std::size_t>(variable.calendar));
   }
   file_.record("job", header.record);
   file_.record("result", header.result);
@@ -80,6 +82,7 @@ PavingReader::PavingReader(const std::filesystem::path& path)
       domain_.push_back({variable.at("name"), enclosed(variable.at("lower")),
                          enclosed(variable.at("upper")),
                          variable.value("faces", std::vector<double>{})});
+      domain_.back().calendar = calendar_named(variable.value("type", "number"));
       const Variable& own = domain_.back();
       store::expect(own.lower.lo <= own.lower.hi && own.lower.lo < own.upper.hi &&
                         own.upper.lo <= own.upper.hi &&

@@ -46,6 +46,14 @@ void describe_estimate(const Json& estimate, Report& report) {
                   format_size(estimate.at("bytes")), format_size(estimate.at("bytes_all"))));
 }
 
+// As in "x = 0.5", or "signup = 2024-03-15".
+std::string assignment(const Json& result, const std::string& name, const Json& value) {
+  Variable variable;
+  variable.calendar = calendar_named(result.value("types", Json::object()).value(name, "number"));
+  return fmt::format("{} = {}", name,
+                     variable.calendar == Calendar::none ? value.dump() : variable.spell(value));
+}
+
 void describe_verdict(const Json& result, Report& report) {
   const std::string verdict = result.at("verdict");
   report.say("verdict", verdict == "undecided" ? verdict : "the condition holds " + verdict);
@@ -53,8 +61,7 @@ void describe_verdict(const Json& result, Report& report) {
   if (witness.is_null()) return;
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < witness.at("point").size(); ++i)
-    parts.push_back(
-        fmt::format("{} = {}", witness["names"][i].get<std::string>(), witness["point"][i].dump()));
+    parts.push_back(assignment(result, witness["names"][i], witness["point"][i]));
   report.say("at", join(parts, ", "));
   parts.clear();
   for (const Json& ends : witness.value("outputs", Json::array()))
@@ -141,7 +148,7 @@ void describe_result(const Json& result, Report& report) {
   if (result.contains("parameters")) {
     std::vector<std::string> fixed;
     for (const auto& one : result.at("parameters").items())
-      fixed.push_back(fmt::format("{} = {}", one.key(), one.value().dump()));
+      fixed.push_back(assignment(result, one.key(), one.value()));
     report.say("fixed", some_of(fixed));
   }
   report.say("volume", fmt::format("{} of {:.12g}", bracket(volume, 12), domain));

@@ -46,6 +46,10 @@ std::vector<std::size_t> choose_axes(const Domain& domain, const Options& option
   return axes;
 }
 
+std::string short_text(const Variable& variable, double value) {
+  return variable.calendar == Calendar::none ? fmt::format("{:g}", value) : variable.spell(value);
+}
+
 // The value of each variable that is sliced.
 std::vector<std::optional<double>> choose_point(const Domain& domain,
                                                 const std::vector<std::size_t>& axes,
@@ -58,16 +62,20 @@ std::vector<std::optional<double>> choose_point(const Domain& domain,
   for (const std::string& list : options.texts("at")) {
     for (const std::string& setting : split(list, ',')) {
       const std::size_t sign = setting.rfind('=');  // a name may hold one too
-      const auto value =
-          sign == std::string::npos ? std::nullopt : parse_real(split(setting, '=').back());
+      const auto unfit = [&] {
+        return InputError(fmt::format("--at takes NAME=VALUE, not '{}'", setting));
+      };
+      if (sign == std::string::npos) throw unfit();
       const std::string name(trimmed(setting.substr(0, sign)));
-      if (!value) throw InputError(fmt::format("--at takes NAME=VALUE, not '{}'", setting));
       const std::size_t i = variable_named(domain, name, "--at");
+      const auto value = parse_value(split(setting, '=').back(), domain[i].calendar);
+      if (!value) throw unfit();
       if (std::ranges::count(axes, i) > 0)
         throw InputError(fmt::format("--at: {} is an axis; choose others with --axes", name));
       if (!(*value >= domain[i].lower.lo && *value <= domain[i].upper.hi)) {
-        throw InputError(fmt::format("--at {} is outside the domain, {:g} to {:g}", setting,
-                                     domain[i].lower.lo, domain[i].upper.hi));
+        throw InputError(fmt::format("--at {} is outside the domain, {} to {}", setting,
+                                     short_text(domain[i], domain[i].lower.lo),
+                                     short_text(domain[i], domain[i].upper.hi)));
       }
       point[i] = value;
     }
@@ -100,7 +108,8 @@ std::pair<int, int> grid_span(Enclosed span, bool inside) {
 }
 
 Axis axis_of(const Variable& variable) {
-  return {variable.name, midpoint(variable.lower), midpoint(variable.upper)};
+  return {variable.name, midpoint(variable.lower), midpoint(variable.upper), false,
+          variable.calendar};
 }
 
 }  // namespace
@@ -124,7 +133,7 @@ RegionMap slice_paving(const std::filesystem::path& path, const Options& options
   for (std::size_t i = 0; i < domain.size(); ++i) {
     if (const auto value = point[i]) {
       fixed.emplace_back(i, position_of(*value, domain[i]));
-      settings.push_back(fmt::format("{} = {:g}", domain[i].name, *value));
+      settings.push_back(domain[i].name + " = " + short_text(domain[i], *value));
     }
   }
 

@@ -5,12 +5,12 @@
 #include <array>
 #include <bit>
 
-#include <cstdlib>
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "store/chunk.hpp"
 #include "store/file.hpp"
 #include "store/hdf5.hpp"
+#include "store/linked.hpp"
 
 namespace tessera::store {
 
@@ -44,7 +44,7 @@ Chunking chunking_of(const OpenFile& file, hid_t data, const std::vector<hsize_t
   return {};
 }
 
-// Returns whether it lies in other files. HDF5 would read one that is missing as zeros.
+// Returns whether it lies in other files.
 bool require_readable(const OpenFile& file, hid_t data, const std::string& name) {
   const auto refuse = [&](const std::string& why) {
     return InputError(fmt::format("{}: '{}' {}", file.name.string(), name, why));
@@ -57,21 +57,12 @@ bool require_readable(const OpenFile& file, hid_t data, const std::string& name)
       throw refuse(fmt::format("needs the filter {}, which this HDF5 lacks; compress it with gzip",
                                quoted_text(filter.data())));
   }
-  std::size_t parts = 0;
-  if (H5Pget_layout(creation) == H5D_VIRTUAL) file.check(H5Pget_virtual_count(creation, &parts));
-  for (std::size_t i = 0; i < parts; ++i) {
-    const std::filesystem::path part = file.name_from(
-        [&](char* to, std::size_t size) { return H5Pget_virtual_filename(creation, i, to, size); });
-    const std::filesystem::path folder = file.name.parent_path();
-    const bool is_plain =
-        part.string().find('%') == std::string::npos && std::getenv("HDF5_VDS_PREFIX") == nullptr;
-    if (is_plain && !exists(part) && !exists(folder / part) && !exists(folder / part.filename()))
-      throw refuse("has rows in " + part.string() + ", which is missing");
-  }
+  if (const std::string gap = missing_rows(file, data); !gap.empty()) throw refuse(gap);
   const auto home_of = [&](hid_t id) {
     return file.name_from([&](char* to, std::size_t size) { return H5Fget_name(id, to, size); });
   };
-  return parts > 0 || H5Pget_external_count(creation) > 0 || home_of(data) != home_of(file.id);
+  return H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0 ||
+         home_of(data) != home_of(file.id);
 }
 
 template <class T, class Bits>
@@ -181,7 +172,9 @@ std::optional<ArrayShape> ArrayReader::open(const std::string& name) {
   if (require_readable(*file_, data, name) && is_image_)
     throw InputError(fmt::format("{}: '{}' lies in other files, so unpack this one first",
                                  file_->name.string(), name));
-  ArrayShape shape{size[0], 1, type == H5T_STRING};
+  ArrayShape shape{
+      size[0], 1, type == H5T_STRING,
+      type == H5T_ENUM && H5Tget_member_index(file_->own(H5Dget_type(data)), "TRUE") < 0};
   for (std::size_t i = 1; i < size.size(); ++i) {
     if (__builtin_mul_overflow(shape.columns, size[i], &shape.columns)) throw unfit();
   }
@@ -237,7 +230,17 @@ std::vector<std::string> ArrayReader::texts(const std::string& name, std::uint64
   std::string all(texts.size() * width, '\0');
   array.read(*file_, type, first, count, all.data());
   for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (array.shape.has_names) {
+      std::array<char, 1024> member{};
+      if (H5Tenum_nameof(type, &all[i * width], member.data(), member.size()) < 0)
+        throw InputError(fmt::format("{}: row {} of '{}' is no member of its enumeration",
+                                     file_->name.string(), first + i + 1, name));
+      texts[i] = member.data();
+      continue;
+    }
     texts[i] = all.substr(i * width, width);
+    if (H5Tget_strpad(type) == H5T_STR_NULLTERM)
+      texts[i].erase(std::min(texts[i].find('\0'), width));
     texts[i].erase(texts[i].find_last_not_of(std::string_view(" \0", 2)) + 1);
   }
   return texts;

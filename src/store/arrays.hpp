@@ -19,6 +19,7 @@ struct ArrayShape {
   std::uint64_t rows = 0;
   std::uint64_t columns = 1;
   bool is_text = false;
+  bool has_names = false;  // as an enumeration other than FALSE and TRUE; `texts` gives them
 };
 
 class ArrayReader {

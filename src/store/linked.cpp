@@ -160,6 +160,50 @@ std::vector<std::string> files_behind(const fs::path& path, const std::vector<st
 
 }  // namespace
 
+std::string missing_rows(const OpenFile& file, std::int64_t data) {  // NOLINT(misc-no-recursion)
+  const std::string home =
+      file.name_from([&](char* to, std::size_t size) { return H5Fget_name(data, to, size); });
+  const Handle creation = file.own(H5Dget_create_plist(data));
+  hsize_t needed = H5Sget_simple_extent_npoints(file.own(H5Dget_space(data))) *
+                   H5Tget_size(file.own(H5Dget_type(data)));
+  for (int i = 0; i < H5Pget_external_count(creation) && needed > 0; ++i) {
+    std::array<char, 4096> raw{};
+    off_t offset = 0;
+    hsize_t size = 0;
+    file.check(H5Pget_external(creation, i, raw.size() - 1, raw.data(), &offset, &size));
+    const fs::path part = prefix_in(environment_value("HDF5_EXTFILE_PREFIX"), home) / raw.data();
+    size = std::min(size, needed);
+    needed -= size;
+    if (std::error_code absent; fs::file_size(part, absent) < offset + size || absent)
+      return "has rows in " + part.string() +
+             (absent ? ", which is missing" : ", which is truncated");
+  }
+
+  thread_local int depth = 0;  // sources may be virtual too, and name one another
+  std::size_t parts = 0;
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) file.check(H5Pget_virtual_count(creation, &parts));
+  for (std::size_t i = 0; i < parts; ++i) {
+    const std::string source = file.name_from(
+        [&](char* to, std::size_t size) { return H5Pget_virtual_filename(creation, i, to, size); });
+    const std::string dataset = file.name_from(
+        [&](char* to, std::size_t size) { return H5Pget_virtual_dsetname(creation, i, to, size); });
+    // With a block's number in a name, the dataset ends where its sources do.
+    if ((source + dataset).find("%b") != std::string::npos) continue;
+    const std::vector<std::string> found = virtual_sources(source, home);
+    if (found.empty()) return "has rows in " + source + ", which is missing";
+    OpenFile other(found[0], false);
+    other.open_to_read();
+    const hid_t opened = H5Dopen2(other.id, replaced(dataset, "%%", "%").c_str(), H5P_DEFAULT);
+    if (opened < 0)
+      return "has rows in the dataset '" + dataset + "', which " + found[0] + " lacks";
+    const Handle part = other.own(opened);
+    if (depth > 16) return "is made of virtual datasets that lead in a circle";
+    const std::unique_ptr<int, void (*)(int*)> deeper(&++depth, [](int* level) { --*level; });
+    if (std::string gap = missing_rows(other, part); !gap.empty()) return gap;
+  }
+  return {};
+}
+
 std::vector<std::string> linked_files(const fs::path& path) {
   return files_behind(path, {"y", "X"});
 }

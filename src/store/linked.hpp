@@ -1,12 +1,19 @@
 // The other files that reading a table's file leads to.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace tessera::store {
+
+struct OpenFile;
+
+// HDF5 reads what a dataset's other files lack as zeros. This says what they lack, if anything, in
+// words that follow the dataset's name.
+std::string missing_rows(const OpenFile& file, std::int64_t data);
 
 // The files that hold parts of the table at `path`: an IDX file's labels, or those that HDF5's `X`
 // and `y` reach by external links, virtual datasets and external storage. What is missing or

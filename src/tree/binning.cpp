@@ -1,55 +1,37 @@
 #include "tree/binning.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 
 #include "core/parallel.hpp"
-#include "core/text.hpp"
-#include "datasets/first_rows.hpp"
 
 namespace tessera::tree {
-namespace {
-
-using datasets::Column;
-
-constexpr std::size_t most_categories = kernel::most_bins - 1;
-
-// Whole numbers that never repeat, and either leave few gaps or have a name that says so.
-bool looks_like_identifier(const Column& column, const datasets::ColumnProfile& found,
-                           std::uint64_t rows) {
-  const auto is_lone = [](const auto& entry) {
-    return entry.second == 1 && entry.first == std::floor(entry.first);
-  };
-  if (found.counts.size() < 30 || !std::ranges::all_of(found.counts, is_lone)) return false;
-  const std::string name = lower_case(column.name);
-  return column.kind != Column::Kind::number ||
-         found.most - found.least < 3 * static_cast<double>(rows) || name == "id" ||
-         name.ends_with("_id") || name.ends_with(" id") || column.name.ends_with("Id") ||
-         column.name.ends_with("ID");
-}
-
-}  // namespace
 
 Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profile,
-                 const Settings& settings, int threads)
-    : values_(schema.features.size()) {
+                 std::vector<CategoryBins> categories, const Settings& settings, int threads)
+    : edges_(profile.features.size()), categories_(std::move(categories)) {
   const auto is_categorical = [&](std::size_t i) {
-    return schema.features[i].kind != Column::Kind::number;
+    return schema.features[i].kind != datasets::Column::Kind::number;
   };
-  parallel_for(threads, values_.size(), [&](std::size_t i) {
-    if (is_categorical(i)) {
-      values_[i] = common_values(profile.features[i], most_categories);
-    } else if (!settings.streaming) {
-      values_[i] = quantile_edges(profile.features[i], settings.bins - 1);
+  parallel_for(threads, edges_.size(), [&](std::size_t i) {
+    if (is_categorical(i) || settings.streaming) return;
+    const datasets::ColumnProfile& column = profile.features[i];
+    if (!settings.is_first_revision) {
+      edges_[i] = choose_edges(column, profile.rows - column.missing, settings.bins - 1);
+      return;
     }
+    // Its checkpoint has splits by these bins' numbers.
+    for (const double value : quantile_edges(column, settings.bins - 1))
+      edges_[i].push_back({value, value, value});
   });
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    const std::size_t bins =
-        settings.streaming && !is_categorical(i) ? settings.bins : values_[i].size() + 1;
-    features_.push_back(
-        {static_cast<std::uint32_t>(bins_), static_cast<std::uint8_t>(bins), 0, is_categorical(i)});
+  for (std::size_t i = 0; i < edges_.size(); ++i) {
+    const std::size_t bins = is_categorical(i)    ? categories_[i].count + 1
+                             : settings.streaming ? settings.bins
+                                                  : edges_[i].size() + 1;
+    const double rows = categories_[i].mean_rows;
+    features_.push_back({static_cast<std::uint32_t>(bins_), static_cast<std::uint8_t>(bins), 0,
+                         is_categorical(i),
+                         static_cast<std::uint8_t>(rows > 0 ? 1 + std::ilogb(rows * rows) : 0)});
     features_.back().zero = static_cast<std::uint8_t>(bin_of(i, 0));
     bins_ += bins + 1;
   }
@@ -67,10 +49,34 @@ std::vector<kernel::Feature> Binning::places(int picks) const {
 
 int Binning::bin_of(std::size_t feature, double value) const {
   if (std::isnan(value)) return features_[feature].bins;
-  const std::vector<double>& values = values_[feature];
-  const auto found = std::ranges::lower_bound(values, value);
-  const bool is_other = features_[feature].categorical && found != values.end() && *found != value;
-  return static_cast<int>((is_other ? values.end() : found) - values.begin());
+  if (!features_[feature].categorical)
+    return static_cast<int>(std::ranges::lower_bound(edges_[feature], value, {}, &Edge::at) -
+                            edges_[feature].begin());
+  const CategoryBins& own = categories_[feature];
+  const auto found = std::ranges::lower_bound(own.values, value);
+  return found != own.values.end() && *found == value ? own.bins[found - own.values.begin()]
+                                                      : own.count;
+}
+
+double Binning::threshold_between(std::size_t feature, int last, int next) const {
+  const std::vector<Edge>& edges = edges_[feature];
+  if (last >= std::ssize(edges)) return HUGE_VAL;
+  if (next <= last + 1 || next > std::ssize(edges)) return edges[last].at;
+  return std::clamp(midway(edges[last].below, edges[next - 1].above), edges[last].at,
+                    edges[next - 1].at);
+}
+
+int Binning::bin_between(std::size_t feature, int last, int next) const {
+  const std::vector<Edge>& edges = edges_[feature];
+  if (next <= last + 1 || next > std::ssize(edges)) return last;
+  const double middle = edges[last].below / 2 + edges[next - 1].above / 2;
+  const int bin = std::clamp(bin_of(feature, std::isnan(middle) ? 0 : middle), last, next - 1);
+  return bin > last && middle - edges[bin - 1].at <= edges[bin].at - middle ? bin - 1 : bin;
+}
+
+bool Binning::blurs(std::size_t feature, double threshold) const {
+  const auto next = std::ranges::upper_bound(edges_[feature], threshold, {}, &Edge::above);
+  return next != edges_[feature].end() && is_blurred(threshold, next->above);
 }
 
 template <class T>
@@ -80,8 +86,8 @@ std::vector<T> Binning::search_trees() const {
   for (std::size_t feature = 0; feature < features_.size(); ++feature) {
     T* tree = &trees[256 * feature];
     tree[0] = features_[feature].bins;
-    for (unsigned rank = 1; rank <= values_[feature].size(); ++rank) {
-      const double edge = features_[feature].categorical ? rank - 1 : values_[feature][rank - 1];
+    for (unsigned rank = 1; rank < features_[feature].bins; ++rank) {
+      const double edge = features_[feature].categorical ? rank - 1 : edges_[feature][rank - 1].at;
       // Rounded down, an edge parts the values of `T` as it did.
       const auto near = static_cast<T>(edge);
       tree[(256 + rank) >> (std::countr_zero(rank) + 1)] =
@@ -93,32 +99,5 @@ std::vector<T> Binning::search_trees() const {
 
 template std::vector<float> Binning::search_trees() const;
 template std::vector<double> Binning::search_trees() const;
-
-std::vector<std::string> column_notices(const datasets::Table& table,
-                                        const datasets::Profile& profile) {
-  std::vector<std::string> identifiers, crowded, notices;
-  for (std::size_t i = 0; i < profile.features.size(); ++i) {
-    const Column& column = table.schema().features[i];
-    if (i == 0 &&
-        std::ranges::count(table.notices(), datasets::counter_notice(table.path(), column)) > 0)
-      continue;
-    if (looks_like_identifier(column, profile.features[i], table.rows())) {
-      identifiers.push_back(quoted_text(column.name));
-    } else if (column.kind != Column::Kind::number &&
-               profile.features[i].counts.size() > most_categories) {
-      crowded.push_back(quoted_text(column.name));
-    }
-  }
-  if (!identifiers.empty())
-    notices.push_back(
-        fmt::format("{}{} looks like a row identifier, which a tree can learn by heart; "
-                    "consider --ignore",
-                    identifiers.size() > 1 ? "each of " : "the column ", some_of(identifiers)));
-  if (!crowded.empty())
-    notices.push_back(
-        fmt::format("in the column {}, all but the {} commonest categories are taken as one",
-                    some_of(crowded), most_categories));
-  return notices;
-}
 
 }  // namespace tessera::tree

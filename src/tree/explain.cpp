@@ -43,9 +43,10 @@ class Demand {
         values.size() == 1 ? fmt::format("{} {} {}", name, is_among_ ? "=" : "!=", values[0])
         : !values.empty()
             ? fmt::format("{} {} {{{}}}", name, is_among_ ? "in" : "not in", join(values, ", "))
-        : above_ == -none  ? fmt::format("{} <= {}", name, at_most_)
-        : at_most_ == none ? fmt::format("{} > {}", name, above_)
-                           : fmt::format("{} < {} <= {}", above_, name, at_most_);
+        : above_ == -none ? fmt::format("{} <= {}", name, column.spell(at_most_))
+        : at_most_ == none
+            ? fmt::format("{} > {}", name, column.spell(above_))
+            : fmt::format("{} < {} <= {}", column.spell(above_), name, column.spell(at_most_));
     return had_missing && allows_missing_ ? "(" + limit + " or missing)" : limit;
   }
 

@@ -32,12 +32,12 @@ kernel::Route route_of(const Node& node, const Binning& binning, int left) {
   if (node.is_leaf()) return {};
   kernel::Route route{node.feature, left, -1, {}, 0};
   const kernel::Feature feature = binning.features()[node.feature];
-  const std::vector<double>& values = binning.values(node.feature);
   const int last = binning.bin_of(node.feature, node.threshold);
+  kernel::BinSet listed;
+  for (const double value : node.listed) listed.add(binning.bin_of(node.feature, value));
   for (int bin = 0; bin < feature.bins; ++bin) {
-    const bool is_listed =
-        bin + 1 < feature.bins && std::ranges::binary_search(node.listed, values[bin]);
-    if (feature.categorical ? is_listed == node.listed_left : bin <= last) route.goes_left.add(bin);
+    if (feature.categorical ? listed.has(bin) == node.listed_left : bin <= last)
+      route.goes_left.add(bin);
   }
   if (node.missing_left) route.goes_left.add(feature.bins);
   return route;

@@ -38,6 +38,7 @@ Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
       device_(context.device()),
       settings_(settings),
       scale_(scale),
+      binning_(binning),
       places_(binning.places(sapling.picks())),
       backend_(backend),
       rows_(rows),
@@ -46,6 +47,7 @@ Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
       judge_{scale.sums, settings.criterion_for(scale.sums.classes == 0), settings.min_leaf},
       scatters_(settings.scatters && !settings.streaming && context.cluster().size() > 1),
       subtracts_(!settings.streaming && (settings.kind != Kind::forest || sapling.picks() == 0)),
+      has_categories_(std::ranges::any_of(binning.features(), &kernel::Feature::categorical)),
       features_(device_, binning.features()),
       device_places_(device_, places_),
       histograms_{scale.sums,
@@ -71,7 +73,6 @@ Grower::Grower(Context& context, const Settings& settings, const Scale& scale,
 void Grower::restart() {
   judge_.l2 = scale_.l2;
   judge_.least_weight = std::max(settings_.min_hessian / scale_.weight_unit, 1.0);
-  judge_.centres = settings_.kind == Kind::forest;
   parent_slots_.clear();
   first_stale_ = 0;
   plan();
@@ -308,6 +309,10 @@ std::string Grower::search() {
                   sapling_.nodes()[number].sums.end());
   // Each copy waits for a GPU, so there is one each way.
   for (const kernel::Kin kin : group.kin) totals.push_back(std::bit_cast<Sum>(kin));
+  const std::size_t first_penalty = totals.size();
+  for (std::size_t slot = 0; has_categories_ && slot < slots; ++slot)
+    totals.push_back(
+        std::bit_cast<Sum>(settings_.category_penalty * sapling_.chance_gain(group.nodes[slot])));
   upload(totals_, totals);
   room_in(found_, device_,
           std::bit_ceil(slots + 255) * (sizeof(kernel::Split) + width * sizeof(Sum)));
@@ -332,7 +337,8 @@ std::string Grower::search() {
                               candidates_.data(),
                               scratch_.data(),
                               splits,
-                              reinterpret_cast<Sum*>(splits + slots)};
+                              reinterpret_cast<Sum*>(splits + slots),
+                              has_categories_ ? totals_.data() + first_penalty : nullptr};
   group.is_small ? backend_.search_rows(rows_.fetch(0), routes_.data(), search)
                  : backend_.search(search);
   std::string found;
@@ -341,6 +347,15 @@ std::string Grower::search() {
   if (settings_.streaming)
     append_bytes(found, device_.download(totals_.view().slice(0, slots * width)));
   return found;
+}
+
+void Grower::move_to_middle(kernel::Split& split) const {
+  const kernel::Feature feature = binning_.features()[split.feature];
+  if (feature.categorical) return;
+  const int last = binning_.bin_between(split.feature, split.last_bin, split.next_bin);
+  split.goes_left = kernel::bins_up_to(last, feature.bins, split.goes_left.has(feature.bins));
+  split.last_bin = static_cast<std::int16_t>(last);
+  split.next_bin = static_cast<std::int16_t>(last + 1);
 }
 
 // Lower ranks have earlier places, so the first of equal gains wins.
@@ -359,7 +374,9 @@ void Grower::record(const std::vector<std::string>& found) {
       return values_at<Sum>(
           best, slots * sizeof(kernel::Split) + (part * slots + slot) * width * sizeof(Sum), width);
     };
-    sapling_.record(group.nodes[slot], split_of(best), sums(0).data(),
+    kernel::Split split = split_of(best);
+    if (settings_.kind != Kind::tree && split.feature >= 0) move_to_middle(split);
+    sapling_.record(group.nodes[slot], split, sums(0).data(),
                     settings_.streaming ? sums(1).data() : nullptr);
   }
 }

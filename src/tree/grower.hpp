@@ -62,6 +62,8 @@ class Grower {
   void merge_scattered();
   void merge_sketches();
   [[nodiscard]] std::string search();
+  // Moves a threshold to the edge midway through the empty bins after it.
+  void move_to_middle(kernel::Split& split) const;
   void record(const std::vector<std::string>& found);
   // The places that a rank searches start here.
   [[nodiscard]] int first_place(int rank) const;
@@ -78,6 +80,7 @@ class Grower {
   const kernels::Device& device_;
   const Settings& settings_;
   const Scale& scale_;
+  const Binning& binning_;
   std::vector<kernel::Feature> places_;
   kernel::Backend& backend_;
   RowSource& rows_;
@@ -86,6 +89,7 @@ class Grower {
   kernel::Judge judge_;
   bool scatters_;
   bool subtracts_;
+  bool has_categories_;
 
   kernels::Buffer<kernel::Feature> features_, device_places_;
   kernel::Histograms histograms_;

@@ -8,20 +8,21 @@ namespace {
 void set_split(Node& node, const Shoot& shoot, const Binning& binning, bool streaming) {
   const kernel::Split& split = shoot.split;
   const kernel::Feature feature = binning.features()[split.feature];
-  const std::vector<double>& values = binning.values(split.feature);
   node.feature = split.feature;
   node.left = shoot.left;
   node.gain = split.gain;
   node.missing_left = split.goes_left.has(feature.bins);
   if (!feature.categorical) {
-    node.threshold = streaming                           ? split.threshold + 0.0
-                     : split.last_bin + 1 < feature.bins ? values[split.last_bin]
-                                                         : HUGE_VAL;
+    node.threshold = streaming
+                         ? split.threshold + 0.0
+                         : binning.threshold_between(split.feature, split.last_bin, split.next_bin);
     return;
   }
   node.listed_left = !split.goes_left.has(feature.bins - 1);
-  for (int bin = 0; bin + 1 < feature.bins; ++bin) {
-    if (split.goes_left.has(bin) == node.listed_left) node.listed.push_back(values[bin]);
+  const CategoryBins& categories = binning.categories(split.feature);
+  for (std::size_t i = 0; i < categories.values.size(); ++i) {
+    if (split.goes_left.has(categories.bins[i]) == node.listed_left)
+      node.listed.push_back(categories.values[i]);
   }
 }
 
@@ -52,6 +53,14 @@ Grown grown_from(const Sapling& sapling, const Binning& binning, const Scale& sc
     if (split[i]) set_split(node, shoot, binning, streaming);
   }
   return {std::move(nodes), std::move(split)};
+}
+
+void mark_blurred_columns(const std::vector<Node>& nodes, const Binning& binning,
+                          datasets::Schema& schema) {
+  for (const Node& node : nodes) {
+    if (!node.is_leaf() && binning.blurs(node.feature, node.threshold))
+      schema.features[node.feature].needs_double = true;
+  }
 }
 
 std::vector<Node> nodes_of(const Sapling& sapling, const Binning& binning, const Scale& scale,

@@ -14,6 +14,9 @@ struct Grown {
 };
 Grown grown_from(const Sapling& sapling, const Binning& binning, const Scale& scale,
                  bool streaming);
+// Sets `needs_double` where a threshold does.
+void mark_blurred_columns(const std::vector<Node>& nodes, const Binning& binning,
+                          datasets::Schema& schema);
 // Of a lone tree.
 std::vector<Node> nodes_of(const Sapling& sapling, const Binning& binning, const Scale& scale,
                            bool streaming);

@@ -12,7 +12,8 @@ namespace tessera::tree {
 // All members that are not const are collective.
 class Input {
  public:
-  // Throws InputError.
+  // Throws InputError. If the tree is to choose its size, and there are rows enough, some are kept
+  // out for that.
   Input(Context& context, const Options& options, const Settings& settings, Seconds& seconds);
 
   [[nodiscard]] const datasets::Table& table() const { return *table_; }
@@ -22,6 +23,11 @@ class Input {
   [[nodiscard]] const Scale& scale() const { return *scale_; }
   [[nodiscard]] const std::vector<bool>& had_missing() const { return had_missing_; }
   [[nodiscard]] RowStore::Form form() const;
+
+  // Whether some rows are kept out to prune or to validate on.
+  [[nodiscard]] bool has_tuning_rows() const { return tuning_share_ > 0; }
+  // Starts again, with those as training rows too.
+  void take_tuning_rows();
 
   // Adds some more of this rank's rows, and returns whether all are in.
   bool load(RowStore& store);
@@ -47,10 +53,13 @@ class Input {
   }
   // Of this rank's rows; only an ensemble has them.
   [[nodiscard]] const RowNumbers& numbers() const { return numbers_; }
-  [[nodiscard]] std::uint64_t skipped_lines() const { return skipped_lines_; }
+  [[nodiscard]] const datasets::LeftOut& left_out() const { return left_out_; }
+  // The share of the heaviest class: among the training rows, or among boosting's validation rows.
+  [[nodiscard]] double baseline(bool of_validation) const;
 
  private:
-  void fit(const Options& options);
+  void fit();
+  void finish_loading();
   void begin_table();
   std::unique_ptr<datasets::Table> next_table();
   void take_in_batch();
@@ -60,12 +69,15 @@ class Input {
   void add(std::span<const datasets::Batch> batches, RowStore& store);
 
   Context& context_;
+  Options options_;
   const Settings& settings_;
   Seconds& seconds_;
   datasets::Readers readers_;
   std::unique_ptr<datasets::Pipe> pipe_;
   std::unique_ptr<datasets::Table> table_;
+  double tuning_share_;
   datasets::Partition partition_;
+  datasets::Profile profile_;  // while it is needed
   datasets::Target target_;
   Binning binning_;
   std::unique_ptr<Scale> scale_;
@@ -73,11 +85,12 @@ class Input {
   datasets::FreshNotices tell_;
 
   std::size_t next_batch_ = 0;
-  std::vector<Sum> sums_;
+  std::vector<Sum> sums_, validation_sums_;
   RowNumbers numbers_;
-  // The low 30 bits of each square, and the rest; then the rows without a label.
+  // The low 30 bits of each square, and the rest; then the rows that are too light to count.
   std::array<Sum, 3> squares_{};
-  std::uint64_t skipped_lines_ = 0, rows_ = 0;
+  datasets::LeftOut left_out_;
+  std::uint64_t rows_ = 0;
 };
 
 // Collective. Null if there is no --test.

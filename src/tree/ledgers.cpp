@@ -46,6 +46,7 @@ Ledgers::Ledgers(Context& context, const Settings& settings, const Scale& scale,
       l2_(settings.l2),
       label_span_(ensemble.target.is_regression() ? scale.unit * largest_term : 1),
       weight_span_(scale.sums.weighted ? scale.weight_unit * largest_term : 1),
+      mean_weight_(scale.mean_weight),
       most_trees_(most_trees),
       scores_each_(ensemble.is_forest() ? ensemble.outputs() + 1 : ensemble.trees_in_a_round()),
       features_(device_, binning.features()),
@@ -134,7 +135,10 @@ std::array<Standing, 2> Ledgers::close_scoring() {
       kernel::full_gradient * 65536 / std::max(std::bit_cast<float>(bits[0]), least_extreme);
   hessian_scale_ =
       kernel::full_hessian * 65536 / std::max(std::bit_cast<float>(bits[1]), least_extreme);
-  scale_.weight_unit = weight_span_ * 65536 / hessian_scale_;
+  // Weights have a mean of 1 here, so that --l2 and --min-hessian mean the same at any scale of
+  // them.
+  scale_.weight_unit = weight_span_ / mean_weight_ * 65536 / hessian_scale_;
+  scale_.variance = common_.loss == Loss::squared ? found[0].loss : 1;
   scale_.unit = label_span_ * hessian_scale_ / gradient_scale_;
   scale_.l2 = l2_ / scale_.weight_unit;
   return found;

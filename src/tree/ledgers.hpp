@@ -69,7 +69,7 @@ class Ledgers final : public RowSource {
   RowStore& rows_;
   const RowNumbers& row_numbers_;
   Scale scale_;
-  double l2_, label_span_, weight_span_;
+  double l2_, label_span_, weight_span_, mean_weight_;
   int most_trees_, scores_each_;
   kernels::Buffer<kernel::Feature> features_;
   kernels::Buffer<std::uint32_t> numbers_;

@@ -81,8 +81,10 @@ std::vector<std::string> category_notices(const datasets::Schema& schema,
                                           const datasets::Table& table) {
   const auto found = new_categories(schema, table);
   if (found.empty()) return {};
-  return {fmt::format("{}: categories that training never saw go to each split's larger side: {}",
-                      table.path(), some_of(found))};
+  return {
+      fmt::format("{}: categories that training never saw go with the rare ones, or else to each "
+                  "split's larger side: {}",
+                  table.path(), some_of(found))};
 }
 
 std::unique_ptr<Model> make_model(Tree tree, std::string name) {

@@ -38,8 +38,6 @@ std::vector<Sum> errors_of(const Tree& tree, Cluster& cluster, const Input& inpu
     }
   });
   cluster.all_reduce(host_view(errors), Reduction::sum);
-  if (errors.back() == 0)
-    throw InputError("no row with a label is left for --prune; raise --prune-share");
   return errors;
 }
 
@@ -53,11 +51,15 @@ struct Branch {
   [[nodiscard]] double strength() const { return gain / static_cast<double>(leaves - 1); }
 };
 
-}  // namespace
+// A tree on the way from the whole one to its root.
+struct Stage {
+  int cut;          // the node that has just become a leaf; none in the whole tree
+  double strength;  // of that link
+  std::size_t leaves;
+  Sum errors;
+};
 
-void prune(Tree& tree, Cluster& cluster, const Input& input) {
-  const std::vector<Sum> errors = errors_of(tree, cluster, input);
-  const std::vector<Node>& nodes = tree.nodes;
+std::vector<Stage> weakest_links(const std::vector<Node>& nodes, const std::vector<Sum>& errors) {
   std::vector<Branch> branches(nodes.size());
   std::set<std::pair<double, int>> links;
   const auto gather = [&](int number) {
@@ -73,22 +75,10 @@ void prune(Tree& tree, Cluster& cluster, const Input& input) {
     if (!nodes[number].is_leaf()) gather(number);
   }
 
-  std::vector<int> cuts;
-  std::size_t best_cuts = 0;
-  Sum least_errors = branches[0].errors;
-  for (;;) {
-    const double share =
-        static_cast<double>(branches[0].errors) / static_cast<double>(errors.back());
-    tree.pruning.push_back(
-        {branches[0].leaves, tree.target.is_regression()
-                                 ? std::sqrt(share) * (tree.target.most - tree.target.least)
-                                 : 1 - share});
-    if (branches[0].errors <= least_errors) {
-      least_errors = branches[0].errors;
-      best_cuts = cuts.size();
-    }
-    if (links.empty()) break;
-    const int weakest = cuts.emplace_back(-links.begin()->second);
+  std::vector<Stage> stages{{-1, 0, branches[0].leaves, branches[0].errors}};
+  while (!links.empty()) {
+    const double strength = links.begin()->first;
+    const int weakest = -links.begin()->second;
     for (std::vector<int> below{weakest}; !below.empty();) {
       const int number = below.back();
       below.pop_back();
@@ -101,11 +91,63 @@ void prune(Tree& tree, Cluster& cluster, const Input& input) {
       links.erase({branches[above].strength(), -above});
       gather(above);
     }
+    stages.push_back({weakest, strength, branches[0].leaves, branches[0].errors});
   }
-  std::ranges::reverse(tree.pruning);
-  std::vector<bool> split(nodes.size(), true);
-  for (std::size_t i = 0; i < best_cuts; ++i) split[cuts[i]] = false;
-  tree.nodes = cut_back(nodes, split);
+  return stages;
+}
+
+// Cuts the tree back to the `kept` stage, and notes each one's score.
+void keep_stage(Tree& tree, const std::vector<Stage>& stages, std::size_t kept, Sum all) {
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    const double share = static_cast<double>(stage->errors) / static_cast<double>(all);
+    tree.pruning.push_back(
+        {stage->leaves, tree.target.is_regression()
+                            ? std::sqrt(share) * (tree.target.most - tree.target.least)
+                            : 1 - share});
+  }
+  std::vector<bool> split(tree.nodes.size(), true);
+  for (std::size_t i = 1; i <= kept; ++i) split[stages[i].cut] = false;
+  tree.nodes = cut_back(tree.nodes, split);
+}
+
+// The smallest of those with the fewest errors.
+std::size_t best_of(std::span<const Stage> stages) {
+  return stages.rend() -
+         std::ranges::min_element(stages.rbegin(), stages.rend(), {}, &Stage::errors) - 1;
+}
+
+}  // namespace
+
+void prune(Tree& tree, Cluster& cluster, const Input& input) {
+  const std::vector<Sum> errors = errors_of(tree, cluster, input);
+  if (errors.back() == 0)
+    throw InputError("no row with a label is left for --prune; raise --prune-share");
+  const std::vector<Stage> stages = weakest_links(tree.nodes, errors);
+  keep_stage(tree, stages, best_of(stages), errors.back());
+}
+
+// A few rows kept out often score a stump as well as a good tree, by chance. So a tree is pruned
+// only if that saves more errors than their square root, and never to its root.
+double choose_leaf_cost(Tree& trial, Cluster& cluster, const Input& input) {
+  const std::vector<Sum> errors = errors_of(trial, cluster, input);
+  const std::vector<Stage> stages = weakest_links(trial.nodes, errors);
+  if (errors.back() == 0 || stages.size() < 3) return 0;
+  std::size_t best = best_of(std::span(stages).first(stages.size() - 1));
+  const double rows = static_cast<double>(trial.nodes[0].rows) / 3;
+  const double one = trial.target.is_regression() ? static_cast<double>(stages[best].errors) / rows
+                                                  : static_cast<double>(errors.back()) / rows;
+  const auto saved = static_cast<double>(stages[0].errors - stages[best].errors);
+  if (saved <= 0.5 * std::sqrt(static_cast<double>(stages[0].errors) * one)) best = 0;
+  keep_stage(trial, stages, best, errors.back());
+  return std::sqrt(stages[best].strength * stages[best + 1].strength);
+}
+
+void prune_at(Tree& tree, double leaf_cost) {
+  const std::vector<Stage> stages = weakest_links(tree.nodes, std::vector<Sum>(tree.nodes.size()));
+  std::vector<bool> split(tree.nodes.size(), true);
+  for (std::size_t i = 1; i + 1 < stages.size() && stages[i].strength <= leaf_cost; ++i)
+    split[stages[i].cut] = false;
+  tree.nodes = cut_back(tree.nodes, split);
 }
 
 }  // namespace tessera::tree

@@ -10,4 +10,11 @@ namespace tessera::tree {
 // partition's tuning rows, and keeps the smallest of the best.
 void prune(Tree& tree, Cluster& cluster, const Input& input);
 
+// Collective. The same search on a trial tree, for the least gain per leaf that a branch of a tree
+// from all rows should bring. Also sets the trial tree's `pruning`, and cuts it back to that.
+double choose_leaf_cost(Tree& trial, Cluster& cluster, const Input& input);
+
+// Takes away the branches that gain no more than that for each leaf that they add.
+void prune_at(Tree& tree, double leaf_cost);
+
 }  // namespace tessera::tree

@@ -53,7 +53,8 @@ Json score_on_others(Context& context, Scores& scores, const Input& input, const
   const datasets::Target& target = input.target();
   Json values{{Metrics::name(target), nullptr}};
   values.update(scores.values);
-  values.update({{"skipped_lines", input.skipped_lines()},
+  add_left_out(input.table().schema(), input.left_out(), tests, values);
+  values.update({{"skipped_lines", input.left_out().bad_lines},
                  {"weighted", input.scale().sums.weighted},
                  {"classes", target.classes_or_null()},
                  {"columns", input.table().schema().features.size()}});
@@ -68,7 +69,7 @@ Json score(Context& context, const Tree& tree, const Input& input, const Setting
   scores.values["rows"]["training"] = tree.nodes[0].rows;
   // A pipe's earlier rows are not in the leaves that later ones made.
   if (!input.has_several_batches())
-    scores.set("training", training_score(tree, input), tree.nodes[0].rows);
+    scores.set("training", training_score(tree, input), tree.nodes[0].rows, input.baseline(false));
   Json values{{"digest", tree.digest()}};
   values.update(score_on_others(context, scores, input, settings, tests));
   values.update({{"leaves", tree.leaves()}, {"depth", depth_of(tree.nodes)}});
@@ -85,7 +86,7 @@ void describe_data(const Json& result, Report& report) {
   } else if (result.value("weighted", false)) {
     report.say("", "the training rows count by their weights");
   }
-  if (result.at("skipped_lines") > 0)
+  if (result.at("skipped_lines") > 0 && !result.contains("left_out"))
     report.say("skipped", counted(result.at("skipped_lines"), "bad line"));
   report.say("data",
              fmt::format("{}; {}", counted(result.at("columns"), "column"), task_of(result)));

@@ -12,6 +12,7 @@ namespace tessera::tree {
 namespace {
 
 constexpr std::size_t fixed_words = 16;  // of a node in a checkpoint
+constexpr Sum next_bin_unit = 1 << 16;   // in the word that has the last bin
 
 }  // namespace
 
@@ -135,6 +136,35 @@ std::vector<int> Sapling::branch() {
   return open;
 }
 
+// A histogram has no squares, so a node's variance is taken as the root's, less what the splits
+// above it have explained. With sketches, a node's sums are not known before its search.
+double Sapling::chance_gain(int number) const {
+  const Shoot& node = nodes_[number];
+  const bool lacks_sums = settings_.streaming && node.parent >= 0 && !node.is_reopened;
+  const Sum* sums = nodes_[lacks_sums ? node.parent : number].sums.data();
+  const double all = scale_.weight(sums);
+  if (all == 0) return 0;
+  const double each = all / static_cast<double>(scale_.sums.rows(kernel::Stored{sums}));
+  switch (settings_.criterion_for(scale_.sums.classes == 0)) {
+    case kernel::Criterion::gini: {
+      const double share =
+          static_cast<double>(*std::max_element(sums, sums + scale_.sums.classes)) / all;
+      return 2 * share * (1 - share) * each;
+    }
+    case kernel::Criterion::entropy: return each / 2;
+    case kernel::Criterion::chi_square: return each;
+    case kernel::Criterion::newton:
+      return scale_.variance / (scale_.unit * scale_.unit * scale_.weight_unit);
+    case kernel::Criterion::variance: break;
+  }
+  double variance = scale_.variance;
+  for (int at = node.parent; at >= 0; at = nodes_[at].parent)
+    variance -= nodes_[at].split.gain * scale_.weight(nodes_[node.root].sums.data()) /
+                scale_.weight(nodes_[at].sums.data());
+  const double unit = scale_.unit * scale_.full_weight;
+  return std::max(variance, 0.0) / unit / unit * each;
+}
+
 void Sapling::record(int number, kernel::Split split, const Sum* left_sums, const Sum* counted) {
   Shoot& node = nodes_[number];
   const std::size_t width = node.sums.size();
@@ -157,7 +187,9 @@ void Sapling::record(int number, kernel::Split split, const Sum* left_sums, cons
   switch (settings_.criterion_for(scale_.sums.classes == 0)) {
     case kernel::Criterion::gini: split.gain /= all; break;
     case kernel::Criterion::entropy: split.gain /= all * 0.6931471805599453; break;
-    case kernel::Criterion::chi_square: split.gain *= scale_.weight_unit; break;
+    case kernel::Criterion::chi_square:
+      split.gain *= scale_.weight_unit / scale_.mean_weight;
+      break;
     case kernel::Criterion::newton:
       split.gain *= scale_.unit * scale_.unit * scale_.weight_unit;
       break;
@@ -192,7 +224,7 @@ void Sapling::save(store::Writer& shard) const {
                          : node.open      ? 1 + 2 * node.draws
                                           : 0,
                          split.feature,
-                         split.last_bin,
+                         split.last_bin + Sum{split.next_bin} * next_bin_unit,
                          std::bit_cast<Sum>(split.gain),
                          std::bit_cast<Sum>(split.threshold)};
     row.insert(row.end(), std::begin(split.goes_left.words), std::end(split.goes_left.words));
@@ -214,15 +246,19 @@ void Sapling::load(const store::Reader& shard, const Binning& binning, int first
        row += fixed_words + 2 * width) {
     const auto small = [&](int i) { return static_cast<int>(row[i]); };
     const std::uint64_t* sums = row + fixed_words;
-    Shoot& node = nodes_.emplace_back(Shoot{
-        small(0),
-        small(1),
-        small(2),
-        row[3] != 0,
-        {sums, sums + width},
-        {std::bit_cast<double>(row[6]), small(4), small(5), {}, std::bit_cast<double>(row[7])},
-        {sums + width, sums + 2 * width},
-        row[3] == 2});
+    Shoot& node = nodes_.emplace_back(Shoot{small(0),
+                                            small(1),
+                                            small(2),
+                                            row[3] != 0,
+                                            {sums, sums + width},
+                                            {std::bit_cast<double>(row[6]),
+                                             small(4),
+                                             static_cast<std::int16_t>(small(5) % next_bin_unit),
+                                             static_cast<std::int16_t>(small(5) / next_bin_unit),
+                                             {},
+                                             std::bit_cast<double>(row[7])},
+                                            {sums + width, sums + 2 * width},
+                                            row[3] == 2});
     const int number = static_cast<int>(nodes_.size()) - 1;
     store::expect(node.parent < number &&
                   node.depth == (node.parent < 0 ? 0 : nodes_[node.parent].depth + 1));
@@ -232,8 +268,8 @@ void Sapling::load(const store::Reader& shard, const Binning& binning, int first
     store::expect(node.left < 0 ||
                   (node.left > number && node.left + std::uint64_t{1} < shape.rows &&
                    node.split.feature >= 0));
-    store::expect(node.split.feature < std::ssize(binning.features()) &&
-                  node.split.last_bin >= -1 && node.split.last_bin <= kernel::most_bins);
+    store::expect(node.split.feature < std::ssize(binning.features()) && node.split.last_bin >= 0 &&
+                  node.split.last_bin <= kernel::most_bins && node.split.next_bin >= 0);
     node.draws = node.is_reopened ? 0 : small(3) / 2;
     roots_ += node.parent < 0 ? 1 : 0;
     place_in_tree(static_cast<int>(nodes_.size()) - 1, first_tree);

@@ -45,6 +45,8 @@ class Sapling {
   // grown.
   std::vector<int> branch();
 
+  // What a split of that node gains by chance, on average, in the units of a search.
+  [[nodiscard]] double chance_gain(int number) const;
   // `counted` are the node's sums, where they came with the search.
   void record(int number, kernel::Split split, const Sum* left_sums, const Sum* counted);
   // For a new batch of rows, which may have more classes than the `classes_before`.

@@ -57,10 +57,17 @@ Scale::Scale(const datasets::Target& target, const datasets::Column& label,
            options.has("weights") || options.has("class-weights")},
       class_weights(class_weights_of(target, label, profile, options.text_or("class-weights"))) {
   if (sums.weighted) {
-    const double heaviest = (options.has("weights") ? profile.heaviest : 1) *
-                            (class_weights.empty() ? 1 : std::ranges::max(class_weights));
+    const auto [least, most] =
+        class_weights.empty() ? std::ranges::minmax({1.0}) : std::ranges::minmax(class_weights);
+    const double heaviest = (options.has("weights") ? profile.heaviest : 1) * most;
+    // With the lightest weight as a power of two, their scale changes nothing, and weights such as
+    // 1, 2 and 3 stay exact.
+    const double lightest = (options.has("weights") ? profile.lightest : 1) * least;
+    const double base = options.is_first_revision()          ? 1
+                        : std::isnormal(lightest / heaviest) ? lightest
+                                                             : heaviest;
     full_weight = 0x1p30;
-    weight_unit = power_of_two_above(heaviest * headroom) / full_weight;
+    weight_unit = base * power_of_two_above(heaviest / base * headroom) / full_weight;
   }
   if (!target.is_regression()) return;
   unit = power_of_two_above(std::max((target.most - target.least) * headroom, 0x1p-900)) /
@@ -79,18 +86,23 @@ std::int32_t Scale::bare(double truth) const {
       std::clamp(std::round((truth - centre) / unit), -greatest_target, greatest_target));
 }
 
-std::string Scale::rounding_notice(const datasets::Profile& profile, bool is_bare) const {
+std::string Scale::check_rounding(const datasets::Profile& profile, bool is_bare) const {
   if (sums.classes > 0) return {};
   const std::vector<double> quartiles = quantile_edges(profile.label, 3);
   const double step =
       is_bare
           ? unit
           : unit * full_weight / weight_of(0, std::max(profile.lightest, profile.heaviest * 1e-6));
+  if (quartiles.size() == 3 && 4 * unit > quartiles.back() - quartiles.front() &&
+      profile.label.counts.size() > 20)
+    throw InputError(fmt::format(
+        "the labels run from {:g} to {:g}, beside which their usual differences round to nothing; "
+        "if an extreme one stands for a gap, give it with --missing, or else take logarithms",
+        profile.label.least, profile.label.most));
   if (quartiles.size() < 2 || 100 * step < quartiles.back() - quartiles.front()) return {};
   return fmt::format(
       "labels are rounded to steps of up to {:g}, as they run from {:g} to {:g}{}; if an extreme "
-      "one "
-      "stands for a gap, give it with --missing",
+      "one stands for a gap, give it with --missing",
       step, profile.label.least, profile.label.most,
       sums.weighted && !is_bare ? " and their weights differ widely, so clip the heaviest" : "");
 }

@@ -10,7 +10,8 @@ namespace tessera::tree {
 inline double headroom_for(Kind kind) { return kind == Kind::tree ? 1 : 16; }
 
 struct Scale {
-  // Units are powers of two. `headroom` is the factor by which later rows may exceed the profile's.
+  // The heaviest weight sets the unit of weights, so that only their ratios matter. `headroom` is
+  // the factor by which later rows may exceed the profile's.
   Scale(const datasets::Target& target, const datasets::Column& label,
         const datasets::Profile& profile, const Options& options, double headroom);
 
@@ -22,8 +23,9 @@ struct Scale {
   // A target without its weight, which is how boosting keeps it.
   [[nodiscard]] std::int32_t bare(double truth) const;
 
-  // Empty unless the rounding of the targets is coarse beside their usual differences.
-  [[nodiscard]] std::string rounding_notice(const datasets::Profile& profile, bool is_bare) const;
+  // Throws InputError if the rounding of the targets would hide their usual differences, and
+  // returns a notice if it is coarse beside them.
+  [[nodiscard]] std::string check_rounding(const datasets::Profile& profile, bool is_bare) const;
 
   // These take a node's sums.
   [[nodiscard]] double mean(const Sum* node) const {
@@ -39,7 +41,10 @@ struct Scale {
   double full_weight = 1;  // a term's weight at its greatest
   double weight_unit = 1;
   double centre = 0, unit = 1;  // of the targets
-  double l2 = 0;                // in boosting, where a weight is a Hessian and a target a step
+  // These two are known once all rows are in. In boosting, the variance is that of a row's
+  // gradient, over its Hessian.
+  double mean_weight = 1, variance = 0;
+  double l2 = 0;  // in boosting, where a weight is a Hessian and a target a step
 };
 
 }  // namespace tessera::tree

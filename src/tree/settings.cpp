@@ -16,6 +16,7 @@ namespace {
 
 constexpr int default_batch_rows = 200000;
 constexpr int deepest = 1000;
+constexpr int usual_depth = 40, streaming_depth = 10;
 constexpr int most_rounds = 100000;
 constexpr int default_centroids = 64;
 
@@ -27,11 +28,16 @@ std::vector<Option> options_of_a_tree() {
       datasets::model_file_option(),
       {"criterion", choice, "auto|gini|entropy|chi-square|variance",
        "auto is gini, or variance in regression", "auto"},
-      {"max-depth", count, "N", "splits from the root to a leaf", "10"},
+      {"max-depth", count, "N",
+       "splits from the root to a leaf (default: as many as do best on rows kept out; 10 with "
+       "streaming bins)"},
       {"max-leaves", count, "N", "keep to this many leaves, making the best splits first"},
       {"min-leaf", count, "ROWS", "that a leaf must have", "1"},
       {"min-gain", real, "X",
        "that a split must bring to the whole tree's impurity; or its chi-square", "0"},
+      {"category-penalty", real, "X",
+       "a split of many categories loses this many times what it could gain by chance; 0 for none",
+       "1.5"},
       {"bins", text, "N|streaming",
        "for each column, fixed beforehand; or made for each node as rows go by (default: 255; from "
        "a pipe, streaming)"},
@@ -89,7 +95,7 @@ std::vector<Option> boost_options() {
           {"learning-rate", positive, "X", "the share of each tree's step that is taken", "0.1"},
           {"l2", real, "X", "is added to each leaf's Hessian", "1"},
           {"min-hessian", real, "X", "that a leaf must have", "0.001"},
-          {"row-share", positive, "SHARE", "of the rows, that each round draws", "1"},
+          {"row-share", positive, "SHARE", "of the rows, that each round draws (default: 0.8)"},
           {"column-share", text, "SHARE|sqrt", "of the columns, that each tree draws", "1"},
           {"patience", count, "N",
            "stop after so many rounds without a better validation loss, and keep the best"},
@@ -111,6 +117,7 @@ std::vector<Option> train_options(Kind kind) {
   named("data")->help = "the training rows: files with the same columns";
   *named("bins") = {"bins", OptionType::text, "N", "for each column", "255"};
   named("seed")->help = "of all that is drawn";
+  named("max-depth")->help = "splits from the root to a leaf";
   named("max-depth")->fallback = boosts ? "6" : "30";
   if (boosts) {
     options.erase(named("criterion"));
@@ -127,11 +134,12 @@ Settings::Settings(const Options& options, Kind own_kind)
       criterion(options.text_or("criterion", "auto")),
       loss(options.text_or("loss", "auto")),
       task(options.text("task")),
-      max_depth(
-          static_cast<int>(std::min<std::int64_t>(options.integer("max-depth"), deepest + 1))),
+      max_depth(static_cast<int>(
+          std::min<std::int64_t>(options.integer_or("max-depth", usual_depth), deepest + 1))),
       max_leaves(options.integer_or("max-leaves", 0)),
       min_leaf(options.integer("min-leaf")),
       min_gain(options.real("min-gain")),
+      category_penalty(options.real("category-penalty")),
       batch_rows(options.integer_or("batch-rows", default_batch_rows)),
       streaming(options.text_or("bins") == "streaming"),
       scatters(options.text("merge") == "scatter"),
@@ -139,6 +147,7 @@ Settings::Settings(const Options& options, Kind own_kind)
 
       seed(options.integer("seed")),
       scratch(options.text_or("scratch")) {
+  is_first_revision = options.is_first_revision();
   if (options.flag("prune")) tuning_share = options.real_or("prune-share", 0.2);
   if (task == "auto" && (criterion != "auto" || loss != "auto"))
     task = criterion == "variance" || loss == "squared" ? "regression" : "classification";
@@ -153,6 +162,9 @@ Settings::Settings(const Options& options, Kind own_kind)
             "a file");
     streaming = true;
   }
+  if (streaming && !options.has("max-depth")) max_depth = streaming_depth;
+  chooses_size = kind == Kind::tree && !streaming && !options.has("max-depth") && max_leaves == 0 &&
+                 !options.flag("prune");
   const std::int64_t size = !streaming ? parse_integer(options.text_or("bins", "255")).value_or(0)
                             : options.has("centroids") ? options.integer("centroids")
                                                        : default_centroids;
@@ -166,6 +178,7 @@ Settings::Settings(const Options& options, Kind own_kind)
   require(from_pipe || !options.has("batch-rows"),
           "--batch-rows is for a pipe; a file is learnt from whole");
   require(min_gain >= 0, "--min-gain must not be negative");
+  require(category_penalty >= 0, "--category-penalty must not be negative");
   require(options.flag("prune") ? tuning_share > 0 : !options.has("prune-share"),
           "--prune-share needs --prune, and must be above 0");
   datasets::check_test_options(options);
@@ -182,7 +195,7 @@ void Settings::read_ensemble(const Options& options) {
   rounds = static_cast<int>(options.integer("trees"));
   if (options.has("at-once"))
     at_once = static_cast<int>(std::min<std::int64_t>(options.integer("at-once"), 1024));
-  row_share = options.real("row-share");
+  row_share = options.real_or("row-share", 0.8);
   require(row_share <= 1, "--row-share must be at most 1");
   if (options.has("column-share")) {
     const std::string& typed = options.text("column-share");

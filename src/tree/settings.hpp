@@ -31,7 +31,8 @@ struct Settings {
   int max_depth;
   std::int64_t max_leaves;  // 0 for any number
   std::int64_t min_leaf;
-  double min_gain;
+  double min_gain, category_penalty;
+  bool chooses_size = false;  // by a trial tree, which is pruned on rows kept out
   bool from_pipe = false;
   std::int64_t batch_rows;
   bool streaming;  // with sketches, and not fixed bins
@@ -45,6 +46,7 @@ struct Settings {
   int rounds = 1;   // each of one tree, or of one for each class
   int at_once = 0;  // in a forest; 0 to choose
   double row_share = 1;
+  bool is_first_revision = false;      // as in Options
   std::optional<double> column_share;  // 0 for the square root
   double learning_rate = 1, l2 = 0, min_hessian = 0;
   std::int64_t patience = 0;

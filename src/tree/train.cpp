@@ -15,7 +15,10 @@
 namespace tessera::tree {
 namespace {
 
+constexpr std::uint64_t most_usual_leaves = 100000;
+
 // Loads the rows, grows, and for a pipe does both again for each batch; then prunes and scores.
+// To choose its size, it first does all that with a trial tree.
 class TrainJob final : public Job {
  public:
   TrainJob(Context& context, const Options& options)
@@ -24,12 +27,20 @@ class TrainJob final : public Job {
         settings_(options),
         input_(context, options, settings_, seconds_),
         tests_(open_tests(context, options, input_)) {
+    // Without a limit, a tree on very many rows would have more nodes than fit in memory.
+    if (!options.has("max-depth") && settings_.max_leaves == 0 && !settings_.streaming &&
+        !options.is_changed("min-leaf"))
+      settings_.min_leaf = static_cast<std::int64_t>(input_.table().rows() / most_usual_leaves) + 1;
     context.offer_gpu(cpu_seconds() > kernels::gpu_start_seconds);
     begin_loading();
   }
 
   void start(const Json& record, Segments& /*segments*/, const Saved* saved) override {
     record_ = record;
+    if (saved != nullptr && saved->state.contains("trial")) {
+      store::expect(settings_.chooses_size);
+      take_size(saved->state["trial"]);
+    }
     if (saved == nullptr || saved->state.at("sums").is_null()) return;
     saved_sums_ = saved->state["sums"].get<std::vector<Sum>>();
     input_.seek(saved->state.at("pipe"));
@@ -37,6 +48,19 @@ class TrainJob final : public Job {
     sapling_ = std::make_unique<Sapling>(settings_, input_.scale(), input_.sums());
     sapling_->load(store::Reader(saved->shards[0], shard_format), input_.binning());
     own_shard_ = saved->shards[context_.cluster().rank() % saved->shards.size()];
+  }
+
+  [[nodiscard]] Json resolved() const override {
+    Json chosen{{"min-leaf", settings_.min_leaf}};
+    if (!settings_.chooses_size) chosen["max-depth"] = settings_.max_depth;
+    if (!settings_.from_pipe)
+      chosen["task"] = input_.target().is_regression() ? "regression" : "classification";
+    return chosen;
+  }
+
+  void end_early() override {
+    if (!sapling_) throw no_model_yet();
+    ends_early_ = true;
   }
 
   [[nodiscard]] Stage stage() const override {
@@ -47,7 +71,7 @@ class TrainJob final : public Job {
 
   void step() override {
     if (awaits_batch_) return;
-    if (!store_) return finish();
+    if (!store_) return is_trial() && !ends_early_ ? end_trial() : finish();
     if (!grower_) return load();
     count_for_a_while(*grower_, context_.cluster());
   }
@@ -73,7 +97,9 @@ class TrainJob final : public Job {
   Json save(store::Writer& shard) override {
     if (sapling_ && context_.cluster().is_root()) sapling_->save(shard);
     if (grower_) grower_->save_pass(shard);
-    return {{"sums", sapling_ ? Json(saved_sums_) : Json()}, {"pipe", input_.bookmark()}};
+    Json state{{"sums", sapling_ ? Json(saved_sums_) : Json()}, {"pipe", input_.bookmark()}};
+    if (!trial_.is_null()) state["trial"] = trial_;
+    return state;
   }
 
   [[nodiscard]] std::string phase() const override {
@@ -86,10 +112,15 @@ class TrainJob final : public Job {
     // Reading the rows costs about as much as twenty levels.
     Progress progress{20 * input_.loaded_share() + depth,
                       settings_.from_pipe ? 0 : 21.0 + settings_.max_depth, "reading the rows"};
+    if (is_trial() || !trial_.is_null()) {
+      progress.done = (is_trial() ? 0 : 1) + progress.done / progress.total;
+      progress.total = 2;
+    }
     if (grower_)
       progress.text = fmt::format("depth {}, {}", depth, counted(sapling_->nodes().size(), "node"));
     progress.kept = static_cast<double>(sapling_ ? sapling_->searched_nodes() : 0) +
-                    (grower_ ? grower_->pass_share() : 0);
+                    (grower_ ? grower_->pass_share() : 0) +
+                    (trial_.is_null() ? 0 : trial_.at("nodes").get<double>() + 1);
     return progress;
   }
 
@@ -127,6 +158,37 @@ class TrainJob final : public Job {
                                    input_.table().rows(), context_.memory(), settings_.scratch);
   }
 
+  [[nodiscard]] bool is_trial() const { return settings_.chooses_size && input_.has_tuning_rows(); }
+
+  [[nodiscard]] Tree grown() const {
+    return {input_.table().schema(),
+            input_.target(),
+            nodes_of(*sapling_, input_.binning(), input_.scale(), settings_.streaming),
+            input_.had_missing(),
+            {}};
+  }
+
+  void end_trial() {
+    Tree tree = grown();
+    const double cost = choose_leaf_cost(tree, context_.cluster(), input_);
+    // A pruned tree from all rows is about as deep as the trial's, and need not be grown much
+    // further.
+    const int depth =
+        cost > 0 ? std::min(depth_of(tree.nodes) + 3, settings_.max_depth) : settings_.max_depth;
+    const std::size_t nodes = sapling_->nodes().size();
+    sapling_.reset();
+    take_size({{"leaf_cost", cost}, {"depth", depth}, {"nodes", nodes}});
+  }
+
+  void take_size(const Json& trial) {
+    trial_ = trial;
+    store::expect(trial.at("depth") >= 1 && trial.at("depth") <= settings_.max_depth);
+    settings_.max_depth = trial["depth"];
+    store_.reset();
+    input_.take_tuning_rows();
+    begin_loading();
+  }
+
   void take_batch() {
     awaits_batch_ = false;
     const int classes = input_.scale().sums.classes;
@@ -148,6 +210,7 @@ class TrainJob final : public Job {
     } else if (!settings_.from_pipe) {
       input_.require_sums(saved_sums_);
     }
+    if (ends_early_) return store_.reset();
     grower_ = std::make_unique<Grower>(context_, settings_, input_.scale(), input_.binning(),
                                        *backend_, *store_, *sapling_, seconds_);
     if (const std::filesystem::path shard = std::exchange(own_shard_, {}); !shard.empty())
@@ -155,13 +218,11 @@ class TrainJob final : public Job {
   }
 
   void finish() {
-    Tree tree{input_.table().schema(),
-              input_.target(),
-              nodes_of(*sapling_, input_.binning(), input_.scale(), settings_.streaming),
-              input_.had_missing(),
-              {}};
+    Tree tree = grown();
     const bool has_split = tree.nodes.size() > 1;
-    if (settings_.tuning_share > 0) prune(tree, context_.cluster(), input_);
+    if (input_.has_tuning_rows()) prune(tree, context_.cluster(), input_);
+    if (!trial_.is_null() && trial_.at("leaf_cost") > 0) prune_at(tree, trial_["leaf_cost"]);
+    mark_blurred_columns(tree.nodes, input_.binning(), tree.schema);
     if (tree.nodes.size() == 1)
       context_.notice(
           has_split ? "no split does better on the rows kept out, so the tree is pruned to one leaf"
@@ -186,9 +247,10 @@ class TrainJob final : public Job {
   std::unique_ptr<Grower> grower_;
   std::vector<Sum> saved_sums_;
   std::filesystem::path own_shard_;  // a checkpoint's, until the rows are loaded
-  bool awaits_batch_ = false;
+  bool awaits_batch_ = false, ends_early_ = false;
   std::uint64_t spilled_ = 0;
   Json record_, result_;
+  Json trial_;  // what the trial tree has shown, once it is grown
 };
 
 void check(Context& context, const Options& options, bool reads_all) {

@@ -7,6 +7,7 @@
 #include "store/damage.hpp"
 #include "tree/files.hpp"
 #include "tree/grove.hpp"
+#include "tree/grown.hpp"
 #include "tree/model.hpp"
 #include "tree/result.hpp"
 #include "tree/train.hpp"
@@ -84,6 +85,7 @@ class EnsembleJob final : public Job {
         const Json& own = saved->state.at("standings").at(set);
         standings_.at(set) = {own.at(0), own.at(1), own.at(2)};
       }
+      saved->state.at("baselines").get_to(baselines_);
       return end_growing(saved->state["kept_rounds"]);
     }
     // Tessera 0.1.0 kept no scores, so those are found from the trees.
@@ -91,6 +93,16 @@ class EnsembleJob final : public Job {
     store::expect(scored_trees_ >= 0 && std::cmp_less_equal(scored_trees_, sealed_trees_));
     if (std::cmp_less(scored_trees_, sealed_trees_)) read_earlier_trees();
     shards_ = saved->shards;
+  }
+
+  [[nodiscard]] Json resolved() const override {
+    return {{"task", input_.target().is_regression() ? "regression" : "classification"},
+            {"row-share", settings_.row_share}};
+  }
+
+  void end_early() override {
+    if (!ensemble_ || rounds() == 0) throw no_model_yet();
+    settings_.rounds = static_cast<int>(rounds());
   }
 
   [[nodiscard]] Stage stage() const override {
@@ -129,6 +141,7 @@ class EnsembleJob final : public Job {
       state["scored_trees"] = grove_->scored_trees();
     } else if (!store_) {
       state["kept_rounds"] = kept_rounds_;
+      state["baselines"] = baselines_;
       for (const Standing& set : standings_)
         state["standings"].push_back({set.loss, set.score, set.rows});
     }
@@ -176,6 +189,7 @@ class EnsembleJob final : public Job {
     if (!input_.load(*store_)) return;
     if (!ensemble_) begin(input_.sums());
     input_.require_sums(sums_);
+    baselines_ = {input_.baseline(false), settings_.tuning_share > 0 ? input_.baseline(true) : 0};
     grove_ = std::make_unique<Grove>(context_, settings_, input_.scale(), input_.binning(),
                                      *backend_, *store_, input_.numbers(), at_once_, *ensemble_,
                                      scored_trees_, seconds_);
@@ -222,10 +236,11 @@ class EnsembleJob final : public Job {
     Scores scores(context_.cluster(), *model);
     scores.values["rows"]["training"] = input_.scale().sums.rows(kernel::Stored{sums_.data()});
     if (kept->is_forest() && standings_[0].rows > 0)
-      scores.set("out_of_bag", standings_[0].score, standings_[0].rows);
+      scores.set("out_of_bag", standings_[0].score, standings_[0].rows, baselines_[0]);
     for (std::size_t set = 0; !kept->is_forest() && set < kept->history[0].size() / 2; ++set) {
       const std::string name = set == 0 ? "training" : "validation";
-      scores.set(name, kept->history[kept_rounds_ - 1][2 * set + 1], standings_.at(set).rows);
+      scores.set(name, kept->history[kept_rounds_ - 1][2 * set + 1], standings_.at(set).rows,
+                 baselines_.at(set));
       scores.values[name + "_loss"] = kept->history[kept_rounds_ - 1][2 * set];
     }
     return score_on_others(context_, scores, input_, settings_, tests_.get());
@@ -256,6 +271,8 @@ class EnsembleJob final : public Job {
     const auto kept =
         trees == ensemble_->trees.size() ? ensemble_ : std::make_shared<Ensemble>(*ensemble_);
     kept->trees.resize(trees);
+    for (const std::vector<Node>& nodes : kept->trees)
+      mark_blurred_columns(nodes, input_.binning(), kept->schema);
     result_ = earlier_result_.is_null() ? sum_up(kept) : earlier_result_;
     write_model_file(context_, output_, kept->is_forest() ? forest_format : boosted_format, record_,
                      result_, [&](store::Writer& file) { write_ensemble(file, *kept); });
@@ -279,6 +296,7 @@ class EnsembleJob final : public Job {
   Segments* segments_ = nullptr;
   std::vector<Sum> sums_;
   std::array<Standing, 2> standings_;
+  std::array<double, 2> baselines_{};  // of the same rows
   std::size_t sealed_trees_ = 0, kept_rounds_ = 0;
   std::uint64_t spilled_ = 0;
   Json record_, result_;

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "datasets/learner_options.hpp"
 #include "jobs/record.hpp"
+#include "model/metrics.hpp"
 
 namespace tessera::tsetlin {
 namespace {
@@ -26,7 +27,7 @@ void refuse_changes(const Options& options, const Settings& before, const Settin
   if (after.fuzzy != before.fuzzy) throw refuse("fuzzy");
   if (before.weighted && !after.weighted) throw refuse("unweighted");
   require_kept_options(options, {"task", "binarize", "quantiles", "categories", "ignore",
-                                 "categorical", "image", "patch", "local"});
+                                 "categorical", "include", "image", "patch", "local"});
 }
 
 class Loader {
@@ -54,6 +55,7 @@ class Loader {
     add(table, goes_on, [&](std::uint64_t row) { return static_cast<Set>(partition(row)); });
     if (tests) add(*tests, true, [](std::uint64_t /*row*/) { return test; });
     check_sets();
+    add_left_out(machine_.schema, table.left_out(), tests.get(), data_.left_out);
     if (!goes_on) settings.complete(machine_.classes(), machine_.shape().features, options_);
     if (!goes_on || options_.has("specificity")) machine_.search = {settings.specificity};
     return std::move(data_);
@@ -170,6 +172,31 @@ std::string Data::digest() const {
   Digest all;
   for (const Rows& rows : sets) all.add(std::span(rows.bits)).add(std::span(rows.truths));
   return all.hex();
+}
+
+Json Data::baselines() const {
+  Json found = Json::object();
+  for (const Set set : {tuning, training, holdout, test}) {
+    if (machine.target.is_regression() || sets.at(set).size() == 0) continue;
+    Metrics metrics(machine.target);
+    for (const double truth : sets.at(set).truths) metrics.add(truth, std::max(truth, 0.0));
+    found["baseline"] = found[set_names.at(set) + std::string("_baseline")] = metrics.baseline();
+  }
+  return found;
+}
+
+Json resolved_options(const Machine& machine, bool goes_on) {
+  const Settings& settings = machine.settings;
+  if (goes_on) return Json::object();
+  return {{"task", machine.target.is_regression() ? "regression" : "classification"},
+          {"clauses", settings.clauses},
+          {"threshold", settings.threshold},
+          {"specificity", settings.specificity},
+          {"states", settings.states},
+          {"boost", settings.boost ? "on" : "off"},
+          {settings.weighted ? "weighted" : "unweighted", true},
+          {"max-literals", settings.max_literals},
+          {"drop-clause", settings.drop_clause}};
 }
 
 Data load_data(const datasets::Readers& readers, const Options& options,

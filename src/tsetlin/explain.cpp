@@ -46,14 +46,15 @@ class Demand {
     if (!equal_.empty()) return name + " = " + equal_[0];
     if (above_ > -none && is_bit_) return name + " = 1";
     if (above_ > -none)
-      return at_most_ < none ? fmt::format("{} < {} <= {}", above_, name, at_most_)
-                             : fmt::format("{} > {}", name, above_);
+      return at_most_ < none ? fmt::format("{} < {} <= {}", column_.spell(above_), name,
+                                           column_.spell(at_most_))
+                             : fmt::format("{} > {}", name, column_.spell(above_));
     if (at_most_ == none && unequal_.empty()) return name + " is not missing";
-    const std::string limit = is_bit_           ? name + " = 0"
-                              : at_most_ < none ? fmt::format("{} <= {}", name, at_most_)
-                              : unequal_.size() == 1
-                                  ? name + " != " + unequal_[0]
-                                  : fmt::format("{} not in {{{}}}", name, join(unequal_, ", "));
+    const std::string limit =
+        is_bit_                ? name + " = 0"
+        : at_most_ < none      ? fmt::format("{} <= {}", name, column_.spell(at_most_))
+        : unequal_.size() == 1 ? name + " != " + unequal_[0]
+                               : fmt::format("{} not in {{{}}}", name, join(unequal_, ", "));
     return may_be_missing && !is_known_ ? "(" + limit + " or missing)" : limit;
   }
 
@@ -71,6 +72,23 @@ struct Sentence {
   std::int64_t votes = 0;
   std::span<const Word> actions = {};  // of one clause that says it
   std::int64_t weight = 0;             // of all that do
+  std::optional<Coverage::Clause> coverage = {};
+
+  // The share of the rows that it covers on which its vote is right.
+  [[nodiscard]] double precision() const {
+    const Coverage::Clause own = coverage.value_or(Coverage::Clause{});
+    return own.rows == 0 ? 0 : (votes > 0 ? own.hits : own.rows - own.hits) / own.rows;
+  }
+  // The lower end of Wilson's interval for that, at three standard deviations, so that a clause
+  // needs both precision and rows to rank high.
+  [[nodiscard]] double reliability() const {
+    constexpr double z = 3;
+    const double rows = coverage.value_or(Coverage::Clause{}).rows, share = precision();
+    if (rows == 0) return 0;
+    return (share + z * z / (2 * rows) -
+            z * std::sqrt((share * (1 - share) + z * z / (4 * rows)) / rows)) /
+           (1 + z * z / rows);
+  }
 };
 
 class Explainer {
@@ -97,9 +115,11 @@ class Explainer {
     }
   }
 
-  // Clauses that say the same are one sentence. The most votes come first, and then the shortest;
-  // but a short fuzzy clause is often one that never votes.
-  [[nodiscard]] std::vector<Sentence> sentences(const kernel::Clauses& clauses) const {
+  // Clauses that say the same are one sentence. The most reliable come first; in regression, those
+  // that add most over all rows. Then come the most votes, and then the shortest; but a short fuzzy
+  // clause is often one that never votes. `coverage` is empty if the model has none.
+  [[nodiscard]] std::vector<Sentence> sentences(const kernel::Clauses& clauses,
+                                                std::span<const Coverage::Clause> coverage) const {
     std::map<std::vector<std::string>, Sentence> merged;
     for (int clause = 0; clause < shape_.clauses; ++clause) {
       const auto actions = actions_of(shape_, clauses, clause);
@@ -109,19 +129,22 @@ class Explainer {
       Sentence& one = merged.try_emplace(*found, Sentence{*found, 0, actions}).first->second;
       one.weight += shape_.sign(clause) * clauses.weights[clause];
       one.votes = one.weight * strength;
+      if (!coverage.empty()) one.coverage = coverage[clause];
     }
     std::vector<Sentence> all;
     for (const auto& entry : merged) {
       if (entry.second.votes != 0) all.push_back(entry.second);
     }
     std::ranges::stable_sort(all, {}, [&](const Sentence& one) {
-      return std::pair(-std::abs(one.votes),
-                       (shape_.fuzzy > 0 ? -1 : 1) * std::ssize(one.conditions));
+      const double rows = one.coverage.value_or(Coverage::Clause{}).rows;
+      return std::tuple(
+          shape_.opposed ? -one.reliability() : -rows * static_cast<double>(one.votes),
+          -std::abs(one.votes), (shape_.fuzzy > 0 ? -1 : 1) * std::ssize(one.conditions));
     });
     return all;
   }
 
-  // The weightiest for the class, and as many against it.
+  // The first few for the class, and as many against it.
   Json tell(const std::vector<Sentence>& all, Report& report) const {
     Json told = Json::array();
     for (const int sign : {1, -1}) {
@@ -147,18 +170,31 @@ class Explainer {
     Json told{{"votes", one.votes}, {"conditions", one.conditions}};
     std::string text = one.conditions.empty() ? "always" : join(one.conditions, " and ");
     if (shape_.fuzzy > 0) text = tell_fuzzy(one, told);
+    const std::string standing = tell_coverage(one, told);
     if (!machine_.image.is_given() || one.conditions.empty()) {
-      report.say(fmt::format("  {:+}", one.votes), text);
+      report.say(fmt::format("  {:+}", one.votes), text + standing);
       return told;
     }
     const Motif motif(machine_, one.actions);
     if (shape_.fuzzy == 0)
       text = shape_.convolves() ? tell_place(motif, one, told) : "if the image is";
-    report.say(fmt::format("  {:+}", one.votes), text);
+    report.say(fmt::format("  {:+}", one.votes), text + standing);
     const std::vector<std::string> lines = motif.drawing();
     for (const std::string& line : lines) report.say("", line);
     told["drawing"] = lines;
     return told;
+  }
+
+  std::string tell_coverage(const Sentence& one, Json& told) const {
+    if (!one.coverage) return {};
+    const auto rows = static_cast<std::uint64_t>(one.coverage->rows);
+    told["rows"] = rows;
+    const double value = shape_.opposed ? one.precision() : one.coverage->hits / one.coverage->rows;
+    told[shape_.opposed ? "precision" : "mean"] = rows > 0 ? Json(value) : Json();
+    if (rows == 0) return "  [no rows]";
+    return shape_.opposed
+               ? fmt::format("  [{}, precision {:.1f}%]", counted(rows, "row"), 100 * value)
+               : fmt::format("  [{}, mean {:.6g}]", counted(rows, "row"), value);
   }
 
   std::string tell_fuzzy(const Sentence& one, Json& told) const {
@@ -262,7 +298,7 @@ class Explainer {
 }  // namespace
 
 Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
-               const Question& question) {
+               const Coverage& coverage, const Question& question) {
   const Explainer explainer(machine, question);
   const datasets::Target& target = machine.target;
   Report report;
@@ -273,11 +309,18 @@ Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
     report.say("value", fmt::format("{:g}, plus {:g} for each vote, up to {:g}", target.least,
                                     per_vote, target.most));
   }
+  if (coverage.rows > 0) {
+    report.values["counted_rows"] = coverage.rows;
+    report.say("coverage", "each clause is counted on " + counted(coverage.rows, "training row"));
+  }
   if (machine.image.is_given())
     report.say("pixels", "# must be above a threshold, o must not, + both, and . is free");
   for (int number = 0; number < machine.classes(); ++number) {
     if (question.class_number.value_or(number) != number) continue;
-    const std::vector<Sentence> all = explainer.sentences(classes[number]);
+    const std::size_t counted_clauses = coverage.rows > 0 ? machine.settings.clauses : 0;
+    const std::vector<Sentence> all = explainer.sentences(
+        classes[number],
+        std::span(coverage.clauses).subspan(number * counted_clauses, counted_clauses));
     Json told{{"name", target.is_regression() ? Json() : Json(target.classes[number])}};
     std::string heading =
         counted(all.size(), question.batch != nullptr ? "true clause" : "different clause");

@@ -18,6 +18,7 @@ class TsetlinModel final : public Model {
     machine_ = read_machine(file, path);
     for (int number = 0; number < machine_.classes(); ++number)
       classes_.push_back(read_clauses(file, "", machine_.shape(), number));
+    coverage_ = read_coverage(file, classes_.size() * machine_.settings.clauses);
   }
 
   [[nodiscard]] const datasets::Schema& schema() const override { return machine_.schema; }
@@ -75,7 +76,7 @@ class TsetlinModel final : public Model {
   }
 
   [[nodiscard]] Report explain(const Question& question) const override {
-    return tsetlin::explain(machine_, classes_, question);
+    return tsetlin::explain(machine_, classes_, coverage_, question);
   }
 
   [[nodiscard]] std::optional<Chart> learning_curve() const override {
@@ -105,6 +106,7 @@ class TsetlinModel final : public Model {
   std::string name_;
   Machine machine_;
   std::vector<kernel::Clauses> classes_;
+  Coverage coverage_;
   std::unique_ptr<kernel::Voter> voter_;
   kernels::Buffer<kernel::Word> rows_;
   datasets::Surprises surprises_;

@@ -265,6 +265,31 @@ std::string Run::digest() const {
   return data_.machine.digest(join(context_.cluster().all_gather(own), ""));
 }
 
+Coverage Run::coverage() const {
+  std::vector<kernel::Clauses> own(owned_.count);
+  for (int i = 0; i < owned_.count; ++i) own[i] = trainer_->clauses(owned_.first + i);
+  const std::size_t stride = counting_stride(shape_, deal_.classes, rows());
+  Coverage all{(rows() + stride - 1) / stride,
+               std::vector<Coverage::Clause>(std::size_t{1} * deal_.classes * shape_.clauses)};
+  std::ranges::copy(
+      count_coverage(shape_, own, owned_.first, data_.sets[training], stride,
+                     context_.device().threads),
+      all.clauses.begin() + (owned_.count > 0 ? std::ptrdiff_t{owned_.first} * shape_.clauses : 0));
+  context_.cluster().all_reduce(View<double>{&all.clauses[0].rows, 2 * all.clauses.size()},
+                                Reduction::sum);
+  return all;
+}
+
+// The epoch under way is scored as if it were whole.
+void Run::end_early() {
+  const bool has_begun =
+      work_done() > static_cast<double>(data_.machine.history.size() - first_epoch_);
+  if (finished()) return;
+  if (!has_begun && data_.machine.history.empty()) throw no_model_yet();
+  last_epoch_ = data_.machine.history.size() + (has_begun ? 1 : 0);
+  if (has_begun) std::ranges::fill(positions_, rows());
+}
+
 // A class at a time, so that no rank needs room for all.
 void Run::write_classes(store::Writer* file) const {
   if (file != nullptr) add_state_tables(*file, "", shape_);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "tsetlin/coverage.hpp"
 #include "tsetlin/scorer.hpp"
 #include "tsetlin/snapshot.hpp"
 
@@ -46,6 +47,8 @@ class Run {
   // scoring.
   [[nodiscard]] double work_done() const;
   [[nodiscard]] std::string digest() const;
+  [[nodiscard]] Coverage coverage() const;
+  void end_early();
   // Only the root has a file.
   void write_classes(store::Writer* file) const;
 

@@ -72,6 +72,10 @@ class SeedsJob final : public Job {
     done_ = static_cast<double>(results_.size());
   }
 
+  [[nodiscard]] Json resolved() const override {
+    return resolved_options(first_.machine, options_.has("from"));
+  }
+
   [[nodiscard]] bool in_lockstep() const override { return false; }
 
   void step() override {
@@ -87,6 +91,7 @@ class SeedsJob final : public Job {
                       {"digest", run_->digest()},
                       {"specificity", machine.search.centre}});
     fresh_.back().update(to_json(machine.history.back(), machine.metric()));
+    fresh_.back().update(data_.baselines());
     fresh_.back()["unseen_labels"] = data_.unseen_labels;
     run_.reset();
     queue_.pop_front();
@@ -141,6 +146,11 @@ class SeedsJob final : public Job {
     }
     Report report{{{"digest", results_.size() == seeds_.size() ? Json(digest.hex()) : Json()}}, {}};
     if (!scores.empty()) report.values.update(summary(metric, scores));
+    double baseline = 0;
+    for (const auto& [seed, result] : results_)
+      baseline += result.value("baseline", first_baseline_) / static_cast<double>(results_.size());
+    if (baseline > 0) report.values["baseline"] = baseline;
+    report.values.update(first_.left_out);
     const Set set = first_.sets[test].size() > 0      ? test
                     : first_.sets[holdout].size() > 0 ? holdout
                                                       : training;
@@ -204,6 +214,7 @@ class SeedsJob final : public Job {
   std::vector<std::uint64_t> seeds_;
   Cluster alone_;
   Data first_;
+  double first_baseline_ = first_.baselines().value("baseline", 0.0);
   std::unique_ptr<Context> own_;
 
   std::map<std::uint64_t, Json> results_;  // that all ranks know of
@@ -227,10 +238,12 @@ void describe_seeds(const Json& result, Report& report) {
   const auto spread = [&](const char* key) {
     return format_score(metric, result.at("spread").at(key));
   };
-  report.say(metric, fmt::format("{} on the {} rows, as the mean of {}",
-                                 format_score(metric, result[metric]),
-                                 result.at("scored_on").get<std::string>(),
-                                 counted(result.at("seeds").size(), "seed")));
+  report.say(
+      metric,
+      fmt::format("{} on the {} rows, as the mean of {}{}", format_score(metric, result[metric]),
+                  result.at("scored_on").get<std::string>(),
+                  counted(result.at("seeds").size(), "seed"), baseline_text(result, "baseline")));
+  describe_left_out(result, report);
   report.say("spread", fmt::format("standard deviation {}, from {} to {}", spread("deviation"),
                                    spread("least"), spread("most")));
   for (const auto& [name, rows] : result.at("unseen_labels").items())

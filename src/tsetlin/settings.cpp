@@ -31,14 +31,16 @@ std::vector<Option> train_options() {
       {"threshold", count, "T",
        "the votes at which a row teaches no more (default: from the clauses)"},
       {"specificity", positive, "S",
-       "higher gives longer clauses (default: 5, or 3 in regression; from the bits if fuzzy)"},
+       "higher gives longer clauses (default: 8, or 5 with --threshold or --unweighted, 3 in "
+       "regression; from the bits if fuzzy)"},
       {"states", count, "N",
        "of each automaton, for both actions together, up to 65536 (default: 256)"},
       {"boost", choice, "on|off",
        "whether a true clause always reinforces its true literals (default: on)"},
       {"weighted", flag, "",
-       "learn a whole-number weight for each clause, as regression does by default"},
-      {"unweighted", flag, "", "learn no weights in regression"},
+       "learn a whole-number weight for each clause; this is the default, unless classes are "
+       "learnt with --threshold or --fuzzy"},
+      {"unweighted", flag, "", "learn no weights"},
       {"fuzzy", count, "LF",
        "a clause votes up to this many times, less one for each literal that fails"},
       {"max-literals", whole, "N",
@@ -98,16 +100,24 @@ void Settings::apply(const Options& options) {
     throw InputError("--specificity must be 1 or more, as 1/s is a probability");
 }
 
-// Without weights, regression works only in a narrow band of thresholds that depends on the data.
+// Without weights, regression works only in a narrow band of thresholds that depends on the data;
+// and the clauses that a class can spare settle on rare bits, whose rows they then outvote. A given
+// threshold is taken to count unweighted votes, as in the papers.
 void Settings::complete(int classes, int features, const Options& options) {
   const bool regression = classes == 1;
-  if (regression && !options.flag("unweighted")) weighted = true;
+  const bool is_usual = !regression && fuzzy == 0 && !options.is_first_revision();
+  if (regression || (is_usual && threshold == 0)) weighted = !options.flag("unweighted");
   if (clauses == 0) clauses = fuzzy > 0 ? 20 : 500;
-  if (specificity == 0) specificity = fuzzy > 0 ? std::max(features / 4, 5) : regression ? 3 : 5;
+  if (specificity == 0)
+    specificity = fuzzy > 0                                ? std::max(features / 4, 5)
+                  : regression                             ? 3
+                  : is_usual && weighted && threshold == 0 ? 8
+                                                           : 5;
   if (fuzzy > 0 && !options.has("max-literals")) max_literals = 2 * fuzzy;
   const int votes = fuzzy > 0 ? clauses * fuzzy / 2 : clauses;
   const int plain = std::max(regression ? votes / 4 : static_cast<int>(std::sqrt(votes)), 1);
-  if (threshold == 0) threshold = weighted ? std::min(plain, most_threshold / 16) * 16 : plain;
+  const int factor = !weighted ? 1 : is_usual ? 32 : 16;
+  if (threshold == 0) threshold = std::min(plain, most_threshold / factor) * factor;
 }
 
 kernel::Rule Settings::rule(int classes) const {

@@ -49,12 +49,11 @@ Data prepare(Context& context, const Options& options) {
   context.notices(data.notices);
   const int classes = data.machine.classes();
   if (cluster.size() > classes) {
-    context.notice(
-        fmt::format("{} only {} of the {} ranks can train; the others speed up reading and "
-                    "scoring, but not training. "
-                    "More --threads or a GPU can, and --seeds uses every rank",
-                    classes == 1 ? "in regression" : "each class trains on one rank, so", classes,
-                    cluster.size()));
+    context.notice(fmt::format(
+        "{} only {} of the {} ranks can train; the others speed up reading and scoring, but not "
+        "training. More --threads or a GPU can, and --seeds uses every rank",
+        classes == 1 ? "in regression" : "each class trains on one rank, so", classes,
+        cluster.size()));
   }
   context.offer_gpu(gpu_pays(data, options, cluster.size(), 1, context.device().threads),
                     bytes_needed(data, cluster.size(), true, 1));
@@ -67,6 +66,7 @@ class TrainJob final : public Job {
       : context_(context),
         output_(options.text_or("output")),
         epochs_(options.integer("epochs")),
+        goes_on_(options.has("from")),
         data_(prepare(context, options)),
         run_(context, data_, options) {}
 
@@ -79,6 +79,9 @@ class TrainJob final : public Job {
                  [&](const SavedClass& one) { run_.load(one); });
     run_.end_loading();
   }
+
+  [[nodiscard]] Json resolved() const override { return resolved_options(data_.machine, goes_on_); }
+  void end_early() override { run_.end_early(); }
 
   [[nodiscard]] bool in_lockstep() const override { return run_.is_scoring() || run_.finished(); }
 
@@ -135,6 +138,8 @@ class TrainJob final : public Job {
     if (!machine.history.empty()) values.update(to_json(machine.history.back(), machine.metric()));
     for (std::size_t set = 0; set < set_count; ++set)
       values["rows"][set_names.at(set)] = data_.sets.at(set).size();
+    values.update(data_.baselines());
+    values.update(data_.left_out);
     values.update({{"unseen_labels", data_.unseen_labels},
                    {"classes", machine.target.classes_or_null()},
                    {"columns", machine.schema.features.size()},
@@ -147,17 +152,20 @@ class TrainJob final : public Job {
   }
 
   void write_model() const {
+    const Coverage coverage = run_.coverage();
     if (!context_.cluster().is_root()) return run_.write_classes(nullptr);
     write_model_file(context_, output_, data_.machine.format(), record_, result(),
                      [&](store::Writer& file) {
                        write_machine(file, data_.machine);
                        run_.write_classes(&file);
+                       write_coverage(file, coverage);
                      });
   }
 
   Context& context_;
   std::string output_;
   std::int64_t epochs_;
+  bool goes_on_;
   Data data_;
   Run run_;
   Json record_;

@@ -158,8 +158,6 @@ def test_a_name_with_two_meanings_gets_a_notice(command, notices):
     job = "invert net.onnx --where y0>=0.5 --gap 0.5 --domain=0:1"
     assert "x0 is the table's 'x1'" in notices(job + ",x1=3:4")
     assert "x0" not in notices(job)
-    Path("indexed.csv").write_text("0,5,1,1\n1,4,2,2\n2,4,0,3\n")
-    assert "if it is an index" in notices("predict net.h5 indexed.csv")
 
     Path("named.csv").write_text("y0,a,a,c\n" + rows)
     command("train tree named.csv -o tree.h5")

@@ -33,10 +33,11 @@ def cases(folder, times):
     long, short = table(50000 * times, 20, "--noise", 0.1), table(10000 * times, 20, "--noise", 0.1)
     model = f"{folder}/model.h5"
     yield "convert, rows", ["convert", long, "-o", f"{folder}/rows.h5"]
-    yield "tree, rows", cpu("train", "tree", long, "-o", model)
+    yield "tree, rows", cpu("train", "tree", long, "--max-depth", 10, "-o", model)
     yield "predict, rows", cpu("predict", model, long)
     yield "tree, columns", cpu("train", "tree", table(300, 1000 * times), "--max-depth", 4)
-    yield "tree, classes", cpu("train", "tree", table(50000, 5, "--classes", 30 * times))
+    classes = table(50000, 5, "--classes", 30 * times)
+    yield "tree, classes", cpu("train", "tree", classes, "--max-depth", 10)
     yield "forest, rows", cpu("train", "forest", short, "--trees", 10, "--max-depth", 10)
     yield (
         "boost, rounds",

@@ -69,7 +69,7 @@ def trees(folder, devices):
             yield measure(
                 f"{name}, growing",
                 device,
-                ["train", "tree", *public(name), "--device", device],
+                ["train", "tree", *public(name), "--max-depth", 10, "--device", device],
                 accuracy,
                 ["grow"],
             )
@@ -77,7 +77,8 @@ def trees(folder, devices):
             yield measure(
                 f"{name}, growing",
                 criterion,
-                ["train", "tree", *public(name), "--criterion", criterion, "--device", "cpu"],
+                ["train", "tree", *public(name), "--max-depth", 10, "--criterion", criterion,
+                 "--device", "cpu"],
                 accuracy,
                 ["grow"],
             )
@@ -96,7 +97,7 @@ def trees(folder, devices):
             yield measure(
                 f"{rows:,} x 50, growing",
                 way,
-                ["train", "tree", path, *flags],
+                ["train", "tree", path, "--max-depth", 10, *flags],
                 phases,
                 ["grow"],
                 ranks,

@@ -35,5 +35,5 @@ def figures(devices):
         rows = f"{folder}/rows.h5"
         tessera("generate", "classification", "--rows", 10**7, "--features", 50, "--noise", 0.1,
                 "-o", rows)
-        yield from compare("tree", ["train", "tree", rows],
+        yield from compare("tree", ["train", "tree", rows, "--max-depth", 10],
                            {"": ["setup", "load", "grow", "score"], ", growing": ["grow"]})

@@ -12,6 +12,8 @@ from programs import tessera
 BALL = "variables x[11] in [0, 1]; constraints {} <= 4; end".format(
     " + ".join(f"x({i})^2" for i in range(1, 12)))
 
+DEPTH = ["--max-depth", 10]
+
 
 def cases(folder):
     """Each one's name and its command."""
@@ -30,15 +32,15 @@ def cases(folder):
     yield "invert, a ball in 11 dimensions", ["invert", f"{folder}/ball.mbx", "--gap", 0.3]
 
     def tsetlin(rows, clauses):
-        return ["train", "tsetlin", rows, "--clauses", clauses, "--epochs", 2]
+        return ["train", "tsetlin", rows, "--clauses", clauses, "--epochs", 2, "--unweighted"]
 
     for clauses in 500, 5000:
         yield f"tsetlin, {clauses} clauses", tsetlin(noisy(20000, 50), clauses)
     yield "tsetlin, 300 classes of 6 clauses", tsetlin(noisy(200000, 3, 300), 6)
 
     for rows in 200000, 2000000:
-        yield f"tree, {rows:,} x 50", ["train", "tree", noisy(rows, 50)]
-    yield "tree, 1,000 x 3,000, 30 classes", ["train", "tree", noisy(1000, 3000, 30)]
+        yield f"tree, {rows:,} x 50", ["train", "tree", noisy(rows, 50), *DEPTH]
+    yield "tree, 1,000 x 3,000, 30 classes", ["train", "tree", noisy(1000, 3000, 30), *DEPTH]
 
     for kind in "forest", "boost":
         for rows in 20000, 200000:

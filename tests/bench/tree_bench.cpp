@@ -69,7 +69,8 @@ double grow(benchmark::State& state, const std::string& device) {
 
 double boost(benchmark::State& state, const std::string& device) {
   const double seconds =
-      train(state, "train boost", {{"device", device}, {"max-depth", 8}, {"trees", 100}});
+      train(state, "train boost",
+            {{"device", device}, {"max-depth", 8}, {"trees", 100}, {"row-share", 1}});
   for (const auto& nodes : tree::read_ensemble(scratch_file("made.h5")).trees)
     state.counters["cells"] += cells_to_count(nodes, 8);
   return seconds;
@@ -80,7 +81,8 @@ double answer(benchmark::State& /*state*/, const std::string& device) {
   const Rows few = lent(rows / 10);
   const std::string path = scratch_file("boost.h5");
   if (!std::filesystem::exists(path))
-    Session().run("train boost", {{"data", few}, {"max-depth", 8}, {"output", path}});
+    Session().run("train boost",
+                  {{"data", few}, {"max-depth", 8}, {"row-share", 1}, {"output", path}});
   Predictor predictor(File(path), {{"device", device}});
   static_cast<void>(predictor.predict(few, true));
   const Stopwatch taken;

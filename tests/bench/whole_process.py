@@ -13,7 +13,7 @@ JOBS = {
     "tree": ["train", "tree", IRIS],
     "forest": ["train", "forest", IRIS],
     "boost": ["train", "boost", IRIS],
-    "mlp": ["train", "mlp", IRIS],
+    "mlp": ["train", "mlp", IRIS, "--hidden", 64, "--epochs", 50],
     "art": ["train", "art", IRIS, "--vigilance", 0.8],
     "hopfield": ["train", "hopfield", IRIS, "--label", 5, "--rule", "modern"],
     "clique": ["train", "clique", IRIS],

@@ -138,12 +138,12 @@ TEST_F(Delimited, RefusesWhatIsBrokenOrAmbiguousWithItsLine) {
       {clean + "5,\"red,1,a\n6,red,1,a\n", ":7: a quote is not closed"},
       {clean + "5,red,12 kg,a\n", ":7: '12 kg' is not a number, in the column of numbers 'mass'"},
       {clean + clean, ":7: this line repeats the header"},
-      {"a,b\n$5,1\n$6.50,0\n", ":2: '$5' is not a number"},
+      {"a,b\n1,0\n2,1\n$5,1\n3,0\n", ":4: '$5' is not a number"},
       {"a;b\n1,234;1\n5,678;0\n",
        ":2: the comma in a number such as 1,234 may mark decimals or thousands"},
       {"a;b\n1.234;1\n5.678;0\n", ":2: the point in a number such as 1.234"},
       {"a;b\n1.5;1\n2,5;0\n", ":3: a number here has a comma, and one at"},
-      {"a,b\n\"1,234.5\",1\n7,0\n", "give --decimal point"},
+      {"a,b\n\"1,234\",1\n7,0\n", "--decimal point"},
       {"0,1,2,3\n5,1,0,1\n2,2,7,0\n", ":1: this line ('0,1,2,3') may be a header or a row"},
       {"400,410,420\n1,0,1\n1,2,0\n3,0,1\n1,1,1\n2,0,0\n", "may be a header or a row"},
       {"1.5,oops,3,1\n5,1,0,1\n2,2,7,0\n", "--header"},
@@ -221,13 +221,6 @@ TEST_F(Delimited, ChoosesColumnsByNameOrNumber) {
               HasSubstr("no column 'Kind'; its columns are size, colour, mass, kind"));
   EXPECT_THAT(refused(body, {{"ignore", "5"}}), HasSubstr("give a number up to 4"));
   EXPECT_THAT(refused("a,a,b\n1,2,3\n", {{"ignore", "a"}}), HasSubstr("2 columns named 'a'"));
-}
-
-TEST_F(Delimited, PointsOutDoubtfulCategories) {
-  EXPECT_THAT(open(clean + "1,Red,1,a\n").notices(),
-              ElementsAre(HasSubstr("both 'Red' and 'red'")));
-  EXPECT_THAT(open("site,n\nnorth,1\nsouth,2\nTotal,3\n").notices(),
-              ElementsAre(HasSubstr("'Total' in one row")));
 }
 
 TEST_F(Delimited, FindsTheTrainingColumnsInAnotherFile) {

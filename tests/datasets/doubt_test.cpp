@@ -1,67 +1,54 @@
-// A table that could mean two things is read one way, with a notice that names the other.
+// A table that could mean two things is refused, with the option that settles it.
 #include "tests/support/tables.hpp"
 
 namespace tessera::test {
 namespace {
 
-using testing::AllOf;
-using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using Doubt = Tables;
 
-TEST_F(Doubt, AboutAFirstLineIsTold) {
+TEST_F(Doubt, AboutAFirstLineIsRefused) {
   for (const std::string text :
        {"2022,2023,class\n1,2,a\n3,4,b\n5,6,a\n7,8,b\n",
         "4000,3998,3996,3994,0\n1,2,3,4,0\n2,3,4,5,1\n1,1,1,1,0\n5,2,3,1,1\n2,2,2,2,1\n",
         "0,1,2,3,0\n1,2,3,4,0\n2,0,1,5,1\n",
-        "a,b,c\nx,p,u\ny,q,v\nx,q,u\ny,p,v\na,b,c\nx,p,u\nx,p,u\n"})
-    EXPECT_THAT(open(text).notices(), Contains(HasSubstr("line 1 is taken as a row"))) << text;
-  EXPECT_THAT(open("2022,2023,a\n1,2,a\n3,4,b\n5,6,a\n7,8,b\n").notices(), IsEmpty());
-  EXPECT_THAT(open("2022,2023,class\n1,2,a\n3,4,b\n5,6,a\n7,8,b\n", {{"header", "no"}}).notices(),
-              IsEmpty());
-}
-
-TEST_F(Doubt, AboutNumbersThatBecomeCategoriesIsTold) {
-  EXPECT_THAT(open("a,y\n1.5,u\n.,u\n.,v\n2.5,v\n.,u\n", {{"header", "yes"}}).notices(),
-              ElementsAre(AllOf(HasSubstr("numbers beside '.'"), HasSubstr("--missing"))));
-  EXPECT_THAT(open("a,y\n1.5 kg,u\n-2.25 kg,u\n3.0 kg,v\n", {{"header", "yes"}}).notices(),
-              ElementsAre(HasSubstr("numbers within text, such as '1.5 kg'")));
-  EXPECT_THAT(open("a,y\nM4,u\nM6,u\nM8,v\n", {{"header", "yes"}}).notices(), IsEmpty());
-}
-
-TEST_F(Doubt, AboutCodesOfOneValueIsTold) {
-  const datasets::Table table = open("code,y\n1.1,u\n1.10,u\n2,v\n", {{"categorical", "code"}});
-  EXPECT_THAT(table.notices(), ElementsAre(HasSubstr("both '1.1' and '1.10'")));
-  EXPECT_THAT(rows_of(table), ElementsAre("1.1 -> u", "1.1 -> u", "2 -> v"));
-}
-
-TEST_F(Doubt, AboutLabelsOfOneValueIsTold) {
-  EXPECT_THAT(open("a,y\n5,1.1\n3,1.10\n4,1.2\n").notices(),
-              ElementsAre(HasSubstr("both '1.1' and '1.10'")));
-  EXPECT_THAT(open("a,y\n5,1\n3,1.0\n4,2\n").notices(), IsEmpty());
-}
-
-TEST_F(Doubt, AboutWhatAProgramWroteForNoValueIsTold) {
-  for (const std::string mark : {"#DIV/0!", "<undefined>", "None"}) {
-    const std::string text = "a,y\n5,u\n3," + mark + "\n4,v\n";
-    EXPECT_THAT(open(text).notices(), ElementsAre(AllOf(HasSubstr(mark), HasSubstr("--missing"))));
-    EXPECT_THAT(open(text, {{"missing", mark}}).notices(), IsEmpty());
+        "a,b,c\nx,p,u\ny,q,v\nx,q,u\ny,p,v\na,b,c\nx,p,u\nx,p,u\n"}) {
+    EXPECT_THAT(refused(text), HasSubstr("--header")) << text;
+    EXPECT_EQ(open(text, {{"header", "no"}}).rows(), std::ranges::count(text, '\n'));
   }
+  EXPECT_THAT(open("2022,2023,a\n1,2,a\n3,4,b\n5,6,a\n7,8,b\n").notices(), IsEmpty());
 }
 
-TEST_F(Doubt, AboutAColumnThatCountsTheRowsIsTold) {
-  std::string text = "index,a,y\n";
-  for (int row = 0; row < 40; ++row) text += std::to_string(row) + ",7,u\n";
-  EXPECT_THAT(open(text).notices(), ElementsAre(HasSubstr("'index' counts the rows")));
-  EXPECT_THAT(open(text, {{"ignore", "index"}}).notices(), IsEmpty());
-  EXPECT_THAT(open(text + "3,7,u\n").notices(), IsEmpty());
+TEST_F(Doubt, AboutDayAndMonthIsRefused) {
+  const std::string text = "day,y\n01/02/2024,u\n03/04/2024,v\n";
+  EXPECT_THAT(refused(text), HasSubstr("--dates"));
+  EXPECT_THAT(rows_of(open(text, {{"dates", "day-first"}})),
+              ElementsAre("2024-02-01 -> u", "2024-04-03 -> v"));
+  EXPECT_THAT(rows_of(open(text, {{"dates", "month-first"}})),
+              ElementsAre("2024-01-02 -> u", "2024-03-04 -> v"));
+  EXPECT_THAT(refused(text + "13/04/2024,u\n04/13/2024,u\n"), HasSubstr("--dates"));
 }
 
-TEST_F(Doubt, AboutOneColumnWithDecimalCommasIsTold) {
-  EXPECT_THAT(open("x\n5,1\n4,9\n4,7\n").notices(),
-              ElementsAre(HasSubstr("--separator semicolon")));
+TEST_F(Doubt, AboutTheCaseOfALabelIsRefused) {
+  const std::string text = "x,letter\n1,a\n2,A\n3,b\n4,a\n";
+  EXPECT_THAT(refused(text), HasSubstr("--case"));
+  EXPECT_THAT(open(text, {{"case", "keep"}}).schema().label_column().categories,
+              ElementsAre("A", "a", "b"));
+  EXPECT_THAT(open(text, {{"case", "ignore"}}).schema().label_column().categories,
+              ElementsAre("a", "b"));
+}
+
+TEST_F(Doubt, AboutARowOfTotalsIsRefused) {
+  const std::string text = "site,n\nnorth,1\nsouth,2\nnorth,4\n";
+  EXPECT_THAT(refused(text + "Total,7\n"), HasSubstr(":5: this row holds totals"));
+  EXPECT_EQ(open(text + "Total,7\n", {{"totals", "keep"}}).rows(), 4);
+  EXPECT_EQ(open(text + "Total,3\n").rows(), 4);
+}
+
+TEST_F(Doubt, AboutOneColumnWithDecimalCommasIsRefused) {
+  EXPECT_THAT(refused("x\n5,1\n4,9\n4,7\n"), HasSubstr("--separator semicolon"));
 }
 
 TEST_F(Doubt, IsNoneAboutOctavesComments) {
@@ -73,11 +60,9 @@ TEST_F(Doubt, IsNoneAboutOctavesComments) {
   }
 }
 
-TEST_F(Doubt, AboutNamelessColumnsAndStrayQuotesIsTold) {
-  EXPECT_THAT(open(",,a,y\nu,0,1,p\nu,1,2,q\nv,0,3,p\nv,1,4,q\n").notices(),
-              Contains(HasSubstr("MultiIndex")));
-  EXPECT_THAT(open("t\tn\ty\n\"a\t1\tu\nb\t2\tv\nc\"\t3\tu\nd\t4\tv\n").notices(),
-              Contains(HasSubstr("looks like whole rows")));
+TEST_F(Doubt, IsNoneAboutQuotesBetweenTabs) {
+  EXPECT_THAT(rows_of(open("t\tn\ty\n\"a\t1\tu\nb\t2\tv\nc\"\t3\tu\n\"d\" e\t4\tv\n")),
+              ElementsAre("\"a|1 -> u", "b|2 -> v", "c\"|3 -> u", "\"d\" e|4 -> v"));
 }
 
 TEST_F(Doubt, IsNoneAboutAMarkThatIsANumberHoweverItIsSpelt) {

@@ -117,10 +117,9 @@ TEST_F(Encoders, NameTheLabelsThatTrainingNeverSaw) {
   for (std::size_t row = 0; row < batch.rows; ++row)
     truths[row] = truth_of(batch.labels[row], batch.places[row]);
   EXPECT_THAT(truths, ElementsAre(1, Truth::unseen, testing::IsNan(), 0, Truth::unseen));
-  EXPECT_THAT(
-      truth_of.notices(),
-      ElementsAre(HasSubstr("'>50K.'"), HasSubstr("'rich' (2 rows, from " + test.path() + ":3)"),
-                  HasSubstr("1 row without a label, from " + test.path() + ":4")));
+  EXPECT_THAT(truth_of.notices(),
+              ElementsAre(HasSubstr("'rich' (2 rows, from " + test.path() + ":3)")));
+  EXPECT_EQ(test.left_out().unlabelled, 1);
 }
 
 }  // namespace

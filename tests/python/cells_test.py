@@ -77,10 +77,45 @@ def test_masked_cells_are_missing(square):
         model.fit(X, np.ma.masked_equal(y, y[0]))
 
 
-def test_numbers_that_become_categories_get_a_notice():
-    frame = pd.DataFrame({"size": [1.5, "?", 2.5, 3.0], "town": ["Oslo", "Rome"] * 2})
-    with pytest.warns(tessera.Notice, match="categories in 'size';"):
-        tessera.TreeClassifier().fit(frame, [0, 1, 0, 1])
+def test_a_frames_texts_get_the_types_of_a_files(command):
+    days = pd.Series(pd.date_range("2024-01-01", periods=60, freq="36h"))
+    frame = pd.DataFrame({"day": days, "size": [1.5, "?", "2.5"] * 20,
+                          "price": [f"${row % 9}" for row in range(60)]})
+    y = pd.Series((days > "2024-02-10") & (frame.price > "$3"), name="y")
+    frame.join(y).to_csv("rows.csv", index=False)
+    digest = command("train tree rows.csv")["digest"]
+    for same in days, days.astype(str), days.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"):
+        model = tessera.TreeClassifier().fit(frame.assign(day=same), y)
+        assert model.digest_ == digest
+        assert model.score(frame, y) == 1
+
+
+def test_a_frames_identifiers_are_left_out_unless_included(tmp_path):
+    frame = pd.DataFrame({"Id": range(90), "x": np.arange(90) // 30, "name": range(90)})
+    frame["name"] = "n" + frame["name"].astype(str)
+    y = frame.x * 2
+    with pytest.warns(tessera.Notice, match="'Id', 'name'"):
+        model = tessera.TreeClassifier().fit(frame, y)
+    model.save(tmp_path / "m.h5")
+    for one in model, tessera.load(tmp_path / "m.h5"):
+        assert one.feature_names_in_.tolist() == ["Id", "x", "name"]
+        assert one.feature_importances_.tolist() == [0, 1, 0]
+        assert one.score(frame, y) == one.score(frame[["x"]], y) == 1
+    assert tessera.TreeClassifier(include=[0, 2]).fit(frame, y).result_["columns"] == 3
+    assert tessera.TreeClassifier().fit(frame[["Id", "x"]].to_numpy(), y).result_["columns"] == 2
+
+
+def test_labels_are_kept_exactly():
+    y = ["yes", "Yes", "NA", "café", "cafe\u0301", "1", "1.0", "#DIV/0!"] * 3
+    X = np.arange(24)[:, None] % 8
+    assert tessera.TreeClassifier().fit(X, y).predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("kind", [tessera.TreeClassifier, tessera.ForestClassifier])
+def test_no_max_depth_is_unlimited(kind):
+    X = np.arange(4000)[:, None] % 200
+    model = kind(max_depth=None).fit(X, X[:, 0] % 2)
+    assert model.score(X, X[:, 0] % 2) == 1 and model.result_["depth"] > 10
 
 
 def test_partial_fit_keeps_a_checkpoint_for_each_call(square, tmp_path):

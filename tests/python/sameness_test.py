@@ -127,8 +127,8 @@ def test_errors_and_notices_are_the_commands(people, command):
         tessera.invert(where="x >= 0", relativegap=1)
     with pytest.raises(tessera.InputError, match="absent.h5"):
         tessera.load("absent.h5")
-    with pytest.raises(tessera.InputError, match="'born' holds datetime"):
-        tessera.TreeClassifier().fit(X.assign(born=pd.Timestamp(0)), band)
+    with pytest.raises(tessera.InputError, match="'phase' holds complex"):
+        tessera.TreeClassifier().fit(X.assign(phase=1j), band)
 
     model = tessera.TsetlinClassifier(epochs=1).fit(X, band)
     with pytest.warns(tessera.Notice, match="400 in 'town'") as caught:

@@ -21,6 +21,9 @@ class Booster {
 
   // Each row's value, or its classes' probabilities.
   std::vector<Vector> run(int rounds) {
+    const double mean =
+        std::accumulate(weights.begin(), weights.end(), 0.0) / static_cast<double>(weights.size());
+    for (double& weight : weights) weight /= mean;
     Vector sums(std::max(classes, 1));
     for (std::size_t i = 0; i < rows.size(); ++i)
       classes > 0 ? sums[static_cast<int>(labels[i])] += weights[i]

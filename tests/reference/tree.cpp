@@ -90,7 +90,7 @@ Choice best_choice(const std::vector<TreeRow>& rows, const std::vector<int>& own
         return side.weight * side.impurity(options.criterion);
       };
       const Real gain = options.criterion == "chi-square"
-                            ? chi_square(all, left) + chi_square(all, right)
+                            ? (chi_square(all, left) + chi_square(all, right)) * rows.size() / whole
                             : (mass(all) - mass(left) - mass(right)) / whole;
       if (is_better(gain, best.gain))
         best = {static_cast<int>(feature), gain, left.rows, right.rows};

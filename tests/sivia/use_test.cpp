@@ -88,7 +88,7 @@ TEST_F(PavingInUse, SaysWherePointsAre) {
   EXPECT_THAT(call({"query", "ring.h5", "other.csv"}).err,
               HasSubstr("a column named for each of x, y"));
   EXPECT_THAT(call({"query", "ring.h5", "--point", "1"}).err,
-              HasSubstr("a number for each of x, y"));
+              HasSubstr("a value for each of x, y"));
 }
 
 TEST_F(PavingInUse, BracketsTheSetsHull) {

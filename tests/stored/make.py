@@ -87,6 +87,7 @@ CHECKPOINTS = {
     "tsetlin-": (TSETLIN, has_rounds),
     "seeds-": (f"{TSETLIN} --seeds 1:3", lambda state: state["runs"]),
     "tree-": (f"train tree {TABLE} --prune", has_sums),
+    "dated-": ("train boost dated.csv --trees 400", has_trees),
     "streaming-": (f"train tree {TABLE} --bins streaming", has_sums),
     "tree-pipe-": ("train tree - --batch-rows 20", has_sums),
     "forest-": (f"train forest {TABLE} --trees 400 --max-depth 3", has_trees),

@@ -6,6 +6,7 @@
 #include "sivia/paving.hpp"
 #include "sivia/tally.hpp"
 #include "tests/support/process.hpp"
+#include "tree/files.hpp"
 
 namespace tessera::test {
 namespace {
@@ -92,7 +93,9 @@ TEST(StoredVersion1, TreePredictsAndItsCheckpointResumes) {
   const Outcome outcome = run(
       scratch, tessera(0, {"train", "tree", table, "--prune", "--checkpoint", "run", "--json"}));
   EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
-  EXPECT_EQ(outcome.text("/digest"), "3b9d7298f9302957513b218474405da3");
+  // Its later thresholds lie midway, so it has the release's shape and not its digest.
+  EXPECT_EQ(outcome.number("/leaves"), 7);
+  EXPECT_EQ(outcome.number("/training_accuracy"), 0.8);
 }
 
 TEST(StoredVersion1, NetworkPredictsAndItsCheckpointResumes) {
@@ -197,10 +200,25 @@ TEST(StoredVersion1, EnsemblesPredictAndTheirCheckpointsResume) {
             "696bb017c4567429571b87ec0a75724c");
   EXPECT_EQ(digest_of(scratch, "predict tests/stored/boost-v1.h5" + table + "--votes"),
             "346a340f943acf4e1b8530e08d792341");
-  EXPECT_EQ(resumed("forest-checkpoint-v1", "train forest" + table + "--trees 400 --max-depth 3"),
-            "33fc40abf6ad0711837da394c84fe2d4");
-  EXPECT_EQ(resumed("boost-checkpoint-v1", "train boost" + table + "--trees 400 --max-depth 3"),
-            "b0c72128114bc5bbd1f096e93e4b2951");
+  for (const auto& [kind, trees, accuracy] :
+       {std::tuple{"forest", 400, 0.745}, {"boost", 1200, 1.0}}) {
+    const std::string folder = scratch / kind;
+    fs::copy(source_file("tests/stored/" + std::string(kind) + "-checkpoint-v1"), folder,
+             fs::copy_options::recursive);
+    fs::copy(source_file("tests/stored/table-v1.h5"), scratch.folder(),
+             fs::copy_options::skip_existing);
+    EXPECT_EQ(run(scratch, tessera(0, {"resume", folder, "--so-far", "-o", "part.h5"})).status, 0);
+    const Outcome outcome =
+        run(scratch, tessera(0, {"resume", folder, "-o", "whole.h5", "--json"}));
+    EXPECT_NEAR(outcome.number("/accuracy"), accuracy, 0.02) << kind;
+    const auto part = tree::read_ensemble(scratch / "part.h5").trees;
+    const auto whole = tree::read_ensemble(scratch / "whole.h5").trees;
+    ASSERT_EQ(whole.size(), trees);
+    ASSERT_LT(part.size(), trees);
+    for (std::size_t i = 0; i < part.size(); ++i)
+      EXPECT_TRUE(std::ranges::equal(part[i], whole[i], {}, &tree::Node::threshold,
+                                     &tree::Node::threshold));
+  }
   EXPECT_EQ(resumed("finished-boost-checkpoint-v1",
                     "train boost" + table + "--trees 30 --max-depth 2 --patience 3"),
             "5458ba3e86c275b8484c4e490679f6b6");
@@ -255,19 +273,26 @@ TEST(StoredVersion1, CheckpointOfArtWithUnlabelledRowsResumes) {
             "2de99e768641e62ba365f11f3fce1187");
 }
 
-TEST(StoredVersion1, CheckpointsOfPipesAndOfStreamingBinsResume) {
-  EXPECT_EQ(
-      resumed("streaming-checkpoint-v1", "train tree tests/stored/table-v1.h5 --bins streaming"),
-      "0e1ce8ac257eb075a999b9052bae9ef8");
-  for (const auto& [kind, digest] : {std::pair{"tree", "99dc3d3b518b0bc9b4d07180ee638d76"},
-                                     {"art", "2db95119f3773a113f2f4965284b8481"}}) {
+TEST(StoredVersion1, CheckpointOfStreamingBinsResumes) {
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/streaming-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  fs::copy(source_file("tests/stored/table-v1.h5"), scratch.folder());
+  const Outcome outcome = run(scratch, tessera(0, {"resume", "run", "--json"}));
+  EXPECT_EQ(outcome.number("/leaves"), 50);
+  EXPECT_EQ(outcome.number("/accuracy"), 0.985);
+}
+
+TEST(StoredVersion1, CheckpointsOfPipesResume) {
+  for (const auto& [kind, key, value] : {std::tuple{"tree", "/leaves", "26"},
+                                         {"art", "/digest", "2db95119f3773a113f2f4965284b8481"}}) {
     const Scratch scratch;
     fs::copy(source_file(std::string("tests/stored/") + kind + "-pipe-checkpoint-v1"),
              scratch / "run", fs::copy_options::recursive);
     const Outcome outcome = run(
         scratch, Words{"sh", "-c", R"(cat "$0" | "$@")", source_file("tests/stored/piped.csv")} +
                      tessera(0, {"resume", "run", "--json"}));
-    EXPECT_EQ(outcome.text("/digest"), digest) << outcome.err;
+    EXPECT_EQ(outcome.text(key), value) << outcome.err;
   }
 }
 

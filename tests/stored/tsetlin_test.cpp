@@ -24,9 +24,10 @@ class StoredTsetlin : public Learning {
 };
 
 TEST_F(StoredTsetlin, ConvolutionalMachinePredictsAndGoesOn) {
-  expect_same("s/tsetlin-convolution-v2.h5", "s/images-v1.h5",
-              "--image 4x3x2 --patch 2x2 --local 3 --weighted --clauses 20 --epochs 300",
-              "6c385929db478e2bebe41528fc962606", "[[47,0],[1,52]]");
+  expect_same(
+      "s/tsetlin-convolution-v2.h5", "s/images-v1.h5",
+      "--image 4x3x2 --patch 2x2 --local 3 --weighted --threshold 64 --clauses 20 --epochs 300",
+      "6c385929db478e2bebe41528fc962606", "[[47,0],[1,52]]");
 }
 
 TEST_F(StoredTsetlin, FuzzyMachinePredictsAndGoesOn) {

@@ -57,7 +57,7 @@ class Ensembles : public Sameness {
 TEST_F(Ensembles, BoostAsThePlainBooster) {
   for (const int classes : {0, 2, 3}) {
     const auto expected = write_rows(1500, classes).run(6);
-    json("train boost rows.csv --weights w --trees 6 --max-depth 2 -o m.h5");
+    json("train boost rows.csv --weights w --trees 6 --max-depth 2 --row-share 1 -o m.h5");
     const Json found = Json::parse(
         json("predict m.h5 rows.csv --votes").text(classes == 0 ? "/output" : "/probability"));
     for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -171,12 +171,16 @@ TEST_F(Ensembles, StopEarlyAndKeepTheBestRound) {
   EXPECT_THAT(read_file(scratch / "m.svg"), HasSubstr("validation"));
 }
 
-// The rows are a grid, each of whose cells has one row.
+// Thresholds lie on or midway between whole numbers. Each cell of that grid has one row, and is an
+// eighth of a unit.
 TEST_F(Ensembles, AreInvertedAndComparedExactly) {
+  constexpr int grid_cells = 12 * 8 * 6;
   write_rows(600, 3);
   std::string grid = "a,b,c\n";
-  for (int cell = 0; cell < 72; ++cell)
-    grid += fmt::format("{},{},{}\n", cell % 6 + 1, cell / 6 % 4 + 1, cell / 24 + 1);
+  for (int cell = 0; cell < grid_cells; ++cell) {
+    const std::array place{cell % 12 + 1, cell / 12 % 8 + 1, cell / 96 + 1};
+    grid += fmt::format("{},{},{}\n", place[0] / 2.0, place[1] / 2.0, place[2] / 2.0);
+  }
   scratch.write("grid.csv", grid);
   const std::string domain = " --domain 0:6,0:4,0:3";
   std::vector<Json> answers;
@@ -186,8 +190,8 @@ TEST_F(Ensembles, AreInvertedAndComparedExactly) {
     const Json& own = answers.emplace_back(Json::parse(predicted.text("/predictions")));
     const auto expect_volume = [&](const std::string& set, double cells) {
       const Outcome outcome = json(fmt::format("invert {}.h5 {}{}", kind, set, domain));
-      EXPECT_NEAR(outcome.number("/volume/lower"), cells, 1e-9) << kind << set;
-      EXPECT_NEAR(outcome.number("/volume/upper"), cells, 1e-9) << kind << set;
+      EXPECT_NEAR(outcome.number("/volume/lower"), cells / 8, 1e-9) << kind << set;
+      EXPECT_NEAR(outcome.number("/volume/upper"), cells / 8, 1e-9) << kind << set;
     };
     expect_volume("--class 1", static_cast<double>(std::count(own.begin(), own.end(), "1")));
     const Json chances = Json::parse(predicted.text("/probability"));
@@ -196,10 +200,11 @@ TEST_F(Ensembles, AreInvertedAndComparedExactly) {
                                           [](const Json& row) { return row[2] >= 0.37; })));
   }
   double different = 0;
-  for (int cell = 0; cell < 72; ++cell) different += answers[0][cell] != answers[1][cell] ? 1 : 0;
+  for (int cell = 0; cell < grid_cells; ++cell)
+    different += answers[0][cell] != answers[1][cell] ? 1 : 0;
   const Outcome outcome = json("compare forest.h5 boost.h5" + domain);
-  EXPECT_NEAR(outcome.number("/volume/lower"), different, 1e-9);
-  EXPECT_NEAR(outcome.number("/volume/upper"), different, 1e-9);
+  EXPECT_NEAR(outcome.number("/volume/lower"), different / 8, 1e-9);
+  EXPECT_NEAR(outcome.number("/volume/upper"), different / 8, 1e-9);
 }
 
 TEST_F(Ensembles, OfAForestGiveRoundProbabilitiesThatSumToOne) {
@@ -209,7 +214,7 @@ TEST_F(Ensembles, OfAForestGiveRoundProbabilitiesThatSumToOne) {
   EXPECT_NEAR(outcome.number("/probability/0/0") + outcome.number("/probability/0/1"), 1, 1e-9);
   scratch.write("rows.csv", "x,y\n" + replaced(std::string(50, '.'), ".", "1,a\n2,b\n"));
   json("train forest rows.csv -o m.h5");
-  EXPECT_EQ(json("invert m.h5 --domain 0:4 --where y0>=1").number("/volume/lower"), 1);
+  EXPECT_EQ(json("invert m.h5 --domain 0:4 --where y0>=1").number("/volume/lower"), 1.5);
 }
 
 TEST_F(Ensembles, ExplainARowAsPartsThatSumToItsAnswer) {

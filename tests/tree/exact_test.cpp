@@ -162,7 +162,7 @@ TEST_P(ExactTree, FindsTheBestSubsetOfCategories) {
   for (const int classes : {2, 0})
     expect_exact({.rows = 1500, .values = 7, .classes = classes, .missing = 0.1, .weighted = true},
                  {classes > 0 ? "gini" : "variance", {true, false, true}, 3},
-                 " --categorical x1 --categorical x3");
+                 " --categorical x1 --categorical x3 --category-penalty 0");
 }
 
 TEST_P(ExactTree, WithinEachLimit) {

@@ -26,13 +26,19 @@ class TreeBins : public OnEachDevice {
     datasets::Profile profile{0, std::vector<datasets::ColumnProfile>(width), {}};
     for (int column = 0; column < width; ++column) {
       for (int i = 0; i <= 4 * column + (column == width - 1 ? 2 : 0); ++i)
-        profile.features[column].counts.emplace_back(0.1 * i - 3, 1);
+        profile.features[column].counts.emplace_back(0.1 * i - 3.05, 1);
     }
-    const Binning binning(schema, profile, Settings(Options(train_options())), 1);
+    const Binning binning(schema, profile, std::vector<CategoryBins>(width),
+                          Settings(Options(train_options())), 1);
+    std::vector<std::vector<double>> thresholds(width);
+    for (int column = 0; column < width; ++column) {
+      for (int bin = 1; bin < binning.features()[column].bins; ++bin)
+        thresholds[column].push_back(binning.threshold_between(column, bin - 1, bin));
+    }
     std::mt19937 random(1);
     std::vector<T> values(std::size_t{20011} * width);
     for (T& value : values) {
-      const auto near = static_cast<T>(0.1 * static_cast<int>(random() % 260) - 3);
+      const auto near = static_cast<T>((static_cast<int>(random() % 260) - 30) / 10.0);
       value = std::array<T, 8>{near,
                                near,
                                std::nextafter(near, infinity),
@@ -50,7 +56,7 @@ class TreeBins : public OnEachDevice {
         ->bin(host_view(std::as_const(values)), width, edges.data(), bins.data());
     const std::vector<std::uint8_t> found = device.download(bins.view());
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const std::vector<double>& own = binning.values(i % width);
+      const std::vector<double>& own = thresholds[i % width];
       const auto below =
           std::ranges::lower_bound(own, static_cast<double>(values[i])) - own.begin();
       ASSERT_EQ(found[i], std::isnan(values[i]) ? own.size() + 1 : below) << "cell " << i;

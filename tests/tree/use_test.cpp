@@ -53,7 +53,7 @@ TEST_F(TreeUse, PredictsWithProbabilitiesAndEvaluates) {
 
 TEST_F(TreeUse, ExplainsWithMergedConditionsAndSupport) {
   const Outcome outcome = json("explain tree.h5 --class <yes>");
-  EXPECT_EQ(outcome.text("/rules/0/conditions"), R"(["side = north","17 < age <= 25"])");
+  EXPECT_EQ(outcome.text("/rules/0/conditions"), R"(["side = north","17.5 < age <= 25.5"])");
   EXPECT_EQ(outcome.number("/rules/0/rows"), 80);
   EXPECT_EQ(outcome.text("/importance/0/column"), "age");
   EXPECT_NEAR(outcome.number("/importance/0/share") + outcome.number("/importance/1/share"), 1,
@@ -141,15 +141,6 @@ TEST_F(TreeTables, ThatTeachNothingGetOneMessage) {
   }
 }
 
-TEST_F(TreeTables, WithARowIdentifierGetANotice) {
-  std::string text = "ticket,size,y\n";
-  for (int row = 0; row < 100; ++row)
-    text += fmt::format("{},{},{}\n", 1000 + row, row % 7, row % 2);
-  scratch.write("rows.csv", text);
-  EXPECT_THAT(json("train tree rows.csv").err, HasSubstr("'ticket' looks like a row identifier"));
-  EXPECT_THAT(json("train tree rows.csv --ignore ticket").err, Not(HasSubstr("identifier")));
-}
-
 TEST_F(TreeTables, WithNoiseArePrunedToTheirRule) {
   json("generate xor --rows 4000 --features 6 --noise 0.2 -o rows.csv");
   json("generate xor --rows 1000 --features 6 --noise 0 --seed 2 -o clean.csv");
@@ -177,11 +168,13 @@ TEST_F(TreeTables, ArePrunedByTheirWeights) {
   EXPECT_NEAR(balanced.number("/pruning/1/accuracy"), 0.89, 0.05);
 }
 
-TEST_F(TreeTables, WithAnExtremeLabelGetANotice) {
+TEST_F(TreeTables, WithALabelThatWouldRoundTheOthersAwayAreRefused) {
   std::string text = "a,y\n0,9999999999\n";
   for (int row = 0; row < 100; ++row) text += fmt::format("{},{}\n", row, 10 + row / 40.0);
   scratch.write("rows.csv", text);
-  EXPECT_THAT(json("train tree rows.csv").err, HasSubstr("rounded to steps of up to 16"));
+  const Outcome outcome = command("train tree rows.csv");
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("--missing"));
   EXPECT_THAT(json("train tree rows.csv --missing 9999999999").err, Not(HasSubstr("rounded")));
 }
 

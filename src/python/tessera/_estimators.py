@@ -17,7 +17,7 @@ from ._rows import (
     add_labels,
     counted_from_one,
     labels_from,
-    numbers_among_text,
+    names_of,
     places_in,
     readable,
     rows_of,
@@ -42,6 +42,14 @@ class _Ready:
         return kept[1]
 
 
+def _inputs_of(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """A model's features, with the identifiers that it left out in their places among them."""
+    columns = list(schema["features"])
+    for place, name in zip(schema["ignored"], schema["ignored_names"], strict=True):
+        columns.insert(place, {"name": name} if name in schema.get("identifiers", []) else None)
+    return [one for one in columns if one is not None]
+
+
 class Estimator(Trained):
     _task: str | None = None
 
@@ -54,26 +62,29 @@ class Estimator(Trained):
     def _adopt(self, result: Result, file: _core.File) -> None:
         super()._adopt(result, file)
         self._ready = _Ready()
-        self._kinds = [one.get("categories") for one in self._columns("schema")["features"]]
+        self._features = self._columns("schema")["features"]
+        self._inputs = _inputs_of(self._columns("schema"))
 
     @classmethod
     def _opened(cls, result: Result, file: _core.File) -> Self:
         own = super()._opened(result, file)
-        schema = own._columns("schema")
-        own.n_features_in_ = len(schema["features"])
-        if schema["named"]:
-            own.feature_names_in_ = np.array([one["name"] for one in schema["features"]], object)
+        own.n_features_in_ = len(own._inputs)
+        if own._columns("schema")["named"]:
+            own.feature_names_in_ = np.array([one["name"] for one in own._inputs], object)
         return own
 
     def _rows(self, X: Table, *, reset: bool) -> _core.Rows:
-        rows = rows_of(X, like=() if reset else self._kinds)
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        if reset and (columns := numbers_among_text(X)):
-            notify(
-                f"numbers that are text, or stand among text, are categories in "
-                f"{', '.join(columns)}; pandas.to_numeric makes them numbers, and "
-                "astype('category') says that they are not".encode()
-            )
+        """Later tables may lack the identifiers that training left out."""
+        columns = [] if reset else self._inputs
+        lacks_identifiers = (
+            not reset
+            and len(self._features) < len(columns)
+            and names_of(X) == [one["name"] for one in self._features]
+        )
+        columns = self._features if lacks_identifiers else columns
+        rows = rows_of(X, like=[one.get("categories") for one in columns])
+        if not lacks_identifiers:
+            validate_data(self, X, reset=reset, skip_check_array=True)
         return rows
 
     def _labels(self, X: Table, y: ArrayLike | None, dtype: type | None) -> NDArray[Any]:
@@ -96,6 +107,13 @@ class Estimator(Trained):
         """The rows to train on, and the attributes that they give the trained estimator."""
         return self._rows(X, reset=not goes_on), {}
 
+    def _options(self) -> dict[str, Any]:
+        """The parameters, as the command takes them."""
+        options = dict(self.get_params())
+        for name in "categorical", "include":
+            options[name] = counted_from_one(options.get(name))
+        return options
+
     def _train(
         self,
         X: Table,
@@ -114,8 +132,7 @@ class Estimator(Trained):
                 rows, attributes = self._begin(X, y, classes, goes_on)
                 if weights is not None:
                     rows.set_weights(readable(column_or_1d(weights, dtype=np.float64)))
-            options = {**self.get_params(), "data": rows}
-            options["categorical"] = counted_from_one(options.get("categorical"))
+            options = {**self._options(), "data": rows}
             if goes_on:
                 options["from"] = self._file
                 if options.get("checkpoint") is not None:  # each call is a job of its own

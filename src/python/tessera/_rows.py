@@ -1,9 +1,8 @@
 """Arrays, sparse matrices and data frames as rows for the engines, which read them in place."""
 
-import re
 from collections.abc import Iterable, Sequence
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,12 +13,20 @@ from . import _core
 from ._kinds import Table
 from .errors import InputError
 
-Cells = tuple[NDArray[Any], list[str] | None]
 # A model's column: its categories, or None if it holds numbers.
 Kind = list[str] | None
 
 EXACT_WHOLE_NUMBERS = 2**53
 TRUTHS = ["False", "True"]
+MICROSECONDS_A_DAY = 86_400_000_000
+
+
+class Cells(NamedTuple):
+    """A column's numbers; or its texts, and each row's place among them."""
+
+    values: NDArray[Any]
+    texts: list[str] | None = None
+    type: _core.ColumnType = _core.ColumnType.as_given
 
 
 def is_frame(table: Table) -> bool:
@@ -68,41 +75,42 @@ def _spelt(values: Iterable[object]) -> list[str]:
     return [_word(value) for value in values]
 
 
+def _cells_of_moments(series: Any) -> Cells:
+    """Dates count days, in UTC if they have a zone, and durations count seconds."""
+    is_date = series.dtype.kind == "M"
+    if is_date and series.dt.tz is not None:
+        series = series.dt.tz_convert(None)
+    moments = series.to_numpy(f"{series.dtype.kind}8[us]")
+    ticks = np.where(np.isnat(moments), np.nan, moments.view(np.int64))
+    if not is_date:
+        return Cells(ticks / 1e6, None, _core.ColumnType.time)
+    has_clock = (ticks % MICROSECONDS_A_DAY > 0).any()
+    kind = _core.ColumnType.timestamp if has_clock else _core.ColumnType.date
+    return Cells(ticks / MICROSECONDS_A_DAY, None, kind)
+
+
 def _cells_of_series(series: Any, wants_numbers: bool) -> Cells:
     kind = series.dtype.kind
     if kind in "iuf":
         is_plain = isinstance(series.dtype, np.dtype)
-        return readable(series if is_plain else series.to_numpy(float, na_value=np.nan)), None
-    if kind in "cmM" or series.dtype == object and series.infer_objects().dtype.kind in "cmM":
+        return Cells(readable(series if is_plain else series.to_numpy(float, na_value=np.nan)))
+    inferred = series.infer_objects() if series.dtype == object else series
+    if inferred.dtype.kind in "mM":
+        return _cells_of_moments(inferred)
+    if inferred.dtype.kind == "c":
         raise InputError(
             f"the column {series.name!r} holds {series.dtype}; make it real numbers or text"
         )
     places, values = series.factorize()
     # Unless a model has them as numbers, True and False are words, as in the frame's CSV file.
     are_truths = any(isinstance(value, bool | np.bool_) for value in values)
-    is_category = series.dtype.name == "category"
-    if (wants_numbers or not is_category and not are_truths) and all(
+    is_category = series.dtype.name == "category" or are_truths
+    if (wants_numbers or not is_category) and all(
         isinstance(value, Number | np.bool_) for value in values
     ):
-        return np.array([*values, np.nan], float)[places], None
-    return places, _spelt(values)
-
-
-def numbers_among_text(table: Table) -> list[str]:
-    """A frame's columns that become categories, though most of their cells read as numbers."""
-
-    def is_number(value: object) -> bool:
-        return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", _word(value)) is not None
-
-    found = []
-    for place in range(table.shape[1] if is_frame(table) else 0):
-        series = table.iloc[:, place]
-        if series.dtype.kind == "O" and series.dtype.name != "category":
-            cells = series.iloc[:1000].dropna()
-            has_text = any(isinstance(cell, str) for cell in cells)
-            if has_text and 2 * sum(map(is_number, cells)) > len(cells):
-                found.append(repr(series.name))
-    return found
+        return Cells(np.array([*values, np.nan], float)[places])
+    typing = _core.ColumnType.as_given if is_category else _core.ColumnType.inferred
+    return Cells(places, _spelt(values), typing)
 
 
 def _is_missing(cell: object) -> bool:
@@ -115,7 +123,7 @@ def _cells_of_text(column: NDArray[Any]) -> Cells:
         -1 if _is_missing(cell) else known.setdefault(_word(cell), len(known))
         for cell in column.tolist()
     ]
-    return np.array(places), list(known)
+    return Cells(np.array(places), list(known))
 
 
 def _holds_truths(kind: Kind) -> bool:
@@ -124,15 +132,15 @@ def _holds_truths(kind: Kind) -> bool:
 
 def _cells(table: Table, place: int, holds_text: bool, like: Sequence[Kind]) -> Cells:
     if is_frame(table):
-        cells, categories = _cells_of_series(table.iloc[:, place], bool(like) and not like[place])
+        cells = _cells_of_series(table.iloc[:, place], bool(like) and not like[place])
     elif holds_text and table.dtype.kind in "bOSU":
-        cells, categories = _cells_of_text(table[:, place])
+        cells = _cells_of_text(table[:, place])
     else:
-        cells, categories = readable(table[:, place]), None
-    if like and categories is None and _holds_truths(like[place]):
-        if np.isin(cells[~np.isnan(cells)], (0, 1)).all():
-            return cells, TRUTHS
-    return cells, categories
+        cells = Cells(readable(table[:, place]))
+    if like and cells.texts is None and _holds_truths(like[place]):
+        if np.isin(cells.values[~np.isnan(cells.values)], (0, 1)).all():
+            return Cells(cells.values, TRUTHS)
+    return cells
 
 
 def rows_of(table: Table, *, holds_text: bool = False, like: Sequence[Kind] = ()) -> _core.Rows:
@@ -148,8 +156,8 @@ def rows_of(table: Table, *, holds_text: bool = False, like: Sequence[Kind] = ()
         rows.set_sparse(table.shape[1], table.indptr, table.indices, readable(table.data))
     elif is_frame(table) or holds_text or any(map(_holds_truths, like)):
         for place in range(table.shape[1]):
-            cells, categories = _cells(table, place, holds_text, like)
-            rows.add_column(cells, names[place] if names else "", categories)
+            cells = _cells(table, place, holds_text, like)
+            rows.add_column(cells.values, names[place] if names else "", cells.texts, cells.type)
     else:
         rows.add_matrix(readable(table), names)
     return rows

@@ -32,9 +32,12 @@ class Stored:
         """Writes an HTML page about it."""
         run("report", self, output=path, **options)
 
-    def export(self, path: Path) -> None:
-        """Writes trees or a network as .onnx, a tree as .dot, or a paving's boxes as .csv."""
-        run("export", self, output=path)
+    def export(self, path: Path, *, double: bool = False) -> None:
+        """Writes trees or a network as .onnx, a tree as .dot, or a paving's boxes as .csv.
+
+        With `double`, trees in ONNX take doubles and not floats.
+        """
+        run("export", self, output=path, double=double)
 
 
 class Trained(Stored, BaseEstimator):

@@ -9,8 +9,15 @@ from ._estimators import Estimator, Probabilistic, Regressor
 from ._kinds import Communicator, Progress, Table
 from .options import BoostOptions, ForestOptions, TreeOptions
 
+DEEPEST = 1000  # the engine's limit
+
 
 class _Trees(Estimator):
+    def _options(self) -> dict[str, Any]:
+        options = super()._options()
+        depth = options["max_depth"]
+        return options | {"max_depth": {None: DEEPEST, "auto": None}.get(depth, depth)}
+
     def fit(
         self,
         X: Table,
@@ -31,9 +38,7 @@ class _Trees(Estimator):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the gain of all splits."""
         shares = {one["column"]: one["share"] for one in self.explain(top=1)["importance"]}
-        return np.array(
-            [shares.get(one["name"], 0.0) for one in self._record("schema")["features"]]
-        )
+        return np.array([shares.get(one["name"], 0.0) for one in self._inputs])
 
 
 class _Tree(_Trees):

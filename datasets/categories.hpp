@@ -1,0 +1,19 @@
+// Which texts of a column are one category, and the number of each.
+#pragma once
+
+#include <unordered_map>
+
+#include "datasets/column_types.hpp"
+
+namespace tessera::datasets {
+
+// For each text as a file spells it: its category's number, or NaN if it marks a missing cell.
+using CategoryCodes = std::unordered_map<std::string, double>;
+
+// Adds the categories that a column of text lacks, in the order of their bytes, each in its
+// commonest spelling. A new column also gets its way of matching. Throws InputError, which starts
+// with `path`.
+CategoryCodes list_categories(const Surveyed& surveyed, const Layout& layout,
+                              const Reading& reading, const std::string& path);
+
+}  // namespace tessera::datasets

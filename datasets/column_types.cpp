@@ -1,0 +1,319 @@
+#include "datasets/column_types.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <set>
+
+#include "core/text.hpp"
+#include "datasets/formats/amount.hpp"
+
+namespace tessera::datasets {
+namespace {
+
+// So few different values do no harm as categories, even if they have an order.
+constexpr std::size_t few_values = 20;
+// With fewer cells than this, texts may differ by chance.
+constexpr std::uint64_t least_unique_cells = 10;
+// An identifier may have a few repeats, as where a row was entered twice.
+constexpr double least_distinct_share = 0.98;
+
+// The words of customer_id, CustomerID or "Row No.", in lower case.
+std::vector<std::string> words_of(const std::string& name) {
+  std::string spaced;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const auto letter = static_cast<unsigned char>(name[at]);
+    if (at > 0 && std::isupper(letter) != 0 && std::islower(name[at - 1] & 0x7f) != 0)
+      spaced += ' ';
+    spaced += std::isalnum(letter) != 0 || letter >= 0x80 || letter == '#' ? name[at] : ' ';
+  }
+  std::vector<std::string> words = split(lower_case(spaced), ' ');
+  std::erase(words, "");
+  return words;
+}
+
+bool is_named_like_an_identifier(const std::string& name) {
+  using Names = std::set<std::string_view>;
+  static const Names endings{"id", "uid", "uuid", "guid", "key", "pk"};
+  static const Names numbers{"no", "nr", "num", "number", "index", "idx", "#", "code"};
+  static const Names nouns{
+      "row",     "record",   "rec",         "line",   "serial",     "s",           "sl",
+      "sr",      "obs",      "observation", "sample", "case",       "entry",       "item",
+      "subject", "patient",  "customer",    "client", "account",    "transaction", "order",
+      "invoice", "employee", "student",     "member", "respondent", "ticket",      "participant"};
+  static const Names joined{"rowid",  "rownum",    "rownames", "rownumber",  "sno",    "slno",
+                            "srno",   "recid",     "userid",   "custid",     "empid",  "patientid",
+                            "itemid", "orderid",   "objectid", "sampleid",   "caseid", "customerid",
+                            "pid",    "subjectid", "fid",      "passengerid"};
+  const std::vector<std::string> words = words_of(name);
+  if (words.empty()) return false;
+  if (endings.contains(words.back()) || words[0] == "id" || joined.contains(words.back()) ||
+      words == std::vector<std::string>{"index", "level", "0"})
+    return true;
+  return words.size() == 1
+             ? (numbers.contains(words[0]) || nouns.contains(words[0])) && words[0] != "s"
+             : words.size() <= 3 && nouns.contains(words[0]) && numbers.contains(words[1]) &&
+                   numbers.contains(words.back());
+}
+
+// As pandas and R write their index, and as pandas reads it back.
+bool is_unnamed(std::size_t number, const Layout& layout) {
+  return number < layout.unnamed_columns ||
+         (!layout.names.empty() && layout.names[number].starts_with("Unnamed: 0"));
+}
+
+bool never_repeat(const WordEvidence& words) {
+  return words.counts.size() > max_categories ||
+         static_cast<double>(words.counts.size()) >=
+             least_distinct_share * static_cast<double>(words.all.count);
+}
+
+CellCount sum_of(std::initializer_list<CellCount> parts) {
+  CellCount all;
+  for (const CellCount& part : parts) all.add(part);
+  return all;
+}
+
+class TypeRules {
+ public:
+  TypeRules(const Surveyed& surveyed, const Layout& layout, const Reading& reading)
+      : own_(surveyed),
+        column_(surveyed.column),
+        words_(surveyed.words),
+        layout_(layout),
+        reading_(reading),
+        cells_(surveyed.numbers + words_.all.count - words_.missing_marks.count),
+        times_(sum_of({words_.times[0], words_.times[1]})) {}
+
+  Typing decide() {
+    if (column_.kind == Column::Kind::text) return {};
+    // Labels that are codes may be words in another file.
+    if (column_.kind == Column::Kind::code && (!own_.is_known || own_.role == Role::label))
+      return are_plain_codes() ? Typing{} : as_text();
+    const bool is_fixed = own_.is_known || own_.role == Role::weight;
+    if (reading_.is_first_revision) {
+      if (!is_fixed && own_.numbers <= words_.all.count) return as_text();
+      return misfit(words_.all, "is not a number");
+    }
+    if (is_fixed && column_.calendar == Calendar::none) return as_numbers();
+    if (is_fixed) return counts_days(column_.calendar) ? as_dates() : as_times();
+    if (own_.role == Role::feature && 2 * words_.dates.count > cells_) return as_dates();
+    if (own_.role == Role::feature && 2 * times_.count > cells_) return as_times();
+    return as_numbers_or_text();
+  }
+
+ private:
+  [[nodiscard]] Typing as_text() const {
+    column_ = {column_.name, Column::Kind::text};
+    return {own_.numbers > 0};
+  }
+
+  // Whole numbers go by their value, unless that would make one code of two, as of 07 and 7.
+  [[nodiscard]] bool are_plain_codes() const {
+    if (own_.is_known || layout_.separator == 0 || words_.amounts.count < words_.all.count ||
+        words_.units.size() > 1 || !words_.units.contains(""))
+      return false;
+    if (words_.counts.size() > max_categories) return true;
+    std::map<double, std::string> spellings;
+    return std::ranges::all_of(words_.counts, [&](const auto& entry) {
+      const std::string whole = entry.first.substr(0, entry.first.find_first_of(".,"));
+      const double value = value_of(entry.first, column_, reading_.decimal).value_or(0.5);
+      return parse_real(whole) == value && std::abs(value) < 0x1p53 &&
+             spellings.emplace(value, whole).first->second == whole;
+    });
+  }
+
+  // The cells with each unit, where plain numbers have the empty one.
+  [[nodiscard]] std::map<std::string, CellCount> units() const {
+    std::map<std::string, CellCount> all = words_.units;
+    if (own_.numbers > 0) all[""].count += own_.numbers;
+    return all;
+  }
+
+  [[nodiscard]] std::pair<std::string, CellCount> commonest_unit() const {
+    const auto all = units();
+    if (all.empty()) return {};
+    return *std::ranges::max_element(all, {}, [](const auto& entry) { return entry.second.count; });
+  }
+
+  [[nodiscard]] Typing as_numbers_or_text() const {
+    const std::uint64_t numeric = own_.numbers + words_.amounts.count;
+    if (numeric == 0) return as_text();
+    const auto [unit, usual] = commonest_unit();
+    const std::uint64_t odd = cells_ - usual.count;
+    const bool are_few = words_.counts.size() <= few_values;
+    // Classes such as "3 stars" keep their names.
+    if (own_.role == Role::label && !unit.empty() && are_few && !reading_.has_numeric_label)
+      return as_text();
+    if (odd == 0) return as_numbers();
+    if ((10 * words_.codes >= cells_ && !are_few) ||
+        (own_.role == Role::feature && is_named_like_an_identifier(column_.name) && odd >= 5))
+      return as_text();
+    const bool are_slips = odd < 5 || 50 * odd < cells_ || reading_.skips_bad_lines;
+    if (2 * usual.count > cells_ && are_slips && (unit.empty() || !are_few)) return as_numbers();
+    if (own_.numbers > 0 && layout_.separator != 0) return {true};
+
+    // Categories such as 1, 2 and "3 or more" are few. Many different numbers are measurements.
+    const std::size_t values = std::ranges::count_if(
+        words_.counts, [](const auto& entry) { return read_amount(entry.first).has_value(); });
+    const bool are_measured =
+        words_.counts.size() > max_categories
+            ? 2 * numeric > cells_
+            : values > few_values &&
+                  (2 * numeric > cells_ || words_.counts.size() - values <= few_values);
+    return are_measured ? as_numbers() : as_text();
+  }
+
+  [[nodiscard]] Typing as_numbers() const {
+    if (!own_.is_known) column_.unit = commonest_unit().first;
+    const CellCount strays = sum_of({words_.others, words_.dates, times_});
+    if (strays.count > 0) return misfit(strays, "is not a number");
+    CellCount unlike;
+    for (const auto& [unit, cells] : units()) {
+      // A model takes plain numbers as having its unit.
+      if (unit != column_.unit && !(unit.empty() && own_.is_known)) unlike.add(cells);
+    }
+    if (unlike.count > 0 && column_.unit.empty()) return misfit(unlike, "is not a number");
+    if (unlike.count > 0)
+      return misfit(unlike, "lacks the unit " + quoted_text(column_.unit), "Give all one unit");
+    const CellCount& other = words_.decimal_marks.at(reading_.decimal == ',' ? point : comma);
+    if (reading_.decimal != 0 && other.count > 0)
+      return misfit(other, fmt::format("has not the decimal mark '{}'", reading_.decimal),
+                    "See --decimal");
+    return {};
+  }
+
+  // Arrays hold dates and times as numbers, but text does not.
+  [[nodiscard]] CellCount plain_numbers() const { return {layout_.has_lines ? own_.numbers : 0}; }
+
+  [[nodiscard]] Typing as_times() const {
+    column_.calendar = Calendar::time;
+    const CellCount strays = sum_of({words_.others, words_.amounts, words_.dates, plain_numbers()});
+    if (strays.count > 0) return misfit(strays, "is not a time");
+    const CellCount& shorter = words_.times[0];
+    if (own_.is_known || shorter.count == 0 || words_.times[1].count == 0) return {};
+    Typing open = misfit(shorter, "may be hours and minutes, or minutes and seconds",
+                         "Write all times as 01:02:03");
+    open.may_skip = false;
+    return open;
+  }
+
+  [[nodiscard]] Typing as_dates() const {
+    if (!own_.is_known)
+      column_.calendar = words_.timestamps > 0 ? Calendar::timestamp : Calendar::date;
+    const auto& unreadable = words_.unreadable;
+    const auto* best = std::ranges::min_element(unreadable, {}, &CellCount::count);
+    const std::size_t rivals = std::ranges::count(unreadable, best->count, &CellCount::count);
+    if (reading_.date_order) column_.date_order = reading_.date_order;
+    if (!column_.date_order && rivals == 1) column_.date_order = best - unreadable.begin();
+
+    const CellCount strays = sum_of({words_.others, words_.amounts, times_, plain_numbers()});
+    if (!column_.date_order && (words_.ambiguous.count > 0 || best->count > 0) &&
+        (strays.count == 0 || reading_.skips_bad_lines)) {
+      const CellCount& shown = best->count > 0 ? *best : words_.ambiguous;
+      return {false, Fault{shown.place,
+                           fmt::format("the column {} does not show which part of a date such as "
+                                       "{} is the day; say so with --dates day-first, month-first "
+                                       "or year-first",
+                                       quoted_text(column_.name), quoted_text(shown.word))}};
+    }
+    if (strays.count > 0)
+      return misfit(strays, "is not a date", "Write it as 2024-12-31, or give it with --missing");
+    if (!column_.date_order || unreadable.at(*column_.date_order).count == 0) return {};
+    return misfit(unreadable.at(*column_.date_order),
+                  fmt::format("is not a {} date", date_orders.at(*column_.date_order)),
+                  "Correct it, or give another order with --dates");
+  }
+
+  [[nodiscard]] Typing misfit(
+      const CellCount& cells, const std::string& how,
+      const std::string& cure = "Correct it, or give it with --missing") const {
+    const bool has_cell = cells.place != nowhere;
+    return {false,
+            Fault{cells.place,
+                  fmt::format(
+                      "{} {}, in the column of {}s {}. {}{}",
+                      has_cell ? quoted_text(cells.word) : "a plain number", how,
+                      column_.kind == Column::Kind::code ? "number" : column_.type_name(),
+                      quoted_text(column_.name), cure,
+                      own_.is_known ? "" : "; or give the column with --categorical or --ignore")},
+            has_cell};
+  }
+
+  const Surveyed& own_;
+  Column& column_;
+  const WordEvidence& words_;
+  const Layout& layout_;
+  const Reading& reading_;
+  std::uint64_t cells_;  // that hold something
+  CellCount times_;
+};
+
+// An index that pandas has filtered or shuffled has gaps, and starts within a few of them from 0.
+// One of joined frames repeats. Years and ages do neither.
+bool is_index(const CounterEvidence& counter, std::uint64_t cells) {
+  const double span = counter.most - counter.least + 1;
+  const auto rows = static_cast<double>(cells);
+  if (counter.least == 0 || counter.least == 1)
+    return counter.distinct_share() == 1 || rows <= 4 * span;
+  return counter.least > 0 && counter.distinct_share() == 1 && span > rows &&
+         counter.least <= 10 * span / rows;
+}
+
+}  // namespace
+
+Typing decide_type(const Surveyed& surveyed, const Layout& layout, const Reading& reading) {
+  return TypeRules(surveyed, layout, reading).decide();
+}
+
+bool may_be_counter(std::size_t number, const Layout& layout) {
+  if (layout.separator == 0 && !layout.is_in_memory) return false;
+  if (layout.names.empty()) return number == 0 && layout.separator != 0;
+  return is_unnamed(number, layout) || is_named_like_an_identifier(layout.names[number]);
+}
+
+bool are_row_numbers(const CounterEvidence& counter, std::uint64_t cells) {
+  return counter.is_whole && cells >= least_unique_cells &&
+         (counter.least == 0 || counter.least == 1) && counter.distinct_share() == 1 &&
+         counter.most - counter.least + 1 == static_cast<double>(cells);
+}
+
+bool is_identifier(const Surveyed& surveyed, std::size_t number, const CounterEvidence* counter,
+                   const Layout& layout, const Reading& reading) {
+  const Column& column = surveyed.column;
+  const WordEvidence& words = surveyed.words;
+  const bool unnamed = is_unnamed(number, layout);
+  if (reading.is_first_revision)
+    return unnamed && (number >= layout.unnamed_columns || (number == 0 && layout.numbers_rows));
+  if ((layout.separator == 0 && !layout.is_in_memory) || column.calendar != Calendar::none ||
+      (reading.keeps_identifiers && !unnamed))
+    return false;
+  if (column.kind == Column::Kind::text)
+    return words.all.count >= (unnamed ? 2 : least_unique_cells) && never_repeat(words);
+  if (counter == nullptr) return false;
+  if (surveyed.numbers == 0) {  // a frame may hold its numbers as text
+    const auto is_whole = [](const auto& entry) { return parse_integer(entry.first).has_value(); };
+    return words.all.count >= least_unique_cells && never_repeat(words) &&
+           (words.counts.size() > max_categories || std::ranges::all_of(words.counts, is_whole));
+  }
+  if (!counter->is_whole || !column.unit.empty()) return false;
+  if (layout.names.empty()) return are_row_numbers(*counter, surveyed.numbers);
+  return unnamed ? is_index(*counter, surveyed.numbers)
+                 : surveyed.numbers >= 3 && counter->distinct_share() >= least_distinct_share;
+}
+
+std::optional<double> value_of(std::string_view word, const Column& column, char decimal) {
+  if (marks_missing_value(word)) return missing;
+  if (column.calendar == Calendar::none) {
+    const auto amount = read_amount(word);
+    return amount && (amount->unit.empty() || amount->unit == column.unit) ? amount->value(decimal)
+                                                                           : std::nullopt;
+  }
+  const auto moment = read_moment(bare_word(word));
+  if (!moment || !have_one_unit(moment->calendar, column.calendar)) return std::nullopt;
+  if (!column.date_order) return moment->sure_value();
+  const double value = moment->values.at(*column.date_order);
+  return std::isnan(value) ? std::nullopt : std::optional(value);
+}
+
+}  // namespace tessera::datasets
