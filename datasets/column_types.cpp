@@ -17,6 +17,8 @@ constexpr std::size_t few_values = 20;
 constexpr std::uint64_t least_unique_cells = 10;
 // An identifier may have a few repeats, as where a row was entered twice.
 constexpr double least_distinct_share = 0.98;
+// Under a name such as patient_id, it may also have a row or two for each patient.
+constexpr double least_named_share = 0.4;
 
 // The words of customer_id, CustomerID or "Row No.", in lower case.
 std::vector<std::string> words_of(const std::string& name) {
@@ -32,10 +34,14 @@ std::vector<std::string> words_of(const std::string& name) {
   return words;
 }
 
+bool has_id_in(const std::string& name) { return std::ranges::count(words_of(name), "id") > 0; }
+
 bool is_named_like_an_identifier(const std::string& name) {
+  if (name == "NO") return false;                      // nitric oxide
+  if (name == "...1" || has_id_in(name)) return true;  // the first is readr's name for none
   using Names = std::set<std::string_view>;
-  static const Names endings{"id", "uid", "uuid", "guid", "key", "pk"};
-  static const Names numbers{"no", "nr", "num", "number", "index", "idx", "#", "code"};
+  static const Names endings{"uid", "uuid", "guid", "key", "pk"};
+  static const Names numbers{"no", "nr", "nbr", "n°", "num", "number", "index", "idx", "#", "code"};
   static const Names nouns{
       "row",     "record",   "rec",         "line",   "serial",     "s",           "sl",
       "sr",      "obs",      "observation", "sample", "case",       "entry",       "item",
@@ -47,7 +53,7 @@ bool is_named_like_an_identifier(const std::string& name) {
                             "pid",    "subjectid", "fid",      "passengerid"};
   const std::vector<std::string> words = words_of(name);
   if (words.empty()) return false;
-  if (endings.contains(words.back()) || words[0] == "id" || joined.contains(words.back()) ||
+  if (endings.contains(words.back()) || joined.contains(words.back()) ||
       words == std::vector<std::string>{"index", "level", "0"})
     return true;
   return words.size() == 1
@@ -62,10 +68,14 @@ bool is_unnamed(std::size_t number, const Layout& layout) {
          (!layout.names.empty() && layout.names[number].starts_with("Unnamed: 0"));
 }
 
-bool never_repeat(const WordEvidence& words) {
+double least_share_for(const std::string& name, std::uint64_t cells) {
+  return has_id_in(name) && cells >= 100 ? least_named_share : least_distinct_share;
+}
+
+bool never_repeat(const WordEvidence& words, const std::string& name) {
   return words.counts.size() > max_categories ||
          static_cast<double>(words.counts.size()) >=
-             least_distinct_share * static_cast<double>(words.all.count);
+             least_share_for(name, words.all.count) * static_cast<double>(words.all.count);
 }
 
 CellCount sum_of(std::initializer_list<CellCount> parts) {
@@ -136,6 +146,14 @@ class TypeRules {
     return *std::ranges::max_element(all, {}, [](const auto& entry) { return entry.second.count; });
   }
 
+  // As the seats 12A and 3C are; but 5K and 2M are amounts.
+  [[nodiscard]] bool are_lettered() const {
+    return std::ranges::count_if(words_.units, [](const auto& entry) {
+             return entry.first.size() == 1 &&
+                    std::string_view("kKmMbBGT%$").find(entry.first) == std::string_view::npos;
+           }) >= 3;
+  }
+
   [[nodiscard]] Typing as_numbers_or_text() const {
     const std::uint64_t numeric = own_.numbers + words_.amounts.count;
     if (numeric == 0) return as_text();
@@ -146,7 +164,7 @@ class TypeRules {
     if (own_.role == Role::label && !unit.empty() && are_few && !reading_.has_numeric_label)
       return as_text();
     if (odd == 0) return as_numbers();
-    if ((10 * words_.codes >= cells_ && !are_few) ||
+    if ((10 * words_.codes >= cells_ && !are_few) || are_lettered() ||
         (own_.role == Role::feature && is_named_like_an_identifier(column_.name) && odd >= 5))
       return as_text();
     const bool are_slips = odd < 5 || 50 * odd < cells_ || reading_.skips_bad_lines;
@@ -170,16 +188,37 @@ class TypeRules {
     if (strays.count > 0) return misfit(strays, "is not a number");
     CellCount unlike;
     for (const auto& [unit, cells] : units()) {
-      // A model takes plain numbers as having its unit.
-      if (unit != column_.unit && !(unit.empty() && own_.is_known)) unlike.add(cells);
+      // A model takes plain numbers as having its unit; but 0.25 in a file may stand for 25%.
+      const bool may_be_plain = own_.is_known && (column_.unit != "%" || !layout_.has_lines);
+      if (unit != column_.unit && !(unit.empty() && may_be_plain)) unlike.add(cells);
     }
     if (unlike.count > 0 && column_.unit.empty()) return misfit(unlike, "is not a number");
     if (unlike.count > 0)
       return misfit(unlike, "lacks the unit " + quoted_text(column_.unit), "Give all one unit");
-    const CellCount& other = words_.decimal_marks.at(reading_.decimal == ',' ? point : comma);
+    return with_decimal_mark();
+  }
+
+  [[nodiscard]] Typing with_decimal_mark() const {
+    const auto& marks = words_.decimal_marks;
+    const bool has_units = !column_.unit.empty() && words_.amounts.count > 0;
+    if (has_units && (marks[point].count > 0) != (marks[comma].count > 0)) {
+      column_.decimal = marks[point].count > 0 ? "." : ",";
+      return {};
+    }
+    if (reading_.decimal != 0 || marks[point].count > 0) column_.decimal.clear();
+    const CellCount& other = marks.at(reading_.decimal == ',' ? point : comma);
     if (reading_.decimal != 0 && other.count > 0)
       return misfit(other, fmt::format("has not the decimal mark '{}'", reading_.decimal),
                     "See --decimal");
+    // Beside 995 €, 1.308 € is as likely to be over a thousand.
+    const CellCount& doubtful = marks[doubtful_point];
+    if (has_units && !own_.is_known && reading_.decimal == 0 && marks[point].count == 0 &&
+        doubtful.count > 0 && 10 * doubtful.count <= 9 * words_.amounts.count)
+      return {false,
+              Fault{doubtful.place,
+                    fmt::format("the point in {} may mark decimals or thousands; say which is the "
+                                "decimal mark with --decimal point or --decimal comma",
+                                quoted_text(doubtful.word))}};
     return {};
   }
 
@@ -229,15 +268,18 @@ class TypeRules {
       const CellCount& cells, const std::string& how,
       const std::string& cure = "Correct it, or give it with --missing") const {
     const bool has_cell = cells.place != nowhere;
-    return {false,
-            Fault{cells.place,
-                  fmt::format(
-                      "{} {}, in the column of {}s {}. {}{}",
-                      has_cell ? quoted_text(cells.word) : "a plain number", how,
-                      column_.kind == Column::Kind::code ? "number" : column_.type_name(),
-                      quoted_text(column_.name), cure,
-                      own_.is_known ? "" : "; or give the column with --categorical or --ignore")},
-            has_cell};
+    const bool may_be_comment = cells.word.starts_with('#');
+    return {
+        false,
+        Fault{cells.place,
+              fmt::format(
+                  "{} {}, in the column of {}s {}. {}{}",
+                  has_cell ? quoted_text(cells.word) : "a plain number", how,
+                  column_.kind == Column::Kind::code ? "number" : column_.type_name(),
+                  quoted_text(column_.name),
+                  may_be_comment ? "If such rows are commented out, give --bad-lines skip" : cure,
+                  own_.is_known ? "" : "; or give the column with --categorical or --ignore")},
+        has_cell};
   }
 
   const Surveyed& own_;
@@ -272,6 +314,15 @@ bool may_be_counter(std::size_t number, const Layout& layout) {
   return is_unnamed(number, layout) || is_named_like_an_identifier(layout.names[number]);
 }
 
+bool may_be_index(const Surveyed& surveyed, std::size_t number, const CounterEvidence& counter,
+                  const Layout& layout, const Reading& reading) {
+  const bool are_years = counter.least >= 1000 && counter.most <= 2200;
+  return is_unnamed(number, layout) && !reading.is_first_revision && !reading.holds_symbols &&
+         counter.is_whole && surveyed.numbers >= least_unique_cells && counter.least > 1 &&
+         !are_years && counter.distinct_share() == 1 &&
+         counter.most - counter.least + 1 == static_cast<double>(surveyed.numbers);
+}
+
 bool are_row_numbers(const CounterEvidence& counter, std::uint64_t cells) {
   return counter.is_whole && cells >= least_unique_cells &&
          (counter.least == 0 || counter.least == 1) && counter.distinct_share() == 1 &&
@@ -289,23 +340,26 @@ bool is_identifier(const Surveyed& surveyed, std::size_t number, const CounterEv
       (reading.keeps_identifiers && !unnamed))
     return false;
   if (column.kind == Column::Kind::text)
-    return words.all.count >= (unnamed ? 2 : least_unique_cells) && never_repeat(words);
+    return words.all.count >= (unnamed ? 2 : least_unique_cells) &&
+           never_repeat(words, column.name);
   if (counter == nullptr) return false;
   if (surveyed.numbers == 0) {  // a frame may hold its numbers as text
     const auto is_whole = [](const auto& entry) { return parse_integer(entry.first).has_value(); };
-    return words.all.count >= least_unique_cells && never_repeat(words) &&
+    return words.all.count >= least_unique_cells && never_repeat(words, column.name) &&
            (words.counts.size() > max_categories || std::ranges::all_of(words.counts, is_whole));
   }
   if (!counter->is_whole || !column.unit.empty()) return false;
   if (layout.names.empty()) return are_row_numbers(*counter, surveyed.numbers);
   return unnamed ? is_index(*counter, surveyed.numbers)
-                 : surveyed.numbers >= 3 && counter->distinct_share() >= least_distinct_share;
+                 : surveyed.numbers >= 3 &&
+                       counter->distinct_share() >= least_share_for(column.name, surveyed.numbers);
 }
 
 std::optional<double> value_of(std::string_view word, const Column& column, char decimal) {
   if (marks_missing_value(word)) return missing;
   if (column.calendar == Calendar::none) {
     const auto amount = read_amount(word);
+    if (!column.decimal.empty()) decimal = column.decimal[0];
     return amount && (amount->unit.empty() || amount->unit == column.unit) ? amount->value(decimal)
                                                                            : std::nullopt;
   }

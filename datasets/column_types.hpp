@@ -34,6 +34,9 @@ bool may_be_counter(std::size_t number, const Layout& layout);
 // Whether a feature only tells the rows apart. `counter` is null unless it may be one.
 bool is_identifier(const Surveyed& surveyed, std::size_t number, const CounterEvidence* counter,
                    const Layout& layout, const Reading& reading);
+// Whether an unnamed column could as well be the index of a slice of rows as a feature.
+bool may_be_index(const Surveyed& surveyed, std::size_t number, const CounterEvidence& counter,
+                  const Layout& layout, const Reading& reading);
 // Whether those cells are each of the numbers from 0 or 1 on, once.
 bool are_row_numbers(const CounterEvidence& counter, std::uint64_t cells);
 

@@ -31,6 +31,7 @@ Json to_json(const Column& column) {
   if (column.kind == Column::Kind::code) json["categorical"] = true;
   if (column.date_order) json["date_order"] = date_orders.at(*column.date_order);
   if (!column.unit.empty()) json["unit"] = column.unit;
+  if (!column.decimal.empty()) json["decimal"] = column.decimal;
   if (column.needs_double) json["needs_double"] = true;
   return json;
 }
@@ -48,6 +49,7 @@ Column column_from(const Json& json) {
   }
   if (json.contains("date_order")) column.date_order = place_in(date_orders, json["date_order"]);
   column.unit = json.value("unit", "");
+  column.decimal = json.value("decimal", "");
   column.needs_double = json.value("needs_double", false);
   return column;
 }

@@ -29,7 +29,8 @@ struct Column {
   Calendar calendar = Calendar::none;
   std::optional<std::size_t> date_order = {};  // a place in `date_orders`, if training needed one
   std::string unit = {};                       // that stood beside each number, such as $ or kg
-  bool needs_double = false;                   // because the model parts values that are one float
+  std::string decimal = {};   // the mark of its numbers with a unit, if they showed it
+  bool needs_double = false;  // because the model parts values that are one float
 
   // A cell as the user would write it.
   [[nodiscard]] std::string spell(double value) const;

@@ -28,10 +28,10 @@ void Table::choose_uses(const Reading& reading, const Schema* known) {
                            (known == nullptr || layout_.names.empty());
     if (may_count) counters_.push_back(number);
     // An unnamed column is surveyed as numbers first, to see whether it is an index.
-    const bool may_be_index =
+    const bool is_unnamed =
         may_count && known == nullptr && number < layout_.names.size() &&
         (number < layout_.unnamed_columns || column->name.starts_with("Unnamed"));
-    if (is_feature && reading.holds_symbols && !may_be_index)
+    if (is_feature && reading.holds_symbols && !is_unnamed)
       *column = {column->name,
                  layout_.labels_apart ? Column::Kind::code : Column::Kind::text,
                  {},
@@ -99,10 +99,12 @@ void Table::settle_types(Reading reading, const Schema* known) {
 bool Table::type_columns(const Reading& reading, bool is_known) {
   bool again = false;
   std::map<std::size_t, Column> checked;  // the columns whose misfits are bad lines
-  // A model's column of dates is checked even if this file has only plain numbers there.
+  // A model's column of dates or percentages is checked even if this file has only plain numbers
+  // there.
   for (std::size_t number = 0; number < layout_.width && is_known && layout_.has_lines; ++number) {
     const Column* column = layout_.is_sparse ? nullptr : selection_.column(number);
-    if (column != nullptr && column->calendar != Calendar::none) survey_.words.try_emplace(number);
+    if (column != nullptr && (column->calendar != Calendar::none || column->unit == "%"))
+      survey_.words.try_emplace(number);
   }
   for (const std::size_t number : columns_with_words()) {
     const auto own =
@@ -137,22 +139,32 @@ bool Table::type_columns(const Reading& reading, bool is_known) {
 }
 
 // A file has one decimal mark. Where some numbers show it beyond doubt, the other mark in 1,234 or
-// 1.234 groups thousands.
+// 1.234 groups thousands. A column with a unit may show a mark of its own, as a spreadsheet formats
+// it apart.
 bool Table::settle_decimal_mark(Reading& reading, const Schema* known) {
   decimal_ = reading.decimal;
   if (decimal_ != 0) return false;
   std::array first = survey_.first_marks;
+  std::array<std::uint64_t, mark_kinds> beside_units{};
+  beside_units.fill(nowhere);
   bool has_groups = false;
   for (const std::size_t number : columns_with_words()) {
     const auto own = surveyed(number, false);
     if (!own || own->column.kind == Column::Kind::text) continue;
     const auto& marks = own->words.decimal_marks;
+    auto& seen = own->column.decimal.empty() ? first : beside_units;
     for (std::size_t mark = 0; mark < mark_kinds; ++mark)
-      first.at(mark) = std::min(first.at(mark), marks.at(mark).place);
+      seen.at(mark) = std::min(seen.at(mark), marks.at(mark).place);
     has_groups = has_groups || own->words.amounts.count > 0;
-    if (layout_.separator == ',' && marks[doubtful_comma].count >= least_grouped_cells &&
-        own->numbers > 0 && marks[comma].count == 0 && first[comma] == nowhere)
+    if (((layout_.separator == ',' && own->numbers > 0) || layout_.is_in_memory) &&
+        marks[doubtful_comma].count >= least_grouped_cells && marks[comma].count == 0 &&
+        first[comma] == nowhere)
       first[point] = std::min(first[point], marks[doubtful_comma].place);
+  }
+  if (first[point] == nowhere && first[comma] == nowhere &&
+      (beside_units[point] == nowhere || beside_units[comma] == nowhere)) {
+    first[point] = beside_units[point];
+    first[comma] = beside_units[comma];
   }
   const std::string cure = "say which is the decimal mark with --decimal point or --decimal comma";
   if (first[point] != nowhere && first[comma] != nowhere)
@@ -193,6 +205,13 @@ void Table::leave_out_identifiers(const Reading& reading) {
   std::erase_if(found, [&](std::size_t number) {
     const auto own = surveyed(number, false);
     const auto counter = survey_.counters.find(number);
+    if (own && counter != survey_.counters.end() &&
+        std::ranges::count(selection_.asked_for, number) == 0 &&
+        may_be_index(*own, number, counter->second, layout_, reading))
+      throw InputError(
+          fmt::format("{0}: column {1} has no name and counts from {2} to {3}, so it may be an "
+                      "index or a feature; say which with --ignore {1} or --include {1}",
+                      path_, number + 1, counter->second.least, counter->second.most));
     return !own || own->role != Role::feature ||
            (std::ranges::count(selection_.asked_for, number) > 0 && !reading.is_first_revision) ||
            !is_identifier(*own, number,

@@ -58,8 +58,12 @@ Task task_of_numbers(const ColumnProfile& label, std::uint64_t row_count, bool i
 
   if (!has_gaps) {
     const auto slot_of = [&](std::size_t i) { return label.counts[i].first - label.least; };
+    // Codes count from 0 or 1, perhaps past some hundreds, or are letters' places in ASCII.
+    const bool start_as_codes =
+        label.least >= 0 && (std::fmod(label.least, 100) <= 1 ||
+                             (span == 26 && (label.least == 'A' || label.least == 'a')));
     if (rows >= 1.5 * span && is_evenly_filled(label, rows, span, slot_of))
-      return Task::classification;
+      return start_as_codes ? Task::classification : Task::either;
   }
   // Codes with gaps, such as postal ones, unless they go up in equal steps as rounded amounts do.
   const bool has_one_step = span - 1 == (values - 1) * (label.counts[1].first - label.least);
@@ -68,11 +72,9 @@ Task task_of_numbers(const ColumnProfile& label, std::uint64_t row_count, bool i
     const auto is_rare = [&](const auto& entry) {
       return 3 * values * static_cast<double>(entry.second) < rows;
     };
-    if (rows >= 5 * values && std::ranges::none_of(label.counts, is_rare))
-      return Task::classification;
-    if (!has_gaps ||
-        std::ranges::none_of(label.counts, [](const auto& entry) { return entry.second == 1; }))
-      return Task::either;
+    const bool are_codes =
+        has_gaps && rows >= 5 * values && std::ranges::none_of(label.counts, is_rare);
+    return are_codes ? Task::classification : Task::either;
   }
   return has_gaps && (rows < 10 * values || values > 1000) ? Task::regression : Task::either;
 }
@@ -119,7 +121,8 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
 
   const bool is_auto = task == "auto" && !table.is_first_revision();
   const std::size_t values = label.counts.size();
-  const Task found = task == "regression" ? Task::regression
+  const bool is_amount = is_auto && !column.unit.empty();
+  const Task found = task == "regression" || is_amount ? Task::regression
                      : task == "auto" && column.kind == Column::Kind::number
                          ? task_of_numbers(label, profile.rows, table.is_first_revision())
                          : Task::classification;
@@ -129,6 +132,13 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
         "has both {}, which are one number but may be two codes; give it with --categorical to "
         "keep them apart, or give --task regression",
         twins));
+  const auto is_moment = [](const std::string& text) { return read_moment(text).has_value(); };
+  if (column.kind == Column::Kind::text &&
+      (task == "regression" || (is_auto && values > few_classes)) &&
+      std::ranges::all_of(column.categories, is_moment))
+    throw refuse(
+        "holds dates or times; to learn them as amounts, write them as days or seconds, and to "
+        "learn them as classes, give --task classification");
   if (found == Task::either)
     throw refuse(
         fmt::format("has {} whole numbers from {} to {}, which may be classes or amounts; say "

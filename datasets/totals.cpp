@@ -13,12 +13,13 @@ constexpr std::uint64_t least_rows = 8;
 constexpr double tolerance = 0.005;  // as a spreadsheet may round the cells that it shows
 
 bool names_a_total(const std::string& word) {
-  if (word.size() < 3 || word.size() > 12 ||
-      std::string_view("tsg").find(static_cast<char>(word[0] | 0x20)) == std::string_view::npos)
+  const std::size_t size = word.find_last_not_of(".:") + 1;
+  if (size < 3 || std::string_view("lsm").find(static_cast<char>(word[size - 1] | 0x20)) ==
+                      std::string_view::npos)
     return false;
-  const std::string name = lower_case(word.substr(0, word.find_last_not_of(".:") + 1));
-  return name == "total" || name == "totals" || name == "grand total" || name == "subtotal" ||
-         name == "sum";
+  const std::string name = ' ' + lower_case(word.substr(0, size));
+  return name.ends_with(" total") || name.ends_with(" subtotal") || name == " totals" ||
+         name == " sum";
 }
 
 bool outweighs(const Cells& cells, std::size_t column) {

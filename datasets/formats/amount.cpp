@@ -103,9 +103,12 @@ std::optional<Amount> read_amount(std::string_view word) {
   const std::string_view after = without_spaces(word.substr(start + number.size()));
   if (!after.empty() && !is_unit(after)) return std::nullopt;
 
+  // The unit of 1 year is that of 2 years.
+  const bool is_plural =
+      after.size() > 2 && after.ends_with('s') && is_letter(after[after.size() - 2]);
   unsigned marks = 0;
-  Amount made{std::string(before).append(after), points.number(number, marks),
-              commas.number(number, marks)};
+  Amount made{std::string(before).append(after.substr(0, after.size() - (is_plural ? 1 : 0))),
+              points.number(number, marks), commas.number(number, marks)};
   // Where a dollar or a pound sign comes first, $1,234 is no price with three decimals.
   if ((before == "$" || before == "£") && made.mark() == doubtful_comma) made.with_comma.reset();
   if (!made.with_point && !made.with_comma) return std::nullopt;

@@ -57,6 +57,8 @@ class Delimited final : public TextSource {
     drops_hash_rows_ =
         is_first_revision_ &&
         has_few_hash_rows(std::string_view(first.bytes).substr(layout.begin - first.begin));
+    has_hash_numbers_ = !is_first_revision_ && (has_many_hash_numbers(first.bytes) ||
+                                                (known != nullptr && starts_with_text(*known)));
     layout.format = separator_ == '\t' ? "TSV" : separator_ == ' ' ? "text" : "CSV";
     layout.separator = separator_;
     layout.points_may_group = separator_ == ';';
@@ -130,6 +132,28 @@ class Delimited final : public TextSource {
     return 2 * marked <= count_of(line_end_, start);
   }
 
+  static bool is_hash_number(std::string_view line) {
+    return line.size() > 1 && line[0] == '#' && line[1] >= '0' && line[1] <= '9' &&
+           line.find_first_not_of("0123456789", 1) != line.find('.');
+  }
+
+  // Among numbers, a rare #12 is a row that was commented out. Many such are names, as of flats.
+  [[nodiscard]] bool has_many_hash_numbers(std::string_view start) const {
+    std::size_t marked = 0;
+    for (std::size_t at = 0; at < start.size(); at = start.find(line_end_, at) + 1)
+      marked += is_hash_number(start.substr(at, 24)) ? 1 : 0;
+    return marked >= 3 && 50 * marked >= count_of(line_end_, start);
+  }
+
+  [[nodiscard]] bool starts_with_text(const Schema& known) const {
+    const auto first = layout.names.empty()
+                           ? known.features.begin()
+                           : std::ranges::find(known.features, layout.names[0], &Column::name);
+    return first == known.features.end()
+               ? std::ranges::count(known.identifiers, layout.names[0]) > 0
+               : first->match != Column::Match::exact;
+  }
+
   // A line that starts with a # is a row if it fits the table. Otherwise this passes over it.
   std::optional<Row> take_comment(CellScanner& scanner) const {
     const char* start = scanner.at;
@@ -143,7 +167,7 @@ class Delimited final : public TextSource {
     const auto is_value = [&](const std::string& cell) {
       return notation_.is_missing(cell) || marks_missing_value(cell) || is_ordered(cell, notation_);
     };
-    bool holds_a_row = fits && is_value(cells[0]);
+    bool holds_a_row = fits && (is_value(cells[0]) || (has_hash_numbers_ && is_hash_number(line)));
     if (fits && !holds_a_row && !drops_hash_rows_ && !layout.holds_values[0]) {
       holds_a_row = !line.starts_with("# ") && std::ranges::count(layout.holds_values, true) == 0;
       for (std::size_t column = 1; column < std::min(cells.size(), layout.holds_values.size());
@@ -291,6 +315,7 @@ class Delimited final : public TextSource {
   std::array<char, 2> decimal_{};
   bool scans_ = true;
   bool drops_hash_rows_ = false;  // as the first revision did
+  bool has_hash_numbers_ = false;
   bool is_arff_ = false;
 };
 

@@ -48,8 +48,11 @@ constexpr std::array<DateForm, 13> date_forms{{
 }};
 
 using Form = std::pair<std::string_view, const char*>;
-constexpr std::array<Form, 4> clock_forms{
-    {{"n:N:N.#", "%H:%M:%S"}, {"n:N:N", "%H:%M:%S"}, {"n:N.#", "%M:%S"}, {"n:N", "%H:%M"}}};
+constexpr std::array<Form, 5> clock_forms{{{"n:N:N.#", "%H:%M:%S"},
+                                           {"n:N:N", "%H:%M:%S"},
+                                           {"n:N.#", "%M:%S"},
+                                           {"n:N", "%H:%M"},
+                                           {"#:N:N", "%7H:%M:%S"}}};
 constexpr std::array<Form, 4> offset_forms{{{"", ""}, {"N:N", "%Ez"}, {"N", "%Ez"}, {"Y", "%z"}}};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -80,7 +83,11 @@ std::string clock_format(std::string_view text) {
     if (!size) continue;
     std::string_view rest = text.substr(*size);
     if (rest.starts_with(' ')) rest.remove_prefix(1);
-    if (rest == "Z" || rest == "UTC" || rest == "GMT") return fmt::format("{} {}", format, rest);
+    // A zone's abbreviation may stand for several offsets, so such a time is taken as it is shown.
+    if (rest == "Z" || rest == "UTC" ||
+        (rest.size() >= 3 && rest.size() <= 4 && rest.ends_with('T') &&
+         match("a", rest) == rest.size()))
+      return fmt::format("{} {}", format, rest);
     if (const std::string half = lower_case(std::string(rest)); half == "am" || half == "pm")
       return replaced(format, "%H", "%I") + " %p";
     if (rest.starts_with('+') || rest.starts_with('-')) rest.remove_prefix(1);
@@ -100,6 +107,30 @@ std::string with_dashes(std::string_view text) {
   }
   if (made.ends_with('-')) made.pop_back();
   return made;
+}
+
+// With its time last, as in 2022-03-11 14:28:20.5. ISO 8601's basic form has no separators, C's
+// ctime puts the year last, and logs have a decimal comma.
+std::string in_usual_form(std::string_view typed) {
+  std::string text(typed);
+  if (match("#T#", text) == 15 && text[8] == 'T')
+    return text.insert(13, ":").insert(11, ":").insert(6, "-").insert(4, "-");
+  const std::size_t colon = text.find(':');
+  if (colon == std::string::npos) return text;
+  if (match(":N:N,#", typed.substr(colon))) text[colon + 6] = '.';
+  const std::size_t clock = text.rfind(' ', colon), year = text.rfind(' ');
+  if (clock == std::string::npos || year < colon ||
+      match(" Y", typed.substr(year)) != text.size() - year)
+    return text;
+  return text.substr(0, clock) + text.substr(year) + text.substr(clock, year - clock);
+}
+
+// As pandas and Python write the days of a duration, before its time.
+std::optional<std::int64_t> days_in(std::string_view text) {
+  for (const std::string_view word : {" days ", " days +", " days, ", " day, "}) {
+    if (text.ends_with(word)) return parse_integer(text.substr(0, text.size() - word.size()));
+  }
+  return std::nullopt;
 }
 
 // NaN if the text has not that format.
@@ -147,8 +178,10 @@ std::optional<double> Moment::sure_value() const {
   return found;
 }
 
-std::optional<Moment> read_moment(std::string_view text) {
-  if (text.size() < 4 || text.size() > 60) return std::nullopt;
+std::optional<Moment> read_moment(std::string_view typed) {
+  if (typed.size() < 4 || typed.size() > 60) return std::nullopt;
+  const std::string usual = in_usual_form(typed);
+  const std::string_view text = usual;
   std::size_t clock_start = std::min(text.find(':'), text.size());
   const bool has_clock = clock_start < text.size();
   while (has_clock && clock_start > 0 && is_digit(text[clock_start - 1])) --clock_start;
@@ -157,8 +190,8 @@ std::optional<Moment> read_moment(std::string_view text) {
   if (has_clock && format.empty()) return std::nullopt;
 
   Moment made{Calendar::time, {NAN, NAN, NAN}, format.find("%S") != std::string::npos};
-  if (clock_start == 0) {
-    made.values.fill(parse(clock, format, false));
+  if (const auto days = days_in(text.substr(0, clock_start)); clock_start == 0 || days) {
+    made.values.fill(parse(clock, format, false) + 86400 * static_cast<double>(days.value_or(0)));
     return std::isnan(made.values[0]) ? std::nullopt : std::optional(made);
   }
   std::string_view written = text.substr(0, clock_start);

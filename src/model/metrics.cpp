@@ -122,9 +122,10 @@ std::string task_of(const Json& result) {
 }
 
 void describe_unseen(const Json& result, Report& report) {
+  std::vector<std::string> labels;
   for (const auto& [name, rows] : result.at("unseen_labels").items())
-    report.say("unseen", fmt::format("{}, in {}, counted as errors", quoted_text(name),
-                                     counted(rows, "row")));
+    labels.push_back(fmt::format("{}, in {}", quoted_text(name), counted(rows, "row")));
+  if (!labels.empty()) report.say("unseen", some_of(labels) + ", counted as errors");
 }
 
 Json to_json(const datasets::LeftOut& left_out) {

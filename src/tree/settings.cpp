@@ -16,7 +16,7 @@ namespace {
 
 constexpr int default_batch_rows = 200000;
 constexpr int deepest = 1000;
-constexpr int usual_depth = 40, streaming_depth = 10;
+constexpr int streaming_depth = 10;
 constexpr int most_rounds = 100000;
 constexpr int default_centroids = 64;
 
@@ -135,7 +135,7 @@ Settings::Settings(const Options& options, Kind own_kind)
       loss(options.text_or("loss", "auto")),
       task(options.text("task")),
       max_depth(static_cast<int>(
-          std::min<std::int64_t>(options.integer_or("max-depth", usual_depth), deepest + 1))),
+          std::min<std::int64_t>(options.integer_or("max-depth", deepest), deepest + 1))),
       max_leaves(options.integer_or("max-leaves", 0)),
       min_leaf(options.integer("min-leaf")),
       min_gain(options.real("min-gain")),

@@ -16,6 +16,7 @@ namespace tessera::tree {
 namespace {
 
 constexpr std::uint64_t most_usual_leaves = 100000;
+constexpr int usual_levels = 40;  // any beyond these have few rows left
 
 // Loads the rows, grows, and for a pipe does both again for each batch; then prunes and scores.
 // To choose its size, it first does all that with a trial tree.
@@ -110,8 +111,9 @@ class TrainJob final : public Job {
   [[nodiscard]] Progress progress() const override {
     const int depth = sapling_ ? sapling_->nodes().back().depth : 0;
     // Reading the rows costs about as much as twenty levels.
-    Progress progress{20 * input_.loaded_share() + depth,
-                      settings_.from_pipe ? 0 : 21.0 + settings_.max_depth, "reading the rows"};
+    Progress progress{20 * input_.loaded_share() + std::min<double>(depth, usual_levels),
+                      settings_.from_pipe ? 0 : 21.0 + std::min(settings_.max_depth, usual_levels),
+                      "reading the rows"};
     if (is_trial() || !trial_.is_null()) {
       progress.done = (is_trial() ? 0 : 1) + progress.done / progress.total;
       progress.total = 2;

@@ -44,6 +44,9 @@ TEST_F(Doubt, AboutARowOfTotalsIsRefused) {
   const std::string text = "site,n\nnorth,1\nsouth,2\nnorth,4\n";
   EXPECT_THAT(refused(text + "Total,7\n"), HasSubstr(":5: this row holds totals"));
   EXPECT_EQ(open(text + "Total,7\n", {{"totals", "keep"}}).rows(), 4);
+  EXPECT_THAT(
+      refused("site,n\nn,1\nn,2\nn,4\nn Total,7\ns,3\ns,5\ns,6\ns Total,14\nGrand Total,21\n"),
+      HasSubstr("totals"));
   EXPECT_EQ(open(text + "Total,3\n").rows(), 4);
 }
 

@@ -53,8 +53,27 @@ TEST_F(Types, OfAmountsAreNumbers) {
   EXPECT_THAT(typed({"1 234", "1 234 567", "12"}), ElementsAre("number", "1234", "1234567", "12"));
 }
 
+TEST_F(Types, OfAmountsHaveTheirOwnDecimalMark) {
+  EXPECT_THAT(typed({"1 year", "20 years"}), ElementsAre("number", "1", "20"));
+  EXPECT_THAT(rows_of(open("a,b,y\n\"R$ 1.324,17\",0.25,u\nR$ 2.500,0.5,v\n")),
+              ElementsAre("1324.17|0.25 -> u", "2500|0.5 -> v"));
+  EXPECT_THAT(refused("a,y\n995 €,u\n1.308 €,v\n4.071 €,v\n"), HasSubstr("--decimal"));
+  const datasets::Schema shares = open(text_of({"25%", "50%"})).schema();
+  EXPECT_THAT(refused(text_of({"0.25"}), {}, &shares), HasSubstr("'%'"));
+}
+
+TEST_F(Types, OfTimestampsAreAsProgramsWriteThem) {
+  for (const std::string cell :
+       {"20220311T142820", "Fri Mar 11 14:28:20 2022", "2022-03-11 14:28:20 PST",
+        "2022-03-11 14:28:20,000", "Fri Mar 11 14:28:20 UTC 2022"})
+    EXPECT_THAT(typed({cell}), ElementsAre("timestamp", "2022-03-11 14:28:20")) << cell;
+  EXPECT_THAT(typed({"5 days 01:00:00", "121:00:01", "1 day, 0:00:00"}),
+              ElementsAre("time", "121:00:00", "121:00:01", "24:00:00"));
+}
+
 TEST_F(Types, OfCodesAndBandsAreCategories) {
   for (const Words& cells : {Words{"M4", "M6", "M4"},
+                             {"12A", "3C", "7F"},
                              {"10-19", "20-29", "65+"},
                              {"1.2.10", "1.3.11", "2.1.12"},
                              {"None", "some", "None"}})
@@ -125,6 +144,9 @@ TEST_F(Types, LeaveOutIdentifiersAndNothingElse) {
   for (const std::string name : {"day", "paid", "year", "humid"})
     EXPECT_FALSE(is_left_out(name, from(1))) << name;
   EXPECT_FALSE(is_left_out("", from(1700)));
+  EXPECT_THAT(refusal([&] { is_left_out("", from(50)); }), HasSubstr("--include 1"));
+  EXPECT_FALSE(is_left_out("", from(50), {{"include", "1"}}));
+  EXPECT_TRUE(is_left_out("patient_id", [](int row) { return std::to_string(row / 2); }));
   EXPECT_FALSE(is_left_out("store_id", [](int row) { return std::to_string(row % 10); }));
   EXPECT_FALSE(is_left_out("town", [&](int row) { return names(row % 100); }));
   EXPECT_FALSE(is_left_out("Id", from(1), {{"include", "Id"}}));
@@ -140,7 +162,11 @@ TEST_F(Types, KeepEveryRowThatFitsAndCountTheOthers) {
   EXPECT_THAT(rows_of(table),
               ElementsAre("#f00|1 -> u", "red|2 -> NA", "#0f0|3 -> missing", "blue|4 -> v"));
   EXPECT_EQ(table.left_out().unlabelled, 1);
-  EXPECT_EQ(open("a,b,y\n1,2,u\n#3,4,v\n5,6,v\n7,8,u\n").left_out().commented_out, 1);
+  EXPECT_EQ(open("a,b,y\n1,2,u\n#3.5,4,v\n5,6,v\n7,8,u\n").left_out().commented_out, 1);
+  std::string flats = "flat,b,y\n";
+  for (int row = 0; row < 90; ++row)
+    flats += fmt::format("{}{},4,u\n", row % 3 == 0 ? "#" : "", row % 10);
+  EXPECT_EQ(open(flats).rows(), 90);
 }
 
 TEST_F(Types, OfArffComeFromItsAttributes) {

@@ -64,7 +64,9 @@ def test_a_tree_is_small_on_noise_and_deep_on_detail(command, draw):
     write("noisy.csv", a=x[0], b=x[1], y=(x[0] > 0.5) ^ (draw.uniform(size=5000) < 0.2))
     assert command("train tree noisy.csv")["leaves"] <= 6
     write("stripes.csv", a=np.arange(5000) % 50, y=np.arange(5000) % 2)
-    assert command("train tree stripes.csv")["accuracy"] > 0.85
+    assert command("train tree stripes.csv")["accuracy"] == 1
+    write("even.csv", a=np.arange(2000) % 100, y=np.arange(2000) % 100)
+    assert command("train tree even.csv")["accuracy"] == 1
 
 
 def test_a_tsetlin_machine_learns_no_rule_against_the_data(command, draw):
@@ -129,6 +131,12 @@ def test_whole_amounts_need_their_task(command, draw):
     write("rows.csv", x=x, age=x.round().astype(int))
     assert "--task" in command("train tree rows.csv", status=2)
     assert command("train tree rows.csv --task regression")["rmse"] < 1
+    days = pd.date_range("2024-01-01", periods=50).repeat(40)
+    for y in draw.integers(18, 80, size=2000), days, draw.choice(draw.integers(1e5, size=400), 2000):
+        write("rows.csv", x=x, y=y)
+        assert "--task" in command("train tree rows.csv", status=2)
+    write("rows.csv", x=x, y=[f"{row % 100}%" for row in range(2000)])
+    assert command("train tree rows.csv")["classes"] is None
 
 
 @pytest.mark.parametrize("learner", ["tree", "forest", "boost", "mlp", "tsetlin", "artmap"])
