@@ -49,7 +49,7 @@ class Relocation {
       std::error_code absent;
       return fs::is_regular_file(other, absent) && Digest::of_file(other) == digest;
     };
-    const fs::path moved = folder_move_.of(plain(path));
+    fs::path moved = folder_move_.of(plain(path));
     if (is_there(moved) && (!is_there(path) || is_copy_ || is_it(moved))) {
       input_move_ = folder_move_;
       return moved;

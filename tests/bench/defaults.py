@@ -34,7 +34,7 @@ PEERS = LEARNERS[:4]
 SPLITS = 5
 # What a careful user of the peers leaves out. Tessera gets these columns as they come.
 IDENTIFIERS = ["customerID", "Id"]
-# Its progression of disease is 214 whole numbers from 25 to 346, at which Tessera asks for the task.
+# Its label is 214 whole numbers from 25 to 346, at which Tessera asks for the task.
 OPTIONS = {"diabetes": ["--task", "regression"]}
 
 
@@ -150,7 +150,7 @@ def main():
     parser.add_argument("--tables")
     parser.add_argument("--splits", type=int, default=SPLITS)
     parser.add_argument("--options", default="", help="for Tessera, to try other settings")
-    parser.add_argument("--keep", help="a folder for the splits and the peers' scores, to use again")
+    parser.add_argument("--keep", help="a folder for the splits and the peers' scores")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor() as pool:
         started = [pool.submit(measure, *task)

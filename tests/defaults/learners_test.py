@@ -132,7 +132,8 @@ def test_whole_amounts_need_their_task(command, draw):
     assert "--task" in command("train tree rows.csv", status=2)
     assert command("train tree rows.csv --task regression")["rmse"] < 1
     days = pd.date_range("2024-01-01", periods=50).repeat(40)
-    for y in draw.integers(18, 80, size=2000), days, draw.choice(draw.integers(1e5, size=400), 2000):
+    codes = draw.choice(draw.integers(1e5, size=400), 2000)
+    for y in draw.integers(18, 80, size=2000), days, codes:
         write("rows.csv", x=x, y=y)
         assert "--task" in command("train tree rows.csv", status=2)
     write("rows.csv", x=x, y=[f"{row % 100}%" for row in range(2000)])

@@ -108,7 +108,8 @@ def test_an_unwritable_folder_fails_no_job(rows, command, shell, start, mounts, 
 def test_a_time_limit_fails_no_job_in_a_read_only_folder(rows, start, shell, mounts):
     Path("disk").mkdir()
     shell(*mounts, "mount", "-t", "tmpfs", "-o", "ro", "none", "disk")
-    job = start("train tree ../rows.csv --max-depth 2 --max-time 100", *mounts, "env", "--chdir=disk")
+    job = start("train tree ../rows.csv --max-depth 2 --max-time 100",
+                *mounts, "env", "--chdir=disk")
     assert result_of(job)[0]["finished"]
 
 
