@@ -157,17 +157,18 @@ TEST_F(Proofs, GiveTheExactVolumeBetweenTwoThresholds) {
 TEST_F(Proofs, CoverThePointsOnTheDomainsLowerEnd) {
   train_corner("all", -1);
   train_corner("most", 0);
-  const Outcome both =
-      json("compare all.h5 most.h5 --range-of all.csv --fix kind=a --verdict -o p.h5");
+  // The second tree splits halfway between 0 and 1, so only there do the two differ.
+  const std::string job = "compare all.h5 most.h5 --domain x=0.5:9,y=0:9 --fix kind=a --verdict";
+  const Outcome both = json(job + " -o p.h5");
   EXPECT_EQ(both.text("/verdict"), "somewhere");
-  EXPECT_EQ(both.number("/witness/point/0"), 0);
+  EXPECT_EQ(both.number("/witness/point/0"), 0.5);
   EXPECT_EQ(both.number("/volume/lower"), 0);
-  EXPECT_THAT(both.err, HasSubstr("--fix x=0"));
-  EXPECT_EQ(command("query p.h5 --point 0,5 --point 1e-300,5 --point 0,0").out,
+  EXPECT_THAT(both.err, HasSubstr("--fix x=0.5"));
+  EXPECT_EQ(command(fmt::format("query p.h5 --point 0.5,5 --point {},5 --point 0.5,0",
+                                std::nextafter(0.5, 1)))
+                .out,
             "place\ninner\nouter\nouter\n");
-  EXPECT_EQ(json("compare all.h5 most.h5 --range-of all.csv --fix kind=a --verdict --gap 0.01")
-                .text("/verdict"),
-            "somewhere");
+  EXPECT_EQ(json(job + " --gap 0.01").text("/verdict"), "somewhere");
 }
 
 TEST_F(Proofs, FindNoDisagreementOfANetworkWithItself) {

@@ -67,11 +67,11 @@ class Slurm : public Learning {
     there("kill -KILL " + words(holder).at(4));
   }
 
-  void write_endless_job() {
+  void write_endless_job(const std::string& more = "") {
     scratch.write("job.toml",
                   fmt::format("command = 'invert'\nproblem = '{}'\ndomain = '-1:1'\nwhere = 'y0 >= "
-                              "0.8'\ngap = 1e-6\ndevice = 'cpu'\n",
-                              source_file("datasets/vertebral-6-30-2.onnx")));
+                              "0.8'\ngap = 1e-6\ndevice = 'cpu'\n{}",
+                              source_file("datasets/vertebral-6-30-2.onnx"), more));
   }
 
   // The job must be stopped on its way.
@@ -91,7 +91,7 @@ class Slurm : public Learning {
 
   std::string tsetlin_job() {
     json("generate classification --rows 20000 --features 10 --classes 4 -o rows.csv");
-    return "command = 'train tsetlin'\ndata = 'rows.csv'\nclauses = 500\nepochs = 30\n";
+    return "command = 'train tsetlin'\ndata = 'rows.csv'\nclauses = 500\nepochs = 90\n";
   }
 
   const std::string script = source_file("slurm/local-cluster");
@@ -292,7 +292,7 @@ exec {0} attend --checkpoint run --script "$0" -- srun {0} run job.toml --checkp
 
 // The driver's memory option would make srun fail, and its one thread would become the job's.
 TEST_F(Slurm, AJobInheritsNothingOfTheArrayTaskThatSubmitsIt) {
-  scratch.write("job.toml", tsetlin_job() + "max-time = 1\n");
+  write_endless_job("max-time = 1\n");
   scratch.write("driver.sbatch", fmt::format(R"(#!/bin/bash
 #SBATCH --array=7 --cpus-per-task=1 --mem-per-cpu=100 --output=driver.log --open-mode=append
 echo "the driver runs"
