@@ -4,6 +4,7 @@ project(tessera VERSION 0.1.0 LANGUAGES C CXX) # FindHDF5 needs C
 option(TESSERA_CUDA "Use CUDA and NCCL if they are installed" ON)
 option(TESSERA_TESTS "Build the tests and benchmarks" ON)
 option(TESSERA_PYTHON "Build the Python package" OFF)
+option(TESSERA_UNITY "Compile each folder as one unit: faster from cold, slower after a small edit" ON)
 option(TESSERA_WERROR "Treat warnings as errors" OFF)
 option(TESSERA_SANITIZE "Check addresses and undefined behaviour; with clang, build the fuzzer too" OFF)
 
@@ -75,10 +76,29 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 
-# A folder's library, tessera_NAME. USES lists the other folders that it may include.
+# Most of a source's compile time goes into headers and templates that its neighbours need too. So the
+# sources of one folder are compiled together, and their private names must differ. clang's analyser
+# looks into the included files only if the unit's name has UnifiedSource in it.
+function(tessera_unite target)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    get_filename_component(folder ${source} DIRECTORY)
+    get_filename_component(folder "${folder}" NAME)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "UnifiedSource_${folder}")
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TESSERA_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# A folder's library, tessera_NAME. It has every source in and below the folder, unless SOURCES lists
+# some. USES lists the other folders that it may include.
 function(tessera_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA;USES;LINKS")
+  if(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
   add_library(tessera_${name} STATIC ${arg_SOURCES})
+  tessera_unite(tessera_${name})
   if(TESSERA_HAS_CUDA)
     target_sources(tessera_${name} PRIVATE ${arg_CUDA})
   endif()
@@ -112,9 +132,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
 
-foreach(folder IN ITEMS src/core src/store kernels mpi datasets jobs slurm src/model src/onnx
-                        src/sivia src/tsetlin src/tree src/mlp src/clique src/hopfield src/art
-                        src/report src/api src/cli)
+foreach(folder IN ITEMS src/core src/store kernels mpi datasets jobs slurm src/ir src/formats src/bounds
+                        src/prove src/learn src/report src/commands src/api src/cli)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_PYTHON)

@@ -19,15 +19,15 @@ struct Batch {
   std::uint64_t first_row = 0;
   std::size_t rows = 0;
   std::size_t width = 0;
-  std::vector<double> values;  // row by row
+  std::vector<double> values = {};  // row by row
 
   // Only sparse rows have these. Row r has the values from starts[r] to starts[r + 1], in those
   // columns, and zero in all others.
-  std::vector<std::size_t> starts;
-  std::vector<std::uint32_t> columns;
+  std::vector<std::size_t> starts = {};
+  std::vector<std::uint32_t> columns = {};
 
-  std::vector<double> labels;         // empty if the table has none
-  std::vector<std::uint64_t> places;  // for Table::where
+  std::vector<double> labels = {};         // empty if the table has none
+  std::vector<std::uint64_t> places = {};  // for Table::where
 
   std::vector<double> weights = {};        // only with Reading::weights
   std::optional<FirstCell> borrowed = {};  // in place of `values`, only for a reader that asks
@@ -49,6 +49,14 @@ struct Batch {
       if (columns[at] == column) return values[at];
     }
     return 0;
+  }
+
+  // Returns all cells of a row that is not borrowed. A sparse one is spread out in `room`.
+  const double* dense_row(std::size_t row, std::vector<double>& room) const {
+    if (!is_sparse()) return values.data() + row * width;
+    room.assign(width, 0);
+    for (std::size_t at = starts[row]; at < starts[row + 1]; ++at) room[columns[at]] = values[at];
+    return room.data();
   }
 
   // Calls `take(column, value)` for each cell of a row that is held.

@@ -39,9 +39,9 @@ bool may_differ_by_case(const std::string& word) {
   return count_characters(word) == 1 || std::ranges::adjacent_find(word, changes_up) != word.end();
 }
 
-Match choose_match(const Surveyed& own, const Layout& layout, const Reading& reading,
-                   const std::string& path) {
-  if (reading.is_first_revision || (own.role == Role::label && layout.is_in_memory))
+Match choose_match(const ScannedColumn& own, const std::string& path) {
+  const Reading& reading = own.reading;
+  if (reading.is_first_revision || (own.role == Role::label && own.layout.is_in_memory))
     return Match::exact;
   if (reading.holds_symbols && reading.ignores_case != true) return Match::symbolic;
   if (reading.ignores_case) return *reading.ignores_case ? Match::caseless : Match::normalized;
@@ -103,28 +103,27 @@ class KnownCategories {
 
 }  // namespace
 
-CategoryCodes list_categories(const Surveyed& surveyed, const Layout& layout,
-                              const Reading& reading, const std::string& path) {
-  Column& column = surveyed.column;
+CategoryCodes list_categories(const ScannedColumn& scanned, const std::string& path) {
+  Column& column = scanned.column;
   const auto refuse = [&](const std::string& what) {
     return InputError(
         fmt::format("{}: the column {} has {}", path, quoted_text(column.name), what));
   };
-  if (surveyed.words.counts.size() > max_categories)
+  if (scanned.words.counts.size() > max_categories)
     throw refuse(fmt::format(
         "more than {} different texts; {}", format_count(max_categories),
-        surveyed.role == Role::label ? "is --label right?" : "leave it out with --ignore"));
-  if (!surveyed.is_known) column.match = choose_match(surveyed, layout, reading, path);
+        scanned.role == Role::label ? "is --label right?" : "leave it out with --ignore"));
+  if (!scanned.is_known) column.match = choose_match(scanned, path);
 
-  const KnownCategories known(column, !layout.has_lines);
+  const KnownCategories known(column, !scanned.layout.has_lines);
   CategoryCodes codes;
   std::unordered_map<std::string, std::vector<std::pair<std::uint64_t, std::string>>> fresh;
-  for (const auto& [word, count] : surveyed.words.counts) {
+  for (const auto& [word, count] : scanned.words.counts) {
     if (const auto code = known.find(word)) {
       codes[word] = *code;
     } else if ((column.match >= Match::normalized &&
                 (is_error_mark(word) || trimmed(word).empty())) ||
-               (surveyed.is_known && !reading.holds_symbols && layout.has_lines &&
+               (scanned.is_known && !scanned.reading.holds_symbols && scanned.layout.has_lines &&
                 is_usual_missing_mark(word))) {
       codes[word] = missing;
     } else if (is_utf8(word)) {

@@ -13,7 +13,6 @@ using CategoryCodes = std::unordered_map<std::string, double>;
 // Adds the categories that a column of text lacks, in the order of their bytes, each in its
 // commonest spelling. A new column also gets its way of matching. Throws InputError, which starts
 // with `path`.
-CategoryCodes list_categories(const Surveyed& surveyed, const Layout& layout,
-                              const Reading& reading, const std::string& path);
+CategoryCodes list_categories(const ScannedColumn& scanned, const std::string& path);
 
 }  // namespace tessera::datasets

@@ -14,11 +14,11 @@ namespace {
 // So few different values do no harm as categories, even if they have an order.
 constexpr std::size_t few_values = 20;
 // With fewer cells than this, texts may differ by chance.
-constexpr std::uint64_t least_unique_cells = 10;
+constexpr std::uint64_t min_unique_cells = 10;
 // An identifier may have a few repeats, as where a row was entered twice.
-constexpr double least_distinct_share = 0.98;
+constexpr double min_distinct_share = 0.98;
 // Under a name such as patient_id, it may also have a row or two for each patient.
-constexpr double least_named_share = 0.4;
+constexpr double min_named_share = 0.4;
 
 // The words of customer_id, CustomerID or "Row No.", in lower case.
 std::vector<std::string> words_of(const std::string& name) {
@@ -68,14 +68,14 @@ bool is_unnamed(std::size_t number, const Layout& layout) {
          (!layout.names.empty() && layout.names[number].starts_with("Unnamed: 0"));
 }
 
-double least_share_for(const std::string& name, std::uint64_t cells) {
-  return has_id_in(name) && cells >= 100 ? least_named_share : least_distinct_share;
+double min_share_for(const std::string& name, std::uint64_t cells) {
+  return has_id_in(name) && cells >= 100 ? min_named_share : min_distinct_share;
 }
 
 bool never_repeat(const WordEvidence& words, const std::string& name) {
   return words.counts.size() > max_categories ||
          static_cast<double>(words.counts.size()) >=
-             least_share_for(name, words.all.count) * static_cast<double>(words.all.count);
+             min_share_for(name, words.all.count) * static_cast<double>(words.all.count);
 }
 
 CellCount sum_of(std::initializer_list<CellCount> parts) {
@@ -86,13 +86,9 @@ CellCount sum_of(std::initializer_list<CellCount> parts) {
 
 class TypeRules {
  public:
-  TypeRules(const Surveyed& surveyed, const Layout& layout, const Reading& reading)
-      : own_(surveyed),
-        column_(surveyed.column),
-        words_(surveyed.words),
-        layout_(layout),
-        reading_(reading),
-        cells_(surveyed.numbers + words_.all.count - words_.missing_marks.count),
+  explicit TypeRules(const ScannedColumn& scanned)
+      : own_(scanned),
+        cells_(scanned.numbers + words_.all.count - words_.missing_marks.count),
         times_(sum_of({words_.times[0], words_.times[1]})) {}
 
   Typing decide() {
@@ -118,7 +114,7 @@ class TypeRules {
     return {own_.numbers > 0};
   }
 
-  // Whole numbers go by their value, unless that would make one code of two, as of 07 and 7.
+  // Integers go by their value, unless that would make one code of two, as of 07 and 7.
   [[nodiscard]] bool are_plain_codes() const {
     if (own_.is_known || layout_.separator == 0 || words_.amounts.count < words_.all.count ||
         words_.units.size() > 1 || !words_.units.contains(""))
@@ -167,8 +163,8 @@ class TypeRules {
     if ((10 * words_.codes >= cells_ && !are_few) || are_lettered() ||
         (own_.role == Role::feature && is_named_like_an_identifier(column_.name) && odd >= 5))
       return as_text();
-    const bool are_slips = odd < 5 || 50 * odd < cells_ || reading_.skips_bad_lines;
-    if (2 * usual.count > cells_ && are_slips && (unit.empty() || !are_few)) return as_numbers();
+    const bool are_typos = odd < 5 || 50 * odd < cells_ || reading_.skips_bad_lines;
+    if (2 * usual.count > cells_ && are_typos && (unit.empty() || !are_few)) return as_numbers();
     if (own_.numbers > 0 && layout_.separator != 0) return {true};
 
     // Categories such as 1, 2 and "3 or more" are few. Many different numbers are measurements.
@@ -282,14 +278,20 @@ class TypeRules {
         has_cell};
   }
 
-  const Surveyed& own_;
-  Column& column_;
-  const WordEvidence& words_;
-  const Layout& layout_;
-  const Reading& reading_;
+  const ScannedColumn& own_;
+  Column& column_ = own_.column;
+  const WordEvidence& words_ = own_.words;
+  const Layout& layout_ = own_.layout;
+  const Reading& reading_ = own_.reading;
   std::uint64_t cells_;  // that hold something
   CellCount times_;
 };
+
+// Whether the cells are consecutive integers, each of them once, in any order.
+bool are_consecutive(const CounterEvidence& counter, std::uint64_t cells) {
+  return counter.is_whole && cells >= min_unique_cells && counter.distinct_share() == 1 &&
+         counter.most - counter.least + 1 == static_cast<double>(cells);
+}
 
 // An index that pandas has filtered or shuffled has gaps, and starts within a few of them from 0.
 // One of joined frames repeats. Years and ages do neither.
@@ -304,9 +306,7 @@ bool is_index(const CounterEvidence& counter, std::uint64_t cells) {
 
 }  // namespace
 
-Typing decide_type(const Surveyed& surveyed, const Layout& layout, const Reading& reading) {
-  return TypeRules(surveyed, layout, reading).decide();
-}
+Typing decide_type(const ScannedColumn& scanned) { return TypeRules(scanned).decide(); }
 
 bool may_be_counter(std::size_t number, const Layout& layout) {
   if (layout.separator == 0 && !layout.is_in_memory) return false;
@@ -314,25 +314,26 @@ bool may_be_counter(std::size_t number, const Layout& layout) {
   return is_unnamed(number, layout) || is_named_like_an_identifier(layout.names[number]);
 }
 
-bool may_be_index(const Surveyed& surveyed, std::size_t number, const CounterEvidence& counter,
-                  const Layout& layout, const Reading& reading) {
+bool may_be_index(const ScannedColumn& scanned) {
+  if (scanned.counter == nullptr) return false;
+  const CounterEvidence& counter = *scanned.counter;
   const bool are_years = counter.least >= 1000 && counter.most <= 2200;
-  return is_unnamed(number, layout) && !reading.is_first_revision && !reading.holds_symbols &&
-         counter.is_whole && surveyed.numbers >= least_unique_cells && counter.least > 1 &&
-         !are_years && counter.distinct_share() == 1 &&
-         counter.most - counter.least + 1 == static_cast<double>(surveyed.numbers);
+  return is_unnamed(scanned.number, scanned.layout) && !scanned.reading.is_first_revision &&
+         !scanned.reading.holds_symbols && counter.least > 1 && !are_years &&
+         are_consecutive(counter, scanned.numbers);
 }
 
 bool are_row_numbers(const CounterEvidence& counter, std::uint64_t cells) {
-  return counter.is_whole && cells >= least_unique_cells &&
-         (counter.least == 0 || counter.least == 1) && counter.distinct_share() == 1 &&
-         counter.most - counter.least + 1 == static_cast<double>(cells);
+  return (counter.least == 0 || counter.least == 1) && are_consecutive(counter, cells);
 }
 
-bool is_identifier(const Surveyed& surveyed, std::size_t number, const CounterEvidence* counter,
-                   const Layout& layout, const Reading& reading) {
-  const Column& column = surveyed.column;
-  const WordEvidence& words = surveyed.words;
+bool is_identifier(const ScannedColumn& scanned) {
+  const Column& column = scanned.column;
+  const WordEvidence& words = scanned.words;
+  const CounterEvidence* counter = scanned.counter;
+  const std::size_t number = scanned.number;
+  const Layout& layout = scanned.layout;
+  const Reading& reading = scanned.reading;
   const bool unnamed = is_unnamed(number, layout);
   if (reading.is_first_revision)
     return unnamed && (number >= layout.unnamed_columns || (number == 0 && layout.numbers_rows));
@@ -340,19 +341,18 @@ bool is_identifier(const Surveyed& surveyed, std::size_t number, const CounterEv
       (reading.keeps_identifiers && !unnamed))
     return false;
   if (column.kind == Column::Kind::text)
-    return words.all.count >= (unnamed ? 2 : least_unique_cells) &&
-           never_repeat(words, column.name);
+    return words.all.count >= (unnamed ? 2 : min_unique_cells) && never_repeat(words, column.name);
   if (counter == nullptr) return false;
-  if (surveyed.numbers == 0) {  // a frame may hold its numbers as text
+  if (scanned.numbers == 0) {  // a frame may hold its numbers as text
     const auto is_whole = [](const auto& entry) { return parse_integer(entry.first).has_value(); };
-    return words.all.count >= least_unique_cells && never_repeat(words, column.name) &&
+    return words.all.count >= min_unique_cells && never_repeat(words, column.name) &&
            (words.counts.size() > max_categories || std::ranges::all_of(words.counts, is_whole));
   }
   if (!counter->is_whole || !column.unit.empty()) return false;
-  if (layout.names.empty()) return are_row_numbers(*counter, surveyed.numbers);
-  return unnamed ? is_index(*counter, surveyed.numbers)
-                 : surveyed.numbers >= 3 &&
-                       counter->distinct_share() >= least_share_for(column.name, surveyed.numbers);
+  if (layout.names.empty()) return are_row_numbers(*counter, scanned.numbers);
+  return unnamed ? is_index(*counter, scanned.numbers)
+                 : scanned.numbers >= 3 &&
+                       counter->distinct_share() >= min_share_for(column.name, scanned.numbers);
 }
 
 std::optional<double> value_of(std::string_view word, const Column& column, char decimal) {

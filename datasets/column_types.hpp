@@ -8,13 +8,17 @@ namespace tessera::datasets {
 
 enum class Role : std::uint8_t { feature, label, weight };
 
-// A column, and what the survey found in it.
-struct Surveyed {
+// A column, and what the schema scan found in it.
+struct ScannedColumn {
   Column& column;
   Role role;
   bool is_known;          // whether a model has given it its type
   std::uint64_t numbers;  // the cells that were read as plain ones
   const WordEvidence& words;
+  const CounterEvidence* counter;  // null unless it may be a counter
+  std::size_t number;              // in its file
+  const Layout& layout;
+  const Reading& reading;
 };
 
 struct Typing {
@@ -27,16 +31,14 @@ struct Typing {
 };
 
 // Sets the type of a column that has words.
-Typing decide_type(const Surveyed& surveyed, const Layout& layout, const Reading& reading);
+Typing decide_type(const ScannedColumn& scanned);
 
 // Whether a column's name or place allows it to be a counter.
 bool may_be_counter(std::size_t number, const Layout& layout);
-// Whether a feature only tells the rows apart. `counter` is null unless it may be one.
-bool is_identifier(const Surveyed& surveyed, std::size_t number, const CounterEvidence* counter,
-                   const Layout& layout, const Reading& reading);
+// Whether a feature only tells the rows apart.
+bool is_identifier(const ScannedColumn& scanned);
 // Whether an unnamed column could as well be the index of a slice of rows as a feature.
-bool may_be_index(const Surveyed& surveyed, std::size_t number, const CounterEvidence& counter,
-                  const Layout& layout, const Reading& reading);
+bool may_be_index(const ScannedColumn& scanned);
 // Whether those cells are each of the numbers from 0 or 1 on, once.
 bool are_row_numbers(const CounterEvidence& counter, std::uint64_t cells);
 

@@ -8,13 +8,13 @@
 namespace tessera::datasets {
 namespace {
 
-constexpr std::size_t most_units = 32;
-constexpr std::size_t most_hashes = 512;
+constexpr std::size_t max_units = 32;
+constexpr std::size_t max_hashes = 512;
 
 void add_unit(std::map<std::string, CellCount>& units, const std::string& unit,
               const CellCount& cells) {
   units[unit].add(cells);
-  if (units.size() > most_units) units.erase(std::prev(units.end()));
+  if (units.size() > max_units) units.erase(std::prev(units.end()));
 }
 
 template <std::size_t Size>
@@ -22,7 +22,7 @@ void add_each(std::array<CellCount, Size>& to, const std::array<CellCount, Size>
   for (std::size_t i = 0; i < Size; ++i) to.at(i).add(more.at(i));
 }
 
-// No two values have the same.
+// No two values have the same hash.
 std::uint64_t hash_of(double value) {
   const std::uint64_t bits = std::bit_cast<std::uint64_t>(value + 0.0);
   const std::uint64_t mixed = (bits ^ bits >> 32U) * 0x9e3779b97f4a7c15;
@@ -30,9 +30,9 @@ std::uint64_t hash_of(double value) {
 }
 
 void keep_lowest(std::vector<std::uint64_t>& hashes) {
-  if (hashes.size() <= most_hashes) return;
-  std::nth_element(hashes.begin(), hashes.begin() + most_hashes - 1, hashes.end());
-  hashes.resize(most_hashes);
+  if (hashes.size() <= max_hashes) return;
+  std::nth_element(hashes.begin(), hashes.begin() + max_hashes - 1, hashes.end());
+  hashes.resize(max_hashes);
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ void CounterEvidence::add(std::span<const double> cells, std::size_t stride) {
     least = std::min(least, value);
     most = std::max(most, value);
     if (const std::uint64_t hash = hash_of(value); hash < limit) hashes.push_back(hash);
-    if (hashes.size() < 2 * most_hashes) continue;
+    if (hashes.size() < 2 * max_hashes) continue;
     keep_lowest(hashes);
     limit = hashes.back();
   }

@@ -20,7 +20,7 @@ struct CellCount {
   void add(const CellCount& more);
 };
 
-// Of the cells that are neither plain numbers nor missing.
+// Evidence from the cells that are neither plain numbers nor missing.
 struct WordEvidence {
   std::map<std::string, std::uint64_t> counts;  // given up one past max_categories
   CellCount all;
@@ -41,7 +41,7 @@ struct WordEvidence {
   void add(const WordEvidence& more);
 };
 
-// Of a column of numbers that may only tell the rows apart.
+// Evidence from a column of numbers that may only tell the rows apart.
 struct CounterEvidence {
   bool is_whole = true;  // if not, the rest is unfinished
   double least = HUGE_VAL, most = -HUGE_VAL;

@@ -2,16 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "core/parallel.hpp"
-#include "core/random.hpp"
 
 namespace tessera::datasets {
 namespace {
 
 constexpr std::uint32_t clusters_per_class = 3;
-constexpr std::uint32_t most_informative = 10;
+constexpr std::uint32_t max_informative = 10;
 
 // A row's draws, four at a time.
 class Draws {
@@ -42,74 +39,77 @@ double rounded(double value) { return std::round(value * 1e4) / 1e4 + 0.0; }
 
 }  // namespace
 
-std::vector<Option> generator_options() {
-  return {
-      {.name = "kind",
-       .type = OptionType::choice,
-       .value_name = "xor|classification|regression|messages|patterns",
-       .help = "Noisy XOR; clusters, three to a class; a smooth function of five features; or "
-               "without labels, random symbols or random bits",
-       .positional = true},
-      {"rows", OptionType::count, "N", "rows to make", "5000"},
-      {"features", OptionType::count, "N",
-       "columns beside the label (default: 12 for xor, else 20)"},
-      {"classes", OptionType::count, "N", "of classification", "2"},
-      {"symbols", OptionType::count, "N", "of messages, in each column (default: 64)"},
-      {"order", OptionType::count, "N", "of messages, the cells that are not empty (default: all)"},
-      {"noise", OptionType::real, "X",
-       "the share of wrong labels, of a message's cells that are erased or of a pattern's that are "
-       "flipped; in regression the error's standard deviation (default: 0.4 for xor, else 0)"},
-      {"seed", OptionType::whole, "N",
-       "another seed gives other rows of the same problem, to test on", "1"},
-  };
+void GeneratorParameters::declare(Declarer& d) {
+  using enum Kind;
+  d.group("Table");
+  d.choice("kind", kind,
+           {{"xor", noisy_xor},
+            {"classification", classification},
+            {"regression", regression},
+            {"messages", messages},
+            {"patterns", patterns}},
+           "The kind of table: Noisy XOR, Gaussian clusters with three for each class, a smooth "
+           "function of five features, rows of random symbols for a clique network, or rows of "
+           "random bits for a Hopfield network.")
+      .argument();
+  d("rows", rows, "N", "Number of rows.");
+  d("features", features, "N",
+    "Number of columns beside the label. The default is 12 for xor, and otherwise 20.");
+  d("classes", classes, "N", "Number of classes, for classification.").range(2, max_categories);
+  d("symbols", symbols, "N",
+    "Number of different symbols in each column, for messages. The default is 64.");
+  d("order", order, "N",
+    "Number of cells in a row that are not empty, for messages. By default all are filled.");
+  d("noise", noise, "X",
+    "Fraction of labels that are wrong, of a message's cells that are erased, or of a pattern's "
+    "bits that are flipped. In regression it is the standard deviation of the error. The default "
+    "is 0.4 for xor, and otherwise 0.");
+  d("seed", seed, "N",
+    "Random seed. Another seed gives other rows of the same problem, which can serve as a test "
+    "set.")
+      .at_least(0);
 }
 
-Generator::Generator(const Options& options)
-    : kind_(options.text("kind")), seed_(options.integer("seed")) {
-  const bool is_xor = kind_ == "xor";
-  const std::int64_t least = is_xor ? 2 : kind_ == "regression" ? 5 : 1;
-  const std::int64_t width = options.has("features") ? options.integer("features")
-                             : is_xor                ? 12
-                                                     : 20;
-  const std::int64_t classes = options.integer("classes");
-  noise_ = options.has("noise") ? options.real("noise") : is_xor ? 0.4 : 0;
+Generator::Generator(const GeneratorParameters& given)
+    : kind_(given.kind.value_or(Kind::classification)),
+      seed_(given.seed),
+      classes_(given.classes),
+      noise_(given.noise.value_or(kind_ == Kind::noisy_xor ? 0.4 : 0)) {
+  const bool is_xor = kind_ == Kind::noisy_xor;
+  const std::int64_t least = is_xor ? 2 : kind_ == Kind::regression ? 5 : 1;
+  const std::int64_t width = given.features.value_or(is_xor ? 12 : 20);
   if (width < least || width > static_cast<std::int64_t>(max_columns))
     throw InputError(
-        fmt::format("--features must be from {} to {} for {}", least, max_columns, kind_));
-  if (classes < 2 || classes > static_cast<std::int64_t>(max_categories))
-    throw InputError(fmt::format("--classes must be from 2 to {}", max_categories));
-  if (classes != 2 && kind_ != "classification")
+        fmt::format("--features must be from {} to {} for this kind of table", least, max_columns));
+  if (classes_ != 2 && kind_ != Kind::classification)
     throw InputError("--classes is for classification");
-  if (noise_ < 0 || (noise_ > 1 && kind_ != "regression"))
+  if (noise_ < 0 || (noise_ > 1 && kind_ != Kind::regression))
     throw InputError("--noise must not be negative, nor a share above 1");
   width_ = static_cast<std::uint32_t>(width);
-  classes_ = static_cast<std::uint32_t>(classes);
   schema_.named = true;
   for (std::uint32_t i = 1; i <= width_; ++i) schema_.features.push_back({fmt::format("x{}", i)});
-  if (kind_ == "messages") {
-    messages_.emplace(seed_, width, options.integer_or("symbols", 64),
-                      options.integer_or("order", width));
-  } else if (options.has("symbols") || options.has("order")) {
+  if (kind_ == Kind::messages) {
+    messages_.emplace(seed_, width, given.symbols.value_or(64), given.order.value_or(width));
+  } else if (given.symbols || given.order) {
     throw InputError("--symbols and --order are for messages");
   }
-  if (!messages_ && kind_ != "patterns") schema_.label = Column{"y"};
+  if (!messages_ && kind_ != Kind::patterns) schema_.label = Column{"y"};
 }
 
 Precision Generator::precision() const {
   using store::Element;
-  return {kind_ == "xor" || kind_ == "patterns" ? Element::uint8 : Element::float64,
-          kind_ != "regression" && classes_ <= 256 ? Element::uint8 : Element::float64};
+  return {kind_ == Kind::noisy_xor || kind_ == Kind::patterns ? Element::uint8 : Element::float64,
+          kind_ != Kind::regression && classes_ <= 256 ? Element::uint8 : Element::float64};
 }
 
 Batch Generator::rows(std::uint64_t first, std::size_t count, int threads) const {
-  Batch batch{
-      first, count, width_, std::vector<double>(count * width_), {}, {}, std::vector<double>(count),
-      {}};
-  const auto make = kind_ == "xor"          ? &Generator::noisy_xor
-                    : kind_ == "regression" ? &Generator::smooth
-                    : messages_             ? &Generator::message
-                    : kind_ == "patterns"   ? &Generator::pattern
-                                            : &Generator::clustered;
+  Batch batch{first, count, width_, std::vector<double>(count * width_)};
+  batch.labels.resize(count);
+  const auto make = kind_ == Kind::noisy_xor    ? &Generator::noisy_xor
+                    : kind_ == Kind::regression ? &Generator::smooth
+                    : messages_                 ? &Generator::message
+                    : kind_ == Kind::patterns   ? &Generator::pattern
+                                                : &Generator::clustered;
   parallel_for(threads, threads, [&](std::size_t part) {
     for (std::size_t row = count * part / threads; row < count * (part + 1) / threads; ++row)
       batch.labels[row] = (this->*make)(first + row, &batch.values[row * width_]);
@@ -131,7 +131,7 @@ double Generator::clustered(std::uint64_t row, double* features) const {
   const std::uint32_t cluster = below(draws.word(), classes_ * clusters_per_class);
   Draws centre(~std::uint64_t{0}, cluster);
   for (std::uint32_t i = 0; i < width_; ++i)
-    features[i] = rounded(draws.bell() + (i < most_informative ? 4 * centre.uniform() - 2 : 0));
+    features[i] = rounded(draws.bell() + (i < max_informative ? 4 * centre.uniform() - 2 : 0));
   const std::uint32_t shift = draws.uniform() < noise_ ? 1 + below(draws.word(), classes_ - 1) : 0;
   return (cluster + shift) % classes_;
 }

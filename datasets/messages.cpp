@@ -2,15 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace tessera::datasets {
 namespace {
 
-constexpr std::int64_t most_fanals = 1 << 30;
+constexpr std::int64_t max_fanals = 1 << 30;
 
 }  // namespace
 
@@ -20,9 +18,9 @@ RandomMessages::RandomMessages(std::uint64_t seed, std::int64_t cluster_count,
       clusters(static_cast<int>(cluster_count)),
       symbols(static_cast<int>(symbol_count)),
       order(static_cast<int>(cells)) {
-  if (symbol_count > most_fanals / cluster_count)
+  if (symbol_count > max_fanals / cluster_count)
     throw InputError(
-        fmt::format("the clusters must have at most {} fanals in all", format_count(most_fanals)));
+        fmt::format("the clusters must have at most {} fanals in all", format_count(max_fanals)));
   if (cells < 2 || cells > cluster_count)
     throw InputError(fmt::format("--order must be from 2 to the number of clusters, {}, not {}",
                                  cluster_count, cells));

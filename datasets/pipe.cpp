@@ -5,9 +5,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include <algorithm>
 #include <cstring>
-#include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
 
@@ -65,11 +63,9 @@ void Pipe::read_ahead() {
   std::thread(std::move(task)).detach();
 }
 
-Json Pipe::bookmark() const { return {{"batches", batches_}, {"digest", seen_.hex()}}; }
-
-void Pipe::seek(const Json& bookmark, const std::function<bool()>& advance) const {
-  for (bool more = true; more && bookmark.at("batches") > batches_;) more = advance();
-  if (bookmark.at("batches") != batches_ || bookmark.at("digest") != seen_.hex())
+void Pipe::seek(const Bookmark& bookmark, const std::function<bool()>& advance) const {
+  for (bool more = true; more && bookmark.batches > batches_;) more = advance();
+  if (bookmark.batches != batches_ || bookmark.digest != seen_.hex())
     throw InputError(reading_.shown_name +
                      " does not begin with the lines that the checkpoint has learnt from; send the "
                      "same lines again, or start in another folder");

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/digest.hpp"
-#include "core/json.hpp"
+#include "core/document.hpp"
 #include "datasets/table.hpp"
 
 struct gzFile_s;
@@ -15,6 +15,13 @@ namespace tessera::datasets {
 
 class Pipe {
  public:
+  // The number of batches that have been read, and their digest.
+  struct Bookmark {
+    void fields(Archive& a) { a("batches", batches)("digest", digest); }
+    std::uint64_t batches = 0;
+    std::string digest;
+  };
+
   // `path` is "-" for standard input.
   Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines);
 
@@ -23,11 +30,10 @@ class Pipe {
   std::unique_ptr<Table> next(const Schema* known);
   // Whether `next` need not wait for the writer. It waits a moment itself.
   [[nodiscard]] bool has_come() const;
-  // The count and the digest of the batches so far.
-  [[nodiscard]] Json bookmark() const;
+  [[nodiscard]] Bookmark bookmark() const { return {batches_, seen_.hex()}; }
   // Collective. Reaches a bookmark by calls of `advance`, which takes the next batch and says
   // whether there was one. Throws InputError if the batches are not the same.
-  void seek(const Json& bookmark, const std::function<bool()>& advance) const;
+  void seek(const Bookmark& bookmark, const std::function<bool()>& advance) const;
 
  private:
   void read_ahead();

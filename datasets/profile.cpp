@@ -1,19 +1,17 @@
 #include "datasets/profile.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "core/parallel.hpp"
-#include "datasets/few_values.hpp"
 #include "datasets/sample.hpp"
 
 namespace tessera::datasets {
 namespace {
 
-constexpr std::size_t most_profiled_columns = 1 << 14;  // by all threads, each with its own lists
-constexpr std::uint64_t exchanged_cells = 1 << 20;      // of the sample, at a time
-constexpr std::size_t rows_at_once = 128;               // which stay in the first cache
+constexpr std::size_t max_profiled_columns = 1 << 14;  // by all threads, each with its own lists
+constexpr std::uint64_t exchanged_cells = 1 << 20;     // of the sample, at a time
+constexpr std::size_t rows_at_once = 128;              // which stay in the first cache
 
 struct Entry {
   double value;
@@ -31,14 +29,14 @@ class Profiler {
         extremes_(2 * width_, -std::numeric_limits<double>::infinity()),
         is_counted_(width_, 1),
         sampled_(samples ? width_ : 0),
-        unsampled_(samples && width_ - 1 <= FewValues::most_columns ? width_ - 1 : 0),
+        unsampled_(samples && width_ - 1 <= FewValues::max_columns ? width_ - 1 : 0),
         samples_(samples),
         sample_(table.rows(), table.is_sparse() ? table.cells() : table.rows() * (width_ - 1)) {
     for (std::size_t column = 0; column + 1 < width_; ++column)
       is_counted_[column] = table.schema().features[column].kind != Column::Kind::number ? 1 : 0;
   }
 
-  // At most `rows_at_once`.
+  // Takes at most `rows_at_once` rows.
   void add(const Batch& batch, std::span<const std::size_t> rows) {
     if (!batch.is_sparse()) {
       batch.with_cells([&](const auto* cells) { measure_dense(cells, rows); });
@@ -64,6 +62,7 @@ class Profiler {
   }
 
   void absorb(Profiler other) {
+    weights = {std::max(weights[0], other.weights[0]), std::max(weights[1], other.weights[1])};
     for (std::size_t i = 0; i < sums_.size(); ++i) sums_[i] += other.sums_[i];
     for (std::size_t i = 0; i < extremes_.size(); ++i)
       extremes_[i] = std::max(extremes_[i], other.extremes_[i]);
@@ -78,14 +77,16 @@ class Profiler {
   }
 
   Profile finish(const Readers& readers) {
+    readers.cluster.all_reduce(host_view(weights), Reduction::max);
     readers.cluster.all_reduce(host_view(sums_), Reduction::sum);
     readers.cluster.all_reduce(host_view(extremes_), Reduction::max);
-    Profile found{sums_[sum_kinds * width_], std::vector<ColumnProfile>(width_), {}};
+    Profile found{
+        sums_[sum_kinds * width_], std::vector<ColumnProfile>(width_), {}, weights[0], -weights[1]};
     for (std::size_t first = 0, end = 0; first < width_; first = end) {
       for (std::uint64_t cells = 0; end < width_ && cells < exchanged_cells; ++end)
         cells += sums_[sum_kinds * end + sampled_not_zero] +
                  (end < unsampled_.size() ? FewValues::most * readers.cluster.size() : 0);
-      const std::vector<Entry> entries = give_up(first, end);
+      const std::vector<Entry> entries = extract_entries(first, end);
       for (const std::string& bytes : readers.cluster.all_gather(
                {reinterpret_cast<const char*>(entries.data()), entries.size() * sizeof(Entry)})) {
         for (std::size_t at = 0; at < bytes.size(); at += sizeof(Entry)) {
@@ -102,6 +103,8 @@ class Profiler {
     found.features.pop_back();
     return found;
   }
+
+  std::array<double, 2> weights{0.0, -HUGE_VAL};  // the heaviest, and minus the lightest
 
  private:
   enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, sum_kinds };
@@ -180,7 +183,7 @@ class Profiler {
   }
 
   // What this rank found in some columns.
-  std::vector<Entry> give_up(std::size_t first, std::size_t end) {
+  std::vector<Entry> extract_entries(std::size_t first, std::size_t end) {
     std::vector<Entry> entries;
     for (std::size_t column = first; column < end; ++column) {
       if (const auto counted = counts_.extract(column)) {
@@ -273,12 +276,11 @@ class Profiler {
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 bool samples, Unlabelled unlabelled) {
   const std::size_t workers = std::clamp<std::size_t>(
-      most_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
+      max_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
   std::vector profilers(workers, Profiler(table, samples));
-  std::vector weights(workers, std::array{0.0, -HUGE_VAL});  // the heaviest, and minus the lightest
   const auto take = [&](const Batch& batch, int worker) {
     Profiler& profiler = profilers[worker];
-    std::array extremes = weights[worker];
+    std::array extremes = profiler.weights;
     std::vector<std::size_t> rows;
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
@@ -298,20 +300,12 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
     for (std::size_t first = 0; first < rows.size(); first += rows_at_once)
       profiler.add(batch,
                    std::span(rows).subspan(first, std::min(rows_at_once, rows.size() - first)));
-    weights[worker] = extremes;
+    profiler.weights = extremes;
   };
   table.read_own_together(static_cast<int>(workers), take, Table::Values::borrowed);
-  std::array extremes = weights[0];
-  for (std::size_t worker = 1; worker < workers; ++worker) {
+  for (std::size_t worker = 1; worker < workers; ++worker)
     profilers[0].absorb(std::move(profilers[worker]));
-    extremes = {std::max(extremes[0], weights[worker][0]),
-                std::max(extremes[1], weights[worker][1])};
-  }
-  readers.cluster.all_reduce(host_view(extremes), Reduction::max);
-  Profile found = profilers[0].finish(readers);
-  found.heaviest = extremes[0];
-  found.lightest = -extremes[1];
-  return found;
+  return profilers[0].finish(readers);
 }
 
 std::vector<double> common_values(const ColumnProfile& column, std::size_t most) {

@@ -1,78 +1,70 @@
 #include "datasets/reading.hpp"
 
-#include <algorithm>
-#include <map>
-
 #include "core/calendar.hpp"
 
 namespace tessera::datasets {
 
-std::vector<Option> format_options() {
-  return {
-      {"label", OptionType::text, "COLUMN",
-       "the label's name, its number from 1, or none (default: the last column, or the model's)"},
-      {"labels", OptionType::input, "FILE",
-       "the labels of IDX images (default: found beside them)"},
-      {"missing", OptionType::texts, "TEXT", "a further mark of a missing cell; may repeat"},
-      {"format", OptionType::choice, "auto|table|libsvm", "what a text file holds", "auto"},
-      {"header", OptionType::choice, "auto|yes|no", "whether the first row names the columns",
-       "auto"},
-      {"separator", OptionType::choice, "auto|comma|semicolon|tab|bar|space", "between cells",
-       "auto"},
-      {"decimal", OptionType::choice, "auto|point|comma",
-       "the decimal mark; if given, the other one may group thousands", "auto"},
-      {"dates", OptionType::choice, "auto|day-first|month-first|year-first",
-       "how to read a date such as 01/02/03, where the file does not show it", "auto"},
-      {"totals", OptionType::choice, "stop|keep",
-       "what to do at a row that holds the sums of the others (default: stop)"},
-      {"skip-lines", OptionType::whole, "N", "lines to pass over at the top of a table", "0"},
-      {"first-index", OptionType::choice, "auto|0|1", "of the features in LIBSVM", "auto"},
-  };
+const char* const Reading::usual_label_help =
+    "The target column, by its name or its number from 1; or none, where a table may lack one. By "
+    "default it is the last column, or with a trained model the one that it was trained on.";
+
+void Reading::declare_format(Declarer& d, const char* label_help) {
+  d.context(*this);
+  d.group("Columns");
+  d("label", label, "COLUMN", label_help);
+  d.group("Reading tables");
+  d("missing", missing_marks, "TEXT",
+    "Also treat this text as a missing value, beside empty cells, NA, NaN and the like. It may be "
+    "repeated.");
+  d.choice("header", header, {{"auto", {}}, {"yes", true}, {"no", false}},
+           "Whether the first row holds the names of the columns.");
+  d.choice("separator", separator,
+           {{"auto", 0},
+            {"comma", ','},
+            {"semicolon", ';'},
+            {"tab", '\t'},
+            {"bar", '|'},
+            {"space", ' '}},
+           "The character between the cells of a row.");
+  d.choice("decimal", decimal, {{"auto", 0}, {"point", '.'}, {"comma", ','}},
+           "The decimal mark. If it is given, the other mark may separate thousands.");
+  d.choice("dates", date_order,
+           {{"auto", {}}, {"day-first", 0}, {"month-first", 1}, {"year-first", 2}},
+           "How to read a date such as 01/02/03, where the file does not show the order.");
+  d("skip-lines", skip_lines, "N", "Number of lines to skip at the top of the file.").at_least(0);
+  d.choice("totals", keeps_totals, {{"stop", false}, {"keep", true}},
+           "Whether a row that holds the sums of the other rows is an error, or is kept as data.");
+  d.choice("format", format, {{"auto", ""}, {"table", "table"}, {"libsvm", "libsvm"}},
+           "Whether a text file holds a delimited table, such as CSV, or sparse rows in LIBSVM's "
+           "format.");
+  d.choice("first-index", first_index, {{"auto", {}}, {"0", 0}, {"1", 1}},
+           "The index of the first feature in a LIBSVM file.");
+  d("labels", labels_file, "FILE",
+    "The file with the labels of IDX images, such as MNIST's. By default it is looked for beside "
+    "the images.")
+      .input();
 }
 
-std::vector<Option> column_options() {
-  return {
-      {"ignore", OptionType::texts, "COLUMNS",
-       "names or numbers of columns to leave out, separated by commas; may repeat"},
-      {"categorical", OptionType::texts, "COLUMNS",
-       "columns whose cells name categories, though they look like numbers, dates or identifiers"},
-      {"include", OptionType::texts, "COLUMNS",
-       "columns to learn from, though they look like identifiers"},
-      {"case", OptionType::choice, "auto|ignore|keep",
-       "whether texts that differ only in case are one; auto ignores case unless it may matter, as "
-       "in single letters",
-       "auto"},
-      {"bad-lines", OptionType::choice, "stop|skip",
-       "what to do at a line that is broken, or has text among numbers (default: stop)"},
-  };
-}
-
-Reading::Reading(const Options& options)
-    : skip_lines(options.integer("skip-lines")),
-      missing_marks(options.texts("missing")),
-      skips_bad_lines(options.text_or("bad-lines") == "skip"),
-      label(options.text_or("label")),
-      weights(options.text_or("weights")),
-      labels_file(options.text_or("labels")),
-      ignore(options.texts("ignore")),
-      categorical(options.texts("categorical")),
-      include(options.texts("include")),
-      loans(options.loans()) {
-  is_first_revision = options.is_first_revision();
-  keeps_totals = options.text_or("totals") == "keep";
-  has_numeric_label = options.text_or("task") == "regression";
-  if (options.text_or("case", "auto") != "auto") ignores_case = options.text("case") == "ignore";
-  if (options.text("dates") != "auto")
-    date_order = std::ranges::find(date_orders, options.text("dates")) - date_orders.begin();
-  const std::map<std::string, char> marks{{"auto", 0},   {"comma", ','}, {"semicolon", ';'},
-                                          {"tab", '\t'}, {"bar", '|'},   {"space", ' '},
-                                          {"point", '.'}};
-  separator = marks.at(options.text("separator"));
-  decimal = marks.at(options.text("decimal"));
-  if (options.text("format") != "auto") format = options.text("format");
-  if (options.text("header") != "auto") header = options.text("header") == "yes";
-  if (options.text("first-index") != "auto")
-    first_index = options.text("first-index") == "1" ? 1 : 0;
+void Reading::declare_columns(Declarer& d) {
+  d.group("Columns");
+  d("ignore", ignore, "COLUMNS",
+    "Leave out these columns, given by name or number and separated by commas. It may be repeated.")
+      .kept_by_model();
+  if (ends_with_label)
+    d("categorical", categorical, "COLUMNS",
+      "Treat these columns as categories, though they look like numbers, dates or identifiers.")
+        .kept_by_model();
+  d("include", include, "COLUMNS",
+    "Use these columns as features, though they look like row identifiers, which are left out by "
+    "default.")
+      .kept_by_model();
+  d.choice("case", ignores_case, {{"auto", {}}, {"ignore", true}, {"keep", false}},
+           "Whether texts that differ only in case are one category. With auto they are, unless "
+           "case may matter, as it does for single letters.");
+  d.group("Reading tables");
+  d.choice("bad-lines", skips_bad_lines, {{"stop", false}, {"skip", true}},
+           "Whether a malformed line, or one with text in a column of numbers, is an error or is "
+           "skipped.");
 }
 
 }  // namespace tessera::datasets

@@ -7,19 +7,20 @@
 #include <string>
 #include <vector>
 
-#include "core/options.hpp"
+#include "core/parameters.hpp"
 
 namespace tessera::datasets {
 
-// Options for any table, and those that choose columns where no model has chosen them.
-std::vector<Option> format_options();
-std::vector<Option> column_options();
-
 struct Layout;
 
-struct Reading {
-  Reading() = default;
-  explicit Reading(const Options& options);
+struct Reading : InputContext {
+  // The options for any table. `label_help` says what the label is to this command.
+  void declare(Declarer& d) { declare_format(d, usual_label_help); }
+  void declare_format(Declarer& d, const char* label_help);
+  // The options that choose columns, where no model has chosen them.
+  void declare_columns(Declarer& d);
+
+  static const char* const usual_label_help;
 
   std::string format;  // these are empty, zero or unset where the file is to show it
   char separator = 0;
@@ -32,13 +33,12 @@ struct Reading {
   std::vector<std::string> missing_marks;
 
   bool skips_bad_lines = false;
-  bool keeps_empty_rows = false;  // where each row is to get an answer
+  bool keeps_empty_rows = false;  // where each row is to get a prediction
   bool ends_with_label = true;    // unless `label` says otherwise
   bool drops_label = false;       // whatever it holds
   bool keeps_totals = false;
   bool keeps_identifiers = false;  // but for an unnamed index
   bool has_numeric_label = false;  // as in regression
-  bool is_first_revision = false;  // as in Options
   bool holds_symbols = false;      // every feature names categories, spelt as this file has them
   // For a part of a longer text: its name, the lines before it that the file lacks, and the layout
   // of the first part, whose head it repeats.
@@ -50,8 +50,6 @@ struct Reading {
   std::string label, weights;
   std::string labels_file;
   std::vector<std::string> ignore, categorical, include;
-
-  Loans loans;
 
   std::size_t block_size = std::size_t{1} << 20;  // bytes of text, or cells of an array
 };

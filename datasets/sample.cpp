@@ -2,19 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 namespace tessera::datasets {
 namespace {
 
-constexpr double most_sample_rows = 200000;
-constexpr double least_sample_rows = 2000;
-constexpr double most_sample_cells = 1 << 21;
+constexpr double max_sample_rows = 200000;
+constexpr double min_sample_rows = 2000;
+constexpr double max_sample_cells = 1 << 21;
 
 constexpr std::uint64_t sign = std::uint64_t{1} << 63U;
 
 // Keys are in the order of their values.
-std::uint64_t key_of(double value) {
+std::uint64_t ordered_bits(double value) {
   const auto bits = std::bit_cast<std::uint64_t>(value);
   return bits ^ (sign | (0 - (bits >> 63U)));
 }
@@ -48,8 +47,8 @@ void sort(std::vector<std::uint64_t>& keys) {
 
 Sample::Sample(std::uint64_t rows, std::uint64_t cells) {
   const auto all = static_cast<double>(rows);
-  const double wanted = std::clamp(most_sample_cells * all / static_cast<double>(cells + 1),
-                                   least_sample_rows, most_sample_rows);
+  const double wanted = std::clamp(max_sample_cells * all / static_cast<double>(cells + 1),
+                                   min_sample_rows, max_sample_rows);
   chance_ = static_cast<std::uint64_t>(std::min(wanted / all, 1.0) * 0x1p32);
 }
 
@@ -59,7 +58,8 @@ std::vector<std::pair<double, std::uint64_t>> count_values(
   for (const std::vector<double>& list : lists) size += list.size();
   std::vector<std::uint64_t> keys(size);
   auto end = keys.begin();
-  for (const std::vector<double>& list : lists) end = std::ranges::transform(list, end, key_of).out;
+  for (const std::vector<double>& list : lists)
+    end = std::ranges::transform(list, end, ordered_bits).out;
   sort(keys);
 
   const auto is_new = [&](std::size_t i) { return i == 0 || keys[i] != keys[i - 1]; };

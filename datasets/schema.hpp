@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/calendar.hpp"
-#include "core/json.hpp"
+#include "core/document.hpp"
 
 namespace tessera::datasets {
 
@@ -36,6 +36,7 @@ struct Column {
   [[nodiscard]] std::string spell(double value) const;
   // "number", "date", "timestamp", "time" or "category".
   [[nodiscard]] std::string type_name() const;
+  void fields(Archive& a);
 };
 
 struct Schema {
@@ -54,12 +55,9 @@ struct Schema {
   std::string decimal;                     // the mark, if it was given
   std::string shown_decimal;               // the mark, if the file showed it beside thousands
 
-  // Or else one without a name.
+  // Without a label, it is a column that has no name.
   [[nodiscard]] const Column& label_column() const;
+  void fields(Archive& a);
 };
-
-Json to_json(const Schema& schema);
-// As for store::undamaged.
-Schema schema_from(const Json& json);
 
 }  // namespace tessera::datasets

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
 #include <utility>
 
 #include "core/blanks.hpp"
@@ -307,13 +305,10 @@ void Selection::leave_out_identifier(std::size_t number) {
   schema.features.erase(schema.features.begin() + feature);
 }
 
-Selection choose_columns(const std::string& path, const Layout& layout, const Reading& reading) {
-  return Chooser(path, layout, reading).choose();
-}
-
-Selection match_columns(const std::string& path, const Layout& layout, const Reading& reading,
-                        const Schema& known) {
-  return Chooser(path, layout, reading).match(known);
+Selection select_columns(const std::string& path, const Layout& layout, const Reading& reading,
+                         const Schema* known) {
+  Chooser chooser(path, layout, reading);
+  return known != nullptr ? chooser.match(*known) : chooser.choose();
 }
 
 }  // namespace tessera::datasets

@@ -17,14 +17,13 @@ struct Selection {
   std::vector<std::size_t> asked_for;  // as features, whatever they hold
   std::vector<std::string> notices;
 
-  // Null if it is unused.
+  // Returns null if the column is unused.
   [[nodiscard]] Column* column(std::size_t number);
   void leave_out_identifier(std::size_t number);
 };
 
-// Both throw InputError.
-Selection choose_columns(const std::string& path, const Layout& layout, const Reading& reading);
-Selection match_columns(const std::string& path, const Layout& layout, const Reading& reading,
-                        const Schema& known);
+// `known` may be null. Throws InputError.
+Selection select_columns(const std::string& path, const Layout& layout, const Reading& reading,
+                         const Schema* known);
 
 }  // namespace tessera::datasets

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/text.hpp"
 #include "mpi/node.hpp"
 
@@ -12,12 +10,12 @@ namespace {
 
 // One large index in a sparse file makes that many columns, and each has a name and a profile.
 void require_room_for_columns(const Cluster& cluster, const std::string& path, std::size_t width) {
-  constexpr std::size_t least_bytes = 200, few = 1 << 16;
-  if (width < few || width * least_bytes <= fair_host_memory(cluster)) return;
+  constexpr std::size_t min_bytes = 200, few = 1 << 16;
+  if (width < few || width * min_bytes <= fair_host_memory(cluster)) return;
   throw InputError(fmt::format(
       "{}: its {} columns need at least {}, but a rank has {}; number the columns without gaps, or "
       "ask for more memory",
-      path, format_count(width), format_size(static_cast<double>(width * least_bytes)),
+      path, format_count(width), format_size(static_cast<double>(width * min_bytes)),
       format_size(static_cast<double>(fair_host_memory(cluster)))));
 }
 
@@ -34,7 +32,7 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     : readers_(readers),
       names_(reading.shown_name.empty() ? paths : std::vector{reading.shown_name}),
       lines_left_out_(reading.lines_left_out),
-      shelf_(std::make_unique<Shelf>(readers.spare_bytes)) {
+      block_cache_(std::make_unique<BlockCache>(readers.spare_bytes)) {
   path_ = names_[0] + (names_.size() > 1 ? fmt::format(" (and {} more)", names_.size() - 1) : "");
   if (known != nullptr)
     reading.missing_marks.insert(reading.missing_marks.end(), known->missing_marks.begin(),
@@ -54,7 +52,7 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
   is_first_revision_ = reading.is_first_revision;
   if (!sparse) select(reading, known);
   choose_uses(reading, known);
-  take_survey();
+  scan_files();
   if (rows() == 0 && !reading.first_part) throw InputError(fmt::format("{} has no rows", path_));
   if (sparse && rows() > 0) {
     place_indices(reading, known);
@@ -64,8 +62,8 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
   settle_types(reading, known);
   if (!reading.keeps_totals && !reading.keeps_empty_rows && !reading.is_first_revision &&
       reading.shown_name.empty() &&
-      (layout_.separator != 0 || (known == nullptr && !survey_.totals.named.empty())))
-    refuse_totals(readers_, *this, survey_.totals);
+      (layout_.separator != 0 || (known == nullptr && !scan_.totals.named.empty())))
+    refuse_totals(readers_, *this, scan_.totals);
   tell_skipped();
 }
 
@@ -84,7 +82,7 @@ void Table::open(const std::vector<std::string>& paths, const Reading& reading,
 }
 
 void Table::tell_skipped() {
-  for (const Skipped* skipped : {&survey_.comments, &survey_.bad_lines}) {
+  for (const Skipped* skipped : {&scan_.comments, &scan_.bad_lines}) {
     if (skipped->count == 0) continue;
     std::vector<std::string> first;
     first.reserve(skipped->first.size());
@@ -92,38 +90,36 @@ void Table::tell_skipped() {
       first.push_back(where(fault.place) + (fault.message.empty() ? "" : ": " + fault.message));
     notices_.push_back(fmt::format(
         "skipped {}: {}{}",
-        skipped == &survey_.comments ? counted(skipped->count, "row behind a #", "rows behind a #")
-                                     : counted(skipped->count, "bad line"),
+        skipped == &scan_.comments ? counted(skipped->count, "row behind a #", "rows behind a #")
+                                   : counted(skipped->count, "bad line"),
         join(first, "; "), skipped->count > first.size() ? "; ..." : ""));
   }
 }
 
 void Table::select(const Reading& reading, const Schema* known) {
-  const Layout& layout = layout_;
-  selection_ = known != nullptr ? match_columns(path_, layout, reading, *known)
-                                : choose_columns(path_, layout, reading);
+  selection_ = select_columns(path_, layout_, reading, known);
   notices_.insert(notices_.end(), selection_.notices.begin(), selection_.notices.end());
   if (reading.drops_label) selection_.label.reset();
 }
 
-void Table::take_survey() {
-  survey_ = survey(readers_, sources_, uses_, counters_, *shelf_);
-  if (survey_.fault.place != nowhere) throw error_at(survey_.fault.place, survey_.fault.message);
+void Table::scan_files() {
+  scan_ = scan(readers_, sources_, uses_, counters_, *block_cache_);
+  if (scan_.fault.place != nowhere) throw error_at(scan_.fault.place, scan_.fault.message);
   std::vector<std::size_t> counts(readers_.cluster.size());
   own_.clear();
   for (std::size_t number = 0; number < batches(); ++number) {
-    ++counts[survey_.blocks[number].reader];
-    if (survey_.blocks[number].reader == readers_.cluster.rank()) own_.push_back(number);
+    ++counts[scan_.blocks[number].reader];
+    if (scan_.blocks[number].reader == readers_.cluster.rank()) own_.push_back(number);
   }
-  most_own_ = std::ranges::max(counts);
+  max_own_ = std::ranges::max(counts);
 }
 
 void Table::place_indices(const Reading& reading, const Schema* known) {
-  const bool has_zero = survey_.first_zero != nowhere;
+  const bool has_zero = scan_.first_zero != nowhere;
   const int usual = known != nullptr && known->first_index ? *known->first_index : has_zero ? 0 : 1;
   const int first = reading.first_index.value_or(usual);
   if (first == 1 && has_zero) {
-    throw error_at(survey_.first_zero,
+    throw error_at(scan_.first_zero,
                    reading.first_index
                        ? "this row has the index 0, but --first-index is 1"
                        : "this row has the index 0, which training did not have. If both count "
@@ -131,21 +127,21 @@ void Table::place_indices(const Reading& reading, const Schema* known) {
                          "or give evaluate or predict --first-index 0");
   }
   if (known != nullptr && first == 0 && !has_zero && !reading.first_index &&
-      survey_.indices == known->features.size() + known->ignored.size() + 1) {
+      scan_.indices == known->features.size() + known->ignored.size() + 1) {
     throw InputError(
         fmt::format("{} seems to count its indices from 1, and training counted from 0; convert "
                     "it, or say which with --first-index",
                     path_));
   }
   if (known != nullptr && !known->first_index && !has_zero && !reading.first_index &&
-      survey_.indices <= known->features.size())
+      scan_.indices <= known->features.size())
     notices_.push_back(path_ +
                        ": its indices are taken to count from 1, though it does not show that; "
                        "--first-index 0 says otherwise");
   layout_.first_index = first;
   layout_.width =
-      std::max<std::uint64_t>(survey_.indices, 1) - first + (survey_.indices == 0 ? first : 0);
-  if (survey_.numbers.back() == 0 && survey_.words.empty()) layout_.label_name.reset();
+      std::max<std::uint64_t>(scan_.indices, 1) - first + (scan_.indices == 0 ? first : 0);
+  if (scan_.numbers.back() == 0 && scan_.words.empty()) layout_.label_name.reset();
 }
 
 void Table::require_labels() const {
@@ -161,7 +157,7 @@ void Table::require_labels() const {
 }
 
 std::string Table::where(std::uint64_t place) const {
-  const Block& block = *(std::ranges::upper_bound(survey_.blocks, place, {}, &Block::begin) - 1);
+  const Block& block = *(std::ranges::upper_bound(scan_.blocks, place, {}, &Block::begin) - 1);
   return fmt::format("{}{}{}", names_[place >> file_bits],
                      sources_[place >> file_bits]->layout.has_lines ? ":" : ", row ",
                      lines_left_out_ + block.first_line + place - block.begin);
@@ -174,7 +170,7 @@ InputError Table::error_at(std::uint64_t place, const std::string& message) cons
 void check_first_lines(const std::vector<std::string>& paths, const Reading& reading) {
   for (const std::string& path : paths) {
     const Layout layout = open_source(path, reading, nullptr)->layout;
-    if (layout.width > 0) choose_columns(path, layout, reading);
+    if (layout.width > 0) select_columns(path, layout, reading, nullptr);
   }
 }
 

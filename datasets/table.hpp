@@ -6,8 +6,8 @@
 
 #include "core/error.hpp"
 #include "datasets/categories.hpp"
+#include "datasets/schema_scan.hpp"
 #include "datasets/selection.hpp"
-#include "datasets/survey.hpp"
 
 namespace tessera::datasets {
 
@@ -16,6 +16,9 @@ struct LeftOut {
   std::uint64_t unlabelled = 0, bad_lines = 0, commented_out = 0;
 
   void operator+=(const LeftOut& more);
+  void fields(Archive& a) {
+    a("unlabelled", unlabelled)("bad_lines", bad_lines)("commented_out", commented_out);
+  }
 };
 
 class Table {
@@ -39,13 +42,13 @@ class Table {
   [[nodiscard]] bool has_labels() const { return selection_.label.has_value(); }
   // Throws InputError, saying how to give them, if it has none.
   void require_labels() const;
-  [[nodiscard]] std::uint64_t rows() const { return survey_.rows; }
+  [[nodiscard]] std::uint64_t rows() const { return scan_.rows; }
   // The cells that the file spells out, which are few if it is sparse.
-  [[nodiscard]] std::uint64_t cells() const { return survey_.cells; }
-  [[nodiscard]] std::size_t batches() const { return survey_.blocks.size(); }
+  [[nodiscard]] std::uint64_t cells() const { return scan_.cells; }
+  [[nodiscard]] std::size_t batches() const { return scan_.blocks.size(); }
   [[nodiscard]] bool is_sparse() const { return layout_.is_sparse; }
   [[nodiscard]] LeftOut left_out() const {
-    return {unlabelled_, survey_.bad_lines.count, survey_.comments.count};
+    return {unlabelled_, scan_.bad_lines.count, scan_.comments.count};
   }
   // Whether its features are all identifiers, which then have not been left out.
   [[nodiscard]] bool has_only_identifiers() const { return has_only_identifiers_; }
@@ -66,22 +69,22 @@ class Table {
   // The same for all of the batches, on every rank that asks. `visit` may keep them.
   void read_all(const std::function<void(Batch&)>& visit, std::size_t first = 0,
                 std::size_t end = nowhere) const;
-  // Visits those of the batches that this rank surveyed, and so may have kept: in order, some at a
+  // Visits those of the batches that this rank scanned, and so may have kept: in order, some at a
   // time, from the `first` of its own. They may be borrowed. No rank has more than
-  // `most_own_batches`.
+  // `max_own_batches`.
   void read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
                 std::size_t end) const;
-  [[nodiscard]] std::size_t most_own_batches() const { return most_own_; }
+  [[nodiscard]] std::size_t max_own_batches() const { return max_own_; }
   // Visits all of its own, several at once. Visits with the same `worker`, which is below
   // `workers`, never overlap. Of several errors, the earliest batch's is thrown.
   void read_own_together(int workers, const std::function<void(const Batch&, int worker)>& visit,
                          Values values = Values::copied) const;
   // Frees what it has kept. Later passes read the files again.
-  void forget() { shelf_->clear(); }
+  void forget() { block_cache_->clear(); }
   // Batches differ with the ranks, so a checkpoint keeps a row's number.
   [[nodiscard]] std::size_t batch_of(std::uint64_t row) const;
   [[nodiscard]] std::uint64_t rows_before(std::size_t batch) const {
-    return batch < batches() ? survey_.blocks[batch].first_row : rows();
+    return batch < batches() ? scan_.blocks[batch].first_row : rows();
   }
   // The batch that holds a row.
   [[nodiscard]] Batch batch_with(std::uint64_t row) const;
@@ -94,13 +97,14 @@ class Table {
   void tell_skipped();
   [[nodiscard]] Piece load(const Block& block) const;
   void select(const Reading& reading, const Schema* known);
-  void take_survey();
+  void scan_files();
   void place_indices(const Reading& reading, const Schema* known);
-  // These are in table_types.cpp. Those that return a bool say whether to survey the file again.
+  // These are in table_types.cpp. Those that return a bool say whether to scan the file again.
   void choose_uses(const Reading& reading, const Schema* known);
   void settle_types(Reading reading, const Schema* known);
   [[nodiscard]] std::size_t use_of(std::size_t number) const;
-  [[nodiscard]] std::optional<Surveyed> surveyed(std::size_t number, bool is_known);
+  [[nodiscard]] std::optional<ScannedColumn> scanned(std::size_t number, const Reading& reading,
+                                                     bool is_known);
   [[nodiscard]] std::vector<std::size_t> columns_with_words() const;
   bool type_columns(const Reading& reading, bool is_known);
   bool settle_decimal_mark(Reading& reading, const Schema* known);
@@ -110,7 +114,7 @@ class Table {
   [[nodiscard]] std::vector<std::size_t> every(std::size_t stride, std::size_t first,
                                                std::size_t end) const;
   [[nodiscard]] bool keeps_columns() const;
-  [[nodiscard]] bool lends() const;
+  [[nodiscard]] bool can_borrow() const;
   void read_in_order(std::span<const std::size_t> numbers,
                      const std::function<void(Batch&)>& visit) const;
   [[nodiscard]] std::vector<Batch> read(std::span<const std::size_t> numbers, Values values) const;
@@ -127,11 +131,11 @@ class Table {
   Layout layout_;
   Selection selection_;
   Uses uses_;
-  Survey survey_;
-  std::unique_ptr<Shelf> shelf_;
+  SchemaScan scan_;
+  std::unique_ptr<BlockCache> block_cache_;
   std::vector<std::size_t> own_;  // the numbers of this rank's blocks
-  std::size_t most_own_ = 0;
-  std::vector<std::size_t> counters_;             // the columns that may be such
+  std::size_t max_own_ = 0;
+  std::vector<std::size_t> counters_;             // the columns that may only count the rows
   std::map<std::size_t, CategoryCodes> codes_;    // of each column of text
   std::map<std::size_t, Column> written_values_;  // the other columns that have words
   char decimal_ = 0;

@@ -1,8 +1,4 @@
 // The passes over a table once it is open: from its blocks to batches of rows.
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "core/parallel.hpp"
@@ -11,7 +7,7 @@
 namespace tessera::datasets {
 
 Piece Table::load(const Block& block) const {
-  if (shelf_->has(block.begin, block.end)) return {};
+  if (block_cache_->has(block.begin, block.end)) return {};
   constexpr std::uint64_t offset = (std::uint64_t{1} << file_bits) - 1;
   return sources_[block.begin >> file_bits]->load(block.begin & offset, block.end & offset);
 }
@@ -22,20 +18,18 @@ bool Table::keeps_columns() const {
          std::ranges::is_sorted(selection_.feature_of) && selection_.feature_of[0] == 0;
 }
 
-bool Table::lends() const {
+bool Table::can_borrow() const {
   return sources_.size() == 1 && layout_.matrix && sources_[0]->holds_only_numbers(uses_) &&
          keeps_columns();
 }
 
 Batch Table::arrange(Piece piece, const Block& block) const {
   const bool borrows = piece.without_values;
-  Cells cells = shelf_->has(block.begin, block.end)
-                    ? shelf_->copy(block.begin, block.end)
+  Cells cells = block_cache_->has(block.begin, block.end)
+                    ? block_cache_->copy(block.begin, block.end)
                     : sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
   for (std::uint64_t& place : cells.places) place |= block.begin >> file_bits << file_bits;
-  const auto changed = [&] {
-    return InputError(fmt::format("{} changed while it was being read", path_));
-  };
+  const auto changed = [&] { return InputError(path_ + " changed while it was being read"); };
   if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
   const std::size_t width = layout_.width;
   // For each word, the last column that had it, and its value there.
@@ -67,8 +61,8 @@ Batch Table::arrange(Piece piece, const Block& block) const {
     });
   }
 
-  Batch batch{block.first_row,        cells.rows, schema().features.size(), {}, {}, {}, {},
-              std::move(cells.places)};
+  Batch batch{block.first_row, cells.rows, schema().features.size()};
+  batch.places = std::move(cells.places);
   if (selection_.label == width) batch.labels = std::move(cells.labels);
   const std::size_t label = selection_.label.value_or(width);
   if (label < width) batch.labels.resize(cells.rows);
@@ -126,14 +120,14 @@ void Table::read_own(const std::function<void(std::span<const Batch>)>& visit, s
                      std::size_t end) const {
   end = std::min(end, own_.size());
   for (std::size_t count = 0; first < end; first += count) {
-    count = std::min<std::size_t>(readers_.threads * (lends() ? 4 : 1), end - first);
+    count = std::min<std::size_t>(readers_.threads * (can_borrow() ? 4 : 1), end - first);
     visit(read(std::span(own_).subspan(first, count), Values::borrowed));
   }
 }
 
 void Table::read_own_together(int workers, const std::function<void(const Batch&, int)>& visit,
                               Values values) const {
-  if (workers == 1 && (values == Values::copied || !lends()))
+  if (workers == 1 && (values == Values::copied || !can_borrow()))
     return read_in_order(own_, [&](Batch& batch) { visit(batch, 0); });
   for (std::size_t first = 0; first < own_.size(); first += workers)
     read_together(
@@ -166,26 +160,26 @@ std::vector<Batch> Table::read(std::span<const std::size_t> numbers, Values valu
 
 void Table::read_together(std::span<const std::size_t> numbers, Values values,
                           const std::function<void(Batch&, int)>& visit) const {
-  readers_.cluster.heed();
+  readers_.cluster.poll_for_stop();
   std::vector<Piece> pieces;
   pieces.reserve(numbers.size());
-  const bool borrows = values == Values::borrowed && lends();
+  const bool borrows = values == Values::borrowed && can_borrow();
   for (const std::size_t number : numbers)
-    pieces.emplace_back(load(survey_.blocks[number])).without_values = borrows;
+    pieces.emplace_back(load(scan_.blocks[number])).without_values = borrows;
   parallel_for(readers_.threads, numbers.size(), [&](std::size_t i) {
-    Batch batch = arrange(std::move(pieces[i]), survey_.blocks[numbers[i]]);
+    Batch batch = arrange(std::move(pieces[i]), scan_.blocks[numbers[i]]);
     visit(batch, static_cast<int>(i));
   });
 }
 
 std::size_t Table::batch_of(std::uint64_t row) const {
-  return std::ranges::upper_bound(survey_.blocks, row, {}, &Block::first_row) -
-         survey_.blocks.begin() - 1;
+  return std::ranges::upper_bound(scan_.blocks, row, {}, &Block::first_row) - scan_.blocks.begin() -
+         1;
 }
 
 Batch Table::batch_with(std::uint64_t row) const {
-  readers_.cluster.heed();
-  const Block& block = survey_.blocks[batch_of(row)];
+  readers_.cluster.poll_for_stop();
+  const Block& block = scan_.blocks[batch_of(row)];
   return arrange(load(block), block);
 }
 

@@ -1,4 +1,4 @@
-// The part of opening a table that gives its columns their types, from the survey's evidence.
+// The part of opening a table that gives its columns their types, from the schema scan's evidence.
 #include <fmt/core.h>
 
 #include "core/text.hpp"
@@ -8,7 +8,7 @@ namespace tessera::datasets {
 namespace {
 
 // Among so many cells such as "1,234", a decimal comma would have shown itself in one like "1,2".
-constexpr std::uint64_t least_grouped_cells = 50;
+constexpr std::uint64_t min_grouped_cells = 50;
 
 }  // namespace
 
@@ -27,7 +27,7 @@ void Table::choose_uses(const Reading& reading, const Schema* known) {
     const bool may_count = is_feature && may_be_counter(number, layout_) &&
                            (known == nullptr || layout_.names.empty());
     if (may_count) counters_.push_back(number);
-    // An unnamed column is surveyed as numbers first, to see whether it is an index.
+    // An unnamed column is scanned as numbers first, to see whether it is an index.
     const bool is_unnamed =
         may_count && known == nullptr && number < layout_.names.size() &&
         (number < layout_.unnamed_columns || column->name.starts_with("Unnamed"));
@@ -54,32 +54,37 @@ std::size_t Table::use_of(std::size_t number) const {
 
 std::vector<std::size_t> Table::columns_with_words() const {
   std::vector<std::size_t> found;
-  found.reserve(survey_.words.size());
-  for (const auto& entry : survey_.words)
+  found.reserve(scan_.words.size());
+  for (const auto& entry : scan_.words)
     found.push_back(entry.first + 1 == uses_.size() ? layout_.width : entry.first);
   return found;
 }
 
-std::optional<Surveyed> Table::surveyed(std::size_t number, bool is_known) {
+std::optional<ScannedColumn> Table::scanned(std::size_t number, const Reading& reading,
+                                            bool is_known) {
   static const WordEvidence none;
   Column* column = selection_.column(number);
   if (column == nullptr) return std::nullopt;
-  const auto words = survey_.words.find(use_of(number));
-  return Surveyed{*column,
-                  number == selection_.weight  ? Role::weight
-                  : number == selection_.label ? Role::label
-                                               : Role::feature,
-                  is_known, survey_.numbers[use_of(number)],
-                  words == survey_.words.end() ? none : words->second};
+  const auto words = scan_.words.find(use_of(number));
+  const auto counter = scan_.counters.find(number);
+  const Role role = number == selection_.weight  ? Role::weight
+                    : number == selection_.label ? Role::label
+                                                 : Role::feature;
+  return ScannedColumn{*column,
+                       role,
+                       is_known,
+                       scan_.numbers[use_of(number)],
+                       words == scan_.words.end() ? none : words->second,
+                       counter == scan_.counters.end() ? nullptr : &counter->second,
+                       number,
+                       layout_,
+                       reading};
 }
 
 void Table::settle_types(Reading reading, const Schema* known) {
   const bool is_known = known != nullptr;
   reading.keeps_identifiers = reading.keeps_identifiers || reading.holds_symbols;
-  for (const auto& source : sources_) {
-    source->accepts = [](std::size_t /*column*/, std::string_view /*word*/) { return false; };
-  }
-  while (type_columns(reading, is_known) || settle_decimal_mark(reading, known)) take_survey();
+  while (type_columns(reading, is_known) || settle_decimal_mark(reading, known)) scan_files();
   is_known ? refuse_hidden_index(reading, *known) : leave_out_identifiers(reading);
 
   bool again = false;
@@ -92,25 +97,24 @@ void Table::settle_types(Reading reading, const Schema* known) {
     if (column.kind == Column::Kind::text) uses_[number] = Use::text;
     again = again || column.kind == Column::Kind::text;
   }
-  if (again) take_survey();
+  if (again) scan_files();
   list_words(reading, is_known);
 }
 
 bool Table::type_columns(const Reading& reading, bool is_known) {
   bool again = false;
-  std::map<std::size_t, Column> checked;  // the columns whose misfits are bad lines
   // A model's column of dates or percentages is checked even if this file has only plain numbers
   // there.
   for (std::size_t number = 0; number < layout_.width && is_known && layout_.has_lines; ++number) {
     const Column* column = layout_.is_sparse ? nullptr : selection_.column(number);
     if (column != nullptr && (column->calendar != Calendar::none || column->unit == "%"))
-      survey_.words.try_emplace(number);
+      scan_.words.try_emplace(number);
   }
   for (const std::size_t number : columns_with_words()) {
-    const auto own =
-        surveyed(number, is_known && !(reading.holds_symbols && number != selection_.label));
+    const auto own = scanned(number, reading,
+                             is_known && !(reading.holds_symbols && number != selection_.label));
     if (!own) continue;
-    const Typing typing = decide_type(*own, layout_, reading);
+    const Typing typing = decide_type(*own);
     Use& use = uses_[use_of(number)];
     if (typing.misfit) {
       if (!typing.may_skip || !reading.skips_bad_lines || !layout_.has_lines || use == Use::number)
@@ -124,18 +128,20 @@ bool Table::type_columns(const Reading& reading, bool is_known) {
     }
     again = again || typing.needs_spellings;
   }
-  for (std::size_t use = 0; again && use < uses_.size(); ++use) {
+  if (!again || reading.is_first_revision) return again;
+  std::map<std::size_t, Column> checked;  // the columns whose misfits are bad lines
+  for (std::size_t use = 0; use < uses_.size(); ++use) {
     if (uses_[use] == Use::number)
       checked[use + 1 == uses_.size() ? nowhere : use] =
           *selection_.column(use + 1 == uses_.size() ? layout_.width : use);
   }
-  for (std::size_t i = 0; again && !reading.is_first_revision && i < sources_.size(); ++i) {
-    sources_[i]->accepts = [checked, decimal = reading.decimal](std::size_t column,
-                                                                std::string_view word) {
+  for (const auto& source : sources_) {
+    source->accepts = [checked, decimal = reading.decimal](std::size_t column,
+                                                           std::string_view word) {
       return value_of(word, checked.at(column), decimal).has_value();
     };
   }
-  return again;
+  return true;
 }
 
 // A file has one decimal mark. Where some numbers show it beyond doubt, the other mark in 1,234 or
@@ -144,12 +150,12 @@ bool Table::type_columns(const Reading& reading, bool is_known) {
 bool Table::settle_decimal_mark(Reading& reading, const Schema* known) {
   decimal_ = reading.decimal;
   if (decimal_ != 0) return false;
-  std::array first = survey_.first_marks;
+  std::array first = scan_.first_marks;
   std::array<std::uint64_t, mark_kinds> beside_units{};
   beside_units.fill(nowhere);
   bool has_groups = false;
   for (const std::size_t number : columns_with_words()) {
-    const auto own = surveyed(number, false);
+    const auto own = scanned(number, reading, false);
     if (!own || own->column.kind == Column::Kind::text) continue;
     const auto& marks = own->words.decimal_marks;
     auto& seen = own->column.decimal.empty() ? first : beside_units;
@@ -157,7 +163,7 @@ bool Table::settle_decimal_mark(Reading& reading, const Schema* known) {
       seen.at(mark) = std::min(seen.at(mark), marks.at(mark).place);
     has_groups = has_groups || own->words.amounts.count > 0;
     if (((layout_.separator == ',' && own->numbers > 0) || layout_.is_in_memory) &&
-        marks[doubtful_comma].count >= least_grouped_cells && marks[comma].count == 0 &&
+        marks[doubtful_comma].count >= min_grouped_cells && marks[comma].count == 0 &&
         first[comma] == nowhere)
       first[point] = std::min(first[point], marks[doubtful_comma].place);
   }
@@ -188,7 +194,7 @@ bool Table::settle_decimal_mark(Reading& reading, const Schema* known) {
   }
   const bool was_misread =
       decimal_ != 0 &&
-      survey_.first_marks.at(decimal_ == '.' ? doubtful_comma : doubtful_point) != nowhere;
+      scan_.first_marks.at(decimal_ == '.' ? doubtful_comma : doubtful_point) != nowhere;
   if (known == nullptr && decimal_ != 0 && (has_groups || was_misread))
     selection_.schema.shown_decimal = {decimal_};
   if (!was_misread) return false;
@@ -203,20 +209,16 @@ void Table::leave_out_identifiers(const Reading& reading) {
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   std::erase_if(found, [&](std::size_t number) {
-    const auto own = surveyed(number, false);
-    const auto counter = survey_.counters.find(number);
-    if (own && counter != survey_.counters.end() &&
-        std::ranges::count(selection_.asked_for, number) == 0 &&
-        may_be_index(*own, number, counter->second, layout_, reading))
+    const auto own = scanned(number, reading, false);
+    if (!own) return true;
+    const bool is_asked_for = std::ranges::count(selection_.asked_for, number) > 0;
+    if (!is_asked_for && may_be_index(*own))
       throw InputError(
           fmt::format("{0}: column {1} has no name and counts from {2} to {3}, so it may be an "
                       "index or a feature; say which with --ignore {1} or --include {1}",
-                      path_, number + 1, counter->second.least, counter->second.most));
-    return !own || own->role != Role::feature ||
-           (std::ranges::count(selection_.asked_for, number) > 0 && !reading.is_first_revision) ||
-           !is_identifier(*own, number,
-                          counter == survey_.counters.end() ? nullptr : &counter->second, layout_,
-                          reading);
+                      path_, number + 1, own->counter->least, own->counter->most));
+    return own->role != Role::feature || (is_asked_for && !reading.is_first_revision) ||
+           !is_identifier(*own);
   });
   if (found.empty()) return;
   if (found.size() == schema().features.size()) {
@@ -238,8 +240,8 @@ void Table::leave_out_identifiers(const Reading& reading) {
 
 // Without a header, rows with an index and no label are as wide as rows with a label.
 void Table::refuse_hidden_index(const Reading& reading, const Schema& known) const {
-  const auto counter = survey_.counters.find(0);
-  if (counter == survey_.counters.end() || !reading.keeps_empty_rows || !reading.label.empty() ||
+  const auto counter = scan_.counters.find(0);
+  if (counter == scan_.counters.end() || !reading.keeps_empty_rows || !reading.label.empty() ||
       !has_labels() || !known.ignored.empty() || known.features.size() < 2 ||
       !are_row_numbers(counter->second, rows()))
     return;
@@ -252,15 +254,15 @@ void Table::refuse_hidden_index(const Reading& reading, const Schema& known) con
 void Table::list_words(const Reading& reading, bool is_known) {
   if (has_labels() && (!layout_.is_sparse || selection_.label == layout_.width)) {
     const std::size_t use = use_of(selection_.label.value_or(0));
-    const bool is_surveyed = use + 1 == uses_.size() || !sources_[0]->holds_only_numbers(uses_);
-    unlabelled_ = is_surveyed ? rows() - survey_.numbers[use] : 0;
+    const bool is_scanned = use + 1 == uses_.size() || !sources_[0]->holds_only_numbers(uses_);
+    unlabelled_ = is_scanned ? rows() - scan_.numbers[use] : 0;
   }
   for (const std::size_t number : columns_with_words()) {
-    const auto own = surveyed(number, is_known);
+    const auto own = scanned(number, reading, is_known);
     if (!own) continue;
     std::uint64_t marks = own->words.missing_marks.count;
     if (own->column.kind == Column::Kind::text) {
-      const CategoryCodes& codes = codes_[number] = list_categories(*own, layout_, reading, path_);
+      const CategoryCodes& codes = codes_[number] = list_categories(*own, path_);
       marks = 0;
       for (const auto& [word, count] : own->words.counts)
         marks += std::isnan(codes.at(word)) ? count : 0;
@@ -272,8 +274,8 @@ void Table::list_words(const Reading& reading, bool is_known) {
 }
 
 std::string Table::label_spelt_twice() const {
-  if (survey_.label_spellings.size() > most_spelt_labels) return {};
-  for (const auto& [label, zeros] : survey_.label_spellings) {
+  if (scan_.label_spellings.size() > max_spelt_labels) return {};
+  for (const auto& [label, zeros] : scan_.label_spellings) {
     if (std::has_single_bit(zeros)) continue;
     return fmt::format("{0}{1} and {0}{2}", label, std::string(std::countr_zero(zeros), '0'),
                        std::string(std::bit_width(zeros) - 1, '0'));

@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
-
 #include "core/text.hpp"
 #include "core/unicode.hpp"
 
@@ -13,8 +10,6 @@ namespace {
 
 // So many different labels are classes, unless they hardly repeat.
 constexpr std::size_t few_classes = 20;
-
-enum class Task : std::uint8_t { classification, regression, either };
 
 // Whether each of `slots` values, empty ones included, has about the same number of rows, and so
 // has each eighth of them. `slot_of` gives the place of an entry of the counts.
@@ -43,7 +38,9 @@ bool is_evenly_filled(const ColumnProfile& label, double rows, double slots,
   return true;
 }
 
-Task task_of_numbers(const ColumnProfile& label, std::uint64_t row_count, bool is_first_revision) {
+// Returns nothing where the labels may be classes or amounts.
+std::optional<Task> task_of_numbers(const ColumnProfile& label, std::uint64_t row_count,
+                                    bool is_first_revision) {
   const auto values = static_cast<double>(label.counts.size());
   const auto rows = static_cast<double>(row_count);
   const double span = label.most - label.least + 1;
@@ -63,7 +60,7 @@ Task task_of_numbers(const ColumnProfile& label, std::uint64_t row_count, bool i
         label.least >= 0 && (std::fmod(label.least, 100) <= 1 ||
                              (span == 26 && (label.least == 'A' || label.least == 'a')));
     if (rows >= 1.5 * span && is_evenly_filled(label, rows, span, slot_of))
-      return start_as_codes ? Task::classification : Task::either;
+      return start_as_codes ? std::optional(Task::classification) : std::nullopt;
   }
   // Codes with gaps, such as postal ones, unless they go up in equal steps as rounded amounts do.
   const bool has_one_step = span - 1 == (values - 1) * (label.counts[1].first - label.least);
@@ -74,21 +71,15 @@ Task task_of_numbers(const ColumnProfile& label, std::uint64_t row_count, bool i
     };
     const bool are_codes =
         has_gaps && rows >= 5 * values && std::ranges::none_of(label.counts, is_rare);
-    return are_codes ? Task::classification : Task::either;
+    return are_codes ? std::optional(Task::classification) : std::nullopt;
   }
-  return has_gaps && (rows < 10 * values || values > 1000) ? Task::regression : Task::either;
+  return has_gaps && (rows < 10 * values || values > 1000) ? std::optional(Task::regression)
+                                                           : std::nullopt;
 }
 
 }  // namespace
 
-Option task_option() {
-  return {"task", OptionType::choice, "auto|classification|regression",
-          "auto is classification for texts and for few or evenly filled codes, and regression for "
-          "measurements; in between it stops",
-          "auto"};
-}
-
-Target fit_target(const Table& table, const Profile& profile, const std::string& task,
+Target fit_target(const Table& table, const Profile& profile, std::optional<Task> task,
                   std::vector<std::string>& notices) {
   table.require_labels();
   const Column& column = table.schema().label_column();
@@ -105,10 +96,12 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
   if (profile.rows == 0)
     throw InputError(fmt::format("{}: no row with a label in {} is left for training", table.path(),
                                  quoted_text(column.name)));
-  if (table.layout().classes.size() > 1 && task != "regression") return {table.layout().classes};
-  if (task != "regression" && column.kind != Column::Kind::text && !table.layout().is_in_memory &&
-      !table.is_first_revision() && label.counts.size() <= few_classes &&
-      std::max(-label.least, label.most) >= 0x1p53 && std::isfinite(label.most - label.least))
+  if (table.layout().classes.size() > 1 && task != Task::regression)
+    return {table.layout().classes};
+  if (task != Task::regression && column.kind != Column::Kind::text &&
+      !table.layout().is_in_memory && !table.is_first_revision() &&
+      label.counts.size() <= few_classes && std::max(-label.least, label.most) >= 0x1p53 &&
+      std::isfinite(label.most - label.least))
     throw refuse(
         "has numbers from 2^53 on, where neighbouring ones cannot be told apart; store such "
         "classes as text or give the column with --categorical, or else give --task regression");
@@ -119,13 +112,14 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
                     table.format() == "memory" ? "" : "; is --label right?"));
   if (!std::isfinite(label.most - label.least)) throw refuse("spans more than a double holds");
 
-  const bool is_auto = task == "auto" && !table.is_first_revision();
+  const bool is_auto = !task && !table.is_first_revision();
   const std::size_t values = label.counts.size();
   const bool is_amount = is_auto && !column.unit.empty();
-  const Task found = task == "regression" || is_amount ? Task::regression
-                     : task == "auto" && column.kind == Column::Kind::number
-                         ? task_of_numbers(label, profile.rows, table.is_first_revision())
-                         : Task::classification;
+  const std::optional<Task> found =
+      task == Task::regression || is_amount ? Task::regression
+      : !task && column.kind == Column::Kind::number
+          ? task_of_numbers(label, profile.rows, table.is_first_revision())
+          : Task::classification;
   if (const std::string twins = table.label_spelt_twice();
       !twins.empty() && (found == Task::classification || (is_auto && 5 * values <= profile.rows)))
     throw refuse(fmt::format(
@@ -134,19 +128,19 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
         twins));
   const auto is_moment = [](const std::string& text) { return read_moment(text).has_value(); };
   if (column.kind == Column::Kind::text &&
-      (task == "regression" || (is_auto && values > few_classes)) &&
+      (task == Task::regression || (is_auto && values > few_classes)) &&
       std::ranges::all_of(column.categories, is_moment))
     throw refuse(
         "holds dates or times; to learn them as amounts, write them as days or seconds, and to "
         "learn them as classes, give --task classification");
-  if (found == Task::either)
+  if (!found)
     throw refuse(
-        fmt::format("has {} whole numbers from {} to {}, which may be classes or amounts; say "
+        fmt::format("has {} integers from {} to {}, which may be classes or amounts; say "
                     "which with --task classification or --task regression",
                     format_count(values), label.least, label.most));
   if (found == Task::regression) {
     if (column.kind == Column::Kind::text) throw refuse("is text, and regression needs numbers");
-    if (task == "auto")
+    if (!task)
       notices.push_back(fmt::format("the label {} is a measurement, so this is regression",
                                     quoted_text(column.name)));
     return {{}, label.least, label.most};
@@ -164,8 +158,6 @@ Target fit_target(const Table& table, const Profile& profile, const std::string&
   return target;
 }
 
-Json Target::classes_or_null() const { return is_regression() ? Json() : Json(classes); }
-
 int Target::class_named(const std::string& typed, const std::string& option) const {
   auto found = std::ranges::find(classes, typed);
   if (found == classes.end()) found = std::ranges::find(classes, normalized(typed));
@@ -177,14 +169,9 @@ int Target::class_named(const std::string& typed, const std::string& option) con
       classes.empty() ? "the model predicts a number" : "its classes are " + some_of(classes)));
 }
 
-Json to_json(const Target& target) {
-  if (target.is_regression()) return {{"least", target.least}, {"most", target.most}};
-  return {{"classes", target.classes}};
-}
-
-Target target_from(const Json& json) {
-  if (json.contains("classes")) return {json["classes"]};
-  return {{}, json.at("least"), json.at("most")};
+void Target::fields(Archive& a) {
+  a.optional("classes", classes);
+  if (is_regression()) a("least", least)("most", most);
 }
 
 Truth::Truth(const Target& target, const Table& table)

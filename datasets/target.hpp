@@ -7,25 +7,24 @@
 
 namespace tessera::datasets {
 
-Option task_option();
+enum class Task : std::uint8_t { classification, regression };
 
 struct Target {
   std::vector<std::string> classes;  // in order of value, or of their bytes; none in regression
   double least = 0, most = 0;        // only in regression
 
   [[nodiscard]] bool is_regression() const { return classes.empty(); }
-  // As a result has them: null in regression.
-  [[nodiscard]] Json classes_or_null() const;
+  [[nodiscard]] Task task() const {
+    return is_regression() ? Task::regression : Task::classification;
+  }
+  void fields(Archive& a);
   // Throws InputError, naming the option.
   [[nodiscard]] int class_named(const std::string& typed, const std::string& option) const;
 };
 
-// `task` is the option's value. Throws InputError if there is nothing to learn.
-Target fit_target(const Table& table, const Profile& profile, const std::string& task,
+// Without a `task`, the labels decide. Throws InputError if there is nothing to learn.
+Target fit_target(const Table& table, const Profile& profile, std::optional<Task> task,
                   std::vector<std::string>& notices);
-
-Json to_json(const Target& target);
-Target target_from(const Json& json);
 
 // A table's labels as a target has them, with an account of those that it lacks.
 class Truth {

@@ -8,8 +8,8 @@
 namespace tessera::datasets {
 namespace {
 
-constexpr std::size_t most_named = 1000;
-constexpr std::uint64_t least_rows = 8;
+constexpr std::size_t max_named = 1000;
+constexpr std::uint64_t min_rows = 8;
 constexpr double tolerance = 0.005;  // as a spreadsheet may round the cells that it shows
 
 bool names_a_total(const std::string& word) {
@@ -72,7 +72,7 @@ struct Sums {
 void TotalSigns::add(const TotalSigns& more) {
   named.insert(named.end(), more.named.begin(), more.named.end());
   if (!more.named.empty()) std::ranges::sort(named);
-  named.resize(std::min(named.size(), most_named + 1));
+  named.resize(std::min(named.size(), max_named + 1));
   outweighing = std::max(outweighing, more.outweighing);
 }
 
@@ -102,9 +102,9 @@ TotalSigns find_total_signs(const Cells& cells, std::uint64_t file_offset) {
 // row without such a name needs most of the columns of numbers, and two unless it has an empty
 // cell.
 void refuse_totals(const Readers& readers, const Table& table, const TotalSigns& signs) {
-  const bool is_named = !signs.named.empty() && signs.named.size() <= most_named &&
+  const bool is_named = !signs.named.empty() && signs.named.size() <= max_named &&
                         3 * signs.named.size() <= table.rows();
-  if (!is_named && (signs.outweighing[1] == 0 || table.rows() < least_rows)) return;
+  if (!is_named && (signs.outweighing[1] == 0 || table.rows() < min_rows)) return;
   const std::vector<std::uint64_t> places =
       is_named ? signs.named : std::vector{signs.outweighing[0]};
   const Sums sums(readers, table, places);

@@ -8,7 +8,7 @@ namespace tessera::datasets {
 class Table;
 struct Readers;
 
-// What the survey finds of such rows, at almost no cost.
+// What the schema scan finds of such rows, at almost no cost.
 struct TotalSigns {
   // The places of the first rows that have a word such as Total, in order.
   std::vector<std::uint64_t> named;

@@ -1,9 +1,6 @@
 #include "datasets/write.hpp"
 
-#include <algorithm>
 #include <charconv>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "core/files.hpp"
 #include "core/parallel.hpp"
@@ -29,7 +26,7 @@ class Hdf5Writer final : public TableWriter {
   Hdf5Writer(const std::filesystem::path& path, const Schema& schema, Precision precision,
              int threads)
       : file_(path, table_format, threads) {
-    file_.record("schema", to_json(schema));
+    file_.record("schema", schema);
     file_.add_table("X", schema.features.size(), precision.features);
     if (schema.label) file_.add_table("y", 0, precision.labels);
   }
@@ -37,11 +34,9 @@ class Hdf5Writer final : public TableWriter {
   void append(const Batch& batch) override {
     if (!batch.labels.empty()) file_.append_reals("y", batch.labels);
     if (!batch.is_sparse()) return file_.append_reals("X", batch.values);
-    for (std::size_t row = 0; row < batch.rows; ++row) {
-      std::vector<double> cells(batch.width);
-      batch.visit(row, [&](std::size_t column, double value) { cells[column] = value; });
-      file_.append_reals("X", cells);
-    }
+    std::vector<double> room;
+    for (std::size_t row = 0; row < batch.rows; ++row)
+      file_.append_reals("X", {batch.dense_row(row, room), batch.width});
   }
 
   void commit() override { file_.commit(); }
@@ -117,9 +112,7 @@ std::string csv_cell(const std::string& text) {
   if (safe.find_first_of(",;\"\t\r\n") == std::string::npos &&
       (safe.empty() || !is_usual_missing_mark(safe)))
     return safe;
-  std::string cell = "\"";
-  for (const char c : safe) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
+  return '"' + replaced(safe, "\"", "\"\"") + '"';
 }
 
 }  // namespace tessera::datasets

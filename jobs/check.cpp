@@ -9,14 +9,14 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "jobs/checkpoints.hpp"
-#include "jobs/claim.hpp"
+#include "jobs/lease.hpp"
 #include "jobs/record.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::uintmax_t most_checked_bytes = 128 << 20;  // a login node is shared
+constexpr std::uintmax_t max_checked_bytes = 128 << 20;  // a login node is shared
 
 }  // namespace
 
@@ -35,16 +35,17 @@ std::uintmax_t require_input_files(const Options& options) {
 void check_job(Context& context, const JobKind& kind, const Options& options,
                const std::string& folder) {
   const std::uintmax_t bytes = require_input_files(options);
-  if (bytes > most_checked_bytes)
+  if (bytes > max_checked_bytes)
     context.notice(fmt::format("the inputs are {}, so only their first lines are checked",
                                format_size(static_cast<double>(bytes))));
-  kind.check(context, options, bytes <= most_checked_bytes);
-  if (folder.empty()) return context.notices(require_new_output(options, kind.writes));
-  const Claim claim(folder);
-  context.notices(require_new_output(options, kind.writes));
-  if (!has_checkpoint(folder)) return;
+  kind.check(context, options, bytes <= max_checked_bytes);
+  std::optional<Lease> lease;
+  if (!folder.empty()) lease.emplace(folder);
+  context.notices(require_new_output(options.output(), options.input_files(), kind.writes));
+  if (!lease || !has_checkpoint(folder)) return;
   const Manifest manifest = newest_manifest(folder);
-  require_same_job(make_record(context.cluster(), kind.command, options), manifest.record,
+  require_same_job(make_record(context.cluster(), kind.help.name, options),
+                   comparable_record(manifest.record, manifest.settings.resolved.json(), options),
                    options.declared(), folder);
   context.notice(manifest.finished
                      ? "the job in " + folder + " is finished, and will only give its result again"

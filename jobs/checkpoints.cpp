@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "jobs/record.hpp"
 #include "store/damage.hpp"
+#include "store/migrate.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -25,7 +26,7 @@ fs::path manifest_path(const fs::path& folder, int number) {
   return folder / name_of(number) / "manifest.h5";
 }
 
-// Newest first, committed or not.
+// Returns the numbers of all checkpoints, committed or not, with the newest first.
 std::vector<int> numbers_in(const fs::path& folder) {
   std::vector<int> numbers;
   std::error_code absent;
@@ -41,48 +42,40 @@ std::vector<int> numbers_in(const fs::path& folder) {
   return numbers;
 }
 
-Json listing(const std::vector<SealedFile>& files) {
-  Json list = Json::array();
-  for (const SealedFile& file : files)
-    list.push_back({{"name", file.name}, {"xxh128", file.digest}});
-  return list;
-}
-
-std::vector<SealedFile> listed(const Json& list) {
-  std::vector<SealedFile> files;
-  for (const Json& file : list) files.push_back({file.at("name"), file.at("xxh128")});
-  return files;
-}
-
 constexpr std::array manifest_records{"job",      "settings", "state",   "result",
                                       "finished", "shards",   "segments"};
 
 Json read_records(const fs::path& path) {
   const store::Reader file(path, manifest_format);
   Json records;
-  for (const char* name : manifest_records) records[name] = file.record(name);
+  for (const char* name : manifest_records) records[name] = file.record(name).json();
   return records;
 }
 
 Manifest to_manifest(int number, const Json& records) {
   store::expect(!records.at("shards").empty(), "it lists no shard");
-  store::expect(records.at("settings").is_object() &&
-                records["settings"].value("checkpoint-every", 1.0) > 0);
+  const auto settings =
+      store::migrated_settings(Document(records.at("settings")), Document(records.at("job")))
+          .as<RunSettings>();
+  store::expect(settings.interval > 0);
   return {number,
           records.at("job"),
-          records.at("settings"),
-          records.at("state"),
-          records.at("result"),
+          settings,
+          Document(records.at("state")),
+          Document(records.at("result")),
           records.at("finished"),
-          listed(records.at("shards")),
-          listed(records.at("segments"))};
+          Document(records.at("shards")).as<std::vector<SealedFile>>(),
+          Document(records.at("segments")).as<std::vector<SealedFile>>()};
 }
 
 void write_manifest(const fs::path& folder, const Manifest& manifest) {
-  const std::array<Json, manifest_records.size()> values{
-      manifest.record,           manifest.settings, manifest.state,
-      manifest.result,           manifest.finished, listing(manifest.shards),
-      listing(manifest.segments)};
+  const std::array<Document, manifest_records.size()> values{Document(manifest.record),
+                                                             Document::of(manifest.settings),
+                                                             manifest.state,
+                                                             manifest.result,
+                                                             Document::of(manifest.finished),
+                                                             Document::of(manifest.shards),
+                                                             Document::of(manifest.segments)};
   store::Writer file(manifest_path(folder, manifest.number), manifest_format);
   for (std::size_t i = 0; i < values.size(); ++i) file.record(manifest_records.at(i), values.at(i));
   file.commit();
@@ -149,8 +142,7 @@ Manifest newest_manifest(const fs::path& folder) {
 
 std::optional<double> saved_progress(const fs::path& folder) {
   try {
-    const Json progress = newest_manifest(folder).settings.value("progress", Json());
-    return progress.is_number() ? progress.get<double>() : 0.0;
+    return newest_manifest(folder).settings.progress;
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -214,7 +206,7 @@ std::string Checkpoints::first_damage(const Manifest& manifest) const {
   return {};
 }
 
-void Checkpoints::begin(Job& job, const Json& record, const std::optional<Manifest>& from,
+void Checkpoints::begin(Job& job, const Document& record, const std::optional<Manifest>& from,
                         bool owns_folder) {
   last_whole_ = from ? from->number : 0;
   const std::vector<SealedFile> kept = from ? from->segments : std::vector<SealedFile>{};
@@ -227,7 +219,7 @@ void Checkpoints::begin(Job& job, const Json& record, const std::optional<Manife
   cluster_.barrier();
   segments_.restart(kept, highest_ + 1);
   if (!from) return job.start(record, segments_, nullptr);
-  store::blame(folder_, [&] {
+  store::check_intact(folder_, [&] {
     Saved saved{from->state, {}, from->result, revision_of(from->record)};
     for (const SealedFile& shard : from->shards) saved.shards.push_back(folder_ / shard.name);
     job.start(record, segments_, &saved);
@@ -280,7 +272,7 @@ void Checkpoints::write_checkpoint(Job& job, Manifest& manifest) {
                       folder_.string()),
           Status::bad_input);
     const Progress progress = job.progress();
-    manifest.settings["progress"] = progress.kept.value_or(progress.done);
+    manifest.settings.progress = progress.kept.value_or(progress.done);
     manifest.result = job.report().values;
     write_manifest(folder_, manifest);
   });

@@ -6,17 +6,32 @@
 #include <filesystem>
 #include <optional>
 
+#include "core/json.hpp"
 #include "jobs/job.hpp"
 #include "mpi/context.hpp"
 
 namespace tessera {
 
+// What the runner keeps in a checkpoint.
+struct RunSettings {
+  void fields(Archive& a) {
+    a("checkpoint-every", interval)("resolved", resolved)
+        .optional("folder", folder)
+        .optional("progress", progress);
+  }
+
+  double interval = 0;
+  Document resolved = {};   // See `resolved_options`.
+  std::string folder = {};  // Where the checkpoint lay when it was written.
+  std::optional<double> progress = {};
+};
+
 struct Manifest {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
   int number = 0;
-  Json record;    // the job's
-  Json settings;  // the runner's: the interval, the job's progress and where the folder lay
-  Json state;
-  Json result;  // so far
+  Json record;
+  RunSettings settings;
+  Document state;
+  Document result;  // The result so far.
   bool finished = false;
   std::vector<SealedFile> shards, segments;
 };
@@ -41,7 +56,8 @@ class Checkpoints {
 
   // Starts `job` from that checkpoint, or afresh. If the folder is this run's own, all that is
   // newer or that no checkpoint lists is deleted.
-  void begin(Job& job, const Json& record, const std::optional<Manifest>& from, bool owns_folder);
+  void begin(Job& job, const Document& record, const std::optional<Manifest>& from,
+             bool owns_folder);
   // `manifest` holds the record, the settings and whether the job has finished. If a write fails on
   // any rank, all throw DiskFull or store::WriteFailed, and the job may go on.
   void commit(Job& job, Manifest manifest);
@@ -62,7 +78,7 @@ class Checkpoints {
   Cluster& cluster_;
   std::filesystem::path folder_;
   Segments segments_;
-  int highest_ = 0;  // of any numbered folder
+  int highest_ = 0;  // The highest number of any folder, committed or not.
   int last_whole_ = 0;
 };
 

@@ -11,7 +11,7 @@ namespace {
 
 using Vector = std::vector<double>;
 
-constexpr double price_of_term = 0.02;  // in relative error, so that noise earns none
+constexpr double price_of_term = 0.02;  // It is a relative error, so noise earns no term.
 
 double dot(const Vector& a, const Vector& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -27,7 +27,7 @@ Vector centred(Vector values) {
   return values;
 }
 
-// By Gram and Schmidt. It leaves the residuals in `wanted`; nothing if the columns are dependent.
+// Uses Gram-Schmidt, and leaves the residuals in `wanted`. Returns nothing for dependent columns.
 std::optional<Vector> least_squares(std::vector<Vector> columns, Vector& wanted) {
   const std::size_t count = columns.size();
   std::vector upper(count, Vector(count));
@@ -58,7 +58,7 @@ double scale_of(const Vector& seconds, std::size_t i) {
   return seconds[i] + 0.01 * std::ranges::max(seconds) + 1e-9;
 }
 
-// With the terms whose bits are in `chosen`, and without one setting.
+// Fits the terms whose bits are in `chosen` to all settings but one.
 std::optional<Vector> fit(const std::vector<Setting>& settings, const Vector& seconds,
                           unsigned chosen, std::size_t left_out) {
   std::vector<std::size_t> terms;
@@ -97,7 +97,7 @@ PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& secon
       (!depends_on_work || is_steady([](const Setting& one) { return one.work / one.ranks; }) ? 4U
                                                                                               : 0U);
   weights_[0] = seconds[0];
-  double least = INFINITY;
+  double min_cost = INFINITY;
   for (unsigned chosen = 1; chosen < 1U << term_names.size(); ++chosen) {
     const std::optional<Vector> whole = fit(settings, seconds, chosen, settings.size());
     if ((chosen & barred) != 0 || std::popcount(chosen) > 3 || !whole ||
@@ -114,8 +114,8 @@ PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& secon
     }
     const double cost = std::sqrt(squares / static_cast<double>(settings.size())) +
                         price_of_term * std::popcount(chosen);
-    if (!(cost < least - 1e-9)) continue;
-    least = cost;
+    if (!(cost < min_cost - 1e-9)) continue;
+    min_cost = cost;
     weights_ = *whole;
   }
 }
@@ -124,30 +124,35 @@ double PhaseModel::operator()(const Setting& setting) const {
   return dot(weights_, terms_of(setting));
 }
 
-Regression::Regression(const std::vector<Vector>& phases, const Vector& totals) {
+Regression fit_regression(const std::vector<std::string>& names, const std::vector<Vector>& phases,
+                          const Vector& totals) {
   const Vector spread = centred(totals);
   const double variance = std::max(dot(spread, spread), 1e-300);
-  for (const Vector& phase : phases) shares.push_back(dot(phase, spread) / variance);
-  constant = totals[0] - spread[0];
+  Regression found{totals[0] - spread[0]};
+  for (std::size_t i = 0; i < phases.size(); ++i)
+    found.variance_shares[names[i]] = dot(phases[i], spread) / variance;
   std::vector<Vector> columns{Vector(totals.size(), 1)};
-  std::vector<std::size_t> order(phases.size());
+  std::vector<std::size_t> order(phases.size()), chosen;
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t phase) { return std::abs(shares[phase]); });
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t phase) {
+    return std::abs(found.variance_shares[names[phase]]);
+  });
   for (const std::size_t phase : order) {
     if (columns.size() + 1 >= totals.size()) break;
     columns.push_back(phases[phase]);
     Vector residuals = totals;
     const std::optional<Vector> weights = least_squares(columns, residuals);
-    if (!weights || 1 - dot(residuals, residuals) / variance <= r2 + 1e-3) {
+    if (!weights || 1 - dot(residuals, residuals) / variance <= found.r2 + 1e-3) {
       columns.pop_back();
       continue;
     }
-    r2 = 1 - dot(residuals, residuals) / variance;
-    terms.emplace_back(phase, 0);
-    constant = weights->front();
-    for (std::size_t i = 0; i < terms.size(); ++i) terms[i].second = (*weights)[i + 1];
+    found.r2 = 1 - dot(residuals, residuals) / variance;
+    found.constant = weights->front();
+    chosen.push_back(phase);
+    for (std::size_t i = 0; i < chosen.size(); ++i)
+      found.multiples[names[chosen[i]]] = (*weights)[i + 1];
   }
+  return found;
 }
 
 }  // namespace tessera

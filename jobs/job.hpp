@@ -1,20 +1,17 @@
 // What an engine gives the runner. The runner owns the loop:
 //
-//     start, then repeat { cast a ballot; step until it is counted; agree; perhaps save }
+//     start, then repeat {
+//       begin a non-blocking allreduce of `contribution`; `step` until it ends; `on_reduced`;
+//       perhaps `save`
+//     }
 //
-// Ranks may take different numbers of steps, but all see the same ballots in the same order, so
-// `agree` and `save` are collective and may block.
+// Ranks may take different numbers of steps, but all see the same sums in the same order, so
+// `on_reduced` and `save` are collective and may block.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <nlohmann/json.hpp>
-#include <optional>
 #include <span>
-#include <string>
-#include <vector>
 
-#include "core/json.hpp"
 #include "core/progress.hpp"
 #include "core/report.hpp"
 #include "jobs/segments.hpp"
@@ -23,12 +20,15 @@
 namespace tessera {
 
 // A checkpoint as a job gets it back. It may have been saved by any number of ranks.
-struct Saved {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
-  Json state;
+struct Saved {
+  Document state;
   std::vector<std::filesystem::path> shards;
-  Json result = {};  // the best at that time
-  int revision = 0;  // of the readers that its job had, as in its record
+  Document result = {};  // The best result at that time.
+  int revision = 0;      // The revision of the readers that its job had.
 };
+
+// Time by phase.
+using Seconds = std::map<std::string, double>;
 
 inline constexpr store::Format shard_format{"shard", 1};
 
@@ -49,51 +49,63 @@ class Job {
   enum class Next : std::uint8_t { go_on, checkpoint, finish };
   enum class Stage : std::uint8_t {
     working,
-    restoring,   // it has not yet taken up all of its checkpoint, so there is nothing to save
-    publishing,  // it is writing its output, which a stop would undo, so a stop waits for that
+    restoring,   // It has not yet taken up all of its checkpoint, so there is nothing to save.
+    publishing,  // It is writing its output, which a stop would undo, so a stop waits for that.
   };
 
   virtual ~Job() = default;
 
   // `record` is the job's command, options and input digests, for its output to carry.
   // `saved` is null for a fresh start.
-  virtual void start(const Json& record, Segments& segments, const Saved* saved) = 0;
-
-  // The values that it chose for options that were not given. A checkpoint keeps them, so that a
-  // later release's defaults cannot change the job.
-  [[nodiscard]] virtual Json resolved() const { return Json::object(); }
-  // After `start`: it is to learn no more, and to end with the model that it has. Throws InputError
-  // if it has none.
+  virtual void start(const Document& record, Segments& segments, const Saved* saved) = 0;
+  // After `start`, tells the job to learn no more and to end with the model that it has. Throws
+  // InputError if it has none.
   virtual void end_early() { throw no_model_yet(); }
 
   // Works for well under a second. Only a job in lockstep, whose ranks all take one step for each
-  // ballot, may use collectives here.
+  // allreduce, may use collectives here.
   virtual void step() = 0;
   [[nodiscard]] virtual bool in_lockstep() const { return true; }
 
-  // Numbers to be summed over the ranks, equally many on each.
-  virtual std::vector<std::uint64_t> ballot() { return {}; }
+  // Returns numbers to be summed over the ranks, equally many on each.
+  virtual std::vector<std::uint64_t> contribution() { return {}; }
   // Decides, from those sums alone, how to go on.
-  virtual Next agree(std::span<const std::uint64_t> sums) = 0;
+  virtual Next on_reduced(std::span<const std::uint64_t> sums) = 0;
 
-  // The same on all ranks.
+  // It must be the same on all ranks.
   [[nodiscard]] virtual Stage stage() const { return Stage::working; }
 
   // Whether it may still write segments between checkpoints, and so needs a folder from the start.
   [[nodiscard]] virtual bool writes_segments() const { return false; }
-  // Commits those, before a `save`. A failure here ends the job.
+  // Commits those segments before a `save`. A failure here ends the job.
   virtual void seal_segments() {}
   // Lands all messages, writes this rank's part to `shard`, and returns the state common to all.
   // The job may go on after a write has failed, so all collectives must come before the first.
-  virtual Json save(store::Writer& shard) = 0;
+  virtual Document save(store::Writer& shard) = 0;
 
-  // The key in `seconds` that the next step's time goes to.
+  // The phase that the next step's time is charged to.
   [[nodiscard]] virtual std::string phase() const = 0;
-  // Finer parts of those phases, for `seconds` too.
-  [[nodiscard]] virtual Json timings() const { return Json::object(); }
+  // The times of finer parts of those phases.
+  [[nodiscard]] virtual Seconds timings() const { return {}; }
   [[nodiscard]] virtual Progress progress() const = 0;
   // The result, or the best so far.
   [[nodiscard]] virtual Report report() const = 0;
+};
+
+// What the runner adds to every job's result.
+struct RunSummary {
+  void fields(Archive& a) {
+    a("finished", finished)("device", device)("ranks", ranks)("seconds", seconds);
+    a.at("bytes_sent")("total", bytes_sent)("most", max_bytes_sent);
+    a.optional("checkpoint", checkpoint);
+  }
+
+  bool finished = false;
+  std::string device;
+  int ranks = 1;
+  Seconds seconds;
+  std::uint64_t bytes_sent = 0, max_bytes_sent = 0;  // By all ranks, and by the busiest.
+  std::string checkpoint = {};                       // The folder of a job that was stopped.
 };
 
 }  // namespace tessera

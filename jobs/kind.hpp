@@ -1,7 +1,6 @@
-// What an engine registers.
+// What an engine registers: the place where options become typed parameters, and stored results
+// become structs again.
 #pragma once
-
-#include <memory>
 
 #include "core/options.hpp"
 #include "jobs/job.hpp"
@@ -9,40 +8,57 @@
 
 namespace tessera {
 
-// What a scaling study needs to know.
-struct Scaling {
-  struct Work {
-    double amount = 0;      // in any unit of steady cost
-    std::size_t parts = 0;  // that ranks can share it in; 0 for any number
-  };
+struct CommandHelp {
+  std::string name;  // One word, or two as in "train tsetlin".
+  std::string summary, example;
+};
 
-  std::vector<std::string> phases;  // keys of `seconds` that do not overlap
-  std::string grows;                // in words
+// The size of a finished job, for a scaling study.
+struct Work {
+  double amount = 0;      // In any unit of steady cost.
+  std::size_t parts = 0;  // The ranks can share it in this many parts, or in any number if it is 0.
+};
+
+struct Scaling {
+  std::vector<std::string> phases;  // Keys of `seconds` that do not overlap.
+  std::string grows;                // What a weak scaling study makes more of, in words.
   // Gives the job about `factor` times its work.
   void (*enlarge)(Options& options, int factor) = nullptr;
-  Work (*work)(const Json& result) = nullptr;
+  Work (*work)(const Document& result) = nullptr;
   // Whether the digest may depend on the ranks.
-  bool (*is_exempt)(const Options& options) = nullptr;
+  bool (*depends_on_ranks)(const Options& options) = nullptr;
 };
 
-// An option named "output" is the file that its job writes, and a flag named "estimate" makes a
-// trial that leaves the checkpoint folder alone.
 struct JobKind {
-  std::string command;
-  std::string summary;
-  std::string example;
-  std::vector<Option> (*options)();
-  // Reads and checks the inputs. Throws InputError.
-  std::unique_ptr<Job> (*make)(Context& context, const Options& options);
-  // Adds the lines that say what a stored result holds.
-  void (*describe)(const Json& result, Report& report);
+  CommandHelp help;
+  std::vector<Option> options;
+  // Reads and checks the inputs, and throws InputError. It sets the options that the job chose a
+  // value for; a checkpoint keeps those, so that a later release's defaults cannot change the job.
+  std::unique_ptr<Job> (*make)(Context& context, Options& options) = nullptr;
   // Throws what `make` would, as far as that is cheap. Tables are read through only if `reads_all`.
   void (*check)(Context& context, const Options& options, bool reads_all) = nullptr;
+  Lines (*describe)(const Document& result) = nullptr;
   Scaling scaling = {};
   Written writes = Written::hdf5;
-  // Collective. For a job that began under the first revision: how its table is read differently
-  // now, or nothing.
+  // Collective. For a job that began under the first revision, returns how its table is read
+  // differently now, or nothing.
   std::string (*rereading)(Context& context, const Options& options) = nullptr;
 };
+
+// Fills in what follows from the two types; `make` and `check` are left to the caller. The
+// parameters have `void enlarge(int factor)`, and the result has `Work work() const`.
+template <class Parameters, class Result>
+JobKind job_kind(const CommandHelp& help, Scaling scaling) {
+  scaling.enlarge = [](Options& options, int factor) {
+    auto parameters = options.bind<Parameters>();
+    parameters.enlarge(factor);
+    options.update(parameters);
+  };
+  scaling.work = [](const Document& result) { return result.as<Result>().work(); };
+  return {.help = help,
+          .options = options_of<Parameters>(),
+          .describe = [](const Document& result) { return result.as<Result>().describe(); },
+          .scaling = std::move(scaling)};
+}
 
 }  // namespace tessera

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-
 #include <fstream>
+
 #include "core/files.hpp"
 #include "store/linked.hpp"
 
@@ -39,12 +39,12 @@ bool holds_other_format(const std::string& path, bool is_csv) {
                 : !start.empty() && !start.starts_with("\x89HDF");
 }
 
-void require_no_input(const Options& options, const std::string& output) {
+void require_no_input(const std::vector<std::string>& inputs, const std::string& output) {
   const auto is_output = [&](const std::string& path) {
     std::error_code absent;
     return std::filesystem::equivalent(path, output, absent);
   };
-  for (const std::string& path : options.input_files()) {
+  for (const std::string& path : inputs) {
     if (is_output(path))
       throw InputError(fmt::format("-o {} would replace an input; choose another path", output));
     if (std::ranges::any_of(store::all_linked_files(path), is_output))
@@ -55,11 +55,12 @@ void require_no_input(const Options& options, const std::string& output) {
 
 }  // namespace
 
-std::vector<std::string> require_new_output(const Options& options, Written format) {
-  if (!options.has("output")) return {};
-  const std::string& output = options.text("output");
+std::vector<std::string> require_new_output(const std::string& output,
+                                            const std::vector<std::string>& inputs,
+                                            Written format) {
+  if (output.empty() || is_memory_file(output)) return {};
   store::require_writable(output);
-  if (std::filesystem::exists(output)) require_no_input(options, output);
+  if (std::filesystem::exists(output)) require_no_input(inputs, output);
   if (output == "-")
     return {"-o - makes a file named '-'; without -o, results go to standard output"};
   const bool is_csv = format == Written::csv;
@@ -73,17 +74,6 @@ std::vector<std::string> require_new_output(const Options& options, Written form
   return {
       fmt::format("-o {}: {}, whatever the name{}", output, writes,
                   is_csv ? "" : "; tessera export, plot and report make other files of a *.h5")};
-}
-
-void write_model_file(const Context& context, const std::string& path, store::Format format,
-                      const Json& record, const Json& result,
-                      const std::function<void(store::Writer&)>& body) {
-  if (path.empty() || !context.cluster().is_root()) return;
-  store::Writer file(path, format, context.device().threads);
-  file.record("job", record);
-  file.record("result", result);
-  body(file);
-  file.commit();
 }
 
 }  // namespace tessera

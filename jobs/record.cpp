@@ -3,14 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "core/digest.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "store/damage.hpp"
-#include "store/file.hpp"
 #include "store/linked.hpp"
 
 namespace tessera {
@@ -22,9 +20,9 @@ std::string as_typed(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-std::string digest_of(const std::string& path, const Loans& loans) {
-  if (loans.contains(path)) return loans.at(path)->digest();
-  if (is_lent_name(path) && !std::filesystem::exists(path))
+std::string digest_of(const std::string& path, const BorrowedInputs& borrowed_inputs) {
+  if (borrowed_inputs.contains(path)) return borrowed_inputs.at(path)->digest();
+  if (is_borrowed_name(path) && !fs::exists(path))
     throw InputError(fmt::format(
         "{} was given from a program's memory; to go on, make that program's call again", path));
   return Digest::of_file(path);
@@ -35,20 +33,20 @@ Json linked_digest(const Json& record, const std::string& option) {
   return record.contains("linked") ? record["linked"].value(option, Json()) : Json();
 }
 
-bool is_large(const std::string& path, const Loans& loans) {
+bool is_large(const std::string& path, const BorrowedInputs& borrowed_inputs) {
   std::error_code absent;
-  return loans.contains(path) || (std::filesystem::file_size(path, absent) >> 24U > 0 && !absent);
+  return borrowed_inputs.contains(path) || (fs::file_size(path, absent) >> 24U > 0 && !absent);
 }
 
 }  // namespace
 
-int revision_of(const Json& record) { return record.value("revision", 1); }
+int revision_of(const Json& record) { return record.at("revision"); }
 
 PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Options& options)
     : cluster_(cluster), command_(std::move(command)), options_(options) {
   for (const Option& option : options.declared()) {
-    if (!option.is_input() || !options.has(option.name)) continue;
-    std::vector<std::string> paths = options.texts(option.name);
+    if (!option.is_input() || !options.has(option)) continue;
+    std::vector<std::string> paths = texts_in(options.value(option));
     // A pipe can be read only once, and that is for the job.
     if (!cluster.first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty())
       paths.clear();
@@ -68,17 +66,17 @@ PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Option
 // The ranks take a file each, so that each is read once.
 void PendingRecord::add(std::string key, std::string option,
                         const std::vector<std::string>& paths) {
+  const BorrowedInputs& borrowed = options_.context.borrowed_inputs;
   std::vector<std::string> own, digests;
   for (std::size_t i = cluster_.rank(); i < paths.size(); i += cluster_.size()) {
     own.push_back(paths[i]);
-    digests.push_back(is_large(paths[i], options_.loans()) ? ""
-                                                           : digest_of(paths[i], options_.loans()));
+    digests.push_back(is_large(paths[i], borrowed) ? "" : digest_of(paths[i], borrowed));
   }
   const auto when =
       std::ranges::count(digests, "") > 0 ? std::launch::async : std::launch::deferred;
-  auto all = std::async(when, [own, digests, loans = options_.loans()]() mutable {
+  auto all = std::async(when, [own, digests, borrowed]() mutable {
     for (std::size_t i = 0; i < own.size(); ++i) {
-      if (digests[i].empty()) digests[i] = digest_of(own[i], loans);
+      if (digests[i].empty()) digests[i] = digest_of(own[i], borrowed);
     }
     return digests;
   });
@@ -87,7 +85,7 @@ void PendingRecord::add(std::string key, std::string option,
 
 Json PendingRecord::get() {
   Json record{{"command", command_},
-              {"options", options_.to_json()},
+              {"options", options_.record().json()},
               {"inputs", Json::object()},
               {"revision", reader_revision}};
   for (Input& input : inputs_) {
@@ -109,10 +107,16 @@ Json make_record(Cluster& cluster, const std::string& command, const Options& op
 
 Json portable_record(Json record, const std::vector<Option>& declared) {
   Json& options = record.at("options");
-  const fs::path home = fs::path(options.value("output", "")).parent_path().lexically_normal();
+  const auto output = std::ranges::find(declared, Option::Role::output, &Option::role);
+  const fs::path home = fs::path(output == declared.end() ? "" : options.value(output->name, ""))
+                            .parent_path()
+                            .lexically_normal();
   for (const Option& option : declared) {
-    if (option.type == OptionType::path && option.name != "output") options.erase(option.name);
-    if (!options.contains(option.name) || !(option.is_input() || option.name == "output")) continue;
+    if (option.type == OptionType::path && option.role != Option::Role::output)
+      options.erase(option.name);
+    if (!options.contains(option.name) ||
+        !(option.is_input() || option.role == Option::Role::output))
+      continue;
     // Iterating over a single value visits just that value.
     for (Json& value : options[option.name]) {
       const fs::path path = fs::path(value.get<std::string>()).lexically_normal();
@@ -127,10 +131,12 @@ Json portable_record(Json record, const std::vector<Option>& declared) {
   return record;
 }
 
-// Options at their defaults are left out, so that a new option changes no job's name.
-std::string job_name(const Json& record, const std::vector<Option>& declared) {
+// Options go by their names, and those at their defaults are left out, so that neither a new option
+// nor another order of the help changes a job's name.
+std::string job_name(const Json& record, std::vector<Option> declared) {
+  std::ranges::sort(declared, {}, &Option::name);
   const Json& options = record.at("options");
-  const Json defaults = Options(declared).to_json();
+  const Json defaults = Options(declared).record().json();
   Digest digest;
   for (const Option& option : declared) {
     const Json value = options.value(option.name, Json());
@@ -147,13 +153,12 @@ std::string job_name(const Json& record, const std::vector<Option>& declared) {
 
 std::string difference(const Json& record, const Json& stored,
                        const std::vector<Option>& declared) {
-  if (record.at("command") != stored.at("command")) {
+  if (record.at("command") != stored.at("command"))
     return fmt::format("it is of `tessera {}`", as_typed(stored.at("command")));
-  }
   // An option that is newer than the checkpoint had its default.
   Options before(declared);
-  before.set_from_json(stored.at("options"));
-  const Json stored_options = before.to_json();
+  before.set_recorded(Document(stored.at("options")));
+  const Json stored_options = before.record().json();
   for (const Option& option : declared) {
     const Json now = record.at("options").value(option.name, Json());
     const Json then = stored_options.value(option.name, Json());
@@ -189,24 +194,56 @@ void require_same_job(const Json& record, const Json& stored, const std::vector<
                     folder, differs));
 }
 
-void require_kept_options(const Options& options, std::initializer_list<const char*> names) {
-  const std::string& model = options.text("from");
-  const Json stored =
-      store::undamaged(model, [&] { return store::Reader(model).record("job").at("options"); });
-  store::blame(model, [&] { store::expect(stored.is_object()); });
-  const Json given = options.to_json();
-  for (const char* name : names) {
-    if (options.is_changed(name) && given[name] != stored.value(name, Json()))
+Json resolved_options(const Options& given, const Options& chosen) {
+  const Json values = chosen.record().json();
+  Json resolved = Json::object();
+  for (const Option& option : given.declared()) {
+    if (option.defines_job && chosen.has(option) && !given.is_changed(option))
+      resolved[option.name] = values.at(option.name);
+  }
+  return resolved;
+}
+
+Options with_resolved(Options options, const Json& resolved) {
+  for (const Option& option : options.declared()) {
+    if (resolved.contains(option.name) && !options.is_changed(option))
+      options.set_recorded(Document(Json{{option.name, resolved[option.name]}}));
+  }
+  return options;
+}
+
+Json comparable_record(Json record, const Json& resolved, const Options& options) {
+  for (const Option& option : options.declared()) {
+    if (!resolved.contains(option.name)) continue;
+    if (options.is_changed(option)) {
+      record["options"][option.name] = resolved[option.name];
+    } else {
+      record["options"].erase(option.name);
+    }
+  }
+  return record;
+}
+
+void require_kept_options(const Options& options, store::Format format) {
+  const std::string model = options.with_role(Option::Role::start_model);
+  if (model.empty()) return;
+  const Json stored = store::undamaged(
+      model, [&] { return store::Reader(model, format).record("job").json().at("options"); });
+  store::check_intact(model, [&] { store::expect(stored.is_object()); });
+  const Json given = options.record().json();
+  for (const Option& option : options.declared()) {
+    if (option.is_kept_by_model && options.is_changed(option) &&
+        given[option.name] != stored.value(option.name, Json()))
       throw InputError(
-          fmt::format("--{} cannot change with --from, which keeps the model's", name));
+          fmt::format("--{} cannot change with --from, which keeps the model's", option.name));
   }
 }
 
 std::string command_line(const Json& record, const std::vector<Option>& declared) {
   Options options(declared);
-  options.set_from_json(record.at("options"));  // which checks them
+  options.set_recorded(Document(record.at("options")));  // which checks them
   return "tessera " + as_typed(record.at("command")) + " " +
-         shell_line(options.arguments(record.at("options")));
+         shell_line(options.arguments(Document(record.at("options"))));
 }
 
 }  // namespace tessera

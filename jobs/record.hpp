@@ -7,11 +7,11 @@
 #include "core/json.hpp"
 #include "core/options.hpp"
 #include "mpi/cluster.hpp"
+#include "store/file.hpp"
 
 namespace tessera {
 
-// This is raised whenever a corrected reader takes some inputs for another problem than before. A
-// record without a revision is of the first.
+// This is raised whenever a corrected reader takes some inputs for another problem than before.
 inline constexpr int reader_revision = 2;
 int revision_of(const Json& record);
 
@@ -21,13 +21,13 @@ int revision_of(const Json& record);
 class PendingRecord {
  public:
   PendingRecord(Cluster& cluster, std::string command, const Options& options);
-  // Only once.
+  // It may be called only once.
   Json get();
 
  private:
   struct Input {
-    std::string key, option;  // its place in the record
-    std::size_t count;        // of its paths; 0 for a pipe
+    std::string key, option;  // These give its place in the record.
+    std::size_t count;        // It has this many paths, or 0 if it is a pipe.
     std::future<std::vector<std::string>> own_digests;
   };
 
@@ -46,7 +46,7 @@ Json make_record(Cluster& cluster, const std::string& command, const Options& op
 Json portable_record(Json record, const std::vector<Option>& declared);
 
 // A name that all runs of this job share, wherever its files lie. It is empty if it reads a pipe.
-std::string job_name(const Json& record, const std::vector<Option>& declared);
+std::string job_name(const Json& record, std::vector<Option> declared);
 
 // How the job of `record` differs from that of `stored`, for the user; empty if it is the same.
 std::string difference(const Json& record, const Json& stored, const std::vector<Option>& declared);
@@ -54,8 +54,19 @@ std::string difference(const Json& record, const Json& stored, const std::vector
 void require_same_job(const Json& record, const Json& stored, const std::vector<Option>& declared,
                       const std::string& folder);
 
-// For --from. Throws InputError if one of those options is neither its default nor the model's.
-void require_kept_options(const Options& options, std::initializer_list<const char*> names);
+// Returns the values that a job takes for the options that its user left out: the defaults, and
+// those that it has `chosen` itself. A checkpoint keeps them, and a resumed job takes them again,
+// whatever the defaults are by then.
+Json resolved_options(const Options& given, const Options& chosen);
+// The options, with those values in place of any that are not given.
+Options with_resolved(Options options, const Json& resolved);
+// A checkpoint's record, as if its user had given what this run's user has among those values, and
+// had left out the others.
+Json comparable_record(Json record, const Json& resolved, const Options& options);
+
+// Where training goes on from a model of that format, throws InputError if an option that the model
+// keeps is neither its default nor the model's.
+void require_kept_options(const Options& options, store::Format format);
 
 // The recorded job as a command line.
 std::string command_line(const Json& record, const std::vector<Option>& declared);

@@ -21,7 +21,7 @@ fs::path plain(const fs::path& path) {
 struct Move {
   fs::path from, to;
 
-  // Empty for a path that lay elsewhere.
+  // Returns nothing for a path that lay elsewhere.
   [[nodiscard]] fs::path of(const fs::path& path) const {
     const fs::path within = path.lexically_relative(from);
     return from.empty() || within.empty() || *within.begin() == ".." ? fs::path() : to / within;
@@ -101,18 +101,18 @@ class Relocation {
 Json relocated_options(const Manifest& manifest, const fs::path& folder,
                        const std::vector<Option>& declared) {
   Json options = manifest.record.at("options");
-  Relocation relocation(manifest.settings.value("folder", ""), folder);
+  Relocation relocation(manifest.settings.folder, folder);
   for (const Option& option : declared) {
     if (!option.is_input() || !options.contains(option.name)) continue;
     const Json& content = manifest.record.at("inputs").at(option.name);
-    if (content.is_null()) continue;  // of a pipe
+    if (content.is_null()) continue;  // It was a pipe.
     const std::vector<std::string> digests = split(content.get<std::string>(), ' ');
     std::size_t number = 0;
     // Iterating over a single value visits just that value.
     for (Json& value : options[option.name]) {
       const std::string path = value;
       const std::string& digest = digests.at(number++);
-      if (!is_lent_name(path)) value = relocation.input(path, digest);
+      if (!is_borrowed_name(path)) value = relocation.input(path, digest);
     }
   }
   for (const Option& option : declared) {

@@ -1,6 +1,8 @@
 // Finds a checkpoint's files again after its project has been moved or copied.
 #pragma once
 
+#include "core/json.hpp"
+#include "core/parameters.hpp"
 #include "jobs/checkpoints.hpp"
 
 namespace tessera {

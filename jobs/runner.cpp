@@ -5,9 +5,8 @@
 #include "core/text.hpp"
 #include "jobs/input_watch.hpp"
 #include "jobs/record.hpp"
-#include "jobs/resolved.hpp"
 #include "jobs/saver.hpp"
-#include "mpi/ballot.hpp"
+#include "mpi/async_allreduce.hpp"
 #include "store/damage.hpp"
 
 namespace tessera {
@@ -18,8 +17,8 @@ constexpr double news_interval = 2;
 class Runner {
  public:
   // The output may lie in the checkpoint folder, so the saver makes that first.
-  Runner(Context& context, const JobKind& kind, const Options& options, const Options& runner,
-         const Supervision& supervision, Launch launch)
+  Runner(Context& context, const JobKind& kind, const Options& options,
+         const CheckpointParameters& runner, const Supervision& supervision, Launch launch)
       : cluster_(context.cluster()),
         context_(context),
         runner_(runner),
@@ -29,10 +28,10 @@ class Runner {
         seconds_({{"start", supervision.since_launch.seconds()}}),
         saver_(context, options, runner, supervision, launch) {
     if (cluster_.is_root()) {
-      context.notices(require_new_output(options, kind.writes));
+      context.notices(require_new_output(options.output(), options.input_files(), kind.writes));
       inputs_.emplace(options, [this, &options] { return has_recorded_inputs(options); });
     }
-    PendingRecord pending(cluster_, kind.command, options);
+    PendingRecord pending(cluster_, kind.help.name, options);
     const auto record = [&]() -> const Json& {
       if (record_.is_null()) record_ = pending.get();
       return record_;
@@ -41,7 +40,7 @@ class Runner {
     // The job opens its inputs while they are digested, so an autosave is found only after that.
     Json resolved = make_job(kind, options);
     saver_.look_further(record());
-    if (saver_.found() && resolved_options(*saver_.found()) != resolved)
+    if (saver_.found() && saver_.found()->settings.resolved.json() != resolved)
       resolved = make_job(kind, options);
     if (only_reads_) {
       saver_.begin_to_read(*job_);
@@ -75,7 +74,8 @@ class Runner {
   }
 
  private:
-  enum Vote : std::uint8_t { stop, checkpoint, runner_votes };
+  // The runner's requests come before the job's numbers in each allreduce.
+  enum Request : std::uint8_t { stop, checkpoint, request_count };
 
   // Returns the values that it has for the options that were left out.
   Json make_job(const JobKind& kind, const Options& options) {
@@ -83,14 +83,15 @@ class Runner {
     job_.reset();
     resolved_ = options;
     if (found) {
-      store::blame(saver_.folder(),
-                   [&] { resolved_ = with_resolved(options, resolved_options(*found)); });
-      if (revision_of(found->record) == 1) resolved_.mark_first_revision();
+      store::check_intact(saver_.folder(), [&] {
+        resolved_ = with_resolved(options, found->settings.resolved.json());
+      });
+      if (revision_of(found->record) == 1) resolved_.context.is_first_revision = true;
     }
-    if (resolved_.is_first_revision() && kind.rereading != nullptr && !only_reads_)
+    if (resolved_.context.is_first_revision && kind.rereading != nullptr && !only_reads_)
       require_same_table(kind.rereading(context_, resolved_));
     job_ = kind.make(context_, resolved_);
-    return found ? resolved_options(*found) : resolved_options(options, job_->resolved());
+    return found ? found->settings.resolved.json() : resolved_options(options, resolved_);
   }
 
   void require_same_table(const std::string& difference) const {
@@ -119,21 +120,21 @@ class Runner {
     saver_.discard();
     std::string message =
         fmt::format("{}. Nothing could be saved; the result so far is:", error.what());
-    for (const auto& [label, text] : job_->report().lines)
+    for (const auto& [label, text, kind] : job_->report().lines.all)
       message += fmt::format("\n  {}: {}", label, text);
     return Error(message);
   }
 
   // Returns whether the job finished.
   bool work() {
-    Ballot ballot(cluster_);
+    AsyncAllreduce allreduce(cluster_);
     const Stopwatch working;
     const double done_before = job_->progress().done;
     for (;;) {
-      ballot.cast(votes());
+      allreduce.start(contribution());
       const std::string phase = job_->phase();
-      const Ballot::Votes sums = step_until_counted(ballot);
-      const Job::Next next = job_->agree(std::span(sums).subspan(runner_votes));
+      const AsyncAllreduce::Sums sums = step_until_reduced(allreduce);
+      const Job::Next next = job_->on_reduced(std::span(sums).subspan(request_count));
       charge(phase);
       if (next == Job::Next::finish) return true;
       const bool may_pause = job_->stage() != Job::Stage::publishing && !only_reads_;
@@ -146,19 +147,18 @@ class Runner {
     }
   }
 
-  Ballot::Votes step_until_counted(Ballot& ballot) {
+  AsyncAllreduce::Sums step_until_reduced(AsyncAllreduce& allreduce) {
     for (;;) {
       job_->step();
-      if (auto sums = ballot.count(job_->in_lockstep())) return *sums;
+      if (auto sums = allreduce.result(job_->in_lockstep())) return *sums;
     }
   }
 
-  Ballot::Votes votes() {
+  AsyncAllreduce::Sums contribution() {
     if (supervision_.poll) supervision_.poll();
     const bool asked = supervision_.stop != nullptr && supervision_.stop->load();
-    const bool late =
-        runner_.has("max-time") && supervision_.since_launch.seconds() >= runner_.real("max-time");
-    Ballot::Votes all = job_->ballot();
+    const bool late = runner_.max_time && supervision_.since_launch.seconds() >= *runner_.max_time;
+    AsyncAllreduce::Sums all = job_->contribution();
     all.insert(all.begin(), {asked || late ? 1U : 0U, saver_.is_due() ? 1U : 0U});
     return all;
   }
@@ -174,13 +174,11 @@ class Runner {
     since_news_.lap();
     check_inputs();
     if (!saver_.takes_news()) return;
-    saver_.publish({{"job", record_},
-                    {"result", job_->report().values},
-                    {"ranks", cluster_.size()},
-                    {"progress",
-                     {{"share", progress.total > 0 ? Json(progress.share()) : Json()},
-                      {"seconds_left", left ? Json(*left) : Json()},
-                      {"text", progress.line(left)}}}});
+    saver_.publish(
+        Document::of(News{Document(record_), job_->report().values, cluster_.size(),
+                          progress.total > 0 ? std::optional(progress.share()) : std::nullopt, left,
+                          progress.line(left)})
+            .json());
   }
 
   // A run that saves nothing has no such phase.
@@ -188,69 +186,80 @@ class Runner {
     if (saver_.can_resume()) charge("checkpoint");
   }
 
-  void charge(const std::string& phase) {
-    seconds_[phase] = seconds_.value(phase, 0.0) + phase_.lap();
-  }
+  void charge(const std::string& phase) { seconds_[phase] += phase_.lap(); }
 
   Report report(bool finished) {
     Report report = job_->report();
-    seconds_.update(job_->timings());
+    for (const auto& [phase, seconds] : job_->timings()) seconds_[phase] = seconds;
     seconds_["total"] = supervision_.since_launch.seconds();
-    report.values["finished"] = finished;
-    report.values["device"] = context_.device_name();
-    report.values["ranks"] = cluster_.size();
-    report.values["seconds"] = seconds_;
     std::array total{cluster_.bytes_sent()};
-    std::array most = total;
+    std::array max = total;
     cluster_.all_reduce(host_view(total), Reduction::sum);
-    cluster_.all_reduce(host_view(most), Reduction::max);
-    report.values["bytes_sent"] = {{"total", total[0]}, {"most", most[0]}};
+    cluster_.all_reduce(host_view(max), Reduction::max);
+    RunSummary summary{finished, context_.device_name(), cluster_.size(), seconds_, total[0],
+                       max[0]};
     const kernels::Device& device = context_.device();
-    report.say("time",
-               fmt::format("{} on {} x {}", format_duration(seconds_["total"]), cluster_.size(),
-                           device.gpu ? device.gpu->info().name
-                                      : fmt::format("CPU with {} thread{}", device.threads,
-                                                    device.threads == 1 ? "" : "s")));
+    report.lines.say(
+        "time", fmt::format("{} on {} x {}", format_duration(seconds_["total"]), cluster_.size(),
+                            device.gpu ? device.gpu->info().name
+                                       : "CPU with " + counted(device.threads, "thread")));
     if (!finished) {
       report.status = Status::stopped;
-      report.values["checkpoint"] = saver_.folder().string();
-      report.say("stopped", "go on with: " + saver_.resume_command());
+      report.lines.say("stopped", how_to_go_on(summary));
     }
+    report.values = report.values.with(Document::of(summary));
     return report;
+  }
+
+  std::string how_to_go_on(RunSummary& summary) const {
+    if (supervision_.is_called && !runner_.asks_to_save()) {
+      if (cluster_.is_root()) std::filesystem::remove_all(saver_.folder());
+      return "nothing is kept; give a checkpoint to go on later";
+    }
+    summary.checkpoint = saver_.folder();
+    return supervision_.is_called ? "call again with the same checkpoint to go on"
+                                  : "go on with: " + saver_.resume_command();
   }
 
   Cluster& cluster_;
   Context& context_;
-  const Options& runner_;
-  Options resolved_;  // as the job has them
+  const CheckpointParameters& runner_;
+  Options resolved_;  // These are the options as the job has them.
   bool only_reads_;
   const Supervision& supervision_;
-  Json seconds_;
+  Seconds seconds_;
   Stopwatch since_news_, phase_;
   Saver saver_;
   Json record_;
-  std::optional<InputWatch> inputs_;  // on the root
+  std::optional<InputWatch> inputs_;  // Only the root watches them.
   std::unique_ptr<Job> job_;
 };
 
 }  // namespace
 
-std::vector<Option> runner_options() {
-  return {
-      {"checkpoint", OptionType::path, "DIR",
-       "keep checkpoints here, and resume from one that is there (default: a folder that is named "
-       "after the job, and removed when it is done)"},
-      {"checkpoint-every", OptionType::positive, "SECONDS",
-       fmt::format("time between checkpoints (default: {}, or what the job had)",
-                   default_checkpoint_interval)},
-      {"no-autosave", OptionType::flag, "",
-       "without --checkpoint, start afresh, and save only if the job is stopped"},
-      {"max-time", OptionType::positive, "SECONDS", "stop with a checkpoint after this long"},
-  };
+void CheckpointParameters::declare(Declarer& d) {
+  d.group("Checkpoints");
+  d("checkpoint", folder, "DIR",
+    "Keep checkpoints in this folder, and resume from one that is already there. By default a job "
+    "saves to a folder that is named after it, and removes that when it is done.")
+      .as(OptionType::path);
+  declare_limits(d);
+  d.flag("no-autosave", no_autosave,
+         "Without --checkpoint, ignore any automatic checkpoint, and save only if the job is "
+         "stopped.");
 }
 
-Report run_job(Context& context, const JobKind& kind, const Options& options, const Options& runner,
-               const Supervision& supervision, Launch launch) {
+void CheckpointParameters::declare_limits(Declarer& d) {
+  d.group("Checkpoints");
+  d("checkpoint-every", interval, "SECONDS",
+    "Time between checkpoints. The default is 60, or for a resumed job what it had before.")
+      .positive();
+  d("max-time", max_time, "SECONDS", "Stop after this long, with a checkpoint and exit status 75.")
+      .positive();
+}
+
+Report run_job(Context& context, const JobKind& kind, const Options& options,
+               const CheckpointParameters& runner, const Supervision& supervision, Launch launch) {
   return Runner(context, kind, options, runner, supervision, launch).run();
 }
 

@@ -8,16 +8,16 @@
 #include <ctime>
 #include <utility>
 
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "jobs/record.hpp"
-#include "jobs/resolved.hpp"
 #include "store/damage.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr off_t largest_segment = off_t{256} << 20;
+constexpr off_t max_segment_bytes = off_t{256} << 20;
 
 bool are_on_one_disk(const fs::path& first, const fs::path& second) {
   struct stat one {};
@@ -32,7 +32,7 @@ bool has_room_for_a_segment(const fs::path& folder) {
   const int descriptor = mkstemp(name.data());
   if (descriptor < 0) return false;
   unlink(name.c_str());
-  const bool has_room = posix_fallocate(descriptor, 0, largest_segment) == 0;
+  const bool has_room = posix_fallocate(descriptor, 0, max_segment_bytes) == 0;
   close(descriptor);
   return has_room;
 }
@@ -49,26 +49,40 @@ std::string failure_of(const std::function<void()>& write) {
   }
 }
 
+// Returns the newest whole checkpoint, and throws InputError if it is another job's.
+std::optional<Manifest> find_own(Checkpoints& checkpoints, const Options& options,
+                                 const std::function<const Json&()>& record) {
+  return store::undamaged(checkpoints.folder(), [&] {
+    return checkpoints.find([&](const Manifest& manifest) {
+      require_same_job(
+          record(), comparable_record(manifest.record, manifest.settings.resolved.json(), options),
+          options.declared(), checkpoints.folder());
+    });
+  });
+}
+
 }  // namespace
 
-Saver::Saver(Context& context, const Options& options, const Options& runner,
+Saver::Saver(Context& context, const Options& options, const CheckpointParameters& runner,
              const Supervision& supervision, Launch launch)
     : context_(context),
       cluster_(context.cluster()),
       options_(options),
       runner_(runner),
       launch_(launch),
-      kind_(options.flag("estimate")                                  ? Kind::temporary
-            : runner.has("checkpoint")                                ? Kind::named
-            : runner.flag("no-autosave")                              ? Kind::temporary
-            : supervision.autosaves || runner.has("checkpoint-every") ? Kind::autosave
-                                                                      : Kind::temporary),
-      autosave_home_(supervision.scratch.empty() ? fs::path(options.text_or("output")).parent_path()
-                                                 : ""),
+      kind_(!options.with_role(Option::Role::trial).empty() ? Kind::temporary
+            : !runner.folder.empty()                        ? Kind::named
+            : runner.no_autosave                            ? Kind::temporary
+            : supervision.autosaves || runner.interval      ? Kind::autosave
+                                                            : Kind::temporary),
+      autosave_home_(
+          supervision.scratch.empty()
+              ? fs::path(is_memory_file(options.output()) ? "" : options.output()).parent_path()
+              : ""),
       temporary_home_(supervision.scratch.empty() ? autosave_home_ : supervision.scratch),
-      checkpoints_(std::make_unique<Checkpoints>(
-          context, kind_ == Kind::named ? runner.text("checkpoint") : "")) {
-  if (kind_ == Kind::named) claim_named_folder();
+      checkpoints_(
+          std::make_unique<Checkpoints>(context, kind_ == Kind::named ? runner.folder : "")) {
+  if (kind_ == Kind::named) lease_named_folder();
 }
 
 bool Saver::root_says(const std::function<bool()>& answer) {
@@ -76,28 +90,22 @@ bool Saver::root_says(const std::function<bool()>& answer) {
 }
 
 // `resume` can make do with reading the folder.
-void Saver::claim_named_folder() {
+void Saver::lease_named_folder() {
   owns_folder_ = launch_ != Launch::so_far && root_says([&] {
                    try {
-                     claim_ = std::make_unique<Claim>(folder());
+                     lease_ = std::make_unique<Lease>(folder());
                    } catch (const FolderInUse&) {
                      throw;
                    } catch (const Error&) {
                      if (launch_ == Launch::command) throw;
-                     Claim::require_free(folder());
+                     Lease::require_free(folder());
                    }
-                   return claim_ != nullptr;
+                   return lease_ != nullptr;
                  });
 }
 
 void Saver::inspect(const std::function<const Json&()>& record) {
-  if (kind_ != Kind::named) return;
-  found_ = store::undamaged(folder(), [&] {
-    return checkpoints_->find([&](const Manifest& manifest) {
-      require_same_job(record(), comparable_record(manifest, options_), options_.declared(),
-                       folder());
-    });
-  });
+  if (kind_ == Kind::named) found_ = find_own(*checkpoints_, options_, record);
 }
 
 void Saver::look_further(const Json& record) {
@@ -116,20 +124,21 @@ void Saver::look_further(const Json& record) {
 
 void Saver::begin_to_read(Job& job) {
   job_ = &job;
-  checkpoints_->begin(job, portable_record(record_, options_.declared()), found_, false);
+  checkpoints_->begin(job, Document(portable_record(record_, options_.declared())), found_, false);
 }
 
 void Saver::begin(Job& job, const Json& resolved) {
   job_ = &job;
   resolved_ = resolved;
   if (found_) {
-    interval_ = found_->settings.value("checkpoint-every", interval_);
+    interval_ = found_->settings.interval;
     context_.notice(
         fmt::format("resuming from checkpoint {} in {}", found_->number, folder().string()));
   }
-  interval_ = runner_.real_or("checkpoint-every", interval_);
-  if (claim_) claim_->confirm();
-  checkpoints_->begin(job, portable_record(record_, options_.declared()), found_, owns_folder_);
+  interval_ = runner_.interval.value_or(interval_);
+  if (lease_) lease_->confirm();
+  checkpoints_->begin(job, Document(portable_record(record_, options_.declared())), found_,
+                      owns_folder_);
   is_finished_there_ = found_ && found_->finished && !job.writes_segments();
   if (!job.writes_segments()) return;
   if (owns_folder_ && launch_ == Launch::resume_elsewhere &&
@@ -147,23 +156,17 @@ void Saver::find_autosave() {
                    : fs::exists(autosave_folder_, absent));
   });
   if (!is_there) return;
-  std::unique_ptr<Claim> claim;
+  std::unique_ptr<Lease> lease;
   auto there = std::make_unique<Checkpoints>(context_, autosave_folder_);
-  std::string why = claim_autosave_folder(claim);
+  std::string why = lease_autosave_folder(lease);
   try {
-    if (why.empty())
-      found_ = store::undamaged(autosave_folder_, [&] {
-        return there->find([&](const Manifest& manifest) {
-          require_same_job(record_, comparable_record(manifest, options_), options_.declared(),
-                           autosave_folder_);
-        });
-      });
+    if (why.empty()) found_ = find_own(*there, options_, [&]() -> const Json& { return record_; });
   } catch (const InputError& error) {
     why = error.what();
   }
   if (why.empty()) {
     checkpoints_ = std::move(there);
-    claim_ = std::move(claim);
+    lease_ = std::move(lease);
     kind_ = Kind::autosave;
     owns_folder_ = true;
   } else if (!owns_folder_) {
@@ -171,11 +174,11 @@ void Saver::find_autosave() {
   }
 }
 
-std::string Saver::claim_autosave_folder(std::unique_ptr<Claim>& claim) {
+std::string Saver::lease_autosave_folder(std::unique_ptr<Lease>& lease) {
   if (autosave_folder_.empty()) return "it reads a pipe";
   std::string why;
   try {
-    if (cluster_.is_root()) claim = std::make_unique<Claim>(autosave_folder_);
+    if (cluster_.is_root()) lease = std::make_unique<Lease>(autosave_folder_);
   } catch (const FolderInUse& error) {
     why = fmt::format("the same job is running ({})", error.holder);
   } catch (const Error&) {
@@ -185,12 +188,12 @@ std::string Saver::claim_autosave_folder(std::unique_ptr<Claim>& claim) {
 }
 
 std::string Saver::move_to_autosave() {
-  std::unique_ptr<Claim> claim;
-  std::string why = claim_autosave_folder(claim);
+  std::unique_ptr<Lease> lease;
+  std::string why = lease_autosave_folder(lease);
   if (why.empty()) why = failure_of([&] { checkpoints_->move_to(autosave_folder_); });
   if (!why.empty()) return why;
   if (found_) context_.notice("later checkpoints go to " + autosave_folder_.string());
-  claim_ = std::move(claim);
+  lease_ = std::move(lease);
   kind_ = Kind::autosave;
   owns_folder_ = true;
   return {};
@@ -207,8 +210,8 @@ void Saver::prepare_autosave() {
   if (kind_ != Kind::autosave) return;
   if (!owns_folder_) {
     if (const std::string why = move_to_autosave(); !why.empty()) go_unsaved(why);
-  } else if (!job_->writes_segments() && !root_says([&] { return claim_->is_mine(); })) {
-    claim_.reset();
+  } else if (!job_->writes_segments() && !root_says([&] { return lease_->is_mine(); })) {
+    lease_.reset();
     owns_folder_ = false;
     go_unsaved(folder().string() + " was deleted, or taken by another run");
   }
@@ -267,9 +270,9 @@ void Saver::finish() {
       context_.notice("the result is written, but no checkpoint of it: " + why);
   } else if (kind_ == Kind::named) {
     write(true);
-  } else if (owns_folder_ && root_says([&] { return !claim_ || claim_->is_mine(); })) {
+  } else if (owns_folder_ && root_says([&] { return !lease_ || lease_->is_mine(); })) {
     checkpoints_->remove();
-    claim_.reset();
+    lease_.reset();
     if (cluster_.is_root()) rmdir(folder().c_str());
   }
 }
@@ -290,31 +293,28 @@ void Saver::commit() {
 }
 
 void Saver::write(bool finished) {
-  if (claim_) claim_->confirm();
+  if (lease_) lease_->confirm();
   // A path need not be UTF-8, which JSON must be.
-  const Json place = fs::absolute(folder()).lexically_normal();
+  const Document place = Document::of(fs::absolute(folder()).lexically_normal().string());
   Manifest manifest{};
   manifest.record = record_;
-  manifest.settings = {
-      {"checkpoint-every", interval_},
-      {"resolved", resolved_},
-      {"folder", Json::parse(place.dump(-1, ' ', false, Json::error_handler_t::replace))}};
+  manifest.settings = {interval_, Document(resolved_),
+                       Document::parse(place.dump()).as<std::string>()};
   manifest.finished = finished;
   checkpoints_->commit(*job_, std::move(manifest));
   since_save_.lap();
 }
 
 bool Saver::takes_news() const {
-  if (!claim_) return false;
-  if (kind_ == Kind::named || job_->writes_segments()) claim_->confirm();
-  return claim_->is_mine();
+  if (!lease_) return false;
+  if (kind_ == Kind::named || job_->writes_segments()) lease_->confirm();
+  return lease_->is_mine();
 }
 
 std::string Saver::resume_command() const {
   const std::string command = "tessera resume " + shell_word(folder().string());
-  return launch_ == Launch::resume_elsewhere
-             ? command + " -o " + shell_word(options_.text("output"))
-             : command;
+  return launch_ == Launch::resume_elsewhere ? command + " -o " + shell_word(options_.output())
+                                             : command;
 }
 
 }  // namespace tessera

@@ -7,8 +7,9 @@
 //   segments, and the checkpoint of a stop.
 #pragma once
 
+#include "core/json.hpp"
 #include "jobs/checkpoints.hpp"
-#include "jobs/claim.hpp"
+#include "jobs/lease.hpp"
 #include "jobs/runner.hpp"
 
 namespace tessera {
@@ -16,8 +17,8 @@ namespace tessera {
 // All members that are not const are collective.
 class Saver {
  public:
-  // Claims a named folder. `options` are the job's, and `runner` has those of `runner_options`.
-  Saver(Context& context, const Options& options, const Options& runner,
+  // Takes the lease of a named folder.
+  Saver(Context& context, const Options& options, const CheckpointParameters& runner,
         const Supervision& supervision, Launch launch);
 
   // Before the job is made: finds the named folder's checkpoint, and refuses another job's.
@@ -25,14 +26,14 @@ class Saver {
   // Once the inputs are digested: finds the checkpoint that the job has saved by itself, if any.
   void look_further(const Json& record);
   [[nodiscard]] const std::optional<Manifest>& found() const { return found_; }
-  // Starts the job, from a checkpoint if there is one. `resolved` is as in jobs/resolved.hpp.
+  // Starts the job, from a checkpoint if there is one. See `resolved_options` for `resolved`.
   void begin(Job& job, const Json& resolved);
   // Starts it from the checkpoint, and leaves the folder as it is.
   void begin_to_read(Job& job);
 
   [[nodiscard]] bool is_due() const;
   void save_at_start();
-  // At an interval, or when the job asks for it.
+  // It is called at an interval, or when the job asks for it.
   void save();
   void save_for_stop();
   void finish();
@@ -42,7 +43,7 @@ class Saver {
   // Whether this rank has a folder to leave news in. Throws InputError if a folder that the job
   // needs has been taken from it.
   [[nodiscard]] bool takes_news() const;
-  void publish(const Json& news) const { claim_->publish(news); }
+  void publish(const Json& news) const { lease_->publish(news); }
 
   [[nodiscard]] bool can_resume() const { return checkpoints_->can_resume(); }
   [[nodiscard]] const std::filesystem::path& folder() const { return checkpoints_->folder(); }
@@ -51,10 +52,10 @@ class Saver {
  private:
   enum class Kind : std::uint8_t { named, autosave, temporary };
 
-  void claim_named_folder();
+  void lease_named_folder();
   void find_autosave();
   // These two return why they could not, or nothing.
-  std::string claim_autosave_folder(std::unique_ptr<Claim>& claim);
+  std::string lease_autosave_folder(std::unique_ptr<Lease>& lease);
   std::string move_to_autosave();
   // Returns whether it has left a named folder's disk for that of the output.
   bool move_out();
@@ -70,16 +71,16 @@ class Saver {
   Context& context_;
   Cluster& cluster_;
   const Options& options_;
-  const Options& runner_;
+  const CheckpointParameters& runner_;
   Launch launch_;
   Kind kind_;
   std::filesystem::path autosave_home_, temporary_home_;
-  std::filesystem::path autosave_folder_;  // empty for a job that reads a pipe
+  std::filesystem::path autosave_folder_;  // It is empty for a job that reads a pipe.
   std::unique_ptr<Checkpoints> checkpoints_;
-  std::unique_ptr<Claim> claim_;  // on the root
-  bool owns_folder_ = false;      // whether it may write to that of `checkpoints_`
+  std::unique_ptr<Lease> lease_;  // Only the root holds it.
+  bool owns_folder_ = false;      // Whether it may write to `folder()`.
   bool is_finished_there_ = false;
-  bool is_failing_ = false;  // the last autosave, which the user has been told of
+  bool is_failing_ = false;  // The last autosave failed, and the user has been told.
 
   Job* job_ = nullptr;
   Json record_, resolved_;

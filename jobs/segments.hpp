@@ -5,14 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "core/document.hpp"
 #include "mpi/cluster.hpp"
 
 namespace tessera {
 
 // A file of a checkpoint folder, by its path within the folder.
 struct SealedFile {
-  std::string name;
-  std::string digest;
+  void fields(Archive& a) { a("name", name)("xxh128", digest); }
+
+  std::string name, digest;
 };
 
 class Segments {
@@ -43,7 +45,7 @@ class Segments {
   Cluster& cluster_;
   std::filesystem::path folder_;
   std::vector<SealedFile> gathered_;
-  std::string fresh_;  // a line for each sealed here since: name, space, digest
+  std::string fresh_;  // Each segment sealed here since `gather` has a line: name, space, digest.
   int run_ = 0;
   int written_ = 0;
 };

@@ -7,45 +7,103 @@
 
 namespace tessera {
 
+// The runs of one size on one number of ranks.
+struct StudyPoint {
+  struct Spread {
+    void fields(Archive& a) { a("median", median)("least", least)("most", most); }
+    double median = 0, least = 0, most = 0;
+  };
+
+  void fields(Archive& a);
+  [[nodiscard]] double total() const { return seconds.at("total").median; }
+
+  int ranks = 1, size = 1;
+  double work = 0;
+  RunSummary first_run;
+  std::string digest;
+  std::size_t runs = 0;
+  double speed_up = 1, efficiency = 1;
+  std::map<std::string, Spread> seconds = {};
+};
+
+struct StudyResult {
+  struct Model {
+    void fields(Archive& a) {
+      a("phases", weights).at("error")("mean", mean_error)("worst", worst_error)("points", errors);
+    }
+    std::map<std::string, std::map<std::string, double>> weights;  // By phase and by term.
+    double mean_error = 0, worst_error = 0;
+    std::vector<double> errors;  // Each point is predicted by a model that is fitted without it.
+  };
+  struct Prediction {
+    void fields(Archive& a) {
+      a("ranks", ranks)("size", size)("seconds", seconds)("speed_up", speed_up)(
+          "efficiency", efficiency)("bottleneck", bottleneck);
+    }
+    int ranks = 0, size = 0;
+    double seconds = 0, speed_up = 0, efficiency = 0;
+    std::string bottleneck;
+    double bottleneck_share = 0;
+  };
+
+  void fields(Archive& a);
+  [[nodiscard]] Lines table() const;
+  [[nodiscard]] Lines findings() const;
+  [[nodiscard]] Status status() const {
+    return digests_agree || may_differ ? Status::done : Status::failed;
+  }
+
+  bool is_weak = false;
+  std::vector<std::string> phases;
+  std::string grows;  // It is empty if all runs had the same work.
+  std::vector<StudyPoint> points;
+  bool has_work_as_asked = true, compares_digests = false, digests_agree = true, may_differ = false;
+  std::optional<std::string> digest;
+  std::optional<Regression> regression;
+  std::optional<Model> model;
+  std::vector<Prediction> predictions;
+};
+
 class Study {
  public:
-  struct Run {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
+  struct Run {
+    void fields(Archive& a) { a("ranks", ranks)("size", size)("factor", factor)("result", result); }
+
     int ranks = 1;
-    int size = 1;    // the series that it belongs to
-    int factor = 1;  // by which the job was enlarged: the size, and more in a weak study
-    Json result;
+    int size = 1;    // The series that it belongs to.
+    int factor = 1;  // The job was enlarged by this: the size, and more in a weak study.
+    Document result = {};
   };
 
   // `runs` are in order of size and then of ranks, and there is at least one.
   Study(const Scaling& scaling, bool is_weak, const std::vector<Run>& runs);
 
-  // Its status is `failed` if runs of one job differ, unless `may_differ`.
-  [[nodiscard]] Report report(const std::vector<int>& predicted_ranks, bool may_differ) const;
-  // A row for each run.
+  [[nodiscard]] StudyResult result(const std::vector<int>& predicted_ranks, bool may_differ) const;
+  // It has a row for each run.
   [[nodiscard]] std::string csv() const;
   [[nodiscard]] Chart chart(std::string title) const;
 
  private:
-  // The repeats of one size on one number of ranks.
-  struct Point {
-    std::vector<Run> runs;
-    Setting setting;
-    double speed_up = 1, efficiency = 1;
+  struct Measured : RunSummary {
+    void fields(Archive& a) { RunSummary::fields(a("digest", digest)); }
+    std::string digest;
+    int factor = 1;
+  };
+  struct Point : StudyPoint {
+    [[nodiscard]] Setting setting() const { return {work, ranks, parts}; }
 
-    [[nodiscard]] int size() const { return runs[0].size; }
+    std::size_t parts = 0;
+    std::vector<Measured> repeats = {};
   };
 
-  [[nodiscard]] double seconds(const Run& run, const std::string& phase) const;
-  // In order.
-  [[nodiscard]] std::vector<double> seconds(const Point& point, const std::string& phase) const;
+  [[nodiscard]] double seconds(const Measured& run, const std::string& phase) const;
+  [[nodiscard]] StudyPoint::Spread spread(const Point& point, const std::string& phase) const;
   [[nodiscard]] std::vector<PhaseModel> models(std::size_t left_out) const;
-  void tell_table(Report& report) const;
-  void tell_growth(Report& report) const;
-  void tell_digests(bool may_differ, Report& report) const;
-  void tell_regression(Report& report) const;
-  void tell_models(const std::vector<int>& predicted_ranks, Report& report) const;
+  void compare_digests(StudyResult& result) const;
+  [[nodiscard]] std::optional<Regression> regress() const;
+  void fit_model(const std::vector<int>& predicted_ranks, StudyResult& result) const;
 
-  std::vector<std::string> phases_;  // the last is "other"
+  std::vector<std::string> phases_;  // The last is "other".
   std::string grows_;
   bool is_weak_;
   std::vector<Point> points_;

@@ -13,7 +13,7 @@ tessera_library(enclosure_kernels SOURCES enclosure/grid.cpp enclosure/network.c
                                           enclosure/steps.cpp
                 CUDA enclosure/cuda_grid.cu enclosure/cuda_network.cu enclosure/cuda_program.cu USES device)
 tessera_cpu_kernel(tessera_enclosure_kernels
-                   "enclosure/cpu_narrow.cpp;enclosure/cpu_network.cpp;enclosure/cpu_program.cpp")
+                   "enclosure/cpu_contract.cpp;enclosure/cpu_network.cpp;enclosure/cpu_program.cpp")
 if(TESSERA_HAS_CUDA)
   # All that enclosure/program_rule.hpp includes.
   set(headers device/intrinsics enclosure/batch enclosure/cell enclosure/instruction

@@ -1,4 +1,4 @@
-tessera_library(mpi SOURCES ballot.cpp cluster.cpp context.cpp launch.cpp link.cpp node.cpp
+tessera_library(mpi SOURCES async_allreduce.cpp cluster.cpp context.cpp launch.cpp link.cpp node.cpp
                 self_test.cpp stealing.cpp
                 USES core device LINKS MPI::MPI_CXX)
 

@@ -10,7 +10,6 @@
 #include <tuple>
 
 #include "core/text.hpp"
-#include "mpi/launch.hpp"
 #include "mpi/link.hpp"
 
 namespace tessera {
@@ -54,59 +53,10 @@ void run_in_pieces(Cluster& cluster, const Array& values, const char* doing, con
 
 Cluster::Cluster() = default;
 Cluster::Cluster(Cluster&&) noexcept = default;
-// After a failure, messages may still be bound for a link, and a program that lent its ranks goes
-// on using MPI. The link is then never freed.
+// After a failure, messages may still be bound for a link, and a program that lent its ranks
+// goes on using MPI. The link is then never freed.
 Cluster::~Cluster() {
   if (is_borrowed_) std::ignore = link_.release();
-}
-
-Cluster Cluster::join() {
-  Cluster cluster;
-  if (!started_by_launcher()) return cluster;
-  require_known_launch();
-  int provided = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "starting");
-  cluster.link_ = std::make_unique<Link>(MPI_COMM_WORLD);
-  require_all_tasks(cluster.size());
-  cluster.find_neighbours();
-  return cluster;
-}
-
-Cluster Cluster::borrow(int communicator) {
-  int started = 0;
-  int ended = 0;
-  check_mpi(MPI_Initialized(&started), "asking whether it runs");
-  check_mpi(MPI_Finalized(&ended), "asking whether it runs");
-  if (started == 0 || ended != 0)
-    throw InputError(fmt::format(
-        "a communicator was given, but Tessera's MPI ({}) is not running; the program must start "
-        "that same MPI",
-        library_version()));
-  MPI_Comm ranks = MPI_Comm_f2c(communicator);
-  int is_between = 0;
-  if (ranks != MPI_Comm{} && ranks != MPI_COMM_NULL)
-    check_mpi(MPI_Comm_test_inter(ranks, &is_between), "looking at the communicator");
-  if (ranks == MPI_Comm{} || ranks == MPI_COMM_NULL || is_between != 0)
-    throw InputError("the communicator must be one group of ranks, with this one among them");
-  Cluster cluster;
-  cluster.is_borrowed_ = true;
-  cluster.link_ = std::make_unique<Link>(ranks);
-  cluster.find_neighbours();
-  return cluster;
-}
-
-void Cluster::find_neighbours() {
-  const int own = rank();
-  MPI_Comm node = MPI_COMM_NULL;
-  int count = 0;
-  const char* doing = "finding the ranks of this node";
-  check_mpi(
-      MPI_Comm_split_type(link_->collectives, MPI_COMM_TYPE_SHARED, own, MPI_INFO_NULL, &node),
-      doing);
-  check_mpi(MPI_Comm_size(node, &count), doing);
-  neighbours_.resize(count);
-  check_mpi(MPI_Allgather(&own, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, node), doing);
-  check_mpi(MPI_Comm_free(&node), doing);
 }
 
 void Cluster::leave() {
@@ -131,8 +81,6 @@ Status Cluster::fail(Status status, const std::function<void()>& tell) {
 
 int Cluster::rank() const { return link_ ? link_->rank : 0; }
 int Cluster::size() const { return link_ ? link_->size : 1; }
-const std::vector<int>& Cluster::neighbours() const { return neighbours_; }
-void Cluster::set_deadline(double seconds) { deadline_ = seconds; }
 
 std::string Cluster::library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
@@ -237,14 +185,14 @@ std::string Cluster::broadcast(std::string text, int root) {
   return text;
 }
 
-std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64_t most_at_once) {
+std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64_t max_at_once) {
   if (size() == 1) return {text};
   std::vector<std::int64_t> lengths(size());
   lengths[rank()] = static_cast<std::int64_t>(text.size());
   all_reduce(host_view(lengths), Reduction::sum);
   const std::int64_t total = std::reduce(lengths.begin(), lengths.end());
   std::vector<std::string> texts(size());
-  if (total > most_at_once) {
+  if (total > max_at_once) {
     for (int from = 0; from < size(); ++from)
       texts[from] = broadcast(from == rank() ? text : "", from);
     return texts;

@@ -23,7 +23,7 @@ struct Array {
   enum class Element : std::uint8_t { byte, int32, uint32, int64, uint64, float32, float64 };
 
   template <class T>
-  Array(View<T> view)  // NOLINT(google-explicit-constructor)
+  Array(View<T> view)
       : bytes{reinterpret_cast<std::byte*>(view.data), view.bytes(), view.place},
         width(sizeof(T)),
         element(sizeof(T) == 1 ? Element::byte
@@ -71,16 +71,17 @@ class Cluster {
   [[nodiscard]] int size() const;
   [[nodiscard]] bool is_root() const { return rank() == 0; }
   // The ranks on this rank's node, in order.
-  [[nodiscard]] const std::vector<int>& neighbours() const;
+  [[nodiscard]] const std::vector<int>& neighbours() const { return neighbours_; }
   static std::string library_version();
 
-  // Long work outside a job's loop calls `heed` now and then, and so `check`, which may throw.
-  void on_heed(std::function<void()> check) { heed_ = std::move(check); }
-  void heed() const {
-    if (heed_) heed_();
+  // Long work outside a job's loop calls `poll_for_stop` now and then, and so `check`, which may
+  // throw.
+  void on_poll(std::function<void()> check) { poll_for_stop_ = std::move(check); }
+  void poll_for_stop() const {
+    if (poll_for_stop_) poll_for_stop_();
   }
 
-  void set_deadline(double seconds);
+  void set_deadline(double seconds) { deadline_ = seconds; }
   // `tell` gives the message of a wait past the deadline, as in `fail`. All ranks then throw
   // PeerFailed.
   void on_timeout(std::function<void(const std::string&)> tell) { tell_timeout_ = std::move(tell); }
@@ -98,9 +99,9 @@ class Cluster {
   void reduce_scatter(Array all, Array own, Reduction reduction);
   void broadcast(Array values, int root = 0);
   std::string broadcast(std::string text, int root = 0);
-  // MPI counts in an int, so beyond `most_at_once` bytes in all, the ranks take turns.
+  // MPI counts in an int, so beyond `max_at_once` bytes in all, the ranks take turns.
   std::vector<std::string> all_gather(const std::string& text,
-                                      std::int64_t most_at_once = INT32_MAX);
+                                      std::int64_t max_at_once = INT32_MAX);
   // The first of the ranks' texts that is not empty.
   std::string first_given(const std::string& text);
 
@@ -116,7 +117,7 @@ class Cluster {
 
   std::unique_ptr<Link> link_;
   bool is_borrowed_ = false;
-  std::function<void()> heed_;
+  std::function<void()> poll_for_stop_;
   std::function<void(const std::string&)> tell_timeout_;
   std::vector<int> neighbours_{0};
   double deadline_ = 600;

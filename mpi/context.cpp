@@ -23,39 +23,40 @@ void require_room(double bytes, std::size_t room, const std::string& what,
 
 }  // namespace
 
-std::vector<Option> Context::options() {
-  return {
-      {"device", OptionType::choice, "auto|cpu|cuda",
-       "auto takes GPUs if every rank sees one and the job is large enough", "auto"},
-      {"threads", OptionType::count, "N",
-       "CPU threads of each rank (default: its share of the cores)"},
-      {"memory", OptionType::size, "SIZE",
-       "working memory of each rank, such as 512M (default: within the job's limit)"},
-      {"rank-timeout", OptionType::positive, "SECONDS",
-       "give up on a rank that is silent this long", "600"},
-  };
+void Resources::declare(Declarer& d) {
+  d.group("Resources");
+  d.choice("device", device,
+           {{"auto", Device::automatic}, {"cpu", Device::cpu}, {"cuda", Device::cuda}},
+           "Where to compute. With auto, GPUs are used if every rank sees one and the job is large "
+           "enough to gain.");
+  d("threads", threads, "N",
+    "Number of CPU threads for each MPI rank. The default is $OMP_NUM_THREADS, or else the ranks "
+    "on a node share its cores.")
+      .at_most(max_threads);
+  d("memory", memory, "SIZE",
+    "Working memory for each rank, such as 512M. By default it is four fifths of the rank's share "
+    "of the job's limit, or of its GPU's free memory.")
+      .as(OptionType::size);
+  d("rank-timeout", rank_timeout, "SECONDS",
+    "End the job with an error if a rank does not answer for this long.")
+      .positive();
 }
 
-Context::Context(Cluster& cluster, const Options& options, Notify notify)
+Context::Context(Cluster& cluster, const Resources& resources, Notify notify)
     : cluster_(cluster),
       notify_(std::move(notify)),
-      host_memory_(options.has("memory") ? options.integer("memory") : fair_host_memory(cluster)),
+      host_memory_(resources.memory ? *resources.memory : fair_host_memory(cluster)),
       memory_(host_memory_),
-      memory_given_(options.has("memory")),
-      device_open_(options.text("device") == "auto") {
-  cluster.set_deadline(options.real("rank-timeout"));
-  device_.threads = fair_threads(cluster);
-  if (options.has("threads")) {
-    if (options.integer("threads") > max_threads) {
-      throw InputError(fmt::format("--threads must be at most {}", max_threads));
-    }
-    device_.threads = static_cast<int>(options.integer("threads"));
-  }
-  if (options.text("device") == "cuda") bind_gpu(true, 0);
+      memory_given_(resources.memory.has_value()),
+      device_open_(resources.device == Resources::Device::automatic) {
+  cluster.set_deadline(resources.rank_timeout);
+  device_.threads = resources.threads.value_or(fair_threads(cluster));
+  if (resources.device == Resources::Device::cuda) bind_gpu(true, 0);
 }
 
-Context::Context(Cluster& alone, const Context& whole)
+Context::Context(Cluster& alone, const Context& whole, bool gives_notices)
     : cluster_(alone),
+      notify_(gives_notices && whole.cluster_.is_root() ? whole.notify_ : nullptr),
       device_(whole.device_),
       host_memory_(whole.host_memory_),
       memory_(whole.memory_) {}
@@ -80,16 +81,15 @@ bool Context::forgoes_gpu(const std::string& why, bool required, bool tells) {
 }
 
 void Context::bind_gpu(bool required, double bytes) {
-  const kernels::GpuSurvey survey = kernels::survey_gpus();
+  const kernels::GpuScan scan = kernels::scan_gpus();
   const std::string unusable = " has no usable GPU: ";
-  if (forgoes_gpu(survey.visible.empty() ? unusable + survey.why_none : "", required,
-                  survey.has_card))
+  if (forgoes_gpu(scan.visible.empty() ? unusable + scan.why_none : "", required, scan.has_card))
     return;
   const auto& neighbours = cluster_.neighbours();
   const std::size_t place = std::ranges::find(neighbours, cluster_.rank()) - neighbours.begin();
   std::string why;
   try {
-    device_.gpu = kernels::Gpu::open(survey.visible[place % survey.visible.size()].ordinal);
+    device_.gpu = kernels::Gpu::open(scan.visible[place % scan.visible.size()].ordinal);
   } catch (const Error& error) {
     why = unusable + error.what();
   }

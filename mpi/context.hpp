@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "core/options.hpp"
+#include "core/parameters.hpp"
 #include "kernels/device/device.hpp"
 #include "mpi/cluster.hpp"
 
@@ -13,17 +13,25 @@ namespace tessera {
 
 class Nccl;
 
+struct Resources {
+  enum class Device : std::uint8_t { automatic, cpu, cuda };
+
+  void declare(Declarer& d);
+
+  Device device = Device::automatic;
+  std::optional<int> threads = {};
+  std::optional<std::size_t> memory = {};
+  double rank_timeout = 600;
+};
+
 class Context {
  public:
   using Notify = std::function<void(const std::string&)>;
 
-  // --device, --threads, --memory and --rank-timeout.
-  static std::vector<Option> options();
-
   // Collective. It starts on the CPU, unless --device is cuda.
-  Context(Cluster& cluster, const Options& options, Notify notify = nullptr);
+  Context(Cluster& cluster, const Resources& resources, Notify notify = nullptr);
   // One rank of `whole` by itself, with its device and memory. `alone` is a cluster of one.
-  Context(Cluster& alone, const Context& whole);
+  Context(Cluster& alone, const Context& whole, bool gives_notices = false);
   ~Context();
 
   // Collective. With --device auto, moves to GPUs if the root says that they pay for this job, and
@@ -42,7 +50,7 @@ class Context {
 
   // Throws InputError, which says what needs how much and the cure, unless both have so many bytes.
   void require_memory(double bytes, const std::string& what, const std::string& cure) const;
-  // The same of the device alone.
+  // This checks only the device.
   void require_device_memory(double bytes, const std::string& what, const std::string& cure) const;
 
   // Tells the user once, from the root.
@@ -71,7 +79,7 @@ class Context {
   std::size_t host_memory_, memory_;
   bool memory_given_ = false;
   bool device_open_ = false;
-  std::string nccl_obstacle_;  // that lies in the GPUs
+  std::string nccl_obstacle_;  // Why these GPUs rule NCCL out, if they do.
   bool route_chosen_ = false;
   std::unique_ptr<Nccl> nccl_;
 };

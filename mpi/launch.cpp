@@ -1,12 +1,11 @@
-#include "mpi/launch.hpp"
-
+// How this process was started, and how it finds the other ranks.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <thread>
 
-#include <unistd.h>
-#include <fstream>
 #include "core/environment.hpp"
 #include "core/text.hpp"
 #include "mpi/cluster.hpp"
@@ -39,8 +38,7 @@ bool is_in_a_tasks_shell() {
   }
   throw InputError(
       fmt::format("srun started {} tasks, but {}. Use srun --mpi=pmix (for MPICH and Intel MPI, "
-                  "--mpi=pmi2; srun "
-                  "--mpi=list shows what there is), or mpirun",
+                  "--mpi=pmi2; srun --mpi=list shows what there is), or mpirun",
                   srun_tasks(), what));
 }
 
@@ -56,24 +54,67 @@ bool has_older_client() {
 }
 #endif
 
-}  // namespace
-
 bool started_by_launcher() {
   if (srun_tasks() == 1 || (srun_tasks() > 1 && is_in_a_tasks_shell())) return false;
   return srun_tasks() > 1 || any_is_set({"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"});
 }
 
-void require_known_launch() {
+}  // namespace
+
+Cluster Cluster::join() {
+  Cluster cluster;
+  if (!started_by_launcher()) return cluster;
 #if defined(OPEN_MPI)
+  // Open MPI would abort as it starts, so this check comes before.
   if (srun_tasks() > 0 && !any_is_set({"PMIX_RANK"}) && !has_older_client())
     refuse("without PMIx, which this Open MPI needs to join them");
 #endif
+  int provided = 0;
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "starting");
+  cluster.link_ = std::make_unique<Link>(MPI_COMM_WORLD);
+  // Other libraries start, and take every task for rank 0.
+  if (srun_tasks() > 0 && cluster.size() != srun_tasks())
+    refuse(fmt::format("MPI sees {}, so they would each run the job alone",
+                       counted(cluster.size(), "rank")));
+  cluster.find_neighbours();
+  return cluster;
 }
 
-void require_all_tasks(int ranks) {
-  if (srun_tasks() > 0 && ranks != srun_tasks())
-    refuse(
-        fmt::format("MPI sees {}, so they would each run the job alone", counted(ranks, "rank")));
+Cluster Cluster::borrow(int communicator) {
+  int started = 0;
+  int ended = 0;
+  check_mpi(MPI_Initialized(&started), "asking whether it runs");
+  check_mpi(MPI_Finalized(&ended), "asking whether it runs");
+  if (started == 0 || ended != 0)
+    throw InputError(fmt::format(
+        "a communicator was given, but Tessera's MPI ({}) is not running; the program must start "
+        "that same MPI",
+        library_version()));
+  MPI_Comm ranks = MPI_Comm_f2c(communicator);
+  int is_between = 0;
+  if (ranks != MPI_Comm{} && ranks != MPI_COMM_NULL)
+    check_mpi(MPI_Comm_test_inter(ranks, &is_between), "looking at the communicator");
+  if (ranks == MPI_Comm{} || ranks == MPI_COMM_NULL || is_between != 0)
+    throw InputError("the communicator must be one group of ranks, with this one among them");
+  Cluster cluster;
+  cluster.is_borrowed_ = true;
+  cluster.link_ = std::make_unique<Link>(ranks);
+  cluster.find_neighbours();
+  return cluster;
+}
+
+void Cluster::find_neighbours() {
+  const int own = rank();
+  MPI_Comm node = MPI_COMM_NULL;
+  int count = 0;
+  const char* doing = "finding the ranks of this node";
+  check_mpi(
+      MPI_Comm_split_type(link_->collectives, MPI_COMM_TYPE_SHARED, own, MPI_INFO_NULL, &node),
+      doing);
+  check_mpi(MPI_Comm_size(node, &count), doing);
+  neighbours_.resize(count);
+  check_mpi(MPI_Allgather(&own, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, node), doing);
+  check_mpi(MPI_Comm_free(&node), doing);
 }
 
 }  // namespace tessera

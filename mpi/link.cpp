@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 #include <thread>
 
@@ -51,7 +50,7 @@ bool completed(MPI_Request& request) {
 
 Link::Link(MPI_Comm ranks)
     : collectives(duplicate(ranks)),
-      ballots(duplicate(ranks)),
+      allreduces(duplicate(ranks)),
       stealing(duplicate(ranks)),
       failures_(duplicate(ranks)) {
   check_mpi(MPI_Comm_rank(collectives, &rank), "asking for the rank");
@@ -62,7 +61,7 @@ Link::Link(MPI_Comm ranks)
 // The agreement comes before the throw, while the buffers of a collective in flight still exist.
 void Link::watch() {
   if (!completed(alarm_)) return;
-  const Status status = agree_on_failure(not_failing, [] {});
+  const Status status = share_any_failure(not_failing, [] {});
   throw PeerFailed(status, message());
 }
 
@@ -75,12 +74,12 @@ Status Link::fail(Status status, const std::string& message, const std::function
     if (other == rank) continue;
     MPI_Isend(nullptr, 0, MPI_BYTE, other, 0, failures_, &abandoned_.emplace_back().request);
   }
-  return agree_on_failure(rank * status_range + static_cast<int>(status), tell);
+  return share_any_failure(rank * status_range + static_cast<int>(status), tell);
 }
 
 // The lowest failing rank speaks, and nobody leaves before it has, since a launcher kills all ranks
 // when one exits. If some rank does not answer, a failing one speaks and aborts; lower ones sooner.
-Status Link::agree_on_failure(int mine, const std::function<void()>& tell) {
+Status Link::share_any_failure(int mine, const std::function<void()>& tell) {
   const bool failing = mine != not_failing;
   const double patience = failing ? 5 + std::min(rank, 10) : 20;
   int lowest = mine;
@@ -102,7 +101,7 @@ Status Link::agree_on_failure(int mine, const std::function<void()>& tell) {
 void Link::close() {
   check_mpi(MPI_Cancel(&alarm_), "closing");
   check_mpi(MPI_Wait(&alarm_, MPI_STATUS_IGNORE), "closing");
-  for (MPI_Comm* ranks : {&collectives, &ballots, &stealing, &failures_}) {
+  for (MPI_Comm* ranks : {&collectives, &allreduces, &stealing, &failures_}) {
     check_mpi(MPI_Comm_free(ranks), "closing");
   }
 }

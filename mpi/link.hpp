@@ -29,7 +29,7 @@ class Link {
   explicit Link(MPI_Comm ranks);
 
   // Each kind of traffic has its own communicator, so none can be taken for another.
-  MPI_Comm collectives, ballots, stealing;
+  MPI_Comm collectives, allreduces, stealing;
   int rank = 0;
   int size = 1;
   std::vector<std::byte> arrivals;  // a block from each rank, of the last reduce-scatter
@@ -38,7 +38,7 @@ class Link {
   void watch();
   // Without `tell`, the message is printed only if the ranks must be aborted.
   Status fail(Status status, const std::string& message, const std::function<void()>& tell);
-  // That of the rank which failed, once all have agreed.
+  // The failed rank's message, once all ranks have it.
   [[nodiscard]] std::string message() const { return message_.data(); }
   void close();
 
@@ -46,7 +46,7 @@ class Link {
   void abandon(std::list<Transfer>& transfers) { abandoned_.splice(abandoned_.end(), transfers); }
 
  private:
-  Status agree_on_failure(int mine, const std::function<void()>& tell);
+  Status share_any_failure(int mine, const std::function<void()>& tell);
 
   MPI_Comm failures_;
   MPI_Request alarm_ = MPI_REQUEST_NULL;

@@ -16,8 +16,8 @@ std::string host_name();
 // too and within its control group's CPU quota, unless OMP_NUM_THREADS says how many.
 int fair_threads(Cluster& cluster);
 
-// Four fifths of the least of physical memory, the control group's limit and Slurm's, shared among
-// the node's ranks.
+// Four fifths of the smallest of physical memory, the control group's limit and Slurm's, shared
+// among the node's ranks.
 std::size_t fair_host_memory(const Cluster& cluster);
 
 }  // namespace tessera

@@ -4,8 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "core/stopwatch.hpp"
-#include "mpi/ballot.hpp"
+#include "mpi/async_allreduce.hpp"
 #include "mpi/stealing.hpp"
 
 namespace tessera {
@@ -77,17 +76,17 @@ bool stealing_works(Cluster& cluster) {
   WorkStealing::Work held(cluster.is_root() ? items : 0);
   std::iota(held.begin(), held.end(), 1);
   WorkStealing stealing(cluster);
-  Ballot ballot(cluster);
+  AsyncAllreduce allreduce(cluster);
   const auto give = [&] {
     WorkStealing::Work gift(held.begin() + static_cast<std::ptrdiff_t>(held.size() / 2),
                             held.end());
     held.resize(held.size() / 2);
     return gift;
   };
-  Ballot::Votes used{0, 0};  // how many, and their sum
-  std::optional<Ballot::Votes> sums = used;
+  AsyncAllreduce::Sums used{0, 0};  // how many, and their sum
+  std::optional<AsyncAllreduce::Sums> sums = used;
   while ((*sums)[0] < items) {
-    ballot.cast(used);
+    allreduce.start(used);
     cluster.wait_until([&] {
       const WorkStealing::Work arrived =
           stealing.exchange(held.empty() && !cluster.is_root(), give);
@@ -96,22 +95,22 @@ bool stealing_works(Cluster& cluster) {
         used = {used[0] + 1, used[1] + held.back()};
         held.pop_back();
       }
-      return (sums = ballot.count(false)).has_value();
+      return (sums = allreduce.result(false)).has_value();
     });
   }
-  return stealing.land().empty() && *sums == Ballot::Votes{items, items * (items + 1) / 2};
+  return stealing.land().empty() && *sums == AsyncAllreduce::Sums{items, items * (items + 1) / 2};
 }
 
 }  // namespace
 
-std::vector<Trial> test_exchanges(Context& context) {
+std::vector<SelfTest> test_exchanges(Context& context) {
   Cluster& cluster = context.cluster();
-  std::vector<Trial> trials;
+  std::vector<SelfTest> tests;
   const auto attempt = [&](const std::string& name, const auto& works) {
     const Stopwatch time;
     std::array passed{works() ? 1 : 0};
     cluster.all_reduce(host_view(passed), Reduction::min);
-    trials.push_back({name, passed[0] == 1, time.seconds()});
+    tests.push_back({name, passed[0] == 1, time.seconds()});
   };
   attempt("host collectives", [&] { return collectives_work(context, {}); });
   if (context.device().gpu) {
@@ -119,7 +118,7 @@ std::vector<Trial> test_exchanges(Context& context) {
             [&] { return collectives_work(context, context.device()); });
   }
   attempt("work stealing", [&] { return stealing_works(cluster); });
-  return trials;
+  return tests;
 }
 
 }  // namespace tessera

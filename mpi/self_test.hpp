@@ -8,13 +8,13 @@
 
 namespace tessera {
 
-struct Trial {
+struct SelfTest {
   std::string name;
   bool passed;  // on every rank
   double seconds;
 };
 
 // Collective.
-std::vector<Trial> test_exchanges(Context& context);
+std::vector<SelfTest> test_exchanges(Context& context);
 
 }  // namespace tessera

@@ -27,11 +27,11 @@ WorkStealing::~WorkStealing() {
   cluster_.link()->abandon(receiving_);
 }
 
-WorkStealing::Work WorkStealing::exchange(bool hungry, const std::function<Work()>& give) {
+WorkStealing::Work WorkStealing::exchange(bool wants_work, const std::function<Work()>& give) {
   if (cluster_.size() == 1) return {};
   answer(give);
   Work work = receive();
-  if (hungry && !asking_ && work.empty()) {
+  if (wants_work && !asking_ && work.empty()) {
     const int offset = std::uniform_int_distribution(1, cluster_.size() - 1)(victims_);
     send((cluster_.rank() + offset) % cluster_.size(), request_tag, {});
     asking_ = true;

@@ -21,9 +21,9 @@ class WorkStealing {
   explicit WorkStealing(Cluster& cluster);
   ~WorkStealing();
 
-  // Answers each waiting thief with `give()`, which may be empty, and asks for work if `hungry`.
-  // Returns the work that has arrived, if any. Call it between steps.
-  Work exchange(bool hungry, const std::function<Work()>& give);
+  // Answers each waiting thief with `give()`, which may be empty, and asks for work if
+  // `wants_work`. Returns the work that has arrived, if any. Call it between steps.
+  Work exchange(bool wants_work, const std::function<Work()>& give);
 
   // Collective. Returns any work that was on its way here; no message is then in flight anywhere.
   Work land();

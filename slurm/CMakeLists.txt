@@ -1,1 +1,1 @@
-tessera_library(slurm SOURCES attend.cpp queue.cpp script.cpp status_file.cpp USES core)
+tessera_library(slurm USES core)

@@ -12,6 +12,7 @@
 #include "core/child.hpp"
 #include "core/environment.hpp"
 #include "core/files.hpp"
+#include "core/require.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "slurm/queue.hpp"
@@ -26,20 +27,20 @@ namespace {
 constexpr double default_warning = 120;
 // Slurm's SIGKILL usually follows its SIGTERM after 30 s, and the job must be requeued by then.
 constexpr double last_wait = 20;
-constexpr double brief_patience =
-    10;  // with Slurm, where the job's time is running and it can do without
+// Slurm gets only this long to answer where the job's time is running and it can do without.
+constexpr double brief_patience = 10;
 
 // What one attempt leaves for the next. It is written at the start, as a node may fail at any time.
-struct Ledger {
+struct Attempts {
   std::string job = "0", successor = "0";
   double progress = 0;
   int idle = 0;  // attempts in a row before this one that made none
 
-  static Ledger read(const fs::path& path) {
-    Ledger found;
+  static Attempts read(const fs::path& path) {
+    Attempts found;
     return std::ifstream(path) >> found.job >> found.successor >> found.progress >> found.idle
                ? found
-               : Ledger();
+               : Attempts();
   }
   // Returns whether it could.
   bool write(const fs::path& path) const {
@@ -50,10 +51,10 @@ struct Ledger {
   }
 };
 
-// Nothing if Slurm does not answer. A job that it has forgotten has no state.
-std::optional<Standing> ask_about(const std::string& job, double patience) {
+// Returns nothing if Slurm does not answer. A job that it has forgotten has no state.
+std::optional<JobState> ask_about(const std::string& job, double patience) {
   try {
-    return standing_of(job, patience).value_or(Standing{});
+    return job_state_of(job, patience).value_or(JobState{});
   } catch (const InputError&) {
     throw;
   } catch (const Error&) {
@@ -62,50 +63,50 @@ std::optional<Standing> ask_about(const std::string& job, double patience) {
 }
 
 // What a job can tell of itself without Slurm's controller.
-Standing presumed_standing(const std::string& script) {
-  Standing standing{"RUNNING", std::nullopt, true};
-  standing.restarts =
+JobState presumed_state(const std::string& script) {
+  JobState job_state{"RUNNING", std::nullopt, true};
+  job_state.restarts =
       static_cast<int>(parse_integer(environment_value("SLURM_RESTART_COUNT")).value_or(0));
   const std::string limit = "#SBATCH --time=";
   for (const std::string& line : split(read_file(script), '\n')) {
-    if (line == "#SBATCH --no-requeue") standing.may_requeue = false;
-    if (line.starts_with(limit)) standing.seconds_left = seconds_in(line.substr(limit.size()));
+    if (line == "#SBATCH --no-requeue") job_state.may_requeue = false;
+    if (line.starts_with(limit)) job_state.seconds_left = seconds_in(line.substr(limit.size()));
   }
-  if (standing.seconds_left == 0) standing.seconds_left.reset();
+  if (job_state.seconds_left == 0) job_state.seconds_left.reset();
   if (const auto end = parse_integer(environment_value("SLURM_JOB_END_TIME")))
-    standing.seconds_left = static_cast<double>(*end - std::time(nullptr));
-  return standing;
+    job_state.seconds_left = static_cast<double>(*end - std::time(nullptr));
+  return job_state;
 }
 
 class Attendant {
  public:
-  Attendant(const Options& options, const Attendance& attendance)
-      : options_(options), attendance_(attendance), folder_(options.text("checkpoint")) {
+  Attendant(const AttendParameters& parameters, const Attendance& attendance)
+      : parameters_(parameters), attendance_(attendance), folder_(parameters.checkpoint) {
     if (job_.empty()) throw InputError("attend is for batch scripts; see tessera submit --dry-run");
-    first_ = presumed_standing(options.text("script"));
+    first_ = presumed_state(parameters.script);
     deadline_ = first_.seconds_left.value_or(INFINITY);
-    first_ = standing(brief_patience).value_or(first_);
+    first_ = job_state(brief_patience).value_or(first_);
   }
 
   Status run() {
-    const Ledger before = Ledger::read(folder_ / "attempts");
+    const Attempts before = Attempts::read(folder_ / "attempts");
     const bool goes_on = before.successor == job_ || (before.job == job_ && first_.restarts > 0);
     if (const auto last =
             before.successor == job_ ? ask_about(before.job, patience()) : std::nullopt;
         last && last->state == "CANCELLED")
       return end(Status::failed, fmt::format("job {} was cancelled", before.job));
     attendance_.free_folder(goes_on ? before.job : "");
-    ledger_ = {job_, "0", attendance_.progress(), 0};
+    attempts_ = {job_, "0", attendance_.progress(), 0};
     if (goes_on)
-      ledger_ = {job_, "0", std::max(ledger_.progress, before.progress),
-                 ledger_.progress > before.progress ? 0 : before.idle + 1};
-    if (ledger_.idle > options_.integer("retries")) return give_up(ledger_.idle);
+      attempts_ = {job_, "0", std::max(attempts_.progress, before.progress),
+                   attempts_.progress > before.progress ? 0 : before.idle + 1};
+    if (attempts_.idle > parameters_.retries) return give_up(attempts_.idle);
 
     std::error_code left_to_the_job;
     fs::create_directories(folder_, left_to_the_job);
     // Without requeueing, only a job that waits already can follow a failed node.
     if (!first_.may_requeue) chain(brief_patience);
-    counts_attempts_ = ledger_.write(folder_ / "attempts");
+    counts_attempts_ = attempts_.write(folder_ / "attempts");
     attendance_.tell(fmt::format("job {} {}", job_, goes_on ? "goes on" : "starts"));
     try {
       return decide(launch());
@@ -115,10 +116,10 @@ class Attendant {
   }
 
  private:
-  // Nothing if Slurm does not answer. An answer also renews the deadline, since the limit may have
-  // been raised, or the job suspended.
-  std::optional<Standing> standing(double patience) {
-    std::optional<Standing> now = ask_about(job_, patience);
+  // Returns nothing if Slurm does not answer. An answer also renews the deadline, since the limit
+  // may have been raised, or the job suspended.
+  std::optional<JobState> job_state(double patience) {
+    std::optional<JobState> now = ask_about(job_, patience);
     // A job that sbatch queued from a task of an array has that task's variables.
     if (const std::string number = environment_value("SLURM_JOB_ID");
         now && job_ != number && now->number != number) {
@@ -138,7 +139,7 @@ class Attendant {
   }
 
   [[nodiscard]] double warning() const {
-    return options_.real_or("warning", std::min(default_warning, deadline_ / 4));
+    return parameters_.warning.value_or(std::min(default_warning, deadline_ / 4));
   }
 
   // When in doubt about the limit, the job stops in time for the one that was last known.
@@ -148,7 +149,7 @@ class Attendant {
       if (running_.seconds() < deadline_ - warning() &&
           (has_answer_ || running_.seconds() < asked + brief_patience))
         continue;
-      standing(std::min(brief_patience, warning() / 8));
+      job_state(std::min(brief_patience, warning() / 8));
       asked = running_.seconds();
       is_late_ = deadline_ - warning() - asked < 2;
       if (is_late_)
@@ -161,14 +162,14 @@ class Attendant {
     const fs::path status_file = fs::absolute(folder_ / ("status-" + job_));
     const fs::path stop_file = status_file.string() + stop_suffix;
     for (const fs::path& file : {status_file, stop_file}) fs::remove(file);
-    Child launcher(options_.texts("launch"),
+    Child launcher(parameters_.launch,
                    {fmt::format("{}={}", status_variable, status_file.string())});
     wait_for_a_reason_to_stop(launcher);
     std::ofstream(stop_file).close();
     launcher.signal(SIGUSR1);
     for (Stopwatch waited; !launcher.status(false); std::this_thread::sleep_for(50ms)) {
       if (waited.seconds() < last_wait) continue;
-      const std::optional<Standing> now = standing(0);
+      const std::optional<JobState> now = job_state(0);
       if (now ? now->state != "RUNNING" : running_.seconds() > deadline_) break;
       waited.lap();
     }
@@ -184,12 +185,12 @@ class Attendant {
     if (status == static_cast<int>(Status::done)) return end(Status::done, "the job is done");
     if (status == static_cast<int>(Status::bad_input))
       return end(Status::bad_input, "the input must be put right");
-    const std::optional<Standing> answer = standing(patience());
-    const Standing now = answer.value_or(Standing{"RUNNING"});
+    const std::optional<JobState> answer = job_state(patience());
+    const JobState now = answer.value_or(JobState{"RUNNING"});
     if (now.restarts > first_.restarts) return go_on("Slurm has requeued the job");
     if (now.state != "RUNNING" && !now.preempted && !now.timed_out && !now.lost_node)
       return end(Status::failed, "the job was cancelled");
-    if (attendance_.progress() <= ledger_.progress) {
+    if (attendance_.progress() <= attempts_.progress) {
       if (is_late_ || now.timed_out)
         return end(
             Status::failed,
@@ -197,7 +198,7 @@ class Attendant {
       if (!counts_attempts_)
         return end(Status::failed,
                    "there was no progress, and " + folder_.string() + " cannot be written");
-      if (ledger_.idle >= options_.integer("retries")) return give_up(ledger_.idle + 1);
+      if (attempts_.idle >= parameters_.retries) return give_up(attempts_.idle + 1);
     }
     if (status != static_cast<int>(Status::stopped))
       attendance_.tell(fmt::format("the launch ended with status {}", status));
@@ -206,25 +207,25 @@ class Attendant {
     // Nor can a signal be told from a cancellation without an answer.
     const bool may_be_cancelled =
         answer ? now.preempted && now.state != "RUNNING" : attendance_.stop.load();
-    if (may_be_cancelled && ledger_.successor == "0") chain(patience());
-    if (first_.may_requeue && ledger_.successor == "0") {
+    if (may_be_cancelled && attempts_.successor == "0") chain(patience());
+    if (first_.may_requeue && attempts_.successor == "0") {
       const std::string refusal = requeue(job_, patience());
       if (refusal.empty()) return go_on("the job is requeued");
       attendance_.tell(refusal);
     }
-    if (ledger_.successor == "0") chain(2 * patience());
-    ledger_.write(folder_ / "attempts");
-    if (ledger_.successor == "0")
+    if (attempts_.successor == "0") chain(2 * patience());
+    attempts_.write(folder_ / "attempts");
+    if (attempts_.successor == "0")
       return end(Status::failed, "the job can be neither requeued nor followed by another");
-    if (const auto next = ask_about(ledger_.successor, 0); next && !next->is_queued())
+    if (const auto next = ask_about(attempts_.successor, 0); next && !next->is_queued())
       return end(Status::failed,
-                 fmt::format("job {}, which was to follow, was cancelled", ledger_.successor));
-    return go_on("the job goes on as job " + ledger_.successor);
+                 fmt::format("job {}, which was to follow, was cancelled", attempts_.successor));
+    return go_on("the job goes on as job " + attempts_.successor);
   }
 
   void chain(double patience) {
     try {
-      ledger_.successor = submit_successor(options_.text("script"), patience);
+      attempts_.successor = submit_successor(parameters_.script, patience);
     } catch (const InputError& error) {
       attendance_.tell(error.what());
     }
@@ -240,52 +241,56 @@ class Attendant {
   }
 
   Status end(Status status, const std::string& why) {
-    if (ledger_.successor != "0") cancel(ledger_.successor, patience());
+    if (attempts_.successor != "0") cancel(attempts_.successor, patience());
     attendance_.tell(
         status == Status::done ? why : why + ". It does not go on until it is submitted again");
     return status;
   }
 
-  const Options& options_;
+  const AttendParameters& parameters_;
   const Attendance& attendance_;
   fs::path folder_;
   std::string job_ = slurm_job();
   Stopwatch running_;
-  Standing first_;
-  double deadline_ = INFINITY;  // by `running_`
-  Ledger ledger_;
+  JobState first_;
+  double deadline_ = INFINITY;  // It is a reading of `running_`.
+  Attempts attempts_;
   bool has_answer_ = false, is_late_ = false, counts_attempts_ = false;
 };
 
 }  // namespace
 
-std::vector<Option> patience_options() {
-  return {{"warning", OptionType::positive, "SECONDS",
-           fmt::format(
-               "stop this long before the time limit (default: {}, or a quarter of a short limit)",
-               default_warning)},
-          {"retries", OptionType::whole, "N", "after an attempt that brought no progress", "3"}};
+void Patience::declare(Declarer& d) {
+  d("warning", warning, "SECONDS",
+    "Stop with a checkpoint this long before the time limit. The default is 120, or a quarter of a "
+    "limit below 8 minutes.")
+      .positive();
+  d("retries", retries, "N",
+    "Number of times to queue the job again after an allocation in which it made no progress.")
+      .at_least(0);
 }
 
-std::vector<Option> attend_options() {
-  std::vector<Option> options = patience_options();
-  options.insert(
-      options.end(),
-      {{"checkpoint", OptionType::path, "DIR", "the job's checkpoint folder"},
-       {"script", OptionType::input, "FILE",
-        "this batch script, to submit again where jobs cannot be requeued"},
-       positional("launch", OptionType::texts, "COMMAND...", "that starts the job, after --")});
-  return options;
+void AttendParameters::declare(Declarer& d) {
+  d.group("Supervision");
+  d("launch", launch, "COMMAND...", "The command that starts the job, after --.").argument();
+  d("checkpoint", checkpoint, "DIR", "The job's checkpoint folder. It is required.")
+      .as(OptionType::path);
+  d("script", script, "FILE",
+    "The path of this batch script, which is submitted again where jobs cannot be requeued. It is "
+    "required.")
+      .input();
+  Patience::declare(d);
 }
 
-Status attend(const Options& options, const Attendance& attendance) {
-  static_cast<void>(options.text("script"));
-  return Attendant(options, attendance).run();
+Status attend(const AttendParameters& parameters, const Attendance& attendance) {
+  require(!parameters.checkpoint.empty(), "--checkpoint is required");
+  require(!parameters.script.empty(), "--script is required");
+  return Attendant(parameters, attendance).run();
 }
 
 std::vector<std::string> attending_jobs(const std::string& folder) {
-  const Ledger ledger = Ledger::read(fs::path(folder) / "attempts");
-  return {ledger.job, ledger.successor};
+  const Attempts attempts = Attempts::read(fs::path(folder) / "attempts");
+  return {attempts.job, attempts.successor};
 }
 
 }  // namespace tessera::slurm

@@ -20,14 +20,14 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr double least_wait = 2;  // for one call
+constexpr double min_wait = 2;  // for one call
 
 // A failure is final if its message has one of the `refusals`.
 Printed call(const Words& command, const Words& settings, double patience, const Words& refusals) {
   const Stopwatch waited;
   for (double pause = 0.25;; pause = std::min(2 * pause, 8.0)) {
     Printed answer =
-        run_program(command, settings, std::max(patience - waited.seconds(), least_wait));
+        run_program(command, settings, std::max(patience - waited.seconds(), min_wait));
     const auto is_said = [&](const std::string& words) {
       return answer.err.find(words) != std::string::npos;
     };
@@ -98,19 +98,19 @@ std::string number_in(const Printed& answer, const std::string& script) {
 
 }  // namespace
 
-bool Standing::is_queued() const {
+bool JobState::is_queued() const {
   return state.ends_with("ING") || state.starts_with("REQUEUE") || state == "SUSPENDED" ||
          state == "STOPPED" || state == "RESV_DEL_HOLD" || state == "SPECIAL_EXIT";
 }
 
-std::optional<Standing> standing_of(const std::string& job, double patience) {
+std::optional<JobState> job_state_of(const std::string& job, double patience) {
   const Words fields = split(
       squeue({"--states=all", "--jobs=" + job,
               "--Format=State:|,TimeLeft:|,Requeue:|,RestartCnt:|,PreemptTime:|,Reason:|,JobID:|"},
              patience),
       '|');
   if (fields.size() < 7) return std::nullopt;
-  return Standing{fields[0],
+  return JobState{fields[0],
                   seconds_in(fields[1]),
                   fields[2] != "0",
                   static_cast<int>(parse_integer(fields[3]).value_or(0)),

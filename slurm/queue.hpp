@@ -8,7 +8,7 @@
 
 namespace tessera::slurm {
 
-struct Standing {
+struct JobState {
   std::string state;  // such as PENDING, RUNNING or COMPLETING
   std::optional<double> seconds_left = std::nullopt;
   bool may_requeue = false;
@@ -21,8 +21,8 @@ struct Standing {
 
 inline constexpr double usual_patience = 30;
 
-// Nothing if Slurm has forgotten the job. Throws Error if it does not answer.
-std::optional<Standing> standing_of(const std::string& job, double patience = usual_patience);
+// Returns nothing if Slurm has forgotten the job. Throws Error if it does not answer.
+std::optional<JobState> job_state_of(const std::string& job, double patience = usual_patience);
 
 struct QueuedJob {
   std::string number, script;
@@ -33,13 +33,13 @@ std::vector<QueuedJob> queued_jobs();
 // These return the job's number, and throw InputError with Slurm's reason. The job inherits nothing
 // of an allocation that the caller is in.
 std::string submit(const std::string& script);
-// For the batch job that calls it, to start once that has ended.
+// Queues a job that starts once the calling batch job has ended.
 std::string submit_successor(const std::string& script, double patience);
 // Returns Slurm's reason if it refuses.
 std::string requeue(const std::string& job, double patience);
 void cancel(const std::string& job, double patience);
 
-// Of a time as Slurm writes it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S.
+// Parses a time as Slurm writes it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S.
 std::optional<double> seconds_in(const std::string& time);
 
 }  // namespace tessera::slurm

@@ -3,12 +3,27 @@
 
 #include <filesystem>
 
-#include "core/options.hpp"
+#include "slurm/attend.hpp"
 
 namespace tessera::slurm {
 
-// Those of a job file's [slurm] section.
-std::vector<Option> script_options();
+// The options of a job file's [slurm] section.
+struct ScriptParameters {
+  void declare(Declarer& d);
+  // The part of them that a scaling study takes too.
+  void declare_allocation(Declarer& d);
+  [[nodiscard]] int node_ranks() const {
+    return ranks_per_node.value_or(gpus_per_node.value_or(1));
+  }
+
+  std::int64_t nodes = 1;
+  std::optional<int> gpus_per_node, ranks_per_node, cpus_per_rank;
+  std::optional<std::int64_t> mem;
+  std::string gpu_type, time, partition, account, launcher, name, log;
+  std::vector<std::string> modules, env, sbatch;
+  bool chain = false;
+  Patience patience;
+};
 
 struct Batch {
   std::string name;
@@ -20,9 +35,9 @@ struct Batch {
 };
 
 // Throws InputError.
-std::string script_for(const Batch& batch, const Options& options);
+std::string script_for(const Batch& batch, const ScriptParameters& given);
 
 // The words of --launcher, or of `otherwise`, and the flags that Tessera needs of it.
-std::vector<std::string> launcher_of(const Options& options, const std::string& otherwise);
+std::vector<std::string> launcher_of(const std::string& given, const std::string& otherwise);
 
 }  // namespace tessera::slurm

@@ -8,8 +8,8 @@ namespace tessera::slurm {
 inline constexpr const char* status_variable = "TESSERA_STATUS_FILE";
 inline constexpr const char* stop_suffix = ".stop";
 
-// On the rank that speaks. A launcher that kills the other ranks may exit with their status, so an
-// attended job leaves its own in a file.
+// A launcher that kills the other ranks may exit with their status, so the rank that reports an
+// attended job's end leaves its own status in a file.
 void leave_status(Status status);
 // Some builds of mpirun pass no signal on, so a stop is also asked for by a file.
 bool is_asked_to_stop();

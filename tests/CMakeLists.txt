@@ -22,32 +22,9 @@ tessera_cpu_kernel(tessera_test_support kernels/probe_cpu.cpp -O2)
 add_executable(counting_job jobs/counting_job.cpp)
 target_link_libraries(counting_job PRIVATE tessera_jobs)
 
-add_executable(tessera_tests
-  api/job_file_test.cpp api/proof_test.cpp api/report_test.cpp api/session_test.cpp
-  art/kernel_test.cpp art/use_test.cpp
-  cli/command_test.cpp
-  clique/kernel_test.cpp clique/use_test.cpp
-  core/options_test.cpp
-  datasets/delimited_test.cpp datasets/doubt_test.cpp datasets/encode_test.cpp datasets/formats_test.cpp
-  datasets/types_test.cpp
-  fuzz/corpus_test.cpp
-  hopfield/kernel_test.cpp hopfield/use_test.cpp
-  jobs/claim_test.cpp jobs/lockstep_test.cpp jobs/resume_test.cpp jobs/study_test.cpp
-  kernels/cut_test.cpp kernels/enclosure_test.cpp kernels/interval_test.cpp kernels/itf1788_test.cpp
-  kernels/module_test.cpp
-  mlp/gradient_test.cpp mlp/training_test.cpp
-  mpi/ranks_test.cpp
-  onnx/read_test.cpp
-  report/draw_test.cpp
-  sivia/condition_test.cpp sivia/minibex_test.cpp sivia/paving_test.cpp sivia/property_test.cpp
-  sivia/use_test.cpp sivia/volume_test.cpp
-  slurm/cluster_test.cpp
-  store/file_test.cpp
-  stored/stored_test.cpp
-  tree/ensemble_test.cpp tree/exact_test.cpp tree/kernel_test.cpp tree/pipe_test.cpp tree/ranks_test.cpp
-  tree/use_test.cpp
-  tsetlin/kernel_test.cpp tsetlin/learning_test.cpp tsetlin/ranks_test.cpp tsetlin/reference_test.cpp
-  tsetlin/use_test.cpp tsetlin/fuzzy_test.cpp tsetlin/image_test.cpp stored/tsetlin_test.cpp)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(tessera_tests ${test_sources})
+tessera_unite(tessera_tests)
 target_link_libraries(tessera_tests PRIVATE tessera_test_support tessera_fuzz_test PNG::PNG ZLIB::ZLIB)
 add_dependencies(tessera_tests tessera counting_job)
 gtest_discover_tests(tessera_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
@@ -69,7 +46,9 @@ function(python_test name)
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TESSERA_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 
-python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 36 --tessera $<TARGET_FILE:tessera>)
+python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 36 --no-allocations
+            --tessera $<TARGET_FILE:tessera>)
+python_test(Drill.OfShortAllocationsFinishesEachJob tests/jobs/drill.py --faults 0 --tessera $<TARGET_FILE:tessera>)
 python_test(Jobs.KeepTheirPromises -m pytest tests/jobs)
 python_test(Defaults.GiveGoodModels -m pytest tests/defaults)
 python_test(Proofs.AreOfWhatTheFileMeans -m pytest tests/sivia)
@@ -79,3 +58,6 @@ python_test(Export.RunsInOnnxruntime tests/onnx/runtime.py $<TARGET_FILE:tessera
 python_test(Python.Package -m pytest tests/python)
 python_test(Install.ServesAnotherProject -m pytest tests/api)
 python_test(Manual.HasCommandsThatRun -m pytest tests/docs)
+# The longest start first.
+set_tests_properties(Drill.OfSeededFaultsLosesNothing Drill.OfShortAllocationsFinishesEachJob Jobs.KeepTheirPromises
+                     PROPERTIES COST 1000)

@@ -8,7 +8,7 @@
 namespace tessera::datasets {
 namespace {
 
-constexpr std::string_view digits = "0123456789";
+constexpr std::string_view decimal_digits = "0123456789";
 constexpr std::size_t longest_unit = 14;  // bytes
 
 bool is_listed(std::string_view word, std::string_view list) {
@@ -38,8 +38,8 @@ bool is_unit(std::string_view text) {
           is_beyond_ascii(text[0])) &&
          !text.starts_with("–") && !text.starts_with("—") &&
          text.find_first_of(",;\t") == std::string_view::npos &&
-         (text.find_first_of(digits) == std::string_view::npos ||
-          (text.find_first_of(digits) + 1 == text.size() && text.size() > 1 &&
+         (text.find_first_of(decimal_digits) == std::string_view::npos ||
+          (text.find_first_of(decimal_digits) + 1 == text.size() && text.size() > 1 &&
            text[text.size() - 2] == 'm'));
 }
 
@@ -63,8 +63,8 @@ bool take_minus(std::string_view& text) {
 std::size_t end_of_number(std::string_view text) {
   std::size_t end = 0;
   for (std::size_t next = 0; next < text.size();) {
-    end = std::min(text.find_first_not_of(digits, next), text.size());
-    next = text.find_first_of(digits, end);
+    end = std::min(text.find_first_not_of(decimal_digits, next), text.size());
+    next = text.find_first_of(decimal_digits, end);
     const std::string_view gap = text.substr(end, next - end);
     if (!is_listed(gap, "|.|,| |'|’|\xC2\xA0|\xE2\x80\xAF|e|E|e-|E-|e+|E+|")) break;
   }
@@ -82,13 +82,14 @@ std::optional<Mark> Amount::mark() const {
 std::optional<Amount> read_amount(std::string_view word) {
   static const Notation points('.', {}), commas(',', {});
   word = bare_word(word);
-  if (word.size() > 64 || word.find_first_of(digits) == std::string_view::npos) return std::nullopt;
+  if (word.size() > 64 || word.find_first_of(decimal_digits) == std::string_view::npos)
+    return std::nullopt;
   // Accountants put a loss in parentheses.
   const bool is_loss = word.starts_with('(') && word.ends_with(')');
   if (is_loss) word = word.substr(1, word.size() - 2);
   bool is_negative = is_loss || take_minus(word);
 
-  std::size_t start = word.find_first_of(digits);
+  std::size_t start = word.find_first_of(decimal_digits);
   std::string_view before = without_spaces(word.substr(0, start));
   if (before.ends_with('.') && !is_currency(before))
     before = without_spaces(word.substr(0, --start));

@@ -1,9 +1,6 @@
 #include "datasets/formats/cell_text.hpp"
 
-#include <algorithm>
 #include <charconv>
-#include <limits>
-#include <nlohmann/json.hpp>
 
 #include "core/blanks.hpp"
 #include "core/text.hpp"
@@ -166,14 +163,6 @@ bool CellScanner::take_row(std::vector<std::string>& cells) {
     unquoted_cells += was_quoted || cell.empty() ? 0 : 1;
   }
   return true;
-}
-
-bool is_utf8(const std::string& text) {
-  try {
-    return !nlohmann::json(text).dump().empty();
-  } catch (const nlohmann::json::type_error&) {
-    return false;
-  }
 }
 
 }  // namespace tessera::datasets

@@ -146,6 +146,4 @@ inline constexpr const char* broken_quote =
     "a quote is not closed, or text follows its end; within quotes, write a quote twice, "
     "and at most 1 MiB";
 
-bool is_utf8(const std::string& text);
-
 }  // namespace tessera::datasets

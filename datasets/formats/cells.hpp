@@ -72,10 +72,10 @@ struct Skipped {
   }
 };
 
-// For each label that is not a whole number: a bit for each count of zeros that it was written
-// with at its end, as 2.5 and 2.50 may be two codes. It is given up one past `most_spelt_labels`.
+// For each label that is not an integer: a bit for each count of zeros that it was written
+// with at its end, as 2.5 and 2.50 may be two codes. It is given up one past `max_spelt_labels`.
 using LabelSpellings = std::map<double, std::uint32_t>;
-inline constexpr std::size_t most_spelt_labels = 256;
+inline constexpr std::size_t max_spelt_labels = 256;
 
 struct Cells : Batch {
   LabelSpellings label_spellings;

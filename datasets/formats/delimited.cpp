@@ -1,14 +1,14 @@
-// CSV, TSV and tables separated by semicolons, bars or spaces.
+// CSV, TSV, ARFF, and tables separated by semicolons, bars or spaces.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 
+#include "core/blanks.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/unicode.hpp"
 #include "datasets/formats/amount.hpp"
-#include "datasets/formats/arff.hpp"
 #include "datasets/formats/dialect.hpp"
 
 namespace tessera::datasets {
@@ -20,6 +20,48 @@ std::size_t count_of(char wanted, std::string_view text) {
   std::size_t count = 0;
   for (std::size_t at = 0; (at = text.find(wanted, at) + 1) > 0;) ++count;
   return count;
+}
+
+// The head of an ARFF file, whose rows are delimited text.
+struct ArffHead {
+  std::size_t bytes = 0, lines = 0;  // up to the first row
+  std::vector<std::string> names = {};
+  std::vector<std::size_t> nominal = {};  // the columns that list their categories
+};
+
+// `line` is what follows the word @attribute.
+void add_attribute(std::string_view line, ArffHead& head) {
+  const bool is_quoted = line.starts_with('\'') || line.starts_with('"');
+  const std::size_t end =
+      std::min(is_quoted ? line.find(line[0], 1) : line.find_first_of(" \t{"), line.size());
+  if (trimmed(line.substr(std::min(end + (is_quoted ? 1 : 0), line.size()))).starts_with('{'))
+    head.nominal.push_back(head.names.size());
+  head.names.emplace_back(line.substr(0, end).substr(is_quoted ? 1 : 0));
+}
+
+// Returns nothing if the text does not start with such a head. Throws InputError for sparse rows.
+std::optional<ArffHead> read_arff_head(Bytes& bytes, std::uint64_t begin, char line_end) {
+  constexpr std::size_t longest_head = 1 << 24;
+  const std::string_view first = trimmed(bytes.at(begin, 1 << 10));
+  if (!first.starts_with('@') && !first.starts_with('%')) return std::nullopt;
+  const std::string_view text = bytes.at(begin, longest_head);
+  ArffHead head;
+  for (bool has_relation = false; head.bytes < text.size();) {
+    const std::size_t end = std::min(text.find(line_end, head.bytes), text.size() - 1) + 1;
+    const std::string_view line = trimmed(text.substr(head.bytes, end - head.bytes));
+    const std::string keyword = lower_case(std::string(line.substr(0, line.find_first_of(" \t"))));
+    head.bytes = end;
+    ++head.lines;
+    has_relation = has_relation || keyword == "@relation";
+    if (keyword == "@attribute") add_attribute(trimmed(line.substr(keyword.size())), head);
+    if (keyword != "@data" || !has_relation) continue;
+    if (trimmed(text.substr(end, 1 << 10)).starts_with('{'))
+      throw InputError(bytes.path() + " is sparse ARFF; save it as CSV or LIBSVM");
+    if (!std::ranges::all_of(head.names, is_utf8))
+      throw InputError(bytes.path() + ": an attribute's name is not UTF-8; save the file as UTF-8");
+    return head;
+  }
+  return std::nullopt;
 }
 
 class Delimited final : public TextSource {
@@ -77,9 +119,9 @@ class Delimited final : public TextSource {
     Cells cells;
     const std::size_t width = cells.width = layout.width;
     // A row has at least a separator or a line end for each cell.
-    const std::size_t most_rows =
+    const std::size_t max_rows =
         std::min(count_of(line_end_, piece.bytes), piece.bytes.size() / width + 1);
-    cells.values.resize((most_rows + 1) * width);
+    cells.values.resize((max_rows + 1) * width);
     CellScanner scanner(piece.bytes, separator_, line_end_);
     scanner.is_arff = has_arff_quotes();
     scanner.width = width;
@@ -185,7 +227,7 @@ class Delimited final : public TextSource {
   }
 
   static void note_spelling(double label, const char* end, LabelSpellings& spellings) {
-    if (label == std::floor(label) || spellings.size() > most_spelt_labels) return;
+    if (label == std::floor(label) || spellings.size() > max_spelt_labels) return;
     int zeros = 0;
     while (zeros < 31 && end[-1 - zeros] == '0') ++zeros;
     spellings[label] |= 1U << zeros;
@@ -236,7 +278,7 @@ class Delimited final : public TextSource {
       return {stray.empty(), stray};
     scanner.at = start;
     scanner.line = line;
-    const Row row = judge_odd_row(scanner, names == width);
+    const Row row = classify_odd_row(scanner, names == width);
     return row.kept ? Row{stray.empty(), stray} : Row(row);
   }
 
@@ -293,7 +335,7 @@ class Delimited final : public TextSource {
   }
 
   // A blank row, a comment, a row with separators to spare at its end, or a broken one.
-  Row judge_odd_row(CellScanner& scanner, bool is_header) const {
+  Row classify_odd_row(CellScanner& scanner, bool is_header) const {
     std::vector<std::string> cells;
     if (!scanner.take_row(cells)) return {false, broken_quote};
     const std::size_t count = cells.size();

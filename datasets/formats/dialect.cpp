@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
 #include <set>
 #include <span>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/unicode.hpp"
 #include "datasets/formats/amount.hpp"
 
 namespace tessera::datasets {
@@ -79,8 +78,8 @@ struct Evidence {
   std::size_t words_over_numbers = 0;
   std::vector<double> numbers_over_numbers;
   std::size_t recurring_words = 0, lone_words = 0;
-  std::size_t outliers = 0;   // numbers beyond all of five or more below them
-  std::size_t strangers = 0;  // words that only copies of the row have, where other words recur
+  std::size_t outliers = 0;        // numbers beyond all of five or more below them
+  std::size_t isolated_words = 0;  // that only copies of the row have, where other words recur
   std::size_t all_words = 0;
 
   Evidence(const Row& first, Rows body, const Notation& notation, const Schema* known) {
@@ -137,7 +136,7 @@ struct Evidence {
       };
       all_words += number ? 0 : 1;
       if (!number && words.count(cell) == copies && !categories.contains(cell) && others_recur())
-        ++strangers;
+        ++isolated_words;
       if (number && numbers + amounts + marks >= words.size() - amounts - marks) {
         outliers += numbers >= 5 && std::max(lower, higher) == numbers ? 1 : 0;
         numbers_over_numbers.push_back(*number);
@@ -149,7 +148,7 @@ struct Evidence {
     }
   }
 
-  // Nothing where it could be either.
+  // Returns nothing where it could be either.
   [[nodiscard]] std::optional<bool> is_header() const {
     const std::vector<double>& numbers = numbers_over_numbers;
     if (numbers.empty()) {
@@ -176,7 +175,7 @@ struct Evidence {
   // Whether something speaks against taking it as a row.
   [[nodiscard]] bool is_unlike_a_row() const {
     const std::vector<double>& numbers = numbers_over_numbers;
-    if (all_words > 0) return strangers == all_words;
+    if (all_words > 0) return isolated_words == all_words;
     // pandas numbers the columns of each frame that it joins.
     std::size_t counted = 0;
     while (counted < numbers.size() && numbers[counted] == static_cast<double>(counted)) ++counted;
@@ -250,16 +249,16 @@ class HeaderSearch {
     if (rows_.empty()) throw InputError(fmt::format("{} has no rows", start_.path));
     std::size_t first = 0;
     while (first + 1 < rows_.size() && is_title(first, true)) ++first;
-    std::optional<bool> header = judge(first);
+    std::optional<bool> header = is_header(first);
     if (!header.value_or(false) || !fits(rows_[first])) {
       // A row that is mostly empty is a title only above a header.
       const std::size_t after_padded = std::exchange(first, 0);
       while (first + 1 < rows_.size() && is_title(first, false)) ++first;
-      if (first != after_padded) header = judge(first);
+      if (first != after_padded) header = is_header(first);
       if (first != after_padded && header.value_or(false) && !reading_.header &&
           rows_[first].filled() == 1 && fits(rows_[after_padded])) {
         first = after_padded;
-        header = judge(first);
+        header = is_header(first);
       }
     }
     const Row& row = rows_[first];
@@ -361,7 +360,7 @@ class HeaderSearch {
   }
 
   // Whether a row is the header; nothing where it could be either.
-  [[nodiscard]] std::optional<bool> judge(std::size_t number) const {
+  [[nodiscard]] std::optional<bool> is_header(std::size_t number) const {
     const Row& row = rows_[number];
     if (reading_.header) return reading_.header;
     if (lacks_first_name(number)) return true;
@@ -425,7 +424,7 @@ bool is_ordered(const std::string& cell, const Notation& notation) {
          (number_in(cell, notation) || read_amount(cell) || read_moment(bare_word(cell)));
 }
 
-// Of those that give most rows one width, the one that leaves the most bytes in numbers.
+// Among the separators that give most rows one width, it picks the one with most bytes in numbers.
 char find_separator(const TableStart& start) {
   char best = ',';
   double best_score = 0, best_share = 0;

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
@@ -10,6 +9,7 @@
 #include "datasets/write.hpp"
 #include "store/arrays.hpp"
 #include "store/damage.hpp"
+#include "store/migrate.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -46,11 +46,13 @@ class Hdf5 final : public ArraySource {
       layout.label_name = "y";
     }
     if (const auto text = file_.own_text("schema"))
-      adopt(path, store::undamaged(path, [&] { return schema_from(Json::parse(*text)); }));
+      adopt(path, store::undamaged(path, [&] {
+              return store::migrated("schema", Document::parse(*text)).as<Schema>();
+            }));
   }
 
   Piece load(std::uint64_t begin, std::uint64_t until) override {
-    Piece piece = begin_piece(begin, until);
+    Piece piece = ArraySource::load(begin, until);
     Cells& cells = piece.cells;
     piece.make_values = file_.fetch("X", begin, cells.rows);
     if (text_labels_) {

@@ -1,7 +1,6 @@
 // MNIST's IDX: a type, sizes and values, all big-endian. The labels are a file of their own.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/error.hpp"
@@ -102,7 +101,7 @@ class Idx final : public ArraySource {
   }
 
   Piece load(std::uint64_t begin, std::uint64_t until) override {
-    Piece piece = begin_piece(begin, until);
+    Piece piece = ArraySource::load(begin, until);
     piece.bytes = images_.load(begin, piece.cells.rows);
     if (labels_) piece.cells.labels = labels_->decode(labels_->load(begin, piece.cells.rows));
     return piece;

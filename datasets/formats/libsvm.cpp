@@ -1,8 +1,6 @@
 // LIBSVM's sparse rows: LABEL [qid:N] INDEX:VALUE ... [# comment]
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
 #include "datasets/formats/source.hpp"
@@ -18,6 +16,15 @@ bool ends_token(char c) { return is_blank(c) || c == '#'; }
 const char* token_end(const char* at) {
   while (!ends_token(*at)) ++at;
   return at;
+}
+
+bool is_indexed(const std::string& token) {
+  const auto parts = split(token, ':');
+  return parts.size() == 2 && (parts[0] == "qid" || parse_integer(parts[0]));
+}
+
+bool is_entry(const std::string& token) {
+  return is_indexed(token) && parse_real(split(token, ':')[1]);
 }
 
 class Libsvm final : public TextSource {
@@ -61,7 +68,7 @@ class Libsvm final : public TextSource {
   }
 
  private:
-  // Returns what is wrong with it.
+  // Returns what is wrong with the line, if anything.
   std::string parse_line(const char* at, const char* end, Use label_use, Cells& cells) const {
     const auto next_token = [&] {
       while (at < end && is_blank(*at)) ++at;
@@ -151,21 +158,12 @@ bool looks_like_libsvm(std::string_view start, const Reading& reading) {
   for (const std::string& line : split(text, '\n')) {
     std::vector<std::string> tokens = split(line.substr(0, line.find('#')), ' ');
     std::erase(tokens, "");
-    const auto is_entry = [](const std::string& token) {
-      const auto parts = split(token, ':');
-      return parts.size() == 2 && (parts[0] == "qid" || parse_integer(parts[0])) &&
-             parse_real(parts[1]);
-    };
     if (tokens.empty() || (tokens.size() == 1 && !is_entry(tokens[0]) &&
                            tokens[0].find_first_of(",;|") == std::string::npos))
       continue;
     auto entries = static_cast<std::size_t>(std::ranges::count_if(tokens, is_entry));
     // Beside a true entry, one with text for its value is a broken entry, and not a cell.
-    if (entries > 0 && parse_real(tokens[0]))
-      entries = std::ranges::count_if(tokens, [](const std::string& token) {
-        const auto parts = split(token, ':');
-        return parts.size() == 2 && (parts[0] == "qid" || parse_integer(parts[0]));
-      });
+    if (entries > 0 && parse_real(tokens[0])) entries = std::ranges::count_if(tokens, is_indexed);
     const bool is_time = tokens.size() == 2 &&
                          tokens[0].find_first_of(",;|") != std::string::npos &&
                          tokens[1].size() - tokens[1].find(':') == 3 && tokens[1].size() <= 5;

@@ -63,7 +63,7 @@ void tell_idle_options(const std::string& path, const Reading& reading, Layout& 
 
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
                                     const Schema* known) {
-  if (reading.loans.contains(path)) return open_lent(path, reading);
+  if (reading.borrowed_inputs.contains(path)) return open_borrowed(path, reading);
   std::unique_ptr<Source> source = open_file(path, reading, known);
   tell_idle_options(reading.shown_name.empty() ? path : reading.shown_name, reading,
                     source->layout);
@@ -150,7 +150,6 @@ void ArraySource::set_shape(const std::string& path, std::uint64_t rows, std::ui
     throw InputError(
         fmt::format("{} has {} columns, and must have 1 to {}", path, width, max_columns));
   }
-  rows_ = rows;
   layout.has_lines = false;
   layout.labels_apart = true;
   layout.width = width;
@@ -158,8 +157,8 @@ void ArraySource::set_shape(const std::string& path, std::uint64_t rows, std::ui
   layout.block = std::bit_floor(std::max<std::uint64_t>(reading.block_size / (width + 2), 1));
 }
 
-Piece ArraySource::begin_piece(std::uint64_t begin, std::uint64_t until) const {
-  Piece piece{begin, std::max(begin, std::min(until, rows_))};
+Piece ArraySource::load(std::uint64_t begin, std::uint64_t until) {
+  Piece piece{begin, std::max(begin, std::min(until, layout.end.value_or(0)))};
   Cells& cells = piece.cells;
   cells.lines = cells.rows = piece.end - begin;
   cells.width = layout.width;

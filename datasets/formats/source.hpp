@@ -86,10 +86,12 @@ class Source {
   }
 
   Layout layout;
-  std::function<bool(std::size_t column, std::string_view word)> accepts;
+  std::function<bool(std::size_t column, std::string_view word)> accepts = [](auto...) {
+    return false;
+  };
 };
 
-// By the file's content. `known` helps to tell a header from a row. Throws InputError.
+// The content decides the format. `known` helps to tell a header from a row. Throws InputError.
 std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
                                     const Schema* known);
 
@@ -97,7 +99,7 @@ std::unique_ptr<Source> open_delimited(Bytes bytes, const Reading& reading, cons
 std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_idx(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading, const Schema* known);
-std::unique_ptr<Source> open_lent(const std::string& name, const Reading& reading);
+std::unique_ptr<Source> open_borrowed(const std::string& name, const Reading& reading);
 
 bool looks_like_libsvm(std::string_view start, const Reading& reading);
 bool looks_like_idx(std::string_view start);
@@ -121,14 +123,13 @@ class TextSource : public Source {
 
 // A source of numbered rows of one width.
 class ArraySource : public Source {
+ public:
+  // The piece has the number of its rows and their places, and no values yet.
+  Piece load(std::uint64_t begin, std::uint64_t until) override;
+
  protected:
   void set_shape(const std::string& path, std::uint64_t rows, std::uint64_t width,
                  const Reading& reading);
-  // A piece of those rows that the file has, with their places.
-  [[nodiscard]] Piece begin_piece(std::uint64_t begin, std::uint64_t until) const;
-
- private:
-  std::uint64_t rows_ = 0;
 };
 
 }  // namespace tessera::datasets

@@ -1,15 +1,16 @@
-#include "kernels/art/backend.hpp"
+#include "kernels/art/categories.hpp"
 
 namespace tessera::kernels::art {
 
-Categories::Categories(const Device& device, int width, const Law& law, const Rows& templates) {
+Categories::Categories(const Device& device, int width, const Parameters& parameters,
+                       const Rows& templates) {
   if constexpr (has_cuda) {
     if (device.gpu) backend_ = cuda_backend();
   }
   if (!backend_) backend_ = cpu_backend();
   Backend& own = *backend_;
   own.device = device;
-  own.law = law;
+  own.parameters = parameters;
   own.width = width;
   reserve(templates.count());
   own.count = static_cast<int>(templates.count());
@@ -17,11 +18,6 @@ Categories::Categories(const Device& device, int width, const Law& law, const Ro
   device.copy(own.sizes.view(), host_view(templates.sizes));
   device.copy(own.labels.view(), host_view(templates.labels));
 }
-
-Categories::Categories(Categories&&) noexcept = default;
-Categories::~Categories() = default;
-
-int Categories::count() const { return backend_->count; }
 
 void Categories::reserve(std::size_t count) {
   Backend& own = *backend_;
@@ -43,12 +39,10 @@ RowStore Categories::templates() const {
           own.device.download(own.labels.view().slice(0, count))};
 }
 
-Lesson Categories::learn(const Rows& rows, int limit) {
-  const std::size_t most = std::min<std::size_t>(limit, count() + rows.count());
-  if (most > backend_->sizes.size()) reserve(std::min<std::size_t>(limit, 2 * most));
+Update Categories::learn(const Rows& rows, int limit) {
+  const std::size_t max_count = std::min<std::size_t>(limit, count() + rows.count());
+  if (max_count > backend_->sizes.size()) reserve(std::min<std::size_t>(limit, 2 * max_count));
   return backend_->learn(rows, limit);
 }
-
-std::vector<Candidate> Categories::predict(const Rows& rows) { return backend_->predict(rows); }
 
 }  // namespace tessera::kernels::art

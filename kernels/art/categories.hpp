@@ -33,27 +33,44 @@ struct RowStore {
   }
 };
 
-struct Lesson {
+struct Update {
   // The category that each row went to. It stops short at a row that would pass the limit.
   std::vector<int> chosen;
-  bool changed = false;  // any template
+  bool changed = false;  // whether any template changed
 };
 
-struct Backend;
+// What each device implements. Both score a block of rows against all templates at once, and then
+// score again only the templates that the block changes.
+struct Backend {
+  virtual ~Backend() = default;
+
+  // `Categories` calls these, and has made room for the templates that they may add.
+  virtual Update learn(const Rows& rows, int limit) = 0;
+  virtual std::vector<Candidate> predict(const Rows& rows) = 0;
+
+  Device device;
+  Parameters parameters;
+  int width = 0;
+  int count = 0;
+  Buffer<Pair> pairs;
+  Buffer<int> sizes, labels;
+};
+
+std::unique_ptr<Backend> cpu_backend();
+std::unique_ptr<Backend> cuda_backend();
 
 class Categories {
  public:
-  Categories(const Device& device, int width, const Law& law, const Rows& templates = {});
-  Categories(Categories&&) noexcept;
-  ~Categories();
+  Categories(const Device& device, int width, const Parameters& parameters,
+             const Rows& templates = {});
 
-  [[nodiscard]] int count() const;
+  [[nodiscard]] int count() const { return backend_->count; }
   [[nodiscard]] RowStore templates() const;
 
-  // With the result of taking the rows one at a time.
-  Lesson learn(const Rows& rows, int limit);
-  // For each row, the category with the highest choice, whatever the vigilance.
-  std::vector<Candidate> predict(const Rows& rows);
+  // The result is the same as that of learning the rows one at a time.
+  Update learn(const Rows& rows, int limit);
+  // Returns each row's category of highest choice, whatever the vigilance.
+  std::vector<Candidate> predict(const Rows& rows) { return backend_->predict(rows); }
 
  private:
   void reserve(std::size_t count);

@@ -13,6 +13,7 @@ inline constexpr int cpu_block = 64;
 TESSERA_FOR_EACH_ISA(void find_overlaps(const Pair* columns, int width, const Pair* templates,
                                         int count, int first_row, int* overlaps);
                      // Returns the new size.
-                     int learn_row(const Law& law, Pair* weights, const Pair* row, int width);)
+                     int learn_row(const Parameters& parameters, Pair* weights, const Pair* row,
+                                   int width);)
 
 }  // namespace tessera::kernels::art

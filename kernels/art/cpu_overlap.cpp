@@ -63,8 +63,8 @@ void find_overlaps(const Pair* columns, int width, const Pair* templates, int co
   }
 }
 
-int learn_row(const Law& law, Pair* weights, const Pair* row, int width) {
-  const Law own = law;
+int learn_row(const Parameters& parameters, Pair* weights, const Pair* row, int width) {
+  const Parameters own = parameters;
   int size = 0;
   for (int i = 0; i < width; ++i) {
     weights[i] = own.learn(weights[i], row[i]);

@@ -1,4 +1,4 @@
-#include "kernels/art/backend.hpp"
+#include "kernels/art/categories.hpp"
 #include "kernels/art/cuda_learn.cuh"
 
 namespace tessera::kernels::art {
@@ -6,7 +6,7 @@ namespace {
 
 class CudaBackend final : public Backend {
  public:
-  Lesson learn(const Rows& rows, int limit) override {
+  Update learn(const Rows& rows, int limit) override {
     Work work = prepare(rows);
     work.limit = limit;
     const View<int> chosen = room_in(chosen_, device, rows.count());
@@ -25,7 +25,7 @@ class CudaBackend final : public Backend {
 
  private:
   Work prepare(const Rows& rows) {
-    return {.law = law,
+    return {.parameters = parameters,
             .width = width,
             .limit = 0,
             .templates = pairs.data(),

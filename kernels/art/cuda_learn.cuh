@@ -12,7 +12,7 @@ inline constexpr int learning_threads = 512;
 struct Slot {
   int category, label;
   int first_size, shrunk;  // the size is their difference
-  int size;                // before the row in hand, which it has this choice and overlap for
+  int size;                // before the current row, to which `overlap` and `choice` refer
   int overlap;
   double choice;
 };
@@ -21,7 +21,7 @@ struct Note {
   double choice;
   int category, overlap, size, category_label;
   bool is_outdated;
-  int need, label;  // the row's own
+  int min_overlap, label;  // the row's own
 };
 
 class Learner {
@@ -33,7 +33,7 @@ class Learner {
     if (own_ < work_.rows) {
       const int row = work_.first + own_;
       notes_[own_] = note_of(work_.notes[row]);
-      notes_[own_].need = work_.law.need(work_.input_sizes[row]);
+      notes_[own_].min_overlap = work_.parameters.min_overlap(work_.input_sizes[row]);
       notes_[own_].label = work_.input_labels[row];
       slots_[own_].shrunk = 0;
     }
@@ -46,7 +46,7 @@ class Learner {
       const Note best = choose(r, slot);
       if (best.category < 0 && count_ == work_.limit) break;
       if (own_ == 0) work_.chosen[work_.first + r] = best.category < 0 ? count_ : best.category;
-      if (best.category < 0 || best.overlap < best.size) teach(r, best, slot);
+      if (best.category < 0 || best.overlap < best.size) update_template(r, best, slot);
       __syncthreads();
     }
     if (own_ < used_) {
@@ -92,22 +92,22 @@ class Learner {
       if (lane_ > 0) continue;
       slot->size = slot->first_size - slot->shrunk;
       slot->overlap = sum;
-      slot->choice = work_.law.choice(sum, slot->size);
+      slot->choice = work_.parameters.choice(sum, slot->size);
     }
     // This only brings the next row into the cache.
     if (r + 1 < work_.rows && 8 * own_ < work_.width)
       asm volatile("prefetch.global.L1 [%0];" ::"l"(work_.input(r + 1) + 8 * own_));
   }
 
-  // Each warp finds the same. `slot` becomes the category's, or the next free one.
+  // Every warp finds the same category. `slot` becomes that category's, or the next free one.
   __device__ Note choose(int r, int& slot) const {
     const Note& noted = notes_[r];
-    for (int need = noted.need;;) {
+    for (int min_overlap = noted.min_overlap;;) {
       Candidate own;
       int own_slot = used_;
       for (int at = lane_; at < used_; at += 32) {
         const Candidate other{slots_[at].choice, slots_[at].category, slots_[at].overlap};
-        if (other.overlap < need || !other.beats(own)) continue;
+        if (other.overlap < min_overlap || !other.beats(own)) continue;
         own = other;
         own_slot = at;
       }
@@ -119,8 +119,8 @@ class Learner {
         best.category_label = slots_[slot].label;
       }
       if (Candidate{noted.choice, noted.category}.beats(changed)) {
-        const Note other = noted.is_outdated || noted.overlap < need
-                               ? note_of(best_scored(work_, r, need, scored_))
+        const Note other = noted.is_outdated || noted.overlap < min_overlap
+                               ? note_of(best_scored(work_, r, min_overlap, scored_))
                                : noted;
         if (Candidate{other.choice, other.category}.beats(changed)) {
           best = other;
@@ -128,20 +128,20 @@ class Learner {
         }
       }
       if (best.category < 0 || best.category_label == noted.label) return best;
-      need = best.overlap + 1;
+      min_overlap = best.overlap + 1;
     }
   }
 
-  __device__ void teach(int r, const Note& best, int slot) {
-    const bool founds = best.category < 0;
-    const int category = founds ? count_++ : best.category;
+  __device__ void update_template(int r, const Note& best, int slot) {
+    const bool is_new = best.category < 0;
+    const int category = is_new ? count_++ : best.category;
     Pair* weights = template_of(category);
     int shrunk = 0;
 #pragma unroll 2
     for (int at = own_; at < work_.width; at += learning_threads) {
       const Pair input = __ldg(work_.input(r) + at);
-      const Pair before = founds ? input : weights[at];
-      const Pair after = work_.law.learn(before, input);
+      const Pair before = is_new ? input : weights[at];
+      const Pair after = work_.parameters.learn(before, input);
       weights[at] = after;
       shrunk += size_of(before) - size_of(after);
     }
@@ -152,9 +152,9 @@ class Learner {
     if (own_ == 0) {
       slots_[slot].category = category;
       slots_[slot].label = notes_[r].label;
-      slots_[slot].first_size = founds ? work_.input_sizes[work_.first + r] : best.size;
+      slots_[slot].first_size = is_new ? work_.input_sizes[work_.first + r] : best.size;
     }
-    if (founds || own_ <= r || own_ >= work_.rows) return;
+    if (is_new || own_ <= r || own_ >= work_.rows) return;
     work_.overlaps_of(own_)[category] = -1;
     if (notes_[own_].category == category) notes_[own_].is_outdated = true;
   }

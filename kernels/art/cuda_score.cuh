@@ -11,20 +11,20 @@ inline constexpr int gpu_block = 64;
 struct Summary {
   int count;    // of categories
   int learnt;   // rows
-  int changed;  // any template
+  int changed;  // whether any template changed
 };
 
 struct Work {
-  Law law;
+  Parameters parameters;
   int width, limit;
   Pair* templates;
   int *sizes, *labels;
   Summary* summary;
 
-  int first, rows;  // that are in hand
+  int first, rows;  // the current block of rows
   const Pair* inputs;
   const int *input_sizes, *input_labels;
-  int* overlaps;  // a row of `stride` for each in hand
+  int* overlaps;  // `stride` values for each row of the block
   int stride;
   Candidate* notes;
   int* chosen;  // null when only predicting
@@ -45,7 +45,7 @@ __device__ inline int add_overlap(uint2 a, uint2 b, int sum) {
   return __dp2a_lo(static_cast<int>(__vmins2(a.y, b.y)), 0x0101, sum);
 }
 
-// Of the rows from `top` and the templates from `left`, as far as there are any.
+// Scores up to 8 rows from `top` against up to 8 templates from `left`.
 __device__ inline void score_tile(int width, const Pair* rows, int top, int row_count,
                                   const Pair* templates, int left, int template_count,
                                   int* overlaps, int stride) {
@@ -114,8 +114,8 @@ __device__ inline Candidate best_in_warp(Candidate own) {
           __reduce_max_sync(whole_warp, own.category == category ? own.overlap : 0)};
 }
 
-// By a whole block, among the first `count` categories.
-__device__ inline Candidate best_scored(const Work& work, int r, int need, int count) {
+// A whole block finds the best of the first `count` categories.
+__device__ inline Candidate best_scored(const Work& work, int r, int min_overlap, int count) {
   __shared__ alignas(Candidate) std::byte bytes[32 * sizeof(Candidate)];
   auto* of_warps = reinterpret_cast<Candidate*>(bytes);
   constexpr int ahead = 24;
@@ -129,8 +129,9 @@ __device__ inline Candidate best_scored(const Work& work, int r, int need, int c
 #pragma unroll
     for (int i = 0; i < ahead; ++i) {
       const int category = start + i * threads;
-      if (loaded[i] < need) continue;
-      const Candidate own{work.law.choice(loaded[i], work.sizes[category]), category, loaded[i]};
+      if (loaded[i] < min_overlap) continue;
+      const Candidate own{work.parameters.choice(loaded[i], work.sizes[category]), category,
+                          loaded[i]};
       if (own.beats(best)) best = own;
     }
   }
@@ -145,8 +146,9 @@ __device__ inline Candidate best_scored(const Work& work, int r, int need, int c
 __global__ void __launch_bounds__(1024) note_bests(const Work work) {
   if (work.has_stopped()) return;
   const int row = work.first + static_cast<int>(blockIdx.x);
-  const int need = work.chosen != nullptr ? work.law.need(work.input_sizes[row]) : 0;
-  const Candidate best = best_scored(work, blockIdx.x, need, work.summary->count);
+  const int min_overlap =
+      work.chosen != nullptr ? work.parameters.min_overlap(work.input_sizes[row]) : 0;
+  const Candidate best = best_scored(work, blockIdx.x, min_overlap, work.summary->count);
   if (threadIdx.x == 0) work.notes[row] = best;
 }
 

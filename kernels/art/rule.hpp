@@ -10,8 +10,8 @@ namespace tessera::kernels::art {
 
 // A component runs from 0 to `one`.
 inline constexpr int one = 65535;
-// So that a size, which is a sum of components, fits in an int.
-inline constexpr int most_inputs = 32767;
+// With this limit a size, which is a sum of components, fits in an int.
+inline constexpr int max_inputs = 32767;
 
 // Two components, each less 32,768, as both processors compare signed halves in one instruction.
 using Pair = std::uint32_t;
@@ -26,19 +26,19 @@ TESSERA_RULE unsigned component(Pair pair, int which) {
 TESSERA_RULE int size_of(Pair pair) {
   return static_cast<int>(component(pair, 0) + component(pair, 1));
 }
-// From the sum of the signed halves of so many pairs.
+// Turns the sum of the signed halves of `pairs` pairs into the sum of their components.
 TESSERA_RULE int unbiased(int sum, int pairs) { return static_cast<int>(sum + 65536U * pairs); }
 
-struct Law {
+struct Parameters {
   double vigilance = 0;
   double alpha = 0.001;
   unsigned rate = 65536;  // in 65,536ths
 
-  // The least overlap with which a row of this size resonates.
-  [[nodiscard]] TESSERA_RULE int need(int size) const {
+  // Returns the minimum overlap with which a row of this size resonates.
+  [[nodiscard]] TESSERA_RULE int min_overlap(int size) const {
     const double exact = vigilance * size;
-    const int whole = static_cast<int>(exact);
-    return whole < exact ? whole + 1 : whole;
+    const int integer = static_cast<int>(exact);
+    return integer < exact ? integer + 1 : integer;
   }
 
   [[nodiscard]] TESSERA_RULE double choice(int overlap, int size) const {

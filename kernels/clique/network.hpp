@@ -9,7 +9,7 @@
 
 namespace tessera::kernels::clique {
 
-// Each is some fanals in rising order, at most one of a cluster.
+// A message is a list of fanals in ascending order, with at most one from each cluster.
 struct Messages {
   std::vector<int> starts{0};
   std::vector<int> fanals;
@@ -30,18 +30,18 @@ struct Method {
   bool one_loser = false;
   int gamma = 1;
   int winners = 1;  // kept by GWsTA, and by GLsKO's first step
-  int steps = 8;    // at most
+  int steps = 8;    // the maximum number of iterations
   std::uint64_t seed = 0;
   bool outnumbers_known = false;  // whether the winners are at least as many as a query's fanals
 };
 
-inline constexpr int most_gamma = 1000000;
+inline constexpr int max_gamma = 1000000;
 
 // The fanals that a query leaves active.
 struct Ending {
   long long first;  // in Endings::fanals
   int count;
-  int clusters;  // that hold one
+  int clusters;  // how many clusters have an active fanal
   int support;   // the least, over the fanals, of the clusters where it or a neighbour is active
   int steps;
 };
@@ -64,11 +64,11 @@ class Network {
 
   static double bytes_for(double fanals) { return fanals * (fanals + 511) / 8; }
 
-  // A row of words_for(fanals) words for each fanal.
+  // The matrix has a row of words_for(fanals) words for each fanal.
   [[nodiscard]] View<BitWord> bits() const { return bits_.view(); }
 
   void store(const Messages& messages);
-  // `first_query` numbers the first of them, for the random choices.
+  // `first_query` is the number of the first query. Those numbers key the random choices.
   Endings recall(const Messages& queries, const Method& method, std::uint64_t first_query);
 
  private:

@@ -16,7 +16,7 @@ struct Links {
   int words;
   int clusters;
   const int* starts;      // each cluster's first fanal, and the end
-  const int* cluster_of;  // each fanal
+  const int* cluster_of;  // each fanal's cluster
 
   [[nodiscard]] TESSERA_RULE BitWord* row(int fanal) const {
     return bits + static_cast<std::size_t>(fanal) * words;
@@ -61,8 +61,8 @@ class Activity {
         planes_(rows + rows_beside_planes * words_),
         list_(list) {}
 
-  int count = 0;     // of the active fanals
-  int clusters = 0;  // that hold one
+  int count = 0;     // how many fanals are active
+  int clusters = 0;  // how many clusters have an active fanal
 
   [[nodiscard]] TESSERA_RULE int fanal(int i) const { return list_[i] / 2; }
 
@@ -107,7 +107,7 @@ class Activity {
 
   // These three return whether the active fanals changed. A score of 0 never wins.
 
-  // The best of each cluster.
+  // Keeps the fanals with the best score of each cluster.
   TESSERA_RULE bool keep_local_winners() {
     clear_next();
     for (int cluster = team_.rank; cluster < links_.clusters; cluster += team_.size) {
@@ -118,7 +118,7 @@ class Activity {
         for (int word = first / 64; word <= (end - 1) / 64; ++word) {
           BitWord winners = word == first / 64 ? ~(bit_of(first) - 1) : ~BitWord{0};
           if (word == end / 64) winners &= bit_of(end) - 1;
-          const int top = narrow(word, winners, 0);
+          const int top = keep_extreme(word, winners, 0);
           if (top > best) best = top;
           if (pass == 1 && top == best) team_.set_bits(next_ + word, winners);
         }
@@ -128,7 +128,7 @@ class Activity {
     return adopt_next();
   }
 
-  // At least `wanted`, with all that tie with the last: a radix selection from the top plane down.
+  // Keeps the best `wanted` fanals and all ties, by a radix selection from the top plane down.
   TESSERA_RULE bool keep_global_winners(long long wanted) {
     for (int word = team_.rank; word < words_; word += team_.size) {
       next_[word] = 0;
@@ -154,14 +154,14 @@ class Activity {
     return adopt_next();
   }
 
-  // Unless all tie, out go those with the lowest score, or the one of them that `key` draws.
+  // Unless all tie, removes the fanals with the lowest score, or the one of them that `key` draws.
   TESSERA_RULE bool kick_out_losers(bool only_one, std::uint32_t key) {
     const int lowest = lowest_score();
     int losing = 0;
     long long drawn = INT64_MAX;
     for (int word = team_.rank; word < words_; word += team_.size) {
       BitWord losers = active_[word];
-      if (losers != 0 && narrow(word, losers, ~BitWord{0}) != lowest) losers = 0;
+      if (losers != 0 && keep_extreme(word, losers, ~BitWord{0}) != lowest) losers = 0;
       losing += ones_in(losers);
       next_[word] = only_one ? active_[word] : active_[word] & ~losers;
       for (; only_one && losers != 0; losers &= losers - 1) {
@@ -179,19 +179,19 @@ class Activity {
     return adopt_next();
   }
 
-  // Of the active fanals.
+  // Only active fanals count.
   TESSERA_RULE int lowest_score() {
     int lowest = INT32_MAX;
     for (int word = team_.rank; word < words_; word += team_.size) {
       BitWord losers = active_[word];
-      const int own = losers == 0 ? INT32_MAX : narrow(word, losers, ~BitWord{0});
+      const int own = losers == 0 ? INT32_MAX : keep_extreme(word, losers, ~BitWord{0});
       lowest = own < lowest ? own : lowest;
     }
     return static_cast<int>(team_.least(lowest));
   }
 
  private:
-  // So many rows are summed in registers, in so many planes.
+  // `group` rows at a time are summed in registers, in `group_depth` bit planes.
   static constexpr int group = 15;
   static constexpr int group_depth = 4;
 
@@ -218,8 +218,8 @@ class Activity {
     }
   }
 
-  // Leaves in `fanals` those with the highest score, or with `flip` all ones the lowest; gives it.
-  TESSERA_RULE int narrow(int word, BitWord& fanals, BitWord flip) const {
+  // Keeps the `fanals` of highest score (lowest, if `flip` is all ones), and returns that score.
+  TESSERA_RULE int keep_extreme(int word, BitWord& fanals, BitWord flip) const {
     int found = 0;
     for (int p = depth_ - 1; p >= 0; --p) {
       const BitWord bits = plane(p)[word];
@@ -280,7 +280,7 @@ struct Recall {
 
   BitWord* scratch;
   std::size_t scratch_words;  // for each team
-  int* lists;                 // of all fanals, for each team
+  int* lists;                 // each team has room for all fanals
 
   Ending* endings;
   long long* pool_used;  // it counts on past the pool's size

@@ -9,7 +9,7 @@ namespace tessera::kernels {
 
 using BitWord = std::uint64_t;
 
-// The `T`s in a vector of them, or 1.
+// The number of `T`s in a `V`, which is 1 for a scalar.
 template <class V, class T>
 inline constexpr int lanes_of = sizeof(V) / sizeof(T);
 
@@ -31,7 +31,7 @@ TESSERA_RULE int ones_in(BitWord word) {
 #endif
 }
 
-// `word` is not 0.
+// `word` must not be 0.
 TESSERA_RULE int lowest_one(BitWord word) { return ones_in((word - 1) & ~word); }
 
 }  // namespace tessera::kernels

@@ -17,7 +17,7 @@ struct Block {
   using Doubles = double;
 
   int rank, size, slot;
-  long long* of_warps;  // in shared memory
+  long long* of_warps;  // a value for each warp, in shared memory
 
   static __device__ Block here() {
     __shared__ long long of_warps[32];

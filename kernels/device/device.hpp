@@ -20,7 +20,7 @@ inline constexpr bool has_cuda = TESSERA_HAS_CUDA;
 struct Device {
   int threads = 1;
   Isa isa = best_isa();
-  std::shared_ptr<Gpu> gpu = nullptr;  // none when computing on the CPU
+  std::shared_ptr<Gpu> gpu = nullptr;  // null when computing on the CPU
 
   [[nodiscard]] Place place() const { return gpu ? Place::gpu : Place::host; }
 
@@ -36,7 +36,7 @@ struct Device {
     }
   }
 
-  // These two are within the device's memory.
+  // `zero` and `copy_rows` take only the device's own memory.
   template <class T>
   void zero(View<T> view) const {
     if (view.size == 0) return;

@@ -37,7 +37,7 @@ class Staging {
     spare_.push_back(data_);
   }
 
-  // A slice crosses the bus while the next is copied. It has finished on return.
+  // A slice crosses the bus while the next is copied. The upload has finished on return.
   void upload(void* to, const void* from, std::size_t size, std::size_t slice,
               cudaStream_t stream) const {
     for (std::size_t done = 0; done < size; done += slice) {
@@ -144,7 +144,7 @@ constexpr int built_for[] = {__CUDA_ARCH_LIST__};
 
 }  // namespace
 
-GpuSurvey survey_gpus() {
+GpuScan scan_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess) {
@@ -153,16 +153,16 @@ GpuSurvey survey_gpus() {
     cudaDriverGetVersion(&driver);
     return {{}, driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(status)};
   }
-  GpuSurvey survey{{}, {}, count > 0};
+  GpuScan scan{{}, {}, count > 0};
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     const GpuInfo info = describe(ordinal);
     if (info.capability * 10 >= built_for[0]) {
-      survey.visible.push_back(info);
+      scan.visible.push_back(info);
     } else {
-      survey.why_none = info.name + " is older than this build supports (" + cuda_build() + ")";
+      scan.why_none = info.name + " is older than this build supports (" + cuda_build() + ")";
     }
   }
-  return survey;
+  return scan;
 }
 
 std::string cuda_build() {

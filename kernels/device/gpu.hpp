@@ -11,7 +11,7 @@ struct CUstream_st;
 
 namespace tessera::kernels {
 
-// About what CUDA takes to start, which a job must win back.
+// CUDA takes about this long to start, so a GPU must save a job more than this.
 inline constexpr double gpu_start_seconds = 0.3;
 
 struct GpuInfo {
@@ -19,16 +19,16 @@ struct GpuInfo {
   std::array<char, 16> uuid{};
   int ordinal = 0;
   int capability = 0;       // 90 for sm_90
-  int double_slowdown = 2;  // against single precision
+  int double_slowdown = 2;  // how many times slower double precision is than single
 };
 
-struct GpuSurvey {
+struct GpuScan {
   std::vector<GpuInfo> visible;  // without those that are too old for this build
   std::string why_none;
   bool has_card = false;
 };
 
-GpuSurvey survey_gpus();
+GpuScan scan_gpus();
 // The CUDA version and architectures of this build; empty without CUDA.
 std::string cuda_build();
 
@@ -46,9 +46,9 @@ class Gpu {
   [[nodiscard]] virtual bool idle() const = 0;
 
   [[nodiscard]] virtual std::shared_ptr<void> allocate(std::size_t bytes) const = 0;
-  // Follows all queued work, in any direction, and has finished on return.
+  // Copies in any direction after all queued work, and has finished on return.
   virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
-  // From any thread, beside the queued work. It has finished on return.
+  // Uploads from any thread, concurrently with the queued work, and has finished on return.
   virtual void upload_aside(void* to, const void* from, std::size_t bytes) const = 0;
   // These are queued. Strides and widths are in bytes.
   virtual void zero(void* data, std::size_t bytes) const = 0;

@@ -9,7 +9,7 @@ namespace tessera::kernels {
 
 enum class Isa : std::uint8_t { baseline, avx2, avx512 };  // x86-64, x86-64-v3, x86-64-v4
 
-// The best that this processor has, or a lower one named in the variable TESSERA_ISA.
+// Returns the best that this processor has, or a lower one named in the variable TESSERA_ISA.
 Isa best_isa();
 std::string_view name_of(Isa isa);
 

@@ -69,7 +69,7 @@ void require(nvrtcResult status, const std::string& log = {}) {
         fmt::format("NVRTC failed: {}\n{}", TESSERA_CALL(nvrtc, nvrtcGetErrorString)(status), log));
 }
 
-// The newest architecture up to that one which NVRTC knows.
+// Returns the newest architecture that NVRTC knows, up to `capability`.
 int known_architecture(int capability) {
   int count = 0;
   require(TESSERA_CALL(nvrtc, nvrtcGetNumSupportedArchs)(&count));
@@ -86,7 +86,7 @@ void check(CUresult status, const char* doing) {
   throw Error(fmt::format("CUDA failed while {}: {}", doing, why));
 }
 
-// Empty if the user has no folder for caches.
+// The path is empty if the user has no folder for caches.
 fs::path cache_path(const ModuleRecipe& recipe) {
   const char* caches = std::getenv("XDG_CACHE_HOME");
   const char* home = std::getenv("HOME");
@@ -99,7 +99,7 @@ fs::path cache_path(const ModuleRecipe& recipe) {
 }
 
 // A file is the image's digest and then the image. Ranks may write it at once.
-void keep(const fs::path& path, const std::string& image) {
+void write_cache(const fs::path& path, const std::string& image) {
   if (path.empty()) return;
   std::error_code ignored;
   fs::create_directories(path.parent_path(), ignored);
@@ -145,7 +145,7 @@ std::string compile_image(const ModuleRecipe& recipe) {
   std::string image =
       is_native ? fetch(TESSERA_CALL(nvrtc, nvrtcGetCUBINSize), TESSERA_CALL(nvrtc, nvrtcGetCUBIN))
                 : fetch(TESSERA_CALL(nvrtc, nvrtcGetPTXSize), TESSERA_CALL(nvrtc, nvrtcGetPTX));
-  keep(cache_path(recipe), image);
+  write_cache(cache_path(recipe), image);
   return image;
 }
 
@@ -159,23 +159,20 @@ std::string cached_image(const ModuleRecipe& recipe) {
 }
 
 Module::Module(const std::string& image, const char* kernel) {
-  CUmodule module = nullptr;
-  CUfunction function = nullptr;
-  check(TESSERA_CALL(driver, cuModuleLoadData)(&module, image.data()),
+  check(TESSERA_CALL(driver, cuModuleLoadData)(&module_, image.data()),
         "loading a compiled formula");
-  check(TESSERA_CALL(driver, cuModuleGetFunction)(&function, module, kernel), "finding its kernel");
-  module_ = module;
-  function_ = function;
+  check(TESSERA_CALL(driver, cuModuleGetFunction)(&function_, module_, kernel),
+        "finding its kernel");
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the driver was found when the module was loaded
-Module::~Module() { TESSERA_CALL(driver, cuModuleUnload)(static_cast<CUmodule>(module_)); }
+Module::~Module() { TESSERA_CALL(driver, cuModuleUnload)(module_); }
 
 void Module::launch(const Gpu& gpu, int threads, int block, const void* argument) const {
   static auto* const start = TESSERA_CALL(driver, cuLaunchKernel);
   void* arguments = const_cast<void*>(argument);
-  check(start(static_cast<CUfunction>(function_), (threads + block - 1) / block, 1, 1, block, 1, 1,
-              0, gpu.stream(), &arguments, nullptr),
+  check(start(function_, (threads + block - 1) / block, 1, 1, block, 1, 1, 0, gpu.stream(),
+              &arguments, nullptr),
         "launching a compiled formula");
 }
 

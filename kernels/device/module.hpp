@@ -7,6 +7,9 @@
 
 #include "kernels/device/gpu.hpp"
 
+struct CUmod_st;
+struct CUfunc_st;
+
 namespace tessera::kernels {
 
 struct SourceFile {
@@ -16,13 +19,13 @@ struct SourceFile {
 
 struct ModuleRecipe {
   std::string source;
-  std::vector<SourceFile> headers;  // beside these, parts of <cstddef>, <cstdint> and <type_traits>
+  std::vector<SourceFile> headers;  // parts of <cstddef>, <cstdint> and <type_traits> are added
   int capability;
 };
 
 // Needs no GPU. Also leaves the image in the cache, if that can be written. Throws Error.
 std::string compile_image(const ModuleRecipe& recipe);
-// Empty if the cache has no whole image of it.
+// Returns an empty string if the cache has no intact image of the recipe.
 std::string cached_image(const ModuleRecipe& recipe);
 
 // One kernel of one argument, on the calling thread's GPU.
@@ -36,8 +39,8 @@ class Module {
   void launch(const Gpu& gpu, int threads, int block, const void* argument) const;
 
  private:
-  void* module_ = nullptr;
-  void* function_ = nullptr;
+  CUmod_st* module_ = nullptr;
+  CUfunc_st* function_ = nullptr;
 };
 
 }  // namespace tessera::kernels

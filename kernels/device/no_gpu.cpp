@@ -4,12 +4,10 @@
 
 namespace tessera::kernels {
 
-GpuSurvey survey_gpus() {
-  return {{}, "this build has no CUDA; build again with nvcc on the PATH"};
-}
+GpuScan scan_gpus() { return {{}, "this build has no CUDA; build again with nvcc on the PATH"}; }
 
 std::string cuda_build() { return {}; }
 
-std::shared_ptr<Gpu> Gpu::open(int /*ordinal*/) { throw InputError(survey_gpus().why_none); }
+std::shared_ptr<Gpu> Gpu::open(int /*ordinal*/) { throw InputError(scan_gpus().why_none); }
 
 }  // namespace tessera::kernels

@@ -19,12 +19,12 @@ struct Solo {
 
   static constexpr int rank = 0;
   static constexpr int size = 1;
-  int slot;  // of its scratch space
+  int slot;  // the index of this team's scratch space
 
   static TESSERA_RULE void sync() {}
   static TESSERA_RULE long long sum(long long own) { return own; }
   static TESSERA_RULE long long least(long long own) { return own; }
-  // The sum over the lower ranks.
+  // This is an exclusive prefix sum over the team's ranks.
   static TESSERA_RULE int sum_before(int /*own*/) { return 0; }
 
   // These two are atomic. The first gives all ranks the counter's old value.
@@ -36,7 +36,7 @@ struct Solo {
       __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
   }
 
-  // `values` in the lanes whose bit is set, and 0 in the others.
+  // Returns `values` in the lanes whose bit is set, and 0 in the others.
   static TESSERA_RULE Ints where_set(std::uint32_t bits, Ints values) {
 #if defined(__AVX512F__)
     return Ints(_mm512_maskz_mov_epi32(static_cast<__mmask16>(bits), __m512i(values)));

@@ -18,7 +18,7 @@ struct Teams {
   int count = 1;
   int threads = 1;
 
-  // For tasks that can use `width` threads each, and need `bytes` of scratch space.
+  // Sizes the teams for tasks that can use `width` threads each, and need `bytes` of scratch space.
   static Teams for_tasks(const Device& device, long long width, std::size_t bytes = 0);
 };
 
@@ -31,7 +31,7 @@ void run_in_blocks(const Gpu& gpu, Teams teams, long long tasks, const Step& ste
 void share_among_threads(int threads, long long tasks,
                          const std::function<void(int, long long, long long)>& run);
 
-// On a GPU this only queues them.
+// On a GPU this only queues the tasks.
 template <class Step>
 void run_tasks(const Device& device, Teams teams, long long tasks, const Step& step) {
   if (!device.gpu) {

@@ -14,7 +14,7 @@ struct NetworkView;
 // clang-format off
 TESSERA_FOR_EACH_ISA(
     template <class T> void bound_program(const ProgramView<T>& program, const Batch<T>& batch);
-    template <class T> void narrow_program(const ProgramView<T>& program, const Batch<T>& batch);
+    template <class T> void contract_program(const ProgramView<T>& program, const Batch<T>& batch);
     template <class T> void bound_network(const NetworkView<T>& network, const Batch<T>& batch);)
 // clang-format on
 
@@ -30,7 +30,7 @@ TESSERA_RULE bool slots_fit_on_chip(int slot_rows) {
 template <class T>
 void bound_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>& batch);
 template <class T>
-void narrow_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>& batch);
+void contract_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>& batch);
 template <class T>
 void bound_network(const Gpu& gpu, const NetworkView<T>& network, const Batch<T>& batch);
 

@@ -26,18 +26,19 @@ template <class V>
 using Codes = Columns<Bits<V>, const Code<Real<V>>>;
 
 // The rows that bound one value f over a box. With t in [-1, 1]^n across the box, wherever f is
-// defined it lies in [lo, hi], and within `slack` of centre + the sum of slope_i t_i. The slack is
-// infinite if there is no such plane. `partial` is 0 only if f is proved defined on all the box.
-// After the slopes come the effects: in proportion, how much of the slack each side's width causes.
+// defined it lies in [lo, hi], and within `remainder` of centre + the sum of slope_i t_i. The
+// remainder is infinite if there is no such affine bound. `partial` is 0 only if f is proved
+// defined on all the box. After the slopes come the effects: in proportion, how much of the
+// remainder each side's width causes.
 struct Row {
-  enum : int { lo, hi, centre, slack, partial, slopes };
+  enum : int { lo, hi, centre, remainder, partial, slopes };
 };
 
 TESSERA_RULE int rows_per_value(int variables) { return Row::slopes + 2 * variables; }
 
-// The rows after the values, of a kernel that narrows. Where `done` is 1, no point of the set lies
-// outside the two ends of t that follow for each variable. Where it is -1, the box has none at all.
-struct NarrowRow {
+// A kernel that contracts has these rows after the values. Where `done` is 1, no point of the set
+// lies outside the two ends of t that follow for each variable. Where it is -1, the box has none.
+struct ContractionRow {
   enum : int { done, sides };
 };
 
@@ -92,7 +93,7 @@ struct Batch {
 };
 
 struct Method {
-  bool linear = true;   // planes as well as intervals
+  bool linear = true;   // affine bounds as well as intervals
   bool effects = true;  // whether those rows are wanted
   bool half = false;    // every value's bounds are rounded to half precision
 };
@@ -100,14 +101,16 @@ struct Method {
 struct EnclosureShape {
   int variables = 0;
   int outputs = 0;
-  bool narrows = false;
+  bool contracts = false;
   int scratch_rows = 0;
-  double operations = 0;  // for one box, roughly: it sizes the batches
-  bool weighs = false;    // two rows in place of narrowing's enclose the box's share of the domain
+  double operations = 0;  // the rough cost of one box, which sizes the batches
+  bool weighs = false;  // two rows in place of contraction's enclose the box's share of the domain
 
-  [[nodiscard]] TESSERA_RULE int narrow_row() const { return outputs * rows_per_value(variables); }
+  [[nodiscard]] TESSERA_RULE int contraction_row() const {
+    return outputs * rows_per_value(variables);
+  }
   [[nodiscard]] TESSERA_RULE int bound_rows() const {
-    return narrow_row() + (narrows ? NarrowRow::sides + 2 * variables : weighs ? 2 : 0);
+    return contraction_row() + (contracts ? ContractionRow::sides + 2 * variables : weighs ? 2 : 0);
   }
 };
 

@@ -12,7 +12,7 @@ namespace tessera::kernels {
 namespace {
 
 // Compiling takes about 0.1 s for each line of the source, and a job that ends waits for it.
-constexpr double patience_per_line = 0.2;
+constexpr double delay_per_line = 0.2;
 
 std::string text_of(Source source) {
   return fmt::format("{{{}, {}, {}U}}", source.slot, source.step, source.uses);
@@ -62,13 +62,14 @@ template std::string source_of(const Program<double>&, Method);
 CompiledProgram::CompiledProgram(std::shared_ptr<Gpu> gpu, std::string source, Compile when)
     : gpu_(std::move(gpu)),
       recipe_{std::move(source), rule_headers(), gpu_->info().capability},
-      patience_(patience_per_line * static_cast<double>(std::ranges::count(recipe_.source, '\n'))) {
+      compile_delay_(delay_per_line *
+                     static_cast<double>(std::ranges::count(recipe_.source, '\n'))) {
   try {
     if (const std::string image = cached_image(recipe_); !image.empty())
       module_ = std::make_unique<Module>(image, "enclose");
   } catch (const Error&) {
     // Another toolkit or driver may have left it. Compiling it again replaces it in the cache.
-    patience_ = 0;
+    compile_delay_ = 0;
   }
   if (!module_ && when == Compile::at_once)
     module_ = std::make_unique<Module>(compile_image(recipe_), "enclose");
@@ -76,7 +77,7 @@ CompiledProgram::CompiledProgram(std::shared_ptr<Gpu> gpu, std::string source, C
 
 bool CompiledProgram::launch(const void* batch, int threads) {
   if (!running_) running_.emplace();
-  if (!module_ && !begun_ && running_->seconds() > patience_) {
+  if (!module_ && !begun_ && running_->seconds() > compile_delay_) {
     begun_ = true;
     compiling_ = std::async(std::launch::async, [this] { return compile_image(recipe_); });
   }

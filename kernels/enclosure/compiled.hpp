@@ -16,7 +16,7 @@ namespace tessera::kernels {
 template <class T>
 std::string source_of(const Program<T>& program, Method method);
 
-// The headers that such a source includes. The build writes this.
+// Returns the headers that such a source includes. The build generates this function.
 std::vector<SourceFile> rule_headers();
 
 class CompiledProgram {
@@ -31,7 +31,7 @@ class CompiledProgram {
  private:
   std::shared_ptr<Gpu> gpu_;
   ModuleRecipe recipe_;
-  double patience_;  // in seconds
+  double compile_delay_;  // in seconds
   std::optional<Stopwatch> running_;
   bool begun_ = false;
   std::future<std::string> compiling_;

@@ -26,8 +26,8 @@ template <class T>
 __global__ void fit(const EnclosureShape shape, const Batch<T> batch) {
   const int box = thread_index();
   if (box >= *batch.count) return;
-  kernels::fit_planes<T>(shape, {batch.scratch + box, batch.capacity},
-                         {batch.bounds + box, batch.capacity});
+  kernels::fit_affine_bounds<T>(shape, {batch.scratch + box, batch.capacity},
+                                {batch.bounds + box, batch.capacity});
 }
 
 }  // namespace
@@ -40,11 +40,11 @@ void bound_steps(const Gpu& gpu, const StepsView& steps, const Batch<T>& batch) 
 template <class T>
 void frame_boxes(const Gpu& gpu, const GridView& grid, const EnclosureShape& shape,
                  const Batch<T>& batch) {
-  launch(gpu, {batch.capacity}, frame<T>, grid, shape.narrow_row(), batch);
+  launch(gpu, {batch.capacity}, frame<T>, grid, shape.contraction_row(), batch);
 }
 
 template <class T>
-void fit_planes(const Gpu& gpu, const EnclosureShape& shape, const Batch<T>& batch) {
+void fit_affine_bounds(const Gpu& gpu, const EnclosureShape& shape, const Batch<T>& batch) {
   launch(gpu, {batch.capacity}, fit<T>, shape, batch);
 }
 
@@ -52,7 +52,7 @@ template void bound_steps(const Gpu&, const StepsView&, const Batch<float>&);
 template void bound_steps(const Gpu&, const StepsView&, const Batch<double>&);
 template void frame_boxes(const Gpu&, const GridView&, const EnclosureShape&, const Batch<float>&);
 template void frame_boxes(const Gpu&, const GridView&, const EnclosureShape&, const Batch<double>&);
-template void fit_planes(const Gpu&, const EnclosureShape&, const Batch<float>&);
-template void fit_planes(const Gpu&, const EnclosureShape&, const Batch<double>&);
+template void fit_affine_bounds(const Gpu&, const EnclosureShape&, const Batch<float>&);
+template void fit_affine_bounds(const Gpu&, const EnclosureShape&, const Batch<double>&);
 
 }  // namespace tessera::kernels::cuda

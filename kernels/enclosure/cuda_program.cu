@@ -1,7 +1,7 @@
 // A program's rules on a GPU: a thread owns a box, and threads share nothing.
 #include "kernels/device/cuda.cuh"
 #include "kernels/enclosure/backend.hpp"
-#include "kernels/enclosure/narrow_rule.hpp"
+#include "kernels/enclosure/contract_rule.hpp"
 #include "kernels/enclosure/program_rule.hpp"
 
 namespace tessera::kernels::cuda {
@@ -28,10 +28,10 @@ __global__ void __launch_bounds__(program_block)
 
 template <class T>
 __global__ void __launch_bounds__(program_block)
-    narrow_boxes(const __grid_constant__ ProgramView<T> program, const Batch<T> batch) {
+    contract_boxes(const __grid_constant__ ProgramView<T> program, const Batch<T> batch) {
   const int box = thread_index();
   if (box >= *batch.count) return;
-  Narrower<T>(program, {batch.cells + box, batch.capacity}, {batch.scratch + box, batch.capacity})
+  Contractor<T>(program, {batch.cells + box, batch.capacity}, {batch.scratch + box, batch.capacity})
       .run(batch.template held_at<T>(box), {batch.bounds + box, batch.capacity});
 }
 
@@ -45,13 +45,13 @@ void bound_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>
 }
 
 template <class T>
-void narrow_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>& batch) {
-  launch(gpu, {batch.capacity, program_block}, narrow_boxes<T>, program, batch);
+void contract_program(const Gpu& gpu, const ProgramView<T>& program, const Batch<T>& batch) {
+  launch(gpu, {batch.capacity, program_block}, contract_boxes<T>, program, batch);
 }
 
 template void bound_program(const Gpu&, const ProgramView<float>&, const Batch<float>&);
 template void bound_program(const Gpu&, const ProgramView<double>&, const Batch<double>&);
-template void narrow_program(const Gpu&, const ProgramView<float>&, const Batch<float>&);
-template void narrow_program(const Gpu&, const ProgramView<double>&, const Batch<double>&);
+template void contract_program(const Gpu&, const ProgramView<float>&, const Batch<float>&);
+template void contract_program(const Gpu&, const ProgramView<double>&, const Batch<double>&);
 
 }  // namespace tessera::kernels::cuda

@@ -1,14 +1,15 @@
 // Bounds any dense network over a box.
 //
-// Going forward, each activation is replaced by a line, so each neuron gets a plane, and a slack
-// from the sizes of the weights and slacks before it. That slack swells layer by layer, as it lets
-// no errors cancel. But the true error of a sum is linear in the local errors of the neurons before
-// it, and tracing back through the weights and the lines finds the factors. That is done for each
-// output, and for each ReLU that may bend, as in Weng and others, "Towards fast computation of
-// certified robustness for ReLU networks".
+// Going forward, each activation is replaced by a line, so each neuron gets an affine bound, and a
+// remainder from the sizes of the weights and remainders before it. That remainder grows layer by
+// layer, as it lets no errors cancel. But the true error of a sum is linear in the local errors of
+// the neurons before it, and back-substitution through the weights and the lines finds the factors.
+// That is done for each output, and for each unstable ReLU, as in Weng and others, "Towards fast
+// computation of certified robustness for ReLU networks".
 //
 // Arithmetic rounds to nearest. A sum's own error is `gamma` times its mass, the sum of the sizes
-// of its terms. The rounding of the factors counts as `echo` times its inherited slack.
+// of its terms. Rounding the factors counts as `backward_gamma` times its inherited
+// remainder.
 #pragma once
 
 #include "kernels/enclosure/network_view.hpp"
@@ -21,10 +22,10 @@ namespace tessera::kernels {
 struct NeuronRow {
   enum : int {
     centre,
-    slack,
+    remainder,
     size,
     slope,
-    local,   // the part of the slack that arises here
+    local,   // the part of the remainder that arises here
     growth,  // about how that grows with the reach of the gradient
     live,    // a layer's list of the neurons that are not 0 on all boxes nearby, then -1
     gradient
@@ -56,20 +57,21 @@ class DeepRule {
         const Mask<V> open = (held & held_bit(j)) == 0;
         if (last && !any(open)) continue;
         Sum sum = read_sum(layer, l, j);
-        const Mask<V> bends = vabs(sum.plane.centre) < box_.reach(sum.plane);
-        const bool traces = network_.method.linear && l > 0 &&
-                            (last || (network_.traces_hidden && l > 1 && layer.bend == Bend::relu));
+        const Mask<V> unstable = vabs(sum.affine.centre) < box_.reach(sum.affine);
+        const bool substitutes = network_.method.linear && l > 0 &&
+                                 (last || (network_.substitutes_hidden && l > 1 &&
+                                           layer.activation == Activation::relu));
         V effects[N] = {};
-        if (traces && any_nearby(last ? open : bends)) {
-          const V traced = trace_back(l, j, sum.own, last, effects);
+        if (substitutes && any_nearby(last ? open : unstable)) {
+          const V tighter = back_substitute(l, j, sum.own, last, effects);
           // Among larger numbers, a factor's underflow might matter.
-          const Mask<V> better = (last ? open : bends) && traced < sum.plane.slack &&
+          const Mask<V> better = (last ? open : unstable) && tighter < sum.affine.remainder &&
                                  size_ * splat<V>(FormatOf<V>::speck) < splat<V>(1);
-          sum.plane.slack = better ? traced : sum.plane.slack;
+          sum.affine.remainder = better ? tighter : sum.affine.remainder;
         }
         if (last) {
-          if (network_.method.half) round_to_half(sum.plane);
-          box_.write(sum.plane, effects, size_, bounds.from(j * rows_per_value(box_.variables)));
+          if (network_.method.half) round_to_half(sum.affine);
+          box_.write(sum.affine, effects, size_, bounds.from(j * rows_per_value(box_.variables)));
         } else if (any_nearby(activate(sum, layer, neuron(layer, j)))) {
           neuron(layer, live++).set(NeuronRow::live, splat<V>(j));
         }
@@ -79,7 +81,7 @@ class DeepRule {
   }
 
  private:
-  // As many sums as fit in registers. No result depends on it.
+  // A block is as many sums as fit in registers. No result depends on its size.
 #if defined(__CUDA_ARCH__)
   static constexpr int block = (N <= 8 ? 8 : N <= 16 ? 4 : 2) / (is_single<V> ? 1 : 2);
 #else
@@ -87,8 +89,8 @@ class DeepRule {
 #endif
 
   struct Sum {
-    Plane<V, N> plane;
-    V own;  // the part of the slack that arises in it
+    AffineBound<V, N> affine;
+    V own;  // the part of the remainder that arises in it
   };
 
   [[nodiscard]] TESSERA_RULE Reals<V> neuron(const LayerView<T>& layer, int j) const {
@@ -105,7 +107,7 @@ class DeepRule {
     const int within = j % neuron_block;
     const T* weights = network_.weights + layer.first_weight +
                        static_cast<std::ptrdiff_t>(j - within) * layer.inputs + within;
-    Plane<V, N> sums[block] = {};
+    AffineBound<V, N> sums[block] = {};
     V masses[block] = {};
     for (int place = 0; place < live; ++place) {
       const int input = listed(before, place);
@@ -115,7 +117,7 @@ class DeepRule {
       for (int k = 0; k < block; ++k) {
         const V weight = splat<V>(row.value[k]);
         sums[k].centre = fmadd(weight, in[NeuronRow::centre], sums[k].centre);
-        sums[k].slack = fmadd(vabs(weight), in[NeuronRow::slack], sums[k].slack);
+        sums[k].remainder = fmadd(vabs(weight), in[NeuronRow::remainder], sums[k].remainder);
         masses[k] = fmadd(vabs(weight), in[NeuronRow::size], masses[k]);
         TESSERA_UNROLL
         for (int i = 0; i < N; ++i)
@@ -126,7 +128,7 @@ class DeepRule {
     for (int k = 0; k < block; ++k) {
       const Reals<V> to = neuron(layer, j + k);
       to.set(NeuronRow::centre, sums[k].centre);
-      to.set(NeuronRow::slack, sums[k].slack);
+      to.set(NeuronRow::remainder, sums[k].remainder);
       to.set(NeuronRow::size, masses[k]);
       TESSERA_UNROLL
       for (int i = 0; i < N; ++i) to.set(NeuronRow::gradient + i, sums[k].gradient[i]);
@@ -137,34 +139,35 @@ class DeepRule {
     const NeuronTerms<T> terms = network_.neurons[layer.first_neuron + j];
     if (l == 0) return {box_.first_sum(network_.weights + j * N, terms), splat<V>(terms.error)};
     const Reals<V> from = neuron(layer, j);
-    const V inherited = from[NeuronRow::slack];
+    const V inherited = from[NeuronRow::remainder];
     const V own = fmadd(from[NeuronRow::size], splat<V>(layer.gamma),
-                        fmadd(inherited, splat<V>(layer.echo), splat<V>(terms.error)));
+                        fmadd(inherited, splat<V>(layer.backward_gamma), splat<V>(terms.error)));
     Sum sum{{from[NeuronRow::centre] + splat<V>(terms.bias), inherited + own, {}}, own};
     TESSERA_UNROLL
-    for (int i = 0; i < N; ++i) sum.plane.gradient[i] = from[NeuronRow::gradient + i];
+    for (int i = 0; i < N; ++i) sum.affine.gradient[i] = from[NeuronRow::gradient + i];
     return sum;
   }
 
   // Returns where the neuron is not 0. Elsewhere all its rows are 0, so it may be passed over.
   TESSERA_RULE Mask<V> activate(const Sum& sum, const LayerView<T>& layer, Reals<V> to) {
     const bool linear = network_.method.linear;
-    const V c = sum.plane.centre;
-    const V rho = box_.reach(sum.plane);
+    const V c = sum.affine.centre;
+    const V rho = box_.reach(sum.affine);
     size_ += vabs(c) + rho;
-    const V leak = splat<V>(layer.bend == Bend::relu ? layer.leak : 1);
-    const Relaxation<V> f = layer.bend == Bend::tanh ? relax_tanh(c, rho, linear)
-                            : linear                 ? relax_relu(c, rho, leak)
-                                                     : flatten_relu(c, rho, leak);
-    const V size = fmadd(f.slope, rho, vabs(f.value)) + f.slack;
+    const V leak = splat<V>(layer.activation == Activation::relu ? layer.leak : 1);
+    const Relaxation<V> f = layer.activation == Activation::tanh ? relax_tanh(c, rho, linear)
+                            : linear                             ? relax_relu(c, rho, leak)
+                                                                 : flatten_relu(c, rho, leak);
+    const V size = fmadd(f.slope, rho, vabs(f.value)) + f.remainder;
     const Mask<V> alive = size != V{} || f.slope != V{};
-    Plane<V, N> out{f.value, fmadd(size, units<V>(8), f.slack) + splat<V>(FormatOf<V>::speck), {}};
+    AffineBound<V, N> out{
+        f.value, fmadd(size, units<V>(8), f.remainder) + splat<V>(FormatOf<V>::speck), {}};
     TESSERA_UNROLL
-    for (int i = 0; i < N; ++i) out.gradient[i] = f.slope * sum.plane.gradient[i];
+    for (int i = 0; i < N; ++i) out.gradient[i] = f.slope * sum.affine.gradient[i];
     if (network_.method.half) round_to_half(out);
-    const V added = alive ? out.slack : V{};
+    const V added = alive ? out.remainder : V{};
     to.set(NeuronRow::centre, out.centre);
-    to.set(NeuronRow::slack, fmadd(f.slope, sum.plane.slack, added));
+    to.set(NeuronRow::remainder, fmadd(f.slope, sum.affine.remainder, added));
     to.set(NeuronRow::size, size + added);
     to.set(NeuronRow::slope, f.slope);
     to.set(NeuronRow::local, fmadd(f.slope, sum.own, added));
@@ -174,16 +177,16 @@ class DeepRule {
     return alive;
   }
 
-  TESSERA_RULE void round_to_half(Plane<V, N>& plane) const {
-    plane.centre = to_half(plane.centre, splat<V>(1), plane.slack);
+  TESSERA_RULE void round_to_half(AffineBound<V, N>& affine) const {
+    affine.centre = to_half(affine.centre, splat<V>(1), affine.remainder);
     TESSERA_UNROLL
     for (int i = 0; i < N; ++i)
-      plane.gradient[i] = to_half(plane.gradient[i], box_.radius[i], plane.slack);
-    plane.slack = half_up(plane.slack);
+      affine.gradient[i] = to_half(affine.gradient[i], box_.radius[i], affine.remainder);
+    affine.remainder = half_up(affine.remainder);
   }
 
-  // The slack of the sum `j` of layer `l`, as the local errors before it times their factors.
-  TESSERA_RULE V trace_back(int l, int j, V own, bool with_effects, V (&effects)[N]) const {
+  // The remainder of the sum `j` of layer `l`, as the local errors before it times their factors.
+  TESSERA_RULE V back_substitute(int l, int j, V own, bool with_effects, V (&effects)[N]) const {
     const int width = padded_to(network_.widest, source_block);
     const Reals<V> both = scratch_.from(network_.neuron_count * (NeuronRow::gradient + N));
     V total = own;
@@ -212,7 +215,7 @@ class DeepRule {
     return fmadd(total, splat<V>(network_.gamma), total);
   }
 
-  // From the factors of a layer's sums to those of its inputs.
+  // Computes the factors of a layer's inputs from those of its sums.
   TESSERA_RULE void pull_factors(const LayerView<T>& layer, Reals<V> from, Reals<V> to) const {
     const std::ptrdiff_t stride = padded_to(layer.inputs, source_block);
     int live = 0;
@@ -236,7 +239,7 @@ class DeepRule {
   const NetworkView<T>& network_;
   UnitBox<V, N> box_;
   Reals<V> scratch_;
-  V size_{};  // of all sums so far
+  V size_{};  // the total magnitude of all sums so far
 };
 
 }  // namespace tessera::kernels

@@ -8,7 +8,7 @@ namespace {
 template <class T>
 class GridKernel final : public EnclosureKernel<T> {
  public:
-  GridKernel(const Device& device, const std::vector<std::vector<Interval<double>>>& faces,
+  GridKernel(const Device& device, const GridFaces& faces,
              std::unique_ptr<EnclosureKernel<T>> inner)
       : device_(device), inner_(std::move(inner)), shape_(inner_->shape()) {
     std::vector<Interval<double>> all;
@@ -34,16 +34,16 @@ class GridKernel final : public EnclosureKernel<T> {
       if (device_.gpu) {
         cuda::frame_boxes(*device_.gpu, view_, shape_, batch);
         inner_->bound(framed);
-        return cuda::fit_planes(*device_.gpu, shape_, batch);
+        return cuda::fit_affine_bounds(*device_.gpu, shape_, batch);
       }
     }
-    // Also for the idle lanes of the last vector.
+    // The idle lanes of the last vector need frames too.
     for (int box = 0; box < (*batch.count + 15) / 16 * 16; ++box)
       frame_box<T>(view_, {batch.cells + box, stride}, {batch.scratch + box, stride},
-                   Reals<T>{batch.bounds + box, stride}.from(shape_.narrow_row()));
+                   Reals<T>{batch.bounds + box, stride}.from(shape_.contraction_row()));
     inner_->bound(framed);
     for (int box = 0; box < *batch.count; ++box)
-      fit_planes<T>(shape_, {batch.scratch + box, stride}, {batch.bounds + box, stride});
+      fit_affine_bounds<T>(shape_, {batch.scratch + box, stride}, {batch.bounds + box, stride});
   }
 
  private:
@@ -57,17 +57,14 @@ class GridKernel final : public EnclosureKernel<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<EnclosureKernel<T>> make_grid_kernel(
-    const Device& device, const std::vector<std::vector<Interval<double>>>& faces,
-    std::unique_ptr<EnclosureKernel<T>> inner) {
+std::unique_ptr<EnclosureKernel<T>> make_grid_kernel(const Device& device, const GridFaces& faces,
+                                                     std::unique_ptr<EnclosureKernel<T>> inner) {
   return std::make_unique<GridKernel<T>>(device, faces, std::move(inner));
 }
 
 template std::unique_ptr<EnclosureKernel<float>> make_grid_kernel(
-    const Device&, const std::vector<std::vector<Interval<double>>>&,
-    std::unique_ptr<EnclosureKernel<float>>);
+    const Device&, const GridFaces&, std::unique_ptr<EnclosureKernel<float>>);
 template std::unique_ptr<EnclosureKernel<double>> make_grid_kernel(
-    const Device&, const std::vector<std::vector<Interval<double>>>&,
-    std::unique_ptr<EnclosureKernel<double>>);
+    const Device&, const GridFaces&, std::unique_ptr<EnclosureKernel<double>>);
 
 }  // namespace tessera::kernels

@@ -53,26 +53,28 @@ TESSERA_RULE void frame_box(const GridView& grid, Codes<T> cells, Reals<T> frame
   weight.set(1, narrow_up<T>(share.hi));
 }
 
-// Makes planes over the frame hold over the box itself.
+// Makes affine bounds over the frame hold over the box itself.
 template <class T>
-TESSERA_RULE void fit_planes(const EnclosureShape& shape, Reals<T> frames, Reals<T> bounds) {
+TESSERA_RULE void fit_affine_bounds(const EnclosureShape& shape, Reals<T> frames, Reals<T> bounds) {
   for (int output = 0; output < shape.outputs; ++output) {
     const Reals<T> rows = bounds.from(output * rows_per_value(shape.variables));
-    T slack = rows[Row::slack];
+    T remainder = rows[Row::remainder];
     for (int i = 0; i < shape.variables; ++i) {
       const T slope = vabs(rows[Row::slopes + i]);
       if (slope > 0)
-        slack = add_up(slack, mul_up(slope, frames[FrameRow::count * i + FrameRow::spare]));
+        remainder = add_up(remainder, mul_up(slope, frames[FrameRow::count * i + FrameRow::spare]));
     }
-    rows.set(Row::slack, slack);
+    rows.set(Row::remainder, remainder);
   }
 }
 
-// `faces` has, for each side, one more than a power of two, from -1 to 1. `inner` must not narrow.
+// Each side has 2^k + 1 faces, which run from -1 to 1.
+using GridFaces = std::vector<std::vector<Interval<double>>>;
+
+// `inner` must not contract.
 template <class T>
-std::unique_ptr<EnclosureKernel<T>> make_grid_kernel(
-    const Device& device, const std::vector<std::vector<Interval<double>>>& faces,
-    std::unique_ptr<EnclosureKernel<T>> inner);
+std::unique_ptr<EnclosureKernel<T>> make_grid_kernel(const Device& device, const GridFaces& faces,
+                                                     std::unique_ptr<EnclosureKernel<T>> inner);
 
 namespace cuda {
 // The frames are the first rows of the batch's scratch.
@@ -80,7 +82,7 @@ template <class T>
 void frame_boxes(const Gpu& gpu, const GridView& grid, const EnclosureShape& shape,
                  const Batch<T>& batch);
 template <class T>
-void fit_planes(const Gpu& gpu, const EnclosureShape& shape, const Batch<T>& batch);
+void fit_affine_bounds(const Gpu& gpu, const EnclosureShape& shape, const Batch<T>& batch);
 }  // namespace cuda
 
 }  // namespace tessera::kernels

@@ -23,7 +23,7 @@ enum class Op : std::uint8_t {
   sign,
   reciprocal,
   square,
-  power,  // to a whole exponent
+  power,  // to an integer exponent
   sqrt,
   exp,
   log,

@@ -44,8 +44,8 @@ class SumError {
   double size_ = 0;
 };
 
-// Tracing the hidden neurons back costs the cube of the width, so wider networks go without.
-constexpr double most_tracing = 3e7;
+// Back-substitution from hidden neurons costs the cube of the width, so wide networks skip it.
+constexpr double max_substitution_cost = 3e7;
 
 double relative_width(Interval<double> x) {
   return x.lo == x.hi ? 0 : div_up(sub_up(x.hi, x.lo), abs(x).lo);
@@ -60,7 +60,7 @@ void append_layer(const EnclosedLayer& layer, int padded, Layout<T>& layout) {
   const std::size_t start = layout.weights.size();
   const std::size_t first_row = start + rows * (first ? padded : inputs);
   layout.weights.resize(first_row + (first ? 0 : rows * stride));
-  double doubt = 0;
+  double uncertainty = 0;
   const int first_neuron = static_cast<int>(layout.neurons.size());
   for (std::size_t j = 0; j < layer.biases.size(); ++j) {
     SumError<T> error;
@@ -74,16 +74,17 @@ void append_layer(const EnclosedLayer& layer, int padded, Layout<T>& layout) {
       const std::size_t within = j % neuron_block;
       layout.weights[start + (j - within) * inputs + i * neuron_block + within] =
           layout.weights[first_row + j * stride + i] = static_cast<T>(weight.lo);
-      doubt = std::max(doubt, relative_width(weight));
+      uncertainty = std::max(uncertainty, relative_width(weight));
     }
     // A first sum's radius is a second rounded sum of the same sizes.
     layout.neurons.push_back({bias, error.after(first ? 2 * layer.inputs : layer.inputs), 0, 0});
   }
   layout.neurons.resize(first_neuron + rows);
-  layout.layers.push_back(
-      {layer.inputs, layer.outputs, static_cast<std::ptrdiff_t>(start),
-       static_cast<std::ptrdiff_t>(first_row), first_neuron, layer.bend, static_cast<T>(layer.leak),
-       narrow_up<T>(gamma_for<T>(layer.inputs) + 1.1 * doubt), gamma_for<T>(layer.outputs)});
+  layout.layers.push_back({layer.inputs, layer.outputs, static_cast<std::ptrdiff_t>(start),
+                           static_cast<std::ptrdiff_t>(first_row), first_neuron, layer.activation,
+                           static_cast<T>(layer.leak),
+                           narrow_up<T>(gamma_for<T>(layer.inputs) + 1.1 * uncertainty),
+                           gamma_for<T>(layer.outputs)});
 }
 
 template <class T>
@@ -95,24 +96,24 @@ class NetworkKernel final : public EnclosureKernel<T> {
     const int variables = layers.front().inputs;
     const int outputs = layers.back().outputs;
     const int padded = padded_variables(variables);
-    const bool shallow = layers.size() == 2 && layers.front().bend == Bend::tanh && outputs == 1 &&
-                         padded <= 8 && !method.half;
+    const bool shallow = layers.size() == 2 && layers.front().activation == Activation::tanh &&
+                         outputs == 1 && padded <= 8 && !method.half;
     Layout<T> layout;
     int widest = 0;
     double operations = 0;
-    double weights = 0;  // that a trace from this layer passes
-    double tracing = 0;
+    double weights = 0;  // how many a back-substitution from this layer passes
+    double substitution_cost = 0;
     for (const EnclosedLayer& layer : layers) {
       append_layer(layer, padded, layout);
       widest = std::max(widest, layer.outputs);
       const double own = &layer == &layers.front() ? 0 : static_cast<double>(layer.weights.size());
       operations += 80.0 * layer.outputs + own * (padded + 3);
       if (&layer == &layers.back()) operations += layer.outputs * weights;
-      if (layer.bend == Bend::relu) tracing += layer.outputs * weights;
+      if (layer.activation == Activation::relu) substitution_cost += layer.outputs * weights;
       weights += own;
     }
     for (int i = 0; shallow && i < layers.back().inputs; ++i)
-      layout.neurons[i].onward = static_cast<T>(layers.back().weights[i].lo);
+      layout.neurons[i].output_weight = static_cast<T>(layers.back().weights[i].lo);
     layers_ = Buffer(device, layout.layers);
     weights_ = Buffer(device, layout.weights);
     neurons_ = Buffer(device, layout.neurons);
@@ -131,7 +132,7 @@ class NetworkKernel final : public EnclosureKernel<T> {
              !shallow  ? NetworkRule::deep
              : curving ? NetworkRule::curved
                        : NetworkRule::shallow,
-             tracing <= most_tracing,
+             substitution_cost <= max_substitution_cost,
              false,
              {}};
     if (curving && curving->level) {
@@ -139,7 +140,7 @@ class NetworkKernel final : public EnclosureKernel<T> {
       view_.has_level = std::isfinite(view_.level.hi - view_.level.lo);
     }
     shape_ = {variables, outputs, false, shallow ? 0 : deep_scratch_rows(neurons, widest, padded),
-              operations + (view_.traces_hidden ? tracing : 0)};
+              operations + (view_.substitutes_hidden ? substitution_cost : 0)};
   }
 
   [[nodiscard]] EnclosureShape shape() const override { return shape_; }

@@ -17,18 +17,19 @@ struct EnclosedLayer {
   int outputs = 0;
   std::vector<Interval<double>> weights;  // a row for each output
   std::vector<Interval<double>> biases;
-  Bend bend = Bend::none;  // the last layer has none
-  double leak = 0;         // of a ReLU
+  Activation activation = Activation::none;  // the last layer has none
+  double leak = 0;                           // of a ReLU
 };
 
 // Asks for the second order, which only some networks have.
 struct Curving {
-  // If it is given, only the side of one number in here matters. The bounds may then be those of
-  // another function, which is above, at and below that number where the output is.
+  // If this is given, all that matters is on which side of one number within it the output lies.
+  // The bounds may then be those of another function, which is above, at and below that number
+  // where the output is.
   std::optional<Interval<double>> level = std::nullopt;
 };
 
-// Whether it is one number, but for a few roundings.
+// Whether the weight is a single number, apart from a few roundings.
 bool is_sharp(Interval<double> weight);
 
 // Whether the layers' sizes and weights are within the reach of the error analysis in `T`.

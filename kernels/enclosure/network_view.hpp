@@ -8,7 +8,7 @@
 
 namespace tessera::kernels {
 
-enum class Bend : std::uint8_t { none, relu, tanh };
+enum class Activation : std::uint8_t { none, relu, tanh };
 
 // The last two are for one hidden layer of tanh and one output.
 enum class NetworkRule : std::uint8_t { deep, shallow, curved };
@@ -23,9 +23,9 @@ TESSERA_RULE int padded_to(int count, int block) { return (count + block - 1) / 
 template <class T>
 struct NeuronTerms {
   T bias;
-  T error;   // of the bias; in the first layer, of the whole sum
-  T onward;  // in a network of one hidden layer and one output, the weight into that output
-  T unused;  // so that a GPU fetches all in one instruction
+  T error;          // of the bias; in the first layer, of the whole sum
+  T output_weight;  // in a network of one hidden layer and one output, the weight into that output
+  T unused;         // so that a GPU fetches all four in one instruction
 };
 
 template <class T>
@@ -33,10 +33,10 @@ struct LayerView {
   int inputs, outputs;
   std::ptrdiff_t first_weight, first_row;
   int first_neuron;
-  Bend bend;
+  Activation activation;
   T leak;
-  T gamma;  // bounds the relative error of a weight, and of a sum over the inputs
-  T echo;   // the same for a sum over the outputs
+  T gamma;           // bounds the relative error of a weight, and of a sum over the inputs
+  T backward_gamma;  // the same for a sum over the outputs
 };
 
 template <class T>
@@ -54,8 +54,8 @@ struct NetworkView {
   T gamma;  // for a sum over all neurons
   Method method;
   NetworkRule rule;
-  bool traces_hidden;  // whether a ReLU that may bend is worth tracing back
-  bool has_level;      // see Curving
+  bool substitutes_hidden;  // whether unstable ReLUs are worth back-substitution
+  bool has_level;           // see Curving
   Interval<T> level;
 };
 
@@ -72,10 +72,10 @@ TESSERA_RULE Packed<Value> fetch(const void* from) {
   return *static_cast<const Packed<Value>*>(from);
 }
 
-// A value is within `slack` of centre + gradient . (x - the box's centre).
+// A value is within `remainder` of centre + gradient . (x - the box's centre).
 template <class V, int N>
-struct Plane {
-  V centre, slack;
+struct AffineBound {
+  V centre, remainder;
   V gradient[N];
 };
 
@@ -93,10 +93,10 @@ struct UnitBox {
     }
   }
 
-  [[nodiscard]] TESSERA_RULE Plane<V, N> first_sum(const Real<V>* weights,
-                                                   const NeuronTerms<Real<V>>& terms) const {
+  [[nodiscard]] TESSERA_RULE AffineBound<V, N> first_sum(const Real<V>* weights,
+                                                         const NeuronTerms<Real<V>>& terms) const {
     const Packed<Real<V>[N]> row = fetch<Real<V>[N]>(weights);
-    Plane<V, N> sum{splat<V>(terms.bias), splat<V>(terms.error), {}};
+    AffineBound<V, N> sum{splat<V>(terms.bias), splat<V>(terms.error), {}};
     TESSERA_UNROLL
     for (int i = 0; i < N; ++i) {
       sum.gradient[i] = splat<V>(row.value[i]);
@@ -105,21 +105,21 @@ struct UnitBox {
     return sum;
   }
 
-  [[nodiscard]] TESSERA_RULE V rough_reach(const Plane<V, N>& plane) const {
-    V total = plane.slack;
+  [[nodiscard]] TESSERA_RULE V rough_reach(const AffineBound<V, N>& affine) const {
+    V total = affine.remainder;
     TESSERA_UNROLL
-    for (int i = 0; i < N; ++i) total = fmadd(vabs(plane.gradient[i]), radius[i], total);
+    for (int i = 0; i < N; ++i) total = fmadd(vabs(affine.gradient[i]), radius[i], total);
     return total;
   }
 
   // Bounds the distance from the centre.
-  [[nodiscard]] TESSERA_RULE V reach(const Plane<V, N>& plane) const {
-    const V total = rough_reach(plane);
+  [[nodiscard]] TESSERA_RULE V reach(const AffineBound<V, N>& affine) const {
+    const V total = rough_reach(affine);
     return fmadd(total, units<V>(N + 4), total);
   }
 
   // `size` is the sum of the sizes on the way, which shows whether any may have overflowed.
-  TESSERA_RULE void write(const Plane<V, N>& sum, const V (&effects)[N], V size,
+  TESSERA_RULE void write(const AffineBound<V, N>& sum, const V (&effects)[N], V size,
                           Reals<V> to) const {
     const V spread = reach(sum);
     const Mask<V> sound = size + vabs(sum.centre) + spread < splat<V>(FormatOf<V>::largest / 16);
@@ -127,7 +127,7 @@ struct UnitBox {
     to.set(Row::lo, range.lo);
     to.set(Row::hi, range.hi);
     to.set(Row::centre, sound ? sum.centre : V{});
-    to.set(Row::slack, sound ? sum.slack : infinity<V>());
+    to.set(Row::remainder, sound ? sum.remainder : infinity<V>());
     to.set(Row::partial, V{});
     TESSERA_UNROLL
     for (int i = 0; i < N; ++i) {

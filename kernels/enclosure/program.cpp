@@ -10,7 +10,7 @@ namespace tessera::kernels {
 namespace {
 
 // Compiling takes ever longer for each instruction, so longer programs are not compiled unasked.
-constexpr int longest_compiled = 400;
+constexpr int max_compiled_length = 400;
 
 template <class T>
 class ProgramKernel final : public EnclosureKernel<T> {
@@ -24,14 +24,14 @@ class ProgramKernel final : public EnclosureKernel<T> {
     view_ = {instructions_.data(), length, program.variables, program.outputs, slot_rows,
              before.bound_rows(),  method};
     const bool on_chip = device.gpu && cuda::slots_fit_on_chip<T>(slot_rows);
-    const bool narrows = std::ranges::any_of(program.instructions, &Instruction<T>::required);
-    shape_ = {program.variables, program.outputs, narrows,
+    const bool contracts = std::ranges::any_of(program.instructions, &Instruction<T>::required);
+    shape_ = {program.variables, program.outputs, contracts,
               view_.input_rows + std::max({before.scratch_rows, on_chip ? 0 : slot_rows,
-                                           narrows ? 2 * length : 0}),
+                                           contracts ? 2 * length : 0}),
               before.operations + length * (150.0 + 10 * program.variables)};
     if constexpr (has_cuda) {
       if (device.gpu && (compile == Compile::at_once ||
-                         (compile == Compile::if_long && length <= longest_compiled)))
+                         (compile == Compile::if_long && length <= max_compiled_length)))
         compiled_ =
             std::make_shared<CompiledProgram>(device.gpu, source_of(program, method), compile);
     }
@@ -47,11 +47,11 @@ class ProgramKernel final : public EnclosureKernel<T> {
     }
     if (!device_.gpu) {
       TESSERA_PICK_ISA(device_.isa, bound_program(view_, batch));
-      if (shape_.narrows) TESSERA_PICK_ISA(device_.isa, narrow_program(view_, batch));
+      if (shape_.contracts) TESSERA_PICK_ISA(device_.isa, contract_program(view_, batch));
     } else if constexpr (has_cuda) {
       if (!compiled_ || !compiled_->launch(&batch, batch.capacity))
         cuda::bound_program(*device_.gpu, view_, batch);
-      if (shape_.narrows) cuda::narrow_program(*device_.gpu, view_, batch);
+      if (shape_.contracts) cuda::contract_program(*device_.gpu, view_, batch);
     }
   }
 

@@ -17,10 +17,10 @@ struct Program {
   int outputs = 0;
 };
 
-// When a GPU has a kernel compiled for the program. Its bits are the interpreter's.
+// Says when to compile a GPU kernel for the program. Its results equal the interpreter's.
 enum class Compile : std::uint8_t { never, if_long, at_once };
 
-// `inputs` may be null. The kernel narrows boxes if an instruction is `required`.
+// `inputs` may be null. The kernel contracts boxes if an instruction is `required`.
 template <class T>
 std::unique_ptr<EnclosureKernel<T>> make_program_kernel(const Device& device,
                                                         const Program<T>& program, Method method,

@@ -1,5 +1,5 @@
-// Bounds a program over a box: each value has its natural interval and a plane with slack, and
-// each of the two trims the other.
+// Bounds a program over a box: each value has its natural interval and an affine bound with
+// remainder, and each of the two trims the other.
 #pragma once
 
 #include "kernels/enclosure/relation.hpp"
@@ -64,7 +64,7 @@ class Interpreter {
   [[nodiscard]] TESSERA_RULE Operand<V> operand(Reals<V> rows) const {
     return {{rows[Row::lo], rows[Row::hi]},
             rows[Row::centre],
-            rows[Row::slack],
+            rows[Row::remainder],
             rows[reach_row()],
             rows[Row::partial] != V{}};
   }
@@ -75,14 +75,14 @@ class Interpreter {
     const int rows = method_.effects ? reach_row() : effects_row();
     TESSERA_UNROLL_IF_FIXED
     for (int row = 0; row < rows; ++row) to.set(row, from[row]);
-    V reach = to[Row::slack];
+    V reach = to[Row::remainder];
     TESSERA_UNROLL_IF_FIXED
     for (int i = 0; i < variables_; ++i) reach = add_up(reach, vabs(to[Row::slopes + i]));
     to.set(reach_row(), reach);
   }
 
-  // Where a value may be undefined or unbounded, its plane says little, so the widest of the sides
-  // that it depends on is taken to matter most.
+  // Where a value may be undefined or unbounded, its affine bound says little, so the widest of the
+  // sides that it depends on is taken to matter most.
   TESSERA_RULE void write_output(const Instruction<T>& step) const {
     const Reals<V> from = slot(step.a);
     const Reals<V> to = space_.outputs.from(step.number * reach_row());
@@ -119,20 +119,21 @@ class Interpreter {
       to.set(Row::slopes + step.number, slope);
       to.set(effects_row() + step.number, V{});
     }
-    to.set(reach_row(), add_up(set_plane(to, offset, V{}), slope));
+    to.set(reach_row(), add_up(set_affine(to, offset, V{}), slope));
     to.set(Row::lo, range.lo);
     to.set(Row::hi, range.hi);
     to.set(Row::partial, V{});
   }
 
-  // Centres the plane in `offset`, and returns its slack. An unbounded offset gives no plane.
-  TESSERA_RULE static V set_plane(Reals<V> to, Interval<V> offset, V inherited) {
+  // Centres the affine bound in `offset`, and returns its remainder. An unbounded offset gives no
+  // affine bound.
+  TESSERA_RULE static V set_affine(Reals<V> to, Interval<V> offset, V inherited) {
     const V middle = midpoint(offset);
     const Mask<V> bounded = vabs(middle) < infinity<V>() && !is_empty(offset);
-    const V slack = bounded ? add_up(radius_about(offset, middle), inherited) : infinity<V>();
+    const V remainder = bounded ? add_up(radius_about(offset, middle), inherited) : infinity<V>();
     to.set(Row::centre, bounded ? middle : V{});
-    to.set(Row::slack, slack);
-    return slack;
+    to.set(Row::remainder, remainder);
+    return remainder;
   }
 
   // The result may take the slot of an operand.
@@ -145,9 +146,9 @@ class Interpreter {
 
     // The slopes' two roundings, and the four of this sum, are within 8 u of `size`.
     const V size = fmadd(vabs(relation.alpha), x.reach, vabs(relation.beta) * y.reach);
-    const V carried = fmadd(vabs(relation.alpha), x.slack, vabs(relation.beta) * y.slack);
+    const V carried = fmadd(vabs(relation.alpha), x.remainder, vabs(relation.beta) * y.remainder);
     const V inherited = fmadd(size, units<V>(8), carried) + splat<V>(FormatOf<V>::speck);
-    // The plane is kept only if it is thinner than the interval, and cannot overflow.
+    // The affine bound is kept only if it is thinner than the interval, and cannot overflow.
     const V thickness = (relation.offset.hi - relation.offset.lo) + (inherited + inherited);
     Interval<V> range = relation.range;
     const Mask<V> keep = method_.linear
@@ -156,14 +157,14 @@ class Interpreter {
                              : Mask<V>{};
     const V alpha = keep ? relation.alpha : V{};
     const V beta = keep ? relation.beta : V{};
-    V reach = set_plane(to, select(keep, relation.offset, range), keep ? inherited : V{});
+    V reach = set_affine(to, select(keep, relation.offset, range), keep ? inherited : V{});
     if (method_.effects) {
       const V own = (relation.offset.hi - relation.offset.lo) * splat<V>(0.5);
       const V all = size + (own + own) + splat<V>(FormatOf<V>::speck);
-      // With no plane, nothing says which of two operands is to blame.
+      // With no affine bound, nothing says which operand causes the remainder.
       const bool two = step.a.step != step.b.step && step.a.uses != 0 && step.b.uses != 0;
       const V lost = all < infinity<V>() ? reach : (two ? infinity<V>() : reach);
-      // A product's slack is in proportion to each reach, and any other's to their sum.
+      // A product's remainder is in proportion to each reach, and any other's to their sum.
       const V shared = (x.reach + y.reach) * splat<V>(0.5);
       const bool apart = step.op == Op::multiply || !two;
       add_effects(step, gains(relation.alpha, apart ? x.reach : shared, keep, own, all, lost),
@@ -183,19 +184,20 @@ class Interpreter {
     to.set(Row::hi, range.hi);
   }
 
-  // An operand's effects are `carried` over, and the new slack is shared among the sides by how far
-  // each moves the operand.
+  // An operand's effects are `carried` over, and the new remainder is shared among the sides by how
+  // far each moves the operand.
   struct Gains {
     V carried, added;
   };
 
-  // A plane that is kept adds its `own` slack. One that is not turns `all` of its reach into slack.
-  TESSERA_RULE static Gains gains(V factor, V reach, Mask<V> keep, V own, V all, V slack) {
+  // An affine bound that is kept adds its `own` remainder. One that is not turns `all` of its reach
+  // into remainder.
+  TESSERA_RULE static Gains gains(V factor, V reach, Mask<V> keep, V own, V all, V remainder) {
     const V inverse = splat<V>(1) / (reach + splat<V>(FormatOf<V>::speck));
     const V added = own * inverse;
     if (!any(!keep)) return {vabs(factor), added};
     const V lost = all < infinity<V>() ? (vabs(factor) + added) / all : inverse * splat<V>(0.5);
-    return {keep ? vabs(factor) : V{}, keep ? added : lost * slack};
+    return {keep ? vabs(factor) : V{}, keep ? added : lost * remainder};
   }
 
   TESSERA_RULE void add_effects(const Instruction<T>& step, Gains a, Gains b) const {
@@ -216,17 +218,17 @@ class Interpreter {
   TESSERA_RULE void round_to_half(Source source) const {
     const Reals<V> rows = slot(source);
     const V one = splat<V>(1);
-    V slack = rows[Row::slack];
+    V remainder = rows[Row::remainder];
     V reach{};
-    rows.set(Row::centre, to_half(rows[Row::centre], one, slack));
+    rows.set(Row::centre, to_half(rows[Row::centre], one, remainder));
     TESSERA_UNROLL_IF_FIXED
     for (int i = 0; i < variables_; ++i) {
       if (!source.has(i)) continue;
-      rows.set(Row::slopes + i, to_half(rows[Row::slopes + i], one, slack));
+      rows.set(Row::slopes + i, to_half(rows[Row::slopes + i], one, remainder));
       reach = add_up(reach, vabs(rows[Row::slopes + i]));
     }
-    rows.set(Row::slack, half_up(slack));
-    rows.set(reach_row(), add_up(reach, rows[Row::slack]));
+    rows.set(Row::remainder, half_up(remainder));
+    rows.set(reach_row(), add_up(reach, rows[Row::remainder]));
     const Interval<V> range = half_outward(Interval<V>{rows[Row::lo], rows[Row::hi]});
     rows.set(Row::lo, range.lo);
     rows.set(Row::hi, range.hi);

@@ -1,5 +1,5 @@
-// For each operation of a program: its natural interval, and a plane through it in terms of its
-// operands.
+// For each operation of a program: its natural interval, and an affine bound through it in terms of
+// its operands.
 #pragma once
 
 #include "kernels/enclosure/instruction.hpp"
@@ -11,8 +11,8 @@ namespace tessera::kernels {
 template <class V>
 struct Operand {
   Interval<V> range;
-  V centre, slack;
-  V reach;  // bounds the distance from the centre: the slopes' sizes and the slack
+  V centre, remainder;
+  V reach;  // bounds the distance from the centre: the slopes' sizes and the remainder
   Mask<V> partial;
 };
 
@@ -59,7 +59,7 @@ struct Curve {
 };
 
 template <class V>
-TESSERA_RULE Curve<V> trace(Op op, Interval<V> x, int exponent, Interval<V> y) {
+TESSERA_RULE Curve<V> curve_of(Op op, Interval<V> x, int exponent, Interval<V> y) {
   const Interval<V> one = constant<V>(1);
   const Interval<V> two = constant<V>(2);
   const Interval<V> positive{vmax(x.lo, V{}), x.hi};
@@ -160,7 +160,7 @@ TESSERA_RULE Relation<V> relate_curve(const Curve<V>& f, const Operand<V>& x, bo
   if (kinked) offset = select(has_zero(f.over), hull(offset, slope * centre), offset);
   const Interval<V> sag{V{}, mul_up(mul_up(width, width), splat<V>(0.125))};
   offset = offset - f.curvature * sag;
-  // An operand that is one point, or has no plane, leaves nothing to go on.
+  // An operand that is one point, or has no affine bound, leaves nothing to go on.
   const Mask<V> usable = vabs(alpha) < infinity<V>() && width < infinity<V>() && !is_empty(offset);
   return {f.image.range, select(usable, offset, entire<V>()), alpha, V{}, f.partial};
 }
@@ -190,7 +190,7 @@ TESSERA_RULE Relation<V> relate_surface(const Surface<V>& f, const Operand<V>& x
 
 // The angle of the point (b, a), or a^b.
 template <class V>
-TESSERA_RULE Surface<V> survey(Op op, Interval<V> a, Interval<V> b) {
+TESSERA_RULE Surface<V> surface_of(Op op, Interval<V> a, Interval<V> b) {
   Interval<V> at[2];
   for (int turn = 0; turn < 2; ++turn) {
     const Interval<V> x = turn == 0 ? a : point(midpoint(a));
@@ -222,8 +222,8 @@ TESSERA_RULE Relation<V> relate(Op op, int exponent, const Operand<V>& x, const 
     default: break;
   }
   if (op == Op::atan2 || (op == Op::real_power && exponent == 0))
-    return relate_surface(survey(op, x.range, y.range), x, y);
-  return relate_curve(trace(op, x.range, exponent, y.range), x, op == Op::abs);
+    return relate_surface(surface_of(op, x.range, y.range), x, y);
+  return relate_curve(curve_of(op, x.range, exponent, y.range), x, op == Op::abs);
 }
 
 }  // namespace tessera::kernels

@@ -6,17 +6,17 @@
 
 namespace tessera::kernels {
 
-// For |d| <= rho, f(c + d) is within `slack` of value + slope d.
+// For |d| <= rho, f(c + d) is within `remainder` of value + slope d.
 template <class V>
 struct Relaxation {
-  V value, slope, slack;
-  V growth;  // about slack / rho
+  V value, slope, remainder;
+  V growth;  // about remainder / rho
 };
 
 template <class V>
 TESSERA_RULE Relaxation<V> either_line(Mask<V> first, const Relaxation<V>& a,
                                        const Relaxation<V>& b) {
-  return {first ? a.value : b.value, first ? a.slope : b.slope, first ? a.slack : b.slack,
+  return {first ? a.value : b.value, first ? a.slope : b.slope, first ? a.remainder : b.remainder,
           first ? a.growth : b.growth};
 }
 
@@ -39,7 +39,7 @@ TESSERA_RULE Relaxation<V> relax_tanh_by_tangent(V c, V rho) {
 }
 
 // A slope no steeper than tanh anywhere in the interval leaves a rising remainder, which the two
-// ends bound. The plane then spans just the natural range.
+// ends bound. The affine bound then spans just the natural range.
 template <class V>
 TESSERA_RULE Relaxation<V> relax_tanh_by_ends(V c, V rho, bool sloped) {
   const V a = sub_down(c, rho);
@@ -48,8 +48,8 @@ TESSERA_RULE Relaxation<V> relax_tanh_by_ends(V c, V rho, bool sloped) {
   const V at_b = flip_by(tanh_nearly(vabs(b)), b);
   const V outer = finite_max(vabs(at_a), vabs(at_b));
   const V slope = sloped ? vmax(fmadd(-outer, outer, splat<V>(1)) - units<V>(16), V{}) : V{};
-  const V slack = fmadd(-slope, rho, (at_b - at_a) * splat<V>(0.5)) + units<V>(12);
-  return {(at_a + at_b) * splat<V>(0.5), slope, slack, slack / rho};
+  const V remainder = fmadd(-slope, rho, (at_b - at_a) * splat<V>(0.5)) + units<V>(12);
+  return {(at_a + at_b) * splat<V>(0.5), slope, remainder, remainder / rho};
 }
 
 template <class V>
@@ -61,7 +61,7 @@ TESSERA_RULE Relaxation<V> relax_tanh(V c, V rho, bool linear) {
   return either_line(wide, relax_tanh_by_ends(c, rho, true), near);
 }
 
-// For |d| <= rho, f(c + d) is within the line's slack of the line plus curve d^2.
+// For |d| <= rho, f(c + d) is within the line's remainder of the line plus curve d^2.
 template <class V>
 struct Parabola {
   Relaxation<V> line;
@@ -99,12 +99,12 @@ TESSERA_RULE Relaxation<V> relax_relu(V c, V rho, V leak) {
   const V one = splat<V>(1);
   const V a = c - rho;
   const V b = c + rho;
-  const Mask<V> bent = a < V{} && b > V{};
+  const Mask<V> unstable = a < V{} && b > V{};
   const V slope =
-      bent ? vmin(fmadd(b / (rho + rho), one - leak, leak), one) : (a >= V{} ? one : leak);
-  const V lift = bent ? vmax((leak - slope) * a, (one - slope) * b) * splat<V>(0.5) : V{};
-  return {fmadd(slope, c, lift), slope, bent ? fmadd(rho, units<V>(8), lift) : V{},
-          bent ? (slope - leak) * (one - slope) : V{}};
+      unstable ? vmin(fmadd(b / (rho + rho), one - leak, leak), one) : (a >= V{} ? one : leak);
+  const V lift = unstable ? vmax((leak - slope) * a, (one - slope) * b) * splat<V>(0.5) : V{};
+  return {fmadd(slope, c, lift), slope, unstable ? fmadd(rho, units<V>(8), lift) : V{},
+          unstable ? (slope - leak) * (one - slope) : V{}};
 }
 
 // The natural extension of the same, as a line without slope.

@@ -12,19 +12,19 @@ namespace tessera::kernels {
 
 // The nodes of a tree in preorder, each with the test that leads to it.
 struct StepEntry {
-  int side = -1;  // none at a root
+  int side = -1;  // -1 at a root
   int skip = 0;   // the entry after its subtree
   bool above = false, leaf = false;
   std::uint64_t face = 0;  // a code of 52 bits, which belongs to the cell below
   double value = 0;
 };
 
-// The least of `most` and offset + scale * the sum of the trees from `first` to `end`.
+// An output is min(most, offset + scale * the sum of the trees from `first` to `end`).
 struct StepSum {
   int first = 0, end = 0;
   Interval<double> scale{1, 1};
   double offset = 0, most = Format<double>::infinity;
-  double divisor = 1;  // of the sum, first; that quotient is defined as rounded to the nearest
+  double divisor = 1;  // the sum is divided by this first, and rounded to nearest
 };
 
 struct StepsView {
@@ -33,7 +33,7 @@ struct StepsView {
   int variables, outputs;
 };
 
-// A tree's spread is blamed on the side of its first test that the box straddles.
+// A tree's spread counts as the effect of the side of its first test that the box straddles.
 template <class T>
 TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, Reals<T> bounds) {
   for (int output = 0; output < steps.outputs; ++output) {
@@ -44,20 +44,20 @@ TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, 
     Interval<double> total{0, 0};
     for (int at = sum.first; at < sum.end;) {
       Interval<double> range = empty<double>();
-      int blamed = -1;
+      int split_side = -1;
       for (const int end = steps.entries[at].skip; at < end;) {
         const StepEntry entry = steps.entries[at];
         const std::uint64_t code = entry.side < 0 ? 0 : widen_code<T>(cells[entry.side]);
         const bool below = code - half_width(code) < entry.face;
         const bool above = code + half_width(code) > entry.face;
         const bool reached = entry.side < 0 || (entry.above ? above : below);
-        if (blamed < 0 && below && above) blamed = entry.side;
+        if (split_side < 0 && below && above) split_side = entry.side;
         if (reached && entry.leaf) range = hull(range, point(entry.value));
         at = reached ? at + 1 : entry.skip;
       }
       total = {add_down(total.lo, range.lo), add_up(total.hi, range.hi)};
-      const int row = Row::slopes + steps.variables + blamed;
-      if (blamed >= 0) to.set(row, to[row] + narrow_up<T>(range.hi - range.lo));
+      const int row = Row::slopes + steps.variables + split_side;
+      if (split_side >= 0) to.set(row, to[row] + narrow_up<T>(range.hi - range.lo));
     }
     total = {total.lo / sum.divisor, total.hi / sum.divisor};
     const Interval<T> range =
@@ -67,7 +67,7 @@ TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, 
     to.set(Row::lo, range.lo);
     to.set(Row::hi, range.hi);
     to.set(Row::centre, bounded ? middle : 0);
-    to.set(Row::slack, bounded ? radius_about(range, middle) : infinity<T>());
+    to.set(Row::remainder, bounded ? radius_about(range, middle) : infinity<T>());
   }
 }
 

@@ -1,5 +1,4 @@
 #include "kernels/hopfield/network.hpp"
-#include "kernels/hopfield/rule.hpp"
 #include "kernels/hopfield/tensor.hpp"
 
 namespace tessera::kernels::hopfield {
@@ -46,7 +45,7 @@ View<Ending> BinaryNetwork::settle(View<BitWord> states, const Method& method,
   const View<Ending> endings = room_in(endings_, device_, probes);
   if constexpr (has_cuda) {
     if (device_.gpu && hebbian && known == nullptr && !method.asynchronous &&
-        neurons_ <= most_tensor_neurons && stored.patterns <= most_tensor_patterns) {
+        neurons_ <= max_tensor_neurons && stored.patterns <= max_tensor_patterns) {
       settle_on_tensor_cores(device_, stored, ones_.data(), method.steps, states, endings,
                              integers_);
       return endings;

@@ -4,7 +4,7 @@
 //  - of bits, for each probe's distance d from each pattern. A warp owns 32 patterns
 //    and a batch of 32 probes.
 //  - of bytes, for each neuron's sum S of d over the patterns in which it is set. A warp owns 64
-// neurons and a batch, and the two bytes of a probe's distances are two columns.
+//    neurons and a batch, and the two bytes of a probe's distances are two columns.
 //
 // With c the patterns in which a neuron is set, its field is N (2 c - P) + 2 sum(d) - 4 S - P s.
 #include <cooperative_groups.h>
@@ -19,10 +19,10 @@ namespace tessera::kernels::hopfield {
 namespace {
 
 constexpr int batch = 32;
-constexpr int most_tiles = batch / 4;
+constexpr int max_tiles = batch / 4;
 constexpr int warps = 8;  // and one block to a processor, so that a batch's bytes stay in its cache
 
-// Of a probe that is going on.
+// These are the sums of one probe that has not ended yet.
 struct Tally {
   long long closest, squares;
   int twice_distances;
@@ -32,13 +32,13 @@ struct Tally {
 struct Work {
   Stored stored;
   const int* ones;
-  int most_steps, probes;
+  int max_steps, probes;
   BitWord* states[2];  // after even and odd steps
   Ending* endings;
 
-  int* counts;  // of the two lists
+  int* counts;  // the lengths of the two lists
   int* lists[2];
-  // By a probe's place in the list.
+  // These are indexed by a probe's place in the list.
   Tally* tallies;
   int* common;  // the bits that it shares with each pattern
   uint4* bytes;
@@ -56,7 +56,7 @@ struct Batch {
         common(work.common + number * batch * padded_patterns(work.stored.patterns)),
         bytes(work.bytes + number * batch * padded_patterns(work.stored.patterns) / 8) {}
 
-  // Of its rows. A place past the end stands for the last.
+  // Returns the offset of a probe's state. A place past the end stands for the last probe.
   [[nodiscard]] __device__ std::size_t offset(int place) const {
     return static_cast<std::size_t>(probes[min(place, count - 1)]) * words;
   }
@@ -168,7 +168,7 @@ __device__ void find_distances(const Work& work, const Batch& own, int first_pla
     for (int i = 0; i < 4; ++i) {
       const int limb = i / 2, half = i % 2;
       const unsigned* from = words[limb] + 4 * half;
-      own.bytes[((first / 128 * 2 + half) * most_tiles + place / 4) * 32 +
+      own.bytes[((first / 128 * 2 + half) * max_tiles + place / 4) * 32 +
                 (place % 4 * 2 + limb) * 4 + lane.quarter] = {from[0], from[1], from[2], from[3]};
     }
   }
@@ -211,7 +211,7 @@ __device__ void update_states(const Work& work, const Batch& own, int top) {
       uint4 b[Tiles];
 #pragma unroll
       for (int n = 0; n < Tiles; ++n)
-        b[n] = own.bytes[((part * 2 + half) * most_tiles + n) * 32 + lane.number];
+        b[n] = own.bytes[((part * 2 + half) * max_tiles + n) * 32 + lane.number];
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
         const int shift = 4 * half + 2 * (i / 4), m = i % 4;
@@ -263,14 +263,14 @@ __device__ void update_states(const Work& work, const Batch& own, int top) {
   if (differs != 0) atomicOr(&own.tallies[lane.number].differs, differs);
 }
 
-// A lane for each probe.
+// A lane owns a probe.
 __device__ void drop_ended(const Work& work, const Batch& own, int steps) {
   const int place = Lane().number;
   if (place >= own.count) return;
   const Tally tally = own.tallies[place];
   const bool is_stable = (tally.differs & 1U) == 0;
   const bool returns = steps > 0 && (tally.differs & 2U) == 0;
-  if (!is_stable && !returns && steps < work.most_steps) {
+  if (!is_stable && !returns && steps < work.max_steps) {
     work.lists[1 - steps % 2][atomicAdd(&work.counts[1 - steps % 2], 1)] = own.probes[place];
     return;
   }
@@ -304,7 +304,7 @@ __global__ void __launch_bounds__(32 * warps, 1) settle(const __grid_constant__ 
     if (thread_index() == 0) work.counts[1 - steps % 2] = 0;
     for_parts(batch / 8, [&](const Batch& own, int part) { find_distances(work, own, 8 * part); });
     for_parts((work.stored.neurons + 63) / 64,
-              [&](const Batch& own, int part) { update_states<most_tiles>(work, own, 64 * part); });
+              [&](const Batch& own, int part) { update_states<max_tiles>(work, own, 64 * part); });
     for_parts(1, [&](const Batch& own, int) { drop_ended(work, own, steps); });
   }
 }
@@ -312,7 +312,7 @@ __global__ void __launch_bounds__(32 * warps, 1) settle(const __grid_constant__ 
 }  // namespace
 
 void settle_on_tensor_cores(const Device& device, const Stored& stored, const int* ones,
-                            int most_steps, View<BitWord> states, View<Ending> endings,
+                            int max_steps, View<BitWord> states, View<Ending> endings,
                             Buffer<int>& scratch) {
   const std::size_t words = stored.words(), patterns = padded_patterns(stored.patterns);
   const std::size_t each = 2 * words + patterns * 3 / 2 + sizeof(Tally) / sizeof(int) + 2;
@@ -324,7 +324,7 @@ void settle_on_tensor_cores(const Device& device, const Stored& stored, const in
     device.zero(scratch.view().slice(0, 2 * words * room));
     Work work{stored,
               ones,
-              most_steps,
+              max_steps,
               static_cast<int>(std::min(room, endings.size - first)),
               {states.data + first * words, reinterpret_cast<BitWord*>(take(2 * words))},
               endings.data + first,

@@ -7,7 +7,7 @@ namespace tessera::kernels::hopfield {
 
 struct Method {
   bool asynchronous = false;
-  int steps = 100;  // that change the state, at most
+  int steps = 100;  // the maximum number of steps that change the state
   std::uint64_t seed = 0;
 };
 

@@ -1,5 +1,5 @@
 // One pattern's change of a symmetric matrix, and the field of the next pattern, in one pass. A
-// thread or a lane owns a column and goes down it in order, so the sums are the same everywhere.
+// thread or a lane owns a column and goes down it in order, so the sums are deterministic.
 #pragma once
 
 #include "kernels/device/bits.hpp"
@@ -12,7 +12,7 @@ struct Learn {
 
   double* weights;
   int neurons, stride;
-  bool hollow;  // whether the diagonal stays 0
+  bool zero_diagonal;  // whether the diagonal stays 0
   double keep;
   const double *u, *v, *next;
   double* field;
@@ -38,7 +38,7 @@ struct Learn {
                                       v[top + j] * load<V>(u + first + k * lanes));
           store(cells + j * stride + k * lanes, weight);
           if (const long long lane = top + j - first - k * lanes;
-              hollow && lane >= 0 && lane < lanes) {
+              zero_diagonal && lane >= 0 && lane < lanes) {
             cells[j * stride + k * lanes + lane] = 0;
             weight = load<V>(cells + j * stride + k * lanes);
           }

@@ -4,12 +4,6 @@
 #include "kernels/hopfield/network.hpp"
 
 namespace tessera::kernels::hopfield {
-namespace {
-
-// A pattern whose squared distance from the span is under this share of its own lies in it.
-constexpr double in_span = 1e-10;
-
-}  // namespace
 
 MatrixLearner::MatrixLearner(const Device& device, int neurons, bool storkey)
     : device_(device),
@@ -24,6 +18,8 @@ MatrixLearner::MatrixLearner(const Device& device, int neurons, bool storkey)
 // With x a pattern and h its field, Storkey's rule is W += (x x' - x h' - h x' + 2 W) / N off the
 // diagonal, and the projection grows by r r' / r'r, where r = x - h.
 void MatrixLearner::learn(std::span<const BitWord> patterns) {
+  // A pattern is in the span if its squared distance from it is under this fraction of x'x.
+  constexpr double in_span = 1e-10;
   const std::size_t words = words_for(neurons_);
   const std::size_t count = patterns.size() / words;
   std::vector<double> vectors(std::size_t{3} * stride_);
@@ -53,15 +49,15 @@ void MatrixLearner::learn(std::span<const BitWord> patterns) {
 
 Weights MatrixLearner::weights() const {
   std::vector<double> matrix = device_.download(matrix_.view());
-  double heaviest = 1;
+  double max_row_sum = 1;
   for (std::size_t i = 0; i < std::size_t{1} * neurons_; ++i) {
     matrix[i * stride_ + i] = 0;
     double sum = 0;
     for (int j = 0; j < neurons_; ++j) sum += std::abs(matrix[i * stride_ + j]);
-    heaviest = std::max(heaviest, sum);
+    max_row_sum = std::max(max_row_sum, sum);
   }
   const std::size_t width = std::size_t{64} * words_for(neurons_);
-  Weights made{std::vector<int>(neurons_ * width), std::ldexp(1, std::ilogb(heaviest) - 28)};
+  Weights made{std::vector<int>(neurons_ * width), std::ldexp(1, std::ilogb(max_row_sum) - 28)};
   for (std::size_t i = 0; i < std::size_t{1} * neurons_; ++i) {
     for (int j = 0; j < neurons_; ++j)
       made.values[i * width + j] = static_cast<int>(std::rint(matrix[i * stride_ + j] / made.unit));

@@ -14,7 +14,7 @@ namespace tessera::kernels::hopfield {
 
 struct Attend {
   static constexpr int places = 8;
-  // `by_neuron` has the patterns in tiles of so many, each tile neuron by neuron.
+  // `by_neuron` has the patterns in tiles of this size, each tile neuron by neuron.
   static constexpr int tile = 32;
 
   int neurons, patterns;
@@ -24,7 +24,7 @@ struct Attend {
   const float* lifts;  // a similarity is half of this less the squared distance
   bool skips_unknown;  // in distances; if not, an unknown value is 0
   float beta, tolerance;
-  int most_steps;
+  int max_steps;
 
   float* states;  // NaN where a value is unknown
   Ending* endings;
@@ -51,7 +51,7 @@ struct Attend {
           steps[k] = 0;
           ++busy;
         }
-        spell_out(team, probe[k], terms + 2 * k);
+        write_terms(team, probe[k], terms + 2 * k);
       }
       team.sync();
       measure(team, terms, scores);
@@ -68,7 +68,7 @@ struct Attend {
  private:
   // A pattern's value x is off by x * terms[0] + terms[1].
   template <class Team>
-  TESSERA_RULE void spell_out(Team& team, long long probe, float* terms) const {
+  TESSERA_RULE void write_terms(Team& team, long long probe, float* terms) const {
     for (int i = team.rank; i < neurons; i += team.size) {
       const float value = probe < 0 ? 0 : states[probe * neuron_stride + i];
       const bool unknown = value != value;  // NOLINT(misc-redundant-expression)
@@ -116,7 +116,7 @@ struct Attend {
     closest = team.least(closest);
     const auto best = from_bits<float>(key_of(static_cast<int>(team.least(lowest))));
 
-    // The weights are whole multiples of 2^-24, so their sum is exact, and most are 0.
+    // The weights are integer multiples of 2^-24, so their sum is exact, and most are 0.
     long long own = 0;
     for (int p = team.rank; p < patterns; p += team.size) {
       const float power = (best - scores[p]) * beta / 2;
@@ -132,7 +132,7 @@ struct Attend {
     float* state = states + probe * neuron_stride;
     const long long moves = mix(team, scores, static_cast<float>(total), state, next);
     const bool is_filled_in = moves >> 32 != 0;
-    const bool goes_on = is_filled_in || (moves > 0 && steps < most_steps);
+    const bool goes_on = is_filled_in || (moves > 0 && steps < max_steps);
     for (int i = team.rank; goes_on && i < neurons; i += team.size) state[i] = next[i];
     if (!goes_on && team.rank == 0) {
       const double log_sum = total == 1 << 24 ? 0 : log_at(static_cast<double>(total) * 0x1p-24).lo;

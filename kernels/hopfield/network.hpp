@@ -10,8 +10,8 @@
 
 namespace tessera::kernels::hopfield {
 
-// Symmetric, with a zero diagonal, in rows of 64 * words_for(neurons). No row's absolute values sum
-// past 2^30, so every field is exact.
+// A symmetric matrix with a zero diagonal, in rows of 64 * words_for(neurons). No row's absolute
+// values sum past 2^30, so every field is exact.
 struct Weights {
   std::vector<int> values;
   double unit = 0;
@@ -20,7 +20,7 @@ struct Weights {
 // Patterns and states are rows of words_for(neurons) words.
 class BinaryNetwork {
  public:
-  static constexpr double most_hebbian_cells = 1 << 30;  // of all patterns, for sums in 32 bits
+  static constexpr double max_hebbian_cells = 1 << 30;  // patterns x neurons, so sums fit 32 bits
 
   // Without weights, it follows Hebb's rule.
   BinaryNetwork(const Device& device, int neurons, std::span<const BitWord> patterns,
@@ -30,7 +30,7 @@ class BinaryNetwork {
   // and the other neurons are first set from the field of those.
   std::vector<Ending> recall(std::vector<BitWord>& states, const std::vector<BitWord>& known,
                              const Method& method, std::uint64_t first_probe);
-  // The same for whole states that are on the device. The endings stay there until the next call.
+  // As `recall`, for complete states on the device. The endings stay there until the next call.
   View<Ending> settle(View<BitWord> states, const Method& method, std::uint64_t first_probe,
                       const BitWord* known = nullptr);
 
@@ -54,7 +54,7 @@ class MatrixLearner {
   void learn(std::span<const BitWord> patterns);
   [[nodiscard]] Weights weights() const;
 
-  // All that it holds, as a square of `stride()`.
+  // This is the learner's whole state, a square matrix of side `stride()`.
   [[nodiscard]] View<double> matrix() const { return matrix_.view(); }
   [[nodiscard]] int stride() const { return stride_; }
 
@@ -76,7 +76,7 @@ class ModernNetwork {
 
   ModernNetwork(const Device& device, int neurons, std::span<const float> patterns);
 
-  // As BinaryNetwork's, with NaN for what is not known.
+  // Works as BinaryNetwork::recall does, with NaN for unknown values.
   std::vector<Ending> recall(std::vector<float>& states, const Settings& settings);
 
  private:

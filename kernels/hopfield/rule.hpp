@@ -8,7 +8,7 @@
 
 namespace tessera::kernels::hopfield {
 
-// What is stored. Rows of integers are padded with zeros as rows of bits are.
+// The stored patterns. Rows of integers are padded with zeros as rows of bits are.
 struct Stored {
   int neurons, patterns;
   const BitWord* by_pattern;
@@ -24,7 +24,7 @@ struct Stored {
     return by_neuron + number * words_for(patterns);
   }
 
-  // Over the neurons in `known`, or all if that is null.
+  // Returns the Hamming distance over the neurons in `known`, or over all if that is null.
   [[nodiscard]] TESSERA_RULE int distance(int number, const BitWord* state,
                                           const BitWord* known) const {
     const BitWord* own = pattern(number);
@@ -34,7 +34,7 @@ struct Stored {
     return found;
   }
 
-  // From the sum of the squared overlaps, under Hebb's rule.
+  // `squares` is the sum of the squared overlaps.
   [[nodiscard]] TESSERA_RULE double hebbian_energy(long long squares) const {
     return static_cast<double>(1LL * patterns * neurons - squares) / (2.0 * neurons);
   }
@@ -47,7 +47,7 @@ struct HebbianField {
   Team& team;
   const Stored& stored;
   int* overlaps;
-  long long total = 0;  // of the overlaps
+  long long total = 0;  // the sum of the overlaps
 
   TESSERA_RULE void start(const BitWord* state, const BitWord* known) {
     int count = known != nullptr ? 0 : stored.neurons;
@@ -161,10 +161,10 @@ struct Settle {
   const BitWord* known;  // if given, this only fills in the other neurons, from the field of these
   Ending* endings;
 
-  // For each team.
+  // Each team has its own part of this scratch space.
   int* integers;
   int integers_each;
-  BitWord* rows;  // two
+  BitWord* rows;  // two states for each team
 
   template <class Team>
   TESSERA_RULE void operator()(Team& team, long long probe) const {
@@ -244,8 +244,8 @@ struct Settle {
     team.sync();
   }
 
-  // Each neuron once, in a random order. The threads look at the next few, and the first that would
-  // change does so; the others' findings are then void.
+  // Updates each neuron once, in a random order. The threads look at the next few, and the first
+  // that would change does so; the others' results are then discarded.
   template <class Team, class Field>
   TESSERA_RULE void sweep(Team& team, Field& field, BitWord* state, RandomWords draw) const {
     const Permutation order({std::uint64_t{draw.v[0]} << 32U | draw.v[1]}, Purpose::updates, 0,

@@ -23,10 +23,10 @@ TESSERA_RULE Interval<V> tan_at(const Quarters<V>& at) {
   const V tail = at.r * z * sum_series<TangentSeries, 5, 9>(z) /
                  fmadd(z, sum_series<CosineSeries, 5, 8>(z), one);
   const V y = at.r + tail;
-  const V doubt = at.k == 0 ? V{} : fmadd(vabs(at.r), units<V>(2), at.lost);
-  const V own = fmadd(vabs(tail), units<V>(10), at.r == V{} ? V{} : least_number<V>());
+  const V r_error = at.k == 0 ? V{} : fmadd(vabs(at.r), units<V>(2), at.lost);
+  const V own = fmadd(vabs(tail), units<V>(10), at.r == V{} ? V{} : min_number<V>());
   const Interval<V> tangent =
-      point(at.r) + around(tail, fmadd(doubt, fmadd(y, y, splat<V>(1.01)), own));
+      point(at.r) + around(tail, fmadd(r_error, fmadd(y, y, splat<V>(1.01)), own));
   return select((at.k & 1) == 0, tangent, point(-one) / tangent);
 }
 
@@ -56,7 +56,7 @@ TESSERA_RULE Interval<V> angle_at(Interval<V> y, Interval<V> x, Mask<V> left) {
                       div_up(top.hi, top.hi > V{} ? bottom.lo : bottom.hi)};
   const V z = t.lo * t.lo;
   const V tail = t.lo * z * sum_series<ArctangentSeries, 9, 21>(z);
-  const V own = fmadd(vabs(tail), units<V>(7), t.lo == V{} ? V{} : least_number<V>());
+  const V own = fmadd(vabs(tail), units<V>(7), t.lo == V{} ? V{} : min_number<V>());
   const Interval<V> rest = t + around(tail, fmadd(sub_up(t.hi, t.lo), z + z, own));
 
   V k = flat ? V{} : (steep ? splat<V>(2) : splat<V>(1));
@@ -67,7 +67,7 @@ TESSERA_RULE Interval<V> angle_at(Interval<V> y, Interval<V> x, Mask<V> left) {
          (around(low, low * units<V>(4)) + select(left, -rest, rest));
 }
 
-// Of (x, y), mirrored where `below`.
+// Returns the angle of the point (x, |y|), negated where `below`.
 template <class V>
 TESSERA_RULE Interval<V> signed_angle(V y, V x, Mask<V> below) {
   const Interval<V> angle = angle_at(point(vabs(y)), point(vabs(x)), x < V{});

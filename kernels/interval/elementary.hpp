@@ -44,7 +44,7 @@ TESSERA_RULE V sum_series(V x) {
   }
 }
 
-// A constant of each precision.
+// Picks the constant for the precision of `V`.
 template <class V>
 TESSERA_RULE V either(double in_single, double in_double) {
   return splat<V>(is_single<V> ? in_single : in_double);
@@ -55,29 +55,29 @@ TESSERA_RULE V units(double count) {
   return splat<V>(count * FormatOf<V>::unit);
 }
 
-// Above the error of a product that underflows.
+// This exceeds the error of a product that underflows.
 template <class V>
-TESSERA_RULE V least_number() {
+TESSERA_RULE V min_number() {
   return either<V>(0x1p-149, 0x1p-1074);
 }
 
-// A whole number, held both ways.
+// An integer, both as a floating-point number and as an integer type.
 template <class V>
-struct Whole {
+struct Integer {
   V real;
   Bits<V> integer;
 };
 
-// Adding 1.5 * 2^mantissa leaves the nearest whole number in the low bits.
+// Adding 1.5 * 2^mantissa leaves the nearest integer in the low bits.
 template <class V>
-TESSERA_RULE V whole_shift() {
+TESSERA_RULE V integer_shift() {
   return either<V>(0x1.8p23, 0x1.8p52);
 }
 
 template <class V>
-TESSERA_RULE Whole<V> nearest_whole(V x, V factor) {
-  const V shifted = fmadd(x, factor, whole_shift<V>());
-  return {shifted - whole_shift<V>(), bits_of(shifted) - bits_of(whole_shift<V>())};
+TESSERA_RULE Integer<V> nearest_integer(V x, V factor) {
+  const V shifted = fmadd(x, factor, integer_shift<V>());
+  return {shifted - integer_shift<V>(), bits_of(shifted) - bits_of(integer_shift<V>())};
 }
 
 template <class V>
@@ -88,7 +88,7 @@ TESSERA_RULE V power_of_two(Bits<V> exponent) {
 // e^x = 2^k (1 + p).
 template <class V>
 struct ExpParts {
-  Whole<V> k;
+  Integer<V> k;
   V p;
 };
 
@@ -97,7 +97,7 @@ struct ExpParts {
 // 2^-27 u |k| for the digits of ln 2 left out.
 template <class V>
 TESSERA_RULE ExpParts<V> exp_parts(V x) {
-  const Whole<V> k = nearest_whole(x, splat<V>(0x1.71547652b82fep0));
+  const Integer<V> k = nearest_integer(x, splat<V>(0x1.71547652b82fep0));
   V r = fmadd(k.real, -either<V>(0x1.62e43p-1, 0x1.62e42fefa39efp-1), x);
   r = fmadd(k.real, -either<V>(-0x1.05c61p-29, 0x1.abc9e3b39803fp-56), r);
   return {k, fmadd(r * r, sum_series<ExpSeries, 6, 12>(r), r)};
@@ -140,7 +140,7 @@ TESSERA_RULE Interval<V> sinh_at(V x) {
   const V small = vmin(size, splat<V>(1));
   const V z = small * small;
   const V tail = small * z * sum_series<SinhSeries, 5, 9>(z);
-  const V error = fmadd(tail, units<V>(7), x == V{} ? V{} : least_number<V>());
+  const V error = fmadd(tail, units<V>(7), x == V{} ? V{} : min_number<V>());
   const Interval<V> y = select(size < splat<V>(1), point(small) + around(tail, error),
                                exp_at(size, 1) - exp_at(-size, 1));
   return select(x < V{}, -y, y);
@@ -210,7 +210,7 @@ TESSERA_RULE LogParts<V> log_parts(V x) {
   const Mask<V> subnormal = finite < splat<V>(F::smallest_normal);
   const Bits<V> bits = bits_of(subnormal ? finite * splat<V>(0x1p64) : finite);
   const Bits<V> exponent = (bits - bits_of(splat<V>(0x1.6a09e6p-1))) >> F::mantissa;
-  return {(from_bits<V>(bits_of(whole_shift<V>()) + exponent) - whole_shift<V>()) -
+  return {(from_bits<V>(bits_of(integer_shift<V>()) + exponent) - integer_shift<V>()) -
               (subnormal ? splat<V>(64) : V{}),
           from_bits<V>(bits - (exponent << F::mantissa)) - splat<V>(1)};
 }
@@ -253,10 +253,10 @@ TESSERA_RULE Mask<V> is_reducible(Interval<V> x) {
   return vabs(x.lo) <= limit && vabs(x.hi) <= limit;
 }
 
-// Three steps, the first of them exact.
+// The reduction takes three steps, of which the first is exact.
 template <class V>
 TESSERA_RULE Quarters<V> quarters_of(V x) {
-  const Whole<V> k = nearest_whole(x, splat<V>(0x1.45f306dc9c883p-1));
+  const Integer<V> k = nearest_integer(x, splat<V>(0x1.45f306dc9c883p-1));
   V r = fmadd(k.real, -either<V>(0x1.921fb6p0, 0x1.921fb54442d18p0), x);
   r = fmadd(k.real, -either<V>(-0x1.777a5cp-25, 0x1.1a62633145c07p-54), r);
   r = fmadd(k.real, -either<V>(-0x1.ee59dap-50, -0x1.f1976b7ed8fbcp-110), r);

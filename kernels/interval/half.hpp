@@ -14,7 +14,7 @@ TESSERA_RULE V half_step(V x) {
          splat<V>(0x1p-10);
 }
 
-// The nearest finite one. Adding `shift` drops the bits below a step.
+// Returns the nearest finite half-precision number. Adding `shift` drops the bits below a step.
 template <class V>
 TESSERA_RULE V nearest_half(V x) {
   const V size = vmin(vabs(x), splat<V>(largest_half));
@@ -34,11 +34,11 @@ TESSERA_RULE Interval<V> half_outward(Interval<V> x) {
   return empty_if(is_empty(x), Interval<V>{-half_up(-x.lo), half_up(x.hi)});
 }
 
-// Rounds `x`, and adds `weight` times its error to `slack`.
+// Rounds `x`, and adds `weight` times its error to `remainder`.
 template <class V>
-TESSERA_RULE V to_half(V x, V weight, V& slack) {
+TESSERA_RULE V to_half(V x, V weight, V& remainder) {
   const V nearest = nearest_half(x);
-  slack = add_up(slack, mul_up(radius_about(point(x), nearest), weight));
+  remainder = add_up(remainder, mul_up(radius_about(point(x), nearest), weight));
   return nearest;
 }
 

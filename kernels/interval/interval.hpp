@@ -53,7 +53,7 @@ TESSERA_RULE Interval<T> narrow(Interval<double> x) {
   return {narrow_down<T>(x.lo), narrow_up<T>(x.hi)};
 }
 
-// In every lane.
+// Broadcasts `x` to every lane.
 template <class V>
 TESSERA_RULE Interval<V> spread(Interval<Real<V>> x) {
   return {splat<V>(x.lo), splat<V>(x.hi)};

@@ -133,7 +133,7 @@ TESSERA_RULE bool any(M mask) {
   }
 }
 
-// As `any`, but a GPU's warp answers as one, so that its threads stay in step.
+// As `any`, but a GPU's whole warp gets one result, so that its threads stay in step.
 template <class M>
 TESSERA_RULE bool any_nearby(M mask) {
 #if defined(__CUDA_ARCH__)
@@ -212,7 +212,7 @@ TESSERA_NATIVE_LANES(__v4df, _mm256, pd)
 #undef TESSERA_NATIVE_LANES
 #endif
 
-// One instruction on a GPU, but only for operands that are numbers, where a zero's sign is idle.
+// These are one instruction on a GPU, but neither operand may be NaN, and a zero's sign may differ.
 template <class V>
 TESSERA_RULE V finite_min(V a, V b) {
 #if defined(__CUDA_ARCH__)

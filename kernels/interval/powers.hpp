@@ -1,4 +1,4 @@
-// Whole and real powers on intervals. A power magnifies its errors, so the steps are carried in
+// Integer and real powers on intervals. A power magnifies its errors, so the steps are carried in
 // two numbers each.
 #pragma once
 
@@ -26,7 +26,7 @@ TESSERA_RULE Pair<V> operator*(Pair<V> a, Pair<V> b) {
 }
 
 // An nth power's low part is under 2 n u of it, so all that is dropped or rounded comes to under
-// 16 (n u)^2. The whole line, where a low part might underflow.
+// 16 (n u)^2. The result is the whole line where a low part might underflow.
 template <class V>
 TESSERA_RULE Interval<V> refined_power(V size, bool inverted, unsigned n) {
   const V one = splat<V>(1);
@@ -109,7 +109,7 @@ TESSERA_RULE Interval<V> real_power_at(const LongLog<V>& log, V y) {
   const Mask<V> one = y == V{} || log.high == V{};
   const V p = one ? V{} : y * log.high;
   const Mask<V> moderate = vabs(p) < exp_limit<V>() && !one;
-  Interval<V> d = around(fmadd(y, log.high, -p), least_number<V>()) + point(y) * log.low;
+  Interval<V> d = around(fmadd(y, log.high, -p), min_number<V>()) + point(y) * log.low;
   d = select(moderate, Interval<V>{d.lo, add_up(d.hi, mul_up(d.hi, d.hi))}, constant<V>(0));
   const ExpParts<V> parts = exp_parts(vmax(vmin(p, exp_limit<V>()), -exp_limit<V>()));
   const Interval<V> fraction = enclose_fraction(parts);

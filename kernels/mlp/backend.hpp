@@ -9,8 +9,7 @@
 
 namespace tessera::kernels::mlp {
 
-// to = a b + keep to, of `rows` by `columns` and over `inner`, where a or b may be stored
-// transposed.
+// A GEMM: to = a b + keep to, where a is `rows` by `inner` and b is `inner` by `columns`.
 template <class T>
 struct Product {
   Matrix<T> to, a, b;
@@ -30,7 +29,6 @@ class Blas {
 };
 
 namespace cpu {
-std::unique_ptr<Blas> make_blas(int threads);
 template <class Step>
 void for_each(int threads, int rows, int columns, const Step& step);
 }  // namespace cpu
@@ -39,7 +37,7 @@ namespace cuda {
 std::unique_ptr<Blas> make_blas(const Device& device);
 template <class Step>
 void for_each(const Gpu& gpu, int rows, int columns, const Step& step);
-// What `queue` queues, as a CUDA graph that each call of the result queues again.
+// Captures the work that `queue` launches as a CUDA graph. Calling the result launches it again.
 std::function<void()> record(const Gpu& gpu, const std::function<void()>& queue);
 }  // namespace cuda
 

@@ -98,8 +98,6 @@ class OpenBlas final : public Blas {
 
 }  // namespace
 
-std::unique_ptr<Blas> make_blas(int threads) { return std::make_unique<OpenBlas>(threads); }
-
 template <class Step>
 void for_each(int threads, int rows, int columns, const Step& step) {
   constexpr int span = 4096;
@@ -124,7 +122,7 @@ std::unique_ptr<Blas> Blas::on(const Device& device) {
   if constexpr (has_cuda) {
     if (device.gpu) return cuda::make_blas(device);
   }
-  return cpu::make_blas(device.threads);
+  return std::make_unique<cpu::OpenBlas>(device.threads);
 }
 
 }  // namespace tessera::kernels::mlp

@@ -59,12 +59,9 @@ void Net<T>::backward(Matrix<T> rows, int count,
     const Stage& stage = stages_[l];
     first -= stage.size();
     visit(l, first, matrix(values_, l - 1));
-    blas_->multiply(Product<T>{deltas(l - 1),
-                               deltas(l),
-                               {weights.data() + first, stride_for(stage.inputs)},
-                               count,
-                               stage.inputs,
-                               stage.outputs});
+    const Matrix<T> stage_weights{weights.data() + first, stride_for(stage.inputs)};
+    blas_->multiply(
+        Product<T>{deltas(l - 1), deltas(l), stage_weights, count, stage.inputs, stage.outputs});
     for_each(device_, count, stage.inputs,
              ScaleBySlope<T>{deltas(l - 1), matrix(values_, l - 1), stages_[l - 1].shape,
                              static_cast<T>(stages_[l - 1].leak)});
@@ -77,13 +74,9 @@ void Net<T>::differentiate(Matrix<T> rows, int count, Finish<T> last, T* gradien
   last.deltas = deltas(stages_.size() - 1);
   for_each(device_, count, 1, last);
   backward(rows, count, [&](std::size_t l, std::size_t first, Matrix<T> inputs) {
-    blas_->multiply(Product<T>{{gradient + first, inputs.stride},
-                               deltas(l),
-                               inputs,
-                               stages_[l].outputs,
-                               static_cast<int>(inputs.stride),
-                               count,
-                               true});
+    const Matrix<T> stage_gradient{gradient + first, inputs.stride};
+    blas_->multiply(Product<T>{stage_gradient, deltas(l), inputs, stages_[l].outputs,
+                               static_cast<int>(inputs.stride), count, true});
   });
 }
 

@@ -18,7 +18,7 @@ struct Stage {
 
 std::size_t weight_count(const std::vector<Stage>& stages);
 
-// Rows of `stride_for` their width, each with its label.
+// Each row is padded to `stride_for(width)` values, and has a label.
 template <class T>
 struct Rows {
   Buffer<T> values, labels;
@@ -34,7 +34,7 @@ class Net {
   // It takes up to `capacity` rows at once.
   Net(const Device& device, std::vector<Stage> stages, const std::vector<T>& start, int capacity);
 
-  // A capacity that keeps the device busy in little memory.
+  // Returns a capacity that keeps the device busy in little memory.
   static int usual_capacity(const Device& device, const std::vector<Stage>& stages);
 
   Buffer<T> weights;  // stage after stage
@@ -45,13 +45,13 @@ class Net {
   [[nodiscard]] int capacity() const { return capacity_; }
   [[nodiscard]] Matrix<T> deltas(std::size_t stage) const { return matrix(deltas_, stage); }
 
-  // Up to the last sums. Returns the step that makes them the outputs, for the caller to complete.
-  Finish<T> forward(Matrix<T> rows, int count) const;  // NOLINT(modernize-use-nodiscard)
-  // From the last stage's deltas, calls `visit(stage, first weight, its inputs)` as each's are
-  // known.
+  // Stops before the last activation. The caller completes and runs the step that is returned.
+  Finish<T> forward(Matrix<T> rows, int count) const;
+  // Backpropagates the last stage's deltas. Calls `visit(stage, first weight, its inputs)` as soon
+  // as a stage's deltas are known.
   void backward(Matrix<T> rows, int count,
                 const std::function<void(std::size_t, std::size_t, Matrix<T>)>& visit) const;
-  // The gradient of the loss that `last` has labels and weights for.
+  // Computes the gradient of the loss, with the labels and row weights in `last`.
   void differentiate(Matrix<T> rows, int count, Finish<T> last, T* gradient) const;
 
   [[nodiscard]] double total_loss(const Rows<T>& rows, Loss loss) const;

@@ -28,23 +28,23 @@ struct Matrix {
   }
 };
 
-// Lives on the device, so that one recorded step serves for all.
+// The clock is on the device, so that one CUDA graph serves every training step.
 template <class T>
 struct Clock {
-  std::int64_t updates;  // in all
+  std::int64_t updates;  // over all epochs
   int batch;             // within the epoch
   T rate;
-  T first_scale, second_scale;  // Adam's corrections for its start
+  T first_scale, second_scale;  // Adam's bias corrections
 };
 
 template <class T>
-TESSERA_RULE T bend(Shape shape, T leak, T z) {
+TESSERA_RULE T activate(Shape shape, T leak, T z) {
   if (shape == Shape::tanh) return std::tanh(z);
   if (shape == Shape::logistic) return 1 / (1 + std::exp(-z));
   return shape == Shape::relu || shape == Shape::leaky_relu ? (z < 0 ? leak * z : z) : z;
 }
 
-// From the activation's value.
+// Returns the activation's derivative, given its output y.
 template <class T>
 TESSERA_RULE T slope(Shape shape, T leak, T y) {
   if (shape == Shape::tanh) return 1 - y * y;
@@ -69,8 +69,8 @@ struct Activate {
     Four four = stored;
     TESSERA_UNROLL
     for (int k = 0; k < 4; ++k)
-      four.values[k] =
-          4 * column + k < width ? bend(shape, leak, four.values[k]) : T(4 * column + k == width);
+      four.values[k] = 4 * column + k < width ? activate(shape, leak, four.values[k])
+                                              : T(4 * column + k == width);
     stored = four;
   }
 };
@@ -94,7 +94,7 @@ struct Gather {
   const int* order;
   const Clock<T>* clock;
   int capacity, batch_size;
-  std::int64_t all_rows;  // of all ranks
+  std::int64_t all_rows;  // summed over all ranks
   Matrix<T> to;
   T *to_labels, *to_weights;
 
@@ -110,8 +110,8 @@ struct Gather {
 
 inline constexpr double first_decay = 0.9, second_decay = 0.999;
 
-// Applies the last activation to a row. With labels, it also adds up the row's loss, and with
-// deltas, gives that loss's derivatives by the row's sums; or with `output`, that output's.
+// Applies the last activation to a row. With labels, it also adds up the row's loss. With deltas,
+// it writes the derivatives of that loss, or of output number `output`, by the row's sums.
 template <class T>
 struct Finish {
   Matrix<T> values;
@@ -124,7 +124,7 @@ struct Finish {
   T* losses = nullptr;
   Matrix<T> deltas = {};
   int output = -1;
-  Clock<T>* clock = nullptr;  // to be advanced
+  Clock<T>* clock = nullptr;  // if given, this step advances it
 
   [[nodiscard]] TESSERA_RULE T wanted(int row, int j) const {
     return width == 1 ? labels[row] : T(labels[row] == static_cast<T>(j));
@@ -132,7 +132,7 @@ struct Finish {
 
   TESSERA_RULE void operator()(int row, int /*column*/) const {
     if (clock != nullptr && row == 0) tick();
-    const T entropy = activate(row);
+    const T entropy = activate_row(row);
     if (labels == nullptr) return;
     const T weight = weights == nullptr ? T{1} : weights[row];
     T squares = 0;
@@ -160,7 +160,7 @@ struct Finish {
   }
 
   // Returns the cross-entropy, which is taken from the sums so that it cannot overflow.
-  TESSERA_RULE T activate(int row) const {  // NOLINT(modernize-use-nodiscard)
+  TESSERA_RULE T activate_row(int row) const {
     const bool scored = labels != nullptr && loss == Loss::entropy;
     T entropy = 0;
     T largest = values(row, 0);
@@ -174,7 +174,7 @@ struct Finish {
         entropy += (value > 0 ? value : 0) - wanted(row, j) * value +
                    std::log1p(std::exp(-std::abs(value)));
       }
-      value = shape == Shape::softmax ? std::exp(value - largest) : bend(shape, leak, value);
+      value = shape == Shape::softmax ? std::exp(value - largest) : activate(shape, leak, value);
       total += value;
     }
     if (shape != Shape::softmax) return entropy;
@@ -183,7 +183,7 @@ struct Finish {
   }
 };
 
-// Kingma and Ba's Adam, or descent with momentum. The weights decay apart from the gradient.
+// Kingma and Ba's Adam, or SGD with momentum. Weight decay is decoupled from the gradient.
 template <class T>
 struct Update {
   T *weights, *first, *second;
@@ -205,7 +205,7 @@ struct Update {
     weights[at] = settled(weights[at] - clock->rate * (step + decay * weights[at]));
   }
 
-  // What decays for ever would become subnormal, which processors are slow at.
+  // Flushes tiny values to 0. They would decay into subnormals, which are slow.
   TESSERA_RULE static T settled(T x) { return std::abs(x) < T(1e-30) ? T{} : x; }
 };
 
@@ -234,8 +234,8 @@ struct Damp {
   }
 };
 
-// A step of Gauss and Jordan on the columns after the pivot. A positive definite system needs no
-// exchange of rows.
+// One step of Gauss-Jordan elimination, on the columns after the pivot. A positive definite system
+// needs no pivoting.
 template <class T>
 struct Eliminate {
   Matrix<T> system;

@@ -10,7 +10,6 @@ struct StackSizes {
   int batch;
   std::int64_t stack;  // a power of two
   int leaves;
-  int deepest;
 };
 
 // How many boxes to take so that the stack never overflows. A batch of b adds at most b, so each
@@ -23,28 +22,30 @@ TESSERA_RULE std::int64_t boxes_to_take(std::int64_t pending, std::int64_t capac
 }
 
 template <class T>
-Judge<T> make_judge(const FrontierPlan<T>& plan, const Window<T>* windows, const Gate* gates) {
-  Judge<T> judge{plan.enclosure->shape(), windows,      gates, 0, {}, plan.cuts,
-                 plan.follows_effects,    plan.narrows, {}};
-  while (judge.required < judge.shape.outputs && plan.windows[judge.required].opens == 0)
-    ++judge.required;
+ClassifierPlan<T> make_classifier(const FrontierPlan<T>& plan, const TargetInterval<T>* targets,
+                                  const Gate* gates) {
+  ClassifierPlan<T> classifier{plan.enclosure->shape(), targets,        gates, 0, {}, plan.cuts,
+                               plan.follows_effects,    plan.contracts, {}};
+  while (classifier.required < classifier.shape.outputs &&
+         plan.targets[classifier.required].opens == 0)
+    ++classifier.required;
   for (std::size_t i = 0; i < plan.halvings.size(); ++i) {
-    judge.fineness[i] = static_cast<T>(std::int64_t{1} << plan.halvings[i]);
+    classifier.fineness[i] = static_cast<T>(std::int64_t{1} << plan.halvings[i]);
   }
-  return judge;
+  return classifier;
 }
 
-// Where a CPU thread puts what comes of a batch.
+// Where a CPU thread writes the results of a batch.
 template <class T>
-struct Harvest {
+struct BatchOutput {
   Code<T>* children;  // a row for each; moved past those written
   std::uint64_t* tally;
-  std::uint64_t* leaves[leaf_fates];  // likewise, if the pass keeps them
+  std::uint64_t* leaves[leaf_statuses];  // likewise, if the pass keeps them
 };
 
 // clang-format off
 TESSERA_FOR_EACH_ISA(
-    template <class T> void settle(const Judge<T>& judge, const Batch<T>& batch, Harvest<T>& harvest);)
+    template <class T> void settle(const ClassifierPlan<T>& plan, const Batch<T>& batch, BatchOutput<T>& out);)
 // clang-format on
 
 template <class T>

@@ -1,97 +1,99 @@
-// Settles a batch on the CPU: a vector of boxes is judged at once, then each is filed.
+// Settles a batch on the CPU: a vector of boxes is classified at once, then each is recorded.
 #include "kernels/sivia/backend.hpp"
-#include "kernels/sivia/judge_rule.hpp"
+#include "kernels/sivia/classifier.hpp"
 #include "kernels/sivia/leaf.hpp"
 
 namespace tessera::kernels::TESSERA_ISA {
 namespace {
 
 template <class T, class Cell>
-TESSERA_RULE void file_leaf(const Judge<T>& judge, const Cell& cell, int fate, std::ptrdiff_t depth,
-                            Harvest<T>& harvest) {
-  const int variables = judge.shape.variables;
-  ++harvest.tally[depth * TallyWord::count + fate];
-  harvest.tally[tally_words(judge.pass.depth) - TallyTail::hash] +=
-      hash_leaf<T>(cell, variables, fate);
-  for (int i = 0; judge.pass.keeps_boxes && i < variables; ++i)
-    *harvest.leaves[fate]++ = widen_code<T>(cell(i));
+TESSERA_RULE void record_leaf(const ClassifierPlan<T>& plan, const Cell& cell, int status,
+                              std::ptrdiff_t depth, BatchOutput<T>& out) {
+  const int variables = plan.shape.variables;
+  ++out.tally[depth * TallyWord::count + status];
+  out.tally[tally_words(plan.pass.depth) - TallyTail::hash] +=
+      hash_leaf<T>(cell, variables, status);
+  for (int i = 0; plan.pass.keeps_boxes && i < variables; ++i)
+    *out.leaves[status]++ = widen_code<T>(cell(i));
 }
 
 template <class T, class V>
-TESSERA_RULE void file_box(const Judge<T>& judge, Codes<T> cell, const Verdict<V>& verdict,
-                           int lane, Harvest<T>& harvest) {
-  const int variables = judge.shape.variables;
-  const auto fate = static_cast<int>(in_lane(verdict.fate, lane));
-  const auto side = static_cast<int>(in_lane(verdict.side, lane));
-  const std::ptrdiff_t depth = in_lane(verdict.depth, lane);
-  if (fate != static_cast<int>(Fate::split)) {
-    file_leaf(
-        judge, [&](int i) { return cell[i]; }, fate, depth, harvest);
-    if (fate != static_cast<int>(Fate::boundary)) return;
-    std::uint64_t* row = harvest.tally + depth * TallyWord::count;
+TESSERA_RULE void record_box(const ClassifierPlan<T>& plan, Codes<T> cell,
+                             const Decision<V>& decision, int lane, BatchOutput<T>& out) {
+  const int variables = plan.shape.variables;
+  const auto status = static_cast<int>(in_lane(decision.status, lane));
+  const auto side = static_cast<int>(in_lane(decision.side, lane));
+  const std::ptrdiff_t depth = in_lane(decision.depth, lane);
+  if (status != static_cast<int>(BoxStatus::split)) {
+    record_leaf(
+        plan, [&](int i) { return cell[i]; }, status, depth, out);
+    if (status != static_cast<int>(BoxStatus::boundary)) return;
+    std::uint64_t* row = out.tally + depth * TallyWord::count;
     row[TallyWord::open] += side >= 0 ? 1 : 0;
-    row[TallyWord::surely_low] += share_units_down<T>(in_lane(verdict.share.lo, lane));
-    row[TallyWord::maybe_low] += share_units_up<T>(in_lane(verdict.share.hi, lane));
+    row[TallyWord::surely_low] += share_units_down<T>(in_lane(decision.share.lo, lane));
+    row[TallyWord::maybe_low] += share_units_up<T>(in_lane(decision.share.hi, lane));
     return;
   }
-  Code<T>* first = harvest.children;
+  Code<T>* first = out.children;
   Code<T>* second = first + variables + 1;
-  first[variables] = in_lane(verdict.held, lane);
-  const auto peeled = static_cast<int>(in_lane(verdict.peel_count, lane));
+  first[variables] = in_lane(decision.held, lane);
+  const auto peeled = static_cast<int>(in_lane(decision.peel_count, lane));
   if (peeled == 0) {
     for (int i = 0; i < variables; ++i) first[i] = second[i] = cell[i];
     second[variables] = first[variables];
     first[side] -= half_width(cell[side]) >> 1;
     second[side] += half_width(cell[side]) >> 1;
-    harvest.children = second + variables + 1;
+    out.children = second + variables + 1;
     return;
   }
-  const Peel peel{static_cast<int>(in_lane(verdict.peels, lane))};
+  const Peel peel{static_cast<int>(in_lane(decision.peels, lane))};
   for (int k = 0; k < peeled; ++k) {
-    file_leaf(
-        judge, [&](int i) { return peel.removed(cell[i], i, k); }, static_cast<int>(Fate::outer),
-        depth + k + 1, harvest);
+    record_leaf(
+        plan, [&](int i) { return peel.removed(cell[i], i, k); },
+        static_cast<int>(BoxStatus::outer), depth + k + 1, out);
   }
   for (int i = 0; i < variables; ++i) first[i] = peel.kept(cell[i], i, peeled);
-  harvest.tally[tally_words(judge.pass.depth) - TallyTail::spared] += 2 * peeled - 1;
-  harvest.children = second;
+  out.tally[tally_words(plan.pass.depth) - TallyTail::spared] += 2 * peeled - 1;
+  out.children = second;
 }
 
 template <class T, class V>
-TESSERA_RULE void weigh_box(const Judge<T>& judge, Reals<T> bounds, const Verdict<V>& verdict,
-                            int lane, Harvest<T>& harvest) {
-  const auto fate = static_cast<int>(in_lane(verdict.fate, lane));
-  const Reals<T> weight = bounds.from(judge.shape.narrow_row());
+TESSERA_RULE void weigh_box(const ClassifierPlan<T>& plan, Reals<T> bounds,
+                            const Decision<V>& decision, int lane, BatchOutput<T>& out) {
+  const auto status = static_cast<int>(in_lane(decision.status, lane));
+  const Reals<T> weight = bounds.from(plan.shape.contraction_row());
   for (int word = TallyTail::inner;
-       fate != static_cast<int>(Fate::split) && word <= TallyTail::maybe; ++word) {
-    harvest.tally[tally_words(judge.pass.depth) - word] +=
-        weight_units<T>(word, fate, {weight[0], weight[1]},
-                        {in_lane(verdict.share.lo, lane), in_lane(verdict.share.hi, lane)});
+       status != static_cast<int>(BoxStatus::split) && word <= TallyTail::maybe; ++word) {
+    out.tally[tally_words(plan.pass.depth) - word] +=
+        weight_units<T>(word, status, {weight[0], weight[1]},
+                        {in_lane(decision.share.lo, lane), in_lane(decision.share.hi, lane)});
   }
 }
 
 }  // namespace
 
 template <class T>
-void settle(const Judge<T>& judge, const Batch<T>& batch, Harvest<T>& harvest) {
+void settle(const ClassifierPlan<T>& plan, const Batch<T>& batch, BatchOutput<T>& out) {
   using V = Vector<T>;
   const int count = *batch.count;
-  with_trial_size(
-      judge.shape.variables, [&](auto size) __attribute__((flatten)) {
+  with_classifier_size(
+      plan.shape.variables, [&](auto size) __attribute__((flatten)) {
         for (int first = 0; first < count; first += Lanes<V>::count) {
-          const Verdict<V> verdict = Trial<V, size()>(judge, {batch.cells + first, batch.capacity},
-                                                      {batch.bounds + first, batch.capacity})
-                                         .run(batch.template held_at<V>(first));
+          const Decision<V> decision =
+              classify(BoxBounds<V, size()>{plan,
+                                            {batch.cells + first, batch.capacity},
+                                            {batch.bounds + first, batch.capacity}},
+                       batch.template held_at<V>(first));
           for (int lane = 0; lane < Lanes<V>::count && first + lane < count; ++lane)
-            file_box(judge, {batch.cells + first + lane, batch.capacity}, verdict, lane, harvest);
-          for (int lane = 0; judge.shape.weighs && lane < Lanes<V>::count && first + lane < count;
+            record_box(plan, {batch.cells + first + lane, batch.capacity}, decision, lane, out);
+          for (int lane = 0; plan.shape.weighs && lane < Lanes<V>::count && first + lane < count;
                ++lane)
-            weigh_box(judge, {batch.bounds + first + lane, batch.capacity}, verdict, lane, harvest);
+            weigh_box(plan, {batch.bounds + first + lane, batch.capacity}, decision, lane, out);
         }
       });
 }
 
-template void settle(const Judge<float>&, const Batch<float>&, Harvest<float>&);
-template void settle(const Judge<double>&, const Batch<double>&, Harvest<double>&);
+template void settle(const ClassifierPlan<float>&, const Batch<float>&, BatchOutput<float>&);
+template void settle(const ClassifierPlan<double>&, const Batch<double>&, BatchOutput<double>&);
 
 }  // namespace tessera::kernels::TESSERA_ISA

@@ -12,6 +12,7 @@ namespace tessera::kernels {
 namespace {
 
 constexpr double step_seconds = 1e-3;
+constexpr StackSizes one_box_sizes{.batch = 32, .stack = 4, .leaves = 0};
 
 template <class T>
 class alignas(64) Worker {
@@ -28,7 +29,7 @@ class alignas(64) Worker {
 
   std::int64_t pending = 0;
   std::vector<std::uint64_t> tally;
-  std::array<Cells, leaf_fates> leaves;
+  std::array<Cells, leaf_statuses> leaves;
 
   [[nodiscard]] Code<T>* box(std::int64_t position) const {
     return stack_.data() + position * width_;
@@ -36,32 +37,32 @@ class alignas(64) Worker {
 
   [[nodiscard]] bool has_room_for_leaves() const {
     const std::size_t held = (leaves[0].size() + leaves[1].size() + leaves[2].size()) / variables_;
-    return held + std::size_t{most_peels} * sizes_.batch <= static_cast<std::size_t>(sizes_.leaves);
+    return held + std::size_t{max_peels} * sizes_.batch <= static_cast<std::size_t>(sizes_.leaves);
   }
 
-  void settle_batch(const FrontierPlan<T>& plan, const Judge<T>& judge) {
-    const int count = take(judge.pass.fan, judge.pass.depth);
+  void settle_batch(const FrontierPlan<T>& plan, const ClassifierPlan<T>& classifier) {
+    const int count = take(classifier.pass.fan, classifier.pass.depth);
     const Batch<T> batch{cells_.data(), bounds_.data(), scratch_.data(),
                          &count,        sizes_.batch,   cells_.data() + variables_ * sizes_.batch};
     plan.enclosure->bound(batch);
 
-    Harvest<T> harvest{box(pending), tally.data(), {}};
-    for (int fate = 0; fate < leaf_fates && judge.pass.keeps_boxes; ++fate) {
-      const std::size_t held = leaves[fate].size();
-      leaves[fate].resize(held + count * variables_ * most_peels);
-      harvest.leaves[fate] = leaves[fate].data() + held;
+    BatchOutput<T> out{box(pending), tally.data(), {}};
+    for (int status = 0; status < leaf_statuses && classifier.pass.keeps_boxes; ++status) {
+      const std::size_t held = leaves[status].size();
+      leaves[status].resize(held + count * variables_ * max_peels);
+      out.leaves[status] = leaves[status].data() + held;
     }
-    TESSERA_PICK_ISA(isa_, settle(judge, batch, harvest));
-    pending = (harvest.children - box(0)) / static_cast<std::int64_t>(width_);
-    for (int fate = 0; fate < leaf_fates && judge.pass.keeps_boxes; ++fate) {
-      leaves[fate].resize(harvest.leaves[fate] - leaves[fate].data());
+    TESSERA_PICK_ISA(isa_, settle(classifier, batch, out));
+    pending = (out.children - box(0)) / static_cast<std::int64_t>(width_);
+    for (int status = 0; status < leaf_statuses && classifier.pass.keeps_boxes; ++status) {
+      leaves[status].resize(out.leaves[status] - leaves[status].data());
     }
   }
 
-  // Removes every second box from the bottom up, at most `most`, handing each to `take`.
+  // Removes every second box from the bottom up, at most `max_boxes`, handing each to `take`.
   template <class Take>
-  void shed(std::int64_t most, const Take& take) {
-    const std::int64_t shed = std::min(pending / 2, most);
+  void shed(std::int64_t max_boxes, const Take& take) {
+    const std::int64_t shed = std::min(pending / 2, max_boxes);
     for (std::int64_t k = 0; k < shed; ++k) {
       take(box(2 * k));
       std::copy_n(box(2 * k + 1), width_, box(k));
@@ -104,16 +105,16 @@ class CpuFrontier final : public Frontier {
  public:
   CpuFrontier(const Device& device, FrontierPlan<T> plan, const StackSizes& sizes)
       : plan_(std::move(plan)),
-        judge_(make_judge(plan_, plan_.windows.data(), plan_.gates.data())),
-        width_(judge_.shape.variables + 1),
-        portion_(sizes.stack / 4) {
+        classifier_(make_classifier(plan_, plan_.targets.data(), plan_.gates.data())),
+        width_(classifier_.shape.variables + 1),
+        max_transfer_(sizes.stack / 4) {
     for (int thread = 0; thread < device.threads; ++thread) {
-      workers_.emplace_back(device, judge_.shape, sizes);
+      workers_.emplace_back(device, classifier_.shape, sizes);
     }
   }
 
   void begin(const Pass& pass) override {
-    judge_.pass = pass;
+    classifier_.pass = pass;
     for (Worker<T>& worker : workers_) {
       worker.pending = 0;
       worker.leaves = {};
@@ -123,8 +124,9 @@ class CpuFrontier final : public Frontier {
 
   void advance() override {
     const Stopwatch step;
-    const auto roomy = [](const Worker<T>& worker) { return worker.has_room_for_leaves(); };
-    while (pending() > 0 && step.seconds() < step_seconds && std::ranges::all_of(workers_, roomy)) {
+    const auto has_room = [](const Worker<T>& worker) { return worker.has_room_for_leaves(); };
+    while (pending() > 0 && step.seconds() < step_seconds &&
+           std::ranges::all_of(workers_, has_room)) {
       share_out();
       std::atomic<bool> pause = false;
       const int threads = static_cast<int>(workers_.size());
@@ -132,7 +134,7 @@ class CpuFrontier final : public Frontier {
       for (int thread = 0; thread < threads; ++thread) {
         Worker<T>& worker = workers_[thread];
         while (worker.pending > 0) {
-          worker.settle_batch(plan_, judge_);
+          worker.settle_batch(plan_, classifier_);
           if (pause.load(std::memory_order_relaxed) || step.seconds() >= step_seconds ||
               !worker.has_room_for_leaves()) {
             break;
@@ -151,7 +153,8 @@ class CpuFrontier final : public Frontier {
   }
 
   [[nodiscard]] std::size_t appetite() const override {
-    return pending() < workers_.size() ? std::min<std::size_t>(portion_, 256 * workers_.size()) : 0;
+    return pending() < workers_.size() ? std::min<std::size_t>(max_transfer_, 256 * workers_.size())
+                                       : 0;
   }
 
   void push(const Cells& boxes) override {
@@ -165,7 +168,7 @@ class CpuFrontier final : public Frontier {
   Cells give_away() override {
     Cells boxes;
     for (Worker<T>& worker : workers_) {
-      worker.shed(portion_, [&](const Code<T>* box) { append(box, box + width_, boxes); });
+      worker.shed(max_transfer_, [&](const Code<T>* box) { append(box, box + width_, boxes); });
     }
     return boxes;
   }
@@ -181,16 +184,16 @@ class CpuFrontier final : public Frontier {
   View<std::uint64_t> tally() override { return host_view(tally_); }
 
   void clear_tally() override {
-    tally_.assign(tally_words(judge_.pass.depth), 0);
+    tally_.assign(tally_words(classifier_.pass.depth), 0);
     for (Worker<T>& worker : workers_) worker.tally = tally_;
   }
 
   Leaves take_leaves() override {
-    for (int fate = 0; fate < leaf_fates; ++fate) {
-      taken_[fate].clear();
+    for (int status = 0; status < leaf_statuses; ++status) {
+      taken_[status].clear();
       for (Worker<T>& worker : workers_) {
-        Cells& own = worker.leaves[fate];
-        taken_[fate].insert(taken_[fate].end(), own.begin(), own.end());
+        Cells& own = worker.leaves[status];
+        taken_[status].insert(taken_[status].end(), own.begin(), own.end());
         own.clear();
       }
     }
@@ -203,32 +206,33 @@ class CpuFrontier final : public Frontier {
       boxes.push_back(widen_pending<T>(*first, (boxes.size() + 1) % width_ != 0));
   }
 
-  // Done after every step, long before a thread's low words could overflow.
+  // This runs after every step, long before a thread's low words could overflow.
   void gather_tallies() {
     for (Worker<T>& worker : workers_) {
       for (std::size_t word = 0; word < tally_.size(); ++word) {
         tally_[word] += std::exchange(worker.tally[word], 0);
       }
     }
-    for (int depth = 0; depth <= judge_.pass.depth; ++depth) carry_shares(tally_.data(), depth);
+    for (int depth = 0; depth <= classifier_.pass.depth; ++depth)
+      carry_shares(tally_.data(), depth);
   }
 
   void share_out() {
     for (Worker<T>& idle : workers_) {
       if (idle.pending > 0) continue;
       Worker<T>& busiest = *std::ranges::max_element(workers_, {}, &Worker<T>::pending);
-      busiest.shed(portion_,
+      busiest.shed(max_transfer_,
                    [&](const Code<T>* box) { std::copy_n(box, width_, idle.box(idle.pending++)); });
     }
   }
 
   FrontierPlan<T> plan_;
-  Judge<T> judge_;
-  std::size_t width_;     // of a pending box
-  std::int64_t portion_;  // the most boxes that an empty stack is given
+  ClassifierPlan<T> classifier_;
+  std::size_t width_;          // the words of a pending box
+  std::int64_t max_transfer_;  // the most boxes that an empty stack is given
   std::vector<Worker<T>> workers_;
   std::vector<std::uint64_t> tally_;
-  std::array<Cells, leaf_fates> taken_;
+  std::array<Cells, leaf_statuses> taken_;
 };
 
 }  // namespace
@@ -241,11 +245,11 @@ std::unique_ptr<Frontier> make_cpu_frontier(const Device& device, FrontierPlan<T
 
 template <class T>
 std::vector<Cells> inner_boxes_at(const FrontierPlan<T>& plan, Pass pass, const Cells& points) {
-  Judge<T> judge = make_judge(plan, plan.windows.data(), plan.gates.data());
-  pass.keeps_boxes = true;
-  judge.pass = pass;
-  const int variables = judge.shape.variables;
-  Worker<T> worker({}, judge.shape, {32, 4, 0, plan.deepest});
+  ClassifierPlan<T> classifier = make_classifier(plan, plan.targets.data(), plan.gates.data());
+  classifier.pass = pass;
+  classifier.pass.keeps_boxes = true;
+  const int variables = classifier.shape.variables;
+  Worker<T> worker({}, classifier.shape, one_box_sizes);
   worker.tally.resize(tally_words(pass.depth));
   std::vector<Cells> found;
   for (auto point = points.begin(); point != points.end(); point += variables) {
@@ -259,37 +263,37 @@ std::vector<Cells> inner_boxes_at(const FrontierPlan<T>& plan, Pass pass, const 
     worker.box(0)[variables] = 0;
     for (worker.pending = 1; worker.pending > 0;) {
       worker.leaves = {};
-      worker.settle_batch(plan, judge);
+      worker.settle_batch(plan, classifier);
       if (worker.pending == 2 && holds(worker.box(1)))
         std::copy_n(worker.box(1), variables + 1, worker.box(0));
       worker.pending = worker.pending > 0 && holds(worker.box(0)) ? 1 : 0;
     }
-    found.push_back(worker.leaves[static_cast<int>(Fate::inner)]);
+    found.push_back(worker.leaves[static_cast<int>(BoxStatus::inner)]);
   }
   return found;
 }
 
 Cells inner_box_within(const FrontierPlan<double>& plan, const Cells& box) {
-  constexpr int most_halvings = 20000;
-  Judge<double> judge = make_judge(plan, plan.windows.data(), plan.gates.data());
-  const int variables = judge.shape.variables;
-  Worker<double> worker({}, judge.shape, {32, 4, 0, plan.deepest});
+  constexpr int max_halvings = 20000;
+  ClassifierPlan<double> classifier = make_classifier(plan, plan.targets.data(), plan.gates.data());
+  const int variables = classifier.shape.variables;
+  Worker<double> worker({}, classifier.shape, one_box_sizes);
   // In a pass that ends at the box's own depth it is measured, and in a deeper one it is halved.
   const auto settle = [&](const Cells& one, int depth) {
-    judge.pass = {.depth = depth};
+    classifier.pass = {.depth = depth};
     worker.tally.assign(tally_words(depth), 0);
     std::ranges::transform(one, worker.box(0), narrow_code<double>);
     worker.box(0)[variables] = 0;
     worker.pending = 1;
-    worker.settle_batch(plan, judge);
+    worker.settle_batch(plan, classifier);
   };
   int depth = 0;
   for (const std::uint64_t code : box) depth += cell_bits - 1 - std::countr_zero(code);
 
-  // Each has its share that is surely in the set, and maybe; its depth; and its codes.
+  // An entry is the lower and upper bounds on a box's share in the set, its depth and its codes.
   std::priority_queue<std::tuple<std::uint64_t, std::uint64_t, int, Cells>> open;
   std::vector<Cells> parts{box};
-  for (int halvings = 0; halvings < most_halvings; ++halvings) {
+  for (int halvings = 0; halvings < max_halvings; ++halvings) {
     for (const Cells& part : parts) {
       settle(part, depth);
       const std::uint64_t* row = &worker.tally[std::size_t{1} * depth * TallyWord::count];

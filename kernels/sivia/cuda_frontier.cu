@@ -7,7 +7,7 @@ namespace cuda {
 namespace {
 
 constexpr double step_seconds = 4e-3;
-constexpr int most_batches_a_step = 32;
+constexpr int max_batches_a_step = 32;
 
 template <class T>
 class CudaFrontier final : public Frontier {
@@ -17,28 +17,28 @@ class CudaFrontier final : public Frontier {
         gpu_(*device.gpu),
         plan_(std::move(plan)),
         sizes_(sizes),
-        windows_(device, plan_.windows),
+        targets_(device, plan_.targets),
         gates_(device, plan_.gates),
-        judge_(make_judge(plan_, windows_.data(), gates_.data())),
-        variables_(judge_.shape.variables),
+        classifier_(make_classifier(plan_, targets_.data(), gates_.data())),
+        variables_(classifier_.shape.variables),
         width_(variables_ + 1),
         codes_(device, sizes.stack * width_),
         cells_(device, rows(width_)),
-        bounds_(device, rows(judge_.shape.bound_rows())),
-        scratch_(device, rows(judge_.shape.scratch_rows)),
+        bounds_(device, rows(classifier_.shape.bound_rows())),
+        scratch_(device, rows(classifier_.shape.scratch_rows)),
         transfer_(device, rows(width_)),
-        tally_(device, tally_words(sizes.deepest)),
+        tally_(device, tally_words(plan_.deepest)),
         tally_copies_(device, tally_.size() * tally_copies),
         control_(device, 1),
         stack_{codes_.data(), sizes.stack, 0} {
-    gpu_.zero(tally_copies_.data(), tally_copies_.view().bytes());
+    device_.zero(tally_copies_.view());
     // An empty step loads the kernels, and shows at once if this GPU cannot run them.
     begin({.depth = 0});
     advance();
   }
 
   void begin(const Pass& pass) override {
-    judge_.pass = pass;
+    classifier_.pass = pass;
     if (pass.keeps_boxes && leaves_.size() == 0) {
       leaves_ = Buffer<Code<T>>(device_, std::size_t{1} * sizes_.leaves * (variables_ + 1));
       picked_ = {device_, std::size_t{1} * sizes_.leaves * variables_};
@@ -55,32 +55,32 @@ class CudaFrontier final : public Frontier {
     const Batch<T> batch{cells_.data(),           bounds_.data(), scratch_.data(),
                          &control_.data()->count, sizes_.batch,   cells_.data() + rows(variables_)};
     for (int k = 0; k < batches_a_step_; ++k, turn_ = 1 - turn_) {
-      launch(gpu_, {sizes_.batch}, take<T>, control_.data(), turn_, stack_, judge_.pass.fan,
-             cells_.data(), sizes_.batch, variables_, judge_.pass.depth, sizes_.leaves);
+      launch(gpu_, {sizes_.batch}, take<T>, control_.data(), turn_, stack_, classifier_.pass.fan,
+             cells_.data(), sizes_.batch, variables_, classifier_.pass.depth, sizes_.leaves);
       plan_.enclosure->bound(batch);
-      with_trial_size(variables_, [&](auto size) {
-        launch(gpu_, {sizes_.batch, settle_block}, settle<T, decltype(size)::value>, judge_, batch,
-               control_.data(), turn_, stack_, tally_copies_.data(), leaves_.data());
+      with_classifier_size(variables_, [&](auto size) {
+        launch(gpu_, {sizes_.batch, settle_block}, settle<T, decltype(size)::value>, classifier_,
+               batch, control_.data(), turn_, stack_, tally_copies_.data(), leaves_.data());
       });
     }
     constexpr int block = TallyWord::count * 32;
-    launch(gpu_, {(judge_.pass.depth + 2LL) * block, block}, gather_tallies, tally_copies_.data(),
-           tally_.data(), judge_.pass.depth);
-    gpu_.copy(&seen_, control_.data(), sizeof seen_);
+    launch(gpu_, {(classifier_.pass.depth + 2LL) * block, block}, gather_tallies,
+           tally_copies_.data(), tally_.data(), classifier_.pass.depth);
+    gpu_.copy(&host_control_, control_.data(), sizeof host_control_);
     // Batches shrink as the room for leaves runs out.
-    if (seen_.leaves > sizes_.leaves / 2) {
+    if (host_control_.leaves > sizes_.leaves / 2) {
       batches_a_step_ = std::max(batches_a_step_ - 1, 1);
       return;
     }
     batches_a_step_ = step.seconds() < step_seconds
-                          ? std::min(batches_a_step_ + 2, most_batches_a_step)
+                          ? std::min(batches_a_step_ + 2, max_batches_a_step)
                           : std::max(batches_a_step_ / 2, 1);
   }
 
   std::size_t pending() const override { return top() - stack_.bottom; }
 
   std::size_t appetite() const override {
-    return pending() < static_cast<std::size_t>(sizes_.batch >> judge_.pass.fan.bits)
+    return pending() < static_cast<std::size_t>(sizes_.batch >> classifier_.pass.fan.bits)
                ? std::min(sizes_.batch, 1 << 16)
                : 0;
   }
@@ -89,7 +89,7 @@ class CudaFrontier final : public Frontier {
     const int codes = static_cast<int>(boxes.size());
     device_.copy(transfer_.view(), host_view(boxes));
     launch(gpu_, {codes}, write_boxes<T>, stack_, top(), width_, codes, transfer_.data());
-    set_control(top() + codes / width_, seen_.leaves);
+    set_control(top() + codes / width_, host_control_.leaves);
   }
 
   Cells give_away() override {
@@ -109,37 +109,38 @@ class CudaFrontier final : public Frontier {
   }
 
   View<std::uint64_t> tally() override {
-    return tally_.view().slice(0, tally_words(judge_.pass.depth));
+    return tally_.view().slice(0, tally_words(classifier_.pass.depth));
   }
 
-  void clear_tally() override { gpu_.zero(tally_.data(), tally().bytes()); }
+  void clear_tally() override { device_.zero(tally()); }
 
   Leaves take_leaves() override {
     Leaves all;
-    if (seen_.leaves == 0) return all;
+    if (host_control_.leaves == 0) return all;
     device_.zero(picked_count_.view());
-    for (std::size_t fate = 0, first = 0; fate < leaf_fates; first += all[fate++].size()) {
-      launch(gpu_, {seen_.leaves, 1024}, pick_leaves<T>, leaves_.data(), seen_.leaves, variables_,
-             fate, picked_count_.data(), picked_.data());
-      all[fate] = {taken_.data() + first,
-                   std::size_t{1} * device_.download(picked_count_.view())[0] * variables_ - first};
+    for (std::size_t status = 0, first = 0; status < leaf_statuses; first += all[status++].size()) {
+      launch(gpu_, {host_control_.leaves, 1024}, pick_leaves<T>, leaves_.data(),
+             host_control_.leaves, variables_, status, picked_count_.data(), picked_.data());
+      all[status] = {
+          taken_.data() + first,
+          std::size_t{1} * device_.download(picked_count_.view())[0] * variables_ - first};
     }
     device_.copy(taken_.view(),
-                 picked_.view().slice(0, std::size_t{1} * seen_.leaves * variables_));
+                 picked_.view().slice(0, std::size_t{1} * host_control_.leaves * variables_));
     set_control(top(), 0);
     return all;
   }
 
  private:
   std::size_t rows(int count) const { return std::size_t{1} * sizes_.batch * count; }
-  Word top() const { return seen_.top[turn_]; }
+  Word top() const { return host_control_.top[turn_]; }
 
   void set_control(Word top, int leaves) {
-    seen_ = {{top, top}, 0, leaves};
-    gpu_.copy(control_.data(), &seen_, sizeof seen_);
+    host_control_ = {{top, top}, 0, leaves};
+    gpu_.copy(control_.data(), &host_control_, sizeof host_control_);
   }
 
-  // At most a batch.
+  // `count` is at most a batch.
   void read(Word first, Word count, Cells& boxes) const {
     const int codes = static_cast<int>(count) * width_;
     boxes.resize(codes);
@@ -151,19 +152,19 @@ class CudaFrontier final : public Frontier {
   const Gpu& gpu_;
   FrontierPlan<T> plan_;
   StackSizes sizes_;
-  Buffer<Window<T>> windows_;
+  Buffer<TargetInterval<T>> targets_;
   Buffer<Gate> gates_;
-  Judge<T> judge_;
+  ClassifierPlan<T> classifier_;
   int variables_, width_;
   Buffer<Code<T>> codes_, cells_, leaves_;
   Buffer<T> bounds_, scratch_;
   Buffer<std::uint64_t> transfer_, tally_;
-  Buffer<std::uint64_t> picked_, taken_;  // the leaves by their fate, here and on the host
+  Buffer<std::uint64_t> picked_, taken_;  // the leaves by their status, here and on the host
   Buffer<int> picked_count_;
   Buffer<Word> tally_copies_;
   Buffer<Control> control_;
   Stack<T> stack_;
-  Control seen_{};  // the host's copy
+  Control host_control_{};
   int turn_ = 0;
   int batches_a_step_ = 2;
 };

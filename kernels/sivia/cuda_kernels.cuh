@@ -4,7 +4,7 @@
 
 #include "kernels/device/block.cuh"
 #include "kernels/sivia/backend.hpp"
-#include "kernels/sivia/judge_rule.hpp"
+#include "kernels/sivia/classifier.hpp"
 #include "kernels/sivia/leaf.hpp"
 
 namespace tessera::kernels::cuda {
@@ -41,7 +41,7 @@ __global__ void take(Control* control, int turn, Stack<T> stack, const __grid_co
   __shared__ int taken;
   const Word top = control->top[turn];
   if (threadIdx.x == 0) {
-    const int room = ::min(batch, (leaf_capacity - control->leaves) / most_peels) >> fan.bits;
+    const int room = ::min(batch, (leaf_capacity - control->leaves) / max_peels) >> fan.bits;
     taken = room == 0 ? 0 : boxes_to_take(top - stack.bottom, stack.capacity, depth, room);
   }
   __syncthreads();
@@ -72,16 +72,16 @@ __device__ Word warp_sum(Word value) {
 
 // A warp adds its leaves to the tally a depth at a time, a lane for each word.
 template <class T>
-__device__ void count_leaves(const Verdict<T>& verdict, bool leaf, Word* tally) {
+__device__ void count_leaves(const Decision<T>& decision, bool leaf, Word* tally) {
   const int lane = threadIdx.x % 32;
-  const bool boundary = leaf && verdict.fate == static_cast<int>(Fate::boundary);
-  const unsigned counts = (1U << (8 * verdict.fate)) +
-                          (boundary && verdict.side >= 0 ? 1U << (8 * TallyWord::open) : 0);
-  const Word surely = boundary ? share_units_down(verdict.share.lo) : 0;
-  const Word maybe = boundary ? share_units_up(verdict.share.hi) : 0;
+  const bool boundary = leaf && decision.status == static_cast<int>(BoxStatus::boundary);
+  const unsigned counts = (1U << (8 * decision.status)) +
+                          (boundary && decision.side >= 0 ? 1U << (8 * TallyWord::open) : 0);
+  const Word surely = boundary ? share_units_down(decision.share.lo) : 0;
+  const Word maybe = boundary ? share_units_up(decision.share.hi) : 0;
   for (unsigned left = __ballot_sync(whole_warp, leaf); left != 0;) {
-    const int depth = __shfl_sync(whole_warp, static_cast<int>(verdict.depth), __ffs(left) - 1);
-    const bool mine = leaf && verdict.depth == depth;
+    const int depth = __shfl_sync(whole_warp, static_cast<int>(decision.depth), __ffs(left) - 1);
+    const bool mine = leaf && decision.depth == depth;
     left &= ~__ballot_sync(whole_warp, mine);
     const unsigned all_counts = __reduce_add_sync(whole_warp, mine ? counts : 0);
     const Word all_surely = warp_sum<2>(mine ? surely : 0);
@@ -95,30 +95,30 @@ __device__ void count_leaves(const Verdict<T>& verdict, bool leaf, Word* tally) 
 }
 
 // A warp adds the hashes of its leaves, and keeps them if the pass does: as rows of their codes and
-// then their fate.
+// then their status.
 template <class T, class Cell>
-__device__ void record_leaves(const Judge<T>& judge, const Cell& cell, int fate, bool leaf,
-                              Word* tally, Control* control, Code<T>* kept) {
-  const int variables = judge.shape.variables;
+__device__ void record_leaves(const ClassifierPlan<T>& plan, const Cell& cell, int status,
+                              bool leaf, Word* tally, Control* control, Code<T>* kept) {
+  const int variables = plan.shape.variables;
   const int lane = threadIdx.x % 32;
-  const Word hash = warp_sum<3>(leaf ? hash_leaf<T>(cell, variables, fate) : 0);
-  if (lane == 0) atomicAdd(tally + tally_words(judge.pass.depth) - TallyTail::hash, hash);
-  if (!judge.pass.keeps_boxes) return;
+  const Word hash = warp_sum<3>(leaf ? hash_leaf<T>(cell, variables, status) : 0);
+  if (lane == 0) atomicAdd(tally + tally_words(plan.pass.depth) - TallyTail::hash, hash);
+  if (!plan.pass.keeps_boxes) return;
   const unsigned keepers = __ballot_sync(whole_warp, leaf);
   int row = lane == 0 ? atomicAdd(&control->leaves, __popc(keepers)) : 0;
   row = __shfl_sync(whole_warp, row, 0) + __popc(keepers & ((1U << lane) - 1));
   if (!leaf) return;
   Code<T>* to = kept + static_cast<std::ptrdiff_t>(row) * (variables + 1);
   for (int i = 0; i < variables; ++i) to[i] = cell(i);
-  to[variables] = fate;
+  to[variables] = status;
 }
 
 // A thread owns a box. A block reserves room for all its children with one atomic. In single
 // precision a second block on each processor is worth a few spilled registers.
 template <class T, int N>
 __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variables ? 2 : 1)
-    settle(const __grid_constant__ Judge<T> judge, const Batch<T> batch, Control* control, int turn,
-           Stack<T> stack, Word* tallies, Code<T>* kept) {
+    settle(const __grid_constant__ ClassifierPlan<T> plan, const Batch<T> batch, Control* control,
+           int turn, Stack<T> stack, Word* tallies, Code<T>* kept) {
   __shared__ int children;
   __shared__ Word first_child;
   const int count = *batch.count;
@@ -126,16 +126,16 @@ __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variab
   if (threadIdx.x == 0) children = 0;
   __syncthreads();
 
-  const int variables = judge.shape.variables;
+  const int variables = plan.shape.variables;
   const int lane = threadIdx.x % 32;
   const unsigned earlier = (1U << lane) - 1;
   const bool live = thread_index() < count;
   const int box = live ? thread_index() : 0;
   const Codes<T> cell{batch.cells + box, batch.capacity};
-  const Verdict<T> verdict =
-      Trial<T, N>(judge, cell, {batch.bounds + box, batch.capacity}).run(batch.held[box]);
-  const bool split = live && verdict.fate == static_cast<int>(Fate::split);
-  const int peeled = split ? verdict.peel_count : 0;
+  const Decision<T> decision =
+      classify(BoxBounds<T, N>{plan, cell, {batch.bounds + box, batch.capacity}}, batch.held[box]);
+  const bool split = live && decision.status == static_cast<int>(BoxStatus::split);
+  const int peeled = split ? decision.peel_count : 0;
 
   const unsigned firsts = __ballot_sync(whole_warp, split);
   const unsigned seconds = __ballot_sync(whole_warp, split && peeled == 0);
@@ -145,35 +145,36 @@ __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variab
   if (threadIdx.x == 0) first_child = atomicAdd(&control->top[1 - turn], Word(children));
 
   // A thread's leaf is first its own box or its first peel, and then each further peel.
-  const int words = tally_words(judge.pass.depth);
+  const int words = tally_words(plan.pass.depth);
   Word* tally = tallies + blockIdx.x % tally_copies * words;
-  const Peel peel{static_cast<int>(verdict.peels)};
-  Verdict<T> leaf = verdict;
-  if (split) leaf.fate = static_cast<int>(Fate::outer);
+  const Peel peel{static_cast<int>(decision.peels)};
+  Decision<T> leaf = decision;
+  if (split) leaf.status = static_cast<int>(BoxStatus::outer);
   for (int k = 0; k == 0 || __any_sync(whole_warp, k < peeled); ++k) {
     const bool has_leaf = split ? k < peeled : live && k == 0;
     leaf.depth += split ? 1 : 0;
     count_leaves(leaf, has_leaf, tally);
     record_leaves(
-        judge, [&](int i) { return split ? peel.removed(cell[i], i, k) : cell[i]; }, leaf.fate,
+        plan, [&](int i) { return split ? peel.removed(cell[i], i, k) : cell[i]; }, leaf.status,
         has_leaf, tally, control, kept);
   }
   const unsigned spared = __reduce_add_sync(whole_warp, peeled > 0 ? 2 * peeled - 1 : 0);
   if (lane == 0 && spared > 0) atomicAdd(tally + words - TallyTail::spared, Word{spared});
-  for (int word = TallyTail::inner; judge.shape.weighs && word <= TallyTail::maybe; ++word) {
+  for (int word = TallyTail::inner; plan.shape.weighs && word <= TallyTail::maybe; ++word) {
     const Reals<T> weight =
-        Reals<T>{batch.bounds + box, batch.capacity}.from(judge.shape.narrow_row());
-    const Word units = warp_sum<3>(
-        live && !split ? weight_units<T>(word, verdict.fate, {weight[0], weight[1]}, verdict.share)
-                       : 0);
+        Reals<T>{batch.bounds + box, batch.capacity}.from(plan.shape.contraction_row());
+    const Word units =
+        warp_sum<3>(live && !split ? weight_units<T>(word, decision.status, {weight[0], weight[1]},
+                                                     decision.share)
+                                   : 0);
     if (lane == 0 && units > 0) atomicAdd(tally + words - word, units);
   }
 
   __syncthreads();
   if (!split) return;
   for (int i = 0; i <= variables; ++i) {
-    const Code<T> word = i < variables ? peel.kept(cell[i], i, peeled) : verdict.held;
-    const Code<T> quarter = peeled == 0 && i == verdict.side ? half_width(word) >> 1 : 0;
+    const Code<T> word = i < variables ? peel.kept(cell[i], i, peeled) : decision.held;
+    const Code<T> quarter = peeled == 0 && i == decision.side ? half_width(word) >> 1 : 0;
     stack.at(first_child + place, i) = word - quarter;
     if (peeled == 0) stack.at(first_child + place + 1, i) = word + quarter;
   }
@@ -194,14 +195,14 @@ __global__ void gather_tallies(Word* copies, std::uint64_t* tally, int depth) {
   if (threadIdx.x == 0 && blockIdx.x <= depth) carry_shares(tally, blockIdx.x);
 }
 
-// Adds the kept leaves of one fate to `rows` of host codes, and counts them. A thread owns a leaf.
+// Appends the kept leaves of one status to `rows`, and counts them. A thread owns a leaf.
 template <class T>
-__global__ void pick_leaves(const Code<T>* kept, int count, int variables, int fate, int* picked,
+__global__ void pick_leaves(const Code<T>* kept, int count, int variables, int status, int* picked,
                             std::uint64_t* rows) {
   __shared__ int first;
   Block team = Block::here();
   const Code<T>* leaf = kept + static_cast<std::ptrdiff_t>(thread_index()) * (variables + 1);
-  const int picks = thread_index() < count && leaf[variables] == fate ? 1 : 0;
+  const int picks = thread_index() < count && leaf[variables] == status ? 1 : 0;
   const int before = team.sum_before(picks);
   if (team.rank == team.size - 1) first = atomicAdd(picked, before + picks);
   team.sync();

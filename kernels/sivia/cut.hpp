@@ -1,4 +1,4 @@
-// Bounds the share of a box on one side of a plane.
+// Bounds the share of a box on one side of an affine bound.
 //
 // With t uniform in [-1, 1]^K, a_i > 0 and h <= 0, the share where sum a_i t_i <= h is the sum over
 // all signs s of (prod s_i) max(0, h + sum s_i a_i)^K / (K! prod 2 a_i). Opposite corners differ
@@ -10,11 +10,11 @@
 
 namespace tessera::kernels {
 
-inline constexpr int most_cut_sides = 8;
+inline constexpr int max_cut_sides = 8;
 
-// A plane scaled so that its largest slope is 1. Slopes and heights lie on a grid coarse enough
-// that all their sums are exact; only the powers and the final sums round. The largest `Sides`
-// slopes are kept, and the others become slack.
+// An affine bound scaled so that its largest slope is 1. Slopes and heights lie on a grid coarse
+// enough that all their sums are exact; only the powers and the final sums round. The largest
+// `Sides` slopes are kept, and the others become remainder.
 template <class V, int Sides>
 class Cut {
  public:
@@ -33,10 +33,10 @@ class Cut {
     }
     const V speck = splat<V>(FormatOf<V>::speck);
     scale_ = splat<V>(1) / vmax(slopes_[0], speck);
-    usable_ = slopes_[0] > speck && scale_ > speck && value[Row::slack] < infinity<V>();
-    slack_ = mul_up(add_up(value[Row::slack], dropped), scale_);
+    usable_ = slopes_[0] > speck && scale_ > speck && value[Row::remainder] < infinity<V>();
+    remainder_ = mul_up(add_up(value[Row::remainder], dropped), scale_);
 
-    // A slope stays while the cancellation that it brings costs less than it would as slack.
+    // A slope stays while the cancellation that it brings costs less than it would as remainder.
     Mask<V> kept = V{} == V{};
     product_ = splat<V>(1);
     extent_ = V{};
@@ -48,10 +48,10 @@ class Cut {
       product_ = kept ? product_ * slope : product_;
       extent_ = kept ? extent_ + slope : extent_;
       sides_ = kept ? sides_ + 1 : sides_;
-      slack_ = kept ? slack_ : add_up(slack_, slope);
+      remainder_ = kept ? remainder_ : add_up(remainder_, slope);
     }
     // Each slope and a height moved by under a grid step, scaling included.
-    slack_ = add_up(slack_, splat<V>((Sides + 1) * grid));
+    remainder_ = add_up(remainder_, splat<V>((Sides + 1) * grid));
   }
 
   // Encloses the share where the value is below `level` (above it, for `sign` -1), where the level
@@ -60,9 +60,10 @@ class Cut {
                                                      Mask<V> wanted) const {
     const V one = splat<V>(1);
     const V centre = sign * centre_;
-    // A strict window's end is one number past its true level.
-    const V low = sub_down(mul_down(sub_down(next_down(sign * surely), centre), scale_), slack_);
-    const V high = add_up(mul_up(sub_up(sign * maybe, centre), scale_), slack_);
+    // A strict target interval's end is one number past its true level.
+    const V low =
+        sub_down(mul_down(sub_down(next_down(sign * surely), centre), scale_), remainder_);
+    const V high = add_up(mul_up(sub_up(sign * maybe, centre), scale_), remainder_);
     // Not a number, from infinite terms, falls to the safe end.
     const Interval<V> heights{on_grid(vmin(vmax(low, -extent_), extent_)),
                               on_grid(vmax(vmin(high, extent_), -extent_))};
@@ -80,7 +81,7 @@ class Cut {
     return flip_by((vabs(x) + eight) - eight, x);
   }
 
-  // Of one height: the signed sum of the corners' powers, and the sum of their sizes.
+  // For one height, these sum the corners' powers that count positively and negatively.
   struct Sums {
     V plus{}, minus{};
   };
@@ -144,7 +145,7 @@ class Cut {
     return select(height > V{}, Interval<V>{sub_down(one, share.hi), sub_up(one, share.lo)}, share);
   }
 
-  V centre_, scale_, slack_, product_, extent_;
+  V centre_, scale_, remainder_, product_, extent_;
   V slopes_[Sides];
   Bits<V> sides_;
   Mask<V> usable_;

@@ -12,7 +12,7 @@ namespace {
 
 struct Tuning {
   int batch;
-  double operations;  // in one batch, so that a step stays short
+  double operations;  // the most in one batch, so that a step stays short
   int leaves_per_box;
   int tally_copies;
 };
@@ -20,7 +20,7 @@ struct Tuning {
 // A CPU batch stays in cache; a GPU batch hides the launches between batches, and no more,
 // as the pending boxes that a checkpoint must save grow with it.
 constexpr Tuning cpu_tuning{256, 2e8, 16, 2};
-constexpr Tuning gpu_tuning{1 << 18, 2e11, most_peels, 33};
+constexpr Tuning gpu_tuning{1 << 18, 2e11, max_peels, 33};
 
 template <class T>
 StackSizes fit_sizes(const Device& device, const FrontierPlan<T>& plan) {
@@ -35,7 +35,7 @@ StackSizes fit_sizes(const Device& device, const FrontierPlan<T>& plan) {
     // Room for 64 batches. A pass deeper than that only takes smaller ones.
     const auto stack = static_cast<std::int64_t>(
         std::bit_ceil<std::uint64_t>(batch * std::uint64_t{32} + deepest + 2));
-    const StackSizes sizes{batch, stack, batch * tuning.leaves_per_box, deepest};
+    const StackSizes sizes{batch, stack, batch * tuning.leaves_per_box};
     const double n = shape.variables + 1;
     const double bytes = (sizeof(T) * (n * static_cast<double>(stack) +
                                        batch * (2 * n + shape.bound_rows() + shape.scratch_rows)) +

@@ -1,4 +1,4 @@
-// The pending boxes of one rank, on its device, and the work of settling them deep first.
+// The pending boxes of one rank, on its device, and the work of settling them depth-first.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace tessera::kernels {
 
 // Boxes on the host: a row of 52-bit codes for each. A pending box also has its inherited word.
 using Cells = std::vector<std::uint64_t>;
-using Leaves = std::array<std::span<std::uint64_t>, leaf_fates>;
+using Leaves = std::array<std::span<std::uint64_t>, leaf_statuses>;
 
 class Frontier {
  public:
@@ -48,13 +48,13 @@ class Frontier {
 template <class T>
 struct FrontierPlan {
   std::unique_ptr<EnclosureKernel<T>> enclosure;
-  std::vector<Window<T>> windows;
+  std::vector<TargetInterval<T>> targets;
   std::vector<Gate> gates;
-  std::vector<int> halvings;  // allowed, for each variable
-  int deepest = 0;            // box of any pass
+  std::vector<int> halvings;  // the most that each variable allows
+  int deepest = 0;            // the maximum depth of a box in any pass
   bool cuts = true;
   bool follows_effects = false;
-  bool narrows = false;
+  bool contracts = false;
   int fan_bits = 0;  // the most that any pass will use
   std::size_t memory = 0;
 };
@@ -64,13 +64,14 @@ template <class T>
 std::unique_ptr<Frontier> make_frontier(const Device& device, FrontierPlan<T> plan);
 
 // For each of `points`, a row of 52-bit codes, the inner box of the pass that holds it, or else
-// nothing. A box's fate depends on no other's, so only those on the way to it are evaluated. The
+// nothing. A box's status depends on no other's, so only those on the way to it are evaluated. The
 // plan must be for the CPU.
 template <class T>
 std::vector<Cells> inner_boxes_at(const FrontierPlan<T>& plan, Pass pass, const Cells& points);
 
-// An inner box within `box`, or nothing if none is found soon. Of the parts made so far, the one
-// with the largest proved share is halved next. The plan must be for the CPU, and must not narrow.
+// Returns an inner box within `box`, or nothing if none is found soon. Of the parts made so far,
+// the one with the largest proved share is halved next. The plan must be a CPU's, without
+// contraction.
 Cells inner_box_within(const FrontierPlan<double>& plan, const Cells& box);
 
 }  // namespace tessera::kernels

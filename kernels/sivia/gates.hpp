@@ -9,19 +9,19 @@ namespace tessera::kernels {
 // The members of one gate so far.
 template <class V>
 struct Members {
-  V failed, open;       // counts
-  Interval<V> sum;      // of the open ones
+  V failed, open;       // how many are refuted, and how many undecided
+  Interval<V> sum;      // the sum of the open members' shares
   Interval<V> extreme;  // their largest lower and least upper end
 
   TESSERA_RULE static Members none() { return {V{}, V{}, point(V{}), {V{}, splat<V>(1)}}; }
 
   TESSERA_RULE void add(Interval<V> lost) {
     const V one = splat<V>(1);
-    const Mask<V> doubted = lost.lo < one && lost.hi > V{};
+    const Mask<V> is_open = lost.lo < one && lost.hi > V{};
     failed += lost.lo < one ? V{} : one;
-    open += doubted ? one : V{};
-    sum = select(doubted, Interval<V>{add_down(sum.lo, lost.lo), add_up(sum.hi, lost.hi)}, sum);
-    extreme = select(doubted, intersect(extreme, lost), extreme);
+    open += is_open ? one : V{};
+    sum = select(is_open, Interval<V>{add_down(sum.lo, lost.lo), add_up(sum.hi, lost.hi)}, sum);
+    extreme = select(is_open, intersect(extreme, lost), extreme);
   }
 
   // The gate fails where f more of its open members do. Counting the failures at each point bounds
@@ -37,7 +37,7 @@ struct Members {
   }
 };
 
-// Takes the windows in order. All that stand outside any gate must hold.
+// Takes the target intervals in order. All that stand outside any gate must hold.
 template <class V>
 class Logic {
  public:
@@ -46,12 +46,12 @@ class Logic {
   TESSERA_RULE Logic(const Gate* gates, Stack& stack) : gate_(gates), stack_(stack) {}
 
   Interval<V> lost{};
-  Bits<V> held{};  // the windows within gates that hold
+  Bits<V> held{};  // the target intervals within gates that hold
   Bits<V> idle{};  // and within those that fail
 
-  TESSERA_RULE void add(const Window<Real<V>>& window, Interval<V> share) {
-    for (int k = 0; k < window.opens; ++k) stack_[depth_++] = Members<V>::none();
-    for (int k = 0; k < window.closes; ++k, ++gate_) {
+  TESSERA_RULE void add(const TargetInterval<Real<V>>& target, Interval<V> share) {
+    for (int k = 0; k < target.opens; ++k) stack_[depth_++] = Members<V>::none();
+    for (int k = 0; k < target.closes; ++k, ++gate_) {
       stack_[--depth_].add(share);
       share = stack_[depth_].lost(gate_->spare);
       held |= share.hi > V{} ? Bits<V>{} : splat_bits<V>(gate_->members);

@@ -19,13 +19,15 @@ TESSERA_RULE std::uint64_t share_units_up(T share) {
 
 // What a leaf of this weight adds to one word of the tally's tail.
 template <class T>
-TESSERA_RULE std::uint64_t weight_units(int word, int fate, Interval<T> weight, Interval<T> share) {
+TESSERA_RULE std::uint64_t weight_units(int word, int status, Interval<T> weight,
+                                        Interval<T> share) {
   const bool of_set = word >= TallyTail::surely;
-  if (of_set ? fate == static_cast<int>(Fate::outer) : word != TallyTail::inner + fate) return 0;
+  if (of_set ? status == static_cast<int>(BoxStatus::outer) : word != TallyTail::inner + status)
+    return 0;
   const bool up = word == TallyTail::boundary || word == TallyTail::maybe;
-  const double part = !of_set || fate == static_cast<int>(Fate::inner) ? 1
-                      : up                                             ? share.hi
-                                                                       : share.lo;
+  const double part = !of_set || status == static_cast<int>(BoxStatus::inner) ? 1
+                      : up                                                    ? share.hi
+                                                                              : share.lo;
   const double units =
       (up ? mul_up<double>(weight.hi, part) : mul_down<double>(weight.lo, part)) * 0x1p62;
   const auto whole = static_cast<std::int64_t>(units);
@@ -34,8 +36,8 @@ TESSERA_RULE std::uint64_t weight_units(int word, int fate, Interval<T> weight, 
 
 // `cell(i)` is the code of side i.
 template <class T, class Cell>
-TESSERA_RULE std::uint64_t hash_leaf(const Cell& cell, int variables, int fate) {
-  std::uint64_t hash = fate + 1;
+TESSERA_RULE std::uint64_t hash_leaf(const Cell& cell, int variables, int status) {
+  std::uint64_t hash = status + 1;
   for (int i = 0; i < variables; ++i) {
     hash = (hash ^ widen_code<T>(cell(i))) * 0x9e3779b97f4a7c15U;
     hash ^= hash >> 32U;

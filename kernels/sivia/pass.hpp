@@ -1,4 +1,4 @@
-// One pass over the domain: what decides a box's fate, and the exact counts that come of it.
+// One pass over the domain: what decides a box's status, and the exact counts that come of it.
 #pragma once
 
 #include <cstdint>
@@ -14,22 +14,23 @@ inline constexpr int share_bits = 32;    // a cut share is a multiple of 2^-32 o
 inline constexpr int weight_bits = 62;
 inline constexpr int levels_per_bit = 16;
 
-enum class Fate : std::uint8_t { inner, outer, boundary, split };
-inline constexpr int leaf_fates = 3;
+enum class BoxStatus : std::uint8_t { inner, outer, boundary, split };
+inline constexpr int leaf_statuses = 3;
 
 // A range is proved acceptable within [inner_lo, inner_hi], and proved not so if it ends below
 // outer_lo or starts above outer_hi. These cross where the values allowed lie between two numbers
 // of `T`, so that proves nothing.
 template <class T>
-struct Window {
+struct TargetInterval {
   T inner_lo, inner_hi, outer_lo, outer_hi;
   int opens = 0, closes = 0;  // the gates that begin before it, and that end with it
 };
 
-// A gate holds where no more than `spare` of its members fail. These are windows and other gates.
+// A gate holds where no more than `spare` of its members fail. These are target intervals and other
+// gates.
 struct Gate {
   int spare;
-  int members;  // the `held_bit` of each window within it that has its own
+  int members;  // the `held_bit` of each target interval within it that has its own
 };
 
 inline constexpr int deepest_gate = 8;
@@ -37,8 +38,8 @@ inline constexpr int deepest_gate = 8;
 // In the word that a box inherits, beside `all_held`: an earlier paving has proved it outside.
 inline constexpr int known_outer = 2 << shared_bit;
 
-// The halves that narrowing takes off a box, one after the other. Each is an outer box.
-inline constexpr int most_peels = 4;
+// The halves that contraction takes off a box, one after the other. Each is an outer box.
+inline constexpr int max_peels = 4;
 
 struct Peel {
   static constexpr int bits = 6;    // for each: the side, and
@@ -46,14 +47,14 @@ struct Peel {
 
   int codes;
 
-  // A side's code after so many peels.
+  // Returns a side's code after `count` peels.
   template <class C>
   [[nodiscard]] TESSERA_RULE C kept(C code, int side, int count) const {
     for (int k = 0; k < count; ++k) code += step(code, side, k);
     return code;
   }
 
-  // A side's code in the half that peel number `k` takes.
+  // Returns a side's code in the half that peel number `k` takes.
   template <class C>
   [[nodiscard]] TESSERA_RULE C removed(C code, int side, int k) const {
     code = kept(code, side, k);
@@ -125,11 +126,11 @@ struct TallyWord {
   };
 };
 
-// Counted from the end.
+// These offsets count back from the end of the tally.
 struct TallyTail {
   enum : int {
     hash = 1,  // the sum of the leaves' hashes
-    spared,    // the boxes of the tree that narrowing left unevaluated
+    spared,    // the boxes of the tree that contraction left unevaluated
     // On a model's own grid, shares of the domain in units of 2^-62, each rounded outward.
     inner,
     outer,
@@ -152,17 +153,17 @@ TESSERA_RULE void carry_shares(std::uint64_t* tally, int depth) {
   }
 }
 
-// All that a box's fate depends on, apart from its bounds.
+// All that a box's status depends on, apart from its bounds.
 template <class T>
-struct Judge {
+struct ClassifierPlan {
   EnclosureShape shape;
-  const Window<T>* windows;   // one for each output
-  const Gate* gates;          // in the order in which they end
-  int required;               // the first so many windows stand outside all gates
-  T fineness[max_variables];  // 2^halvings allowed
+  const TargetInterval<T>* targets;  // one for each output
+  const Gate* gates;                 // in the order in which they end
+  int required;                      // this many leading targets stand outside all gates
+  T fineness[max_variables];         // 2^halvings allowed
   bool cuts;
   bool follows_effects;
-  bool narrows;
+  bool contracts;
   Pass pass;
 };
 

@@ -47,18 +47,18 @@ struct Sketches {
 };
 
 // The slots from `counted` on are each their parent's, in `parents`, less their sibling's.
-struct [[gnu::may_alias]] Kin {
+struct [[gnu::may_alias]] SiblingPair {
   int parent, sibling;
 };
 
 struct Search {
   Histograms histograms;
-  Judge judge;
+  SplitCriteria criteria;
   int first_place = 0, end_place = 0;
   int counted = 0, slots = 0;
   bool sparse = false;  // so that the bins of 0 are still empty
   const Sum* parents = nullptr;
-  const Kin* kin = nullptr;
+  const SiblingPair* siblings = nullptr;
   const Sum* totals = nullptr;
   const double* edges = nullptr;  // from sketches: for each slot, one for each bin
 
@@ -104,15 +104,15 @@ class Backend {
   }
 };
 
+std::unique_ptr<Backend> make_cpu_backend(const Device& device);
 // `places` lie on the host.
-std::unique_ptr<Backend> make_cpu_backend(const Device& device, std::vector<Feature> places);
 std::unique_ptr<Backend> make_cuda_backend(const Device& device, std::vector<Feature> places);
 
 inline std::unique_ptr<Backend> make_backend(const Device& device, std::vector<Feature> places) {
   if constexpr (has_cuda) {
     if (device.gpu) return make_cuda_backend(device, std::move(places));
   }
-  return make_cpu_backend(device, std::move(places));
+  return make_cpu_backend(device);
 }
 
 }  // namespace tessera::kernels::tree

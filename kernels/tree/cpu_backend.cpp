@@ -14,8 +14,7 @@ constexpr std::size_t places_worth_threads = 100;
 
 class CpuBackend final : public BackendOf<CpuBackend> {
  public:
-  CpuBackend(Device device, std::vector<Feature> places)
-      : BackendOf(std::move(places)), device_(std::move(device)) {}
+  explicit CpuBackend(Device device) : device_(std::move(device)) {}
 
   void bin(View<const float> values, int width, const float* edges, std::uint8_t* bins) override {
     bin_all(values, width, edges, bins);
@@ -152,8 +151,8 @@ class CpuBackend final : public BackendOf<CpuBackend> {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(const Device& device, std::vector<Feature> places) {
-  return std::make_unique<CpuBackend>(device, std::move(places));
+std::unique_ptr<Backend> make_cpu_backend(const Device& device) {
+  return std::make_unique<CpuBackend>(device);
 }
 
 }  // namespace tessera::kernels::tree

@@ -9,7 +9,7 @@ namespace {
 
 // Small moments are added as one word: the rows, the weight and the value, from the lowest bit up.
 constexpr int packed_rows = 4096, weight_shift = 13, value_shift = 37;
-constexpr int least_packed_rows = 256;
+constexpr int min_packed_rows = 256;
 constexpr int tile = 16;  // places, whose words fit in the first cache
 
 struct Run {
@@ -128,7 +128,7 @@ void count_places(const Rows& rows, const Sorted& sorted, const Histograms& hist
   };
   if (rows.bins == nullptr) {
     count_sparse(rows, run, histograms, slot, first, end);
-  } else if (sums.small && sums.classes == 0 && run.count >= least_packed_rows) {
+  } else if (sums.small && sums.classes == 0 && run.count >= min_packed_rows) {
     count_packed(run, histograms, slot, first, end);
   } else if (histograms.picks != nullptr) {
     const int* picks = histograms.picks + std::size_t{1} * slot * histograms.place_count;

@@ -12,7 +12,7 @@ class SmallNode {
  public:
   SmallNode(const Rows& rows, const Sorted& sorted, const Search& search, int slot)
       : rows_(rows),
-        sums_(search.judge.sums),
+        sums_(search.criteria.sums),
         features_(search.histograms.features),
         order_(sorted.rows + sorted.starts[slot]),
         terms_(sorted.terms + sorted.starts[slot]),
@@ -58,14 +58,14 @@ class SmallNode {
   const int* order_;
   const Term* terms_;
   std::vector<int> bins_;
-  std::array<int, most_bins + 1> places_, originals_;
+  std::array<int, max_bins + 1> places_, originals_;
 };
 
 }  // namespace
 
 void search_slot(const Rows& rows, const Sorted& sorted, const Search& search, int slot) {
   const Histograms& all = search.histograms;
-  const std::size_t first_sum = std::size_t{1} * slot * search.judge.sums.width();
+  const std::size_t first_sum = std::size_t{1} * slot * search.criteria.sums.width();
   const Sum* totals = search.totals + first_sum;
   SmallNode node(rows, sorted, search, slot);
   Split split;
@@ -74,15 +74,15 @@ void search_slot(const Rows& rows, const Sorted& sorted, const Search& search, i
     const int feature = all.pick(slot, place);
     const bool categorical = all.features[feature].categorical;
     const Candidate found =
-        best_in(search.judge, node.column_of(feature, false), all.features[feature],
-                search.penalty_of(slot), totals, 0, most_bins, search.lefts + first_sum);
+        best_in(search.criteria, node.column_of(feature, false), all.features[feature],
+                search.penalty_of(slot), totals, 0, max_bins, search.lefts + first_sum);
     if (found.gain <= split.gain) continue;
     split.gain = found.gain;
     split.feature = feature;
     code = categorical ? found.code : node.original(found.code);
   }
   if (split.feature >= 0)
-    spell_out(search.judge, node.column_of(split.feature, true),
+    spell_out(search.criteria, node.column_of(split.feature, true),
               all.features[split.feature].categorical, code, totals, split,
               search.lefts + first_sum);
   search.splits[slot] = split;

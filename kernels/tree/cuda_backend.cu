@@ -6,7 +6,7 @@
 namespace tessera::kernels::tree {
 namespace {
 
-constexpr std::size_t most_shared_bytes = 99 << 10;  // what every GPU from sm_80 on allows
+constexpr std::size_t max_shared_bytes = 99 << 10;  // what every GPU from sm_80 on allows
 constexpr std::size_t upload_bytes = 2 << 20;
 
 template <class Step>
@@ -54,9 +54,7 @@ __global__ void for_each_warp(std::size_t count, const __grid_constant__ Step st
 class CudaBackend final : public BackendOf<CudaBackend> {
  public:
   CudaBackend(const Device& device, std::vector<Feature> places)
-      : BackendOf(std::move(places)), device_(device), gpu_(*device.gpu) {
-    processors_ = processors_of(gpu_);
-  }
+      : device_(device), gpu_(*device.gpu), places_(std::move(places)) {}
 
   void bin(View<const float> values, int width, const float* edges, std::uint8_t* bins) override {
     bin_all(values, width, edges, bins);
@@ -156,27 +154,28 @@ class CudaBackend final : public BackendOf<CudaBackend> {
           const int lanes = tile.count < tile.lanes ? tile.lanes : 2 * tile.lanes;
           const int cells = std::max(
               tile.cells, (places_[first + tile.count].bins + 1) * histograms.sums.width());
-          const bool fits = sizeof(Cell) * lanes * cells <= most_shared_bytes;
+          const bool fits = sizeof(Cell) * lanes * cells <= max_shared_bytes;
           if (!fits && tile.count > 0) break;
           tile = {first, tile.count, lanes, cells, fits};
         }
       }
       tiles_ = {device_, tiles};
       check(cudaFuncSetAttribute(count_dense<Cell>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 most_shared_bytes),
+                                 max_shared_bytes),
             "asking for shared memory");
     }
     // A run of 2^16 small terms cannot overflow.
     const int items = rows.trees * rows.count;
     const int runs =
         std::max(std::min<int>(2 * processors_ / tiles_.size(), items / 1024), items / 65536 + 1);
-    launch(gpu_, {1024LL * runs * static_cast<long long>(tiles_.size()), 1024, most_shared_bytes},
+    launch(gpu_, {1024LL * runs * static_cast<long long>(tiles_.size()), 1024, max_shared_bytes},
            count_dense<Cell>, rows, sorted, slots, histograms, tiles_.data(), runs);
   }
 
   Device device_;
   const Gpu& gpu_;
-  int processors_ = 0;
+  std::vector<Feature> places_;
+  int processors_ = processors_of(gpu_);
   Buffer<int> order_, starts_;
   Buffer<int2> spots_;
   Buffer<Term> terms_;

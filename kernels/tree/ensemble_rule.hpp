@@ -1,5 +1,5 @@
-// What an ensemble does with each training row between its trees: adds their answers to its scores,
-// and draws its terms for the next. A team owns a block of rows.
+// What an ensemble does with each training row between its trees: adds their leaf values to its
+// scores, and draws its terms for the next. A team owns a block of rows.
 #pragma once
 
 #include "core/random.hpp"
@@ -11,7 +11,7 @@ namespace tessera::kernels::tree {
 enum class Loss : std::uint8_t { none, squared, logistic, softmax };
 
 // A forest's tree takes a row so many times at most.
-inline constexpr int most_copies = 15;
+inline constexpr int max_copies = 15;
 // The largest Hessian and gradient of a round become these, which are small as in Sums.
 inline constexpr float full_hessian = 4000, full_gradient = 16000;
 inline constexpr double loss_unit = 0x1p-44;
@@ -20,7 +20,7 @@ inline constexpr double loss_unit = 0x1p-44;
 struct Bags {
   std::uint32_t key = 0;
   int most = 1;
-  std::uint32_t chances[most_copies] = {};  // of taking it no more than so many times
+  std::uint32_t chances[max_copies] = {};  // of taking it no more than so many times
 
   [[nodiscard]] TESSERA_RULE int copies(std::uint32_t bag_key, std::uint32_t row_number) const {
     const std::uint32_t draw = tessera::spread(bag_key, row_number);
@@ -31,13 +31,13 @@ struct Bags {
 };
 
 // A chunk of rows. Labels, scores and weights are in units that bring them within about 1.
-struct Ledger {
+struct GradientChunk {
   static constexpr int block = 1024;
 
   Rows rows;  // with the terms and nodes of the trees in hand
   const Feature* features;
-  const Term* truths;  // as for a lone tree, but boosting has bare targets, and negative weights to
-                       // validate on
+  const Term* truths;  // as for a single tree, but boosting has bare targets, and negative weights
+                       // to validate on
   const std::uint32_t* numbers;
   double* scores;  // for each row: each output's sum, and in a forest its trees
   Loss loss;
@@ -89,7 +89,7 @@ TESSERA_RULE float logarithm_past_one(float x) {
 
 // In boosting it leaves each row's Hessians and gradients in its terms, as floats.
 struct Score {
-  Ledger own;
+  GradientChunk own;
   const Route* routes;
   const double* values;  // for each node: one, or in a forest one for each output
   int first_tree, trees;
@@ -98,7 +98,8 @@ struct Score {
 
   template <class Team>
   TESSERA_RULE void operator()(Team& team, long long task) const {
-    const int first = static_cast<int>(task) * Ledger::block + team.rank, end = own.end_of(task);
+    const int first = static_cast<int>(task) * GradientChunk::block + team.rank,
+              end = own.end_of(task);
     for (int tree = 0; tree < trees; ++tree) {
       for (int row = first; row < end; row += team.size) add(tree, row);
     }
@@ -108,7 +109,7 @@ struct Score {
       const Term truth = own.truths[row];
       const int whole = truth.weight < 0 ? -truth.weight : truth.weight;
       const auto weight = static_cast<float>(whole * own.weight_unit);
-      const Verdict verdict = judge(
+      const Verdict verdict = measure(
           row,
           own.classes > 0 ? 0 : truth.value * own.label_unit / (own.loss == Loss::none ? whole : 1),
           truth.value, [&](int output, float gradient, float hessian) {
@@ -144,7 +145,7 @@ struct Score {
 
  private:
   struct Verdict {
-    double loss;  // negative if no tree has answered
+    double loss;  // negative if no tree has predicted the row
     bool is_right;
   };
 
@@ -165,7 +166,7 @@ struct Score {
 
   // `pull(output, gradient, hessian)` gets the gradient that lowers the loss.
   template <class Pull>
-  TESSERA_RULE Verdict judge(int row, double label, int number, const Pull& pull) const {
+  TESSERA_RULE Verdict measure(int row, double label, int number, const Pull& pull) const {
     const double* scores = scores_of(row);
     const auto score = [&](int k) { return own.bases[k] + scores[k]; };
     if (own.loss == Loss::logistic) {
@@ -212,7 +213,7 @@ struct Score {
 
 // A task is a block in one tree. Gradients are rounded up or down at random, so without bias.
 struct Draw {
-  Ledger own;
+  GradientChunk own;
   Sums sums;
   int first_tree;
   float gradient_scale, hessian_scale;  // to 65,536ths of a term's units
@@ -221,7 +222,7 @@ struct Draw {
   template <class Team>
   TESSERA_RULE void operator()(Team& team, long long task) const {
     const int tree = static_cast<int>(task % own.rows.trees);
-    const int first = static_cast<int>(task / own.rows.trees) * Ledger::block + team.rank;
+    const int first = static_cast<int>(task / own.rows.trees) * GradientChunk::block + team.rank;
     const int end = own.end_of(task / own.rows.trees);
     const std::uint32_t bag_key = own.bag_key(first_tree + tree);
     const auto rounding_key = tessera::spread<std::uint32_t>(~own.bags.key, first_tree + tree);

@@ -14,7 +14,7 @@ namespace tessera::kernels::tree {
 
 using Sum = std::int64_t;
 
-inline constexpr int most_bins = 255;
+inline constexpr int max_bins = 255;
 
 // A row's part in the sums, in fixed point: its class, or its weight times its target.
 struct Term {
@@ -26,8 +26,7 @@ struct Term {
 struct Sums {
   int classes = 0;
   bool weighted = false;
-  bool small =
-      false;  // whether weights are below 2^12 and values within 2^14, for narrower counters
+  bool small = false;  // Weights below 2^12 and values within 2^14 allow narrower counters.
 
   [[nodiscard]] TESSERA_RULE bool only_counts() const { return classes > 0 && !weighted; }
   [[nodiscard]] TESSERA_RULE int width() const {
@@ -75,7 +74,7 @@ struct BinSet {
   std::uint32_t words[8] = {};
 
   [[nodiscard]] TESSERA_RULE bool has(int bin) const {
-    return (words[bin / 32] >> (bin % 32) & 1U) != 0;
+    return (words[bin / 32] >> (bin % 32) & 1U) != 0;  // NOLINT(*BitwiseShift): no bin is negative
   }
   TESSERA_RULE void add(int bin) { words[bin / 32] |= 1U << (bin % 32); }
 };

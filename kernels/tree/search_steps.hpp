@@ -24,7 +24,7 @@ struct Place {
         place(search.first_place +
               static_cast<int>(number % (search.end_place - search.first_place))),
         feature(search.histograms.features[search.histograms.pick(slot, place)]),
-        width(search.judge.sums.width()),
+        width(search.criteria.sums.width()),
         first(search.histograms.places[place].first),
         cells(search.histograms.at(slot, first)),
         totals(search.totals + std::size_t{1} * slot * width) {}
@@ -41,22 +41,23 @@ struct Place {
 
 // Among the thresholds from `from` to `to`, or if those are the first, the subsets. The two
 // commonest kinds are spelt out, so that their loops are unrolled.
-TESSERA_RULE Candidate best_in(Judge judge, Column column, Feature feature, double penalty,
-                               const Sum* totals, int from, int to, Sum* scratch) {
+TESSERA_RULE Candidate best_in(SplitCriteria criteria, Column column, Feature feature,
+                               double penalty, const Sum* totals, int from, int to, Sum* scratch) {
   if (feature.categorical)
-    return from == 0 ? best_subset(judge, column, feature.sharing, penalty, totals, scratch)
+    return from == 0 ? best_subset(criteria, column, feature.sharing, penalty, totals, scratch)
                      : Candidate{};
-  if (judge.criterion == Criterion::newton)
+  if (criteria.criterion == Criterion::newton)
     return best_threshold(
-        {{0, true}, Criterion::newton, judge.least_rows, judge.l2, judge.least_weight},
+        {{0, true}, Criterion::newton, criteria.min_rows, criteria.l2, criteria.min_weight},
         {column.cells, column.bins, 3}, totals, from, to);
-  if (judge.sums.classes == 2 && !judge.sums.weighted && judge.criterion == Criterion::gini)
-    return best_threshold({{2, false}, Criterion::gini, judge.least_rows},
+  if (criteria.sums.classes == 2 && !criteria.sums.weighted &&
+      criteria.criterion == Criterion::gini)
+    return best_threshold({{2, false}, Criterion::gini, criteria.min_rows},
                           {column.cells, column.bins, 2}, totals, from, to);
-  return best_threshold(judge, column, totals, from, to);
+  return best_threshold(criteria, column, totals, from, to);
 }
 
-// Makes a place's bins cumulative, or finds them from its kin's, and then finds its best split.
+// Makes a place's bins cumulative, or finds them from its sibling's, and then finds its best split.
 struct SearchPlace {
   Search search;
   std::size_t offset;
@@ -68,7 +69,7 @@ struct SearchPlace {
     place.slot < search.counted ? accumulate(lanes, place) : subtract(lanes, place);
     lanes.sync();
     const int span = (place.feature.bins + lanes.size - 1) / lanes.size;
-    Candidate found = best_in(search.judge, place.column(), place.feature,
+    Candidate found = best_in(search.criteria, place.column(), place.feature,
                               search.penalty_of(place.slot), place.totals, lanes.rank * span,
                               (lanes.rank + 1) * span, search.scratch + number * place.width);
     found = lanes.best(found);
@@ -113,11 +114,11 @@ struct SearchPlace {
   template <class Lanes>
   TESSERA_RULE void subtract(Lanes lanes, const Place& place) const {
     const Histograms& all = search.histograms;
-    const Kin kin = search.kin[place.slot - search.counted];
+    const SiblingPair siblings = search.siblings[place.slot - search.counted];
     Sum* __restrict__ own = place.cells;
     const Sum* __restrict__ parent =
-        search.parents + kin.parent * all.slot_size() + place.first * place.width;
-    const Sum* __restrict__ sibling = all.at(kin.sibling, place.first);
+        search.parents + siblings.parent * all.slot_size() + place.first * place.width;
+    const Sum* __restrict__ sibling = all.at(siblings.sibling, place.first);
     const int cells = (place.feature.bins + 1) * place.width;
     for (int base = lanes.rank; base < cells; base += 8 * lanes.size) {
       Sum rest[8];
@@ -151,8 +152,8 @@ struct PickSplit {
       const Place place(search, slot * places + best.code);
 
       split.feature = search.histograms.pick(slot, place.place);
-      spell_out(search.judge, place.column(), place.feature.categorical, candidates[best.code].code,
-                place.totals, split, search.lefts + slot * place.width);
+      spell_out(search.criteria, place.column(), place.feature.categorical,
+                candidates[best.code].code, place.totals, split, search.lefts + slot * place.width);
       if (search.edges != nullptr) {
         const double edge =
             search.edges[slot * search.histograms.bins + place.first + split.last_bin];

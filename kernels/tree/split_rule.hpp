@@ -9,11 +9,11 @@ namespace tessera::kernels::tree {
 
 enum class Criterion : std::uint8_t { gini, entropy, chi_square, variance, newton };
 
-struct Judge {
+struct SplitCriteria {
   Sums sums;
   Criterion criterion = Criterion::gini;
-  Sum least_rows = 1;               // on each side
-  double l2 = 0, least_weight = 1;  // of Newton's, in the units of a weight
+  Sum min_rows = 1;               // on each side
+  double l2 = 0, min_weight = 1;  // of Newton's, in the units of a weight
 };
 
 inline constexpr double no_gain = -1;
@@ -54,34 +54,35 @@ TESSERA_RULE double logarithm(double x) {
 
 // Twice the fall in the loss by a Newton step on each side, where the weights are its Hessians.
 template <class Left>
-TESSERA_RULE double newton_gain(const Judge& judge, const Left& left, const Sum* totals) {
+TESSERA_RULE double newton_gain(const SplitCriteria& criteria, const Left& left,
+                                const Sum* totals) {
   const auto l = static_cast<double>(left(0));
   const auto r = static_cast<double>(totals[0] - left(0));
-  if (left(2) < judge.least_rows || totals[2] - left(2) < judge.least_rows ||
-      l < judge.least_weight || r < judge.least_weight)
+  if (left(2) < criteria.min_rows || totals[2] - left(2) < criteria.min_rows ||
+      l < criteria.min_weight || r < criteria.min_weight)
     return no_gain;
   const auto pull = static_cast<double>(totals[1]);
   const auto pull_left = static_cast<double>(left(1));
   const double pull_right = pull - pull_left;
   const double gain =
-      (pull_left * pull_left * (r + judge.l2) + pull_right * pull_right * (l + judge.l2)) /
-          ((l + judge.l2) * (r + judge.l2)) -
-      pull * pull / (static_cast<double>(totals[0]) + judge.l2);
+      (pull_left * pull_left * (r + criteria.l2) + pull_right * pull_right * (l + criteria.l2)) /
+          ((l + criteria.l2) * (r + criteria.l2)) -
+      pull * pull / (static_cast<double>(totals[0]) + criteria.l2);
   return gain > 0 ? gain : no_gain;
 }
 
 // The fall in impurity times the weight, or the chi-square statistic. It is rounded to 36 bits, so
 // that splits of equal worth tie however their sums were rounded.
 template <class Left>
-TESSERA_RULE double gain_of(const Judge& judge, const Left& left, const Sum* totals) {
-  if (judge.criterion == Criterion::newton) return newton_gain(judge, left, totals);
-  const Sums& sums = judge.sums;
+TESSERA_RULE double gain_of(const SplitCriteria& criteria, const Left& left, const Sum* totals) {
+  if (criteria.criterion == Criterion::newton) return newton_gain(criteria, left, totals);
+  const Sums& sums = criteria.sums;
   const Sum left_rows = sums.rows(left);
   const Sum right_rows = sums.rows(Stored{totals}) - left_rows;
   const auto all = static_cast<double>(sums.weight(Stored{totals}));
   const auto l = static_cast<double>(sums.weight(left));
   const double r = all - l;
-  if (left_rows < judge.least_rows || right_rows < judge.least_rows || l <= 0 || r <= 0)
+  if (left_rows < criteria.min_rows || right_rows < criteria.min_rows || l <= 0 || r <= 0)
     return no_gain;
   double gain = 0;
   for (int k = sums.classes > 0 ? 0 : 1; k < (sums.classes > 0 ? sums.classes : 2); ++k) {
@@ -89,10 +90,10 @@ TESSERA_RULE double gain_of(const Judge& judge, const Left& left, const Sum* tot
     const auto lk = static_cast<double>(left(k));
     const auto rk = static_cast<double>(totals[k] - left(k));
     const double lean = lk * r - rk * l;
-    if (judge.criterion == Criterion::entropy) {
+    if (criteria.criterion == Criterion::entropy) {
       gain += (lk > 0 ? lk * logarithm(lk * all / (total * l)) : 0) +
               (rk > 0 ? rk * logarithm(rk * all / (total * r)) : 0);
-    } else if (judge.criterion == Criterion::chi_square) {
+    } else if (criteria.criterion == Criterion::chi_square) {
       gain += total > 0 ? lean * lean / total : 0;
     } else {
       // Means that differ by no more than the rounding of the rows' terms are equal.
@@ -102,8 +103,8 @@ TESSERA_RULE double gain_of(const Judge& judge, const Left& left, const Sum* tot
       gain += lean * lean;
     }
   }
-  if (judge.criterion != Criterion::entropy)
-    gain /= judge.criterion == Criterion::chi_square ? l * r : l * r * all;
+  if (criteria.criterion != Criterion::entropy)
+    gain /= criteria.criterion == Criterion::chi_square ? l * r : l * r * all;
   if (gain <= 0) return sums.classes > 0 ? 0 : no_gain;
   return bits_as<double>((bits_as<std::uint64_t>(gain) + 0x8000) & ~std::uint64_t{0xffff});
 }
@@ -138,15 +139,15 @@ TESSERA_RULE void offer(Candidate& best, double gain, int code) {
 }
 
 // Ties go to the lowest threshold, and then to missing cells on the right.
-TESSERA_RULE Candidate best_threshold(const Judge& judge, Column column, const Sum* totals,
-                                      int from, int to) {
-  const bool has_missing = judge.sums.rows(column.missing()) > 0;
+TESSERA_RULE Candidate best_threshold(const SplitCriteria& criteria, Column column,
+                                      const Sum* totals, int from, int to) {
+  const bool has_missing = criteria.sums.rows(column.missing()) > 0;
   Candidate best;
   for (int bin = from; bin < to && bin < column.bins; ++bin) {
-    if (judge.sums.rows(column.only(bin)) == 0) continue;
-    offer(best, gain_of(judge, column.up_to(bin), totals), 2 * bin);
+    if (criteria.sums.rows(column.only(bin)) == 0) continue;
+    offer(best, gain_of(criteria, column.up_to(bin), totals), 2 * bin);
     if (has_missing)
-      offer(best, gain_of(judge, Column::Both{column.up_to(bin), column.missing()}, totals),
+      offer(best, gain_of(criteria, Column::Both{column.up_to(bin), column.missing()}, totals),
             2 * bin + 1);
   }
   return best;
@@ -154,7 +155,7 @@ TESSERA_RULE Candidate best_threshold(const Judge& judge, Column column, const S
 
 // The bins that have rows, missing cells among them, by the share that sum `k` has of their weight.
 TESSERA_RULE int order_categories(const Sums& sums, Column column, int k, std::uint8_t* order) {
-  double keys[most_bins + 1];
+  double keys[max_bins + 1];
   int count = 0;
   for (int bin = 0; bin <= column.bins; ++bin) {
     const Sum weight = sums.weight(column.only(bin));
@@ -178,9 +179,9 @@ TESSERA_RULE int order_categories(const Sums& sums, Column column, int k, std::u
 // The best of N subsets gains about ln N times as much by chance as one does. So j of k categories
 // are charged `penalty` times ln C(k, j) - ln k, which is nothing for one against the rest.
 // Categories that share bins were sorted by the labels already, and count as they did then.
-TESSERA_RULE Candidate best_subset(const Judge& judge, Column column, int sharing, double penalty,
-                                   const Sum* totals, Sum* left) {
-  const Sums& sums = judge.sums;
+TESSERA_RULE Candidate best_subset(const SplitCriteria& criteria, Column column, int sharing,
+                                   double penalty, const Sum* totals, Sum* left) {
+  const Sums& sums = criteria.sums;
   const Sum all = sums.weight(Stored{totals});
   int heaviest = 0;
   for (int k = 1; k < sums.classes; ++k) heaviest = totals[k] > totals[heaviest] ? k : heaviest;
@@ -189,7 +190,7 @@ TESSERA_RULE Candidate best_subset(const Judge& judge, Column column, int sharin
                                            (sharing % 2 == 0 ? 0.7 : 1) /
                                            static_cast<double>(Sum{1} << (sharing - 1) / 2);
   Candidate best;
-  std::uint8_t order[most_bins + 1];
+  std::uint8_t order[max_bins + 1];
   for (int k = sums.classes > 2 ? 0 : 1; k < (sums.classes > 2 ? sums.classes : 2); ++k) {
     if (sums.classes > 2 && k != heaviest && totals[k] < (all + 31) / 32) continue;
     const int count = order_categories(sums, column, k, order);
@@ -197,7 +198,7 @@ TESSERA_RULE Candidate best_subset(const Judge& judge, Column column, int sharin
     double subsets = 0;  // as a logarithm
     for (int place = 0; place + 1 < count; ++place) {
       for (int i = 0; i < column.width; ++i) left[i] += column.only(order[place])(i);
-      double gain = gain_of(judge, Stored{left}, totals);
+      double gain = gain_of(criteria, Stored{left}, totals);
       if (penalty > 0 && (count > 3 || sharing > 0)) {
         subsets += logarithm((count - place) / (place + 1.0));
         const double excess = subsets - logarithm(count) + subsets * sorted / count;
@@ -223,11 +224,11 @@ TESSERA_RULE BinSet bins_up_to(int last, int bins, bool with_missing) {
 // Spells a candidate out, with the sums of its left side. What the node has no rows of, be it
 // missing cells or a category, goes to the heavier side; but a category goes with the rare ones, if
 // the node has those.
-TESSERA_RULE void spell_out(const Judge& judge, Column column, bool categorical, int code,
-                            const Sum* totals, Split& split, Sum* left) {
-  const Sums& sums = judge.sums;
+TESSERA_RULE void spell_out(const SplitCriteria& criteria, Column column, bool categorical,
+                            int code, const Sum* totals, Split& split, Sum* left) {
+  const Sums& sums = criteria.sums;
   if (categorical) {
-    std::uint8_t order[most_bins + 1];
+    std::uint8_t order[max_bins + 1];
     const int count = order_categories(sums, column, code / 256, order);
     for (int i = 0; i < column.width; ++i) left[i] = 0;
     for (int place = 0; place <= code % 256 && place < count; ++place) {

@@ -117,8 +117,6 @@ struct Estimate {
 template <class Self>
 class BackendOf : public Backend {
  public:
-  explicit BackendOf(std::vector<Feature> places) : places_(std::move(places)) {}
-
   void sketch(const Rows& rows, const Route* routes, const Histograms& histograms,
               const Sketches& sketches) override {
     const Sorted sorted = self().sort(rows, routes, sketches.slots, histograms.features);
@@ -143,9 +141,6 @@ class BackendOf : public Backend {
                          SearchPlace{search, search.counted * places});
     self().each_in_lanes(search.slots, PickSplit{search});
   }
-
- protected:
-  std::vector<Feature> places_;
 
  private:
   Self& self() { return static_cast<Self&>(*this); }

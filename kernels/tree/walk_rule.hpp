@@ -1,4 +1,4 @@
-// The answers of many trees for rows in the user's values.
+// The predictions of many trees for rows in the user's values.
 #pragma once
 
 #include <cstdint>
@@ -9,17 +9,17 @@
 namespace tessera::kernels::tree {
 
 // A leaf's left child is itself, and every cell goes there.
-struct Fork {
+struct FlatNode {
   double threshold;
   std::int32_t column;
-  std::int32_t left;   // the right child is the next fork
+  std::int32_t left;   // the right child is the next flat node
   std::int32_t first;  // of its listed categories, or at a leaf of its values
   std::int16_t listed;
   bool listed_left, missing_left;
 };
 
 struct Root {
-  int fork, depth;
+  int flat_node, depth;
   int output;  // the first that its leaves' values are added to
 };
 
@@ -28,7 +28,7 @@ struct Walk {
 
   const Root* roots;
   int trees;
-  const Fork* forks;
+  const FlatNode* flat_nodes;
   const double *listed, *values;
   int values_each, outputs;
 
@@ -48,37 +48,39 @@ struct Walk {
         const double* row[ways];
         TESSERA_UNROLL
         for (int k = 0; k < ways; ++k) {
-          at[k] = root->fork;
+          at[k] = root->flat_node;
           row[k] = cells + static_cast<std::size_t>(first + k < end ? first + k : first) * width;
         }
         for (int depth = 0, moved = 1; depth < root->depth && moved != 0; ++depth) {
           moved = 0;
           TESSERA_UNROLL
           for (int k = 0; k < ways; ++k) {
-            const int next = child(forks[at[k]], row[k]);
+            const int next = child(flat_nodes[at[k]], row[k]);
             moved |= next ^ at[k];
             at[k] = next;
           }
         }
         for (int k = 0; k < ways && first + k < end; ++k) {
           double* to = sums + static_cast<std::size_t>(first + k) * outputs + root->output;
-          for (int i = 0; i < values_each; ++i) to[i] += values[forks[at[k]].first + i];
+          for (int i = 0; i < values_each; ++i) to[i] += values[flat_nodes[at[k]].first + i];
         }
       }
     }
   }
 
  private:
-  [[nodiscard]] TESSERA_RULE int child(const Fork& fork, const double* row) const {
-    const double cell = row[fork.column];
-    if (__builtin_expect(fork.listed == 0 && cell == cell, 1))  // NOLINT(misc-redundant-expression)
-      return fork.left + static_cast<int>(cell > fork.threshold);
+  [[nodiscard]] TESSERA_RULE int child(const FlatNode& flat_node, const double* row) const {
+    const double cell = row[flat_node.column];
+    if (__builtin_expect(flat_node.listed == 0 && cell == cell,
+                         1))  // NOLINT(misc-redundant-expression)
+      return flat_node.left + static_cast<int>(cell > flat_node.threshold);
     if (cell != cell)
-      return fork.left + (fork.missing_left ? 0 : 1);  // NOLINT(misc-redundant-expression)
-    const double* found = listed + fork.first;         // they are in order
-    for (int count = fork.listed; count > 1; count -= count / 2)
+      return flat_node.left +
+             (flat_node.missing_left ? 0 : 1);       // NOLINT(misc-redundant-expression)
+    const double* found = listed + flat_node.first;  // they are in order
+    for (int count = flat_node.listed; count > 1; count -= count / 2)
       found += found[count / 2] <= cell ? count / 2 : 0;
-    return fork.left + static_cast<int>((*found == cell) != fork.listed_left);
+    return flat_node.left + static_cast<int>((*found == cell) != flat_node.listed_left);
   }
 };
 

@@ -10,7 +10,7 @@ namespace tessera::kernels::tsetlin {
 // The 64-bit words of an instruction set's widest vector.
 inline int widest_lanes(Isa isa) { return 2 << static_cast<int>(isa); }
 
-// Where a thread posts its votes for the others of its class: the lesson's number, then the votes.
+// Where a thread posts its votes for the others of its class: the update's number, then the votes.
 struct alignas(64) Post {
   std::uint64_t slots[2];
 };
@@ -27,8 +27,8 @@ struct Share {
   Word* counters;  // [clause][chunk][plane][lane]
   std::int32_t* weights;
   const Word* rows;
-  const Lesson* lessons;
-  std::size_t lesson_count;
+  const Update* updates;
+  std::size_t update_count;
   Post* posts;
   int member, members;
   Word* literals;         // scratch: 2 * chunks * lanes
@@ -46,7 +46,7 @@ inline std::size_t column_scratch(const Shape& shape) {
 
 // Some classes' votes for as many rows as a vector has bits, or fewer.
 struct Tile {
-  Ballots ballots;
+  ClauseTable table;
   int first_class, end_class;
   const Word* rows;
   int row_count;

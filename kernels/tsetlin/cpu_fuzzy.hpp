@@ -32,8 +32,8 @@ class FuzzyLanes {
     return size;
   }
 
-  // Of the clauses from `first`, which is a multiple of `lanes`. Four words are added bit by bit,
-  // and only the carry is counted.
+  // Counts the failed literals of the clauses from `first`, which is a multiple of `lanes`. Four
+  // words are added bit by bit, and only the carry is counted.
   [[nodiscard]] TESSERA_RULE V failures(unsigned first, const Word* row) const {
     const V* own = vectors_of(first);
     const auto failed = [&](int word) {

@@ -53,7 +53,7 @@ class PatchColumns {
     return false;
   }
 
-  // A bit for each patch, valid until the next call.
+  // Returns a bit for each patch, valid until the next call.
   template <class Included, class Any>
   const Word* all_matches(Included included, Any any) {
     for (int at = 0; at < vectors_; ++at)

@@ -81,27 +81,27 @@ class Learner {
   }
 
   void run() {
-    for (std::size_t number = 0; number < share_.lesson_count; ++number) {
-      const Lesson lesson = share_.lessons[number];
-      if (number + 4 < share_.lesson_count) {
-        const Word* later = row_of(share_.lessons[number + 4]);
+    for (std::size_t number = 0; number < share_.update_count; ++number) {
+      const Update update = share_.updates[number];
+      if (number + 4 < share_.update_count) {
+        const Word* later = row_of(share_.updates[number + 4]);
         __builtin_prefetch(later);
         __builtin_prefetch(later + shape_.row_words / 2);
         __builtin_prefetch(later + shape_.row_words - 1);
       }
-      row_ = row_of(lesson);
+      row_ = row_of(update);
       int votes = shape_.fuzzy > 0 ? count_fuzzy_votes() : count_votes();
       if (share_.members > 1) votes = add_others(number + 1, votes);
-      const Push push = push_of(share_.rule, lesson.goal, votes);
-      if (push.chance > 0) give_feedback(lesson.key, push);
+      const Push push = push_of(share_.rule, update.goal, votes);
+      if (push.chance > 0) give_feedback(update.key, push);
     }
   }
 
  private:
   static constexpr int lanes = sizeof(V) / sizeof(Word);
 
-  [[nodiscard]] const Word* row_of(const Lesson& lesson) const {
-    return share_.rows + std::size_t{lesson.row} * shape_.row_words;
+  [[nodiscard]] const Word* row_of(const Update& update) const {
+    return share_.rows + std::size_t{update.row} * shape_.row_words;
   }
   [[nodiscard]] V& action(int clause, int chunk) const {
     return actions_[static_cast<std::size_t>(chunk) * shape_.clauses + clause];
@@ -154,7 +154,7 @@ class Learner {
     return votes;
   }
 
-  // Most lessons give no feedback, and so need neither this list nor the row's literals.
+  // Most updates give no feedback, and so need neither this list nor the row's literals.
   int find_true_fuzzy_clauses() {
     read_row();
     int count = 0;
@@ -205,7 +205,7 @@ class Learner {
     return count;
   }
 
-  // No thread can be two lessons ahead of another, so two slots are enough.
+  // No thread can be two updates ahead of another, so two slots are enough.
   [[nodiscard]] int add_others(std::uint64_t number, int votes) const {
     __atomic_store_n(&share_.posts[share_.member].slots[number % 2],
                      number << 32U | static_cast<std::uint32_t>(votes), __ATOMIC_RELAXED);
@@ -224,7 +224,7 @@ class Learner {
     return all;
   }
 
-  // The chosen clauses among those of one sign.
+  // Lists the clauses of the push's sign that get feedback, and returns their number.
   int choose(std::uint32_t key, Push push) {
     if (!shape_.opposed && push.sign < 0) return 0;
     const int step = shape_.opposed ? 2 : 1;

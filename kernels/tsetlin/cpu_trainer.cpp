@@ -2,7 +2,6 @@
 // its clauses and add up their votes for each row.
 #include <omp.h>
 
-#include <algorithm>
 #include <atomic>
 #include <bit>
 
@@ -12,35 +11,32 @@
 namespace tessera::kernels::tsetlin {
 namespace {
 
-// In tests of one vector of a clause, each under a nanosecond.
+// The unit of these thresholds is a test of one vector of a clause, which takes under 1 ns.
 constexpr std::size_t worth_a_member = 1500;
 constexpr std::size_t worth_threads = 200000;
 
 class CpuTrainer final : public Trainer {
  public:
-  CpuTrainer(const Device& device, const Course& course)
+  CpuTrainer(const Device& device, const TrainingPlan& plan)
       : device_(device),
-        course_(course),
-        shape_(course.shape),
+        plan_(plan),
+        shape_(plan.shape),
         lanes_(std::min(widest_lanes(device.isa),
                         static_cast<int>(std::bit_ceil(static_cast<unsigned>(shape_.words))))),
         chunks_((shape_.words + lanes_ - 1) / lanes_),
-        plane_size_(std::size_t{1} * shape_.clauses * chunks_ * lanes_),
         effort_(shape_.clauses *
                 effort_of(shape_, shape_.convolves() ? widest_lanes(device.isa) : lanes_)),
-        classes_(course.held.count),
+        classes_(plan.held.count),
         members_(static_cast<int>(std::clamp<std::size_t>(
             std::min<std::size_t>(shape_.clauses / 2, effort_ / worth_a_member), 1,
             device.threads))) {}
 
   void load(int number, const ClassState& state) override {
-    Class& held = classes_[number - course_.held.first];
-    held = {{device_, plane_size_},
-            {device_, plane_size_ * shape_.counters},
-            state.clauses.weights,
-            {}};
-    std::fill_n(held.actions.data(), held.actions.size(), 0);
-    std::fill_n(held.counters.data(), held.counters.size(), 0);
+    Class& held = classes_[number - plan_.held.first];
+    const std::size_t plane = std::size_t{1} * shape_.clauses * chunks_ * lanes_;
+    held = {{device_, plane}, {device_, plane * shape_.counters}, state.clauses.weights, {}};
+    device_.zero(held.actions.view());
+    device_.zero(held.counters.view());
     each_action([&](std::size_t plain, std::size_t own) {
       held.actions.data()[own] = state.clauses.actions[plain];
     });
@@ -50,7 +46,7 @@ class CpuTrainer final : public Trainer {
   }
 
   [[nodiscard]] Clauses clauses(int number) const override {
-    const Class& held = classes_[number - course_.held.first];
+    const Class& held = classes_[number - plan_.held.first];
     Clauses found{std::vector<Word>(std::size_t{1} * shape_.clauses * shape_.words), held.weights};
     each_action([&](std::size_t plain, std::size_t own) {
       found.actions[plain] = held.actions.data()[own];
@@ -59,7 +55,7 @@ class CpuTrainer final : public Trainer {
   }
 
   [[nodiscard]] std::vector<Word> counters(int number) const override {
-    const Class& held = classes_[number - course_.held.first];
+    const Class& held = classes_[number - plan_.held.first];
     std::vector<Word> found(std::size_t{1} * shape_.clauses * shape_.counters * shape_.words);
     each_counter(
         [&](std::size_t plain, std::size_t own) { found[plain] = held.counters.data()[own]; });
@@ -69,9 +65,9 @@ class CpuTrainer final : public Trainer {
   void train(const EpochDraws& draws, ClassRange classes, std::uint32_t from,
              std::uint32_t to) override {
     const Epoch epoch = draws.with_masks_at(draws.masks().data());
-    deal_lessons(epoch, classes, from, to);
-    const std::size_t work = std::size_t{to - from} * std::max(course_.rule.lessons_per_row(), 2) *
-                             classes.count / course_.rule.classes * (effort_ + 50);
+    assign_updates(epoch, classes, from, to);
+    const std::size_t work = std::size_t{to - from} * std::max(plan_.rule.updates_per_row(), 2) *
+                             classes.count / plan_.rule.classes * (effort_ + 50);
     const int threads = work < worth_threads ? 1
                         : classes.count >= device_.threads
                             ? device_.threads
@@ -104,7 +100,7 @@ class CpuTrainer final : public Trainer {
   struct Class {
     Buffer<Word> actions, counters;
     std::vector<std::int32_t> weights;
-    std::vector<Lesson> lessons;
+    std::vector<Update> updates;
   };
   struct Scratch {
     Buffer<Word> literals;
@@ -136,25 +132,26 @@ class CpuTrainer final : public Trainer {
     }
   }
 
-  void deal_lessons(const Epoch& epoch, ClassRange classes, std::uint32_t from, std::uint32_t to) {
-    for (Class& held : classes_) held.lessons.clear();
+  void assign_updates(const Epoch& epoch, ClassRange classes, std::uint32_t from,
+                      std::uint32_t to) {
+    for (Class& held : classes_) held.updates.clear();
     for (std::uint32_t position = from; position < to; ++position) {
-      const Turn turn = turn_at(course_.rule, epoch, course_.targets, position);
-      for (int i = 0; i < course_.rule.lessons_per_row(); ++i) {
-        const int number = course_.rule.teaches_all ? i : turn.classes[i];
+      const Turn turn = turn_at(plan_.rule, epoch, plan_.targets, position);
+      for (int i = 0; i < plan_.rule.updates_per_row(); ++i) {
+        const int number = plan_.rule.teaches_all ? i : turn.classes[i];
         if (classes.has(number))
-          classes_[number - course_.held.first].lessons.push_back(turn.lesson_of(number));
+          classes_[number - plan_.held.first].updates.push_back(turn.update_of(number));
       }
     }
   }
 
   Share share_of(const Epoch& epoch, int number, int member, int members, const Scratch& scratch) {
-    Class& held = classes_[number - course_.held.first];
+    Class& held = classes_[number - plan_.held.first];
     const auto edge = [&](std::int64_t part) {
       return static_cast<int>(shape_.clauses * part / members);
     };
     return {shape_,
-            course_.rule,
+            plan_.rule,
             epoch,
             lanes_,
             chunks_,
@@ -164,9 +161,9 @@ class CpuTrainer final : public Trainer {
             held.actions.data(),
             held.counters.data(),
             held.weights.data(),
-            course_.rows,
-            held.lessons.data(),
-            held.lessons.size(),
+            plan_.rows,
+            held.updates.data(),
+            held.updates.size(),
             nullptr,
             member,
             members,
@@ -176,19 +173,19 @@ class CpuTrainer final : public Trainer {
   }
 
   Device device_;
-  Course course_;
+  TrainingPlan plan_;
   Shape shape_;
   int lanes_, chunks_;
-  std::size_t plane_size_, effort_;
+  std::size_t effort_;
   std::vector<Class> classes_;
-  int members_;  // that a class is worth
+  int members_;  // the most threads that are worth giving one class
   std::vector<Scratch> scratch_;
 };
 
 }  // namespace
 
-std::unique_ptr<Trainer> make_cpu_trainer(const Device& device, const Course& course) {
-  return std::make_unique<CpuTrainer>(device, course);
+std::unique_ptr<Trainer> make_cpu_trainer(const Device& device, const TrainingPlan& plan) {
+  return std::make_unique<CpuTrainer>(device, plan);
 }
 
 }  // namespace tessera::kernels::tsetlin

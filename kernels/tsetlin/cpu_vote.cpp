@@ -1,4 +1,4 @@
-// One thread's tile of rows, turned into columns and voted on.
+// One thread's tile of rows, transposed into columns and voted on.
 #include <initializer_list>
 
 #include "kernels/tsetlin/cpu.hpp"
@@ -15,8 +15,8 @@ constexpr int lanes = 4;
 #endif
 using V [[gnu::vector_size(4 * lanes)]] = std::uint32_t;
 
-void turn_rows(const Tile& tile, V* columns) {
-  const int words = tile.ballots.row_words;
+void transpose_rows(const Tile& tile, V* columns) {
+  const int words = tile.table.row_words;
   for (int word = 0; word < words; ++word) {
     V low[32] = {};
     V high[32] = {};
@@ -36,17 +36,17 @@ void turn_rows(const Tile& tile, V* columns) {
 
 void vote_on_tile(const Tile& tile) {
   V* columns = reinterpret_cast<V*>(tile.columns);
-  turn_rows(tile, columns);
+  transpose_rows(tile, columns);
   for (int number = tile.first_class; number < tile.end_class; ++number) {
     V votes[32] = {};
-    const std::uint32_t* starts = tile.ballots.class_starts + number;
+    const std::uint32_t* starts = tile.table.class_starts + number;
     const auto add = [&](int bit, V more) { votes[bit] += more; };
-    if (tile.ballots.strengths != nullptr) {
-      count_fuzzy_votes<1>(columns, tile.ballots, starts[0], starts[1], 1, add);
-    } else if (tile.ballots.reaches != nullptr) {
-      count_votes<1, true>(columns, tile.ballots, starts[0], starts[1], 1, add);
+    if (tile.table.strengths != nullptr) {
+      count_fuzzy_votes<1>(columns, tile.table, starts[0], starts[1], 1, add);
+    } else if (tile.table.reaches != nullptr) {
+      count_votes<1, true>(columns, tile.table, starts[0], starts[1], 1, add);
     } else {
-      count_votes<1, false>(columns, tile.ballots, starts[0], starts[1], 1, add);
+      count_votes<1, false>(columns, tile.table, starts[0], starts[1], 1, add);
     }
     __builtin_memcpy(tile.votes + number * tile.class_stride, votes,
                      tile.row_count * sizeof(std::int32_t));

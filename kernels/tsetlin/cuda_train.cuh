@@ -1,8 +1,8 @@
 // Training on the GPU by the exact row-by-row rule, in one launch for a stretch of an epoch.
 //
-// A class belongs to one or more blocks, each with a share of its clauses. They take its lessons in
-// windows of 32, a lesson to a lane. Each clause keeps a word that says for which of the window's
-// rows it is true, and the class keeps its votes for all 32. So lessons that change nothing are
+// A class belongs to one or more blocks, each with a share of its clauses. They take its updates in
+// windows of 32, an update to a lane. Each clause keeps a word that says for which of the window's
+// rows it is true, and the class keeps its votes for all 32. So updates that change nothing are
 // passed over for free, and after feedback only the clauses that changed are evaluated again.
 #pragma once
 
@@ -11,7 +11,7 @@
 namespace tessera::kernels::tsetlin {
 
 // A block's working memory, in 32-bit words: a column for each literal, and three words a clause.
-__host__ __device__ inline std::size_t desk_size(const Shape& shape, int share) {
+__host__ __device__ inline std::size_t workspace_size(const Shape& shape, int share) {
   return std::size_t{64} * shape.words + std::size_t{3} * share;
 }
 
@@ -28,9 +28,9 @@ __device__ inline std::uint32_t transpose_lanes(std::uint32_t word, int lane) {
   return word;
 }
 
-// What a block has decided to do next.
-struct alignas(16) Order {
-  int lesson;  // in the window; -1 if none is left
+// The update for which a block gives feedback next.
+struct alignas(16) CurrentUpdate {
+  int update;  // in the window; -1 if none is left
   std::uint32_t key;
   Push push;
   std::uint32_t row;
@@ -39,9 +39,9 @@ struct alignas(16) Order {
 
 // What a block keeps in shared memory, whatever its shape.
 struct Window {
-  Order order;
-  int votes[32];  // this block's part of them, for each row
-  Lesson lessons[32];
+  CurrentUpdate current;
+  int votes[32];  // this block's part of each row's votes
+  Update updates[32];
   Seen seen;
 };
 
@@ -49,23 +49,23 @@ struct Window {
 template <bool Usual, int Group>
 class Learner : Member {
  public:
-  __device__ Learner(const Session& session, std::uint32_t* desk, Window& window)
-      : Member(session, Group > 0 ? Group : session.group, window.seen),
+  __device__ Learner(const TrainArgs& args, std::uint32_t* workspace, Window& window)
+      : Member(args, Group > 0 ? Group : args.group, window.seen),
         window_(window),
-        order_(window.order),
-        columns_(desk) {}
+        current_(window.current),
+        columns_(workspace) {}
 
   __device__ void run() {
     read_votes(votes());
-    const Syllabus syllabus = s_.syllabuses[slot_];
-    for (std::uint32_t done = 0; done < syllabus.count; done += 32) {
-      const int size = min(syllabus.count - done, 32U);
-      const Lesson* lessons = s_.lessons + syllabus.first + done;
-      open_window(lessons[min(lane(), size - 1)]);
+    const UpdateRange update_range = args_.update_ranges[slot_];
+    for (std::uint32_t done = 0; done < update_range.count; done += 32) {
+      const int size = min(update_range.count - done, 32U);
+      const Update* updates = args_.updates + update_range.first + done;
+      open_window(updates[min(lane(), size - 1)]);
       // The last warp has the least to do.
-      if (threadIdx.x >= blockDim.x - 32 && done + 32 + lane() < syllabus.count)
-        prefetch_row(lessons[32 + lane()].row);
-      for (int next = 0; next < size && find_lesson(next, size); next = order_.lesson + 1) {
+      if (threadIdx.x >= blockDim.x - 32 && done + 32 + lane() < update_range.count)
+        prefetch_row(updates[32 + lane()].row);
+      for (int next = 0; next < size && find_update(next, size); next = current_.update + 1) {
         choose_clauses();
         give_feedback();
       }
@@ -76,10 +76,10 @@ class Learner : Member {
  private:
   // For each of the block's clauses: the window's rows where it is true, and its vote.
   __device__ std::uint32_t* outputs() const { return columns_ + 64 * shape_.words; }
-  __device__ int* votes() const { return reinterpret_cast<int*>(outputs() + s_.share); }
-  __device__ int* list() const { return votes() + s_.share; }
+  __device__ int* votes() const { return reinterpret_cast<int*>(outputs() + args_.share); }
+  __device__ int* list() const { return votes() + args_.share; }
 
-  // The window's rows where a clause is true. The caller has this lane's first word at hand.
+  // Returns the window's rows where a clause is true. `included` is this lane's first word.
   __device__ std::uint32_t evaluate(const Word* actions, Word included, bool active) const {
     std::uint32_t rows = whole_warp;
     for (int word = first_word(); active && word < shape_.words; word += group_) {
@@ -111,15 +111,15 @@ class Learner : Member {
   }
 
   __device__ void prefetch_row(std::size_t number) const {
-    const Word* row = s_.rows + number * shape_.half;
+    const Word* row = args_.rows + number * shape_.half;
     for (const Word* word : {row, row + shape_.half - 1})
       asm volatile("prefetch.global.L1 [%0];" ::"l"(word));
   }
 
-  // `lesson` is this lane's.
-  __device__ void open_window(const Lesson& lesson) {
+  // `update` is this lane's.
+  __device__ void open_window(const Update& update) {
     const auto* row =
-        reinterpret_cast<const std::uint32_t*>(s_.rows + std::size_t{lesson.row} * shape_.half);
+        reinterpret_cast<const std::uint32_t*>(args_.rows + std::size_t{update.row} * shape_.half);
     for (int part = threadIdx.x / 32; part < shape_.words; part += blockDim.x / 32) {
       const std::uint32_t column = transpose_lanes(__ldg(row + part), lane());
       columns_[32 * part + lane()] = column;
@@ -127,7 +127,7 @@ class Learner : Member {
     }
     if (threadIdx.x < 32) {
       window_.votes[lane()] = 0;
-      window_.lessons[lane()] = lesson;
+      window_.updates[lane()] = update;
     }
     __syncthreads();
     int sum = 0;
@@ -141,31 +141,32 @@ class Learner : Member {
     if (sum != 0) atomicAdd(window_.votes + lane(), sum);
   }
 
-  // Finds the first lesson from `next` on that gives feedback.
-  __device__ bool find_lesson(int next, int size) {
+  // Finds the first update from `next` on that gives feedback.
+  __device__ bool find_update(int next, int size) {
     __syncthreads();
     if (threadIdx.x < 32) {
-      const Lesson lesson = window_.lessons[lane()];
+      const Update update = window_.updates[lane()];
       const int own = window_.votes[lane()];
-      const Push push = push_of(s_.rule, lesson.goal, s_.members > 1 ? add_other_blocks(own) : own);
+      const Push push =
+          push_of(args_.rule, update.goal, args_.members > 1 ? add_other_blocks(own) : own);
       const int first =
           __ffs(__ballot_sync(whole_warp, lane() >= next && lane() < size && push.chance > 0)) - 1;
-      if (lane() == max(first, 0)) order_ = {first, lesson.key, push, lesson.row, 0};
+      if (lane() == max(first, 0)) current_ = {first, update.key, push, update.row, 0};
     }
     __syncthreads();
-    return order_.lesson >= 0;
+    return current_.update >= 0;
   }
 
   __device__ void choose_clauses() {
     for (int own = threadIdx.x; own < count_; own += blockDim.x) {
-      choose(own, order_.key, order_.push, votes()[own],
-             (outputs()[own] >> order_.lesson & 1U) != 0, list(), &order_.chosen);
+      choose(own, current_.key, current_.push, votes()[own],
+             (outputs()[own] >> current_.update & 1U) != 0, list(), &current_.chosen);
     }
     __syncthreads();
   }
 
   __device__ void give_feedback() {
-    in_groups(order_.chosen, [&](int i, bool active) {
+    in_groups(current_.chosen, [&](int i, bool active) {
       const Chosen clause = chosen(active ? list()[i] : 0);
       // Most feedback is this, and alone it takes a third of the instructions.
       if (Group == 32 && clause.feedback == Feedback::forget)
@@ -179,9 +180,9 @@ class Learner : Member {
     Word changed = 0;
     if (active) {
       move_clause<Usual>(
-          clause, order_.key,
+          clause, current_.key,
           [&](int word) {
-            return shape_.true_in(s_.rows + std::size_t{order_.row} * shape_.half, word);
+            return shape_.true_in(args_.rows + std::size_t{current_.row} * shape_.half, word);
           },
           [&](int word, Word before, Word after) {
             changed |= after ^ before;
@@ -189,11 +190,11 @@ class Learner : Member {
           });
     }
     const auto [own, feedback] = clause;
-    const bool reweighs = s_.rule.heaviest > 1 && feedback != Feedback::forget;
+    const bool reweighs = args_.rule.heaviest > 1 && feedback != Feedback::forget;
     if (!__any_sync(whole_warp, changed != 0 || reweighs)) return;
     const int old_vote = active ? votes()[own] : 0;
     const std::uint32_t old_rows = active ? outputs()[own] : 0;
-    const int weight = weight_after(s_.rule, feedback, abs(old_vote));
+    const int weight = weight_after(args_.rule, feedback, abs(old_vote));
     const int vote = old_vote < 0 ? -weight : weight;
     const std::uint32_t rows = evaluate(actions_of(own), included, active);
     const int change = votes_for_lane(rows, vote) - votes_for_lane(old_rows, old_vote);
@@ -203,22 +204,22 @@ class Learner : Member {
     outputs()[own] = rows;
     if (vote == old_vote) return;
     votes()[own] = vote;
-    s_.weights[index_of(own)] = weight;
+    args_.weights[index_of(own)] = weight;
   }
 
   Window& window_;
-  Order& order_;
+  CurrentUpdate& current_;
   std::uint32_t* columns_;  // for each literal, the window's rows where it is true
 };
 
-template <bool Usual, bool DeskIsShared, int Group = 0>
-__global__ __launch_bounds__(1024) void train_classes(const __grid_constant__ Session session) {
-  extern __shared__ std::uint32_t shared_desk[];
+template <bool Usual, bool InSharedMemory, int Group = 0>
+__global__ __launch_bounds__(1024) void train_classes(const __grid_constant__ TrainArgs args) {
+  extern __shared__ std::uint32_t shared_workspace[];
   __shared__ Window window;
-  std::uint32_t* desk = DeskIsShared
-                            ? shared_desk
-                            : session.desks + blockIdx.x * desk_size(session.shape, session.share);
-  Learner<Usual, Group>(session, desk, window).run();
+  std::uint32_t* workspace =
+      InSharedMemory ? shared_workspace
+                     : args.workspaces + blockIdx.x * workspace_size(args.shape, args.share);
+  Learner<Usual, Group>(args, workspace, window).run();
 }
 
 }  // namespace tessera::kernels::tsetlin

@@ -1,10 +1,8 @@
-// Keeps the classes on the GPU, deals an epoch's lessons to them there, and launches their
-// training.
-#include <algorithm>
+// Keeps the classes on the GPU, assigns an epoch's updates to them there, and launches training.
 #include <bit>
 
-#include "kernels/tsetlin/cuda_lessons.cuh"
 #include "kernels/tsetlin/cuda_train.cuh"
+#include "kernels/tsetlin/cuda_updates.cuh"
 
 namespace tessera::kernels::tsetlin {
 namespace {
@@ -20,11 +18,11 @@ __global__ void draw_turns(Rule rule, Epoch epoch, const std::int32_t* targets, 
   if (i < count) turns[i] = turn_at(rule, epoch, targets, from + i);
 }
 
-// A block lists one class's lessons, in order; each warp takes a run of the turns. `used` starts at
-// 0.
-__global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int count, int first_class,
-                                                     std::uint32_t* used, Lesson* lessons,
-                                                     Syllabus* syllabuses) {
+// A block lists one class's updates in order, each warp from a run of turns. `used` starts at 0.
+__global__ __launch_bounds__(1024) void assign_updates(const Turn* turns, int count,
+                                                       int first_class, std::uint32_t* used,
+                                                       Update* updates,
+                                                       UpdateRange* update_ranges) {
   __shared__ std::uint32_t starts[32];
   const int number = first_class + blockIdx.x;
   const int warp = threadIdx.x / 32;
@@ -35,7 +33,7 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
       const bool teaches = i < count && turns[i].teaches(number);
       const unsigned found = __ballot_sync(whole_warp, teaches);
       if (writes && teaches)
-        lessons[at + __popc(found & ((1U << lane) - 1))] = turns[i].lesson_of(number);
+        updates[at + __popc(found & ((1U << lane) - 1))] = turns[i].update_of(number);
       at += __popc(found);
     }
     return at;
@@ -44,36 +42,36 @@ __global__ __launch_bounds__(1024) void deal_lessons(const Turn* turns, int coun
   if (lane == 0) starts[warp] = own;
   __syncthreads();
   std::uint32_t before = __reduce_add_sync(whole_warp, lane < warp ? starts[lane] : 0);
-  if (threadIdx.x == 1023) syllabuses[blockIdx.x] = {atomicAdd(used, before + own), before + own};
+  if (threadIdx.x == 1023)
+    update_ranges[blockIdx.x] = {atomicAdd(used, before + own), before + own};
   __syncthreads();
-  list(syllabuses[blockIdx.x].first + before, true);
+  list(update_ranges[blockIdx.x].first + before, true);
 }
 
-template <bool DeskIsShared>
-auto kernel_for(bool by_lesson, bool usual, int group) {
-  if (by_lesson)
-    return usual ? train_by_lesson<true, DeskIsShared> : train_by_lesson<false, DeskIsShared>;
-  if (DeskIsShared && usual && group == 32) return train_classes<true, true, 32>;
-  return usual ? train_classes<true, DeskIsShared> : train_classes<false, DeskIsShared>;
+template <bool InSharedMemory>
+auto kernel_for(bool by_update, bool usual, int group) {
+  if (by_update)
+    return usual ? train_by_update<true, InSharedMemory> : train_by_update<false, InSharedMemory>;
+  if (InSharedMemory && usual && group == 32) return train_classes<true, true, 32>;
+  return usual ? train_classes<true, InSharedMemory> : train_classes<false, InSharedMemory>;
 }
 
 class CudaTrainer final : public Trainer {
  public:
-  CudaTrainer(const Device& device, const Course& course, Blocks blocks)
+  CudaTrainer(const Device& device, const TrainingPlan& plan, Blocks blocks)
       : device_(device),
         gpu_(*device.gpu),
-        course_(course),
-        shape_(course.shape),
-        plane_size_(std::size_t{1} * shape_.clauses * shape_.words),
-        actions_(device, plane_size_ * course.held.count),
-        counters_(device, plane_size_ * shape_.counters * course.held.count),
-        weights_(device, std::size_t{1} * shape_.clauses * course.held.count),
-        syllabuses_(device, course.held.count),
-        posts_(device, std::size_t{64} * course.held.count + 1) {
+        plan_(plan),
+        shape_(plan.shape),
+        actions_(device, std::size_t{1} * shape_.clauses * shape_.words * plan.held.count),
+        counters_(device, actions_.size() * shape_.counters),
+        weights_(device, std::size_t{1} * shape_.clauses * plan.held.count),
+        update_ranges_(device, plan.held.count),
+        posts_(device, std::size_t{64} * plan.held.count + 1) {
     group_ = static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(shape_.words)), 32U));
     // Blocks that wait for each other must all be running, so there is at most a large one for each
     // processor.
-    const long long room = processors_of(gpu_) / course.held.count;
+    const long long room = processors_of(gpu_) / plan.held.count;
     const long long matches = shape_.convolves() ? shape_.patches.words() : 0;
     const long long worth =
         matches > 0 ? shape_.clauses * matches / matches_worth_a_block
@@ -82,26 +80,25 @@ class CudaTrainer final : public Trainer {
         std::min({blocks.per_class > 0 ? blocks.per_class : worth, room, 1LL * shape_.clauses}),
         1LL));
     share_ = (shape_.clauses + members_ - 1) / members_;
-    threads_ = static_cast<int>(std::min((std::max({1LL * share_ * group_, 8LL * shape_.words,
-                                                    matches * std::max(share_, shape_.features)}) +
-                                          31) /
-                                             32 * 32,
-                                         1024LL));
+    const long long useful_threads = std::max(
+        {1LL * share_ * group_, 8LL * shape_.words, matches * std::max(share_, shape_.features)});
+    threads_ = static_cast<int>(std::min((useful_threads + 31) / 32 * 32, 1024LL));
 
-    const bool by_lesson = shape_.convolves() || shape_.fuzzy > 0;
-    const std::size_t desk =
-        by_lesson ? lesson_desk_size(shape_, share_) : desk_size(shape_, share_);
-    const std::size_t most = blocks.most_shared_bytes > 0
-                                 ? blocks.most_shared_bytes
-                                 : attribute(gpu_, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 2048;
+    const bool by_update = shape_.convolves() || shape_.fuzzy > 0;
+    const std::size_t workspace =
+        by_update ? update_workspace_size(shape_, share_) : workspace_size(shape_, share_);
+    const std::size_t max_bytes =
+        blocks.max_shared_bytes > 0
+            ? blocks.max_shared_bytes
+            : attribute(gpu_, cudaDevAttrMaxSharedMemoryPerBlockOptin) - 2048;
     const bool usual = shape_.states == 256;
-    if (4 * desk <= most) {
-      shared_bytes_ = 4 * desk;
-      kernel_ = kernel_for<true>(by_lesson, usual, group_);
-      if (!by_lesson && blocks.per_class == 0) divide_blocks();
+    if (4 * workspace <= max_bytes) {
+      shared_bytes_ = 4 * workspace;
+      kernel_ = kernel_for<true>(by_update, usual, group_);
+      if (!by_update && blocks.per_class == 0) divide_blocks();
     } else {
-      desks_ = {device, desk * members_ * course.held.count};
-      kernel_ = kernel_for<false>(by_lesson, usual, group_);
+      workspaces_ = {device, workspace * members_ * plan.held.count};
+      kernel_ = kernel_for<false>(by_update, usual, group_);
     }
   }
 
@@ -122,35 +119,32 @@ class CudaTrainer final : public Trainer {
   void train(const EpochDraws& draws, ClassRange classes, std::uint32_t from,
              std::uint32_t to) override {
     const int count = static_cast<int>(to - from);
-    if (turns_.size() < to - from) {
-      turns_ = {device_, to - from};
-      lessons_ = {device_, course_.rule.lessons_per_row() * turns_.size()};
-    }
+    room_in(turns_, device_, to - from);
+    room_in(updates_, device_, plan_.rule.updates_per_row() * turns_.size());
     const Epoch epoch = draws.with_masks_at(upload_to(masks_, device_, draws.masks()));
 
-    // The word after the posts counts the lessons that are dealt.
-    gpu_.zero(posts_.data(), posts_.view().bytes());
-    launch(gpu_, {count}, draw_turns, course_.rule, epoch, course_.targets, from, count,
-           turns_.data());
-    launch(gpu_, {1024LL * classes.count, 1024}, deal_lessons, turns_.data(), count, classes.first,
-           reinterpret_cast<std::uint32_t*>(posts_.data() + posts_.size() - 1), lessons_.data(),
-           syllabuses_.data());
-    Session session{shape_,
-                    course_.rule,
-                    epoch,
-                    classes,
-                    course_.rows,
-                    lessons_.data(),
-                    syllabuses_.data(),
-                    part(actions_, classes.first).data,
-                    part(counters_, classes.first).data,
-                    part(weights_, classes.first).data,
-                    members_,
-                    share_,
-                    group_,
-                    posts_.data(),
-                    desks_.data()};
-    void* arguments[] = {&session};
+    // The word after the posts counts the updates that have been assigned.
+    device_.zero(posts_.view());
+    launch(gpu_, {count}, draw_turns, plan_.rule, epoch, plan_.targets, from, count, turns_.data());
+    launch(gpu_, {1024LL * classes.count, 1024}, assign_updates, turns_.data(), count,
+           classes.first, reinterpret_cast<std::uint32_t*>(posts_.data() + posts_.size() - 1),
+           updates_.data(), update_ranges_.data());
+    TrainArgs args{shape_,
+                   plan_.rule,
+                   epoch,
+                   classes,
+                   plan_.rows,
+                   updates_.data(),
+                   update_ranges_.data(),
+                   part(actions_, classes.first).data,
+                   part(counters_, classes.first).data,
+                   part(weights_, classes.first).data,
+                   members_,
+                   share_,
+                   group_,
+                   posts_.data(),
+                   workspaces_.data()};
+    void* arguments[] = {&args};
     check(cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(shared_bytes_)),
           "asking for shared memory");
@@ -167,10 +161,10 @@ class CudaTrainer final : public Trainer {
   // With three blocks on each processor, of different classes, one works while another waits for
   // its class's votes, and a hard class is spread over more processors.
   void divide_blocks() {
-    constexpr int parts = 3, threads = 320, most_members = 48;
+    constexpr int parts = 3, threads = 320, max_members = 48;
     const int members = parts * members_, share = (shape_.clauses + members - 1) / members;
-    const std::size_t bytes = 4 * desk_size(shape_, share);
-    if (members_ == 1 || members > most_members || share * group_ < threads || bytes > 40 << 10)
+    const std::size_t bytes = 4 * workspace_size(shape_, share);
+    if (members_ == 1 || members > max_members || share * group_ < threads || bytes > 40 << 10)
       return;
     int resident = 0;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel_, threads, bytes),
@@ -184,33 +178,32 @@ class CudaTrainer final : public Trainer {
 
   template <class T>
   View<T> part(const Buffer<T>& all, int number) const {
-    const std::size_t size = all.size() / course_.held.count;
-    return all.view().slice((number - course_.held.first) * size, size);
+    const std::size_t size = all.size() / plan_.held.count;
+    return all.view().slice((number - plan_.held.first) * size, size);
   }
 
   Device device_;
   const Gpu& gpu_;
-  Course course_;
+  TrainingPlan plan_;
   Shape shape_;
-  std::size_t plane_size_;
   Buffer<Word> actions_, counters_;
   Buffer<std::int32_t> weights_;
-  Buffer<Syllabus> syllabuses_;
+  Buffer<UpdateRange> update_ranges_;
   Buffer<unsigned long long> posts_;
   Buffer<Word> masks_;
   Buffer<Turn> turns_;
-  Buffer<Lesson> lessons_;
-  Buffer<std::uint32_t> desks_;
+  Buffer<Update> updates_;
+  Buffer<std::uint32_t> workspaces_;
   int group_ = 0, members_ = 0, share_ = 0, threads_ = 0;
   std::size_t shared_bytes_ = 0;
-  void (*kernel_)(Session) = nullptr;
+  void (*kernel_)(TrainArgs) = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Trainer> make_cuda_trainer(const Device& device, const Course& course,
+std::unique_ptr<Trainer> make_cuda_trainer(const Device& device, const TrainingPlan& plan,
                                            Blocks blocks) {
-  return std::make_unique<CudaTrainer>(device, course, blocks);
+  return std::make_unique<CudaTrainer>(device, plan, blocks);
 }
 
 }  // namespace tessera::kernels::tsetlin

@@ -7,9 +7,9 @@
 namespace tessera::kernels::tsetlin {
 namespace {
 
-// A warp turns 32 features of a tile into columns: [tile][feature][lane].
-__global__ void turn_rows(const std::uint32_t* __restrict__ rows, int count, int words,
-                          std::uint32_t* __restrict__ columns) {
+// A warp transposes 32 features of a tile into columns: [tile][feature][lane].
+__global__ void transpose_rows(const std::uint32_t* __restrict__ rows, int count, int words,
+                               std::uint32_t* __restrict__ columns) {
   const std::size_t warp = (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) / 32;
   const int lane = threadIdx.x % 32;
   const std::size_t first = warp / words * gpu_tile_rows;
@@ -29,7 +29,7 @@ __global__ void turn_rows(const std::uint32_t* __restrict__ rows, int count, int
 // A block has one tile, whose columns then stay in its cache, and one of `parts` of a class. Its
 // warps take those clauses in turn.
 template <bool Fuzzy, bool Convolves, int Planes = 16>
-__global__ __launch_bounds__(1024) void vote(Ballots ballots, int classes, int parts,
+__global__ __launch_bounds__(1024) void vote(ClauseTable table, int classes, int parts,
                                              const std::uint32_t* __restrict__ columns, int count,
                                              std::int32_t* votes) {
   __shared__ std::int32_t sums[gpu_tile_rows];
@@ -39,16 +39,16 @@ __global__ __launch_bounds__(1024) void vote(Ballots ballots, int classes, int p
   const int number = blockIdx.x / parts % classes;
   const std::size_t tile = blockIdx.x / parts / classes;
   const int warps = blockDim.x / 32;
-  columns += tile * ballots.row_words * 64 * 32 + threadIdx.x % 32;
-  const std::uint32_t first = ballots.class_starts[number] + part * warps + threadIdx.x / 32;
-  const std::uint32_t end = ballots.class_starts[number + 1];
+  columns += tile * table.row_words * 64 * 32 + threadIdx.x % 32;
+  const std::uint32_t first = table.class_starts[number] + part * warps + threadIdx.x / 32;
+  const std::uint32_t end = table.class_starts[number + 1];
   const auto add = [&](int bit, std::uint32_t more) {
     atomicAdd(sums + 32 * bit + threadIdx.x % 32, static_cast<std::int32_t>(more));
   };
   if constexpr (Fuzzy) {
-    count_fuzzy_votes<32>(columns, ballots, first, end, parts * warps, add);
+    count_fuzzy_votes<32>(columns, table, first, end, parts * warps, add);
   } else {
-    count_votes<32, Convolves, Planes>(columns, ballots, first, end, parts * warps, add);
+    count_votes<32, Convolves, Planes>(columns, table, first, end, parts * warps, add);
   }
   __syncthreads();
   std::int32_t* own = votes + std::size_t{1} * number * count + tile * gpu_tile_rows;
@@ -65,15 +65,15 @@ __global__ void pick(const std::int32_t* votes, int count, int first_class, int 
 
 }  // namespace
 
-void vote_on_gpu(const Gpu& gpu, const Ballots& ballots, int classes, int longest_class,
+void vote_on_gpu(const Gpu& gpu, const ClauseTable& table, int classes, int longest_class,
                  bool weighted, const Word* rows, int count, Word* columns, std::int32_t* votes) {
   const long long tiles = (count + gpu_tile_rows - 1) / gpu_tile_rows;
-  auto* turned = reinterpret_cast<std::uint32_t*>(columns);
+  auto* transposed = reinterpret_cast<std::uint32_t*>(columns);
   gpu.zero(votes, sizeof *votes * count * classes);
-  launch(gpu, {tiles * 2 * ballots.row_words * 32, 64}, turn_rows,
-         reinterpret_cast<const std::uint32_t*>(rows), count, 2 * ballots.row_words, turned);
-  const bool fuzzy = ballots.strengths != nullptr;
-  const bool convolves = ballots.reaches != nullptr;
+  launch(gpu, {tiles * 2 * table.row_words * 32, 64}, transpose_rows,
+         reinterpret_cast<const std::uint32_t*>(rows), count, 2 * table.row_words, transposed);
+  const bool fuzzy = table.strengths != nullptr;
+  const bool convolves = table.reaches != nullptr;
   const int clauses_per_warp = fuzzy || convolves ? 8 : 64;
   const int warps = std::max((longest_class + clauses_per_warp - 1) / clauses_per_warp, 1);
   const int parts = (warps + 31) / 32;
@@ -83,7 +83,7 @@ void vote_on_gpu(const Gpu& gpu, const Ballots& ballots, int classes, int longes
          : convolves ? vote<false, true>
          : weighted  ? vote<false, false>
                      : vote<false, false, 7>,
-         ballots, classes, parts, turned, count, votes);
+         table, classes, parts, transposed, count, votes);
 }
 
 void pick_on_gpu(const Gpu& gpu, const std::int32_t* votes, int count, int first_class, int classes,

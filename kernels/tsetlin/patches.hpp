@@ -10,7 +10,7 @@
 
 namespace tessera::kernels::tsetlin {
 
-using Word = std::uint64_t;
+using Word = BitWord;
 
 TESSERA_RULE Word low_bits(int count) {
   return count >= 64 ? ~Word{0} : count <= 0 ? 0 : (Word{1} << count) - 1;
@@ -60,7 +60,7 @@ struct Patches {
   [[nodiscard]] TESSERA_RULE int first_x() const { return first_y() + down() - 1; }
   [[nodiscard]] TESSERA_RULE int features() const { return first_x() + across() - 1; }
 
-  // The image's bit that a feature before `first_y` is in the first patch.
+  // Returns the image's bit for a pixel feature (one before `first_y`) of the first patch.
   [[nodiscard]] TESSERA_RULE int bit_of(int feature) const {
     return feature / width * image_width + feature % width;
   }
@@ -75,8 +75,7 @@ struct Patches {
            (low_bits(y_at + y) & ~low_bits(y_at)) | (low_bits(x_at + x) & ~low_bits(x_at));
   }
 
-  // A feature's column has a bit for each patch. These give a word of it, before and from
-  // `first_y`.
+  // A feature's column has a bit for each patch. These two return one word of that column.
   [[nodiscard]] TESSERA_RULE Word pixel_column(const Word* image, int feature, int word) const {
     return Runs{bit_of(feature), across(), line_bits(), down()}.gather(image, 64 * word);
   }
@@ -92,9 +91,9 @@ struct Patches {
   }
 };
 
-// Those of `patches` where a clause is true. `included(word)` gives its `2 * half` words, and a
-// feature's column is `stride` values after the one before. `any` tells whether a `V` has a bit
-// set.
+// Returns those of `patches` where a clause is true. `included(word)` gives its `2 * half` words,
+// and a feature's column is `stride` values after the one before. `any` tells whether a `V` has a
+// bit set.
 template <class V, class Included, class Any>
 TESSERA_RULE V patches_where_true(V patches, const V* columns, int stride, int half,
                                   Included included, Any any) {

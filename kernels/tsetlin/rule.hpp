@@ -11,16 +11,16 @@ namespace tessera::kernels::tsetlin {
 
 struct Rule {
   int classes = 0;  // 1 in regression
-  int most_votes = 0;
-  int least_votes = 0;            // -T, or 0 in regression
+  int max_votes = 0;
+  int min_votes = 0;              // -T, or 0 in regression
   std::uint64_t per_vote = 0;     // 2^55 over their difference, rounded up
   std::uint32_t drop_chance = 0;  // chances are in units of 2^-31
   int heaviest = 1;               // a clause's greatest weight
-  int budget = 0;                 // of literals in a clause; 0 for any number
+  int budget = 0;                 // the most literals in a clause; 0 for no limit
   bool boost = true;
-  bool teaches_all = false;  // a row teaches every other class, and not one
+  bool teaches_all = false;  // whether a row updates all other classes, or just one
 
-  [[nodiscard]] TESSERA_RULE int lessons_per_row() const {
+  [[nodiscard]] TESSERA_RULE int updates_per_row() const {
     return teaches_all || classes == 1 ? classes : 2;
   }
 };
@@ -35,43 +35,43 @@ struct Epoch {
 };
 
 // What one class learns from one row.
-struct Lesson {
+struct Update {
   std::uint32_t row;
   std::int32_t goal;  // the votes that it should give
   std::uint32_t key;
 };
 
-// A row teaches its own class, and one other or all.
+// A row updates its own class, and either one other class or all others.
 struct Turn {
   static constexpr int all_others = -2;
 
   [[nodiscard]] TESSERA_RULE bool teaches(int number) const {
     return number == classes[0] || number == classes[1] || classes[1] == all_others;
   }
-  [[nodiscard]] TESSERA_RULE Lesson lesson_of(int number) const {
-    if (number == classes[0]) return lessons[0];
-    Lesson lesson = lessons[1];
+  [[nodiscard]] TESSERA_RULE Update update_of(int number) const {
+    if (number == classes[0]) return updates[0];
+    Update update = updates[1];
     if (classes[1] == all_others)
-      lesson.key = tessera::spread(lesson.key, static_cast<std::uint32_t>(number));
-    return lesson;
+      update.key = tessera::spread(update.key, static_cast<std::uint32_t>(number));
+    return update;
   }
 
   int classes[2];  // the second is -1 in regression
-  Lesson lessons[2];
+  Update updates[2];
 };
 
 // `targets` has each row's class, or in regression its votes.
 TESSERA_RULE Turn turn_at(const Rule& rule, const Epoch& epoch, const std::int32_t* targets,
                           std::uint32_t position) {
   const auto row = static_cast<std::uint32_t>(epoch.order(position));
-  const auto draws = epoch.random(Purpose::lesson, epoch.number, row);
+  const auto draws = epoch.random(Purpose::feedback, epoch.number, row);
   const int target = targets[row];
   if (rule.classes == 1) return {{0, -1}, {{row, target, draws.v[1]}, {}}};
   const int other = static_cast<int>(below(draws.v[0], rule.classes - 1));
   return {{target, rule.teaches_all ? Turn::all_others
                    : other < target ? other
                                     : other + 1},
-          {{row, rule.most_votes, draws.v[1]}, {row, rule.least_votes, draws.v[2]}}};
+          {{row, rule.max_votes, draws.v[1]}, {row, rule.min_votes, draws.v[2]}}};
 }
 
 TESSERA_RULE std::uint32_t drop_key(const Epoch& epoch, int class_number) {
@@ -94,9 +94,7 @@ struct Push {
 };
 
 TESSERA_RULE Push push_of(const Rule& rule, int goal, int votes) {
-  votes = votes < rule.least_votes  ? rule.least_votes
-          : votes > rule.most_votes ? rule.most_votes
-                                    : votes;
+  votes = votes < rule.min_votes ? rule.min_votes : votes > rule.max_votes ? rule.max_votes : votes;
   const auto distance = static_cast<std::uint32_t>(goal > votes ? goal - votes : votes - goal);
   return {static_cast<std::uint32_t>(distance * rule.per_vote >> 24U), goal > votes ? 1 : -1};
 }
@@ -116,7 +114,7 @@ TESSERA_RULE std::uint32_t patch_key(const Epoch& epoch, int class_number) {
 }
 
 // A clause learns from one of the patches where it is true, each as likely. `matches` has a bit for
-// each, and `key` is the lesson's, XOR the class's `patch_key`.
+// each, and `key` is the update's, XOR the class's `patch_key`.
 TESSERA_RULE int choose_patch(const Word* matches, int words, std::uint32_t key, int clause) {
   int count = 0;
   for (int word = 0; word < words; ++word) count += ones_in(matches[word]);
@@ -171,13 +169,13 @@ TESSERA_RULE Moves<V> moves_of(const Rule& rule, Feedback feedback, V truths, V 
 template <bool Usual, class V, class Any>
 TESSERA_RULE V move_automata(const Shape& shape, Moves<V> moves, V actions, V* counters, int stride,
                              Any any) {
-  constexpr int most = Usual ? 7 : 15;
-  const int count = Usual ? most : shape.counters;
+  constexpr int max_planes = Usual ? 7 : 15;
+  const int count = Usual ? max_planes : shape.counters;
   // Flipping the bits of those that go down makes every move an increment.
-  V flipped[most];
+  V flipped[max_planes];
   V at_end = actions ^ moves.down;
   TESSERA_UNROLL
-  for (int plane = 0; plane < most; ++plane) {
+  for (int plane = 0; plane < max_planes; ++plane) {
     flipped[plane] = plane < count ? counters[plane * stride] ^ moves.down : V{};
     if constexpr (Usual) {
       at_end &= flipped[plane];
@@ -189,7 +187,7 @@ TESSERA_RULE V move_automata(const Shape& shape, Moves<V> moves, V actions, V* c
   }
   V carry = (moves.up | moves.down) & ~at_end;
   TESSERA_UNROLL
-  for (int plane = 0; plane < most; ++plane) {
+  for (int plane = 0; plane < max_planes; ++plane) {
     if (plane >= count) continue;
     if (any(carry)) counters[plane * stride] = flipped[plane] ^ moves.down ^ carry;
     carry &= flipped[plane];

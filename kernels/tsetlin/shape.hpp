@@ -12,10 +12,10 @@
 
 namespace tessera::kernels::tsetlin {
 
-inline constexpr int most_states = 1 << 16;
-inline constexpr int most_clauses = 1 << 24;
-inline constexpr int most_features = 1 << 26;
-inline constexpr int most_fuzzy = (1 << 15) - 1;
+inline constexpr int max_states = 1 << 16;
+inline constexpr int max_clauses = 1 << 24;
+inline constexpr int max_features = 1 << 26;
+inline constexpr int max_fuzzy = (1 << 15) - 1;
 
 // `V` is a number or a vector of them.
 template <class V>
@@ -46,7 +46,7 @@ struct Shape {
     const int left = features - 64 * (word < half ? word : word - half);
     return left >= 64 ? ~Word{0} : (Word{1} << left) - 1;  // NOLINT(clang-analyzer-core.*)
   }
-  // Those that are true of a row of `half` words.
+  // Returns that word's literals that are true of a row of `half` words.
   [[nodiscard]] TESSERA_RULE Word true_in(const Word* row, int word) const {
     return word < half ? row[word] : ~row[word - half] & literals_in(word);
   }
@@ -82,7 +82,7 @@ struct ClassState {
   std::vector<Word> counters;  // [clause][plane][word], the lowest plane first
 };
 
-// Every literal is just excluded.
+// Every automaton starts one step from including its literal.
 ClassState untrained(const Shape& shape);
 
 }  // namespace tessera::kernels::tsetlin

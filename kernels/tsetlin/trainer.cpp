@@ -1,6 +1,5 @@
 #include "kernels/tsetlin/trainer.hpp"
 
-#include <algorithm>
 #include <bit>
 
 namespace tessera::kernels::tsetlin {
@@ -37,11 +36,11 @@ EpochDraws::EpochDraws(const Shape& shape, std::uint64_t seed, std::uint32_t num
   for (std::size_t at = ring; at < masks_.size(); ++at) masks_[at] = masks_[at - ring];
 }
 
-std::unique_ptr<Trainer> make_trainer(const Device& device, const Course& course) {
+std::unique_ptr<Trainer> make_trainer(const Device& device, const TrainingPlan& plan) {
   if constexpr (has_cuda) {
-    if (device.gpu) return make_cuda_trainer(device, course);
+    if (device.gpu) return make_cuda_trainer(device, plan);
   }
-  return make_cpu_trainer(device, course);
+  return make_cpu_trainer(device, plan);
 }
 
 }  // namespace tessera::kernels::tsetlin

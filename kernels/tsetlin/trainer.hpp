@@ -9,7 +9,7 @@
 
 namespace tessera::kernels::tsetlin {
 
-// Classes from `first`, by their numbers in the machine.
+// A range of classes, by their numbers in the machine.
 struct ClassRange {
   int first = 0, count = 0;
 
@@ -19,7 +19,7 @@ struct ClassRange {
 };
 
 // The rows and targets lie on the device, and outlast the trainer.
-struct Course {
+struct TrainingPlan {
   Shape shape;
   Rule rule;
   ClassRange held;
@@ -45,12 +45,12 @@ class EpochDraws {
   std::vector<Word> masks_;
 };
 
-// The most rows to train on at once, so that their lessons take little room.
+// The most rows to train on at once, so that their updates take little room.
 inline std::uint32_t longest_stretch(const Rule& rule) {
-  return std::max((1 << 21) / std::max(rule.lessons_per_row(), 2), 1);
+  return std::max((1 << 21) / std::max(rule.updates_per_row(), 2), 1);
 }
 
-// What a lesson costs a CPU for each clause, in tests of one vector of `lanes` words.
+// What an update costs a CPU for each clause, in tests of one vector of `lanes` words.
 inline std::size_t effort_of(const Shape& shape, int lanes) {
   if (shape.convolves())
     return shape.words + std::size_t{24} * ((shape.patches.words() + lanes - 1) / lanes);
@@ -71,15 +71,15 @@ class Trainer {
                      std::uint32_t to) = 0;
 };
 
-std::unique_ptr<Trainer> make_trainer(const Device& device, const Course& course);
-std::unique_ptr<Trainer> make_cpu_trainer(const Device& device, const Course& course);
+std::unique_ptr<Trainer> make_trainer(const Device& device, const TrainingPlan& plan);
+std::unique_ptr<Trainer> make_cpu_trainer(const Device& device, const TrainingPlan& plan);
 
 // How a GPU's blocks share the work. Zero leaves the choice to the trainer.
 struct Blocks {
   int per_class = 0;
-  std::size_t most_shared_bytes = 0;
+  std::size_t max_shared_bytes = 0;
 };
-std::unique_ptr<Trainer> make_cuda_trainer(const Device& device, const Course& course,
+std::unique_ptr<Trainer> make_cuda_trainer(const Device& device, const TrainingPlan& plan,
                                            Blocks blocks = {});
 
 }  // namespace tessera::kernels::tsetlin

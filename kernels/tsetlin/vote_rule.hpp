@@ -1,6 +1,6 @@
-// Counting votes for many rows at once. The rows are turned so that a column has one feature of all
-// of them, a bit each, and a clause is the AND of its literals' columns. `V` is a 32-bit word or a
-// vector of n of them; bit b of lane l is row b * n + l.
+// Counting votes for many rows at once. The rows are transposed so that a column has one feature of
+// all of them, a bit each, and a clause is the AND of its literals' columns. `V` is a 32-bit word
+// or a vector of n of them; bit b of lane l is row b * n + l.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@ struct alignas(16) Quad {
   std::uint32_t features[4];
 };
 
-// From quad `first`: those that must be set, then from `middle` to `end` those that must not.
+// Quads `first` to `middle` list the features that must be set, and the rest those that must not.
 struct alignas(16) ClauseCode {
   std::uint32_t first, middle, end;
   std::int32_t vote;
@@ -26,7 +26,7 @@ struct alignas(16) Reach {
 };
 
 // The clauses of some classes, on the device.
-struct Ballots {
+struct ClauseTable {
   const Quad* quads;
   const ClauseCode* codes;
   const std::uint32_t* class_starts;  // among the codes, and their end
@@ -84,19 +84,18 @@ TESSERA_RULE V rows_where_true(const V* columns, const Quad* quads, ClauseCode c
 
 // The rows where a clause is true of any patch in its reach.
 template <int Stride, class V>
-TESSERA_RULE V rows_with_a_patch(const V* columns, const Ballots& ballots, std::uint32_t at) {
-  const ClauseCode code = ballots.codes[at];
-  const Reach reach = ballots.reaches[at];
+TESSERA_RULE V rows_with_a_patch(const V* columns, const ClauseTable& table, std::uint32_t at) {
+  const ClauseCode code = table.codes[at];
+  const Reach reach = table.reaches[at];
   V rows{};
   for (int y = reach.top; y <= reach.bottom; ++y) {
-    const V* line = columns + std::size_t{1} * y * ballots.line_bits * Stride;
+    const V* line = columns + std::size_t{1} * y * table.line_bits * Stride;
     int x = reach.left;
     for (; x + 5 <= reach.right; x += 6)
-      rows |= rows_where_true<Stride, 6>(line + x * Stride, ballots.quads, code);
+      rows |= rows_where_true<Stride, 6>(line + x * Stride, table.quads, code);
     for (; x + 1 <= reach.right; x += 2)
-      rows |= rows_where_true<Stride, 2>(line + x * Stride, ballots.quads, code);
-    if (x == reach.right)
-      rows |= rows_where_true<Stride, 1>(line + x * Stride, ballots.quads, code);
+      rows |= rows_where_true<Stride, 2>(line + x * Stride, table.quads, code);
+    if (x == reach.right) rows |= rows_where_true<Stride, 1>(line + x * Stride, table.quads, code);
   }
   return rows;
 }
@@ -113,19 +112,19 @@ TESSERA_RULE V add_two(V& sum, V a, V b) {
 // for each bit b. The sums are bit planes, emptied before they could overflow. A clause against
 // counts for the rows where it is false, less its weight.
 template <int Stride, bool Convolves, int Planes = 16, class V, class Add>
-TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uint32_t at,
+TESSERA_RULE void count_votes(const V* columns, const ClauseTable& table, std::uint32_t at,
                               std::uint32_t end, int step, Add add) {
   while (at < end) {
     V sums[32] = {};
     std::uint32_t against = 0;
     for (std::uint32_t room = (1U << Planes) - 1; at < end; at += step) {
-      const ClauseCode code = ballots.codes[at];
+      const ClauseCode code = table.codes[at];
       const std::uint32_t weight = code.vote < 0 ? -code.vote : code.vote;
       if (weight > room) break;
       room -= weight;
       against += code.vote < 0 ? weight : 0;
-      const V rows = (Convolves ? rows_with_a_patch<Stride>(columns, ballots, at)
-                                : rows_where_true<Stride, 1>(columns, ballots.quads, code)) ^
+      const V rows = (Convolves ? rows_with_a_patch<Stride>(columns, table, at)
+                                : rows_where_true<Stride, 1>(columns, table.quads, code)) ^
                      (code.vote < 0 ? ~0U : 0U);
       if (weight == 1) {
         V carry = rows;
@@ -150,14 +149,14 @@ TESSERA_RULE void count_votes(const V* columns, const Ballots& ballots, std::uin
 // As `count_votes`, for fuzzy clauses. Each one's failed literals are counted in 16 bit planes, of
 // which the last stays set, as it is past any strength.
 template <int Stride, class V, class Add>
-TESSERA_RULE void count_fuzzy_votes(const V* columns, const Ballots& ballots, std::uint32_t at,
+TESSERA_RULE void count_fuzzy_votes(const V* columns, const ClauseTable& table, std::uint32_t at,
                                     std::uint32_t end, int step, Add add) {
   V votes[32] = {};
   for (; at < end; at += step) {
-    const ClauseCode code = ballots.codes[at];
+    const ClauseCode code = table.codes[at];
     V failed[32] = {};
     for (std::uint32_t next = code.first; next < code.end; ++next) {
-      const Quad quad = ballots.quads[next];
+      const Quad quad = table.quads[next];
       const auto fails = [&](int i) {
         return (columns[std::size_t{quad.features[i]} * Stride] ^ (next < code.middle ? ~0U : 0U)) &
                (i == 0 || quad.features[i] != quad.features[0] ? ~0U : 0U);
@@ -174,7 +173,7 @@ TESSERA_RULE void count_fuzzy_votes(const V* columns, const Ballots& ballots, st
     transpose(failed);
     TESSERA_UNROLL
     for (int bit = 0; bit < 32; ++bit) {
-      votes[bit] += left_of(V{} + static_cast<std::uint32_t>(ballots.strengths[at]), failed[bit]) *
+      votes[bit] += left_of(V{} + static_cast<std::uint32_t>(table.strengths[at]), failed[bit]) *
                     static_cast<std::uint32_t>(code.vote);
     }
   }
@@ -182,8 +181,7 @@ TESSERA_RULE void count_fuzzy_votes(const V* columns, const Ballots& ballots, st
   for (int bit = 0; bit < 32; ++bit) add(bit, votes[bit]);
 }
 
-// The most votes and the lowest class that has them, as a number that ranks can take the maximum
-// of.
+// Packs votes and a class so that a maximum over ranks picks the most votes, then the lowest class.
 TESSERA_RULE std::int64_t pack_winner(std::int32_t votes, int class_number) {
   return votes * (std::int64_t{1} << 32) + (0x7fffffff - class_number);
 }

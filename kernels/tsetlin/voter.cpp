@@ -53,14 +53,14 @@ int size_of(std::span<const Word> actions) {
 Reach reach_of(const Shape& shape, std::span<const Word> actions) {
   const Patches& patches = shape.patches;
   Reach reach{0, patches.across() - 1, 0, patches.down() - 1};
-  const auto narrow = [&](int first, int& least, int& most) {
-    for (int i = most - 1; i >= 0; --i) {
-      if (has_bit(actions.data(), first + i)) least = std::max(least, i + 1);
-      if (has_bit(actions.data() + shape.half, first + i)) most = i;
+  const auto restrict_range = [&](int first, int& low, int& high) {
+    for (int i = high - 1; i >= 0; --i) {
+      if (has_bit(actions.data(), first + i)) low = std::max(low, i + 1);
+      if (has_bit(actions.data() + shape.half, first + i)) high = i;
     }
   };
-  narrow(patches.first_x(), reach.left, reach.right);
-  narrow(patches.first_y(), reach.top, reach.bottom);
+  restrict_range(patches.first_x(), reach.left, reach.right);
+  restrict_range(patches.first_y(), reach.top, reach.bottom);
   return reach;
 }
 
@@ -93,11 +93,11 @@ Voter::Voter(const Device& device, const Shape& shape, std::span<const Clauses> 
   quads_ = {device, quads};
   codes_ = {device, codes};
   class_starts_ = {device, starts};
-  ballots_ = {quads_.data(), codes_.data(), class_starts_.data(),
-              row_words_,    nullptr,       shape.patches.line_bits(),
-              nullptr};
-  if (!reaches.empty()) ballots_.reaches = (reaches_ = {device, reaches}).data();
-  if (!strengths.empty()) ballots_.strengths = (strengths_ = {device, strengths}).data();
+  if (!reaches.empty()) reaches_ = {device, reaches};
+  if (!strengths.empty()) strengths_ = {device, strengths};
+  table_ = {quads_.data(),    codes_.data(),   class_starts_.data(),
+            row_words_,       reaches_.data(), shape.patches.line_bits(),
+            strengths_.data()};
   tile_work_ = (quads.size() + codes.size()) * (shape.fuzzy > 0 ? 8 : shape.patches.count());
 }
 
@@ -109,7 +109,7 @@ View<std::int32_t> Voter::vote(View<const Word> rows) {
   } else if constexpr (has_cuda) {
     room_in(columns_, device_,
             (count + gpu_tile_rows - 1) / gpu_tile_rows * gpu_tile_rows * row_words_);
-    vote_on_gpu(*device_.gpu, ballots_, classes_, longest_class_, weighted_, rows.data,
+    vote_on_gpu(*device_.gpu, table_, classes_, longest_class_, weighted_, rows.data,
                 static_cast<int>(count), columns_.data(), votes_.data());
   }
   return votes_.view().slice(0, count * classes_);
@@ -127,7 +127,7 @@ void Voter::vote_on_cpu(View<const Word> rows, std::size_t count) {
     const std::size_t first = task / parts * tile_rows;
     const int part = static_cast<int>(task % parts);
     TESSERA_PICK_ISA(device_.isa, vote_on_tile)
-    ({ballots_, classes_ * part / parts, classes_ * (part + 1) / parts,
+    ({table_, classes_ * part / parts, classes_ * (part + 1) / parts,
       rows.data + first * row_words_, static_cast<int>(std::min(tile_rows, count - first)),
       votes_.data() + first, count,
       columns_.data() + omp_get_thread_num() * tile_rows * row_words_});

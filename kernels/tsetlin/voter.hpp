@@ -45,13 +45,13 @@ class Voter {
   Buffer<Reach> reaches_;
   Buffer<std::int32_t> strengths_, votes_;
   Buffer<Word> columns_;
-  Ballots ballots_{};
+  ClauseTable table_{};
 };
 
 inline constexpr int gpu_tile_rows = 1024;
 
 // `columns` is scratch for the rows, rounded up to whole tiles.
-void vote_on_gpu(const Gpu& gpu, const Ballots& ballots, int classes, int longest_class,
+void vote_on_gpu(const Gpu& gpu, const ClauseTable& table, int classes, int longest_class,
                  bool weighted, const Word* rows, int count, Word* columns, std::int32_t* votes);
 void pick_on_gpu(const Gpu& gpu, const std::int32_t* votes, int count, int first_class, int classes,
                  std::int64_t* winners);

@@ -1,11 +1,4 @@
-find_package(tomlplusplus 3 REQUIRED)
-
-tessera_library(api SOURCES answers.cpp attend.cpp capacity.cpp columns.cpp commands.cpp doctor.cpp export.cpp file.cpp
-                            info.cpp job_file.cpp memories.cpp models.cpp page.cpp pavings.cpp plot.cpp predictor.cpp
-                            proofs.cpp scale.cpp scratch.cpp session.cpp study_summary.cpp submissions.cpp submit.cpp
-                            tables.cpp validity.cpp
-                USES core store mpi datasets jobs slurm model onnx sivia tsetlin tree mlp clique hopfield art report
-                LINKS tomlplusplus::tomlplusplus)
+tessera_library(api SOURCES file.cpp predictor.cpp scratch.cpp session.cpp USES commands)
 if(SKBUILD)
   return()
 endif()
@@ -30,5 +23,5 @@ install(TARGETS tessera_shared EXPORT tessera)
 install(EXPORT tessera NAMESPACE tessera:: FILE tesseraConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tessera)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tesseraConfigVersion.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tessera)
 install(FILES tessera/file.hpp tessera/predictor.hpp tessera/session.hpp tessera/tessera.hpp ../core/error.hpp
-              ../core/rows.hpp
+              ../core/recalled.hpp ../core/rows.hpp
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tessera)

@@ -1,13 +1,12 @@
 #include "api/tessera/file.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "api/scratch.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
-#include "sivia/query.hpp"
+#include "prove/query.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -78,17 +77,17 @@ Matrix<std::uint64_t> File::words(const std::string& table) const {
       [&](const store::Reader& reader, std::uint64_t rows) { return reader.rows(table, 0, rows); });
 }
 
-Matrix<double> File::boxes(const std::string& fate) const {
-  const auto* name = std::ranges::find(sivia::fate_names, fate);
-  if (name == sivia::fate_names.end())
-    throw InputError("boxes are inner, outer or boundary, not " + quoted_text(fate));
-  const auto own = static_cast<kernels::Fate>(name - sivia::fate_names.begin());
+Matrix<double> File::boxes(const std::string& status) const {
+  const auto* name = std::ranges::find(prove::status_names, status);
+  if (name == prove::status_names.end())
+    throw InputError("boxes are inner, outer or boundary, not " + quoted_text(status));
+  const auto own = static_cast<kernels::BoxStatus>(name - prove::status_names.begin());
   return reading(*this, [&](const fs::path& path) {
-    const sivia::PavingReader paving(path);
+    const prove::PavingReader paving(path);
     paving.require_boxes();
     Matrix<double> found{0, 2 * paving.domain().size()};
     found.values.reserve(paving.count(own) * found.columns);
-    sivia::visit_in_doubles(paving, own, [&](std::span<const Enclosed> box) {
+    prove::visit_in_doubles(paving, own, [&](std::span<const Enclosed> box) {
       for (const Enclosed& side : box) found.values.insert(found.values.end(), {side.lo, side.hi});
       ++found.rows;
     });

@@ -1,28 +1,27 @@
 #include "api/tessera/predictor.hpp"
 
-#include "api/models.hpp"
+#include "api/arguments.hpp"
 #include "api/scratch.hpp"
-#include "datasets/formats/lent.hpp"
+#include "core/options.hpp"
+#include "datasets/formats/borrowed.hpp"
+#include "learn/learners.hpp"
 
 namespace tessera {
 namespace {
 
-Options resources_in(const Arguments& arguments) {
-  Options options(Context::options());
-  for (const Argument& argument : arguments) {
-    const auto* typed = std::get_if<std::string>(&argument.value);
-    options.set(argument.name, typed != nullptr ? *typed : "");
-  }
-  return options;
+Resources resources_in(const Arguments& arguments) {
+  Options options(options_of<Resources>());
+  for (const Argument& argument : arguments) options.set(argument.name, plain_value(argument));
+  return options.bind<Resources>();
 }
 
 }  // namespace
 
 struct Predictor::Loaded {
-  Loaded(File own, const Options& resources)
+  Loaded(File own, const Resources& resources)
       : file(std::move(own)),
         context(alone, resources),
-        may_move(resources.text("device") == "auto") {
+        may_move(resources.device == Resources::Device::automatic) {
     load();
     classes = model->target().classes;
   }
@@ -64,23 +63,23 @@ Predictions Predictor::predict(const Rows& rows, bool with_scores, const Watch& 
   loaded_->consider_gpu(rows.count);
   Model& model = *loaded_->model;
   Cluster alone;
-  alone.on_heed([&] {
+  alone.on_poll([&] {
     if (watch.should_stop && watch.should_stop())
       throw Error("stopped before the end", Status::stopped);
   });
-  datasets::Reading lent;
-  lent.label = "none";
-  lent.loans["<data>"] = std::make_shared<datasets::LentRows>(rows);
-  const datasets::Table table({alone, loaded_->context.device().threads}, "<data>", lent,
+  datasets::Reading borrowed_rows;
+  borrowed_rows.label = "none";
+  borrowed_rows.borrowed_inputs["<data>"] = std::make_shared<datasets::BorrowedRows>(rows);
+  const datasets::Table table({alone, loaded_->context.device().threads}, "<data>", borrowed_rows,
                               &model.schema());
 
   Predictions made{{}, {with_scores ? rows.count : 0}};
   made.values.reserve(rows.count);
   table.read_share([&](const datasets::Batch& batch) {
-    const Answers answers = model.predict(batch, with_scores);
-    made.values.insert(made.values.end(), answers.values.begin(), answers.values.end());
-    made.scores.values.insert(made.scores.values.end(), answers.scores.begin(),
-                              answers.scores.end());
+    const BatchPredictions predictions = model.predict(batch, with_scores);
+    made.values.insert(made.values.end(), predictions.values.begin(), predictions.values.end());
+    made.scores.values.insert(made.scores.values.end(), predictions.scores.begin(),
+                              predictions.scores.end());
   });
   made.scores.columns = made.scores.values.size() / rows.count;
   for (const auto& notices : {table.notices(), model.notices(alone, table)}) {

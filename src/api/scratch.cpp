@@ -32,20 +32,23 @@ const fs::path& Scratch::folder() {
   return folder_ = name;
 }
 
-// It is not synced, as it need not outlast a power cut.
 fs::path Scratch::place(const File& file) {
-  if (!file.is_held()) return file.path();
-  fs::path path = folder() / file.path();
-  for (int number = 2; fs::exists(path); ++number)
-    path = folder() / fmt::format("{}-{}{}", file.path().stem().string(), number,
-                                  file.path().extension().string());
-  if (!(std::ofstream(path, std::ios::binary) << *file.bytes_ << std::flush))
-    store::throw_write_error(path, errno);
-  return path;
+  return file.is_held() ? fs::path(hold(file.path(), *file.bytes_)) : file.path();
 }
 
-std::string Scratch::shown(const std::string& text) const {
-  return folder_.empty() ? text : replaced(text, folder_.string() + "/", "");
+std::string Scratch::hold(const fs::path& name, std::string_view bytes) {
+  std::string own = name;
+  for (int number = 2; held_.contains(own); ++number)
+    own = fmt::format("{}-{}{}", name.stem().string(), number, name.extension().string());
+  return held_.try_emplace(own, own, bytes).first->second.path();
+}
+
+// One path may be the start of another, which comes after it in order, so the later go first.
+std::string Scratch::shown(std::string text) const {
+  std::map<std::string, std::string, std::greater<>> names;
+  for (const auto& [name, file] : held_) names[file.path()] = name;
+  for (const auto& [path, name] : names) text = replaced(text, path, name);
+  return text;
 }
 
 void Scratch::raise(const Error& error) const {

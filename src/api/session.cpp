@@ -4,13 +4,15 @@
 
 #include <algorithm>
 
-#include "api/commands.hpp"
-#include "api/job_file.hpp"
+#include "api/arguments.hpp"
 #include "api/scratch.hpp"
+#include "commands/commands.hpp"
+#include "commands/job_file.hpp"
 #include "core/digest.hpp"
 #include "core/files.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
-#include "datasets/formats/lent.hpp"
+#include "datasets/formats/borrowed.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -23,13 +25,7 @@ const Command& callable_named(const std::string& name) {
   return command;
 }
 
-// True and false also stand for a choice's on and off, or yes and no.
-std::string as_word(const Option& option, const std::string& typed) {
-  if (option.type != OptionType::choice || (typed != "true" && typed != "false")) return typed;
-  if (option.value_name.ends_with("on|off")) return typed == "true" ? "on" : "off";
-  if (option.value_name.ends_with("yes|no")) return typed == "true" ? "yes" : "no";
-  return typed;
-}
+enum class Wanted : std::uint8_t { report, file, recalled };
 
 // One command, from its arguments to its result on every rank.
 class Call {
@@ -39,30 +35,31 @@ class Call {
         watch_(watch),
         scratch_(scratch),
         command_(command),
-        options_(command.defaults()) {}
+        options_(command.options) {}
 
-  Result run(const Arguments& arguments, bool makes) {
+  Result run(const Arguments& arguments, Wanted wanted) {
     for (const Argument& argument : arguments) take(argument);
     require_same_call(arguments);
     for (const Option& option : options_.declared()) {
-      if (is_required(option) && !options_.has(option.name))
+      if (option.is_required() && !options_.has(option))
         throw InputError(fmt::format("{} needs '{}': {}", command_.name, option.name, option.help));
     }
-    const bool holds = makes && !options_.has("output");
+    const bool makes = wanted == Wanted::file, holds = makes && options_.output().empty();
     if (makes && (!command_.runs_job || !declares("output")))
       throw InputError(command_.name + " makes no model and no paving");
-    const Frontend own = frontend();
-    if (holds) options_.set("output", scratch_.folder() / "made" / made_name());
-    if (holds) fs::create_directory(scratch_.folder() / "made");
-    options_.hide(scratch_.folder());
+    Recalled recalled;
+    Frontend own = frontend();
+    if (wanted == Wanted::recalled) own.recalled = &recalled;
+    if (holds) options_.set("output", scratch_.hold(made_name()));
+    asks_to_save_ = command_.runs_job && options_.bind<CheckpointParameters>().asks_to_save();
 
-    Report report = command_.run(own, options_);
-    if (cluster_.is_root() && report.status == Status::failed) throw Error(report.text());
-    if (cluster_.is_root() && report.status == Status::stopped) tell_how_to_go_on(report);
+    const Report report = command_.run(own, options_);
+    if (cluster_.is_root() && report.status == Status::failed) throw Error(report.lines.text());
     Result result{cluster_.broadcast(scratch_.shown(report.json())),
-                  cluster_.broadcast(scratch_.shown(report.text())),
+                  cluster_.broadcast(scratch_.shown(report.lines.text())),
                   cluster_.broadcast(report.status == Status::stopped ? "stopped" : "").empty()};
     if (makes && result.finished) result.file = made(holds);
+    result.recalled = std::move(recalled);
     return result;
   }
 
@@ -78,17 +75,18 @@ class Call {
           fmt::format("{} has no option {}; is it {}?", command_.name, quoted_text(argument.name),
                       quoted_text(nearest(argument.name, names_of(options_.declared())))));
     }
-    if (const auto* typed = std::get_if<std::string>(&argument.value)) {
-      options_.set(argument.name, as_word(*option, *typed));
+    if (const OptionValue value = plain_value(argument); value.index() != 0) {
+      options_.set(argument.name, value);
     } else if (!option->is_input()) {
       throw InputError(fmt::format("--{} takes neither rows nor a model", argument.name));
     } else if (const auto* rows = std::get_if<Rows>(&argument.value)) {
-      options_.lend(argument.name, std::make_shared<datasets::LentRows>(*rows));
+      options_.borrow(argument.name, std::make_shared<datasets::BorrowedRows>(*rows));
       if (rows->weights && !declares("weights"))
         throw InputError(command_.name + " takes no weights for its rows");
-      if (rows->weights && argument.name == "data") options_.set("weights", "<weights>");
+      if (rows->weights && argument.name == "data")
+        options_.set("weights", std::string("<weights>"));
     } else {
-      options_.set(argument.name, scratch_.place(std::get<File>(argument.value)));
+      options_.set(argument.name, scratch_.place(std::get<File>(argument.value)).string());
     }
   }
 
@@ -97,17 +95,18 @@ class Call {
     if (cluster_.size() == 1) return;
     Digest digest;
     digest.add(command_.name);
-    const std::vector<Option> resources = Context::options();
+    const std::vector<Option> resources = options_of<Resources>();
     for (const Argument& argument : arguments) {
       if (argument.name != "device" &&
           std::ranges::count(resources, argument.name, &Option::name) > 0)
         continue;
       digest.add(argument.name);
-      if (const auto* typed = std::get_if<std::string>(&argument.value)) digest.add(*typed);
+      digest.add(text_of(plain_value(argument)));
       if (const auto* file = std::get_if<File>(&argument.value))
         digest.add(file->is_held() ? file->bytes() : file->path().string());
     }
-    for (const auto& loan : options_.loans()) digest.add(loan.second->digest());
+    for (const auto& borrowed_input : options_.context.borrowed_inputs)
+      digest.add(borrowed_input.second->digest());
     const std::vector<std::string> all = cluster_.all_gather(digest.hex());
     const auto other = std::ranges::find_if(all, [&](const auto& own) { return own != all[0]; });
     if (other != all.end())
@@ -117,15 +116,10 @@ class Call {
                       other - all.begin()));
   }
 
-  [[nodiscard]] bool asks_to_save() const {
-    return options_.has("checkpoint") ||
-           (options_.has("checkpoint-every") && !options_.flag("no-autosave"));
-  }
-
   // Only a job at work that has a folder for its checkpoint has anything to save before it stops.
-  void heed() {
+  void poll_for_stop() {
     if (watch_.should_stop && watch_.should_stop()) stop_ = true;
-    if (stop_ && !(is_at_work_ && asks_to_save()))
+    if (stop_ && !(is_at_work_ && asks_to_save_))
       throw Error("stopped before the end", Status::stopped);
   }
 
@@ -139,21 +133,14 @@ class Call {
       };
     own.supervision.poll = [this] {
       is_at_work_ = true;
-      heed();
+      poll_for_stop();
     };
-    cluster_.on_heed([this] { heed(); });
+    cluster_.on_poll([this] { poll_for_stop(); });
     // Several ranks need a folder that all of them see.
-    if (!options_.has("output"))
+    own.supervision.is_called = true;
+    if (options_.output().empty() && command_.runs_job)
       own.supervision.scratch = cluster_.size() > 1 ? "." : scratch_.folder();
     return own;
-  }
-
-  void tell_how_to_go_on(Report& report) const {
-    report.lines.back().second = "call again with the same checkpoint to go on";
-    if (asks_to_save()) return;
-    report.lines.back().second = "nothing is kept; give a checkpoint to go on later";
-    fs::remove_all(report.values.at("checkpoint").get<std::string>());
-    report.values.erase("checkpoint");
   }
 
   [[nodiscard]] std::string made_name() const {
@@ -161,8 +148,8 @@ class Call {
   }
 
   File made(bool holds) {
-    const fs::path path = options_.text("output");
-    if (cluster_.is_root() && !fs::exists(path))
+    const fs::path path = options_.output();
+    if (cluster_.is_root() && (!fs::exists(path) || fs::is_empty(path)))
       throw InputError("with these options the job makes no single file, so there is none to keep");
     if (!holds) return File(fs::absolute(path));
     return File::held(cluster_.broadcast(cluster_.is_root() ? read_file(path) : ""), made_name());
@@ -174,15 +161,15 @@ class Call {
   const Command& command_;
   Options options_;
   std::atomic<bool> stop_ = false;
-  bool is_at_work_ = false;
+  bool is_at_work_ = false, asks_to_save_ = false;
 };
 
 Result call(std::optional<Communicator> ranks, const Watch& watch, const std::string& command,
-            const Arguments& arguments, bool makes) {
+            const Arguments& arguments, Wanted wanted) {
   Scratch scratch;
   Cluster cluster = ranks ? Cluster::borrow(ranks->handle) : Cluster();
   try {
-    Result result = Call(cluster, watch, scratch, callable_named(command)).run(arguments, makes);
+    Result result = Call(cluster, watch, scratch, callable_named(command)).run(arguments, wanted);
     cluster.leave();
     return result;
   } catch (const PeerFailed& told) {
@@ -218,11 +205,15 @@ std::string Result::string(const std::string& pointer) const {
 }
 
 Result Session::run(const std::string& command, const Arguments& arguments) const {
-  return call(ranks_, watch, command, arguments, false);
+  return call(ranks_, watch, command, arguments, Wanted::report);
 }
 
 Result Session::make(const std::string& command, const Arguments& arguments) const {
-  return call(ranks_, watch, command, arguments, true);
+  return call(ranks_, watch, command, arguments, Wanted::file);
+}
+
+Result Session::recall(const Arguments& arguments) const {
+  return call(ranks_, watch, "recall", arguments, Wanted::recalled);
 }
 
 }  // namespace tessera

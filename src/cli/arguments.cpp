@@ -4,18 +4,28 @@
 #include <algorithm>
 #include <sstream>
 
-#include "api/job_file.hpp"
+#include "commands/job_file.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace tessera::cli {
 namespace {
 
-void declare(CLI::App& app, const Option& option, const std::string& group, bool is_preset) {
-  const std::string letter = option.letter != 0 ? std::string{'-', option.letter, ','} : "";
-  const std::string names = option.positional ? option.name : letter + "--" + option.name;
+// The usage line names each argument as its help does, as in DATA... or [FILE].
+struct HelpFormatter : CLI::Formatter {
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return option->get_type_name();
+  }
+};
+
+void declare(CLI::App& app, const Option& option, bool is_preset) {
+  const std::string names =
+      option.positional ? option.name
+                        : (option.role == Option::Role::output ? "-o,--" : "--") + option.name;
   const std::string help =
-      option.help + (option.fallback.empty() ? "" : " (default: " + option.fallback + ")");
+      option.help +
+      (option.default_text().empty() ? "" : " (default: " + option.default_text() + ")");
+  const std::string& group = option.group;
   if (option.type == OptionType::flag) {
     app.add_flag(names, help)->group(group)->disable_flag_override(!is_preset);
     return;
@@ -27,14 +37,14 @@ void declare(CLI::App& app, const Option& option, const std::string& group, bool
       ->allow_extra_args(is_list)
       ->type_name(option.value_name)
       ->group(group)
-      ->required(is_required(option))
+      ->required(option.is_required())
       ->multi_option_policy(option.type == OptionType::texts || is_list
                                 ? CLI::MultiOptionPolicy::TakeAll
                                 : CLI::MultiOptionPolicy::Throw);
 }
 
 Options collect(const CLI::App& app, const Command& command) {
-  Options options = command.defaults();
+  Options options(command.options);
   for (const Option& option : options.declared()) {
     std::vector<std::string> values =
         app.get_option(option.positional ? option.name : "--" + option.name)->results();
@@ -89,9 +99,11 @@ std::string usage_message(const CLI::App& app, const CLI::ParseError& error,
 Invocation parse_arguments(std::span<const char* const> arguments) {
   Invocation invocation;
   CLI::App app(
-      "Tessera trains models that people can read, and proves where a model or a formula takes "
-      "given values.",
+      "Tessera trains interpretable models, and proves things about models and formulas by set "
+      "inversion and verification. It runs on CPUs, GPUs and MPI clusters, with deterministic "
+      "results.",
       "tessera");
+  app.formatter(std::make_shared<HelpFormatter>());
   app.set_version_flag("--version", "tessera " TESSERA_VERSION);
   app.require_subcommand(0, 1);
 #if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 205
@@ -100,9 +112,13 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
   app.get_formatter()->footer_paragraph_width(1000);
 #endif
   app.footer(
-      "Exit status: 0 done, 2 bad usage or input, 75 stopped with a checkpoint, 1 anything else.");
+      "The exit status is 0 when done, 2 for bad usage or input, 75 when stopped with a "
+      "checkpoint, and 1 for any other failure.");
   CLI::App& train =
-      *app.add_subcommand("train", "Train a model of some kind")->require_subcommand(1);
+      *app.add_subcommand("train",
+                          "Train a model: trees, a forest, gradient boosting, a Tsetlin machine, a "
+                          "neural network, ART, or an associative memory.")
+           ->require_subcommand(1);
   std::vector<CLI::App*> subs;
   const std::vector<Command> all = commands_for(arguments);
   for (const Command& command : all) {
@@ -110,12 +126,12 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
     CLI::App& sub = *subs.emplace_back(
         (words.size() > 1 ? train : app).add_subcommand(words.back(), command.summary));
     sub.footer("Example:\n  " + command.example);
-    for (const OptionGroup& group : command.groups) {
-      for (const Option& option : group.options)
-        declare(sub, option, group.title, command.presets.contains(option.name));
-    }
-    sub.add_flag("--json", invocation.json, "print the result as one JSON object");
-    sub.add_flag("--quiet", invocation.quiet, "print no progress and no notices");
+    for (const Option& option : command.options)
+      declare(sub, option, command.presets.contains(option.name));
+    sub.add_flag("--json", invocation.json, "Print the result as one JSON object.")
+        ->group("General");
+    sub.add_flag("--quiet", invocation.quiet, "Print no progress and no notices.")
+        ->group("General");
   }
 
   try {

@@ -1,11 +1,10 @@
 // The command line, built from the table of commands.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 
-#include "api/commands.hpp"
+#include "commands/commands.hpp"
 
 namespace tessera::cli {
 

@@ -1,14 +1,70 @@
 // The `tessera` command: the same program with or without a launcher.
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <exception>
-#include <new>
+#include <utility>
 
 #include "cli/arguments.hpp"
-#include "cli/console.hpp"
+#include "core/text.hpp"
 
 namespace tessera::cli {
 namespace {
+
+constexpr int bar_width = 20;
+
+// A log that cannot be written is no reason to end a job.
+void write_to_log(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+// Results go to standard output; progress, notices and errors go to standard error.
+class Console {
+ public:
+  // Progress is a bar on a terminal, and a line now and then in a log.
+  void show(const Progress& progress, std::optional<double> seconds_left) {
+    const double now = running_.seconds();
+    if (now < next_due_) return;
+    next_due_ = now + (terminal_ ? 0.1 : std::min(now, 300.0));
+
+    std::string line = progress.line(seconds_left);
+    if (!terminal_) return tell(fmt::format("after {}: {}", format_duration(now), line));
+    line = fmt::format("[{:<{}}] {}",
+                       std::string(static_cast<std::size_t>(progress.share() * bar_width), '#'),
+                       bar_width, line);
+    write_to_log("\r" + line.substr(0, terminal_width() - 1) + "\033[K");
+    bar_shown_ = true;
+  }
+
+  void tell(const std::string& message) {
+    clear_bar();
+    write_to_log("tessera: " + message + "\n");
+  }
+
+  void print(const std::string& text) {
+    clear_bar();
+    if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+      throw Error("cannot write the result to standard output");
+    }
+  }
+
+ private:
+  void clear_bar() {
+    if (std::exchange(bar_shown_, false)) write_to_log("\r\033[K");
+  }
+
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  bool bar_shown_ = false;
+  double next_due_ = terminal_ ? 0.3 : 2;
+  Stopwatch running_;
+};
 
 std::atomic<bool> stop_asked = false;
 
@@ -46,7 +102,7 @@ Status run(const Invocation& invocation, Cluster& cluster, Console& console,
   }
   if (!invocation.json) frontend.write = [&](const std::string& text) { console.print(text); };
   const Report report = invocation.command->run(frontend, invocation.options);
-  if (cluster.is_root()) console.print(report, invocation.json);
+  if (cluster.is_root()) console.print(invocation.json ? report.json() : report.lines.text());
   return report.status;
 }
 
@@ -104,7 +160,7 @@ int main(int count, char** arguments) {
         tessera::cli::run_on_all_ranks({arguments, static_cast<std::size_t>(count)}, console));
   } catch (const tessera::PeerFailed& told) {
     return static_cast<int>(told.status());
-  } catch (const tessera::InputError& error) {  // of the launch
+  } catch (const tessera::InputError& error) {  // The launch was at fault.
     console.tell(std::string("error: ") + error.what());
     tessera::tell_attendant(error.status());
     return static_cast<int>(error.status());

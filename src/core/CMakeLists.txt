@@ -6,9 +6,7 @@ find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(DATE_INCLUDE_DIR date/date.h REQUIRED)
 
-tessera_library(core SOURCES calendar.cpp child.cpp digest.cpp environment.cpp files.cpp library.cpp options.cpp
-                             progress.cpp report.cpp text.cpp unicode.cpp
-                LINKS ${XXHASH_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
+tessera_library(core LINKS ${XXHASH_LIBRARY} ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(tessera_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR} ${DATE_INCLUDE_DIR})
 include(CheckLibraryExists)
 check_library_exists(${XXHASH_LIBRARY} XXH3_128bits_update_dispatch "" XXHASH_DISPATCHES)

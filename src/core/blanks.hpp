@@ -5,7 +5,7 @@
 
 namespace tessera {
 
-// Also of no-break and zero-width spaces, and of the byte-order mark that joined files have within.
+// This also trims no-break and zero-width spaces, and the byte-order marks within joined files.
 inline std::string_view trimmed(std::string_view text) {
   for (bool again = true; again;) {
     again = false;

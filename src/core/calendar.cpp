@@ -76,7 +76,7 @@ std::optional<std::size_t> match(std::string_view shape, std::string_view text) 
   return at;
 }
 
-// Empty if the text is no time of day.
+// Returns nothing if the text is no time of day.
 std::string clock_format(std::string_view text) {
   for (const auto& [shape, format] : clock_forms) {
     const auto size = match(shape, text);
@@ -109,7 +109,7 @@ std::string with_dashes(std::string_view text) {
   return made;
 }
 
-// With its time last, as in 2022-03-11 14:28:20.5. ISO 8601's basic form has no separators, C's
+// Puts the time last, as in 2022-03-11 14:28:20.5. ISO 8601's basic form has no separators, C's
 // ctime puts the year last, and logs have a decimal comma.
 std::string in_usual_form(std::string_view typed) {
   std::string text(typed);
@@ -125,7 +125,7 @@ std::string in_usual_form(std::string_view typed) {
   return text.substr(0, clock) + text.substr(year) + text.substr(clock, year - clock);
 }
 
-// As pandas and Python write the days of a duration, before its time.
+// Parses the days of a duration, as pandas and Python write them before its time.
 std::optional<std::int64_t> days_in(std::string_view text) {
   for (const std::string_view word : {" days ", " days +", " days, ", " day, "}) {
     if (text.ends_with(word)) return parse_integer(text.substr(0, text.size() - word.size()));
@@ -133,7 +133,7 @@ std::optional<std::int64_t> days_in(std::string_view text) {
   return std::nullopt;
 }
 
-// NaN if the text has not that format.
+// Returns NaN if the text does not have that format.
 double parse(const std::string& text, const std::string& format, bool has_date) {
   thread_local std::istringstream stream;
   stream.clear();

@@ -12,8 +12,7 @@ namespace tessera {
 // A date or a timestamp counts days from 1970-01-01, in UTC if it has an offset. A time of day or
 // a duration counts seconds.
 enum class Calendar : std::uint8_t { none, date, timestamp, time };
-inline constexpr std::array<std::string_view, 4> calendar_names{"number", "date", "timestamp",
-                                                                "time"};
+inline constexpr std::array<const char*, 4> calendar_names{"number", "date", "timestamp", "time"};
 // Throws std::invalid_argument for a name that is not among those.
 Calendar calendar_named(std::string_view name);
 
@@ -25,8 +24,7 @@ inline bool have_one_unit(Calendar a, Calendar b) {
 }
 
 // The ways to read a date such as 01/02/03.
-inline constexpr std::array<std::string_view, 3> date_orders{"day-first", "month-first",
-                                                             "year-first"};
+inline constexpr std::array<const char*, 3> date_orders{"day-first", "month-first", "year-first"};
 
 struct Moment {
   Calendar calendar;

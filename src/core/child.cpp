@@ -76,12 +76,12 @@ void Child::signal(int number) const {
 }
 
 Printed run_program(const std::vector<std::string>& command,
-                    const std::vector<std::string>& settings, std::optional<double> most_seconds) {
+                    const std::vector<std::string>& settings, std::optional<double> max_seconds) {
   const Capture out;
   const Capture err;
   Child child(command, settings, out.descriptor, err.descriptor);
-  for (const Stopwatch waited; most_seconds && !child.status(false);) {
-    if (waited.seconds() > *most_seconds) {
+  for (const Stopwatch waited; max_seconds && !child.status(false);) {
+    if (waited.seconds() > *max_seconds) {
       child.signal(SIGKILL);
       return {child.status(true).value_or(1), "", command[0] + " gave no answer in time"};
     }

@@ -31,9 +31,9 @@ struct Printed {
   std::string out, err;  // without the last line end
 };
 
-// A program that is still running after `most_seconds` is killed.
+// A program that is still running after `max_seconds` is killed.
 Printed run_program(const std::vector<std::string>& command,
                     const std::vector<std::string>& settings = {},
-                    std::optional<double> most_seconds = std::nullopt);
+                    std::optional<double> max_seconds = std::nullopt);
 
 }  // namespace tessera

@@ -6,10 +6,10 @@
 namespace tessera {
 
 std::string this_program();
-// Empty if it is not set.
+// Returns nothing if the variable is not set.
 std::string environment_value(const char* name);
-// As Slurm's commands take it, and empty outside a job. One task of an array has the array's own
-// number, so a task goes by ARRAY_TASK.
+// Returns the job's number as Slurm's commands take it, or nothing outside a job. One task of an
+// array has the array's own number, so a task goes by ARRAY_TASK.
 std::string slurm_job();
 
 }  // namespace tessera

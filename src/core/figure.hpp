@@ -17,7 +17,7 @@ struct Axis {
   std::string label;
   double lower = 0;
   double upper = 1;
-  bool whole = false;  // its ticks are whole numbers
+  bool whole = false;  // its ticks are integers
   Calendar calendar = Calendar::none;
 };
 

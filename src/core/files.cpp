@@ -1,5 +1,8 @@
 #include "core/files.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -39,8 +42,45 @@ bool is_pipe(const std::filesystem::path& path) {
   return path == "-" || std::filesystem::is_other(path, absent);
 }
 
+MemoryFile::MemoryFile(const std::string& name, std::string_view bytes)
+    : descriptor_(memfd_create(("tessera:" + name.substr(0, 240)).c_str(), MFD_CLOEXEC)) {
+  while (descriptor_ >= 0 && !bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0) break;
+    bytes.remove_prefix(written);
+  }
+  if (descriptor_ >= 0 && bytes.empty()) return;
+  const std::string cause = std::strerror(errno);
+  close(descriptor_);
+  throw Error("cannot hold " + name + " in memory: " + cause);
+}
+
+MemoryFile::~MemoryFile() { close(descriptor_); }
+
+std::string MemoryFile::path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+
+namespace {
+
+// Linux shows such a file as a link to "/memfd:NAME (deleted)". This is empty for any other.
+std::string name_in_memory(const std::filesystem::path& path) {
+  constexpr std::string_view start = "/memfd:tessera:", end = " (deleted)";
+  if (!path.native().starts_with("/proc/self/fd/")) return {};
+  std::error_code absent;
+  const std::string link = std::filesystem::read_symlink(path, absent);
+  if (!link.starts_with(start)) return {};
+  return link.substr(start.size(), link.size() - start.size() - end.size());
+}
+
+}  // namespace
+
+bool is_memory_file(const std::filesystem::path& path) { return !name_in_memory(path).empty(); }
+
+std::string file_name_of(const std::filesystem::path& path) {
+  return is_memory_file(path) ? name_in_memory(path) : path.filename().string();
+}
+
 std::string extension_of(const std::filesystem::path& path) {
-  return lower_case(path.extension().string());
+  return lower_case(std::filesystem::path(file_name_of(path)).extension().string());
 }
 
 }  // namespace tessera

@@ -21,6 +21,26 @@ std::string read_file(const std::filesystem::path& path);
 // Whether it can be read only once: "-" for standard input, a pipe or a device.
 bool is_pipe(const std::filesystem::path& path);
 
+// A file that lies in this process's memory and on no disk. It lasts as long as this object, and
+// every reader and writer takes its path.
+class MemoryFile {
+ public:
+  explicit MemoryFile(const std::string& name, std::string_view bytes = {});
+  ~MemoryFile();
+  MemoryFile(const MemoryFile&) = delete;
+  MemoryFile& operator=(const MemoryFile&) = delete;
+
+  [[nodiscard]] std::string path() const;
+
+ private:
+  int descriptor_;
+};
+
+bool is_memory_file(const std::filesystem::path& path);
+
+// The last part of the path, or the name that a file in memory was given.
+std::string file_name_of(const std::filesystem::path& path);
+
 // The file's extension in lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
 

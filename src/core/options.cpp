@@ -5,16 +5,116 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 
 namespace tessera {
 namespace {
 
-std::vector<std::pair<std::string, double>> parse_named_reals(const std::string& text) {
-  std::vector<std::pair<std::string, double>> items;
+// Checks one given value against its option's type and bounds.
+class Check {
+ public:
+  Check(const Option& option, const OptionValue& given)
+      : option_(option), given_(given), text_(text_of(given)) {}
+
+  [[nodiscard]] OptionValue value() const {
+    using enum OptionType;
+    switch (option_.type) {
+      case flag:
+        require(text_ == "true" || text_ == "false", "true or false");
+        return text_ == "true" ? OptionValue(true) : OptionValue();
+      case integer: return as_integer();
+      case real: return as_real();
+      case widths: return as_widths();
+      case choice: return as_word();
+      case size:
+        require(parse_size(text_) > 0, "a size such as 512M or 2G");
+        return parse_size(text_).value_or(0);
+      case input:
+      case inputs:
+      case path: require(!text_.empty(), "a path"); [[fallthrough]];
+      default: return text_;
+    }
+  }
+
+ private:
+  void require(bool holds, const std::string& wanted) const {
+    if (holds) return;
+    throw InputError(fmt::format("{} must be {}, not '{}'",
+                                 option_.positional ? option_.value_name : "--" + option_.name,
+                                 wanted, text_));
+  }
+
+  void require_bounds(double number) const {
+    const bool has_min = option_.min && !option_.excludes_min;
+    const double min = option_.min.value_or(-HUGE_VAL), max = option_.max.value_or(HUGE_VAL);
+    if (number >= min && number <= max) return;
+    require(false, !option_.max ? fmt::format("{:.12g} or more", min)
+                   : has_min    ? fmt::format("from {:.12g} to {:.12g}", min, max)
+                                : fmt::format("at most {:.12g}", max));
+  }
+
+  [[nodiscard]] std::int64_t as_integer() const {
+    const auto* typed = std::get_if<std::int64_t>(&given_);
+    const std::int64_t number = typed != nullptr ? *typed : parse_integer(text_).value_or(-1);
+    require(number > 0 || option_.min == 0, "an integer above 0");
+    require(number >= 0, "an integer, 0 or more");
+    require_bounds(static_cast<double>(number));
+    return number;
+  }
+
+  [[nodiscard]] double as_real() const {
+    const auto* typed = std::get_if<double>(&given_);
+    const double number = typed != nullptr ? *typed : parse_real(text_).value_or(NAN);
+    require((number > 0 && std::isfinite(number)) || !option_.excludes_min,
+            "a finite number above 0");
+    require((number >= 0 && number < 1) || !option_.is_fraction,
+            "a fraction from 0 to below 1, such as 0.2");
+    require(std::isfinite(number), "a finite number");
+    require_bounds(number);
+    return number;
+  }
+
+  [[nodiscard]] OptionValue as_widths() const {
+    const Widths items = parse_widths(text_);
+    for (const auto& item : items)
+      require(item.second > 0 && std::isfinite(item.second),
+              "a finite number above 0, or a list such as 0.1,2 or x=0.1,y=2");
+    return value_of_widths(items);
+  }
+
+  // True and false also stand for a choice's on and off, or yes and no.
+  [[nodiscard]] std::string as_word() const {
+    const std::vector<std::string> words = split(option_.value_name, '|');
+    if ((text_ == "true" || text_ == "false") && (words.back() == "off" || words.back() == "no"))
+      return words[words.size() - (text_ == "true" ? 2 : 1)];
+    require(std::ranges::count(words, text_) > 0, "one of " + join(words, ", "));
+    return text_;
+  }
+
+  const Option& option_;
+  const OptionValue& given_;
+  std::string text_;
+};
+
+std::string recorded_input(const std::string& path) {
+  if (is_memory_file(path)) return "<" + file_name_of(path) + ">";
+  return path == "-" || is_borrowed_name(path) ? path : std::filesystem::absolute(path).string();
+}
+
+}  // namespace
+
+std::vector<std::string> texts_in(const OptionValue& value) {
+  if (const auto* one = std::get_if<std::string>(&value)) return {*one};
+  const auto* list = std::get_if<std::vector<std::string>>(&value);
+  return list != nullptr ? *list : std::vector<std::string>();
+}
+
+Widths parse_widths(const std::string& text) {
+  Widths items;
   for (const std::string& item : split(text, ',')) {
     const auto parts = split(item, '=');
     items.emplace_back(parts.size() == 2 ? parts[0] : "",
@@ -23,199 +123,128 @@ std::vector<std::pair<std::string, double>> parse_named_reals(const std::string&
   return items;
 }
 
-}  // namespace
-
-Option positional(std::string name, OptionType type, std::string value_name, std::string help) {
-  return {.name = std::move(name),
-          .type = type,
-          .value_name = std::move(value_name),
-          .help = std::move(help),
-          .positional = true};
+OptionValue value_of_widths(const Widths& widths) {
+  if (widths.empty()) return {};
+  if (widths.size() == 1 && widths[0].first.empty()) return widths[0].second;
+  std::vector<std::string> parts;
+  for (const auto& [name, width] : widths)
+    parts.push_back(fmt::format("{}{}{}", name, name.empty() ? "" : "=", width));
+  return join(parts, ",");
 }
-
-std::vector<Option> joined(const std::vector<std::vector<Option>>& lists) {
-  std::vector<Option> all;
-  for (const std::vector<Option>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
-
-void refuse_options(const Options& options, const std::vector<Option>& unfit,
-                    const std::string& reason) {
-  for (const Option& option : unfit) {
-    if (options.has(option.name)) throw InputError(fmt::format("--{} {}", option.name, reason));
-  }
-}
-
-bool is_lent_name(const std::string& path) { return path.starts_with('<') && path.ends_with('>'); }
 
 Options::Options(std::vector<Option> declared) : declared_(std::move(declared)) {
   for (const Option& option : declared_) {
-    if (!option.fallback.empty()) set(option.name, option.fallback);
+    if (option.default_value.index() != 0) values_[option.name] = option.default_value;
   }
 }
 
-Options& Options::set(const std::string& name, const std::string& typed) {
-  const Option& option = find(name);
-  const auto require = [&](bool holds, const std::string& wanted) {
-    if (holds) return;
-    throw InputError(fmt::format("{} must be {}, not '{}'",
-                                 option.positional ? option.value_name : "--" + name, wanted,
-                                 typed));
-  };
-  switch (option.type) {
-    case OptionType::flag:
-      require(typed == "true" || typed == "false", "true or false");
-      values_.erase(name);
-      if (typed == "true") values_[name] = true;
-      break;
-    case OptionType::count:
-    case OptionType::whole: {
-      const std::int64_t number = parse_integer(typed).value_or(-1);
-      require(number > 0 || option.type == OptionType::whole, "a whole number above 0");
-      require(number >= 0, "a whole number, 0 or more");
-      values_[name] = number;
-      break;
-    }
-    case OptionType::positive:
-    case OptionType::real:
-    case OptionType::share: {
-      const double number = parse_real(typed).value_or(NAN);
-      require((number > 0 && std::isfinite(number)) || option.type != OptionType::positive,
-              "a finite number above 0");
-      require((number >= 0 && number < 1) || option.type != OptionType::share,
-              "a share from 0 to below 1, such as 0.2");
-      require(std::isfinite(number), "a finite number");
-      values_[name] = number;
-      break;
-    }
-    case OptionType::positives: {
-      const auto items = parse_named_reals(typed);
-      std::vector<std::string> parts;
-      for (const auto& item : items) {
-        require(item.second > 0 && std::isfinite(item.second),
-                "a finite number above 0, or a list such as 0.1,2 or x=0.1,y=2");
-        parts.push_back(
-            fmt::format("{}{}{}", item.first, item.first.empty() ? "" : "=", item.second));
-      }
-      values_[name] = items.size() == 1 && items[0].first.empty() ? Value(items[0].second)
-                                                                  : Value(join(parts, ","));
-      break;
-    }
-    case OptionType::size: {
-      const std::int64_t bytes = parse_size(typed).value_or(0);
-      require(bytes > 0, "a size such as 512M or 2G");
-      values_[name] = bytes;
-      break;
-    }
-    case OptionType::choice: {
-      const auto words = split(option.value_name, '|');
-      require(std::ranges::find(words, typed) != words.end(), "one of " + join(words, ", "));
-      values_[name] = typed;
-      break;
-    }
-    case OptionType::inputs: require(!typed.empty(), "a path"); [[fallthrough]];
-    case OptionType::texts: {
-      auto all = texts(name);
-      all.push_back(typed);
-      values_[name] = all;
-      break;
-    }
-    case OptionType::input:
-    case OptionType::path: require(!typed.empty(), "a path"); [[fallthrough]];
-    case OptionType::text: values_[name] = typed; break;
+Options& Options::set(const std::string& name, const OptionValue& given) {
+  const auto option = std::ranges::find(declared_, name, &Option::name);
+  if (option == declared_.end()) throw InputError(fmt::format("there is no option --{}", name));
+  OptionValue checked = Check(*option, given).value();
+  if (option->type == OptionType::texts || option->type == OptionType::inputs) {
+    std::vector<std::string> all = texts_in(value(*option));
+    all.push_back(std::get<std::string>(checked));
+    checked = all;
   }
+  values_[name] = checked;
   return *this;
 }
 
-Options& Options::lend(const std::string& name, std::shared_ptr<const Lent> input) {
+Options& Options::borrow(const std::string& name, std::shared_ptr<const Borrowed> input) {
   std::string own = "<" + name + ">";
-  for (int number = 2; loans_.contains(own); ++number) own = fmt::format("<{} {}>", name, number);
-  loans_[own] = std::move(input);
+  for (int number = 2; context.borrowed_inputs.contains(own); ++number)
+    own = fmt::format("<{} {}>", name, number);
+  context.borrowed_inputs[own] = std::move(input);
   return set(name, own);
 }
 
-bool Options::is_changed(const std::string& name) const {
-  if (!has(name)) return false;
-  const Options usual({find(name)});
-  return !usual.has(name) || usual.value(name) != value(name);
+const OptionValue& Options::value(const Option& option) const {
+  static const OptionValue none;
+  return values_.contains(option.name) ? values_.at(option.name) : none;
 }
 
-std::int64_t Options::integer(const std::string& name) const {
-  return std::get<std::int64_t>(value(name));
+std::string Options::with_role(Option::Role role) const {
+  const auto option = std::ranges::find(declared_, role, &Option::role);
+  if (option == declared_.end() || !has(*option)) return {};
+  return option->type == OptionType::flag ? "true" : std::get<std::string>(value(*option));
 }
 
-double Options::real(const std::string& name) const { return std::get<double>(value(name)); }
-
-std::vector<std::pair<std::string, double>> Options::named_reals(const std::string& name) const {
-  if (std::holds_alternative<double>(value(name))) return {{"", real(name)}};
-  return parse_named_reals(text(name));
+std::vector<std::string> Options::input_files() const {
+  std::vector<std::string> files;
+  for (const Option& option : declared_) {
+    if (option.is_input()) std::ranges::copy(texts_in(value(option)), std::back_inserter(files));
+  }
+  return files;
 }
 
-const std::string& Options::text(const std::string& name) const {
-  return std::get<std::string>(value(name));
+void Options::assign(const Declarer& declarer) const {
+  for (std::size_t i = 0; i < declarer.options.size(); ++i) {
+    if (has(declarer.options[i])) declarer.assigners[i](value(declarer.options[i]));
+  }
+  for (InputContext* member : declarer.contexts) *member = context;
 }
 
-std::vector<std::string> Options::texts(const std::string& name) const {
-  if (!has(name)) return {};
-  const auto* one = std::get_if<std::string>(&value(name));
-  return one != nullptr ? std::vector{*one} : std::get<std::vector<std::string>>(value(name));
+void Options::update(const std::vector<Option>& before, const std::vector<Option>& after) {
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    if (before[i].default_value != after[i].default_value)
+      values_[after[i].name] = after[i].default_value;
+  }
 }
 
 Options Options::only(std::vector<Option> wanted) const {
   Options part(std::move(wanted));
-  part.loans_ = loans_;
-  part.hidden_ = hidden_;
-  part.is_first_revision_ = is_first_revision_;
+  part.context = context;
   for (const Option& option : part.declared_) {
-    if (has(option.name)) part.values_[option.name] = value(option.name);
+    if (has(option)) part.values_[option.name] = value(option);
   }
   return part;
 }
 
-std::string Options::recorded_input(const std::string& path) const {
-  if (is_hidden(path)) return "<" + path.substr(hidden_.size()) + ">";
-  return path == "-" || is_lent_name(path) ? path : std::filesystem::absolute(path).string();
-}
-
-Json Options::to_json() const {
+Document Options::record() const {
   Json json = Json::object();
   for (const Option& option : declared_) {
-    if (!has(option.name)) continue;
+    if (!has(option)) continue;
+    const std::vector<std::string> paths = texts_in(value(option));
+    if (option.type == OptionType::path && is_memory_file(paths[0])) continue;
+    Json& own = json[option.name];
     if (option.type == OptionType::path) {
-      if (is_hidden(text(option.name))) continue;
-      json[option.name] = std::filesystem::absolute(text(option.name)).string();
+      own = std::filesystem::absolute(paths[0]).string();
     } else if (option.type == OptionType::input) {
-      json[option.name] = recorded_input(text(option.name));
+      own = recorded_input(paths[0]);
     } else if (option.type == OptionType::inputs) {
-      for (const std::string& path : texts(option.name))
-        json[option.name].push_back(recorded_input(path));
+      for (const std::string& path : paths) own.push_back(recorded_input(path));
     } else {
-      std::visit([&](const auto& held) { json[option.name] = held; }, value(option.name));
+      std::visit(
+          [&]<class T>(const T& held) {
+            if constexpr (!std::is_same_v<T, std::monostate>) own = held;
+          },
+          value(option));
     }
     try {
-      static_cast<void>(json[option.name].dump());
+      static_cast<void>(own.dump());
     } catch (const Json::type_error&) {
       throw InputError(
           fmt::format("the {} is not UTF-8 text, so it cannot be recorded", option.name));
     }
   }
-  return json;
+  return Document(std::move(json));
 }
 
-void Options::set_from_json(const Json& values) {
-  for (const auto& [name, stored] : values.items()) {
+void Options::set_recorded(const Document& values) {
+  for (const auto& [name, stored] : values.json().items()) {
     // Iterating over a single value visits just that value.
     for (const Json& one : stored) set(name, one.is_string() ? one.get<std::string>() : one.dump());
   }
 }
 
-std::vector<std::string> Options::arguments() const { return arguments(to_json()); }
-
-std::vector<std::string> Options::arguments(const Json& values) const {
-  const Json defaults = Options(declared_).to_json();
+std::vector<std::string> Options::arguments(const Document& recorded) const {
+  const Json& values = recorded.json();
+  const Document defaults = Options(declared_).record();
   std::vector<std::string> words;
   for (const Option& option : declared_) {
-    if (!values.contains(option.name) || values[option.name] == defaults.value(option.name, Json()))
+    if (!values.contains(option.name) ||
+        values[option.name] == defaults.json().value(option.name, Json()))
       continue;
     for (const Json& value : values[option.name]) {
       const std::string typed = value.is_string() ? value.get<std::string>() : value.dump();
@@ -229,26 +258,6 @@ std::vector<std::string> Options::arguments(const Json& values) const {
     }
   }
   return words;
-}
-
-std::vector<std::string> Options::input_files() const {
-  std::vector<std::string> files;
-  for (const Option& option : declared_) {
-    if (option.is_input()) std::ranges::copy(texts(option.name), std::back_inserter(files));
-  }
-  return files;
-}
-
-const Option& Options::find(const std::string& name) const {
-  const auto found = std::ranges::find(declared_, name, &Option::name);
-  if (found == declared_.end()) throw InputError(fmt::format("there is no option --{}", name));
-  return *found;
-}
-
-const Options::Value& Options::value(const std::string& name) const {
-  const auto found = values_.find(name);
-  if (found == values_.end()) throw InputError(fmt::format("--{} is required", name));
-  return found->second;
 }
 
 }  // namespace tessera

@@ -4,12 +4,11 @@
 #include <variant>
 
 #include "core/figure.hpp"
+#include "core/lines.hpp"
 
 namespace tessera {
 
 struct Page {
-  using Lines = std::vector<std::pair<std::string, std::string>>;  // as in a Report
-
   struct Note {
     std::string text;
   };
@@ -19,7 +18,7 @@ struct Page {
   struct Facts {
     Lines lines;
   };
-  // As a terminal would show them: spaces count, and a label that starts with one is a sub-item's.
+  // Spaces count in these, as they do in a terminal.
   struct Rules {
     Lines lines;
   };

@@ -14,7 +14,7 @@ enum class Purpose : std::uint8_t {
   sample,
   generate,
   order,
-  lesson,
+  feedback,
   masks,
   drop,
   weights,

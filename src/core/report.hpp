@@ -1,28 +1,26 @@
-// What a command has to say: the same facts for a program and for a person.
+// A result as the front ends show it: JSON for a program, and labelled lines for a person.
 #pragma once
 
-#include <nlohmann/json.hpp>
-#include <string>
-#include <utility>
-#include <vector>
-
+#include "core/document.hpp"
 #include "core/error.hpp"
-#include "core/json.hpp"
+#include "core/lines.hpp"
 
 namespace tessera {
 
-struct Report {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
-  Json values = Json::object();
-  std::vector<std::pair<std::string, std::string>> lines;  // a label and its text
+struct Report {
+  Document values = {};
+  Lines lines = {};
   Status status = Status::done;
 
-  void say(std::string label, std::string text) {
-    lines.emplace_back(std::move(label), std::move(text));
+  [[nodiscard]] std::string json() const {
+    return values.is_null() ? "{}\n" : values.dump(2) + "\n";
   }
-
-  // The two as the command prints them.
-  [[nodiscard]] std::string json() const;
-  [[nodiscard]] std::string text() const;
 };
+
+// A result is a struct with `void fields(Archive&)` and `Lines describe() const`.
+template <class Result>
+Report report_of(const Result& result) {
+  return {Document::of(result), result.describe()};
+}
 
 }  // namespace tessera

@@ -23,4 +23,17 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+// Adds the time for which it lasts to a total.
+class Timed {
+ public:
+  explicit Timed(double& total) : total_(total) {}
+  ~Timed() { total_ += since_.seconds(); }
+  Timed(const Timed&) = delete;
+  Timed& operator=(const Timed&) = delete;
+
+ private:
+  double& total_;
+  Stopwatch since_;
+};
+
 }  // namespace tessera

@@ -13,14 +13,15 @@
 #include <cstdlib>
 #include <numeric>
 #include <utility>
+
 #include "core/blanks.hpp"
 
 namespace tessera {
 namespace {
 
 template <class T>
-std::optional<T> parse_whole(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
+std::optional<T> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
@@ -50,10 +51,10 @@ class Conversion {
 
 }  // namespace
 
-std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(text); }
+std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
-  if (const auto whole = parse_whole<std::int64_t>(text)) return whole;
+  if (const auto integer = parse_number<std::int64_t>(text)) return integer;
   const auto real = parse_real(text);  // 1e9
   if (!real || !(std::abs(*real) <= 0x1p62) || *real != std::floor(*real)) return std::nullopt;
   return static_cast<std::int64_t>(*real);
@@ -122,10 +123,10 @@ std::string quoted_text(std::string_view text) {
 }
 
 std::string some_of(const std::vector<std::string>& parts) {
-  constexpr std::size_t most = 8;
-  if (parts.size() <= most) return join(parts, ", ");
-  return fmt::format("{} and {} more", join({parts.begin(), parts.begin() + most}, ", "),
-                     format_count(parts.size() - most));
+  constexpr std::size_t max_shown = 8;
+  if (parts.size() <= max_shown) return join(parts, ", ");
+  return fmt::format("{} and {} more", join({parts.begin(), parts.begin() + max_shown}, ", "),
+                     format_count(parts.size() - max_shown));
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

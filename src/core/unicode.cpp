@@ -28,6 +28,15 @@ std::string normalized(std::string_view text) { return mapped(text, 0); }
 
 std::string case_folded(std::string_view text) { return mapped(text, UTF8PROC_CASEFOLD); }
 
+bool is_utf8(std::string_view text) {
+  for (utf8proc_int32_t character = 0; !text.empty();) {
+    const utf8proc_ssize_t size = utf8proc_iterate(bytes_of(text), std::ssize(text), &character);
+    if (size < 0) return false;
+    text.remove_prefix(size);
+  }
+  return true;
+}
+
 std::size_t count_characters(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char byte) { return byte >> 6U != 2; });
 }

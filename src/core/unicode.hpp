@@ -11,6 +11,7 @@ std::string normalized(std::string_view text);
 // The same, without differences of case.
 std::string case_folded(std::string_view text);
 
+bool is_utf8(std::string_view text);
 std::size_t count_characters(std::string_view text);
 // The bytes of the currency sign that the text starts with, or 0 if it starts with none.
 std::size_t currency_sign_size(std::string_view text);

@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 # The whole package stands here, so that PYTHONPATH=build/python finds it without an install.
 set(package ${PROJECT_BINARY_DIR}/python/tessera)
 
-nanobind_add_module(tessera_python NB_SUPPRESS_WARNINGS calls.cpp lending.cpp module.cpp)
+nanobind_add_module(tessera_python NB_SUPPRESS_WARNINGS calls.cpp module.cpp rows.cpp)
 target_compile_options(nanobind-static PRIVATE -w) # its sources are not held to our warnings
 target_link_libraries(tessera_python PRIVATE tessera_api OpenMP::OpenMP_CXX)
 target_link_options(tessera_python PRIVATE LINKER:--exclude-libs,ALL)

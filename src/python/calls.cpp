@@ -1,5 +1,4 @@
-#include "python/calls.hpp"
-
+// The calls that may take long. They run without the GIL, and poll Python's signal handlers.
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -9,30 +8,32 @@
 
 #include "api/tessera/predictor.hpp"
 #include "core/stopwatch.hpp"
-#include "python/lending.hpp"
+#include "python/bindings.hpp"
 
 namespace tessera::python {
 namespace {
 
 // Text comes as bytes, as a path need not be UTF-8.
-using Given = std::vector<std::pair<std::string, std::variant<nb::bytes, HeldRows*, File>>>;
+using Given = std::vector<
+    std::pair<std::string, std::variant<nb::bytes, HeldRows*, File, bool, std::int64_t, double>>>;
 using Notice = std::function<void(nb::bytes)>;
 using Progress = std::optional<std::function<void(double, nb::bytes)>>;
 
 constexpr double seconds_between_looks = 0.05;  // as each may wait for the GIL
 
-nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
-
-Arguments arguments_of(const Given& given) {
+Arguments arguments_of(const Given& all) {
   Arguments arguments;
-  for (const auto& [name, value] : given) {
-    if (const auto* text = std::get_if<nb::bytes>(&value)) {
-      arguments.emplace_back(name, std::string(text->c_str(), text->size()));
-    } else if (const auto* held = std::get_if<HeldRows*>(&value)) {
-      if (*held != nullptr) arguments.emplace_back(name, (*held)->rows);
-    } else {
-      arguments.emplace_back(name, std::get<File>(value));
-    }
+  for (const auto& [name, value] : all) {
+    const auto add = [&, &own = name]<class T>(const T& given) {
+      if constexpr (std::is_same_v<T, nb::bytes>) {
+        arguments.emplace_back(own, std::string(given.c_str(), given.size()));
+      } else if constexpr (std::is_same_v<T, HeldRows*>) {
+        if (given != nullptr) arguments.emplace_back(own, given->rows);
+      } else {
+        arguments.emplace_back(own, given);
+      }
+    };
+    std::visit(add, value);
   }
   return arguments;
 }
@@ -81,13 +82,15 @@ auto watched(const Notice& notice, const Progress& progress, const Work& work) {
   return result;
 }
 
-Result call(const std::string& command, const Given& given, bool makes, std::optional<int> ranks,
-            const Notice& notice, const Progress& progress) {
+Result call(const std::string& command, const Given& given, const std::string& wanted,
+            std::optional<int> ranks, const Notice& notice, const Progress& progress) {
   const Arguments arguments = arguments_of(given);
   return watched(notice, progress, [&](const Watch& watch) {
     Session session = ranks ? Session(Communicator{*ranks}) : Session();
     session.watch = watch;
-    return makes ? session.make(command, arguments) : session.run(command, arguments);
+    return wanted == "file"       ? session.make(command, arguments)
+           : wanted == "recalled" ? session.recall(arguments)
+                                  : session.run(command, arguments);
   });
 }
 
@@ -105,12 +108,30 @@ auto predict(const Predictor& predictor, const HeldRows& held, bool with_scores,
 
 void bind_calls(nb::module_& module) {
   using namespace nb::literals;
+  const auto column = [](const std::vector<double>& values) {
+    return as_array(Matrix<double>{values.size(), 1, values});
+  };
+  nb::class_<Recalled::Fact>(module, "Fact")
+      .def_ro("name", &Recalled::Fact::name)
+      .def_ro("texts", &Recalled::Fact::texts)
+      .def_prop_ro(
+          "numbers", [=](const Recalled::Fact& fact) { return column(fact.numbers); },
+          nb::rv_policy::automatic);
+  nb::class_<Recalled>(module, "Recalled")
+      .def_ro("columns", &Recalled::columns)
+      .def_prop_ro(
+          "numbers", [=](const Recalled& rows) { return column(rows.numbers); },
+          nb::rv_policy::automatic)
+      .def_ro("symbol_counts", &Recalled::symbol_counts)
+      .def_ro("symbols", &Recalled::symbols)
+      .def_ro("facts", &Recalled::facts);
   nb::class_<Result>(module, "Result")
+      .def_ro("recalled", &Result::recalled)
       .def_prop_ro("json", [](const Result& result) { return bytes_of(result.json); })
       .def_prop_ro("text", [](const Result& result) { return bytes_of(result.text); })
       .def_ro("finished", &Result::finished)
       .def_prop_ro("file", [](const Result& result) { return result.file; });
-  module.def("call", call, "command"_a, "arguments"_a, "makes"_a, "ranks"_a.none(), "notice"_a,
+  module.def("call", call, "command"_a, "arguments"_a, "wanted"_a, "ranks"_a.none(), "notice"_a,
              "progress"_a.none());
   nb::class_<Predictor>(module, "Predictor")
       .def("__init__",

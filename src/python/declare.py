@@ -1,4 +1,4 @@
-"""Writes tessera/options.py from the engines' declarations, so that Python repeats none of them.
+"""Writes tessera/options.py from the parameters' declarations, so that Python repeats none of them.
 
 Usage: declare.py OUTPUT, with the compiled module on the path.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 import _core
 
 # A trainer's options are the fields of a class, and a call's the keys of a TypedDict.
-TRAINERS = ["tsetlin", "tree", "forest", "boost", "mlp", "art", "artmap", "clique", "hopfield"]
+TRAINERS = [command.removeprefix("train ") for command in _core.learners()]
 CALLS = ["invert", "compare", "validity", "recall", "explain", "plot", "report"]
 
 # Python's own arguments stand for these, or they are about files of rows.
@@ -23,17 +23,18 @@ NOT_FOR_TRAINERS = {
 NOT_FOR_CALLS = {"estimate", "no-autosave"}
 # Of the options for reading files, a frame's columns of text need these too.
 FOR_FRAMES = {"dates", "decimal"}
-READING = {option.name for option in _core.groups("predict")["Reading"]} - FOR_FRAMES
+READING = {
+    option.name
+    for option in _core.options("predict")
+    if option.group in ("Columns", "Reading tables")
+} - FOR_FRAMES
 
 ANNOTATIONS = {
     "flag": "bool",
-    "count": "int",
-    "whole": "int",
-    "positive": "float",
+    "integer": "int",
     "real": "float",
-    "share": "float",
     "size": "int | str",
-    "positives": "Setting",
+    "widths": "Setting",
     "text": "Setting",
     "texts": "Setting",
     "input": "Input",
@@ -65,15 +66,15 @@ def annotation_of(option: _core.Option) -> str:
 def default_of(option: _core.Option) -> str:
     if option.type == _core.OptionType.flag:
         return "False"
-    if re.fullmatch(r"[\d.]+", option.fallback) and option.type != _core.OptionType.choice:
-        return option.fallback
-    return repr(option.fallback or None)
+    if re.fullmatch(r"[\d.]+", option.default_text) and option.type != _core.OptionType.choice:
+        return option.default_text
+    return repr(option.default_text or None)
 
 
 def docstring(command: str, options: list[_core.Option]) -> str:
     lines = [f"The options of `tessera {command}`.", "", "Parameters", "----------"]
     for option in options:
-        default = f", default={default_of(option)}" if option.fallback else ""
+        default = f", default={default_of(option)}" if option.default_text else ""
         lines.append(f"{name_of(option)} : {option.value_name or 'bool'}{default}")
         lines += textwrap.wrap(option.help, 96, initial_indent="    ", subsequent_indent="    ")
     return textwrap.indent('r"""' + "\n".join(lines) + '\n"""', "    ")
@@ -96,7 +97,7 @@ def trainer(kind: str) -> str:
         annotation = annotation_of(option) + (" | None" if default == "None" else "")
         if option.name == "max-depth":  # None means unlimited, as in scikit-learn
             annotation = "int | Literal['auto'] | None"
-            default = default if option.fallback else "'auto'"
+            default = default if option.default_text else "'auto'"
         lines.append(f"    {name_of(option)}: {annotation} = {default}")
     return "\n".join(lines)
 

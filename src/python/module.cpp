@@ -6,10 +6,10 @@
 #include <nanobind/stl/vector.h>
 #include <omp.h>
 
-#include "api/commands.hpp"
 #include "api/tessera/session.hpp"
-#include "python/calls.hpp"
-#include "python/lending.hpp"
+#include "commands/commands.hpp"
+#include "learn/learners.hpp"
+#include "python/bindings.hpp"
 
 namespace tessera::python {
 namespace {
@@ -29,12 +29,9 @@ void bind_declarations(nb::module_& module) {
   using enum OptionType;
   nb::enum_<OptionType>(module, "OptionType")
       .value("flag", flag)
-      .value("count", count)
-      .value("whole", whole)
-      .value("positive", positive)
-      .value("positives", positives)
+      .value("integer", integer)
       .value("real", real)
-      .value("share", share)
+      .value("widths", widths)
       .value("size", size)
       .value("text", text)
       .value("texts", texts)
@@ -47,15 +44,16 @@ void bind_declarations(nb::module_& module) {
       .def_ro("type", &Option::type)
       .def_ro("value_name", &Option::value_name)
       .def_ro("help", &Option::help)
-      .def_ro("fallback", &Option::fallback)
+      .def_ro("group", &Option::group)
+      .def_prop_ro("default_text", &Option::default_text)
       .def_ro("positional", &Option::positional);
-  module.def("groups", [](const std::string& name) {
-    std::map<std::string, std::vector<Option>> found;
-    for (const OptionGroup& group : command_named(name).groups) found[group.title] = group.options;
-    return found;
+  module.def("options", [](const std::string& name) { return command_named(name).options; });
+  module.def("learners", [] {
+    std::map<std::string, std::string> summaries;
+    for (const LearnerKind& kind : learners())
+      summaries[kind.job.help.name] = kind.job.help.summary;
+    return summaries;
   });
-  module.def("options",
-             [](const std::string& name) { return command_named(name).defaults().declared(); });
 }
 
 template <class Read>
@@ -65,10 +63,6 @@ auto released(const Read& read) {
 }
 
 void bind_file(nb::module_& module) {
-  const auto bytes = [](const File& file) {
-    const std::string all = released([&] { return file.bytes(); });
-    return nb::bytes(all.data(), all.size());
-  };
   const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
   nb::class_<File>(module, "File")
       .def(nb::init<std::filesystem::path>())
@@ -77,7 +71,10 @@ void bind_file(nb::module_& module) {
           [](const File& file, const std::string& name) { return File::held(file.bytes(), name); },
           unlocked)
       .def("__getstate__",
-           [=](const File& file) { return std::pair(bytes(file), file.path().filename()); })
+           [](const File& file) {
+             return std::pair(bytes_of(released([&] { return file.bytes(); })),
+                              file.path().filename());
+           })
       .def("__setstate__",
            [](File* self, const std::pair<nb::bytes, std::filesystem::path>& state) {
              new (self) File(File::held({state.first.c_str(), state.first.size()}, state.second));
@@ -94,8 +91,8 @@ void bind_file(nb::module_& module) {
            [](const File& file, const std::string& table) {
              return as_array(released([&] { return file.words(table); }));
            })
-      .def("boxes", [](const File& file, const std::string& fate) {
-        return as_array(released([&] { return file.boxes(fate); }));
+      .def("boxes", [](const File& file, const std::string& status) {
+        return as_array(released([&] { return file.boxes(status); }));
       });
 }
 

@@ -51,7 +51,7 @@ std::vector<std::pair<double, std::string>> calendar_ticks(const Axis& axis) {
   return ticks;
 }
 
-// At multiples of 1, 2 or 5 times a power of ten.
+// Ticks lie at multiples of 1, 2 or 5 times a power of ten.
 std::vector<Tick> ticks_of(const Axis& axis, int side) {
   const double span = axis.upper - axis.lower;
   if (!std::isnormal(span) || span < 0) return {};
@@ -79,6 +79,14 @@ std::vector<Tick> ticks_of(const Axis& axis, int side) {
 }
 
 }  // namespace
+
+std::unique_ptr<Canvas> begin_figure(ImageFormat format, int width, int height,
+                                     const Label& title) {
+  auto canvas = format == ImageFormat::svg ? svg_canvas(width, height) : png_canvas(width, height);
+  canvas->fill(std::array{Area{0, 0, width, height}}, 0xffffff);
+  draw_heading(title, width - title.x, *canvas);
+  return canvas;
+}
 
 void draw_heading(const Label& label, int room, Canvas& canvas) {
   const double fitting = room / (character_width * static_cast<double>(label.text.size() + 1));

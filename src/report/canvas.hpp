@@ -11,7 +11,7 @@ namespace tessera::report {
 
 using Colour = std::uint32_t;  // 0xRRGGBB
 
-// In pixels from the top left.
+// Coordinates are in pixels from the top left.
 struct Area {
   int x, y, width, height;
 };
@@ -34,15 +34,18 @@ class Canvas {
   using Point = std::array<double, 2>;
 
   virtual ~Canvas() = default;
-  // With round ends, so one point makes a dot.
+  // A line has round ends, so one point makes a dot.
   virtual void line(std::span<const Point> points, double width, Colour colour) = 0;
   virtual void fill(std::span<const Area> areas, Colour colour) = 0;
   virtual void write(const Label& label, Colour colour) = 0;
-  // The bytes of the file.
+  // Returns the bytes of the file.
   virtual std::string finish() = 0;
 };
 
 std::unique_ptr<Canvas> svg_canvas(int width, int height);
 std::unique_ptr<Canvas> png_canvas(int width, int height);
+
+// Makes plain text safe in SVG or HTML, as an element's content or an attribute in double quotes.
+std::string escaped(std::string_view text);
 
 }  // namespace tessera::report

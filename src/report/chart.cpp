@@ -1,22 +1,20 @@
 // Draws a Chart: its panels one above the other.
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "report/axes.hpp"
-#include "report/draw.hpp"
 
 namespace tessera::report {
 namespace {
 
-constexpr int width = 1284;
+constexpr int chart_width = 1284;
 constexpr int left = 150;
 constexpr int plot_width = 1064;
 
 // From Okabe and Ito's set, which reads with any colour vision.
 constexpr std::array<Colour, 6> colours{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00};
 
-// With a margin, and some width even if all values are equal.
+// The axis has a margin, and some width even if all values are equal.
 Axis axis_around(const Chart::Panel& panel, std::size_t coordinate, const std::string& label) {
   Axis axis{label, HUGE_VAL, -HUGE_VAL};
   bool whole = true;
@@ -66,10 +64,7 @@ std::string draw(const Chart& chart, ImageFormat format) {
   const auto height_of = [](std::size_t panel) { return panel == 0 ? 520 : 240; };
   int height = 90;
   for (std::size_t i = 0; i < chart.panels.size(); ++i) height += height_of(i) + 120;
-  const auto canvas =
-      format == ImageFormat::svg ? svg_canvas(width, height) : png_canvas(width, height);
-  canvas->fill(std::array{Area{0, 0, width, height}}, paper);
-  draw_heading({chart.title, left, 52, 28}, width - left, *canvas);
+  const auto canvas = begin_figure(format, chart_width, height, {chart.title, left, 52, 28});
   int top = 110;
   for (std::size_t i = 0; i < chart.panels.size(); ++i) {
     draw_panel(chart.panels[i], chart.x_label, {left, top, plot_width, height_of(i)}, *canvas);

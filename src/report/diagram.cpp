@@ -6,18 +6,17 @@
 
 #include "core/error.hpp"
 #include "report/axes.hpp"
-#include "report/draw.hpp"
 
 namespace tessera::report {
 namespace {
 
 constexpr int box_width = 330;
 constexpr int box_height = 70;
-constexpr int across = box_width + 50;
-constexpr int down = box_height + 12;
+constexpr int column_step = box_width + 50;
+constexpr int row_step = box_height + 12;
 constexpr int small_text = 16;
-constexpr std::size_t most_characters = 40;
-constexpr int most_rows = 256;
+constexpr std::size_t max_characters = 40;
+constexpr int max_rows = 256;
 
 // Pale, so that text reads on them.
 Colour colour_of(const Diagram::Box& box) {
@@ -26,8 +25,8 @@ Colour colour_of(const Diagram::Box& box) {
 }
 
 std::string shortened(std::string text) {
-  if (text.size() <= most_characters) return text;
-  std::size_t end = most_characters - 3;
+  if (text.size() <= max_characters) return text;
+  std::size_t end = max_characters - 3;
   while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
   return text.substr(0, end) + "...";
 }
@@ -52,26 +51,24 @@ std::string draw(const Diagram& diagram, ImageFormat format) {
     rows[i] = std::max(rows[i], 1);
     if (i > 0) rows[boxes[i].parent] += rows[i];
   }
-  if (rows[0] > most_rows)
+  if (rows[0] > max_rows)
     throw InputError(
         fmt::format("a picture holds {} leaves, and this has {}; lower --depth, or export it",
-                    most_rows, rows[0]));
+                    max_rows, rows[0]));
   std::vector<int> next_row(boxes.size());
   std::vector<Area> areas;
   int width = 900;
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     if (i > 0)
       next_row[i] = std::exchange(next_row[boxes[i].parent], next_row[boxes[i].parent] + rows[i]);
-    areas.push_back({i > 0 ? areas[boxes[i].parent].x + across : 30,
-                     80 + down * next_row[i] + down * (rows[i] - 1) / 2, box_width, box_height});
+    areas.push_back({i > 0 ? areas[boxes[i].parent].x + column_step : 30,
+                     80 + row_step * next_row[i] + row_step * (rows[i] - 1) / 2, box_width,
+                     box_height});
     width = std::max(width, areas.back().x + box_width + 30);
   }
 
-  const int height = 100 + down * rows[0];
-  const auto canvas =
-      format == ImageFormat::svg ? svg_canvas(width, height) : png_canvas(width, height);
-  canvas->fill(std::array{Area{0, 0, width, height}}, paper);
-  draw_heading({diagram.title, 30, 48, 28}, width - 30, *canvas);
+  const int height = 100 + row_step * rows[0];
+  const auto canvas = begin_figure(format, width, height, {diagram.title, 30, 48, 28});
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     const Area& area = areas[i];
     if (i > 0) {
@@ -80,7 +77,7 @@ std::string draw(const Diagram& diagram, ImageFormat format) {
       const double x = area.x;
       canvas->line(
           std::array<Canvas::Point, 4>{{{x - 50, from}, {x - 25, from}, {x - 25, to}, {x, to}}}, 2,
-          0x8d99a6);
+          outline);
     }
     canvas->fill(std::array{area}, colour_of(boxes[i]));
     int y = area.y;

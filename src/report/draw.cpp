@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <map>
-#include <vector>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -15,10 +13,8 @@ namespace {
 
 constexpr int side = RegionMap::side;
 constexpr Area plot{190, 110, side, side};
-constexpr int width = plot.x + side + 70;
-constexpr int height = plot.y + side + 160;
-
-constexpr Colour outline = 0x8d99a6;
+constexpr int map_width = plot.x + side + 70;
+constexpr int map_height = plot.y + side + 160;
 
 // These differ in lightness too, so they read in grey and with any colour vision.
 Colour colour_of(Shade shade) {
@@ -59,7 +55,7 @@ void draw_regions(const RegionMap& map, Canvas& canvas) {
 
 void draw_legend(const RegionMap& map, Canvas& canvas) {
   int x = plot.x;
-  const int y = height - 30;
+  const int y = map_height - 30;
   for (const LegendEntry& entry : map.legend) {
     canvas.fill(std::array{Area{x, y - 20, 24, 24}}, outline);
     canvas.fill(std::array{Area{x + 1, y - 19, 22, 22}}, colour_of(entry.shade));
@@ -78,11 +74,8 @@ ImageFormat image_format(const std::filesystem::path& path) {
 }
 
 std::string draw(const RegionMap& map, ImageFormat format) {
-  const auto canvas =
-      format == ImageFormat::svg ? svg_canvas(width, height) : png_canvas(width, height);
-  canvas->fill(std::array{Area{0, 0, width, height}}, paper);
-  draw_heading({map.title, plot.x, 52, 28}, width - plot.x, *canvas);
-  draw_heading({map.subtitle, plot.x, 88, text_size}, width - plot.x, *canvas);
+  const auto canvas = begin_figure(format, map_width, map_height, {map.title, plot.x, 52, 28});
+  draw_heading({map.subtitle, plot.x, 88, text_size}, map_width - plot.x, *canvas);
   draw_regions(map, *canvas);
   draw_axes(plot, map.x, map.y, *canvas);
   draw_legend(map, *canvas);

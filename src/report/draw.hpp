@@ -11,10 +11,10 @@ namespace tessera::report {
 
 enum class ImageFormat : std::uint8_t { svg, png };
 
-// By the path's extension. Throws InputError for any other.
+// The format goes by the path's extension. Throws InputError for any other.
 ImageFormat image_format(const std::filesystem::path& path);
 
-// The bytes of the file.
+// These return the bytes of the file.
 std::string draw(const RegionMap& map, ImageFormat format);
 std::string draw(const Chart& chart, ImageFormat format);
 std::string draw(const Gallery& gallery, ImageFormat format);
@@ -23,7 +23,7 @@ std::string draw(const Diagram& diagram, ImageFormat format);
 
 std::string to_html(const Page& page);
 
-// In Graphviz's language.
+// Returns the diagram in Graphviz's language.
 std::string to_dot(const Diagram& diagram);
 
 }  // namespace tessera::report

@@ -4,15 +4,13 @@
 #include <map>
 
 #include "report/axes.hpp"
-#include "report/draw.hpp"
 
 namespace tessera::report {
 namespace {
 
-constexpr int margin = 40;
+constexpr int gallery_margin = 40;
 constexpr int gap = 20;
-constexpr int least_side = 120;
-constexpr Colour frame = 0x8d99a6;
+constexpr int min_side = 120;
 constexpr Colour unknown = 0xf2a900;
 
 Colour colour_of(float shade) {
@@ -23,7 +21,7 @@ Colour colour_of(float shade) {
 }
 
 void draw_picture(const Gallery::Picture& picture, const Area& area, int zoom, Canvas& canvas) {
-  canvas.fill(std::array{Area{area.x - 1, area.y - 1, area.width + 2, area.height + 2}}, frame);
+  canvas.fill(std::array{Area{area.x - 1, area.y - 1, area.width + 2, area.height + 2}}, outline);
   std::map<Colour, std::vector<Area>> pixels;
   const int across = area.width / zoom;
   for (int i = 0; i < std::ssize(picture.shades); ++i) {
@@ -32,27 +30,25 @@ void draw_picture(const Gallery::Picture& picture, const Area& area, int zoom, C
   }
   for (const auto& [colour, areas] : pixels) canvas.fill(areas, colour);
   draw_heading({picture.caption, area.x, area.y + area.height + 22, 16},
-               std::max(area.width, least_side) + gap / 2, canvas);
+               std::max(area.width, min_side) + gap / 2, canvas);
 }
 
 }  // namespace
 
 std::string draw(const Gallery& gallery, ImageFormat format) {
-  const int zoom = (least_side - 1) / std::max(gallery.width, gallery.height) + 1;
-  const int across = std::max(gallery.width * zoom, least_side) + gap;
+  const int zoom = (min_side - 1) / std::max(gallery.width, gallery.height) + 1;
+  const int across = std::max(gallery.width * zoom, min_side) + gap;
   const int down = gallery.height * zoom + 80;
   int width = 640;
   for (const Gallery::Row& row : gallery.rows)
-    width = std::max(width, 2 * margin + across * static_cast<int>(row.pictures.size()) - gap);
+    width =
+        std::max(width, 2 * gallery_margin + across * static_cast<int>(row.pictures.size()) - gap);
   const int height = 90 + down * static_cast<int>(gallery.rows.size());
-  const auto canvas =
-      format == ImageFormat::svg ? svg_canvas(width, height) : png_canvas(width, height);
-  canvas->fill(std::array{Area{0, 0, width, height}}, paper);
-  draw_heading({gallery.title, margin, 52, 28}, width - margin, *canvas);
+  const auto canvas = begin_figure(format, width, height, {gallery.title, gallery_margin, 52, 28});
   Area area{0, 110, gallery.width * zoom, gallery.height * zoom};
   for (const Gallery::Row& row : gallery.rows) {
-    canvas->write({row.label, margin, area.y - 12, text_size}, ink);
-    area.x = margin;
+    canvas->write({row.label, gallery_margin, area.y - 12, text_size}, ink);
+    area.x = gallery_margin;
     for (const Gallery::Picture& picture : row.pictures) {
       draw_picture(picture, area, zoom, *canvas);
       area.x += across;

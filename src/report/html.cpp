@@ -1,8 +1,8 @@
 // Writes a Page as one HTML file, which has no script and fetches nothing.
 #include <fmt/core.h>
 
+#include "report/canvas.hpp"
 #include "report/draw.hpp"
-#include "report/markup.hpp"
 
 namespace tessera::report {
 namespace {
@@ -24,7 +24,7 @@ thead th { border-bottom: 1px solid #8d99a6 }
 .listed td { border-bottom: 1px solid #e3e7ea; min-width: 6rem }
 .numbers td, .numbers th { text-align: right; white-space: nowrap; min-width: 0 }
 .rules td { white-space: pre-wrap }
-.rules .item th { padding-left: 1rem; text-align: right; font-weight: 400 }
+.item th { padding-left: 1rem; text-align: right; font-weight: 400 }
 .rules .head:not(:first-child) > * { padding-top: .8rem }
 .rules .head td { font-weight: 600 }
 .rules .drawn td { padding-block: 0; line-height: 1.1; white-space: pre }
@@ -47,32 +47,20 @@ std::string table_of(const char* kind, const std::string& rows) {
   return fmt::format("<div class=\"scrolls\"><table class=\"{}\">\n{}</table></div>\n", kind, rows);
 }
 
-std::string row_of(const char* kind, const std::pair<std::string, std::string>& line) {
-  return fmt::format("<tr class=\"{}\"><th>{}</th><td>{}</td></tr>\n", kind, escaped(line.first),
-                     escaped(line.second));
-}
-
-std::string marked(const Page::Facts& facts) {
+std::string rows_of(const std::vector<Line>& lines) {
   std::string rows;
-  for (const auto& line : facts.lines) rows += row_of("fact", line);
-  return table_of("facts", rows);
-}
-
-// A line without a label below a sub-item is part of its drawing.
-std::string marked(const Page::Rules& rules) {
-  std::string rows;
-  bool in_item = false;
-  for (std::size_t i = 0; i < rules.lines.size(); ++i) {
-    const std::string& label = rules.lines[i].first;
-    if (!label.empty()) in_item = label.starts_with(' ');
-    const bool heads = i + 1 < rules.lines.size() && rules.lines[i + 1].first.starts_with(' ');
-    rows += row_of(in_item                   ? (label.empty() ? "drawn" : "item")
-                   : heads && !label.empty() ? "head"
-                                             : "fact",
-                   rules.lines[i]);
+  for (auto line = lines.begin(); line != lines.end(); ++line) {
+    const bool heads = line + 1 != lines.end() && line[1].kind == Line::Kind::item;
+    const std::array styles{heads ? "head" : "fact", "item", "drawn"};
+    rows += fmt::format("<tr class=\"{}\"><th>{}</th><td>{}</td></tr>\n",
+                        styles.at(static_cast<std::size_t>(line->kind)), escaped(line->label),
+                        escaped(line->text));
   }
-  return table_of("rules", rows);
+  return rows;
 }
+
+std::string marked(const Page::Facts& facts) { return table_of("facts", rows_of(facts.lines.all)); }
+std::string marked(const Page::Rules& rules) { return table_of("rules", rows_of(rules.lines.all)); }
 
 std::string marked(const Page::Table& table) {
   const auto cells = [](const char* tag, const std::vector<std::string>& texts) {

@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
+#include "core/text.hpp"
 #include "report/canvas.hpp"
-#include "report/markup.hpp"
 
 namespace tessera::report {
 namespace {
@@ -63,6 +62,21 @@ class Svg final : public Canvas {
 };
 
 }  // namespace
+
+// XML has no way to write control codes, nor U+FFFE and U+FFFF.
+std::string escaped(std::string_view text) {
+  std::string out;
+  for (const char c : text) {
+    switch (c) {
+      case '&': out += "&amp;"; break;
+      case '<': out += "&lt;"; break;
+      case '>': out += "&gt;"; break;
+      case '"': out += "&quot;"; break;
+      default: out += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    }
+  }
+  return replaced(replaced(out, "\uFFFE", "\uFFFD"), "\uFFFF", "\uFFFD");
+}
 
 std::unique_ptr<Canvas> svg_canvas(int width, int height) {
   return std::make_unique<Svg>(width, height);

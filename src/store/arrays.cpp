@@ -14,13 +14,13 @@
 
 namespace tessera::store {
 
-namespace {
-
-// Chunks of whole rows under the filters of chunk.hpp. An array that is otherwise has no `rows`.
+// Describes chunks of whole rows under the filters of chunk.hpp. For any other array, `rows` is 0.
 struct Chunking {
   hsize_t rows = 0;
   std::size_t width = 0;  // of a byte, a float or a double
 };
+
+namespace {
 
 Chunking chunking_of(const OpenFile& file, hid_t data, const std::vector<hsize_t>& size) {
   const Handle creation = file.own(H5Dget_create_plist(data));
@@ -58,11 +58,8 @@ bool require_readable(const OpenFile& file, hid_t data, const std::string& name)
                                quoted_text(filter.data())));
   }
   if (const std::string gap = missing_rows(file, data); !gap.empty()) throw refuse(gap);
-  const auto home_of = [&](hid_t id) {
-    return file.name_from([&](char* to, std::size_t size) { return H5Fget_name(id, to, size); });
-  };
   return H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0 ||
-         home_of(data) != home_of(file.id);
+         file.home_of(data) != file.home_of(file.id);
 }
 
 template <class T, class Bits>
@@ -112,17 +109,9 @@ struct ArrayReader::Array {
   Chunking chunking;
 
   void read(const OpenFile& file, hid_t type, hsize_t first, hsize_t count, void* to) const {
-    std::vector<hsize_t> start(size.size());
     std::vector<hsize_t> part = size;
-    start[0] = first;
     part[0] = count;
-    const Handle space = file.own(H5Dget_space(data));
-    file.check(
-        H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, part.data(), nullptr));
-    const Handle memory =
-        file.own(H5Screate_simple(static_cast<int>(part.size()), part.data(), nullptr));
-    file.check(H5Dread(data, type, memory, space, H5P_DEFAULT, to));
-    ++partial_reads;
+    file.read_rows(data, first, part, type, to);
   }
 };
 
@@ -142,9 +131,7 @@ ArrayReader::ArrayReader(const std::filesystem::path& path, std::string image)
 ArrayReader::~ArrayReader() = default;
 
 std::optional<std::string> ArrayReader::own_text(const std::string& name) const {
-  for (const char* needed : {"tessera_version", name.c_str()}) {
-    if (file_->check(H5Aexists(file_->id, needed)) == 0) return std::nullopt;
-  }
+  if (!file_->has("tessera_version") || !file_->has(name)) return std::nullopt;
   return file_->text(name);
 }
 
@@ -163,18 +150,17 @@ std::optional<ArrayShape> ArrayReader::open(const std::string& name) {
   const Handle space = file_->own(H5Dget_space(data));
   std::vector<hsize_t> size(file_->check(H5Sget_simple_extent_ndims(space)));
   file_->check(H5Sget_simple_extent_dims(space, size.data(), nullptr));
-  const H5T_class_t type = H5Tget_class(file_->own(H5Dget_type(data)));
+  const Handle element = file_->own(H5Dget_type(data));
+  const H5T_class_t type = H5Tget_class(element);
   if (size.empty() ||
-      (type != H5T_INTEGER && type != H5T_FLOAT && type != H5T_ENUM && type != H5T_STRING)) {
+      (type != H5T_INTEGER && type != H5T_FLOAT && type != H5T_ENUM && type != H5T_STRING))
     throw unfit();
-  }
   // Nothing could tell of a change to such files, or keep an output from replacing them.
   if (require_readable(*file_, data, name) && is_image_)
     throw InputError(fmt::format("{}: '{}' lies in other files, so unpack this one first",
                                  file_->name.string(), name));
-  ArrayShape shape{
-      size[0], 1, type == H5T_STRING,
-      type == H5T_ENUM && H5Tget_member_index(file_->own(H5Dget_type(data)), "TRUE") < 0};
+  ArrayShape shape{size[0], 1, type == H5T_STRING,
+                   type == H5T_ENUM && H5Tget_member_index(element, "TRUE") < 0};
   for (std::size_t i = 1; i < size.size(); ++i) {
     if (__builtin_mul_overflow(shape.columns, size[i], &shape.columns)) throw unfit();
   }
@@ -219,7 +205,7 @@ std::vector<std::string> ArrayReader::texts(const std::string& name, std::uint64
   if (texts.empty()) return texts;
   if (file_->check(H5Tis_variable_str(type)) > 0) {
     std::vector<char*> made(texts.size());
-    array.read(*file_, type, first, count, made.data());
+    array.read(*file_, type, first, count, static_cast<void*>(made.data()));
     for (std::size_t i = 0; i < texts.size(); ++i) {
       if (made[i] != nullptr) texts[i] = made[i];
       H5free_memory(made[i]);

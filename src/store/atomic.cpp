@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "core/digest.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace tessera::store {
@@ -87,19 +88,22 @@ CommitGuard::CommitGuard(std::function<void()> check)
 
 CommitGuard::~CommitGuard() { commit_check = std::move(outer_); }
 
-AtomicFile::AtomicFile(const fs::path& path) : path_(target_of(path)) {
+AtomicFile::AtomicFile(const fs::path& path)
+    : path_(is_memory_file(path) ? "" : target_of(path)), draft_(path) {
+  if (path_.empty()) return;  // Nothing else can see a file in memory, so it is written in place.
   static std::atomic<std::uint64_t> drafts = 0;
   draft_ = path_.parent_path() / fmt::format("{}{}-{}-{}.partial", draft_stem(path_),
                                              process_space(), getpid(), drafts++);
 }
 
 AtomicFile::~AtomicFile() {
-  if (!draft_.empty()) unlink(draft_.c_str());
+  if (!draft_.empty() && !path_.empty()) unlink(draft_.c_str());
 }
 
 void AtomicFile::commit() {
   sync(draft_);
   if (commit_check) commit_check();
+  if (path_.empty()) return draft_.clear();
   if (std::rename(draft_.c_str(), path_.c_str()) != 0) throw_write_error(path_, errno);
   draft_.clear();
   sync(path_.parent_path());
@@ -128,6 +132,7 @@ bool is_named(const fs::path& path, const std::string& pattern) {
 }
 
 void require_writable(const fs::path& path) {
+  if (is_memory_file(path)) return;
   const auto refuse = [&](std::string_view why) {
     return InputError(fmt::format("cannot write {}: {}; choose another path", path.string(), why));
   };

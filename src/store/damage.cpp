@@ -1,8 +1,7 @@
 #include "store/damage.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.hpp"
+#include "core/json.hpp"
 
 namespace tessera::store {
 
@@ -10,7 +9,7 @@ void expect(bool holds, const char* why) {
   if (!holds) throw std::invalid_argument(why);
 }
 
-void blame(const std::filesystem::path& path, const std::function<void()>& read) {
+void check_intact(const std::filesystem::path& path, const std::function<void()>& read) {
   const auto damaged = [&](const std::string& why) {
     return InputError(path.string() + " is damaged: " + why);
   };

@@ -13,13 +13,13 @@ void expect(bool holds, const char* why = "its parts do not fit together");
 
 // Calls `read`. A failed `expect`, a record that lacks a key or has another type, and an index out
 // of range become an InputError that names the file.
-void blame(const std::filesystem::path& path, const std::function<void()>& read);
+void check_intact(const std::filesystem::path& path, const std::function<void()>& read);
 
 template <class Read>
 auto undamaged(const std::filesystem::path& path, const Read& read) {
   std::optional<decltype(read())> made;
-  blame(path, [&] { made.emplace(read()); });
-  return std::move(*made);  // NOLINT(bugprone-unchecked-optional-access): or else it has thrown
+  check_intact(path, [&] { made.emplace(read()); });
+  return std::move(*made);
 }
 
 }  // namespace tessera::store

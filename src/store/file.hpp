@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "core/document.hpp"
 #include "core/error.hpp"
-#include "core/json.hpp"
 #include "store/atomic.hpp"
 
 namespace tessera::store {
@@ -54,7 +54,12 @@ class Reader {
   [[nodiscard]] std::string kind() const;
   [[nodiscard]] int version() const { return number("format_version"); }
   [[nodiscard]] int number(const std::string& name) const;
-  [[nodiscard]] Json record(const std::string& name) const;
+  // A record of an earlier release is migrated to today's form.
+  [[nodiscard]] Document record(const std::string& name) const;
+  template <class T>
+  [[nodiscard]] T record(const std::string& name) const {
+    return record(name).as<T>();
+  }
 
   [[nodiscard]] bool has(const std::string& table) const;
   [[nodiscard]] TableShape shape(const std::string& table) const;
@@ -80,7 +85,11 @@ class Writer {
   Writer(const std::filesystem::path& path, Format format, int threads = 1);
   ~Writer();
 
-  void record(const std::string& name, const Json& value);
+  void record(const std::string& name, const Document& value);
+  template <class T>
+  void record(const std::string& name, const T& value) {
+    record(name, Document::of(value));
+  }
   void number(const std::string& name, int value);
 
   // A table of values below 2^bits, in the narrowest type that holds them.

@@ -4,9 +4,9 @@
 
 #include <array>
 #include <cstdlib>
-#include <string>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "store/file.hpp"
 
@@ -39,6 +39,8 @@ OpenFile::OpenFile(std::filesystem::path path, bool is_written)
   if (writing) check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
   // Our files never change once written, and NFS and Lustre may have no locks.
   check(set_locking(access, false));
+  // The usual driver insists on resolving a link, and a file in memory has no path to resolve to.
+  if (is_memory_file(name)) check(H5Pset_fapl_stdio(access));
 }
 
 void OpenFile::open_to_read(const std::string& as) {
@@ -70,6 +72,17 @@ void OpenFile::fail() const {
     throw_write_error(name, static_cast<int>(std::strtol(&cause[at + mark.size()], nullptr, 10)));
   }
   throw WriteFailed(fmt::format("cannot write {}: {}", name.string(), cause));
+}
+
+void OpenFile::read_rows(hid_t table, hsize_t first, const std::vector<hsize_t>& size, hid_t type,
+                         void* to) const {
+  std::vector<hsize_t> start(size.size());
+  start[0] = first;
+  const Handle space = own(H5Dget_space(table));
+  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
+  const Handle memory = own(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr));
+  check(H5Dread(table, type, memory, space, H5P_DEFAULT, to));
+  ++partial_reads;
 }
 
 StoredChunk OpenFile::chunk_at(hid_t table, hsize_t row) const {

@@ -23,7 +23,7 @@ class Handle {
     if (id_ >= 0) H5Idec_ref(id_);
   }
 
-  operator hid_t() const { return id_; }  // NOLINT(google-explicit-constructor)
+  operator hid_t() const { return id_; }
   hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
 
  private:
@@ -41,7 +41,7 @@ struct OpenFile {
   OpenFile(std::filesystem::path path, bool is_written);
 
   template <class Status>
-  Status check(Status status) const {  // NOLINT(modernize-use-nodiscard)
+  Status check(Status status) const {
     if (status < 0) fail();
     return status;
   }
@@ -56,13 +56,24 @@ struct OpenFile {
     return found;
   }
 
+  // The name of the file that holds an object, which a link may have led to.
+  [[nodiscard]] std::string home_of(hid_t object) const {
+    return name_from([&](char* to, std::size_t size) { return H5Fget_name(object, to, size); });
+  }
+
   // Sets `id`. `as` is the name that HDF5 is given, if that is not the file's.
   void open_to_read(const std::string& as = {});
 
-  // Of a table whose chunks are whole rows.
+  // `size` is the shape of the block that is read, and `type` that of its values in memory.
+  void read_rows(hid_t table, hsize_t first, const std::vector<hsize_t>& size, hid_t type,
+                 void* to) const;
+  // The table's chunks must be whole rows.
   [[nodiscard]] StoredChunk chunk_at(hid_t table, hsize_t row) const;
 
-  // Root attributes.
+  // These read the root's attributes.
+  [[nodiscard]] bool has(const std::string& key) const {
+    return check(H5Aexists(id, key.c_str())) > 0;
+  }
   [[nodiscard]] int number(const std::string& key) const;
   [[nodiscard]] std::string text(const std::string& key) const;
   // Throws NewerFormat if the file's version is later.

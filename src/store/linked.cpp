@@ -5,17 +5,23 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
 #include <set>
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "store/hdf5.hpp"
 
 namespace tessera::store {
 namespace fs = std::filesystem;
 namespace {
+
+fs::path real_path(const fs::path& path) {
+  return is_memory_file(path) ? path : fs::weakly_canonical(path);
+}
 
 bool is_idx(const fs::path& path) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
@@ -53,11 +59,24 @@ std::vector<std::string> virtual_sources(const fs::path& name, const fs::path& h
     if (!prefix.empty()) places.push_back(prefix_in(prefix, home) / rest);
   }
   places.insert(places.end(),
-                {home.parent_path() / rest, rest, fs::weakly_canonical(home).parent_path() / rest});
+                {home.parent_path() / rest, rest, real_path(home).parent_path() / rest});
   for (const fs::path& place : places) {
     if (std::vector<std::string> found = files_named(place); !found.empty()) return found;
   }
   return {};
+}
+
+// The file's name and the dataset's for each source of a virtual dataset. Other datasets have none.
+std::vector<std::pair<std::string, std::string>> virtual_parts(const OpenFile& file,
+                                                               hid_t creation) {
+  std::size_t count = 0;
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) file.check(H5Pget_virtual_count(creation, &count));
+  std::vector<std::pair<std::string, std::string>> parts(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    parts[i] = {file.name_from(std::bind_front(H5Pget_virtual_filename, creation, i)),
+                file.name_from(std::bind_front(H5Pget_virtual_dsetname, creation, i))};
+  }
+  return parts;
 }
 
 class LinkWalk {
@@ -73,7 +92,7 @@ class LinkWalk {
     while (!pending_.empty()) {
       const auto [path, name] = pending_.back();
       pending_.pop_back();
-      if (!seen_.emplace(fs::weakly_canonical(path), name).second) continue;
+      if (!seen_.emplace(real_path(path), name).second) continue;
       try {
         visit(path, name);
       } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the reader reports it
@@ -118,8 +137,7 @@ class LinkWalk {
     const Handle access = file.own(H5Pcreate(H5P_LINK_ACCESS));
     file.check(H5Pset_elink_cb(access, on_leaving, this));
     const Handle object = file.own(H5Oopen(file.id, name.c_str(), access));
-    const std::string home =
-        file.name_from([&](char* to, std::size_t size) { return H5Fget_name(object, to, size); });
+    const std::string home = file.home_of(object);
     add(home);
     if (H5Iget_type(object) != H5I_DATASET) return;
 
@@ -129,15 +147,7 @@ class LinkWalk {
       file.check(H5Pget_external(creation, i, raw.size() - 1, raw.data(), nullptr, nullptr));
       add(prefix_in(environment_value("HDF5_EXTFILE_PREFIX"), home) / raw.data());
     }
-    std::size_t parts = 0;
-    if (H5Pget_layout(creation) == H5D_VIRTUAL) file.check(H5Pget_virtual_count(creation, &parts));
-    for (std::size_t i = 0; i < parts; ++i) {
-      const std::string source = file.name_from([&](char* to, std::size_t size) {
-        return H5Pget_virtual_filename(creation, i, to, size);
-      });
-      const std::string dataset = file.name_from([&](char* to, std::size_t size) {
-        return H5Pget_virtual_dsetname(creation, i, to, size);
-      });
+    for (const auto& [source, dataset] : virtual_parts(file, creation)) {
       for (const std::string& one : virtual_sources(source, home)) {
         add(one);
         pending_.emplace_back(one, dataset);
@@ -160,9 +170,8 @@ std::vector<std::string> files_behind(const fs::path& path, const std::vector<st
 
 }  // namespace
 
-std::string missing_rows(const OpenFile& file, std::int64_t data) {  // NOLINT(misc-no-recursion)
-  const std::string home =
-      file.name_from([&](char* to, std::size_t size) { return H5Fget_name(data, to, size); });
+std::string missing_rows(const OpenFile& file, std::int64_t data) {
+  const std::string home = file.home_of(data);
   const Handle creation = file.own(H5Dget_create_plist(data));
   hsize_t needed = H5Sget_simple_extent_npoints(file.own(H5Dget_space(data))) *
                    H5Tget_size(file.own(H5Dget_type(data)));
@@ -180,13 +189,7 @@ std::string missing_rows(const OpenFile& file, std::int64_t data) {  // NOLINT(m
   }
 
   thread_local int depth = 0;  // sources may be virtual too, and name one another
-  std::size_t parts = 0;
-  if (H5Pget_layout(creation) == H5D_VIRTUAL) file.check(H5Pget_virtual_count(creation, &parts));
-  for (std::size_t i = 0; i < parts; ++i) {
-    const std::string source = file.name_from(
-        [&](char* to, std::size_t size) { return H5Pget_virtual_filename(creation, i, to, size); });
-    const std::string dataset = file.name_from(
-        [&](char* to, std::size_t size) { return H5Pget_virtual_dsetname(creation, i, to, size); });
+  for (const auto& [source, dataset] : virtual_parts(file, creation)) {
     // With a block's number in a name, the dataset ends where its sources do.
     if ((source + dataset).find("%b") != std::string::npos) continue;
     const std::vector<std::string> found = virtual_sources(source, home);

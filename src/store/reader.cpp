@@ -3,14 +3,13 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
-#include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 #include "store/file.hpp"
 #include "store/hdf5.hpp"
+#include "store/migrate.hpp"
 
 namespace tessera::store {
 
@@ -22,7 +21,7 @@ std::string kind_of_file(const std::filesystem::path& path) {
   OpenFile file(path, false);
   if (!std::filesystem::is_regular_file(path) || H5Fis_hdf5(path.c_str()) <= 0) return {};
   file.open_to_read();
-  return file.check(H5Aexists(file.id, "tessera_version")) > 0 ? file.text("kind") : "";
+  return file.has("tessera_version") ? file.text("kind") : "";
 }
 
 Reader::Reader(const std::filesystem::path& path) : file_(std::make_unique<OpenFile>(path, false)) {
@@ -39,9 +38,7 @@ Reader::Reader(const std::filesystem::path& path) : file_(std::make_unique<OpenF
   };
   if (H5Fis_hdf5(path.c_str()) <= 0) throw foreign();
   file_->open_to_read();
-  for (const char* name : {"kind", "format_version"}) {
-    if (file_->check(H5Aexists(file_->id, name)) == 0) throw foreign();
-  }
+  if (!file_->has("kind") || !file_->has("format_version")) throw foreign();
 }
 
 Reader::Reader(const std::filesystem::path& path, Format format) : Reader(path) {
@@ -58,14 +55,16 @@ std::string Reader::kind() const { return file_->text("kind"); }
 
 int Reader::number(const std::string& name) const { return file_->number(name); }
 
-Json Reader::record(const std::string& name) const {
-  if (file_->check(H5Aexists(file_->id, name.c_str())) == 0)
+Document Reader::record(const std::string& name) const {
+  if (!file_->has(name)) {
+    if (is_later_record(kind(), version(), name)) return {};
     throw InputError(fmt::format("{} has no record '{}'", file_->name.string(), name));
+  }
   Json value = Json::parse(file_->text(name), nullptr, false);
   if (value.is_discarded()) {
     throw InputError(fmt::format("{} is damaged: '{}' is not JSON", file_->name.string(), name));
   }
-  return value;
+  return migrated(name, Document(std::move(value)));
 }
 
 bool Reader::has(const std::string& table) const {
@@ -84,22 +83,15 @@ TableShape Reader::shape(const std::string& table) const {
 template <class T>
 std::vector<T> Reader::slice(const std::string& table, std::uint64_t first,
                              std::uint64_t count) const {
-  const std::array<hsize_t, 2> start{first, 0};
   const TableShape whole = shape(table);
   if (first > whole.rows || count > whole.rows - first)
     throw InputError(
         fmt::format("{} is damaged: its table '{}' lacks rows", file_->name.string(), table));
-  const std::array<hsize_t, 2> size{count, whole.columns};
-  std::vector<T> values(size[0] * size[1]);
+  std::vector<T> values(count * whole.columns);
   if (values.empty()) return values;
   const Handle data = file_->own(H5Dopen2(file_->id, table.c_str(), H5P_DEFAULT));
-  const Handle space = file_->own(H5Dget_space(data));
-  file_->check(
-      H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr));
-  const Handle memory = file_->own(H5Screate_simple(2, size.data(), nullptr));
   const hid_t type = std::is_same_v<T, double> ? H5T_NATIVE_DOUBLE : H5T_NATIVE_UINT64;
-  file_->check(H5Dread(data, type, memory, space, H5P_DEFAULT, values.data()));
-  ++partial_reads;
+  file_->read_rows(data, first, {count, whole.columns}, type, values.data());
   return values;
 }
 

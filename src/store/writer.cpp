@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "core/json.hpp"
 #include "core/parallel.hpp"
 #include "store/chunk.hpp"
 #include "store/file.hpp"
@@ -64,8 +64,8 @@ void Writer::text(const std::string& name, const std::string& value) {
   file_->check(H5Awrite(attribute, type, value.data()));
 }
 
-void Writer::record(const std::string& name, const Json& value) {
-  text(name, value.dump(-1, ' ', true));
+void Writer::record(const std::string& name, const Document& value) {
+  text(name, value.json().dump(-1, ' ', true));
 }
 
 void Writer::number(const std::string& name, int value) {

@@ -51,7 +51,7 @@ TEST_F(JobFiles, NameAMistakeWithItsLine) {
       {job + "[slurm]\nseed = 2", "job.toml:6: [slurm] has no key 'seed'; it belongs above"},
       {job + "[slurm]\ngpus = 2", "did you mean 'gpus-per-node'?"},
       {job + "[slrum]", "did you mean [slurm]?"},
-      {job + "seed = -1", "job.toml:5: --seed must be a whole number"},
+      {job + "seed = -1", "job.toml:5: --seed must be an integer"},
       {job + "seed = [1, 2]", "takes no list"},
       {job + "label = y", "job.toml:5: "},
       {"command = 'train tre'", "did you mean 'train tree'?"},

@@ -38,7 +38,7 @@ PAST_A_LIMIT = {
     "train tsetlin few.csv --clauses 16777217": "1 to 16777216",
     "train tsetlin few.csv --states 65538": "2 to 65536",
     "train tree few.csv --max-depth 1001": "1000",
-    "train forest few.csv --trees 100001": "at most 100,000",
+    "train forest few.csv --trees 100001": "at most 100000",
     "train mlp few.csv --hidden 40000,40000": "too many",
     "train art wide.csv --label none": "32,767",
     "capacity --clusters 100000 --fanals 100000": "1,073,741,824",

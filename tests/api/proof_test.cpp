@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "api/models.hpp"
-#include "sivia/query.hpp"
+#include "learn/learners.hpp"
+#include "prove/query.hpp"
 #include "tests/reference/functions.hpp"
 #include "tests/support/drill.hpp"
 #include "tests/support/learning.hpp"
@@ -24,7 +24,7 @@ class Proofs : public Learning {
     json("train tsetlin rows.csv --clauses 40 --epochs 5 -o tsetlin.h5");
   }
 
-  // The label is `yes` where x is above the step and y above 2.5, in a table of the whole numbers
+  // The label is `yes` where x is above the step and y above 2.5, in a table of the integers
   // to 9.
   void train_corner(const std::string& name, int step) {
     std::string text = "x,y,kind,label\n";
@@ -39,7 +39,7 @@ class Proofs : public Learning {
   void expect_no_contradiction(const std::string& job, const std::string& first,
                                const std::string& second = {}) {
     const Outcome result = json(job + " --range-of rows.csv -o p.h5 --store all");
-    const sivia::PavingReader paving(scratch / "p.h5");
+    const prove::PavingReader paving(scratch / "p.h5");
     reference::Random random(3);
     datasets::Batch batch;
     batch.rows = 1000000;
@@ -55,13 +55,13 @@ class Proofs : public Learning {
     const auto others = second.empty()
                             ? answers
                             : load_model(scratch / second, device)->predict(batch, false).values;
-    const auto places = sivia::locate(paving, batch.values);
+    const auto places = prove::locate(paving, batch.values);
     std::array<double, 4> counts{};
     double in_set = 0;
     int wrong = 0;
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool holds = second.empty() ? answers[row] == 1 : answers[row] != others[row];
-      wrong += places[row] == (holds ? sivia::Place::outer : sivia::Place::inner) ? 1 : 0;
+      wrong += places[row] == (holds ? prove::Place::outer : prove::Place::inner) ? 1 : 0;
       in_set += holds ? 1e-6 : 0;
       ++counts.at(static_cast<std::size_t>(places[row]));
     }

@@ -30,11 +30,11 @@ class Library : public Learning {
   }
 
   [[nodiscard]] Rows rows(std::size_t first = 0, std::size_t taken = count) const {
-    Rows lent = Rows::of(&cells[2 * first], taken, 2);
-    lent.features[0].name = "a";
-    lent.features[1].name = "b";
-    lent.labels = {Numbers(&sides[first]), "side", {{"right", "left"}}};
-    return lent;
+    Rows borrowed_rows = Rows::of(&cells[2 * first], taken, 2);
+    borrowed_rows.features[0].name = "a";
+    borrowed_rows.features[1].name = "b";
+    borrowed_rows.labels = {Numbers(&sides[first]), "side", {{"right", "left"}}};
+    return borrowed_rows;
   }
 
   static File file_of(const Result& result) { return result.file.value_or(File("none")); }

@@ -34,20 +34,20 @@ class ArtKernel : public OnEachDevice {
     }
   }
 
-  void compare(const Law& law) {
+  void compare(const Parameters& parameters) {
     device.threads = 2;
     const RowStore store = packed(rows, labels);
-    Categories categories(device, static_cast<int>(rows[0].size() / 2), law);
-    reference::FuzzyArt plain{law};
+    Categories categories(device, static_cast<int>(rows[0].size() / 2), parameters);
+    reference::FuzzyArt plain{parameters};
     for (const auto& [first, count] :
          {std::array<std::size_t, 2>{0, 3}, {3, rows.size() - 3}, {0, 300}}) {
       const std::vector<Row> before = plain.templates;
       std::vector<int> expected;
       for (std::size_t i = first; i < first + count; ++i)
         expected.push_back(plain.learn(rows[i], labels[i]));
-      const Lesson lesson = categories.learn(store.rows(first, count), 1 << 20);
-      ASSERT_EQ(lesson.chosen, expected);
-      EXPECT_EQ(lesson.changed, plain.templates != before);
+      const Update update = categories.learn(store.rows(first, count), 1 << 20);
+      ASSERT_EQ(update.chosen, expected);
+      EXPECT_EQ(update.changed, plain.templates != before);
     }
     const RowStore learnt = categories.templates(),
                    expected = packed(plain.templates, plain.labels);
@@ -85,8 +85,9 @@ TEST_P(ArtKernel, StopsAtTheRowThatWouldPassTheLimit) {
   reference::FuzzyArt plain{{.vigilance = 0.9}};
   std::size_t learnt = 0;
   while (plain.learn(rows.at(learnt), 0) < 300) ++learnt;
-  EXPECT_EQ(Categories(device, 8, plain.law).learn(packed(rows, labels).rows(), 300).chosen.size(),
-            learnt);
+  EXPECT_EQ(
+      Categories(device, 8, plain.parameters).learn(packed(rows, labels).rows(), 300).chosen.size(),
+      learnt);
 }
 
 TESSERA_ON_EACH_DEVICE(ArtKernel);

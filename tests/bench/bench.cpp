@@ -12,13 +12,13 @@ std::filesystem::path scratch_folder() {
 }  // namespace
 
 Json run_command(const std::string& name, const Flags& flags, const std::string& device) {
-  const Command& command = *std::ranges::find(commands(), name, &Command::name);
-  Options options = command.defaults();
+  const Command& command = command_named(name);
+  Options options(command.options);
   options.set("threads", "1");
   if (!device.empty()) options.set("device", device);
   for (const auto& [flag, value] : flags) options.set(flag, value);
   Cluster cluster;
-  return command.run({cluster}, options).values;
+  return command.run({cluster}, options).values.json();
 }
 
 kernels::Device open_device(const std::string& name) {
@@ -30,9 +30,10 @@ std::string scratch_file(const std::string& name) {
   return scratch_folder() / name;
 }
 
-void add_timed(const std::string& name, const std::vector<std::string>& devices, const Timed& run) {
+void add_timed(const std::string& name, const std::vector<std::string>& devices,
+               const TimedRun& run) {
   for (const std::string& device : devices) {
-    if (device == "cuda" && kernels::survey_gpus().visible.empty()) continue;
+    if (device == "cuda" && kernels::scan_gpus().visible.empty()) continue;
     const auto measure = [=](benchmark::State& state) {
       for ([[maybe_unused]] const auto iteration : state) {
         try {

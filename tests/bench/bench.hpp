@@ -3,7 +3,8 @@
 
 #include <benchmark/benchmark.h>
 
-#include "api/commands.hpp"
+#include "commands/commands.hpp"
+#include "core/json.hpp"
 
 namespace tessera::bench {
 
@@ -18,8 +19,9 @@ kernels::Device open_device(const std::string& name);
 std::string scratch_file(const std::string& name);
 
 // `run` returns its own time in seconds. A device that is absent is left out.
-using Timed = std::function<double(benchmark::State&, const std::string& device)>;
-void add_timed(const std::string& name, const std::vector<std::string>& devices, const Timed& run);
+using TimedRun = std::function<double(benchmark::State&, const std::string& device)>;
+void add_timed(const std::string& name, const std::vector<std::string>& devices,
+               const TimedRun& run);
 
 void add_ceilings();
 void add_inversions();

@@ -34,7 +34,7 @@ PEERS = LEARNERS[:4]
 SPLITS = 5
 # What a careful user of the peers leaves out. Tessera gets these columns as they come.
 IDENTIFIERS = ["customerID", "Id"]
-# Its label is 214 whole numbers from 25 to 346, at which Tessera asks for the task.
+# Its label is 214 integers from 25 to 346, at which Tessera asks for the task.
 OPTIONS = {"diabetes": ["--task", "regression"]}
 
 

@@ -2,13 +2,13 @@
 // library's public calls. They use all the cores that they may.
 #include "api/tessera/tessera.hpp"
 #include "datasets/generate.hpp"
+#include "learn/tree/files.hpp"
 #include "tests/bench/bench.hpp"
-#include "tree/files.hpp"
 
 namespace tessera::bench {
 namespace {
 
-constexpr std::size_t rows = 1000000;
+constexpr std::size_t table_rows = 1000000;
 
 struct Arrays {
   std::vector<float> values, labels;
@@ -16,25 +16,25 @@ struct Arrays {
 
 const Arrays& generated() {
   static const Arrays arrays = [] {
-    const datasets::Generator generator(Options(datasets::generator_options())
-                                            .set("kind", "classification")
-                                            .set("features", "50")
-                                            .set("noise", "0.1"));
-    const datasets::Batch batch = generator.rows(0, rows, 2);
+    const datasets::Generator generator(
+        {.kind = datasets::GeneratorParameters::Kind::classification,
+         .features = 50,
+         .noise = 0.1});
+    const datasets::Batch batch = generator.rows(0, table_rows, 2);
     return Arrays{{batch.values.begin(), batch.values.end()},
                   {batch.labels.begin(), batch.labels.end()}};
   }();
   return arrays;
 }
 
-Rows lent(std::size_t count) {
+Rows borrowed_rows(std::size_t count) {
   Rows own = Rows::of(generated().values.data(), count, 50);
   own.labels = {Numbers(generated().labels.data())};
   return own;
 }
 
 // Those of the root, and of the smaller of two children that may be split.
-double cells_to_count(const std::vector<tree::Node>& nodes, int deepest) {
+double cells_to_count(const std::vector<TreeNode>& nodes, int deepest) {
   std::vector<int> depths(nodes.size());
   std::uint64_t counted = nodes[0].rows;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
@@ -49,7 +49,8 @@ double cells_to_count(const std::vector<tree::Node>& nodes, int deepest) {
 // The time is that from the floats to the trees. `call_ms` is that of the whole call, which also
 // digests the rows and writes the model.
 double train(benchmark::State& state, const std::string& command, Arguments arguments) {
-  arguments.insert(arguments.end(), {{"data", lent(rows)}, {"output", scratch_file("made.h5")}});
+  arguments.insert(arguments.end(),
+                   {{"data", borrowed_rows(table_rows)}, {"output", scratch_file("made.h5")}});
   const Stopwatch taken;
   const Json result = Json::parse(Session().run(command, arguments).json);
   state.counters["call_ms"] = 1e3 * taken.seconds();
@@ -63,7 +64,7 @@ double train(benchmark::State& state, const std::string& command, Arguments argu
 
 double grow(benchmark::State& state, const std::string& device) {
   const double seconds = train(state, "train tree", {{"device", device}, {"max-depth", 10}});
-  state.counters["cells"] = cells_to_count(tree::read_tree(scratch_file("made.h5")).nodes, 10);
+  state.counters["cells"] = cells_to_count(tree::read_model(scratch_file("made.h5")).nodes(), 10);
   return seconds;
 }
 
@@ -71,14 +72,14 @@ double boost(benchmark::State& state, const std::string& device) {
   const double seconds =
       train(state, "train boost",
             {{"device", device}, {"max-depth", 8}, {"trees", 100}, {"row-share", 1}});
-  for (const auto& nodes : tree::read_ensemble(scratch_file("made.h5")).trees)
+  for (const auto& nodes : tree::read_model(scratch_file("made.h5")).trees)
     state.counters["cells"] += cells_to_count(nodes, 8);
   return seconds;
 }
 
 // Such a model, from a tenth of the rows, answers for those: from host memory to host memory.
 double answer(benchmark::State& /*state*/, const std::string& device) {
-  const Rows few = lent(rows / 10);
+  const Rows few = borrowed_rows(table_rows / 10);
   const std::string path = scratch_file("boost.h5");
   if (!std::filesystem::exists(path))
     Session().run("train boost",

@@ -1,8 +1,8 @@
 // The Tsetlin machine on Fashion-MNIST, whose IDX files are in the folder FASHION_MNIST, or where
 // Debian's dataset-fashion-mnist puts them.
 #include "kernels/tsetlin/voter.hpp"
+#include "learn/tsetlin/data.hpp"
 #include "tests/bench/bench.hpp"
-#include "tsetlin/data.hpp"
 
 namespace tessera::bench {
 namespace {
@@ -38,10 +38,12 @@ double prediction(benchmark::State& state, const std::string& device_name) {
   const std::string path = scratch_file("fashion.h5");
   if (!std::filesystem::exists(path)) train(device_name, {{"output", path}});
   Cluster alone;
-  const Data data =
-      load_data({alone}, Options(train_options()).set("data", fashion("t10k")).set("from", path),
-                std::nullopt, ~std::size_t{0});
-  const Rows& rows = data.sets[training];
+  Context context(alone, {.device = Resources::Device::cpu});
+  Parameters given;
+  given.data = {fashion("t10k")};
+  given.start_model = path;
+  const Data data = load_data(context, given, std::nullopt);
+  const tsetlin::Rows& rows = data.rows(Set::training);
   std::vector<kernel::Clauses> classes(data.machine.classes());
   for (std::size_t i = 0; i < classes.size(); ++i)
     classes[i] = read_clauses(store::Reader(path), "", data.machine.shape(), i);

@@ -17,8 +17,8 @@ using Delimited = Tables;
 const std::string header = "size,colour,mass,kind\n";
 const std::string body = "1.5,red,10,a\n-2.25,blue,,b\n3,red,1200,a\n0.5,blue,7,b\n4,red,8,a\n";
 const std::string clean = header + body;
-const Words expected{"1.5|red|10 -> a", "-2.25|blue|missing -> b", "3|red|1200 -> a",
-                     "0.5|blue|7 -> b", "4|red|8 -> a"};
+const Words clean_rows{"1.5|red|10 -> a", "-2.25|blue|missing -> b", "3|red|1200 -> a",
+                       "0.5|blue|7 -> b", "4|red|8 -> a"};
 
 std::map<std::string, std::string> ordinary_forms() {
   const std::string semicolons = replaced(clean, ",", ";");
@@ -72,25 +72,25 @@ TEST_F(Delimited, OrdinaryFormsGiveTheCleanRowsInAnyBlocks) {
     for (const std::size_t size : {1, 17, 1 << 20}) {
       block_size = size;
       ASSERT_EQ(refused(text), "(accepted)") << name;
-      EXPECT_EQ(rows_of(open(text)), expected) << name;
+      EXPECT_EQ(rows_of(open(text)), clean_rows) << name;
       EXPECT_THAT(names_of(open(text)), ElementsAre("size", "colour", "mass")) << name;
-      EXPECT_EQ(rows_of(open_file(write_gzip(scratch, "t.gz", text))), expected) << name;
+      EXPECT_EQ(rows_of(open_file(write_gzip(scratch, "t.gz", text))), clean_rows) << name;
     }
   }
 }
 
 TEST_F(Delimited, NeedsNoHeaderAndSaysWhatItSkips) {
-  EXPECT_EQ(rows_of(open(body)), expected);
+  EXPECT_EQ(rows_of(open(body)), clean_rows);
   EXPECT_THAT(names_of(open(body)), ElementsAre("x1", "x2", "x3"));
   EXPECT_THAT(open(clean).notices(), IsEmpty());
   EXPECT_THAT(names_of(open("Weighings,,,\n" + body)), ElementsAre("x1", "x2", "x3"));
   EXPECT_THAT(open(clean + "#1,red,1,a\n").notices(),
               ElementsAre(HasSubstr("skipped 1 row behind a #")));
   EXPECT_EQ(open("colour,y\n#ff0000,1\n#00ff00,0\nnone,1\n").rows(), 3);
-  EXPECT_EQ(rows_of(open("|1x3 Cross validator\n" + body)), expected);
+  EXPECT_EQ(rows_of(open("|1x3 Cross validator\n" + body)), clean_rows);
   EXPECT_THAT(open("Weighings\n" + clean).notices(),
               ElementsAre(HasSubstr("above line 2 is taken as a title: 'Weighings'")));
-  EXPECT_EQ(rows_of(open("1,2,3,4\n5,6\n" + clean, {{"skip-lines", "2"}})), expected);
+  EXPECT_EQ(rows_of(open("1,2,3,4\n5,6\n" + clean, {{"skip-lines", "2"}})), clean_rows);
 }
 
 TEST_F(Delimited, TellsAHeaderFromARowOfText) {
@@ -183,7 +183,7 @@ TEST_F(Delimited, SkipsBadLinesIfAskedInAnyBlocks) {
   for (const std::size_t size : {1, 11, 30, 1 << 20}) {
     block_size = size;
     const datasets::Table table = open(text, {{"bad-lines", "skip"}});
-    EXPECT_EQ(rows_of(table), expected);
+    EXPECT_EQ(rows_of(table), clean_rows);
     EXPECT_THAT(table.notices(),
                 ElementsAre(testing::AllOf(
                     HasSubstr("skipped 4 bad lines"), HasSubstr(":3: a quote"),
@@ -199,7 +199,7 @@ TEST_F(Delimited, JoinsFilesThatHaveTheSameColumns) {
       scratch.write("a.csv", clean.substr(0, middle)),
       write_gzip(scratch, "b.gz", replaced(header + clean.substr(middle), ",", "\t"))};
   const datasets::Table table(readers, paths, {});
-  EXPECT_EQ(rows_of(table), expected);
+  EXPECT_EQ(rows_of(table), clean_rows);
   EXPECT_EQ(table.where(table.batch_with(3).places[1]), paths[1] + ":3");
   EXPECT_THAT(
       refusal([&] {

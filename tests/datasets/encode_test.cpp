@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "datasets/binarizer.hpp"
 #include "datasets/target.hpp"
+#include "learn/binarizer.hpp"
 #include "tests/support/tables.hpp"
 
 namespace tessera::test {
@@ -18,12 +18,11 @@ class Encoders : public Tables {
   }
 
   Binarizer fit(const Table& table, const Flags& flags = {}, double holdout = 0) {
-    Options options(binarizer_options());
-    for (const auto& [name, value] : flags) options.set(name, value);
-    return Binarizer::fit(table, profile_of(table, holdout), options, notices);
+    return Binarizer::fit(table, profile_of(table, holdout), parsed<BinarizerParameters>(flags),
+                          notices);
   }
 
-  Target target_of(const Table& table, const std::string& task = "auto") {
+  Target target_of(const Table& table, std::optional<Task> task = {}) {
     return fit_target(table, profile_of(table), task, notices);
   }
 
@@ -97,13 +96,13 @@ TEST_F(Encoders, TellClassesFromMeasurements) {
     measured += fmt::format("1,{}\n", i * 7);
   }
   EXPECT_EQ(target_of(open(counted)).classes.size(), 100);
-  EXPECT_EQ(target_of(open(counted), "regression").most, 99);
+  EXPECT_EQ(target_of(open(counted), Task::regression).most, 99);
   EXPECT_TRUE(target_of(open(measured)).is_regression());
   EXPECT_THAT(target_of(open("a,y\n1,10\n1,-1.0\n1,2\n1,-1\n")).classes,
               ElementsAre("-1", "2", "10"));
   EXPECT_THAT(refusal([&] { target_of(open("a,y\n1,k\n2,k\n")); }),
               HasSubstr("is 'k' in all training rows"));
-  EXPECT_THAT(refusal([&] { target_of(open("a,y\n1,k\n2,m\n"), "regression"); }),
+  EXPECT_THAT(refusal([&] { target_of(open("a,y\n1,k\n2,m\n"), Task::regression); }),
               HasSubstr("is text"));
 }
 

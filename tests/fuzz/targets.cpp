@@ -1,6 +1,6 @@
 #include "tests/fuzz/targets.hpp"
 
-#include "api/commands.hpp"
+#include "commands/commands.hpp"
 #include "core/text.hpp"
 #include "datasets/table.hpp"
 
@@ -114,10 +114,9 @@ std::string feed(const std::string& target, const std::string& bytes) {
 }
 
 void try_command(const std::string& command, Arguments arguments) {
-  const Options options = command_named(command).defaults();
+  const std::vector<Option>& options = command_named(command).options;
   for (const Argument& limit : Arguments{{"device", "cpu"}, {"threads", 1}, {"memory", "256M"}}) {
-    if (std::ranges::count(options.declared(), limit.name, &Option::name) > 0)
-      arguments.push_back(limit);
+    if (std::ranges::count(options, limit.name, &Option::name) > 0) arguments.push_back(limit);
   }
   Session session;
   session.watch.should_stop = [asked = 0]() mutable { return ++asked > 12; };

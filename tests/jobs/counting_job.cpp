@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "jobs/runner.hpp"
+#include "mpi/context.hpp"
 
 namespace tessera {
 namespace {
@@ -20,9 +21,10 @@ class CountingJob final : public Job {
  public:
   explicit CountingJob(Context& context) : context_(context) {}
 
-  void start(const Json& /*record*/, Segments& /*segments*/, const Saved* saved) override {
-    if (saved != nullptr) std::tie(next_, sum_) = saved->state.get<std::pair<int, int>>();
+  void start(const Document& /*record*/, Segments& /*segments*/, const Saved* saved) override {
+    if (saved != nullptr) saved->state.read(*this);
   }
+  void fields(Archive& a) { a("sum", sum_)("next", next_); }
 
   void step() override {
     if (next_ == 3000) {
@@ -39,13 +41,13 @@ class CountingJob final : public Job {
     next_ += 100;
   }
 
-  Next agree(std::span<const std::uint64_t> /*sums*/) override {
+  Next on_reduced(std::span<const std::uint64_t> /*sums*/) override {
     return next_ == 7000 ? Next::finish : Next::go_on;
   }
-  Json save(store::Writer& /*shard*/) override { return {next_, sum_}; }
+  Document save(store::Writer& /*shard*/) override { return Document::of(*this); }
   [[nodiscard]] std::string phase() const override { return "count"; }
   [[nodiscard]] Progress progress() const override { return {}; }
-  [[nodiscard]] Report report() const override { return {{{"sum", sum_}, {"next", next_}}, {}}; }
+  [[nodiscard]] Report report() const override { return {Document::of(*this)}; }
 
  private:
   Context& context_;
@@ -54,19 +56,14 @@ class CountingJob final : public Job {
 };
 
 Status count(Cluster& cluster, const std::string& folder) {
-  const JobKind kind{"count",
-                     "",
-                     "",
-                     nullptr,
-                     [](Context& context, const Options&) -> std::unique_ptr<Job> {
+  const JobKind kind{.help = {"count", "", ""},
+                     .options = {},
+                     .make = [](Context& context, Options&) -> std::unique_ptr<Job> {
                        return std::make_unique<CountingJob>(context);
-                     },
-                     nullptr};
-  Context context(cluster, Options(Context::options())
-                               .set("device", "cpu")
-                               .set("rank-timeout", fault == "wait" ? "1" : "100"));
-  const Report report = run_job(context, kind, Options({}),
-                                Options(runner_options()).set("checkpoint", folder), {&stop});
+                     }};
+  Context context(
+      cluster, {.device = Resources::Device::cpu, .rank_timeout = fault == "wait" ? 1.0 : 100.0});
+  const Report report = run_job(context, kind, Options({}), {.folder = folder}, {&stop});
   if (cluster.is_root()) fmt::print("{}\n", report.values.dump());
   std::fflush(stdout);
   cluster.leave();

@@ -5,7 +5,8 @@
 
 Each job is launched with mpirun on this host, broken, and resumed on other ranks until it ends
 with the digest of an unbroken run. Each must go on from the newest checkpoint that is whole. Each
-must then also finish in short, equal allocations; `--faults 0` runs only that part.
+must then also finish in short, equal allocations; `--faults 0` runs only that part, and
+`--no-allocations` only the other.
 """
 
 import argparse
@@ -230,6 +231,8 @@ class Drill:
                 self.done[engine, faults.pop()] += 1
 
     def run(self, engine, count):
+        if count == 0:
+            return
         with self.launch(engine) as job:
             expected = job.digest()
         kinds = FAULTS if engine in WITH_SEGMENTS else FAULTS[:-1]
@@ -241,12 +244,13 @@ class Drill:
             self.break_one_job(engine, expected, faults)
             if not faults:
                 return
-        require(count == 0, f"the {engine} job ends too soon on this machine to be broken")
+        raise SystemExit(f"drill: the {engine} job ends too soon on this machine to be broken")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--no-allocations", action="store_true")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--folder", help="to work in; by default a temporary one")
@@ -257,7 +261,8 @@ def main():
         drill = Drill(arguments)
         for number, engine in enumerate(JOBS):
             drill.run(engine, (arguments.faults + len(JOBS) - 1 - number) // len(JOBS))
-        taken = allocations.run_all(arguments.tessera, JOBS, arguments.device)
+        taken = {} if arguments.no_allocations else allocations.run_all(
+            arguments.tessera, JOBS, arguments.device)
         os.chdir(TOP)
     print(f"{'':18}" + "".join(f"{engine:>9}" for engine in JOBS))
     for fault in FAULTS:
@@ -265,8 +270,9 @@ def main():
     print(f"{sum(drill.done.values())} faults; all {drill.finished} jobs ended with their digests. "
           f"With an interval of {INTERVAL} s, the newest checkpoint was at most "
           f"{drill.oldest:.2f} s old at a kill.")
-    print("All jobs finished with their digests in short allocations, of which they took: "
-          + ", ".join(f"{name} {count}" for name, count in taken.items()) + ".")
+    if taken:
+        print("All jobs finished with their digests in short allocations, of which they took: "
+              + ", ".join(f"{name} {count}" for name, count in taken.items()) + ".")
 
 
 if __name__ == "__main__":

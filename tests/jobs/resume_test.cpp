@@ -3,7 +3,7 @@
 
 #include "core/files.hpp"
 #include "core/stopwatch.hpp"
-#include "sivia/paving.hpp"
+#include "prove/paving.hpp"
 #include "tests/support/drill.hpp"
 #include "tests/support/jobs.hpp"
 
@@ -15,13 +15,13 @@ using testing::HasSubstr;
 
 // A sum over the stored boxes that does not depend on their order.
 std::uint64_t fingerprint(const std::string& path) {
-  const sivia::PavingReader paving(path);
+  const prove::PavingReader paving(path);
   std::uint64_t sum = 0;
-  for (int fate = 0; fate < kernels::leaf_fates; ++fate) {
-    paving.visit(static_cast<kernels::Fate>(fate), [&](std::span<const std::uint64_t> box) {
+  for (int status = 0; status < kernels::leaf_statuses; ++status) {
+    paving.visit(static_cast<kernels::BoxStatus>(status), [&](std::span<const std::uint64_t> box) {
       sum += std::hash<std::string_view>()(
                  {reinterpret_cast<const char*>(box.data()), box.size_bytes()}) *
-             (2 * fate + 1);
+             (2 * status + 1);
     });
   }
   return sum;

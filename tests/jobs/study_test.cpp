@@ -2,6 +2,7 @@
 #include "jobs/study.hpp"
 
 #include "core/files.hpp"
+#include "core/json.hpp"
 #include "tests/support/learning.hpp"
 
 namespace tessera::test {
@@ -10,22 +11,24 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const Scaling made_up{{"count", "merge"}, "the rows", nullptr, [](const Json& result) {
-                        return Scaling::Work{result.at("rows")};
+const Scaling made_up{{"count", "merge"}, "the rows", nullptr, [](const Document& result) {
+                        return Work{result.json().at("rows")};
                       }};
 
 Study::Run made_up_run(int ranks, int size, double luck = 1) {
   const double count = luck * 64.0 * size / ranks;
   const double merge = 0.25 * std::log2(ranks);
-  return {ranks,
-          size,
-          size,
-          {{"digest", std::to_string(size)},
-           {"device", "cpu"},
-           {"rows", 1000 * size},
-           {"bytes_sent", {{"total", 0}}},
-           {"seconds",
-            {{"start", 0.5}, {"count", count}, {"merge", merge}, {"total", 0.5 + count + merge}}}}};
+  return {
+      ranks, size, size,
+      Document(Json{
+          {"digest", std::to_string(size)},
+          {"finished", true},
+          {"ranks", ranks},
+          {"device", "cpu"},
+          {"rows", 1000 * size},
+          {"bytes_sent", {{"total", 0}, {"most", 0}}},
+          {"seconds",
+           {{"start", 0.5}, {"count", count}, {"merge", merge}, {"total", 0.5 + count + merge}}}})};
 }
 
 TEST(Study, FindsTheLawOfEachPhaseAndPredictsFromIt) {
@@ -35,7 +38,7 @@ TEST(Study, FindsTheLawOfEachPhaseAndPredictsFromIt) {
       for (const double luck : {0.9, 1.0, 1.2}) runs.push_back(made_up_run(ranks, size, luck));
     }
   }
-  const Json found = Study(made_up, false, runs).report({8, 1024}, false).values;
+  const Json found = Document::of(Study(made_up, false, runs).result({8, 1024}, false)).json();
   EXPECT_NEAR(found["points"][3]["speed_up"], 64.5 / 9.25, 1e-9);
   EXPECT_NEAR(found["points"][3]["efficiency"], 64.5 / 9.25 / 8, 1e-9);
   EXPECT_NEAR(found["points"][0]["seconds"]["count"]["most"], 76.8, 1e-9);
@@ -52,8 +55,7 @@ TEST(Study, OwnsUpToARunThatItsModelCannotForesee) {
   const Study study(
       made_up, false,
       {made_up_run(1, 1), made_up_run(2, 1), made_up_run(4, 1), made_up_run(8, 1, 4)});
-  EXPECT_NEAR(study.report({}, false).values["model"]["error"]["points"][3], 1 - 9.25 / 33.25,
-              1e-6);
+  EXPECT_NEAR(study.result({}, false).model.value().errors.at(3), 1 - 9.25 / 33.25, 1e-6);
 }
 
 TEST(Study, KnowsThatRanksBeyondThePartsAreIdle) {
@@ -64,17 +66,17 @@ TEST(Study, KnowsThatRanksBeyondThePartsAreIdle) {
 TEST(Study, SaysWhereTheWorkDidNotGrowAsAsked) {
   std::vector runs{made_up_run(1, 1), made_up_run(2, 2)};
   runs[1].size = 1;
-  EXPECT_TRUE(Study(made_up, true, runs).report({}, false).values["work_as_asked"]);
-  runs[1].result["rows"] = 64000;
-  EXPECT_FALSE(Study(made_up, true, runs).report({}, false).values["work_as_asked"]);
+  EXPECT_TRUE(Study(made_up, true, runs).result({}, false).has_work_as_asked);
+  runs[1].result = runs[1].result.with(Document(Json{{"rows", 64000}}));
+  EXPECT_FALSE(Study(made_up, true, runs).result({}, false).has_work_as_asked);
 }
 
 TEST(Study, FailsIfRunsOfOneJobDiffer) {
   std::vector runs{made_up_run(1, 1), made_up_run(2, 1)};
-  EXPECT_EQ(Study(made_up, false, runs).report({}, false).status, Status::done);
-  runs[1].result["digest"] = "other";
-  EXPECT_EQ(Study(made_up, false, runs).report({}, false).status, Status::failed);
-  EXPECT_EQ(Study(made_up, false, runs).report({}, true).status, Status::done);
+  EXPECT_EQ(Study(made_up, false, runs).result({}, false).status(), Status::done);
+  runs[1].result = runs[1].result.with(Document(Json{{"digest", "other"}}));
+  EXPECT_EQ(Study(made_up, false, runs).result({}, false).status(), Status::failed);
+  EXPECT_EQ(Study(made_up, false, runs).result({}, true).status(), Status::done);
 }
 
 class Scale : public Learning {
@@ -105,6 +107,14 @@ TEST_F(Scale, RunsAStrongStudyThatCanBeWidened) {
               ElementsAre(HasSubstr("holds another study: --max-depth")));
   EXPECT_THAT(command("scale tree.toml --ranks 2,3 --weak").errors(),
               ElementsAre(HasSubstr("multiples")));
+}
+
+TEST_F(Scale, CollectsAStudyWhoseRecordHasNoRevision) {
+  const std::string digest = json("scale tree.toml --ranks 1").text("/digest");
+  Json plan = Json::parse(read_file(scratch / "tree.strong/study.json"));
+  ASSERT_EQ(plan["job"].erase("revision"), 1);
+  scratch.write("tree.strong/study.json", plan.dump());
+  EXPECT_EQ(json("scale tree.toml --ranks 1 --collect").text("/digest"), digest);
 }
 
 TEST_F(Scale, GrowsEachEnginesWorkInAWeakStudy) {

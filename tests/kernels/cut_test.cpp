@@ -13,10 +13,10 @@ using reference::Exact;
 using reference::uniform;
 
 template <class T>
-Interval<T> cut_share(const std::vector<double>& slopes, T centre, T slack, T level, T sign) {
-  std::vector<T> rows{0, 0, centre, slack, 0};
+Interval<T> cut_share(const std::vector<double>& slopes, T centre, T remainder, T level, T sign) {
+  std::vector<T> rows{0, 0, centre, remainder, 0};
   rows.insert(rows.end(), slopes.begin(), slopes.end());
-  return Cut<T, most_cut_sides>({rows.data(), 1}, static_cast<int>(slopes.size()))
+  return Cut<T, max_cut_sides>({rows.data(), 1}, static_cast<int>(slopes.size()))
       .share_below(level, level, sign, true);
 }
 
@@ -36,14 +36,14 @@ void expect_enclosed_shares() {
       extent += std::abs(slope);
     }
     const auto centre = static_cast<T>(scale * uniform(random, -3, 3));
-    const auto slack = static_cast<T>(trial % 2 == 0 ? 0 : extent * uniform(random, 0, 0.1));
+    const auto remainder = static_cast<T>(trial % 2 == 0 ? 0 : extent * uniform(random, 0, 0.1));
     const auto level = static_cast<T>(centre + extent * uniform(random, -1.1, 1.1));
     const T sign = random() % 2 == 0 ? 1 : -1;
 
-    const Interval<T> share = cut_share<T>(slopes, centre, slack, level, sign);
+    const Interval<T> share = cut_share<T>(slopes, centre, remainder, level, sign);
     const Exact height = sign * (Exact(level) - centre);
-    ASSERT_TRUE(share.lo <= reference::share_below(slopes, height - slack) + 1e-100) << trial;
-    ASSERT_TRUE(reference::share_below(slopes, height + slack) <= Exact(share.hi) + 1e-100)
+    ASSERT_TRUE(share.lo <= reference::share_below(slopes, height - remainder) + 1e-100) << trial;
+    ASSERT_TRUE(reference::share_below(slopes, height + remainder) <= Exact(share.hi) + 1e-100)
         << trial;
   }
 }
@@ -55,7 +55,7 @@ TEST(Cut, EnclosesTheExactShare) {
 
 TEST(Cut, IsSharpForAnyNumberOfSlopesUpToEight) {
   std::vector<double> slopes(10, 0);
-  for (int count = 1; count <= most_cut_sides; ++count) {
+  for (int count = 1; count <= max_cut_sides; ++count) {
     slopes[count] = 1 - 0.0625 * count;
     const double exact = reference::share_below(slopes, 0.25).rounded();
     const auto single = cut_share<float>(slopes, 0, 0, 0.25, 1);

@@ -2,7 +2,7 @@
 
 #include "core/digest.hpp"
 #include "core/files.hpp"
-#include "sivia/problem.hpp"
+#include "prove/problem.hpp"
 #include "tests/support/boxes.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/scratch.hpp"
@@ -33,7 +33,7 @@ std::vector<Subject> formulas() {
     const test::DecimalDomain domain(random, variables);
     const auto f = reference::random_expression(random, variables, 1 + trial % 5);
     const auto problem =
-        sivia::load_problem(scratch.write("f.mbx", domain.minibex(f.text + " in [0, 1];")), "", {});
+        prove::load_problem(scratch.write("f.mbx", domain.minibex(f.text + " in [0, 1];")), "", {});
     subjects.push_back({f.text, domain, problem.function, problem.request(),
                         [f](const Point& x) { return Point{f.value(x)}; }});
   }
@@ -41,8 +41,8 @@ std::vector<Subject> formulas() {
 }
 
 std::vector<Subject> networks() {
-  using enum Activation;
-  const std::vector<std::pair<std::vector<int>, std::vector<Activation>>> shapes{
+  using enum tessera::Activation;
+  const std::vector<std::pair<std::vector<int>, std::vector<tessera::Activation>>> shapes{
       {{6, 30, 1}, {tanh, logistic}},
       {{1, 1, 1}, {tanh, identity}},
       {{3, 7, 1}, {logistic, identity}},
@@ -84,7 +84,8 @@ std::vector<Subject> curved_networks() {
     const int variables = 1 + trial % 8;
     const Network network = reference::random_network(
         random, {variables, 1 + trial * 7 % 31, 1},
-        {trial % 3 == 0 ? Activation::logistic : Activation::tanh, Activation::identity});
+        {trial % 3 == 0 ? tessera::Activation::logistic : tessera::Activation::tanh,
+         tessera::Activation::identity});
     const test::DecimalDomain domain(random, variables);
     Enclosure::Request request{{}, {{.curving = Curving{}}}};
     for (const auto& [lo, hi] : domain.ends)
@@ -129,11 +130,11 @@ std::vector<T> bound(const Device& device, const Subject& subject) {
 }
 
 template <class T>
-Exact plane_at(Reals<T> rows, const std::vector<double>& t) {
-  Exact plane = rows[Row::centre];
+Exact affine_at(Reals<T> rows, const std::vector<double>& t) {
+  Exact affine = rows[Row::centre];
   for (int i = 0; i < static_cast<int>(t.size()); ++i)
-    plane = plane + Exact(rows[Row::slopes + i]) * t[i];
-  return plane;
+    affine = affine + Exact(rows[Row::slopes + i]) * t[i];
+  return affine;
 }
 
 template <class T>
@@ -145,9 +146,10 @@ void expect_value_within(Reals<T> rows, const Exact& value, const std::vector<do
   ASSERT_TRUE(rows[Row::lo] <= value + test::oracle_error() &&
               value - test::oracle_error() <= rows[Row::hi])
       << value.rounded() << " is outside [" << rows[Row::lo] << ", " << rows[Row::hi] << "]";
-  const Exact plane = plane_at(rows, t);
-  ASSERT_TRUE((value - plane).apply(mpfr_abs) <= rows[Row::slack] + test::oracle_error())
-      << value.rounded() << " is more than " << rows[Row::slack] << " from " << plane.rounded();
+  const Exact affine = affine_at(rows, t);
+  ASSERT_TRUE((value - affine).apply(mpfr_abs) <= rows[Row::remainder] + test::oracle_error())
+      << value.rounded() << " is more than " << rows[Row::remainder] << " from "
+      << affine.rounded();
 }
 
 template <class T>
@@ -191,8 +193,8 @@ TEST(Enclosure, OfTheSecondOrderHoldsEveryValueInItsIntervalAndItsPlane) {
   }
 }
 
-// The level is each point's own value in turn, so the point must lie between the two planes, and no
-// other may lie beyond them on the wrong side.
+// The level is each point's own value in turn, so the point must lie between the two affine bounds,
+// and no other may lie beyond them on the wrong side.
 template <class T>
 int count_tighter_at_levels(Subject subject) {
   const std::size_t variables = subject.domain.ends.size();
@@ -211,13 +213,13 @@ int count_tighter_at_levels(Subject subject) {
     expect_value_within<T>({bounds.data() + box, boxes}, level, t);
     const Reals<T> rows{bounds.data() + box, boxes};
     const auto other = test::random_offsets(random, variables);
-    const Exact above = plane_at(rows, other) - level;
+    const Exact above = affine_at(rows, other) - level;
     if (level <= subject.values(subject.domain.at(cells[box], other))[0]) {
-      EXPECT_TRUE(Exact(-rows[Row::slack]) <= above + test::oracle_error());
+      EXPECT_TRUE(Exact(-rows[Row::remainder]) <= above + test::oracle_error());
     } else {
-      EXPECT_TRUE(above - test::oracle_error() <= Exact(rows[Row::slack]));
+      EXPECT_TRUE(above - test::oracle_error() <= Exact(rows[Row::remainder]));
     }
-    tighter += bounds[Row::slack * boxes + box] < plain[Row::slack * boxes + box] ? 1 : 0;
+    tighter += bounds[Row::remainder * boxes + box] < plain[Row::remainder * boxes + box] ? 1 : 0;
   }
   return tighter;
 }
@@ -230,7 +232,7 @@ TEST(Enclosure, AboutALevelHoldsEveryPointOfThatLevel) {
 }
 
 TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {
-  const Layer huge{1, 1, {1e30}, {0}, Activation::relu};
+  const Layer huge{1, 1, {1e30}, {0}, tessera::Activation::relu};
   const Subject subject{"", networks()[1].domain, enclose({{huge, huge, huge}}),
                         networks()[1].request, nullptr};
   const auto bounds = bound<float>({}, subject);
@@ -239,7 +241,7 @@ TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {
 }
 
 TEST(Enclosure, LeavesUnevaluatedAConstraintThatHolds) {
-  const auto problem = sivia::load_problem("", "0:1", {"x^2 <= 2 and sin(x) <= 0.5"});
+  const auto problem = prove::load_problem("", "0:1", {"x^2 <= 2 and sin(x) <= 0.5"});
   const auto kernel = problem.function->kernel<double>({}, problem.request());
   const std::vector<Code<double>> cells(boxes, whole_side);
   const std::vector<Code<double>> held(boxes, held_bit(0));
@@ -271,7 +273,7 @@ TEST_P(EnclosureBits, AreThoseOfThePlainProcessor) {
 TESSERA_ON_EACH_DEVICE(EnclosureBits);
 
 TEST(CompiledFormula, HasTheInterpretersBitsOnTheGpu) {
-  if (survey_gpus().visible.empty()) GTEST_SKIP() << survey_gpus().why_none;
+  if (scan_gpus().visible.empty()) GTEST_SKIP() << scan_gpus().why_none;
   const test::Scratch caches;
   setenv("XDG_CACHE_HOME", caches.folder().c_str(), 1);
   const Device gpu{.gpu = Gpu::open(0)};
@@ -288,7 +290,7 @@ TEST(CompiledFormula, HasTheInterpretersBitsOnTheGpu) {
 }
 
 TEST(CompiledFormula, IsCompiledAgainIfTheCachedOneFailsToLoad) {
-  if (survey_gpus().visible.empty()) GTEST_SKIP() << survey_gpus().why_none;
+  if (scan_gpus().visible.empty()) GTEST_SKIP() << scan_gpus().why_none;
   const test::Scratch caches;
   setenv("XDG_CACHE_HOME", caches.folder().c_str(), 1);
   const Device gpu{.gpu = Gpu::open(0)};

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/files.hpp"
-#include "model/domain.hpp"
+#include "ir/domain.hpp"
 #include "tests/kernels/cases.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/scratch.hpp"

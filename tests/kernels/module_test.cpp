@@ -30,8 +30,7 @@ TEST(CompiledFormula, IsCachedAndADamagedCopyIsNotUsed) {
   recipe.capability = 91;  // of no card that NVRTC knows
   const std::string portable = compile_image(recipe);
   EXPECT_THAT(portable, testing::HasSubstr(".target sm_90"));
-  if (const GpuSurvey survey = survey_gpus();
-      !survey.visible.empty() && survey.visible[0].capability >= 90) {
+  if (const GpuScan scan = scan_gpus(); !scan.visible.empty() && scan.visible[0].capability >= 90) {
     const auto gpu = Gpu::open(0);
     EXPECT_NO_THROW(Module(portable, "enclose"));
   }

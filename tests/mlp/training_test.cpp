@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "mlp/perceptron.hpp"
+#include "learn/mlp/perceptron.hpp"
 #include "tests/support/drill.hpp"
 #include "tests/support/learning.hpp"
 #include "tests/support/onnx.hpp"

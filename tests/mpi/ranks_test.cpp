@@ -74,10 +74,9 @@ TEST(Digest, ThroughNcclIsTheCpus) {
 TEST(GpuMemory, ThatIsTooLittleLeavesAJobOnTheCpuOrIsNamed) {
   if (!has_gpu()) GTEST_SKIP() << "no GPU";
   Cluster alone;
-  Options options(Context::options());
-  options.set("memory", "4T");
   Words notices;
-  Context context(alone, options, [&](const std::string& text) { notices.push_back(text); });
+  Context context(alone, {.memory = std::size_t{4} << 40U},
+                  [&](const std::string& text) { notices.push_back(text); });
   context.offer_gpu(true, 0x1p40);
   EXPECT_EQ(context.device_name(), "cpu");
   EXPECT_THAT(notices,

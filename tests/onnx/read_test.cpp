@@ -1,4 +1,4 @@
-#include "onnx/read.hpp"
+#include "formats/onnx/read.hpp"
 
 #include <cmath>
 

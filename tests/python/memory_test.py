@@ -52,3 +52,11 @@ def test_a_hopfield_network_names_the_nearest_and_refuses_another_length():
     assert recalled.facts["nearest_label"].tolist() == ["c", "b", "a"]
     with pytest.raises(tessera.InputError, match="100"):
         memory.recall(patterns[:, :50])
+
+
+def test_an_empty_row_has_no_facts_and_leaves_the_others_their_types():
+    patterns = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
+    memory = tessera.HopfieldMemory().fit(patterns, ["a", "b"])
+    facts = memory.recall(np.array([[np.nan] * 4, patterns[1]])).facts
+    assert list(facts["nearest_label"]) == [None, "b"]
+    assert list(facts["nearest"]) == [None, 2] and isinstance(facts["nearest"][1], int)

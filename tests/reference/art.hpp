@@ -1,5 +1,5 @@
 // Fuzzy ART and Fuzzy ARTMAP as the papers state them: a row at a time, trying the categories by
-// falling choice. Components are whole numbers up to 65,535.
+// falling choice. Components are integers up to 65,535.
 #pragma once
 
 #include <cmath>
@@ -23,7 +23,7 @@ struct FuzzyArt {
     std::vector<double> choices;
     choices.reserve(templates.size());
     for (const Row& w : templates)
-      choices.push_back(overlap(row, w) / (law.alpha * 65535 + overlap(w, w)));
+      choices.push_back(overlap(row, w) / (parameters.alpha * 65535 + overlap(w, w)));
     std::vector<int> order(templates.size());
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(),
@@ -32,7 +32,7 @@ struct FuzzyArt {
   }
 
   int learn(const Row& row, int label) {
-    double least = law.vigilance * overlap(row, row);
+    double least = parameters.vigilance * overlap(row, row);
     for (const int category : by_choice(row)) {
       Row& w = templates[category];
       if (overlap(row, w) < least) continue;
@@ -41,7 +41,8 @@ struct FuzzyArt {
         continue;
       }
       for (std::size_t i = 0; i < w.size(); ++i)
-        w[i] -= static_cast<int>(std::lround(law.rate / 65536.0 * (w[i] - std::min(w[i], row[i]))));
+        w[i] -= static_cast<int>(
+            std::lround(parameters.rate / 65536.0 * (w[i] - std::min(w[i], row[i]))));
       return category;
     }
     templates.push_back(row);
@@ -49,7 +50,7 @@ struct FuzzyArt {
     return static_cast<int>(templates.size()) - 1;
   }
 
-  kernels::art::Law law;
+  kernels::art::Parameters parameters;
   std::vector<Row> templates = {};
   std::vector<int> labels = {};
 };

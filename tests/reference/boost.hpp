@@ -68,7 +68,7 @@ class Booster {
     return {gradient / hessian, gradient * gradient / hessian};
   }
 
-  void grow(const Members& members, int output, int levels) {  // NOLINT(misc-no-recursion)
+  void grow(const Members& members, int output, int levels) {
     double best = newton(members, output).second;
     std::vector<Members> chosen;
     for (std::size_t column = 0; levels > 0 && column < rows[0].size(); ++column) {

@@ -10,7 +10,7 @@ namespace tessera::reference {
 
 class Exact {
  public:
-  Exact(double value = 0) {  // NOLINT(google-explicit-constructor)
+  Exact(double value = 0) {
     mpfr_init2(value_, 1200);
     mpfr_set_d(value_, value, MPFR_RNDN);
   }

@@ -55,8 +55,7 @@ const std::array<Operation, 33> operations{{
 
 }  // namespace
 
-Expression random_expression(Random& random, int variables,
-                             int depth) {  // NOLINT(misc-no-recursion)
+Expression random_expression(Random& random, int variables, int depth) {
   if (depth == 0) {
     const std::size_t i = random() % variables;
     if (random() % 4 != 0) return {fmt::format("x{}", i), [i](const Point& x) { return x[i]; }};

@@ -17,7 +17,6 @@ struct Paving {
   std::uint64_t inner = 0, outer = 0, boundary = 0;
 };
 
-// NOLINTNEXTLINE(misc-no-recursion)
 inline void sivia(const std::function<Interval(const Box&)>& f, Interval wanted, Box box,
                   double eps, Paving& paving) {
   const Interval y = f(box);

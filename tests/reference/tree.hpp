@@ -9,7 +9,7 @@
 namespace tessera::reference {
 
 struct TreeRow {
-  std::vector<double> cells;  // NaN where missing; categories are small whole numbers
+  std::vector<double> cells;  // NaN where missing; categories are small integers
   double label = 0;
   double weight = 1;
 };

@@ -145,7 +145,7 @@ void Tsetlin::train_epoch(std::uint64_t seed, std::uint32_t number, const std::v
   const kernel::Epoch epoch = draws.with_masks_at(draws.masks().data());
   for (std::size_t position = 0; position < rows.size(); ++position) {
     const std::uint64_t row = epoch.order(position);
-    const auto words = epoch.random(Purpose::lesson, number, row);
+    const auto words = epoch.random(Purpose::feedback, number, row);
     if (options.classes == 1) {
       learn(epoch, 0, rows[row], targets[row], words.v[1]);
       continue;

@@ -2,7 +2,7 @@
 
 #include <png.h>
 
-#include "sivia/slice.hpp"
+#include "prove/slice.hpp"
 #include "tests/support/invert.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -16,9 +16,7 @@ RegionMap slice_of(const Flags& flags) {
   invert(scratch.write("ball.mbx",
                        "variables x, y, z; constraints (x-0.5)^2 + y^2 + z^2 <= 0.25; end"),
          {{"domain", "-1:1"}, {"eps", "0.02"}, {"output", scratch / "ball.h5"}});
-  Options options(sivia::slice_options());
-  for (const auto& [name, value] : flags) options.set(name, value);
-  return sivia::slice_paving(scratch / "ball.h5", options);
+  return prove::slice_paving(scratch / "ball.h5", parsed<prove::SliceParameters>(flags));
 }
 
 Shade shade_at(const RegionMap& map, double x, double y) {

@@ -12,7 +12,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr double pi = std::numbers::pi;
+using std::numbers::pi;
 
 Inversion where(const std::string& condition, const std::string& domain,
                 Flags flags = {{"gap", "1e-4"}}) {
@@ -91,7 +91,7 @@ TEST(Condition, MistakesAreNamed) {
       {"x <= 1 or", "0:1", "it ends here"},
       {"(x <= 1 or x >= 2", "0:1", "expected ')'"},
       {"all but 2 of x <= 1; x >= 0 end", "0:1", "all but 2 of 2 constraints is no constraint"},
-      {"all but 0.5 of x <= 1 end", "0:1", "must be a whole number"},
+      {"all but 0.5 of x <= 1 end", "0:1", "must be an integer"},
       {"all but 1 of x <= 1; x >= 0", "0:1", "expected ';'"},
       {"x + z <= 1", "x=0:1", "unknown name 'z'"},
       {"x <= 1", "0:1,q=2", "there is no variable 'q'"},
@@ -141,16 +141,16 @@ TEST(Variables, EachHaveAWidthOfTheirOwn) {
 }
 
 TEST(FewerBoxes, ComeOfPropagatingBackwards) {
-  const auto boxes = [](const char* narrow) {
+  const auto boxes = [](const char* contract) {
     const Inversion result =
-        where("exp(x) + y^4 <= 2", "0:1e9", {{"relative-gap", "0.5"}, {"narrow", narrow}});
+        where("exp(x) + y^4 <= 2", "0:1e9", {{"relative-gap", "0.5"}, {"narrow", contract}});
     EXPECT_TRUE(holds(result, 0.5708, 1e-18));
     return result.evaluated;
   };
   EXPECT_LT(4 * boxes("on"), boxes("off"));
 }
 
-// One side alone has a slope, but the doubt is in the others.
+// One side alone has a slope, but the uncertainty is in the others.
 TEST(FewerBoxes, ComeOfNotHalvingForEverAlongTheOneSlope) {
   for (const std::string f :
        {"x * y", "sqrt(x + y)", "sqrt(x^2 + y^2)", "atan2(y, x)", "sin(9 * x + 9 * y)",

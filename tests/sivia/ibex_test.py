@@ -64,7 +64,7 @@ def answer(shell, build):
         Path("problem.mbx").write_text(text)
         done = subprocess.run([build / "tessera", "invert", "problem.mbx", "--threads=1", "--json",
                                *flags], capture_output=True, text=True, timeout=600)
-        if done.returncode == 2 and re.search("read both ways|Ibex|whole number", done.stderr):
+        if done.returncode == 2 and re.search("read both ways|Ibex|an integer", done.stderr):
             return None
         assert done.returncode == 0, text + done.stderr
         return json.loads(done.stdout)

@@ -1,4 +1,4 @@
-#include "sivia/minibex.hpp"
+#include "formats/minibex.hpp"
 
 #include <cmath>
 
@@ -12,10 +12,9 @@ namespace {
 using testing::HasSubstr;
 
 Enclosed value_of(const std::string& text) {
-  sivia::Tokens tokens(text, "test", false);
-  sivia::Formula formula;
-  return sivia::ExpressionParser(tokens, formula,
-                                 {[](const std::string&) { return std::nullopt; }, ""})
+  Tokens tokens(text, "test", false);
+  Formula formula;
+  return ExpressionParser(tokens, formula, {[](const std::string&) { return std::nullopt; }, ""})
       .number();
 }
 
@@ -124,7 +123,7 @@ TEST(Minibex, NamesMistakesWithVectorsFunctionsAndLoops) {
   }
   const std::map<std::string, std::string> mistakes{
       {start + "constraints x(3) <= 1; end",
-       "f.mbx:1:41: this index of 'x' must be a whole number from 1 to 2, not 3"},
+       "f.mbx:1:41: this index of 'x' must be an integer from 1 to 2, not 3"},
       {start + "constraints x[2] <= 1; end", "from 0 to 1"},
       {start + "constraints x <= 1; end", "as in x(1)"},
       {start + "constraints x(x(1)) <= 1; end", "must be a number"},
@@ -152,7 +151,7 @@ TEST(Minibex, ReadsEachOfIbexsOwnFiles) {
   int files = 0;
   for (const auto& entry : fs::directory_iterator(public_file("minibex"))) {
     if (entry.path().stem() == "COPYING" || entry.is_directory()) continue;
-    EXPECT_FALSE(sivia::read_minibex(entry.path()).condition.members.empty()) << entry.path();
+    EXPECT_FALSE(read_minibex(entry.path()).condition.members.empty()) << entry.path();
     ++files;
   }
   EXPECT_EQ(files, 14);
@@ -167,7 +166,7 @@ TEST(Minibex, NamesTheLineAndColumnOfAMistake) {
               HasSubstr("f.mbx:4:7: expected ';', but found ','"));
   EXPECT_THAT(refusal_of_constraint("x**2 <= 1;"), HasSubstr("write a power with '^'"));
   EXPECT_THAT(refusal_of_constraint("x^2^3 <= 1;"), HasSubstr("add parentheses"));
-  EXPECT_THAT(refusal_of_constraint("x^(0.1 * 20) <= 1;"), HasSubstr("too near a whole number"));
+  EXPECT_THAT(refusal_of_constraint("x^(0.1 * 20) <= 1;"), HasSubstr("too near an integer"));
   EXPECT_THAT(refusal_of_constraint("x in [2, 1];"), HasSubstr("reversed"));
   EXPECT_THAT(refusal_of_constraint("x \xE2\x89\xA4 1;"),
               HasSubstr("f.mbx:4:3: this character is not ASCII"));

@@ -1,10 +1,9 @@
 // Stored pavings: no point is on the wrong side of a box, and all devices find the same boxes.
-#include "sivia/paving.hpp"
+#include "prove/paving.hpp"
 
 #include <algorithm>
 
-#include "sivia/cell_table.hpp"
-#include "sivia/tally.hpp"
+#include "prove/tally.hpp"
 #include "tests/support/boxes.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/invert.hpp"
@@ -14,28 +13,28 @@
 namespace tessera::test {
 namespace {
 
-using kernels::Fate;
+using kernels::BoxStatus;
 using reference::Exact;
 using reference::Point;
 using Boxes = std::vector<std::vector<std::uint64_t>>;
 
 std::array<Boxes, 3> boxes_in(const std::string& path) {
-  const sivia::PavingReader paving(path);
+  const prove::PavingReader paving(path);
   std::array<Boxes, 3> all;
-  for (std::size_t fate = 0; fate < all.size(); ++fate) {
-    paving.visit(static_cast<Fate>(fate),
-                 [&](auto box) { all.at(fate).emplace_back(box.begin(), box.end()); });
-    std::ranges::sort(all.at(fate));
+  for (std::size_t status = 0; status < all.size(); ++status) {
+    paving.visit(static_cast<BoxStatus>(status),
+                 [&](auto box) { all.at(status).emplace_back(box.begin(), box.end()); });
+    std::ranges::sort(all.at(status));
   }
   return all;
 }
 
-sivia::Counts depths_in(const std::string& path) {
-  sivia::Counts counts(1);
+prove::Counts depths_in(const std::string& path) {
+  prove::Counts counts(1);
   for (const Boxes& boxes : boxes_in(path)) {
     for (const auto& box : boxes) {
       std::size_t depth = 0;
-      for (const std::uint64_t code : box) depth += sivia::halvings_of(code);
+      for (const std::uint64_t code : box) depth += prove::halvings_of(code);
       counts.resize(std::max(counts.size(), depth + 1));
       ++counts[depth];
     }
@@ -48,17 +47,17 @@ int expect_right_sides(const std::string& path, const DecimalDomain& domain,
                        const std::function<Exact(const Point&)>& f, reference::Random& random) {
   const auto boxes = boxes_in(path);
   int tried = 0;
-  for (const Fate fate : {Fate::inner, Fate::outer}) {
-    const Boxes& some = boxes.at(static_cast<std::size_t>(fate));
+  for (const BoxStatus status : {BoxStatus::inner, BoxStatus::outer}) {
+    const Boxes& some = boxes.at(static_cast<std::size_t>(status));
     for (int k = 0; k < 40 && !some.empty(); ++k, ++tried) {
       const auto& box = some[random() % some.size()];
       const Exact value = f(domain.at(box, random_offsets(random, box.size())));
-      const Exact leeway = fate == Fate::inner ? oracle_error() : 0 - oracle_error();
+      const Exact leeway = status == BoxStatus::inner ? oracle_error() : 0 - oracle_error();
       const bool in_set = Exact("-0.3") - leeway <= value && value <= Exact("0.6") + leeway;
-      EXPECT_EQ(in_set, fate == Fate::inner) << value.rounded();
+      EXPECT_EQ(in_set, status == BoxStatus::inner) << value.rounded();
     }
   }
-  EXPECT_TRUE(sivia::fills_domain(depths_in(path)));
+  EXPECT_TRUE(prove::fills_domain(depths_in(path)));
   return tried;
 }
 
@@ -136,9 +135,9 @@ TEST(Paving, IsStoredToTheDepthAskedWithTheSameDigest) {
   EXPECT_EQ(boxes_in(scratch / "p.h5"), boxes);
   EXPECT_EQ(store("depth:9").digest, whole.digest);
   EXPECT_EQ(depths_in(scratch / "p.h5").size(), 10);
-  EXPECT_TRUE(sivia::fills_domain(depths_in(scratch / "p.h5")));
+  EXPECT_TRUE(prove::fills_domain(depths_in(scratch / "p.h5")));
   EXPECT_EQ(store("none").digest, whole.digest);
-  EXPECT_EQ(depths_in(scratch / "p.h5"), sivia::Counts{0});
+  EXPECT_EQ(depths_in(scratch / "p.h5"), prove::Counts{0});
   EXPECT_EQ(std::distance(fs::directory_iterator(scratch.folder()), {}), 1);
 }
 
@@ -147,9 +146,9 @@ TEST(Paving, ByDefaultIsCutOffAtABoundedSize) {
   const Inversion result =
       invert(source_file("datasets/ring.mbx"),
              {{"eps", "1e-5"}, {"enclosure", "natural"}, {"output", scratch / "p.h5"}});
-  const sivia::PavingReader paving(scratch / "p.h5");
-  const std::uint64_t stored =
-      paving.count(Fate::inner) + paving.count(Fate::outer) + paving.count(Fate::boundary);
+  const prove::PavingReader paving(scratch / "p.h5");
+  const std::uint64_t stored = paving.count(BoxStatus::inner) + paving.count(BoxStatus::outer) +
+                               paving.count(BoxStatus::boundary);
   EXPECT_GT(result.inner + result.outer + result.boundary, 1U << 22U);
   EXPECT_LE(stored, 1U << 22U);
   EXPECT_GT(stored, 1U << 21U);

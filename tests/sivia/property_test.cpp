@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "onnx/read.hpp"
+#include "formats/onnx/read.hpp"
 #include "tests/reference/functions.hpp"
 #include "tests/support/invert.hpp"
 #include "tests/support/onnx.hpp"
@@ -17,7 +17,7 @@ using testing::HasSubstr;
 const std::string head =
     "; y0 = |x0| + |x1|, y1 = 1/2\n(declare-const X_0 Real)\n(declare-const X_1 Real)\n"
     "(declare-const Y_0 Real)\n(declare-const Y_1 Real)\n";
-const std::string square =
+const std::string unit_square =
     "(assert (<= X_0 0.9))\n(assert (>= X_0 -0.9))\n(assert (and (<= X_1 0.9) (<= (- 0.9) X_1)))\n";
 
 class Property : public testing::Test {
@@ -37,7 +37,7 @@ class Property : public testing::Test {
 };
 
 TEST_F(Property, ThatHoldsSomewhereHasAVolumeAndAPoint) {
-  const Inversion result = check(head + square + "(assert (<= Y_0 Y_1))");
+  const Inversion result = check(head + unit_square + "(assert (<= Y_0 Y_1))");
   EXPECT_TRUE(holds(result, 0.5, 1e-4));
   EXPECT_EQ(result.verdict, "somewhere");
   ASSERT_EQ(result.witness.size(), 2);
@@ -45,17 +45,17 @@ TEST_F(Property, ThatHoldsSomewhereHasAVolumeAndAPoint) {
 }
 
 TEST_F(Property, IsDecidedThoughTheGapWasMetLongBefore) {
-  const Inversion tiny =
-      check(head + square + "(assert (<= (+ Y_0 (* -2 X_0 X_0) 0) 1e-4))(assert (<= Y_0 0.1))", {});
+  const Inversion tiny = check(
+      head + unit_square + "(assert (<= (+ Y_0 (* -2 X_0 X_0) 0) 1e-4))(assert (<= Y_0 0.1))", {});
   EXPECT_EQ(tiny.verdict, "somewhere");
-  const Inversion none = check(head + square + "(assert (<= Y_0 -1e-4))", {});
+  const Inversion none = check(head + unit_square + "(assert (<= Y_0 -1e-4))", {});
   EXPECT_EQ(none.verdict, "nowhere");
   EXPECT_EQ(none.upper, 0);
   EXPECT_TRUE(none.witness.empty());
 }
 
 TEST_F(Property, ThatHoldsAtOnePointStaysUndecided) {
-  const Inversion result = check(head + square + "(assert (<= Y_0 0))", {{"patience", "1e3"}});
+  const Inversion result = check(head + unit_square + "(assert (<= Y_0 0))", {{"patience", "1e3"}});
   EXPECT_EQ(result.verdict, "undecided");
   EXPECT_FALSE(result.reached);
 }
@@ -71,7 +71,7 @@ TEST_F(Property, TakesOrAmongInputsAndOutputs) {
 
 TEST_F(Property, KeepsItsDomainWhereOneNumberIsSpeltTwoWays) {
   const std::string choice = "(assert (or (>= X_0 0.1) (>= X_0 0.10) (<= Y_0 0.5)))";
-  EXPECT_TRUE(holds(check(head + choice + square), 0.8 * 1.8 + 0.5 - 0.16, 1e-4));
+  EXPECT_TRUE(holds(check(head + choice + unit_square), 0.8 * 1.8 + 0.5 - 0.16, 1e-4));
 }
 
 TEST_F(Property, MayFixAnInputOrBeGivenAnotherDomain) {
@@ -85,12 +85,12 @@ TEST_F(Property, MayFixAnInputOrBeGivenAnotherDomain) {
 
 TEST_F(Property, MistakesAreNamed) {
   const std::vector<std::pair<std::string, std::string>> mistakes{
-      {head + square + "(assert (<= Y_0 Y_1)", "truncated"},
+      {head + unit_square + "(assert (<= Y_0 Y_1)", "truncated"},
       {head + "(declare-const Y_2 Real)", "p.vnnlib:6:16: the network has no 'Y_2'"},
-      {head + square + "(assert (<= Z 1))", "'Z' is not declared"},
-      {head + square + "(assert (not (<= Y_0 1)))", "expected and, or"},
+      {head + unit_square + "(assert (<= Z 1))", "'Z' is not declared"},
+      {head + unit_square + "(assert (not (<= Y_0 1)))", "expected and, or"},
       {head + "(assert (<= Y_0 1))", "the domain of x0 is infinite"},
-      {head + square + "(define-fun f)", "unsupported command 'define-fun'"},
+      {head + unit_square + "(define-fun f)", "unsupported command 'define-fun'"},
       {"(declare-const X_0 Real)(assert (<= 0 X_0 1))", "declares 1 input, but the network has 2"},
       {"", "expected an (assert"}};
   for (const auto& mistake : mistakes)
@@ -100,7 +100,7 @@ TEST_F(Property, MistakesAreNamed) {
 TEST_F(Property, HasOneWitnessOnAnyRanks) {
   const Words job{
       "invert",     diamond(),
-      "--property", scratch.write("p.vnnlib", head + square + "(assert (<= 0.3 Y_0 0.31))"),
+      "--property", scratch.write("p.vnnlib", head + unit_square + "(assert (<= 0.3 Y_0 0.31))"),
       "--gap=1e-6", "--json"};
   const Outcome alone = run(scratch, tessera(0, job));
   EXPECT_EQ(run(scratch, tessera(3, job)).text("/witness"), alone.text("/witness"));
@@ -122,7 +122,7 @@ TEST_F(Property, ComparesOutputsThroughAnyLastActivation) {
                     2 * radius * radius, 1e-4));
 }
 
-// Bounded apart, each output would have the slack of the neuron that they share.
+// Bounded apart, each output would have the remainder of the neuron that they share.
 TEST_F(Property, BoundsTwoOutputsAsOneDifference) {
   const Network twins{{{1, 1, {1}, {0}, Activation::relu}, {1, 2, {9, 9}, {0.001, 0}}}};
   const std::string file = scratch.write("twins.onnx", OnnxBuilder(twins).bytes());

@@ -4,7 +4,7 @@
 
 #include "core/files.hpp"
 #include "core/text.hpp"
-#include "sivia/slice.hpp"
+#include "prove/slice.hpp"
 #include "tests/support/invert.hpp"
 #include "tests/support/process.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr double pi = std::numbers::pi;
+using std::numbers::pi;
 
 class PavingInUse : public testing::Test {
  protected:
@@ -124,13 +124,13 @@ TEST_F(PavingInUse, IsProjected) {
               {"domain", "-2:2"},
               {"eps", "0.04"},
               {"output", scratch / "ball.h5"}});
-  Options options(sivia::slice_options());
   const auto shade_at = [](const RegionMap& map, double x) {
     return map.cells.at(RegionMap::side * (RegionMap::side / 2) +
                         static_cast<int>((x + 2) / 4 * RegionMap::side));
   };
-  EXPECT_EQ(shade_at(sivia::slice_paving(scratch / "ball.h5", options), 0), Shade::rejected);
-  const RegionMap shadow = sivia::slice_paving(scratch / "ball.h5", options.set("project", "true"));
+  EXPECT_EQ(shade_at(prove::slice_paving(scratch / "ball.h5", {}), 0), Shade::rejected);
+  const RegionMap shadow = prove::slice_paving(
+      scratch / "ball.h5", parsed<prove::SliceParameters>({{"project", "true"}}));
   EXPECT_EQ(shade_at(shadow, 0), Shade::accepted);
   EXPECT_EQ(shade_at(shadow, 0.99), Shade::undecided);
   EXPECT_EQ(shade_at(shadow, 1.1), Shade::rejected);

@@ -12,7 +12,7 @@
 namespace tessera::test {
 namespace {
 
-constexpr double pi = std::numbers::pi;
+using std::numbers::pi;
 
 Inversion invert_formula(const std::string& variables, const std::string& constraints,
                          const Flags& flags) {
@@ -101,23 +101,23 @@ TEST(Volume, CountsAreThoseOfPlainSivia) {
 }
 
 TEST(Volume, OfKnownSetsIsEnclosedInBothPrecisions) {
-  struct Known {
+  struct KnownSet {
     const char *variables, *constraints, *domain;
     double volume, gap;
   };
-  for (const Known& known :
-       std::vector<Known>{{"a,b,c", "a^2 + b^2 + c^2 <= 1", "-1:1.1", 4 * pi / 3, 1e-4},
-                          {"a,b,c,d,e,f,g", "a+b+c+d+e+f+g <= 3.5", "0:1", 0.5, 0.05},
-                          {"a,b,c,d,e", "a+b+c+d+e <= 1", "0:1", 1.0 / 120, 1e-4},
-                          {"x,y", "x + 1e-7*y <= 0.3", "0:1", 0.3 - 0.5e-7, 1e-4},
-                          {"x,y", "x + y in [0.999, 1.001]", "0:1", 1 - 0.999 * 0.999, 1e-4},
-                          {"x,y", "y <= x; y <= 1 - x; y >= 0.1", "0:1", 0.16, 1e-4},
-                          {"x,y", "0 <= y <= sin(x)", "0:pi,-1:2", 2, 1e-4},
-                          {"x,y", "y <= 1/x", "1:3,0:1", std::log(3), 1e-4},
-                          {"x,y", "y <= x^0.5", "-1:1,0:1", 2.0 / 3, 1e-4},
-                          {"x", "max(x, 0)^1.5 <= 0.125", "-1:1", 1.25, 1e-4},
-                          {"x,y", "max(abs(x), abs(y)) < 0.7", "-1:1", 1.96, 1e-4},
-                          {"x", "ln(x) <= 0.5", "-3:3", std::exp(0.5), 1e-4}}) {
+  for (const KnownSet& known :
+       std::vector<KnownSet>{{"a,b,c", "a^2 + b^2 + c^2 <= 1", "-1:1.1", 4 * pi / 3, 1e-4},
+                             {"a,b,c,d,e,f,g", "a+b+c+d+e+f+g <= 3.5", "0:1", 0.5, 0.05},
+                             {"a,b,c,d,e", "a+b+c+d+e <= 1", "0:1", 1.0 / 120, 1e-4},
+                             {"x,y", "x + 1e-7*y <= 0.3", "0:1", 0.3 - 0.5e-7, 1e-4},
+                             {"x,y", "x + y in [0.999, 1.001]", "0:1", 1 - 0.999 * 0.999, 1e-4},
+                             {"x,y", "y <= x; y <= 1 - x; y >= 0.1", "0:1", 0.16, 1e-4},
+                             {"x,y", "0 <= y <= sin(x)", "0:pi,-1:2", 2, 1e-4},
+                             {"x,y", "y <= 1/x", "1:3,0:1", std::log(3), 1e-4},
+                             {"x,y", "y <= x^0.5", "-1:1,0:1", 2.0 / 3, 1e-4},
+                             {"x", "max(x, 0)^1.5 <= 0.125", "-1:1", 1.25, 1e-4},
+                             {"x,y", "max(abs(x), abs(y)) < 0.7", "-1:1", 1.96, 1e-4},
+                             {"x", "ln(x) <= 0.5", "-3:3", std::exp(0.5), 1e-4}}) {
     for (const char* precision : {"single", "double"}) {
       EXPECT_TRUE(holds(invert_formula(known.variables, known.constraints,
                                        {{"domain", known.domain},

@@ -9,6 +9,8 @@
 namespace tessera::test {
 namespace {
 
+using Note = std::map<std::string, std::string>;
+
 using testing::HasSubstr;
 
 constexpr store::Format format{"sample", 2};
@@ -21,7 +23,7 @@ std::vector<std::uint64_t> counting(std::size_t count, std::uint64_t from) {
 
 void write(const std::string& path, const std::vector<std::uint64_t>& values, bool commit = true) {
   store::Writer file(path, format, 2);
-  file.record("note", {{"text", "caf\xC3\xA9"}});
+  file.record("note", Note{{"text", "caf\xC3\xA9"}});
   file.add_table("rows", 1, 32);
   file.append("rows", values);
   if (commit) file.commit();
@@ -29,7 +31,7 @@ void write(const std::string& path, const std::vector<std::uint64_t>& values, bo
 
 std::vector<std::uint64_t> read(const std::string& path) {
   const store::Reader file(path, format);
-  EXPECT_EQ(file.record("note")["text"], "caf\xC3\xA9");
+  EXPECT_EQ(file.record<Note>("note").at("text"), "caf\xC3\xA9");
   return file.rows("rows", 0, file.shape("rows").rows);
 }
 
@@ -44,7 +46,7 @@ TEST(StoredFile, ReplacesTheOldOneOnlyWhenCommitted) {
 TEST(StoredFile, KeepsTheOrderOfRowsAddedInPiecesOfAnySize) {
   const Scratch scratch;
   store::Writer file(scratch / "f.h5", format, 3);
-  file.record("note", {{"text", "caf\xC3\xA9"}});
+  file.record("note", Note{{"text", "caf\xC3\xA9"}});
   file.add_table("rows", 1, 32);
   std::size_t done = 0;
   for (const std::size_t count : {1, 65535, 0, 140000, 1000000, 196607, 1, 7})
@@ -72,7 +74,7 @@ TEST(StoredFile, MergesTablesThatEndWithinAChunk) {
   write(scratch / "a.h5", counting(150000, 0));
   write(scratch / "b.h5", counting(120000, 150000));
   store::Writer joined(scratch / "c.h5", format);
-  joined.record("note", {{"text", "caf\xC3\xA9"}});
+  joined.record("note", Note{{"text", "caf\xC3\xA9"}});
   joined.add_table("rows", 1, 32);
   for (const char* part : {"a.h5", "b.h5"}) joined.merge("rows", store::Reader(scratch / part));
   joined.commit();

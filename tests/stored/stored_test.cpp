@@ -2,11 +2,10 @@
 #include <numbers>
 
 #include "core/text.hpp"
-#include "sivia/cell_table.hpp"
-#include "sivia/paving.hpp"
-#include "sivia/tally.hpp"
+#include "learn/tree/files.hpp"
+#include "prove/paving.hpp"
+#include "prove/tally.hpp"
 #include "tests/support/process.hpp"
-#include "tree/files.hpp"
 
 namespace tessera::test {
 namespace {
@@ -17,15 +16,15 @@ void expect_whole_disc(const Scratch& scratch, const std::string& path) {
   EXPECT_GT(info.number("/volume/upper"), std::numbers::pi);
   EXPECT_LT(info.number("/gap"), 1e-5);
 
-  const sivia::PavingReader paving(path);
-  sivia::Counts counts(21);
-  for (int fate = 0; fate < kernels::leaf_fates; ++fate) {
-    paving.visit(static_cast<kernels::Fate>(fate), [&](auto box) {
-      ++counts.at(sivia::halvings_of(box[0]) + sivia::halvings_of(box[1]));
+  const prove::PavingReader paving(path);
+  prove::Counts counts(21);
+  for (int status = 0; status < kernels::leaf_statuses; ++status) {
+    paving.visit(static_cast<kernels::BoxStatus>(status), [&](auto box) {
+      ++counts.at(prove::halvings_of(box[0]) + prove::halvings_of(box[1]));
     });
   }
-  EXPECT_TRUE(sivia::fills_domain(counts));
-  EXPECT_EQ(paving.count(kernels::Fate::inner), info.number("/boxes/inner"));
+  EXPECT_TRUE(prove::fills_domain(counts));
+  EXPECT_EQ(paving.count(kernels::BoxStatus::inner), info.number("/boxes/inner"));
 }
 
 TEST(StoredVersion1, PavingOpens) {
@@ -211,13 +210,13 @@ TEST(StoredVersion1, EnsemblesPredictAndTheirCheckpointsResume) {
     const Outcome outcome =
         run(scratch, tessera(0, {"resume", folder, "-o", "whole.h5", "--json"}));
     EXPECT_NEAR(outcome.number("/accuracy"), accuracy, 0.02) << kind;
-    const auto part = tree::read_ensemble(scratch / "part.h5").trees;
-    const auto whole = tree::read_ensemble(scratch / "whole.h5").trees;
+    const auto part = tree::read_model(scratch / "part.h5").trees;
+    const auto whole = tree::read_model(scratch / "whole.h5").trees;
     ASSERT_EQ(whole.size(), trees);
     ASSERT_LT(part.size(), trees);
     for (std::size_t i = 0; i < part.size(); ++i)
-      EXPECT_TRUE(std::ranges::equal(part[i], whole[i], {}, &tree::Node::threshold,
-                                     &tree::Node::threshold));
+      EXPECT_TRUE(
+          std::ranges::equal(part[i], whole[i], {}, &TreeNode::threshold, &TreeNode::threshold));
   }
   EXPECT_EQ(resumed("finished-boost-checkpoint-v1",
                     "train boost" + table + "--trees 30 --max-depth 2 --patience 3"),

@@ -35,9 +35,9 @@ TEST_F(StoredTsetlin, FuzzyMachinePredictsAndGoesOn) {
               "70ed88c8221462c9e7e7e5caf0195249", "[[51,4,2],[4,69,4],[7,5,54]]");
 }
 
-TEST_F(StoredTsetlin, PlainMachineIsStillWrittenInVersion1) {
+TEST_F(StoredTsetlin, PlainMachineIsWrittenInTheNewestVersion) {
   json("train tsetlin s/table-v1.h5 --epochs 1 -o plain.h5");
-  EXPECT_EQ(store::Reader(scratch / "plain.h5").version(), 1);
+  EXPECT_EQ(store::Reader(scratch / "plain.h5").version(), 2);
 }
 
 }  // namespace

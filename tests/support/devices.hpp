@@ -13,8 +13,8 @@ class OnEachDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     if (GetParam() == "cuda") {
-      const kernels::GpuSurvey survey = kernels::survey_gpus();
-      if (survey.visible.empty()) GTEST_SKIP() << survey.why_none;
+      const kernels::GpuScan scan = kernels::scan_gpus();
+      if (scan.visible.empty()) GTEST_SKIP() << scan.why_none;
       device.gpu = kernels::Gpu::open(0);
       return;
     }

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "api/commands.hpp"
+#include "commands/commands.hpp"
+#include "core/json.hpp"
 
 namespace tessera::test {
 
@@ -14,13 +15,13 @@ testing::AssertionResult holds(const Inversion& result, double volume, double ga
 }
 
 Inversion invert(const std::string& problem, const Flags& flags) {
-  const Command& command = *std::ranges::find(commands(), "invert", &Command::name);
-  Options options = command.defaults();
+  const Command& command = command_named("invert");
+  Options options(command.options);
   if (!problem.empty()) options.set("problem", problem);
   options.set("device", "cpu").set("threads", "1");
   for (const auto& [name, value] : flags) options.set(name, value);
   Cluster cluster;
-  const Json json = command.run({cluster}, options).values;
+  const Json json = command.run({cluster}, options).values.json();
   return {json["digest"],
           json["ending"].is_null() ? "" : json["ending"],
           json["volume"]["lower"],

@@ -7,10 +7,9 @@
 #include <map>
 #include <string>
 #include <vector>
+#include "tests/support/flags.hpp"
 
 namespace tessera::test {
-
-using Flags = std::vector<std::pair<std::string, std::string>>;
 
 struct Inversion {
   std::string digest, ending;

@@ -24,7 +24,7 @@ inline Words formula_job(const std::string& name, const std::string& eps) {
 inline const Words on_cpu{"--device", "cpu", "--threads", "1"};
 inline const Words on_gpu{"--device", "cuda"};
 
-inline bool has_gpu() { return !kernels::survey_gpus().visible.empty(); }
+inline bool has_gpu() { return !kernels::scan_gpus().visible.empty(); }
 
 // Two ranks that NCCL takes for two hosts, so that one GPU will do.
 inline Words through_nccl(const Words& arguments) {

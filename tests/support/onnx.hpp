@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/network.hpp"
+#include "ir/network.hpp"
 
 namespace tessera::test {
 

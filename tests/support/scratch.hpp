@@ -40,8 +40,7 @@ class Scratch {
   [[nodiscard]] const fs::path& folder() const { return folder_; }
   std::string operator/(const std::string& name) const { return folder_ / name; }
 
-  std::string write(const std::string& name,
-                    const std::string& bytes) const {  // NOLINT(modernize-use-nodiscard)
+  std::string write(const std::string& name, const std::string& bytes) const {
     std::ofstream(folder_ / name, std::ios::binary) << bytes;
     return folder_ / name;
   }

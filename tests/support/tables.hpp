@@ -5,11 +5,10 @@
 
 #include "core/text.hpp"
 #include "datasets/table.hpp"
+#include "tests/support/flags.hpp"
 #include "tests/support/process.hpp"
 
 namespace tessera::test {
-
-using Flags = std::vector<std::pair<std::string, std::string>>;
 
 inline std::string write_gzip(const Scratch& scratch, const std::string& name,
                               const std::string& bytes) {
@@ -19,15 +18,18 @@ inline std::string write_gzip(const Scratch& scratch, const std::string& name,
   return scratch / name;
 }
 
+struct WholeReading : datasets::Reading {
+  void declare(Declarer& d) {
+    Reading::declare(d);
+    declare_columns(d);
+  }
+};
+
 class Tables : public testing::Test {
  protected:
   datasets::Table open_file(const std::string& path, const Flags& flags = {},
                             const datasets::Schema* known = nullptr) {
-    std::vector<Option> declared = datasets::format_options();
-    for (const Option& option : datasets::column_options()) declared.push_back(option);
-    Options options(declared);
-    for (const auto& [name, value] : flags) options.set(name, value);
-    datasets::Reading reading(options);
+    datasets::Reading reading = parsed<WholeReading>(flags);
     reading.block_size = block_size;
     return {readers, path, reading, known};
   }

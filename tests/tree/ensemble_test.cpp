@@ -5,10 +5,10 @@
 #include <random>
 
 #include "core/files.hpp"
+#include "learn/tree/files.hpp"
+#include "learn/tree/gradient_store.hpp"
 #include "tests/reference/boost.hpp"
 #include "tests/support/sameness.hpp"
-#include "tree/files.hpp"
-#include "tree/ledgers.hpp"
 
 namespace tessera::test {
 namespace {
@@ -73,26 +73,25 @@ TEST_F(Ensembles, OfAForestAreTheLoneTreesOfTheirBags) {
   const reference::Booster made = write_rows(3000, 3);
   const Outcome outcome =
       json("train forest rows.csv --ignore w --trees 3 --column-share 1 --max-depth 4 -o m.h5");
-  const tree::Ensemble forest = tree::read_ensemble(scratch / "m.h5");
-  kernels::tree::Ledger ledger{};
-  ledger.bags = tree::bags_for(
-      tree::Settings(Options(tree::train_options(tree::Kind::forest)), tree::Kind::forest));
+  const tree::TrainedTrees forest = tree::read_model(scratch / "m.h5");
+  kernels::tree::GradientChunk gradients{};
+  gradients.bags = tree::bags_for(tree::Settings(tree::Parameters(tree::Kind::forest)));
   std::vector votes(made.rows.size(), std::vector<double>(3));
   for (int number = 0; number < 3; ++number) {
-    const std::vector<tree::Node>& nodes = forest.trees[number];
+    const std::vector<TreeNode>& nodes = forest.trees[number];
     std::string text = "a,b,c,w,y\n";
     for (std::uint32_t i = 0; i < made.rows.size(); ++i) {
-      const int copies = ledger.bags.copies(ledger.bag_key(number), i);
+      const int copies = gradients.bags.copies(gradients.bag_key(number), i);
       const std::vector<double>& row = made.rows[i];
       text += fmt::format("{},{},{},{},{}\n", row[0], row[1], row[2], copies, made.labels[i]);
-      const tree::Node* node = nodes.data();
+      const TreeNode* node = nodes.data();
       while (!node->is_leaf()) node = &nodes[node->child(forest.schema, row[node->feature])];
       for (int k = 0; copies == 0 && k < 3; ++k)
         votes[i][k] += forest.rounded(node->weights[k] / node->weight());
     }
     scratch.write("bag.csv", text);
     json("train tree bag.csv --weights w --max-depth 4 -o tree.h5");
-    const auto lone = tree::read_tree(scratch / "tree.h5").nodes;
+    const auto lone = tree::read_model(scratch / "tree.h5").nodes();
     ASSERT_EQ(lone.size(), nodes.size());
     for (std::size_t i = 0; i < lone.size(); ++i)
       EXPECT_EQ(std::tie(nodes[i].feature, nodes[i].weights),
@@ -171,7 +170,7 @@ TEST_F(Ensembles, StopEarlyAndKeepTheBestRound) {
   EXPECT_THAT(read_file(scratch / "m.svg"), HasSubstr("validation"));
 }
 
-// Thresholds lie on or midway between whole numbers. Each cell of that grid has one row, and is an
+// Thresholds lie on or midway between integers. Each cell of that grid has one row, and is an
 // eighth of a unit.
 TEST_F(Ensembles, AreInvertedAndComparedExactly) {
   constexpr int grid_cells = 12 * 8 * 6;

@@ -3,10 +3,10 @@
 
 #include <random>
 
+#include "learn/tree/files.hpp"
 #include "tests/reference/tree.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/learning.hpp"
-#include "tree/files.hpp"
 
 namespace tessera::test {
 namespace {
@@ -65,7 +65,8 @@ class ExactTree : public OnEachDevice {
     return scratch.write("rows.svm", text);
   }
 
-  tree::Tree train(const std::string& path, const TreeOptions& options, const std::string& flags) {
+  tree::TrainedTrees train(const std::string& path, const TreeOptions& options,
+                           const std::string& flags) {
     const Words job =
         split(fmt::format(
                   "train tree {} -o tree.h5 --threads 2 --device {} --criterion {} --max-depth {} "
@@ -76,23 +77,23 @@ class ExactTree : public OnEachDevice {
     const Outcome outcome = run(
         scratch, Words{"env", "TESSERA_ISA=" + std::string(name_of(device.isa))} + tessera(0, job));
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return tree::read_tree(scratch / "tree.h5");
+    return tree::read_model(scratch / "tree.h5");
   }
 
   // Each node is known by the rows that reach it.
-  static void expect_same(const tree::Tree& grown, const std::vector<TreeRow>& rows,
+  static void expect_same(const tree::TrainedTrees& grown, const std::vector<TreeRow>& rows,
                           const TreeOptions& options) {
-    std::vector<std::vector<int>> reached(grown.nodes.size());
+    std::vector<std::vector<int>> reached(grown.nodes().size());
     for (int row = 0; row < static_cast<int>(rows.size()); ++row)
-      grown.walk({0, 1, rows[row].cells.size(), rows[row].cells, {}, {}, {}, {}}, 0,
+      grown.walk(grown.nodes(), {0, 1, rows[row].cells.size(), rows[row].cells, {}, {}, {}, {}}, 0,
                  [&](int number) { reached[number].push_back(row); });
     const std::vector<reference::TreeNode> expected = grow_tree(rows, options);
     EXPECT_GT(expected.size(), 6);
-    ASSERT_EQ(grown.nodes.size(), expected.size());
+    ASSERT_EQ(grown.nodes().size(), expected.size());
     for (const reference::TreeNode& node : expected) {
       const std::size_t number = std::ranges::find(reached, node.rows) - reached.begin();
       ASSERT_LT(number, reached.size()) << "a node of " << node.rows.size() << " rows is absent";
-      const tree::Node& found = grown.nodes[number];
+      const tessera::TreeNode& found = grown.nodes()[number];
       EXPECT_EQ(found.feature, node.feature);
       EXPECT_EQ(found.rows, node.rows.size());
       EXPECT_NEAR(found.gain, node.gain, 1e-5 * node.gain + 1e-12);

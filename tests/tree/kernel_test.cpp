@@ -4,10 +4,10 @@
 #include <random>
 
 #include "api/tessera/session.hpp"
+#include "learn/tree/binning.hpp"
+#include "learn/tree/grower.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/learning.hpp"
-#include "tree/binning.hpp"
-#include "tree/grower.hpp"
 
 namespace tessera::test {
 namespace {
@@ -28,8 +28,9 @@ class TreeBins : public OnEachDevice {
       for (int i = 0; i <= 4 * column + (column == width - 1 ? 2 : 0); ++i)
         profile.features[column].counts.emplace_back(0.1 * i - 3.05, 1);
     }
-    const Binning binning(schema, profile, std::vector<CategoryBins>(width),
-                          Settings(Options(train_options())), 1);
+    const Parameters parameters;
+    const Binning binning(schema, profile, std::vector<CategoryBins>(width), Settings(parameters),
+                          1);
     std::vector<std::vector<double>> thresholds(width);
     for (int column = 0; column < width; ++column) {
       for (int bin = 1; bin < binning.features()[column].bins; ++bin)
@@ -120,9 +121,9 @@ TEST_F(TreeArrays, GiveTheFilesTreeAndABinToEachRareValue) {
   json("convert rows.csv -o rows.h5");
   EXPECT_EQ(json("train tree rows.h5").text("/digest"), digest);
 
-  Rows lent = Rows::of(values.data(), rows, 2);
-  lent.labels = {Numbers(labels.data())};
-  EXPECT_EQ(Session().run("train tree", {{"data", lent}}).string("/digest"), digest);
+  Rows borrowed_rows = Rows::of(values.data(), rows, 2);
+  borrowed_rows.labels = {Numbers(labels.data())};
+  EXPECT_EQ(Session().run("train tree", {{"data", borrowed_rows}}).string("/digest"), digest);
 }
 
 }  // namespace

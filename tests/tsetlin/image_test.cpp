@@ -1,5 +1,5 @@
 // Machines for images: their bits, convolution, and clauses as pictures.
-#include "tsetlin/image.hpp"
+#include "learn/tsetlin/image.hpp"
 
 #include <fmt/core.h>
 
@@ -19,7 +19,7 @@ std::uint64_t bits_of(const tsetlin::Image& image, const std::vector<double>& ce
   batch.rows = 1;
   batch.width = cells.size();
   batch.values = cells;
-  datasets::Surprises surprises;
+  Surprises surprises;
   std::uint64_t bits = ~std::uint64_t{0};
   image.encode(batch, &bits, surprises);
   return bits;

@@ -4,9 +4,9 @@
 #include <random>
 
 #include "kernels/tsetlin/voter.hpp"
+#include "learn/tsetlin/parameters.hpp"
 #include "tests/reference/tsetlin.hpp"
 #include "tests/support/devices.hpp"
-#include "tsetlin/settings.hpp"
 
 namespace tessera::test {
 namespace {
@@ -75,13 +75,13 @@ class TsetlinKernels : public OnEachDevice {
     // The first way holds all classes, and the others all but the first.
     for (int way = 0; way < (device.gpu ? 4 : 2); ++way) {
       const int first = way > 0 && options.classes > 1 ? 1 : 0;
-      const kernel::Course course{plain.shape(),
-                                  rule_of(options),
-                                  {first, options.classes - first},
-                                  rows.data(),
-                                  targets.data()};
-      const auto trainer = make_trainer(course, way);
-      train(*trainer, course, given, way > 0);
+      const kernel::TrainingPlan training_plan{plain.shape(),
+                                               rule_of(options),
+                                               {first, options.classes - first},
+                                               rows.data(),
+                                               targets.data()};
+      const auto trainer = make_trainer(training_plan, way);
+      train(*trainer, training_plan, given, way > 0);
       for (int number = first; number < options.classes; ++number) {
         ASSERT_TRUE(trainer->clauses(number).actions == expected[number].clauses.actions)
             << "way " << way;
@@ -123,22 +123,25 @@ class TsetlinKernels : public OnEachDevice {
  private:
   // On the CPU, one thread or three. On a GPU: as it chooses, one block for a class, several, and
   // several without shared memory.
-  std::unique_ptr<kernel::Trainer> make_trainer(const kernel::Course& course, int way) {
+  std::unique_ptr<kernel::Trainer> make_trainer(const kernel::TrainingPlan& training_plan,
+                                                int way) {
     device.threads = way == 0 ? 1 : 3;
     if constexpr (kernels::has_cuda) {
       if (device.gpu)
-        return make_cuda_trainer(device, course,
+        return make_cuda_trainer(device, training_plan,
                                  std::array<kernel::Blocks, 4>{{{}, {1}, {3}, {7, 1}}}.at(way));
     }
-    return make_cpu_trainer(device, course);
+    return make_cpu_trainer(device, training_plan);
   }
 
-  static void train(kernel::Trainer& trainer, const kernel::Course& course, const Case& given,
-                    bool in_parts) {
-    const kernel::ClassRange held = course.held;
-    for (int i = 0; i < held.count; ++i) trainer.load(held.first + i, untrained(course.shape));
+  static void train(kernel::Trainer& trainer, const kernel::TrainingPlan& training_plan,
+                    const Case& given, bool in_parts) {
+    const kernel::ClassRange held = training_plan.held;
+    for (int i = 0; i < held.count; ++i)
+      trainer.load(held.first + i, untrained(training_plan.shape));
     for (int epoch = 0; epoch < given.epochs; ++epoch) {
-      const kernel::EpochDraws draws(course.shape, 9, epoch, given.rows, given.options.specificity);
+      const kernel::EpochDraws draws(training_plan.shape, 9, epoch, given.rows,
+                                     given.options.specificity);
       const std::uint32_t middle = in_parts ? given.rows / 3 : 0;
       if (middle > 0) trainer.train(draws, {held.first, 1}, 0, middle);
       if (middle > 0 && held.count > 1)
@@ -283,7 +286,7 @@ TEST_P(TsetlinKernels, CountFuzzyAndConvolvedVotesOverManyTiles) {
 
 // Half of a clause's literals fail, if it has them all.
 TEST_P(TsetlinKernels, CountMoreFailuresThanSixteenBitsHold) {
-  reference::Tsetlin plain({.features = 65540, .clauses = 1, .fuzzy = kernel::most_fuzzy});
+  reference::Tsetlin plain({.features = 65540, .clauses = 1, .fuzzy = kernel::max_fuzzy});
   std::ranges::fill(plain.classes[0][0].states, 255);
   std::fill_n(plain.classes[1][0].states.begin(), 40000, 255);
   expect_votes(plain, Sample(plain.options, 3));

@@ -27,18 +27,18 @@ Chances frequencies(int type, Cell cell, double s, bool boost = false) {
   const int start = cell.included ? 200 : 50;
   const reference::Bits row{cell.literal, cell.output};
   constexpr int epochs = 20;
-  constexpr int lessons = 2000;
+  constexpr int updates = 2000;
   Chances found{};
   for (int number = 0; number < epochs; ++number) {
-    const kernel::EpochDraws draws(machine.shape(), 7, number, lessons, s);
+    const kernel::EpochDraws draws(machine.shape(), 7, number, updates, s);
     const kernel::Epoch epoch = draws.with_masks_at(draws.masks().data());
-    for (int lesson = 0; lesson < lessons; ++lesson) {
+    for (int update = 0; update < updates; ++update) {
       Clause clause{{start, 200, 50, 50}};
-      const std::uint32_t key = epoch.random(Purpose::lesson, number, lesson).v[1];
-      type == 1 ? machine.type_one(clause, row, machine.rare_bits(epoch, key, lesson % 10))
+      const std::uint32_t key = epoch.random(Purpose::feedback, number, update).v[1];
+      type == 1 ? machine.type_one(clause, row, machine.rare_bits(epoch, key, update % 10))
                 : machine.type_two(clause, row);
       const int deeper = (clause.states[0] - start) * (cell.included ? 1 : -1);
-      found.at(1 - deeper) += 1.0 / (epochs * lessons);
+      found.at(1 - deeper) += 1.0 / (epochs * updates);
     }
   }
   return found;
@@ -94,9 +94,9 @@ TEST(TsetlinReference, ChoosesClausesAsEquation34) {
   const kernel::Epoch epoch = draws.with_masks_at(draws.masks().data());
   for (const auto& [goal, chance] : {std::pair{10, 0.2}, {-10, 0.8}}) {
     double changed = 0;
-    for (int lesson = 0; lesson < 500; ++lesson) {
+    for (int update = 0; update < 500; ++update) {
       Tsetlin machine = start;
-      machine.learn(epoch, 0, {true}, goal, epoch.random(Purpose::lesson, 0, lesson).v[1]);
+      machine.learn(epoch, 0, {true}, goal, epoch.random(Purpose::feedback, 0, update).v[1]);
       for (int j = 12; j < 100; ++j)
         changed += machine.classes[0][j].states != start.classes[0][j].states ? 1 : 0;
     }

@@ -110,7 +110,7 @@ TEST_F(TsetlinUse, GivesOneMessageForEachMistake) {
       {"train", "say what to train"},
       {train + "--states 65537", "--states must be from 2 to 65536"},
       {train + "--specificity 0.5", "--specificity must be 1 or more"},
-      {train + "--holdout 1", "--holdout must be a share"},
+      {train + "--holdout 1", "--holdout must be a fraction"},
       {train + "--holdout 0.0001", "no row with a label is left for --holdout"},
       {train + "--seeds 5:1", "--seeds must be FIRST:LAST"},
       {train + "--seeds 1:2 -o m.h5", "-o holds one"},

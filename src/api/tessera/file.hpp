@@ -40,7 +40,7 @@ class File {
 
   // A paving's "inner", "outer" or "boundary" boxes in order, each with the lower and the upper end
   // of one side after another. Ends are rounded inward if the box is proved, and else outward.
-  [[nodiscard]] Matrix<double> boxes(const std::string& fate) const;
+  [[nodiscard]] Matrix<double> boxes(const std::string& status) const;
 
  private:
   friend class Scratch;

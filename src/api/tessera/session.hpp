@@ -8,6 +8,7 @@
 
 #include "error.hpp"
 #include "file.hpp"
+#include "recalled.hpp"
 #include "rows.hpp"
 
 namespace tessera {
@@ -17,15 +18,17 @@ std::string version();
 // An option by its name in `--help`, without dashes; a positional one has a name there too. One
 // that may repeat is given several times.
 struct Argument {
-  using Value = std::variant<std::string, Rows, File>;
+  using Value = std::variant<std::string, Rows, File, bool, std::int64_t, double>;
 
   Argument(std::string option, Value given) : name(std::move(option)), value(std::move(given)) {}
   template <class T>
     requires std::is_arithmetic_v<T>
   Argument(std::string option, T number) : name(std::move(option)) {
-    if constexpr (std::is_same_v<T, bool>) {
-      value = std::string(number ? "true" : "false");
-    } else {
+    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {
+      value = number;
+    } else if constexpr (std::is_integral_v<T>) {
+      value = static_cast<std::int64_t>(number);
+    } else {  // A float means its shortest decimal, so that 0.1f is 0.1.
       std::array<char, 64> digits{};
       value = std::string(digits.data(),
                           std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
@@ -55,6 +58,7 @@ struct Result {
   std::string text;  // what the command prints without it
   bool finished = true;
   std::optional<File> file = {};  // from Session::make, once finished
+  Recalled recalled = {};         // from Session::recall
 
   // A value of the JSON by its pointer, such as "/volume/lower". Throws InputError for any other.
   [[nodiscard]] double number(const std::string& pointer) const;
@@ -77,6 +81,8 @@ class Session {
   Result run(const std::string& command, const Arguments& arguments) const;  // NOLINT(*-nodiscard)
   // The same, and the result has the model or the paving: in memory, unless "output" is given.
   [[nodiscard]] Result make(const std::string& command, const Arguments& arguments) const;
+  // Runs "recall", whose rows then come as arrays, and not in the JSON.
+  [[nodiscard]] Result recall(const Arguments& arguments) const;
 
   Watch watch;
 

@@ -6,7 +6,7 @@ Everything here runs the code of the `tessera` command, with its options, digest
 import os
 
 from . import _spinning  # noqa: F401, I001 (first, as it loads the engines)
-from . import _core
+from . import _core, _loading
 from ._calls import Result, run
 from ._loading import load, report, save
 from .art import FuzzyART, FuzzyARTMAP
@@ -56,6 +56,8 @@ __all__ = [
     "save",
     "validity",
 ]
+
+globals().update({one.__name__: one for kinds in _loading.PLAIN.values() for one in kinds})
 
 # A forked child would wait for ever for its parent's OpenMP threads.
 os.register_at_fork(before=_core.end_threads)

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from ._kinds import Communicator, Input, Progress
 from ._rows import is_frame, rows_of
 from .errors import InputError, Notice, Stopped
 
-Argument = tuple[str, bytes | _core.Rows | _core.File]
+Argument = tuple[str, bytes | _core.Rows | _core.File | bool | int | float]
+
+# These take a number or a truth value as it is. Any other option has a syntax of its own.
+_SCALARS = (_core.OptionType.flag, _core.OptionType.integer, _core.OptionType.real)
 
 
 class Result(Mapping[str, Any]):
@@ -96,6 +99,11 @@ def _input(value: Input, name: str) -> bytes | _core.Rows | _core.File:
     return rows_of(value)
 
 
+def _is_exact(value: object) -> bool:
+    """Whether C++ can hold the number as it is. Any other goes by its digits."""
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
+
+
 def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
     found: list[Argument] = []
     for parameter, value in options.items():
@@ -109,6 +117,8 @@ def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
             found.append((name, _input(value, parameter)))
         elif option.type == _core.OptionType.inputs:
             found += [(name, _input(one, parameter)) for one in _several(value)]
+        elif option.type in _SCALARS and _is_exact(value):
+            found.append((name, value))
         else:
             parts = [str(value).lower() if isinstance(value, bool | np.bool_) else value]
             if option.type == _core.OptionType.texts and hasattr(value, "items"):
@@ -138,13 +148,13 @@ def on_all_ranks(comm: Communicator | None) -> Iterator[None]:
             raise InputError(f"rank {rank}: {message}")
 
 
-def _call(
+def call(
     command: str,
     options: Mapping[str, Any],
-    makes: bool,
+    wanted: Literal["report", "file", "recalled"],
     comm: Communicator | None,
     progress: Progress | None,
-) -> tuple[Result, _core.File | None]:
+) -> tuple[Result, _core.Result]:
     def show(share: float, line: bytes) -> None:
         if progress:
             progress(share, line.decode(errors="replace"))
@@ -152,21 +162,21 @@ def _call(
     ranks = None if comm is None else comm.py2f()
     with on_all_ranks(comm):
         arguments = arguments_of(command, options)
-    ended = _core.call(command, arguments, makes, ranks, notify, show if progress else None)
+    ended = _core.call(command, arguments, wanted, ranks, notify, show if progress else None)
     result = Result(json.loads(ended.json) or {}, ended.text.decode(errors="replace"))
     if not ended.finished:
         stop = Stopped(f"{command} stopped before its end:\n{result}")
         stop.result = result
         raise stop
-    return result, ended.file
+    return result, ended
 
 
 def make(
     command: str, options: Mapping[str, Any], comm: Communicator | None, progress: Progress | None
 ) -> tuple[Result, _core.File]:
-    result, file = _call(command, options, True, comm, progress)
-    assert file is not None
-    return result, file
+    result, ended = call(command, options, "file", comm, progress)
+    assert ended.file is not None
+    return result, ended.file
 
 
 def run(
@@ -188,4 +198,4 @@ def run(
     if len(given) > len(places):
         raise TypeError(f"{command} takes {len(places)} inputs, not {len(given)}")
     named = {option.name: value for option, value in zip(places, given, strict=False)}
-    return _call(command, {**named, **options}, False, comm, progress)[0]
+    return call(command, {**named, **options}, "report", comm, progress)[0]

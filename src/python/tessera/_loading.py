@@ -4,7 +4,9 @@ import os
 from typing import Any, Unpack
 
 from . import _core, art, memories, mlp, trees, tsetlin
-from ._calls import run
+from . import options as declarations
+from ._calls import declared, run
+from ._estimators import Classifier, Regressor
 from ._kinds import Input, Path
 from ._stored import Stored, Trained
 from .errors import InputError
@@ -26,6 +28,25 @@ _CLASSES: dict[str, tuple[type[Trained], ...]] = {
         (memories.HopfieldMemory,),
     )
 }
+
+
+def _plain_classes(command: str, summary: str) -> tuple[type[Trained], ...]:
+    """Makes a learner's estimators, such as NameClassifier, from its options alone."""
+    name = command.removeprefix("train ").title()
+    members = {"_command": command, "__doc__": summary, "__module__": "tessera"}
+    return tuple(
+        type(name + base.__name__, (base, getattr(declarations, f"{name}Options")), dict(members))
+        for base in ([Classifier, Regressor] if "task" in declared(command) else [Classifier])
+    )
+
+
+# A learner needs a module of its own only for what goes beyond `fit` and `predict`.
+PLAIN = {
+    command: _plain_classes(command, summary)
+    for command, summary in _core.learners().items()
+    if command not in _CLASSES
+}
+_CLASSES |= PLAIN
 
 
 def load(path: Path) -> Any:

@@ -65,7 +65,7 @@ def readable(numbers: ArrayLike) -> NDArray[Any]:
 
 
 def _word(value: object) -> str:
-    """A whole number is spelt alike whatever its type, as the engines spell it."""
+    """An integer is spelt alike whatever its type, as the engines spell it."""
     if isinstance(value, float | np.floating):
         return repr(float(value) + 0.0).removesuffix(".0")
     return value.decode() if isinstance(value, bytes) else str(value)

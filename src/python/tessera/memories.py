@@ -1,13 +1,14 @@
 """Associative memories, which store rows and complete or correct others from them."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._calls import make, on_all_ranks, run
+from ._calls import call, make, on_all_ranks
 from ._kinds import Communicator, Progress, Table
 from ._rows import add_labels, is_frame, labels_from, rows_of
 from ._stored import Trained
@@ -24,6 +25,25 @@ class Recalled:
     facts: dict[str, NDArray[Any]]
     """The command's further columns, such as `steps`, `nearest` (from 1) and `energy`."""
     digest: str
+
+
+def _column_of(fact: _core.Fact) -> NDArray[Any]:
+    """An empty row has None for all but its outcome. Numbers that are all integers are given so."""
+    if fact.name == "outcome":
+        return np.array(fact.texts)
+    if texts := fact.texts:
+        is_known = np.array(texts) != ""
+        known = labels_from([text for text in texts if text])
+    else:
+        numbers = np.asarray(fact.numbers).ravel()
+        is_known = ~np.isnan(numbers)
+        known = numbers[is_known]
+        known = known.astype(np.int64) if (known == known.round()).all() else known
+    if is_known.all():
+        return known
+    cells = np.full(len(is_known), None)
+    cells[is_known] = known
+    return cells
 
 
 class _Memory(Trained):
@@ -46,8 +66,8 @@ class _Memory(Trained):
     def _rows(self, X: Table) -> _core.Rows:
         return rows_of(X, like=[None] * X.shape[1] if is_frame(X) else ())
 
-    def _values(self, rows: list[list[Any]]) -> NDArray[Any]:
-        return np.array(rows, dtype=float)
+    def _values(self, rows: _core.Recalled) -> NDArray[Any]:
+        return np.asarray(rows.numbers).reshape(-1, len(rows.columns))
 
     def recall(
         self, X: Table, *, comm: Communicator | None = None, **options: Unpack[RecallOptions]
@@ -55,13 +75,12 @@ class _Memory(Trained):
         """Completes or corrects each row of X, in which a missing cell is NaN or None."""
         with on_all_ranks(comm):
             asked = self._rows(X)
-        result = run("recall", self, asked, comm=comm, **{**self._resources(), **options})
-        rows = result["recalled"]
-        facts = {name: np.array([row[name] for row in rows]) for name in list(rows[0])[1:]}
-        if "nearest_label" in facts:
-            facts["nearest_label"] = labels_from(facts["nearest_label"].tolist())
-        values = self._values([row["values"] for row in rows])
-        return Recalled(values, result["columns"], facts.pop("outcome"), facts, result["digest"])
+        given = {"model": self, "data": asked, **self._resources(), **options}
+        result, ended = call("recall", given, "recalled", comm, None)
+        rows = ended.recalled
+        facts = {fact.name: _column_of(fact) for fact in rows.facts}
+        outcome = facts.pop("outcome")
+        return Recalled(self._values(rows), rows.columns, outcome, facts, result["digest"])
 
 
 class CliqueMemory(_Memory, CliqueOptions):
@@ -88,19 +107,18 @@ class CliqueMemory(_Memory, CliqueOptions):
         """Stores these rows too."""
         return self._store(X, None, comm, progress, add_to=getattr(self, "_file", None))
 
-    def _values(self, rows: list[list[Any]]) -> NDArray[Any]:
-        columns = self._record("schema")["features"]
-        values = np.empty((len(rows), len(columns)), dtype=object)
-        for place, column in enumerate(columns):
-            symbols = column["categories"]
-            own = dict(zip(symbols, labels_from(symbols).tolist(), strict=True))
-            for number, row in enumerate(rows):
-                cell = row[place]
-                is_open = isinstance(cell, list)
-                values[number, place] = (
-                    [own[one] for one in cell] if is_open else own.get(cell, cell)
-                )
-        return values
+    def _values(self, rows: _core.Recalled) -> NDArray[Any]:
+        meanings = [
+            dict(zip(column["categories"], labels_from(column["categories"]).tolist(), strict=True))
+            for column in self._record("schema")["features"]
+        ]
+        symbols, counts = iter(rows.symbols), rows.symbol_counts
+        values = np.empty(len(counts), dtype=object)
+        for place, count in enumerate(counts):
+            own = meanings[place % len(meanings)]
+            cell = [own.get(symbol, symbol) for symbol in islice(symbols, count)]
+            values[place] = cell if count > 1 else cell[0] if count else None
+        return values.reshape(-1, len(meanings))
 
 
 class HopfieldMemory(_Memory, HopfieldOptions):

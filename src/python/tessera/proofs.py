@@ -127,7 +127,7 @@ class Validity(Result):
         if name not in names:
             raise InputError(f"there is no class {class_!r}; they are {', '.join(names)}")
         own: dict[str, Any] = dict(self._options)
-        beta = own.get("beta") or declared("validity")["beta"].fallback
+        beta = own.get("beta") or declared("validity")["beta"].default_text
         shared = {key: own.get(key) for key in ("domain", "fix", "device", "threads", "memory")}
         given = {"problem": self._models[model], "range_of": self._table, **shared}
         given["where"] = f"y{names.index(name)} >= 1 - {beta}"

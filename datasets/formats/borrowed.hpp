@@ -1,0 +1,21 @@
+// Rows that are borrowed from a program's memory, in place of a file.
+#pragma once
+
+#include "core/parameters.hpp"
+#include "core/rows.hpp"
+
+namespace tessera::datasets {
+
+class BorrowedRows final : public Borrowed {
+ public:
+  explicit BorrowedRows(Rows borrowed_rows) : rows(std::move(borrowed_rows)) {}
+
+  [[nodiscard]] std::string digest() const override;
+
+  const Rows rows;
+
+ private:
+  mutable std::string digest_;
+};
+
+}  // namespace tessera::datasets

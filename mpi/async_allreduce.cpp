@@ -1,0 +1,36 @@
+#include "mpi/async_allreduce.hpp"
+
+#include "mpi/link.hpp"
+
+namespace tessera {
+
+AsyncAllreduce::AsyncAllreduce(Cluster& cluster) : cluster_(cluster) {}
+
+AsyncAllreduce::~AsyncAllreduce() {
+  if (cluster_.link() != nullptr) cluster_.link()->abandon(open_);
+}
+
+void AsyncAllreduce::start(Sums values) {
+  Transfer& sum = open_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(values)});
+  age_.lap();
+  if (cluster_.size() == 1) return;
+  cluster_.count_sent(sum.words.size() * sizeof(std::uint64_t));
+  check_mpi(MPI_Iallreduce(MPI_IN_PLACE, sum.words.data(), static_cast<int>(sum.words.size()),
+                           MPI_UINT64_T, MPI_SUM, cluster_.link()->allreduces, &sum.request),
+            "voting");
+}
+
+std::optional<AsyncAllreduce::Sums> AsyncAllreduce::result(bool wait) {
+  const auto is_done = [&] { return cluster_.size() == 1 || completed(open_.front().request); };
+  if (wait) {
+    cluster_.wait_until(is_done);
+  } else if (!is_done()) {
+    cluster_.check_wait(age_.seconds());
+    return std::nullopt;
+  }
+  Sums sums = std::move(open_.front().words);
+  open_.clear();
+  return sums;
+}
+
+}  // namespace tessera

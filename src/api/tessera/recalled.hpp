@@ -1,0 +1,4 @@
+// The core's own header is installed under this name.
+#pragma once
+
+#include "core/recalled.hpp"

@@ -1,0 +1,1 @@
+tessera_library(bounds USES core ir enclosure_kernels)

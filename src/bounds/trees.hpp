@@ -1,0 +1,41 @@
+// Sound bounds on models that change only at thresholds: sums of decision trees.
+#pragma once
+
+#include "bounds/enclosure.hpp"
+#include "ir/tree_ensemble.hpp"
+
+namespace tessera {
+
+// One output: the lesser of `most` and offset + scale * the trees' sum / divisor.
+struct TreeSum {
+  struct Term {
+    const Tree* tree;
+    std::function<double(const TreeNode&)> value = [](const TreeNode& leaf) { return leaf.value; };
+  };
+
+  void add(Tree tree) {
+    terms.push_back({owned.emplace_back(std::make_unique<Tree>(std::move(tree))).get()});
+  }
+
+  std::vector<Term> terms;
+  std::vector<std::unique_ptr<Tree>> owned;
+  Enclosed scale{1, 1};
+  double offset = 0, most = kernels::Format<double>::infinity, divisor = 1;
+};
+
+// The columns of categories must be fixed in `columns`. `output(j)` gives each of the outputs, of
+// which the first `unlike` have all the thresholds.
+struct TreeFunction {
+  const datasets::Schema& schema;
+  Domain columns;
+  int outputs, unlike;
+  std::function<TreeSum(int)> output;
+  bool marks_classes = false;
+  Activation link = Activation::identity;
+};
+
+// These last no longer than the trees.
+std::shared_ptr<const Enclosure> enclose(TreeFunction function);
+std::shared_ptr<const Enclosure> enclose(const TreeEnsemble& ensemble, const Domain& columns);
+
+}  // namespace tessera

@@ -1,0 +1,101 @@
+// `tessera doctor`: the build, where each rank runs, and whether the ranks can talk.
+#include <fmt/core.h>
+
+#include "commands/commands.hpp"
+#include "core/text.hpp"
+#include "mpi/nccl.hpp"
+#include "mpi/node.hpp"
+#include "mpi/self_test.hpp"
+
+namespace tessera {
+namespace {
+
+// Where one rank runs.
+struct Binding {
+  struct Gpu {
+    void fields(Archive& a) { a("index", index)("name", name); }
+    int index;
+    std::string name;
+  };
+
+  void fields(Archive& a) {
+    a("rank", rank)("host", host)("threads", threads)("vector_instructions", isa)("memory", memory)(
+        "gpu", gpu);
+  }
+
+  int rank;
+  std::string host;
+  int threads;
+  std::string isa;
+  std::size_t memory;
+  std::optional<Gpu> gpu = {};
+};
+
+struct Diagnosis {
+  void fields(Archive& a) {
+    a("build", build)("device", device).derived("ranks", bindings.size())("binding", bindings);
+    a.at("tests").elements(tests, [](Archive& own, SelfTest& test) {
+      own("name", test.name)("passed", test.passed)("seconds", test.seconds);
+    });
+  }
+
+  [[nodiscard]] Lines describe() const {
+    Lines lines;
+    for (const auto& [name, version] : build)
+      lines.say(name, version.value_or(name == "nccl" ? "none: " + why_no_nccl : "none"));
+    lines.say("device", device + (why_no_gpu.empty() ? "" : " (" + why_no_gpu + ")"));
+    for (const Binding& one : bindings)
+      lines.say(
+          fmt::format("rank {}", one.rank),
+          fmt::format("{}, threads: {}, {}, {}{}", one.host, one.threads, one.isa,
+                      one.gpu ? fmt::format("GPU {} ({}), ", one.gpu->index, one.gpu->name) : "",
+                      format_size(static_cast<double>(one.memory))));
+    for (const SelfTest& test : tests)
+      lines.say(test.passed ? "passed" : "FAILED",
+                fmt::format("{} ({})", test.name, format_duration(test.seconds)));
+    return lines;
+  }
+
+  std::vector<std::pair<std::string, std::optional<std::string>>> build;
+  std::string device, why_no_gpu, why_no_nccl;
+  std::vector<Binding> bindings;
+  std::vector<SelfTest> tests;
+};
+
+Report doctor(const Frontend& frontend, const Resources& resources) {
+  Context context(frontend.cluster, resources, frontend.notify);
+  context.offer_gpu();
+  const kernels::Device& device = context.device();
+  Diagnosis found;
+  found.why_no_nccl = Nccl::obstacle();
+  const std::string cuda = kernels::cuda_build();
+  found.build = {
+      {"tessera", TESSERA_VERSION},
+      {"compiler", __VERSION__},
+      {"mpi", Cluster::library_version()},
+      {"hdf5", store::library_version()},
+      {"cuda", cuda.empty() ? std::nullopt : std::optional(cuda)},
+      {"nccl", found.why_no_nccl.empty() ? std::optional(Nccl::version()) : std::nullopt}};
+  found.device = context.device_name();
+  Binding own{context.cluster().rank(), host_name(), device.threads,
+              std::string(name_of(device.isa)), context.memory()};
+  if (device.gpu) own.gpu = {device.gpu->info().ordinal, device.gpu->info().name};
+  if (!device.gpu) found.why_no_gpu = kernels::scan_gpus().why_none;
+  for (const std::string& text : context.cluster().all_gather(Document::of(own).dump()))
+    found.bindings.push_back(Document::parse(text).as<Binding>());
+  found.tests = test_exchanges(context);
+  Report report = report_of(found);
+  if (!std::ranges::all_of(found.tests, &SelfTest::passed)) report.status = Status::failed;
+  return report;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return plain_command(
+      {"doctor", "Show the build and each rank's device, and test the communication between ranks.",
+       "mpirun -n 4 tessera doctor"},
+      Runs::on_all_ranks, doctor);
+}
+
+}  // namespace tessera

@@ -1,0 +1,118 @@
+// `tessera export`: a stored result for another program.
+#include <climits>
+#include <cmath>
+
+#include <fmt/core.h>
+#include "commands/stored.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "datasets/write.hpp"
+#include "formats/onnx/write.hpp"
+#include "learn/learners.hpp"
+#include "report/draw.hpp"
+#include "store/atomic.hpp"
+
+namespace tessera {
+namespace {
+
+struct ExportParameters {
+  void declare(Declarer& d) {
+    d.group("Files");
+    d("model", file, "FILE", "A decision tree, a forest, boosted trees, a network or a paving.")
+        .input()
+        .argument();
+    d("output", output, "FILE",
+      "The .onnx, .dot or .csv file to write. By default it lies beside the input: DOT for a "
+      "single tree, CSV for a paving, and otherwise ONNX.")
+        .output();
+    d.flag("double", takes_doubles,
+           "Make trees in ONNX take their inputs and thresholds as doubles, and not as floats.");
+  }
+
+  std::string file, output;
+  bool takes_doubles = false;
+};
+
+struct Exported {
+  void fields(Archive& a) { a("file", file)("inputs", inputs)("classes", classes); }
+  [[nodiscard]] Lines describe() const { return {{{"wrote", file}, {"inputs", some_of(inputs)}}}; }
+
+  std::string file;
+  std::vector<std::string> inputs, classes;
+};
+
+// Writes a row for each box: its status, and the two ends of each variable.
+void write_boxes(const std::filesystem::path& paving, const std::filesystem::path& csv) {
+  const prove::PavingReader reader(paving);
+  reader.require_boxes();
+  store::TextFile file(csv);
+  std::string line = "fate";
+  for (const Variable& variable : reader.domain())
+    line += fmt::format(",{},{}", datasets::csv_cell(variable.name + "_lower"),
+                        datasets::csv_cell(variable.name + "_upper"));
+  file.write(line + '\n');
+  for (std::size_t number = 0; number < prove::status_names.size(); ++number) {
+    const auto status = static_cast<kernels::BoxStatus>(number);
+    prove::visit_in_doubles(reader, status, [&](std::span<const Enclosed> box) {
+      line = prove::status_names.at(number);
+      for (const Enclosed& side : box) line += fmt::format(",{},{}", side.lo, side.hi);
+      file.write(line += '\n');
+    });
+  }
+  file.commit();
+}
+
+Report export_onnx(const Frontend& frontend, const ExportParameters& given, const Model& model) {
+  const std::string output =
+      output_beside(frontend, given.file, given.output, {".onnx"}, "tessera");
+  if (const TreeEnsemble* trees = model.trees()) {
+    store::write_file(output, to_onnx(*trees, given.takes_doubles));
+    return report_of(Exported{output, names_of(trees->schema.features), trees->target.classes});
+  }
+  const auto network = model.portable();
+  if (!network || extension_of(given.file) == ".onnx")
+    throw InputError(given.file + " has no form in ONNX; trees and networks of ours do");
+  if (given.takes_doubles) throw InputError("--double is for trees; a network computes in floats");
+  for (std::size_t i = 0; i < network->inputs.size(); ++i) {
+    if (std::abs(network->centres[i] * network->scales[i]) > 1e3)
+      frontend.tell({quoted_text(network->inputs[i]) +
+                     " is far from 0 for its range, so a runtime's floats will blur it; subtract "
+                     "an offset from that column and train again"});
+  }
+  store::write_file(output, to_onnx(*network));
+  return report_of(Exported{output, network->inputs, network->classes});
+}
+
+Report export_model(const Frontend& frontend, const ExportParameters& given) {
+  if (store::kind_of_file(given.file) == prove::paving_format.kind) {
+    const std::string output = output_beside(frontend, given.file, given.output, {".csv"}, "fate,");
+    write_boxes(given.file, output);
+    return wrote("file", "wrote", output);
+  }
+  const kernels::Device device;
+  const auto model = load_model(given.file, device);
+  if ((model->trees() != nullptr ? !model->trees()->is_single_tree
+                                 : model->portable().has_value()) ||
+      extension_of(given.output) == ".onnx")
+    return export_onnx(frontend, given, *model);
+  const std::string output = output_beside(frontend, given.file, given.output,
+                                           {".dot", ".gv", ".onnx"}, "digraph tree {\n  label=");
+  const auto diagram = model->diagram(INT_MAX);
+  if (!diagram)
+    throw InputError(given.file +
+                     " is not a tree, and only trees, networks of ours and pavings are exported");
+  store::write_file(output, report::to_dot(*diagram));
+  return wrote("file", "wrote", output);
+}
+
+}  // namespace
+
+Command export_command() {
+  return plain_command(
+      {"export",
+       "Write trees or a network as ONNX, a tree in Graphviz's DOT, or a paving's boxes as CSV.",
+       "tessera export tree.h5 -o tree.dot"},
+      Runs::on_stored_file, export_model);
+}
+
+}  // namespace tessera

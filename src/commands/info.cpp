@@ -1,0 +1,150 @@
+// `tessera info`.
+#include <fmt/core.h>
+#include "commands/stored.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "datasets/write.hpp"
+#include "formats/onnx/read.hpp"
+#include "jobs/checkpoints.hpp"
+#include "jobs/lease.hpp"
+#include "jobs/record.hpp"
+#include "learn/learners.hpp"
+
+namespace tessera {
+namespace {
+
+struct InfoParameters {
+  void declare(Declarer& d) {
+    d.group("Files");
+    d("file", file, "FILE",
+      "A model, a memory, a paving, a table, a checkpoint folder or an ONNX network.")
+        .input()
+        .argument();
+    reading.declare(d);
+    reading.declare_columns(d);
+  }
+
+  std::string file;
+  datasets::Reading reading;
+};
+
+void add_job(const Document& job, const Document& result, Report& report) {
+  const JobKind& kind = kind_of(job.json());
+  report.values = report.values.with(Document(Json{{"job", job.json()}})).with(result);
+  report.lines.say("job", command_line(job.json(), kind.options));
+  report.lines.append(kind.describe(result));
+}
+
+// A job that is running has news that is fresher than its checkpoint.
+Report describe_checkpoint(const std::filesystem::path& folder) {
+  const std::string holder = Lease::holder(folder);
+  const Document told(holder.empty() ? Json() : Lease::news(folder));
+  const auto news = told.as<std::optional<News>>();
+  Json values{{"kind", "checkpoint"}, {"running", holder.empty() ? Json() : Json(holder)}};
+  Lines lines;
+  if (!holder.empty()) lines.say("running", holder);
+  if (news) {
+    values["progress"] = told.json().at("progress");
+    lines.say("progress", news->text);
+  }
+  if (!holder.empty() && !has_checkpoint(folder)) {
+    lines.say("progress", "reading its inputs; there is no checkpoint yet");
+    return {Document(values), lines};
+  }
+  const Manifest manifest = newest_manifest(folder);
+  values.update({{"number", manifest.number},
+                 {"finished", manifest.finished},
+                 {"ranks", manifest.shards.size()},
+                 {"segments", manifest.segments.size()}});
+  lines.say("kind", fmt::format("checkpoint {} of {} job, saved by {}", manifest.number,
+                                manifest.finished ? "a finished" : "an unfinished",
+                                counted(manifest.shards.size(), "rank")));
+  Report report{Document(values), lines};
+  add_job(Document(manifest.record), news && !manifest.finished ? news->result : manifest.result,
+          report);
+  return report;
+}
+
+std::string domain_of(const prove::PavingReader& paving) {
+  std::vector<std::string> ranges;
+  for (const Variable& variable : paving.domain()) {
+    const auto end = [&](double value) {
+      return variable.calendar == Calendar::none ? fmt::format("{:.14g}", value + 0.0)
+                                                 : variable.spell(value);
+    };
+    ranges.push_back(fmt::format("{} in [{}, {}]", variable.name, end(variable.lower.lo),
+                                 end(variable.upper.hi)));
+  }
+  return join(ranges, ", ");
+}
+
+Report describe_file(const std::filesystem::path& path) {
+  const StoredSummary file(path);
+  Report report{file.header, {{{"kind", file.title}}}};
+  if (!file.domain.empty()) report.lines.say("domain", file.domain);
+  file.job.is_null() ? report.lines.append(file.findings) : add_job(file.job, file.result, report);
+  return report;
+}
+
+bool is_table(const std::filesystem::path& path) {
+  if (std::filesystem::is_directory(path) || extension_of(path) == ".onnx") return false;
+  const std::string kind = store::kind_of_file(path);
+  return kind.empty() || kind == datasets::table_format.kind;
+}
+
+Report info(const Frontend& frontend, const InfoParameters& given) {
+  const std::filesystem::path path = given.file;
+  if (extension_of(path) == ".mbx" && !std::filesystem::is_directory(path))
+    throw InputError(path.string() +
+                     " is a formula, not a file that Tessera wrote; give it to tessera invert");
+  if (is_table(path)) return describe_table(frontend, path, given.reading);
+  frontend.tell(idle_notices(changed_flags(InfoParameters{"", given.reading}), "without a table"));
+  return std::filesystem::is_directory(path) ? describe_checkpoint(path) : describe_file(path);
+}
+
+}  // namespace
+
+StoredSummary::StoredSummary(const std::filesystem::path& path) {
+  if (extension_of(path) == ".onnx") {
+    const Network network = read_onnx(path);
+    title = fmt::format("dense network from x0..x{} to y0..y{}", network.inputs() - 1,
+                        network.outputs() - 1);
+    Json values{{"kind", "network"}, {"inputs", network.inputs()}, {"outputs", network.outputs()}};
+    for (const Layer& layer : network.layers) {
+      values["layers"].push_back(
+          {{"units", layer.outputs}, {"activation", name_of(layer.activation)}});
+      findings.say("layer", fmt::format("{} {}", layer.outputs, name_of(layer.activation)));
+    }
+    header = Document(values);
+    return;
+  }
+  const store::Reader file(path);
+  const std::string kind = file.kind();
+  title = fmt::format("{}, format version {}", kind, file.version());
+  header = Document(Json{{"kind", kind}, {"format_version", file.version()}});
+  // Each is loaded, to see that it is whole.
+  const kernels::Device device;
+  if (kind == prove::paving_format.kind) {
+    domain = domain_of(prove::PavingReader(path));
+    header = header.with(Document(Json{{"domain", file.record("domain").json()}}));
+  } else if (const auto memory = open_memory(path)) {
+    memory->load(device);
+  } else if (is_model_kind(kind)) {
+    load_model(path, device);
+  } else {  // The parts of a checkpoint are all of one version.
+    const store::Reader checked(path, {kind.c_str(), shard_format.version});
+    return;
+  }
+  job = file.record("job");
+  result = file.record("result");
+  findings = kind_of(job.json()).describe(result);
+}
+
+Command info_command() {
+  return plain_command(
+      {"info", "Say what a file or a checkpoint holds, or how far a running job has come.",
+       "tessera info run1"},
+      Runs::on_stored_file, info);
+}
+
+}  // namespace tessera

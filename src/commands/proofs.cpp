@@ -1,0 +1,227 @@
+// `tessera invert`, `compare` and `validity`: from their files to a problem.
+#include <fmt/core.h>
+#include "commands/commands.hpp"
+#include "core/files.hpp"
+#include "core/require.hpp"
+#include "core/text.hpp"
+#include "datasets/write.hpp"
+#include "formats/onnx/read.hpp"
+#include "jobs/record.hpp"
+#include "learn/learners.hpp"
+#include "prove/compare.hpp"
+#include "prove/invert.hpp"
+#include "prove/validity.hpp"
+
+namespace tessera {
+namespace {
+
+using prove::Problem;
+
+// Enclosures are made without a GPU, whichever device the job then uses.
+const kernels::Device& plain_device() {
+  static const kernels::Device device;
+  return device;
+}
+
+prove::NamedModel named_model(const std::string& path) {
+  return {path, load_model(path, plain_device())};
+}
+
+struct InvertParameters {
+  void declare(Declarer& d) {
+    d.group("Problem");
+    d("problem", problem, "[FILE]",
+      "A constraint system in Ibex's Minibex language, a network in a .onnx file, or a trained "
+      "model. Without a file, --where is the whole formula.")
+        .input()
+        .argument();
+    d("where", where, "CONSTRAINT",
+      "A constraint that defines the set, on a formula's variables, or on a model's outputs y0, "
+      "y1, ... and its inputs. Those are x0, x1, ... in an ONNX file, and the table's columns in a "
+      "trained model. It may use 'and' and 'or'. If it is repeated, all the constraints must "
+      "hold.");
+    d("class", class_name, "NAME", "The set is where the model predicts this class.");
+    d("property", property, "FILE",
+      "Verify a network against this VNN-LIB file, which gives the domain and the set of "
+      "counterexamples. It implies --verdict.")
+        .input();
+    columns.declare(d, true);
+    search.declare(d);
+  }
+  void enlarge(int factor);
+
+  std::string problem, property;
+  std::vector<std::string> where;
+  std::optional<std::string> class_name;
+  prove::ColumnChoice columns;
+  prove::SearchParameters search;
+};
+
+struct CompareParameters {
+  CompareParameters() { search.listed = 5; }
+
+  void declare(Declarer& d) {
+    d.group("Problem");
+    d("first", first, "MODEL", "A trained model, or an ONNX network.").input().argument();
+    d("second", second, "OTHER",
+      "Another model with the same columns. The set is where the two predict differently.")
+        .input()
+        .argument();
+    d("tolerance", tolerance, "D",
+      "Two regression models disagree where their predictions differ by more than D. They require "
+      "it.")
+        .at_least(0);
+    columns.declare(d, true);
+    search.declare(d);
+  }
+  void enlarge(int factor);
+
+  std::string first, second;
+  std::optional<double> tolerance;
+  prove::ColumnChoice columns;
+  prove::SearchParameters search;
+};
+
+// An exported network also has its table's names, which often are x1, x2, ...
+void tell_other_names(const std::string& path, const InvertParameters& given, Problem& problem) {
+  const std::string typed = given.columns.domain + join(given.where, " ");
+  const auto is_typed = [&](const Variable& input) {
+    return typed.find(input.name) != std::string::npos;
+  };
+  if (std::ranges::none_of(problem.inputs, is_typed) || read_onnx_note(path).empty()) return;
+  const auto columns = names_of(load_model(path, plain_device())->schema().features);
+  const auto is_elsewhere = [&](const Variable& input) {
+    const auto column = std::ranges::find(columns, input.name);
+    return column != columns.end() && column - columns.begin() != &input - problem.inputs.data();
+  };
+  if (std::ranges::any_of(problem.inputs, is_elsewhere))
+    problem.notices.push_back(fmt::format(
+        "{}: its inputs count from x0 here, so x0 is the table's {}; the table's names hold with "
+        "--class, --fix or --range-of, and in the model's own file",
+        path, quoted_text(columns[0])));
+}
+
+Problem problem_of(const InvertParameters& given) {
+  const std::string path = given.problem;
+  const bool by_columns =
+      given.class_name || !given.columns.fixed.empty() || !given.columns.range_table.empty();
+  const bool is_stored =
+      datasets::names_hdf5(path) ||
+      (!path.empty() && !is_pipe(path) && extension_of(path) != ".onnx" &&
+       std::filesystem::is_regular_file(path) && !store::kind_of_file(path).empty());
+  if (extension_of(path) == ".csv" || extension_of(path) == ".tsv")
+    throw InputError(path + " is a table; train a model on it first, as with tessera train tree");
+  if (!is_stored && !by_columns) {
+    Problem problem = prove::load_problem(path, given.columns.domain, given.where, given.property);
+    if (extension_of(path) == ".onnx") tell_other_names(path, given, problem);
+    return problem;
+  }
+  if (!is_stored && extension_of(path) != ".onnx")
+    throw InputError(
+        "--class, --fix and --range-of are for a model; fix a formula's variable as in --domain "
+        "x=1");
+  if (!given.property.empty())
+    throw InputError(
+        "--property goes with an ONNX network alone, without --class, --fix or --range-of");
+  const std::shared_ptr<const Model> model = load_model(path, plain_device());
+  const datasets::Target& target = model->target();
+  if (model->is_clustering())
+    static_cast<void>(model->enclosure({}));  // which says that it has none
+  if (!given.class_name && given.where.empty())
+    throw InputError(target.is_regression()
+                         ? "say which values, as in --where 'y0 >= 10'"
+                         : "give --class, one of " + some_of(target.classes) + ", or --where");
+  // Its one output stands for two classes here, so y0 would not be the file's.
+  if (!is_stored && !given.where.empty() && !target.is_regression() &&
+      read_onnx(path).outputs() == 1)
+    throw InputError(
+        "on a network of one logistic output, --where goes without --class, --fix and --range-of; "
+        "fix an input as in --domain x0=1");
+  const Domain columns =
+      choose_columns(model->schema(), prove::known_ranges(*model, given.columns), given.columns);
+  Problem problem = prove::model_problem(
+      model->enclosure(columns), columns,
+      given.class_name ? std::optional(target.class_named(*given.class_name, "--class"))
+                       : std::nullopt,
+      given.where);
+  problem.owners = {model};
+  return problem;
+}
+
+Problem problem_of(const CompareParameters& given) {
+  const prove::NamedModel first = named_model(given.first);
+  return prove::comparison_of(first, named_model(given.second), given.columns, given.tolerance);
+}
+
+void InvertParameters::enlarge(int factor) { search.enlarge(problem_of(*this), factor); }
+void CompareParameters::enlarge(int factor) { search.enlarge(problem_of(*this), factor); }
+
+// Two jobs seek the same set if they differ only in how they search.
+std::string difference_of_sets(const Document& job, const Document& other) {
+  std::vector<Option> declared = kind_of(job.json()).options;
+  const std::vector<Option> of_search = options_of<prove::SearchParameters>();
+  for (Option& option : declared) {
+    if (std::ranges::count(of_search, option.name, &Option::name) == 0) continue;
+    option.may_change();
+    if (option.is_input()) option.as(OptionType::path);
+  }
+  return difference(job.json(), other.json(), declared);
+}
+
+template <class Parameters, class Result>
+JobKind inversion_kind(const CommandHelp& help) {
+  JobKind kind = job_kind<Parameters, Result>(
+      help, {{"setup", "search", "store"}, "the boxes, by a tighter goal"});
+  kind.make = [](Context& context, Options& options) -> std::unique_ptr<Job> {
+    const auto given = options.bind<Parameters>();
+    Problem problem = problem_of(given);
+    problem.difference = difference_of_sets;
+    return prove::make_inversion(context, given.search, std::move(problem));
+  };
+  kind.check = [](Context& /*context*/, const Options& options, bool /*reads_all*/) {
+    const auto given = options.bind<Parameters>();
+    static_cast<void>(prove::Settings(given.search, problem_of(given)));
+  };
+  return kind;
+}
+
+std::unique_ptr<Job> validity_job(Context& context, const Options& options) {
+  const auto given = options.bind<prove::ValidityParameters>();
+  require(given.files.size() >= 2,
+          "give one or more models and then the table, as in: tessera validity net.h5 rows.csv");
+  require(given.beta < 0.5,
+          "--beta must be below 0.5, or any point could be valid for several classes");
+  std::vector<prove::NamedModel> models;
+  std::transform(given.files.begin(), given.files.end() - 1, std::back_inserter(models),
+                 named_model);
+  return prove::make_validity_job(context, given, models);
+}
+
+}  // namespace
+
+JobKind invert_kind() {
+  return inversion_kind<InvertParameters, prove::InversionResult>(
+      {"invert",
+       "Prove where a formula or a model meets a condition (set inversion), or verify a property.",
+       "tessera invert net.onnx --domain=-1:1 --where 'y0 >= 0.8' --gap 1e-3 -o net.h5"});
+}
+
+JobKind compare_kind() {
+  return inversion_kind<CompareParameters, prove::ComparisonResult>(
+      {"compare", "Prove on how much of a domain two models disagree, and where.",
+       "tessera compare net.h5 tree.h5 --gap 0.01"});
+}
+
+JobKind validity_kind() {
+  JobKind kind = job_kind<prove::ValidityParameters, prove::ValidityResult>(
+      {"validity", "Prove on how much of its domain a classifier is confident, and rank several.",
+       "tessera validity net.h5 patients.csv --beta 0.2"},
+      {{"setup", "search"}, "the boxes, by a tighter gap"});
+  kind.make = [](Context& context, Options& options) { return validity_job(context, options); };
+  kind.check = [](Context& context, const Options& options, bool reads_all) {
+    if (reads_all) validity_job(context, options);
+  };
+  return kind;
+}
+
+}  // namespace tessera

@@ -1,0 +1,192 @@
+// `tessera query`.
+#include "commands/stored.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "commands/output_sink.hpp"
+#include "datasets/table.hpp"
+#include "mpi/node.hpp"
+#include "prove/query.hpp"
+
+namespace tessera {
+namespace {
+
+struct QueryParameters {
+  void declare(Declarer& d) {
+    d.group("Files");
+    d("paving", paving, "PAVING", "A paving that tessera invert or compare wrote with -o.")
+        .input()
+        .argument();
+    d("points", table, "[POINTS]", "A table of points, with a column for each variable.")
+        .input()
+        .argument();
+    d("point", points, "X,Y,...", "One point, with a value for each variable. It may be repeated.");
+    d("output", output, "FILE",
+      "Write the points' places to this CSV file, and not to standard output.")
+        .output();
+    reading.declare_format(d,
+                           "This has no effect here, as a table of points has no target column.");
+  }
+
+  std::string paving, table, output;
+  std::vector<std::string> points;
+  datasets::Reading reading;
+};
+
+struct Places {
+  void fields(Archive& a) { a.optional("places", listed)("digest", digest)("points", counts); }
+
+  std::vector<std::string> listed;
+  std::string digest;
+  std::vector<std::pair<std::string, std::uint64_t>> counts;
+};
+
+struct HullResult {
+  void fields(Archive& a) { a("names", names).at("hull")("inner", sides[0])("outer", sides[1]); }
+
+  std::vector<std::string> names;
+  std::array<std::optional<std::vector<std::array<double, 2>>>, 2> sides = {};
+};
+
+void add_typed_point(const std::string& text, const Domain& domain, std::vector<double>& points) {
+  const auto parts = split(text, ',');
+  for (const std::string& part : parts) {
+    const Calendar calendar = domain[points.size() % domain.size()].calendar;
+    const double value = parse_value(part, calendar).value_or(NAN);
+    if (std::isnan(value) || parts.size() != domain.size())
+      throw InputError(fmt::format("--point takes a value for each of {}, not {}",
+                                   some_of(names_of(domain)), quoted_text(text)));
+    points.push_back(value);
+  }
+}
+
+// By name if the table has every variable's, and otherwise in order.
+std::vector<std::size_t> columns_for(const Domain& domain, const datasets::Table& table) {
+  const auto& columns = table.schema().features;
+  std::vector<std::size_t> found;
+  for (const Variable& variable : domain) {
+    const auto named = std::ranges::find(columns, variable.name, &datasets::Column::name);
+    if (named != columns.end()) found.push_back(named - columns.begin());
+  }
+  if (found.size() != domain.size()) {
+    if (columns.size() != domain.size() || !found.empty())
+      throw InputError(fmt::format(
+          "{} must have a column named for each of {}, or just so many columns in that order",
+          table.path(), some_of(names_of(domain))));
+    found.resize(domain.size());
+    std::iota(found.begin(), found.end(), 0);
+  }
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const datasets::Column& column = columns[found[i]];
+    if (column.kind != datasets::Column::Kind::number)
+      throw InputError(
+          fmt::format("{}: column {} holds text", table.path(), quoted_text(column.name)));
+    if (column.calendar != Calendar::none && !have_one_unit(column.calendar, domain[i].calendar))
+      throw InputError(fmt::format("{}: column {} holds {}s, and the paving's {} does not",
+                                   table.path(), quoted_text(column.name), column.type_name(),
+                                   quoted_text(domain[i].name)));
+  }
+  return found;
+}
+
+void add_table_points(const Frontend& frontend, const QueryParameters& given, const Domain& domain,
+                      std::vector<double>& points) {
+  Cluster alone;
+  datasets::Reading reading = given.reading;
+  reading.label = "none";
+  reading.keeps_empty_rows = reading.keeps_identifiers = true;
+  const datasets::Table table({alone, fair_threads(alone)}, given.table, reading);
+  frontend.tell(table.notices());
+  const auto columns = columns_for(domain, table);
+  if (const datasets::Schema& schema = table.schema();
+      schema.named && schema.features[columns[0]].name != domain[0].name)
+    frontend.tell(
+        {fmt::format("{}: no column is named for a variable, so they are taken in order as {}",
+                     table.path(), some_of(names_of(domain)))});
+  table.read_share([&](const datasets::Batch& batch) {
+    for (std::size_t row = 0; row < batch.rows; ++row) {
+      for (const std::size_t column : columns) {
+        points.push_back(batch.cell(row, column));
+        if (std::isnan(points.back()))
+          throw InputError(table.where(batch.places[row]) + ": a coordinate is missing");
+      }
+    }
+  });
+}
+
+// A side that twelve digits would blur is given in full.
+std::string rounded_side(const Variable& variable, Enclosed side, bool inward) {
+  if (variable.calendar != Calendar::none)
+    return fmt::format("[{}, {}]", variable.spell(side.lo), variable.spell(side.hi));
+  if (side.hi - side.lo < 1e-9 * abs(side).hi) return fmt::format("[{}, {}]", side.lo, side.hi);
+  return fmt::format("[{}, {}]",
+                     format_rounded(side.lo, 12, inward ? Rounding::up : Rounding::down),
+                     format_rounded(side.hi, 12, inward ? Rounding::down : Rounding::up));
+}
+
+Report query(const Frontend& frontend, const QueryParameters& given) {
+  frontend.check_output(given.output, Written::csv);
+  const prove::PavingReader paving(given.paving);
+  if (given.table.empty())
+    frontend.tell(idle_notices(changed_flags(given.reading), "without a table"));
+  if (given.points.empty() && given.table.empty()) {
+    if (!given.output.empty())
+      throw InputError("-o takes the places of points, and there are none");
+    return describe_hulls(paving);
+  }
+  std::vector<double> points;
+  for (const std::string& text : given.points) add_typed_point(text, paving.domain(), points);
+  if (!given.table.empty()) add_table_points(frontend, given, paving.domain(), points);
+  const auto places = prove::locate(paving, points);
+
+  OutputSink sink(frontend, given.output);
+  Places result;
+  Lines lines;
+  std::string text = "place\n";
+  for (const prove::Place place : places) {
+    const char* name = prove::place_names.at(static_cast<std::size_t>(place));
+    text.append(name).push_back('\n');
+    if (!sink.is_open()) result.listed.emplace_back(name);
+  }
+  result.digest = Digest().add(text).hex();
+  for (std::size_t place = 0; place < prove::place_names.size(); ++place) {
+    const auto& [name, count] = result.counts.emplace_back(
+        prove::place_names.at(place), std::ranges::count(places, static_cast<prove::Place>(place)));
+    lines.say(name, format_count(count));
+  }
+  if (sink.is_open()) sink.write(text);
+  return {Document::of(result), sink.commit() ? lines : Lines{}};
+}
+
+}  // namespace
+
+Report describe_hulls(const prove::PavingReader& paving) {
+  const prove::Hulls hulls = prove::hulls_of(paving);
+  HullResult result{names_of(paving.domain())};
+  Lines lines;
+  for (const bool inner : {true, false}) {
+    std::vector<std::array<double, 2>> sides;
+    std::vector<std::string> parts;
+    for (const Enclosed& side : inner ? hulls.inner : hulls.outer) {
+      sides.push_back({side.lo, side.hi});
+      const Variable& variable = paving.domain()[parts.size()];
+      parts.push_back(variable.name + " in " + rounded_side(variable, side, inner));
+    }
+    if (!sides.empty()) result.sides.at(inner ? 0 : 1) = sides;
+    lines.say(inner ? "inner hull" : "outer hull", parts.empty() ? "empty" : join(parts, ", "));
+  }
+  return {Document::of(result), lines};
+}
+
+Command query_command() {
+  return plain_command(
+      {"query",
+       "Say whether points lie in a paving's set, or without points give the set's bounding box.",
+       "tessera query ring.h5 --point 1,0.5"},
+      Runs::on_stored_file, query);
+}
+
+}  // namespace tessera

@@ -1,0 +1,267 @@
+#include "formats/onnx/write.hpp"
+
+#include <fmt/core.h>
+#include <onnx/onnx_pb.h>
+
+#include <cfloat>
+#include <climits>
+#include <cmath>
+
+#include "core/require.hpp"
+#include "core/text.hpp"
+
+namespace tessera {
+namespace {
+
+using onnx::AttributeProto;
+
+// A model without nodes that takes rows of floats, `x`, and gives `y`. The notes are its metadata.
+onnx::ModelProto empty_model(const std::string& name, int inputs, int outputs,
+                             const std::vector<std::pair<std::string, std::string>>& notes) {
+  onnx::ModelProto model;
+  model.set_ir_version(7);
+  model.set_producer_name("tessera");
+  model.set_producer_version(TESSERA_VERSION);
+  model.add_opset_import()->set_version(13);
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.set_name(name);
+  for (const bool is_input : {true, false}) {
+    onnx::ValueInfoProto& value = is_input ? *graph.add_input() : *graph.add_output();
+    value.set_name(is_input ? "x" : "y");
+    auto& tensor = *value.mutable_type()->mutable_tensor_type();
+    tensor.set_elem_type(onnx::TensorProto::FLOAT);
+    tensor.mutable_shape()->add_dim()->set_dim_param("rows");
+    tensor.mutable_shape()->add_dim()->set_dim_value(is_input ? inputs : outputs);
+  }
+  for (const auto& note : notes) {
+    onnx::StringStringEntryProto& entry = *model.add_metadata_props();
+    entry.set_key(note.first);
+    entry.set_value(note.second);
+  }
+  return model;
+}
+
+std::string serialized(const onnx::ModelProto& model, const std::string& cure) {
+  require(model.ByteSizeLong() <= INT_MAX,
+          "the model needs more than the 2 GB that ONNX holds; " + cure);
+  return model.SerializeAsString();
+}
+
+AttributeProto& add_attribute(onnx::NodeProto& node, const char* name,
+                              AttributeProto::AttributeType type) {
+  AttributeProto& made = *node.add_attribute();
+  made.set_name(name);
+  made.set_type(type);
+  return made;
+}
+
+// Takes the value before it, and constants. Of two, the first is a matrix with a row for each
+// number of the second.
+onnx::NodeProto& add_node(onnx::GraphProto& graph, const char* type,
+                          const std::vector<std::vector<double>>& constants = {}) {
+  const int number = graph.node_size();
+  onnx::NodeProto& node = *graph.add_node();
+  node.set_op_type(type);
+  node.add_input(number == 0 ? "x" : graph.node(number - 1).output(0));
+  node.add_output(fmt::format("value{}", number));
+  for (const std::vector<double>& values : constants) {
+    onnx::TensorProto& tensor = *graph.add_initializer();
+    tensor.set_name(fmt::format("constant{}", graph.initializer_size()));
+    tensor.set_data_type(onnx::TensorProto::FLOAT);
+    const std::size_t rows = &values == &constants.back() ? 1 : constants.back().size();
+    if (&values != &constants.back()) tensor.add_dims(static_cast<std::int64_t>(rows));
+    tensor.add_dims(static_cast<std::int64_t>(values.size() / rows));
+    for (const double value : values) tensor.add_float_data(static_cast<float>(value));
+    node.add_input(tensor.name());
+  }
+  return node;
+}
+
+float as_float(double value) {
+  const auto near = static_cast<float>(value);
+  // The lowest double is the threshold that parts -inf from all else.
+  if (std::isinf(near) && std::abs(value) < DBL_MAX)
+    throw InputError(fmt::format(
+        "the trees hold {:g}, which is beyond ONNX's floats; rescale the table and train again",
+        value));
+  return near;
+}
+
+class TreeWriter {
+ public:
+  TreeWriter(const TreeEnsemble& trees, onnx::NodeProto& node, bool takes_doubles)
+      : trees_(trees), node_(node) {
+    for (std::size_t tree = 0; tree < trees.trees.size(); ++tree) add_tree(static_cast<int>(tree));
+    if (takes_doubles) {
+      onnx::TensorProto& tensor =
+          *add("nodes_values_as_tensor", AttributeProto::TENSOR).mutable_t();
+      tensor.set_data_type(onnx::TensorProto::DOUBLE);
+      tensor.add_dims(std::ssize(values_));
+      for (const double value : values_) tensor.add_double_data(value);
+    } else {
+      AttributeProto& floats = add("nodes_values", AttributeProto::FLOATS);
+      for (const double value : values_) floats.add_floats(as_float(value));
+    }
+    add("n_targets", AttributeProto::INT).set_i(std::ssize(trees.bases));
+    add("post_transform", AttributeProto::STRING).set_s(trees.has_softmax() ? "SOFTMAX" : "NONE");
+    AttributeProto& bases = add("base_values", AttributeProto::FLOATS);
+    for (const double base : trees.bases) bases.add_floats(as_float(base));
+  }
+
+ private:
+  AttributeProto& add(const char* name, AttributeProto::AttributeType type = AttributeProto::INTS) {
+    return add_attribute(node_, name, type);
+  }
+
+  void add_node(int tree, int id, const char* mode, int column, double value,
+                std::array<int, 2> children, bool missing_is_true) {
+    tree_ids_.add_ints(tree);
+    ids_.add_ints(id);
+    modes_.add_strings(mode);
+    columns_.add_ints(column);
+    values_.push_back(value);
+    if_true_.add_ints(children[0]);
+    if_false_.add_ints(children[1]);
+    missing_.add_ints(missing_is_true ? 1 : 0);
+  }
+
+  // onnxruntime joins a chain with the next on its column if their leaves' first values agree, so a
+  // test that decides nothing goes between them.
+  static int tests_in(const Tree& tree, const TreeNode& node) {
+    if (node.listed.empty()) return 0;
+    const TreeNode& next = tree[node.left + (node.listed_left ? 1 : 0)];
+    return static_cast<int>(node.listed.size()) +
+           (!next.listed.empty() && next.feature == node.feature ? 1 : 0);
+  }
+
+  // A set of categories is a chain of tests for equality, which all lead to one child.
+  void add_tree(int number) {
+    const Tree& tree = trees_.trees[number];
+    std::vector<int> ids{0};
+    for (const TreeNode& node : tree) ids.push_back(ids.back() + std::max(tests_in(tree, node), 1));
+    for (std::size_t at = 0; at < tree.size(); ++at) {
+      const TreeNode& node = tree[at];
+      const int id = ids[at], listed = static_cast<int>(node.listed.size());
+      if (node.is_leaf()) {
+        add_leaf(number, id, node);
+        continue;
+      }
+      const int left = ids[node.left], right = ids[node.left + 1];
+      if (listed == 0)
+        add_node(number, id, "BRANCH_LEQ", node.feature, node.threshold_in(trees_.schema),
+                 {left, right}, node.missing_left);
+      const int other = node.listed_left ? right : left;
+      for (int i = 0; i < listed; ++i) {
+        add_node(
+            number, id + i, "BRANCH_EQ", node.feature, node.listed[i],
+            {node.listed_left ? left : right, i + 1 < tests_in(tree, node) ? id + i + 1 : other},
+            node.missing_left == node.listed_left);
+      }
+      if (tests_in(tree, node) > listed)
+        add_node(number, id + listed, "BRANCH_LEQ", node.feature, 0, {other, other}, false);
+    }
+  }
+
+  void add_leaf(int tree, int id, const TreeNode& leaf) {
+    add_node(tree, id, "LEAF", 0, 0, {0, 0}, false);
+    for (int k = 0; k < trees_.values_each(); ++k) {
+      const double value = trees_.value_of(leaf, k);
+      if (value == 0 && k > 0) continue;
+      leaf_trees_.add_ints(tree);
+      leaf_ids_.add_ints(id);
+      leaf_outputs_.add_ints(trees_.first_output(tree) + k);
+      leaf_values_.add_floats(as_float(value / trees_.divisor()));
+    }
+  }
+
+  const TreeEnsemble& trees_;
+  onnx::NodeProto& node_;
+  std::vector<double> values_;
+  AttributeProto &tree_ids_ = add("nodes_treeids"), &ids_ = add("nodes_nodeids"),
+                 &modes_ = add("nodes_modes", AttributeProto::STRINGS),
+                 &columns_ = add("nodes_featureids"), &if_true_ = add("nodes_truenodeids"),
+                 &if_false_ = add("nodes_falsenodeids"),
+                 &missing_ = add("nodes_missing_value_tracks_true"),
+                 &leaf_trees_ = add("target_treeids"), &leaf_ids_ = add("target_nodeids"),
+                 &leaf_outputs_ = add("target_ids"),
+                 &leaf_values_ = add("target_weights", AttributeProto::FLOATS);
+};
+
+// Floats hold neither all integers from 2^24 on, nor a timestamp to the minute.
+void require_floats_to_serve(const TreeEnsemble& trees) {
+  const auto is_large = [](double x) {
+    return std::abs(x) >= 0x1p24 && std::abs(x) < 0x1p53 && 2 * x == std::floor(2 * x);
+  };
+  for (const Tree& tree : trees.trees) {
+    for (const TreeNode& node : tree) {
+      if (node.is_leaf()) continue;
+      const datasets::Column& column = trees.schema.features[node.feature];
+      if (column.needs_double || column.calendar == Calendar::timestamp ||
+          is_large(node.threshold) || std::ranges::any_of(node.listed, is_large))
+        throw InputError(fmt::format(
+            "the model tells apart values of {} that are one float, so an export that takes floats "
+            "would predict otherwise; give --double for one that takes doubles",
+            quoted_text(column.name)));
+    }
+  }
+}
+
+}  // namespace
+
+std::string to_onnx(const PortableNetwork& portable) {
+  onnx::ModelProto model = empty_model("mlp", portable.network.inputs(), portable.network.outputs(),
+                                       {{"inputs", Document::of(portable.inputs).dump()},
+                                        {"classes", Document::of(portable.classes).dump()},
+                                        {onnx_note_key, portable.note}});
+  onnx::GraphProto& graph = *model.mutable_graph();
+  add_node(graph, "Sub", {portable.centres});
+  add_node(graph, "Mul", {portable.scales});
+  for (const Layer& layer : portable.network.layers) {
+    onnx::NodeProto& gemm = add_node(graph, "Gemm", {layer.weights, layer.biases});
+    add_attribute(gemm, "transB", AttributeProto::INT).set_i(1);
+    const std::array types{"Identity", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Softmax"};
+    if (layer.activation != Activation::identity)
+      add_node(graph, types.at(static_cast<std::size_t>(layer.activation)));
+  }
+  if (portable.classes.empty()) {
+    add_node(graph, "Mul", {{portable.output_scale}});
+    add_node(graph, "Add", {{portable.output_centre}});
+  }
+  graph.mutable_node()->rbegin()->set_output(0, "y");
+
+  return serialized(model, "use smaller --hidden layers");
+}
+
+std::string to_onnx(const TreeEnsemble& trees, bool takes_doubles) {
+  if (!takes_doubles) require_floats_to_serve(trees);
+  std::vector<std::string> types, inputs;
+  std::map<std::string, std::vector<std::string>> categories;
+  for (const datasets::Column& column : trees.schema.features) {
+    inputs.push_back(column.name);
+    types.push_back(column.type_name());
+    if (column.kind == datasets::Column::Kind::text) categories[column.name] = column.categories;
+  }
+  onnx::ModelProto model =
+      empty_model("trees", static_cast<int>(inputs.size()), static_cast<int>(trees.bases.size()),
+                  {{"inputs", Document::of(inputs).dump()},
+                   {"types", Document::of(types).dump()},
+                   {"classes", Document::of(trees.target.classes).dump()},
+                   {"categories", Document::of(categories).dump()}});
+  onnx::OperatorSetIdProto& ml_set = *model.add_opset_import();
+  ml_set.set_domain("ai.onnx.ml");
+  ml_set.set_version(takes_doubles ? 3 : 1);
+  if (takes_doubles) {
+    model.set_ir_version(8);
+    model.mutable_graph()->mutable_input(0)->mutable_type()->mutable_tensor_type()->set_elem_type(
+        onnx::TensorProto::DOUBLE);
+  }
+  onnx::NodeProto& node = *model.mutable_graph()->add_node();
+  node.set_op_type("TreeEnsembleRegressor");
+  node.set_domain(ml_set.domain());
+  node.add_input("x");
+  node.add_output("y");
+  const TreeWriter writer(trees, node, takes_doubles);
+  return serialized(model, "lower --trees or --max-depth");
+}
+
+}  // namespace tessera

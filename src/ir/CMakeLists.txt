@@ -1,0 +1,1 @@
+tessera_library(ir USES core datasets enclosure_kernels)

@@ -1,0 +1,84 @@
+// What every trained model offers, so that predicting, evaluating and explaining are written once.
+#pragma once
+
+#include <optional>
+
+#include "core/figure.hpp"
+#include "core/report.hpp"
+#include "datasets/target.hpp"
+#include "ir/network.hpp"
+#include "ir/tree_ensemble.hpp"
+
+namespace tessera {
+
+class Enclosure;
+
+struct BatchPredictions {
+  std::vector<double> values;  // for each row, its class's number, or the value predicted
+  std::vector<double> scores;  // if asked for: each class's, row by row
+};
+
+struct Question {
+  std::optional<int> class_number;         // about only this class
+  std::size_t most = 0;                    // lines for each class; 0 for all
+  const datasets::Batch* batch = nullptr;  // about this row's prediction, not the whole model
+  std::size_t row = 0;
+};
+
+enum class ScoreKind : std::uint8_t { probability, votes, output, support, match };
+
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  [[nodiscard]] virtual const datasets::Schema& schema() const = 0;
+  [[nodiscard]] virtual const datasets::Target& target() const = 0;
+  [[nodiscard]] virtual ScoreKind score_kind() const = 0;
+  [[nodiscard]] std::string score_name() const {
+    return std::array{"probability", "votes", "output", "support", "match"}.at(
+        static_cast<std::size_t>(score_kind()));
+  }
+  // If not, a row has one score.
+  [[nodiscard]] virtual bool scores_each_class() const { return !target().is_regression(); }
+  // Whether its classes are groups that it found itself, which no label names.
+  [[nodiscard]] virtual bool is_clustering() const { return false; }
+
+  // A rough time on one core, which decides whether a GPU is worth its start.
+  [[nodiscard]] virtual double cpu_seconds_per_row() const { return 0; }
+  virtual BatchPredictions predict(const datasets::Batch& batch, bool with_scores) = 0;
+  // Collective. Notices about the rows of `table` that the ranks have predicted.
+  virtual std::vector<std::string> notices(Cluster& /*cluster*/, const datasets::Table& /*table*/) {
+    return {};
+  }
+
+  // Collective. A model whose file does not name its classes takes them from a table's labels.
+  // Returns notices.
+  virtual std::vector<std::string> name_classes(const datasets::Readers& /*readers*/,
+                                                const datasets::Table& /*table*/) {
+    return {};
+  }
+
+  // Its inputs are the columns, and its outputs the classes' scores or the value predicted. Every
+  // column of categories must be fixed. It lasts no longer than the model.
+  [[nodiscard]] virtual std::shared_ptr<const Enclosure> enclosure(
+      const Domain& /*columns*/) const {
+    throw InputError("this kind of model has no sound bounds, so nothing can be proved of it");
+  }
+  // Each column's least and greatest value in training, if the model knows them.
+  [[nodiscard]] virtual std::vector<std::array<double, 2>> ranges() const { return {}; }
+  [[nodiscard]] virtual std::optional<PortableNetwork> portable() const { return std::nullopt; }
+  [[nodiscard]] virtual const TreeEnsemble* trees() const { return nullptr; }
+
+  [[nodiscard]] virtual Report explain(const Question& /*question*/) const {
+    throw InputError("this kind of model has no rules to show");
+  }
+  [[nodiscard]] virtual std::optional<Chart> learning_curve() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<Diagram> diagram(int /*depth*/) const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<Gallery> gallery() const { return std::nullopt; }
+};
+
+// The categories in a table that `known` lacks, each with its column.
+std::vector<std::string> new_categories(const datasets::Schema& known,
+                                        const datasets::Table& table);
+
+}  // namespace tessera

@@ -1,0 +1,61 @@
+// Turns rows into bits, each a plain test of one column.
+#pragma once
+
+#include "datasets/profile.hpp"
+
+namespace tessera {
+
+struct BinarizerParameters {
+  void declare(Declarer& d);
+
+  std::optional<double> threshold = {};
+  std::optional<std::size_t> quantiles = {}, categories = {};
+};
+
+struct Bit {
+  // `is_set` tests a column that had only 0 and 1. A missing cell passes only `is_missing`.
+  enum class Test : std::uint8_t { is_set, is_above, equals, is_missing };
+
+  void fields(Archive& a);
+
+  std::uint32_t column;
+  Test test;
+  double value;
+};
+
+inline bool passes(const Bit& bit, double cell) {
+  if (bit.test <= Bit::Test::is_above) return cell > bit.value;
+  return bit.test == Bit::Test::equals ? cell == bit.value : std::isnan(cell);
+}
+
+// How many cells of each column were of a kind that training did not have.
+using Surprises = std::vector<std::uint64_t>;
+
+class Binarizer {
+ public:
+  Binarizer() = default;
+  // `bits` are in order of their columns.
+  Binarizer(std::vector<Bit> bits, std::size_t columns);
+  // Throws InputError if no column varies.
+  static Binarizer fit(const datasets::Table& table, const datasets::Profile& profile,
+                       const BinarizerParameters& given, std::vector<std::string>& notices);
+  // Checks the stored bits, and must be called within store::undamaged.
+  static Binarizer of_stored(std::vector<Bit> bits, const datasets::Schema& schema);
+
+  [[nodiscard]] const std::vector<Bit>& bits() const { return bits_; }
+  [[nodiscard]] std::size_t words() const { return (bits_.size() + 63) / 64; }
+
+  // Writes `words()` for each row; bit i is bit i % 64 of word i / 64.
+  void encode(const datasets::Batch& batch, std::uint64_t* rows, Surprises& surprises) const;
+
+ private:
+  std::vector<Bit> bits_;
+  std::vector<std::uint32_t> starts_;  // Where each column's bits start.
+  std::vector<std::uint64_t> zeros_;   // The encoding of a row of zeros.
+};
+
+// Collective. A notice of any surprises that the ranks met in a table.
+std::vector<std::string> tell_surprises(Cluster& cluster, const datasets::Table& table,
+                                        Surprises surprises);
+
+}  // namespace tessera

@@ -1,0 +1,99 @@
+// An optimizer at work on a network, in step on all ranks.
+#pragma once
+
+#include <utility>
+
+#include "jobs/job.hpp"
+#include "learn/mlp/data.hpp"
+
+namespace tessera::mlp {
+
+class Optimizer {
+ public:
+  virtual ~Optimizer() = default;
+
+  // Collective. Works for a moment. If that ends the epoch, returns its mean loss.
+  virtual std::optional<double> advance(int epoch) = 0;
+  // Whether no step can lower the loss any more.
+  [[nodiscard]] virtual bool has_converged() const { return false; }
+  // Collective. Returns NaN if there are no validation rows.
+  virtual double validation_loss() = 0;
+
+  [[nodiscard]] virtual std::vector<double> weights() const = 0;
+  // How far the epoch under way has come, from 0 to below 1.
+  [[nodiscard]] virtual double epoch_share() const = 0;
+  // What is the same on all ranks goes only into the root's shard.
+  virtual Document save(store::Writer& shard) = 0;
+  virtual void load(const Document& saved, std::span<const std::filesystem::path> shards) = 0;
+};
+
+struct TrainingPlan {
+  Context& context;
+  const Parameters& given;
+  const Data& data;
+  std::vector<kernel::Stage> stages;
+  std::vector<double> start;  // weights
+};
+
+std::unique_ptr<Optimizer> make_descent(const TrainingPlan& plan);
+std::unique_ptr<Optimizer> make_marquardt(const TrainingPlan& plan);
+
+// The network and the rows on the device, which both optimizers need.
+template <class T>
+class NetOptimizer : public Optimizer {
+ public:
+  NetOptimizer(const TrainingPlan& plan, int capacity)
+      : context_(plan.context),
+        device_(context_.device()),
+        given_(plan.given),
+        all_rows_(plan.data.training_rows),
+        loss_(given_.loss(plan.data.perceptron.target)),
+        net_(device_, plan.stages, {plan.start.begin(), plan.start.end()}, capacity),
+        rows_(plan.data.load<T>(datasets::Part::training)),
+        kept_out_(given_.stopping.fraction() > 0 ? plan.data.load<T>(datasets::Part::tuning)
+                                                 : kernel::Rows<T>{}) {}
+
+  double validation_loss() override { return mean_loss(kept_out_); }
+  [[nodiscard]] std::vector<double> weights() const override { return fetch(net_.weights); }
+
+ protected:
+  double mean_loss(const kernel::Rows<T>& rows) {
+    std::array sums{net_.total_loss(rows, loss_), static_cast<double>(rows.count())};
+    context_.all_reduce(host_view(sums), Reduction::sum);
+    return sums[0] / sums[1];
+  }
+
+  [[nodiscard]] std::vector<double> fetch(const kernels::Buffer<T>& from) const {
+    const std::vector<T> values = device_.download(from.view());
+    return {values.begin(), values.end()};
+  }
+
+  void keep(store::Writer& shard, const std::string& name, const kernels::Buffer<T>& from) const {
+    shard.add_table(name, 1,
+                    sizeof(T) == sizeof(float) ? store::Element::float32 : store::Element::float64);
+    if (from.size() > many_weights) shard.keep_uncompressed(name);
+    shard.append_reals(name, fetch(from));
+  }
+
+  void restore(const store::Reader& shard, const std::string& name,
+               const kernels::Buffer<T>& to) const {
+    const std::vector<double> stored = shard.reals(name);
+    if (stored.size() != to.size())
+      throw InputError("the checkpoint's network does not fit this job");
+    const std::vector<T> values(stored.begin(), stored.end());
+    device_.copy(to.view(), host_view(values));
+  }
+
+  // The floating-point operations of a step that lasts a tenth of a second or less.
+  [[nodiscard]] double step_budget() const { return device_.gpu ? 5e11 : 2e9; }
+
+  Context& context_;
+  const kernels::Device& device_;
+  const Parameters& given_;
+  std::int64_t all_rows_;
+  kernel::Loss loss_;
+  kernel::Net<T> net_;
+  kernel::Rows<T> rows_, kept_out_;
+};
+
+}  // namespace tessera::mlp

@@ -1,0 +1,72 @@
+// The one job that trains any learner, and what a learner registers.
+#pragma once
+
+#include "jobs/kind.hpp"
+#include "learn/learner.hpp"
+#include "learn/parameters.hpp"
+
+namespace tessera {
+
+class Memory;
+class Model;
+
+std::unique_ptr<Job> make_train_job(Context& context,
+                                    std::shared_ptr<const TrainParameters> parameters,
+                                    std::unique_ptr<Learner> learner);
+
+struct LearnerKind {
+  using LoadModel = std::unique_ptr<Model>(const std::filesystem::path& path,
+                                           const kernels::Device& device);
+  using OpenMemory = std::unique_ptr<Memory>(const std::filesystem::path& path);
+
+  JobKind job;
+  store::Format format{};  // The format of its model's file.
+  // One of these opens that file, and throws InputError. `device` must outlast the model.
+  LoadModel* load_model = nullptr;
+  OpenMemory* open_memory = nullptr;
+};
+
+// Throws InputError if the parameters or the first lines of the table are wrong.
+void check_start_of_job(const Options& options, const TrainParameters& parameters,
+                        store::Format format, bool reads_all);
+// Collective. It implements JobKind::rereading for all learners.
+std::string reading_difference(Context& context, const TrainParameters& parameters);
+
+// `Own` is a Learner with the types `Parameters` and `Result` (see `job_kind`), the `format` of its
+// file, and a static `check(context, parameters)` that reads its data as its constructor would. If
+// it has a static `make(context, parameters)`, that stands in for the constructor.
+template <class Own>
+LearnerKind learner_kind(const CommandHelp& help, Scaling scaling,
+                         LearnerKind::LoadModel* load = nullptr,
+                         LearnerKind::OpenMemory* open = nullptr) {
+  using Parameters = typename Own::Parameters;
+  JobKind job = job_kind<Parameters, typename Own::Result>(help, std::move(scaling));
+  job.make = [](Context& context, Options& options) {
+    auto parameters = std::make_shared<Parameters>(options.bind<Parameters>());
+    parameters->check();
+    check_start_of_job(options, *parameters, Own::format, true);
+    std::unique_ptr<Learner> learner;
+    if constexpr (requires { Own::make(context, *parameters); }) {
+      learner = Own::make(context, *parameters);
+    } else {
+      learner = std::make_unique<Own>(context, *parameters);
+    }
+    options.update(*parameters);
+    return make_train_job(context, std::move(parameters), std::move(learner));
+  };
+  job.check = [](Context& context, const Options& options, bool reads_all) {
+    const auto parameters = options.bind<Parameters>();
+    parameters.check();
+    check_start_of_job(options, parameters, Own::format, reads_all);
+    if (reads_all) Own::check(context, parameters);
+  };
+  job.rereading = [](Context& context, const Options& options) {
+    return reading_difference(context, options.bind<Parameters>());
+  };
+  job.scaling.depends_on_ranks = [](const Options& options) {
+    return options.bind<Parameters>().depends_on_ranks();
+  };
+  return {std::move(job), Own::format, load, open};
+}
+
+}  // namespace tessera

@@ -1,0 +1,108 @@
+#include "learn/tree/binning.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/parallel.hpp"
+#include "core/require.hpp"
+
+namespace tessera::tree {
+
+Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profile,
+                 std::vector<CategoryBins> categories, const Settings& settings, int threads)
+    : edges_(profile.features.size()), categories_(std::move(categories)) {
+  const auto is_categorical = [&](std::size_t i) {
+    return schema.features[i].kind != datasets::Column::Kind::number;
+  };
+  parallel_for(threads, edges_.size(), [&](std::size_t i) {
+    if (is_categorical(i) || settings.streaming) return;
+    const datasets::ColumnProfile& column = profile.features[i];
+    if (!settings.is_first_revision) {
+      edges_[i] = choose_edges(column, profile.rows - column.missing, settings.bins - 1);
+      return;
+    }
+    // Its checkpoint has splits by these bins' numbers.
+    for (const double value : quantile_edges(column, settings.bins - 1))
+      edges_[i].push_back({value, value, value});
+  });
+  for (std::size_t i = 0; i < edges_.size(); ++i) {
+    const std::size_t bins = is_categorical(i)    ? categories_[i].count + 1
+                             : settings.streaming ? settings.bins
+                                                  : edges_[i].size() + 1;
+    const double rows = categories_[i].mean_rows;
+    features_.push_back({static_cast<std::uint32_t>(bins_), static_cast<std::uint8_t>(bins), 0,
+                         is_categorical(i),
+                         static_cast<std::uint8_t>(rows > 0 ? 1 + std::ilogb(rows * rows) : 0)});
+    features_.back().zero = static_cast<std::uint8_t>(bin_of(i, 0));
+    bins_ += bins + 1;
+  }
+  require(bins_ >> 31U == 0, "the columns have more than 2^31 bins in all; lower --bins");
+}
+
+std::vector<kernel::Feature> Binning::places(int picks) const {
+  if (picks == 0) return features_;
+  const std::uint8_t most = std::ranges::max(features_, {}, &kernel::Feature::bins).bins;
+  std::vector<kernel::Feature> found(picks);
+  for (std::uint32_t i = 0; i < found.size(); ++i) found[i] = {i * (most + 1), most, 0, false};
+  return found;
+}
+
+int Binning::bin_of(std::size_t feature, double value) const {
+  if (std::isnan(value)) return features_[feature].bins;
+  if (!features_[feature].categorical)
+    return static_cast<int>(std::ranges::lower_bound(edges_[feature], value, {}, &Edge::at) -
+                            edges_[feature].begin());
+  const CategoryBins& own = categories_[feature];
+  const auto found = std::ranges::lower_bound(own.values, value);
+  return found != own.values.end() && *found == value ? own.bins[found - own.values.begin()]
+                                                      : own.count;
+}
+
+double Binning::threshold_between(std::size_t feature, int last, int next) const {
+  const std::vector<Edge>& edges = edges_[feature];
+  if (last >= std::ssize(edges)) return HUGE_VAL;
+  if (next <= last + 1 || next > std::ssize(edges)) return edges[last].at;
+  return std::clamp(midway(edges[last].below, edges[next - 1].above), edges[last].at,
+                    edges[next - 1].at);
+}
+
+int Binning::bin_between(std::size_t feature, int last, int next) const {
+  const std::vector<Edge>& edges = edges_[feature];
+  if (next <= last + 1 || next > std::ssize(edges)) return last;
+  const double middle = edges[last].below / 2 + edges[next - 1].above / 2;
+  const int bin = std::clamp(bin_of(feature, std::isnan(middle) ? 0 : middle), last, next - 1);
+  return bin > last && middle - edges[bin - 1].at <= edges[bin].at - middle ? bin - 1 : bin;
+}
+
+void Binning::mark_blurred_columns(const Tree& tree, datasets::Schema& schema) const {
+  for (const TreeNode& node : tree) {
+    if (node.is_leaf()) continue;
+    const std::vector<Edge>& edges = edges_[node.feature];
+    const auto next = std::ranges::upper_bound(edges, node.threshold, {}, &Edge::above);
+    if (next != edges.end() && is_blurred(node.threshold, next->above))
+      schema.features[node.feature].needs_double = true;
+  }
+}
+
+template <class T>
+std::vector<T> Binning::search_trees() const {
+  constexpr T infinity = std::numeric_limits<T>::infinity();
+  std::vector<T> trees(256 * features_.size(), infinity);
+  for (std::size_t feature = 0; feature < features_.size(); ++feature) {
+    T* tree = &trees[256 * feature];
+    tree[0] = features_[feature].bins;
+    for (unsigned rank = 1; rank < features_[feature].bins; ++rank) {
+      const double edge = features_[feature].categorical ? rank - 1 : edges_[feature][rank - 1].at;
+      // Rounded down, an edge parts the values of `T` as it did.
+      const auto near = static_cast<T>(edge);
+      tree[(256 + rank) >> (std::countr_zero(rank) + 1)] =
+          near > edge ? std::nextafter(near, -infinity) : near;
+    }
+  }
+  return trees;
+}
+
+template std::vector<float> Binning::search_trees() const;
+template std::vector<double> Binning::search_trees() const;
+
+}  // namespace tessera::tree

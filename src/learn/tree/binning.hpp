@@ -1,0 +1,84 @@
+// How each column's values fall into bins.
+#pragma once
+
+#include "datasets/target.hpp"
+#include "learn/tree/parameters.hpp"
+
+namespace tessera::tree {
+
+// A value falls in the bin before an edge if it is at most `at`. `below` and `above` are the
+// nearest values that were seen on either side.
+struct Edge {
+  double below, at, above;
+};
+
+// At most `count` edges, in order. With few enough values each has a bin. Otherwise seven eighths
+// of the edges divide the rows evenly, and the others halve the widest bins, so that a few distant
+// values do not share a bin with ordinary ones. `rows` are all that have a value.
+std::vector<Edge> choose_edges(const datasets::ColumnProfile& column, std::uint64_t rows,
+                               std::size_t count);
+
+// A number from `below` to before `above` that is about midway, and short to write.
+double midway(double below, double above);
+
+// Whether a value above the threshold would be at or below it, if both were floats.
+inline bool is_blurred(double threshold, double above) {
+  return above > threshold && static_cast<float>(above) <= static_cast<float>(threshold);
+}
+
+// The bins of a column's categories. Up to 254 have one each. More share them with others that have
+// like labels, so that a split can still tell apart those that matter. The categories that are not
+// listed have the bin after all these.
+struct CategoryBins {
+  std::vector<double> values;  // in order
+  std::vector<std::uint8_t> bins;
+  int count = 0;
+  double mean_rows = 0;  // of a category, if they share bins
+};
+
+// Collective. Returns each feature's bins, which are empty for a column of numbers. It reads the
+// training rows once if some column has too many categories.
+std::vector<CategoryBins> bin_categories(const datasets::Readers& readers,
+                                         const datasets::Table& table,
+                                         const datasets::Partition& partition,
+                                         const datasets::Profile& profile,
+                                         const datasets::Target& target);
+
+class Binning {
+ public:
+  Binning() = default;
+  // With `settings.streaming`, columns of numbers get no edges.
+  Binning(const datasets::Schema& schema, const datasets::Profile& profile,
+          std::vector<CategoryBins> categories, const Settings& settings, int threads);
+
+  [[nodiscard]] const std::vector<kernel::Feature>& features() const { return features_; }
+  [[nodiscard]] std::size_t bins() const { return bins_; }
+  // The layout of a histogram that has room for any `picks` of the features, or with 0 for all.
+  [[nodiscard]] std::vector<kernel::Feature> places(int picks) const;
+
+  [[nodiscard]] const CategoryBins& categories(std::size_t feature) const {
+    return categories_[feature];
+  }
+  [[nodiscard]] int bin_of(std::size_t feature, double value) const;
+
+  // A threshold midway between the values of two bins, when those between them are empty. `next`
+  // may be past the last bin, where only missing cells go right.
+  [[nodiscard]] double threshold_between(std::size_t feature, int last, int next) const;
+  // The bin whose edge is nearest to that. An ensemble splits there, as it also routes rows that
+  // the node did not count, and knows only their bins.
+  [[nodiscard]] int bin_between(std::size_t feature, int last, int next) const;
+  // Sets `needs_double` for a column where floats cannot tell a threshold from the next value.
+  void mark_blurred_columns(const Tree& tree, datasets::Schema& schema) const;
+
+  // The edges as kernel::bin_of takes them, for rows that have bins in place of categories.
+  template <class T>
+  [[nodiscard]] std::vector<T> search_trees() const;
+
+ private:
+  std::vector<kernel::Feature> features_;
+  std::vector<std::vector<Edge>> edges_;
+  std::vector<CategoryBins> categories_;
+  std::size_t bins_ = 0;
+};
+
+}  // namespace tessera::tree

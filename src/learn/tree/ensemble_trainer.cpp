@@ -1,0 +1,169 @@
+#include "learn/tree/ensemble_trainer.hpp"
+
+#include <utility>
+
+#include "core/require.hpp"
+
+namespace tessera::tree {
+namespace {
+
+// This limits a class's step, as without --l2 a leaf of nearly certain rows could ask for any.
+constexpr double longest_step = 32;
+
+// The route's children start at `left`.
+kernel::Route route_of(const TreeNode& node, const Binning& binning, int left) {
+  if (node.is_leaf()) return {};
+  kernel::Route route{node.feature, left, -1, {}, 0};
+  const kernel::Feature feature = binning.features()[node.feature];
+  const int last = binning.bin_of(node.feature, node.threshold);
+  kernel::BinSet listed;
+  for (const double value : node.listed) listed.add(binning.bin_of(node.feature, value));
+  for (int bin = 0; bin < feature.bins; ++bin) {
+    if (feature.categorical ? listed.has(bin) == node.listed_left : bin <= last)
+      route.goes_left.add(bin);
+  }
+  if (node.missing_left) route.goes_left.add(feature.bins);
+  return route;
+}
+
+}  // namespace
+
+EnsembleTrainer::EnsembleTrainer(Context& context, const Settings& settings, const Input& input,
+                                 kernel::Backend& backend, RowStore& rows, int at_once,
+                                 TrainedTrees& ensemble, int scored_trees, Seconds& seconds)
+    : context_(context),
+      settings_(settings),
+      rows_(rows),
+      backend_(backend),
+      ensemble_(ensemble),
+      seconds_(seconds),
+      at_once_(at_once),
+      gradients_(context, settings, input.scale(), input.binning(), ensemble, rows, input.numbers(),
+                 at_once),
+      builder_(settings, gradients_.scale(), input.binning(), input.picks()) {
+  scored_.first_tree = scored_trees;
+  replay();
+}
+
+// A pass that adds to the scores is finished first, so that all rows have the same trees.
+void EnsembleTrainer::save(store::Writer& shard) {
+  while (pass_ == Pass::score && is_counting()) count_chunk();
+  if (scored_trees() > 0) gradients_.save_scores(shard);
+  if (has_begun_trees_ && context_.cluster().is_root()) builder_.save(shard);
+}
+
+// More growing trees than fit here are started again.
+void EnsembleTrainer::load(std::span<const std::filesystem::path> shards) {
+  if (scored_.first_tree > 0) gradients_.load_scores(shards);
+  const store::Reader shard(shards[0], shard_format);
+  if (!shard.has("nodes")) return;
+  builder_.load(shard, static_cast<int>(ensemble_.trees.size()));
+  has_begun_trees_ = builder_.roots() <= at_once_;
+}
+
+bool EnsembleTrainer::is_counting() const {
+  return pass_ == Pass::grow ? grower_->is_counting() : !done() && next_chunk_ < rows_.chunks();
+}
+
+void EnsembleTrainer::count_chunk() {
+  if (pass_ == Pass::grow) return grower_->count_chunk();
+  const Timed timed(seconds_["weigh"]);
+  pass_ == Pass::score
+      ? gradients_.score(next_chunk_++, scored_)
+      : gradients_.draw(next_chunk_++, static_cast<int>(ensemble_.trees.size()), growing_);
+}
+
+void EnsembleTrainer::settle() {
+  next_chunk_ = 0;
+  if (pass_ == Pass::score) return close_scoring();
+  pass_ == Pass::draw ? begin_trees() : grower_->settle();
+  if (grower_->done()) collect_trees();
+}
+
+const double* EnsembleTrainer::upload_values(std::vector<double> values) {
+  for (double& value : values) value /= gradients_.label_span();
+  if (values_.size() < values.size()) values_ = {context_.device(), 2 * values.size()};
+  return upload_to(values_, context_.device(), values);
+}
+
+// Takes the next few of the trees whose predictions the scores lack.
+void EnsembleTrainer::replay() {
+  const int first = scored_trees();
+  const int trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
+  std::vector<std::pair<int, int>> order;
+  order.reserve(trees);
+  for (int tree = first; tree < first + trees; ++tree) order.emplace_back(tree, 0);
+  std::vector<kernel::Route> routes;
+  std::vector<double> values;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const int tree = order[i].first;
+    const TreeNode& node = ensemble_.trees[tree][order[i].second];
+    routes.push_back(route_of(node, builder_.binning(), static_cast<int>(order.size())));
+    ensemble_.append_values(node, values);
+    if (!node.is_leaf()) order.insert(order.end(), {{tree, node.left}, {tree, node.left + 1}});
+  }
+  scored_ = {upload_to(routes_, context_.device(), routes), upload_values(std::move(values)), first,
+             trees};
+}
+
+std::size_t EnsembleTrainer::rounds_to_keep() const {
+  return ensemble_.is_forest() ? rounds() : settings_.given.stopping.kept_epochs(ensemble_.history);
+}
+
+void EnsembleTrainer::close_scoring() {
+  set_metrics_ = gradients_.close_scoring();
+  if (scored_trees() < std::ssize(ensemble_.trees)) return replay();
+  require(settings_.tuning_share == 0 || set_metrics_[1].rows > 0,
+          "no row with a label is left for --validation");
+  if (!ensemble_.is_forest() && std::cmp_less(ensemble_.history.size(), rounds())) {
+    Epoch& round = ensemble_.history.epochs.emplace_back(Epoch{.loss = set_metrics_[0].loss});
+    round.scores[Set::training] = set_metrics_[0].score;
+    if (settings_.tuning_share > 0) {
+      round.validation_loss = set_metrics_[1].loss;
+      round.scores[Set::validation] = set_metrics_[1].score;
+    }
+  }
+  const bool gives_up = settings_.given.stopping.stops(ensemble_.history);
+  pass_ = rounds() == settings_.rounds || gives_up ? Pass::none : Pass::draw;
+  growing_ = has_begun_trees_
+                 ? builder_.roots()
+                 : std::min(at_once_, (settings_.rounds - rounds()) * ensemble_.trees_in_a_round());
+}
+
+void EnsembleTrainer::begin_trees() {
+  const std::vector<Sum> sums = gradients_.close_drawing(growing_);
+  if (!std::exchange(has_begun_trees_, true))
+    builder_.begin_trees(static_cast<int>(ensemble_.trees.size()), sums);
+  pass_ = Pass::grow;
+  if (grower_) return grower_->restart();
+  grower_ = std::make_unique<Grower>(context_, builder_, backend_, rows_,
+                                     std::bind_front(&GradientStore::fetch, &gradients_), seconds_);
+}
+
+void EnsembleTrainer::collect_trees() {
+  const Timed timed(seconds_["harvest"]);
+  Grown grown = builder_.grown();
+  // Rows may have gone on below a split that a limit on leaves then undid.
+  std::vector<std::size_t> leaves(grown.nodes.size());
+  std::vector<double> values;
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    TreeNode& node = grown.nodes[i];
+    if (!ensemble_.is_forest()) {
+      const double step = std::isfinite(node.value) ? node.value : 0;
+      node.value = ensemble_.rounded(
+          settings_.given.learning_rate *
+          (ensemble_.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
+    }
+    const int parent = builder_.nodes()[i].parent;
+    leaves[i] = parent < 0 || grown.split[parent] ? i : leaves[parent];
+    ensemble_.append_values(grown.nodes[leaves[i]], values);
+  }
+  scored_ = {grower_->routes(), upload_values(std::move(values)),
+             static_cast<int>(ensemble_.trees.size()), growing_, true};
+  for (int root = 0; root < growing_; ++root)
+    ensemble_.trees.push_back(cut_back(grown.nodes, grown.split, root));
+  has_begun_trees_ = false;
+  pass_ = Pass::score;
+}
+
+}  // namespace tessera::tree

@@ -1,0 +1,75 @@
+// Grows an ensemble, a few trees at a time. Each round computes every row's gradient and Hessian,
+// or its weight in a bootstrap sample, grows the trees level by level, and adds their leaf values
+// to the cached predictions.
+#pragma once
+
+#include "learn/tree/gradient_store.hpp"
+#include "learn/tree/grower.hpp"
+#include "learn/tree/input.hpp"
+
+namespace tessera::tree {
+
+class EnsembleTrainer {
+ public:
+  // The ensemble may have trees already. `load` must then bring the scores of the first
+  // `scored_trees`, whose nodes are never read; the others' predictions are added first.
+  EnsembleTrainer(Context& context, const Settings& settings, const Input& input,
+                  kernel::Backend& backend, RowStore& rows, int at_once, TrainedTrees& ensemble,
+                  int scored_trees, Seconds& seconds);
+
+  // These four mean what they do in a Grower.
+  [[nodiscard]] bool done() const { return pass_ == Pass::none; }
+  [[nodiscard]] bool is_counting() const;
+  void count_chunk();
+  void settle();
+
+  // The number of trees whose predictions are in the scores, once the pass under way is over.
+  [[nodiscard]] int scored_trees() const { return scored_.first_tree + scored_.trees; }
+  // Counts only the nodes of the trees that are growing.
+  [[nodiscard]] std::size_t searched_nodes() const {
+    return has_begun_trees_ ? builder_.searched_nodes() : 0;
+  }
+  // Each rank saves its rows' scores, and the root also the trees that are growing.
+  void save(store::Writer& shard);
+  // It must be called within store::check_intact.
+  void load(std::span<const std::filesystem::path> shards);
+
+  // The first is of the training rows (in a forest, out of bag), the second of the validation rows.
+  [[nodiscard]] const std::array<SetMetrics, 2>& set_metrics() const { return set_metrics_; }
+  // With patience, the rounds up to the best on the validation rows are kept; otherwise all are.
+  [[nodiscard]] std::size_t rounds_to_keep() const;
+
+ private:
+  enum class Pass : std::uint8_t { score, draw, grow, none };
+
+  [[nodiscard]] int rounds() const {
+    return static_cast<int>(ensemble_.trees.size()) / ensemble_.trees_in_a_round();
+  }
+  void replay();
+  void close_scoring();
+  void begin_trees();
+  void collect_trees();
+  const double* upload_values(std::vector<double> values);
+
+  Context& context_;
+  const Settings& settings_;
+  const RowStore& rows_;
+  kernel::Backend& backend_;
+  TrainedTrees& ensemble_;
+  Seconds& seconds_;
+  int at_once_;
+  GradientStore gradients_;
+  TreeBuilder builder_;
+  std::unique_ptr<Grower> grower_;
+
+  Pass pass_ = Pass::score;
+  std::size_t next_chunk_ = 0;
+  bool has_begun_trees_ = false;
+  int growing_ = 0;
+  DeviceTrees scored_;
+  kernels::Buffer<kernel::Route> routes_;
+  kernels::Buffer<double> values_;
+  std::array<SetMetrics, 2> set_metrics_;
+};
+
+}  // namespace tessera::tree

@@ -1,0 +1,151 @@
+#include "learn/tree/files.hpp"
+
+#include <algorithm>
+
+#include "store/arrays.hpp"
+#include "store/damage.hpp"
+
+namespace tessera::tree {
+namespace {
+
+void write_nodes(store::Writer& file, std::span<const Tree> trees) {
+  file.add_table("nodes", node_columns, store::Element::float64);
+  file.add_table("weights", trees[0][0].weights.size(), store::Element::float64);
+  file.add_table("listed", 0, store::Element::float64);
+  for (const Tree& nodes : trees) {
+    std::vector<double> rows, weights, listed;
+    for (const TreeNode& node : nodes) {
+      std::ranges::copy(row_of(node), std::back_inserter(rows));
+      weights.insert(weights.end(), node.weights.begin(), node.weights.end());
+      listed.insert(listed.end(), node.listed.begin(), node.listed.end());
+    }
+    file.append_reals("nodes", rows);
+    file.append_reals("weights", weights);
+    file.append_reals("listed", listed);
+  }
+}
+
+// `classes` is 0 where a node's value is a number. Without `sizes`, all are one tree.
+std::vector<Tree> read_nodes(const std::filesystem::path& path, std::size_t columns,
+                             std::size_t classes, std::vector<std::uint64_t> sizes) {
+  store::ArrayReader arrays(path, "");
+  const auto whole = [&](const std::string& name) {
+    const auto shape = arrays.open(name);
+    store::expect(shape.has_value());
+    return arrays.numbers(name, 0, shape.value_or(store::ArrayShape{}).rows);
+  };
+  const std::vector<double> rows = whole("nodes"), weights = whole("weights"),
+                            listed = whole("listed");
+  const std::size_t width = std::max<std::size_t>(classes, 1), count = rows.size() / node_columns;
+  if (sizes.empty()) sizes = {count};
+  store::expect(weights.size() == count * width);
+  std::span<const double> rest = listed;
+  std::vector<Tree> trees;
+  std::size_t at = 0;
+  for (const std::uint64_t size : sizes) {
+    store::expect(size > 0 && size <= count - at);
+    std::size_t children = 1;  // level by level, each node but the root is the child of one
+    Tree& nodes = trees.emplace_back();
+    for (nodes.reserve(size); nodes.size() < size; ++at) {
+      const double* row = &rows[at * node_columns];
+      const auto is_within = [](double x, std::size_t least, std::size_t end) {
+        return x >= static_cast<double>(least) && x < static_cast<double>(end);
+      };
+      store::expect(nodes.size() < children && is_within(row[3], 0, rest.size() + 1) &&
+                    is_within(row[7], 0, SIZE_MAX) &&
+                    (classes == 0 || is_within(row[8], 0, classes)));
+      store::expect(row[0] == -1
+                        ? row[3] == 0 && row[6] == 0
+                        : is_within(row[0], 0, columns) &&
+                              row[1] == static_cast<double>(children) && !std::isnan(row[2]));
+      children += row[0] == -1 ? 0 : 2;
+      store::expect(children <= size);
+      const auto own = rest.first(static_cast<std::size_t>(row[3]));
+      rest = rest.subspan(own.size());
+      nodes.push_back({static_cast<int>(row[0]),
+                       row[0] == -1 ? 0 : static_cast<int>(row[1]),
+                       row[2],
+                       {own.begin(), own.end()},
+                       row[4] != 0,
+                       row[5] != 0,
+                       row[6],
+                       static_cast<std::uint64_t>(row[7]),
+                       row[8],
+                       {&weights[at * width], &weights[at * width] + width}});
+    }
+  }
+  store::expect(std::ranges::all_of(weights, [](double weight) { return std::isfinite(weight); }));
+  return trees;
+}
+
+// The record `sum`, which says how an ensemble's trees add up.
+struct SumRecord {
+  void fields(Archive& a) { a.word("loss", loss, loss_names)("bases", bases)("grain", grain); }
+  Loss loss = Loss::none;
+  std::vector<double> bases;
+  double grain = 0;
+};
+
+}  // namespace
+
+void write_trees(store::Writer& file, std::span<const Tree> trees) {
+  file.add_table("sizes", 1, store::Element::uint64);
+  for (const Tree& nodes : trees) file.append("sizes", std::array<std::uint64_t, 1>{nodes.size()});
+  write_nodes(file, trees);
+}
+
+void read_trees(const std::filesystem::path& path, const store::Reader& file, TrainedTrees& to) {
+  std::ranges::move(
+      read_nodes(path, to.schema.features.size(), to.is_forest() ? to.target.classes.size() : 0,
+                 file.rows("sizes", 0, file.shape("sizes").rows)),
+      std::back_inserter(to.trees));
+}
+
+void write_model(store::Writer& file, const TrainedTrees& model) {
+  file.record("schema", model.schema);
+  file.record("target", model.target);
+  file.record("had_missing", model.had_missing);
+  if (model.is_single_tree) {
+    file.record("pruning", model.pruning);
+    return write_nodes(file, model.trees);
+  }
+  file.record("sum", SumRecord{model.loss, model.bases, model.grain});
+  file.record("history", rows_of(model.history));
+  write_trees(file, model.trees);
+}
+
+TrainedTrees read_model(const std::filesystem::path& path) {
+  const std::string kind = store::Reader(path).kind();
+  const bool is_forest = kind == forest_format.kind, is_boosted = kind == boosted_format.kind;
+  const store::Reader file(path, is_forest    ? forest_format
+                                 : is_boosted ? boosted_format
+                                              : model_format);
+  TrainedTrees model;
+  file.record("schema").read(model.schema);
+  file.record("target").read(model.target);
+  file.record("had_missing").read(model.had_missing);
+  const std::size_t columns = model.schema.features.size();
+  store::expect(model.had_missing.size() == columns);
+  if (!is_forest && !is_boosted) {
+    model = TrainedTrees::single(
+        model.schema, model.target,
+        std::move(read_nodes(path, columns, model.target.classes.size(), {})[0]),
+        model.had_missing);
+    file.record("pruning").read(model.pruning);
+    return model;
+  }
+  const auto sum = file.record<SumRecord>("sum");
+  model.loss = sum.loss;
+  model.bases = sum.bases;
+  model.grain = sum.grain;
+  model.history =
+      history_of(file.record<std::vector<std::vector<double>>>("history"), model.target);
+  store::expect(std::ssize(model.bases) == model.outputs() && model.grain > 0 &&
+                model.is_forest() == is_forest &&
+                (is_forest || (model.loss == Loss::squared) == model.target.is_regression()) &&
+                (model.loss != Loss::logistic || model.outputs() == 2));
+  read_trees(path, file, model);
+  return model;
+}
+
+}  // namespace tessera::tree

@@ -1,0 +1,170 @@
+#include "learn/tree/gradient_store.hpp"
+
+#include <bit>
+#include <utility>
+
+#include "kernels/device/tasks.hpp"
+
+namespace tessera::tree {
+namespace {
+
+using kernel::GradientChunk;
+
+constexpr double largest_term = 0x1p26;  // of a row, with an ensemble's headroom
+constexpr float min_extreme = 1e-20F;
+
+long long blocks_of(const GradientChunk& gradients) {
+  return (gradients.rows.count + GradientChunk::block - 1) / GradientChunk::block;
+}
+
+}  // namespace
+
+// A forest takes each row a Poisson number of times, as a bootstrap of many rows does.
+kernel::Bags bags_for(const Settings& settings) {
+  kernel::Bags bags{Random{settings.seed}(Purpose::bags, 0, 0).v[0]};
+  const auto as_word = [](double chance) {
+    return static_cast<std::uint32_t>(std::min(chance * 0x1p32, 0x1p32 - 1));
+  };
+  bags.chances[0] = as_word(1 - settings.row_share);
+  if (settings.kind == Kind::boost) return bags;
+  bags.most = kernel::max_copies;
+  std::array<double, kernel::max_copies + 1> series{1};
+  double term = 1;
+  for (int k = 1; k <= bags.most; ++k)
+    series.at(k) = series.at(k - 1) + (term *= settings.row_share / k);
+  for (int k = 0; k < bags.most; ++k) bags.chances[k] = as_word(series.at(k) / series.back());
+  return bags;
+}
+
+GradientStore::GradientStore(Context& context, const Settings& settings, const Scale& scale,
+                             const Binning& binning, const TrainedTrees& ensemble, RowStore& rows,
+                             const RowNumbers& numbers, int max_trees)
+    : context_(context),
+      device_(context.device()),
+      rows_(rows),
+      row_numbers_(numbers),
+      scale_(scale),
+      l2_(settings.l2),
+      label_span_(ensemble.target.is_regression() ? scale.unit * largest_term : 1),
+      weight_span_(scale.sums.weighted ? scale.weight_unit * largest_term : 1),
+      mean_weight_(scale.mean_weight),
+      max_trees_(max_trees),
+      scores_each_(ensemble.is_forest() ? ensemble.outputs() + 1 : ensemble.trees_in_a_round()),
+      features_(device_, binning.features()),
+      device_numbers_(device_, numbers.low_words),
+      scores_(device_, numbers.size() * scores_each_),
+      terms_(device_, numbers.size() * max_trees),
+      nodes_(device_, terms_.size()) {
+  device_.zero(scores_.view());
+  std::vector<double> bases(ensemble.bases.begin() + ensemble.first_output(0),
+                            ensemble.bases.end());
+  if (ensemble.target.is_regression()) bases[0] = (bases[0] - scale.centre) / label_span_;
+  bases_ = {device_, bases};
+  common_ = {{},
+             features_.data(),
+             nullptr,
+             nullptr,
+             nullptr,
+             static_cast<kernel::Loss>(ensemble.loss),
+             scale.sums.classes,
+             static_cast<int>(bases.size()),
+             bases_.data(),
+             (ensemble.is_forest() ? scale.full_weight : 1) / largest_term,
+             scale.weight_unit / weight_span_,
+             bags_for(settings)};
+  common_.rows.trees = max_trees;
+  if (ensemble.is_forest()) {
+    scale_.sums = {scale.sums.classes, true, scale.sums.classes > 0 && !scale.sums.weighted};
+  } else {
+    scale_.sums = {0, true, true};
+    scale_.centre = 0;
+    scale_.full_weight = 1;
+  }
+}
+
+GradientChunk GradientStore::open(std::size_t chunk) {
+  GradientChunk own = common_;
+  own.rows = rows_.fetch(chunk);
+  const std::size_t first = first_rows_[chunk];
+  if (chunk + 1 == first_rows_.size()) first_rows_.push_back(first + own.rows.count);
+  own.truths = std::exchange(own.rows.terms, terms_.data() + first * max_trees_);
+  own.rows.nodes = nodes_.data() + first * max_trees_;
+  own.rows.trees = common_.rows.trees;
+  own.numbers = device_numbers_.data() + first;
+  own.scores = scores_.data() + first * scores_each_;
+  return own;
+}
+
+void GradientStore::score(std::size_t chunk, const DeviceTrees& trees_to_add) {
+  const GradientChunk own = open(chunk);
+  const View<kernel::Tallies> tallies = room_in(tallies_, device_, blocks_of(own));
+  run_tasks(device_, kernels::Teams::for_tasks(device_, GradientChunk::block), blocks_of(own),
+            kernel::Score{own, trees_to_add.routes, trees_to_add.values, trees_to_add.first_tree,
+                          trees_to_add.trees, trees_to_add.goes_on, tallies.data});
+  for (const kernel::Tallies& block : device_.download(tallies)) {
+    Sum* sum = sums_.data();
+    for (const kernel::Tally& set : block.sets) {
+      for (const Sum part :
+           {set.loss % (1 << 30), set.loss / (1 << 30), set.right, set.weight, set.rows})
+        *sum++ += part;
+    }
+    extremes_ = {std::max(extremes_[0], block.steepest), std::max(extremes_[1], block.stiffest)};
+  }
+}
+
+std::array<SetMetrics, 2> GradientStore::close_scoring() {
+  std::array sums = std::exchange(sums_, {});
+  context_.cluster().all_reduce(host_view(sums), Reduction::sum);
+  std::array<SetMetrics, 2> found;
+  for (std::size_t set = 0; set < 2; ++set) {
+    const Sum* own = &sums.at(5 * set);
+    const auto weight = static_cast<double>(std::max<Sum>(own[3], 1));
+    const Sum high = own[1] + own[0] / (1 << 30);
+    const double loss =
+        (0x1p30 * static_cast<double>(high) + static_cast<double>(own[0] % (1 << 30))) *
+        kernel::loss_unit / (weight * common_.weight_unit);
+    found.at(set) = {
+        loss * label_span_ * label_span_,
+        common_.classes > 0 ? static_cast<double>(own[2]) / weight : std::sqrt(loss) * label_span_,
+        static_cast<std::uint64_t>(own[4])};
+  }
+  if (common_.loss == kernel::Loss::none) return found;
+
+  auto bits = std::bit_cast<std::array<int, 2>>(std::exchange(extremes_, {}));
+  context_.cluster().all_reduce(host_view(bits), Reduction::max);
+  gradient_scale_ =
+      kernel::full_gradient * 65536 / std::max(std::bit_cast<float>(bits[0]), min_extreme);
+  hessian_scale_ =
+      kernel::full_hessian * 65536 / std::max(std::bit_cast<float>(bits[1]), min_extreme);
+  // Weights have a mean of 1 here, so that --l2 and --min-hessian mean the same at any scale of
+  // them.
+  scale_.weight_unit = weight_span_ / mean_weight_ * 65536 / hessian_scale_;
+  scale_.variance = common_.loss == kernel::Loss::squared ? found[0].loss : 1;
+  scale_.unit = label_span_ * hessian_scale_ / gradient_scale_;
+  scale_.l2 = l2_ / scale_.weight_unit;
+  return found;
+}
+
+void GradientStore::draw(std::size_t chunk, int first_tree, int trees) {
+  common_.rows.trees = trees;
+  const GradientChunk own = open(chunk);
+  const long long tasks = blocks_of(own) * trees;
+  const View<Sum> totals = room_in(totals_, device_, tasks * scale_.sums.width());
+  run_tasks(
+      device_, kernels::Teams::for_tasks(device_, GradientChunk::block), tasks,
+      kernel::Draw{own, scale_.sums, first_tree, gradient_scale_, hessian_scale_, totals.data});
+  root_sums_.resize(std::size_t{1} * trees * scale_.sums.width());
+  const std::vector<Sum> parts = device_.download(totals);
+  for (std::size_t first = 0; first < parts.size(); first += root_sums_.size()) {
+    for (std::size_t i = 0; i < root_sums_.size(); ++i) root_sums_[i] += parts[first + i];
+  }
+}
+
+std::vector<Sum> GradientStore::close_drawing(int trees) {
+  std::vector<Sum> sums = std::exchange(root_sums_, {});
+  sums.resize(std::size_t{1} * trees * scale_.sums.width());
+  context_.cluster().all_reduce(host_view(sums), Reduction::sum);
+  return sums;
+}
+
+}  // namespace tessera::tree

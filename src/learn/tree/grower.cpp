@@ -1,0 +1,398 @@
+#include "learn/tree/grower.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace tessera::tree {
+namespace {
+
+constexpr Sum max_small_rows = 200;
+constexpr std::size_t scattered_cells = 1 << 17;
+
+template <class T>
+void append_bytes(std::string& bytes, const std::vector<T>& values) {
+  bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+}
+
+template <class T>
+std::vector<T> values_at(const std::string& bytes, std::size_t offset, std::size_t count) {
+  std::vector<T> values(count);
+  std::memcpy(static_cast<void*>(values.data()), bytes.data() + offset, count * sizeof(T));
+  return values;
+}
+
+}  // namespace
+
+Grower::Grower(Context& context, TreeBuilder& builder, kernel::Backend& backend,
+               const RowStore& rows, Fetch fetch, Seconds& seconds)
+    : context_(context),
+      builder_(builder),
+      backend_(backend),
+      rows_(rows),
+      fetch_(std::move(fetch)),
+      seconds_(seconds),
+      criteria_{scale_.sums, settings_.criterion_for(scale_.sums.classes == 0), settings_.min_leaf},
+      scatters_(settings_.given.scatters && !settings_.streaming && context.cluster().size() > 1),
+      subtracts_(!settings_.streaming && (settings_.kind != Kind::forest || builder.picks() == 0)),
+      has_categories_(std::ranges::any_of(binning_.features(), &kernel::Feature::categorical)),
+      features_(device_, binning_.features()),
+      device_places_(device_, places_),
+      histograms_{scale_.sums,
+                  device_places_.data(),
+                  static_cast<int>(places_.size()),
+                  places_.back().first + places_.back().bins + std::size_t{1},
+                  nullptr,
+                  features_.data()},
+      sketches_{.capacity = settings_.bins,
+                .features = histograms_.place_count,
+                .classes = std::max(scale_.sums.classes, 1)},
+      max_slots_(slots_that_fit()) {
+  // Room for the deepest level at once, as a GPU is slow to allocate.
+  if (!settings_.streaming && settings_.max_depth <= 12) {
+    const auto root_rows = static_cast<std::size_t>(builder_.rows_of(0));
+    reserve(std::min({max_slots_, std::size_t{1} * builder.roots() << (settings_.max_depth - 1),
+                      root_rows * builder.roots()}));
+    if (subtracts_) room_in(parents_, device_, cells_.size());
+  }
+  restart();
+}
+
+void Grower::restart() {
+  criteria_.l2 = scale_.l2;
+  criteria_.min_weight = std::max(settings_.min_hessian / scale_.weight_unit, 1.0);
+  parent_slots_.clear();
+  first_stale_ = 0;
+  plan();
+}
+
+// All ranks get one number, as their groups must match. If scattering has no room, rank 0 merges.
+std::size_t Grower::slots_that_fit() {
+  const std::size_t width = criteria_.sums.width();
+  std::size_t bytes = histograms_.slot_size() * sizeof(Sum) * (scatters_ ? 4 : 2) +
+                      places_.size() * (sizeof(kernel::Candidate) + width * sizeof(Sum));
+  if (settings_.streaming)
+    bytes += 2 * places_.size() * sketches_.classes *
+             (sketches_.capacity * sizeof(kernel::Centroid) + sizeof(int));
+  // A group is searched in one step, and a stop waits for that. Where a pass over the rows means
+  // reading them back, fewer groups matter more.
+  const bool is_large = device_.gpu || rows_.spilled_bytes() > 0;
+  std::array<std::uint64_t, 2> memory{context_.memory(),
+                                      std::uint64_t{is_large ? 2048U : 256U} << 20U};
+  context_.cluster().all_reduce(host_view(memory), Reduction::min);
+  const std::size_t room = memory[0] / 8 * 3;
+  // A CPU packs only a few slots at a time, so the room for that is no part of a step's work.
+  const std::size_t worked = scatters_ && !device_.gpu ? bytes / 2 : bytes;
+  if (room / bytes >= 2) return std::clamp<std::size_t>(memory[1] / worked, 2, room / bytes);
+  if (std::exchange(scatters_, false)) return slots_that_fit();
+  throw InputError(fmt::format(
+      "the histograms need --memory {:.0f}M, and {} is allowed; raise that, or lower --{}",
+      std::ceil(static_cast<double>(bytes) * 16 / 3 / (1 << 20) + 0.01),
+      format_size(static_cast<double>(memory[0])), settings_.streaming ? "centroids" : "bins"));
+}
+
+void Grower::reserve(std::size_t slots) {
+  const std::size_t width = criteria_.sums.width();
+  room_in(cells_, device_, slots * histograms_.slot_size());
+  room_in(candidates_, device_, slots * places_.size());
+  room_in(scratch_, device_, slots * places_.size() * width);
+  histograms_.cells = cells_.data();
+}
+
+// Small nodes cost another pass over the rows, but need no histograms.
+void Grower::group_small_nodes(std::vector<int>& open) {
+  if (device_.gpu || settings_.streaming || context_.cluster().size() > 1 || rows_.chunks() > 1)
+    return;
+  const auto is_small = [&](int number) {
+    const int parent = builder_.nodes()[number].parent;
+    return builder_.rows_of(parent_slots_.contains(parent) ? parent : number) <= max_small_rows;
+  };
+  Group small{{}, {}, true};
+  std::ranges::copy_if(open, std::back_inserter(small.nodes), is_small);
+  if (std::cmp_less(small.nodes.size() * histograms_.slot_size(),
+                    2 * builder_.rows_of(0) * builder_.roots()))
+    return;
+  std::erase_if(open, is_small);
+  if (!small.nodes.empty()) groups_.push_back(std::move(small));
+}
+
+// Of two children whose parent's histogram is kept, only the smaller is counted.
+void Grower::plan() {
+  first_stale_ = std::min(first_stale_, builder_.first_live());
+  std::vector<int> open = builder_.branch();
+  group_small_nodes(open);
+  const std::size_t small_groups = groups_.size();
+  const std::vector<BuildNode>& nodes = builder_.nodes();
+  std::vector<int> derived;
+  const auto close_group = [&] {
+    if (!groups_.empty())
+      groups_.back().nodes.insert(groups_.back().nodes.end(), derived.begin(), derived.end());
+    derived.clear();
+  };
+  for (const int number : open) {
+    const auto kept = parent_slots_.find(nodes[number].parent);
+    int sibling = -1;
+    if (kept != parent_slots_.end()) {
+      const int left = nodes[kept->first].left;
+      const int larger = builder_.rows_of(left) > builder_.rows_of(left + 1) ? left : left + 1;
+      if (number != larger && nodes[larger].open) continue;
+      if (number == larger) sibling = 2 * left + 1 - larger;
+    }
+    if (groups_.size() == small_groups ||
+        groups_.back().nodes.size() + derived.size() + (sibling < 0 ? 1 : 2) > max_slots_) {
+      close_group();
+      groups_.emplace_back();
+    }
+    Group& group = groups_.back();
+    group.nodes.push_back(sibling < 0 ? number : sibling);
+    if (sibling < 0) continue;
+    group.siblings.push_back({kept->second, static_cast<int>(group.nodes.size()) - 1});
+    derived.push_back(number);
+  }
+  close_group();
+  keeps_level_ = groups_.size() == small_groups + 1 && subtracts_;
+  if (!done()) begin_group();
+}
+
+void Grower::update_routes(std::span<const int> counted) {
+  const std::vector<BuildNode>& nodes = builder_.nodes();
+  if (routes_.size() < nodes.size()) {
+    room_in(routes_, device_, std::max<std::size_t>(2 * nodes.size(), 4096));
+    first_stale_ = 0;
+  }
+  for (const int number : counted) first_stale_ = std::min(first_stale_, number);
+  std::vector<kernel::Route> routes;
+  routes.reserve(nodes.size() - first_stale_);
+  for (const BuildNode& node : std::span(nodes).subspan(first_stale_))
+    routes.push_back({node.left < 0 ? -1 : node.split.feature, node.left, -1, node.split.goes_left,
+                      node.split.threshold});
+  for (int slot = 0; slot < std::ssize(counted); ++slot)
+    routes[counted[slot] - first_stale_].slot = slot;
+  device_.copy(routes_.view().slice(first_stale_, routes.size()), host_view(routes));
+  first_stale_ = counted.empty() ? 0 : std::ranges::min(counted);
+}
+
+const kernel::Route* Grower::routes() {
+  update_routes({});
+  return routes_.data();
+}
+
+void Grower::begin_group() {
+  const Group& group = groups_.front();
+  update_routes(std::span(group.nodes).first(group.counted()));
+  if (builder_.picks() > 0) {
+    std::vector<int> picks;
+    for (const int number : group.nodes) builder_.append_picks(number, picks);
+    histograms_.picks = upload(picks_, picks);
+  }
+  if (group.is_small) return;
+  reserve(group.nodes.size());
+  device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
+  next_chunk_ = 0;
+  if (!settings_.streaming) return;
+
+  sketches_.slots = group.counted();
+  const std::size_t wanted =
+      (device_.gpu ? 32768 : 2 * device_.threads) / (sketches_.slots * places_.size());
+  sketches_.runs = static_cast<int>(
+      std::clamp<std::size_t>(std::min(wanted, 2 * max_slots_ / sketches_.slots), 2, 64));
+  room_in(sketch_sizes_, device_, sketches_.runs * sketches_.per_run());
+  room_in(centroids_, device_, sketch_sizes_.size() * sketches_.capacity);
+  room_in(edges_, device_, sketches_.slots * histograms_.bins);
+  sketches_.sizes = sketch_sizes_.data();
+  sketches_.centroids = centroids_.data();
+  device_.zero(sketch_sizes_.view());
+}
+
+void Grower::count_chunk() {
+  const Timed timed(seconds_["compress"]);
+  const kernel::Rows rows = fetch_(next_chunk_++);
+  if (settings_.streaming) {
+    backend_.sketch(rows, routes_.data(), histograms_, sketches_);
+  } else {
+    backend_.count(rows, routes_.data(), groups_.front().counted(), histograms_);
+  }
+}
+
+// Ranks get about equally many bins.
+int Grower::first_place(int rank) const {
+  if (!scatters_) return rank == 0 ? 0 : histograms_.place_count;
+  const std::size_t bin = histograms_.bins * rank / context_.cluster().size();
+  return static_cast<int>(std::ranges::lower_bound(places_, bin, {}, &kernel::Feature::first) -
+                          places_.begin());
+}
+
+std::size_t Grower::first_cell(int rank) const {
+  const int feature = first_place(rank);
+  return (feature < histograms_.place_count ? places_[feature].first : histograms_.bins) *
+         criteria_.sums.width();
+}
+
+void Grower::merge() {
+  if (groups_.front().is_small) return;
+  if (scatters_) return merge_scattered();
+  context_.reduce(cells_.view().slice(0, groups_.front().counted() * histograms_.slot_size()),
+                  Reduction::sum);
+  if (settings_.streaming) merge_sketches();
+}
+
+// Each rank's features are packed into a block, all of one size. A few slots go at a time, so that
+// a core's stay in its cache.
+void Grower::merge_scattered() {
+  const int ranks = context_.cluster().size();
+  const int own_rank = context_.cluster().rank();
+  const std::size_t slots = groups_.front().counted();
+  const auto width = [&](int rank) { return first_cell(rank + 1) - first_cell(rank); };
+  std::size_t widest = 1;
+  for (int rank = 0; rank < ranks; ++rank) widest = std::max(widest, width(rank));
+  const std::size_t cells = device_.gpu ? max_slots_ * histograms_.slot_size() : scattered_cells;
+  const std::size_t most = std::clamp<std::size_t>(cells / widest / ranks, 1, slots);
+  room_in(packed_, device_, most * widest * (ranks + 1));
+  for (std::size_t first = 0; first < slots; first += most) {
+    const std::size_t count = std::min(most, slots - first), block = count * widest;
+    const auto cells_of = [&](int rank) { return histograms_.at(first, 0) + first_cell(rank); };
+    for (int rank = 0; rank < ranks; ++rank) {
+      device_.copy_rows(packed_.data() + rank * block, width(rank), cells_of(rank),
+                        histograms_.slot_size(), width(rank), count);
+      device_.zero(
+          packed_.view().slice(rank * block + count * width(rank), block - count * width(rank)));
+    }
+    const View<Sum> own = packed_.view().slice(ranks * block, block);
+    context_.reduce_scatter(packed_.view().slice(0, ranks * block), own, Reduction::sum);
+    device_.copy_rows(cells_of(own_rank), histograms_.slot_size(), own.data, width(own_rank),
+                      width(own_rank), count);
+  }
+}
+
+// The ranks' sketches are merged one at a time, by way of the second run.
+void Grower::merge_sketches() {
+  backend_.merge_runs(sketches_);
+  sketches_.runs = 2;
+  const std::size_t count = sketches_.per_run();
+  for (int from = 1; from < context_.cluster().size(); ++from) {
+    const std::size_t run = from == context_.cluster().rank() ? 0 : 1;
+    const View<kernel::Centroid> centroids =
+        centroids_.view().slice(run * count * sketches_.capacity, count * sketches_.capacity);
+    context_.broadcast(
+        View<char>{reinterpret_cast<char*>(centroids.data), centroids.bytes(), centroids.place},
+        from);
+    context_.broadcast(sketch_sizes_.view().slice(run * count, count), from);
+    if (context_.cluster().is_root()) backend_.merge_runs(sketches_);
+  }
+}
+
+// Returns the slots' splits, their left sums, and with sketches their totals.
+std::string Grower::search() {
+  const Group& group = groups_.front();
+  const std::size_t slots = group.nodes.size();
+  const std::size_t width = criteria_.sums.width();
+  std::vector<Sum> totals;
+  for (const int number : group.nodes)
+    totals.insert(totals.end(), builder_.nodes()[number].sums.begin(),
+                  builder_.nodes()[number].sums.end());
+  // Each copy waits for a GPU, so there is one each way.
+  for (const kernel::SiblingPair siblings : group.siblings)
+    totals.push_back(std::bit_cast<Sum>(siblings));
+  const std::size_t first_penalty = totals.size();
+  for (std::size_t slot = 0; has_categories_ && slot < slots; ++slot)
+    totals.push_back(std::bit_cast<Sum>(settings_.given.category_penalty *
+                                        builder_.chance_gain(group.nodes[slot])));
+  upload(totals_, totals);
+  room_in(found_, device_,
+          std::bit_ceil(slots + 255) * (sizeof(kernel::Split) + width * sizeof(Sum)));
+  auto* splits = reinterpret_cast<kernel::Split*>(found_.data());
+  if (settings_.streaming) {
+    device_.copy_rows(totals_.data(), width, histograms_.at(0, histograms_.bins),
+                      histograms_.slot_size(), width, slots);
+    backend_.estimate(sketches_, histograms_, edges_.data());
+  }
+  const int rank = context_.cluster().rank();
+  const kernel::Search search{
+      histograms_,
+      criteria_,
+      first_place(rank),
+      first_place(rank + 1),
+      group.counted(),
+      static_cast<int>(slots),
+      rows_.is_sparse() && builder_.picks() == 0,
+      parents_.data(),
+      reinterpret_cast<const kernel::SiblingPair*>(totals_.data() + slots * width),
+      totals_.data(),
+      edges_.data(),
+      candidates_.data(),
+      scratch_.data(),
+      splits,
+      reinterpret_cast<Sum*>(splits + slots),
+      has_categories_ ? totals_.data() + first_penalty : nullptr};
+  group.is_small ? backend_.search_rows(fetch_(0), routes_.data(), search)
+                 : backend_.search(search);
+  std::string found;
+  append_bytes(found, device_.download(found_.view().slice(
+                          0, slots * (sizeof(kernel::Split) + width * sizeof(Sum)))));
+  if (settings_.streaming)
+    append_bytes(found, device_.download(totals_.view().slice(0, slots * width)));
+  return found;
+}
+
+void Grower::move_to_middle(kernel::Split& split) const {
+  const kernel::Feature feature = binning_.features()[split.feature];
+  if (feature.categorical) return;
+  const int last = binning_.bin_between(split.feature, split.last_bin, split.next_bin);
+  split.goes_left = kernel::bins_up_to(last, feature.bins, split.goes_left.has(feature.bins));
+  split.last_bin = static_cast<std::int16_t>(last);
+  split.next_bin = static_cast<std::int16_t>(last + 1);
+}
+
+// Lower ranks have earlier places, so the first of equal gains wins.
+void Grower::record(const std::vector<std::string>& found) {
+  const Group& group = groups_.front();
+  const std::size_t slots = group.nodes.size();
+  const std::size_t width = criteria_.sums.width();
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    if (!builder_.nodes()[group.nodes[slot]].open) continue;
+    const auto split_of = [&](const std::string& bytes) {
+      return values_at<kernel::Split>(bytes, slot * sizeof(kernel::Split), 1)[0];
+    };
+    const std::string& best = *std::ranges::max_element(
+        found, {}, [&](const std::string& bytes) { return split_of(bytes).gain; });
+    const auto sums = [&](std::size_t part) {
+      return values_at<Sum>(
+          best, slots * sizeof(kernel::Split) + (part * slots + slot) * width * sizeof(Sum), width);
+    };
+    kernel::Split split = split_of(best);
+    if (settings_.kind != Kind::tree && split.feature >= 0) move_to_middle(split);
+    builder_.record(group.nodes[slot], split, sums(0).data(),
+                    settings_.streaming ? sums(1).data() : nullptr);
+  }
+}
+
+void Grower::settle() {
+  Cluster& cluster = context_.cluster();
+  Stopwatch taken;
+  merge();
+  seconds_["merge"] += taken.lap();
+  const std::string own = scatters_ || cluster.is_root() ? search() : "";
+  seconds_["split"] += taken.lap();
+  record(scatters_ ? cluster.all_gather(own) : std::vector{cluster.broadcast(own)});
+  seconds_["broadcast"] += taken.lap();
+
+  const Group group = std::move(groups_.front());
+  groups_.pop_front();
+  if (!done()) {
+    begin_group();
+  } else {
+    parent_slots_.clear();
+    for (std::size_t slot = 0; keeps_level_ && slot < group.nodes.size(); ++slot)
+      parent_slots_[group.nodes[slot]] = static_cast<int>(slot);
+    if (keeps_level_) std::swap(cells_, parents_);
+    plan();
+  }
+  seconds_["compress"] += taken.lap();
+}
+
+}  // namespace tessera::tree

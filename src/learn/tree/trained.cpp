@@ -1,0 +1,82 @@
+#include "learn/tree/trained.hpp"
+
+#include "core/digest.hpp"
+#include "learn/metrics.hpp"
+#include "store/damage.hpp"
+
+namespace tessera::tree {
+namespace {
+
+// What an ensemble's digest covers beside its nodes.
+struct Head {
+  void fields(Archive& a) { a.tuple(loss, target, bases, grain); }
+  int loss;
+  datasets::Target target;
+  std::vector<double> bases;
+  double grain;
+};
+
+}  // namespace
+
+TrainedTrees TrainedTrees::single(datasets::Schema schema, datasets::Target target, Tree tree,
+                                  std::vector<bool> had_missing) {
+  TrainedTrees made(std::move(schema), std::move(target), Loss::none, tree[0].value);
+  made.trees.push_back(std::move(tree));
+  made.had_missing = std::move(had_missing);
+  made.is_single_tree = true;
+  return made;
+}
+
+std::string TrainedTrees::digest() const {
+  Digest all;
+  if (is_single_tree) all.add(model_format.kind);
+  all.add((is_single_tree ? Document::of(target)
+                          : Document::of(Head{static_cast<int>(loss), target, bases, grain}))
+              .dump());
+  for (const Tree& tree : trees) {
+    for (const TreeNode& node : tree) {
+      const auto row = row_of(node);
+      all.add(std::span<const double>(row)).add(std::span(node.weights));
+      for (const double value : node.listed) all.add(schema.features[node.feature].spell(value));
+    }
+  }
+  return all.hex();
+}
+
+std::vector<std::vector<double>> rows_of(const History& history) {
+  std::vector<std::vector<double>> rows;
+  for (const Epoch& round : history.epochs) {
+    rows.push_back({round.loss.value_or(0), round.scores[Set::training].value_or(0)});
+    if (round.validation_loss)
+      rows.back().insert(rows.back().end(),
+                         {*round.validation_loss, round.scores[Set::validation].value_or(0)});
+  }
+  return rows;
+}
+
+History history_of(const std::vector<std::vector<double>>& rows, const datasets::Target& target) {
+  History history{metric_of(target)};
+  for (const std::vector<double>& row : rows) {
+    store::expect((row.size() == 2 || row.size() == 4) && row.size() == rows[0].size());
+    Epoch& round = history.epochs.emplace_back(Epoch{.loss = row[0]});
+    round.scores[Set::training] = row[1];
+    if (row.size() == 2) continue;
+    round.validation_loss = row[2];
+    round.scores[Set::validation] = row[3];
+  }
+  return history;
+}
+
+std::array<double, node_columns> row_of(const TreeNode& node) {
+  return {1.0 * node.feature,
+          1.0 * node.left,
+          node.threshold,
+          static_cast<double>(node.listed.size()),
+          node.listed_left ? 1.0 : 0.0,
+          node.missing_left ? 1.0 : 0.0,
+          node.gain,
+          static_cast<double>(node.rows),
+          node.value};
+}
+
+}  // namespace tessera::tree

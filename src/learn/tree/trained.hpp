@@ -1,0 +1,50 @@
+// Trees as training leaves them: the ensemble, and the curves that were measured on the way.
+#pragma once
+
+#include "ir/tree_ensemble.hpp"
+#include "learn/history.hpp"
+#include "store/file.hpp"
+
+namespace tessera::tree {
+
+inline constexpr store::Format model_format{"decision tree", 1}, forest_format{"random forest", 1},
+    boosted_format{"boosted trees", 1};
+
+using Loss = TreeEnsemble::Loss;
+inline constexpr std::array loss_names{"none", "squared", "logistic", "softmax"};
+
+// The size of a pruned tree, and its score on the rows that were set aside for pruning.
+struct PruningStep {
+  void fields(Archive& a) { a.tuple(leaves, score); }
+  std::size_t leaves = 0;
+  double score = 0;
+};
+
+struct TrainedTrees : TreeEnsemble {
+  using TreeEnsemble::TreeEnsemble;
+  static TrainedTrees single(datasets::Schema schema, datasets::Target target, Tree tree,
+                             std::vector<bool> had_missing);
+
+  // The first tree, or the only one.
+  Tree& nodes() { return trees[0]; }
+  [[nodiscard]] const Tree& nodes() const { return trees[0]; }
+  [[nodiscard]] store::Format format() const {
+    return is_single_tree ? model_format : is_forest() ? forest_format : boosted_format;
+  }
+  // The names of the columns have no part in it.
+  [[nodiscard]] std::string digest() const;
+
+  std::vector<PruningStep> pruning;
+  History history;  // It has an epoch for each round of boosting.
+};
+
+// Files and checkpoints hold each round as the loss and the score on the training rows, followed by
+// those on any validation rows.
+std::vector<std::vector<double>> rows_of(const History& history);
+History history_of(const std::vector<std::vector<double>>& rows, const datasets::Target& target);
+
+// A node as files and digests have it.
+inline constexpr std::size_t node_columns = 9;
+std::array<double, node_columns> row_of(const TreeNode& node);
+
+}  // namespace tessera::tree

@@ -1,0 +1,149 @@
+#include "learn/tsetlin/coverage.hpp"
+
+#include <bit>
+
+#include "core/parallel.hpp"
+#include "kernels/tsetlin/voter.hpp"
+#include "store/damage.hpp"
+
+namespace tessera::tsetlin {
+namespace {
+
+using kernel::Word;
+
+constexpr std::size_t block_words = 64;  // So few words of rows that a block's columns stay cached.
+constexpr double max_costly_tests = 2e8;  // A test is of one clause on one patch.
+
+struct Counter {
+  const kernel::Shape& shape;
+  std::span<const kernel::Clauses> classes;
+  int first_class;
+  const Rows& rows;
+  int threads;
+  std::vector<Coverage::Clause> found =
+      std::vector<Coverage::Clause>(classes.size() * shape.clauses);
+
+  // Calls `count(actions, class, coverage)` for each clause that can vote.
+  template <class Count>
+  void each_clause(const Count& count) {
+    parallel_for(threads, (found.size() + 63) / 64, [&](std::size_t part) {
+      for (std::size_t i = 64 * part; i < std::min(found.size(), 64 * (part + 1)); ++i) {
+        const auto actions =
+            actions_of(shape, classes[i / shape.clauses], static_cast<int>(i % shape.clauses));
+        if (takes_part(shape, actions))
+          count(actions, first_class + static_cast<int>(i / shape.clauses), found[i]);
+      }
+    });
+  }
+
+  [[nodiscard]] double hit(std::size_t row, int number) const {
+    return !shape.opposed ? rows.truths[row] : rows.truths[row] == number ? 1 : 0;
+  }
+
+  // Each feature becomes a column with a bit for each row, and a clause the AND of some columns.
+  void count_by_columns(std::size_t first, std::size_t count) {
+    const std::size_t words = (count + 63) / 64;
+    std::vector<Word> columns(shape.features * words), of_class(classes.size() * words), all(words);
+    for (std::size_t row = 0; row < count; ++row) {
+      const Word bit = Word{1} << row % 64;
+      all[row / 64] |= bit;
+      const double own = rows.truths[first + row] - first_class;
+      if (shape.opposed && own >= 0 && own < static_cast<double>(classes.size()))
+        of_class[static_cast<std::size_t>(own) * words + row / 64] |= bit;
+      for (std::size_t word = 0; word < std::size_t{1} * shape.half; ++word) {
+        for (Word left = rows.bits[(first + row) * shape.half + word]; left != 0; left &= left - 1)
+          columns[(64 * word + std::countr_zero(left)) * words + row / 64] |= bit;
+      }
+    }
+    each_clause([&](std::span<const Word> actions, int number, Coverage::Clause& own) {
+      std::array<Word, block_words> holds{};
+      std::ranges::copy(all, holds.begin());
+      for (int word = 0; word < shape.words; ++word) {
+        const Word flip = word < shape.half ? 0 : ~Word{0};
+        for (Word left = actions[word]; left != 0; left &= left - 1) {
+          const Word* column =
+              &columns[(64 * (word % shape.half) + std::countr_zero(left)) * words];
+#pragma omp simd
+          for (std::size_t i = 0; i < words; ++i) holds[i] &= column[i] ^ flip;
+        }
+      }
+      for (std::size_t i = 0; i < words; ++i) {
+        own.rows += std::popcount(holds[i]);
+        if (shape.opposed)
+          own.hits += std::popcount(holds[i] & of_class[(number - first_class) * words + i]);
+        for (Word left = shape.opposed ? 0 : holds[i]; left != 0; left &= left - 1)
+          own.hits += rows.truths[first + 64 * i + std::countr_zero(left)];
+      }
+    });
+  }
+
+  void count_row(std::size_t row) {
+    const int patches = shape.convolves() ? shape.patches.count() : 1;
+    const std::vector<Word> features = patch_features(shape, &rows.bits[row * shape.row_words]);
+    each_clause([&](std::span<const Word> actions, int number, Coverage::Clause& own) {
+      const int allowed = shape.fuzzy > 0 ? shape.strength(kernel::size_of(actions), 0) : 1;
+      for (int patch = 0; patch < patches; ++patch) {
+        int failed = 0;
+        for (int word = 0; word < shape.words && failed < allowed; ++word) {
+          const Word wrong =
+              actions[word] & ~shape.true_in(&features[std::size_t{1} * patch * shape.half], word);
+          if (wrong != 0) failed += shape.fuzzy > 0 ? std::popcount(wrong) : 1;
+        }
+        if (failed >= allowed) continue;
+        own = {own.rows + 1, own.hits + hit(row, number)};
+        return;
+      }
+    });
+  }
+};
+
+bool is_costly(const kernel::Shape& shape) { return shape.convolves() || shape.fuzzy > 0; }
+
+}  // namespace
+
+std::size_t counting_stride(const kernel::Shape& shape, std::size_t classes, std::size_t rows) {
+  if (!is_costly(shape)) return 1;
+  const double tests = static_cast<double>(classes * rows) * shape.clauses *
+                       (shape.convolves() ? shape.patches.count() : shape.words);
+  return std::clamp<std::size_t>(static_cast<std::size_t>(tests / max_costly_tests), 1,
+                                 rows / 200 + 1);
+}
+
+std::vector<Coverage::Clause> count_coverage(const kernel::Shape& shape,
+                                             std::span<const kernel::Clauses> classes,
+                                             int first_class, const Rows& rows, std::size_t stride,
+                                             int threads) {
+  Counter counter{shape, classes, first_class, rows, threads};
+  if (classes.empty()) return {};
+  // Very wide rows take fewer at a time.
+  const std::size_t block =
+      64 * std::clamp<std::size_t>((std::size_t{1} << 22U) / shape.features, 1, block_words);
+  for (std::size_t row = 0; row < rows.size(); row += is_costly(shape) ? stride : block)
+    is_costly(shape) ? counter.count_row(row)
+                     : counter.count_by_columns(row, std::min(block, rows.size() - row));
+  return std::move(counter.found);
+}
+
+void write_coverage(store::Writer& file, const Coverage& coverage) {
+  file.record("counted_rows", coverage.rows);
+  file.add_table("coverage", 2, store::Element::float64);
+  std::vector<double> cells;
+  for (const Coverage::Clause& clause : coverage.clauses)
+    cells.insert(cells.end(), {clause.rows, clause.hits});
+  file.append_reals("coverage", cells);
+}
+
+Coverage read_coverage(const store::Reader& file, std::size_t clauses) {
+  if (!file.has("coverage")) return {};
+  Coverage made{file.record<std::uint64_t>("counted_rows"), {}};
+  const std::vector<double> cells = file.reals("coverage");
+  store::expect(cells.size() == 2 * clauses, "its coverage does not fit its clauses");
+  for (std::size_t at = 0; at < cells.size(); at += 2) {
+    store::expect(cells[at] >= 0 && cells[at] <= static_cast<double>(made.rows) &&
+                  std::isfinite(cells[at + 1]));
+    made.clauses.push_back({cells[at], cells[at + 1]});
+  }
+  return made;
+}
+
+}  // namespace tessera::tsetlin

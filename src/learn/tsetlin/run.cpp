@@ -1,0 +1,306 @@
+#include "learn/tsetlin/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <thread>
+#include <utility>
+
+#include "core/stopwatch.hpp"
+#include "core/text.hpp"
+#include "store/damage.hpp"
+
+namespace tessera::tsetlin {
+namespace {
+
+constexpr double step_seconds = 0.25;
+constexpr double max_matches = 1 << 30;
+constexpr double usual_processors = 132;  // an H100's
+
+// Rough seconds for a class's update, fitted to the shapes in docs/benchmarks.md.
+double cpu_update(const kernel::Shape& shape, int threads = 1) {
+  const double vectors = shape.clauses * static_cast<double>(effort_of(shape, 8));
+  const double seconds = 2.5e-7 + 2.5e-9 * vectors / std::clamp<double>(vectors / 1500, 1, threads);
+  return shape.fuzzy > 0 ? seconds / 3 : seconds;
+}
+double gpu_update(const kernel::Shape& shape, int classes) {
+  if (shape.convolves() || shape.fuzzy > 0) {
+    const double words = 1.0 * shape.clauses * shape.words * shape.patches.words();
+    return std::max(classes / usual_processors, 1.0) *
+           ((shape.fuzzy > 0 ? 1.3e-6 : 1e-5) +
+            1.3e-9 * words / std::max(usual_processors / classes, 1.0));
+  }
+  const double words = 1.0 * shape.clauses * shape.words;
+  const double blocks = std::max(std::min(usual_processors / classes, words / 4096), 1.0);
+  return std::max(classes / usual_processors, 1.0) *
+         (1e-6 + 3e-10 * words / blocks + 2.5e-8 * shape.words);
+}
+
+}  // namespace
+
+bool gpu_pays(const Data& data, const Parameters& given, int ranks, int runs, int threads) {
+  const kernel::Shape shape = data.machine.shape();
+  const int classes = ClassPartition{data.machine.classes(), ranks}.max_owned();
+  const auto rows = static_cast<double>(data.rows(Set::training).size());
+  const auto epochs = static_cast<double>(given.epochs);
+  const double updates = rows * epochs * runs *
+                         data.machine.settings.rule(data.machine.classes()).updates_per_row() /
+                         data.machine.classes();
+  const int rounds = (classes + threads - 1) / threads;
+  // The first epochs give the most feedback, and each ends with every class's votes for every row.
+  const double on_cpu =
+      rounds * cpu_update(shape, std::max(threads / classes, 1)) * (1 + 6 / epochs);
+  const double scoring = 3e-9 * rows * classes * epochs * runs;
+  return kernels::gpu_start_seconds + updates * gpu_update(shape, classes) <
+         updates * on_cpu + scoring;
+}
+
+double bytes_needed(const Data& data, int ranks, bool on_gpu, int threads) {
+  const kernel::Shape shape = data.machine.shape();
+  const int classes = ClassPartition{data.machine.classes(), ranks}.max_owned();
+  const int words = on_gpu             ? shape.words
+                    : shape.words <= 8 ? static_cast<int>(std::bit_ceil(1U * shape.words))
+                                       : (shape.words + 7) / 8 * 8;
+  // The planes, and the clauses again as they vote; on the CPU, also one class on its way in or
+  // out.
+  const double per_class = shape.clauses * (8.0 * words * (shape.counters + 2) + 32);
+  double bytes = per_class * (classes + (on_gpu ? 0 : 1));
+  if (shape.convolves()) {
+    // Each thread or block has the patches' columns, and on a GPU each clause has one too.
+    const double matches = 1.0 * shape.clauses * shape.patches.words();
+    const double columns = 1.0 * shape.features * shape.patches.words();
+    bytes += 8 * (on_gpu ? matches * classes + columns * std::max<double>(classes, usual_processors)
+                         : columns * threads);
+  }
+  for (const Rows& rows : data.sets)
+    bytes += 8 * static_cast<double>(rows.bits.size() + 2 * rows.size());
+  return bytes;
+}
+
+Run::Run(Context& context, Data& data, const Parameters& given)
+    : context_(context),
+      data_(data),
+      shape_(data.machine.shape()),
+      partition_{data.machine.classes(), context.cluster().size()},
+      owned_(partition_.owned_by(context.cluster().rank())),
+      start_model_(given.start_model),
+      first_epoch_(data.machine.history.size()),
+      last_epoch_(first_epoch_ + given.epochs),
+      data_digest_(data.digest()),
+      positions_(owned_.count),
+      // The first updates are the costliest, as every clause is true.
+      stretch_(0.1 * step_seconds / cpu_update(shape_)) {
+  check_memory();
+  const kernels::Device& device = context.device();
+  for (std::size_t set = 0; set < set_count; ++set) {
+    const std::vector<kernel::Word>& bits = data.sets.at(set).bits;
+    if (device.gpu) copies_.at(set) = {device, bits};
+    sets_.at(set) = {device.gpu ? copies_.at(set).data() : bits.data(), bits.size(),
+                     device.place()};
+  }
+  if (owned_.count == 0) return;
+  std::vector<std::int32_t> targets;
+  targets.reserve(rows());
+  for (const double truth : data.rows(Set::training).truths)
+    targets.push_back(shape_.opposed ? static_cast<std::int32_t>(truth)
+                                     : data.machine.votes_for(truth));
+  targets_ = {device, targets};
+  trainer_ = kernel::make_trainer(device, {shape_, data.machine.settings.rule(partition_.classes),
+                                           owned_, sets_[0].data, targets_.data()});
+}
+
+void Run::check_memory() const {
+  if (shape_.convolves() && 1.0 * shape_.clauses * shape_.patches.words() > max_matches)
+    throw InputError(
+        "there are too many patches for so many --clauses; use fewer, or a larger --patch");
+  const kernels::Device& device = context_.device();
+  context_.require_device_memory(
+      bytes_needed(data_, partition_.ranks, device.gpu != nullptr, device.threads),
+      "training " + counted(partition_.max_owned(), "class", "classes") + " on these rows",
+      fmt::format("use fewer --clauses{}, or raise --memory",
+                  partition_.max_owned() > 1 ? " or more ranks" : ""));
+}
+
+void Run::begin() {
+  if (owned_.count == 0) return;
+  if (start_model_.empty()) {
+    const kernel::ClassState fresh = untrained(shape_);
+    for (int i = 0; i < owned_.count; ++i) trainer_->load(owned_.first + i, fresh);
+    return;
+  }
+  const store::Reader model(start_model_, model_format);
+  for (int i = 0; i < owned_.count; ++i)
+    trainer_->load(owned_.first + i, read_state(model, "", shape_, owned_.first + i));
+}
+
+Document Run::state() const {
+  const Machine& machine = data_.machine;
+  return Document::of(
+      State{data_digest_, machine.history, machine.search, scorer_ ? scorer_->state() : scoring_});
+}
+
+void Run::restore(const Document& saved) {
+  Machine& machine = data_.machine;
+  State state{.history = {machine.history.metric}};
+  saved.read(state);
+  if (state.data != data_digest_) throw rows_changed();
+  machine.history = state.history;
+  machine.search = state.search;
+  store::expect(machine.history.size() >= first_epoch_ && machine.history.size() <= last_epoch_);
+  scoring_ = state.scoring;
+}
+
+void Run::load(const SavedClass& saved) {
+  const std::size_t words = std::size_t{1} * shape_.clauses * shape_.words;
+  store::expect(owns(saved.number) && saved.position <= rows() &&
+                std::ssize(saved.state.clauses.weights) == shape_.clauses &&
+                saved.state.clauses.actions.size() == words &&
+                saved.state.counters.size() == words * shape_.counters);
+  loaded_.insert(saved.number);
+  trainer_->load(saved.number, saved.state);
+  positions_.at(saved.number - owned_.first) = saved.position;
+}
+
+// The first step must not be an idle one, as an allocation may have no time for a second.
+void Run::end_loading() {
+  store::expect(std::ssize(loaded_) == owned_.count, "a class is missing");
+  std::array ranks_training{contribution()};
+  context_.cluster().all_reduce(host_view(ranks_training), Reduction::sum);
+  on_reduced(ranks_training[0]);
+  store::expect(is_scoring_ || !scoring_);
+}
+
+void Run::save_classes(ShardWriter& shard) const {
+  for (int i = 0; i < owned_.count; ++i)
+    shard.add({owned_.first + i, positions_[i], state_of(owned_.first + i)});
+}
+
+void Run::step() {
+  if (is_scoring_) {
+    if (!scorer_) scorer_ = std::make_unique<Scorer>(context_, data_, sets_, trainer_.get());
+    if (const auto saved = std::exchange(scoring_, std::nullopt))
+      store::check_intact("the checkpoint", [&] { scorer_->restore(*saved); });
+    scorer_->step();
+  } else if (contribution() > 0) {
+    train();
+  } else if (partition_.ranks > 1) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
+// After a resume the classes may stand at different places; those that are furthest back go first.
+void Run::train() {
+  const Machine& machine = data_.machine;
+  if (!draws_) {
+    draws_ = std::make_unique<kernel::EpochDraws>(
+        shape_, machine.settings.seed, machine.history.size(), rows(),
+        machine.search.next(machine.settings.tuning_step));
+  }
+  const auto first = std::ranges::min_element(positions_);
+  const std::uint32_t from = *first;
+  const auto last =
+      std::find_if(first, positions_.end(), [&](std::uint32_t at) { return at != from; });
+  std::uint32_t to =
+      std::min(from + static_cast<std::uint32_t>(std::clamp<double>(
+                          stretch_, 1, longest_stretch(machine.settings.rule(partition_.classes)))),
+               rows());
+  for (const std::uint32_t at : positions_) to = at > from ? std::min(to, at) : to;
+
+  const Stopwatch taken;
+  trainer_->train(
+      *draws_,
+      {owned_.first + static_cast<int>(first - positions_.begin()), static_cast<int>(last - first)},
+      from, to);
+  std::fill(first, last, to);
+  const double fitting = (to - from) * step_seconds / taken.seconds();
+  stretch_ = taken.seconds() > step_seconds ? fitting : std::clamp(fitting, stretch_, 8 * stretch_);
+}
+
+std::uint64_t Run::contribution() const {
+  const auto has_rows_left = [&](std::uint32_t at) { return at < rows(); };
+  return !finished() && std::ranges::any_of(positions_, has_rows_left) ? 1 : 0;
+}
+
+void Run::on_reduced(std::uint64_t ranks_training) {
+  if (!is_scoring_) {
+    is_scoring_ = ranks_training == 0 && !finished();
+  } else if (scorer_->done()) {
+    end_epoch();
+  }
+}
+
+void Run::end_epoch() {
+  Machine& machine = data_.machine;
+  const double step = machine.settings.tuning_step;
+  machine.history.epochs.push_back(
+      {.scores = scorer_->scores(), .specificity = machine.search.next(step)});
+  machine.search.learn(machine.history, step);
+  is_scoring_ = false;
+  scorer_.reset();
+  draws_.reset();
+  std::ranges::fill(positions_, 0);
+}
+
+double Run::epochs_done() const {
+  const double part =
+      std::reduce(positions_.begin(), positions_.end(), 0.0) / std::max(owned_.count, 1) / rows();
+  return whole_epochs() + part;
+}
+
+double Run::work_done() const {
+  std::array trained{std::reduce(positions_.begin(), positions_.end(), std::uint64_t{0})};
+  context_.cluster().all_reduce(host_view(trained), Reduction::sum);
+  const double training_share = static_cast<double>(trained[0]) / partition_.classes / rows();
+  return whole_epochs() + 0.9 * training_share + (scorer_ ? 0.1 * scorer_->share() : 0);
+}
+
+std::string Run::digest() const {
+  std::string own;
+  for (int i = 0; i < owned_.count; ++i) own += digest_of(state_of(owned_.first + i));
+  return data_.machine.digest(join(context_.cluster().all_gather(own), ""));
+}
+
+Coverage Run::coverage() const {
+  std::vector<kernel::Clauses> own(owned_.count);
+  for (int i = 0; i < owned_.count; ++i) own[i] = trainer_->clauses(owned_.first + i);
+  const std::size_t stride = counting_stride(shape_, partition_.classes, rows());
+  Coverage all{(rows() + stride - 1) / stride,
+               std::vector<Coverage::Clause>(std::size_t{1} * partition_.classes * shape_.clauses)};
+  std::ranges::copy(
+      count_coverage(shape_, own, owned_.first, data_.rows(Set::training), stride,
+                     context_.device().threads),
+      all.clauses.begin() + (owned_.count > 0 ? std::ptrdiff_t{owned_.first} * shape_.clauses : 0));
+  context_.cluster().all_reduce(View<double>{&all.clauses[0].rows, 2 * all.clauses.size()},
+                                Reduction::sum);
+  return all;
+}
+
+// The epoch under way is scored as if it were whole.
+bool Run::end_early() {
+  const bool has_begun = work_done() > whole_epochs();
+  if (finished()) return true;
+  if (!has_begun && data_.machine.history.size() == 0) return false;
+  last_epoch_ = data_.machine.history.size() + (has_begun ? 1 : 0);
+  if (has_begun) std::ranges::fill(positions_, rows());
+  return true;
+}
+
+// A class at a time, so that no rank needs room for all.
+void Run::write_classes(store::Writer* file) const {
+  if (file != nullptr) add_state_tables(*file, "", shape_);
+  for (int number = 0; number < partition_.classes; ++number) {
+    const int owner = partition_.owner_of(number);
+    kernel::ClassState state = owns(number) ? state_of(number)
+                               : owner == 0 ? kernel::ClassState{}
+                                            : untrained(shape_);
+    if (owner != 0) {
+      context_.broadcast(host_view(state.clauses.actions), owner);
+      context_.broadcast(host_view(state.clauses.weights), owner);
+      context_.broadcast(host_view(state.counters), owner);
+    }
+    if (file != nullptr) append_state(*file, "", state);
+  }
+}
+
+}  // namespace tessera::tsetlin

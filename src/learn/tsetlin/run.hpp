@@ -1,0 +1,101 @@
+// The training of one machine on a context's ranks. In each epoch a rank trains its own classes at
+// its own pace, with no messages; then all score the machine together.
+#pragma once
+
+#include <set>
+
+#include "learn/tsetlin/coverage.hpp"
+#include "learn/tsetlin/scorer.hpp"
+#include "learn/tsetlin/snapshot.hpp"
+
+namespace tessera::tsetlin {
+
+// Whether a GPU would train this faster than the CPU's threads, its start included.
+bool gpu_pays(const Data& data, const Parameters& given, int ranks, int runs, int threads);
+
+// The memory that a rank needs for its classes and all rows, on a GPU or on so many threads.
+double bytes_needed(const Data& data, int ranks, bool on_gpu, int threads);
+
+class Run {
+ public:
+  // `data` must outlast it, and its machine gains each epoch's scores. Throws InputError if the
+  // classes do not fit in memory.
+  Run(Context& context, Data& data, const Parameters& given);
+
+  // Either `begin`, or `restore` and then `load` for each class that this rank owns, and then
+  // `end_loading`, which is collective. Those three run within store::undamaged.
+  void begin();
+  void restore(const Document& saved);
+  void load(const SavedClass& saved);
+  void end_loading();
+  [[nodiscard]] bool owns(int number) const { return owned_.has(number); }
+
+  // These mean what a Job's do. A rank contributes 1 if it has training left in the epoch.
+  [[nodiscard]] bool is_scoring() const { return is_scoring_; }
+  void step();
+  [[nodiscard]] std::uint64_t contribution() const;
+  void on_reduced(std::uint64_t ranks_training);
+  [[nodiscard]] bool finished() const { return data_.machine.history.size() == last_epoch_; }
+
+  // What is common to all ranks, and this rank's classes.
+  [[nodiscard]] Document state() const;
+  void save_classes(ShardWriter& shard) const;
+
+  // It counts only this job's epochs, and this rank's classes.
+  [[nodiscard]] double epochs_done() const;
+  // These are collective. The first is in epochs too, but counts all ranks' classes and the
+  // scoring.
+  [[nodiscard]] double work_done() const;
+  [[nodiscard]] std::string digest() const;
+  [[nodiscard]] Coverage coverage() const;
+  bool end_early();
+  // Only the root has a file.
+  void write_classes(store::Writer* file) const;
+
+ private:
+  struct State {
+    void fields(Archive& a) {
+      search.fields(a("data", data)("history", history).optional("scoring", scoring));
+    }
+    std::string data = {};
+    History history;
+    Search search = {};
+    std::optional<Scorer::State> scoring = {};
+  };
+
+  void check_memory() const;
+  void train();
+  void end_epoch();
+  [[nodiscard]] kernel::ClassState state_of(int number) const {
+    return {trainer_->clauses(number), trainer_->counters(number)};
+  }
+  [[nodiscard]] double whole_epochs() const {
+    return static_cast<double>(data_.machine.history.size() - first_epoch_);
+  }
+  [[nodiscard]] std::uint32_t rows() const {
+    return static_cast<std::uint32_t>(data_.rows(Set::training).size());
+  }
+
+  Context& context_;
+  Data& data_;
+  kernel::Shape shape_;
+  ClassPartition partition_;
+  kernel::ClassRange owned_;
+  std::string start_model_;
+  std::size_t first_epoch_, last_epoch_;
+  std::string data_digest_;
+
+  std::array<kernels::Buffer<kernel::Word>, set_count> copies_;  // on a GPU
+  DeviceSets sets_;
+  kernels::Buffer<std::int32_t> targets_;
+  std::unique_ptr<kernel::Trainer> trainer_;
+  std::unique_ptr<kernel::EpochDraws> draws_;
+  std::vector<std::uint32_t> positions_;  // Each owned class's next row in the epoch.
+  std::set<int> loaded_;
+  double stretch_;  // rows in a step
+  bool is_scoring_ = false;
+  std::unique_ptr<Scorer> scorer_;
+  std::optional<Scorer::State> scoring_;  // It waits here from a resume until there is a scorer.
+};
+
+}  // namespace tessera::tsetlin

@@ -1,0 +1,80 @@
+#include "prove/compare.hpp"
+
+#include <fmt/core.h>
+#include <numeric>
+#include "core/files.hpp"
+#include "core/text.hpp"
+
+namespace tessera::prove {
+namespace {
+
+// Classes are matched by name, or in order for a network that has only numbers for them.
+std::vector<int> match_classes(const std::array<std::string, 2>& paths,
+                               const datasets::Target& first, const datasets::Target& second,
+                               std::vector<std::string>& notices) {
+  std::vector<int> found;
+  for (const std::string& name : first.classes) {
+    const auto place =
+        static_cast<std::size_t>(std::ranges::find(second.classes, name) - second.classes.begin());
+    found.push_back(place < second.classes.size() ? static_cast<int>(place) : -1);
+  }
+  const auto is_bare = [&](int i, const datasets::Target& target) {
+    return extension_of(paths.at(i)) == ".onnx" && !target.is_regression() &&
+           target.classes[0] == "0";
+  };
+  if (first.classes != second.classes && first.classes.size() == second.classes.size() &&
+      (is_bare(0, first) || is_bare(1, second))) {
+    std::iota(found.begin(), found.end(), 0);
+    notices.push_back(fmt::format("the classes are matched in order: {} with {}",
+                                  some_of(first.classes), some_of(second.classes)));
+  }
+  if (first.is_regression() != second.is_regression() ||
+      (!found.empty() && std::ranges::max(found) < 0)) {
+    const auto describe = [](const datasets::Target& target) {
+      return target.is_regression() ? "a number" : "one of " + some_of(target.classes);
+    };
+    throw InputError(fmt::format("{} gives {}, but {} gives {}; they have no answer in common",
+                                 paths[0], describe(first), paths[1], describe(second)));
+  }
+  return found;
+}
+
+}  // namespace
+
+Problem comparison_of(const NamedModel& first, const NamedModel& second, const ColumnChoice& choice,
+                      std::optional<double> tolerance) {
+  const std::array paths{first.path, second.path};
+  const std::array models{first.model, second.model};
+  // The columns go by the names of a model that has some.
+  const int lead =
+      !models[0]->schema().named && (models[1]->schema().named || extension_of(paths[0]) == ".onnx")
+          ? 1
+          : 0;
+  const datasets::Schema& schema = models.at(lead)->schema();
+  const auto own_columns = [&](int i, const Domain& columns) {
+    return columns_for(*models.at(i), paths.at(i), columns, schema, paths.at(lead));
+  };
+  Domain names;
+  for (const datasets::Column& column : schema.features) names.push_back(unbounded(column.name));
+  own_columns(1 - lead, names);  // to tell of different inputs first
+  const ColumnRanges ranges = known_ranges(*models.at(lead), choice);
+  const Domain columns =
+      choose_columns(schema, ranges.empty() ? models.at(1 - lead)->ranges() : ranges, choice);
+
+  std::vector<std::string> notices;
+  const std::vector<int> counterparts =
+      match_classes(paths, models[0]->target(), models[1]->target(), notices);
+  if (counterparts.empty() != tolerance.has_value())
+    throw InputError(
+        counterparts.empty()
+            ? "these models predict numbers; say with --tolerance how far they may differ"
+            : "--tolerance is for models that predict numbers");
+  Problem problem = disagreement(models[0]->enclosure(own_columns(0, columns)),
+                                 models[1]->enclosure(own_columns(1, columns)), columns,
+                                 counterparts, tolerance.value_or(0));
+  problem.owners = {models[0], models[1]};
+  problem.notices.insert(problem.notices.end(), notices.begin(), notices.end());
+  return problem;
+}
+
+}  // namespace tessera::prove

@@ -1,0 +1,74 @@
+// The set to be found: the points of a domain at which a function's outputs meet a condition.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bounds/enclosure.hpp"
+#include "core/document.hpp"
+#include "formats/condition.hpp"
+#include "kernels/sivia/pass.hpp"
+
+namespace tessera::prove {
+
+// The constraints that one value must meet together, and its place among the gates.
+struct Test {
+  Enclosure::Output output;
+  std::vector<Constraint> limits;
+  int opens = 0, closes = 0;
+};
+
+struct Problem {
+  Domain inputs;  // with those that are fixed
+  Domain domain;
+  std::shared_ptr<const Enclosure> function;
+  std::vector<Test> tests;  // those outside all gates first
+  std::vector<kernels::Gate> gates;
+  std::shared_ptr<const Enclosure> readout;  // a network's outputs; null for a formula
+  std::vector<std::string> notices;
+  bool is_property = false;    // It is from VNN-LIB, and so asks for a verdict.
+  bool is_comparison = false;  // The set is where two models disagree.
+  bool is_revised = false;     // as in Formula
+  bool is_stepwise = false;    // the set is made of whole cells of the domain's grid
+  std::vector<std::shared_ptr<const void>> owners;  // of what the function refers to
+
+  // Says how the sets of two recorded jobs differ, or nothing if they are the same.
+  std::function<std::string(const Document& job, const Document& other)> difference;
+
+  // Makes the tests and gates. Each test's output is the node that it constrains.
+  void arrange(const Condition& condition);
+
+  // With `contracts`, the tests outside all gates give their limits.
+  [[nodiscard]] Enclosure::Request request(kernels::Method method = {},
+                                           bool contracts = false) const;
+  // For each test, what it allows of the value that the kernel bounds.
+  template <class T>
+  [[nodiscard]] std::vector<kernels::TargetInterval<T>> targets() const;
+
+  // Whether the condition is proved at a point, which is `inputs` with each fixed.
+  [[nodiscard]] bool holds_at(const Domain& point) const;
+  // Throws InputError if readers of that revision took the same text for another problem. `whose`
+  // is what they left.
+  void require_same_reading(int revision, const std::string& whose) const;
+};
+
+// Reads a Minibex file or an ONNX network; without a path, the formula is `where` alone. The others
+// are as the options give them, and may be empty. Throws InputError.
+Problem load_problem(const std::string& path, const std::string& domain,
+                     const std::vector<std::string>& where, const std::string& property = {});
+
+// Where a model gives the class `answer`, if there is one, and `where` holds.
+Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                      std::optional<int> answer, const std::vector<std::string>& where);
+
+// Where a model's output is at least 1 - beta, with beta taken as its shortest decimal.
+Problem confidence_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                           int output, double beta);
+// Where two models give different classes. `counterparts` has the second's number for each class of
+// the first, or -1. Without classes, it is where their values differ by more than `tolerance`.
+Problem disagreement(const std::shared_ptr<const Enclosure>& first,
+                     const std::shared_ptr<const Enclosure>& second, const Domain& columns,
+                     const std::vector<int>& counterparts, double tolerance);
+
+}  // namespace tessera::prove

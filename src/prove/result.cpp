@@ -1,0 +1,192 @@
+#include "prove/result.hpp"
+
+#include <fmt/core.h>
+#include <utility>
+#include "core/digest.hpp"
+#include "core/text.hpp"
+#include "prove/paving.hpp"
+
+namespace tessera::prove {
+namespace {
+
+// The domain, the counts and shares of each depth in use, and the hash of the leaves.
+std::string digest_of(const Domain& domain, const Tally& tally) {
+  Digest digest;
+  digest.add("paving");
+  for (const Variable& v : domain) {
+    const std::array ends{v.lower.lo + 0.0, v.lower.hi + 0.0, v.upper.lo + 0.0,
+                          v.upper.hi + 0.0};  // no -0
+    digest.add<double>(ends);
+    if (!v.faces.empty()) digest.add<double>(v.faces);
+  }
+  const Counts leaves = tally.leaves();
+  const std::span<const std::uint64_t> words(tally.words());
+  for (std::uint64_t depth = 0; depth < leaves.size(); ++depth) {
+    if (leaves[depth] == 0) continue;
+    const auto row = words.subspan(depth * kernels::TallyWord::count, kernels::TallyWord::count);
+    digest.add<std::uint64_t>({&depth, 1})
+        .add(row.first(kernels::leaf_statuses))
+        .add(row.subspan(kernels::TallyWord::surely_low));
+  }
+  return digest.add(words.last(1)).hex();
+}
+
+void describe_estimate(const std::optional<Estimate>& estimate, Lines& lines) {
+  if (!estimate) return lines.say("estimate", "none: the gap is not shrinking yet");
+  lines.say("estimate", fmt::format("about {} here, for {:.2g} boxes evaluated",
+                                    format_duration(estimate->seconds), estimate->boxes_evaluated));
+  lines.say(
+      "disk",
+      fmt::format("about {} for -o ({} with --store all), and as much again while it is written",
+                  format_size(estimate->bytes), format_size(estimate->bytes_all)));
+}
+
+// Returns words such as "x = 0.5", or "signup = 2024-03-15".
+std::string assignment(const InversionResult& result, const std::string& name,
+                       const InputValue& value) {
+  if (!result.calendars.contains(name)) return name + " = " + Document::of(value).dump();
+  Variable variable;
+  variable.calendar = calendar_named(result.calendars.at(name));
+  return name + " = " + variable.spell(value.number);
+}
+
+void describe_witness(const InversionResult& result, const Witness& witness, Lines& lines) {
+  std::vector<std::string> parts;
+  parts.reserve(witness.point.size());
+  for (std::size_t i = 0; i < witness.point.size(); ++i)
+    parts.push_back(assignment(result, witness.names.at(i), witness.point[i]));
+  lines.say("at", join(parts, ", "));
+  parts.clear();
+  for (const auto& ends : witness.outputs)
+    parts.push_back(
+        fmt::format("y{} = {}", parts.size(), ends[0] ? fmt::format("{:.7g}", *ends[0]) : "?"));
+  if (!parts.empty()) lines.say("where", join(parts, ", "));
+}
+
+constexpr std::array verdict_names{"undecided", "somewhere", "nowhere"};
+
+}  // namespace
+
+Bounds::Bounds(const Tally& tally, const Domain& domain) {
+  const Enclosed whole = volume_of(domain);
+  const Enclosed part = tally.total_leaves() > 0 ? tally.share_of_set(domain) : Enclosed{0, 1};
+  share = range_of(part);
+  volume = range_of(part * whole);
+  const double width = kernels::sub_up(volume.hi, volume.lo);
+  gap = std::min(kernels::div_up(width, whole.lo), 1.0);
+  relative_gap = width > 0 ? kernels::div_up(width, volume.hi) : 0;
+}
+
+std::string Range::text(int digits) const {
+  return fmt::format("[{}, {}]", format_rounded(lo, digits, Rounding::down),
+                     format_rounded(hi, digits, Rounding::up));
+}
+
+InversionResult::InversionResult(const Problem& problem, const Settings& settings,
+                                 const std::vector<Round>& finished, const Tally& best,
+                                 std::optional<Witness> point)
+    : digest(digest_of(problem.domain, best)),
+      ending(Goal(settings).ending(finished)),
+      rounds(finished.size()),
+      precision(settings.precision()),
+      witness(std::move(point)) {
+  const Domain& domain = problem.domain;
+  const Bounds bounds(best, domain);
+  const Enclosed whole = volume_of(domain);
+  volume = bounds.volume;
+  share = bounds.share;
+  domain_volume = midpoint(whole);
+  gap = bounds.gap;
+  relative_gap = bounds.relative_gap;
+  reached = ending == Ending::gap ||
+            (ending == Ending::exact && best.total(kernels::TallyWord::boundary) == 0) ||
+            (ending == Ending::eps && !settings.seeks_gap());
+  for (const Round& round : finished) boxes_evaluated += round.evaluated - round.spared;
+  const bool is_empty =
+      !finished.empty() && best.total(kernels::TallyWord::outer) == best.total_leaves();
+  if (settings.seeks_verdict)
+    verdict = witness ? Verdict::somewhere : is_empty ? Verdict::nowhere : Verdict::undecided;
+  for (int number = 0; number < kernels::leaf_statuses; ++number) {
+    const auto status = static_cast<kernels::BoxStatus>(number);
+    const Enclosed own = best.share_of(status, domain) * whole;
+    boxes.at(number) = best.total(number);
+    box_volume.at(number) = (status == kernels::BoxStatus::boundary ? own.hi : own.lo) + 0.0;
+  }
+  for (const Variable& variable : problem.inputs) {
+    if (variable.is_fixed())
+      fixed.emplace_back(variable.name, InputValue{variable.nearest_value(), variable.category});
+    if (variable.calendar != Calendar::none)
+      calendars[variable.name] = calendar_names.at(static_cast<std::size_t>(variable.calendar));
+  }
+}
+
+void InversionResult::fields(Archive& a) {
+  a("digest", digest)("volume", volume).at("volume")("domain", domain_volume);
+  a("gap", gap)("relative_gap", relative_gap)("reached", reached)
+      .word("ending", ending, std::array{"gap", "eps", "depth", "stalled", "exact"});
+  a("boxes_evaluated", boxes_evaluated)("rounds", rounds)("precision", precision)("share", share);
+  if (a.has("verdict") || verdict) a.word("verdict", verdict, verdict_names);
+  for (std::size_t status = 0; status < status_names.size(); ++status) {
+    a.at("boxes")(status_names.at(status), boxes.at(status));
+    a.at("box_volume")(status_names.at(status), box_volume.at(status));
+  }
+  a.optional("parameters", fixed)
+      .optional("types", calendars)
+      .optional("witness", witness)
+      .optional("largest", largest);
+  if (a.has("estimate")) estimate.emplace();
+  if (estimate) a("estimate", *estimate);
+  a.optional("stored", stored);
+}
+
+std::string InversionResult::shortfall() const {
+  if (reached || !ending) return {};
+  const std::string why =
+      ending == Ending::stalled && verdict == Verdict::undecided
+          ? "there is no verdict yet (raise --patience to go further)"
+      : ending == Ending::stalled ? "the gap has stopped shrinking (raise --patience to go further)"
+      : ending == Ending::exact   ? "on some cells, a value is within rounding of its limit"
+      : ending == Ending::eps     ? "no undecided box is wider than --eps"
+      : precision != "double"
+          ? "no undecided box may be split again (see --max-depth and --precision)"
+          : "no undecided box may be split again (see --max-depth)";
+  return "the goal was not reached: " + why + "; these are the best bounds";
+}
+
+Lines InversionResult::describe(bool is_comparison) const {
+  Lines lines;
+  if (verdict)
+    lines.say("verdict", std::string(verdict == Verdict::undecided ? ""
+                                     : is_comparison               ? "the models disagree "
+                                                                   : "the condition holds ") +
+                             verdict_names.at(static_cast<std::size_t>(*verdict)));
+  if (witness) describe_witness(*this, *witness, lines);
+  std::vector<std::string> values;
+  values.reserve(fixed.size());
+  for (const auto& [name, value] : fixed) values.push_back(assignment(*this, name, value));
+  if (!values.empty()) lines.say("fixed", some_of(values));
+  lines.say("volume", fmt::format("{} of {:.12g}", volume.text(12), domain_volume));
+  if (largest) lines.say("share", share.text(12) + " of the domain");
+  lines.say("gap", format_rounded(gap, 3, Rounding::up) + " of the domain");
+  if (const std::string missed = shortfall(); !missed.empty()) lines.say("note", missed);
+  lines.say("boxes", fmt::format("{} inner, {} outer, {} boundary; {} evaluated",
+                                 format_count(boxes[0]), format_count(boxes[1]),
+                                 format_count(boxes[2]), format_count(boxes_evaluated)));
+  if (largest && largest->empty() && volume.lo > 0)
+    lines.say("largest", "no whole box is in the set yet; a smaller --eps may find some");
+  std::string label = "largest";
+  for (const ListedBox& box : largest.value_or(std::vector<ListedBox>()))
+    lines.say(std::exchange(label, ""), fmt::format("{:.3g}%: {}", 100 * box.share, box.text));
+  if (stored)
+    lines.say("stored",
+              fmt::format("{} boxes{}", format_count(stored->boxes),
+                          stored->is_whole ? ", the whole paving"
+                          : stored->boxes == 0
+                              ? ""
+                              : fmt::format(", to depth {} (see --store)", stored->depth)));
+  if (estimate) describe_estimate(*estimate, lines);
+  lines.say("digest", digest);
+  return lines;
+}
+
+}  // namespace tessera::prove

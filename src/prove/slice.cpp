@@ -1,0 +1,221 @@
+#include "prove/slice.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/blanks.hpp"
+#include "prove/paving.hpp"
+
+namespace tessera::prove {
+namespace {
+
+using kernels::BoxStatus;
+
+constexpr std::uint64_t side_codes = 2 * kernels::whole_side;
+constexpr std::uint64_t codes_per_cell = side_codes / RegionMap::side;
+constexpr auto unpainted = Shade::accepted;  // what no other box reaches is inner
+constexpr int smallest_outlined = 8;         // in cells of the map
+
+std::size_t variable_named(const Domain& domain, const std::string& name, const char* option) {
+  const auto found = std::ranges::find(domain, name, &Variable::name);
+  if (found != domain.end()) return found - domain.begin();
+  throw InputError(fmt::format("{}: there is no variable '{}'; they are {}", option, name,
+                               join(names_of(domain), ", ")));
+}
+
+std::vector<std::size_t> choose_axes(const Domain& domain, const SliceParameters& given) {
+  if (given.axes.empty())
+    return domain.size() > 1 ? std::vector<std::size_t>{0, 1} : std::vector<std::size_t>{0};
+  // A name may have a comma of its own.
+  for (std::size_t x = 0; x < domain.size(); ++x) {
+    for (std::size_t y = 0; y < domain.size(); ++y) {
+      if (x != y && given.axes == domain[x].name + "," + domain[y].name) return {x, y};
+    }
+  }
+  std::vector<std::size_t> axes;
+  for (const std::string& name : split(given.axes, ','))
+    axes.push_back(variable_named(domain, name, "--axes"));
+  if (axes.size() > 2 || (axes.size() == 2 && axes[0] == axes[1])) {
+    throw InputError("--axes takes two different variables, as in --axes x0,x1");
+  }
+  return axes;
+}
+
+std::string short_text(const Variable& variable, double value) {
+  return variable.calendar == Calendar::none ? fmt::format("{:g}", value) : variable.spell(value);
+}
+
+// The value of each variable that is sliced.
+std::vector<std::optional<double>> choose_point(const Domain& domain,
+                                                const std::vector<std::size_t>& axes,
+                                                const SliceParameters& given) {
+  std::vector<std::optional<double>> point;
+  for (const Variable& variable : domain)
+    point.push_back(given.projects ? std::nullopt
+                                   : std::optional(midpoint(variable.middle()) + 0.0));
+  for (const std::size_t axis : axes) point[axis].reset();
+  for (const std::string& list : given.at) {
+    for (const std::string& setting : split(list, ',')) {
+      const std::size_t sign = setting.rfind('=');  // a name may hold one too
+      const auto unfit = [&] {
+        return InputError(fmt::format("--at takes NAME=VALUE, not '{}'", setting));
+      };
+      if (sign == std::string::npos) throw unfit();
+      const std::string name(trimmed(setting.substr(0, sign)));
+      const std::size_t i = variable_named(domain, name, "--at");
+      const auto value = parse_value(split(setting, '=').back(), domain[i].calendar);
+      if (!value) throw unfit();
+      if (std::ranges::count(axes, i) > 0)
+        throw InputError(fmt::format("--at: {} is an axis; choose others with --axes", name));
+      if (!(*value >= domain[i].lower.lo && *value <= domain[i].upper.hi)) {
+        throw InputError(fmt::format("--at {} is outside the domain, {} to {}", setting,
+                                     short_text(domain[i], domain[i].lower.lo),
+                                     short_text(domain[i], domain[i].upper.hi)));
+      }
+      point[i] = value;
+    }
+  }
+  return point;
+}
+
+std::uint64_t position_of(double value, const Variable& variable) {
+  return static_cast<std::uint64_t>(
+      std::clamp<double>(midpoint(variable.code_of(value)), 0, side_codes - 1));
+}
+
+// A side's ends, in cells of the map.
+Enclosed span_of(const Variable& variable, std::uint64_t code) {
+  const auto place = [&](double end) {
+    if (variable.faces.empty()) return end / codes_per_cell;
+    return (variable.at(end).lo - variable.lower.lo) / variable.width().lo * RegionMap::side;
+  };
+  return {place(ends_of(code).lo), place(ends_of(code).hi)};
+}
+
+// The lines of the map's grid just outside it, or just inside.
+std::pair<int, int> grid_span(Enclosed span, bool inside) {
+  const auto line = [](double place) {
+    return std::clamp(static_cast<int>(place), 0, RegionMap::side);
+  };
+  const int first = line(inside ? std::ceil(span.lo) : span.lo);
+  return {first, std::max(first, line(inside ? span.hi : std::ceil(span.hi)))};
+}
+
+Axis axis_of(const Variable& variable) {
+  return {variable.name, midpoint(variable.lower), midpoint(variable.upper), false,
+          variable.calendar};
+}
+
+// The parts of a job's record that name its set.
+struct Title {
+  void fields(Archive& a) {
+    a.at("options")
+        .optional("problem", files[0])
+        .optional("property", files[1])
+        .optional("first", files[2])
+        .optional("second", files[3])
+        .optional("class", class_name)
+        .optional("where", where);
+  }
+
+  [[nodiscard]] std::string text() const {
+    std::vector<std::string> parts;
+    for (const std::string& file : files) {
+      if (!file.empty()) parts.push_back(std::filesystem::path(file).filename());
+    }
+    if (class_name) parts.push_back("class " + *class_name);
+    if (!where.empty()) parts.push_back(join(where, ", "));
+    return files[3].empty() ? join(parts, ": ") : "where " + join(parts, " and ") + " differ";
+  }
+
+  std::array<std::string, 4> files;
+  std::optional<std::string> class_name;
+  std::vector<std::string> where;
+};
+
+}  // namespace
+
+void SliceParameters::declare(Declarer& d) {
+  d.group("Pavings");
+  d("axes", axes, "X,Y",
+    "The names of the two variables to draw. By default a plot shows the first two, and a report "
+    "up to three pairs.");
+  d("at", at, "NAME=VALUE[,...]",
+    "The values at which to slice the other variables. The default is the middle of each one's "
+    "range.");
+  d.flag("project", projects,
+         "Draw the set's projection along the variables that are neither axes nor in --at, in "
+         "place of a slice.");
+}
+
+RegionMap slice_paving(const std::filesystem::path& path, const SliceParameters& given) {
+  const PavingReader paving(path);
+  const Domain& domain = paving.domain();
+  paving.require_boxes();
+  const auto axes = choose_axes(domain, given);
+  const auto point = choose_point(domain, axes, given);
+  std::vector<std::pair<std::size_t, std::uint64_t>> fixed;
+  std::vector<std::string> settings;
+  for (std::size_t i = 0; i < domain.size(); ++i) {
+    if (const auto value = point[i]) {
+      fixed.emplace_back(i, position_of(*value, domain[i]));
+      settings.push_back(domain[i].name + " = " + short_text(domain[i], *value));
+    }
+  }
+
+  RegionMap map;
+  map.title = paving.file().record<Title>("job").text();
+  const bool projects = axes.size() + fixed.size() < domain.size();
+  if (!settings.empty()) map.subtitle = "slice at " + join(settings, ", ");
+  if (projects)
+    map.subtitle = settings.empty() ? "projection" : "projection of the " + map.subtitle;
+  map.x = axis_of(domain[axes[0]]);
+  if (axes.size() > 1) map.y = axis_of(domain[axes[1]]);
+  map.legend = {{Shade::accepted, "inner: proved in the set"},
+                {Shade::rejected, "outer: proved outside"},
+                {Shade::undecided, "boundary: undecided"}};
+  if (projects) {
+    map.legend[0].label = "over a point of the set";
+    map.legend[1].label = "over no point of the set";
+    map.legend[2].label = "undecided";
+  }
+  map.cells.assign(std::size_t{RegionMap::side} * RegionMap::side,
+                   projects ? Shade::rejected : unpainted);
+
+  // A cell of the map has a colour of proof only if all of it is proved. In a slice, boundary boxes
+  // therefore go last. In a projection, all that may hold the set does first, and then the inner
+  // boxes that cover whole cells.
+  using Paint = std::pair<BoxStatus, Shade>;
+  const Paint inner{BoxStatus::inner, Shade::accepted};
+  const Paint boundary{BoxStatus::boundary, Shade::undecided};
+  for (const Paint& paint :
+       projects ? std::array{Paint{BoxStatus::inner, Shade::undecided}, boundary, inner}
+                : std::array{Paint{BoxStatus::outer, Shade::rejected}, inner, boundary}) {
+    const Shade shade = paint.second;
+    paving.visit(paint.first, [&](std::span<const std::uint64_t> box) {
+      for (const auto& [i, position] : fixed) {
+        if (position < box[i] - kernels::half_width(box[i]) ||
+            position >= box[i] + kernels::half_width(box[i]))
+          return;
+      }
+      const bool inside = projects && paint == inner;
+      const auto [left, right] = grid_span(span_of(domain[axes[0]], box[axes[0]]), inside);
+      const auto [bottom, top] = grid_span(
+          axes.size() > 1 ? span_of(domain[axes[1]], box[axes[1]]) : Enclosed{0, RegionMap::side},
+          inside);
+      for (std::ptrdiff_t row = bottom; row < top; ++row) {
+        // On a model's own grid, one cell of the map may meet boxes of both proved statuses.
+        for (Shade& cell : std::span(map.cells).subspan(row * RegionMap::side + left, right - left))
+          cell = !projects && paint == inner && cell != shade ? Shade::undecided : shade;
+      }
+      if (!projects && std::min(right - left, top - bottom) >= smallest_outlined)
+        map.outlines.push_back({left, bottom, right, top});
+    });
+  }
+  std::ranges::sort(map.outlines);  // boxes are stored in no fixed order
+  return map;
+}
+
+}  // namespace tessera::prove

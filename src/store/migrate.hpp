@@ -1,0 +1,18 @@
+// Brings what earlier releases stored to today's form. No other code fills in a key that they
+// lacked.
+#pragma once
+
+#include "core/document.hpp"
+
+namespace tessera::store {
+
+// `name` is the record's name in its file. A record that needs no migration is returned as it is.
+Document migrated(const std::string& name, const Document& record);
+
+// Whether that version of a format lacks the record, which then reads as null.
+bool is_later_record(const std::string& kind, int version, const std::string& name);
+
+// The runner's settings in a checkpoint of this job.
+Document migrated_settings(const Document& settings, const Document& job);
+
+}  // namespace tessera::store
