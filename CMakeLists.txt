@@ -136,6 +136,10 @@ foreach(folder IN ITEMS src/core src/store kernels mpi datasets jobs slurm src/i
                         src/prove src/learn src/report src/commands src/api src/cli)
   add_subdirectory(${folder})
 endforeach()
+# These have no hot loops, and optimising for size takes a third less time.
+foreach(target IN ITEMS tessera_jobs tessera_slurm tessera_formats tessera_commands tessera_api tessera)
+  target_compile_options(${target} PRIVATE -Os)
+endforeach()
 if(TESSERA_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
   add_subdirectory(src/python)

@@ -32,6 +32,11 @@ endif()
 tessera_library(sivia_kernels SOURCES sivia/frontier.cpp sivia/cpu_frontier.cpp
                 CUDA sivia/cuda_frontier.cu USES enclosure_kernels LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_sivia_kernels sivia/cpu.cpp)
+if(TARGET tessera_sivia_kernels_avx2)
+  # Only processors without AVX2 run these, and they are the slowest of all files to optimise.
+  target_compile_options(tessera_enclosure_kernels_baseline PRIVATE -O1)
+  target_compile_options(tessera_sivia_kernels_baseline PRIVATE -O1)
+endif()
 
 tessera_library(tsetlin_kernels SOURCES tsetlin/cpu_trainer.cpp tsetlin/trainer.cpp tsetlin/voter.cpp
                 CUDA tsetlin/cuda_trainer.cu tsetlin/cuda_vote.cu USES device LINKS OpenMP::OpenMP_CXX)
