@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -65,11 +66,16 @@ def test_a_result_can_be_had_elsewhere_from_a_full_or_read_only_disk(
     while not shell(*mounts, "find", "disk", "-name", "segment-*"):
         assert start(first, *mounts).wait() == 75
     shell(*mounts, "sh", "-c", f"{harm}; true")
-    for _ in range(400):
-        resumed = start("resume disk/run -o elsewhere/made.h5 --threads 1 --max-time 0.1", *mounts)
+    # The allocations grow, so that a busy machine needs few. Each must go on from the last one.
+    saved = []
+    for attempt in range(1, 100):
+        resumed = start(
+            f"resume disk/run -o elsewhere/made.h5 --threads 1 --max-time {attempt / 10}", *mounts)
         out, err = resumed.communicate()
+        saved.append(int(re.findall(r"resuming from checkpoint (\d+)", err)[-1]))
         if resumed.returncode != 75:
             break
+    assert saved[1:] == sorted(set(saved[1:]))
     assert resumed.returncode == 0, err
     assert json.loads(out)["digest"] == expected["digest"]
     made = command("info elsewhere/made.h5")
