@@ -55,8 +55,8 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
       return mlp::adopt_network(read_onnx(path), read_onnx_note(path), path, device);
     });
   const std::string kind = store::Reader(path).kind();
-  if (is_model_kind(kind))
-    return store::undamaged(path, [&] { return learner_of(kind).load_model(path, device); });
+  if (const auto load = learner_of(kind).load_model)
+    return store::undamaged(path, [&path, &device, load] { return load(path, device); });
   throw InputError(
       fmt::format("{} holds {}, not a model{}", path.string(), with_article(kind),
                   learner_of(kind).open_memory != nullptr ? "; use tessera recall" : ""));
