@@ -11,6 +11,7 @@
 #include "jobs/checkpoints.hpp"
 #include "jobs/lease.hpp"
 #include "jobs/record.hpp"
+#include "store/damage.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -44,10 +45,13 @@ void check_job(Context& context, const JobKind& kind, const Options& options,
   context.notices(require_new_output(options.output(), options.input_files(), kind.writes));
   if (!lease || !has_checkpoint(folder)) return;
   const Manifest manifest = newest_manifest(folder);
-  require_same_job(make_record(context.cluster(), kind.help.name, options),
+  const Json record = make_record(context.cluster(), kind.help.name, options);
+  require_same_job(record,
                    comparable_record(manifest.record, manifest.settings.resolved.json(), options),
                    options.declared(), folder);
-  context.notice(manifest.finished
+  if (kind.check_goal != nullptr && !manifest.state.is_null())
+    store::check_intact(folder, [&] { kind.check_goal(options, manifest.state); });
+  context.notice(manifest.finished && !has_new_goal(record, manifest.record, options.declared())
                      ? "the job in " + folder + " is finished, and will only give its result again"
                      : "the job will go on from its checkpoint in " + folder);
 }

@@ -9,6 +9,7 @@
 #include "core/digest.hpp"
 #include "core/text.hpp"
 #include "jobs/record.hpp"
+#include "jobs/shards.hpp"
 #include "store/damage.hpp"
 #include "store/migrate.hpp"
 
@@ -17,7 +18,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr store::Format manifest_format{"checkpoint", 1};
+constexpr store::Format manifest_format{"checkpoint", 2};
 constexpr std::string_view prefix = "checkpoint-";
 
 std::string name_of(int number) { return fmt::format("{}{:06}", prefix, number); }
@@ -49,14 +50,13 @@ Json read_records(const fs::path& path) {
   const store::Reader file(path, manifest_format);
   Json records;
   for (const char* name : manifest_records) records[name] = file.record(name).json();
-  return records;
+  return store::migrated_manifest(file.version(), Document(std::move(records))).json();
 }
 
 Manifest to_manifest(int number, const Json& records) {
-  store::expect(!records.at("shards").empty(), "it lists no shard");
-  const auto settings =
-      store::migrated_settings(Document(records.at("settings")), Document(records.at("job")))
-          .as<RunSettings>();
+  store::expect(!records.at("shards").empty() && records.at("shards").at(0).at("ranks").at(0) == 0,
+                "it lists no shard");
+  const auto settings = Document(records.at("settings")).as<RunSettings>();
   store::expect(settings.interval > 0);
   return {number,
           records.at("job"),
@@ -87,8 +87,9 @@ Json read_committed(const fs::path& folder) {
   for (const int number : numbers_in(folder)) {
     if (!fs::exists(manifest_path(folder, number))) continue;
     try {
-      found.push_back(
-          {{"number", number}, {"records", read_records(manifest_path(folder, number))}});
+      const fs::path path = manifest_path(folder, number);
+      found.push_back({{"number", number},
+                       {"records", store::undamaged(path, [&] { return read_records(path); })}});
     } catch (const store::NewerFormat&) {
       throw;
     } catch (const InputError& error) {
@@ -116,6 +117,16 @@ void remove_checkpoint(const fs::path& folder, int number) {
       fs::remove(entry.path(), ignored);
   }
   fs::remove(folder / name_of(number), ignored);
+}
+
+void remove_files(const std::vector<fs::path>& files) {
+  std::error_code ignored;  // what is left is tried again next time
+  for (const fs::path& file : files) fs::remove(file, ignored);
+}
+
+std::vector<SealedFile> both(std::vector<SealedFile> first, const std::vector<SealedFile>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 }  // namespace
@@ -180,28 +191,46 @@ std::optional<Manifest> Checkpoints::find(const std::function<void(const Manifes
       continue;
     }
     if (!damage.empty()) context_.notice(damage + "; going back to the checkpoint before");
+    if (const Json& last = seen.at("found").back(); &last != &one && last.contains("records"))
+      older_segments_ = Document(last["records"].at("segments")).as<std::vector<SealedFile>>();
     return manifest;
   }
   if (!damage.empty()) throw no_whole_checkpoint(folder_, damage);
   return std::nullopt;
 }
 
-// The ranks check a file each at a time, so that no wait is long.
+// The ranks check a file each at a time, and a log in parts, so that no wait is long.
 std::string Checkpoints::first_damage(const Manifest& manifest) const {
   std::vector<SealedFile> files = manifest.shards;
   files.insert(files.end(), manifest.segments.begin(), manifest.segments.end());
-  for (std::size_t first = 0; first < files.size(); first += cluster_.size()) {
+  std::size_t mine = cluster_.rank();
+  std::optional<SegmentCursor> cursor;
+  std::uint64_t checksum = 0;
+  // Returns whether the file is whole, or nothing if there is more of it.
+  const auto check_part = [&](const SealedFile& file) -> std::optional<bool> {
+    if (!file.is_log()) return Digest::of_file(folder_ / file.name) == file.digest;
+    if (!cursor) cursor.emplace(folder_, std::vector{file});
+    for (const Stopwatch part; part.seconds() < 1;) {
+      const std::optional<Segment> segment = cursor->next();
+      if (!segment) return std::exchange(checksum, 0) == file.checksum;
+      static_cast<void>(cursor->read(*segment));
+      checksum += segment->checksum;
+    }
+    return std::nullopt;
+  };
+  for (std::array busy{1}; busy[0] > 0; cluster_.all_reduce(host_view(busy), Reduction::max)) {
     std::string damage;
-    if (const std::size_t mine = first + cluster_.rank(); mine < files.size()) {
-      const fs::path path = folder_ / files[mine].name;
-      try {
-        if (Digest::of_file(path) != files[mine].digest)
-          damage = path.string() + " is truncated or damaged";
-      } catch (const InputError& error) {
-        damage = error.what();
+    try {
+      if (const auto is_whole = mine < files.size() ? check_part(files[mine]) : std::nullopt) {
+        if (!*is_whole) damage = (folder_ / files[mine].name).string() + " is truncated or damaged";
+        mine += cluster_.size();
+        cursor.reset();
       }
+    } catch (const InputError& error) {
+      damage = error.what();
     }
     if (damage = cluster_.first_given(damage); !damage.empty()) return damage;
+    busy[0] = mine < files.size() ? 1 : 0;
   }
   return {};
 }
@@ -209,68 +238,32 @@ std::string Checkpoints::first_damage(const Manifest& manifest) const {
 void Checkpoints::begin(Job& job, const Document& record, const std::optional<Manifest>& from,
                         bool owns_folder) {
   last_whole_ = from ? from->number : 0;
-  const std::vector<SealedFile> kept = from ? from->segments : std::vector<SealedFile>{};
+  if (from) last_segments_ = from->segments;
+  segments_.restart(last_segments_, highest_ + 1);
   if (cluster_.is_root() && owns_folder) {
     for (const int number : numbers_in(folder_)) {
       if (number > last_whole_) remove_checkpoint(folder_, number);
     }
-    segments_.remove_others(kept);
+    remove_files(segments_.others(both(older_segments_, last_segments_)));
+    segments_.cut_back(last_segments_);
   }
   cluster_.barrier();
-  segments_.restart(kept, highest_ + 1);
-  if (!from) return job.start(record, segments_, nullptr);
+  // A job that was stopped during its set-up has no state.
+  if (!from || from->state.is_null()) return job.start(record, segments_, nullptr);
   store::check_intact(folder_, [&] {
-    Saved saved{from->state, {}, from->result, revision_of(from->record)};
-    for (const SealedFile& shard : from->shards) saved.shards.push_back(folder_ / shard.name);
+    const Saved saved{from->state, shards_in(folder_, from->shards), from->result,
+                      revision_of(from->record)};
     job.start(record, segments_, &saved);
   });
 }
 
-// The first letter of what the ranks exchange gives the kind of failure.
-void Checkpoints::write_together(const std::function<void()>& write) const {
-  std::string failure;
-  try {
-    write();
-  } catch (const DiskFull& error) {
-    failure = std::string("F") + error.what();
-  } catch (const store::WriteFailed& error) {
-    failure = (error.status() == Status::bad_input ? "I" : "W") + std::string(error.what());
-  }
-  failure = cluster_.first_given(failure);
-  if (failure.empty()) return;
-  if (failure[0] == 'F') throw DiskFull(failure.substr(1));
-  throw store::WriteFailed(failure.substr(1),
-                           failure[0] == 'I' ? Status::bad_input : Status::failed);
-}
-
 void Checkpoints::write_checkpoint(Job& job, Manifest& manifest) {
-  const auto shard_name = [&](int rank) {
-    return fmt::format("{}/shard-{:05}.h5", name_of(manifest.number), rank);
-  };
-  const fs::path path = folder_ / shard_name(cluster_.rank());
-  std::optional<store::Writer> shard;
-  write_together([&] {
-    store::make_folder(path.parent_path());
-    shard.emplace(path, shard_format, context_.device().threads);
-  });
-  std::string digest;
-  write_together([&] {
-    manifest.state = job.save(shard.value());
-    shard.value().commit();
-    digest = Digest::of_file(path);
-  });
-
+  manifest.shards = write_shards(context_, folder_, name_of(manifest.number),
+                                 [&](store::Writer& shard) { manifest.state = job.save(shard); });
   manifest.segments = segments_.gather();
-  const auto digests = cluster_.all_gather(digest);
-  write_together([&] {
+  write_together(cluster_, [&] {
     if (!cluster_.is_root()) return;
-    for (int rank = 0; rank < cluster_.size(); ++rank)
-      manifest.shards.push_back({shard_name(rank), digests[rank]});
-    if (!fs::exists(folder_ / manifest.shards.back().name))
-      throw store::WriteFailed(
-          fmt::format("not all ranks see the same {}; put it on a shared file system",
-                      folder_.string()),
-          Status::bad_input);
+    manifest.settings.ranks = cluster_.size();
     const Progress progress = job.progress();
     manifest.settings.progress = progress.kept.value_or(progress.done);
     manifest.result = job.report().values;
@@ -279,6 +272,7 @@ void Checkpoints::write_checkpoint(Job& job, Manifest& manifest) {
 }
 
 void Checkpoints::commit(Job& job, Manifest manifest) {
+  if (removal_.valid()) removal_.get();
   manifest.number = ++highest_;
   try {
     write_checkpoint(job, manifest);
@@ -286,8 +280,17 @@ void Checkpoints::commit(Job& job, Manifest manifest) {
     if (cluster_.is_root()) remove_checkpoint(folder_, manifest.number);
     throw;
   }
-  for (const int number : cluster_.is_root() ? numbers_in(folder_) : std::vector<int>()) {
-    if (number < last_whole_) remove_checkpoint(folder_, number);
+  older_segments_ = std::exchange(last_segments_, manifest.segments);
+  // A log that is begun after this has a name that no file has yet, so the files are listed first.
+  if (cluster_.is_root()) {
+    std::vector<int> old = numbers_in(folder_);
+    std::erase_if(old, [&](int number) { return number >= last_whole_; });
+    removal_ = std::async(
+        std::launch::async,
+        [folder = folder_, old, files = segments_.others(both(older_segments_, last_segments_))] {
+          for (const int number : old) remove_checkpoint(folder, number);
+          remove_files(files);
+        });
   }
   cluster_.barrier();
   last_whole_ = manifest.number;
@@ -299,10 +302,14 @@ void Checkpoints::move_to(const fs::path& folder) {
   std::array highest{numbers.empty() ? 0 : numbers.front()};
   cluster_.broadcast(host_view(highest));
   if (folder != folder_) {
+    // The other run's logs may have the names that this one will write to.
     segments_.gather();
-    write_together([&] { segments_.copy_to(folder); });
+    if (cluster_.is_root()) remove_files(Segments(cluster_, folder).others({}));
+    cluster_.barrier();
+    write_together(cluster_, [&] { segments_.copy_to(folder); });
     folder_ = folder;
     last_whole_ = 0;
+    last_segments_.clear();
   }
   highest_ = std::max(highest_, highest[0]);
   segments_.move_to(folder, highest_ + 1);
@@ -312,10 +319,13 @@ void Checkpoints::move_to(const fs::path& folder) {
 void Checkpoints::remove() {
   cluster_.barrier();
   if (!cluster_.is_root()) return;
+  if (removal_.valid()) removal_.get();
   std::vector<int> numbers = numbers_in(folder_);
   std::ranges::reverse(numbers);
   for (const int number : numbers) remove_checkpoint(folder_, number);
-  segments_.remove_others({});
+  remove_files(segments_.others({}));
+  std::error_code ignored;
+  fs::remove(folder_ / "segments", ignored);
 }
 
 }  // namespace tessera

@@ -1,11 +1,12 @@
-// A checkpoint folder. Each checkpoint is a numbered folder within it: every rank writes a shard,
-// then the root commits a manifest that lists all files with their digests. The checkpoint before
-// is kept, and is used if the newest is damaged.
+// A checkpoint folder. Each checkpoint is a numbered folder within it: every node writes its
+// shards, then the root commits a manifest that lists all files with their digests. The checkpoint
+// before is kept, and is used if the newest is damaged.
 #pragma once
 
 #include <filesystem>
 #include <optional>
 
+#include <future>
 #include "core/json.hpp"
 #include "jobs/job.hpp"
 #include "mpi/context.hpp"
@@ -15,7 +16,7 @@ namespace tessera {
 // What the runner keeps in a checkpoint.
 struct RunSettings {
   void fields(Archive& a) {
-    a("checkpoint-every", interval)("resolved", resolved)
+    a("checkpoint-every", interval)("ranks", ranks)("resolved", resolved)
         .optional("folder", folder)
         .optional("progress", progress);
   }
@@ -24,6 +25,7 @@ struct RunSettings {
   Document resolved = {};   // See `resolved_options`.
   std::string folder = {};  // Where the checkpoint lay when it was written.
   std::optional<double> progress = {};
+  int ranks = 1;
 };
 
 struct Manifest {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
@@ -71,7 +73,6 @@ class Checkpoints {
 
  private:
   [[nodiscard]] std::string first_damage(const Manifest& manifest) const;
-  void write_together(const std::function<void()>& write) const;
   void write_checkpoint(Job& job, Manifest& manifest);
 
   Context& context_;
@@ -80,6 +81,9 @@ class Checkpoints {
   Segments segments_;
   int highest_ = 0;  // The highest number of any folder, committed or not.
   int last_whole_ = 0;
+  // The segments' files that the checkpoint before lists, and that the last whole one does.
+  std::vector<SealedFile> older_segments_, last_segments_;
+  std::future<void> removal_;  // of old checkpoints, by the root, while the job goes on
 };
 
 }  // namespace tessera

@@ -22,7 +22,8 @@ namespace tessera {
 // A checkpoint as a job gets it back. It may have been saved by any number of ranks.
 struct Saved {
   Document state;
-  std::vector<std::filesystem::path> shards;
+  std::vector<store::Location>
+      shards;            // by rank, without the empty ones of other ranks than the root
   Document result = {};  // The best result at that time.
   int revision = 0;      // The revision of the readers that its job had.
 };
@@ -30,7 +31,7 @@ struct Saved {
 // Time by phase.
 using Seconds = std::map<std::string, double>;
 
-inline constexpr store::Format shard_format{"shard", 1};
+inline constexpr store::Format shard_format{"shard", 2};
 
 // For a job that resumes, and finds other rows in files that seemed the same.
 inline InputError rows_changed() {
@@ -49,8 +50,7 @@ class Job {
   enum class Next : std::uint8_t { go_on, checkpoint, finish };
   enum class Stage : std::uint8_t {
     working,
-    restoring,   // It has not yet taken up all of its checkpoint, so there is nothing to save.
-    publishing,  // It is writing its output, which a stop would undo, so a stop waits for that.
+    restoring,  // It has not yet taken up all of its checkpoint, so there is nothing to save.
   };
 
   virtual ~Job() = default;
@@ -66,6 +66,8 @@ class Job {
   // allreduce, may use collectives here.
   virtual void step() = 0;
   [[nodiscard]] virtual bool in_lockstep() const { return true; }
+  // Whether a step may take longer, and then lets a stop cut it short (core/interrupt.hpp).
+  [[nodiscard]] virtual bool is_interruptible() const { return false; }
 
   // Returns numbers to be summed over the ranks, equally many on each.
   virtual std::vector<std::uint64_t> contribution() { return {}; }
@@ -77,7 +79,7 @@ class Job {
 
   // Whether it may still write segments between checkpoints, and so needs a folder from the start.
   [[nodiscard]] virtual bool writes_segments() const { return false; }
-  // Commits those segments before a `save`. A failure here ends the job.
+  // Appends what it still holds for them, before a `save`. A failure here ends the job.
   virtual void seal_segments() {}
   // Lands all messages, writes this rank's part to `shard`, and returns the state common to all.
   // The job may go on after a write has failed, so all collectives must come before the first.

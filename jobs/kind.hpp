@@ -43,6 +43,10 @@ struct JobKind {
   // Collective. For a job that began under the first revision, returns how its table is read
   // differently now, or nothing.
   std::string (*rereading)(Context& context, const Options& options) = nullptr;
+  // Throws InputError if a job cannot go on from this state to the goal that the options give.
+  void (*check_goal)(const Options& options, const Document& state) = nullptr;
+  // If this is set, `make` calls no collective, so a stop may interrupt it.
+  bool is_made_alone = false;
 };
 
 // Fills in what follows from the two types; `make` and `check` are left to the caller. The

@@ -186,12 +186,24 @@ std::string difference(const Json& record, const Json& stored,
   return {};
 }
 
-void require_same_job(const Json& record, const Json& stored, const std::vector<Option>& declared,
+void require_same_job(const Json& record, const Json& stored, std::vector<Option> declared,
                       const std::string& folder) {
+  for (Option& option : declared) option.defines_job = option.defines_job && !option.can_advance;
   if (const std::string differs = difference(record, stored, declared); !differs.empty())
     throw InputError(
         fmt::format("{} holds another job: {}. Put that right, or start this one in another folder",
                     folder, differs));
+}
+
+bool has_new_goal(const Json& record, const Json& stored, const std::vector<Option>& declared) {
+  std::vector<Option> goals = declared;
+  std::erase_if(goals, [](const Option& option) { return !option.can_advance; });
+  const auto value_in = [](const Json& job, const Option& option) {
+    return job.at("options").value(option.name,
+                                   Options({option}).record().json().value(option.name, Json()));
+  };
+  return std::ranges::any_of(
+      goals, [&](const Option& goal) { return value_in(record, goal) != value_in(stored, goal); });
 }
 
 Json resolved_options(const Options& given, const Options& chosen) {

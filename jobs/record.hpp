@@ -50,9 +50,10 @@ std::string job_name(const Json& record, std::vector<Option> declared);
 
 // How the job of `record` differs from that of `stored`, for the user; empty if it is the same.
 std::string difference(const Json& record, const Json& stored, const std::vector<Option>& declared);
-// Throws that as an InputError about a checkpoint folder.
-void require_same_job(const Json& record, const Json& stored, const std::vector<Option>& declared,
+// Throws that as an InputError about a checkpoint folder, unless only their goals differ.
+void require_same_job(const Json& record, const Json& stored, std::vector<Option> declared,
                       const std::string& folder);
+bool has_new_goal(const Json& record, const Json& stored, const std::vector<Option>& declared);
 
 // Returns the values that a job takes for the options that its user left out: the defaults, and
 // those that it has `chosen` itself. A checkpoint keeps them, and a resumed job takes them again,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "jobs/input_watch.hpp"
 #include "jobs/record.hpp"
@@ -13,6 +14,29 @@ namespace tessera {
 namespace {
 
 constexpr double news_interval = 2;
+
+// Work is cut short only once a stop has waited this long for it.
+constexpr double interrupt_after = 0.25;
+
+// Stands in for a job that was stopped during its set-up, and keeps what the checkpoint held.
+class UnstartedJob final : public Job {
+ public:
+  void start(const Document& /*record*/, Segments& /*segments*/, const Saved* saved) override {
+    if (saved != nullptr) result_ = saved->result;
+  }
+  void step() override {}
+  Next on_reduced(std::span<const std::uint64_t> /*sums*/) override { return Next::go_on; }
+  [[nodiscard]] Stage stage() const override { return Stage::restoring; }
+  Document save(store::Writer& /*shard*/) override { return {}; }
+  [[nodiscard]] std::string phase() const override { return "setup"; }
+  [[nodiscard]] Progress progress() const override { return {}; }
+  [[nodiscard]] Report report() const override {
+    return {result_, {{{"note", "the stop came during the set-up, so this run did no work"}}}};
+  }
+
+ private:
+  Document result_{Json::object()};
+};
 
 class Runner {
  public:
@@ -90,8 +114,37 @@ class Runner {
     }
     if (resolved_.context.is_first_revision && kind.rereading != nullptr && !only_reads_)
       require_same_table(kind.rereading(context_, resolved_));
-    job_ = kind.make(context_, resolved_);
+    job_ = kind.is_made_alone && !only_reads_ ? make_interruptibly(kind)
+                                              : kind.make(context_, resolved_);
     return found ? found->settings.resolved.json() : resolved_options(options, resolved_);
+  }
+
+  std::unique_ptr<Job> make_interruptibly(const JobKind& kind) {
+    std::unique_ptr<Job> job;
+    try {
+      const InterruptScope scope = interrupt_scope();
+      job = kind.make(context_, resolved_);
+    } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): The job stays null.
+    }
+    std::array is_made{job ? 1 : 0};
+    cluster_.all_reduce(host_view(is_made), Reduction::min);
+    return is_made[0] > 0 ? std::move(job) : std::make_unique<UnstartedJob>();
+  }
+
+  [[nodiscard]] bool wants_to_stop() const {
+    if (supervision_.poll) supervision_.poll();
+    return (supervision_.stop != nullptr && supervision_.stop->load()) ||
+           (runner_.max_time && supervision_.since_launch.seconds() >= *runner_.max_time);
+  }
+
+  InterruptScope interrupt_scope() {
+    return InterruptScope([this] {
+      if (since_poll_.seconds() > 0.01) {
+        since_poll_.lap();
+        if (!since_stop_ && wants_to_stop()) since_stop_.emplace();
+      }
+      return since_stop_ && since_stop_->seconds() > interrupt_after;
+    });
   }
 
   void require_same_table(const std::string& difference) const {
@@ -137,9 +190,8 @@ class Runner {
       const Job::Next next = job_->on_reduced(std::span(sums).subspan(request_count));
       charge(phase);
       if (next == Job::Next::finish) return true;
-      const bool may_pause = job_->stage() != Job::Stage::publishing && !only_reads_;
-      if (may_pause && sums[stop] > 0) return false;
-      if ((may_pause && sums[checkpoint] > 0) || (next == Job::Next::checkpoint && !only_reads_)) {
+      if (!only_reads_ && sums[stop] > 0) return false;
+      if (!only_reads_ && (sums[checkpoint] > 0 || next == Job::Next::checkpoint)) {
         saver_.save();
         charge("checkpoint");
       }
@@ -149,17 +201,20 @@ class Runner {
 
   AsyncAllreduce::Sums step_until_reduced(AsyncAllreduce& allreduce) {
     for (;;) {
-      job_->step();
+      try {
+        const InterruptScope scope =
+            job_->is_interruptible() ? interrupt_scope() : InterruptScope(nullptr);
+        job_->step();
+      } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): The next allreduce stops.
+      }
       if (auto sums = allreduce.result(job_->in_lockstep())) return *sums;
     }
   }
 
   AsyncAllreduce::Sums contribution() {
-    if (supervision_.poll) supervision_.poll();
-    const bool asked = supervision_.stop != nullptr && supervision_.stop->load();
-    const bool late = runner_.max_time && supervision_.since_launch.seconds() >= *runner_.max_time;
+    const bool stops = wants_to_stop();
     AsyncAllreduce::Sums all = job_->contribution();
-    all.insert(all.begin(), {asked || late ? 1U : 0U, saver_.is_due() ? 1U : 0U});
+    all.insert(all.begin(), {stops ? 1U : 0U, saver_.is_due() ? 1U : 0U});
     return all;
   }
 
@@ -228,7 +283,8 @@ class Runner {
   bool only_reads_;
   const Supervision& supervision_;
   Seconds seconds_;
-  Stopwatch since_news_, phase_;
+  Stopwatch since_news_, phase_, since_poll_;
+  std::optional<Stopwatch> since_stop_;
   Saver saver_;
   Json record_;
   std::optional<InputWatch> inputs_;  // Only the root watches them.

@@ -139,7 +139,8 @@ void Saver::begin(Job& job, const Json& resolved) {
   if (lease_) lease_->confirm();
   checkpoints_->begin(job, Document(portable_record(record_, options_.declared())), found_,
                       owns_folder_);
-  is_finished_there_ = found_ && found_->finished && !job.writes_segments();
+  has_new_goal_ = found_ && has_new_goal(record_, found_->record, options_.declared());
+  is_finished_there_ = found_ && found_->finished && !has_new_goal_ && !job.writes_segments();
   if (!job.writes_segments()) return;
   if (owns_folder_ && launch_ == Launch::resume_elsewhere &&
       !root_says([&] { return has_room_for_a_segment(folder()); }))
@@ -241,7 +242,7 @@ bool Saver::has_nothing_new() const {
 }
 
 void Saver::save_at_start() {
-  if (kind_ == Kind::named && !can_resume()) save();
+  if (kind_ == Kind::named && (!can_resume() || has_new_goal_)) save();
 }
 
 void Saver::save() {

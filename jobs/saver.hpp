@@ -79,7 +79,7 @@ class Saver {
   std::unique_ptr<Checkpoints> checkpoints_;
   std::unique_ptr<Lease> lease_;  // Only the root holds it.
   bool owns_folder_ = false;      // Whether it may write to `folder()`.
-  bool is_finished_there_ = false;
+  bool is_finished_there_ = false, has_new_goal_ = false;
   bool is_failing_ = false;  // The last autosave failed, and the user has been told.
 
   Job* job_ = nullptr;

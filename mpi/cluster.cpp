@@ -215,6 +215,23 @@ std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64
   return texts;
 }
 
+void Cluster::send(std::string bytes, int to) {
+  count_sent(bytes.size());
+  run_in_pieces(*this, host_view(bytes), "sending",
+                [&](void* data, int count, MPI_Request* request) {
+                  return MPI_Isend(data, count, MPI_BYTE, to, 0, link_->collectives, request);
+                });
+}
+
+std::string Cluster::receive(std::size_t length, int from) {
+  std::string bytes(length, '\0');
+  run_in_pieces(*this, host_view(bytes), "receiving",
+                [&](void* data, int count, MPI_Request* request) {
+                  return MPI_Irecv(data, count, MPI_BYTE, from, 0, link_->collectives, request);
+                });
+  return bytes;
+}
+
 std::string Cluster::first_given(const std::string& text) {
   for (const std::string& given : all_gather(text)) {
     if (!given.empty()) return given;

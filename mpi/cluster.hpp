@@ -102,6 +102,9 @@ class Cluster {
   // MPI counts in an int, so beyond `max_at_once` bytes in all, the ranks take turns.
   std::vector<std::string> all_gather(const std::string& text,
                                       std::int64_t max_at_once = INT32_MAX);
+  // Between two ranks, which both know the length.
+  void send(std::string bytes, int to);
+  std::string receive(std::size_t length, int from);
   // The first of the ranks' texts that is not empty.
   std::string first_given(const std::string& text);
 

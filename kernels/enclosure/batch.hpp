@@ -42,6 +42,14 @@ struct ContractionRow {
   enum : int { done, sides };
 };
 
+// A kernel with one value may have these rows after it, which bound f on average. Let p be a side
+// with the largest |slope|, and u and v functions of the other sides, where u has the mean 0. Then
+// f lies within `remainder` of centre + the sum of slope_i t_i + an error between min(u, 0) - |v|
+// and max(u, 0) + |v|. The last two rows bound the root mean squares of u and v over the box.
+struct MomentRow {
+  enum : int { centre, remainder, u, v, count };
+};
+
 // A box inherits a word of bits, set for each output whose constraint is known to hold on it. Such
 // an output's rows may be left unwritten. Outputs from `shared_bit` on have one bit between them.
 inline constexpr int shared_bit = 29;
@@ -80,6 +88,8 @@ struct Batch {
   int capacity;      // the stride: a multiple of 32, with a valid box in every column on the CPU
   const Code<T>* held = nullptr;
   const T* frames = nullptr;
+  // Once this is not 0, a slow rule may return early, and leave the bounds undefined.
+  const volatile int* halt = nullptr;
 
   template <class V>
   [[nodiscard]] TESSERA_RULE Sides<V> sides_at(int box) const {
@@ -105,12 +115,16 @@ struct EnclosureShape {
   int scratch_rows = 0;
   double operations = 0;  // the rough cost of one box, which sizes the batches
   bool weighs = false;  // two rows in place of contraction's enclose the box's share of the domain
+  bool has_moments = false;  // the rows of MomentRow stand there
 
   [[nodiscard]] TESSERA_RULE int contraction_row() const {
     return outputs * rows_per_value(variables);
   }
   [[nodiscard]] TESSERA_RULE int bound_rows() const {
-    return contraction_row() + (contracts ? ContractionRow::sides + 2 * variables : weighs ? 2 : 0);
+    return contraction_row() + (contracts     ? ContractionRow::sides + 2 * variables
+                                : weighs      ? 2
+                                : has_moments ? MomentRow::count
+                                              : 0);
   }
 };
 

@@ -18,7 +18,7 @@ void bound_network(const NetworkView<T>& network, const Batch<T>& batch) {
       } else if constexpr (rule() == NetworkRule::shallow) {
         bound_shallow<V, size()>(network, sides, bounds);
       } else {
-        DeepRule<V, size()>(network, sides, {batch.scratch, Lanes<V>::count})
+        DeepRule<V, size()>(network, sides, {batch.scratch, Lanes<V>::count}, batch.halt)
             .run(batch.template held_at<V>(box), bounds);
       }
     }

@@ -25,7 +25,8 @@ __global__ void __launch_bounds__(network_block)
   } else {
     // A warp's scratch is one piece of memory.
     const std::ptrdiff_t rows = deep_scratch_rows(network.neuron_count, network.widest, N);
-    DeepRule<T, N>(network, sides, {batch.scratch + box / 32 * rows * 32 + box % 32, 32})
+    DeepRule<T, N>(network, sides, {batch.scratch + box / 32 * rows * 32 + box % 32, 32},
+                   batch.halt)
         .run(batch.template held_at<T>(box), bounds);
   }
 }

@@ -42,8 +42,9 @@ class DeepRule {
  public:
   using T = Real<V>;
 
-  TESSERA_RULE DeepRule(const NetworkView<T>& network, Sides<V> sides, Reals<V> scratch)
-      : network_(network), box_(sides, network.variables), scratch_(scratch) {}
+  TESSERA_RULE DeepRule(const NetworkView<T>& network, Sides<V> sides, Reals<V> scratch,
+                        const volatile int* halt)
+      : network_(network), box_(sides, network.variables), scratch_(scratch), halt_(halt) {}
 
   TESSERA_RULE void run(Bits<V> held, Reals<V> bounds) {
     if (!any(held < all_held)) return;
@@ -51,9 +52,10 @@ class DeepRule {
     for (int l = 0; l < network_.depth; ++l) {
       const LayerView<T> layer = network_.layers[l];
       const bool last = l + 1 == network_.depth;
-      for (int j = 0; l > 0 && j < layer.outputs; j += block) sum_block(l, j, live);
+      for (int j = 0; l > 0 && j < layer.outputs && !is_halted(); j += block) sum_block(l, j, live);
       live = 0;
       for (int j = 0; j < layer.outputs; ++j) {
+        if (is_halted()) return;
         const Mask<V> open = (held & held_bit(j)) == 0;
         if (last && !any(open)) continue;
         Sum sum = read_sum(layer, l, j);
@@ -92,6 +94,8 @@ class DeepRule {
     AffineBound<V, N> affine;
     V own;  // the part of the remainder that arises in it
   };
+
+  [[nodiscard]] TESSERA_RULE bool is_halted() const { return halt_ != nullptr && *halt_ != 0; }
 
   [[nodiscard]] TESSERA_RULE Reals<V> neuron(const LayerView<T>& layer, int j) const {
     return scratch_.from((layer.first_neuron + j) * (NeuronRow::gradient + N));
@@ -220,7 +224,7 @@ class DeepRule {
     const std::ptrdiff_t stride = padded_to(layer.inputs, source_block);
     int live = 0;
     while (live < layer.outputs && listed(layer, live) >= 0) ++live;
-    for (int first = 0; first < layer.inputs; first += source_block) {
+    for (int first = 0; first < layer.inputs && !is_halted(); first += source_block) {
       V sums[source_block] = {};
       for (int place = 0; place < live; ++place) {
         const int j = listed(layer, place);
@@ -239,6 +243,7 @@ class DeepRule {
   const NetworkView<T>& network_;
   UnitBox<V, N> box_;
   Reals<V> scratch_;
+  const volatile int* halt_;
   V size_{};  // the total magnitude of all sums so far
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/interrupt.hpp"
 #include "kernels/enclosure/backend.hpp"
 #include "kernels/enclosure/deep_rule.hpp"
 
@@ -59,10 +60,14 @@ void append_layer(const EnclosedLayer& layer, int padded, Layout<T>& layout) {
   const std::size_t stride = padded_to(layer.inputs, source_block);
   const std::size_t start = layout.weights.size();
   const std::size_t first_row = start + rows * (first ? padded : inputs);
-  layout.weights.resize(first_row + (first ? 0 : rows * stride));
+  // Zeroing a large layer's memory takes long enough to be done in parts.
+  for (const std::size_t end = first_row + (first ? 0 : rows * stride); layout.weights.size() < end;
+       check_interrupt())
+    layout.weights.resize(std::min(end, layout.weights.size() + (std::size_t{1} << 22)));
   double uncertainty = 0;
   const int first_neuron = static_cast<int>(layout.neurons.size());
   for (std::size_t j = 0; j < layer.biases.size(); ++j) {
+    check_interrupt();
     SumError<T> error;
     const T bias = error.round(layer.biases[j]);
     for (std::size_t i = 0; i < inputs; ++i) {
@@ -99,6 +104,11 @@ class NetworkKernel final : public EnclosureKernel<T> {
     const bool shallow = layers.size() == 2 && layers.front().activation == Activation::tanh &&
                          outputs == 1 && padded <= 8 && !method.half;
     Layout<T> layout;
+    std::size_t room = 0;
+    for (const EnclosedLayer& layer : layers)
+      room += std::size_t{2} * padded_to(layer.outputs, neuron_block) *
+              padded_to(layer.inputs, source_block);
+    layout.weights.reserve(room);
     int widest = 0;
     double operations = 0;
     double weights = 0;  // how many a back-substitution from this layer passes
@@ -141,6 +151,7 @@ class NetworkKernel final : public EnclosureKernel<T> {
     }
     shape_ = {variables, outputs, false, shallow ? 0 : deep_scratch_rows(neurons, widest, padded),
               operations + (view_.substitutes_hidden ? substitution_cost : 0)};
+    shape_.has_moments = view_.rule == NetworkRule::curved;
   }
 
   [[nodiscard]] EnclosureShape shape() const override { return shape_; }
@@ -175,6 +186,7 @@ bool fits_precision(const std::vector<EnclosedLayer>& layers) {
   double neurons = layers.front().inputs;
   for (const EnclosedLayer& layer : layers) neurons += padded_to(layer.outputs, neuron_block);
   return std::ranges::all_of(layers, [&](const EnclosedLayer& layer) {
+    check_interrupt();
     return neurons * Format<T>::unit < 1.0 / 32 && static_cast<T>(layer.leak) == layer.leak &&
            std::ranges::all_of(layer.biases, moderate) &&
            std::ranges::all_of(layer.weights, moderate) &&

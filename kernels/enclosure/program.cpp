@@ -42,8 +42,8 @@ class ProgramKernel final : public EnclosureKernel<T> {
   void bound(const Batch<T>& batch) const override {
     if (inputs_) {
       T* rest = batch.scratch + static_cast<std::ptrdiff_t>(view_.input_rows) * batch.capacity;
-      inputs_->bound(
-          {batch.cells, batch.scratch, rest, batch.count, batch.capacity, nullptr, batch.frames});
+      inputs_->bound({batch.cells, batch.scratch, rest, batch.count, batch.capacity, nullptr,
+                      batch.frames, batch.halt});
     }
     if (!device_.gpu) {
       TESSERA_PICK_ISA(device_.isa, bound_program(view_, batch));

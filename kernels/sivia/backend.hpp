@@ -24,8 +24,9 @@ TESSERA_RULE std::int64_t boxes_to_take(std::int64_t pending, std::int64_t capac
 template <class T>
 ClassifierPlan<T> make_classifier(const FrontierPlan<T>& plan, const TargetInterval<T>* targets,
                                   const Gate* gates) {
-  ClassifierPlan<T> classifier{plan.enclosure->shape(), targets,        gates, 0, {}, plan.cuts,
-                               plan.follows_effects,    plan.contracts, {}};
+  ClassifierPlan<T> classifier{
+      plan.enclosure->shape(), targets,        gates, 0, {}, plan.cuts, plan.goes_by_gap,
+      plan.follows_effects,    plan.contracts, {}};
   while (classifier.required < classifier.shape.outputs &&
          plan.targets[classifier.required].opens == 0)
     ++classifier.required;
@@ -40,7 +41,7 @@ template <class T>
 struct BatchOutput {
   Code<T>* children;  // a row for each; moved past those written
   std::uint64_t* tally;
-  std::uint64_t* leaves[leaf_statuses];  // likewise, if the pass keeps them
+  std::uint64_t* leaves[kept_kinds];  // likewise, if the pass keeps them
 };
 
 // clang-format off

@@ -9,7 +9,7 @@ template <class V>
 struct Decision {
   Bits<V> status;
   Bits<V> side;  // -1 if no side may be halved
-  Bits<V> depth;
+  Bits<V> depth, level;
   Interval<V> share;  // the fraction of a boundary box that lies in the set
   Bits<V> held;       // the constraints known to hold, which its children inherit
   // A box that is to be split has one child only if halves are peeled off it.

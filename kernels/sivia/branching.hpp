@@ -17,7 +17,9 @@ TESSERA_RULE Mask<V> choose_split(const BoxBounds<V, N>& box, const RangeStatus<
   box.each_side([&](int i) { open = open || room[i] > one; });
   open = open && decision.depth < deepest_box;
   Mask<V> split = undecided && open && decision.depth < box.plan.pass.depth;
-  const bool by_gap = box.plan.pass.level != Pass::any_level;
+  const bool by_gap = box.plan.goes_by_gap;
+  decision.level = decision.depth * levels_per_bit;
+  if (!by_gap) split = split && decision.level < box.plan.pass.level;
   const Mask<V> measured = by_gap || box.plan.follows_effects ? undecided : (undecided && !split);
   SplitScores<V, N> scores{};
   if (box.plan.cuts && any(measured)) decision.share = share_in_set(box, ranges, measured, scores);
@@ -53,23 +55,25 @@ TESSERA_RULE Mask<V> choose_split(const BoxBounds<V, N>& box, const RangeStatus<
   const V size = weighs ? uncertainty * vmax(box.bounds[box.plan.shape.contraction_row() + 1],
                                              power_of_two<V>(-floor_bits))
                         : uncertainty;
-  const Bits<V> level = decision.depth * (weighs ? 0 : levels_per_bit) +
-                        ((bits_of(one) - bits_of(size)) >> (F::mantissa - 4));
+  decision.level = decision.depth * (weighs ? 0 : levels_per_bit) +
+                   ((bits_of(one) - bits_of(size)) >> (F::mantissa - 4));
   static_assert(levels_per_bit == 1 << 4);
-  return split && level < box.plan.pass.level;
+  return split && decision.level < box.plan.pass.level;
 }
 
 template <class V, int N>
 TESSERA_RULE void peel(const BoxBounds<V, N>& box, Mask<V> split, const V (&room)[N],
                        const Interval<V> (&sides)[N], Decision<V>& decision) {
   const V one = splat<V>(1);
+  // A region is split by some later pass, which takes only as many peels as its depth allows.
+  const int deepest = box.plan.pass.keeps_regions ? deepest_box : box.plan.pass.depth;
   box.each_side([&](int i) {
     Interval<V> t = sides[i];
     for (V left = room[i];; left *= splat<V>(0.5)) {
       const Mask<V> keeps_lower = t.hi < V{};
       const Mask<V> peels = split && (keeps_lower || t.lo > V{}) && left > one &&
                             decision.peel_count < max_peels &&
-                            decision.depth + decision.peel_count < box.plan.pass.depth;
+                            decision.depth + decision.peel_count < deepest;
       if (!any(peels)) break;
       const Bits<V> code =
           splat_bits<V>(i) + (keeps_lower ? splat_bits<V>(Peel::upper) : Bits<V>{});

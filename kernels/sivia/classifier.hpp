@@ -17,7 +17,7 @@ TESSERA_RULE Decision<V> classify(const BoxBounds<V, N>& box, Bits<V> held) {
   const RangeStatus<V> ranges = box.read_ranges(held);
   Mask<V> outer = ranges.lost.lo >= one || (held & known_outer) != 0;
   Decision<V> decision{
-      status_code<V>(BoxStatus::inner), splat_bits<V>(-1), {}, {V{}, one}, ranges.held, {}, {}};
+      status_code<V>(BoxStatus::inner), splat_bits<V>(-1), {}, {}, {V{}, one}, ranges.held, {}, {}};
   V room[N] = {};  // 2 to the halvings that each side has left
   box.each_side([&](int i) {
     const V radius = unit_radius<V>(box.cells[i]);
@@ -32,7 +32,8 @@ TESSERA_RULE Decision<V> classify(const BoxBounds<V, N>& box, Bits<V> held) {
       outer = outer || (undecided && contract(box, ranges.held, undecided, sides));
     undecided = undecided && !outer;
     const Mask<V> split = choose_split(box, ranges, undecided, room, sides, decision);
-    if (box.plan.contracts && any(split)) peel(box, split, room, sides, decision);
+    const Mask<V> peels = box.plan.pass.keeps_regions ? undecided && decision.side >= 0 : split;
+    if (box.plan.contracts && any(peels)) peel(box, peels, room, sides, decision);
     if (box.plan.pass.takes_shares) undecided = undecided && !(decision.share.lo > V{});
     decision.status = split ? status_code<V>(BoxStatus::split)
                             : (undecided ? status_code<V>(BoxStatus::boundary) : decision.status);

@@ -1,32 +1,37 @@
 // Settles a batch on the CPU: a vector of boxes is classified at once, then each is recorded.
 #include "kernels/sivia/backend.hpp"
 #include "kernels/sivia/classifier.hpp"
-#include "kernels/sivia/leaf.hpp"
+#include "kernels/sivia/region.hpp"
 
 namespace tessera::kernels::TESSERA_ISA {
 namespace {
 
 template <class T, class Cell>
 TESSERA_RULE void record_leaf(const ClassifierPlan<T>& plan, const Cell& cell, int status,
-                              std::ptrdiff_t depth, BatchOutput<T>& out) {
+                              std::ptrdiff_t depth, bool keeps, BatchOutput<T>& out) {
   const int variables = plan.shape.variables;
   ++out.tally[depth * TallyWord::count + status];
   out.tally[tally_words(plan.pass.depth) - TallyTail::hash] +=
       hash_leaf<T>(cell, variables, status);
-  for (int i = 0; plan.pass.keeps_boxes && i < variables; ++i)
-    *out.leaves[status]++ = widen_code<T>(cell(i));
+  for (int i = 0; keeps && i < variables; ++i) *out.leaves[status]++ = widen_code<T>(cell(i));
 }
 
 template <class T, class V>
-TESSERA_RULE void record_box(const ClassifierPlan<T>& plan, Codes<T> cell,
+TESSERA_RULE void record_box(const ClassifierPlan<T>& plan, Codes<T> cell, Reals<T> bounds,
                              const Decision<V>& decision, int lane, BatchOutput<T>& out) {
   const int variables = plan.shape.variables;
   const auto status = static_cast<int>(in_lane(decision.status, lane));
   const auto side = static_cast<int>(in_lane(decision.side, lane));
   const std::ptrdiff_t depth = in_lane(decision.depth, lane);
   if (status != static_cast<int>(BoxStatus::split)) {
+    const bool is_region = is_kept_as_region(plan, status, side);
     record_leaf(
-        plan, [&](int i) { return cell[i]; }, status, depth, out);
+        plan, [&](int i) { return cell[i]; }, status, depth, plan.pass.keeps_boxes && !is_region,
+        out);
+    if (is_region) {
+      write_region(plan, cell, bounds, decision, lane, out.leaves[kept_regions]);
+      out.leaves[kept_regions] += region_width(variables, plan.shape.weighs);
+    }
     if (status != static_cast<int>(BoxStatus::boundary)) return;
     std::uint64_t* row = out.tally + depth * TallyWord::count;
     row[TallyWord::open] += side >= 0 ? 1 : 0;
@@ -50,7 +55,7 @@ TESSERA_RULE void record_box(const ClassifierPlan<T>& plan, Codes<T> cell,
   for (int k = 0; k < peeled; ++k) {
     record_leaf(
         plan, [&](int i) { return peel.removed(cell[i], i, k); },
-        static_cast<int>(BoxStatus::outer), depth + k + 1, out);
+        static_cast<int>(BoxStatus::outer), depth + k + 1, plan.pass.keeps_boxes, out);
   }
   for (int i = 0; i < variables; ++i) first[i] = peel.kept(cell[i], i, peeled);
   out.tally[tally_words(plan.pass.depth) - TallyTail::spared] += 2 * peeled - 1;
@@ -85,7 +90,8 @@ void settle(const ClassifierPlan<T>& plan, const Batch<T>& batch, BatchOutput<T>
                                             {batch.bounds + first, batch.capacity}},
                        batch.template held_at<V>(first));
           for (int lane = 0; lane < Lanes<V>::count && first + lane < count; ++lane)
-            record_box(plan, {batch.cells + first + lane, batch.capacity}, decision, lane, out);
+            record_box(plan, {batch.cells + first + lane, batch.capacity},
+                       {batch.bounds + first + lane, batch.capacity}, decision, lane, out);
           for (int lane = 0; plan.shape.weighs && lane < Lanes<V>::count && first + lane < count;
                ++lane)
             weigh_box(plan, {batch.bounds + first + lane, batch.capacity}, decision, lane, out);

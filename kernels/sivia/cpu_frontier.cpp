@@ -6,12 +6,15 @@
 #include <utility>
 
 #include "core/stopwatch.hpp"
+#include "kernels/enclosure/interruptible.hpp"
 #include "kernels/sivia/backend.hpp"
+#include "kernels/sivia/region.hpp"
 
 namespace tessera::kernels {
 namespace {
 
 constexpr double step_seconds = 1e-3;
+constexpr double operations_to_share = 5e5;  // Waking the threads takes longer than fewer do.
 constexpr StackSizes one_box_sizes{.batch = 32, .stack = 4, .leaves = 0};
 
 template <class T>
@@ -22,6 +25,7 @@ class alignas(64) Worker {
         sizes_(sizes),
         variables_(shape.variables),
         width_(variables_ + 1),
+        region_width_(region_width(shape.variables, shape.weighs)),
         stack_(device, sizes.stack * width_),
         cells_(device, std::vector(sizes.batch * width_, narrow_code<T>(whole_side))),
         bounds_(device, std::size_t{1} * sizes.batch * shape.bound_rows()),
@@ -29,34 +33,40 @@ class alignas(64) Worker {
 
   std::int64_t pending = 0;
   std::vector<std::uint64_t> tally;
-  std::array<Cells, leaf_statuses> leaves;
+  std::array<Cells, kept_kinds> leaves;
 
   [[nodiscard]] Code<T>* box(std::int64_t position) const {
     return stack_.data() + position * width_;
   }
 
   [[nodiscard]] bool has_room_for_leaves() const {
-    const std::size_t held = (leaves[0].size() + leaves[1].size() + leaves[2].size()) / variables_;
+    const std::size_t held = (leaves[0].size() + leaves[1].size() + leaves[2].size()) / variables_ +
+                             leaves[kept_regions].size() / region_width_;
     return held + std::size_t{max_peels} * sizes_.batch <= static_cast<std::size_t>(sizes_.leaves);
   }
 
-  void settle_batch(const FrontierPlan<T>& plan, const ClassifierPlan<T>& classifier) {
-    const int count = take(classifier.pass.fan, classifier.pass.depth);
-    const Batch<T> batch{cells_.data(), bounds_.data(), scratch_.data(),
-                         &count,        sizes_.batch,   cells_.data() + variables_ * sizes_.batch};
-    plan.enclosure->bound(batch);
+  // Without `halt`, a slow batch watches for an interrupt by itself.
+  void settle_batch(const FrontierPlan<T>& plan, const ClassifierPlan<T>& classifier,
+                    const volatile int* halt = nullptr) {
+    const Pass& pass = classifier.pass;
+    const std::int64_t taken =
+        boxes_to_take(pending, sizes_.stack, pass.depth, sizes_.batch >> pass.fan.bits);
+    const int count = fill_batch(taken, pass.fan);
+    const Batch<T> batch{cells_.data(),   bounds_.data(),
+                         scratch_.data(), &count,
+                         sizes_.batch,    cells_.data() + variables_ * sizes_.batch,
+                         nullptr,         halt};
+    halt != nullptr ? plan.enclosure->bound(batch) : bound_interruptibly(*plan.enclosure, batch);
+    if (halt != nullptr && *halt != 0) return;
 
-    BatchOutput<T> out{box(pending), tally.data(), {}};
-    for (int status = 0; status < leaf_statuses && classifier.pass.keeps_boxes; ++status) {
-      const std::size_t held = leaves[status].size();
-      leaves[status].resize(held + count * variables_ * max_peels);
-      out.leaves[status] = leaves[status].data() + held;
-    }
+    BatchOutput<T> out{box(pending - taken), tally.data(), {}};
+    if (pass.keeps_boxes) room_.resize(kept_kinds * room_for_a_kind());
+    for (int kind = 0; kind < kept_kinds && pass.keeps_boxes; ++kind)
+      out.leaves[kind] = &room_[kind * room_for_a_kind()];
     TESSERA_PICK_ISA(isa_, settle(classifier, batch, out));
     pending = (out.children - box(0)) / static_cast<std::int64_t>(width_);
-    for (int status = 0; status < leaf_statuses && classifier.pass.keeps_boxes; ++status) {
-      leaves[status].resize(out.leaves[status] - leaves[status].data());
-    }
+    for (int kind = 0; kind < kept_kinds && pass.keeps_boxes; ++kind)
+      leaves[kind].insert(leaves[kind].end(), &room_[kind * room_for_a_kind()], out.leaves[kind]);
   }
 
   // Removes every second box from the bottom up, at most `max_boxes`, handing each to `take`.
@@ -72,13 +82,15 @@ class alignas(64) Worker {
   }
 
  private:
-  int take(const Fan& fan, int depth) {
-    const std::int64_t taken =
-        boxes_to_take(pending, sizes_.stack, depth, sizes_.batch >> fan.bits);
-    pending -= taken;
+  [[nodiscard]] std::size_t room_for_a_kind() const {
+    return sizes_.batch * std::max(variables_ * max_peels, region_width_);
+  }
+
+  // The boxes stay on the stack until their children replace them.
+  int fill_batch(std::int64_t taken, const Fan& fan) {
     const int count = static_cast<int>(taken << fan.bits);
     for (std::size_t i = 0; i < width_; ++i) {
-      const Code<T>* from = box(pending) + i;
+      const Code<T>* from = box(pending - taken) + i;
       Code<T>* row = cells_.data() + i * sizes_.batch;
       if (fan.bits == 0 || i == variables_) {
         for (int k = 0; k < count; ++k) row[k] = from[(k >> fan.bits) * width_];
@@ -93,11 +105,12 @@ class alignas(64) Worker {
 
   Isa isa_;
   StackSizes sizes_;
-  std::size_t variables_, width_;
+  std::size_t variables_, width_, region_width_;
   Buffer<Code<T>> stack_;  // a row for each box
   Buffer<Code<T>> cells_;
   Buffer<T> bounds_;
   Buffer<T> scratch_;
+  Cells room_;  // for the leaves of one batch
 };
 
 template <class T>
@@ -107,6 +120,7 @@ class CpuFrontier final : public Frontier {
       : plan_(std::move(plan)),
         classifier_(make_classifier(plan_, plan_.targets.data(), plan_.gates.data())),
         width_(classifier_.shape.variables + 1),
+        batch_(sizes.batch),
         max_transfer_(sizes.stack / 4) {
     for (int thread = 0; thread < device.threads; ++thread) {
       workers_.emplace_back(device, classifier_.shape, sizes);
@@ -123,28 +137,13 @@ class CpuFrontier final : public Frontier {
   }
 
   void advance() override {
-    const Stopwatch step;
-    const auto has_room = [](const Worker<T>& worker) { return worker.has_room_for_leaves(); };
-    while (pending() > 0 && step.seconds() < step_seconds &&
-           std::ranges::all_of(workers_, has_room)) {
-      share_out();
-      std::atomic<bool> pause = false;
-      const int threads = static_cast<int>(workers_.size());
-#pragma omp parallel for num_threads(threads) schedule(static, 1) if (threads > 1 && pending() > 1)
-      for (int thread = 0; thread < threads; ++thread) {
-        Worker<T>& worker = workers_[thread];
-        while (worker.pending > 0) {
-          worker.settle_batch(plan_, classifier_);
-          if (pause.load(std::memory_order_relaxed) || step.seconds() >= step_seconds ||
-              !worker.has_room_for_leaves()) {
-            break;
-          }
-        }
-        pause.store(true, std::memory_order_relaxed);
-      }
-    }
-    gather_tallies();
+    const volatile int never = 0;
+    if (operations() < slow_on_cpu) return settle_for_a_while(&never);
+    run_interruptibly([&](const volatile int* halt) { settle_for_a_while(halt); });
   }
+
+  [[nodiscard]] std::size_t batch_size() const override { return batch_ * workers_.size(); }
+  [[nodiscard]] double operations() const override { return classifier_.shape.operations; }
 
   [[nodiscard]] std::size_t pending() const override {
     std::size_t total = 0;
@@ -153,16 +152,18 @@ class CpuFrontier final : public Frontier {
   }
 
   [[nodiscard]] std::size_t appetite() const override {
-    return pending() < workers_.size() ? std::min<std::size_t>(max_transfer_, 256 * workers_.size())
-                                       : 0;
+    return pending() < workers_.size() ? max_transfer_ * workers_.size() : 0;
   }
 
-  void push(const Cells& boxes) override {
-    Worker<T>& worker = *std::ranges::min_element(workers_, {}, &Worker<T>::pending);
-    Code<T>* to = worker.box(worker.pending);
-    for (std::size_t at = 0; at < boxes.size(); ++at)
-      to[at] = narrow_pending<T>(boxes[at], (at + 1) % width_ != 0);
-    worker.pending += static_cast<std::int64_t>(boxes.size() / width_);
+  void push(std::span<const std::uint64_t> boxes) override {
+    const std::size_t count = boxes.size() / width_;
+    for (std::size_t k = 0, next = 0; k < workers_.size(); ++k) {
+      for (Worker<T>& worker = workers_[k]; next < count * (k + 1) / workers_.size(); ++next) {
+        Code<T>* to = worker.box(worker.pending++);
+        for (std::size_t i = 0; i < width_; ++i)
+          to[i] = narrow_pending<T>(boxes[next * width_ + i], i + 1 < width_);
+      }
+    }
   }
 
   Cells give_away() override {
@@ -189,7 +190,7 @@ class CpuFrontier final : public Frontier {
   }
 
   Leaves take_leaves() override {
-    for (int status = 0; status < leaf_statuses; ++status) {
+    for (int status = 0; status < kept_kinds; ++status) {
       taken_[status].clear();
       for (Worker<T>& worker : workers_) {
         Cells& own = worker.leaves[status];
@@ -197,10 +198,37 @@ class CpuFrontier final : public Frontier {
         own.clear();
       }
     }
-    return {taken_[0], taken_[1], taken_[2]};
+    return {taken_[0], taken_[1], taken_[2], taken_[kept_regions]};
   }
 
  private:
+  void settle_for_a_while(const volatile int* halt) {
+    const Stopwatch step;
+    const auto has_room = [](const Worker<T>& worker) { return worker.has_room_for_leaves(); };
+    while (pending() > 0 && step.seconds() < step_seconds &&
+           std::ranges::all_of(workers_, has_room)) {
+      const bool is_worth_threads =
+          pending() > 1 && static_cast<double>(pending()) * operations() > operations_to_share;
+      if (is_worth_threads) share_out();
+      std::atomic<bool> pause = false;
+      const int threads = static_cast<int>(workers_.size());
+#pragma omp parallel for num_threads(threads) \
+    schedule(static, 1) if (threads > 1 && is_worth_threads)
+      for (int thread = 0; thread < threads; ++thread) {
+        Worker<T>& worker = workers_[thread];
+        while (worker.pending > 0) {
+          worker.settle_batch(plan_, classifier_, halt);
+          if (pause.load(std::memory_order_relaxed) || step.seconds() >= step_seconds ||
+              !worker.has_room_for_leaves() || !is_worth_threads) {
+            break;
+          }
+        }
+        pause.store(true, std::memory_order_relaxed);
+      }
+    }
+    gather_tallies();
+  }
+
   void append(const Code<T>* first, const Code<T>* last, Cells& boxes) const {
     for (; first != last; ++first)
       boxes.push_back(widen_pending<T>(*first, (boxes.size() + 1) % width_ != 0));
@@ -228,11 +256,12 @@ class CpuFrontier final : public Frontier {
 
   FrontierPlan<T> plan_;
   ClassifierPlan<T> classifier_;
-  std::size_t width_;          // the words of a pending box
+  std::size_t width_;  // the words of a pending box
+  std::size_t batch_;
   std::int64_t max_transfer_;  // the most boxes that an empty stack is given
   std::vector<Worker<T>> workers_;
   std::vector<std::uint64_t> tally_;
-  std::array<Cells, leaf_statuses> taken_;
+  std::array<Cells, kept_kinds> taken_;
 };
 
 }  // namespace
@@ -294,6 +323,7 @@ Cells inner_box_within(const FrontierPlan<double>& plan, const Cells& box) {
   std::priority_queue<std::tuple<std::uint64_t, std::uint64_t, int, Cells>> open;
   std::vector<Cells> parts{box};
   for (int halvings = 0; halvings < max_halvings; ++halvings) {
+    check_interrupt();
     for (const Cells& part : parts) {
       settle(part, depth);
       const std::uint64_t* row = &worker.tally[std::size_t{1} * depth * TallyWord::count];

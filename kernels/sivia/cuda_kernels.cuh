@@ -5,7 +5,7 @@
 #include "kernels/device/block.cuh"
 #include "kernels/sivia/backend.hpp"
 #include "kernels/sivia/classifier.hpp"
-#include "kernels/sivia/leaf.hpp"
+#include "kernels/sivia/region.hpp"
 
 namespace tessera::kernels::cuda {
 
@@ -19,7 +19,7 @@ struct Control {
   // of `take` read one while one thread writes the other.
   Word top[2];
   int count;
-  int leaves;
+  int leaves, regions;
 };
 
 // A ring with a row for each word of a box, so that boxes can leave from both ends.
@@ -41,7 +41,7 @@ __global__ void take(Control* control, int turn, Stack<T> stack, const __grid_co
   __shared__ int taken;
   const Word top = control->top[turn];
   if (threadIdx.x == 0) {
-    const int room = ::min(batch, (leaf_capacity - control->leaves) / max_peels) >> fan.bits;
+    const int room = ::min(batch, (leaf_capacity - control->leaves - control->regions) / max_peels) >> fan.bits;
     taken = room == 0 ? 0 : boxes_to_take(top - stack.bottom, stack.capacity, depth, room);
   }
   __syncthreads();
@@ -94,20 +94,26 @@ __device__ void count_leaves(const Decision<T>& decision, bool leaf, Word* tally
   }
 }
 
+// A warp takes a row for each thread that wants one.
+__device__ inline int reserve_row(int* rows, bool wants) {
+  const int lane = threadIdx.x % 32;
+  const unsigned takers = __ballot_sync(whole_warp, wants);
+  const int first = lane == 0 ? atomicAdd(rows, __popc(takers)) : 0;
+  return __shfl_sync(whole_warp, first, 0) + __popc(takers & ((1U << lane) - 1));
+}
+
 // A warp adds the hashes of its leaves, and keeps them if the pass does: as rows of their codes and
 // then their status.
 template <class T, class Cell>
 __device__ void record_leaves(const ClassifierPlan<T>& plan, const Cell& cell, int status,
-                              bool leaf, Word* tally, Control* control, Code<T>* kept) {
+                              bool leaf, bool keeps, Word* tally, Control* control, Code<T>* kept) {
   const int variables = plan.shape.variables;
   const int lane = threadIdx.x % 32;
   const Word hash = warp_sum<3>(leaf ? hash_leaf<T>(cell, variables, status) : 0);
   if (lane == 0) atomicAdd(tally + tally_words(plan.pass.depth) - TallyTail::hash, hash);
   if (!plan.pass.keeps_boxes) return;
-  const unsigned keepers = __ballot_sync(whole_warp, leaf);
-  int row = lane == 0 ? atomicAdd(&control->leaves, __popc(keepers)) : 0;
-  row = __shfl_sync(whole_warp, row, 0) + __popc(keepers & ((1U << lane) - 1));
-  if (!leaf) return;
+  const int row = reserve_row(&control->leaves, keeps);
+  if (!keeps) return;
   Code<T>* to = kept + static_cast<std::ptrdiff_t>(row) * (variables + 1);
   for (int i = 0; i < variables; ++i) to[i] = cell(i);
   to[variables] = status;
@@ -118,7 +124,7 @@ __device__ void record_leaves(const ClassifierPlan<T>& plan, const Cell& cell, i
 template <class T, int N>
 __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variables ? 2 : 1)
     settle(const __grid_constant__ ClassifierPlan<T> plan, const Batch<T> batch, Control* control,
-           int turn, Stack<T> stack, Word* tallies, Code<T>* kept) {
+           int turn, Stack<T> stack, Word* tallies, Code<T>* kept, std::uint64_t* regions) {
   __shared__ int children;
   __shared__ Word first_child;
   const int count = *batch.count;
@@ -144,6 +150,14 @@ __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variab
   __syncthreads();
   if (threadIdx.x == 0) first_child = atomicAdd(&control->top[1 - turn], Word(children));
 
+  const bool is_region = live && is_kept_as_region(plan, decision.status, decision.side);
+  if (plan.pass.keeps_regions) {
+    const std::ptrdiff_t row = reserve_row(&control->regions, is_region);
+    if (is_region)
+      write_region(plan, cell, {batch.bounds + box, batch.capacity}, decision, 0,
+                   regions + row * region_width(variables, plan.shape.weighs));
+  }
+
   // A thread's leaf is first its own box or its first peel, and then each further peel.
   const int words = tally_words(plan.pass.depth);
   Word* tally = tallies + blockIdx.x % tally_copies * words;
@@ -156,7 +170,7 @@ __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variab
     count_leaves(leaf, has_leaf, tally);
     record_leaves(
         plan, [&](int i) { return split ? peel.removed(cell[i], i, k) : cell[i]; }, leaf.status,
-        has_leaf, tally, control, kept);
+        has_leaf, has_leaf && !is_region, tally, control, kept);
   }
   const unsigned spared = __reduce_add_sync(whole_warp, peeled > 0 ? 2 * peeled - 1 : 0);
   if (lane == 0 && spared > 0) atomicAdd(tally + words - TallyTail::spared, Word{spared});

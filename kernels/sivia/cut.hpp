@@ -18,11 +18,22 @@ inline constexpr int max_cut_sides = 8;
 template <class V, int Sides>
 class Cut {
  public:
-  TESSERA_RULE Cut(Reals<V> value, int variables) : centre_(value[Row::centre]) {
-    V dropped{};
+  TESSERA_RULE Cut(Reals<V> value, int variables)
+      : Cut(value[Row::centre], value[Row::remainder], value.from(Row::slopes), variables) {}
+
+  // With `drops_steepest`, the largest slope becomes remainder too.
+  TESSERA_RULE Cut(V centre, V remainder, Reals<V> slopes, int variables,
+                   bool drops_steepest = false)
+      : centre_(centre) {
+    V dropped{}, steepest{};
     for (V& slope : slopes_) slope = V{};
     for (int i = 0; i < variables; ++i) {
-      V size = vabs(value[Row::slopes + i]);
+      V size = vabs(slopes[i]);
+      if (drops_steepest) {
+        const V smaller = finite_min(steepest, size);
+        steepest = finite_max(steepest, size);
+        size = smaller;
+      }
       TESSERA_UNROLL
       for (V& slope : slopes_) {
         const V smaller = finite_min(slope, size);
@@ -33,8 +44,9 @@ class Cut {
     }
     const V speck = splat<V>(FormatOf<V>::speck);
     scale_ = splat<V>(1) / vmax(slopes_[0], speck);
-    usable_ = slopes_[0] > speck && scale_ > speck && value[Row::remainder] < infinity<V>();
-    remainder_ = mul_up(add_up(value[Row::remainder], dropped), scale_);
+    usable_ = slopes_[0] > speck && scale_ > speck && remainder < infinity<V>();
+    remainder_ =
+        mul_up(add_up(remainder, drops_steepest ? add_up(dropped, steepest) : dropped), scale_);
 
     // A slope stays while the cancellation that it brings costs less than it would as remainder.
     Mask<V> kept = V{} == V{};

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "kernels/sivia/backend.hpp"
+#include "kernels/sivia/region.hpp"
 
 namespace tessera::kernels {
 namespace {
@@ -37,10 +38,11 @@ StackSizes fit_sizes(const Device& device, const FrontierPlan<T>& plan) {
         std::bit_ceil<std::uint64_t>(batch * std::uint64_t{32} + deepest + 2));
     const StackSizes sizes{batch, stack, batch * tuning.leaves_per_box};
     const double n = shape.variables + 1;
+    const double region_words = plan.fan_bits > 0 ? 0 : region_width(shape.variables, shape.weighs);
     const double bytes = (sizeof(T) * (n * static_cast<double>(stack) +
                                        batch * (2 * n + shape.bound_rows() + shape.scratch_rows)) +
-                          sizeof(std::uint64_t) *
-                              (2 * n * sizes.leaves + tuning.tally_copies * tally_words(deepest))) *
+                          sizeof(std::uint64_t) * ((2 * n + region_words) * sizes.leaves +
+                                                   tuning.tally_copies * tally_words(deepest))) *
                          (device.gpu ? 1 : device.threads);
     if (bytes <= static_cast<double>(plan.memory)) return sizes;
     if (batch == smallest) {

@@ -16,7 +16,10 @@ namespace tessera::kernels {
 
 // Boxes on the host: a row of 52-bit codes for each. A pending box also has its inherited word.
 using Cells = std::vector<std::uint64_t>;
-using Leaves = std::array<std::span<std::uint64_t>, leaf_statuses>;
+
+// The leaves of each status, and then the regions.
+inline constexpr int kept_regions = leaf_statuses, kept_kinds = leaf_statuses + 1;
+using Leaves = std::array<std::span<std::uint64_t>, kept_kinds>;
 
 class Frontier {
  public:
@@ -24,13 +27,17 @@ class Frontier {
 
   // Forgets the tally and the pending boxes. No box of the pass may be deeper than `pass.depth`.
   virtual void begin(const Pass& pass) = 0;
-  // Settles boxes for a few milliseconds.
+  // Settles boxes for a few milliseconds, or one batch if that takes longer. If it is interrupted
+  // (core/interrupt.hpp), that batch stays pending.
   virtual void advance() = 0;
 
+  // The boxes that the device evaluates at once, and the rough cost of one.
+  [[nodiscard]] virtual std::size_t batch_size() const = 0;
+  [[nodiscard]] virtual double operations() const = 0;
   [[nodiscard]] virtual std::size_t pending() const = 0;
   // How many more pending boxes it would take now to keep the device busy.
   [[nodiscard]] virtual std::size_t appetite() const = 0;
-  virtual void push(const Cells& boxes) = 0;
+  virtual void push(std::span<const std::uint64_t> boxes) = 0;
   // Gives up to half the pending boxes, from the oldest, which hold the most work.
   virtual Cells give_away() = 0;
   // Shows all pending boxes, a batch or so at a time. `look` may change its copy.
@@ -53,6 +60,7 @@ struct FrontierPlan {
   std::vector<int> halvings;  // the most that each variable allows
   int deepest = 0;            // the maximum depth of a box in any pass
   bool cuts = true;
+  bool goes_by_gap = false;
   bool follows_effects = false;
   bool contracts = false;
   int fan_bits = 0;  // the most that any pass will use

@@ -96,13 +96,13 @@ struct Fan {
 };
 
 struct Pass {
-  static constexpr int any_level = std::numeric_limits<int>::max();
-
-  // An undecided box is split if it adds more than about 2^(-level / 16) of the domain to the gap,
-  // and is not yet `depth` deep.
-  int level = any_level;
+  // An undecided box is split if its own level is below `level`, and it is not yet `depth` deep.
+  // A box's level is 16 times its depth, or if the plan goes by the gap, -16 log2 of the share of
+  // the domain that it adds to the gap.
+  int level = std::numeric_limits<int>::max();
   int depth = deepest_box;
   bool keeps_boxes = false;
+  bool keeps_regions = false;  // It keeps boxes, and those that are open as regions (region.hpp).
   Fan fan = {};
   // To find a witness: a boundary box counts as inner if any share of it is proved to be in the
   // set.
@@ -162,6 +162,7 @@ struct ClassifierPlan {
   int required;                      // this many leading targets stand outside all gates
   T fineness[max_variables];         // 2^halvings allowed
   bool cuts;
+  bool goes_by_gap;
   bool follows_effects;
   bool contracts;
   Pass pass;

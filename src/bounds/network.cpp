@@ -3,6 +3,7 @@
 
 #include "bounds/enclosure.hpp"
 #include "core/error.hpp"
+#include "core/interrupt.hpp"
 
 namespace tessera {
 namespace {
@@ -11,9 +12,13 @@ using kernels::EnclosedLayer;
 using kernels::point;
 
 EnclosedLayer enclose_layer(const Layer& layer) {
-  EnclosedLayer enclosed{layer.inputs, layer.outputs, std::vector<Enclosed>(layer.weights.size()),
-                         std::vector<Enclosed>(layer.biases.size())};
-  for (std::size_t w = 0; w < layer.weights.size(); ++w) enclosed.weights[w] = layer.weight(w);
+  EnclosedLayer enclosed{
+      layer.inputs, layer.outputs, {}, std::vector<Enclosed>(layer.biases.size())};
+  enclosed.weights.reserve(layer.weights.size());
+  for (std::size_t w = 0; w < layer.weights.size(); ++w) {
+    check_interrupt_at(w);
+    enclosed.weights.push_back(layer.weight(w));
+  }
   for (std::size_t j = 0; j < layer.biases.size(); ++j) enclosed.biases[j] = layer.bias(j);
   return enclosed;
 }
@@ -43,6 +48,7 @@ EnclosedLayer pick_rows(const EnclosedLayer& layer, const std::vector<Enclosure:
 void substitute(EnclosedLayer& layer, const Domain& inputs) {
   std::vector<Enclosed> weights;
   for (std::size_t w = 0; w < layer.weights.size(); ++w) {
+    check_interrupt_at(w);
     const Variable& input = inputs[w % layer.inputs];
     Enclosed& bias = layer.biases[w / layer.inputs];
     bias = bias + layer.weights[w] * input.middle();

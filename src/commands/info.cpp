@@ -35,36 +35,6 @@ void add_job(const Document& job, const Document& result, Report& report) {
   report.lines.append(kind.describe(result));
 }
 
-// A job that is running has news that is fresher than its checkpoint.
-Report describe_checkpoint(const std::filesystem::path& folder) {
-  const std::string holder = Lease::holder(folder);
-  const Document told(holder.empty() ? Json() : Lease::news(folder));
-  const auto news = told.as<std::optional<News>>();
-  Json values{{"kind", "checkpoint"}, {"running", holder.empty() ? Json() : Json(holder)}};
-  Lines lines;
-  if (!holder.empty()) lines.say("running", holder);
-  if (news) {
-    values["progress"] = told.json().at("progress");
-    lines.say("progress", news->text);
-  }
-  if (!holder.empty() && !has_checkpoint(folder)) {
-    lines.say("progress", "reading its inputs; there is no checkpoint yet");
-    return {Document(values), lines};
-  }
-  const Manifest manifest = newest_manifest(folder);
-  values.update({{"number", manifest.number},
-                 {"finished", manifest.finished},
-                 {"ranks", manifest.shards.size()},
-                 {"segments", manifest.segments.size()}});
-  lines.say("kind", fmt::format("checkpoint {} of {} job, saved by {}", manifest.number,
-                                manifest.finished ? "a finished" : "an unfinished",
-                                counted(manifest.shards.size(), "rank")));
-  Report report{Document(values), lines};
-  add_job(Document(manifest.record), news && !manifest.finished ? news->result : manifest.result,
-          report);
-  return report;
-}
-
 std::string domain_of(const prove::PavingReader& paving) {
   std::vector<std::string> ranges;
   for (const Variable& variable : paving.domain()) {
@@ -104,6 +74,42 @@ Report info(const Frontend& frontend, const InfoParameters& given) {
 
 }  // namespace
 
+// A job that is running has news that is fresher than its checkpoint.
+Report describe_checkpoint(const std::filesystem::path& folder) {
+  const std::string holder = Lease::holder(folder);
+  const Document told(holder.empty() ? Json() : Lease::news(folder));
+  const auto news = told.as<std::optional<News>>();
+  Json values{{"kind", "checkpoint"}, {"running", holder.empty() ? Json() : Json(holder)}};
+  Lines lines;
+  if (!holder.empty()) lines.say("running", holder);
+  if (news) {
+    values["progress"] = told.json().at("progress");
+    lines.say("progress", news->text);
+  }
+  if (!holder.empty() && !has_checkpoint(folder)) {
+    lines.say("progress", "reading its inputs; there is no checkpoint yet");
+    return {Document(values), lines};
+  }
+  const Manifest manifest = newest_manifest(folder);
+  values.update({{"number", manifest.number},
+                 {"finished", manifest.finished},
+                 {"ranks", manifest.settings.ranks},
+                 {"segments", manifest.segments.size()}});
+  lines.say("kind", fmt::format("checkpoint {} of {} job, saved by {}", manifest.number,
+                                manifest.finished ? "a finished" : "an unfinished",
+                                counted(manifest.settings.ranks, "rank")));
+  Report report{Document(values), lines};
+  if (manifest.state.is_null() && !news) {
+    report.values = report.values.with(Document(Json{{"job", manifest.record}}));
+    report.lines.say("job", command_line(manifest.record, kind_of(manifest.record).options));
+    report.lines.say("progress", "none, as it was stopped during its set-up");
+    return report;
+  }
+  add_job(Document(manifest.record), news && !manifest.finished ? news->result : manifest.result,
+          report);
+  return report;
+}
+
 StoredSummary::StoredSummary(const std::filesystem::path& path) {
   if (extension_of(path) == ".onnx") {
     const Network network = read_onnx(path);
@@ -131,7 +137,7 @@ StoredSummary::StoredSummary(const std::filesystem::path& path) {
     memory->load(device);
   } else if (is_model_kind(kind)) {
     load_model(path, device);
-  } else {  // The parts of a checkpoint are all of one version.
+  } else {  // No part of a checkpoint has a later version than a shard.
     const store::Reader checked(path, {kind.c_str(), shard_format.version});
     return;
   }

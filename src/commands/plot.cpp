@@ -1,6 +1,7 @@
 // `tessera plot`: a stored result as a picture.
-#include "commands/commands.hpp"
+#include "commands/stored.hpp"
 #include "learn/learners.hpp"
+#include "mpi/node.hpp"
 #include "prove/slice.hpp"
 #include "report/draw.hpp"
 #include "store/atomic.hpp"
@@ -38,9 +39,13 @@ struct PatternView {
 struct PlotParameters {
   void declare(Declarer& d) {
     d.group("Files");
-    d("file", file, "FILE", "A paving, a model or a Hopfield network.").input().argument();
+    d("file", file, "FILE",
+      "A paving, a model, a Hopfield network, or the checkpoint folder of a set inversion.")
+        .input()
+        .argument();
     d("output", output, "FILE",
-      "The .svg or .png file to write. The default is an SVG beside the input.")
+      "The .svg or .png file to write. The default is an SVG beside the input, or gap.svg in a "
+      "checkpoint folder.")
         .output();
     slice.declare(d);
     model.declare(d);
@@ -84,11 +89,25 @@ Gallery make_gallery(const Frontend& frontend, Memory& memory, const PlotParamet
   return gallery;
 }
 
+RegionMap map_of(const PlotParameters& given) {
+  const prove::PavingReader paving(given.file);
+  Cluster alone;
+  return prove::slice_paving(paving, problem_in(paving), given.slice, fair_threads(alone));
+}
+
 Report plot(const Frontend& frontend, const PlotParameters& given) {
+  const bool is_folder = std::filesystem::is_directory(given.file);
   const std::string picture =
-      output_beside(frontend, given.file, given.output, {".svg", ".png"},
-                    "\"sans-serif\">\n<path fill=\"#ffffff\" shape-rendering");
+      output_beside(frontend, is_folder ? given.file + "/gap" : given.file, given.output,
+                    {".svg", ".png"}, "\"sans-serif\">\n<path fill=\"#ffffff\" shape-rendering");
   const report::ImageFormat format = report::image_format(picture);
+  if (is_folder) {
+    frontend.tell(idle_notices(changed_flags(PlotParameters{"", "", given.slice, given.model,
+                                                            given.patterns, given.reading}),
+                               "for a checkpoint folder"));
+    store::write_file(picture, report::draw(gap_chart(given.file), format));
+    return wrote("picture", "picture", picture);
+  }
   const auto memory = open_memory(given.file);
   const bool is_paving = !memory && !is_model_kind(store::Reader(given.file).kind());
   if (!is_paving && !changed_flags(given.slice).empty())
@@ -98,21 +117,20 @@ Report plot(const Frontend& frontend, const PlotParameters& given) {
     frontend.tell(idle_notices(changed_flags(given.model), "for a paving or a memory"));
   if (given.patterns.probes.empty())
     frontend.tell(idle_notices(changed_flags(given.reading), "without --probes"));
-  store::write_file(picture,
-                    memory      ? report::draw(make_gallery(frontend, *memory, given), format)
-                    : is_paving ? report::draw(prove::slice_paving(given.file, given.slice), format)
-                                : draw_model(frontend, given, format));
+  store::write_file(picture, memory ? report::draw(make_gallery(frontend, *memory, given), format)
+                             : is_paving ? report::draw(map_of(given), format)
+                                         : draw_model(frontend, given, format));
   return wrote("picture", "picture", picture);
 }
 
 }  // namespace
 
 Command plot_command() {
-  return plain_command(
-      {"plot",
-       "Draw a slice or projection of a paving, a tree, a learning curve, or stored patterns.",
-       "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png"},
-      Runs::on_stored_file, plot);
+  return plain_command({"plot",
+                        "Draw a slice of a paving, a proof's gap against time, a tree, a learning "
+                        "curve or patterns.",
+                        "tessera plot net.h5 --axes x4,x5 --at x0=0.5 -o net.png"},
+                       Runs::on_stored_file, plot);
 }
 
 }  // namespace tessera

@@ -1,16 +1,19 @@
 // `tessera invert`, `compare` and `validity`: from their files to a problem.
 #include <fmt/core.h>
-#include "commands/commands.hpp"
+#include <list>
+#include "commands/stored.hpp"
 #include "core/files.hpp"
 #include "core/require.hpp"
 #include "core/text.hpp"
 #include "datasets/write.hpp"
 #include "formats/onnx/read.hpp"
+#include "jobs/checkpoints.hpp"
 #include "jobs/record.hpp"
 #include "learn/learners.hpp"
 #include "prove/compare.hpp"
 #include "prove/invert.hpp"
 #include "prove/validity.hpp"
+#include "store/damage.hpp"
 
 namespace tessera {
 namespace {
@@ -168,6 +171,45 @@ std::string difference_of_sets(const Document& job, const Document& other) {
   return difference(job.json(), other.json(), declared);
 }
 
+// The files that state the problem, by their options.
+std::map<std::string, std::string*> files_of(InvertParameters& given) {
+  return {{"problem", &given.problem}, {"property", &given.property}};
+}
+
+std::map<std::string, std::string*> files_of(CompareParameters& given) {
+  return {{"first", &given.first}, {"second", &given.second}};
+}
+
+// Of a table that gave the ranges, it keeps only what the domain shows anyway.
+template <class Parameters>
+std::optional<prove::ProblemSource> source_of(Parameters given, const Domain& inputs) {
+  prove::ProblemSource source;
+  for (const auto& [option, path] : files_of(given)) {
+    if (path->empty()) continue;
+    if (is_pipe(*path)) return std::nullopt;
+    source.files.push_back(
+        {option, file_name_of(*path), std::make_shared<const std::string>(read_file(*path))});
+  }
+  for (const Variable& input : given.columns.range_table.empty() ? Domain() : inputs)
+    source.ranges.push_back({input.lower.lo, input.upper.hi});
+  return source;
+}
+
+template <class Parameters>
+Problem problem_from(const prove::PavingReader& paving, const prove::ProblemSource& source,
+                     const Options& options) {
+  auto given = options.bind<Parameters>();
+  given.columns.stored_ranges = source.ranges;
+  store::expect(given.columns.range_table.empty() == source.ranges.empty());
+  std::list<MemoryFile> files;
+  for (const auto& [option, path] : files_of(given)) {
+    const auto file = std::ranges::find(source.files, option, &prove::ProblemSource::File::option);
+    store::expect(path->empty() == (file == source.files.end()));
+    if (!path->empty()) *path = files.emplace_back(file->name, paving.bytes_of(*file)).path();
+  }
+  return problem_of(given);
+}
+
 template <class Parameters, class Result>
 JobKind inversion_kind(const CommandHelp& help) {
   JobKind kind = job_kind<Parameters, Result>(
@@ -176,12 +218,20 @@ JobKind inversion_kind(const CommandHelp& help) {
     const auto given = options.bind<Parameters>();
     Problem problem = problem_of(given);
     problem.difference = difference_of_sets;
+    problem.source = [given, inputs = problem.inputs] { return source_of(given, inputs); };
     return prove::make_inversion(context, given.search, std::move(problem));
   };
   kind.check = [](Context& /*context*/, const Options& options, bool /*reads_all*/) {
     const auto given = options.bind<Parameters>();
     static_cast<void>(prove::Settings(given.search, problem_of(given)));
   };
+  kind.check_goal = [](const Options& options, const Document& state) {
+    const auto given = options.bind<Parameters>();
+    const Problem problem = problem_of(given);
+    goal_change(prove::Goal(prove::Settings(given.search, problem)), state.as<prove::State>(),
+                problem.domain);
+  };
+  kind.is_made_alone = true;
   return kind;
 }
 
@@ -198,6 +248,41 @@ std::unique_ptr<Job> validity_job(Context& context, const Options& options) {
 }
 
 }  // namespace
+
+std::optional<Problem> problem_in(const prove::PavingReader& paving) {
+  const auto source = paving.file().record<std::optional<prove::ProblemSource>>("problem");
+  if (!source) return std::nullopt;
+  const Json job = paving.file().record("job").json();
+  Options options(kind_of(job).options);
+  options.set_recorded(Document(job.at("options")));
+  Problem problem = job.at("command") == "compare"
+                        ? problem_from<CompareParameters>(paving, *source, options)
+                        : problem_from<InvertParameters>(paving, *source, options);
+  const auto ends = [](const Variable& one) {
+    return std::tuple(one.lower.lo, one.upper.hi, one.faces);
+  };
+  store::expect(std::ranges::equal(problem.domain, paving.domain(), {}, ends, ends),
+                "its problem has another domain than its boxes");
+  return problem;
+}
+
+Chart gap_chart(const std::filesystem::path& folder) {
+  return store::undamaged(folder, [&] {
+    const Manifest manifest = newest_manifest(folder);
+    const std::string command = kind_of(manifest.record).help.name;
+    if (command != "invert" && command != "compare")
+      throw InputError(
+          fmt::format("{} holds a job of tessera {}, and only invert and compare have a gap to "
+                      "draw; use tessera info",
+                      folder.string(), command));
+    Chart chart =
+        manifest.state.is_null() ? Chart() : manifest.state.as<prove::State>().anytime.chart();
+    if (chart.panels.empty())
+      throw InputError(folder.string() +
+                       " has recorded no bounds against time yet; resume its job for a moment");
+    return chart;
+  });
+}
 
 JobKind invert_kind() {
   return inversion_kind<InvertParameters, prove::InversionResult>(

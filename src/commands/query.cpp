@@ -69,7 +69,7 @@ std::vector<std::size_t> columns_for(const Domain& domain, const datasets::Table
   std::vector<std::size_t> found;
   for (const Variable& variable : domain) {
     const auto named = std::ranges::find(columns, variable.name, &datasets::Column::name);
-    if (named != columns.end()) found.push_back(named - columns.begin());
+    if (named != columns.end() && table.schema().named) found.push_back(named - columns.begin());
   }
   if (found.size() != domain.size()) {
     if (columns.size() != domain.size() || !found.empty())
@@ -140,7 +140,8 @@ Report query(const Frontend& frontend, const QueryParameters& given) {
   std::vector<double> points;
   for (const std::string& text : given.points) add_typed_point(text, paving.domain(), points);
   if (!given.table.empty()) add_table_points(frontend, given, paving.domain(), points);
-  const auto places = prove::locate(paving, points);
+  Cluster alone;
+  const auto places = prove::locate(paving, problem_in(paving), points, fair_threads(alone));
 
   OutputSink sink(frontend, given.output);
   Places result;

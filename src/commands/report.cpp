@@ -8,8 +8,10 @@
 #include "core/files.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
+#include "jobs/checkpoints.hpp"
 #include "jobs/record.hpp"
 #include "learn/learners.hpp"
+#include "mpi/node.hpp"
 #include "prove/slice.hpp"
 #include "report/draw.hpp"
 
@@ -24,11 +26,12 @@ constexpr std::size_t max_planes = 3;
 struct ReportParameters {
   void declare(Declarer& d) {
     d.group("Files");
-    d("file", file, "FILE", "A model, a memory, a paving, or a scaling study's folder.")
+    d("file", file, "FILE",
+      "A model, a memory, a paving, a checkpoint folder, or a scaling study's folder.")
         .input()
         .argument();
     d("output", output, "FILE",
-      "The HTML file to write. By default it lies beside the input, or in the study's folder.")
+      "The HTML file to write. By default it lies beside the input, or in it if it is a folder.")
         .output();
     d.group("Models");
     d("top", top, "N",
@@ -178,8 +181,10 @@ void add_paving(const fs::path& path, const ReportParameters& given, Page& page)
     plots.parts.emplace_back(
         Page::Note{"Inner boxes are proved to lie in the set, and outer boxes outside it. The "
                    "volume's bounds also count the parts of boundary boxes that are proved."});
+    const std::optional<prove::Problem> problem = problem_in(paving);
+    Cluster alone;
     for (const prove::SliceParameters& view : views_of(paving.domain(), given.slice))
-      plots.parts.emplace_back(prove::slice_paving(path, view));
+      plots.parts.emplace_back(prove::slice_paving(paving, problem, view, fair_threads(alone)));
     domain.parts.insert(
         domain.parts.end(),
         {Page::Note{"The set reaches as far as its inner hull, and no further than its outer."},
@@ -211,10 +216,21 @@ Page page_of_file(const fs::path& path, const ReportParameters& given) {
   return page;
 }
 
+Page page_of_checkpoint(const fs::path& folder, const ReportParameters& given) {
+  refuse_flags(changed_flags(given.slice), "is for a paving");
+  Lines facts = describe_checkpoint(folder).lines;
+  std::erase_if(facts.all,
+                [](const auto& line) { return line.label == "job" || line.label == "running"; });
+  return {folder.filename(),
+          "checkpoint folder",
+          {{"Result so far", {Page::Facts{facts}}},
+           {"Plots", {gap_chart(folder)}},
+           job_section(newest_manifest(folder).record)}};
+}
+
 StudySummary read_summary(const fs::path& folder) {
   if (!fs::exists(folder / "study.json"))
-    throw InputError(folder.string() +
-                     " holds no scaling study; for a checkpoint, use tessera info");
+    throw InputError(folder.string() + " holds no scaling study and no checkpoint");
   const char* file_name = StudySummary::file_name;
   const std::string cure = "give its tessera scale command again, with --collect";
   if (!fs::exists(folder / file_name))
@@ -291,7 +307,9 @@ Report write_page(const Frontend& frontend, const ReportParameters& given) {
       frontend, given.file,
       study && given.output.empty() ? (*study / "report.html").string() : given.output,
       {".html", ".htm"}, "max-width: 76rem; color: #1d2733");
-  const Page page = study ? page_of_study(*study) : page_of_file(given.file, given);
+  const Page page = study && has_checkpoint(*study) ? page_of_checkpoint(*study, given)
+                    : study                         ? page_of_study(*study)
+                                                    : page_of_file(given.file, given);
   frontend.tell(idle_notices(idle_on(page, given), "on this file's page"));
   store::write_file(output, report::to_html(page));
   return wrote("file", "wrote", output);
@@ -300,10 +318,11 @@ Report write_page(const Frontend& frontend, const ReportParameters& given) {
 }  // namespace
 
 Command report_command() {
-  return plain_command(
-      {"report", "Write one self-contained HTML page about a model, a paving or a scaling study.",
-       "tessera report tree.h5 -o tree.html"},
-      Runs::on_stored_file, write_page);
+  return plain_command({"report",
+                        "Write one self-contained HTML page about a model, a paving, a running "
+                        "proof or a scaling study.",
+                        "tessera report tree.h5 -o tree.html"},
+                       Runs::on_stored_file, write_page);
 }
 
 }  // namespace tessera

@@ -47,6 +47,32 @@ Json relocated_record(Context& context, const ResumeParameters& given) {
   return Json::parse(context.cluster().broadcast(Document(record).dump()));
 }
 
+bool may_differ(const Option& option) { return !option.defines_job || option.can_advance; }
+
+void take_changes(const Options& typed, const JobKind& kind, const std::string& folder,
+                  Options& options) {
+  std::vector<Option> changes;
+  for (const Option& option : typed.declared()) {
+    if (!may_differ(option) || !typed.has(option)) continue;
+    const auto own = std::ranges::find(kind.options, option.name, &Option::name);
+    if (own == kind.options.end() || !may_differ(*own))
+      throw InputError(
+          fmt::format("{} holds a job of tessera {}, which {} --{}", folder, kind.help.name,
+                      own == kind.options.end() ? "takes no" : "cannot change its", option.name));
+    changes.push_back(*own);
+  }
+  // A job ends at the first of its alternative goals, so a new one takes the place of the others.
+  const auto is_new = [&](const Option& option) {
+    return option.role == Option::Role::goal && !options.has(option);
+  };
+  if (std::ranges::any_of(changes, is_new)) {
+    for (const Option& option : kind.options) {
+      if (option.role == Option::Role::goal) options.clear(option.name);
+    }
+  }
+  for (const Option& option : changes) options.set(option.name, typed.value(option));
+}
+
 Report resume(const Frontend& frontend, const Options& typed) {
   const auto given = typed.bind<ResumeParameters>();
   const std::string& folder = given.checkpoints.folder;
@@ -59,13 +85,7 @@ Report resume(const Frontend& frontend, const Options& typed) {
     for (const Option& option : options.declared())
       store::expect(!option.is_required() || options.has(option), "its job lacks an input");
   });
-  for (const Option& option : typed.declared()) {
-    if (option.defines_job || !typed.has(option)) continue;
-    if (std::ranges::count(kind.options, option.name, &Option::name) == 0)
-      throw InputError(fmt::format("{} holds a job of tessera {}, which takes no --{}", folder,
-                                   kind.help.name, option.name));
-    options.set(option.name, typed.value(option));
-  }
+  take_changes(typed, kind, folder, options);
   if (given.so_far && given.output.empty())
     throw InputError("--so-far needs -o FILE, for the model");
   return run_job(context, kind, options, given.checkpoints, frontend.supervision,
@@ -81,14 +101,17 @@ Command resume_command(const std::vector<JobKind>& kinds) {
   std::vector<Option> options = options_of<ResumeParameters>();
   for (const JobKind& kind : kinds) {
     for (Option option : kind.options) {
-      if (option.defines_job || std::ranges::count(options, option.name, &Option::name) > 0)
+      if (!may_differ(option) || std::ranges::count(options, option.name, &Option::name) > 0)
         continue;
       option.default_value = {};
-      option.group = "Options that a job of the right kind may change";
+      option.group = option.can_advance ? "A tighter goal or another output, for invert and compare"
+                                        : "Options that a job of the right kind may change";
       options.push_back(option);
     }
   }
-  return {{"resume", "Continue a job from its checkpoint, on any number of ranks and any device.",
+  return {{"resume",
+           "Continue a job from its checkpoint, on any ranks and device, or take a proof to a "
+           "tighter goal.",
            "tessera resume run1"},
           options,
           resume,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/commands.hpp"
+#include "core/figure.hpp"
 #include "datasets/reading.hpp"
 #include "prove/query.hpp"
 
@@ -17,6 +18,13 @@ struct StoredSummary {
   Document job, result;
   Lines findings;  // Its result, or a network's layers.
 };
+
+// The problem that a paving carries. Those of Tessera 0.1.0 have none.
+std::optional<prove::Problem> problem_in(const prove::PavingReader& paving);
+// The gap against time, of the job in a checkpoint folder. Throws InputError if it has none.
+Chart gap_chart(const std::filesystem::path& folder);
+// What `info` says of a checkpoint folder.
+Report describe_checkpoint(const std::filesystem::path& folder);
 
 // The inner and outer hulls of a paving's set.
 Report describe_hulls(const prove::PavingReader& paving);

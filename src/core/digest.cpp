@@ -33,6 +33,8 @@ std::string Digest::hex() const {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+std::uint64_t Digest::word() const { return XXH3_128bits_digest(state_.get()).low64; }
+
 std::string Digest::of_file(const std::filesystem::path& path) {
   const Digest digest;
   read_in_blocks(path, [&](std::string_view block) {

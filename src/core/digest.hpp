@@ -9,6 +9,7 @@
 #include <type_traits>
 
 struct XXH3_state_s;
+#include <cstdint>
 
 namespace tessera {
 
@@ -25,6 +26,8 @@ class Digest {
   Digest& add(std::string_view text) { return add(std::span<const char>(text)); }
 
   [[nodiscard]] std::string hex() const;
+  // The low half of the hash.
+  [[nodiscard]] std::uint64_t word() const;
 
   // The hash of a file's bytes, as `xxh128sum` prints it.
   static std::string of_file(const std::filesystem::path& path);

@@ -19,6 +19,7 @@ struct Axis {
   double upper = 1;
   bool whole = false;  // its ticks are integers
   Calendar calendar = Calendar::none;
+  bool is_logarithmic = false;  // Its ends are then exponents of ten.
 };
 
 // What a region means; the report picks its colour.
@@ -55,6 +56,7 @@ struct Chart {
   struct Panel {
     std::string label;
     std::vector<Series> series;
+    bool is_logarithmic = false;  // Its values of y are then exponents of ten.
   };
 
   std::string title;

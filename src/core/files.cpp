@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/interrupt.hpp"
 #include "core/text.hpp"
 
 namespace tessera {
@@ -26,6 +27,7 @@ void read_in_blocks(const std::filesystem::path& path,
   if (!file) throw unreadable();
   std::vector<char> block(std::size_t{1} << 18);
   while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    check_interrupt();
     take({block.data(), count});
   }
   if (std::ferror(file.get()) != 0) throw unreadable();
@@ -33,6 +35,9 @@ void read_in_blocks(const std::filesystem::path& path,
 
 std::string read_file(const std::filesystem::path& path) {
   std::string bytes;
+  std::error_code unknown;
+  if (const std::uintmax_t size = std::filesystem::file_size(path, unknown); !unknown)
+    bytes.reserve(size);
   read_in_blocks(path, [&](std::string_view block) { bytes += block; });
   return bytes;
 }
@@ -50,9 +55,11 @@ MemoryFile::MemoryFile(const std::string& name, std::string_view bytes)
     bytes.remove_prefix(written);
   }
   if (descriptor_ >= 0 && bytes.empty()) return;
-  const std::string cause = std::strerror(errno);
+  const int error = errno;
   close(descriptor_);
-  throw Error("cannot hold " + name + " in memory: " + cause);
+  const std::string message = "cannot hold " + name + " in memory: " + std::strerror(error);
+  if (error == EFBIG) throw DiskFull(message);
+  throw Error(message);
 }
 
 MemoryFile::~MemoryFile() { close(descriptor_); }

@@ -18,6 +18,7 @@ Option& Option::fraction() { return is_fraction = true, *this; }
 Option& Option::as(OptionType other) { return type = other, *this; }
 Option& Option::argument() { return positional = true, *this; }
 Option& Option::with_role(Role own) { return role = own, *this; }
+Option& Option::may_advance() { return can_advance = true, *this; }
 Option& Option::may_change() { return defines_job = false, *this; }
 Option& Option::kept_by_model() { return is_kept_by_model = true, *this; }
 Option& Option::output() { return as(OptionType::path).with_role(Role::output).may_change(); }

@@ -51,7 +51,7 @@ std::string text_of(const OptionValue& value);
 using Widths = std::vector<std::pair<std::string, double>>;
 
 struct Option {
-  enum class Role : std::uint8_t { none, output, trial, start_model };
+  enum class Role : std::uint8_t { none, output, trial, start_model, goal };
 
   // An integer is at least 1, and a real is any finite number, unless these say otherwise.
   Option& at_least(double bound);
@@ -65,6 +65,7 @@ struct Option {
   Option& output();    // It is -o, the file that the command writes.
   Option& with_role(Role own);
   Option& may_change();     // A checkpoint may resume under another value.
+  Option& may_advance();    // The same, but it defines the job, which decides if it can go on.
   Option& kept_by_model();  // Training that goes on from a model cannot change it.
 
   [[nodiscard]] bool is_input() const {
@@ -80,7 +81,7 @@ struct Option {
   OptionValue default_value = {};
   std::optional<double> min = {}, max = {};
   bool excludes_min = false, is_fraction = false;
-  bool positional = false, defines_job = true, is_kept_by_model = false;
+  bool positional = false, defines_job = true, can_advance = false, is_kept_by_model = false;
   Role role = Role::none;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/interrupt.hpp"
 
 namespace tessera {
 namespace {
@@ -12,7 +13,9 @@ using kernels::point;
 
 void split_exact(const NetworkBuilder::Row& row, std::vector<double>& nearest,
                  NetworkBuilder::Row& bounds) {
+  nearest.reserve(row.size());
   for (const Enclosed& x : row) {
+    check_interrupt_at(nearest.size());
     if (!std::isfinite(x.hi - x.lo)) throw InputError("a scaled weight is beyond double precision");
     nearest.push_back(x.lo == x.hi ? x.lo : midpoint(x));
   }
@@ -27,6 +30,7 @@ void NetworkBuilder::multiply(Row weights, std::size_t outputs) {
   biases_.assign(outputs, point(0.0));
   const std::size_t inputs = scale_.size();
   for (std::size_t w = 0; inputs > 0 && w < weights_.size(); ++w) {
+    check_interrupt_at(w);
     biases_[w / inputs] = biases_[w / inputs] + weights_[w] * shift_[w % inputs];
     weights_[w] = weights_[w] * scale_[w % inputs];
   }
@@ -42,7 +46,10 @@ void NetworkBuilder::rescale(const Row& scale, const Row& shift) {
   Row& factors = biases_.empty() ? scale_ : weights_;
   Row& terms = biases_.empty() ? shift_ : biases_;
   const std::size_t each = factors.size() / terms.size();
-  for (std::size_t w = 0; w < factors.size(); ++w) factors[w] = factors[w] * scale[w / each];
+  for (std::size_t w = 0; w < factors.size(); ++w) {
+    check_interrupt_at(w);
+    factors[w] = factors[w] * scale[w / each];
+  }
   for (std::size_t j = 0; j < terms.size(); ++j) terms[j] = terms[j] * scale[j] + shift[j];
 }
 

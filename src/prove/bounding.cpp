@@ -49,6 +49,7 @@ kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& 
           .halvings = settings.halvings,
           .deepest = settings.deepest(),
           .cuts = settings.linear,
+          .goes_by_gap = settings.seeks_gap(),
           .follows_effects = follows_effects,
           .contracts = settings.contracts,
           .fan_bits = settings.grid ? grid_fan_bits : 0,
@@ -57,14 +58,11 @@ kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& 
 
 }  // namespace
 
-std::unique_ptr<kernels::Frontier> make_frontier(const Context& context, const Problem& problem,
-                                                 const Settings& settings) {
-  const kernels::Device& device = context.device();
+std::unique_ptr<kernels::Frontier> make_frontier(const kernels::Device& device, std::size_t memory,
+                                                 const Problem& problem, const Settings& settings) {
   return settings.single
-             ? kernels::make_frontier(device,
-                                      plan_for<float>(device, problem, settings, context.memory()))
-             : kernels::make_frontier(
-                   device, plan_for<double>(device, problem, settings, context.memory()));
+             ? kernels::make_frontier(device, plan_for<float>(device, problem, settings, memory))
+             : kernels::make_frontier(device, plan_for<double>(device, problem, settings, memory));
 }
 
 std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings settings,
@@ -82,7 +80,9 @@ kernels::Cells inner_box_within(const Problem& problem, Settings settings,
   settings.gap = 1;  // so that the side with the most effect is halved
   settings.contracts = settings.half = false;
   std::ranges::fill(settings.halvings, kernels::max_halvings<double>);
-  return kernels::inner_box_within(plan_for<double>({}, problem, settings, 0), box);
+  kernels::FrontierPlan<double> plan = plan_for<double>({}, problem, settings, 0);
+  plan.goes_by_gap = false;
+  return kernels::inner_box_within(plan, box);
 }
 
 }  // namespace tessera::prove

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/sivia/frontier.hpp"
-#include "mpi/context.hpp"
 #include "prove/parameters.hpp"
 
 namespace tessera::prove {
@@ -10,8 +9,8 @@ namespace tessera::prove {
 // On a grid, the last so many halvings of a box are made at once.
 inline constexpr int grid_fan_bits = 8;
 
-std::unique_ptr<kernels::Frontier> make_frontier(const Context& context, const Problem& problem,
-                                                 const Settings& settings);
+std::unique_ptr<kernels::Frontier> make_frontier(const kernels::Device& device, std::size_t memory,
+                                                 const Problem& problem, const Settings& settings);
 
 // For each point, the first box around it that is proved inner as the widest side is halved again
 // and again; or nothing. No goal has a part in that.

@@ -7,6 +7,7 @@
 #include "core/blanks.hpp"
 #include "core/unicode.hpp"
 #include "formats/ranges.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -125,6 +126,10 @@ void ColumnChoice::declare(Declarer& d, bool takes_range_of) {
 
 ColumnRanges known_ranges(const Model& model, const ColumnChoice& choice) {
   if (choice.range_table.empty()) return model.ranges();
+  if (!choice.stored_ranges.empty()) {
+    store::expect(choice.stored_ranges.size() == model.schema().features.size());
+    return choice.stored_ranges;
+  }
   Cluster alone;
   datasets::Reading reading;
   reading.borrowed_inputs = choice.inputs.borrowed_inputs;

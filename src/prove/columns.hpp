@@ -8,6 +8,9 @@
 
 namespace tessera::prove {
 
+// Each column's least and greatest value.
+using ColumnRanges = std::vector<std::array<double, 2>>;
+
 struct ColumnChoice {
   // `validity` has a table of its own, and so takes no --range-of.
   void declare(Declarer& d, bool takes_range_of);
@@ -15,6 +18,7 @@ struct ColumnChoice {
   std::string domain, range_table;
   std::vector<std::string> fixed;
   InputContext inputs;
+  ColumnRanges stored_ranges;  // They stand for the table where a paving gives its problem again.
 };
 
 // A model, and the path by which messages name it.
@@ -22,9 +26,6 @@ struct NamedModel {
   std::string path;
   std::shared_ptr<Model> model;
 };
-
-// Each column's least and greatest value.
-using ColumnRanges = std::vector<std::array<double, 2>>;
 
 // Collective.
 ColumnRanges ranges_of(const datasets::Readers& readers, const datasets::Table& table);

@@ -1,10 +1,8 @@
-// Predicts a run's time and disk space from its coarse rounds.
+// Predicts a run's time and disk space from its first moments.
 #pragma once
 
-#include <vector>
-
 #include "core/document.hpp"
-#include "prove/goal.hpp"
+#include "prove/parameters.hpp"
 #include "prove/tally.hpp"
 
 namespace tessera::prove {
@@ -17,9 +15,9 @@ struct Estimate {
   double seconds, boxes_evaluated, bytes, bytes_all;
 };
 
-// `best` is the last round's tally, and `seconds` its time. Returns nothing if there is no trend to
-// follow.
-std::optional<Estimate> estimate(const Settings& settings, const std::vector<Round>& rounds,
-                                 const Tally& best, double seconds);
+// The bytes of a file with so many boxes.
+double bytes_for(double boxes, const Settings& settings);
+// How many of a paving's `leaves` are kept if it is cut off at `depth`. `so_far` is a coarser one.
+double boxes_to_depth(int depth, const Tally& so_far, double leaves);
 
 }  // namespace tessera::prove

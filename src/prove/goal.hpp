@@ -1,58 +1,58 @@
-// Which round comes next. Every round is a whole pass from the root, so none needs the boxes of the
-// one before, and memory and checkpoints stay small. Rounds grow about fourfold until the goal is
-// in sight, and the last is aimed at it, which keeps the repeated work a small part of the whole.
-// Only exact sums and our own arithmetic enter here, so every run makes the same choices.
+// When a search ends, and which other goals it can go on to.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
-
 #include "core/document.hpp"
 #include "prove/parameters.hpp"
 
 namespace tessera::prove {
 
+// The paving at the end of a round.
 struct Round {
   void fields(Archive& a) {
-    a("level", level)("evaluated", evaluated)("open", open)("gap", gap)(
-        "relative_gap", relative_gap)("spared", spared)("decided", decided);
+    a("level", level)("evaluated", boxes)("open", open)("gap", gap);
+    a("relative_gap", relative_gap)("decided", decided);
   }
 
-  int level = 0;                // the pass's, or 16 times its depth if only eps is sought
-  std::uint64_t evaluated = 0;  // the boxes of its tree, with those `spared` an evaluation
+  int level = 0;
+  std::uint64_t boxes = 0;  // of its whole tree
   std::uint64_t open = 0;
   double gap = 1;
   double relative_gap = 1;
-  std::uint64_t spared = 0;
   bool decided = false;  // whether there is a witness, or it has only outer boxes
 };
 
 enum class Ending : std::uint8_t { gap, eps, depth, stalled, exact };
 
-struct Forecast {
-  double evaluations;  // of all rounds still to come
-  double last_round;
+// How much of a search stays of use when its goal changes.
+enum class GoalChange : std::uint8_t {
+  none,
+  patience,  // All of it does.
+  gap,       // The base paving does.
+  boxes,     // It would split other boxes, or seek a witness early, so only its bounds do.
 };
 
-class Goal {
- public:
-  explicit Goal(const Settings& settings) : settings_(settings) {}
+struct Goal {
+  Goal() = default;
+  explicit Goal(const Settings& settings);
+  void fields(Archive& a);
 
+  [[nodiscard]] bool seeks_gap() const { return gap > 0 || relative_gap > 0; }
+  [[nodiscard]] bool is_met(const Round& round) const;
   // Why these rounds are the last, if they are.
   [[nodiscard]] std::optional<Ending> ending(const std::vector<Round>& rounds) const;
-  [[nodiscard]] int next_level(const std::vector<Round>& rounds) const;
-  [[nodiscard]] kernels::Pass pass_at(int level) const;
-  [[nodiscard]] std::optional<Forecast> forecast(const std::vector<Round>& rounds) const;
+  // The gap that will meet it, where the set's share now has these bounds; or 0 if none is known.
+  [[nodiscard]] double gap_to_reach(Enclosed share) const;
+  // `so_far` has the gaps that the search has reached. Throws InputError if this goal is looser.
+  [[nodiscard]] GoalChange change_from(const Goal& earlier, const Round& so_far) const;
 
- private:
-  struct Trend;
-  [[nodiscard]] Trend trend_of(const std::vector<Round>& rounds) const;
-  [[nodiscard]] double excess(const Round& round) const;
-  [[nodiscard]] bool has_stalled(const std::vector<Round>& rounds) const;
-  [[nodiscard]] int finest_level() const { return settings_.deepest() * kernels::levels_per_bit; }
-
-  const Settings& settings_;
+  double gap = 0, relative_gap = 0;
+  bool seeks_verdict = false, stops_at_eps = false, exact = false, single = false;
+  std::uint64_t patience = 0;
+  std::vector<int> halvings;
+  std::string eps;  // as it was given
 };
 
 }  // namespace tessera::prove

@@ -1,26 +1,21 @@
 #include "prove/invert.hpp"
 
 #include <fmt/core.h>
-
-#include <numeric>
 #include <utility>
-
-#include "prove/search.hpp"
-#include "prove/state.hpp"
-#include "prove/storage.hpp"
+#include "prove/solver.hpp"
 
 namespace tessera::prove {
 namespace {
 
 using Phase = State::Phase;
 
-// A trial ends with the first round this long, or much longer if the gap shows no trend yet.
-constexpr double trial_seconds = 0.5;
+// A trial searches for this long, or much longer if the gap shows no trend yet.
+constexpr double trial_seconds = 1;
 constexpr double patient_trial_seconds = 10;
 constexpr double warm_up_seconds = 0.1;  // The pace of work counts only after this long.
 
-// A list is made by joining at most this many inner boxes.
-constexpr std::size_t max_joined = 4096;
+// What the root asks of all ranks, at the end of its contribution.
+enum class Wish : std::uint8_t { none, gpu, end_trial };
 
 class InvertJob final : public Inversion {
  public:
@@ -28,124 +23,121 @@ class InvertJob final : public Inversion {
       : context_(context),
         problem_(std::move(problem)),
         settings_(given, problem_),
-        goal_(settings_),
-        search_(context, problem_, settings_) {}
+        solver_(context, problem_, settings_) {
+    if (context.cluster().is_root() && !settings_.stored_choice().empty() && problem_.source)
+      source_ = problem_.source();
+    if (given.grid && given.contracts == true)
+      problem_.notices.emplace_back("--narrow on does nothing with --strategy grid");
+    const double goal = std::max(settings_.gap, settings_.relative_gap);
+    if (goal > 0 && goal < 1e-15)
+      problem_.notices.emplace_back(
+          "the bounds are doubles, so a gap under 1e-15 may never be reached");
+    if (goal >= 1)
+      problem_.notices.emplace_back(
+          "a gap is a share, so any bounds meet one of 1 or more; 5% is 0.05");
+  }
 
   void start(const Document& record, Segments& segments, const Saved* saved) override {
     record_ = record;
-    storage_.emplace(context_, problem_.domain, settings_, segments);
+    segments_ = &segments;
     if (const auto& earlier = settings_.earlier) earlier->require_same_set(record, problem_);
     context_.notices(problem_.notices);
-    const double goal = std::max(settings_.gap, settings_.relative_gap);
-    if (goal > 0 && goal < 1e-15)
-      context_.notice("the bounds are doubles, so a gap under 1e-15 may never be reached");
-    if (goal >= 1)
-      context_.notice("a gap is a share, so any bounds meet one of 1 or more; 5% is 0.05");
     if (saved == nullptr) {
-      state_.quadratic = settings_.quadratic;
-      begin_round();
-      return;
+      solver_.start(segments);
+      if (settings_.estimate) offer_gpu();
+    } else {
+      problem_.require_same_reading(saved->revision, "the checkpoint");
+      auto state = saved->state.as<State>();
+      require_same_domain(saved->result, state);
+      solver_.resume(segments, std::move(state), *saved);
     }
-    problem_.require_same_reading(saved->revision, "the checkpoint");
-    saved->state.read(state_);
-    require_same_domain(saved->result);
-    // Tessera 0.1.0 kept the witness's box, and not its point.
-    if (state_.phase != Phase::witness) take_witness_from_list();
-    // A job ends with the enclosure that it began with, whatever `auto` has come to mean.
-    if (std::exchange(settings_.quadratic, state_.quadratic) != state_.quadratic)
-      search_.plan(problem_);
-    settled_leaves_ = state_.settled.total_leaves();
-    search_.resume(pass(), state_.settled, saved->shards);
-    storage_->begin_pass(state_);
-    if (state_.phase == Phase::write) begin_output();
-    done_at_start_ = progress().done;
+    had_ended_ = saved != nullptr && solver_.state().has_ended();
+    done_at_start_ = solver_.searched();
+    since_start_.lap();
   }
 
   [[nodiscard]] bool in_lockstep() const override { return false; }
+  [[nodiscard]] bool is_interruptible() const override { return true; }
 
   void step() override {
-    if (state_.phase == Phase::write) return storage_->write_some();
-    const kernels::Leaves leaves = search_.step();
-    if (state_.phase == Phase::witness)
-      consider(leaves[static_cast<int>(kernels::BoxStatus::inner)]);
-    storage_->append(leaves);
+    if (state().phase != Phase::write) solver_.step();
   }
 
   std::vector<std::uint64_t> contribution() override {
-    if (state_.phase == Phase::write) return {storage_->is_writing() ? 1U : 0U};
-    Counts votes = search_.own_leaves();
-    votes.push_back(context_.may_move() && context_.cluster().is_root() && gpu_pays() ? 1 : 0);
+    if (state().phase == Phase::write) return {};
+    Counts votes = solver_.contribution();
+    const Wish wish = !context_.cluster().is_root()           ? Wish::none
+                      : settings_.estimate && trial_is_over() ? Wish::end_trial
+                      : context_.may_move() && gpu_pays()     ? Wish::gpu
+                                                              : Wish::none;
+    votes.push_back(static_cast<std::uint64_t>(wish));
     return votes;
   }
 
   Next on_reduced(std::span<const std::uint64_t> sums) override {
-    if (state_.phase == Phase::write) return sums[0] == 0 ? Next::finish : Next::go_on;
-    if (sums.back() > 0) {
-      context_.offer_gpu();
-      if (context_.device().gpu) search_.move(problem_);
-      return Next::go_on;
+    if (state().phase == Phase::write) return write();
+    const auto wish = static_cast<Wish>(sums.back());
+    if (wish == Wish::end_trial) return end_trial();
+    if (wish == Wish::gpu && offer_gpu()) return Next::go_on;
+    solver_.advance(sums.first(sums.size() - 1));
+    follow_pace();
+    if (state().has_ended() && !std::exchange(had_ended_, true)) {
+      if (const std::string missed = result().shortfall(); !missed.empty()) context_.notice(missed);
     }
-    const Counts settled = search_.settled(sums);
-    settled_leaves_ = std::reduce(settled.begin(), settled.end());
-    if (!fills_domain(settled)) return Next::go_on;
-
-    const Tally& tally = search_.gather();
-    if (storage_->takes_boxes()) {
-      storage_->seal();
-      state_.stored_depth = state_.depth;
-      state_.stored_boxes = tally.total_leaves();
-    }
-    if (state_.phase == Phase::search) return end_search(tally);
-    state_.walked_again += tally.total_leaves();
-    settled_leaves_ = 0;
-    if (state_.phase == Phase::witness) gather_largest();
-    if (const std::optional<Tally> round = std::exchange(state_.unwitnessed, std::nullopt)) {
-      find_witness(*round);
-      return end_round(*round);
-    }
-    take_witness_from_list();
-    return begin_output();
-  }
-
-  [[nodiscard]] Stage stage() const override {
-    return state_.phase == Phase::write ? Stage::publishing : Stage::working;
+    if (state().phase != Phase::write)
+      return solver_.has_begun_to_store() ? Next::checkpoint : Next::go_on;
+    if (settings_.estimate) return end_trial();
+    // The file is opened only after a checkpoint, as it may fill the disk.
+    return settings_.output.empty()       ? Next::finish
+           : state().stored.cell_bits > 0 ? Next::checkpoint
+                                          : Next::go_on;
   }
 
   [[nodiscard]] bool writes_segments() const override {
-    return !settings_.output.empty() && settings_.stores_boxes() && state_.phase != Phase::write;
+    return !state().stored.choice.empty() && state().phase != Phase::write;
   }
 
-  void seal_segments() override { storage_->seal(); }
+  void seal_segments() override {
+    if (join_) join_->sync();
+    solver_.seal_segments();
+  }
 
   Document save(store::Writer& shard) override {
-    if (state_.phase == Phase::witness) gather_largest();
-    state_.settled = search_.save(shard);
-    return Document::of(state_);
+    if (join_) solver_.state().stored.join = join_->state();
+    solver_.save(shard);
+    return Document::of(state());
   }
 
   [[nodiscard]] std::string phase() const override {
-    return state_.phase == Phase::search || state_.phase == Phase::witness ? "search" : "store";
+    return state().phase < Phase::store ? "search" : "store";
   }
 
   [[nodiscard]] Progress progress() const override {
-    const double per_leaf = settings_.grid ? 1 : 2;
-    double before = 0;
-    for (const Round& round : state_.rounds) before += static_cast<double>(round.evaluated);
-    const std::optional<Tally>& waiting = state_.unwitnessed;
-    if (waiting) before += per_leaf * static_cast<double>(waiting->total_leaves());
-    const double done = before + per_leaf * static_cast<double>(settled_leaves_);
-    const double kept = done + per_leaf * static_cast<double>(state_.walked_again);
-    if (state_.phase == Phase::write) return {0, 0, "writing " + settings_.output, kept + 1};
-    if (state_.phase != Phase::search) {
-      const Counts boxes = (waiting ? *waiting : state_.best).leaves_if_cut_off();
-      return {done, before + per_leaf * static_cast<double>(boxes.at(state_.depth)),
-              state_.phase == Phase::pave ? "storing the paving" : "finding a point", kept};
+    const double done = solver_.searched();
+    const double total = shown_share_ > 0 ? done / shown_share_ : 0;
+    double kept = done + solver_.walked();
+    switch (state().phase) {
+      case Phase::witness: return {done, total, "finding a point", kept};
+      case Phase::list: return {done, done, "listing the largest boxes", kept};
+      case Phase::store:
+        return {done, done,
+                fmt::format("storing the paving, {:.0f}%", 100 * Keys{0, state().key}.share()),
+                kept};
+      case Phase::write: {
+        const JoinState& joined = join_ ? join_->state() : state().stored.join;
+        kept += 1 + static_cast<double>(joined.bytes);
+        return {done, done,
+                fmt::format("writing {}, {}", settings_.output,
+                            format_size(static_cast<double>(joined.bytes))),
+                kept};
+      }
+      default:
+        const Enclosed share = state().anytime.bounds();
+        return {done, total,
+                fmt::format("round {}, gap {:.3g}, {:.3g} boxes",
+                            state().schedule.rounds.size() + 1, share.hi - share.lo, done),
+                kept};
     }
-    const auto forecast = goal_.forecast(state_.rounds);
-    return {done, forecast ? before + forecast->evaluations : 0,
-            fmt::format("round {}, gap {:.3g}, {:.3g} boxes", state_.rounds.size() + 1,
-                        state_.rounds.empty() ? 1 : state_.rounds.back().gap, done),
-            kept};
   }
 
   [[nodiscard]] Report report() const override {
@@ -169,19 +161,20 @@ class InvertJob final : public Inversion {
   }
 
  private:
-  [[nodiscard]] kernels::Pass pass() const {
-    kernels::Pass pass = goal_.pass_at(state_.level);
-    pass.depth = state_.depth;
-    pass.keeps_boxes = state_.keeps_boxes || state_.phase == Phase::witness;
-    pass.takes_shares = state_.unwitnessed && !state_.unwitnessed->first_inner_depth();
-    return pass;
+  [[nodiscard]] const State& state() const { return solver_.state(); }
+
+  [[nodiscard]] InversionResult result() const override {
+    InversionResult own(problem_, settings_, state());
+    if (settings_.estimate) own.estimate.emplace(estimate_);
+    return own;
   }
 
   // The same options have not always given the same domain. A result's digest covers its ends, and
   // on a model's own grid a fixed value is a double too.
-  void require_same_domain(const Document& saved) const {
+  void require_same_domain(const Document& saved, const State& state) const {
     if (saved.is_null()) return;
-    const InversionResult then = saved.as<InversionResult>(), now = result();
+    const auto then = saved.as<InversionResult>();
+    const InversionResult now(problem_, settings_, state);
     if (then.digest != now.digest || then.domain_volume != now.domain_volume ||
         (settings_.own_grid && Document::of(then.fixed).dump() != Document::of(now.fixed).dump()))
       throw InputError(
@@ -200,143 +193,92 @@ class InvertJob final : public Inversion {
     return std::max(left, spent / 2) > kernels::gpu_start_seconds;
   }
 
-  void consider(std::span<const std::uint64_t> boxes) {
-    const bool lists = settings_.listed > 0 && !state_.unwitnessed;
-    keep_largest(problem_.domain, lists ? std::max(settings_.listed, max_joined) : 1, boxes,
-                 state_.largest);
+  // Returns whether that was still to be decided.
+  bool offer_gpu() {
+    if (!context_.may_move()) return false;
+    context_.offer_gpu();
+    if (context_.device().gpu) solver_.move();
+    return true;
   }
 
-  void gather_largest() {
-    for (const std::string& other :
-         context_.cluster().all_gather(Document::of(state_.largest).dump()))
-      consider(Document::parse(other).as<kernels::Cells>());
+  // The forecast wavers a little with each batch, which the share that is shown does not follow
+  // downward. A trial's pace is taken from when the sweeps begin, as they are most of a long job.
+  void follow_pace() {
+    if (!state().is_searching()) return;
+    const auto& forecast = solver_.forecast();
+    const double share =
+        forecast ? solver_.searched() / (solver_.searched_at_forecast() + forecast->boxes + 1) : 0;
+    if (share > shown_share_ || share < shown_share_ - 0.1) shown_share_ = share;
+    if (state().phase == Phase::deepen)
+      before_sweeps_ = {since_start_.seconds(), solver_.searched()};
   }
 
-  [[nodiscard]] bool lacks_witness() const { return settings_.seeks_verdict && !state_.witness; }
-
-  // A round without an inner box has left the largest box with a proved share.
-  void find_witness(const Tally& round) {
-    const kernels::Cells box = std::exchange(state_.largest, {});
-    if (box.empty()) return;
-    const kernels::Cells inner =
-        round.first_inner_depth() ? box : inner_box_within(problem_, settings_, box);
-    if (!inner.empty()) state_.witness = witness_in(problem_, inner);
-    if (!state_.witness) state_.witness = witness_across(problem_, box);
+  [[nodiscard]] bool trial_is_over() const {
+    return since_start_.seconds() >= (solver_.forecast() ? trial_seconds : patient_trial_seconds);
   }
 
-  void take_witness_from_list() {
-    if (lacks_witness() && state_.largest.size() >= problem_.domain.size())
-      state_.witness =
-          witness_in(problem_, std::span(state_.largest).first(problem_.domain.size()));
+  Next end_trial() {
+    const bool has_ended = state().has_ended();
+    const Tally so_far = state().schedule.total();
+    const double done = solver_.searched(), seconds = since_start_.seconds();
+    if (!has_ended && !solver_.forecast()) return Next::finish;
+    const double left =
+        has_ended
+            ? 0
+            : std::max(solver_.searched_at_forecast() + solver_.forecast()->boxes - done, 0.0);
+    const double leaves =
+        has_ended ? static_cast<double>(so_far.total_leaves()) : solver_.forecast()->leaves;
+    const bool has_swept =
+        seconds - before_sweeps_[0] > warm_up_seconds && done > before_sweeps_[1];
+    const double each = has_swept ? (seconds - before_sweeps_[0]) / (done - before_sweeps_[1])
+                                  : seconds / (done + 1);
+    const double evaluated_share =
+        static_cast<double>(state().evaluated + 1) / static_cast<double>(state().searched + 1);
+    const double stored = !settings_.stores_boxes() ? 0
+                          : settings_.store.kind == StoreChoice::Kind::automatic
+                              ? solver_.affordable_boxes(leaves)
+                          : settings_.grid ? std::min(leaves, std::exp2(settings_.store.depth))
+                                           : boxes_to_depth(settings_.store.depth, so_far, leaves);
+    estimate_ = {seconds + left * each, (done + left) * evaluated_share,
+                 bytes_for(stored, settings_), bytes_for(leaves, settings_)};
+    return Next::finish;
   }
 
-  // Storing may fill the disk, so a checkpoint comes first.
-  Next begin_pass(Phase phase, int depth, bool keeps_boxes) {
-    state_.phase = phase;
-    state_.depth = depth;
-    state_.keeps_boxes = keeps_boxes;
-    settled_leaves_ = 0;
-    search_.begin(pass());
-    storage_->begin_pass(state_);
-    pass_time_.lap();
-    return keeps_boxes ? Next::checkpoint : Next::go_on;
-  }
-
-  // A round that is known to be the last, and is to be kept whole, stores its boxes as it goes.
-  Next begin_round() {
-    state_.level = goal_.next_level(state_.rounds);
-    const int depth = goal_.pass_at(state_.level).depth;
-    return begin_pass(
-        Phase::search, depth,
-        !settings_.seeks_gap() && !settings_.estimate &&
-            (!state_.rounds.empty() || settings_.earlier) && depth == settings_.deepest() &&
-            settings_.store.kind == StoreChoice::Kind::to_depth && settings_.store.depth >= depth);
-  }
-
-  Next end_search(const Tally& tally) {
-    round_seconds_ = pass_time_.seconds();
-    const std::optional<int> proved = tally.first_proved_depth(problem_.domain);
-    if (!lacks_witness() || !proved) return end_round(tally);
-    state_.unwitnessed = tally;
-    const int depth = tally.first_inner_depth().value_or(*proved);
-    return begin_pass(Phase::witness, std::max(depth, settings_.min_depth()), false);
-  }
-
-  Next end_round(const Tally& tally) {
-    const Bounds bounds(tally, problem_.domain);
-    const std::uint64_t leaves = tally.total_leaves();
-    state_.rounds.push_back({state_.level, settings_.grid ? leaves : 2 * leaves - 1,
-                             tally.total(kernels::TallyWord::open), bounds.gap, bounds.relative_gap,
-                             tally.spared() + (settings_.earlier ? settings_.earlier->spared : 0),
-                             state_.witness || tally.total(kernels::TallyWord::outer) == leaves});
-    state_.best = tally;
-    settled_leaves_ = 0;
-    if (settings_.estimate && end_trial()) return Next::finish;
-    if (!goal_.ending(state_.rounds)) return begin_round();
-    if (const std::string missed = result().shortfall(); !missed.empty()) context_.notice(missed);
-    const auto depth = state_.best.first_inner_depth();
-    if (!depth || settings_.listed == 0) return begin_output();
-    return begin_pass(
-        Phase::witness,
-        std::max({*depth, settings_.min_depth(), PavingStorage::affordable_depth(state_.best)}),
-        false);
-  }
-
-  bool end_trial() {
-    std::array seconds{round_seconds_};
-    context_.broadcast(host_view(seconds));
-    estimate_ = estimate(settings_, state_.rounds, state_.best, seconds[0]);
-    return goal_.ending(state_.rounds) ||
-           seconds[0] >= (!estimate_ ? patient_trial_seconds : trial_seconds);
-  }
-
-  Next begin_output() {
-    if (settings_.stores_boxes() && !state_.stored_depth) {
-      return begin_pass(Phase::pave,
-                        std::max(storage_->depth_to_store(state_.best), settings_.min_depth()),
-                        true);
-    }
-    state_.phase = Phase::write;
-    storage_->begin_pass(state_);
+  Next write() {
     if (settings_.output.empty()) return Next::finish;
-    storage_->begin_file(record_, Document::of(result()), state_.stored_depth.value_or(0));
-    return state_.stored_depth ? Next::checkpoint : Next::go_on;
-  }
-
-  [[nodiscard]] InversionResult result() const override {
-    InversionResult own(problem_, settings_, state_.rounds, state_.best, state_.witness);
-    if (settings_.listed > 0)
-      own.largest = list_boxes(problem_.domain,
-                               state_.phase == Phase::witness ? kernels::Cells{} : state_.largest,
-                               settings_.listed);
-    if (settings_.estimate) own.estimate.emplace(estimate_);
-    if (state_.phase == Phase::write && !settings_.output.empty())
-      own.stored = {state_.stored_boxes, state_.level, state_.stored_depth.value_or(0),
-                    state_.stored_boxes == state_.best.total_leaves()};
-    return own;
+    const State::Stored& stored = state().stored;
+    if (!join_) {
+      segments_->gather();
+      join_.emplace(context_, settings_.output,
+                    PavingHeader{record_, Document::of(result()), problem_.domain, source_,
+                                 std::max(stored.cell_bits, 1)},
+                    *segments_, stored.join);
+    }
+    const PavingJoin::Next next = join_->next_wave();
+    return next == PavingJoin::Next::done   ? Next::finish
+           : next == PavingJoin::Next::save ? Next::checkpoint
+                                            : Next::go_on;
   }
 
   Context& context_;
   Problem problem_;
   Settings settings_;
-  Goal goal_;
-  Search search_;
-  State state_;
-  std::uint64_t settled_leaves_ = 0;  // in the pass under way, by the last non-blocking allreduce
-  Stopwatch pass_time_, since_start_;
-  double round_seconds_ = 0, done_at_start_ = 0;
+  Solver solver_;
+  std::optional<ProblemSource> source_;
   Document record_;
+  Segments* segments_ = nullptr;
+  std::optional<PavingJoin> join_;
+  bool had_ended_ = false;
+  Stopwatch since_start_;
+  double done_at_start_ = 0, shown_share_ = 0;
+  std::array<double, 2> before_sweeps_{};  // the seconds and the boxes
   std::optional<Estimate> estimate_;
-  std::optional<PavingStorage> storage_;
 };
 
 }  // namespace
 
 std::unique_ptr<Inversion> make_inversion(Context& context, const SearchParameters& given,
                                           Problem problem) {
-  if (given.estimate) context.offer_gpu();
-  if (given.grid && given.contracts == true)
-    context.notice("--narrow on does nothing with --strategy grid");
   return std::make_unique<InvertJob>(context, given, std::move(problem));
 }
 

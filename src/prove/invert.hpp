@@ -15,7 +15,7 @@ class Inversion : public Job {
       const std::vector<double>& points) const = 0;
 };
 
-// Collective. Throws InputError.
+// Calls no collective. Throws InputError.
 std::unique_ptr<Inversion> make_inversion(Context& context, const SearchParameters& given,
                                           Problem problem);
 

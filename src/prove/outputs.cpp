@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "kernels/enclosure/interruptible.hpp"
 
 namespace tessera::prove {
 
@@ -74,7 +75,9 @@ std::vector<PointValue> values_at(const Enclosure& function, const Enclosure::Re
   std::vector<double> bounds(std::size_t{columns} * shape.bound_rows());
   std::vector<double> scratch(std::size_t{columns} * shape.scratch_rows);
   const int count = 1;
-  kernel->bound({nullptr, bounds.data(), scratch.data(), &count, columns});
+  check_interrupt();
+  kernels::bound_interruptibly<double>(*kernel,
+                                       {nullptr, bounds.data(), scratch.data(), &count, columns});
   std::vector<PointValue> values(shape.outputs);
   for (int number = 0; number < shape.outputs; ++number) {
     const auto rows =

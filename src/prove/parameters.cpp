@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/options.hpp"
 #include "formats/ranges.hpp"
 
 namespace tessera::prove {
@@ -101,20 +102,27 @@ void SearchParameters::declare(Declarer& d) {
   d("gap", gap, "SHARE",
     "Stop when the lower and upper bounds on the set's volume differ by at most this fraction of "
     "the domain. The default is 0.01 if no other goal is given. Trees and Tsetlin machines are "
-    "solved exactly by default.")
-      .positive();
+    "solved exactly by default. A job with a checkpoint can later go on to a tighter goal.")
+      .positive()
+      .may_advance()
+      .with_role(Option::Role::goal);
   d("relative-gap", relative_gap, "SHARE",
     "Stop when those bounds differ by at most this fraction of the upper bound, which suits small "
     "sets.")
-      .positive();
+      .positive()
+      .may_advance()
+      .with_role(Option::Role::goal);
   d("eps", eps, "[NAME=]WIDTH[,...]",
     "Do not bisect a side that is at most this wide, as in classic SIVIA. Give one width for all "
-    "variables, one for each, or widths by name.");
+    "variables, one for each, or widths by name.")
+      .may_advance()
+      .with_role(Option::Role::goal);
   d.flag("verdict", seeks_verdict,
          "Also go on until the set is proved empty, or a witness is found: a point that is proved "
-         "to lie in it.");
+         "to lie in it.")
+      .may_advance();
   d.flag("estimate", estimate,
-         "Run only the first, coarse rounds, and predict the whole job's time and disk space.")
+         "Search for about a second, and predict the whole job's time and disk space.")
       .with_role(Option::Role::trial);
   d.group("Output");
   d("output", output, "FILE",
@@ -122,14 +130,17 @@ void SearchParameters::declare(Declarer& d) {
       .output();
   d("store", store, "auto|all|depth:N|none",
     "How much of the paving -o keeps: all of it, the boxes down to N bisections, or none. With "
-    "auto it is cut off at the depth that gives at most 4,194,304 boxes. The volume's bounds do "
-    "not depend on this.");
+    "auto a paving of up to 4,194,304 boxes is kept whole, and a larger one is cut off at a size "
+    "that costs little. The volume's bounds do "
+    "not depend on this.")
+      .may_advance();
   d("list", listed, "N", "Also print the N largest boxes that are proved to lie in the set.")
-      .at_least(0);
+      .at_least(0)
+      .may_advance();
   d("from", earlier_paving, "PAVING",
     "Refine this stored paving of the same problem, without proving its boxes again.")
       .input();
-  declare_limits(d);
+  declare_limits(d, true);
   d.choice("enclosure", enclosure,
            {{"auto", {}},
             {"quadratic", Bounds::quadratic},
@@ -154,14 +165,16 @@ void SearchParameters::declare(Declarer& d) {
       .may_change();
 }
 
-void SearchParameters::declare_limits(Declarer& d) {
+void SearchParameters::declare_limits(Declarer& d, bool are_goals) {
   d.group("Search");
   d("max-depth", max_depth, "N",
     "Bisect no side more than N times. The precision allows at most 22 bisections, or 51 if it is "
-    "double, and that is the default.");
+    "double, and that is the default.")
+      .can_advance = are_goals;
   d("patience", patience, "BOXES",
-    "Give up when the gap has stopped shrinking, but not before a round has evaluated this many "
-    "boxes.");
+    "Give up when the gap has stopped shrinking, but not before the search's tree has this many "
+    "boxes.")
+      .can_advance = are_goals;
   d.choice(
       "precision", precision,
       {{"auto", {}},
@@ -189,6 +202,7 @@ Settings::Settings(const SearchParameters& given, const Problem& problem)
     : gap(given.gap.value_or(0)),
       relative_gap(given.relative_gap.value_or(0)),
       eps(read_eps(given, problem)),
+      eps_text(given.eps.empty() ? "not given" : text_of(value_of_widths(given.eps))),
       seeks_verdict(given.seeks_verdict || problem.is_property),
       compile(given.compile),
       grid(given.grid),

@@ -13,7 +13,7 @@
 
 namespace tessera::prove {
 
-// With `--store auto`, a paving is kept to the greatest depth that gives no more boxes than this.
+// With `--store auto`, a paving is kept whole if it has no more boxes than this.
 inline constexpr std::uint64_t default_stored_boxes = std::uint64_t{1} << 22;
 
 // How much of a paving to keep.
@@ -33,7 +33,7 @@ struct SearchParameters {
 
   void declare(Declarer& d);
   // Declares the options that `validity` takes too.
-  void declare_limits(Declarer& d);
+  void declare_limits(Declarer& d, bool are_goals = false);
   // Tightens the goal, so that the problem takes about `factor` times the boxes.
   void enlarge(const Problem& problem, int factor);
 
@@ -57,6 +57,10 @@ struct Settings {
 
   [[nodiscard]] bool seeks_gap() const { return gap > 0 || relative_gap > 0; }
   [[nodiscard]] bool stores_boxes() const { return store.kind != StoreChoice::Kind::none; }
+  // It is empty if no box is to be written.
+  [[nodiscard]] std::string stored_choice() const {
+    return stores_boxes() && !output.empty() && !estimate ? store.text() : "";
+  }
   [[nodiscard]] int deepest() const;
 
   // The bits that a code needs in a pass of that depth.
@@ -68,6 +72,7 @@ struct Settings {
 
   double gap = 0, relative_gap = 0;  // 0 where not asked for
   std::vector<double> eps;           // for each variable, if asked for
+  std::string eps_text;
   bool seeks_verdict = false;
   std::size_t listed = 0;
   bool own_grid = false;  // a box's depth does not give its volume

@@ -59,6 +59,17 @@ PavingReader::PavingReader(const std::filesystem::path& path)
   });
 }
 
+std::string PavingReader::bytes_of(const ProblemSource::File& file) const {
+  constexpr std::uint64_t block = std::uint64_t{1} << 20;
+  std::string bytes;
+  for (const std::uint64_t size = file_.shape(file.table()).rows; bytes.size() < size;) {
+    const auto part = file_.rows(file.table(), bytes.size(), std::min(block, size - bytes.size()));
+    store::expect(!part.empty());
+    for (const std::uint64_t byte : part) bytes.push_back(static_cast<char>(byte));
+  }
+  return bytes;
+}
+
 std::uint64_t PavingReader::count(kernels::BoxStatus status) const {
   return file_.shape(table_of(status)).rows;
 }

@@ -8,11 +8,12 @@
 
 #include "ir/domain.hpp"
 #include "kernels/sivia/frontier.hpp"
+#include "kernels/sivia/leaf.hpp"
 #include "store/file.hpp"
 
 namespace tessera::prove {
 
-inline constexpr store::Format paving_format{"paving", 2};
+inline constexpr store::Format paving_format{"paving", 3};
 inline constexpr std::array<const char*, kernels::leaf_statuses> status_names{"inner", "outer",
                                                                               "boundary"};
 
@@ -21,8 +22,36 @@ struct StoredVariable : Variable {
   void fields(Archive& a);
 };
 
+// A paving's record `problem`. With the job's options, it gives the problem again.
+struct ProblemSource {
+  struct File {
+    void fields(Archive& a) { a("option", option)("name", name); }
+    [[nodiscard]] std::string table() const { return "file-" + option; }
+
+    std::string option, name;
+    std::shared_ptr<const std::string> bytes = nullptr;  // until they are stored
+  };
+
+  void fields(Archive& a) { a("files", files).optional("ranges", ranges); }
+
+  std::vector<File> files;
+  std::vector<std::array<double, 2>> ranges;  // They stand for the table of --range-of.
+};
+
 inline int halvings_of(std::uint64_t code) {
   return kernels::cell_bits - 1 - std::countr_zero(code);
+}
+
+inline int depth_of(std::span<const std::uint64_t> box) {
+  int depth = 0;
+  for (const std::uint64_t code : box) depth += halvings_of(code);
+  return depth;
+}
+
+// What the box adds to a tally's hash.
+inline std::uint64_t hash_of(std::span<const std::uint64_t> box, kernels::BoxStatus status) {
+  return kernels::hash_leaf<double>([&](int i) { return static_cast<std::int64_t>(box[i]); },
+                                    static_cast<int>(box.size()), static_cast<int>(status));
 }
 
 // The codes of a side's two ends, which doubles hold exactly.
@@ -45,6 +74,7 @@ class PavingReader {
   [[nodiscard]] const store::Reader& file() const { return file_; }
   [[nodiscard]] const Domain& domain() const { return domain_; }
   [[nodiscard]] int cell_bits() const { return cell_bits_; }
+  [[nodiscard]] std::string bytes_of(const ProblemSource::File& file) const;
   // Returns their number. Throws InputError if the file has bounds alone.
   std::uint64_t require_boxes() const;
   [[nodiscard]] std::uint64_t count(kernels::BoxStatus status) const;

@@ -9,6 +9,7 @@
 #include "core/document.hpp"
 #include "formats/condition.hpp"
 #include "kernels/sivia/pass.hpp"
+#include "prove/paving.hpp"
 
 namespace tessera::prove {
 
@@ -36,6 +37,9 @@ struct Problem {
   // Says how the sets of two recorded jobs differ, or nothing if they are the same.
   std::function<std::string(const Document& job, const Document& other)> difference;
 
+  // What a stored paving needs to state this problem again; nothing if its file is a pipe.
+  std::function<std::optional<ProblemSource>()> source;
+
   // Makes the tests and gates. Each test's output is the node that it constrains.
   void arrange(const Condition& condition);
 
@@ -46,8 +50,13 @@ struct Problem {
   template <class T>
   [[nodiscard]] std::vector<kernels::TargetInterval<T>> targets() const;
 
-  // Whether the condition is proved at a point, which is `inputs` with each fixed.
-  [[nodiscard]] bool holds_at(const Domain& point) const;
+  // The inputs, with each variable of the domain fixed that has a value here.
+  [[nodiscard]] Domain inputs_with(const std::vector<std::optional<double>>& values) const;
+  // Whether the condition is proved or refuted at a point, which is `inputs` with each fixed.
+  [[nodiscard]] kernels::BoxStatus status_at(const Domain& point) const;
+  [[nodiscard]] bool holds_at(const Domain& point) const {
+    return status_at(point) == kernels::BoxStatus::inner;
+  }
   // Throws InputError if readers of that revision took the same text for another problem. `whose`
   // is what they left.
   void require_same_reading(int revision, const std::string& whose) const;

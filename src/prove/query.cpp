@@ -1,6 +1,7 @@
 #include "prove/query.hpp"
 
 #include <algorithm>
+#include "core/parallel.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -101,13 +102,21 @@ bool has_reversed(std::span<const Enclosed> sides) {
 
 }  // namespace
 
-std::vector<Place> locate(const PavingReader& paving, const std::vector<double>& points) {
+std::vector<Place> locate(const PavingReader& paving, const std::optional<Problem>& problem,
+                          const std::vector<double>& points, int threads) {
   paving.require_boxes();
   PointTree tree(paving.domain(), points);
   for (const BoxStatus status : {BoxStatus::inner, BoxStatus::outer, BoxStatus::boundary})
     paving.visit(status, [&](std::span<const std::uint64_t> box) { tree.meet(box, status); });
   std::vector<Place> places(points.size() / paving.domain().size());
-  for (std::size_t row = 0; row < places.size(); ++row) places[row] = tree.place_of(row);
+  parallel_for(threads, places.size(), [&](std::size_t row) {
+    places[row] = tree.place_of(row);
+    if (places[row] != Place::undecided || !problem) return;
+    const auto values =
+        std::span(points).subspan(row * paving.domain().size(), paving.domain().size());
+    places[row] = static_cast<Place>(
+        problem->status_at(problem->inputs_with({values.begin(), values.end()})));
+  });
   return places;
 }
 

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "prove/paving.hpp"
+#include "prove/problem.hpp"
 
 namespace tessera::prove {
 
 enum class Place : std::uint8_t { inner, outer, undecided, outside };
 inline constexpr std::array<const char*, 4> place_names{"inner", "outer", "undecided", "outside"};
 
-// `points` has a row for each. A point is inner or outer only if it is proved to lie in such boxes.
-std::vector<Place> locate(const PavingReader& paving, const std::vector<double>& points);
+// `points` has a row for each. A point is inner or outer only if it is proved to lie in such boxes,
+// or else if the paving's `problem` is given, by the bounds at the point itself.
+std::vector<Place> locate(const PavingReader& paving, const std::optional<Problem>& problem,
+                          const std::vector<double>& points, int threads);
 
 using Hull = std::vector<Enclosed>;
 

@@ -17,8 +17,7 @@ Earlier::Earlier(std::string file) : path(std::move(file)) {
     const auto stored = paving.file().record<InversionResult>("result").stored.value_or(
         InversionResult::Stored{.depth = -1});
     depth = stored.depth;
-    level = stored.level;
-    store::expect(depth >= 0 && depth <= kernels::deepest_box && level >= 0);
+    store::expect(depth >= 0 && depth <= kernels::deepest_box);
   });
   halvings = paving.cell_bits() - 1;
   spared = 2 * boxes - 1 - paving.count(BoxStatus::boundary);

@@ -1,4 +1,4 @@
-// A stored paving that a job goes on from. Every pass starts from its boxes, not from the whole
+// A stored paving that a job goes on from. The search starts from its boxes, not from the whole
 // domain, and those that it has proved are counted without being evaluated.
 #pragma once
 
@@ -19,7 +19,6 @@ struct Earlier {
   std::string path;
   int depth = 0;     // of its deepest box
   int halvings = 0;  // of its narrowest side, at most
-  int level = 0;     // of the round that made it
   std::uint64_t boxes = 0;
   std::uint64_t spared = 0;  // the boxes of its tree that are not evaluated again
 };

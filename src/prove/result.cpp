@@ -67,9 +67,8 @@ constexpr std::array verdict_names{"undecided", "somewhere", "nowhere"};
 
 }  // namespace
 
-Bounds::Bounds(const Tally& tally, const Domain& domain) {
+Bounds::Bounds(Enclosed part, const Domain& domain) {
   const Enclosed whole = volume_of(domain);
-  const Enclosed part = tally.total_leaves() > 0 ? tally.share_of_set(domain) : Enclosed{0, 1};
   share = range_of(part);
   volume = range_of(part * whole);
   const double width = kernels::sub_up(volume.hi, volume.lo);
@@ -82,16 +81,20 @@ std::string Range::text(int digits) const {
                      format_rounded(hi, digits, Rounding::up));
 }
 
+// Once the search has ended, the bounds are those of its last paving alone, and so deterministic.
 InversionResult::InversionResult(const Problem& problem, const Settings& settings,
-                                 const std::vector<Round>& finished, const Tally& best,
-                                 std::optional<Witness> point)
-    : digest(digest_of(problem.domain, best)),
-      ending(Goal(settings).ending(finished)),
-      rounds(finished.size()),
+                                 const State& state)
+    : ending(state.has_ended() ? Goal(settings).ending(state.schedule.rounds) : std::nullopt),
+      boxes_evaluated(state.evaluated),
+      rounds(state.schedule.rounds.size()),
       precision(settings.precision()),
-      witness(std::move(point)) {
+      witness(state.witness) {
   const Domain& domain = problem.domain;
-  const Bounds bounds(best, domain);
+  const Tally best = state.schedule.total();
+  digest = digest_of(domain, best);
+  const Bounds bounds(
+      state.has_ended() && !state.is_migrated ? best.share_of_set(domain) : state.anytime.bounds(),
+      domain);
   const Enclosed whole = volume_of(domain);
   volume = bounds.volume;
   share = bounds.share;
@@ -101,9 +104,8 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
   reached = ending == Ending::gap ||
             (ending == Ending::exact && best.total(kernels::TallyWord::boundary) == 0) ||
             (ending == Ending::eps && !settings.seeks_gap());
-  for (const Round& round : finished) boxes_evaluated += round.evaluated - round.spared;
   const bool is_empty =
-      !finished.empty() && best.total(kernels::TallyWord::outer) == best.total_leaves();
+      best.total_leaves() > 0 && best.total(kernels::TallyWord::outer) == best.total_leaves();
   if (settings.seeks_verdict)
     verdict = witness ? Verdict::somewhere : is_empty ? Verdict::nowhere : Verdict::undecided;
   for (int number = 0; number < kernels::leaf_statuses; ++number) {
@@ -118,6 +120,13 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
     if (variable.calendar != Calendar::none)
       calendars[variable.name] = calendar_names.at(static_cast<std::size_t>(variable.calendar));
   }
+  if (settings.listed > 0)
+    largest =
+        list_boxes(domain, state.phase > State::Phase::list ? state.largest : kernels::Cells{},
+                   settings.listed);
+  if (state.phase == State::Phase::write && !settings.output.empty())
+    stored = {state.stored.boxes, state.schedule.rounds.back().level, state.stored.depth,
+              state.stored.is_whole};
 }
 
 void InversionResult::fields(Archive& a) {

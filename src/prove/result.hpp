@@ -3,10 +3,8 @@
 
 #include "jobs/kind.hpp"
 #include "prove/estimate.hpp"
-#include "prove/goal.hpp"
 #include "prove/listing.hpp"
-#include "prove/tally.hpp"
-#include "prove/witness.hpp"
+#include "prove/state.hpp"
 
 namespace tessera::prove {
 
@@ -21,8 +19,8 @@ struct Range : Enclosed {
 inline Range range_of(Enclosed x) { return {{x.lo + 0.0, x.hi + 0.0}}; }
 
 struct Bounds {
-  // A tally that is empty gives the bounds that hold before any work.
-  Bounds(const Tally& tally, const Domain& domain);
+  // `part` holds the set's share of the domain.
+  Bounds(Enclosed part, const Domain& domain);
 
   Range share{}, volume{};
   double gap = 0, relative_gap = 0;  // Both are rounded up.
@@ -40,10 +38,7 @@ struct InversionResult {
   };
 
   InversionResult() = default;
-  // `best` is the tally of the last of `finished`.
-  InversionResult(const Problem& problem, const Settings& settings,
-                  const std::vector<Round>& finished, const Tally& best,
-                  std::optional<Witness> point);
+  InversionResult(const Problem& problem, const Settings& settings, const State& state);
 
   void fields(Archive& a);
   [[nodiscard]] Lines describe(bool is_comparison = false) const;

@@ -1,11 +1,8 @@
 #include "prove/search.hpp"
 
 #include <fmt/core.h>
-
 #include <thread>
 #include <utility>
-
-#include "jobs/job.hpp"
 #include "prove/paving.hpp"
 #include "store/damage.hpp"
 
@@ -13,12 +10,6 @@ namespace tessera::prove {
 namespace {
 
 constexpr std::size_t max_boxes_moved = std::size_t{1} << 16;
-
-int depth_of(std::span<const std::uint64_t> box) {
-  int depth = 0;
-  for (const std::uint64_t code : box) depth += halvings_of(code);
-  return depth;
-}
 
 // Halves the side with the most halvings left, `depth` times. The last few make the fan, and the
 // others are returned.
@@ -43,77 +34,79 @@ std::vector<int> plan_grid(std::vector<int> left, int depth, kernels::Fan& fan) 
 
 Search::Search(Context& context, const Problem& problem, const Settings& settings)
     : context_(context),
+      problem_(problem),
       settings_(settings),
       variables_(problem.domain.size()),
       width_(variables_ + 1),
       stealing_(context.cluster()) {
-  plan(problem);
+  plan();
+  // They are held as pending boxes, and then in the base paving.
   const auto& earlier = settings.earlier;
-  const double bytes =
-      earlier ? 8.0 * static_cast<double>(earlier->boxes * width_) / context.cluster().size() : 0;
+  const double bytes = earlier ? 8.0 * static_cast<double>(earlier->boxes * (2 * width_ + 3)) /
+                                     context.cluster().size()
+                               : 0;
   if (bytes > static_cast<double>(context.host_memory()))
     throw InputError(
         fmt::format("--from needs {} a rank for its boxes; raise --memory, or use more ranks",
                     format_size(bytes)));
 }
 
-void Search::plan(const Problem& problem) {
-  frontier_.reset();
-  frontier_ = make_frontier(context_, problem, settings_);
-}
-
-void Search::move(const Problem& problem) {
-  gather();
-  frontier_->visit_pending([&](const kernels::Cells& boxes) { keep(boxes); });
-  plan(problem);
+void Search::plan() {
+  frontier_ = make_frontier(context_.device(), context_.memory(), problem_, settings_);
+  batch_size_ = static_cast<double>(frontier_->batch_size());
+  operations_ = frontier_->operations();
   frontier_->begin(pass_);
 }
 
-void Search::prepare(kernels::Pass pass, Tally settled) {
+void Search::replan() {
+  if (frontier_) frontier_->visit_pending([&](const kernels::Cells& boxes) { keep(boxes); });
+  frontier_.reset();
+}
+
+kernels::Cells& Search::begin(kernels::Pass pass) {
+  store::expect(pass.depth >= 0 && pass.depth <= settings_.deepest(),
+                "its pass does not fit this job");
   if (settings_.grid) grid_sides_ = plan_grid(settings_.halvings, pass.depth, pass.fan);
   pass_ = pass;
-  frontier_->begin(pass);
-  gathered_ = std::move(settled);
+  if (frontier_) frontier_->begin(pass);
   own_leaves_.assign(pass.depth + 1, 0);
+  reserve_.clear();
+  return reserve_;
 }
 
-void Search::begin(kernels::Pass pass) {
-  prepare(pass, Tally(pass.depth));
+kernels::Cells Search::roots() const {
   const Cluster& cluster = context_.cluster();
+  kernels::Cells boxes;
   if (const auto& earlier = settings_.earlier) {
-    earlier->visit(cluster.rank(), cluster.size(), [&](const kernels::Cells& box) { keep(box); });
+    earlier->visit(cluster.rank(), cluster.size(), [&](const kernels::Cells& box) {
+      boxes.insert(boxes.end(), box.begin(), box.end());
+    });
   } else if (cluster.is_root()) {
-    reserve_.assign(variables_, kernels::whole_side);
-    reserve_.push_back(0);
+    boxes.assign(variables_, kernels::whole_side);
+    boxes.push_back(0);
   }
+  return boxes;
 }
 
-void Search::resume(kernels::Pass pass, Tally settled,
-                    const std::vector<std::filesystem::path>& shards) {
-  if (pass.depth != settled.depth() || pass.depth > settings_.deepest()) {
-    throw InputError("the checkpoint's pass does not fit this job");
+void Search::load(const store::Reader& shard) {
+  if (!shard.has("pending")) return;
+  const std::uint64_t rows = shard.shape("pending").rows;
+  store::expect(shard.shape("pending").columns == variables_);
+  const kernels::Cells codes = read_cells(shard, "pending", 0, rows, shard.number("cell_bits"));
+  const kernels::Cells held = shard.rows("held", 0, rows);
+  for (std::size_t at = 0; at < codes.size(); ++at) {
+    reserve_.push_back(codes[at]);
+    if ((at + 1) % variables_ == 0) reserve_.push_back(held.at(at / variables_));
   }
-  prepare(pass, std::move(settled));
-  const Cluster& cluster = context_.cluster();
-  for (std::size_t shard = cluster.rank(); shard < shards.size(); shard += cluster.size()) {
-    const store::Reader file(shards[shard], shard_format);
-    const std::uint64_t rows = file.shape("pending").rows;
-    const kernels::Cells codes = read_cells(file, "pending", 0, rows, file.number("cell_bits"));
-    const kernels::Cells held = file.rows("held", 0, rows);
-    for (std::size_t at = 0; at < codes.size(); ++at) {
-      reserve_.push_back(codes[at]);
-      if ((at + 1) % variables_ == 0) reserve_.push_back(held.at(at / variables_));
-    }
-  }
-  check_pending();
 }
 
 kernels::Leaves Search::step() {
+  if (!frontier_) plan();
   keep(stealing_.exchange(reserve_.empty() && frontier_->pending() == 0,
                           [&] { return give_away(); }));
   feed();
   if (frontier_->pending() == 0) {
-    std::this_thread::yield();
+    if (context_.cluster().size() > 1) std::this_thread::yield();
     return {};
   }
   frontier_->advance();
@@ -121,23 +114,27 @@ kernels::Leaves Search::step() {
   return frontier_->take_leaves();
 }
 
-// On a grid, a box is halved here until it is deep enough to fan out.
 void Search::feed() {
+  const std::size_t wanted = frontier_->appetite() * width_;
+  if (!settings_.grid) {
+    const std::size_t words = std::min(wanted, reserve_.size());
+    if (words > 0) frontier_->push(std::span(reserve_).last(words));
+    return reserve_.resize(reserve_.size() - words);
+  }
   kernels::Cells portion;
-  kernels::Cells box(width_);
-  for (std::size_t wanted = frontier_->appetite(); wanted > 0 && !reserve_.empty(); --wanted) {
-    const auto last = reserve_.end() - static_cast<std::ptrdiff_t>(width_);
-    std::copy(last, reserve_.end(), box.begin());
-    reserve_.erase(last, reserve_.end());
-    for (std::size_t depth = depth_of(std::span(box).first(variables_)); depth < grid_sides_.size();
-         ++depth) {
+  // On a grid, a box is halved here until it is deep enough to fan out.
+  while (portion.size() < std::min(wanted, max_boxes_moved * width_) && !reserve_.empty()) {
+    portion.insert(portion.end(), reserve_.end() - static_cast<std::ptrdiff_t>(width_),
+                   reserve_.end());
+    reserve_.resize(reserve_.size() - width_);
+    const std::span box = std::span(portion).last(width_);
+    for (std::size_t depth = depth_of(box.first(variables_)); depth < grid_sides_.size(); ++depth) {
       std::uint64_t& code = box[grid_sides_[depth]];
       const std::uint64_t quarter = kernels::half_width(code) / 2;
       code += quarter;
-      keep(box);
+      reserve_.insert(reserve_.end(), box.begin(), box.end());
       code -= 2 * quarter;
     }
-    portion.insert(portion.end(), box.begin(), box.end());
   }
   if (!portion.empty()) frontier_->push(portion);
 }
@@ -146,44 +143,48 @@ void Search::feed() {
 kernels::Cells Search::give_away() {
   const std::size_t held = reserve_.size() / width_;
   if (held == 0) return frontier_->give_away();
-  const std::size_t count = settings_.grid ? 1 : std::min((held + 1) / 2, max_boxes_moved);
-  const auto end = reserve_.begin() + static_cast<std::ptrdiff_t>(count * width_);
-  kernels::Cells boxes(reserve_.begin(), end);
-  reserve_.erase(reserve_.begin(), end);
+  const auto words = static_cast<std::ptrdiff_t>(
+      (settings_.grid ? 1 : std::min((held + 1) / 2, max_boxes_moved)) * width_);
+  const auto first = settings_.grid ? reserve_.begin() : reserve_.end() - words;
+  kernels::Cells boxes(first, first + words);
+  reserve_.erase(first, first + words);
   return boxes;
 }
 
-Counts Search::settled(std::span<const std::uint64_t> sums) const {
-  Counts counts = gathered_.leaves();
-  for (std::size_t depth = 0; depth < counts.size(); ++depth) counts[depth] += sums[depth];
-  return counts;
-}
-
-const Tally& Search::gather() {
+Tally Search::gather() {
   keep(stealing_.land());
-  const View<std::uint64_t> words = frontier_->tally();
-  context_.all_reduce(words, Reduction::sum);
-  gathered_.add(Tally(context_.device().download(words)));
-  frontier_->clear_tally();
+  Tally settled;
+  if (frontier_) {
+    settled = Tally(context_.device().download(frontier_->tally()));
+    frontier_->clear_tally();
+  }
+  settled.all_reduce(context_.cluster(), pass_.depth);
   own_leaves_.assign(own_leaves_.size(), 0);
-  return gathered_;
+  return settled;
 }
 
-const Tally& Search::save(store::Writer& shard) {
-  gather();
-  const int bits = check_pending();
+void Search::save(store::Writer& shard) {
+  std::uint64_t used = 0;
+  visit_pending([&](const kernels::Cells& boxes) {
+    for (std::size_t at = 0; at < boxes.size(); at += width_) {
+      for (std::size_t i = 0; i < variables_; ++i) used |= boxes[at + i];
+    }
+  });
+  if (used == 0) return;
+  const int bits = halvings_of(used) + 1;
   shard.number("cell_bits", bits);
   shard.add_table("pending", variables_, bits);
   shard.add_table("held", 1, 32);
   visit_pending([&](const kernels::Cells& boxes) {
     kernels::Cells codes;
     kernels::Cells held;
-    for (std::size_t at = 0; at < boxes.size(); ++at)
-      ((at + 1) % width_ == 0 ? held : codes).push_back(boxes[at]);
+    for (auto box = boxes.begin(); box != boxes.end(); ++box) {
+      codes.insert(codes.end(), box, box + static_cast<std::ptrdiff_t>(variables_));
+      held.push_back(*(box += static_cast<std::ptrdiff_t>(variables_)));
+    }
     append_cells(shard, "pending", codes, bits);
     shard.append("held", held);
   });
-  return gathered_;
 }
 
 void Search::visit_pending(const std::function<void(kernels::Cells&)>& look) {
@@ -194,23 +195,19 @@ void Search::visit_pending(const std::function<void(kernels::Cells&)>& look) {
     boxes.assign(std::exchange(first, last), last);
     look(boxes);
   }
-  frontier_->visit_pending(look);
+  if (frontier_) frontier_->visit_pending(look);
 }
 
-int Search::check_pending() {
+void Search::check_pending(const Counts& settled, const Counts& volume) {
   Counts counts(own_leaves_.size());
-  std::uint64_t used = kernels::whole_side;
   visit_pending([&](const kernels::Cells& boxes) {
-    for (std::size_t at = 0; at + width_ <= boxes.size(); at += width_) {
-      const auto box = std::span(boxes).subspan(at, variables_);
-      for (const std::uint64_t code : box) used |= code;
-      ++counts.at(depth_of(box));
-    }
+    for (std::size_t at = 0; at < boxes.size(); at += width_)
+      ++counts.at(depth_of(std::span(boxes).subspan(at, variables_)));
   });
-  context_.all_reduce(host_view(counts), Reduction::sum);
-  store::expect(fills_domain(settled(counts)),
+  context_.cluster().all_reduce(host_view(counts), Reduction::sum);
+  for (std::size_t depth = 0; depth < settled.size(); ++depth) counts.at(depth) += settled[depth];
+  store::expect(have_same_volume(counts, volume),
                 "the settled and pending boxes do not add up to the domain");
-  return halvings_of(used) + 1;
 }
 
 }  // namespace tessera::prove

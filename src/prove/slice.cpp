@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/blanks.hpp"
-#include "prove/paving.hpp"
+#include "prove/pixels.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -14,7 +14,6 @@ namespace {
 using kernels::BoxStatus;
 
 constexpr std::uint64_t side_codes = 2 * kernels::whole_side;
-constexpr std::uint64_t codes_per_cell = side_codes / RegionMap::side;
 constexpr auto unpainted = Shade::accepted;  // what no other box reaches is inner
 constexpr int smallest_outlined = 8;         // in cells of the map
 
@@ -85,27 +84,36 @@ std::uint64_t position_of(double value, const Variable& variable) {
       std::clamp<double>(midpoint(variable.code_of(value)), 0, side_codes - 1));
 }
 
-// A side's ends, in cells of the map.
-Enclosed span_of(const Variable& variable, std::uint64_t code) {
-  const auto place = [&](double end) {
-    if (variable.faces.empty()) return end / codes_per_cell;
-    return (variable.at(end).lo - variable.lower.lo) / variable.width().lo * RegionMap::side;
-  };
-  return {place(ends_of(code).lo), place(ends_of(code).hi)};
-}
-
-// The lines of the map's grid just outside it, or just inside.
-std::pair<int, int> grid_span(Enclosed span, bool inside) {
-  const auto line = [](double place) {
-    return std::clamp(static_cast<int>(place), 0, RegionMap::side);
-  };
-  const int first = line(inside ? std::ceil(span.lo) : span.lo);
-  return {first, std::max(first, line(inside ? span.hi : std::ceil(span.hi)))};
-}
-
 Axis axis_of(const Variable& variable) {
   return {variable.name, midpoint(variable.lower), midpoint(variable.upper), false,
           variable.calendar};
+}
+
+// A cell that the slice's own paving proves takes its colour from that.
+void sharpen(const Problem& problem, const std::vector<std::size_t>& axes,
+             const std::vector<std::optional<double>>& point, int threads, RegionMap& map) {
+  std::vector<unsigned char> met(map.cells.size());  // a bit for each status
+  map.outlines.clear();
+  const std::size_t x = axes.size() > 1 && axes[0] > axes[1] ? 1 : 0;
+  pave_slice(problem, point, threads, [&](std::span<const std::uint64_t> box, BoxStatus status) {
+    const auto [left, right] = grid_span(span_of(problem.domain[axes[0]], box[x]), false);
+    const auto [bottom, top] =
+        grid_span(axes.size() > 1 ? span_of(problem.domain[axes[1]], box[1 - x])
+                                  : Enclosed{0, RegionMap::side},
+                  false);
+    for (std::ptrdiff_t row = bottom; row < top; ++row) {
+      for (unsigned char& cell : std::span(met).subspan(row * RegionMap::side + left, right - left))
+        cell |= 1U << static_cast<unsigned>(status);
+    }
+    if (std::min(right - left, top - bottom) >= smallest_outlined)
+      map.outlines.push_back({left, bottom, right, top});
+  });
+  for (std::size_t cell = 0; cell < met.size(); ++cell) {
+    if (met[cell] == 1U << static_cast<unsigned>(BoxStatus::inner))
+      map.cells[cell] = Shade::accepted;
+    if (met[cell] == 1U << static_cast<unsigned>(BoxStatus::outer))
+      map.cells[cell] = Shade::rejected;
+  }
 }
 
 // The parts of a job's record that name its set.
@@ -150,8 +158,8 @@ void SliceParameters::declare(Declarer& d) {
          "place of a slice.");
 }
 
-RegionMap slice_paving(const std::filesystem::path& path, const SliceParameters& given) {
-  const PavingReader paving(path);
+RegionMap slice_paving(const PavingReader& paving, const std::optional<Problem>& problem,
+                       const SliceParameters& given, int threads) {
   const Domain& domain = paving.domain();
   paving.require_boxes();
   const auto axes = choose_axes(domain, given);
@@ -214,6 +222,7 @@ RegionMap slice_paving(const std::filesystem::path& path, const SliceParameters&
         map.outlines.push_back({left, bottom, right, top});
     });
   }
+  if (problem && !projects) sharpen(*problem, axes, point, threads, map);
   std::ranges::sort(map.outlines);  // boxes are stored in no fixed order
   return map;
 }

@@ -1,11 +1,11 @@
 // A stored paving, or a slice or projection of it, as figure data.
 #pragma once
 
-#include <filesystem>
 #include <vector>
 
 #include "core/figure.hpp"
 #include "core/parameters.hpp"
+#include "prove/problem.hpp"
 
 namespace tessera::prove {
 
@@ -17,6 +17,8 @@ struct SliceParameters {
   bool projects = false;
 };
 
-RegionMap slice_paving(const std::filesystem::path& path, const SliceParameters& given);
+// With the paving's problem, a slice is resolved to the cells of the map.
+RegionMap slice_paving(const PavingReader& paving, const std::optional<Problem>& problem,
+                       const SliceParameters& given, int threads);
 
 }  // namespace tessera::prove

@@ -4,51 +4,95 @@
 #include <cstdint>
 #include <optional>
 #include <vector>
-
-#include "core/document.hpp"
-#include "prove/goal.hpp"
-#include "prove/tally.hpp"
+#include "prove/anytime.hpp"
+#include "prove/join.hpp"
+#include "prove/schedule.hpp"
 #include "prove/witness.hpp"
-#include "store/damage.hpp"
 
 namespace tessera::prove {
 
 struct State {
+  // The first three search, and the next three walk the paving again for its boxes.
   enum class Phase : std::uint8_t {
-    search,   // a round is under way
-    pave,     // the last round is being walked again, to store its boxes
-    write,    // all is in segments
-    witness,  // a round is being walked again, for a witness or for its largest inner boxes
+    single,   // one pass from the whole domain: a grid, or a round that Tessera 0.1.0 began
+    deepen,   // a round of the base paving
+    sweep,    // a later round
+    witness,  // for the box that will give a witness
+    list,     // for the largest inner boxes
+    store,    // for the boxes that the search has not stored as it went
+    write,    // All boxes are in segments, and the file is being joined.
   };
 
-  Phase phase = Phase::search;
-  std::vector<Round> rounds;  // finished
-  Tally best;                 // the last finished round's
-  int level = 0;              // of the pass under way
-  int depth = 0;
-  bool keeps_boxes = false;
-  std::optional<int> stored_depth;  // once a whole paving is in segments
-  std::uint64_t stored_boxes = 0;
-  std::vector<std::uint64_t> largest = {};  // the largest inner boxes so far
-  bool quadratic = false;                   // as in Settings, for the whole run
-  // The first round that proves the set not empty counts only once it has given a witness. A result
-  // so never has the one without the other, wherever the job is stopped.
-  std::optional<Tally> unwitnessed = std::nullopt;
-  std::optional<Witness> witness = {};
-  std::uint64_t walked_again = 0;  // leaves, in the finished passes that were no rounds
-  Tally settled;                   // what the pass had settled at the last checkpoint
+  // The pass under way. It starts from the regions with keys up to `end`, or if that is 0 from the
+  // whole domain.
+  struct Pass {
+    void fields(Archive& a);
+    [[nodiscard]] Counts volume() const { return end == 0 ? Counts{1} : split.leaves(); }
 
-  void fields(Archive& a) {
-    a.word("phase", phase, std::array{"search", "pave", "write", "witness"})("rounds", rounds);
-    a("level", level)("depth", depth)("keeps_boxes", keeps_boxes)("witness", largest);
-    a("quadratic", quadratic)("stored_boxes", stored_boxes)("stored_depth", stored_depth);
-    a.optional("witness_point", witness).optional("walked_again", walked_again);
-    a("best", best)("settled", settled);
-    if (a.has("unwitnessed")) unwitnessed.emplace();
-    if (unwitnessed) a("unwitnessed", *unwitnessed);
-    const auto is_depth = [](int number) { return number >= 0 && number <= kernels::deepest_box; };
-    store::expect(level >= 0 && is_depth(depth) && is_depth(stored_depth.value_or(0)));
-  }
+    std::uint64_t end = 0;
+    Tally split, left;  // as in BasePaving::Start
+    Tally settled;      // up to the last time that the ranks gathered it
+  };
+
+  struct Single {
+    void fields(Archive& a) { a("level", level)("depth", depth); }
+    int level = 0, depth = 0;
+  };
+
+  // A walk may first pass from the whole domain, and then goes through the keys up to `end`.
+  struct Walk {
+    void fields(Archive& a);
+
+    int depth = 0;  // It is cut off here.
+    bool passes_root = false;
+    std::uint64_t end = 0;
+    bool enters_regions = true;
+    bool takes_shares = false;  // as in kernels::Pass
+  };
+
+  // What is in the segments.
+  struct Stored {
+    void fields(Archive& a);
+
+    std::string choice;  // --store, or nothing if the job keeps no box
+    int cell_bits = 0;   // It is 0 while nothing is stored.
+    bool is_capturing = false;
+    std::uint64_t end = 0;  // The search has stored the leaves with keys up to here.
+    std::uint64_t boxes = 0;
+    int depth = 0;
+    bool is_whole = false;
+    JoinState join = {};
+  };
+
+  void fields(Archive& a);
+  [[nodiscard]] bool is_searching() const { return phase <= Phase::sweep; }
+  [[nodiscard]] bool has_ended() const { return phase >= Phase::list; }
+
+  Phase phase = Phase::deepen;
+  std::optional<Goal> goal;  // Tessera 0.1.0 did not record it.
+  bool quadratic = false;    // as in Settings, for the whole run
+  bool is_migrated = false;  // Its result is then never looser than the bounds so far.
+  Schedule schedule;
+  std::optional<Single> single;  // if the paving comes of such a pass
+  int level = 0;                 // of the base paving, or of its round under way
+  std::uint64_t key = 0;         // The round or the walk has come this far.
+  Tally batch;                   // the finished slices of the batch under way
+  std::optional<Pass> pass;
+  Walk walk;
+  Anytime anytime;
+  double seconds = 0;
+  // Over all finished passes: the boxes that the search has evaluated, those with the ones that
+  // contraction spared, and the same for walks.
+  std::uint64_t evaluated = 0, searched = 0, walked = 0;
+
+  std::optional<Witness> witness;
+  std::uint64_t witness_tried_at = 0;  // the paving's leaves at the last attempt
+  std::size_t listed = 0;              // as in Settings
+  std::vector<std::uint64_t> largest;  // the largest inner boxes of the walk so far
+  Stored stored;
 };
+
+// Throws InputError if the job cannot go on from that state to this goal.
+GoalChange goal_change(const Goal& goal, const State& state, const Domain& domain);
 
 }  // namespace tessera::prove

@@ -1,92 +1,100 @@
 #include "prove/storage.hpp"
 
-#include <thread>
+#include "core/parallel.hpp"
+#include "prove/paving.hpp"
+#include "store/chunk.hpp"
+#include "store/damage.hpp"
+#include "store/raw.hpp"
 
 namespace tessera::prove {
+namespace {
 
-constexpr store::Format segment_format{"paving segment", 1};
-constexpr std::size_t codes_per_segment = std::size_t{1} << 25;
+constexpr std::size_t segment_bytes = std::size_t{4} << 20;
 
-int PavingStorage::affordable_depth(const Tally& round) {
-  const Counts boxes = round.leaves_if_cut_off();
-  return static_cast<int>(std::ranges::upper_bound(boxes, default_stored_boxes) - boxes.begin()) -
-         1;
+std::string waiting_table(int status) { return std::string("unstored-") + status_names.at(status); }
+
+}  // namespace
+
+void PavingStorage::clear() {
+  tables_ = {};
+  boxes_ = 0;
+  segments_.clear();
 }
 
-int PavingStorage::depth_to_store(const Tally& round) const {
-  return settings_.store.kind == StoreChoice::Kind::to_depth
-             ? std::min(settings_.store.depth, round.depth())
-             : affordable_depth(round);
-}
-
-void PavingStorage::begin_pass(const State& state) {
-  segment_.reset();
-  takes_boxes_ = state.keeps_boxes && state.phase != State::Phase::write;
-  if (takes_boxes_) cell_bits_ = settings_.cell_bits(state.depth);
-}
-
-void PavingStorage::add_tables(store::Writer& file) const {
-  file.number("cell_bits", cell_bits_);
-  for (const char* table : status_names) file.add_table(table, domain_.size(), cell_bits_);
-}
-
-void PavingStorage::append(const kernels::Leaves& leaves) {
-  if (!takes_boxes_) return;
-  const int threads = context_.device().threads;
+void PavingStorage::append(const kernels::Leaves& leaves, int bits) {
+  const std::size_t chunk = store::rows_per_chunk(variables_) * variables_;
+  const std::size_t enough = chunk * context_.device().threads;
   for (int status = 0; status < kernels::leaf_statuses; ++status) {
-    if (leaves.at(status).empty()) continue;
-    if (!segment_) {
-      segment_path_ = segments_.next_path();
-      segment_codes_ = 0;
-      segment_ = std::make_unique<store::Writer>(segment_path_, segment_format, threads);
-      add_tables(*segment_);
+    kernels::Cells& rows = tables_.at(status).rows;
+    boxes_ += leaves.at(status).size() / variables_;
+    for (std::span<const std::uint64_t> more = leaves.at(status); !more.empty();) {
+      const auto part = more.first(std::min(more.size(), enough - rows.size() % enough));
+      rows.insert(rows.end(), part.begin(), part.end());
+      more = more.subspan(part.size());
+      if (rows.size() >= enough) encode(status, bits);
     }
-    segment_codes_ += leaves.at(status).size();
-    append_cells(*segment_, status_names.at(status), leaves.at(status), cell_bits_, threads);
   }
-  if (segment_codes_ >= codes_per_segment) seal();
 }
 
-void PavingStorage::seal() {
-  if (!segment_) return;
-  segment_->commit();
-  segment_.reset();
-  segments_.seal(segment_path_);
+void PavingStorage::encode(int status, int bits) {
+  Table& table = tables_.at(status);
+  const std::size_t size = store::rows_per_chunk(variables_) * variables_;
+  std::vector<std::vector<unsigned char>> chunks(table.rows.size() / size);
+  parallel_for(context_.device().threads, chunks.size(), [&](std::size_t chunk) {
+    const std::span codes(&table.rows[chunk * size], size);
+    for (std::uint64_t& code : codes) code >>= kernels::cell_bits - bits;
+    chunks[chunk] = store::encode_chunk(codes, size, store::width_for(bits), store::deflate_level);
+  });
+  table.rows.erase(table.rows.begin(),
+                   table.rows.begin() + static_cast<std::ptrdiff_t>(chunks.size() * size));
+  for (const std::vector<unsigned char>& chunk : chunks) {
+    table.sizes.push_back(chunk.size());
+    table.chunks += store::bytes_of(std::span(chunk));
+  }
+  if (table.chunks.size() >= segment_bytes) flush(status);
 }
 
-// The file is opened only after the checkpoint that follows, as it may fill the disk.
-void PavingStorage::begin_file(Document record, Document result, int depth) {
-  for (const SealedFile& sealed : segments_.gather())
-    unjoined_.push_back(segments_.path_of(sealed));
-  record_ = std::move(record);
-  result_ = std::move(result);
-  cell_bits_ = settings_.cell_bits(depth);
-  is_writing_ = context_.cluster().is_root();
+void PavingStorage::flush(int status) {
+  Table& table = tables_.at(status);
+  if (table.sizes.empty()) return;
+  segments_.append(SegmentTag{std::uint64_t{1} * status, table.sizes.size()}.word(),
+                   table.chunks.insert(0, store::bytes_of(std::span(table.sizes))));
+  table.sizes.clear();
+  table.chunks.clear();
 }
 
-void PavingStorage::open_file() {
-  auto file = std::make_unique<store::Writer>(settings_.output, paving_format);
-  std::vector<StoredVariable> domain;
-  for (const Variable& variable : domain_) domain.push_back({variable});
-  file->record("job", record_);
-  file->record("result", result_);
-  file->record("domain", domain);
-  add_tables(*file);
-  file_ = std::move(file);
+std::uint64_t PavingStorage::seal(int bits, bool is_last) {
+  for (int status = 0; status < kernels::leaf_statuses; ++status) {
+    encode(status, bits);
+    flush(status);
+    kernels::Cells& rows = tables_.at(status).rows;
+    if (!is_last || rows.empty()) continue;
+    segments_.append(SegmentTag{std::uint64_t{1} * status, 0}.word(),
+                     store::bytes_of(std::span(rows)));
+    rows.clear();
+  }
+  std::array boxes{std::exchange(boxes_, 0)};
+  context_.cluster().all_reduce(host_view(boxes), Reduction::sum);
+  return boxes[0];
 }
 
-void PavingStorage::write_some() {
-  if (!is_writing_) {
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
-  } else if (!file_) {
-    open_file();
-  } else if (!unjoined_.empty()) {
-    const store::Reader segment(unjoined_.back(), segment_format);
-    for (const char* table : status_names) file_->merge(table, segment);
-    unjoined_.pop_back();
-  } else {
-    file_->commit();
-    is_writing_ = false;
+void PavingStorage::save(store::Writer& shard) const {
+  for (int status = 0; status < kernels::leaf_statuses; ++status) {
+    if (tables_.at(status).rows.empty()) continue;
+    shard.add_table(waiting_table(status), variables_, store::Element::uint64);
+    shard.append(waiting_table(status), tables_.at(status).rows);
+  }
+}
+
+void PavingStorage::load(const store::Reader& shard) {
+  for (int status = 0; status < kernels::leaf_statuses; ++status) {
+    const std::string table = waiting_table(status);
+    if (!shard.has(table)) continue;
+    store::expect(shard.shape(table).columns == variables_);
+    const kernels::Cells more =
+        read_cells(shard, table, 0, shard.shape(table).rows, kernels::cell_bits);
+    kernels::Cells& rows = tables_.at(status).rows;
+    rows.insert(rows.end(), more.begin(), more.end());
   }
 }
 

@@ -1,53 +1,55 @@
-// Stores a search's boxes: each rank writes segments as it goes, and the root joins them into the
-// user's file.
+// Turns each rank's leaves into the compressed chunks of a paving's tables, and appends those to
+// the job's segments. The rows that do not fill a chunk wait, and a checkpoint has them in its
+// shards.
 #pragma once
 
 #include "jobs/segments.hpp"
+#include "kernels/sivia/frontier.hpp"
 #include "mpi/context.hpp"
-#include "prove/parameters.hpp"
-#include "prove/paving.hpp"
-#include "prove/state.hpp"
+#include "store/file.hpp"
 
 namespace tessera::prove {
 
+// A segment holds boxes of one status. It is either the sizes of some chunks, as 32-bit numbers,
+// and then those chunks; or if it has none, the last few rows of a rank as 64-bit codes.
+struct SegmentTag {
+  static SegmentTag of(const Segment& segment) { return {segment.tag % 4, segment.tag / 4}; }
+  [[nodiscard]] std::uint64_t word() const { return 4 * chunks + status; }
+
+  std::uint64_t status, chunks;
+};
+
 class PavingStorage {
  public:
-  PavingStorage(const Context& context, const Domain& domain, const Settings& settings,
-                Segments& segments)
-      : context_(context), domain_(domain), settings_(settings), segments_(segments) {}
+  PavingStorage(const Context& context, std::size_t variables, Segments& segments)
+      : context_(context), variables_(variables), segments_(segments) {}
 
-  // The greatest depth at which a round has no more boxes than `--store auto` keeps.
-  static int affordable_depth(const Tally& round);
-  [[nodiscard]] int depth_to_store(const Tally& round) const;
+  // Collective. Forgets all boxes.
+  void clear();
+  // A stored code has `bits`, which must stay the same until `clear`.
+  void append(const kernels::Leaves& leaves, int bits);
+  // Collective. Appends all whole chunks, or with `is_last` all rows. Returns the number of boxes
+  // that the ranks have been given since the last call.
+  std::uint64_t seal(int bits, bool is_last);
 
-  // Follows a change of the pass: it takes boxes from now on only if the state keeps them.
-  void begin_pass(const State& state);
-  [[nodiscard]] bool takes_boxes() const { return takes_boxes_; }
-  // Writes this rank's leaves to segments of bounded size.
-  void append(const kernels::Leaves& leaves);
-  void seal();
-
-  // Collective. Once all boxes are in segments, this begins the file.
-  void begin_file(Document record, Document result, int depth);
-  // Joins one more segment, or on any other rank than the root waits a little.
-  void write_some();
-  [[nodiscard]] bool is_writing() const { return is_writing_; }
+  void save(store::Writer& shard) const;
+  void load(const store::Reader& shard);
 
  private:
-  void add_tables(store::Writer& file) const;
-  void open_file();
+  struct Table {
+    kernels::Cells rows;
+    std::vector<std::uint32_t> sizes;
+    std::string chunks;
+  };
+
+  void encode(int status, int bits);
+  void flush(int status);
 
   const Context& context_;
-  const Domain& domain_;
-  const Settings& settings_;
+  std::size_t variables_;
   Segments& segments_;
-  bool takes_boxes_ = false, is_writing_ = false;
-  int cell_bits_ = 0;
-  std::unique_ptr<store::Writer> segment_, file_;
-  std::filesystem::path segment_path_;
-  std::size_t segment_codes_ = 0;
-  Document record_, result_;
-  std::vector<std::filesystem::path> unjoined_;
+  std::array<Table, kernels::leaf_statuses> tables_;
+  std::uint64_t boxes_ = 0;
 };
 
 }  // namespace tessera::prove

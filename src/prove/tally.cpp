@@ -2,6 +2,8 @@
 
 #include "core/error.hpp"
 #include "kernels/interval/elementary.hpp"
+#include "kernels/sivia/region.hpp"
+#include "prove/paving.hpp"
 
 namespace tessera::prove {
 
@@ -17,14 +19,15 @@ Enclosed enclose_count(std::uint64_t count) {
 
 }  // namespace
 
-bool fills_domain(const Counts& counts) {
-  std::uint64_t carried = 0;
-  for (std::size_t depth = counts.size() - 1; depth > 0; --depth) {
-    carried += counts[depth];
-    if (carried % 2 != 0) return false;
-    carried /= 2;
+bool have_same_volume(Counts first, Counts second) {
+  first.resize(std::max(first.size(), second.size()));
+  second.resize(first.size());
+  std::int64_t excess = 0;
+  for (std::size_t depth = first.size(); depth-- > 0; excess /= 2) {
+    excess += static_cast<std::int64_t>(first[depth] - second[depth]);
+    if (depth == 0 ? excess != 0 : excess % 2 != 0) return false;
   }
-  return carried + counts[0] == 1;
+  return true;
 }
 
 Tally::Tally(std::vector<std::uint64_t> words) : words_(std::move(words)) {
@@ -39,9 +42,65 @@ void Tally::fields(Archive& a) {
   if (a.reads()) *this = Tally(std::move(words_));  // The constructor checks the length.
 }
 
-void Tally::add(const Tally& other) {
-  for (std::size_t word = 0; word < words_.size(); ++word) words_[word] += other.words_.at(word);
-  for (int d = 0; d <= depth(); ++d) kernels::carry_shares(words_.data(), d);
+void Tally::resize(int depth) {
+  const std::vector tail(words_.end() - kernels::TallyTail::count, words_.end());
+  words_.resize(words_.size() - tail.size());
+  words_.resize(std::size_t{1} * (depth + 1) * TallyWord::count);
+  words_.insert(words_.end(), tail.begin(), tail.end());
+}
+
+// The arithmetic is modulo 2^64, so a low word that falls below 0 borrows from its high one.
+Tally& Tally::add(const Tally& other, std::uint64_t factor) {
+  resize(std::max(depth(), other.depth()));
+  const std::size_t rows = other.words_.size() - kernels::TallyTail::count;
+  for (std::size_t word = 0; word < other.words_.size(); ++word)
+    words_[word < rows ? word : word + words_.size() - other.words_.size()] +=
+        factor * other.words_[word];
+  int used = 0;
+  for (int d = 0; d <= depth(); ++d) {
+    std::uint64_t* row = &words_[std::size_t{1} * d * TallyWord::count];
+    for (const int low : {TallyWord::surely_low, TallyWord::maybe_low}) {
+      row[low + 1] += static_cast<std::uint64_t>(static_cast<std::int64_t>(row[low]) >> 32);
+      row[low] &= 0xffffffffU;
+    }
+    if (row[TallyWord::inner] + row[TallyWord::outer] + row[TallyWord::boundary] > 0) used = d;
+  }
+  resize(used);
+  return *this;
+}
+
+Tally& Tally::operator+=(const Tally& other) { return add(other, 1); }
+Tally& Tally::operator-=(const Tally& other) { return add(other, UINT64_MAX); }
+
+void Tally::all_reduce(Cluster& cluster, int deepest) {
+  *this += Tally();
+  if (cluster.size() == 1) return;
+  resize(deepest);
+  cluster.all_reduce(host_view(words_), Reduction::sum);
+  *this += Tally();
+}
+
+std::uint64_t* Tally::add_leaf(std::span<const std::uint64_t> box, kernels::BoxStatus status) {
+  std::uint64_t* row = &words_[std::size_t{1} * depth_of(box) * TallyWord::count];
+  ++row[static_cast<int>(status)];
+  words_.back() += hash_of(box, status);
+  return row;
+}
+
+void Tally::add_outer(std::span<const std::uint64_t> box) {
+  add_leaf(box, kernels::BoxStatus::outer);
+}
+
+void Tally::add_region(std::span<const std::uint64_t> box, bool weighs) {
+  const kernels::RegionWords region{box.data() + box.size()};
+  std::uint64_t* row = add_leaf(box, kernels::BoxStatus::boundary);
+  ++row[TallyWord::open];
+  row[TallyWord::surely_low] += region.surely();
+  row[TallyWord::maybe_low] += region.maybe();
+  kernels::carry_shares(row, 0);
+  for (int k = 0; weighs && k < 3; ++k)
+    words_[words_.size() - kernels::TallyTail::boundary - k] +=
+        region.words[kernels::RegionWords::count + k];
 }
 
 std::uint64_t Tally::total(int word) const {
@@ -119,6 +178,12 @@ Enclosed Tally::share_of_set(const Domain& domain) const {
   const Enclosed maybe =
       weigh(TallyWord::maybe_low, kernels::share_bits) + weigh(TallyWord::maybe_high, 0);
   return intersect(Enclosed{(inner + surely).lo, (inner + maybe).hi}, Enclosed{0, 1});
+}
+
+Enclosed Tally::share_of_set_so_far(const Domain& domain) const {
+  Enclosed rest = point(1.0);
+  for (int status = 0; status < kernels::leaf_statuses; ++status) rest = rest - weigh(status, 0);
+  return share_of_set(domain) + Enclosed{0, rest.hi};
 }
 
 }  // namespace tessera::prove

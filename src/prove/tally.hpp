@@ -1,29 +1,43 @@
-// The exact counts of a pass, by depth, and the bounds that follow from them.
+// The exact counts of some boxes, by depth, and the bounds that follow from them.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <vector>
 
+#include <span>
 #include "core/document.hpp"
 #include "ir/domain.hpp"
 #include "kernels/sivia/pass.hpp"
+#include "mpi/cluster.hpp"
 
 namespace tessera::prove {
 
 using Counts = std::vector<std::uint64_t>;  // of boxes, by depth
 
-// Whether boxes of these depths have exactly the volume of the domain.
-bool fills_domain(const Counts& counts);
+// Whether the two sets of boxes have exactly the same volume.
+bool have_same_volume(Counts first, Counts second);
+inline bool fills_domain(const Counts& counts) { return have_same_volume(counts, {1}); }
 
 class Tally {
  public:
-  explicit Tally(int depth = 0) : words_(kernels::tally_words(depth)) {}
+  Tally() : Tally(0) {}
+  explicit Tally(int depth) : words_(kernels::tally_words(depth)) {}
   // In the layout of kernels::TallyWord.
   explicit Tally(std::vector<std::uint64_t> words);
 
   void fields(Archive& a);
-  void add(const Tally& other);
+  // Afterwards it is no deeper than its deepest box.
+  Tally& operator+=(const Tally& other);
+  Tally& operator-=(const Tally& other);
+  // Collective. Sums the ranks' tallies, which are at most so deep.
+  void all_reduce(Cluster& cluster, int deepest);
+
+  // These take a box that the tally is deep enough for. A region's words (region.hpp) follow its
+  // box.
+  void add_outer(std::span<const std::uint64_t> box);
+  void add_region(std::span<const std::uint64_t> box, bool weighs);
+  void add_spared(int count) { words_[words_.size() - kernels::TallyTail::spared] += count; }
 
   [[nodiscard]] const std::vector<std::uint64_t>& words() const { return words_; }
   [[nodiscard]] int depth() const {
@@ -45,11 +59,16 @@ class Tally {
   // grid, only the upper end holds for boundary boxes, and the lower for the others.
   [[nodiscard]] Enclosed share_of(kernels::BoxStatus status, const Domain& domain) const;
   [[nodiscard]] Enclosed share_of_set(const Domain& domain) const;
+  // On a regular grid: the bounds that hold if nothing is known of the rest of the domain.
+  [[nodiscard]] Enclosed share_of_set_so_far(const Domain& domain) const;
 
  private:
   [[nodiscard]] std::uint64_t at(int depth, int word) const {
     return words_[depth * kernels::TallyWord::count + word];
   }
+  Tally& add(const Tally& other, std::uint64_t factor);
+  void resize(int depth);
+  std::uint64_t* add_leaf(std::span<const std::uint64_t> box, kernels::BoxStatus status);
   [[nodiscard]] Enclosed weight(int word) const;
   [[nodiscard]] Enclosed weigh(int word, int shift) const;
 

@@ -124,7 +124,18 @@ std::vector<kernels::TargetInterval<T>> Problem::targets() const {
 template std::vector<kernels::TargetInterval<float>> Problem::targets() const;
 template std::vector<kernels::TargetInterval<double>> Problem::targets() const;
 
-bool Problem::holds_at(const Domain& point) const {
+Domain Problem::inputs_with(const std::vector<std::optional<double>>& values) const {
+  Domain fixed = inputs;
+  auto value = values.begin();
+  for (Variable& variable : fixed) {
+    if (variable.is_fixed()) continue;
+    if (const std::optional<double> own = *value++)
+      variable = {variable.name, point(*own), point(*own), {}, {}, {*own, *own}};
+  }
+  return fixed;
+}
+
+kernels::BoxStatus Problem::status_at(const Domain& point) const {
   Enclosure::Request wanted = request();
   wanted.domain = point;
   const std::vector<PointValue> values = values_at(*function, wanted);
@@ -135,9 +146,13 @@ bool Problem::holds_at(const Domain& point) const {
     const PointValue& value = values[test];
     const bool holds = value.is_defined && value.range.lo >= allowed[test].inner_lo &&
                        value.range.hi <= allowed[test].inner_hi;
-    logic.add(allowed[test], kernels::point(holds ? 0.0 : 1.0));
+    const bool fails = is_empty(value.range) || value.range.hi < allowed[test].outer_lo ||
+                       value.range.lo > allowed[test].outer_hi;
+    logic.add(allowed[test], {fails ? 1.0 : 0.0, holds && !fails ? 0.0 : 1.0});
   }
-  return logic.lost.hi == 0;
+  return logic.lost.hi == 0   ? kernels::BoxStatus::inner
+         : logic.lost.lo >= 1 ? kernels::BoxStatus::outer
+                              : kernels::BoxStatus::boundary;
 }
 
 }  // namespace tessera::prove

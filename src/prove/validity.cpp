@@ -166,6 +166,7 @@ class ValidityJob final : public Job {
   }
 
   [[nodiscard]] bool in_lockstep() const override { return false; }
+  [[nodiscard]] bool is_interruptible() const override { return true; }
 
   void step() override {
     if (inversion_) inversion_->step();

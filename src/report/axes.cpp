@@ -65,6 +65,18 @@ std::vector<Tick> ticks_of(const Axis& axis, int side) {
       ticks.push_back({offset_of(value), text});
     return ticks;
   }
+  if (axis.is_logarithmic && span < 700) {
+    const int stride = static_cast<int>(span / 10) + 1;
+    for (int power = static_cast<int>(std::floor(axis.lower)); power <= axis.upper;
+         power += stride) {
+      for (const int factor : span < 4 ? std::vector{1, 2, 5} : std::vector{1}) {
+        const double value = power + std::log10(factor);
+        if (value >= axis.lower && value <= axis.upper)
+          ticks.push_back({offset_of(value), fmt::format("{:.3g}", std::pow(10, value))});
+      }
+    }
+    return ticks;
+  }
   const int digits = std::clamp(static_cast<int>(std::log10(largest / span)) + 3, 6, 17);
   const double rough = span / (digits > 6 || side < 400 ? 4 : 8);
   double step = std::pow(10, std::floor(std::log10(rough)));

@@ -35,7 +35,8 @@ Axis axis_around(const Chart::Panel& panel, std::size_t coordinate, const std::s
 void draw_panel(const Chart::Panel& panel, const std::string& x_label, const Area& plot,
                 Canvas& canvas) {
   const Axis x = axis_around(panel, 0, x_label);
-  const Axis y = axis_around(panel, 1, panel.label);
+  Axis y = axis_around(panel, 1, panel.label);
+  y.is_logarithmic = panel.is_logarithmic;
   int legend = plot.x;
   for (std::size_t i = 0; i < panel.series.size(); ++i) {
     const Chart::Series& series = panel.series[i];

@@ -27,14 +27,6 @@ constexpr std::size_t longest_draft_stem = 200;  // a name may have 255 bytes
 
 thread_local std::function<void()> commit_check;
 
-void sync(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw_write_error(path, errno);
-  const int error = fsync(descriptor) == 0 ? 0 : errno;
-  close(descriptor);
-  if (error != 0 && error != EINVAL) throw_write_error(path, error);  // some cannot sync a folder
-}
-
 // An existing link is written through, not replaced.
 fs::path target_of(const fs::path& path) {
   std::error_code error;
@@ -83,6 +75,14 @@ void remove_abandoned_drafts(const fs::path& target) {
 
 }  // namespace
 
+void sync(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) throw_write_error(path, errno);
+  const int error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  if (error != 0 && error != EINVAL) throw_write_error(path, error);  // some cannot sync a folder
+}
+
 CommitGuard::CommitGuard(std::function<void()> check)
     : outer_(std::exchange(commit_check, std::move(check))) {}
 
@@ -96,8 +96,12 @@ AtomicFile::AtomicFile(const fs::path& path)
                                              process_space(), getpid(), drafts++);
 }
 
+AtomicFile::AtomicFile(const fs::path& path, const std::string& owner) : AtomicFile(path) {
+  if (!path_.empty()) draft_ = path_.parent_path() / (draft_stem(path_) + owner + ".partial");
+}
+
 AtomicFile::~AtomicFile() {
-  if (!draft_.empty() && !path_.empty()) unlink(draft_.c_str());
+  if (!keeps_draft_ && !draft_.empty() && !path_.empty()) unlink(draft_.c_str());
 }
 
 void AtomicFile::commit() {
@@ -167,7 +171,9 @@ void make_folder(const fs::path& path) {
 
 void throw_write_error(const fs::path& path, int error_number) {
   const std::string message =
-      fmt::format("cannot write {}: {}", path.string(), std::strerror(error_number));
+      fmt::format("cannot write {}: {}",
+                  is_memory_file(path) ? file_name_of(path) + " in memory" : path.string(),
+                  std::strerror(error_number));
   if (error_number == ENOSPC || error_number == EDQUOT || error_number == EFBIG)
     throw DiskFull(message);
   throw WriteFailed(message);

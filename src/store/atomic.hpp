@@ -22,16 +22,20 @@ class WriteFailed : public Error {
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
-  // Removes what was written, unless it was committed.
+  // With a draft that goes by `owner` and not by this process, so that a later one may finish it.
+  AtomicFile(const std::filesystem::path& path, const std::string& owner);
+  // Removes what was written, unless it was committed or is to be kept.
   ~AtomicFile();
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
+  void keep_draft() { keeps_draft_ = true; }
   void commit();
 
  private:
   std::filesystem::path path_, draft_;
+  bool keeps_draft_ = false;
 };
 
 // While this lasts, each file that its thread commits must first pass `check`, which may throw.
@@ -69,6 +73,9 @@ bool is_named(const std::filesystem::path& path, const std::string& pattern);
 // Throws InputError unless a file can be written there. It also removes the drafts of that file
 // which killed runs have left.
 void require_writable(const std::filesystem::path& path);
+
+// Makes a file, or the names in a folder, outlast a power cut.
+void sync(const std::filesystem::path& path);
 
 // Makes a folder and any missing above it, so that they outlast a power cut.
 void make_folder(const std::filesystem::path& path);

@@ -10,6 +10,16 @@ namespace tessera::store {
 
 inline constexpr int deflate_level = 1;
 inline constexpr std::size_t values_per_chunk = std::size_t{1} << 16;  // unless a row has more
+inline constexpr std::size_t max_chunk_bytes = 9 * values_per_chunk;   // of such a chunk, encoded
+
+inline std::size_t rows_per_chunk(std::size_t columns) {
+  return columns > values_per_chunk ? 1 : values_per_chunk / columns;
+}
+
+// The bytes of the narrowest type that holds values below 2^bits.
+inline std::size_t width_for(int bits) {
+  return bits <= 8 ? 1 : bits <= 16 ? 2 : bits <= 32 ? 4 : 8;
+}
 
 // `values` are padded with zeros to `count`, and each takes `width` bytes.
 std::vector<unsigned char> encode_chunk(std::span<const std::uint64_t> values, std::size_t count,

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "core/document.hpp"
 #include "core/error.hpp"
 #include "store/atomic.hpp"
@@ -17,6 +18,13 @@
 namespace tessera::store {
 
 struct OpenFile;
+struct LayoutDriver;
+
+// A file, or a file that lies as a group within another.
+struct Location {
+  std::filesystem::path file;
+  std::string group = {};
+};
 
 struct Format {
   const char* kind;
@@ -49,6 +57,7 @@ class Reader {
   explicit Reader(const std::filesystem::path& path);
   // Also if it is of another kind, or of a later version than `format`.
   Reader(const std::filesystem::path& path, Format format);
+  Reader(const Location& location, Format format);
   ~Reader();
 
   [[nodiscard]] std::string kind() const;
@@ -83,7 +92,12 @@ class Reader {
 class Writer {
  public:
   Writer(const std::filesystem::path& path, Format format, int threads = 1);
+  // For a file whose chunks several processes write into `draft`, which the caller then commits.
+  Writer(const AtomicFile& draft, Format format);
   ~Writer();
+
+  // Whether nothing has been added.
+  [[nodiscard]] bool is_empty() const { return is_empty_; }
 
   void record(const std::string& name, const Document& value);
   template <class T>
@@ -101,19 +115,23 @@ class Writer {
   void append(const std::string& table, std::span<const std::uint64_t> rows);
   // The table's type must hold each value exactly.
   void append_reals(const std::string& table, std::span<const double> rows);
-  // Adds the rows of a like table in another file, in no fixed order. Full chunks are copied as
-  // they are, still compressed.
-  void merge(const std::string& table, const Reader& from);
+  // Adds a whole chunk of so many bytes, as `encode_chunk` makes it, but leaves it unwritten.
+  // Returns its offset in the draft. The table's rows are then in no fixed order.
+  std::uint64_t reserve_chunk(const std::string& table, std::size_t bytes);
+  void add_group(const std::string& group, const Reader& from);
 
   void commit();
 
  private:
   struct Table;
+  void create(const std::filesystem::path& path, Format format);
   void text(const std::string& name, const std::string& value);
   void flush(Table& table, std::span<const std::uint64_t> more = {});
 
   int threads_;  // that compress
-  AtomicFile target_;
+  bool is_empty_ = true;
+  std::optional<AtomicFile> target_;
+  std::unique_ptr<LayoutDriver> driver_;
   std::unique_ptr<OpenFile> file_;
   std::map<std::string, std::unique_ptr<Table>> tables_;
 };

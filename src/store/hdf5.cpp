@@ -53,6 +53,7 @@ void OpenFile::open_to_read(const std::string& as) {
 }
 
 void OpenFile::fail() const {
+  if (failure != nullptr && *failure) std::rethrow_exception(*failure);
   std::string cause;  // the innermost
   const auto keep_first = [](unsigned position, const H5E_error2_t* error, void* text) -> herr_t {
     if (position == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;

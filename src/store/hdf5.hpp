@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <cstdint>
+#include <exception>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -81,6 +82,7 @@ struct OpenFile {
 
   std::filesystem::path name;
   bool writing;
+  const std::exception_ptr* failure = nullptr;  // of a driver of our own
   Handle access;
   Handle id;
 };

@@ -31,6 +31,38 @@ Json first_defaults(const Json& command, const Json& given) {
   return defaults;
 }
 
+// Tessera 0.1.0 did not record the values that a job took for options that were left out.
+Json resolved_by_first_release(const Json& command, const Json& given) {
+  const Json defaults = first_defaults(command, given);
+  Json resolved = Json::object();
+  for (const auto& [name, value] : defaults.items()) {
+    if (given.value(name, value) == value) resolved[name] = value;
+  }
+  return resolved;
+}
+
+// In Tessera 0.1.0 each round was one pass from the whole domain. The last finished round becomes
+// the paving, and a round under way a single pass, which goes on. What was stored is stored anew.
+void migrate_inversion(Json& state) {
+  if (state.is_null()) return;
+  const Json old = state;
+  const Json& rounds = old.at("rounds");
+  const bool is_searching = old.at("phase") == "search";
+  const Json last_depth = old.at("best").size() / 8 - 1;
+  state = {{"phase", "single"},
+           {"quadratic", old.value("quadratic", false)},
+           {"is_migrated", true},
+           {"schedule", {{"rounds", rounds}, {"base", old["best"]}}},
+           {"single",
+            {{"level", old.at("level")}, {"depth", is_searching ? old.at("depth") : last_depth}}}};
+  std::uint64_t evaluated = 0;
+  for (const Json& round : rounds)
+    evaluated +=
+        round.at("evaluated").get<std::uint64_t>() - round.value("spared", std::uint64_t{0});
+  state["evaluated"] = evaluated;
+  if (is_searching) state["pass"] = {{"settled", old.at("settled")}};
+}
+
 }  // namespace
 
 Document migrated(const std::string& name, const Document& record) {
@@ -44,19 +76,22 @@ Document migrated(const std::string& name, const Document& record) {
 }
 
 bool is_later_record(const std::string& kind, int version, const std::string& name) {
-  return kind == "tsetlin machine" && version == 1 && name == "image";
+  return (kind == "tsetlin machine" && version == 1 && name == "image") ||
+         (kind == "paving" && version < 3 && name == "problem");
 }
 
-// Tessera 0.1.0 did not record the values that a job took for options that were left out.
-Document migrated_settings(const Document& settings, const Document& job) {
-  if (settings.json().contains("resolved")) return settings;
-  const Json& given = job.json().at("options");
-  const Json defaults = first_defaults(job.json().at("command"), given);
-  Json resolved = Json::object();
-  for (const auto& [name, value] : defaults.items()) {
-    if (given.value(name, value) == value) resolved[name] = value;
-  }
-  return settings.with(Document(Json{{"resolved", resolved}}));
+Document migrated_manifest(int version, const Document& records) {
+  if (version > 1) return records;
+  Json json = records.json();
+  const Json command = json.at("job").at("command");
+  Json& settings = json.at("settings");
+  settings.emplace("resolved", resolved_by_first_release(command, json["job"].at("options")));
+  settings["ranks"] = json.at("shards").size();
+  for (std::size_t rank = 0; rank < json["shards"].size(); ++rank)
+    json["shards"][rank]["ranks"] = Json::array({rank});
+  if (command == "invert" || command == "compare") migrate_inversion(json.at("state"));
+  if (command == "validity") migrate_inversion(json.at("state").at("inversion"));
+  return Document(std::move(json));
 }
 
 }  // namespace tessera::store

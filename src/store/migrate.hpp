@@ -12,7 +12,7 @@ Document migrated(const std::string& name, const Document& record);
 // Whether that version of a format lacks the record, which then reads as null.
 bool is_later_record(const std::string& kind, int version, const std::string& name);
 
-// The runner's settings in a checkpoint of this job.
-Document migrated_settings(const Document& settings, const Document& job);
+// All the records of a checkpoint's manifest, which has this version, as one object.
+Document migrated_manifest(int version, const Document& records);
 
 }  // namespace tessera::store

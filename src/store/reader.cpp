@@ -49,6 +49,11 @@ Reader::Reader(const std::filesystem::path& path, Format format) : Reader(path) 
   file_->require_version(format.kind, format.version);
 }
 
+Reader::Reader(const Location& location, Format format) : Reader(location.file, format) {
+  if (!location.group.empty())
+    file_->id = file_->own(H5Gopen2(file_->id, location.group.c_str(), H5P_DEFAULT));
+}
+
 Reader::~Reader() = default;
 
 std::string Reader::kind() const { return file_->text("kind"); }

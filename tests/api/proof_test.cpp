@@ -55,7 +55,7 @@ class Proofs : public Learning {
     const auto others = second.empty()
                             ? answers
                             : load_model(scratch / second, device)->predict(batch, false).values;
-    const auto places = prove::locate(paving, batch.values);
+    const auto places = prove::locate(paving, {}, batch.values, 1);
     std::array<double, 4> counts{};
     double in_set = 0;
     int wrong = 0;

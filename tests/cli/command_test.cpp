@@ -111,6 +111,11 @@ TEST(Memory, StaysWithinTheLimitHoweverFineThePaving) {
                        tessera(0, formula_job("ring", "1e-5") + on_cpu + Words{"--memory", "1M"}));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_GT(outcome.number("/boxes/boundary") * 16, 32e6);
+  const Outcome by_gap =
+      run(scratch, Words{"prlimit", "--data=32000000"} +
+                       tessera(0, network_job("0.001") + on_cpu + Words{"--memory", "2M"}));
+  EXPECT_EQ(by_gap.status, 0) << by_gap.err;
+  EXPECT_GT(by_gap.number("/boxes/boundary") * 24, 32e6);
 }
 
 TEST(Help, IsPrintedOnceWithDefaultsAndAnExample) {

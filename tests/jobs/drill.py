@@ -25,6 +25,7 @@ import time
 from pathlib import Path
 
 import allocations
+import h5py
 
 TOP = Path(__file__).resolve().parents[2]
 INTERVAL = 0.05
@@ -60,6 +61,12 @@ SETTINGS = {
 def require(holds, message):
     if not holds:
         raise SystemExit(f"drill: {message}")
+
+
+def logs_of(manifest):
+    """The length of each log of segments that a checkpoint counts on."""
+    with h5py.File(manifest) as file:
+        return {log["name"]: log["bytes"] for log in json.loads(file.attrs["segments"])}
 
 
 class Launch:
@@ -152,9 +159,9 @@ class Drill:
     def resume(self, engine):
         return self.launch(engine, "--checkpoint", "run", "--checkpoint-every", str(INTERVAL))
 
-    def flip_bit(self, path):
+    def flip_bit(self, path, within=None):
         data = bytearray(path.read_bytes())
-        data[self.random.randrange(len(data))] ^= 1 << self.random.randrange(8)
+        data[self.random.randrange(within or len(data))] ^= 1 << self.random.randrange(8)
         path.write_bytes(data)
 
     def interrupt(self, job, fault):
@@ -191,14 +198,14 @@ class Drill:
 
     def expect_refusal_of_shared_segment(self, engine):
         """Returns whether all checkpoints share one. It is restored afterwards."""
-        manifests = [Path(f"run/checkpoint-{n:06}/manifest.h5").read_bytes() for n in committed()]
-        shared = [path for path in sorted(Path("run").glob("segments/*.h5"))
-                  if all(path.name.encode() in manifest for manifest in manifests)]
+        lengths = [logs_of(Path(f"run/checkpoint-{n:06}/manifest.h5")) for n in committed()]
+        shared = [name for name in lengths[0] if all(name in listed for listed in lengths)]
         if not shared:
             return False
-        segment = self.random.choice(shared)
+        name = self.random.choice(shared)
+        segment = Path("run", name)
         whole = segment.read_bytes()
-        self.flip_bit(segment)
+        self.flip_bit(segment, min(listed[name] for listed in lengths))
         with self.resume(engine) as job:
             require(job.wait() == 2 and segment.name in job.said(),
                     f"{segment} was not refused by name:\n{job.said()}")

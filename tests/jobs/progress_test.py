@@ -1,6 +1,7 @@
 """A resumed job repeats little, and its checkpoint shows all the progress that it has made."""
 
 import shutil
+from pathlib import Path
 
 import h5py
 import pytest
@@ -16,8 +17,9 @@ def test_a_resumed_ensemble_takes_its_scores_from_the_checkpoint(
 
     expected = command(job)
     stopped = start(f"{job} --threads 1 --checkpoint run --checkpoint-every 0.02")
-    until(lambda: len(list(manifests("run")[0].parents[1].glob("segments/*.h5"))) > 1
-          if manifests("run") else False, stopped)
+    until(lambda: any(Path("run").glob("segments/*.log")), stopped)
+    saved = manifests("run")[-1]
+    until(lambda: manifests("run")[0] > saved, stopped)
     stopped.terminate()
     assert stopped.wait() == 75
     with h5py.File(manifests("run")[-1].with_name("shard-00000.h5")) as shard:

@@ -168,7 +168,7 @@ TEST(Damage, ToTheNewestCheckpointFallsBackToTheOneBefore) {
       [](const fs::path& file) { flip_bit(file, 100); },
       [](const fs::path& file) { fs::resize_file(file, fs::file_size(file) / 2); },
       [](const fs::path& file) { fs::remove(file); }};
-  for (const char* file : {"shard-00001.h5", "manifest.h5"}) {
+  for (const char* file : {"shard-00000.h5", "manifest.h5"}) {
     for (const auto& harm : harms) {
       const Scratch scratch;
       fs::copy(original / "run", scratch / "run", fs::copy_options::recursive);

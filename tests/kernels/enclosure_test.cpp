@@ -2,6 +2,7 @@
 
 #include "core/digest.hpp"
 #include "core/files.hpp"
+#include "kernels/enclosure/relaxation.hpp"
 #include "prove/problem.hpp"
 #include "tests/support/boxes.hpp"
 #include "tests/support/devices.hpp"
@@ -229,6 +230,29 @@ TEST(Enclosure, AboutALevelHoldsEveryPointOfThatLevel) {
   for (const Subject& subject : curved_networks())
     tighter += count_tighter_at_levels<float>(subject) + count_tighter_at_levels<double>(subject);
   EXPECT_GT(tighter, 2000);
+}
+
+template <class T>
+void expect_close_parabolas() {
+  for (int centre = -120; centre <= 120; ++centre) {
+    for (int width = 1; width <= 80; ++width) {
+      const auto c = static_cast<T>(centre / 11.0), rho = static_cast<T>(width / 20.0);
+      const Parabola<T> f = fit_tanh(c, rho);
+      for (int place = -20; place <= 20; ++place) {
+        const long double d = rho * (place / 20.0L);
+        ASSERT_LE(std::abs(std::tanh(c + d) - (f.line.value + (f.line.slope + f.curve * d) * d)),
+                  f.line.remainder)
+            << c << " +- " << rho;
+      }
+    }
+  }
+  // The best parabola on [-1, 1] is 0.048 away.
+  EXPECT_LT(fit_tanh<T>(0, 1).line.remainder, 0.07);
+}
+
+TEST(Enclosure, OfTanhByAParabolaHoldsAtAnyWidth) {
+  expect_close_parabolas<float>();
+  expect_close_parabolas<double>();
 }
 
 TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {

@@ -16,7 +16,8 @@ RegionMap slice_of(const Flags& flags) {
   invert(scratch.write("ball.mbx",
                        "variables x, y, z; constraints (x-0.5)^2 + y^2 + z^2 <= 0.25; end"),
          {{"domain", "-1:1"}, {"eps", "0.02"}, {"output", scratch / "ball.h5"}});
-  return prove::slice_paving(scratch / "ball.h5", parsed<prove::SliceParameters>(flags));
+  return prove::slice_paving(prove::PavingReader(scratch / "ball.h5"), {},
+                             parsed<prove::SliceParameters>(flags), 1);
 }
 
 Shade shade_at(const RegionMap& map, double x, double y) {

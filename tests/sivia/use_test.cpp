@@ -128,9 +128,10 @@ TEST_F(PavingInUse, IsProjected) {
     return map.cells.at(RegionMap::side * (RegionMap::side / 2) +
                         static_cast<int>((x + 2) / 4 * RegionMap::side));
   };
-  EXPECT_EQ(shade_at(prove::slice_paving(scratch / "ball.h5", {}), 0), Shade::rejected);
-  const RegionMap shadow = prove::slice_paving(
-      scratch / "ball.h5", parsed<prove::SliceParameters>({{"project", "true"}}));
+  const prove::PavingReader ball(scratch / "ball.h5");
+  EXPECT_EQ(shade_at(prove::slice_paving(ball, {}, {}, 1), 0), Shade::rejected);
+  const RegionMap shadow =
+      prove::slice_paving(ball, {}, parsed<prove::SliceParameters>({{"project", "true"}}), 1);
   EXPECT_EQ(shade_at(shadow, 0), Shade::accepted);
   EXPECT_EQ(shade_at(shadow, 0.99), Shade::undecided);
   EXPECT_EQ(shade_at(shadow, 1.1), Shade::rejected);

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "store/chunk.hpp"
+#include "store/raw.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace tessera::test {
@@ -69,18 +71,31 @@ TEST(StoredFile, OfAFewUncompressedValuesIsSmall) {
               HasSubstr("has no record 'note'"));
 }
 
-TEST(StoredFile, MergesTablesThatEndWithinAChunk) {
+// The first writer is given up with one chunk in place, and the second has only to add the other.
+TEST(StoredFile, IsLaidOutAgainAroundTheChunksThatOthersHaveWritten) {
   const Scratch scratch;
-  write(scratch / "a.h5", counting(150000, 0));
-  write(scratch / "b.h5", counting(120000, 150000));
-  store::Writer joined(scratch / "c.h5", format);
-  joined.record("note", Note{{"text", "caf\xC3\xA9"}});
-  joined.add_table("rows", 1, 32);
-  for (const char* part : {"a.h5", "b.h5"}) joined.merge("rows", store::Reader(scratch / part));
-  joined.commit();
-  auto rows = read(scratch / "c.h5");
-  std::ranges::sort(rows);
-  EXPECT_EQ(rows, counting(270000, 0));
+  constexpr std::size_t size = store::values_per_chunk;
+  for (const std::size_t turn : {0, 1}) {
+    store::AtomicFile target(scratch / "c.h5", "owner");
+    target.keep_draft();
+    store::Writer file(target, format);
+    file.record("note", Note{{"text", "caf\xC3\xA9"}});
+    file.add_table("rows", 1, 32);
+    file.append("rows", counting(100, 2 * size));
+    for (const std::size_t chunk : {0, 1}) {
+      const auto bytes = store::encode_chunk(counting(size, chunk * size), size, 4, 1);
+      const std::uint64_t offset = file.reserve_chunk("rows", bytes.size());
+      if (chunk == turn)
+        store::RawFile(target.draft(), store::RawFile::Mode::update)
+            .write(offset, store::bytes_of(std::span(bytes)));
+    }
+    EXPECT_FALSE(fs::exists(scratch / "c.h5"));
+    if (turn == 0) continue;
+    file.commit();
+    target.commit();
+  }
+  EXPECT_EQ(read(scratch / "c.h5"), counting(2 * size + 100, 0));
+  EXPECT_EQ(std::distance(fs::directory_iterator(scratch.folder()), {}), 1);
 }
 
 TEST(StoredFile, IsNeverMisreadAfterABitFlips) {

@@ -131,18 +131,33 @@ std::string resumed(const std::string& folder, const std::string& job) {
   return digest_of(scratch, job + " --checkpoint run");
 }
 
-TEST(StoredVersion1, ProofOfANetworkResumes) {
-  const std::string job =
-      "invert datasets/vertebral-6-30-2.onnx --domain=-1:1 --where y0>=0.8 --gap 0.0184";
-  EXPECT_EQ(resumed("network-checkpoint-v1", job), "fa8185fd4a2385586bbf7c0bc2098e56");
+// Tessera 0.1.0 searched otherwise, so the digest may differ, but the bounds are never looser.
+Outcome resumed_proof(const std::string& folder, double gap) {
   const Scratch scratch;
-  fs::copy(source_file("tests/stored/witness-checkpoint-v1"), scratch / "run",
-           fs::copy_options::recursive);
-  fs::copy(source_file("datasets/vertebral-6-30-2.onnx"), scratch.folder());
-  const Outcome outcome = run(scratch, tessera(0, {"resume", "run", "--json"}));
-  EXPECT_EQ(outcome.text("/digest"), "fa8185fd4a2385586bbf7c0bc2098e56");
-  EXPECT_EQ(outcome.text("/verdict"), "somewhere");
-  EXPECT_GE(outcome.number("/witness/outputs/0/0"), 0.8);
+  fs::copy(source_file("tests/stored/" + folder), scratch / "run", fs::copy_options::recursive);
+  for (const char* input : {"datasets/vertebral-6-30-2.onnx", "tests/stored/iris-mlp-v1.h5",
+                            "tests/stored/iris-tree-v1.h5"})
+    fs::copy(source_file(input), scratch.folder());
+  Outcome held = run(scratch, tessera(0, {"info", "run", "--json"}));
+  for (const Words& limit : {Words{"--max-time", "1e-9"}, Words{}}) {
+    const Outcome outcome = run(scratch, tessera(2, Words{"resume", "run", "--json"} + limit));
+    EXPECT_GE(outcome.number("/share/lower"), held.number("/share/lower")) << folder;
+    EXPECT_LE(outcome.number("/share/upper"), held.number("/share/upper")) << folder;
+    held = outcome;
+  }
+  EXPECT_LE(held.number("/gap"), gap);
+  return held;
+}
+
+TEST(StoredVersion1, ProofOfANetworkResumes) {
+  for (const char* folder : {"network-checkpoint-v1", "witness-checkpoint-v1"}) {
+    const Outcome outcome = resumed_proof(folder, 0.0184);
+    EXPECT_LE(outcome.number("/share/lower"), 0.91330);
+    EXPECT_GE(outcome.number("/share/upper"), 0.91338);
+    if (folder[0] == 'n') continue;
+    EXPECT_EQ(outcome.text("/verdict"), "somewhere");
+    EXPECT_GE(outcome.number("/witness/outputs/0/0"), 0.8);
+  }
 }
 
 TEST(StoredVersion1, ProofOfAFormulaThatWasMisreadIsRefusedAndKept) {
@@ -246,13 +261,22 @@ TEST(StoredVersion1, ModelsOfNumbersAndOfTwoClassesPredict) {
             "9d71d287172128be9b447aa2362e1d6c");
 }
 
+TEST(StoredVersion1, CheckpointOfValidityResumes) {
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/validity-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  const Outcome outcome =
+      run(scratch, tessera(0, {"validity", source_file("tests/stored/iris-mlp-v1.h5"),
+                               source_file("datasets/iris.csv"), "--checkpoint", "run", "--json"}));
+  EXPECT_THAT(outcome.err, testing::HasSubstr("resuming"));
+  EXPECT_EQ(outcome.text("/reached"), "true");
+  // These are the bounds that the release proves with --gap 1e-3.
+  EXPECT_LE(outcome.number("/models/0/g_net/lower"), 0.90646);
+  EXPECT_GE(outcome.number("/models/0/g_net/upper"), 0.90730);
+}
+
 TEST(StoredVersion1, CheckpointsOfProofsAboutModelsAndOfOtherLearnersResume) {
-  const std::string network = " tests/stored/iris-mlp-v1.h5 ";
-  EXPECT_EQ(resumed("compare-checkpoint-v1",
-                    "compare" + network + "tests/stored/iris-tree-v1.h5 --gap 0.02"),
-            "c27387d6d5c1b62d4f05735377dc87f9");
-  EXPECT_EQ(resumed("validity-checkpoint-v1", "validity" + network + "datasets/iris.csv"),
-            "59dee58c2a5b09ffb2b1eb371feba5b5");
+  resumed_proof("compare-checkpoint-v1", 0.02);
   EXPECT_EQ(resumed("artmap-checkpoint-v1",
                     "train artmap tests/stored/table-v1.h5 --epochs 400 --learning-rate 0.01"),
             "b9f96043fa449173fbf0de0cf6321457");

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/interrupt.hpp"
 #include "core/require.hpp"
 
 namespace tessera {
@@ -16,9 +17,13 @@ using Proto = onnx::TensorProto;
 template <class To, class T, class Listed>
 std::vector<To> numbers_of(const std::string& raw, const Listed& listed) {
   if (raw.empty()) return {listed.begin(), listed.end()};
-  std::vector<T> values(raw.size() / sizeof(T));
-  std::memcpy(values.data(), raw.data(), values.size() * sizeof(T));
-  return {values.begin(), values.end()};
+  std::vector<To> values;
+  values.reserve(raw.size() / sizeof(T));
+  for (T value{}; values.size() < raw.size() / sizeof(T); values.push_back(value)) {
+    check_interrupt_at(values.size());
+    std::memcpy(&value, &raw[values.size() * sizeof(T)], sizeof value);
+  }
+  return values;
 }
 
 Proto value_of(const onnx::AttributeProto& given) {
@@ -38,13 +43,13 @@ Proto value_of(const onnx::AttributeProto& given) {
 }  // namespace
 
 Constants::Constants(const onnx::GraphProto& graph) {
-  for (const Proto& tensor : graph.initializer()) stored_[tensor.name()] = tensor;
+  for (const Proto& tensor : graph.initializer()) stored_[tensor.name()] = &tensor;
 }
 
 bool Constants::absorb(const onnx::NodeProto& node) {
   if (node.output_size() != 1) return false;
   if (node.op_type() == "Constant" && node.attribute_size() == 1) {
-    stored_[node.output(0)] = value_of(node.attribute(0));
+    stored_[node.output(0)] = &made_.emplace_back(value_of(node.attribute(0)));
   } else if (node.op_type() == "Identity" && node.input_size() == 1 && has(node.input(0))) {
     stored_[node.output(0)] = stored_.at(node.input(0));
   } else {
@@ -56,12 +61,12 @@ bool Constants::absorb(const onnx::NodeProto& node) {
 const Proto& Constants::find(const std::string& name) const {
   require(has(name),
           "'" + name + "' is not a stored weight; the graph must be one chain of layers");
-  if (stored_.at(name).data_location() == Proto::EXTERNAL)
+  if (stored_.at(name)->data_location() == Proto::EXTERNAL)
     throw InputError(
         fmt::format("'{}' is kept in another file; save the network as one file (in PyTorch, give "
                     "external_data=False)",
                     name));
-  return stored_.at(name);
+  return *stored_.at(name);
 }
 
 Tensor Constants::reals(const std::string& name) const {

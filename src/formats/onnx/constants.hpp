@@ -3,6 +3,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <list>
 #include <map>
 #include <string>
 #include <vector>
@@ -31,7 +32,8 @@ class Constants {
  private:
   [[nodiscard]] const onnx::TensorProto& find(const std::string& name) const;
 
-  std::map<std::string, onnx::TensorProto> stored_;
+  std::map<std::string, const onnx::TensorProto*> stored_;  // in the graph, or in `made_`
+  std::list<onnx::TensorProto> made_;
 };
 
 }  // namespace tessera

@@ -7,7 +7,9 @@
 #include <numeric>
 #include <set>
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include "core/files.hpp"
+#include "core/interrupt.hpp"
 #include "core/require.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/constants.hpp"
@@ -66,6 +68,7 @@ class Chain {
         const Node& node = graph_.node(n);
         where = fmt::format("{}, node {} ({})", file,
                             node.name().empty() ? std::to_string(n) : node.name(), node.op_type());
+        check_interrupt();
         if (!constants_.absorb(node)) follow(node);
       }
       where = file;
@@ -204,10 +207,14 @@ class Chain {
     const std::size_t outputs = matrix.shape[row_per_output ? 0 : 1];
     require(width() == 0 || inputs == width(),
             fmt::format("its weights take {} values, but it is given {}", inputs, width()));
-    NetworkBuilder::Row weights(matrix.values.size());
-    for (std::size_t w = 0; w < weights.size(); ++w)
-      weights[w] = point(matrix.values[row_per_output ? w : w % inputs * outputs + w / inputs]) *
-                   point(factor);
+    NetworkBuilder::Row weights;
+    weights.reserve(matrix.values.size());
+    for (std::size_t w = 0; w < matrix.values.size(); ++w) {
+      check_interrupt_at(w);
+      weights.push_back(
+          point(matrix.values[row_per_output ? w : w % inputs * outputs + w / inputs]) *
+          point(factor));
+    }
     layers_.multiply(std::move(weights), outputs);
     shape_.back() = static_cast<std::int64_t>(outputs);
   }
@@ -289,6 +296,23 @@ class Chain {
   bool has_softmax_ = false;
 };
 
+// Feeds the parser a megabyte at a time, and ends early at an interrupt.
+class InterruptibleBytes final : public google::protobuf::io::ZeroCopyInputStream {
+ public:
+  explicit InterruptibleBytes(const std::string& bytes)
+      : all_(bytes.data(), static_cast<int>(bytes.size()), 1 << 20) {}
+
+  bool Next(const void** data, int* size) override {
+    return !is_interrupted() && all_.Next(data, size);
+  }
+  void BackUp(int count) override { all_.BackUp(count); }
+  bool Skip(int count) override { return all_.Skip(count); }
+  [[nodiscard]] std::int64_t ByteCount() const override { return all_.ByteCount(); }
+
+ private:
+  google::protobuf::io::ArrayInputStream all_;
+};
+
 onnx::ModelProto parse(const std::filesystem::path& path) {
   onnx::ModelProto model;
   const std::string bytes = read_file(path);
@@ -296,7 +320,10 @@ onnx::ModelProto parse(const std::filesystem::path& path) {
   require(!bytes.starts_with("\x89HDF"),
           path.string() + " is HDF5, not ONNX; name it *.h5, and tessera export makes ONNX of it");
   // The operator sets follow the graph, so a file cut between the two lacks them.
-  require(model.ParseFromString(bytes) && model.graph().node_size() > 0 &&
+  InterruptibleBytes stream(bytes);
+  const bool is_parsed = model.ParseFromZeroCopyStream(&stream);
+  check_interrupt();
+  require(is_parsed && model.graph().node_size() > 0 &&
               (model.ir_version() < 3 || model.opset_import_size() > 0),
           path.string() + " is truncated, or is not an ONNX network; export or copy it again");
   return model;

@@ -74,8 +74,7 @@ class Trainer : public Learner {
     }
     for (int network = cluster_.rank(); network < count(); network += cluster_.size()) {
       Learnt learnt = settings_.earlier ? settings_.earlier->learnt : Learnt{};
-      for (const auto& path :
-           saved != nullptr ? saved->shards : std::vector<std::filesystem::path>()) {
+      for (const auto& path : saved != nullptr ? saved->shards : std::vector<store::Location>()) {
         const store::Reader shard(path, shard_format);
         if (shard.has("templates" + suffix(network)))
           learnt = read_learnt(shard, feed_.encoder(), suffix(network));

@@ -72,7 +72,7 @@ class Descent final : public NetOptimizer<float> {
     return Document::of(*this);
   }
 
-  void load(const Document& saved, std::span<const std::filesystem::path> shards) override {
+  void load(const Document& saved, std::span<const store::Location> shards) override {
     const store::Reader shard(shards[0], shard_format);
     restore(shard, "weights", net_.weights);
     restore(shard, "first_moments", first_);

@@ -62,7 +62,7 @@ class Marquardt final : public NetOptimizer<double> {
   }
 
   // On other ranks, the sums of an epoch under way are made again.
-  void load(const Document& saved, std::span<const std::filesystem::path> shards) override {
+  void load(const Document& saved, std::span<const store::Location> shards) override {
     restore(store::Reader(shards[0], shard_format), "weights", net_.weights);
     saved.read(*this);
     const Cluster& cluster = context_.cluster();

@@ -24,7 +24,7 @@ class Optimizer {
   [[nodiscard]] virtual double epoch_share() const = 0;
   // What is the same on all ranks goes only into the root's shard.
   virtual Document save(store::Writer& shard) = 0;
-  virtual void load(const Document& saved, std::span<const std::filesystem::path> shards) = 0;
+  virtual void load(const Document& saved, std::span<const store::Location> shards) = 0;
 };
 
 struct TrainingPlan {

@@ -40,10 +40,10 @@ void GradientStore::save_scores(store::Writer& shard) const {
   }
 }
 
-void GradientStore::load_scores(std::span<const std::filesystem::path> shards) const {
+void GradientStore::load_scores(std::span<const store::Location> shards) const {
   const std::size_t width = scores_each_;
   std::size_t found = 0;
-  for (const std::filesystem::path& path : shards) {
+  for (const store::Location& path : shards) {
     const store::Reader shard(path, shard_format);
     store::expect(shard.shape("score_index").columns == 3 &&
                   shard.shape("score_rows").columns == 1 && shard.shape("scores").columns == width);

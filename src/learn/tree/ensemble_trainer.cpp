@@ -53,7 +53,7 @@ void EnsembleTrainer::save(store::Writer& shard) {
 }
 
 // More growing trees than fit here are started again.
-void EnsembleTrainer::load(std::span<const std::filesystem::path> shards) {
+void EnsembleTrainer::load(std::span<const store::Location> shards) {
   if (scored_.first_tree > 0) gradients_.load_scores(shards);
   const store::Reader shard(shards[0], shard_format);
   if (!shard.has("nodes")) return;

@@ -32,7 +32,7 @@ class EnsembleTrainer {
   // Each rank saves its rows' scores, and the root also the trees that are growing.
   void save(store::Writer& shard);
   // It must be called within store::check_intact.
-  void load(std::span<const std::filesystem::path> shards);
+  void load(std::span<const store::Location> shards);
 
   // The first is of the training rows (in a forest, out of bag), the second of the validation rows.
   [[nodiscard]] const std::array<SetMetrics, 2>& set_metrics() const { return set_metrics_; }

@@ -43,7 +43,7 @@ class GradientStore {
 
   void save_scores(store::Writer& shard) const;
   // It must be called within store::check_intact.
-  void load_scores(std::span<const std::filesystem::path> shards) const;
+  void load_scores(std::span<const store::Location> shards) const;
 
   // The scale of the gradients and Hessians, which changes with each round.
   [[nodiscard]] const Scale& scale() const { return scale_; }

@@ -76,7 +76,7 @@ class Trainer final : public Learner {
   }
 
   bool end_early() override { return ends_early_ = builder_ != nullptr; }
-  [[nodiscard]] bool is_restoring() const override { return !own_shard_.empty(); }
+  [[nodiscard]] bool is_restoring() const override { return own_shard_.has_value(); }
   [[nodiscard]] bool in_lockstep() const override { return !grower_; }
   [[nodiscard]] bool is_trained() const override {
     return !store_ && !awaits_batch_ && (!is_trial() || ends_early_);
@@ -235,8 +235,9 @@ class Trainer final : public Learner {
     if (ends_early_) return store_.reset();
     grower_ = std::make_unique<Grower>(context_, *builder_, *backend_, *store_,
                                        std::bind_front(&RowStore::fetch, store_.get()), seconds_);
-    if (const std::filesystem::path shard = std::exchange(own_shard_, {}); !shard.empty())
-      store::check_intact(shard, [&] { grower_->load_pass(store::Reader(shard, shard_format)); });
+    if (const auto shard = std::exchange(own_shard_, {}))
+      store::check_intact(shard->file,
+                          [&] { grower_->load_pass(store::Reader(*shard, shard_format)); });
   }
 
   bool finish(const ModelWriter& writer) override {
@@ -274,7 +275,7 @@ class Trainer final : public Learner {
   std::unique_ptr<TreeBuilder> builder_;
   std::unique_ptr<Grower> grower_;
   std::vector<Sum> saved_sums_;
-  std::filesystem::path own_shard_;  // a checkpoint's, until the rows are loaded
+  std::optional<store::Location> own_shard_;  // a checkpoint's, until the rows are loaded
   bool awaits_batch_ = false, ends_early_ = false;
   std::uint64_t spilled_ = 0;
   std::optional<Trial> trial_;

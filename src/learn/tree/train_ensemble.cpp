@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "core/files.hpp"
 #include "core/require.hpp"
 #include "core/text.hpp"
 #include "learn/metrics.hpp"
@@ -83,9 +84,13 @@ class EnsembleLearner : public Learner {
     store::expect(std::cmp_equal(state.sums->size(), input_.scale().sums.width()));
     begin(*state.sums);
     ensemble_->history = history_of(state.history, input_.target());
-    unread_segments_ = segments.gather();
-    for (const SealedFile& segment : unread_segments_)
-      sealed_trees_ += store::Reader(segments.path_of(segment), segment_format).shape("sizes").rows;
+    // A segment's tag is its number of trees. Those of Tessera 0.1.0 have none.
+    for (SegmentCursor cursor = segments.cursor(); const auto segment = cursor.next();)
+      sealed_trees_ +=
+          segment->tag > 0
+              ? segment->tag
+              : store::Reader(cursor.path_of(segment->file), segment_format).shape("sizes").rows;
+    unread_trees_ = sealed_trees_;
     store::expect(sealed_trees_ <=
                   std::size_t{1} * settings_.rounds * ensemble_->trees_in_a_round());
     ensemble_->trees.resize(sealed_trees_);
@@ -222,7 +227,7 @@ class EnsembleLearner : public Learner {
     trainer_ = std::make_unique<EnsembleTrainer>(context_, settings_, input_, *backend_, *store_,
                                                  at_once_, *ensemble_, scored_trees_, seconds_);
     if (!shards_.empty())
-      store::check_intact(shards_[0].parent_path(), [&] { trainer_->load(shards_); });
+      store::check_intact(shards_[0].file.parent_path(), [&] { trainer_->load(shards_); });
     shards_.clear();
   }
 
@@ -241,22 +246,27 @@ class EnsembleLearner : public Learner {
   // The trees take the places that were left empty for them.
   void read_earlier_trees() {
     std::vector<Tree> all = std::exchange(ensemble_->trees, {});
-    for (const SealedFile& segment : std::exchange(unread_segments_, {})) {
-      const std::filesystem::path path = segments_->path_of(segment);
-      store::check_intact(
-          path, [&] { read_trees(path, store::Reader(path, segment_format), *ensemble_); });
+    for (SegmentCursor cursor = segments_->cursor(); ensemble_->trees.size() < unread_trees_;) {
+      const Segment segment = cursor.next().value();
+      const std::filesystem::path path = cursor.path_of(segment.file);
+      const MemoryFile file(path.filename(), cursor.read(segment));
+      store::check_intact(path, [&] {
+        read_trees(file.path(), store::Reader(file.path(), segment_format), *ensemble_);
+        store::expect(ensemble_->trees.size() <= unread_trees_);
+      });
     }
+    unread_trees_ = 0;
     std::ranges::move(std::exchange(ensemble_->trees, {}), all.begin());
     ensemble_->trees = std::move(all);
   }
 
   void seal_trees() {
     if (sealed_trees_ == ensemble_->trees.size()) return;
-    const std::filesystem::path path = segments_->next_path();
-    store::Writer segment(path, segment_format, context_.device().threads);
+    const MemoryFile file("a segment of trees");
+    store::Writer segment(file.path(), segment_format, context_.device().threads);
     write_trees(segment, std::span(ensemble_->trees).subspan(sealed_trees_));
     segment.commit();
-    segments_->seal(path);
+    segments_->append(ensemble_->trees.size() - sealed_trees_, read_file(file.path()));
     sealed_trees_ = ensemble_->trees.size();
   }
 
@@ -310,9 +320,9 @@ class EnsembleLearner : public Learner {
   std::unique_ptr<RowStore> store_;  // until the last tree is grown
   std::shared_ptr<TrainedTrees> ensemble_;
   std::unique_ptr<EnsembleTrainer> trainer_;
-  std::vector<std::filesystem::path> shards_;  // a checkpoint's, until the rows are loaded
-  int scored_trees_ = 0;                       // in those shards
-  std::vector<SealedFile> unread_segments_;
+  std::vector<store::Location> shards_;  // a checkpoint's, until the rows are loaded
+  int scored_trees_ = 0;                 // in those shards
+  std::size_t unread_trees_ = 0;         // They are in segments, and not yet in their places.
   Segments* segments_ = nullptr;
   std::vector<Sum> sums_;
   std::array<SetMetrics, 2> set_metrics_;

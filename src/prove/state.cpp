@@ -1,0 +1,53 @@
+#include "prove/state.hpp"
+
+#include "prove/result.hpp"
+#include "store/damage.hpp"
+
+namespace tessera::prove {
+
+void State::Pass::fields(Archive& a) {
+  a("settled", settled).optional("end", end);
+  if (end > 0) a("split", split)("left", left);
+}
+
+void State::Walk::fields(Archive& a) {
+  a("depth", depth)("passes_root", passes_root)("end", end);
+  a("enters_regions", enters_regions)("takes_shares", takes_shares);
+}
+
+void State::Stored::fields(Archive& a) {
+  a("choice", choice)("cell_bits", cell_bits)("capturing", is_capturing)("end", end);
+  a("boxes", boxes)("depth", depth)("whole", is_whole)("join", join);
+}
+
+// A state that comes from Tessera 0.1.0 has no goal, and none of what follows it.
+void State::fields(Archive& a) {
+  a.word("phase", phase,
+         std::array{"single", "deepen", "sweep", "witness", "list", "store", "write"});
+  a("quadratic", quadratic).optional("is_migrated", is_migrated)("schedule", schedule);
+  a.optional("single", single)
+      .optional("pass", pass)("evaluated", evaluated)
+      .optional("goal", goal);
+  if (goal) {
+    a("level", level)("key", key)("batch", batch)("walk", walk)("anytime", anytime);
+    a("seconds", seconds)("searched", searched)("walked", walked);
+    a.optional("witness", witness)("witness_tried_at", witness_tried_at);
+    a("listed", listed)("largest", largest)("stored", stored);
+  }
+  store::expect(
+      level >= 0 && key <= Keys::all && walk.end <= Keys::all && stored.end <= Keys::all &&
+      (!pass || pass->end == 0 || (pass->end > key && pass->end <= Keys::all)) &&
+      stored.cell_bits >= 0 && stored.cell_bits <= kernels::cell_bits &&
+      (!stored.is_capturing || stored.cell_bits > 0) && (phase != Phase::single || single) &&
+      (phase != Phase::sweep || !schedule.batches.empty()) &&
+      (pass || !schedule.rounds.empty() || phase == Phase::witness) &&
+      (!has_ended() || !schedule.rounds.empty()));
+}
+
+GoalChange goal_change(const Goal& goal, const State& state, const Domain& domain) {
+  if (!state.goal) return GoalChange::none;
+  const Bounds bounds(state.anytime.bounds(), domain);
+  return goal.change_from(*state.goal, {.gap = bounds.gap, .relative_gap = bounds.relative_gap});
+}
+
+}  // namespace tessera::prove
