@@ -161,7 +161,12 @@ void Saver::find_autosave() {
   auto there = std::make_unique<Checkpoints>(context_, autosave_folder_);
   std::string why = lease_autosave_folder(lease);
   try {
-    if (why.empty()) found_ = find_own(*there, options_, [&]() -> const Json& { return record_; });
+    // `resume` may have taken the folder's job on to another goal.
+    std::optional<Manifest> found;
+    if (why.empty()) found = find_own(*there, options_, [&]() -> const Json& { return record_; });
+    if (found && has_new_goal(record_, found->record, options_.declared()))
+      why = autosave_folder_.string() + " has gone on to another goal";
+    if (why.empty()) found_ = std::move(found);
   } catch (const InputError& error) {
     why = error.what();
   }

@@ -45,6 +45,9 @@ class SegmentCursor {
   [[nodiscard]] std::string peek(const Segment& segment, std::size_t bytes) const;
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+  [[nodiscard]] bool is_in_log(const Segment& segment) const {
+    return files_.at(segment.file).is_log();
+  }
   [[nodiscard]] std::filesystem::path path_of(std::size_t file) const {
     return folder_ / files_.at(file).name;
   }

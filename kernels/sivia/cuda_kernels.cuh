@@ -41,7 +41,8 @@ __global__ void take(Control* control, int turn, Stack<T> stack, const __grid_co
   __shared__ int taken;
   const Word top = control->top[turn];
   if (threadIdx.x == 0) {
-    const int room = ::min(batch, (leaf_capacity - control->leaves - control->regions) / max_peels) >> fan.bits;
+    const int room =
+        ::min(batch, (leaf_capacity - control->leaves - control->regions) / max_peels) >> fan.bits;
     taken = room == 0 ? 0 : boxes_to_take(top - stack.bottom, stack.capacity, depth, room);
   }
   __syncthreads();

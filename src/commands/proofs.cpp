@@ -278,8 +278,9 @@ Chart gap_chart(const std::filesystem::path& folder) {
     Chart chart =
         manifest.state.is_null() ? Chart() : manifest.state.as<prove::State>().anytime.chart();
     if (chart.panels.empty())
-      throw InputError(folder.string() +
-                       " has recorded no bounds against time yet; resume its job for a moment");
+      throw InputError(
+          folder.string() +
+          " has no bounds against time yet; they come with the next checkpoint that its job saves");
     return chart;
   });
 }

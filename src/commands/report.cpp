@@ -224,7 +224,7 @@ Page page_of_checkpoint(const fs::path& folder, const ReportParameters& given) {
   return {folder.filename(),
           "checkpoint folder",
           {{"Result so far", {Page::Facts{facts}}},
-           {"Plots", {gap_chart(folder)}},
+           {"Plots", {or_reason([&] { return gap_chart(folder); })}},
            job_section(newest_manifest(folder).record)}};
 }
 

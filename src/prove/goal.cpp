@@ -21,9 +21,8 @@ bool has_stalled(const Goal& goal, const std::vector<Round>& rounds) {
 
 InputError looser_goal(const std::string& why) {
   return InputError(
-      fmt::format("the checkpoint's job can go on only to a tighter goal, but {}. Put that right, "
-                  "or start this "
-                  "job in another folder",
+      fmt::format("the checkpoint's job can go on only to a tighter goal, but {}. Give its own "
+                  "goal or a tighter one, or start this job with another --checkpoint",
                   why));
 }
 

@@ -20,6 +20,17 @@ std::vector<T> numbers_from(const std::string& bytes) {
   return numbers;
 }
 
+// Tessera 0.1.0 wrote each segment as a file with the tables of a paving.
+constexpr store::Format first_segment_format{"paving segment", 1};
+
+void add_first_segment(const store::Reader& segment, store::Writer& file, int bits) {
+  for (const char* table : status_names) {
+    kernels::Cells codes =
+        read_cells(segment, table, 0, segment.shape(table).rows, segment.number("cell_bits"));
+    append_cells(file, table, codes, bits);
+  }
+}
+
 }  // namespace
 
 void PavingJoin::Task::fields(Archive& a) {
@@ -113,6 +124,11 @@ bool PavingJoin::add_part_of_source() {
 }
 
 std::optional<PavingJoin::Task> PavingJoin::lay_out(const Segment& segment) {
+  if (!cursor_.is_in_log(segment)) {
+    add_first_segment(store::Reader(cursor_.path_of(segment.file), first_segment_format), *file_,
+                      header_.cell_bits);
+    return std::nullopt;
+  }
   const SegmentTag tag = SegmentTag::of(segment);
   const char* table = status_names.at(tag.status);
   if (tag.chunks == 0) {

@@ -13,6 +13,15 @@ namespace {
 
 constexpr double default_gap = 0.01;
 
+// Rounding in single precision leaves a network a gap of about 1e-5 that no box can close, so below
+// these goals double precision needs far fewer boxes.
+constexpr double min_single_gap = 1e-4, min_single_relative_gap = 1e-3;
+
+bool is_too_tight_for_single(const Settings& settings) {
+  return settings.seeks_gap() && settings.gap < min_single_gap &&
+         settings.relative_gap < min_single_relative_gap;
+}
+
 int halvings_to(double eps, const Variable& variable) {
   int halvings = variable.grid_bits();
   double widest = variable.faces.empty() ? variable.width().hi : 0;
@@ -59,9 +68,10 @@ void choose_depths(const SearchParameters& given, const Problem& problem, Settin
       std::max<std::int64_t>(for_eps, settings.earlier ? settings.earlier->halvings : 0);
   using Precision = SearchParameters::Precision;
   settings.half = given.precision == Precision::half;
-  settings.single = settings.half || given.precision == Precision::single ||
-                    (!given.precision && needed <= kernels::max_halvings<float> &&
-                     problem.function->suits_single(problem.request()));
+  settings.single =
+      settings.half || given.precision == Precision::single ||
+      (!given.precision && !is_too_tight_for_single(settings) &&
+       needed <= kernels::max_halvings<float> && problem.function->suits_single(problem.request()));
   const int possible =
       settings.single ? kernels::max_halvings<float> : kernels::max_halvings<double>;
   if (needed > possible) {
@@ -183,7 +193,7 @@ void SearchParameters::declare_limits(Declarer& d, bool are_goals) {
        {"double", Precision::full}},
       "The floating-point precision of the bounds. All are sound, as rounding is outward; a higher "
       "one is slower and tighter. With auto it is double for a formula, and single for a network "
-      "unless its weights or the boxes' widths need double.");
+      "unless its weights, the boxes' widths or a gap below 1e-4 need double.");
 }
 
 // The boundary has one dimension less than the domain, and so about eps^(1 - d) boxes. The gap

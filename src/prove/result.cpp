@@ -153,6 +153,9 @@ std::string InversionResult::shortfall() const {
   const std::string why =
       ending == Ending::stalled && verdict == Verdict::undecided
           ? "there is no verdict yet (raise --patience to go further)"
+      : ending == Ending::stalled && precision != "double"
+          ? "the gap has stopped shrinking (raise --patience to go further, or if rounding is the "
+            "limit, start again with --precision double)"
       : ending == Ending::stalled ? "the gap has stopped shrinking (raise --patience to go further)"
       : ending == Ending::exact   ? "on some cells, a value is within rounding of its limit"
       : ending == Ending::eps     ? "no undecided box is wider than --eps"

@@ -57,7 +57,9 @@ void Solver::resume(Segments& segments, State state, const Saved& saved) {
   const bool ends_anew =
       state_.has_ended() && (change != GoalChange::none || stores_otherwise || lists_otherwise);
   if (starts_anew || ends_anew) state_.pass.reset();
-  if (starts_anew || ends_anew || stores_otherwise || is_first_release) forget_stored();
+  if (starts_anew || ends_anew || stores_otherwise ||
+      (is_first_release && !state_.stored.is_inherited))
+    forget_stored();
 
   const Cluster& cluster = context_.cluster();
   if (state_.pass) search_.begin(pass());
@@ -240,6 +242,13 @@ void Solver::end_pass() {
   if (pass.end > 0) state_.key = pass.end;
   if (!state_.is_searching()) {
     state_.walked += boxes;
+    // Today's bounds may give another paving than Tessera 0.1.0 found, and the result describes the
+    // file.
+    if (state_.is_migrated && state_.single && state_.phase == State::Phase::store &&
+        state_.stored.is_whole) {
+      state_.schedule.base = pass.settled;
+      publish(pass.settled.share_of_set(problem_.domain));
+    }
     return go_on_walking();
   }
   state_.searched += boxes;

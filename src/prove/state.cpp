@@ -16,8 +16,12 @@ void State::Walk::fields(Archive& a) {
 }
 
 void State::Stored::fields(Archive& a) {
-  a("choice", choice)("cell_bits", cell_bits)("capturing", is_capturing)("end", end);
-  a("boxes", boxes)("depth", depth)("whole", is_whole)("join", join);
+  a("choice", choice)("boxes", boxes)("depth", depth).optional("inherited", is_inherited);
+  a.optional("cell_bits", cell_bits)
+      .optional("capturing", is_capturing)
+      .optional("end", end)
+      .optional("whole", is_whole);
+  if (!a.reads() || a.has("join")) a("join", join);
 }
 
 // A state that comes from Tessera 0.1.0 has no goal, and none of what follows it.
@@ -32,8 +36,9 @@ void State::fields(Archive& a) {
     a("level", level)("key", key)("batch", batch)("walk", walk)("anytime", anytime);
     a("seconds", seconds)("searched", searched)("walked", walked);
     a.optional("witness", witness)("witness_tried_at", witness_tried_at);
-    a("listed", listed)("largest", largest)("stored", stored);
+    a("listed", listed)("largest", largest);
   }
+  if (goal || a.has("stored")) a("stored", stored);
   store::expect(
       level >= 0 && key <= Keys::all && walk.end <= Keys::all && stored.end <= Keys::all &&
       (!pass || pass->end == 0 || (pass->end > key && pass->end <= Keys::all)) &&

@@ -54,8 +54,9 @@ struct State {
   struct Stored {
     void fields(Archive& a);
 
-    std::string choice;  // --store, or nothing if the job keeps no box
-    int cell_bits = 0;   // It is 0 while nothing is stored.
+    std::string choice;         // --store, or nothing if the job keeps no box
+    int cell_bits = 0;          // It is 0 while nothing is stored.
+    bool is_inherited = false;  // They are whole segments of Tessera 0.1.0.
     bool is_capturing = false;
     std::uint64_t end = 0;  // The search has stored the leaves with keys up to here.
     std::uint64_t boxes = 0;

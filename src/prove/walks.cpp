@@ -143,6 +143,12 @@ void Solver::begin_storing() {
   }
   const Schedule& schedule = state_.schedule;
   const Tally total = schedule.total();
+  if (stored.is_inherited) {
+    stored.cell_bits = settings_.cell_bits(stored.depth);
+    stored.is_whole = stored.boxes == total.total_leaves();
+    state_.phase = State::Phase::write;
+    return;
+  }
   const bool is_whole = stores_whole(static_cast<double>(total.total_leaves()), total.depth());
   State::Walk walk =
       is_whole || settings_.store.kind == StoreChoice::Kind::to_depth

@@ -42,8 +42,9 @@ Json resolved_by_first_release(const Json& command, const Json& given) {
 }
 
 // In Tessera 0.1.0 each round was one pass from the whole domain. The last finished round becomes
-// the paving, and a round under way a single pass, which goes on. What was stored is stored anew.
-void migrate_inversion(Json& state) {
+// the paving, and a round under way a single pass, which goes on. Its segments are kept if they
+// hold all of a paving.
+void migrate_inversion(Json& state, const Json& options) {
   if (state.is_null()) return;
   const Json old = state;
   const Json& rounds = old.at("rounds");
@@ -60,6 +61,11 @@ void migrate_inversion(Json& state) {
     evaluated +=
         round.at("evaluated").get<std::uint64_t>() - round.value("spared", std::uint64_t{0});
   state["evaluated"] = evaluated;
+  if (const Json depth = old.at("stored_depth"); !depth.is_null())
+    state["stored"] = {{"choice", options.value("store", "auto")},
+                       {"inherited", true},
+                       {"boxes", old.at("stored_boxes")},
+                       {"depth", depth}};
   if (is_searching) state["pass"] = {{"settled", old.at("settled")}};
 }
 
@@ -89,8 +95,9 @@ Document migrated_manifest(int version, const Document& records) {
   settings["ranks"] = json.at("shards").size();
   for (std::size_t rank = 0; rank < json["shards"].size(); ++rank)
     json["shards"][rank]["ranks"] = Json::array({rank});
-  if (command == "invert" || command == "compare") migrate_inversion(json.at("state"));
-  if (command == "validity") migrate_inversion(json.at("state").at("inversion"));
+  if (command == "invert" || command == "compare")
+    migrate_inversion(json.at("state"), json["job"].at("options"));
+  if (command == "validity") migrate_inversion(json.at("state").at("inversion"), Json::object());
   return Document(std::move(json));
 }
 

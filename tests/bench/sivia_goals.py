@@ -6,8 +6,8 @@ from figures import Figure, repeated
 from floors import floor
 from programs import benchmark, tessera, tessera_on
 
-# To bound and to judge a box, as Nsight Compute counts the arithmetic.
-OPERATIONS = {"network": ("singles", 4590), "griewank": ("doubles", 760)}
+# To bound and to classify a box, as Nsight Compute counts the arithmetic.
+GRIEWANK_DOUBLES = 760
 GOALS = {"cpu": ["network/gap=0.0184", "griewank/eps=1e-5"]}
 GOALS["cuda"] = GOALS["cpu"] + ["network/gap=1e-3", "network/gap=1e-4"]
 
@@ -25,9 +25,9 @@ def figures(devices):
     for device in reversed(devices):
         for goal in GOALS[device]:
             seconds, found = benchmark(f"{device}/{goal}")
-            ceiling, each = OPERATIONS[goal.split("/")[0]]
             yield Figure(goal, tessera_on(device), seconds,
                          f"gap {found['gap']:.3g}, {found['boxes']:.2g} boxes",
-                         floor(device, **{ceiling: each * found["boxes"]}))
+                         floor(device, doubles=GRIEWANK_DOUBLES * found["boxes"])
+                         if goal.startswith("griewank") else None)
     if "cuda" in devices:
         yield stored_paving()

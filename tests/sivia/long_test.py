@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import h5py
@@ -51,13 +52,17 @@ def test_a_finished_job_goes_on_to_the_result_of_a_fresh_one(command, network):
     assert command("resume run")["digest"] == fresh["digest"]
 
 
-@pytest.mark.parametrize(("first", "change", "last"), [
-    ("--eps 0.01", "--eps 3e-4", "--eps 3e-4"),
-    ("--eps 0.01", "--gap 1e-9", "--gap 1e-9"),
-    ("--gap 1e-9", "--relative-gap 1e-9", "--relative-gap 1e-9"),
-    ("--gap 1e-9 --max-depth 6", "--max-depth 30", "--gap 1e-9 --max-depth 30"),
-    ("--gap 1e-9", "--verdict --list 2", "--gap 1e-9 --verdict --list 2"),
-    ("--eps 0.1 --strategy grid", "--eps 0.02", "--eps 0.02 --strategy grid")])
+@pytest.mark.parametrize(
+    ("first", "change", "last"),
+    [
+        ("--eps 0.01", "--eps 3e-4", "--eps 3e-4"),
+        ("--eps 0.01", "--gap 1e-9", "--gap 1e-9"),
+        ("--gap 1e-9", "--relative-gap 1e-9", "--relative-gap 1e-9"),
+        ("--gap 1e-9 --max-depth 6", "--max-depth 30", "--gap 1e-9 --max-depth 30"),
+        ("--gap 1e-9", "--verdict --list 2", "--gap 1e-9 --verdict --list 2"),
+        ("--eps 0.1 --strategy grid", "--eps 0.02", "--eps 0.02 --strategy grid"),
+    ],
+)
 def test_any_goal_may_tighten(command, source, first, change, last):
     job = f"invert {source}/datasets/griewank.mbx"
     command(f"{job} {first} --checkpoint run")
@@ -66,21 +71,53 @@ def test_any_goal_may_tighten(command, source, first, change, last):
         assert tightened.get(key) == fresh.get(key)
 
 
-@pytest.mark.parametrize("change", ["--gap 0.02", "--relative-gap 0.5", "--eps 0.5", "--patience 10"])
+@pytest.mark.parametrize(
+    "change", ["--gap 0.02", "--relative-gap 0.5", "--eps 0.5", "--patience 10"]
+)
 def test_a_looser_goal_is_refused_and_nothing_is_lost(command, network, change):
     finished = command(f"{network} --gap 0.01 --checkpoint run")
     assert "tighter goal" in command(f"resume run {change}", status=2)
     assert command("resume run")["digest"] == finished["digest"]
 
 
+def test_a_goal_near_the_rounding_of_single_precision_is_reached(command, write_network):
+    random = np.random.default_rng(1)
+    write_network(
+        "net.onnx",
+        [
+            (random.normal(0, 1, shape), random.normal(0, 0.3, shape[1]))
+            for shape in ((2, 10), (10, 1))
+        ],
+        "Tanh",
+    )
+    job = "invert net.onnx --domain=-1:1 --where 'y0 >= 0'"
+    assert command(f"{job} --gap 1e-3 --checkpoint run")["precision"] == "single"
+    result = command("resume run --gap 1e-8")
+    assert result["reached"] and result["gap"] > 0 and result["boxes_evaluated"] < 1e6
+    assert result["digest"] == command(f"{job} --gap 1e-8")["digest"]
+
+
+def test_an_autosave_that_was_tightened_fails_no_job(command, network, start):
+    job = f"{network} --gap 0.01"
+    folder = json.loads(start(f"{job} --max-time 1e-9").communicate()[0])["checkpoint"]
+    tightened = command(f"resume {folder} --gap 0.005")
+    assert command(job)["gap"] > 0.005
+    assert command(f"info {folder}")["digest"] == tightened["digest"]
+
+
 def test_each_stop_reports_the_bounds_of_the_last_or_tighter_ones(command, network, start):
     job, bounds = f"{network} --gap 5e-4 --threads 1 --checkpoint run", [(0, 1)]
     for goal in ["", "", "--gap 4e-4", "", ""]:
-        stopped = start(f"resume run {goal} --max-time 1" if len(bounds) > 1 else f"{job} --max-time 1")
+        stopped = start(
+            f"resume run {goal} --max-time 1" if len(bounds) > 1 else f"{job} --max-time 1"
+        )
         share = json.loads(stopped.communicate()[0])["share"]
         if stopped.returncode == 0:
             continue
-        assert bounds[-1][0] <= share["lower"] <= SHARE[1] and SHARE[0] <= share["upper"] <= bounds[-1][1]
+        assert (
+            bounds[-1][0] <= share["lower"] <= SHARE[1]
+            and SHARE[0] <= share["upper"] <= bounds[-1][1]
+        )
         assert command("info run")["share"] == share
         bounds.append((share["lower"], share["upper"]))
     assert command("resume run")["digest"] == command(f"{network} --gap 4e-4")["digest"]
@@ -104,7 +141,9 @@ def test_a_finished_job_stores_what_a_fresh_one_would(command, network, store):
     assert sum(count for count, _ in boxes_in("run.h5")) == again["stored"]["boxes"]
 
 
-def test_a_join_goes_on_where_it_stopped_or_starts_again_if_its_draft_is_lost(command, start, source):
+def test_a_join_goes_on_where_it_stopped_or_starts_again_if_its_draft_is_lost(
+    command, start, source
+):
     job = f"invert {source}/datasets/griewank.mbx --eps 3e-5 --store all -o run.h5 --checkpoint run"
     command(job)
     expected = boxes_in("run.h5")
@@ -129,8 +168,11 @@ def test_a_join_goes_on_where_it_stopped_or_starts_again_if_its_draft_is_lost(co
 
 
 def test_files_and_manifest_grow_with_neither_ranks_nor_checkpoints(command, source):
-    command(f"invert {source}/datasets/griewank.mbx --eps 1e-4 --store all -o run.h5 "
-            "--checkpoint run --checkpoint-every 1e-9", ranks=5)
+    command(
+        f"invert {source}/datasets/griewank.mbx --eps 1e-4 --store all -o run.h5 "
+        "--checkpoint run --checkpoint-every 1e-9",
+        ranks=5,
+    )
     info = command("info run")
     assert info["number"] > 30 and info["ranks"] == 5
     # Two checkpoints have a manifest and a file of shards each, and they share a log.
@@ -140,11 +182,68 @@ def test_files_and_manifest_grow_with_neither_ranks_nor_checkpoints(command, sou
     assert sum(count for count, _ in boxes_in("run.h5")) == sum(info["boxes"].values())
 
 
-def test_a_stop_during_the_set_up_of_a_large_network_leaves_a_job_that_resumes(command, start, write_network):
+def test_each_node_has_one_file_of_shards_and_one_log(command, shell, start, source):
+    if subprocess.run(["unshare", "--uts", "true"], capture_output=True).returncode != 0:
+        pytest.skip("it needs root's right to give a process its own host name")
+    # In place of ssh, this starts Open MPI's daemon here, under the other host's name.
+    agent = Path("agent").resolve()
+    agent.write_text('#!/bin/sh\nexec unshare --uts sh -c "hostname $1; $(shift; echo "$@")"\n')
+    agent.chmod(0o755)
+
+    def on_nodes(hosts, line):
+        job = start(
+            line,
+            "mpirun",
+            "--mca",
+            "plm",
+            "rsh",
+            "--mca",
+            "plm_rsh_agent",
+            agent,
+            "--mca",
+            "plm_rsh_no_tree_spawn",
+            "1",
+            "--mca",
+            "btl",
+            "self,tcp",
+            "--mca",
+            "btl_tcp_if_include",
+            "lo",
+            "--mca",
+            "if_base_do_not_resolve",
+            "1",
+            "--map-by",
+            "node",
+            "--host",
+            hosts,
+        )
+        said = job.communicate(timeout=300)
+        assert job.returncode == 0, said
+        return json.loads(said[0])
+
+    job = f"invert {source}/datasets/griewank.mbx --store all --threads 1"
+    command(f"{job} --eps 1e-4 -o alone.h5")
+    on_nodes("one:2,two:2", f"{job} --eps 1e-4 -o run.h5 --checkpoint run")
+    assert [shard["ranks"] for shard in record("run", "shards")] == [[0, 2], [1, 3]]
+    assert len(record("run", "segments")) == 2
+    assert boxes_in("run.h5") == boxes_in("alone.h5")
+    command("resume run -o again.h5", ranks=3)
+    assert boxes_in("again.h5") == boxes_in("alone.h5")
+
+
+def test_a_stop_during_the_set_up_of_a_large_network_leaves_a_job_that_resumes(
+    command, start, write_network
+):
     random = np.random.default_rng(0)
     sizes = [2, 4000, 4000, 1]
-    write_network("large.onnx", [(random.normal(0, m**-0.5, (m, n)), random.normal(0, 0.1, n))
-                                 for m, n in zip(sizes, sizes[1:], strict=False)], "Relu")
+    write_network(
+        "large.onnx",
+        [
+            (random.normal(0, m**-0.5, (m, n)), random.normal(0, 0.1, n))
+            for m, n in zip(sizes, sizes[1:], strict=False)
+        ],
+        "Relu",
+    )
     job = "invert large.onnx --domain=-1:1 --where 'y0 >= 0' --gap 0.9"
     stopped = start(f"{job} --checkpoint run --max-time 1e-9")
     assert json.loads(stopped.communicate()[0])["finished"] is False

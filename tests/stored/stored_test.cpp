@@ -46,6 +46,20 @@ TEST(StoredVersion1, CheckpointResumes) {
   }
 }
 
+// It has all its boxes in segments, so it evaluates none again, and its paving is the one it found.
+TEST(StoredVersion1, CheckpointThatIsWritingKeepsItsSegments) {
+  const Scratch scratch;
+  fs::copy(source_file("tests/stored/written-checkpoint-v1"), scratch / "run",
+           fs::copy_options::recursive);
+  fs::copy(source_file("tests/stored/disc.mbx"), scratch.folder());
+  const Outcome held = run(scratch, tessera(0, {"info", "run", "--json"}));
+  const Outcome outcome = run(scratch, tessera(2, {"resume", "run", "--json"}));
+  for (const char* key : {"/digest", "/stored", "/boxes_evaluated", "/volume"})
+    EXPECT_EQ(outcome.text(key), held.text(key));
+  for (const auto& entry : fs::directory_iterator(scratch / "run/segments"))
+    EXPECT_EQ(entry.path().extension(), ".h5");
+}
+
 TEST(StoredVersion1, TsetlinMachinePredictsFromAStoredTableAndGoesOn) {
   const Scratch scratch;
   const std::string model = source_file("tests/stored/tsetlin-v1.h5");
