@@ -17,8 +17,8 @@ using kernels::levels_per_bit;
 constexpr std::uint64_t base_leaves = 1 << 19, base_leaves_by_depth = 1 << 15;
 
 // These are factors of a sweep's boxes over the last round's. A sweep is aimed at a goal within
-// `sight`, so the one before it adds at most a tenth. It is not steered beyond `reach`.
-constexpr double sight = 160, reach = 500;
+// `sight`, and is not steered beyond `reach`. A depth needs no aim, and is taken from further away.
+constexpr double sight = 48, reach = 256, depth_sight = 160;
 constexpr double long_stride = 16, short_stride = 4;
 constexpr int max_levels_a_stride = 12 * levels_per_bit;
 
@@ -125,19 +125,23 @@ int Scheduler::level_for(double factor) const {
   return (level + quantum() / 2) / quantum() * quantum();
 }
 
-// Where the gap hardly shrinks or is met, a short stride notices a stall or a verdict sooner.
+// The level of a sweep that is not aimed. It stays a long stride short of the goal, so that it adds
+// little to the last. Where the gap hardly shrinks or is met, a short stride notices a stall or a
+// verdict sooner.
 int Scheduler::step_level() const {
-  const Goal goal(settings_);
+  if (!settings_.seeks_gap()) return level_for(long_stride);
   const Trend trend = trend_of_rounds();
-  const bool is_on_its_way = trend.shrinking > trend.growth / 16 &&
-                             !goal.is_met(schedule_.rounds.back()) &&
-                             goal.gap_to_reach(schedule_.total().share_of_set(domain_)) > 0;
-  return level_for(is_on_its_way || !goal.seeks_gap() ? long_stride : short_stride);
+  const double target = Goal(settings_).gap_to_reach(schedule_.total().share_of_set(domain_));
+  const double gap = schedule_.rounds.back().gap;
+  if (trend.shrinking <= trend.growth / 16 || target == 0 || gap <= target)
+    return level_for(short_stride);
+  const double distance = exponential(logarithm(gap / target) * trend.growth / trend.shrinking);
+  return level_for(std::clamp(distance / long_stride, sight / long_stride, long_stride));
 }
 
 int Scheduler::level_limit() const {
   if (!settings_.seeks_gap()) return finest_level();
-  return schedule_.sweep.is_aimed ? level_for(reach) : step_level() + levels_per_bit;
+  return schedule_.sweep.is_aimed ? level_for(reach) : schedule_.sweep.step_level + levels_per_bit;
 }
 
 int Scheduler::mean_level() const {
@@ -178,9 +182,10 @@ std::optional<Scheduler::Aim> Scheduler::aim() const {
 
 void Scheduler::begin_sweep() {
   Schedule::Sweep& sweep = schedule_.sweep;
-  sweep = {.misses = sweep.is_aimed ? std::min(sweep.misses + 1, 5) : 0};
+  sweep = {.misses = sweep.is_aimed ? std::min(sweep.misses + 1, 5) : 0,
+           .step_level = step_level()};
   if (!settings_.seeks_gap())
-    sweep.is_aimed = settings_.exact || finest_level() <= level_for(sight);
+    sweep.is_aimed = settings_.exact || finest_level() <= level_for(depth_sight);
 }
 
 void Scheduler::end_batch(const Tally& tally) {
@@ -204,9 +209,10 @@ bool Scheduler::choose_batch() {
     if (settings_.seeks_gap() && sweep.batch < pilot_batches)
       sweep.is_aimed = aimed && aimed->level <= level_for(sweep.is_aimed ? reach : sight);
     sweep.level = aimed && aimed->level <= level_limit() ? aimed->level
-                  : !sweep.is_aimed                      ? step_level()
-                  : settings_.seeks_gap() && !aimed      ? std::max(sweep.level, step_level())
-                                                         : level_limit();
+                  : !sweep.is_aimed                      ? schedule_.sweep.step_level
+                  : settings_.seeks_gap() && !aimed
+                      ? std::max(sweep.level, schedule_.sweep.step_level)
+                      : level_limit();
     // A gap may fall in jumps, so after each miss the least step is twice as long.
     if (sweep.misses > 0)
       sweep.level = std::max(sweep.level, batch.level + std::max(1 << sweep.misses, quantum()));
@@ -251,8 +257,8 @@ std::optional<Forecast> Scheduler::forecast() const {
   if (distance > 1e5) return std::nullopt;
   const double last = std::min(leaves * exponential(now.growth * distance), cells);
   const double kept = std::min(static_cast<double>(schedule_.base.total_leaves()), last);
-  // The sweeps between add about a thirtieth.
-  return Forecast{boxes + 2 * (last - kept) * (last > sight * leaves ? 1.03 : 1), last};
+  // The sweeps between add about a sixteenth.
+  return Forecast{boxes + 2 * (last - kept) * (last > sight * leaves ? 1.06 : 1), last};
 }
 
 }  // namespace tessera::prove

@@ -3,9 +3,9 @@
 // The first rounds each split the base paving's regions of the lowest levels, and keep all their
 // leaves, so nothing is evaluated twice. No goal has a part in them. Once the base paving is full,
 // each round is a sweep: it searches the regions' subtrees anew to a finer level, in batches of
-// keys, and keeps only each batch's tally. A sweep has 16 times the boxes of the one before, until
-// the goal is in sight. The last is aimed at it. As each batch is a random sample, those that are
-// done show how fine the next must be, so that sweep ends just past the goal.
+// keys, and keeps only each batch's tally. A sweep has up to 16 times the boxes of the one before,
+// until the goal is in sight. The last is aimed at it. As each batch is a random sample, those that
+// are done show how fine the next must be, so that sweep ends just past the goal.
 //
 // Only exact sums and our own arithmetic enter here, so every run makes the same choices.
 #pragma once
@@ -42,14 +42,16 @@ struct Schedule {
 
   struct Sweep {
     void fields(Archive& a) {
-      a("batch", batch)("level", level)("aimed", is_aimed)("misses", misses);
+      a("batch", batch)("level", level)("aimed", is_aimed)("misses", misses)("step_level",
+                                                                             step_level);
       a("gaps", gaps)("sizes", sizes)("levels", levels)("share", share);
     }
 
     std::size_t batch = 0;  // the one under way, with
     int level = 0;          // its new level
     bool is_aimed = false;
-    int misses = 0;  // the aimed sweeps just before this one
+    int misses = 0;      // the aimed sweeps just before this one
+    int step_level = 0;  // the batches' level while it is not aimed
     // Sums over the batches that it has refined: before and after, and of their shares of the keys
     // with and without the factor of the levels that they rose by.
     std::array<double, 2> gaps{}, sizes{};
