@@ -44,7 +44,7 @@ Json resolved_by_first_release(const Json& command, const Json& given) {
 // In Tessera 0.1.0 each round was one pass from the whole domain. The last finished round becomes
 // the paving, and a round under way a single pass, which goes on. Its segments are kept if they
 // hold all of a paving.
-void migrate_inversion(Json& state, const Json& options) {
+void migrate_inversion(Json& state, const Json& given) {
   if (state.is_null()) return;
   const Json old = state;
   const Json& rounds = old.at("rounds");
@@ -62,7 +62,7 @@ void migrate_inversion(Json& state, const Json& options) {
         round.at("evaluated").get<std::uint64_t>() - round.value("spared", std::uint64_t{0});
   state["evaluated"] = evaluated;
   if (const Json depth = old.at("stored_depth"); !depth.is_null())
-    state["stored"] = {{"choice", options.value("store", "auto")},
+    state["stored"] = {{"choice", given.value("store", "auto")},
                        {"inherited", true},
                        {"boxes", old.at("stored_boxes")},
                        {"depth", depth}};
