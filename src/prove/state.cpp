@@ -39,14 +39,15 @@ void State::fields(Archive& a) {
     a("listed", listed)("largest", largest);
   }
   if (goal || a.has("stored")) a("stored", stored);
-  store::expect(
-      level >= 0 && key <= Keys::all && walk.end <= Keys::all && stored.end <= Keys::all &&
-      (!pass || pass->end == 0 || (pass->end > key && pass->end <= Keys::all)) &&
-      stored.cell_bits >= 0 && stored.cell_bits <= kernels::cell_bits &&
-      (!stored.is_capturing || stored.cell_bits > 0) && (phase != Phase::single || single) &&
-      (phase != Phase::sweep || !schedule.batches.empty()) &&
-      (pass || !schedule.rounds.empty() || phase == Phase::witness) &&
-      (!has_ended() || !schedule.rounds.empty()));
+  store::expect(level >= 0 && key <= Keys::all && walk.end <= Keys::all && stored.end <= Keys::all);
+  store::expect(!pass || pass->end == 0 || (pass->end > key && pass->end <= Keys::all));
+  store::expect(stored.cell_bits >= (stored.is_capturing ? 1 : 0) &&
+                stored.cell_bits <= kernels::cell_bits);
+  store::expect(phase != Phase::single || single);
+  store::expect(phase != Phase::sweep ||
+                (pass && pass->end > 0 && schedule.sweep.batch < schedule.batches.size()));
+  store::expect(pass || (phase != Phase::list && phase != Phase::store));
+  store::expect(!schedule.rounds.empty() || phase == Phase::witness || (pass && is_searching()));
 }
 
 GoalChange goal_change(const Goal& goal, const State& state, const Domain& domain) {

@@ -61,7 +61,7 @@ void migrate_inversion(Json& state, const Json& given) {
     evaluated +=
         round.at("evaluated").get<std::uint64_t>() - round.value("spared", std::uint64_t{0});
   state["evaluated"] = evaluated;
-  if (const Json depth = old.at("stored_depth"); !depth.is_null())
+  if (const Json& depth = old.at("stored_depth"); !depth.is_null())
     state["stored"] = {{"choice", given.value("store", "auto")},
                        {"inherited", true},
                        {"boxes", old.at("stored_boxes")},
