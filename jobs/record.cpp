@@ -33,6 +33,13 @@ Json linked_digest(const Json& record, const std::string& option) {
   return record.contains("linked") ? record["linked"].value(option, Json()) : Json();
 }
 
+// The names that an input's files go by, if any.
+std::string names_in(const Json& values, const Option& option) {
+  std::string names;
+  for (const Json& value : values) names += option.name_and_path(value).first;
+  return names;
+}
+
 bool is_large(const std::string& path, const BorrowedInputs& borrowed_inputs) {
   std::error_code absent;
   return borrowed_inputs.contains(path) || (fs::file_size(path, absent) >> 24U > 0 && !absent);
@@ -46,7 +53,7 @@ PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Option
     : cluster_(cluster), command_(std::move(command)), options_(options) {
   for (const Option& option : options.declared()) {
     if (!option.is_input() || !options.has(option)) continue;
-    std::vector<std::string> paths = texts_in(options.value(option));
+    std::vector<std::string> paths = options.paths_of(option);
     // A pipe can be read only once, and that is for the job.
     if (!cluster.first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty())
       paths.clear();
@@ -55,6 +62,8 @@ PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Option
     std::string listed;
     for (const std::string& path : cluster.is_root() ? paths : std::vector<std::string>()) {
       for (const std::string& file : store::linked_files(path)) listed += file + '\0';
+      if (option.linked_files == nullptr) continue;
+      for (const std::string& file : option.linked_files(path)) listed += file + '\0';
     }
     std::vector<std::string> linked;
     std::istringstream list(cluster.broadcast(listed));
@@ -119,13 +128,14 @@ Json portable_record(Json record, const std::vector<Option>& declared) {
       continue;
     // Iterating over a single value visits just that value.
     for (Json& value : options[option.name]) {
-      const fs::path path = fs::path(value.get<std::string>()).lexically_normal();
+      const auto [name, given] = option.name_and_path(value);
+      const fs::path path = fs::path(given).lexically_normal();
       if (!path.is_absolute()) continue;
       // A folder as high as /home holds the whole of a user's path.
       const fs::path within = path.lexically_relative(home);
       const bool is_within =
           std::distance(home.begin(), home.end()) > 2 && !within.empty() && *within.begin() != "..";
-      value = is_within ? within : path.filename();
+      value = name + (is_within ? within : path.filename()).string();
     }
   }
   return record;
@@ -144,6 +154,7 @@ std::string job_name(const Json& record, std::vector<Option> declared) {
       const Json& content = record.at("inputs").at(option.name);
       if (content.is_null()) return {};
       digest.add(option.name).add(content.dump()).add(linked_digest(record, option.name).dump());
+      if (option.is_named) digest.add(names_in(value, option));
     } else if (option.defines_job && value != defaults.value(option.name, Json())) {
       digest.add(option.name).add(value.dump());
     }
@@ -170,6 +181,9 @@ std::string difference(const Json& record, const Json& stored,
       if (digest != stored.at("inputs").at(option.name))
         return now == then ? fmt::format("{} has changed since", as_typed(now))
                            : fmt::format("it read {}, not {}", as_typed(then), as_typed(now));
+      if (names_in(now, option) != names_in(then, option))
+        return fmt::format("--{} was {}, and is now {}", option.name, as_typed(then),
+                           as_typed(now));
       // The first revision did not record linked files.
       if ((revision_of(stored) > 1 || stored.contains("linked")) &&
           linked_digest(record, option.name) != linked_digest(stored, option.name))

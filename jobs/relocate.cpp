@@ -110,9 +110,9 @@ Json relocated_options(const Manifest& manifest, const fs::path& folder,
     std::size_t number = 0;
     // Iterating over a single value visits just that value.
     for (Json& value : options[option.name]) {
-      const std::string path = value;
+      const auto [name, path] = option.name_and_path(value);
       const std::string& digest = digests.at(number++);
-      if (!is_borrowed_name(path)) value = relocation.input(path, digest);
+      if (!is_borrowed_name(path)) value = name + relocation.input(path, digest).string();
     }
   }
   for (const Option& option : declared) {

@@ -29,12 +29,19 @@ if(TESSERA_HAS_CUDA)
   target_sources(tessera_enclosure_kernels PRIVATE enclosure/compiled.cpp rule_headers.cpp)
 endif()
 
+tessera_library(linalg_kernels SOURCES linalg/product.cpp CUDA linalg/cuda.cu USES device)
+tessera_cpu_kernel(tessera_linalg_kernels linalg/cpu.cpp)
+
+tessera_library(graph_kernels SOURCES graph/matrix.cpp CUDA graph/cuda.cu USES linalg_kernels)
+tessera_cpu_kernel(tessera_graph_kernels graph/cpu.cpp)
+
 tessera_library(sivia_kernels SOURCES sivia/frontier.cpp sivia/cpu_frontier.cpp
                 CUDA sivia/cuda_frontier.cu USES enclosure_kernels LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_sivia_kernels sivia/cpu.cpp)
 if(TARGET tessera_sivia_kernels_avx2)
   # Only processors without AVX2 run these, and they are the slowest of all files to optimise.
   target_compile_options(tessera_enclosure_kernels_baseline PRIVATE -O1)
+  target_compile_options(tessera_graph_kernels_baseline PRIVATE -O1)
   target_compile_options(tessera_sivia_kernels_baseline PRIVATE -O1)
 endif()
 

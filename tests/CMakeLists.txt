@@ -12,7 +12,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 add_subdirectory(fuzz)
 
-tessera_library(test_support SOURCES reference/functions.cpp reference/tree.cpp reference/tsetlin.cpp
+tessera_library(test_support SOURCES reference/functions.cpp reference/graphs.cpp reference/tree.cpp reference/tsetlin.cpp
                         support/drill.cpp support/invert.cpp support/process.cpp
                 CUDA kernels/probe_cuda.cu USES api)
 set_source_files_properties(reference/tree.cpp reference/tsetlin.cpp PROPERTIES COMPILE_OPTIONS -O2)
@@ -52,6 +52,7 @@ python_test(Drill.OfShortAllocationsFinishesEachJob tests/jobs/drill.py --faults
 python_test(Jobs.KeepTheirPromises -m pytest tests/jobs)
 python_test(Defaults.GiveGoodModels -m pytest tests/defaults)
 python_test(Proofs.AreOfWhatTheFileMeans -m pytest tests/sivia)
+python_test(Verify.DecidesPropertiesOfAnyNetwork -m pytest tests/verify)
 python_test(Slurm.WithABusyController -m pytest tests/slurm)
 python_test(PublicProblems.HaveNoPointOnTheWrongSide tests/sivia/points.py --tessera $<TARGET_FILE:tessera>)
 python_test(Export.RunsInOnnxruntime tests/onnx/runtime.py $<TARGET_FILE:tessera>)

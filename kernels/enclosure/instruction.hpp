@@ -38,6 +38,10 @@ enum class Op : std::uint8_t {
   tanh,
   logistic,
   output,
+  // Only graphs have the rest.
+  relu,
+  erf,
+  softplus,
 };
 
 // An operand, or a result.

@@ -42,10 +42,9 @@ Finish<T> Net<T>::forward(Matrix<T> rows, int count) const {
     const Matrix<T> sums = matrix(values_, l);
     blas_->multiply(
         Product<T>{sums, rows, {own, stride}, count, stage.outputs, stride, false, true});
-    if (l + 1 == stages_.size())
-      return {sums, stage.outputs, stage.shape, static_cast<T>(stage.leak)};
+    if (l + 1 == stages_.size()) return {sums, stage.outputs, stage.shape};
     for_each(device_, count, stride_for(stage.outputs) / 4,
-             Activate<T>{sums, stage.outputs, stage.shape, static_cast<T>(stage.leak)});
+             Activate<T>{sums, stage.outputs, stage.shape});
     rows = sums;
     own += stage.size();
   }
@@ -63,8 +62,7 @@ void Net<T>::backward(Matrix<T> rows, int count,
     blas_->multiply(
         Product<T>{deltas(l - 1), deltas(l), stage_weights, count, stage.inputs, stage.outputs});
     for_each(device_, count, stage.inputs,
-             ScaleBySlope<T>{deltas(l - 1), matrix(values_, l - 1), stages_[l - 1].shape,
-                             static_cast<T>(stages_[l - 1].leak)});
+             ScaleBySlope<T>{deltas(l - 1), matrix(values_, l - 1), stages_[l - 1].shape});
   }
   visit(0, 0, rows);
 }

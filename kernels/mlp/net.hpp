@@ -10,7 +10,6 @@ namespace tessera::kernels::mlp {
 struct Stage {
   int inputs = 0, outputs = 0;
   Shape shape = Shape::identity;
-  double leak = 0;
 
   // Its weights are a row of `stride_for(inputs)` for each output.
   [[nodiscard]] std::size_t size() const { return std::size_t{1} * outputs * stride_for(inputs); }

@@ -12,7 +12,7 @@
 
 namespace tessera::kernels::mlp {
 
-enum class Shape : std::uint8_t { identity, relu, tanh, logistic, leaky_relu, softmax };
+enum class Shape : std::uint8_t { identity, relu, tanh, logistic, softmax };
 enum class Loss : std::uint8_t { squares, entropy };
 
 TESSERA_RULE int stride_for(int width) { return (width + 4) / 4 * 4; }
@@ -38,18 +38,18 @@ struct Clock {
 };
 
 template <class T>
-TESSERA_RULE T activate(Shape shape, T leak, T z) {
+TESSERA_RULE T activate(Shape shape, T z) {
   if (shape == Shape::tanh) return std::tanh(z);
   if (shape == Shape::logistic) return 1 / (1 + std::exp(-z));
-  return shape == Shape::relu || shape == Shape::leaky_relu ? (z < 0 ? leak * z : z) : z;
+  return shape == Shape::relu && z < 0 ? T{0} : z;
 }
 
 // Returns the activation's derivative, given its output y.
 template <class T>
-TESSERA_RULE T slope(Shape shape, T leak, T y) {
+TESSERA_RULE T slope(Shape shape, T y) {
   if (shape == Shape::tanh) return 1 - y * y;
   if (shape == Shape::logistic) return y * (1 - y);
-  return shape == Shape::identity || y > 0 ? T{1} : leak;
+  return shape == Shape::identity || y > 0 ? T{1} : T{0};
 }
 
 // A column here is four of the row's, which a GPU moves in one instruction.
@@ -62,15 +62,14 @@ struct Activate {
   Matrix<T> values;
   int width;
   Shape shape;
-  T leak;
 
   TESSERA_RULE void operator()(int row, int column) const {
     Four& stored = *reinterpret_cast<Four*>(&values(row, 4 * column));
     Four four = stored;
     TESSERA_UNROLL
     for (int k = 0; k < 4; ++k)
-      four.values[k] = 4 * column + k < width ? activate(shape, leak, four.values[k])
-                                              : T(4 * column + k == width);
+      four.values[k] =
+          4 * column + k < width ? activate(shape, four.values[k]) : T(4 * column + k == width);
     stored = four;
   }
 };
@@ -79,10 +78,9 @@ template <class T>
 struct ScaleBySlope {
   Matrix<T> deltas, values;
   Shape shape;
-  T leak;
 
   TESSERA_RULE void operator()(int row, int column) const {
-    deltas(row, column) *= slope(shape, leak, values(row, column));
+    deltas(row, column) *= slope(shape, values(row, column));
   }
 };
 
@@ -117,7 +115,6 @@ struct Finish {
   Matrix<T> values;
   int width;
   Shape shape;
-  T leak;
   Loss loss = Loss::squares;
   const T* labels = nullptr;  // a class's number, or for one output its value
   const T* weights = nullptr;
@@ -148,7 +145,7 @@ struct Finish {
       const T by_output = output < 0 ? y - wanted(row, j) : T(j == output);
       deltas(row, j) = weight * (loss == Loss::entropy     ? by_output
                                  : shape == Shape::softmax ? y * (by_output - along)
-                                                           : by_output * slope(shape, leak, y));
+                                                           : by_output * slope(shape, y));
     }
   }
 
@@ -174,7 +171,7 @@ struct Finish {
         entropy += (value > 0 ? value : 0) - wanted(row, j) * value +
                    std::log1p(std::exp(-std::abs(value)));
       }
-      value = shape == Shape::softmax ? std::exp(value - largest) : activate(shape, leak, value);
+      value = shape == Shape::softmax ? std::exp(value - largest) : activate(shape, value);
       total += value;
     }
     if (shape != Shape::softmax) return entropy;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/domain.hpp"
-#include "ir/network.hpp"
+#include "ir/graph.hpp"
 #include "kernels/device/device.hpp"
 #include "kernels/enclosure/network.hpp"
 #include "kernels/enclosure/program.hpp"
@@ -39,6 +39,8 @@ class Enclosure {
   // The kernels bound each output before this last function, which never falls unless it is a
   // softmax. Moving it to the other side of a constraint is both cheaper and tighter.
   [[nodiscard]] virtual Activation link() const { return Activation::identity; }
+  // It is null unless the function is a network.
+  [[nodiscard]] virtual const Graph* graph() const { return nullptr; }
   // Whether the second half of the outputs mark the classes: 1 where it is the answer, and else 0.
   [[nodiscard]] virtual bool marks_classes() const { return false; }
   // For each input, the values after which it may jump; or nothing. A request's domain must have a
@@ -78,7 +80,7 @@ class EnclosureOf : public Enclosure {
   }
 };
 
-std::shared_ptr<const Enclosure> enclose(Network network);
+std::shared_ptr<const Enclosure> enclose(Graph graph);
 // The outputs of the first and then those of the second, each before its link.
 std::shared_ptr<const Enclosure> enclose_both(std::shared_ptr<const Enclosure> first,
                                               std::shared_ptr<const Enclosure> second);

@@ -30,15 +30,15 @@ void declare(CLI::App& app, const Option& option, bool is_preset) {
     app.add_flag(names, help)->group(group)->disable_flag_override(!is_preset);
     return;
   }
-  const bool is_list =
-      option.type == OptionType::inputs || (option.type == OptionType::texts && option.positional);
+  const bool is_list = (option.type == OptionType::inputs && !option.is_named) ||
+                       (option.type == OptionType::texts && option.positional);
   app.add_option(names, CLI::callback_t{}, help)
       ->expected(1, is_list ? 1 << 20 : 1)
       ->allow_extra_args(is_list)
       ->type_name(option.value_name)
       ->group(group)
       ->required(option.is_required())
-      ->multi_option_policy(option.type == OptionType::texts || is_list
+      ->multi_option_policy(option.type == OptionType::texts || option.type == OptionType::inputs
                                 ? CLI::MultiOptionPolicy::TakeAll
                                 : CLI::MultiOptionPolicy::Throw);
 }
@@ -105,6 +105,9 @@ Invocation parse_arguments(std::span<const char* const> arguments) {
       "tessera");
   app.formatter(std::make_shared<HelpFormatter>());
   app.set_version_flag("--version", "tessera " TESSERA_VERSION);
+  app.add_flag_callback(
+      "--name", [] { throw CLI::CallForVersion("Tessera", 0); },
+      "Print this program's name, as VNN-LIB's solver interface asks.");
   app.require_subcommand(0, 1);
 #if CLI11_VERSION_MAJOR * 100 + CLI11_VERSION_MINOR >= 205
   // It would wrap lines, and an example could then not be pasted.

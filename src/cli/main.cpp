@@ -55,6 +55,18 @@ class Console {
     }
   }
 
+  // Lines in a format for other programs have standard output to themselves.
+  void print(Lines lines, bool is_quiet) {
+    const auto is_verbatim = [](const Line& line) { return line.kind == Line::Kind::verbatim; };
+    Lines others;
+    if (std::ranges::any_of(lines.all, is_verbatim)) {
+      std::ranges::remove_copy_if(lines.all, std::back_inserter(others.all), is_verbatim);
+      std::erase_if(lines.all, std::not_fn(is_verbatim));
+    }
+    print(lines.text());
+    if (!is_quiet) write_to_log(others.text());
+  }
+
  private:
   void clear_bar() {
     if (std::exchange(bar_shown_, false)) write_to_log("\r\033[K");
@@ -102,7 +114,8 @@ Status run(const Invocation& invocation, Cluster& cluster, Console& console,
   }
   if (!invocation.json) frontend.write = [&](const std::string& text) { console.print(text); };
   const Report report = invocation.command->run(frontend, invocation.options);
-  if (cluster.is_root()) console.print(invocation.json ? report.json() : report.lines.text());
+  if (cluster.is_root())
+    invocation.json ? console.print(report.json()) : console.print(report.lines, invocation.quiet);
   return report.status;
 }
 

@@ -19,7 +19,8 @@ const std::vector<JobKind>& job_kinds() {
   static const std::vector<JobKind> all = [] {
     std::vector<JobKind> kinds;
     for (const LearnerKind& learner : learners()) kinds.push_back(learner.job);
-    kinds.insert(kinds.end(), {invert_kind(), compare_kind(), validity_kind(), capacity_kind()});
+    kinds.insert(kinds.end(),
+                 {invert_kind(), verify_kind(), compare_kind(), validity_kind(), capacity_kind()});
     return kinds;
   }();
   return all;
@@ -109,7 +110,7 @@ const std::vector<Command>& commands() {
                              report_command(), export_command(), convert_command(),
                              generate_command(), resume_command(job_kinds())});
     std::ranges::copy(job_file_commands(), std::back_inserter(list));
-    list.insert(list.end(), {attend_command(), doctor_command()});
+    list.insert(list.end(), {attend_command(), supports_command(), doctor_command()});
     return list;
   }();
   return all;

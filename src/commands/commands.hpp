@@ -86,6 +86,7 @@ bool attendant_asks_to_stop();
 JobKind invert_kind();
 JobKind compare_kind();
 JobKind validity_kind();
+JobKind verify_kind();
 JobKind capacity_kind();
 Command resume_command(const std::vector<JobKind>& kinds);
 Command attend_command();
@@ -100,6 +101,7 @@ Command query_command();
 Command plot_command();
 Command report_command();
 Command export_command();
+Command supports_command();
 Command doctor_command();
 
 }  // namespace tessera

@@ -7,6 +7,7 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "datasets/write.hpp"
+#include "formats/onnx/read.hpp"
 #include "formats/onnx/write.hpp"
 #include "learn/learners.hpp"
 #include "report/draw.hpp"
@@ -70,15 +71,13 @@ Report export_onnx(const Frontend& frontend, const ExportParameters& given, cons
     return report_of(Exported{output, names_of(trees->schema.features), trees->target.classes});
   }
   const auto network = model.portable();
-  if (!network || extension_of(given.file) == ".onnx")
+  if (!network || is_onnx(given.file))
     throw InputError(given.file + " has no form in ONNX; trees and networks of ours do");
   if (given.takes_doubles) throw InputError("--double is for trees; a network computes in floats");
-  for (std::size_t i = 0; i < network->inputs.size(); ++i) {
-    if (std::abs(network->centres[i] * network->scales[i]) > 1e3)
-      frontend.tell({quoted_text(network->inputs[i]) +
-                     " is far from 0 for its range, so a runtime's floats will blur it; subtract "
-                     "an offset from that column and train again"});
-  }
+  for (const std::string& input : network->blurred)
+    frontend.tell({quoted_text(input) +
+                   " is far from 0 for its range, so a runtime's floats will blur it; subtract "
+                   "an offset from that column and train again"});
   store::write_file(output, to_onnx(*network));
   return report_of(Exported{output, network->inputs, network->classes});
 }

@@ -57,7 +57,7 @@ Report describe_file(const std::filesystem::path& path) {
 }
 
 bool is_table(const std::filesystem::path& path) {
-  if (std::filesystem::is_directory(path) || extension_of(path) == ".onnx") return false;
+  if (std::filesystem::is_directory(path) || is_onnx(path)) return false;
   const std::string kind = store::kind_of_file(path);
   return kind.empty() || kind == datasets::table_format.kind;
 }
@@ -111,15 +111,13 @@ Report describe_checkpoint(const std::filesystem::path& folder) {
 }
 
 StoredSummary::StoredSummary(const std::filesystem::path& path) {
-  if (extension_of(path) == ".onnx") {
-    const Network network = read_onnx(path);
-    title = fmt::format("dense network from x0..x{} to y0..y{}", network.inputs() - 1,
-                        network.outputs() - 1);
-    Json values{{"kind", "network"}, {"inputs", network.inputs()}, {"outputs", network.outputs()}};
-    for (const Layer& layer : network.layers) {
-      values["layers"].push_back(
-          {{"units", layer.outputs}, {"activation", name_of(layer.activation)}});
-      findings.say("layer", fmt::format("{} {}", layer.outputs, name_of(layer.activation)));
+  if (is_onnx(path)) {
+    const Graph graph = read_onnx(path).graph;
+    title = fmt::format("network from x0..x{} to y0..y{}", graph.inputs() - 1, graph.outputs() - 1);
+    Json values{{"kind", "network"}, {"inputs", graph.inputs()}, {"outputs", graph.outputs()}};
+    for (const auto& [units, activation] : layers_of(graph)) {
+      values["layers"].push_back({{"units", units}, {"activation", activation}});
+      findings.say("layer", fmt::format("{} {}", units, activation));
     }
     header = Document(values);
     return;

@@ -121,7 +121,9 @@ class JobFile {
       throw at(node.source(), option.name + " has a NUL character");
     const bool is_path = (option.is_input() || option.type == OptionType::path) &&
                          !text.view().empty() && text.view() != "-";
-    return is_path ? (path_.parent_path() / text.str()).string() : text.str();
+    if (!is_path) return text.str();
+    const auto [name, path] = option.name_and_path(text.str());
+    return name + (path_.parent_path() / path).string();
   }
 
   void take(const std::string& section, const std::string& name, const toml::node& node) {

@@ -4,6 +4,7 @@
 #include "commands/output_sink.hpp"
 #include "core/text.hpp"
 #include "datasets/write.hpp"
+#include "formats/onnx/read.hpp"
 #include "learn/learners.hpp"
 #include "learn/metrics.hpp"
 #include "learn/predict.hpp"
@@ -17,7 +18,10 @@ struct ModelAndData {
 
   void declare_files(Declarer& d, const char* data_name, const char* data_help) {
     d.group("Files");
-    d("model", model, "MODEL", "A trained model, or an ONNX network.").input().argument();
+    d("model", model, "MODEL", "A trained model, or an ONNX network.")
+        .input()
+        .linking(onnx_weight_files)
+        .argument();
     d("data", data, data_name, data_help).input().argument();
   }
 

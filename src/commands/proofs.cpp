@@ -37,6 +37,7 @@ struct InvertParameters {
       "A constraint system in Ibex's Minibex language, a network in a .onnx file, or a trained "
       "model. Without a file, --where is the whole formula.")
         .input()
+        .linking(onnx_weight_files)
         .argument();
     d("where", where, "CONSTRAINT",
       "A constraint that defines the set, on a formula's variables, or on a model's outputs y0, "
@@ -50,9 +51,11 @@ struct InvertParameters {
         .input();
     columns.declare(d, true);
     search.declare(d);
+    d.context(context);
   }
   void enlarge(int factor);
 
+  InputContext context;
   std::string problem, property;
   std::vector<std::string> where;
   std::optional<std::string> class_name;
@@ -65,10 +68,14 @@ struct CompareParameters {
 
   void declare(Declarer& d) {
     d.group("Problem");
-    d("first", first, "MODEL", "A trained model, or an ONNX network.").input().argument();
+    d("first", first, "MODEL", "A trained model, or an ONNX network.")
+        .input()
+        .linking(onnx_weight_files)
+        .argument();
     d("second", second, "OTHER",
       "Another model with the same columns. The set is where the two predict differently.")
         .input()
+        .linking(onnx_weight_files)
         .argument();
     d("tolerance", tolerance, "D",
       "Two regression models disagree where their predictions differ by more than D. They require "
@@ -91,7 +98,7 @@ void tell_other_names(const std::string& path, const InvertParameters& given, Pr
   const auto is_typed = [&](const Variable& input) {
     return typed.find(input.name) != std::string::npos;
   };
-  if (std::ranges::none_of(problem.inputs, is_typed) || read_onnx_note(path).empty()) return;
+  if (std::ranges::none_of(problem.inputs, is_typed) || read_onnx(path).note.empty()) return;
   const auto columns = names_of(load_model(path, plain_device())->schema().features);
   const auto is_elsewhere = [&](const Variable& input) {
     const auto column = std::ranges::find(columns, input.name);
@@ -106,20 +113,21 @@ void tell_other_names(const std::string& path, const InvertParameters& given, Pr
 
 Problem problem_of(const InvertParameters& given) {
   const std::string path = given.problem;
+  const prove::Where where{given.where, given.context.is_first_revision};
   const bool by_columns =
       given.class_name || !given.columns.fixed.empty() || !given.columns.range_table.empty();
   const bool is_stored =
       datasets::names_hdf5(path) ||
-      (!path.empty() && !is_pipe(path) && extension_of(path) != ".onnx" &&
+      (!path.empty() && !is_pipe(path) && !is_onnx(path) &&
        std::filesystem::is_regular_file(path) && !store::kind_of_file(path).empty());
   if (extension_of(path) == ".csv" || extension_of(path) == ".tsv")
     throw InputError(path + " is a table; train a model on it first, as with tessera train tree");
   if (!is_stored && !by_columns) {
-    Problem problem = prove::load_problem(path, given.columns.domain, given.where, given.property);
-    if (extension_of(path) == ".onnx") tell_other_names(path, given, problem);
+    Problem problem = prove::load_problem(path, given.columns.domain, where, given.property);
+    if (is_onnx(path)) tell_other_names(path, given, problem);
     return problem;
   }
-  if (!is_stored && extension_of(path) != ".onnx")
+  if (!is_stored && !is_onnx(path))
     throw InputError(
         "--class, --fix and --range-of are for a model; fix a formula's variable as in --domain "
         "x=1");
@@ -136,7 +144,7 @@ Problem problem_of(const InvertParameters& given) {
                          : "give --class, one of " + some_of(target.classes) + ", or --where");
   // Its one output stands for two classes here, so y0 would not be the file's.
   if (!is_stored && !given.where.empty() && !target.is_regression() &&
-      read_onnx(path).outputs() == 1)
+      read_onnx(path).graph.outputs() == 1)
     throw InputError(
         "on a network of one logistic output, --where goes without --class, --fix and --range-of; "
         "fix an input as in --domain x0=1");
@@ -146,7 +154,7 @@ Problem problem_of(const InvertParameters& given) {
       model->enclosure(columns), columns,
       given.class_name ? std::optional(target.class_named(*given.class_name, "--class"))
                        : std::nullopt,
-      given.where);
+      where);
   problem.owners = {model};
   return problem;
 }
@@ -187,8 +195,10 @@ std::optional<prove::ProblemSource> source_of(Parameters given, const Domain& in
   for (const auto& [option, path] : files_of(given)) {
     if (path->empty()) continue;
     if (is_pipe(*path)) return std::nullopt;
+    std::optional<std::string> bytes = is_onnx(*path) ? onnx_in_one_file(*path) : read_file(*path);
+    if (!bytes) return std::nullopt;
     source.files.push_back(
-        {option, file_name_of(*path), std::make_shared<const std::string>(read_file(*path))});
+        {option, file_name_of(*path), std::make_shared<const std::string>(std::move(*bytes))});
   }
   for (const Variable& input : given.columns.range_table.empty() ? Domain() : inputs)
     source.ranges.push_back({input.lower.lo, input.upper.hi});

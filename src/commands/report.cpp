@@ -8,6 +8,7 @@
 #include "core/files.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
+#include "formats/onnx/read.hpp"
 #include "jobs/checkpoints.hpp"
 #include "jobs/record.hpp"
 #include "learn/learners.hpp"
@@ -200,7 +201,7 @@ bool has_page(const fs::path& path) {
 }
 
 Page page_of_file(const fs::path& path, const ReportParameters& given) {
-  if (extension_of(path) != ".onnx" && fs::is_regular_file(path) && !has_page(path))
+  if (!is_onnx(path) && fs::is_regular_file(path) && !has_page(path))
     throw InputError(path.string() +
                      " is not a model, a memory, a paving or a scaling study; try tessera info");
   const StoredSummary file(path);

@@ -104,7 +104,7 @@ Command resume_command(const std::vector<JobKind>& kinds) {
       if (!may_differ(option) || std::ranges::count(options, option.name, &Option::name) > 0)
         continue;
       option.default_value = {};
-      option.group = option.can_advance ? "A tighter goal or another output, for invert and compare"
+      option.group = option.can_advance ? "A tighter goal or another output, for a proof"
                                         : "Options that a job of the right kind may change";
       options.push_back(option);
     }

@@ -86,8 +86,9 @@ struct ScaleParameters {
 const JobKind& scalable(const Command& command) {
   const JobKind* kind = kind_named(command.name);
   if (kind == nullptr)
-    throw InputError("only invert, compare, validity, capacity and train can be scaled, not " +
-                     command.name);
+    throw InputError(
+        "only invert, verify, compare, validity, capacity and train can be scaled, not " +
+        command.name);
   return *kind;
 }
 
@@ -223,6 +224,8 @@ class Scaler {
   // Returns whether the run is left to the queue.
   bool make(const Study::Run& run, const std::string& stem) const {
     Options job = job_;
+    if (run.factor > 1 && kind_.scaling.enlarge == nullptr)
+      throw InputError(kind_.help.name + " has no size to increase, so it takes no --weak");
     if (run.factor > 1) kind_.scaling.enlarge(job, run.factor);
     if (!job.output().empty()) job.set("output", stem + ".h5");
     std::vector<std::string> line = command_.line(job);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <fmt/core.h>
 
@@ -39,6 +40,25 @@ std::string read_file(const std::filesystem::path& path) {
   if (const std::uintmax_t size = std::filesystem::file_size(path, unknown); !unknown)
     bytes.reserve(size);
   read_in_blocks(path, [&](std::string_view block) { bytes += block; });
+  return bytes;
+}
+
+std::string read_unpacked(const std::filesystem::path& path) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  if (!file)
+    throw InputError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
+  gzbuffer(file.get(), 1 << 18);
+  std::string bytes;
+  std::vector<char> block(std::size_t{1} << 20);
+  for (int count = 0; (count = gzread(file.get(), block.data(), 1 << 20)) > 0; check_interrupt())
+    bytes.append(block.data(), count);
+  int status = Z_OK;
+  const int error = errno;
+  gzerror(file.get(), &status);
+  if (status == Z_ERRNO)
+    throw InputError(fmt::format("cannot read {}: {}", path.string(), std::strerror(error)));
+  if (status != Z_OK)
+    throw InputError(path.string() + " is truncated or damaged, so it cannot be unpacked");
   return bytes;
 }
 
@@ -88,6 +108,11 @@ std::string file_name_of(const std::filesystem::path& path) {
 
 std::string extension_of(const std::filesystem::path& path) {
   return lower_case(std::filesystem::path(file_name_of(path)).extension().string());
+}
+
+std::string inner_extension_of(const std::filesystem::path& path) {
+  return extension_of(extension_of(path) == ".gz" ? std::filesystem::path(file_name_of(path)).stem()
+                                                  : path);
 }
 
 }  // namespace tessera

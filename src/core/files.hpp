@@ -18,6 +18,9 @@ void read_in_blocks(const std::filesystem::path& path,
 
 std::string read_file(const std::filesystem::path& path);
 
+// The same, but a file that gzip has compressed is unpacked.
+std::string read_unpacked(const std::filesystem::path& path);
+
 // Whether it can be read only once: "-" for standard input, a pipe or a device.
 bool is_pipe(const std::filesystem::path& path);
 
@@ -43,5 +46,7 @@ std::string file_name_of(const std::filesystem::path& path);
 
 // The file's extension in lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
+// The same, but where that is .gz, the one before it.
+std::string inner_extension_of(const std::filesystem::path& path);
 
 }  // namespace tessera

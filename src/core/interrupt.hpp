@@ -25,6 +25,9 @@ class InterruptScope {
   std::function<bool()> outer_;
 };
 
+// A scope within the present one, in which work is interrupted for either's reason.
+InterruptScope also_interrupt(std::function<bool()> is_due);
+
 // Once it is true, it stays so.
 bool is_interrupted();
 inline void check_interrupt() {

@@ -20,7 +20,9 @@ std::string Lines::text() const {
   for (const Line& line : all) width = std::max(width, label_of(line).size());
   std::string page;
   for (const Line& line : all)
-    page += fmt::format("{:<{}}  {}\n", label_of(line), width, line.text);
+    page += line.kind == Line::Kind::verbatim
+                ? line.text + "\n"
+                : fmt::format("{:<{}}  {}\n", label_of(line), width, line.text);
   return page;
 }
 

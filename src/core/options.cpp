@@ -170,10 +170,21 @@ std::string Options::with_role(Option::Role role) const {
   return option->type == OptionType::flag ? "true" : std::get<std::string>(value(*option));
 }
 
+std::vector<std::string> Options::paths_of(const Option& input) const {
+  std::vector<std::string> paths = texts_in(value(input));
+  for (std::string& path : paths) path = input.name_and_path(path).second;
+  return paths;
+}
+
 std::vector<std::string> Options::input_files() const {
   std::vector<std::string> files;
   for (const Option& option : declared_) {
-    if (option.is_input()) std::ranges::copy(texts_in(value(option)), std::back_inserter(files));
+    for (const std::string& path :
+         option.is_input() ? paths_of(option) : std::vector<std::string>()) {
+      files.push_back(path);
+      if (option.linked_files != nullptr)
+        std::ranges::copy(option.linked_files(path), std::back_inserter(files));
+    }
   }
   return files;
 }
@@ -213,7 +224,10 @@ Document Options::record() const {
     } else if (option.type == OptionType::input) {
       own = recorded_input(paths[0]);
     } else if (option.type == OptionType::inputs) {
-      for (const std::string& path : paths) own.push_back(recorded_input(path));
+      for (const std::string& given : paths) {
+        const auto [name, path] = option.name_and_path(given);
+        own.push_back(name + recorded_input(path));
+      }
     } else {
       std::visit(
           [&]<class T>(const T& held) {

@@ -27,6 +27,8 @@ class Options {
   // The value of the option that has this role, as text; or nothing.
   [[nodiscard]] std::string with_role(Option::Role role) const;
   [[nodiscard]] std::string output() const { return with_role(Option::Role::output); }
+  [[nodiscard]] std::vector<std::string> paths_of(const Option& input) const;
+  // With those that their options' `linked_files` name.
   [[nodiscard]] std::vector<std::string> input_files() const;
 
   // Throws InputError if a value is not in its type's syntax.

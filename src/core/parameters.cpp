@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <filesystem>
 
 #include "core/error.hpp"
 #include "core/options.hpp"
@@ -25,6 +26,22 @@ Option& Option::output() { return as(OptionType::path).with_role(Role::output).m
 
 Option& Option::input() {
   return as(type == OptionType::texts ? OptionType::inputs : OptionType::input);
+}
+
+Option& Option::named() { return is_named = true, *this; }
+Option& Option::linking(Links links) { return linked_files = links, *this; }
+
+std::pair<std::string, std::string> Option::name_and_path(const std::string& value) const {
+  return is_named ? split_name(value) : std::pair{std::string(), value};
+}
+
+// A file whose own name has a `=` goes by its path.
+std::pair<std::string, std::string> split_name(const std::string& value) {
+  const std::size_t end = value.find_first_of("=/");
+  if (end == std::string::npos || end == 0 || value[end] == '/') return {"", value};
+  std::error_code absent;
+  if (std::filesystem::exists(value, absent)) return {"", value};
+  return {value.substr(0, end + 1), value.substr(end + 1)};
 }
 
 std::string text_of(const OptionValue& value) {

@@ -52,6 +52,8 @@ using Widths = std::vector<std::pair<std::string, double>>;
 
 struct Option {
   enum class Role : std::uint8_t { none, output, trial, start_model, goal };
+  // Returns the other files that reading an input leads to, and throws nothing.
+  using Links = std::vector<std::string> (*)(const std::string& path);
 
   // An integer is at least 1, and a real is any finite number, unless these say otherwise.
   Option& at_least(double bound);
@@ -61,6 +63,8 @@ struct Option {
   Option& fraction();  // From 0 to below 1.
   Option& as(OptionType other);
   Option& input();
+  Option& named();  // Each of its files may follow a name, as in NAME=FILE.
+  Option& linking(Links links);
   Option& argument();  // It is positional, and required unless `value_name` is in brackets.
   Option& output();    // It is -o, the file that the command writes.
   Option& with_role(Role own);
@@ -71,6 +75,8 @@ struct Option {
   [[nodiscard]] bool is_input() const {
     return type == OptionType::input || type == OptionType::inputs;
   }
+  // An input's value as its name, with the `=` or else empty, and its path.
+  [[nodiscard]] std::pair<std::string, std::string> name_and_path(const std::string& value) const;
   [[nodiscard]] bool is_required() const { return positional && !value_name.starts_with('['); }
   // The default as a user would type it, or nothing.
   [[nodiscard]] std::string default_text() const { return text_of(default_value); }
@@ -83,7 +89,12 @@ struct Option {
   bool excludes_min = false, is_fraction = false;
   bool positional = false, defines_job = true, can_advance = false, is_kept_by_model = false;
   Role role = Role::none;
+  bool is_named = false;
+  Links linked_files = nullptr;
 };
+
+// As Option::name_and_path, for an option that is `named`.
+std::pair<std::string, std::string> split_name(const std::string& value);
 
 // An input that lies in a program's memory. It goes by a name such as <data> in place of a path.
 class Borrowed {

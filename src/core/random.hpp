@@ -24,7 +24,8 @@ enum class Purpose : std::uint8_t {
   updates,
   patches,
   bags,
-  columns
+  columns,
+  attack
 };
 
 struct RandomWords {

@@ -30,7 +30,10 @@ Tokens::Tokens(std::string content, std::string source, bool is_file)
 
 Tokens::Token Tokens::take() { return std::exchange(next_, scan()); }
 
-bool Tokens::at(std::string_view word) const { return lower_case(next_.text) == word; }
+bool Tokens::at(std::string_view word) const {
+  return std::ranges::equal(next_.text, word, {},
+                            [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; });
+}
 
 bool Tokens::accept(std::string_view word) {
   if (!at(word)) return false;

@@ -84,6 +84,13 @@ bool Formula::is_greater(Id a, Id b) const {
   return x.negative ? std::is_lt(order) : std::is_gt(order);
 }
 
+bool Formula::is_equal(Id a, Id b) const {
+  if (a < 0 || b < 0) return false;
+  if (decimals_.contains(a) && decimals_.contains(b)) return !is_greater(a, b) && !is_greater(b, a);
+  return a == b ||
+         (nodes_[a].value.lo == nodes_[b].value.hi && nodes_[a].value.hi == nodes_[b].value.lo);
+}
+
 void Formula::fix(const Domain& variables) {
   for (int number = 0; number < std::ssize(variables); ++number) {
     if (variables[number].is_fixed()) fixed_variables_[number] = variables[number].lower;

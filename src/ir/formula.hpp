@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ir/domain.hpp"
-#include "ir/network.hpp"
+#include "ir/graph.hpp"
 #include "kernels/enclosure/program.hpp"
 
 namespace tessera {
@@ -70,6 +70,8 @@ class Formula {
   bool take_as_tolerance(const Band& band);
   // Whether one constant is proved greater than the other, if need be by the digits of decimals.
   [[nodiscard]] bool is_greater(Id a, Id b) const;
+  // The same for two constants that are proved equal.
+  [[nodiscard]] bool is_equal(Id a, Id b) const;
   [[nodiscard]] bool has_variable(Id id) const;
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
 

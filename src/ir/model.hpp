@@ -6,7 +6,7 @@
 #include "core/figure.hpp"
 #include "core/report.hpp"
 #include "datasets/target.hpp"
-#include "ir/network.hpp"
+#include "ir/graph.hpp"
 #include "ir/tree_ensemble.hpp"
 
 namespace tessera {

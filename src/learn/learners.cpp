@@ -50,10 +50,9 @@ bool is_model_kind(const std::string& kind) { return learner_of(kind).load_model
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path,
                                   const kernels::Device& device) {
-  if (extension_of(path) == ".onnx")
-    return store::undamaged(path, [&] {
-      return mlp::adopt_network(read_onnx(path), read_onnx_note(path), path, device);
-    });
+  if (is_onnx(path))
+    return store::undamaged(path,
+                            [&] { return mlp::adopt_network(read_onnx(path), path, device); });
   const std::string kind = store::Reader(path).kind();
   if (const auto load = learner_of(kind).load_model)
     return store::undamaged(path, [&path, &device, load] { return load(path, device); });
@@ -63,7 +62,7 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
 }
 
 std::unique_ptr<Memory> open_memory(const std::filesystem::path& path) {
-  if (extension_of(path) == ".onnx") return nullptr;
+  if (is_onnx(path)) return nullptr;
   const auto open = learner_of(store::Reader(path).kind()).open_memory;
   if (open == nullptr) return nullptr;
   return store::undamaged(path, [&path, open] { return open(path); });

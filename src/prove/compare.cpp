@@ -4,6 +4,7 @@
 #include <numeric>
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "formats/onnx/read.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -19,8 +20,7 @@ std::vector<int> match_classes(const std::array<std::string, 2>& paths,
     found.push_back(place < second.classes.size() ? static_cast<int>(place) : -1);
   }
   const auto is_bare = [&](int i, const datasets::Target& target) {
-    return extension_of(paths.at(i)) == ".onnx" && !target.is_regression() &&
-           target.classes[0] == "0";
+    return is_onnx(paths.at(i)) && !target.is_regression() && target.classes[0] == "0";
   };
   if (first.classes != second.classes && first.classes.size() == second.classes.size() &&
       (is_bare(0, first) || is_bare(1, second))) {
@@ -47,9 +47,7 @@ Problem comparison_of(const NamedModel& first, const NamedModel& second, const C
   const std::array models{first.model, second.model};
   // The columns go by the names of a model that has some.
   const int lead =
-      !models[0]->schema().named && (models[1]->schema().named || extension_of(paths[0]) == ".onnx")
-          ? 1
-          : 0;
+      !models[0]->schema().named && (models[1]->schema().named || is_onnx(paths[0])) ? 1 : 0;
   const datasets::Schema& schema = models.at(lead)->schema();
   const auto own_columns = [&](int i, const Domain& columns) {
     return columns_for(*models.at(i), paths.at(i), columns, schema, paths.at(lead));

@@ -32,6 +32,7 @@ Goal::Goal(const Settings& settings)
     : gap(settings.gap),
       relative_gap(settings.relative_gap),
       seeks_verdict(settings.seeks_verdict),
+      verifies(settings.verifies),
       stops_at_eps(settings.stops_at_eps),
       exact(settings.exact),
       single(settings.single),
@@ -41,6 +42,7 @@ Goal::Goal(const Settings& settings)
 
 void Goal::fields(Archive& a) {
   a("gap", gap)("relative_gap", relative_gap)("verdict", seeks_verdict)("single", single);
+  a.optional("verifies", verifies);
   a("patience", patience)("halvings", halvings)("eps", eps);
 }
 
@@ -78,11 +80,13 @@ GoalChange Goal::change_from(const Goal& earlier, const Round& so_far) const {
     throw looser_goal(eps == earlier.eps
                           ? "--max-depth now allows fewer bisections"
                           : fmt::format("--eps was {}, and is now {}", earlier.eps, eps));
-  if (earlier.seeks_verdict && !seeks_verdict) throw looser_goal("it was given --verdict");
+  if ((earlier.seeks_verdict || earlier.verifies) && !seeks_verdict && !verifies)
+    throw looser_goal("it was given --verdict");
   if (patience < earlier.patience)
     throw looser_goal(fmt::format("--patience was {}, and is now {}", earlier.patience, patience));
   if (halvings != earlier.halvings || single != earlier.single ||
-      seeks_gap() != earlier.seeks_gap() || seeks_verdict != earlier.seeks_verdict)
+      seeks_gap() != earlier.seeks_gap() || seeks_verdict != earlier.seeks_verdict ||
+      verifies != earlier.verifies)
     return GoalChange::boxes;
   if (gap != earlier.gap || relative_gap != earlier.relative_gap) return GoalChange::gap;
   return patience != earlier.patience ? GoalChange::patience : GoalChange::none;

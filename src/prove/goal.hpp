@@ -49,7 +49,7 @@ struct Goal {
   [[nodiscard]] GoalChange change_from(const Goal& earlier, const Round& so_far) const;
 
   double gap = 0, relative_gap = 0;
-  bool seeks_verdict = false, stops_at_eps = false, exact = false, single = false;
+  bool seeks_verdict = false, verifies = false, stops_at_eps = false, exact = false, single = false;
   std::uint64_t patience = 0;
   std::vector<int> halvings;
   std::string eps;  // as it was given

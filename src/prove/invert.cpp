@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <utility>
 #include "prove/solver.hpp"
+#include "prove/verify/job.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -26,6 +27,9 @@ class InvertJob final : public Inversion {
         solver_(context, problem_, settings_) {
     if (context.cluster().is_root() && !settings_.stored_choice().empty() && problem_.source)
       source_ = problem_.source();
+    if (settings_.verifies && !settings_.estimate)
+      verification_.emplace(context.cluster(), context, make_query(*problem_.statement),
+                            16 * std::min<std::uint64_t>(settings_.patience, UINT64_MAX / 16));
     if (given.grid && given.contracts == true)
       problem_.notices.emplace_back("--narrow on does nothing with --strategy grid");
     const double goal = std::max(settings_.gap, settings_.relative_gap);
@@ -44,12 +48,23 @@ class InvertJob final : public Inversion {
     context_.notices(problem_.notices);
     if (saved == nullptr) {
       solver_.start(segments);
+      if (verification_) verification_->start();
       if (settings_.estimate) offer_gpu();
     } else {
       problem_.require_same_reading(saved->revision, "the checkpoint");
       auto state = saved->state.as<State>();
+      const Document earlier = state.verification;
+      problem_.is_refuted =
+          !earlier.is_null() && earlier.as<verify::SearchState>().verdict == verify::Verdict::unsat;
       require_same_domain(saved->result, state);
       solver_.resume(segments, std::move(state), *saved);
+      if (verification_ && earlier.is_null()) {
+        verification_->start();
+      } else if (verification_) {
+        verification_->resume(
+            earlier.as<verify::SearchState>(),
+            read_boxes(saved->shards, "verification", *verification_, context_.cluster()));
+      }
     }
     had_ended_ = saved != nullptr && solver_.state().has_ended();
     done_at_start_ = solver_.searched();
@@ -60,10 +75,16 @@ class InvertJob final : public Inversion {
   [[nodiscard]] bool is_interruptible() const override { return true; }
 
   void step() override {
+    if (verification_) return verification_->step();
     if (state().phase != Phase::write) solver_.step();
   }
 
   std::vector<std::uint64_t> contribution() override {
+    if (verification_) {
+      Counts votes = verification_->contribution();
+      votes.push_back(verify::wishes_for_gpu(context_, since_start_));
+      return votes;
+    }
     if (state().phase == Phase::write) return {};
     Counts votes = solver_.contribution();
     const Wish wish = !context_.cluster().is_root()           ? Wish::none
@@ -75,6 +96,7 @@ class InvertJob final : public Inversion {
   }
 
   Next on_reduced(std::span<const std::uint64_t> sums) override {
+    if (verification_) return go_on_verifying(sums);
     if (state().phase == Phase::write) return write();
     const auto wish = static_cast<Wish>(sums.back());
     if (wish == Wish::end_trial) return end_trial();
@@ -104,7 +126,10 @@ class InvertJob final : public Inversion {
 
   Document save(store::Writer& shard) override {
     if (join_) solver_.state().stored.join = join_->state();
+    const verify::Words open = verification_ ? verification_->save() : verify::Words();
+    if (verification_) solver_.state().verification = Document::of(verification_->state());
     solver_.save(shard);
+    verify::write_boxes(shard, "verification", open);
     return Document::of(state());
   }
 
@@ -115,7 +140,13 @@ class InvertJob final : public Inversion {
   [[nodiscard]] Progress progress() const override {
     const double done = solver_.searched();
     const double total = shown_share_ > 0 ? done / shown_share_ : 0;
-    double kept = done + solver_.walked();
+    const double verified =
+        verification_
+            ? static_cast<double>(verification_->evaluated() + verification_->state().attacked)
+            : verified_;
+    double kept = done + solver_.walked() + verified;
+    if (verification_)
+      return {done, 0, fmt::format("seeking a verdict, {:.3g} boxes", verified), kept};
     switch (state().phase) {
       case Phase::witness: return {done, total, "finding a point", kept};
       case Phase::list: return {done, done, "listing the largest boxes", kept};
@@ -193,6 +224,31 @@ class InvertJob final : public Inversion {
     return std::max(left, spent / 2) > kernels::gpu_start_seconds;
   }
 
+  // A set that is proved empty leaves the paving nothing to do but call its first box outer.
+  Next go_on_verifying(std::span<const std::uint64_t> sums) {
+    verification_->advance(sums);
+    const verify::SearchState& found = verification_->state();
+    if (!found.verdict) {
+      if (sums.back() > 0) offer_gpu();
+      return Next::go_on;
+    }
+    solver_.state().verification = Document::of(found);
+    verified_ = static_cast<double>(found.evaluated + found.attacked);
+    if (found.verdict == verify::Verdict::sat) {
+      const std::vector<Enclosed> inputs = verification_->witness()[0];
+      std::vector<std::optional<double>> values;
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (!problem_.inputs[i].is_fixed()) values.emplace_back(verify::simplest_within(inputs[i]));
+      }
+      solver_.state().witness = witness_at(problem_, problem_.inputs_with(values));
+    }
+    if (found.verdict == verify::Verdict::unsat && !std::exchange(problem_.is_refuted, true))
+      solver_.move();
+    verification_.reset();
+    since_start_.lap();
+    return Next::go_on;
+  }
+
   // Returns whether that was still to be decided.
   bool offer_gpu() {
     if (!context_.may_move()) return false;
@@ -264,6 +320,8 @@ class InvertJob final : public Inversion {
   Problem problem_;
   Settings settings_;
   Solver solver_;
+  std::optional<verify::Search> verification_;  // until it has ended
+  double verified_ = 0;                         // the boxes that it took
   std::optional<ProblemSource> source_;
   Document record_;
   Segments* segments_ = nullptr;

@@ -21,17 +21,24 @@ class Outputs {
 
   // A link that always rises keeps the order of two outputs, so that is the sign of one difference.
   void compare_before_link(Constraint& constraint);
+  // Makes a constraint on a max or a min, such as max(y0, y2) <= y1, into one on each operand.
+  void split_extremes(Condition& leaf);
   // What the model's own kernel bounds for this node, if it can.
   [[nodiscard]] std::optional<Enclosure::Output> direct(Formula::Id id) const;
 
  private:
   Formula::Id softmax(int number);
+  // Whether the node is surely defined everywhere.
+  [[nodiscard]] bool is_total(Formula::Id id) const;
 
   const Enclosure& model_;
   Formula& formula_;
   int first_;
   std::map<Formula::Id, int> numbers_;
 };
+
+// The limit on a value that is the same as this limit on its link, which is no softmax.
+Limit before_link(Activation link, const Limit& limit, bool is_upper);
 
 // Its outputs are the model's after its link.
 std::shared_ptr<const Enclosure> readout_of(const std::shared_ptr<const Enclosure>& model);

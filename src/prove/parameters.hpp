@@ -73,7 +73,9 @@ struct Settings {
   double gap = 0, relative_gap = 0;  // 0 where not asked for
   std::vector<double> eps;           // for each variable, if asked for
   std::string eps_text;
-  bool seeks_verdict = false;
+  // A verdict on a network comes from a verification before the paving, and any other from the
+  // paving.
+  bool verifies = false, seeks_verdict = false;
   std::size_t listed = 0;
   bool own_grid = false;  // a box's depth does not give its volume
   bool exact = false;     // the cells of that grid are all decided

@@ -157,9 +157,17 @@ Scope scope_of(const Names& counters, Outputs& outputs, Formula& formula, Proble
 }
 
 // The tests take the model's outputs directly if its kernel can bound all that they constrain.
-void test_model(Problem& problem, Condition all, Formula& formula, Outputs& outputs) {
+void test_model(Problem& problem, Condition all, Formula& formula, Outputs& outputs,
+                bool is_first_revision = false) {
   problem.readout = readout_of(problem.function);
+  if (!is_first_revision)
+    all.visit([&](Condition& leaf, Constraint& /*one*/) { outputs.split_extremes(leaf); });
   all.visit([&](Condition& /*leaf*/, Constraint& one) { outputs.compare_before_link(one); });
+  if (const Graph* graph = problem.function->graph(); graph != nullptr && !is_first_revision) {
+    verify::Statement statement{formula, all, problem.inputs, {*graph}};
+    if (is_supported(statement))
+      problem.statement = std::make_shared<const verify::Statement>(std::move(statement));
+  }
   arrange(problem, std::move(all), formula);
   std::vector<Test> direct = problem.tests;
   for (Test& test : direct) {
@@ -170,9 +178,17 @@ void test_model(Problem& problem, Condition all, Formula& formula, Outputs& outp
   problem.tests = std::move(direct);
 }
 
-Problem from_network(const std::shared_ptr<const Enclosure>& model, const Ranges& ranges,
-                     const std::vector<std::string>& where, const std::string& property) {
-  if (where.empty() && property.empty())
+Problem from_network(const std::string& path, const Ranges& ranges, const Where& where,
+                     const std::string& property) {
+  std::optional<VnnlibFile> query;
+  if (!property.empty()) query.emplace(property);
+  if (query && query->networks().size() > 1)
+    throw InputError(property +
+                     " relates several networks, so it has no volume here; use tessera verify");
+  const OnnxNetwork network =
+      read_onnx(path, query ? std::optional(query->networks()[0].input_count) : std::nullopt);
+  const std::shared_ptr<const Enclosure> model = enclose(network.graph);
+  if (where.conditions.empty() && !query)
     throw InputError(
         "a network needs --where, such as --where 'y0 >= 0.8', or --class or --property");
   Problem problem;
@@ -184,11 +200,14 @@ Problem from_network(const std::shared_ptr<const Enclosure>& model, const Ranges
   Names counters;
   const Scope scope = scope_of(counters, outputs, formula, problem);
   Condition all;
-  if (!property.empty()) all = read_vnnlib(property, formula, scope, model->inputs());
+  if (query)
+    all = query->read({&network}, formula, [&](std::size_t /*network*/, bool is_output, int place) {
+      return is_output ? outputs.node(place) : formula.variable(place);
+    });
   take_domain_from(all, formula, ranges, problem.inputs);
   formula.fix(problem.inputs);
-  add_where(where, formula, counters, scope, all);
-  test_model(problem, std::move(all), formula, outputs);
+  add_where(where.conditions, formula, counters, scope, all);
+  test_model(problem, std::move(all), formula, outputs, where.is_first_revision);
   return problem;
 }
 
@@ -223,7 +242,7 @@ void Problem::require_same_reading(int revision, const std::string& whose) const
 }
 
 Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
-                      std::optional<int> answer, const std::vector<std::string>& where) {
+                      std::optional<int> answer, const Where& where) {
   Problem problem = over_columns(model, columns);
   Formula formula;
   Outputs outputs(*model, formula);
@@ -231,11 +250,12 @@ Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domai
   Condition all;
   if (answer) all.members.push_back(outputs.answers(*answer, true));
   formula.fix(problem.inputs);
-  add_where(where, formula, counters, scope_of(counters, outputs, formula, problem), all);
+  add_where(where.conditions, formula, counters, scope_of(counters, outputs, formula, problem),
+            all);
   all.visit([&](Condition& /*leaf*/, const Constraint& one) {
     problem.is_stepwise = problem.is_stepwise && !formula.has_variable(one.subject);
   });
-  test_model(problem, std::move(all), formula, outputs);
+  test_model(problem, std::move(all), formula, outputs, where.is_first_revision);
   return problem;
 }
 
@@ -278,15 +298,15 @@ Problem disagreement(const std::shared_ptr<const Enclosure>& first,
   return problem;
 }
 
-Problem load_problem(const std::string& path, const std::string& domain,
-                     const std::vector<std::string>& where, const std::string& property) {
-  const bool is_network = extension_of(path) == ".onnx";
-  if (extension_of(path) == ".vnnlib" || (!is_network && !property.empty()))
+Problem load_problem(const std::string& path, const std::string& domain, const Where& where,
+                     const std::string& property) {
+  const bool is_network = is_onnx(path);
+  if (inner_extension_of(path) == ".vnnlib" || (!is_network && !property.empty()))
     throw InputError(
         "a property goes with a network, as in: tessera invert net.onnx --property p.vnnlib");
   const Ranges ranges(domain);
-  Problem problem = is_network ? from_network(enclose(read_onnx(path)), ranges, where, property)
-                               : from_formula(path, ranges, where);
+  Problem problem = is_network ? from_network(path, ranges, where, property)
+                               : from_formula(path, ranges, where.conditions);
   if (domain.empty() && (path.empty() || (is_network && property.empty())))
     throw InputError(fmt::format("a {} needs --domain, such as --domain=-1:1",
                                  is_network ? "network" : "formula"));

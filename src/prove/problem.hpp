@@ -10,6 +10,7 @@
 #include "formats/condition.hpp"
 #include "kernels/sivia/pass.hpp"
 #include "prove/paving.hpp"
+#include "prove/verify/query.hpp"
 
 namespace tessera::prove {
 
@@ -32,6 +33,9 @@ struct Problem {
   bool is_comparison = false;  // The set is where two models disagree.
   bool is_revised = false;     // as in Formula
   bool is_stepwise = false;    // the set is made of whole cells of the domain's grid
+  bool is_refuted = false;     // A verification has proved the set empty, so every test fails.
+  // It is there if the function is a network, whose verdict then comes from a verification.
+  std::shared_ptr<const verify::Statement> statement;
   std::vector<std::shared_ptr<const void>> owners;  // of what the function refers to
 
   // Says how the sets of two recorded jobs differ, or nothing if they are the same.
@@ -62,14 +66,21 @@ struct Problem {
   void require_same_reading(int revision, const std::string& whose) const;
 };
 
+// A checkpoint names its problem's tests by their places, and its search for a witness was of
+// another kind. So a job that began under Tessera 0.1.0 keeps that release's tests to its end.
+struct Where {
+  std::vector<std::string> conditions;
+  bool is_first_revision = false;
+};
+
 // Reads a Minibex file or an ONNX network; without a path, the formula is `where` alone. The others
 // are as the options give them, and may be empty. Throws InputError.
-Problem load_problem(const std::string& path, const std::string& domain,
-                     const std::vector<std::string>& where, const std::string& property = {});
+Problem load_problem(const std::string& path, const std::string& domain, const Where& where,
+                     const std::string& property = {});
 
 // Where a model gives the class `answer`, if there is one, and `where` holds.
 Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
-                      std::optional<int> answer, const std::vector<std::string>& where);
+                      std::optional<int> answer, const Where& where);
 
 // Where a model's output is at least 1 - beta, with beta taken as its shortest decimal.
 Problem confidence_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,

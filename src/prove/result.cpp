@@ -5,6 +5,7 @@
 #include "core/digest.hpp"
 #include "core/text.hpp"
 #include "prove/paving.hpp"
+#include "prove/verify/search.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -92,6 +93,11 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
   const Domain& domain = problem.domain;
   const Tally best = state.schedule.total();
   digest = digest_of(domain, best);
+  if (!state.verification.is_null()) {
+    const auto verification = state.verification.as<verify::SearchState>();
+    boxes_evaluated += verification.evaluated;
+    if (problem.is_refuted) digest = Digest().add(digest).add(verification.digest()).hex();
+  }
   const Bounds bounds(
       state.has_ended() && !state.is_migrated ? best.share_of_set(domain) : state.anytime.bounds(),
       domain);
@@ -106,8 +112,11 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
             (ending == Ending::eps && !settings.seeks_gap());
   const bool is_empty =
       best.total_leaves() > 0 && best.total(kernels::TallyWord::outer) == best.total_leaves();
-  if (settings.seeks_verdict)
-    verdict = witness ? Verdict::somewhere : is_empty ? Verdict::nowhere : Verdict::undecided;
+  if (settings.seeks_verdict || settings.verifies)
+    verdict = witness                          ? Verdict::somewhere
+              : is_empty || problem.is_refuted ? Verdict::nowhere
+                                               : Verdict::undecided;
+  if (settings.verifies && verdict == Verdict::undecided) reached = false;
   for (int number = 0; number < kernels::leaf_statuses; ++number) {
     const auto status = static_cast<kernels::BoxStatus>(number);
     const Enclosed own = best.share_of(status, domain) * whole;
@@ -151,7 +160,7 @@ void InversionResult::fields(Archive& a) {
 std::string InversionResult::shortfall() const {
   if (reached || !ending) return {};
   const std::string why =
-      ending == Ending::stalled && verdict == Verdict::undecided
+      verdict == Verdict::undecided && (ending == Ending::stalled || ending == Ending::gap)
           ? "there is no verdict yet (raise --patience to go further)"
       : ending == Ending::stalled && precision != "double"
           ? "the gap has stopped shrinking (raise --patience to go further, or if rounding is the "

@@ -36,6 +36,7 @@ void State::fields(Archive& a) {
     a("level", level)("key", key)("batch", batch)("walk", walk)("anytime", anytime);
     a("seconds", seconds)("searched", searched)("walked", walked);
     a.optional("witness", witness)("witness_tried_at", witness_tried_at);
+    a.optional("verification", verification);
     a("listed", listed)("largest", largest);
   }
   if (goal || a.has("stored")) a("stored", stored);

@@ -86,6 +86,7 @@ struct State {
   // contraction spared, and the same for walks.
   std::uint64_t evaluated = 0, searched = 0, walked = 0;
 
+  Document verification;  // a verify::SearchState, if the verdict comes from one
   std::optional<Witness> witness;
   std::uint64_t witness_tried_at = 0;  // the paving's leaves at the last attempt
   std::size_t listed = 0;              // as in Settings

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "kernels/interval/elementary.hpp"
 #include "kernels/sivia/gates.hpp"
 #include "prove/outputs.hpp"
 #include "prove/problem.hpp"
@@ -11,28 +10,7 @@
 namespace tessera::prove {
 namespace {
 
-using kernels::point;
-
 constexpr double infinity = Constraint::infinity;
-
-// Where the link reaches `level`. ReLU is 0 over a whole half-line; `from_above` takes its end.
-Enclosed invert_link(Activation link, double level, bool from_above) {
-  if (link == Activation::identity) return point(level);
-  if (link == Activation::relu)
-    return point(level > 0 || (level == 0 && from_above) ? level : -infinity);
-  const double least = link == Activation::tanh ? -1 : 0;
-  if (level <= least) return point(-infinity);
-  if (level >= 1) return point(infinity);
-  const Enclosed odds = (point(level) - point(least)) / (point(1.0) - point(level));
-  return kernels::log_image(odds).range * point(link == Activation::tanh ? 0.5 : 1.0);
-}
-
-Limit before_link(Activation link, const Limit& limit, bool is_upper) {
-  const bool from_above = is_upper != limit.strict;
-  return {{invert_link(link, limit.value.lo, from_above).lo,
-           invert_link(link, limit.value.hi, from_above).hi},
-          limit.strict};
-}
 
 // The least `T` that meets a lower limit at `level`.
 template <class T>
@@ -114,7 +92,7 @@ std::vector<kernels::TargetInterval<T>> Problem::targets() const {
       allowed = intersect(allowed, Enclosed{lower.value.lo, upper.value.hi});
     }
     // The constraints may contradict each other.
-    found.push_back(is_empty(allowed)
+    found.push_back(is_empty(allowed) || is_refuted
                         ? kernels::TargetInterval<T>{all, -all, all, -all, test.opens, test.closes}
                         : target);
   }

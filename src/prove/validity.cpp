@@ -1,4 +1,5 @@
 #include "prove/validity.hpp"
+#include "formats/onnx/read.hpp"
 
 #include <fmt/core.h>
 
@@ -295,6 +296,7 @@ void ValidityParameters::declare(Declarer& d) {
     "One or more classifiers whose outputs lie from 0 to 1, followed by a table with labels. Its "
     "columns' ranges are the default domain.")
       .input()
+      .linking(onnx_weight_files)
       .argument();
   d("beta", beta, "B",
     "A point is valid for a class where that class's output is at least 1 - B. It must be below "

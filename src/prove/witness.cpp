@@ -35,22 +35,26 @@ Variable double_beside(const Variable& variable, std::uint64_t code, double plac
   return fixed_at(variable, kernels::point(value), value);
 }
 
+}  // namespace
+
+Witness::Outputs ends_of(const std::vector<Enclosed>& outputs) {
+  const auto finite = [](double end) {
+    return std::isfinite(end) ? std::optional(end) : std::nullopt;
+  };
+  Witness::Outputs ends;
+  for (const Enclosed& output : outputs) ends.push_back({finite(output.lo), finite(output.hi)});
+  return ends;
+}
+
 Witness witness_at(const Problem& problem, const Domain& point) {
   Witness witness;
   for (const Variable& variable : point) {
     witness.names.push_back(variable.name);
     witness.point.push_back({variable.nearest_value(), variable.category});
   }
-  if (!problem.readout) return witness;
-  const auto finite = [](double end) {
-    return std::isfinite(end) ? std::optional(end) : std::nullopt;
-  };
-  for (const Enclosed& output : outputs_at(*problem.readout, point))
-    witness.outputs.push_back({finite(output.lo), finite(output.hi)});
+  if (problem.readout) witness.outputs = ends_of(outputs_at(*problem.readout, point));
   return witness;
 }
-
-}  // namespace
 
 // A fixed input stays the enclosure of its decimal, so that is what the point is proved for.
 std::optional<Witness> witness_in(const Problem& problem, std::span<const std::uint64_t> box) {

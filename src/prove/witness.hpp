@@ -16,13 +16,19 @@ struct InputValue {
 };
 
 struct Witness {
+  // An end that is not finite is left out.
+  using Outputs = std::vector<std::array<std::optional<double>, 2>>;
+
   void fields(Archive& a) { a("names", names)("point", point).optional("outputs", outputs); }
 
   std::vector<std::string> names;
   std::vector<InputValue> point;
-  // An end that is not finite is left out.
-  std::vector<std::array<std::optional<double>, 2>> outputs;
+  Outputs outputs;
 };
+
+Witness::Outputs ends_of(const std::vector<Enclosed>& outputs);
+// `point` is the problem's inputs, with each fixed.
+Witness witness_at(const Problem& problem, const Domain& point);
 
 // Returns the point, and for a network the bounds on its `outputs` there. It has the fewest
 // decimals that are proved to lie in the middle half of the inner box. If the box is too small for

@@ -13,14 +13,14 @@ import _core
 
 # A trainer's options are the fields of a class, and a call's the keys of a TypedDict.
 TRAINERS = [command.removeprefix("train ") for command in _core.learners()]
-CALLS = ["invert", "compare", "validity", "recall", "explain", "plot", "report"]
+CALLS = ["invert", "verify", "compare", "validity", "recall", "explain", "plot", "report"]
 
 # Python's own arguments stand for these, or they are about files of rows.
 NOT_FOR_TRAINERS = {
     *("output", "test", "test-labels", "task", "from", "add-to", "seeds", "weights"),
     *("ignore", "bad-lines", "batch-rows", "no-autosave"),
 }
-NOT_FOR_CALLS = {"estimate", "no-autosave"}
+NOT_FOR_CALLS = {"estimate", "network", "no-autosave"}
 # Of the options for reading files, a frame's columns of text need these too.
 FOR_FRAMES = {"dates", "decimal"}
 READING = {
@@ -103,7 +103,7 @@ def trainer(kind: str) -> str:
 
 
 def call(command: str) -> str:
-    makes = command in ("invert", "compare")
+    makes = command in ("invert", "verify", "compare")
     options = options_of(command, NOT_FOR_CALLS | (set() if makes else {"output"}))
     lines = [f"class {command.title()}Options(TypedDict, total=False):"]
     lines += [docstring(command, options), ""]

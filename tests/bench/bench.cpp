@@ -61,6 +61,7 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
   add_inversions();
   add_memories();
   add_networks();
+  add_products();
   add_reading();
   add_trees();
   add_tsetlin();

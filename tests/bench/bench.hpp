@@ -27,6 +27,7 @@ void add_ceilings();
 void add_inversions();
 void add_memories();
 void add_networks();
+void add_products();
 void add_reading();
 void add_trees();
 void add_tsetlin();

@@ -1,9 +1,12 @@
 #include <cmath>
 
+#include "bounds/chain.hpp"
 #include "core/digest.hpp"
 #include "core/files.hpp"
+#include "formats/onnx/read.hpp"
 #include "kernels/enclosure/relaxation.hpp"
 #include "prove/problem.hpp"
+#include "tests/reference/graphs.hpp"
 #include "tests/support/boxes.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/scratch.hpp"
@@ -52,7 +55,7 @@ std::vector<Subject> networks() {
       {{4, 9, 3}, {relu, identity}},
       {{5, 13, 6, 11, 2}, {relu, relu, relu, identity}},
       {{2, 5, 5, 5, 5, 2}, {tanh, logistic, identity, relu, tanh}},
-      {{3, 20, 17, 20, 9, 20, 3}, {relu, leaky_relu, relu, relu, leaky_relu, softmax}},
+      {{3, 20, 17, 20, 9, 20, 3}, {relu, relu, relu, relu, relu, softmax}},
       {{9, 6, 1}, {tanh, identity}},
       {{32, 4, 5, 1}, {logistic, relu, identity}},
       {{2, 70, 35, 1}, {relu, tanh, identity}},
@@ -67,12 +70,36 @@ std::vector<Subject> networks() {
     if (widths.back() > 1) request.outputs.push_back({1, 0});
     for (const auto& [lo, hi] : domain.ends)
       request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
-    subjects.push_back({testing::PrintToString(widths), domain, enclose(network), request,
+    subjects.push_back({testing::PrintToString(widths), domain, enclose(network.graph()), request,
                         [network](const Point& x) {
                           Point y = reference::evaluate(network, x, false);
                           if (y.size() > 1) y.push_back(y[1] - y[0]);
                           return y;
                         }});
+  }
+  return subjects;
+}
+
+// Each has its link applied, so that its outputs are those of its file.
+std::vector<Subject> graphs() {
+  const test::Scratch scratch;
+  Random random(16);
+  std::vector<Subject> subjects;
+  for (int number = 0; number < 240; number += 2) {
+    const reference::RandomGraph made = reference::random_graph(number);
+    const Graph read = read_onnx(scratch.write("net.onnx", made.bytes)).graph;
+    GraphBuilder builder(read.inputs());
+    const Graph linked =
+        builder.finish(builder.apply(read.link, builder.embed(read, builder.input())));
+    const test::DecimalDomain domain(random, read.inputs());
+    Enclosure::Request request;
+    for (int output = 0; output < read.outputs(); ++output) request.outputs.push_back({output});
+    for (const auto& [lo, hi] : domain.ends)
+      request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
+    // Small chains have kernels of their own, which the networks above are for.
+    if (!Chain::of(linked))
+      subjects.push_back(
+          {fmt::format("graph {}", number), domain, enclose(linked), request, made.values});
   }
   return subjects;
 }
@@ -92,7 +119,7 @@ std::vector<Subject> curved_networks() {
     for (const auto& [lo, hi] : domain.ends)
       request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
     subjects.push_back(
-        {fmt::format("curved {}", trial), domain, enclose(network), request,
+        {fmt::format("curved {}", trial), domain, enclose(network.graph()), request,
          [network](const Point& x) { return reference::evaluate(network, x, false); }});
   }
   return subjects;
@@ -187,6 +214,14 @@ TEST(Enclosure, OfAFormulaHoldsEveryValueInItsIntervalAndItsPlane) { expect_all_
 
 TEST(Enclosure, OfANetworkHoldsEveryValueInItsIntervalAndItsPlane) { expect_all_sound(networks()); }
 
+TEST(Enclosure, OfAGraphHoldsEveryValueInItsIntervalAndItsPlane) {
+  for (Subject& subject : graphs()) {
+    expect_sound<double>(subject);
+    subject.request.method.linear = subject.name.size() % 2 == 1;
+    expect_sound<float>(subject);
+  }
+}
+
 TEST(Enclosure, OfTheSecondOrderHoldsEveryValueInItsIntervalAndItsPlane) {
   for (const Subject& subject : curved_networks()) {
     expect_sound<float>(subject);
@@ -257,7 +292,7 @@ TEST(Enclosure, OfTanhByAParabolaHoldsAtAnyWidth) {
 
 TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {
   const Layer huge{1, 1, {1e30}, {0}, tessera::Activation::relu};
-  const Subject subject{"", networks()[1].domain, enclose({{huge, huge, huge}}),
+  const Subject subject{"", networks()[1].domain, enclose(Network{{huge, huge, huge}}.graph()),
                         networks()[1].request, nullptr};
   const auto bounds = bound<float>({}, subject);
   EXPECT_EQ(bounds[std::size_t{Row::lo} * boxes], -infinity<float>());
@@ -265,7 +300,7 @@ TEST(Enclosure, OfANetworkThatOverflowsIsTheWholeLine) {
 }
 
 TEST(Enclosure, LeavesUnevaluatedAConstraintThatHolds) {
-  const auto problem = prove::load_problem("", "0:1", {"x^2 <= 2 and sin(x) <= 0.5"});
+  const auto problem = prove::load_problem("", "0:1", {{"x^2 <= 2 and sin(x) <= 0.5"}});
   const auto kernel = problem.function->kernel<double>({}, problem.request());
   const std::vector<Code<double>> cells(boxes, whole_side);
   const std::vector<Code<double>> held(boxes, held_bit(0));
@@ -291,6 +326,14 @@ TEST_P(EnclosureBits, AreThoseOfThePlainProcessor) {
       half.request.method.half = true;
       ASSERT_EQ(bound<float>(device, half), bound<float>(plain, half)) << subject.name;
     }
+  }
+}
+
+TEST_P(EnclosureBits, OfAGraphAreThoseOfThePlainProcessor) {
+  const Device plain{.isa = Isa::baseline};
+  for (const Subject& subject : graphs()) {
+    ASSERT_EQ(bound<float>(device, subject), bound<float>(plain, subject)) << subject.name;
+    ASSERT_EQ(bound<double>(device, subject), bound<double>(plain, subject)) << subject.name;
   }
 }
 

@@ -12,16 +12,22 @@ namespace {
 
 using testing::HasSubstr;
 
-Network read(const std::string& bytes) {
+Graph read(const std::string& bytes) {
   const Scratch scratch;
-  return read_onnx(scratch.write("net.onnx", bytes));
+  return read_onnx(scratch.write("net.onnx", bytes)).graph;
 }
 
-std::vector<double> outputs(OnnxBuilder& net, const reference::Point& x) {
-  std::vector<double> values;
-  for (const auto& y : reference::evaluate(read(net.bytes()), x, true))
-    values.push_back(y.rounded());
+std::vector<double> outputs(OnnxBuilder& net, const std::vector<double>& x) {
+  const Graph graph = read(net.bytes());
+  GraphBuilder builder(0);
+  const Value y = builder.apply(graph.link, builder.embed(graph, Value(Constants(x))));
+  std::vector<double> values(y.size);
+  for (int i = 0; i < y.size; ++i) values[i] = y.constants->nearest(i);
   return values;
+}
+
+auto near(const std::vector<double>& values) {
+  return testing::Pointwise(testing::DoubleNear(1e-14), values);
 }
 
 std::string refusal_of(OnnxBuilder& net) {
@@ -29,12 +35,10 @@ std::string refusal_of(OnnxBuilder& net) {
 }
 
 TEST(Onnx, ReadsTheBundledNetwork) {
-  const Network network = read_onnx(source_file("datasets/vertebral-6-30-2.onnx"));
-  ASSERT_EQ(network.layers.size(), 2);
-  EXPECT_EQ(network.inputs(), 6);
-  EXPECT_EQ(network.layers[0].outputs, 30);
-  EXPECT_EQ(network.layers[0].activation, Activation::tanh);
-  EXPECT_EQ(network.layers[1].activation, Activation::logistic);
+  const Graph graph = read_onnx(source_file("datasets/vertebral-6-30-2.onnx")).graph;
+  EXPECT_EQ(graph.inputs(), 6);
+  EXPECT_EQ(layers_of(graph),
+            (std::vector<std::pair<int, std::string>>{{30, "tanh"}, {2, "logistic"}}));
 }
 
 TEST(Onnx, MatMulAndAddTakeEitherOrder) {
@@ -76,7 +80,7 @@ TEST(Onnx, ScalesImagesAndFlattensThem) {
   net.node("Mul", {net.weight({1}, {2}), net.last});
   net.node("Sub", {net.weight({1}, {5}), net.last});
   EXPECT_EQ(outputs(net, {5, 9, 15, 19}), std::vector<double>{5 - 2 * 4321});
-  EXPECT_EQ(read(net.bytes()).layers.size(), 1);
+  EXPECT_EQ(layers_of(read(net.bytes())).size(), 1);
 }
 
 TEST(Onnx, TakesConstantsFromNodesAndWeightsListedAsInputs) {
@@ -104,63 +108,70 @@ TEST(Onnx, EnclosesTheWeightsOfABatchNormalisation) {
   net.node("BatchNormalization", {net.last, net.weight({1}, {5}), net.weight({1}, {7}),
                                   net.weight({1}, {1}), net.weight({1}, {1.5})});
   net.attribute("epsilon").set_f(0.5);
-  const Layer layer = read(net.bytes()).layers.at(0);
+  const Graph::Node sum = read(net.bytes()).nodes.at(1);
+  const Enclosed weight = sum.terms.at(0).matrix->values[0], bias = sum.biases[0];
   const reference::Exact scale = 5 / reference::Exact(2).apply(mpfr_sqrt);
-  EXPECT_TRUE(layer.weight(0).lo < 3 * scale && 3 * scale < layer.weight(0).hi);
-  EXPECT_TRUE(layer.bias(0).lo < 7 - scale && 7 - scale < layer.bias(0).hi);
-  EXPECT_LT(layer.weight(0).hi - layer.weight(0).lo, 1e-14);
+  EXPECT_TRUE(weight.lo < 3 * scale && 3 * scale < weight.hi);
+  EXPECT_TRUE(bias.lo < 7 - scale && 7 - scale < bias.hi);
+  EXPECT_LT(weight.hi - weight.lo, 1e-14);
 }
 
-TEST(Onnx, RefusesASoftmaxOverPartsOfARow) {
+TEST(Onnx, TakesAZeroInAShapeFromTheInput) {
   OnnxBuilder net({1, 2, 2});
-  net.node("Flatten", {net.last});
-  net.attribute("axis").set_i(2);
-  net.node("Softmax", {net.last});
-  EXPECT_THAT(refusal_of(net), HasSubstr("its input must be a vector"));
-}
-
-TEST(Onnx, TakesAZeroInAShapeFromTheInputAndMixesNoRowsOfABatch) {
-  OnnxBuilder net({1, 2, 3});
   net.node("Flatten", {net.last});
   net.attribute("axis").set_i(2);
   onnx::TensorProto& shape = *net.graph().add_initializer();
   shape.set_name("shape");
   shape.set_data_type(onnx::TensorProto::INT64);
+  shape.add_dims(2);
   for (const int side : {0, -1}) shape.add_int64_data(side);
   net.node("Reshape", {net.last, "shape"});
-  net.node("Softmax", {net.last});  // over each half of the row
-  EXPECT_THAT(refusal_of(net), HasSubstr("must be a vector"));
+  net.node("Softmax", {net.last});
+  EXPECT_THAT(outputs(net, {1, 1, 0, std::log(3)}), near({0.5, 0.5, 0.25, 0.75}));
+}
 
+TEST(Onnx, TakesOneRowOfABatchUnlessItsRowsAreMixed) {
   OnnxBuilder batch({2, 3});
   batch.node("Flatten", {batch.last});
   batch.attribute("axis").set_i(0);
   batch.node("Relu", {batch.last});
   EXPECT_EQ(outputs(batch, {1, -2, 3}), (std::vector<double>{1, 0, 3}));
   batch.node("Softmax", {batch.last});
-  EXPECT_THAT(refusal_of(batch), HasSubstr("mixes the rows of a batch"));
+  EXPECT_THAT(outputs(batch, {0, 0, 0, 0, -1, std::log(5)}), near({0.1, 0.1, 0.1, 0.1, 0.1, 0.5}));
+
+  OnnxBuilder centred({5, 1});
+  centred.node("ReduceMean", {centred.last});
+  centred.node("Sub", {"x", centred.last});
+  EXPECT_THAT(outputs(centred, {1, 2, 3, 4, 10}), near({-3, -2, -1, 0, 6}));
 }
 
-TEST(Onnx, TakesASoftmaxOnlyAtTheEnd) {
+TEST(Onnx, TakesASoftmaxOfLargeNumbersAnywhere) {
   OnnxBuilder net({1, 2});
   net.node("Softmax", {net.last});
-  EXPECT_EQ(outputs(net, {4, 4}), (std::vector<double>{0.5, 0.5}));
-  net.node("Relu", {net.last});
-  EXPECT_THAT(refusal_of(net), HasSubstr("a Softmax must be the last layer"));
+  net.node("Neg", {net.last});
+  EXPECT_THAT(outputs(net, {4000, 4000}), near({-0.5, -0.5}));
 }
 
 TEST(Onnx, NamesEveryUnsupportedOperator) {
   OnnxBuilder net({1, 2});
-  net.node("Conv", {net.last});
-  net.node("Erf", {net.last});
-  EXPECT_THAT(refusal_of(net), HasSubstr("net.onnx: unsupported operator Conv, Erf"));
+  net.node("LSTM", {net.last});
+  net.node("Einsum", {net.last});
+  EXPECT_THAT(refusal_of(net), HasSubstr("net.onnx: unsupported operator Einsum, LSTM"));
 }
 
-TEST(Onnx, RefusesBranchesAndBadWeights) {
-  OnnxBuilder skip({1, 1});
-  skip.node("Relu", {skip.last});
-  skip.node("Add", {skip.last, "x"});
-  EXPECT_THAT(refusal_of(skip), HasSubstr("node 1 (Add): 'x' is not a stored weight"));
+TEST(Onnx, KeepsOnlyTheNonzerosOfASparseMatrixAndEachWeightOfAConvolutionOnce) {
+  std::vector<double> diagonal(std::size_t{200} * 200);
+  for (int i = 0; i < 200; ++i) diagonal[std::size_t{201} * i] = i + 1;
+  OnnxBuilder sparse({1, 200});
+  sparse.node("MatMul", {sparse.last, sparse.weight({200, 200}, diagonal)});
+  EXPECT_EQ(read(sparse.bytes()).nodes.at(1).terms.at(0).matrix->cost(), 200);
 
+  OnnxBuilder image({1, 4, 30, 30});
+  image.node("Conv", {image.last, image.weight({5, 4, 3, 3}, std::vector<double>(180, 0.5))});
+  EXPECT_EQ(read(image.bytes()).nodes.at(1).terms.at(0).matrix->values.size(), 180);
+}
+
+TEST(Onnx, RefusesBadWeights) {
   const auto with_weights = [](const std::vector<int>& shape, const std::vector<double>& values) {
     OnnxBuilder net({1, 2});
     net.node("MatMul", {net.last, net.weight(shape, values)});

@@ -75,7 +75,7 @@ Network random_network(Random& random, const std::vector<int>& widths,
   for (std::size_t l = 0; l < activations.size(); ++l) {
     Layer& layer =
         network.layers.emplace_back(Layer{widths[l], widths[l + 1], {}, {}, activations[l]});
-    if (layer.activation == Activation::leaky_relu) layer.leak = 0.1F;
+    if (layer.activation == Activation::relu && l == 1 && activations.size() > 4) layer.leak = 0.1F;
     const double scale = 3 / std::sqrt(layer.inputs);
     for (int w = 0; w < layer.inputs * layer.outputs; ++w)
       layer.weights.push_back(uniform(random, -scale, scale));
@@ -93,10 +93,9 @@ Point evaluate(const Network& network, Point values, bool with_last_activation) 
       for (std::size_t i = 0; i < values.size(); ++i)
         sum = sum + layer.weights[j * values.size() + i] * values[i];
       if (plain) continue;
-      if (layer.activation == Activation::relu) sum = sum.apply(mpfr_max, 0);
+      if (layer.activation == Activation::relu) sum = sum.apply(mpfr_max, sum * layer.leak);
       if (layer.activation == Activation::tanh) sum = sum.apply(mpfr_tanh);
       if (layer.activation == Activation::logistic) sum = logistic(sum);
-      if (layer.activation == Activation::leaky_relu) sum = sum.apply(mpfr_max, sum * layer.leak);
       if (layer.activation == Activation::softmax) sum = sum.apply(mpfr_exp);
     }
     if (layer.activation == Activation::softmax && !plain) {

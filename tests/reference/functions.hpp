@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/network.hpp"
 #include "tests/reference/exact.hpp"
+#include "tests/support/network.hpp"
 
 namespace tessera::reference {
 
@@ -25,7 +25,8 @@ struct Expression {
 
 Expression random_expression(Random& random, int variables, int depth);
 
-// `widths` starts with the inputs. Weights are doubles that floats do not hold.
+// `widths` starts with the inputs. Weights are doubles that floats do not hold. A ReLU in the
+// second layer of more than four leaks.
 Network random_network(Random& random, const std::vector<int>& widths,
                        const std::vector<Activation>& activations);
 

@@ -22,9 +22,9 @@ const std::string unit_square =
 
 class Property : public testing::Test {
  protected:
-  std::string diamond(Activation last = Activation::identity) {
+  std::string diamond(Activation last = Activation::identity, double leak = 0) {
     const Layer sides{2, 4, {1, 0, -1, 0, 0, 1, 0, -1}, {0, 0, 0, 0}, Activation::relu};
-    const Layer sums{4, 2, {1, 1, 1, 1, 0, 0, 0, 0}, {0, 0.5}, last};
+    const Layer sums{4, 2, {1, 1, 1, 1, 0, 0, 0, 0}, {0, 0.5}, last, leak};
     return scratch.write("diamond.onnx", OnnxBuilder(Network{{sides, sums}}).bytes());
   }
 
@@ -54,8 +54,9 @@ TEST_F(Property, IsDecidedThoughTheGapWasMetLongBefore) {
   EXPECT_TRUE(none.witness.empty());
 }
 
-TEST_F(Property, ThatHoldsAtOnePointStaysUndecided) {
-  const Inversion result = check(head + unit_square + "(assert (<= Y_0 0))", {{"patience", "1e3"}});
+TEST_F(Property, ThatHoldsAtNoDoubleStaysUndecided) {
+  const Inversion result =
+      check(head + unit_square + "(assert (= (* Y_0 Y_0) 0.3))", {{"patience", "1e3"}});
   EXPECT_EQ(result.verdict, "undecided");
   EXPECT_FALSE(result.reached);
 }
@@ -88,7 +89,7 @@ TEST_F(Property, MistakesAreNamed) {
       {head + unit_square + "(assert (<= Y_0 Y_1)", "truncated"},
       {head + "(declare-const Y_2 Real)", "p.vnnlib:6:16: the network has no 'Y_2'"},
       {head + unit_square + "(assert (<= Z 1))", "'Z' is not declared"},
-      {head + unit_square + "(assert (not (<= Y_0 1)))", "expected and, or"},
+      {head + unit_square + "(assert (xor (<= Y_0 1)))", "expected and, or"},
       {head + "(assert (<= Y_0 1))", "the domain of x0 is infinite"},
       {head + unit_square + "(define-fun f)", "unsupported command 'define-fun'"},
       {"(declare-const X_0 Real)(assert (<= 0 X_0 1))", "declares 1 input, but the network has 2"},
@@ -112,14 +113,33 @@ TEST_F(Property, HasOneWitnessOnAnyRanks) {
 
 TEST_F(Property, ComparesOutputsThroughAnyLastActivation) {
   for (const Activation last : {Activation::identity, Activation::relu, Activation::tanh,
-                                Activation::logistic, Activation::leaky_relu, Activation::softmax})
+                                Activation::logistic, Activation::softmax})
     EXPECT_TRUE(
         holds(invert(diamond(last), {{"domain", "-1:1"}, {"where", "y1 >= y0"}, {"gap", "1e-4"}}),
               0.5, 1e-4));
+  EXPECT_TRUE(holds(invert(diamond(Activation::relu, 0.25),
+                           {{"domain", "-1:1"}, {"where", "y1 >= y0"}, {"gap", "1e-4"}}),
+                    0.5, 1e-4));
   const double radius = 0.5 + std::log(1.5);
   EXPECT_TRUE(holds(invert(diamond(Activation::softmax),
                            {{"domain", "-1:1"}, {"where", "y1 >= 0.4"}, {"gap", "1e-4"}}),
                     2 * radius * radius, 1e-4));
+}
+
+TEST_F(Property, OnAMaximumCostsAsMuchAsOnEachOperand) {
+  reference::Random random(3);
+  const Network network = reference::random_network(
+      random, {3, 12, 12, 3}, {Activation::relu, Activation::relu, Activation::softmax});
+  const std::string file = scratch.write("three.onnx", OnnxBuilder(network).bytes());
+  for (const auto& [extreme, plain] :
+       std::map<std::string, std::string>{{"max(y0, y2) <= y1", "y0 <= y1 and y2 <= y1"},
+                                          {"y1 >= min(y0, y2)", "y1 >= y0 or y1 >= y2"},
+                                          {"max(y0, y1) > 0.4", "y0 > 0.4 or y1 > 0.4"}}) {
+    const Inversion one = invert(file, {{"domain", "-3:3"}, {"where", extreme}, {"gap", "0.01"}});
+    const Inversion other = invert(file, {{"domain", "-3:3"}, {"where", plain}, {"gap", "0.01"}});
+    EXPECT_EQ(one.evaluated, other.evaluated) << extreme;
+    EXPECT_EQ(one.lower, other.lower) << extreme;
+  }
 }
 
 // Bounded apart, each output would have the remainder of the neuron that they share.
@@ -151,9 +171,8 @@ TEST(AcasXu, Network11MeetsProperty1AndNetwork27BreaksProperty2) {
   const Inversion broken =
       invert(network("2_7"), {{"property", public_file("networks/prop_2.vnnlib")}, {"gap", "0.1"}});
   ASSERT_EQ(broken.verdict, "somewhere");
-  const auto y = reference::evaluate(read_onnx(network("2_7")),
-                                     {broken.witness.begin(), broken.witness.end()}, true);
-  for (int other = 1; other < 5; ++other) EXPECT_TRUE(y[other] < y[0]);
+  const Constants y = *evaluate(read_onnx(network("2_7")).graph, Constants(broken.witness));
+  for (int other = 1; other < 5; ++other) EXPECT_TRUE(y[other].hi < y[0].lo);
 }
 
 }  // namespace

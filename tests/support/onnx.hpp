@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/network.hpp"
+#include "tests/support/network.hpp"
 
 namespace tessera::test {
 
@@ -26,9 +26,9 @@ class OnnxBuilder {
       node("Gemm", {last, weight({layer.outputs, layer.inputs}, layer.weights),
                     weight({layer.outputs}, layer.biases)});
       attribute("transB").set_i(1);
-      const std::vector<std::string> names{"", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Softmax"};
+      const std::vector<std::string> names{"", "Relu", "Tanh", "Sigmoid", "Softmax"};
       if (layer.activation != Activation::identity)
-        node(names[static_cast<int>(layer.activation)], {last});
+        node(layer.leak != 0 ? "LeakyRelu" : names[static_cast<int>(layer.activation)], {last});
       if (layer.leak != 0) attribute("alpha").set_f(static_cast<float>(layer.leak));
     }
   }

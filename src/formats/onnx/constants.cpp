@@ -1,96 +1,153 @@
-#include "formats/onnx/constants.hpp"
-
+// Constants, types, and the computations on shapes that exporters leave in a graph.
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cmath>
-#include <cstring>
+#include "formats/onnx/operator.hpp"
+#include "formats/onnx/weights.hpp"
 
-#include "core/interrupt.hpp"
-#include "core/require.hpp"
-
-namespace tessera {
+namespace tessera::importer {
 namespace {
 
-using Proto = onnx::TensorProto;
-
-template <class To, class T, class Listed>
-std::vector<To> numbers_of(const std::string& raw, const Listed& listed) {
-  if (raw.empty()) return {listed.begin(), listed.end()};
-  std::vector<To> values;
-  values.reserve(raw.size() / sizeof(T));
-  for (T value{}; values.size() < raw.size() / sizeof(T); values.push_back(value)) {
-    check_interrupt_at(values.size());
-    std::memcpy(&value, &raw[values.size() * sizeof(T)], sizeof value);
-  }
-  return values;
+Tensor integer_tensor(Shape shape, const Shape& values) {
+  return {std::move(shape), Value(Constants(std::vector<double>(values.begin(), values.end()))),
+          true};
 }
 
-Proto value_of(const onnx::AttributeProto& given) {
-  if (given.name() == "value") return given.t();
-  Proto made;
-  if (given.name() == "value_float" || given.name() == "value_floats") {
-    made.set_data_type(Proto::FLOAT);
-    *made.mutable_float_data() = given.floats();
-    given.has_f() ? made.add_float_data(given.f()) : made.add_dims(given.floats_size());
-  } else if (given.name() == "value_ints") {
-    made.set_data_type(Proto::INT64);
-    *made.mutable_int64_data() = given.ints();
+Tensor constant(Call& call) {
+  if (const auto* stored = call.attribute("value")) return decode(stored->t());
+  if (call.attribute("value_floats") != nullptr) return call.reals("value_floats");
+  if (const auto values = call.list("value_ints"))
+    return integer_tensor({std::ssize(*values)}, *values);
+  if (call.attribute("value_int") != nullptr)
+    return integer_tensor({}, {call.integer("value_int", 0)});
+  require(call.attribute("value_float") != nullptr, "its value must be a dense tensor of numbers");
+  return {{}, {1, kernels::point(call.real("value_float", 0))}};
+}
+
+Tensor constant_of_shape(Call& call) {
+  const auto* stored = call.attribute("value");
+  const Tensor one = stored != nullptr ? decode(stored->t()) : Tensor{{}, {1, {0, 0}}};
+  require(one.value.size == 1, "its value must be one number");
+  const Shape shape = call.integers(0);
+  return {shape, {size_of(shape), (*one.value.constants)[0]}, one.is_integer};
+}
+
+Tensor shape_of(Call& call) {
+  const Shape& shape = call[0].shape;
+  const auto place = [&](std::int64_t given) {
+    return std::clamp<std::int64_t>(given < 0 ? given + std::ssize(shape) : given, 0,
+                                    std::ssize(shape));
+  };
+  const std::int64_t first = place(call.integer("start", 0));
+  const std::int64_t end = std::max(place(call.integer("end", INT32_MAX)), first);
+  return integer_tensor({end - first}, {shape.begin() + first, shape.begin() + end});
+}
+
+Tensor range(Call& call) {
+  const Shape first = call.integers(0), end = call.integers(1), step = call.integers(2);
+  require(first.size() == 1 && end.size() == 1 && step.size() == 1 && step[0] != 0,
+          "it needs three integers");
+  Shape values;
+  for (std::int64_t at = first[0]; step[0] > 0 ? at < end[0] : at > end[0]; at += step[0]) {
+    require(values.size() < GraphBuilder::max_size, "its result is too large");
+    values.push_back(at);
   }
-  return made;
+  Tensor result = integer_tensor({std::ssize(values)}, values);
+  result.is_integer = call[0].is_integer;
+  return result;
+}
+
+// A step function of the inputs, which must be constants. Its value at both ends of each enclosure
+// must be the same.
+template <class Function>
+Tensor stepwise(Call& call, std::size_t inputs, bool is_integer, const Function& function) {
+  const Tensor &a = call[0], &b = call[inputs - 1];
+  const Constants &x = call.constants(0), &y = call.constants(inputs - 1);
+  const Shape shape = broadcast_shape(a.shape, b.shape);
+  const std::vector<int> of_a = broadcast_indices(a.shape, shape),
+                         of_b = broadcast_indices(b.shape, shape);
+  std::vector<double> values(of_a.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Enclosed u = x[of_a[i]], v = y[of_b[i]];
+    values[i] = function(u.lo, v.hi);
+    require(values[i] == function(u.hi, v.lo) &&
+                (inputs == 1 || (u.lo == u.hi && v.lo == v.hi) || is_empty(intersect(u, v))),
+            "its result depends on how its constants are rounded");
+  }
+  return {shape, Value(Constants(std::move(values))), is_integer};
+}
+
+template <class Test>
+auto logical(std::size_t inputs, Test test) {
+  return [=](Call& call) {
+    return stepwise(call, inputs, true, [&](double a, double b) { return test(a, b) ? 1.0 : 0.0; });
+  };
+}
+
+auto rounding(double (*round)(double)) {
+  return [=](Call& call) {
+    return stepwise(call, 1, false, [&](double a, double) { return round(a); });
+  };
+}
+
+// Between floating-point types, a real number stays what it is.
+Tensor cast(Call& call, bool to_integer, bool to_bool) {
+  Tensor result = call[0];
+  if (to_bool) return logical(1, [](double a, double) { return a != 0; })(call);
+  if (to_integer && !result.is_integer) {
+    require(result.value.is_constant(), "it rounds the network's values to integers");
+    result = rounding(std::trunc)(call);
+  }
+  result.is_integer = to_integer;
+  return result;
+}
+
+Tensor where(Call& call) {
+  const Shape shape = broadcast_shape(call[0].shape, broadcast_shape(call[1].shape, call[2].shape));
+  const Shape holds = call.integers(0);
+  std::vector<int> indices = broadcast_indices(call[0].shape, shape);
+  const std::vector<int> first = broadcast_indices(call[1].shape, shape),
+                         second = broadcast_indices(call[2].shape, shape);
+  for (std::size_t i = 0; i < indices.size(); ++i)
+    indices[i] = holds[indices[i]] != 0 ? first[i] : call[1].value.size + second[i];
+  return {shape, call.graph.select(call.graph.concatenate({call[1].value, call[2].value}), indices),
+          call[1].is_integer};
+}
+
+Tensor dropout(Call& call) {
+  require(!call.has(2) || call.integers(2) == Shape{0},
+          "export the network for inference, not training");
+  call.further_outputs = {{call[0].shape, {call[0].value.size, {1, 1}}, true}};
+  return call[0];
 }
 
 }  // namespace
 
-Constants::Constants(const onnx::GraphProto& graph) {
-  for (const Proto& tensor : graph.initializer()) stored_[tensor.name()] = &tensor;
+Operators constant_operators() {
+  return {{"And", logical(2, std::logical_and<bool>())},
+          {"Cast",
+           [](Call& call) {
+             const std::int64_t to = call.integer("to", onnx::TensorProto::FLOAT);
+             require(to <= onnx::TensorProto::BFLOAT16 && to != onnx::TensorProto::STRING,
+                     "it casts to an unsupported type");
+             return cast(call, is_integer_type(static_cast<int>(to)),
+                         to == onnx::TensorProto::BOOL);
+           }},
+          {"CastLike", [](Call& call) { return cast(call, call[1].is_integer, false); }},
+          {"Ceil", rounding(std::ceil)},
+          {"Constant", constant},
+          {"ConstantOfShape", constant_of_shape},
+          {"Dropout", dropout},
+          {"Equal", logical(2, std::equal_to())},
+          {"Floor", rounding(std::floor)},
+          {"Greater", logical(2, std::greater())},
+          {"Identity", [](Call& call) { return call[0]; }},
+          {"Less", logical(2, std::less())},
+          {"Not", logical(1, [](double a, double) { return a == 0; })},
+          {"Or", logical(2, std::logical_or<bool>())},
+          {"Range", range},
+          {"Shape", shape_of},
+          {"Size", [](Call& call) { return integer_tensor({}, {call[0].value.size}); }},
+          {"Where", where}};
 }
 
-bool Constants::absorb(const onnx::NodeProto& node) {
-  if (node.output_size() != 1) return false;
-  if (node.op_type() == "Constant" && node.attribute_size() == 1) {
-    stored_[node.output(0)] = &made_.emplace_back(value_of(node.attribute(0)));
-  } else if (node.op_type() == "Identity" && node.input_size() == 1 && has(node.input(0))) {
-    stored_[node.output(0)] = stored_.at(node.input(0));
-  } else {
-    return false;
-  }
-  return true;
-}
-
-const Proto& Constants::find(const std::string& name) const {
-  require(has(name),
-          "'" + name + "' is not a stored weight; the graph must be one chain of layers");
-  if (stored_.at(name)->data_location() == Proto::EXTERNAL)
-    throw InputError(
-        fmt::format("'{}' is kept in another file; save the network as one file (in PyTorch, give "
-                    "external_data=False)",
-                    name));
-  return *stored_.at(name);
-}
-
-Tensor Constants::reals(const std::string& name) const {
-  const Proto& stored = find(name);
-  const bool single = stored.data_type() == Proto::FLOAT;
-  require(single || stored.data_type() == Proto::DOUBLE, "'" + name + "' must be float or double");
-  Tensor read{{stored.dims().begin(), stored.dims().end()},
-              single ? numbers_of<double, float>(stored.raw_data(), stored.float_data())
-                     : numbers_of<double, double>(stored.raw_data(), stored.double_data())};
-  double size = 1;
-  for (const std::int64_t side : read.shape)
-    size *= static_cast<double>(std::max<std::int64_t>(side, 0));
-  if (size == 0 || size != static_cast<double>(read.values.size()))
-    throw InputError(
-        fmt::format("'{}' has {} values where its shape needs {}", name, read.values.size(), size));
-  if (!std::ranges::all_of(read.values, [](double x) { return std::isfinite(x); }))
-    throw InputError(fmt::format("'{}' holds a value that is infinite or not a number", name));
-  return read;
-}
-
-Shape Constants::integers(const std::string& name) const {
-  const Proto& stored = find(name);
-  require(stored.data_type() == Proto::INT64, "'" + name + "' must be int64");
-  return numbers_of<std::int64_t, std::int64_t>(stored.raw_data(), stored.int64_data());
-}
-
-}  // namespace tessera
+}  // namespace tessera::importer

@@ -1,16 +1,39 @@
-// Reads a dense network from ONNX: one chain of Gemm, MatMul, Add, Relu, Tanh and Sigmoid.
+// Reads a network from an ONNX file, which may be compressed with gzip.
 #pragma once
 
 #include <filesystem>
 
-#include "ir/network.hpp"
+#include "ir/graph.hpp"
 
 namespace tessera {
 
-// Throws InputError naming the file and, where there is one, the node.
-Network read_onnx(const std::filesystem::path& path);
+struct OnnxNetwork {
+  // One of the file's inputs or outputs. Their elements follow one another in the graph's.
+  struct Port {
+    std::string name;
+    std::vector<std::int64_t> shape;
+    int size;
+  };
 
-// The note that an export by Tessera has; empty for any other network.
-std::string read_onnx_note(const std::filesystem::path& path);
+  Graph graph;
+  std::vector<Port> inputs, outputs;
+  std::vector<std::string> classes;  // if a classifier's tail names them
+  bool is_normalised = false;        // Its outputs are not negative, and add up to 1.
+  std::string note;                  // that an export by Tessera has
+};
+
+bool is_onnx(const std::filesystem::path& path);
+
+// The graph takes one row of a batch, unless the file states the batch's size and either the rows
+// bear on one another or there are `inputs` in all. Throws InputError naming the file and, where
+// there is one, the node.
+OnnxNetwork read_onnx(const std::filesystem::path& path, std::optional<int> inputs = std::nullopt);
+
+// The files with its external weights. There are none if it is no ONNX file, or cannot be read.
+std::vector<std::string> onnx_weight_files(const std::string& path);
+// Its bytes, with any external weights moved into them. They are none beyond ONNX's limit of 2 GB.
+std::optional<std::string> onnx_in_one_file(const std::filesystem::path& path);
+
+std::vector<std::string> onnx_operators();
 
 }  // namespace tessera

@@ -77,6 +77,30 @@ onnx::NodeProto& add_node(onnx::GraphProto& graph, const char* type,
   return node;
 }
 
+// A sum that only shifts or only scales its operand needs no matrix.
+void add_sum(onnx::GraphProto& graph, const Graph::Node& node) {
+  const LinearMap& matrix = *node.terms.at(0).matrix;
+  std::vector<double> biases(node.size), diagonal(node.size);
+  for (int row = 0; row < node.size; ++row) biases[row] = node.biases.nearest(row);
+  bool is_diagonal = matrix.rows == matrix.columns;
+  matrix.each([&](int row, int column, Enclosed weight) {
+    is_diagonal = is_diagonal && row == column;
+    diagonal[row] = weight.lo;
+  });
+  if (matrix.is_identity()) {
+    add_node(graph, "Add", {biases});
+  } else if (is_diagonal && std::ranges::count(biases, 0) == node.size) {
+    add_node(graph, "Mul", {diagonal});
+  } else {
+    std::vector<double> weights(std::size_t{1} * matrix.rows * matrix.columns);
+    matrix.each([&](int row, int column, Enclosed weight) {
+      weights[std::size_t{1} * row * matrix.columns + column] = weight.lo;
+    });
+    add_attribute(add_node(graph, "Gemm", {weights, biases}), "transB", AttributeProto::INT)
+        .set_i(1);
+  }
+}
+
 float as_float(double value) {
   const auto near = static_cast<float>(value);
   // The lowest double is the threshold that parts -inf from all else.
@@ -209,24 +233,22 @@ void require_floats_to_serve(const TreeEnsemble& trees) {
 }  // namespace
 
 std::string to_onnx(const PortableNetwork& portable) {
-  onnx::ModelProto model = empty_model("mlp", portable.network.inputs(), portable.network.outputs(),
+  const Graph& network = portable.graph;
+  onnx::ModelProto model = empty_model("mlp", network.inputs(), network.outputs(),
                                        {{"inputs", Document::of(portable.inputs).dump()},
                                         {"classes", Document::of(portable.classes).dump()},
                                         {onnx_note_key, portable.note}});
   onnx::GraphProto& graph = *model.mutable_graph();
-  add_node(graph, "Sub", {portable.centres});
-  add_node(graph, "Mul", {portable.scales});
-  for (const Layer& layer : portable.network.layers) {
-    onnx::NodeProto& gemm = add_node(graph, "Gemm", {layer.weights, layer.biases});
-    add_attribute(gemm, "transB", AttributeProto::INT).set_i(1);
-    const std::array types{"Identity", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "Softmax"};
-    if (layer.activation != Activation::identity)
-      add_node(graph, types.at(static_cast<std::size_t>(layer.activation)));
+  const std::map<std::string, const char*> activations{
+      {"relu", "Relu"}, {"tanh", "Tanh"}, {"logistic", "Sigmoid"}, {"softmax", "Softmax"}};
+  for (const Graph::Node& node : std::span(network.nodes).subspan(1)) {
+    if (node.is_sum()) {
+      add_sum(graph, node);
+    } else {
+      add_node(graph, activations.at(name_of(node)));
+    }
   }
-  if (portable.classes.empty()) {
-    add_node(graph, "Mul", {{portable.output_scale}});
-    add_node(graph, "Add", {{portable.output_centre}});
-  }
+  if (network.link != Activation::identity) add_node(graph, activations.at(name_of(network.link)));
   graph.mutable_node()->rbegin()->set_output(0, "y");
 
   return serialized(model, "use smaller --hidden layers");

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ir/network.hpp"
+#include "ir/graph.hpp"
 #include "ir/tree_ensemble.hpp"
 
 namespace tessera {

@@ -9,7 +9,7 @@
 #include "bounds/enclosure.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
-#include "ir/network_builder.hpp"
+#include "learn/mlp/predictor.hpp"
 #include "store/migrate.hpp"
 
 namespace tessera::mlp {
@@ -17,69 +17,23 @@ namespace {
 
 using kernels::point;
 
-// The outputs for any number of rows. In single precision, a row's would depend visibly on the rows
-// beside it and on the device, and large scalings folded into the weights would spoil them.
-class Predictor {
- public:
-  Predictor(const kernels::Device& device, const Network& network)
-      : net_(device, stages_of(network), weights_of(network),
-             kernel::Net<double>::usual_capacity(device, stages_of(network))),
-        rows_(device, std::size_t{1} * net_.capacity() * kernel::stride_for(network.inputs())) {}
-
-  std::vector<double> outputs(const NumericEncoder& encoder, const datasets::Batch& batch) {
-    const int stride = kernel::stride_for(net_.stages().front().inputs);
-    std::vector<double> all;
-    std::vector<double> encoded;
-    for (std::size_t first = 0; first < batch.rows; first += net_.capacity()) {
-      const auto count =
-          static_cast<int>(std::min<std::size_t>(net_.capacity(), batch.rows - first));
-      encoded.clear();
-      for (int row = 0; row < count; ++row) {
-        if (!encoder.append(batch, first + row, stride, encoded))
-          throw InputError(fmt::format(
-              "row {} has a cell that is missing, infinite, or far beyond those of training",
-              batch.first_row + first + row + 1));
-      }
-      net_.device().copy(rows_.view(), host_view(encoded));
-      const kernel::Finish<double> last = net_.forward({rows_.data(), stride}, count);
-      kernel::for_each(net_.device(), count, 1, last);
-      const auto values = net_.device().download(
-          View<double>{last.values.data, static_cast<std::size_t>(count * last.values.stride),
-                       net_.device().place()});
-      for (auto row = values.begin(); row != values.end(); row += last.values.stride)
-        all.insert(all.end(), row, row + last.width);
-    }
-    return all;
-  }
-
- private:
-  kernel::Net<double> net_;
-  kernels::Buffer<double> rows_;
-};
-
 // The classes are told apart by the last sums, which saturate less than what is made of them.
-Network before_link(Network network) {
-  Activation& last = network.layers.back().activation;
-  if (network.outputs() > 1 && last != Activation::relu && last != Activation::leaky_relu)
-    last = Activation::identity;
-  return network;
-}
-
 void apply_link(Activation link, std::span<double> sums) {
   const double largest = std::ranges::max(sums);
   for (double& sum : sums)
-    sum = link == Activation::softmax
-              ? std::exp(sum - largest)
-              : kernel::activate(static_cast<kernel::Shape>(link), 0.0, sum);
+    sum = link == Activation::softmax ? std::exp(sum - largest)
+                                      : kernel::activate(static_cast<kernel::Shape>(link), sum);
   const double total = std::reduce(sums.begin(), sums.end());
   for (double& sum : sums) sum /= link == Activation::softmax ? total : 1;
 }
 
 class NetworkModel final : public Model {
  public:
-  NetworkModel(Perceptron perceptron, std::string name, const kernels::Device& device,
+  // The perceptron gives the columns, and its own layers are not used.
+  NetworkModel(Perceptron perceptron, Graph graph, std::string name, const kernels::Device& device,
                bool anonymous)
       : own_(std::move(perceptron)),
+        graph_(std::move(graph)),
         name_(std::move(name)),
         device_(device),
         anonymous_(anonymous) {}
@@ -87,29 +41,27 @@ class NetworkModel final : public Model {
   [[nodiscard]] const datasets::Schema& schema() const override { return own_.schema; }
   [[nodiscard]] const datasets::Target& target() const override { return own_.target; }
   [[nodiscard]] ScoreKind score_kind() const override {
-    return link() == Activation::softmax || link() == Activation::logistic ? ScoreKind::probability
-                                                                           : ScoreKind::output;
+    return graph_.link == Activation::softmax || graph_.link == Activation::logistic ||
+                   is_normalised
+               ? ScoreKind::probability
+               : ScoreKind::output;
   }
-  [[nodiscard]] double cpu_seconds_per_row() const override {
-    return 6e-11 * static_cast<double>(weight_count(stages_of(own_.network)));
-  }
+  [[nodiscard]] double cpu_seconds_per_row() const override { return 6e-11 * graph_.cost(); }
 
   BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
-    if (!predictor_) {
-      const Network network = before_link(own_.network);
-      predictor_ = std::make_unique<Predictor>(device_, network);
-      linked_ = network.layers.back().activation == link();
-    }
+    if (!predictor_) predictor_ = std::make_unique<Predictor>(device_, graph_);
     BatchPredictions predictions{{}, predictor_->outputs(own_.encoder, batch)};
-    const std::size_t width = own_.network.outputs();
+    const std::size_t width = graph_.outputs();
+    const bool links_first = target().is_regression() || graph_.link == Activation::relu;
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const auto outputs = std::span(predictions.scores).subspan(row * width, width);
+      if (links_first) apply_link(graph_.link, outputs);
       if (target().is_regression()) outputs[0] = own_.label.centre + outputs[0] * own_.label.scale;
       predictions.values.push_back(
           target().is_regression()
               ? outputs[0]
               : static_cast<double>(std::ranges::max_element(outputs) - outputs.begin()));
-      if (with_scores && !linked_) apply_link(link(), outputs);
+      if (with_scores && !links_first) apply_link(graph_.link, outputs);
     }
     if (!with_scores) predictions.scores.clear();
     return predictions;
@@ -160,80 +112,92 @@ class NetworkModel final : public Model {
   [[nodiscard]] std::vector<std::array<double, 2>> ranges() const override { return own_.ranges; }
 
   [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
-    NetworkBuilder layers;
-    for (const Layer& layer : own_.network.layers) {
-      const bool first = &layer == &own_.network.layers.front();
-      NetworkBuilder::Row biases(layer.outputs);
-      NetworkBuilder::Row weights(layer.outputs * (first ? columns.size() : layer.inputs),
-                                  point(0.0));
-      for (std::size_t j = 0; j < biases.size(); ++j) biases[j] = layer.bias(j);
-      for (std::size_t w = 0; w < layer.weights.size(); ++w) {
-        const std::size_t j = w / layer.inputs;
-        if (!first) {
-          weights[w] = layer.weight(w);
-          continue;
-        }
-        const EncodedInput& input = own_.encoder.inputs[w % layer.inputs];
-        const Enclosed weight = layer.weight(w) * point(input.scale);
-        const double fixed = input.category == columns[input.column].lower.lo ? 1 : 0;
-        if (!input.category) weights[j * columns.size() + input.column] = weight;
-        biases[j] = biases[j] + weight * (point(fixed) - point(input.centre));
-      }
-      layers.multiply(std::move(weights), layer.outputs);
-      layers.rescale(NetworkBuilder::Row(layer.outputs, point(1.0)), biases);
-      if (&layer != &own_.network.layers.back() || layer.activation != Activation::identity)
-        layers.activate(layer.outputs, layer.activation, layer.leak);
+    std::vector<LinearMap::Entry> scales;
+    Constants shifts;
+    for (const EncodedInput& input : own_.encoder.inputs) {
+      const double fixed = input.category == columns[input.column].lower.lo ? 1 : 0;
+      if (!input.category)
+        scales.push_back(
+            {static_cast<int>(shifts.size()), static_cast<int>(input.column), point(input.scale)});
+      shifts.push_back((point(fixed) - point(input.centre)) * point(input.scale));
     }
-    if (own_.label.scale != 1 || own_.label.centre != 0)
-      layers.rescale({point(own_.label.scale)}, {point(own_.label.centre)});
-    return enclose(layers.finish(own_.network.outputs()));
+    GraphBuilder builder(static_cast<int>(columns.size()));
+    const LinearMap::Pointer matrix =
+        LinearMap::of_entries(graph_.inputs(), builder.input().size, std::move(scales));
+    return enclose(simplified(after(builder, builder.sum({{builder.input(), matrix}}, shifts))));
   }
 
   // The scalings are nodes of the graph, so the note has none.
   [[nodiscard]] std::optional<PortableNetwork> portable() const override {
-    PortableNetwork made{
-        own_.network,     {}, {}, own_.label.centre, own_.label.scale, own_.encoder.names(schema()),
-        target().classes, {}};
+    PortableNetwork made{{}, own_.encoder.names(schema()), target().classes, {}, {}};
     Perceptron plain = own_;
     plain.label = {};
+    std::vector<double> centres, scales;
     for (EncodedInput& input : plain.encoder.inputs) {
-      made.centres.push_back(std::exchange(input.centre, 0));
-      made.scales.push_back(std::exchange(input.scale, 1));
+      if (std::abs(input.centre * input.scale) > 1e3)
+        made.blurred.push_back(made.inputs[centres.size()]);
+      centres.push_back(std::exchange(input.centre, 0));
+      scales.push_back(std::exchange(input.scale, 1));
     }
+    GraphBuilder builder(graph_.inputs());
+    const Value centred = builder.subtract(builder.input(), Value(Constants(centres)));
+    made.graph = after(builder, builder.multiply(centred, Value(Constants(scales))));
     made.note = Document::of(plain).dump();
     return made;
   }
 
+  bool is_normalised = false;  // Its outputs are probabilities, though it has no link.
+
  private:
-  [[nodiscard]] Activation link() const { return own_.network.layers.back().activation; }
+  // The rest of the model, from the encoded inputs to the label's own units.
+  [[nodiscard]] Graph after(GraphBuilder& builder, const Value& encoded) const {
+    const Value sums = builder.embed(graph_, encoded);
+    if (own_.label.scale == 1 && own_.label.centre == 0) return builder.finish(sums, graph_.link);
+    const Value scaled = builder.scale(builder.apply(graph_.link, sums), point(own_.label.scale));
+    return builder.finish(builder.shift(scaled, point(own_.label.centre)));
+  }
 
   Perceptron own_;
+  Graph graph_;
   std::string name_;
   const kernels::Device& device_;
   bool anonymous_;
   std::unique_ptr<Predictor> predictor_;
-  bool linked_ = false;  // whether the predictor applies the last activation
 };
 
 // One logistic output is the probability of the second of two classes.
-void add_complement(Layer& layer) {
-  const auto mirror = [](auto& values) {
-    const std::size_t size = values.size();
-    values.resize(2 * size);
-    for (std::size_t i = 0; i < size; ++i) values[size + i] = std::exchange(values[i], -values[i]);
-  };
-  mirror(layer.weights);
-  mirror(layer.biases);
-  mirror(layer.weight_bounds);
-  mirror(layer.bias_bounds);
-  layer.outputs = 2;
+Graph with_complement(const Graph& graph) {
+  GraphBuilder builder(graph.inputs());
+  const LinearMap::Pointer signs = LinearMap::of_entries(2, 1, {{0, 0, {-1, -1}}, {1, 0, {1, 1}}});
+  return simplified(
+      builder.finish(builder.linear(builder.embed(graph, builder.input()), signs), graph.link));
+}
+
+Perceptron plain_columns(const Graph& graph, const std::vector<std::string>& classes) {
+  Perceptron made;
+  for (int i = 0; i < graph.inputs(); ++i) {
+    made.schema.features.push_back({fmt::format("x{}", i)});
+    made.encoder.inputs.push_back(
+        {.column = made.encoder.inputs.size(), .usual = datasets::missing});
+  }
+  const bool has_texts = !std::ranges::all_of(
+      classes, [](const std::string& name) { return parse_real(name).has_value(); });
+  made.schema.label = {"label", graph.outputs() == 1 ? datasets::Column::Kind::number
+                                : has_texts          ? datasets::Column::Kind::text
+                                                     : datasets::Column::Kind::code};
+  if (has_texts) made.schema.label->categories = classes;
+  for (int j = 0; graph.outputs() > 1 && j < graph.outputs(); ++j)
+    made.target.classes.push_back(classes.empty() ? std::to_string(j) : classes[j]);
+  return made;
 }
 
 }  // namespace
 
 std::unique_ptr<Model> make_model(Perceptron perceptron, std::string name,
                                   const kernels::Device& device) {
-  return std::make_unique<NetworkModel>(std::move(perceptron), std::move(name), device, false);
+  Graph graph = std::exchange(perceptron.network, {}).graph();
+  return std::make_unique<NetworkModel>(std::move(perceptron), std::move(graph), std::move(name),
+                                        device, false);
 }
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path,
@@ -241,33 +205,29 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
   return make_model(read_perceptron(path), file_name_of(path), device);
 }
 
-std::unique_ptr<Model> adopt_network(Network network, const std::string& note,
-                                     const std::filesystem::path& path,
+std::unique_ptr<Model> adopt_network(OnnxNetwork network, const std::filesystem::path& path,
                                      const kernels::Device& device) {
-  if (network.outputs() == 1 && network.layers.back().activation == Activation::logistic)
-    add_complement(network.layers.back());
-  Perceptron made;
-  made.network = std::move(network);
-  if (note.empty()) {
-    for (int i = 0; i < made.network.inputs(); ++i) {
-      made.schema.features.push_back({fmt::format("x{}", i)});
-      made.encoder.inputs.push_back(
-          {.column = made.encoder.inputs.size(), .usual = datasets::missing});
-    }
-    made.schema.label = {"label", made.network.outputs() > 1 ? datasets::Column::Kind::code
-                                                             : datasets::Column::Kind::number};
-    for (int j = 0; made.network.outputs() > 1 && j < made.network.outputs(); ++j)
-      made.target.classes.push_back(std::to_string(j));
-  } else {
-    try {
-      store::migrated("columns", Document::parse(note)).read(made);
-    } catch (const std::exception& error) {
-      throw InputError(
-          fmt::format("{}: its note on the columns does not fit it ({}); export it again",
-                      path.string(), error.what()));
-    }
+  Graph& graph = network.graph;
+  if (graph.outputs() == 1 && graph.link == Activation::logistic) {
+    graph = with_complement(graph);
+    network.classes.clear();
   }
-  return std::make_unique<NetworkModel>(std::move(made), file_name_of(path), device, note.empty());
+  Perceptron made = network.note.empty() ? plain_columns(graph, network.classes) : Perceptron();
+  try {
+    if (!network.note.empty()) {
+      store::migrated("columns", Document::parse(network.note)).read(made);
+      made.expect_size(graph.inputs(), graph.outputs());
+    }
+  } catch (const std::exception& error) {
+    throw InputError(
+        fmt::format("{}: its note on the columns does not fit it ({}); export it again",
+                    path.string(), error.what()));
+  }
+  auto model =
+      std::make_unique<NetworkModel>(std::move(made), std::move(graph), file_name_of(path), device,
+                                     network.note.empty() && network.classes.empty());
+  model->is_normalised = network.is_normalised;
+  return model;
 }
 
 }  // namespace tessera::mlp

@@ -2,6 +2,7 @@
 // predicts.
 #pragma once
 
+#include "formats/onnx/read.hpp"
 #include "ir/model.hpp"
 #include "learn/mlp/perceptron.hpp"
 
@@ -11,9 +12,8 @@ std::unique_ptr<Model> make_model(Perceptron perceptron, std::string name,
                                   const kernels::Device& device);
 // Throws InputError.
 std::unique_ptr<Model> load_model(const std::filesystem::path& path, const kernels::Device& device);
-// Wraps an ONNX network. `note` describes its columns if Tessera exported it, and else is empty.
-std::unique_ptr<Model> adopt_network(Network network, const std::string& note,
-                                     const std::filesystem::path& path,
+// Wraps an ONNX network. Throws InputError.
+std::unique_ptr<Model> adopt_network(OnnxNetwork network, const std::filesystem::path& path,
                                      const kernels::Device& device);
 
 }  // namespace tessera::mlp

@@ -20,8 +20,7 @@ std::string Perceptron::digest() const {
 std::vector<kernel::Stage> stages_of(const Network& network) {
   std::vector<kernel::Stage> stages(network.layers.size());
   std::ranges::transform(network.layers, stages.begin(), [](const Layer& layer) {
-    return kernel::Stage{layer.inputs, layer.outputs, static_cast<kernel::Shape>(layer.activation),
-                         layer.leak};
+    return kernel::Stage{layer.inputs, layer.outputs, static_cast<kernel::Shape>(layer.activation)};
   });
   return stages;
 }
@@ -56,14 +55,15 @@ Network network_of(const std::vector<kernel::Stage>& stages, const std::vector<d
 void Perceptron::fields(Archive& a) {
   a("schema", schema)("target", target)("inputs", encoder.inputs)("ranges", ranges);
   a.at("label")("centre", label.centre)("scale", label.scale);
-  if (!a.reads()) return;
+}
+
+void Perceptron::expect_size(int inputs, int outputs) const {
   const auto has_column = [&](const EncodedInput& input) {
     return input.column < schema.features.size();
   };
   store::expect(std::ranges::all_of(encoder.inputs, has_column), "an input has no column");
-  store::expect(ranges.size() == schema.features.size() &&
-                    std::ssize(encoder.inputs) == network.inputs() &&
-                    std::max<std::ptrdiff_t>(std::ssize(target.classes), 1) == network.outputs(),
+  store::expect(ranges.size() == schema.features.size() && std::ssize(encoder.inputs) == inputs &&
+                    std::max<std::ptrdiff_t>(std::ssize(target.classes), 1) == outputs,
                 "its columns do not fit its layers");
 }
 
@@ -109,6 +109,7 @@ Perceptron read_perceptron(const std::filesystem::path& path) {
     }
     store::expect(!layers.empty(), "it has no layers");
     file.record("columns").read(perceptron);
+    perceptron.expect_size(layers.front().inputs, layers.back().outputs);
     file.record("history").read(perceptron.history);
     return perceptron;
   });

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "datasets/target.hpp"
-#include "ir/network.hpp"
 #include "kernels/mlp/net.hpp"
 #include "learn/history.hpp"
+#include "learn/mlp/network.hpp"
 #include "learn/numeric_encoder.hpp"
 #include "store/file.hpp"
 
@@ -26,8 +26,10 @@ struct Perceptron {
   std::vector<std::array<double, 2>> ranges;  // of each column in training, if known
   History history;
 
-  // Lists all but the network and the history. In reading, it must have its network already.
+  // Lists all but the network and the history.
   void fields(Archive& a);
+  // Throws as store::expect does, unless its columns fit a network of that size.
+  void expect_size(int inputs, int outputs) const;
   // Columns' names have no part in it.
   [[nodiscard]] std::string digest() const;
 };

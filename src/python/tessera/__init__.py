@@ -23,6 +23,7 @@ from .trees import (
     TreeRegressor,
 )
 from .tsetlin import TsetlinClassifier, TsetlinRegressor
+from .verification import Verification, verify
 
 __version__ = _core.version()
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "TsetlinClassifier",
     "TsetlinRegressor",
     "Validity",
+    "Verification",
     "compare",
     "invert",
     "load",
@@ -55,6 +57,7 @@ __all__ = [
     "run",
     "save",
     "validity",
+    "verify",
 ]
 
 globals().update({one.__name__: one for kinds in _loading.PLAIN.values() for one in kinds})

@@ -1,0 +1,2 @@
+// The steps over a graph on CPU vectors.
+#include "kernels/graph/steps.hpp"

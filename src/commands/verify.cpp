@@ -1,0 +1,118 @@
+// `tessera verify` and `tessera supports`, which make up VNN-LIB's solver interface.
+#include "commands/commands.hpp"
+#include "core/files.hpp"
+#include "formats/instances.hpp"
+#include "prove/verify/job.hpp"
+
+namespace tessera {
+namespace {
+
+using prove::verify::VerifyParameters;
+
+std::unique_ptr<Job> verify_job(Context& context, const VerifyParameters& given) {
+  if (is_onnx(given.query))
+    throw InputError("the query comes first, as in: tessera verify prop.vnnlib --network " +
+                     shell_word(given.query));
+  return is_instance_list(given.query) ? make_list_job(context, given)
+                                       : make_query_job(context, given);
+}
+
+struct Capability {
+  const char *flag, *help;
+  std::vector<std::string> lines;
+};
+
+const std::vector<Capability>& capabilities() {
+  static const std::vector<Capability> all{
+      {"vnnlib-versions",
+       "Print the earliest and the latest version of VNN-LIB that can be read.",
+       {"1.0", "2.0"}},
+      {"onnx-opset-versions",
+       "Print the earliest and the latest ONNX operator set that can be read.",
+       {"6", "23"}},
+      {"onnx-element-types", "Print the types for which a verdict is a proof.", {"real"}},
+      {"onnx-operators", "Print the ONNX operators that can be read.", onnx_operators()},
+      {"hidden-node-theories", "Print whether a query may refer to hidden nodes.", {"NH"}},
+      {"multiple-input-output-theories",
+       "Print whether a network may have several inputs and outputs.",
+       {"SIO", "MIO"}},
+      {"multiple-network-theories",
+       "Print whether a query may have several networks.",
+       {"SNET", "MENET", "MINET", "MNET"}},
+      {"multiple-node-comparison-theories",
+       "Print whether a comparison may relate several tensors of a network.",
+       {"SNC", "MNC"}},
+      {"arithmetic-complexity-theories",
+       "Print the kinds of arithmetic that assertions may use.",
+       {"BND", "OUTC", "LIN", "POLY"}},
+      {"optimised-disjunctive-reasoning",
+       "Print whether disjunctions are searched without expanding them.",
+       {"true"}},
+      {"serialise-assignments",
+       "Print whether a counterexample can be written as ONNX tensors.",
+       {"false"}}};
+  return all;
+}
+
+struct SupportsParameters {
+  void declare(Declarer& d) {
+    d.group("Capabilities");
+    for (std::size_t i = 0; i < capabilities().size(); ++i)
+      d.flag(capabilities()[i].flag, is_asked.at(i), capabilities()[i].help);
+  }
+
+  std::array<bool, 16> is_asked{};
+};
+
+Report supports(const Frontend& /*frontend*/, const SupportsParameters& given) {
+  const bool lists_all = std::ranges::count(given.is_asked, true) == 0;
+  std::vector<std::pair<std::string, std::vector<std::string>>> values;
+  Lines lines;
+  for (std::size_t i = 0; i < capabilities().size(); ++i) {
+    const Capability& one = capabilities()[i];
+    if (!lists_all && !given.is_asked.at(i)) continue;
+    values.emplace_back(replaced(one.flag, "-", "_"), one.lines);
+    lists_all ? lines.say(one.flag, join(one.lines, " ")) : lines.verbatim(join(one.lines, "\n"));
+  }
+  return {Document::of(values), lines};
+}
+
+}  // namespace
+
+JobKind verify_kind() {
+  JobKind kind{
+      .help = {"verify",
+               "Prove that a network has no counterexample to a VNN-LIB property, or find one.",
+               "tessera verify prop.vnnlib --network net.onnx --timeout 60"},
+      .options = options_of<VerifyParameters>(),
+      .make =
+          [](Context& context, Options& options) {
+            return verify_job(context, options.bind<VerifyParameters>());
+          },
+      .check =
+          [](Context& context, const Options& options, bool reads_all) {
+            if (reads_all) verify_job(context, options.bind<VerifyParameters>());
+          },
+      .describe =
+          [](const Document& result) {
+            return result.as<prove::verify::VerifyResult>().describe();
+          },
+      .scaling = {{"setup", "search"},
+                  "",
+                  nullptr,
+                  [](const Document& result) {
+                    return result.as<prove::verify::VerifyResult>().work();
+                  }},
+      .writes = Written::own};
+  kind.is_made_alone = true;
+  return kind;
+}
+
+Command supports_command() {
+  return plain_command(
+      {"supports", "Print what verify can read, as VNN-LIB's solver interface asks.",
+       "tessera supports --onnx-operators"},
+      Runs::on_root, supports);
+}
+
+}  // namespace tessera

@@ -1,0 +1,231 @@
+#include "formats/onnx/import.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <set>
+
+#include "formats/onnx/operator.hpp"
+#include "formats/onnx/weights.hpp"
+
+namespace tessera::importer {
+namespace {
+
+const Operators& operators() {
+  static const Operators all = [] {
+    Operators merged;
+    for (const auto family :
+         {constant_operators, elementwise_operators, layout_operators, learning_operators,
+          product_operators, reduction_operators, window_operators})
+      merged.merge(family());
+    return merged;
+  }();
+  return all;
+}
+
+void require_supported(const onnx::GraphProto& graph) {
+  std::set<std::string> unsupported;
+  for (const onnx::NodeProto& node : graph.node()) {
+    if (!node.domain().empty() && node.domain() != "ai.onnx" && node.domain() != "ai.onnx.ml") {
+      unsupported.insert(node.domain() + "." + node.op_type());
+    } else if (!operators().contains(node.op_type())) {
+      unsupported.insert(node.op_type());
+    }
+  }
+  require(unsupported.empty(), fmt::format("unsupported operator {}; tessera supports "
+                                           "--onnx-operators lists those that are supported",
+                                           join({unsupported.begin(), unsupported.end()}, ", ")));
+}
+
+// Old exporters list the weights among the inputs too.
+std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& graph) {
+  std::set<std::string> stored;
+  for (const onnx::TensorProto& tensor : graph.initializer()) stored.insert(tensor.name());
+  std::vector<const onnx::ValueInfoProto*> found;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!stored.contains(input.name())) found.push_back(&input);
+  }
+  return found;
+}
+
+// A side that is not stated is 0 or less.
+Shape stated_shape(const onnx::ValueInfoProto& input) {
+  if (!input.type().tensor_type().has_shape()) return {0, 0};
+  Shape shape;
+  for (const auto& side : input.type().tensor_type().shape().dim())
+    shape.push_back(side.dim_value());
+  return shape;
+}
+
+class Importer {
+ public:
+  Importer(const onnx::ModelProto& model, std::int64_t batch)
+      : graph_(model.graph()), stated_batch_(stated_batch(model)), batch_(batch) {
+    for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
+      if (set.domain().empty() || set.domain() == "ai.onnx") opset_ = set.version();
+    }
+    for (const onnx::TensorProto& tensor : graph_.initializer()) stored_[tensor.name()] = &tensor;
+  }
+
+  OnnxNetwork read(const std::string& file) {
+    std::string where = file;
+    try {
+      require_supported(graph_);
+      GraphBuilder builder = take_inputs();
+      for (int n = 0; n < graph_.node_size(); ++n) {
+        const onnx::NodeProto& node = graph_.node(n);
+        where = fmt::format("{}, node {} ({})", file,
+                            node.name().empty() ? std::to_string(n) : node.name(), node.op_type());
+        check_interrupt();
+        follow(node, builder);
+      }
+      where = file;
+      take_outputs(builder);
+      return std::move(network_);
+    } catch (const InputError& error) {
+      throw InputError(where + ": " + error.what());
+    }
+  }
+
+ private:
+  // Where the length of a row is not stated, it is what the first weights take.
+  [[nodiscard]] std::int64_t row_length() const {
+    for (const onnx::NodeProto& node : graph_.node()) {
+      if ((node.op_type() != "Gemm" && node.op_type() != "MatMul") || node.input_size() < 2)
+        continue;
+      const bool is_first = stored_.contains(node.input(0));
+      const auto weights = stored_.find(node.input(is_first ? 0 : 1));
+      if (weights == stored_.end() || weights->second->dims_size() != 2) break;
+      const bool is_transposed = std::ranges::any_of(
+          node.attribute(),
+          [](const onnx::AttributeProto& one) { return one.name() == "transB" && one.i() != 0; });
+      return weights->second->dims(is_first || is_transposed ? 1 : 0);
+    }
+    return 0;
+  }
+
+  GraphBuilder take_inputs() {
+    const auto inputs = real_inputs(graph_);
+    require(!inputs.empty(), "the graph has no input");
+    double total = 0;
+    for (const onnx::ValueInfoProto* input : inputs) {
+      Shape shape = stated_shape(*input);
+      if (!shape.empty() && shape.back() <= 0 && inputs.size() == 1) shape.back() = row_length();
+      require(shape.size() < 2 || shape.back() > 0,
+              fmt::format("the size of its input {} is not stated; export it with a fixed size",
+                          quoted_text(input->name())));
+      for (std::int64_t& side : shape) side = std::max<std::int64_t>(side, 1);
+      if (stated_batch_ > 1) shape[0] = batch_;
+      network_.inputs.push_back({input->name(), shape, size_of(shape)});
+      total += size_of(shape);
+    }
+    require(total <= GraphBuilder::max_size, "its input is too large");
+    GraphBuilder builder(static_cast<int>(total));
+    int first = 0;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const OnnxNetwork::Port& port = network_.inputs[i];
+      std::vector<int> indices(port.size);
+      std::iota(indices.begin(), indices.end(), first);
+      first += port.size;
+      known_[port.name] = {port.shape, builder.select(builder.input(), indices),
+                           is_integer_type(inputs[i]->type().tensor_type().elem_type())};
+    }
+    return builder;
+  }
+
+  // Weights are decoded for each use, so that the dense form of a sparse matrix does not last.
+  [[nodiscard]] Tensor tensor_named(const std::string& name) const {
+    if (known_.contains(name)) return known_.at(name);
+    require(stored_.contains(name),
+            quoted_text(name) +
+                " is no input, no dense weight and no supported output of an earlier node");
+    return decode(*stored_.at(name));
+  }
+
+  // A class's number may only be reshaped, or looked up among the classes' names.
+  Tensor pass_label_on(const Call& call) {
+    const std::string& type = call.node.op_type();
+    if ((type == "ArrayFeatureExtractor" || type == "Gather") && call[1].is_label) {
+      const Constants& labels = call.constants(0);
+      network_.classes = call[0].texts;
+      for (std::size_t i = network_.classes.size(); i < labels.size(); ++i)
+        network_.classes.push_back(fmt::format("{}", labels.nearest(i)));
+      return call[1];
+    }
+    require(
+        std::set<std::string>{"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
+                .contains(type) &&
+            call[0].is_label,
+        "it computes with the number of a class, which is supported only as the network's output");
+    return call[0];
+  }
+
+  void follow(const onnx::NodeProto& node, GraphBuilder& builder) {
+    require(node.output_size() > 0, "it has no output");
+    Call call{node, {}, builder, opset_, stated_batch_, batch_, network_.classes};
+    bool takes_label = false;
+    for (const std::string& name : node.input()) {
+      const auto& input =
+          call.inputs.emplace_back(name.empty() ? std::nullopt : std::optional(tensor_named(name)));
+      takes_label = takes_label || (input && input->is_label);
+    }
+    known_[node.output(0)] =
+        takes_label ? pass_label_on(call) : operators().at(node.op_type())(call);
+    for (int i = 1; i < node.output_size() && i <= std::ssize(call.further_outputs); ++i)
+      known_[node.output(i)] = call.further_outputs[i - 1];
+  }
+
+  // A classifier's outputs are its scores, and its label stands for them only if it has no others.
+  void take_outputs(GraphBuilder& builder) {
+    std::vector<Tensor> outputs;
+    for (const bool takes_labels : {false, true}) {
+      if (!outputs.empty()) break;
+      for (const onnx::ValueInfoProto& output : graph_.output()) {
+        const Tensor tensor = tensor_named(output.name());
+        if (tensor.is_label != takes_labels || tensor.value.size == 0) continue;
+        network_.outputs.push_back({output.name(), tensor.shape, tensor.value.size});
+        outputs.push_back(tensor);
+      }
+    }
+    require(!outputs.empty(), "the graph has no output");
+    std::vector<Value> values(outputs.size());
+    std::ranges::transform(outputs, values.begin(), &Tensor::value);
+    network_.is_normalised = outputs.size() == 1 && outputs[0].sums_to_one;
+    const std::optional<Value> logits = outputs.size() == 1 ? outputs[0].logits : std::nullopt;
+    network_.graph = logits ? builder.finish(*logits, Activation::softmax)
+                            : builder.finish(builder.concatenate(values));
+    if (std::ssize(network_.classes) != network_.graph.outputs() ||
+        std::set(network_.classes.begin(), network_.classes.end()).size() < network_.classes.size())
+      network_.classes.clear();
+  }
+
+  const onnx::GraphProto& graph_;
+  std::int64_t stated_batch_, batch_, opset_ = 1;
+  std::map<std::string, const onnx::TensorProto*> stored_;
+  std::map<std::string, Tensor> known_;
+  OnnxNetwork network_;
+};
+
+}  // namespace
+
+std::int64_t stated_batch(const onnx::ModelProto& model) {
+  std::set<std::int64_t> firsts;
+  for (const onnx::ValueInfoProto* input : real_inputs(model.graph())) {
+    const Shape shape = stated_shape(*input);
+    firsts.insert(shape.size() > 1 ? std::max<std::int64_t>(shape[0], 1) : 1);
+  }
+  return firsts.size() == 1 ? *firsts.begin() : 1;
+}
+
+OnnxNetwork import_model(const onnx::ModelProto& model, std::int64_t batch,
+                         const std::string& file) {
+  return Importer(model, batch).read(file);
+}
+
+}  // namespace tessera::importer
+
+std::vector<std::string> tessera::onnx_operators() {
+  std::vector<std::string> names;
+  for (const auto& [name, function] : importer::operators()) names.push_back(name);
+  return names;
+}

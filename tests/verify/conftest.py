@@ -1,0 +1,59 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+
+@pytest.fixture
+def data():
+    if not os.environ.get("TESSERA_TEST_DATA"):
+        pytest.skip("TESSERA_TEST_DATA is not set")
+    return Path(os.environ["TESSERA_TEST_DATA"])
+
+
+@pytest.fixture
+def write_graph(shell):
+    """Writes nodes, each (type, inputs, output, attributes), from x to y. Arrays become weights."""
+
+    def write(path, shape, nodes, opset=17, **saving):
+        stored, made = [], []
+        for kind, inputs, output, *attributes in nodes:
+            names = []
+            for one in inputs:
+                if not isinstance(one, str):
+                    array = np.asarray(one)
+                    array = array.astype(np.float32) if array.dtype == np.float64 else array
+                    stored.append(numpy_helper.from_array(array, one := f"w{len(stored)}"))
+                names.append(one)
+            made.append(helper.make_node(kind, names, output.split(), **dict(*attributes)))
+        ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, sides)]
+                for name, sides in (("x", shape), ("y", None))]
+        model = helper.make_model(helper.make_graph(made, "net", *ends, stored), ir_version=8,
+                                  opset_imports=[helper.make_opsetid("", opset)])
+        onnx.save(model, path, **saving)
+
+    return write
+
+
+@pytest.fixture
+def write_property(shell):
+    """Writes VNN-LIB 1.0 with a range for each input, and further assertions."""
+
+    def write(path, ranges, outputs, *assertions):
+        lines = [f"(declare-const X_{i} Real)" for i in range(len(ranges))]
+        lines += [f"(declare-const Y_{j} Real)" for j in range(outputs)]
+        lines += [f"(assert (<= {ends[0]} X_{i} {ends[1]}))" for i, ends in enumerate(ranges) if ends]
+        Path(path).write_text("\n".join(lines + [f"(assert {one})" for one in assertions]))
+
+    return write
+
+
+@pytest.fixture
+def diamond(write_graph):
+    """Writes diamond.onnx, which gives |x0| + |x1| and x0 - x1."""
+    write_graph("diamond.onnx", [1, 2], [
+        ("MatMul", ["x", [[1.0, -1, 0, 0], [0, 0, 1, -1]]], "sums"), ("Relu", ["sums"], "parts"),
+        ("MatMul", ["parts", [[1.0, 1], [1, -1], [1, -1], [1, 1]]], "y")])
