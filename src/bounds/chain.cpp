@@ -8,9 +8,6 @@ namespace {
 using kernels::EnclosedLayer;
 using kernels::point;
 
-// Beyond so many weights, batched matrix products win.
-const double max_weights = std::getenv("CHAIN") ? std::atof(std::getenv("CHAIN")) : 1e5;
-
 EnclosedLayer dense_layer(const Graph::Node& sum) {
   const LinearMap& matrix = *sum.terms[0].matrix;
   EnclosedLayer layer{matrix.columns,
@@ -84,16 +81,20 @@ std::optional<Chain> Chain::of(const Graph& graph) {
   return chain;
 }
 
+// Its kernels take every weight, zero or not, and each of a convolution's at every place.
 bool Chain::is_faster() const {
-  double weights = 0;
+  constexpr double few_weights = 1e5, min_density = 0.1;
+  double places = 0, weights = 0;
   for (const Layer& layer : layers_) {
-    const int size = (layer.sum != nullptr ? layer.sum : layer.function)->size;
-    // The first layer's inputs are mostly fixed if there are many.
-    const int inputs = layer.sum != nullptr ? layer.sum->terms[0].matrix->columns : size;
-    weights +=
-        1.0 * size * (&layer == layers_.data() ? std::min(inputs, kernels::max_variables) : inputs);
+    if (layer.sum == nullptr) {
+      places += 1.0 * layer.function->size * layer.function->size;
+      continue;
+    }
+    const LinearMap& matrix = *layer.sum->terms[0].matrix;
+    places += 1.0 * matrix.rows * matrix.columns;
+    weights += static_cast<double>(matrix.values.size());
   }
-  return weights <= max_weights;
+  return places <= few_weights || weights >= min_density * places;
 }
 
 std::vector<EnclosedLayer> Chain::layers_for(const Enclosure::Request& request) const {

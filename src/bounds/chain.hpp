@@ -1,4 +1,4 @@
-// A graph that is one chain of dense layers. Small ones have kernels of their own, which keep a box
+// A graph that is one chain of dense layers. It has kernels of its own, which keep a box
 // in a lane's registers and can work in single precision.
 #pragma once
 

@@ -15,6 +15,8 @@ using steps::ValueRow;
 // The most multiplications that one box may spend on tightening one node. A box with more loose
 // neurons there keeps its forward bounds, and its smaller descendants will have fewer.
 constexpr double max_substitution = 1e12;
+// A volume needs small boxes anyway, on which a smooth function gains little from it.
+constexpr double max_smooth_substitution = 2e6;
 
 constexpr int side_rows = steps::SideRow::count, control_rows = 2;
 
@@ -206,9 +208,11 @@ Crown::Crown(std::shared_ptr<const DeviceGraph> graph, Slopes slopes, int variab
     plan.relaxation = words_;
     words_ += std::size_t{1} * node.size * plan.rows;
     plan.pass_cost = cost += node.operands.empty() ? node.cost() : 8.0 * node.size;
+    const double budget =
+        slopes == Slopes::parallel && !plan.needs_kink ? max_smooth_substitution : max_substitution;
     const auto is_hidden = [](const Graph::Term& term) { return term.source > 0; };
     if (is_operand[id] && slopes != Slopes::none && std::ranges::any_of(node.terms, is_hidden))
-      plan.max_loose = static_cast<int>(std::min<double>(node.size, max_substitution / (2 * cost)));
+      plan.max_loose = static_cast<int>(std::min<double>(node.size, budget / (2 * cost)));
     list_words_ = std::max<std::size_t>(list_words_, std::size_t{2} * plan.max_loose);
   }
   const auto take = [&](std::size_t words) { return std::exchange(words_, words_ + words); };

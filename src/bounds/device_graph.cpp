@@ -135,7 +135,7 @@ DeviceGraph::DeviceGraph(kernels::Device own, Graph source, Use use)
     std::vector<Enclosed> biases(node.biases.size());
     for (std::size_t i = 0; i < biases.size(); ++i) biases[i] = node.biases[i];
     made.biases = {device, biases};
-    made.has_exact_ranges = !node.terms.empty();
+    made.has_exact_ranges = true;
     for (const Graph::Term& term : node.terms) {
       const LinearMap& matrix = *term.matrix;
       made.terms.push_back(

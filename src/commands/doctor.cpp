@@ -3,6 +3,7 @@
 
 #include "commands/commands.hpp"
 #include "core/text.hpp"
+#include "kernels/linalg/product.hpp"
 #include "mpi/nccl.hpp"
 #include "mpi/node.hpp"
 #include "mpi/self_test.hpp"
@@ -34,6 +35,7 @@ struct Binding {
 struct Diagnosis {
   void fields(Archive& a) {
     a("build", build)("device", device).derived("ranks", bindings.size())("binding", bindings);
+    a.optional("tensor_cores", has_tensor_cores);
     a.at("tests").elements(tests, [](Archive& own, SelfTest& test) {
       own("name", test.name)("passed", test.passed)("seconds", test.seconds);
     });
@@ -44,6 +46,10 @@ struct Diagnosis {
     for (const auto& [name, version] : build)
       lines.say(name, version.value_or(name == "nccl" ? "none: " + why_no_nccl : "none"));
     lines.say("device", device + (why_no_gpu.empty() ? "" : " (" + why_no_gpu + ")"));
+    if (has_tensor_cores)
+      lines.say("tensor cores", *has_tensor_cores
+                                    ? "used for bounds, as their sums have a CPU's bits"
+                                    : "not used, as their sums differ from a CPU's");
     for (const Binding& one : bindings)
       lines.say(
           fmt::format("rank {}", one.rank),
@@ -58,6 +64,7 @@ struct Diagnosis {
 
   std::vector<std::pair<std::string, std::optional<std::string>>> build;
   std::string device, why_no_gpu, why_no_nccl;
+  std::optional<bool> has_tensor_cores;  // on the root's GPU
   std::vector<Binding> bindings;
   std::vector<SelfTest> tests;
 };
@@ -83,6 +90,7 @@ Report doctor(const Frontend& frontend, const Resources& resources) {
   if (!device.gpu) found.why_no_gpu = kernels::scan_gpus().why_none;
   for (const std::string& text : context.cluster().all_gather(Document::of(own).dump()))
     found.bindings.push_back(Document::parse(text).as<Binding>());
+  if (device.gpu) found.has_tensor_cores = kernels::uses_tensor_cores(device);
   found.tests = test_exchanges(context);
   Report report = report_of(found);
   if (!std::ranges::all_of(found.tests, &SelfTest::passed)) report.status = Status::failed;

@@ -30,6 +30,9 @@ JOBS = [
     "plot tree.h5 -o tree.svg",
     "report tree.h5 -o tree.html",
     "export tree.h5 -o tree.onnx",
+    "export mlp.h5 -o mlp.onnx",
+    "verify query.vnnlib --network mlp.onnx",
+    "supports",
     *(f"train {kind} rows.csv --label 1 --holdout 0.2 --device cpu"
       for kind in ("tsetlin", "tree", "forest", "boost", "mlp")),
     "train tree rows.csv --prune -o pruned.h5 --label 1",

@@ -96,7 +96,7 @@ std::vector<Subject> graphs() {
     for (int output = 0; output < read.outputs(); ++output) request.outputs.push_back({output});
     for (const auto& [lo, hi] : domain.ends)
       request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
-    // Small chains have kernels of their own, which the networks above are for.
+    // Chains have kernels of their own, which the networks above are for.
     if (!Chain::of(linked))
       subjects.push_back(
           {fmt::format("graph {}", number), domain, enclose(linked), request, made.values});

@@ -1,7 +1,6 @@
 """Networks mean what onnxruntime makes of them, and set inversion works on any of them."""
 
 import gzip
-import json
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +40,9 @@ def agree(command):
         rows = np.random.default_rng(1).uniform(low, 2, (3, info["inputs"])).astype(np.float16)
         np.savetxt("rows.csv", rows.astype(float), delimiter=",")
         result = command(f"predict {path} rows.csv" + " --probabilities" * (info["outputs"] > 1))
-        own = np.array(result["scores" if info["outputs"] > 1 else "predictions"], float)
+        own = np.array(result.get("probability") or result.get("output") or result["predictions"], float)
         if info["outputs"] == 1 and info["layers"][-1]["activation"] == "logistic":
-            own = np.array(command(f"predict {path} rows.csv --probabilities")["scores"])[:, 1]
+            own = np.array(command(f"predict {path} rows.csv --probabilities")["probability"])[:, 1]
         expected = runtime_outputs(path, rows)
         np.testing.assert_allclose(own.reshape(expected.shape), expected, err_msg=path.name,
                                    atol=tolerance * (1 + np.abs(expected).max()))
@@ -159,7 +158,7 @@ def test_external_weights_are_an_input_and_go_into_a_paving(write_graph, command
     assert "truncated" in command(job, status=2)
     Path("net.data").unlink()
     assert "net.data" in command(job, status=2)
-    assert "undecided" not in json.dumps(command("query set.h5 --point 0.1,0.2,0.3,0.4"))
+    assert command("query set.h5 --point 0.1,0.2,0.3,0.4")["places"] != ["undecided"]
 
 
 def test_a_classifier_of_scikit_learn_keeps_its_classes_in_compare_and_validity(data, command):

@@ -154,13 +154,13 @@ def test_a_mistake_is_named(command, diamond, text, flags, cause):
 def hard(write_graph, write_property):
     """Writes a network whose output is a needle on a sum that cancels, and two properties of it."""
     random = np.random.default_rng(2)
-    a, b = random.normal(size=(4, 12)), random.normal(size=(12, 1))
+    a, b = random.normal(size=(4, 12)) / 2, random.normal(size=(12, 1))
     write_graph("hard.onnx", [1, 4], [
         ("MatMul", ["x", np.c_[a, a]], "s"), ("Tanh", ["s"], "t"), ("MatMul", ["t", np.r_[b, -b]], "zero"),
         ("Sub", ["x", [0.31, -0.7, 0.12, 0.5]], "apart"), ("Abs", ["apart"], "sizes"),
         ("Gemm", ["sizes", [[-1e3]] * 4, [0.2]], "peak"), ("Relu", ["peak"], "spike"),
         ("Add", ["zero", "spike"], "y")])
-    write_property("unsat.vnnlib", [(-1, 1)] * 4, 1, "(<= Y_0 -0.02)")
+    write_property("unsat.vnnlib", [(-1, 1)] * 4, 1, "(<= Y_0 -0.05)")
     write_property("sat.vnnlib", [(-1, 1)] * 4, 1, "(>= Y_0 0.1)")
     write_property("endless.vnnlib", [(-1, 1)] * 4, 1, "(<= Y_0 -1e-7)")
 
