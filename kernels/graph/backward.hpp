@@ -138,7 +138,7 @@ struct Substitute {
   }
 };
 
-// This step has an item for each variable.
+// This step has an item for each row of effects.
 struct SumEffects {
   BackwardPass pass;
   Neurons relaxation;
@@ -157,9 +157,10 @@ struct SumEffects {
 };
 
 // The result for an objective. Wherever it is defined on the box, it is at least `least`, and at
-// least `constant` + the sum of slope_i t_i. The effects follow the slopes.
+// least `constant` + the sum of slope_i t_i. The effects follow the slopes, and `unexplained` is
+// the part of the relaxations' width that is no variable's effect.
 struct PlaneWord {
-  enum : int { least, constant, slopes };
+  enum : int { least, constant, unexplained, slopes };
 };
 
 // Raises the targets' lower bounds, or lowers their upper ones. This step has one item.
@@ -199,6 +200,8 @@ struct EndPass {
     }
     double* plane = planes.row(column);
     plane[PlaneWord::least] = least;
+    plane[PlaneWord::unexplained] =
+        is_finite ? vmin(pass.sums.row(1 + variables)[column], max_size) : 0;
     plane[PlaneWord::constant] = is_finite ? constant : -infinite;
     for (int i = 0; i < inputs; ++i) {
       const auto own = static_cast<int>(sides.at(i, SideRow::variable)[box]);

@@ -66,7 +66,8 @@ struct WriteBounds {
         vabs<double>(centre) + remainder < Format<T>::largest / 64 &&
         vmax(-lower[PlaneWord::least], -upper[PlaneWord::least]) < Format<T>::largest / 64;
     for (int i = 0; i < variables; ++i) {
-      const auto effect = static_cast<T>(lower[PlaneWord::slopes + variables + i]);
+      const auto effect = static_cast<T>(fmadd<double>(lower[PlaneWord::unexplained], own.radius(i),
+                                                       lower[PlaneWord::slopes + variables + i]));
       if (!is_affine) to.set(Row::slopes + i, 0);
       to.set(Row::slopes + variables + i,
              is_affine && effect < Format<T>::infinity ? effect : own.radius(i));

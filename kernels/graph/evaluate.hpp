@@ -43,15 +43,16 @@ struct ApplyCurve {
 
   template <class V>
   TESSERA_RULE void run(int neuron, int column) const {
-    const V a = load<V>(x.row(neuron) + column);
-    const Mask<V> is_finite = vabs(a) < infinity<V>();
+    const V given = load<V>(x.row(neuron) + column), far = splat<V>(Format<double>::largest / 2);
+    const Mask<V> is_number = vabs(given) <= infinity<V>();
+    const V a = vmax(vmin(given, far), -far);
     const V step = fmadd(vabs(a), splat<V>(0x1p-24), splat<V>(0x1p-34));
     V at[2];
     for (int turn = 0; turn < (derivatives.data == nullptr ? 1 : 2); ++turn) {
       const Curve<V> curve =
-          curve_of(function, point(is_finite ? (turn == 0 ? a : a + step) : V{}));
+          curve_of(function, point(is_number ? (turn == 0 ? a : a + step) : V{}));
       at[turn] =
-          curve.partial || !is_finite ? splat<V>(__builtin_nan("")) : midpoint(curve.image.range);
+          curve.partial || !is_number ? splat<V>(__builtin_nan("")) : midpoint(curve.image.range);
     }
     store(values.row(neuron) + column, at[0]);
     if (derivatives.data != nullptr)

@@ -40,7 +40,8 @@ struct ValueRow {
 // A neuron lies between lower_offset + lower_slope x and upper_offset + upper_slope x. For a sum,
 // it lies between the two offsets plus its weighted operands, and has no further rows. A product
 // has the slope of its first operand as the lower, and of its second as the upper. The effects
-// share out the relaxation's width among the variables that cause it.
+// share out the relaxation's width among the variables that cause it. One more follows them, for a
+// width that no variable's slope accounts for.
 struct RelaxationRow {
   enum : int { lower_offset, upper_offset, lower_slope, upper_slope, effects };
 };
@@ -207,6 +208,9 @@ struct Elementwise {
     const V error = (mass + vmax(-offset.lo, offset.hi)) * splat<V>(2 * node.gamma) +
                     (mass > V{} ? splat<V>(Format<double>::speck) : V{});
     offset = select(error < infinity<V>(), offset + Interval<V>{-error, error}, entire<V>());
+    const Mask<V> is_wide =
+        !(gap < (mass + vmax(-offset.lo, offset.hi)) * splat<V>(0x1p-36)) && gap > V{};
+    Mask<V> is_explained{};
     V centre = midpoint(offset), remainder = radius_about(offset, centre);
     TESSERA_UNROLL
     for (int k = 0; k < Operands; ++k) {
@@ -214,6 +218,7 @@ struct Elementwise {
       centre = fmadd(slopes[k], in[ValueRow::centre], centre);
       remainder += slopes[k] == V{} ? V{} : vabs(slopes[k]) * in[ValueRow::remainder];
       const V total = slopes_total(in, node.variables) * splat<V>(Operands);
+      is_explained = is_explained || (total > V{} && gap < infinity<V>());
       const V share = total > V{} && gap < infinity<V>() ? gap / total : V{};
       for (int i = 0; i < node.variables; ++i) {
         const V slope = in[ValueRow::slopes + i];
@@ -222,6 +227,8 @@ struct Elementwise {
         relaxed.set(effect, fmadd(share, vabs(slope), k == 0 ? V{} : relaxed[effect]));
       }
     }
+    relaxed.set(RelaxationRow::effects + node.variables,
+                is_wide && !is_explained ? vmin(gap, splat<V>(max_size)) : V{});
     complete(value, node.variables, intersect(range, spread<V>(node.within)), centre, remainder);
     relaxed.set(RelaxationRow::lower_offset, offset.lo);
     relaxed.set(RelaxationRow::upper_offset, offset.hi);

@@ -134,9 +134,9 @@ class Crown::Run {
 
   void run_pass(Graph::Id start, const steps::BackwardPass& pass, Strided<double> planes) const {
     const int columns = kernels::padded_columns(pass.count);
-    const int variables = planes.data == nullptr ? 0 : crown_.variables_;
+    const int effects = planes.data == nullptr ? 0 : crown_.variables_ + 1;
     const auto once = [&](const auto& step) { for_each_column(device_, 1, columns, step); };
-    for_each_column(device_, nodes_[start].size + 1 + variables, columns,
+    for_each_column(device_, nodes_[start].size + 1 + effects, columns,
                     steps::BeginPass{pass, coefficients(start), nodes_[start].size});
     // Marks a node as having coefficients, and returns whether it had any before.
     std::vector<bool> is_reached(start + 1);
@@ -152,7 +152,7 @@ class Crown::Run {
       const Strided<const double> own = coefficients(id);
       const std::vector<Graph::Id>& from = node.operands;
       if (!from.empty())
-        for_each_column(device_, variables, columns,
+        for_each_column(device_, effects, columns,
                         steps::SumEffects{pass, relaxation(id), node.size, own});
       if (from.empty()) {
         once(steps::Substitute<0>{pass, relaxation(id), node.size, own, {}, {}});
@@ -172,8 +172,8 @@ class Crown::Run {
                                columns, reach(term.source));
     }
     once(steps::EndPass{pass, crown_.sides(batch_), values(start), crown_.inputs_,
-                        is_reached[0] ? coefficients(0) : Strided<double>{}, planes, variables,
-                        crown_.slopes_ != Slopes::none});
+                        is_reached[0] ? coefficients(0) : Strided<double>{}, planes,
+                        crown_.variables_, crown_.slopes_ != Slopes::none});
   }
 
   const Crown& crown_;
@@ -203,8 +203,8 @@ Crown::Crown(std::shared_ptr<const DeviceGraph> graph, Slopes slopes, int variab
   for (std::size_t id = 0; id < nodes.size(); ++id) {
     const Graph::Node& node = nodes[id];
     Plan& plan = plans_[id];
-    plan.rows =
-        node.operands.empty() ? RelaxationRow::lower_slope : RelaxationRow::effects + variables_;
+    plan.rows = node.operands.empty() ? RelaxationRow::lower_slope
+                                      : RelaxationRow::effects + variables_ + 1;
     plan.relaxation = words_;
     words_ += std::size_t{1} * node.size * plan.rows;
     plan.pass_cost = cost += node.operands.empty() ? node.cost() : 8.0 * node.size;
@@ -218,7 +218,7 @@ Crown::Crown(std::shared_ptr<const DeviceGraph> graph, Slopes slopes, int variab
   const auto take = [&](std::size_t words) { return std::exchange(words_, words_ + words); };
   values_ = take(std::size_t{1} * graph_->slots * (ValueRow::slopes + variables_));
   coefficients_ = take(std::size_t{1} * graph_->slots * columns_per_box_);
-  sums_ = take(std::size_t{1} * (1 + variables_) * columns_per_box_);
+  sums_ = take(std::size_t{1} * (2 + variables_) * columns_per_box_);
   list_ = take(2 * list_words_);
 }
 

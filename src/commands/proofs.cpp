@@ -146,7 +146,7 @@ Problem problem_of(const InvertParameters& given) {
   if (!is_stored && !given.where.empty() && !target.is_regression() &&
       read_onnx(path).graph.outputs() == 1)
     throw InputError(
-        "on a network of one logistic output, --where goes without --class, --fix and --range-of; "
+        "on a classifier of one output, --where goes without --class, --fix and --range-of; "
         "fix an input as in --domain x0=1");
   const Domain columns =
       choose_columns(model->schema(), prove::known_ranges(*model, given.columns), given.columns);

@@ -89,7 +89,7 @@ class PropertyReader {
     return all;
   }
 
-  int inputs = 0;  // that declare-const has named
+  int inputs = 0, outputs = 0;  // that declare-const has named
 
  private:
   struct Declared {
@@ -126,7 +126,7 @@ class PropertyReader {
     if (!declared_.emplace(name.text, Declared{0, is_output, static_cast<int>(place), nullptr})
              .second)
       throw tokens_.error(name, fmt::format("'{}' is declared twice", name.text));
-    inputs += is_output ? 0 : 1;
+    ++(is_output ? outputs : inputs);
     tokens_.expect("real");
   }
 
@@ -285,6 +285,10 @@ void require_fit(const std::string& where, const char* kind,
     throw InputError(fmt::format("{} declares {}, but its file has {}", where,
                                  counted(tensors.size(), kind), ports.size()));
   for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (tensors[i].name != ports[i].name &&
+        std::ranges::is_permutation(names_of(tensors), names_of(ports)))
+      throw InputError(fmt::format("{} must declare its {}s in the order of its file: {}", where,
+                                   kind, some_of(names_of(ports))));
     std::vector<std::int64_t> declared = tensors[i].shape, found = ports[i].shape;
     std::erase(declared, 1);
     std::erase(found, 1);
@@ -390,6 +394,11 @@ Condition VnnlibFile::read(const std::vector<const OnnxNetwork*>& models, Formul
       networks_[0].name.empty() && reader.inputs != inputs)
     throw InputError(fmt::format("{} declares {}, but the network has {}", path_,
                                  counted(reader.inputs, "input"), inputs));
+  if (const int outputs = models[0]->graph.outputs();
+      networks_[0].name.empty() && models[0]->has_label && reader.outputs != outputs)
+    throw InputError(
+        fmt::format("{} declares {}, but the network's outputs are its {}, without its label",
+                    path_, counted(reader.outputs, "output"), counted(outputs, "score")));
   return property;
 }
 

@@ -19,20 +19,19 @@ constexpr double max_neurons = 1 << 27;
 // Adding and subtracting a greater constant would cost too many digits.
 constexpr double max_exact_limit = 1 << 20;
 
-// Returns nothing if the function may be undefined there, or overflows.
-std::optional<Constants> applied(Graph::Function f, const Constants& x) {
+// A result is empty where the function may be undefined.
+Constants applied(Graph::Function f, const Constants& x) {
   Constants values;
   for (std::size_t i = 0; i < x.size(); ++i) {
     check_interrupt_at(i);
-    if (f.op == Op::relu) {
+    if (f.op == Op::relu || is_empty(x[i])) {
       values.push_back(max(x[i], times(f.parameter, x[i])));
       continue;
     }
     const kernels::Curve<double> curve = kernels::graph::curve_of(f, x[i]);
-    if (curve.partial) return std::nullopt;
-    values.push_back(curve.image.range);
+    values.push_back(kernels::empty_if(curve.partial, curve.image.range));
   }
-  return values.is_finite() ? std::optional(std::move(values)) : std::nullopt;
+  return values;
 }
 
 template <class Operation>
@@ -107,7 +106,8 @@ Value GraphBuilder::linear(const Value& x, const LinearMap::Pointer& matrix) {
 
 Value GraphBuilder::apply(Graph::Function function, const Value& x) {
   if (x.is_constant()) {
-    if (auto values = applied(function, *x.constants)) return Value(std::move(*values));
+    if (Constants values = applied(function, *x.constants); values.is_finite())
+      return Value(std::move(values));
   }
   return append(
       {.kind = Kind::function, .size = x.size, .function = function, .operands = {node_for(x)}});
@@ -306,9 +306,26 @@ Graph GraphBuilder::finish(const Value& output, Activation link) {
   return std::move(graph_);
 }
 
-std::optional<Constants> evaluate(const Graph& graph, Constants inputs) {
-  const Value outputs = GraphBuilder(0).embed(graph, Value(std::move(inputs)));
-  return outputs.is_constant() ? std::optional(*outputs.constants) : std::nullopt;
+Graph with_link_applied(const Graph& graph) {
+  GraphBuilder builder(graph.inputs());
+  return builder.finish(builder.apply(graph.link, builder.embed(graph, builder.input())));
+}
+
+Constants evaluate(const Graph& graph, Constants inputs) {
+  std::vector<Constants> values{std::move(inputs)};
+  for (const Graph::Node& node : std::span(graph.nodes).subspan(1)) {
+    check_interrupt();
+    Constants own =
+        node.operands.size() == 1 ? applied(node.function, values[node.operands[0]]) : node.biases;
+    for (const Graph::Term& term : node.terms) term.matrix->add_product(values[term.source], own);
+    for (int i = 0; i < node.size; ++i) {
+      if (node.applies(Op::multiply))
+        own.push_back(values[node.operands[0]][i] * values[node.operands[1]][i]);
+      if (!is_empty(own[i])) own.set(i, intersect(own[i], node.within));
+    }
+    values.push_back(std::move(own));
+  }
+  return values.back();
 }
 
 }  // namespace tessera

@@ -82,8 +82,11 @@ class GraphBuilder {
   double neurons_ = 0;
 };
 
-// Bounds on a graph's outputs before its link, in interval arithmetic. There are none if a value
-// may be undefined or infinite.
-std::optional<Constants> evaluate(const Graph& graph, Constants inputs);
+// The same function as a graph without a link.
+Graph with_link_applied(const Graph& graph);
+
+// Bounds on a graph's outputs before its link, in interval arithmetic. One is empty where that
+// output may be undefined.
+Constants evaluate(const Graph& graph, Constants inputs);
 
 }  // namespace tessera

@@ -51,7 +51,7 @@ std::string rows_of(const std::vector<Line>& lines) {
   std::string rows;
   for (auto line = lines.begin(); line != lines.end(); ++line) {
     const bool heads = line + 1 != lines.end() && line[1].kind == Line::Kind::item;
-    const std::array styles{heads ? "head" : "fact", "item", "drawn"};
+    const std::array styles{heads ? "head" : "fact", "item", "drawn", "drawn"};
     rows += fmt::format("<tr class=\"{}\"><th>{}</th><td>{}</td></tr>\n",
                         styles.at(static_cast<std::size_t>(line->kind)), escaped(line->label),
                         escaped(line->text));

@@ -91,6 +91,9 @@ def test_commands_keep_their_options_and_choices(shell, build):
 
 def test_results_keep_their_keys(command):
     Path("job.toml").write_text('command = "train tree"\ndata = "rows.csv"\n[slurm]\ntime = 10\n')
+    Path("query.vnnlib").write_text(
+        "(declare-network N (declare-input X real [3]) (declare-output Y real [2]))"
+        "(assert (<= 0 X[0] 1)) (assert (<= 0 X[1] 1)) (assert (<= 0 X[2] 1)) (assert (>= Y[0] 0))")
     present = {}
     for job in JOBS:
         name = " ".join(job.split()[:2 if job.startswith("train") else 1])

@@ -13,9 +13,9 @@ TEST(BadInput, GivesOneMessageAndStatus2BeforeAnyWork) {
   const Scratch scratch;
   const std::string net = source_file("datasets/vertebral-6-30-2.onnx");
   const std::string ring = source_file("datasets/ring.mbx");
-  OnnxBuilder convolution({1, 2});
-  convolution.node("Conv", {convolution.last});
-  scratch.write("conv.onnx", convolution.bytes());
+  OnnxBuilder recurrent({1, 2});
+  recurrent.node("LSTM", {recurrent.last});
+  scratch.write("lstm.onnx", recurrent.bytes());
   scratch.write("cut.onnx", read_file(net).substr(0, 700));
   scratch.write("typo.mbx", "variables\nx in [0,1];\nconstraints\nx +* 2 <= 1;\nend\n");
   scratch.write("own.mbx", read_file(ring));
@@ -24,7 +24,7 @@ TEST(BadInput, GivesOneMessageAndStatus2BeforeAnyWork) {
 
   const std::vector<std::pair<Words, std::string>> mistakes{
       {{"invert", "typo.mbx"}, "typo.mbx:4:4: expected a number"},
-      {Words{"invert", "conv.onnx", "--domain=-1:1"} + asked, "unsupported operator Conv"},
+      {Words{"invert", "lstm.onnx", "--domain=-1:1"} + asked, "unsupported operator LSTM"},
       {Words{"invert", "cut.onnx", "--domain=-1:1"} + asked, "cut.onnx is truncated"},
       {Words{"invert", net, "--domain=1:-1"} + asked, "x0 is reversed"},
       {Words{"invert", net, "--domain=-inf:1"} + asked, "x0 is infinite"},

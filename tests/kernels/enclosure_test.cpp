@@ -88,9 +88,7 @@ std::vector<Subject> graphs() {
   for (int number = 0; number < 240; number += 2) {
     const reference::RandomGraph made = reference::random_graph(number);
     const Graph read = read_onnx(scratch.write("net.onnx", made.bytes)).graph;
-    GraphBuilder builder(read.inputs());
-    const Graph linked =
-        builder.finish(builder.apply(read.link, builder.embed(read, builder.input())));
+    const Graph linked = with_link_applied(read);
     const test::DecimalDomain domain(random, read.inputs());
     Enclosure::Request request;
     for (int output = 0; output < read.outputs(); ++output) request.outputs.push_back({output});

@@ -18,11 +18,9 @@ Graph read(const std::string& bytes) {
 }
 
 std::vector<double> outputs(OnnxBuilder& net, const std::vector<double>& x) {
-  const Graph graph = read(net.bytes());
-  GraphBuilder builder(0);
-  const Value y = builder.apply(graph.link, builder.embed(graph, Value(Constants(x))));
-  std::vector<double> values(y.size);
-  for (int i = 0; i < y.size; ++i) values[i] = y.constants->nearest(i);
+  const Constants y = evaluate(with_link_applied(read(net.bytes())), Constants(x));
+  std::vector<double> values(y.size());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = y.nearest(i);
   return values;
 }
 

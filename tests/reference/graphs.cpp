@@ -256,8 +256,9 @@ std::vector<Recipe> layout_recipes() {
               {0, 1, 0, 1, 4, 5, 4, 5}),
           layout(
               [](Maker& m) {
-                m.op("Pad", {m.x, m.integers({0, 0, 2, 0, 0, -2})});
+                m.op("Pad", {m.x, m.integers({0, 0, 2, 0, 0, 0})});
                 m.attribute("mode").set_s("reflect");
+                m.op("Pad", {m.last, m.integers({0, 0, 0, 0, 0, -2})});
               },
               {2, 1, 0, 1, 6, 5, 4, 5}),
           layout(
@@ -316,6 +317,8 @@ std::vector<Recipe> reduction_recipes() {
       whole("LogSoftmax", [](const Point& x, const Point&, int at) { return log_softmax(x, at); }),
       whole("Softmax",
             [](const Point& x, const Point&, int at) { return exp(log_softmax(x, at)); }),
+      whole("LpNormalization", [=](const Point& x, const Point&,
+                                   int at) { return x[at] / root(over_row(x, at, square)); }),
       whole("Normalizer", [=](const Point& x, const Point&,
                               int at) { return x[at] / over_row(x, at, same, greater); }),
       [](Maker& m) -> Meaning {
@@ -376,12 +379,14 @@ std::vector<Recipe> linear_recipes() {
   };
   const auto linear_model = [](const std::string& type) {
     return [=](Maker& m) {
-      m.op(type, {m.shaped(m.x, {1, size})});
+      const std::string row = m.op("Imputer", {m.shaped(m.x, {1, size})});
+      m.attribute("replaced_value_float").set_f(NAN);
+      m.op(type, {row});
       const std::vector<double> weights = m.floats("coefficients", size * size),
                                 biases = m.floats("intercepts", size);
       if (type == "LinearClassifier")
         m.graph().mutable_node()->rbegin()->add_output(m.last += "scores");
-      m.op("ArgMax", {m.last});
+      m.op("ArgMax", {m.last}, {{"axis", {1}}});
       m.shaped(m.op("ZipMap", {m.graph().node().rbegin()->input(0)}));
       return dense(weights, biases);
     };

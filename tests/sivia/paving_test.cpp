@@ -97,7 +97,7 @@ TEST(Paving, OfARandomNetworkPutsNoPointOnTheWrongSide) {
     std::vector<Activation> activations;
     for (int layer = 0; layer <= 1 + trial % 3; ++layer) {
       widths.push_back(2 + static_cast<int>(random() % 7));
-      activations.push_back(static_cast<Activation>(random() % (layer == 1 + trial % 3 ? 6 : 5)));
+      activations.push_back(static_cast<Activation>(random() % (layer == 1 + trial % 3 ? 5 : 4)));
     }
     const Network network = reference::random_network(random, widths, activations);
     const DecimalDomain domain(random, widths[0]);

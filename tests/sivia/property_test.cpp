@@ -171,7 +171,7 @@ TEST(AcasXu, Network11MeetsProperty1AndNetwork27BreaksProperty2) {
   const Inversion broken =
       invert(network("2_7"), {{"property", public_file("networks/prop_2.vnnlib")}, {"gap", "0.1"}});
   ASSERT_EQ(broken.verdict, "somewhere");
-  const Constants y = *evaluate(read_onnx(network("2_7")).graph, Constants(broken.witness));
+  const Constants y = evaluate(read_onnx(network("2_7")).graph, Constants(broken.witness));
   for (int other = 1; other < 5; ++other) EXPECT_TRUE(y[other].hi < y[0].lo);
 }
 

@@ -23,10 +23,8 @@ constexpr int box_count = 21, plane_words = PlaneWord::slopes + 2 * inputs;
 struct Trial {
   explicit Trial(int number) : made(reference::random_graph(number)), random(number) {
     const test::Scratch scratch;
-    const Graph read = read_onnx(scratch.write("net.onnx", made.bytes)).graph;
-    GraphBuilder builder(inputs);
     query.graph =
-        simplified(builder.finish(builder.apply(read.link, builder.embed(read, builder.input()))));
+        simplified(with_link_applied(read_onnx(scratch.write("net.onnx", made.bytes)).graph));
     Case& only = query.cases.emplace_back(
         Case{std::vector(inputs, Side{{-9, 9}, {-9, 9}}), {{2 * outputs + 1}}});
     for (int target = 0; target < 2 * outputs; ++target)
@@ -143,15 +141,15 @@ TEST(RandomGraphs, HaveTheirValuesWithinTheIntervalsAtAPointAndNearTheRoundedOne
     const Box box = Boxes(trial.words, inputs)[0];
     const std::vector x{box.side(0).lo, box.side(1).lo, box.side(2).lo};
     const reference::Point y = trial.made.values({x.begin(), x.end()});
-    const std::optional<Constants> bounds = evaluate(trial.query.graph, Constants(x));
-    if (y.empty() || !bounds) continue;
+    const Constants bounds = evaluate(trial.query.graph, Constants(x));
+    if (y.empty() || (number % 3 == 2 && !bounds.is_finite())) continue;
     const std::vector<double> rounded = trial.values({})[0];
     for (int j = 0; j < outputs; ++j, ++compared) {
-      EXPECT_TRUE((*bounds)[j].lo <= y[j] + test::oracle_error() &&
-                  y[j] - test::oracle_error() <= (*bounds)[j].hi);
+      EXPECT_TRUE(bounds[j].lo <= y[j] + test::oracle_error() &&
+                  y[j] - test::oracle_error() <= bounds[j].hi);
       if (number % 3 == 2) continue;
       const double tolerance = 1e-9 * (1 + std::abs(y[j].rounded()));
-      EXPECT_LT((*bounds)[j].hi - (*bounds)[j].lo, tolerance);
+      EXPECT_LT(bounds[j].hi - bounds[j].lo, tolerance);
       EXPECT_NEAR(rounded[std::size_t{1} * j * kernels::padded_columns(box_count)], y[j].rounded(),
                   tolerance);
     }

@@ -18,7 +18,7 @@ def data():
 def write_graph(shell):
     """Writes nodes, each (type, inputs, output, attributes), from x to y. Arrays become weights."""
 
-    def write(path, shape, nodes, opset=17, **saving):
+    def write(path, shape, nodes, opset=17, outputs="y", **saving):
         stored, made = [], []
         for kind, inputs, output, *attributes in nodes:
             names = []
@@ -29,10 +29,11 @@ def write_graph(shell):
                     stored.append(numpy_helper.from_array(array, one := f"w{len(stored)}"))
                 names.append(one)
             made.append(helper.make_node(kind, names, output.split(), **dict(*attributes)))
-        ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, sides)]
-                for name, sides in (("x", shape), ("y", None))]
-        model = helper.make_model(helper.make_graph(made, "net", *ends, stored), ir_version=8,
-                                  opset_imports=[helper.make_opsetid("", opset)])
+        given = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)]
+        results = [onnx.ValueInfoProto(name=name) for name in outputs.split()]
+        sets = [helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 1)]
+        graph = helper.make_graph(made, "net", given, results, stored)
+        model = helper.make_model(graph, ir_version=8, opset_imports=sets)
         onnx.save(model, path, **saving)
 
     return write
@@ -45,7 +46,9 @@ def write_property(shell):
     def write(path, ranges, outputs, *assertions):
         lines = [f"(declare-const X_{i} Real)" for i in range(len(ranges))]
         lines += [f"(declare-const Y_{j} Real)" for j in range(outputs)]
-        lines += [f"(assert (<= {ends[0]} X_{i} {ends[1]}))" for i, ends in enumerate(ranges) if ends]
+        lines += [
+            f"(assert (<= {ends[0]} X_{i} {ends[1]}))" for i, ends in enumerate(ranges) if ends
+        ]
         Path(path).write_text("\n".join(lines + [f"(assert {one})" for one in assertions]))
 
     return write
@@ -54,6 +57,12 @@ def write_property(shell):
 @pytest.fixture
 def diamond(write_graph):
     """Writes diamond.onnx, which gives |x0| + |x1| and x0 - x1."""
-    write_graph("diamond.onnx", [1, 2], [
-        ("MatMul", ["x", [[1.0, -1, 0, 0], [0, 0, 1, -1]]], "sums"), ("Relu", ["sums"], "parts"),
-        ("MatMul", ["parts", [[1.0, 1], [1, -1], [1, -1], [1, 1]]], "y")])
+    write_graph(
+        "diamond.onnx",
+        [1, 2],
+        [
+            ("MatMul", ["x", [[1.0, -1, 0, 0], [0, 0, 1, -1]]], "sums"),
+            ("Relu", ["sums"], "parts"),
+            ("MatMul", ["parts", [[1.0, 1], [1, -1], [1, -1], [1, 1]]], "y"),
+        ],
+    )

@@ -89,7 +89,27 @@ auto rounding(double (*round)(double)) {
   };
 }
 
-// Between floating-point types, a real number stays what it is.
+// A weight that is cast to a narrower type is the rounded one, as if it were stored so.
+Tensor narrowed(const Tensor& x, std::int64_t type) {
+  using Proto = onnx::TensorProto;
+  if (!x.value.is_constant() || x.is_integer ||
+      (type != Proto::FLOAT && type != Proto::FLOAT16 && type != Proto::BFLOAT16))
+    return x;
+  const int digits = type == Proto::FLOAT     ? 24
+                     : type == Proto::FLOAT16 ? 11
+                                              : 8,
+            top = type == Proto::FLOAT16 ? 15 : 127;
+  std::vector<double> values(x.value.size);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double value = x.value.constants->nearest(i);
+    const int shift = digits - 1 - std::clamp(std::ilogb(value), 1 - top, top);
+    values[i] = std::ldexp(std::nearbyint(std::ldexp(value, shift)), -shift);
+    if (std::abs(values[i]) >= std::ldexp(2, top)) values[i] = std::copysign(HUGE_VAL, value);
+  }
+  return {x.shape, Value(Constants(std::move(values)))};
+}
+
+// Between floating-point types, a value that depends on the input stays the real number that it is.
 Tensor cast(Call& call, bool to_integer, bool to_bool) {
   Tensor result = call[0];
   if (to_bool) return logical(1, [](double a, double) { return a != 0; })(call);
@@ -129,8 +149,9 @@ Operators constant_operators() {
              const std::int64_t to = call.integer("to", onnx::TensorProto::FLOAT);
              require(to <= onnx::TensorProto::BFLOAT16 && to != onnx::TensorProto::STRING,
                      "it casts to an unsupported type");
-             return cast(call, is_integer_type(static_cast<int>(to)),
-                         to == onnx::TensorProto::BOOL);
+             return narrowed(
+                 cast(call, is_integer_type(static_cast<int>(to)), to == onnx::TensorProto::BOOL),
+                 to);
            }},
           {"CastLike", [](Call& call) { return cast(call, call[1].is_integer, false); }},
           {"Ceil", rounding(std::ceil)},

@@ -44,6 +44,15 @@ auto unary(std::function<Value(Call&, const Value&)> function) {
   };
 }
 
+// A label that is taken before such a function is that of its results too.
+auto rising(Op op) {
+  return [op](Call& call) {
+    return Tensor{.shape = call[0].shape,
+                  .value = call.graph.apply(op, call[0].value),
+                  .ordered_as = call[0].order()};
+  };
+}
+
 auto unary(Op op) {
   return unary([op](Call& call, const Value& x) { return call.graph.apply(op, x); });
 }
@@ -162,7 +171,7 @@ Operators activations() {
              return call.graph.scale(elu(call.graph, x, call.real("alpha", 1.6732632F), {1, 1}),
                                      point(call.real("gamma", 1.050701F)));
            })},
-          {"Sigmoid", unary(Op::logistic)},
+          {"Sigmoid", rising(Op::logistic)},
           {"Softplus", unary(Op::softplus)},
           {"Softsign", unary([](Call& call, const Value& x) {
              return call.graph.divide(x, call.graph.shift(absolute(call.graph, x), {1, 1}));
@@ -189,7 +198,7 @@ Operators elementwise_operators() {
                 {"Cosh", unary(Op::cosh)},
                 {"Div", divide},
                 {"Erf", unary(Op::erf)},
-                {"Exp", unary(Op::exp)},
+                {"Exp", rising(Op::exp)},
                 {"Log", unary(Op::log)},
                 {"Max", variadic(&GraphBuilder::max)},
                 {"Mean",

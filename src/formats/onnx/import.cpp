@@ -32,9 +32,11 @@ void require_supported(const onnx::GraphProto& graph) {
       unsupported.insert(node.op_type());
     }
   }
-  require(unsupported.empty(), fmt::format("unsupported operator {}; tessera supports "
-                                           "--onnx-operators lists those that are supported",
-                                           join({unsupported.begin(), unsupported.end()}, ", ")));
+  require(
+      unsupported.empty(),
+      fmt::format(
+          "unsupported operator {}; for the supported ones, run: tessera supports --onnx-operators",
+          join({unsupported.begin(), unsupported.end()}, ", ")));
 }
 
 // Old exporters list the weights among the inputs too.
@@ -175,26 +177,35 @@ class Importer {
       known_[node.output(i)] = call.further_outputs[i - 1];
   }
 
-  // A classifier's outputs are its scores, and its label stands for them only if it has no others.
+  // A label is no function of real numbers. It is left out if the one other output has the scores
+  // that it is chosen by, so that nothing is lost.
   void take_outputs(GraphBuilder& builder) {
     std::vector<Tensor> outputs;
-    for (const bool takes_labels : {false, true}) {
-      if (!outputs.empty()) break;
-      for (const onnx::ValueInfoProto& output : graph_.output()) {
-        const Tensor tensor = tensor_named(output.name());
-        if (tensor.is_label != takes_labels || tensor.value.size == 0) continue;
-        network_.outputs.push_back({output.name(), tensor.shape, tensor.value.size});
-        outputs.push_back(tensor);
-      }
+    std::map<std::string, Tensor> labels;
+    for (const onnx::ValueInfoProto& output : graph_.output()) {
+      const Tensor tensor = tensor_named(output.name());
+      if (tensor.is_label) labels[output.name()] = tensor;
+      if (tensor.is_label || tensor.value.size == 0) continue;
+      network_.outputs.push_back({output.name(), tensor.shape, tensor.value.size});
+      outputs.push_back(tensor);
     }
+    for (const auto& [name, label] : labels)
+      require(outputs.size() == 1 && outputs[0].order() == label.order(),
+              fmt::format("its output {} is chosen by an ArgMax, which has no bounds; export the "
+                          "network without it, or with only "
+                          "the scores that it chooses among beside it",
+                          quoted_text(name)));
     require(!outputs.empty(), "the graph has no output");
+    network_.has_label = !labels.empty();
+    network_.is_decision = network_.has_label && outputs[0].is_decision;
     std::vector<Value> values(outputs.size());
     std::ranges::transform(outputs, values.begin(), &Tensor::value);
     network_.is_normalised = outputs.size() == 1 && outputs[0].sums_to_one;
     const std::optional<Value> logits = outputs.size() == 1 ? outputs[0].logits : std::nullopt;
     network_.graph = logits ? builder.finish(*logits, Activation::softmax)
                             : builder.finish(builder.concatenate(values));
-    if (std::ssize(network_.classes) != network_.graph.outputs() ||
+    if (!network_.has_label ||
+        std::ssize(network_.classes) != (network_.is_decision ? 2 : network_.graph.outputs()) ||
         std::set(network_.classes.begin(), network_.classes.end()).size() < network_.classes.size())
       network_.classes.clear();
   }

@@ -192,6 +192,9 @@ Tensor pad(Call& call) {
   Shape shape = x.shape;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const int axis = x.axis(axes[i]);
+    require(mode == "constant" || std::min(pads[i], pads[axes.size() + i]) >= 0 ||
+                std::max(pads[i], pads[axes.size() + i]) <= 0,
+            "runtimes differ on an axis that it both cuts and pads; do that in two nodes");
     shape[axis] = x.shape[axis] + pads[i] + pads[axes.size() + i];
     size_of(shape);
     lists[axis] = counting(shape[axis]);

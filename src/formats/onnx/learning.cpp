@@ -50,6 +50,7 @@ Tensor transformed(Call& call, const Tensor& scores) {
   if (transform == "LOGISTIC")
     return {.shape = scores.shape,
             .value = call.graph.apply(kernels::Op::logistic, scores.value),
+            .ordered_as = scores.order(),
             .is_positive = true};
   require(transform == "NONE", "its post_transform " + quoted_text(transform) + " is unsupported");
   return scores;
@@ -76,15 +77,15 @@ Tensor linear_classifier(Call& call) {
   Tensor& given = call.further_outputs.emplace_back(transformed(call, scores));
   given.sums_to_one = given.sums_to_one || (is_binary && given.value.size == 2 &&
                                             call.text("post_transform", "") == "LOGISTIC");
+  given.is_binary =
+      is_binary && given.value.size == 2 && call.text("post_transform", "NONE") == "NONE";
   return label_of(given);
 }
 
-Tensor normalizer(Call& call) {
-  GraphBuilder& graph = call.graph;
-  const Tensor& x = call[0];
-  const std::string norm = call.text("norm", "MAX");
-  const GraphBuilder::Groups rows = rows_of(x);
-  if (norm == "L1" && x.sums_to_one && x.shape.back() == x.value.size) return x;
+// Dividing by a positive number keeps the order of the scores.
+Tensor normalised(GraphBuilder& graph, const Tensor& x, const std::string& norm,
+                  const GraphBuilder::Groups& rows) {
+  if (norm == "L1" && x.sums_to_one && rows.size() == 1) return x;
   const auto totals = [&](Graph::Function f) {
     return graph.bounded(graph.totals(graph.apply(f, x.value), rows), {0, HUGE_VAL});
   };
@@ -94,7 +95,19 @@ Tensor normalizer(Call& call) {
                                      : graph.maxima(x.value, rows);
   return {.shape = x.shape,
           .value = graph.divide(x.value, graph.spread(sizes, rows, x.value.size)),
+          .ordered_as = rows.size() == 1 && (norm != "MAX" || x.is_positive || x.sums_to_one)
+                            ? x.order()
+                            : -1,
           .sums_to_one = norm == "L1" && rows.size() == 1 && x.is_positive};
+}
+
+Tensor lp_normalisation(Call& call) {
+  const std::int64_t p = call.integer("p", 2);
+  require(p == 1 || p == 2, "its p must be 1 or 2");
+  std::vector<bool> is_reduced(call[0].rank());
+  is_reduced[call[0].axis(call.integer("axis", -1))] = true;
+  return normalised(call.graph, call[0], p == 1 ? "L1" : "L2",
+                    groups_along(call[0].shape, is_reduced));
 }
 
 Tensor extract_features(Call& call) {
@@ -102,17 +115,40 @@ Tensor extract_features(Call& call) {
   picked.shape = call[0].shape;
   picked.shape.back() = call[1].value.size;
   if (picked.rank() == 1) picked.shape.insert(picked.shape.begin(), 1);
+  picked.is_decision = call[0].is_binary && call.integers(1) == Shape{1};
+  if (picked.is_decision) picked.ordered_as = call[0].order();
   return picked;
+}
+
+Tensor arg_max(Call& call) {
+  const Tensor& scores = call[0];
+  require(scores.shape[scores.axis(call.integer("axis", 0))] * call.batch == scores.value.size &&
+              call.integer("select_last_index", 0) == 0,
+          "it must choose the first greatest of all of a row's scores");
+  return label_of(scores);
+}
+
+// No real number is missing.
+Tensor imputer(Call& call) {
+  const auto* replaced = call.attribute("replaced_value_float");
+  require(replaced != nullptr && std::isnan(replaced->f()),
+          "it may replace only values that are not numbers");
+  return call[0];
 }
 
 }  // namespace
 
 Operators learning_operators() {
-  return {{"ArgMax", [](Call& call) { return label_of(call[0]); }},
+  return {{"ArgMax", arg_max},
           {"ArrayFeatureExtractor", extract_features},
+          {"Imputer", imputer},
           {"LinearClassifier", linear_classifier},
           {"LinearRegressor", [](Call& call) { return transformed(call, linear_scores(call)); }},
-          {"Normalizer", normalizer},
+          {"LpNormalization", lp_normalisation},
+          {"Normalizer",
+           [](Call& call) {
+             return normalised(call.graph, call[0], call.text("norm", "MAX"), rows_of(call[0]));
+           }},
           {"Scaler", scaler},
           {"ZipMap", [](Call& call) {
              name_classes(call, "classlabels_int64s");

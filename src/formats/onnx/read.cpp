@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "core/files.hpp"
+#include "core/random.hpp"
 #include "core/require.hpp"
 #include "formats/onnx/import.hpp"
 #include "formats/onnx/weights.hpp"
@@ -84,13 +85,39 @@ bool keeps_rows_apart(const OnnxNetwork& network, int rows) {
   return is_apart && network.graph.link != Activation::softmax;
 }
 
+// Whether each of several equal rows gives, at one point, what one row does alone. It does not if
+// the network computes with the size of its batch.
+bool gives_the_same(const OnnxNetwork& one, const OnnxNetwork& several) {
+  const auto at_point = [&](const OnnxNetwork& network) {
+    std::vector<double> point;
+    for (std::size_t port = 0; port < one.inputs.size(); ++port) {
+      for (int i = 0; i < network.inputs[port].size; ++i)
+        point.push_back(0.25 + spread(port, static_cast<std::uint32_t>(i % one.inputs[port].size)) *
+                                   0x1p-33);
+    }
+    return evaluate(with_link_applied(network.graph), Constants(std::move(point)));
+  };
+  const Constants alone = at_point(one), together = at_point(several);
+  bool is_same = one.outputs.size() == several.outputs.size();
+  for (std::size_t port = 0, first = 0, at = 0; is_same && port < one.outputs.size();
+       first += one.outputs[port++].size) {
+    for (int i = 0; i < several.outputs[port].size; ++i, ++at) {
+      const Enclosed own = alone[first + i % one.outputs[port].size];
+      is_same = is_same &&
+                (is_empty(own) ? is_empty(together[at]) : !is_empty(intersect(own, together[at])));
+    }
+  }
+  return is_same;
+}
+
 // A first dimension is a batch if the network also works for a few rows, and treats each alone.
 std::optional<OnnxNetwork> for_one_row(const onnx::ModelProto& model, std::int64_t batch) {
   const auto rows = static_cast<int>(std::min<std::int64_t>(batch, 3));
   try {
     OnnxNetwork one = importer::import_model(model, 1, "");
     const OnnxNetwork several = importer::import_model(model, rows, "");
-    if (several.graph.outputs() == rows * one.graph.outputs() && keeps_rows_apart(several, rows))
+    if (several.graph.outputs() == rows * one.graph.outputs() && keeps_rows_apart(several, rows) &&
+        gives_the_same(one, several))
       return one;
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): It is then read whole.
   }

@@ -18,8 +18,10 @@ struct OnnxNetwork {
   Graph graph;
   std::vector<Port> inputs, outputs;
   std::vector<std::string> classes;  // if a classifier's tail names them
-  bool is_normalised = false;        // Its outputs are not negative, and add up to 1.
-  std::string note;                  // that an export by Tessera has
+  bool has_label = false;  // The file also has the class of the greatest output, which is left out.
+  bool is_decision = false;    // Its one output is above 0 for the second of two classes.
+  bool is_normalised = false;  // Its outputs are not negative, and add up to 1.
+  std::string note;            // that an export by Tessera has
 };
 
 bool is_onnx(const std::filesystem::path& path);

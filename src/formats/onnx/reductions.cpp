@@ -126,6 +126,7 @@ Tensor softmax(GraphBuilder& graph, const Tensor& x, const Groups& groups) {
   if (groups[0].size() == 1) return {x.shape, {x.value.size, {1, 1}}};
   return {.shape = x.shape,
           .value = graph.apply(Op::exp, graph.log_softmax(x.value, groups)),
+          .ordered_as = groups.size() == 1 ? x.order() : -1,
           .sums_to_one = groups.size() == 1,
           .logits = groups.size() == 1 ? std::optional(x.value) : std::nullopt};
 }
@@ -148,7 +149,10 @@ Operators reduction_operators() {
        }},
       {"LogSoftmax",
        [](Call& call) {
-         return Tensor{call[0].shape, call.graph.log_softmax(call[0].value, softmax_groups(call))};
+         const Groups groups = softmax_groups(call);
+         return Tensor{.shape = call[0].shape,
+                       .value = call.graph.log_softmax(call[0].value, groups),
+                       .ordered_as = groups.size() == 1 ? call[0].order() : -1};
        }},
       {"ReduceL1", over_axes([](GraphBuilder& graph, const Value& x, const Groups& groups) {
          return graph.bounded(graph.totals(graph.apply({Op::relu, {-1, -1}}, x), groups),

@@ -12,11 +12,16 @@ struct Tensor {
   // Counts a negative axis from the end. Throws InputError if it is out of range.
   [[nodiscard]] int axis(std::int64_t given) const;
 
+  [[nodiscard]] Graph::Id order() const { return ordered_as >= 0 ? ordered_as : value.node; }
+
   Shape shape = {};
   Value value = {};
   bool is_integer = false;
   // It stands for the class whose score in `value` is greatest, which is no real function.
   bool is_label = false;
+  Graph::Id ordered_as = -1;  // another node, whose elements have the order of this one's
+  bool is_binary = false;  // It is the scores of two classes, and they are each other's negatives.
+  bool is_decision = false;  // It is the second of such scores.
   bool is_positive = false;  // It is set only for the scores of a linear classifier.
   bool sums_to_one = false;  // Its elements are probabilities of classes.
   std::optional<Value> logits = std::nullopt;  // It is the softmax of all of these.

@@ -40,6 +40,8 @@ class Windows {
         made = stated.size() >= rank ? stated[stated.size() - rank + d]
                : is_same             ? given * stride
                                      : full - total;
+        require(!is_same || made <= full,
+                "runtimes differ on its size; give it pads in place of auto_pad");
         total = std::max<std::int64_t>(full - made, 0);
       } else if (is_same) {
         made = (given + stride - 1) / stride;

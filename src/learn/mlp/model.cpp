@@ -165,7 +165,7 @@ class NetworkModel final : public Model {
   std::unique_ptr<Predictor> predictor_;
 };
 
-// One logistic output is the probability of the second of two classes.
+// One logistic output, or one decision value, is the score of the second of two classes.
 Graph with_complement(const Graph& graph) {
   GraphBuilder builder(graph.inputs());
   const LinearMap::Pointer signs = LinearMap::of_entries(2, 1, {{0, 0, {-1, -1}}, {1, 0, {1, 1}}});
@@ -208,9 +208,9 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
 std::unique_ptr<Model> adopt_network(OnnxNetwork network, const std::filesystem::path& path,
                                      const kernels::Device& device) {
   Graph& graph = network.graph;
-  if (graph.outputs() == 1 && graph.link == Activation::logistic) {
+  if (graph.outputs() == 1 && (graph.link == Activation::logistic || network.is_decision)) {
     graph = with_complement(graph);
-    network.classes.clear();
+    if (!network.is_decision) network.classes.clear();
   }
   Perceptron made = network.note.empty() ? plain_columns(graph, network.classes) : Perceptron();
   try {

@@ -16,7 +16,8 @@ bool holds(const std::vector<Clause>& clauses, int place, const Constants& outpu
   if (!clause.is_gate()) {
     const double value =
         clause.sign() > 0 ? outputs[clause.output()].hi : -outputs[clause.output()].lo;
-    return clause.strict ? value < clause.limit.lo : value <= clause.limit.lo;
+    return !is_empty(outputs[clause.output()]) &&
+           (clause.strict ? value < clause.limit.lo : value <= clause.limit.lo);
   }
   int failures = 0;
   for (int member = place + 1; member < clause.end; member = clauses[member].end)
@@ -159,8 +160,7 @@ std::optional<std::vector<Enclosed>> proved_point(const Query& query, const Cand
         return std::nullopt;
       inputs.push_back(point.emplace_back(side.is_pinned ? side.outer : kernels::point(value)));
     }
-    const std::optional<Constants> outputs = evaluate(query.graph, std::move(inputs));
-    if (outputs && holds(own.clauses, 0, *outputs)) return point;
+    if (holds(own.clauses, 0, evaluate(query.graph, std::move(inputs)))) return point;
   }
   return std::nullopt;
 }

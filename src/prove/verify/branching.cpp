@@ -100,7 +100,8 @@ Brancher::Critical Brancher::critical(int place, Ranges t, std::uint64_t refuted
   if ((refuted & bit_of(place)) != 0) return {};
   if (!clause.is_gate()) {
     const double* plane = planes_[place];
-    double least = plane[PlaneWord::constant], range = kernels::Format<double>::speck;
+    double least = plane[PlaneWord::constant],
+           range = plane[PlaneWord::unexplained] + kernels::Format<double>::speck;
     for (int i = 0; i < inputs_; ++i) {
       const double slope = plane[PlaneWord::slopes + i];
       least += slope * (slope > 0 ? t[i].lo : t[i].hi);
@@ -121,16 +122,12 @@ Brancher::Critical Brancher::critical(int place, Ranges t, std::uint64_t refuted
   return best;
 }
 
-// The side with the most effect on that constraint, or without a plane the widest. Returns -1 if
-// no side that matters can be halved.
+// The side with the most effect on that constraint. What no side explains goes to the widest.
+// Returns -1 if no side that matters can be halved.
 int Brancher::side_to_halve(int place, Ranges t) const {
   const double* plane = place < 0 ? nullptr : planes_[place];
   const bool has_plane = plane != nullptr && std::isfinite(plane[PlaneWord::constant]);
-  double total = 0;
-  for (int i = 0; has_plane && i < 2 * inputs_; ++i)
-    total += std::abs(plane[PlaneWord::slopes + i]);
-  // Without effects, a plane that is flat does not show that the function is.
-  const bool is_blind = !has_plane || (total == 0 && query_.variables > kernels::max_variables);
+  const double unexplained = has_plane ? plane[PlaneWord::unexplained] : 1;
   int best = -1;
   double best_score = 0;
   for (int i = 0; i < inputs_; ++i) {
@@ -138,11 +135,10 @@ int Brancher::side_to_halve(int place, Ranges t) const {
     const double width = sides_[i].hi - sides_[i].lo;
     if (width <= 0x1p-48 * std::max(abs(sides_[i]).hi, whole.hi - whole.lo) || width < 0x1p-1000)
       continue;
-    const double score =
-        is_blind
-            ? width / (whole.hi - whole.lo)
-            : (std::abs(plane[PlaneWord::slopes + i]) + plane[PlaneWord::slopes + inputs_ + i]) *
-                  (t[i].hi - t[i].lo);
+    double score = unexplained * width / (whole.hi - whole.lo);
+    if (has_plane)
+      score += (std::abs(plane[PlaneWord::slopes + i]) + plane[PlaneWord::slopes + inputs_ + i]) *
+               (t[i].hi - t[i].lo);
     if (score > best_score) best = i, best_score = score;
   }
   return best;

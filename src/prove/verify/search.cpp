@@ -303,20 +303,14 @@ std::array<std::vector<Enclosed>, 2> Search::witness() const {
   for (std::size_t at = 1; at < state_.witness.size(); at += 2)
     free.push_back(
         {std::bit_cast<double>(state_.witness[at]), std::bit_cast<double>(state_.witness[at + 1])});
-  GraphBuilder builder(0);
-  const Value inputs = builder.embed(query_.inputs, Value(std::move(free)));
+  const Constants inputs = evaluate(query_.inputs, std::move(free));
   std::array<std::vector<Enclosed>, 2> found;
-  const auto append = [](const Value& values, std::vector<Enclosed>& to) {
-    for (int i = 0; i < values.size; ++i)
-      to.push_back(values.is_constant() ? (*values.constants)[i] : kernels::entire<double>());
-  };
-  append(inputs, found[0]);
-  int first = 0;
   for (const Graph& network : query_.networks) {
-    std::vector<int> own(network.inputs());
-    for (int& index : own) index = first++;
-    append(builder.apply(network.link, builder.embed(network, builder.select(inputs, own))),
-           found[1]);
+    Constants own;
+    for (int i = 0; i < network.inputs(); ++i)
+      own.push_back(found[0].emplace_back(inputs[found[0].size()]));
+    const Constants outputs = evaluate(with_link_applied(network), std::move(own));
+    for (std::size_t j = 0; j < outputs.size(); ++j) found[1].push_back(outputs[j]);
   }
   return found;
 }

@@ -40,7 +40,8 @@ def verify(
 ) -> Verification:
     """Decides a VNN-LIB query on an ONNX file, or on several that a mapping names.
 
-    The query may also be VNN-COMP's instances.csv. `tessera.options.VerifyOptions` lists the options.
+    The query may also be VNN-COMP's instances.csv. `tessera.options.VerifyOptions` lists the
+    options.
     """
     files: list[Path] | Path | None
     if isinstance(network, Mapping):
