@@ -2,7 +2,6 @@
 #include <cfloat>
 
 #include "formats/onnx/operator.hpp"
-#include "kernels/graph/curves.hpp"
 
 namespace tessera::importer {
 namespace {
@@ -122,15 +121,14 @@ Value elu(GraphBuilder& graph, const Value& x, double alpha, Enclosed rate) {
 
 Value gelu(Call& call, const Value& x) {
   GraphBuilder& graph = call.graph;
-  const Enclosed root_half = kernels::sqrt_image(point(0.5)).range;
+  constexpr Enclosed root_two_by_pi{0x1.9884533d43650p-1, 0x1.9884533d43651p-1};
   Value step;
   if (call.text("approximate", "none") == "tanh") {
     const Value cubic =
         graph.add(x, graph.scale(graph.power(x, {3, 3}), enclose_decimal("0.044715")));
-    step = graph.apply(Op::tanh,
-                       graph.scale(cubic, root_half * kernels::graph::slope_of_erf(point(0.0))));
+    step = graph.apply(Op::tanh, graph.scale(cubic, root_two_by_pi));
   } else {
-    step = graph.apply(Op::erf, graph.scale(x, root_half));
+    step = graph.apply(Op::erf, graph.scale(x, kernels::sqrt_image(point(0.5)).range));
   }
   return graph.multiply(x, graph.shift(graph.scale(step, {0.5, 0.5}), {0.5, 0.5}));
 }
