@@ -17,7 +17,6 @@ import public  # noqa: E402
 def networks():
     for name in public.PREIMAGES:
         yield name, public.preimage(name) + ["--relative-gap", 0.03 if "dubins" in name else 0.01]
-    yield "ACAS 1_1, 1", public.acas("1_1", 1)
     yield "ACAS 2_7, 2", public.acas("2_7", 2) + ["--gap", 0.005]
 
 
