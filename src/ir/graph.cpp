@@ -67,7 +67,11 @@ std::string name_of(const Graph::Node& node) {
       {Op::exp, "exp"},          {Op::log, "log"},
       {Op::sin, "sin"},          {Op::cos, "cos"},
       {Op::tanh, "tanh"},        {Op::logistic, "logistic"},
-      {Op::erf, "erf"},          {Op::softplus, "softplus"}};
+      {Op::erf, "erf"},          {Op::softplus, "softplus"},
+      {Op::tan, "tan"},          {Op::asin, "asin"},
+      {Op::acos, "acos"},        {Op::atan, "atan"},
+      {Op::sinh, "sinh"},        {Op::cosh, "cosh"},
+      {Op::sign, "sign"}};
   return names.contains(node.function.op) ? names.at(node.function.op) : "function";
 }
 

@@ -96,8 +96,8 @@ std::vector<Subject> graphs() {
       request.domain.push_back({"", enclose_decimal(lo), enclose_decimal(hi)});
     // Chains have kernels of their own, which the networks above are for.
     if (!Chain::of(linked))
-      subjects.push_back(
-          {fmt::format("graph {}", number), domain, enclose(linked), request, made.values});
+      subjects.push_back({fmt::format("graph {}", number), domain, enclose(linked), request,
+                          [trace = made.trace](const Point& x) { return trace(x).back(); }});
   }
   return subjects;
 }

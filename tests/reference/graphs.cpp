@@ -470,10 +470,10 @@ RandomGraph random_graph(int number) {
                        if (!std::ranges::all_of(own, [](const Exact& one) {
                              return one.apply(mpfr_abs) < Exact("1e2000");
                            }))
-                         return Point();
+                         return std::vector<Point>(1);
                        values.push_back(std::move(own));
                      }
-                     return values.back();
+                     return values;
                    }};
   for (const onnx::NodeProto& node : m.graph().node()) made.operators.insert(node.op_type());
   return made;

@@ -12,8 +12,9 @@ struct RandomGraph {
 
   std::string bytes;
   std::set<std::string> operators;
-  // It is empty where any value on the way is undefined, or beyond even MPFR's range.
-  std::function<Point(const Point&)> values;
+  // The values after each operator. The last is empty where any value on the way is undefined, or
+  // beyond even MPFR's range.
+  std::function<std::vector<Point>(const Point&)> trace;
 };
 
 // Successive numbers take the operators in turn. Every third graph has huge, tiny and cancelling

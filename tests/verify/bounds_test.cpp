@@ -99,7 +99,7 @@ int expect_planes_below(Trial& trial, const std::vector<double>& planes) {
           2);
       t.push_back(radius == 0 ? 0 : (x[i] - centre) / radius);
     }
-    const reference::Point y = trial.made.values(x);
+    const reference::Point y = trial.made.trace(x).back();
     for (int target = 0; target < 2 * std::ssize(y); ++target) {
       const double* plane = &planes[std::size_t{plane_words} * (place * 2 * outputs + target)];
       const Exact value =
@@ -140,15 +140,21 @@ TEST(RandomGraphs, HaveTheirValuesWithinTheIntervalsAtAPointAndNearTheRoundedOne
     const Trial trial(number);
     const Box box = Boxes(trial.words, inputs)[0];
     const std::vector x{box.side(0).lo, box.side(1).lo, box.side(2).lo};
-    const reference::Point y = trial.made.values({x.begin(), x.end()});
+    const std::vector<reference::Point> trace = trial.made.trace({x.begin(), x.end()});
+    const reference::Point& y = trace.back();
     const Constants bounds = evaluate(trial.query.graph, Constants(x));
     if (y.empty() || (number % 3 == 2 && !bounds.is_finite())) continue;
     const std::vector<double> rounded = trial.values({})[0];
+    // Rounding errors grow with the values on the way, such as the logits of a softmax.
+    double tolerance = 0;
+    for (const reference::Point& values : trace) {
+      for (const Exact& value : values)
+        tolerance = std::max(tolerance, 1e-11 * (1 + std::abs(value.rounded())));
+    }
     for (int j = 0; j < outputs; ++j, ++compared) {
       EXPECT_TRUE(bounds[j].lo <= y[j] + test::oracle_error() &&
                   y[j] - test::oracle_error() <= bounds[j].hi);
       if (number % 3 == 2) continue;
-      const double tolerance = 1e-9 * (1 + std::abs(y[j].rounded()));
       EXPECT_LT(bounds[j].hi - bounds[j].lo, tolerance);
       EXPECT_NEAR(rounded[std::size_t{1} * j * kernels::padded_columns(box_count)], y[j].rounded(),
                   tolerance);
