@@ -134,9 +134,8 @@ Tensor convolve(Call& call, bool is_transposed) {
     for (LinearMap::Tile& tile : tiling.tiles) std::swap(tile.row, tile.column);
     std::swap(placed.row_stride, placed.column_stride);
   }
-  const Tensor sums{shape,
-                    call.graph.linear(x.value, LinearMap::of_tiles(size_of(shape), x.value.size,
-                                                                   std::move(tiling), placed))};
+  Tensor sums{shape, call.graph.linear(x.value, LinearMap::of_tiles(size_of(shape), x.value.size,
+                                                                    std::move(tiling), placed))};
   if (!call.has(2)) return sums;
   Tensor biases{call[2].shape, call[2].value};
   require(biases.shape == Shape{shape[1]}, "it needs a bias for each channel");

@@ -7,7 +7,7 @@ namespace {
 
 using kernels::graph::PlaneWord;
 
-std::uint64_t bit_of(int place) { return place < 64 ? std::uint64_t{1} << place : 0; }
+std::uint64_t bit_of(unsigned place) { return place < 64 ? std::uint64_t{1} << place : 0; }
 
 // Exceeds the rounding of a sum of so many products, whose magnitudes add up to `size`.
 double tolerance(int terms, double size) {
