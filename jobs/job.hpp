@@ -96,9 +96,18 @@ class Job {
 
 // What the runner adds to every job's result.
 struct RunSummary {
+  // Each is the most that any one rank has made.
+  struct Counts {
+    void fields(Archive& a) {
+      a("messages", messages)("collectives", collectives)("steal_attempts", steal_attempts);
+    }
+    std::uint64_t messages = 0, collectives = 0, steal_attempts = 0;
+  };
+
   void fields(Archive& a) {
     a("finished", finished)("device", device)("ranks", ranks)("seconds", seconds);
     a.at("bytes_sent")("total", bytes_sent)("most", max_bytes_sent);
+    a.optional("traffic", traffic);
     a.optional("checkpoint", checkpoint);
   }
 
@@ -107,6 +116,7 @@ struct RunSummary {
   int ranks = 1;
   Seconds seconds;
   std::uint64_t bytes_sent = 0, max_bytes_sent = 0;  // By all ranks, and by the busiest.
+  std::optional<Counts> traffic = {};                // A single rank has none.
   std::string checkpoint = {};                       // The folder of a job that was stopped.
 };
 

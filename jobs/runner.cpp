@@ -247,12 +247,14 @@ class Runner {
     Report report = job_->report();
     for (const auto& [phase, seconds] : job_->timings()) seconds_[phase] = seconds;
     seconds_["total"] = supervision_.since_launch.seconds();
-    std::array total{cluster_.bytes_sent()};
-    std::array max = total;
+    const Traffic own = cluster_.traffic();
+    std::array total{own.bytes};
+    std::array max{own.bytes, own.messages, own.collectives, own.steal_attempts};
     cluster_.all_reduce(host_view(total), Reduction::sum);
     cluster_.all_reduce(host_view(max), Reduction::max);
     RunSummary summary{finished, context_.device_name(), cluster_.size(), seconds_, total[0],
                        max[0]};
+    if (cluster_.size() > 1) summary.traffic = {max[1], max[2], max[3]};
     const kernels::Device& device = context_.device();
     report.lines.say(
         "time", fmt::format("{} on {} x {}", format_duration(seconds_["total"]), cluster_.size(),

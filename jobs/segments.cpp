@@ -82,11 +82,8 @@ void Segments::restart(std::vector<SealedFile> kept, int run) {
   const bool has_log = !files_.empty() && files_.back().is_log();
   series_ = has_log ? files_.back().name.substr(0, files_.back().name.rfind('-'))
                     : fmt::format("segments/segment-{}-0", run);
-  std::vector<int> leads(cluster_.size());
-  leads[cluster_.neighbours().front()] = 1;
-  cluster_.all_reduce(host_view(leads), Reduction::max);
-  node_ = std::reduce(leads.begin(), leads.begin() + cluster_.neighbours().front());
-  nodes_ = std::reduce(leads.begin(), leads.end());
+  node_ = cluster_.hosts()[cluster_.rank()];
+  nodes_ = std::ranges::max(cluster_.hosts()) + 1;
 }
 
 void Segments::cut_back(const std::vector<SealedFile>& kept) const {

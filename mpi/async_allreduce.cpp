@@ -14,7 +14,7 @@ void AsyncAllreduce::start(Sums values) {
   Transfer& sum = open_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(values)});
   age_.lap();
   if (cluster_.size() == 1) return;
-  cluster_.count_sent(sum.words.size() * sizeof(std::uint64_t));
+  cluster_.count_collective(sum.words.size() * sizeof(std::uint64_t));
   check_mpi(MPI_Iallreduce(MPI_IN_PLACE, sum.words.data(), static_cast<int>(sum.words.size()),
                            MPI_UINT64_T, MPI_SUM, cluster_.link()->allreduces, &sum.request),
             "voting");

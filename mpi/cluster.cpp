@@ -125,14 +125,27 @@ void Cluster::wait_until(const std::function<bool()>& ready, std::size_t bytes) 
   }
 }
 
+void Cluster::count_collective(std::size_t bytes_sent) {
+  if (size() == 1) return;
+  ++traffic_.collectives;
+  traffic_.bytes += bytes_sent;
+}
+
+void Cluster::count_message(std::size_t bytes, bool is_steal_attempt) {
+  ++traffic_.messages;
+  traffic_.bytes += bytes;
+  traffic_.steal_attempts += is_steal_attempt ? 1 : 0;
+}
+
 void Cluster::barrier() {
   if (size() == 1) return;
+  count_collective(0);
   run(*this, "waiting for all ranks",
       [&](MPI_Request* request) { return MPI_Ibarrier(link_->collectives, request); });
 }
 
 void Cluster::all_reduce(Array values, Reduction reduction) {
-  count_sent(values.bytes.size);
+  count_collective(values.bytes.size);
   run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
     return MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(values), operation_of(reduction),
                           link_->collectives, request);
@@ -140,7 +153,7 @@ void Cluster::all_reduce(Array values, Reduction reduction) {
 }
 
 void Cluster::reduce(Array values, Reduction reduction, int root) {
-  if (rank() != root) count_sent(values.bytes.size);
+  count_collective(rank() == root ? 0 : values.bytes.size);
   run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
     return MPI_Ireduce(rank() == root ? MPI_IN_PLACE : data, rank() == root ? data : nullptr, count,
                        type_of(values), operation_of(reduction), root, link_->collectives, request);
@@ -151,7 +164,7 @@ void Cluster::reduce(Array values, Reduction reduction, int root) {
 void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
   if (size() == 1)
     return static_cast<void>(std::copy_n(all.bytes.data, own.bytes.size, own.bytes.data));
-  count_sent(all.bytes.size - own.bytes.size);
+  count_collective(all.bytes.size - own.bytes.size);
   if (all.size() > INT_MAX) throw Error("the ranks have more than 2^31 values to scatter at once");
   const int count = static_cast<int>(own.size());
   std::vector<std::byte>& arrivals = link_->arrivals;
@@ -171,7 +184,7 @@ void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
 }
 
 void Cluster::broadcast(Array values, int root) {
-  if (rank() == root) count_sent(values.bytes.size);
+  count_collective(rank() == root ? values.bytes.size : 0);
   run_in_pieces(*this, values, "broadcasting", [&](void* data, int count, MPI_Request* request) {
     return MPI_Ibcast(data, count, type_of(values), root, link_->collectives, request);
   });
@@ -198,7 +211,7 @@ std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64
     return texts;
   }
 
-  count_sent(text.size());
+  count_collective(text.size());
   const std::vector<int> counts(lengths.begin(), lengths.end());
   std::vector<int> starts(size());
   std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
@@ -216,7 +229,7 @@ std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64
 }
 
 void Cluster::send(std::string bytes, int to) {
-  count_sent(bytes.size());
+  count_message(bytes.size());
   run_in_pieces(*this, host_view(bytes), "sending",
                 [&](void* data, int count, MPI_Request* request) {
                   return MPI_Isend(data, count, MPI_BYTE, to, 0, link_->collectives, request);
@@ -230,6 +243,52 @@ std::string Cluster::receive(std::size_t length, int from) {
                   return MPI_Irecv(data, count, MPI_BYTE, from, 0, link_->collectives, request);
                 });
   return bytes;
+}
+
+// A pair's messages arrive in order, so one for a later exchange is never taken for this one's.
+void Cluster::exchange(std::span<const int> targets, std::span<std::string> outgoing,
+                       std::span<const int> sources, std::span<std::string> incoming) {
+  constexpr int tag = 1;
+  const char* doing = "exchanging";
+  if (std::ranges::any_of(outgoing, [](const std::string& one) { return one.size() > INT_MAX; }))
+    throw Error("a rank has more than 2 GiB to send to another at once");
+  std::vector<MPI_Request> requests;
+  std::vector<std::size_t> awaited;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i] != rank()) awaited.push_back(i);
+  }
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (targets[i] == rank()) {
+      outgoing[i].swap(incoming[std::ranges::find(sources, rank()) - sources.begin()]);
+      continue;
+    }
+    count_message(outgoing[i].size());
+    bytes += outgoing[i].size();
+    check_mpi(MPI_Isend(outgoing[i].data(), static_cast<int>(outgoing[i].size()), MPI_BYTE,
+                        targets[i], tag, link_->collectives, &requests.emplace_back()),
+              doing);
+  }
+  const auto begins_to_arrive = [&](std::size_t i) {
+    int is_found = 0, length = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status{};
+    check_mpi(MPI_Improbe(sources[i], tag, link_->collectives, &is_found, &message, &status),
+              doing);
+    if (is_found == 0) return false;
+    check_mpi(MPI_Get_count(&status, MPI_BYTE, &length), doing);
+    incoming[i].resize(length);
+    check_mpi(MPI_Imrecv(incoming[i].data(), length, MPI_BYTE, &message, &requests.emplace_back()),
+              doing);
+    return true;
+  };
+  wait_until(
+      [&] {
+        while (!awaited.empty() && begins_to_arrive(awaited.back())) awaited.pop_back();
+        while (!requests.empty() && completed(requests.back())) requests.pop_back();
+        return awaited.empty() && requests.empty();
+      },
+      bytes);
 }
 
 std::string Cluster::first_given(const std::string& text) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -48,6 +49,13 @@ class PeerFailed : public Error {
       : Error(message, status) {}
 };
 
+// What one rank has handed to MPI or NCCL. An array counts once, whatever route it then takes.
+struct Traffic {
+  std::uint64_t bytes = 0;
+  std::uint64_t messages = 0;  // to single ranks
+  std::uint64_t collectives = 0, steal_attempts = 0;
+};
+
 // Every wait here watches for a failure elsewhere and has a deadline, so no rank hangs.
 class Cluster {
  public:
@@ -72,6 +80,8 @@ class Cluster {
   [[nodiscard]] bool is_root() const { return rank() == 0; }
   // The ranks on this rank's node, in order.
   [[nodiscard]] const std::vector<int>& neighbours() const { return neighbours_; }
+  // Each rank's node. They are numbered from 0, in the order of their first ranks.
+  [[nodiscard]] const std::vector<int>& hosts() const { return hosts_; }
   static std::string library_version();
 
   // Long work outside a job's loop calls `poll_for_stop` now and then, and so `check`, which may
@@ -105,12 +115,16 @@ class Cluster {
   // Between two ranks, which both know the length.
   void send(std::string bytes, int to);
   std::string receive(std::size_t length, int from);
+  // Sends each target its bytes, and takes those of each source, whatever their lengths. The ranks
+  // must name each other. A rank that names itself has the two strings swapped.
+  void exchange(std::span<const int> targets, std::span<std::string> outgoing,
+                std::span<const int> sources, std::span<std::string> incoming);
   // The first of the ranks' texts that is not empty.
   std::string first_given(const std::string& text);
 
-  // What this rank has handed to MPI or NCCL for others, each array once; their routes are theirs.
-  [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_sent_; }
-  void count_sent(std::size_t bytes) { bytes_sent_ += size() > 1 ? bytes : 0; }
+  [[nodiscard]] const Traffic& traffic() const { return traffic_; }
+  void count_collective(std::size_t bytes_sent);
+  void count_message(std::size_t bytes, bool is_steal_attempt = false);
 
   // For this folder's other classes; null without MPI.
   [[nodiscard]] Link* link() const { return link_.get(); }
@@ -122,10 +136,10 @@ class Cluster {
   bool is_borrowed_ = false;
   std::function<void()> poll_for_stop_;
   std::function<void(const std::string&)> tell_timeout_;
-  std::vector<int> neighbours_{0};
+  std::vector<int> neighbours_{0}, hosts_{0};
   double deadline_ = 600;
   Stopwatch since_check_, since_waking_;
-  std::uint64_t bytes_sent_ = 0;
+  Traffic traffic_;
 };
 
 }  // namespace tessera

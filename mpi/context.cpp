@@ -155,7 +155,7 @@ void Context::route(Array values, bool sends, const std::function<void(Nccl&)>& 
   if (cluster_.size() == 1) return;
   if (values.bytes.place == Place::host) return on_hosts(values);
   if (uses_nccl()) {
-    cluster_.count_sent(sends ? values.bytes.size : 0);
+    cluster_.count_collective(sends ? values.bytes.size : 0);
     return on_gpus(*nccl_);
   }
   std::vector<std::byte> copy = device_.download(values.bytes);
@@ -180,7 +180,7 @@ void Context::reduce(Array values, Reduction reduction, int root) {
 void Context::reduce_scatter(Array all, Array own, Reduction reduction) {
   if (all.bytes.place == Place::host) return cluster_.reduce_scatter(all, own, reduction);
   if (uses_nccl()) {
-    cluster_.count_sent(all.bytes.size - own.bytes.size);
+    cluster_.count_collective(all.bytes.size - own.bytes.size);
     return nccl_->reduce_scatter(all, own, reduction);
   }
   const View<std::byte> on_gpu = own.bytes;

@@ -115,6 +115,12 @@ void Cluster::find_neighbours() {
   neighbours_.resize(count);
   check_mpi(MPI_Allgather(&own, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, node), doing);
   check_mpi(MPI_Comm_free(&node), doing);
+  hosts_.resize(size());
+  check_mpi(
+      MPI_Allgather(neighbours_.data(), 1, MPI_INT, hosts_.data(), 1, MPI_INT, link_->collectives),
+      doing);
+  for (int other = 0, hosts = 0; other < size(); ++other)
+    hosts_[other] = hosts_[other] == other ? hosts++ : hosts_[hosts_[other]];
 }
 
 }  // namespace tessera

@@ -1,6 +1,8 @@
 #include "mpi/stealing.hpp"
 
+#include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "mpi/link.hpp"
 
@@ -9,6 +11,11 @@ namespace {
 
 constexpr int request_tag = 1;
 constexpr int answer_tag = 2;
+
+// So many attempts go to the thief's own host for each one that may cross the network.
+constexpr int attempts_within_host = 3;
+// A refused thief pauses for this share of the time that it has been idle, up to so many seconds.
+constexpr double pause_share = 0.125, max_pause = 0.01;
 
 std::optional<MPI_Status> probe(const Link& link, int tag) {
   int found = 0;
@@ -31,12 +38,34 @@ WorkStealing::Work WorkStealing::exchange(bool wants_work, const std::function<W
   if (cluster_.size() == 1) return {};
   answer(give);
   Work work = receive();
-  if (wants_work && !asking_ && work.empty()) {
-    const int offset = std::uniform_int_distribution(1, cluster_.size() - 1)(victims_);
-    send((cluster_.rank() + offset) % cluster_.size(), request_tag, {});
+  if (!wants_work || !work.empty()) {
+    attempts_ = 0;
+  } else if (!asking_ && is_time_to_ask()) {
+    if (attempts_ == 0) since_first_attempt_.lap();
+    since_attempt_.lap();
+    send(choose_victim(), request_tag, {});
+    ++attempts_;
     asking_ = true;
   }
   return work;
+}
+
+bool WorkStealing::is_time_to_ask() const {
+  return attempts_ == 0 || since_attempt_.seconds() >=
+                               std::min(pause_share * since_first_attempt_.seconds(), max_pause);
+}
+
+int WorkStealing::choose_victim() {
+  const auto other_than = [&](int own, int count) {
+    return (own + std::uniform_int_distribution(1, count - 1)(victims_)) % count;
+  };
+  const std::vector<int>& neighbours = cluster_.neighbours();
+  const auto count = static_cast<int>(neighbours.size());
+  const int nearby = std::min(count - 1, attempts_within_host);
+  if (std::cmp_equal(attempts_ % (nearby + 1), nearby))
+    return other_than(cluster_.rank(), cluster_.size());
+  const auto place = std::ranges::find(neighbours, cluster_.rank()) - neighbours.begin();
+  return neighbours[other_than(static_cast<int>(place), count)];
 }
 
 // A rank enters the barrier once its own request is answered, and goes on refusing others until
@@ -60,7 +89,7 @@ WorkStealing::Work WorkStealing::land() {
 
 void WorkStealing::send(int to, int tag, Work work) {
   Transfer& message = sending_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(work)});
-  cluster_.count_sent(message.words.size() * sizeof(std::uint64_t));
+  cluster_.count_message(message.words.size() * sizeof(std::uint64_t), tag == request_tag);
   check_mpi(MPI_Isend(message.words.data(), static_cast<int>(message.words.size()), MPI_UINT64_T,
                       to, tag, cluster_.link()->stealing, &message.request),
             "sending work");

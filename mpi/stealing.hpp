@@ -1,5 +1,6 @@
-// Work stealing with non-blocking messages. A rank that runs short asks another at random, and
-// goes on asking until one gives. All ranks are alike, and none waits for another.
+// Work stealing with non-blocking messages. A rank that runs short asks another at random, on its
+// own host first, and goes on asking ever more slowly until one gives. All ranks are alike, and
+// none waits for another.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +30,8 @@ class WorkStealing {
   Work land();
 
  private:
+  [[nodiscard]] bool is_time_to_ask() const;
+  int choose_victim();
   void send(int to, int tag, Work work);
   void answer(const std::function<Work()>& give);
   Work receive();
@@ -36,6 +39,8 @@ class WorkStealing {
   Cluster& cluster_;
   std::minstd_rand victims_;  // who holds a box never affects a result
   bool asking_ = false;
+  std::uint64_t attempts_ = 0;  // since it last had work
+  Stopwatch since_first_attempt_, since_attempt_;
   std::list<Transfer> sending_, receiving_;
 };
 

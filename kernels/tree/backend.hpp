@@ -30,6 +30,13 @@ struct Histograms {
   }
 };
 
+// The rows that have a slot, slot by slot.
+struct Sorted {
+  const int* rows;
+  const Term* terms;
+  const int* starts;
+};
+
 // A node's rows are divided into `runs`, each with a sketch for each feature and class.
 struct Sketches {
   Centroid* centroids = nullptr;
@@ -88,6 +95,17 @@ class Backend {
                      const Histograms& histograms) = 0;
   virtual void sketch(const Rows& rows, const Route* routes, const Histograms& histograms,
                       const Sketches& sketches) = 0;
+
+  // These are the two halves of `count`, and only a CPU has them. The second leaves out the slots
+  // with fewer than `min_rows` rows.
+  virtual Sorted sort_rows(const Rows& /*rows*/, const Route* /*routes*/, int /*slots*/,
+                           const Feature* /*features*/) {
+    throw Error("only a CPU gives its sorted rows");
+  }
+  virtual void count_sorted(const Rows& /*rows*/, const Sorted& /*sorted*/, int /*slots*/,
+                            const Histograms& /*histograms*/, int /*min_rows*/) {
+    throw Error("only a CPU counts sorted rows");
+  }
 
   // Merges each node's runs into the first.
   virtual void merge_runs(const Sketches& sketches) = 0;

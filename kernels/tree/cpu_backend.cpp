@@ -23,17 +23,27 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     bin_all(values, width, edges, bins);
   }
 
-  // A node with much of the rows is shared among threads by its features.
   void count(const Rows& rows, const Route* routes, int slots,
              const Histograms& histograms) override {
-    const Sorted sorted = sort(rows, routes, slots, histograms.features);
+    count_sorted(rows, sort(rows, routes, slots, histograms.features), slots, histograms, 1);
+  }
+
+  Sorted sort_rows(const Rows& rows, const Route* routes, int slots,
+                   const Feature* features) override {
+    return sort(rows, routes, slots, features);
+  }
+
+  // A node with much of the rows is shared among threads by its features.
+  void count_sorted(const Rows& rows, const Sorted& sorted, int slots, const Histograms& histograms,
+                    int min_rows) override {
+    const std::size_t all = sorted.starts[slots];
     const std::size_t width = histograms.place_count;
-    const int threads = starts_.back() * width < worth_threads ? 1 : device_.threads;
+    const int threads = all * width < worth_threads ? 1 : device_.threads;
     std::vector<Task> tasks;
     for (int slot = 0; slot < slots; ++slot) {
-      const std::size_t size = starts_[slot + 1] - starts_[slot];
+      const std::size_t size = sorted.starts[slot + 1] - sorted.starts[slot];
       const std::size_t parts =
-          size == 0 ? 0 : std::min(width, (size * threads - 1) / starts_.back() + 1);
+          std::cmp_less(size, min_rows) ? 0 : std::min(width, (size * threads - 1) / all + 1);
       for (std::size_t part = 0; part < parts; ++part)
         tasks.push_back({slot, width * part / parts, width * (part + 1) / parts, size / parts});
     }

@@ -8,13 +8,6 @@
 
 namespace tessera::kernels::tree {
 
-// The rows that have a slot, slot by slot.
-struct Sorted {
-  const int* rows;
-  const Term* terms;
-  const int* starts;
-};
-
 TESSERA_RULE void add_atomically(Sum* cell, Sum amount) {
 #if defined(__CUDA_ARCH__)
   atomicAdd(reinterpret_cast<unsigned long long*>(cell), static_cast<unsigned long long>(amount));

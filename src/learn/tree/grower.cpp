@@ -13,7 +13,6 @@ namespace tessera::tree {
 namespace {
 
 constexpr Sum max_small_rows = 200;
-constexpr std::size_t scattered_cells = 1 << 17;
 
 template <class T>
 void append_bytes(std::string& bytes, const std::vector<T>& values) {
@@ -53,6 +52,9 @@ Grower::Grower(Context& context, TreeBuilder& builder, kernel::Backend& backend,
                 .features = histograms_.place_count,
                 .classes = std::max(scale_.sums.classes, 1)},
       max_slots_(slots_that_fit()) {
+  if (scatters_ && !device_.gpu) {
+    exchange_.emplace(context.cluster(), device_.threads, histograms_);
+  }
   // Room for the deepest level at once, as a GPU is slow to allocate.
   if (!settings_.streaming && settings_.max_depth <= 12) {
     const auto root_rows = static_cast<std::size_t>(builder_.rows_of(0));
@@ -86,7 +88,7 @@ std::size_t Grower::slots_that_fit() {
                                       std::uint64_t{is_large ? 2048U : 256U} << 20U};
   context_.cluster().all_reduce(host_view(memory), Reduction::min);
   const std::size_t room = memory[0] / 8 * 3;
-  // A CPU packs only a few slots at a time, so the room for that is no part of a step's work.
+  // A CPU's messages are small, so the room for them is no part of a step's work.
   const std::size_t worked = scatters_ && !device_.gpu ? bytes / 2 : bytes;
   if (room / bytes >= 2) return std::clamp<std::size_t>(memory[1] / worked, 2, room / bytes);
   if (std::exchange(scatters_, false)) return slots_that_fit();
@@ -192,8 +194,9 @@ void Grower::begin_group() {
   }
   if (group.is_small) return;
   reserve(group.nodes.size());
-  device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
   next_chunk_ = 0;
+  if (exchange_) return exchange_->begin_group(group.counted());
+  device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
   if (!settings_.streaming) return;
 
   sketches_.slots = group.counted();
@@ -214,17 +217,16 @@ void Grower::count_chunk() {
   const kernel::Rows rows = fetch_(next_chunk_++);
   if (settings_.streaming) {
     backend_.sketch(rows, routes_.data(), histograms_, sketches_);
+  } else if (exchange_) {
+    exchange_->count(backend_, rows, routes_.data(), rows_.chunks());
   } else {
     backend_.count(rows, routes_.data(), groups_.front().counted(), histograms_);
   }
 }
 
-// Ranks get about equally many bins.
 int Grower::first_place(int rank) const {
   if (!scatters_) return rank == 0 ? 0 : histograms_.place_count;
-  const std::size_t bin = histograms_.bins * rank / context_.cluster().size();
-  return static_cast<int>(std::ranges::lower_bound(places_, bin, {}, &kernel::Feature::first) -
-                          places_.begin());
+  return first_place_of(places_, rank, context_.cluster().size());
 }
 
 std::size_t Grower::first_cell(int rank) const {
@@ -235,22 +237,21 @@ std::size_t Grower::first_cell(int rank) const {
 
 void Grower::merge() {
   if (groups_.front().is_small) return;
-  if (scatters_) return merge_scattered();
+  if (scatters_) return exchange_ ? exchange_->merge() : scatter_on_gpus();
   context_.reduce(cells_.view().slice(0, groups_.front().counted() * histograms_.slot_size()),
                   Reduction::sum);
   if (settings_.streaming) merge_sketches();
 }
 
-// Each rank's features are packed into a block, all of one size. A few slots go at a time, so that
-// a core's stay in its cache.
-void Grower::merge_scattered() {
+// Each rank's features are packed into a block, all of one size.
+void Grower::scatter_on_gpus() {
   const int ranks = context_.cluster().size();
   const int own_rank = context_.cluster().rank();
   const std::size_t slots = groups_.front().counted();
   const auto width = [&](int rank) { return first_cell(rank + 1) - first_cell(rank); };
   std::size_t widest = 1;
   for (int rank = 0; rank < ranks; ++rank) widest = std::max(widest, width(rank));
-  const std::size_t cells = device_.gpu ? max_slots_ * histograms_.slot_size() : scattered_cells;
+  const std::size_t cells = max_slots_ * histograms_.slot_size();
   const std::size_t most = std::clamp<std::size_t>(cells / widest / ranks, 1, slots);
   room_in(packed_, device_, most * widest * (ranks + 1));
   for (std::size_t first = 0; first < slots; first += most) {
@@ -356,7 +357,9 @@ void Grower::record(const std::vector<std::string>& found) {
   for (std::size_t slot = 0; slot < slots; ++slot) {
     if (!builder_.nodes()[group.nodes[slot]].open) continue;
     const auto split_of = [&](const std::string& bytes) {
-      return values_at<kernel::Split>(bytes, slot * sizeof(kernel::Split), 1)[0];
+      kernel::Split split;
+      std::memcpy(&split, &bytes[slot * sizeof split], sizeof split);
+      return split;
     };
     const std::string& best = *std::ranges::max_element(
         found, {}, [&](const std::string& bytes) { return split_of(bytes).gain; });

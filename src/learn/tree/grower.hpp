@@ -8,6 +8,7 @@
 #include "core/stopwatch.hpp"
 #include "jobs/job.hpp"
 #include "learn/tree/builder.hpp"
+#include "learn/tree/exchange.hpp"
 #include "learn/tree/row_store.hpp"
 #include "mpi/context.hpp"
 
@@ -61,7 +62,7 @@ class Grower {
   void update_routes(std::span<const int> counted);
   void begin_group();
   void merge();
-  void merge_scattered();
+  void scatter_on_gpus();
   void merge_sketches();
   [[nodiscard]] std::string search();
   // Moves a threshold to the edge midway through the empty bins after it.
@@ -98,6 +99,7 @@ class Grower {
   kernel::Histograms histograms_;
   kernel::Sketches sketches_;
   std::size_t max_slots_;
+  std::optional<HistogramExchange> exchange_;  // It scatters on a CPU.
   kernels::Buffer<Sum> cells_, parents_, packed_, totals_, scratch_;
   kernels::Buffer<kernel::Candidate> candidates_;
   kernels::Buffer<std::byte> found_;  // the splits, and then their left sums
