@@ -1,6 +1,7 @@
 #include "datasets/profile.hpp"
 
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "core/parallel.hpp"
@@ -23,14 +24,16 @@ struct Entry {
 // The label is the last column.
 class Profiler {
  public:
-  Profiler(const Table& table, bool samples)
+  Profiler(const Table& table, Samples samples)
       : width_(table.schema().features.size() + 1),
         sums_(sum_kinds * width_ + 2),
         extremes_(2 * width_, -std::numeric_limits<double>::infinity()),
         is_counted_(width_, 1),
-        sampled_(samples ? width_ : 0),
-        unsampled_(samples && width_ - 1 <= FewValues::max_columns ? width_ - 1 : 0),
-        samples_(samples),
+        sampled_(samples != Samples::none ? width_ : 0),
+        unsampled_(samples != Samples::none && width_ - 1 <= FewValues::max_columns ? width_ - 1
+                                                                                    : 0),
+        samples_(samples != Samples::none),
+        has_one_holder_(samples == Samples::on_one_rank),
         sample_(table.rows(), table.is_sparse() ? table.cells() : table.rows() * (width_ - 1)) {
     for (std::size_t column = 0; column + 1 < width_; ++column)
       is_counted_[column] = table.schema().features[column].kind != Column::Kind::number ? 1 : 0;
@@ -77,6 +80,8 @@ class Profiler {
   }
 
   Profile finish(const Readers& readers) {
+    for (std::size_t column = 0; column < unsampled_.size(); ++column)
+      sums_[sum_kinds * column + crowded] = unsampled_[column].is_crowded() ? 1 : 0;
     readers.cluster.all_reduce(host_view(weights), Reduction::max);
     readers.cluster.all_reduce(host_view(sums_), Reduction::sum);
     readers.cluster.all_reduce(host_view(extremes_), Reduction::max);
@@ -85,7 +90,7 @@ class Profiler {
     for (std::size_t first = 0, end = 0; first < width_; first = end) {
       for (std::uint64_t cells = 0; end < width_ && cells < exchanged_cells; ++end)
         cells += sums_[sum_kinds * end + sampled_not_zero] +
-                 (end < unsampled_.size() ? FewValues::most * readers.cluster.size() : 0);
+                 (has_few_values(end) ? FewValues::most * readers.cluster.size() : 0);
       const std::vector<Entry> entries = extract_entries(first, end);
       for (const std::string& bytes : readers.cluster.all_gather(
                {reinterpret_cast<const char*>(entries.data()), entries.size() * sizeof(Entry)})) {
@@ -96,8 +101,13 @@ class Profiler {
         }
       }
       if (samples_ && readers.cluster.size() > 1) share_samples(readers.cluster, first, end);
-      parallel_for(readers.threads, end - first,
-                   [&](std::size_t i) { complete(first + i, found.features[first + i]); });
+      parallel_for(readers.threads, end - first, [&](std::size_t i) {
+        ColumnProfile& column = found.features[first + i];
+        complete(first + i, column);
+        if (has_one_holder_ && is_counted_[first + i] == 0 &&
+            sample_holder(first + i, readers.cluster) != readers.cluster.rank())
+          column.counts = {};
+      });
     }
     found.label = std::move(found.features.back());
     found.features.pop_back();
@@ -107,7 +117,7 @@ class Profiler {
   std::array<double, 2> weights{0.0, -HUGE_VAL};  // the heaviest, and minus the lightest
 
  private:
-  enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, sum_kinds };
+  enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, crowded, sum_kinds };
 
   // Without a branch, as zeros may come at random. A zero among the extremes does no harm.
   void measure(std::size_t column, double value) {
@@ -182,6 +192,11 @@ class Profiler {
     if (counts.size() <= max_categories) counts[value] += rows;
   }
 
+  // Whether no rank has found too many values in a column of numbers to list them all.
+  [[nodiscard]] bool has_few_values(std::size_t column) const {
+    return column < unsampled_.size() && sums_[sum_kinds * column + crowded] == 0;
+  }
+
   // What this rank found in some columns.
   std::vector<Entry> extract_entries(std::size_t first, std::size_t end) {
     std::vector<Entry> entries;
@@ -193,7 +208,7 @@ class Profiler {
       // A column of bits needs no sample.
       const bool has_bits = sums_[sum_kinds * column + not_bit] == 0;
       if (samples_ && has_bits) sampled_[column].clear();
-      if (has_bits || column >= unsampled_.size()) continue;
+      if (has_bits || !has_few_values(column)) continue;
       for (const double value : unsampled_[column].values()) entries.push_back({value, 0, column});
     }
     return entries;
@@ -201,15 +216,29 @@ class Profiler {
 
   // Each list travels after its column's number and its length.
   void share_samples(Cluster& cluster, std::size_t first, std::size_t end) {
-    std::vector<double> own;
+    std::vector<int> holders;
+    for (std::size_t column = first;
+         column < end && std::ssize(holders) < (has_one_holder_ ? cluster.size() : 1); ++column)
+      holders.push_back(sample_holder(column, cluster));
+    std::vector<std::string> own(holders.size()), all;
     for (std::size_t column = first; column < end; ++column) {
+      const auto put = [&to = own[(column - first) % own.size()]](std::span<const double> values) {
+        to.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+      };
       for (const std::vector<double>& list : std::exchange(sampled_[column], {})) {
-        own.insert(own.end(), {static_cast<double>(column), static_cast<double>(list.size())});
-        own.insert(own.end(), list.begin(), list.end());
+        put(std::array{static_cast<double>(column), static_cast<double>(list.size())});
+        put(list);
       }
     }
-    for (const std::string& bytes : cluster.all_gather(
-             {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(double)})) {
+    if (has_one_holder_) {
+      std::vector<int> sources(std::ranges::count(holders, cluster.rank()) * cluster.size());
+      std::iota(sources.begin(), sources.end(), 0);
+      all.resize(sources.size());
+      cluster.exchange(holders, own, sources, all);
+    } else {
+      all = cluster.all_gather(own[0]);
+    }
+    for (const std::string& bytes : all) {
       for (const char* at = bytes.data(); at < bytes.data() + bytes.size();) {
         const auto take = [&](std::span<double> to) {
           std::memcpy(to.data(), std::exchange(at, at + to.size_bytes()), to.size_bytes());
@@ -254,7 +283,7 @@ class Profiler {
       }
     }
     counts.resize(kept);
-    if (kept > FewValues::most)
+    if (kept > FewValues::most || sums[crowded] > 0)
       std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
     if (counts.capacity() > 2 * counts.size()) counts.shrink_to_fit();
   }
@@ -267,14 +296,14 @@ class Profiler {
   std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
   std::vector<FewValues> unsampled_;
   std::vector<std::size_t> listed_;
-  bool samples_;
+  bool samples_, has_one_holder_;
   Sample sample_;
 };
 
 }  // namespace
 
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
-                bool samples, Unlabelled unlabelled) {
+                Samples samples, Unlabelled unlabelled) {
   const std::size_t workers = std::clamp<std::size_t>(
       max_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
   std::vector profilers(workers, Profiler(table, samples));

@@ -30,6 +30,14 @@ struct ColumnProfile {
 // Rows without a label count only where labels are not what is learnt.
 enum class Unlabelled : std::uint8_t { left_out, kept };
 
+// Which ranks get a sample of each column of numbers. With `on_one_rank`, that is its
+// `sample_holder`, and the others have no counts for the column.
+enum class Samples : std::uint8_t { none, on_all_ranks, on_one_rank };
+
+inline int sample_holder(std::size_t column, const Cluster& cluster) {
+  return static_cast<int>(column % cluster.size());
+}
+
 struct Profile {
   std::uint64_t rows = 0;  // those for training that count
   std::vector<ColumnProfile> features;
@@ -41,7 +49,7 @@ struct Profile {
 // of their numbers. Throws InputError for an infinite label, or a weight that is negative, infinite
 // or missing.
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
-                bool samples, Unlabelled unlabelled = Unlabelled::left_out);
+                Samples samples, Unlabelled unlabelled = Unlabelled::left_out);
 
 // The `most` commonest, in order of value.
 std::vector<double> common_values(const ColumnProfile& column, std::size_t most);

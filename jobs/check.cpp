@@ -34,12 +34,12 @@ std::uintmax_t require_input_files(const Options& options) {
 }
 
 void check_job(Context& context, const JobKind& kind, const Options& options,
-               const std::string& folder) {
+               const std::string& folder, std::int64_t ranks) {
   const std::uintmax_t bytes = require_input_files(options);
   if (bytes > max_checked_bytes)
     context.notice(fmt::format("the inputs are {}, so only their first lines are checked",
                                format_size(static_cast<double>(bytes))));
-  kind.check(context, options, bytes <= max_checked_bytes);
+  kind.check(context, options, {bytes <= max_checked_bytes, ranks});
   std::optional<Lease> lease;
   if (!folder.empty()) lease.emplace(folder);
   context.notices(require_new_output(options.output(), options.input_files(), kind.writes));

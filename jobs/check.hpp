@@ -10,6 +10,6 @@ std::uintmax_t require_input_files(const Options& options);
 // On one rank, before a job is queued: throws the InputError that it would, as far as is cheap.
 // `folder` is its checkpoint folder, or empty.
 void check_job(Context& context, const JobKind& kind, const Options& options,
-               const std::string& folder);
+               const std::string& folder, std::int64_t ranks);
 
 }  // namespace tessera

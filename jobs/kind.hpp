@@ -29,14 +29,21 @@ struct Scaling {
   bool (*depends_on_ranks)(const Options& options) = nullptr;
 };
 
+// How a job is checked before it is queued.
+struct JobCheck {
+  bool reads_all = true;   // whether tables are read through
+  std::int64_t ranks = 1;  // that it will run on
+};
+
 struct JobKind {
   CommandHelp help;
   std::vector<Option> options;
   // Reads and checks the inputs, and throws InputError. It sets the options that the job chose a
   // value for; a checkpoint keeps those, so that a later release's defaults cannot change the job.
   std::unique_ptr<Job> (*make)(Context& context, Options& options) = nullptr;
-  // Throws what `make` would, as far as that is cheap. Tables are read through only if `reads_all`.
-  void (*check)(Context& context, const Options& options, bool reads_all) = nullptr;
+  // Throws what `make` would, as far as that is cheap, and gives notice of ranks that would be
+  // idle.
+  void (*check)(Context& context, const Options& options, JobCheck how) = nullptr;
   Lines (*describe)(const Document& result) = nullptr;
   Scaling scaling = {};
   Written writes = Written::hdf5;

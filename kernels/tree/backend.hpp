@@ -96,14 +96,14 @@ class Backend {
   virtual void sketch(const Rows& rows, const Route* routes, const Histograms& histograms,
                       const Sketches& sketches) = 0;
 
-  // These are the two halves of `count`, and only a CPU has them. The second leaves out the slots
-  // with fewer than `min_rows` rows.
+  // These are the two halves of `count`, and only a CPU has them. The second may take some of the
+  // slots.
   virtual Sorted sort_rows(const Rows& /*rows*/, const Route* /*routes*/, int /*slots*/,
                            const Feature* /*features*/) {
     throw Error("only a CPU gives its sorted rows");
   }
   virtual void count_sorted(const Rows& /*rows*/, const Sorted& /*sorted*/, int /*slots*/,
-                            const Histograms& /*histograms*/, int /*min_rows*/) {
+                            const Histograms& /*histograms*/) {
     throw Error("only a CPU counts sorted rows");
   }
 

@@ -25,7 +25,7 @@ class CpuBackend final : public BackendOf<CpuBackend> {
 
   void count(const Rows& rows, const Route* routes, int slots,
              const Histograms& histograms) override {
-    count_sorted(rows, sort(rows, routes, slots, histograms.features), slots, histograms, 1);
+    count_sorted(rows, sort(rows, routes, slots, histograms.features), slots, histograms);
   }
 
   Sorted sort_rows(const Rows& rows, const Route* routes, int slots,
@@ -34,16 +34,15 @@ class CpuBackend final : public BackendOf<CpuBackend> {
   }
 
   // A node with much of the rows is shared among threads by its features.
-  void count_sorted(const Rows& rows, const Sorted& sorted, int slots, const Histograms& histograms,
-                    int min_rows) override {
-    const std::size_t all = sorted.starts[slots];
+  void count_sorted(const Rows& rows, const Sorted& sorted, int slots,
+                    const Histograms& histograms) override {
+    const std::size_t all = sorted.starts[slots] - sorted.starts[0];
     const std::size_t width = histograms.place_count;
     const int threads = all * width < worth_threads ? 1 : device_.threads;
     std::vector<Task> tasks;
     for (int slot = 0; slot < slots; ++slot) {
       const std::size_t size = sorted.starts[slot + 1] - sorted.starts[slot];
-      const std::size_t parts =
-          std::cmp_less(size, min_rows) ? 0 : std::min(width, (size * threads - 1) / all + 1);
+      const std::size_t parts = size == 0 ? 0 : std::min(width, (size * threads - 1) / all + 1);
       for (std::size_t part = 0; part < parts; ++part)
         tasks.push_back({slot, width * part / parts, width * (part + 1) / parts, size / parts});
     }

@@ -13,7 +13,7 @@ JobKind capacity_kind() {
        "Measure how a clique network's error rate grows with its load, beside the theory.",
        "tessera capacity --clusters 100 --fanals 64 --order 12 --erasures 3 -o capacity.png"},
       {{"store", "recall"}, "the queries"});
-  kind.check = [](Context& /*context*/, const Options& options, bool /*reads_all*/) {
+  kind.check = [](Context& /*context*/, const Options& options, JobCheck /*how*/) {
     if (!options.output().empty()) report::image_format(options.output());
     options.bind<CapacityParameters>().check();
   };

@@ -231,7 +231,7 @@ JobKind inversion_kind(const CommandHelp& help) {
     problem.source = [given, inputs = problem.inputs] { return source_of(given, inputs); };
     return prove::make_inversion(context, given.search, std::move(problem));
   };
-  kind.check = [](Context& /*context*/, const Options& options, bool /*reads_all*/) {
+  kind.check = [](Context& /*context*/, const Options& options, JobCheck /*how*/) {
     const auto given = options.bind<Parameters>();
     static_cast<void>(prove::Settings(given.search, problem_of(given)));
   };
@@ -314,8 +314,8 @@ JobKind validity_kind() {
        "tessera validity net.h5 patients.csv --beta 0.2"},
       {{"setup", "search"}, "the boxes, by a tighter gap"});
   kind.make = [](Context& context, Options& options) { return validity_job(context, options); };
-  kind.check = [](Context& context, const Options& options, bool reads_all) {
-    if (reads_all) validity_job(context, options);
+  kind.check = [](Context& context, const Options& options, JobCheck how) {
+    if (how.reads_all) validity_job(context, options);
   };
   return kind;
 }

@@ -189,7 +189,7 @@ class Scaler {
     const fs::path path = folder_ / "study.json";
     if (!fs::exists(path)) {
       if (given_.collects) throw InputError(folder_.string() + " holds no study to collect");
-      check_job(context, kind_, own, "");
+      check_job(context, kind_, own, "", given_.is_weak ? ranks_[0] : ranks_.back());
       if (fs::exists(folder_) && !fs::is_directory(folder_))
         throw InputError("--folder: " + folder_.string() + " is a file; choose another");
       store::make_folder(folder_);

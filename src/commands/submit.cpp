@@ -235,7 +235,8 @@ Report submit(const Frontend& frontend, const Command& command, const Options& o
 
   if (kind != nullptr) {
     Context context(frontend.cluster, {Resources::Device::cpu}, frontend.notify);
-    check_job(context, *kind, own.only(kind->options), batch.checkpoint);
+    check_job(context, *kind, own.only(kind->options), batch.checkpoint,
+              given.nodes * given.node_ranks());
   } else {
     require_input_files(own);
     require_new_output(own.output(), own.input_files(), Written::own);

@@ -90,8 +90,8 @@ JobKind verify_kind() {
             return verify_job(context, options.bind<VerifyParameters>());
           },
       .check =
-          [](Context& context, const Options& options, bool reads_all) {
-            if (reads_all) verify_job(context, options.bind<VerifyParameters>());
+          [](Context& context, const Options& options, JobCheck how) {
+            if (how.reads_all) verify_job(context, options.bind<VerifyParameters>());
           },
       .describe =
           [](const Document& result) {

@@ -33,8 +33,9 @@ void check_start_of_job(const Options& options, const TrainParameters& parameter
 std::string reading_difference(Context& context, const TrainParameters& parameters);
 
 // `Own` is a Learner with the types `Parameters` and `Result` (see `job_kind`), the `format` of its
-// file, and a static `check(context, parameters)` that reads its data as its constructor would. If
-// it has a static `make(context, parameters)`, that stands in for the constructor.
+// file, and a static `check(context, parameters)` that reads its data as its constructor would. A
+// `check` that also takes a JobCheck decides for itself whether to read. If it has a static
+// `make(context, parameters)`, that stands in for the constructor.
 template <class Own>
 LearnerKind learner_kind(const CommandHelp& help, Scaling scaling,
                          LearnerKind::LoadModel* load = nullptr,
@@ -54,11 +55,15 @@ LearnerKind learner_kind(const CommandHelp& help, Scaling scaling,
     options.update(*parameters);
     return make_train_job(context, std::move(parameters), std::move(learner));
   };
-  job.check = [](Context& context, const Options& options, bool reads_all) {
+  job.check = [](Context& context, const Options& options, JobCheck how) {
     const auto parameters = options.bind<Parameters>();
     parameters.check();
-    check_start_of_job(options, parameters, Own::format, reads_all);
-    if (reads_all) Own::check(context, parameters);
+    check_start_of_job(options, parameters, Own::format, how.reads_all);
+    if constexpr (requires { Own::check(context, parameters, how); }) {
+      Own::check(context, parameters, how);
+    } else if (how.reads_all) {
+      Own::check(context, parameters);
+    }
   };
   job.rereading = [](Context& context, const Options& options) {
     return reading_difference(context, options.bind<Parameters>());

@@ -66,7 +66,8 @@ void TrainingData::split(double fraction, std::uint64_t seed) {
   partition_ = {seed, table_->rows(), parameters_.holdout.value_or(0), fraction};
 }
 
-datasets::Profile TrainingData::profile(bool samples, datasets::Unlabelled unlabelled) const {
+datasets::Profile TrainingData::profile(datasets::Samples samples,
+                                        datasets::Unlabelled unlabelled) const {
   return datasets::profile(readers_, *table_, partition_, samples, unlabelled);
 }
 

@@ -38,7 +38,8 @@ class TrainingData {
   // Sets aside this fraction of the rows that are not held out, as datasets::Part::tuning.
   void split(double fraction, std::uint64_t seed);
   [[nodiscard]] datasets::Profile profile(
-      bool samples, datasets::Unlabelled unlabelled = datasets::Unlabelled::left_out) const;
+      datasets::Samples samples,
+      datasets::Unlabelled unlabelled = datasets::Unlabelled::left_out) const;
   datasets::Target fit_target(const datasets::Profile& profile, std::optional<datasets::Task> task);
   void free_cache() { table_->forget(); }
 

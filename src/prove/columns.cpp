@@ -140,7 +140,9 @@ ColumnRanges known_ranges(const Model& model, const ColumnChoice& choice) {
 ColumnRanges ranges_of(const datasets::Readers& readers, const datasets::Table& table) {
   ColumnRanges ranges;
   for (const datasets::ColumnProfile& column :
-       profile(readers, table, datasets::Partition::all_for_training(table.rows()), false).features)
+       profile(readers, table, datasets::Partition::all_for_training(table.rows()),
+               datasets::Samples::none)
+           .features)
     ranges.push_back(column.range());
   return ranges;
 }

@@ -14,7 +14,7 @@ using testing::HasSubstr;
 class Encoders : public Tables {
  protected:
   Profile profile_of(const Table& table, double holdout = 0) {
-    return profile(readers, table, {1, table.rows(), holdout, 0}, true);
+    return profile(readers, table, {1, table.rows(), holdout, 0}, Samples::on_all_ranks);
   }
 
   Binarizer fit(const Table& table, const Flags& flags = {}, double holdout = 0) {

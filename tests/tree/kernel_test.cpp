@@ -29,8 +29,9 @@ class TreeBins : public OnEachDevice {
         profile.features[column].counts.emplace_back(0.1 * i - 3.05, 1);
     }
     const Parameters parameters;
+    Cluster alone;
     const Binning binning(schema, profile, std::vector<CategoryBins>(width), Settings(parameters),
-                          1);
+                          {alone});
     std::vector<std::vector<double>> thresholds(width);
     for (int column = 0; column < width; ++column) {
       for (int bin = 1; bin < binning.features()[column].bins; ++bin)

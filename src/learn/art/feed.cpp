@@ -30,8 +30,9 @@ Feed::Feed(Context& context, const Settings& settings)
     encoder_ = settings.earlier->encoder;
     state_.classes = settings.earlier->classes;
   } else {
-    const datasets::Profile profile = data_.profile(
-        false, settings.supervised ? datasets::Unlabelled::left_out : datasets::Unlabelled::kept);
+    const datasets::Profile profile =
+        data_.profile(datasets::Samples::none, settings.supervised ? datasets::Unlabelled::left_out
+                                                                   : datasets::Unlabelled::kept);
     name_classes(profile);
     if (!settings.supervised && schema_.label_position && settings.given.reading.label.empty())
       context.notice(

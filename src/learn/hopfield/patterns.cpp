@@ -109,7 +109,8 @@ Outline scan_patterns(const TrainingData& data, Rule rule, std::optional<double>
           "--ignore, or use train clique",
           table.path(), quoted_text(column.name)));
   }
-  const datasets::Profile profile = data.profile(false, datasets::Unlabelled::kept);
+  const datasets::Profile profile =
+      data.profile(datasets::Samples::none, datasets::Unlabelled::kept);
   for (const datasets::ColumnProfile& column : profile.features) {
     outline.low = std::min(outline.low, column.least + 0.0);
     outline.high = std::max(outline.high, column.most + 0.0);

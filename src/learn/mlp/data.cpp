@@ -25,7 +25,7 @@ Data::Data(Context& context, Parameters& given)
   rows.split(given.stopping.fraction(), *given.seed);
   rows.check_holdout();
   max_kept_out_ = std::llround(static_cast<double>(table.rows()) * given.stopping.fraction());
-  const datasets::Profile profile = rows.profile(false);
+  const datasets::Profile profile = rows.profile(datasets::Samples::none);
   training_rows = static_cast<std::int64_t>(profile.rows);
   if (given.start_model.empty()) fit(profile, given);
   if (training_rows == 0)

@@ -79,7 +79,8 @@ class NetworkModel final : public Model {
     if (!anonymous_ || target().is_regression() || !table.has_labels()) return {};
     std::vector<std::string> labels;
     for (const auto& entry :
-         profile(readers, table, datasets::Partition::all_for_training(table.rows()), false)
+         profile(readers, table, datasets::Partition::all_for_training(table.rows()),
+                 datasets::Samples::none)
              .label.counts)
       labels.push_back(table.schema().label_column().spell(entry.first));
     const std::set outputs(target().classes.begin(), target().classes.end());

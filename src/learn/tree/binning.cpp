@@ -9,13 +9,16 @@
 namespace tessera::tree {
 
 Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profile,
-                 std::vector<CategoryBins> categories, const Settings& settings, int threads)
+                 std::vector<CategoryBins> categories, const Settings& settings,
+                 const datasets::Readers& readers)
     : edges_(profile.features.size()), categories_(std::move(categories)) {
   const auto is_categorical = [&](std::size_t i) {
     return schema.features[i].kind != datasets::Column::Kind::number;
   };
-  parallel_for(threads, edges_.size(), [&](std::size_t i) {
-    if (is_categorical(i) || settings.streaming) return;
+  parallel_for(readers.threads, edges_.size(), [&](std::size_t i) {
+    if (is_categorical(i) || settings.streaming ||
+        datasets::sample_holder(i, readers.cluster) != readers.cluster.rank())
+      return;
     const datasets::ColumnProfile& column = profile.features[i];
     if (!settings.is_first_revision) {
       edges_[i] = choose_edges(column, profile.rows - column.missing, settings.bins - 1);
@@ -25,6 +28,7 @@ Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profil
     for (const double value : quantile_edges(column, settings.bins - 1))
       edges_[i].push_back({value, value, value});
   });
+  if (readers.cluster.size() > 1) share_edges(readers.cluster);
   for (std::size_t i = 0; i < edges_.size(); ++i) {
     const std::size_t bins = is_categorical(i)    ? categories_[i].count + 1
                              : settings.streaming ? settings.bins
@@ -37,6 +41,24 @@ Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profil
     bins_ += bins + 1;
   }
   require(bins_ >> 31U == 0, "the columns have more than 2^31 bins in all; lower --bins");
+}
+
+// Each column travels as a byte with the number of its edges, and then those.
+void Binning::share_edges(Cluster& cluster) {
+  std::string own;
+  for (std::size_t i = 0; i < edges_.size(); ++i) {
+    if (datasets::sample_holder(i, cluster) != cluster.rank()) continue;
+    own += static_cast<char>(edges_[i].size());
+    own.append(reinterpret_cast<const char*>(edges_[i].data()), edges_[i].size() * sizeof(Edge));
+  }
+  const std::vector<std::string> all = cluster.all_gather(own);
+  std::vector<std::string_view> rests(all.begin(), all.end());
+  for (std::size_t i = 0; i < edges_.size(); ++i) {
+    std::string_view& rest = rests[datasets::sample_holder(i, cluster)];
+    edges_[i].resize(static_cast<unsigned char>(rest[0]));
+    rest.remove_prefix(1 + rest.copy(reinterpret_cast<char*>(edges_[i].data()),
+                                     edges_[i].size() * sizeof(Edge), 1));
+  }
 }
 
 std::vector<kernel::Feature> Binning::places(int picks) const {

@@ -47,9 +47,11 @@ std::vector<CategoryBins> bin_categories(const datasets::Readers& readers,
 class Binning {
  public:
   Binning() = default;
-  // With `settings.streaming`, columns of numbers get no edges.
+  // Collective. Each rank finds the edges of the columns whose samples it holds. With
+  // `settings.streaming`, columns of numbers get no edges.
   Binning(const datasets::Schema& schema, const datasets::Profile& profile,
-          std::vector<CategoryBins> categories, const Settings& settings, int threads);
+          std::vector<CategoryBins> categories, const Settings& settings,
+          const datasets::Readers& readers);
 
   [[nodiscard]] const std::vector<kernel::Feature>& features() const { return features_; }
   [[nodiscard]] std::size_t bins() const { return bins_; }
@@ -75,6 +77,8 @@ class Binning {
   [[nodiscard]] std::vector<T> search_trees() const;
 
  private:
+  void share_edges(Cluster& cluster);
+
   std::vector<kernel::Feature> features_;
   std::vector<std::vector<Edge>> edges_;
   std::vector<CategoryBins> categories_;

@@ -68,75 +68,113 @@ int first_place_of(std::span<const kernel::Feature> places, int part, int parts)
       places.begin());
 }
 
+struct HistogramExchange::Record {
+  int rows;
+  ItemRange places;
+  std::string_view bytes;
+};
+
 HistogramExchange::HistogramExchange(Cluster& cluster, int threads,
-                                     const kernel::Histograms& histograms)
+                                     const kernel::Histograms& layout)
     : cluster_(cluster),
       threads_(threads),
-      histograms_(histograms),
+      layout_(layout),
       stages_(relay_stages(
           cluster.hosts(), cluster.rank(),
-          std::bind_front(first_place_of, std::span(histograms.places, histograms.place_count)))) {}
+          std::bind_front(first_place_of, std::span(layout.places, layout.place_count)))),
+      own_places_(layout.place_count) {
+  const ItemRange own = stages_.back().held;
+  for (int place = own.first; place < own.end; ++place) {
+    own_places_[place] = layout.places[place];
+    own_places_[place].first -= layout.places[own.first].first;
+  }
+}
 
-std::span<Sum> HistogramExchange::cells_of(int slot, ItemRange places) const {
-  if (places.empty()) return {};
-  const kernel::Feature last = histograms_.places[places.end - 1];
-  return {histograms_.at(slot, histograms_.places[places.first].first),
-          histograms_.at(slot, last.first + last.bins + std::size_t{1})};
+kernel::Histograms HistogramExchange::own_layout() const {
+  kernel::Histograms own = layout_;
+  own.places = own_places_.data();
+  own.bins = cell_count(stages_.back().held) / own.sums.width();
+  return own;
+}
+
+std::size_t HistogramExchange::first_cell(int place) const {
+  return (place < layout_.place_count ? layout_.places[place].first : layout_.bins) *
+         layout_.sums.width();
+}
+
+std::size_t HistogramExchange::cell_count(ItemRange places) const {
+  return first_cell(places.end) - first_cell(places.first);
 }
 
 bool HistogramExchange::has_narrow_terms() const {
-  const kernel::Sums sums = histograms_.sums;
+  const kernel::Sums sums = layout_.sums;
   return (sums.only_counts() || sums.small) && sums.classes <= INT16_MAX;
 }
 
 // Fewer rows than this take fewer bytes than their packed bins would.
 int HistogramExchange::min_counted_rows() const {
   constexpr std::size_t usual_bin_bytes = 6;
-  const kernel::Sums sums = histograms_.sums;
+  const kernel::Sums sums = layout_.sums;
   const std::size_t bin_bytes =
       sums.only_counts() ? std::min<std::size_t>(sums.classes, usual_bin_bytes) : usual_bin_bytes;
   const std::size_t term_bytes = has_narrow_terms() ? sizeof(NarrowTerm) : sizeof(kernel::Term);
-  return static_cast<int>(histograms_.bins * bin_bytes /
-                          (histograms_.place_count + stages_[0].targets.size() * term_bytes));
+  return static_cast<int>(layout_.bins * bin_bytes /
+                          (layout_.place_count + stages_[0].targets.size() * term_bytes));
 }
 
 void HistogramExchange::begin_group(int slots) {
-  has_cells_.assign(slots, 0);
+  counted_.assign(slots, {});
   outgoing_.resize(stages_[0].targets.size());
   for (std::string& bytes : outgoing_) bytes.clear();
 }
 
 template <class Write>
-void HistogramExchange::write_slots(const RelayStage& stage, const Write& write) {
-  outgoing_.resize(stage.targets.size());
+void HistogramExchange::write_slots(const Write& write) {
   std::vector others(threads_ - 1, std::vector<std::string>(outgoing_.size()));
   parallel_for(threads_, threads_, [&](std::size_t part) {
-    for (auto slot = static_cast<int>(part); slot < std::ssize(has_cells_); slot += threads_)
-      write(slot, std::span(part == 0 ? outgoing_ : others[part - 1]));
+    for (auto slot = static_cast<int>(part); slot < std::ssize(counted_); slot += threads_)
+      write(slot, Outgoing(part == 0 ? outgoing_ : others[part - 1]));
   });
   for (const std::vector<std::string>& part : others) {
     for (std::size_t target = 0; target < part.size(); ++target) outgoing_[target] += part[target];
   }
 }
 
-// The rows that wait to be sent never take more memory than the cells that they spare.
+// The rows that wait to be sent never take more memory than the histogram that they spare.
 void HistogramExchange::count(kernel::Backend& backend, const kernel::Rows& rows,
                               const kernel::Route* routes, std::size_t chunks) {
-  const auto slots = static_cast<int>(has_cells_.size());
+  const auto slots = static_cast<int>(counted_.size());
   const int min_rows =
       std::max(rows.bins == nullptr ? 0 : static_cast<int>(min_counted_rows() / chunks), 1);
-  const kernel::Sorted sorted = backend.sort_rows(rows, routes, slots, histograms_.features);
-  write_slots(stages_[0], [&](int slot, std::span<std::string> to) {
-    const int count = sorted.starts[slot + 1] - sorted.starts[slot];
-    if (count > 0 && count < min_rows) append_rows(rows, sorted, slot, to);
-    if (count >= min_rows && std::exchange(has_cells_[slot], 1) == 0)
-      std::ranges::fill(cells_of(slot, {0, histograms_.place_count}), 0);
+  const kernel::Sorted sorted = backend.sort_rows(rows, routes, slots, layout_.features);
+  const auto rows_of = [&](int slot) { return sorted.starts[slot + 1] - sorted.starts[slot]; };
+  write_slots([&](int slot, Outgoing to) {
+    if (rows_of(slot) > 0 && rows_of(slot) < min_rows) append_rows(rows, sorted, slot, to);
   });
-  backend.count_sorted(rows, sorted, slots, histograms_, min_rows);
+  for (int slot = 0; slot < slots; ++slot) {
+    if (rows_of(slot) < min_rows) continue;
+    if (counted_[slot].empty()) {
+      counted_[slot].swap(spare_);
+      counted_[slot].assign(layout_.slot_size(), 0);
+    }
+    kernel::Histograms one = layout_;
+    one.cells = counted_[slot].data();
+    if (one.picks != nullptr) one.picks += std::size_t{1} * slot * one.place_count;
+    backend.count_sorted(rows, {sorted.rows, sorted.terms, sorted.starts + slot}, 1, one);
+    if (chunks == 1) flush(slot);
+  }
+}
+
+void HistogramExchange::flush(int slot) {
+  if (counted_[slot].empty()) return;
+  parallel_for(threads_, outgoing_.size(), [&](std::size_t target) {
+    append_bins(stages_[0].targets[target], slot, counted_[slot].data(), 0, outgoing_[target]);
+  });
+  spare_ = std::exchange(counted_[slot], {});
 }
 
 void HistogramExchange::append_rows(const kernel::Rows& rows, const kernel::Sorted& sorted,
-                                    int slot, std::span<std::string> to) const {
+                                    int slot, Outgoing to) const {
   const int start = sorted.starts[slot];
   const std::size_t count = sorted.starts[slot + 1] - start;
   const std::span order(sorted.rows + start, count);
@@ -151,7 +189,7 @@ void HistogramExchange::append_rows(const kernel::Rows& rows, const kernel::Sort
       bytes.append(count * places.size(), '\0');
       char* next = bytes.data() + bytes.size() - count * places.size();
       for (int place = places.first; place < places.end; ++place) {
-        const std::uint8_t* column = rows.bins + histograms_.pick(slot, place);
+        const std::uint8_t* column = rows.bins + layout_.pick(slot, place);
         const std::size_t width = rows.width;
         for (const int row : order) *next++ = static_cast<char>(column[row * width]);
       }
@@ -159,38 +197,17 @@ void HistogramExchange::append_rows(const kernel::Rows& rows, const kernel::Sort
   }
 }
 
-void HistogramExchange::add_rows(std::string_view bytes, int count, int slot,
-                                 ItemRange places) const {
-  const char* bins = bytes.data() + bytes.size() - std::size_t{1} * count * places.size();
-  for (int place = places.first; place < places.end; ++place, bins += count) {
-    (has_narrow_terms()
-         ? add_column<NarrowTerm>
-         : add_column<kernel::Term>)(bytes.data(), bins, count, histograms_.sums,
-                                     histograms_.at(slot, histograms_.places[place].first));
-  }
+void HistogramExchange::append_bins(const RelayStage::Partner& target, int slot, const Sum* cells,
+                                    int first, std::string& to) const {
+  const std::span own(cells + cell_count({first, target.items.first}), cell_count(target.items));
+  append_record(slot, 0, to, [&] { append_packed_bins(own, layout_.sums.width(), to); });
 }
 
-void HistogramExchange::run(const RelayStage& stage, ItemRange held_before) {
-  const int width = histograms_.sums.width();
-  write_slots(stage, [&](int slot, std::span<std::string> to) {
-    for (std::size_t target = 0; has_cells_[slot] != 0 && target < to.size(); ++target) {
-      const auto [rank, places] = stage.targets[target];
-      if (rank == cluster_.rank()) continue;
-      append_record(slot, 0, to[target], [&, cells = cells_of(slot, places)] {
-        append_packed_bins(cells, width, to[target]);
-      });
-    }
-  });
+auto HistogramExchange::run(const RelayStage& stage) -> std::vector<std::vector<Record>> {
   incoming_.resize(stage.sources.size());
   cluster_.exchange(ranks_of(stage.targets), outgoing_, ranks_of(stage.sources), incoming_);
   for (std::string& bytes : outgoing_) bytes.clear();
-
-  struct Record {
-    int rows;
-    ItemRange places;
-    std::string_view bytes;
-  };
-  std::vector<std::vector<Record>> records(has_cells_.size());
+  std::vector<std::vector<Record>> records(counted_.size());
   for (std::size_t source = 0; source < incoming_.size(); ++source) {
     for (std::string_view rest = incoming_[source]; !rest.empty();) {
       RecordHead head{};
@@ -200,23 +217,43 @@ void HistogramExchange::run(const RelayStage& stage, ItemRange held_before) {
       rest.remove_prefix(sizeof head + head.bytes);
     }
   }
-  const ItemRange held = stage.held;
-  parallel_for(threads_, records.size(), [&](std::size_t number) {
-    const auto slot = static_cast<int>(number);
-    if (has_cells_[slot] == 0 && records[slot].empty() && &stage != &stages_.back()) return;
-    const ItemRange kept = std::exchange(has_cells_[slot], 1) != 0 ? held_before : ItemRange{};
-    std::ranges::fill(cells_of(slot, {held.first, std::min(held.end, kept.first)}), 0);
-    std::ranges::fill(cells_of(slot, {std::max(held.first, kept.end), held.end}), 0);
-    for (const auto& [rows, places, bytes] : records[slot]) {
-      rows > 0 ? add_rows(bytes, rows, slot, places)
-               : add_packed_bins(bytes, width, cells_of(slot, places));
-    }
-  });
+  return records;
 }
 
-void HistogramExchange::merge() {
-  ItemRange held{0, histograms_.place_count};
-  for (const RelayStage& stage : stages_) run(stage, std::exchange(held, stage.held));
+void HistogramExchange::sum(std::span<const Record> records, ItemRange places, Sum* cells) const {
+  const auto cells_of = [&](int place) { return cells + cell_count({places.first, place}); };
+  const auto add = has_narrow_terms() ? add_column<NarrowTerm> : add_column<kernel::Term>;
+  std::fill_n(cells, cell_count(places), 0);
+  for (const auto& [rows, own, bytes] : records) {
+    if (rows == 0) {
+      add_packed_bins(bytes, layout_.sums.width(), {cells_of(own.first), cell_count(own)});
+      continue;
+    }
+    const char* bins = bytes.data() + bytes.size() - std::size_t{1} * rows * own.size();
+    for (int place = own.first; place < own.end; ++place, bins += rows)
+      add(bytes.data(), bins, rows, layout_.sums, cells_of(place));
+  }
+}
+
+void HistogramExchange::merge(Sum* cells) {
+  for (int slot = 0; slot < std::ssize(counted_); ++slot) flush(slot);
+  std::vector<std::vector<Record>> records = run(stages_[0]);
+  for (std::size_t next = 1; next < stages_.size(); ++next) {
+    const ItemRange held = stages_[next - 1].held;
+    outgoing_.resize(stages_[next].targets.size());
+    write_slots([&](int slot, Outgoing to) {
+      if (records[slot].empty()) return;
+      const kernels::Buffer<Sum> relayed({}, cell_count(held));
+      sum(records[slot], held, relayed.data());
+      for (std::size_t target = 0; target < to.size(); ++target)
+        append_bins(stages_[next].targets[target], slot, relayed.data(), held.first, to[target]);
+    });
+    records = run(stages_[next]);
+  }
+  const std::size_t slot_size = own_layout().slot_size();
+  parallel_for(threads_, records.size(), [&](std::size_t slot) {
+    sum(records[slot], stages_.back().held, cells + slot * slot_size);
+  });
 }
 
 }  // namespace tessera::tree

@@ -14,35 +14,49 @@ int first_place_of(std::span<const kernel::Feature> places, int part, int parts)
 
 class HistogramExchange {
  public:
-  // It follows `histograms`, whose cells and picks may change between groups.
-  HistogramExchange(Cluster& cluster, int threads, const kernel::Histograms& histograms);
+  // It follows `layout`, whose picks may change between groups, and does not use its cells.
+  HistogramExchange(Cluster& cluster, int threads, const kernel::Histograms& layout);
 
-  // The cells need not be zero.
+  // The layout with room for this rank's places alone.
+  [[nodiscard]] kernel::Histograms own_layout() const;
+
   void begin_group(int slots);
   // Takes one of so many chunks of this rank's rows.
   void count(kernel::Backend& backend, const kernel::Rows& rows, const kernel::Route* routes,
              std::size_t chunks);
-  // Collective.
-  void merge();
+  // Collective. Writes the sums of all ranks to cells in `own_layout`.
+  void merge(Sum* cells);
 
  private:
-  [[nodiscard]] std::span<Sum> cells_of(int slot, ItemRange places) const;
+  struct Record;
+  using Outgoing = std::span<std::string>;  // the bytes for each target of a stage
+
+  [[nodiscard]] std::size_t first_cell(int place) const;
+  [[nodiscard]] std::size_t cell_count(ItemRange places) const;
   [[nodiscard]] bool has_narrow_terms() const;
   [[nodiscard]] int min_counted_rows() const;
-  // Calls `write(slot, bytes for each target)` for all slots, on all threads.
+  // Calls `write(slot, outgoing)` for all slots, on all threads.
   template <class Write>
-  void write_slots(const RelayStage& stage, const Write& write);
+  void write_slots(const Write& write);
   void append_rows(const kernel::Rows& rows, const kernel::Sorted& sorted, int slot,
-                   std::span<std::string> to) const;
-  void add_rows(std::string_view bytes, int count, int slot, ItemRange places) const;
-  void run(const RelayStage& stage, ItemRange held_before);
+                   Outgoing to) const;
+  // `cells` begin at the place `first`.
+  void append_bins(const RelayStage::Partner& target, int slot, const Sum* cells, int first,
+                   std::string& to) const;
+  void flush(int slot);
+  // Returns each slot's records, which last until the next call.
+  std::vector<std::vector<Record>> run(const RelayStage& stage);
+  void sum(std::span<const Record> records, ItemRange places, Sum* cells) const;
 
   Cluster& cluster_;
   int threads_;
-  const kernel::Histograms& histograms_;
+  const kernel::Histograms& layout_;
   std::vector<RelayStage> stages_;
-  std::vector<std::uint8_t> has_cells_;  // whether a slot has sums, in the places that are held
-  std::vector<std::string> outgoing_, incoming_;  // for each partner in the stage under way
+  std::vector<kernel::Feature> own_places_;
+  // A slot has a whole histogram only while it is being counted, so one usually serves for all.
+  std::vector<std::vector<Sum>> counted_;
+  std::vector<Sum> spare_;
+  std::vector<std::string> outgoing_, incoming_;
 };
 
 }  // namespace tessera::tree

@@ -98,11 +98,17 @@ std::size_t Grower::slots_that_fit() {
       format_size(static_cast<double>(memory[0])), settings_.streaming ? "centroids" : "bins"));
 }
 
+kernel::Histograms Grower::searched_layout() const {
+  return exchange_ ? exchange_->own_layout() : histograms_;
+}
+
 void Grower::reserve(std::size_t slots) {
   const std::size_t width = criteria_.sums.width();
-  room_in(cells_, device_, slots * histograms_.slot_size());
-  room_in(candidates_, device_, slots * places_.size());
-  room_in(scratch_, device_, slots * places_.size() * width);
+  room_in(cells_, device_, slots * searched_layout().slot_size());
+  const int rank = context_.cluster().rank();
+  const std::size_t places = exchange_ ? first_place(rank + 1) - first_place(rank) : places_.size();
+  room_in(candidates_, device_, slots * places);
+  room_in(scratch_, device_, slots * places * width);
   histograms_.cells = cells_.data();
 }
 
@@ -237,7 +243,7 @@ std::size_t Grower::first_cell(int rank) const {
 
 void Grower::merge() {
   if (groups_.front().is_small) return;
-  if (scatters_) return exchange_ ? exchange_->merge() : scatter_on_gpus();
+  if (scatters_) return exchange_ ? exchange_->merge(cells_.data()) : scatter_on_gpus();
   context_.reduce(cells_.view().slice(0, groups_.front().counted() * histograms_.slot_size()),
                   Reduction::sum);
   if (settings_.streaming) merge_sketches();
@@ -314,7 +320,7 @@ std::string Grower::search() {
   }
   const int rank = context_.cluster().rank();
   const kernel::Search search{
-      histograms_,
+      searched_layout(),
       criteria_,
       first_place(rank),
       first_place(rank + 1),

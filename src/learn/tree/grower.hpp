@@ -55,6 +55,7 @@ class Grower {
   [[nodiscard]] std::size_t slots_that_fit();
   struct PassLayout;
   [[nodiscard]] PassLayout pass_layout(std::size_t chunks_done) const;
+  [[nodiscard]] kernel::Histograms searched_layout() const;
   void reserve(std::size_t slots);
   // Moves the small nodes from `open` to a group, where that pays.
   void group_small_nodes(std::vector<int>& open);

@@ -62,7 +62,7 @@ void Input::fit() {
   const bool is_trial = settings_.chooses_size && has_tuning_rows();
   if (is_first) {
     data_.split(is_trial ? 0 : tuning_share_, settings_.seed);
-    profile_ = data_.profile(true);
+    profile_ = data_.profile(datasets::Samples::on_one_rank);
     target_ = data_.fit_target(profile_, settings_.task);
     static_cast<void>(settings_.criterion_for(target_.is_regression()));
     const double headroom = settings_.kind == Kind::tree ? 1 : ensemble_headroom;
@@ -75,7 +75,7 @@ void Input::fit() {
   data_.split(tuning_share_, settings_.seed);
   binning_ = {table().schema(), profile_,
               bin_categories(data_.readers(), table(), partition(), profile_, target_), settings_,
-              data_.readers().threads};
+              data_.readers()};
   if (!is_trial) profile_ = {};
 }
 
@@ -250,7 +250,7 @@ bool Input::read_next_batch() {
 }
 
 void Input::add_new_values() {
-  const datasets::Profile profile = data_.profile(false);
+  const datasets::Profile profile = data_.profile(datasets::Samples::none);
   for (std::size_t i = 0; i < had_missing_.size(); ++i) {
     had_missing_[i] = had_missing_[i] || profile.features[i].missing > 0;
     const auto is_new = [&](const auto& entry) {

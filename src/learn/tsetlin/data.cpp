@@ -77,8 +77,9 @@ class Loader {
   }
 
   void fit(const Table& table) {
-    const datasets::Profile profile =
-        rows_->profile(!given_.bits.threshold && !given_.image.window);
+    const datasets::Profile profile = rows_->profile(given_.bits.threshold || given_.image.window
+                                                         ? datasets::Samples::none
+                                                         : datasets::Samples::on_all_ranks);
     machine_.schema = table.schema();
     machine_.target = rows_->fit_target(profile, given_.task);
     machine_.history.metric = metric_of(machine_.target);

@@ -43,9 +43,7 @@ class SeedsLearner final : public Learner {
         first_(load_data(*own_, given, seeds_.first)) {
     const int ranks = context.cluster().size();
     const int count = static_cast<int>(seeds_.count);
-    if (ranks > count)
-      context.notice(fmt::format(
-          "each seed trains on one rank, so only {} of the {} ranks have work", count, ranks));
+    tell_of_ranks_without_seeds(context, seeds_, ranks);
     context.offer_gpu(
         gpu_pays(first_, given, 1, (count + ranks - 1) / ranks, context.device().threads),
         bytes_needed(first_, 1, true, 1));
@@ -200,6 +198,13 @@ class SeedsLearner final : public Learner {
 };
 
 }  // namespace
+
+void tell_of_ranks_without_seeds(const Context& context, const SeedRange& seeds,
+                                 std::int64_t ranks) {
+  if (std::cmp_greater(ranks, seeds.count))
+    context.notice(fmt::format("each seed trains on one rank, so only {} of the {} ranks have work",
+                               seeds.count, ranks));
+}
 
 std::unique_ptr<Learner> make_seeds_learner(Context& context, Parameters& given) {
   return std::make_unique<SeedsLearner>(context, given);

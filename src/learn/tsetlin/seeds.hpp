@@ -7,6 +7,8 @@
 
 namespace tessera::tsetlin {
 
+void tell_of_ranks_without_seeds(const Context& context, const SeedRange& seeds,
+                                 std::int64_t ranks);
 std::unique_ptr<Learner> make_seeds_learner(Context& context, Parameters& given);
 
 }  // namespace tessera::tsetlin

@@ -9,17 +9,18 @@
 namespace tessera::tsetlin {
 namespace {
 
+void tell_of_idle_ranks(const Context& context, int classes, std::int64_t ranks) {
+  if (ranks <= classes) return;
+  context.notice(fmt::format(
+      "{} only {} of the {} ranks can train; the others speed up reading and scoring, but not "
+      "training. More --threads or a GPU can, and --seeds uses every rank",
+      classes == 1 ? "in regression" : "each class trains on one rank, so", classes, ranks));
+}
+
 Data prepare(Context& context, const Parameters& given) {
-  Cluster& cluster = context.cluster();
+  const Cluster& cluster = context.cluster();
   Data data = load_data(context, given, std::nullopt);
-  const int classes = data.machine.classes();
-  if (cluster.size() > classes) {
-    context.notice(fmt::format(
-        "{} only {} of the {} ranks can train; the others speed up reading and scoring, but not "
-        "training. More --threads or a GPU can, and --seeds uses every rank",
-        classes == 1 ? "in regression" : "each class trains on one rank, so", classes,
-        cluster.size()));
-  }
+  tell_of_idle_ranks(context, data.machine.classes(), cluster.size());
   context.offer_gpu(gpu_pays(data, given, cluster.size(), 1, context.device().threads),
                     bytes_needed(data, cluster.size(), true, 1));
   return data;
@@ -44,8 +45,19 @@ class Trainer final : public Learner {
                        : std::make_unique<Trainer>(context, given);
   }
 
-  static void check(Context& context, const Parameters& given) {
-    load_data(context, given, given.seeds ? std::optional(given.seeds->first) : std::nullopt);
+  static void check(Context& context, const Parameters& given, JobCheck how) {
+    if (given.seeds) {
+      tell_of_ranks_without_seeds(context, *given.seeds, how.ranks);
+      if (how.reads_all) load_data(context, given, given.seeds->first);
+    } else if (how.reads_all) {
+      tell_of_idle_ranks(context, load_data(context, given, std::nullopt).machine.classes(),
+                         how.ranks);
+    } else if (how.ranks > 1) {
+      context.notice(
+          fmt::format("each class trains on one rank, so the {} ranks all train only if there are "
+                      "as many classes",
+                      how.ranks));
+    }
   }
 
   void start(const Saved* saved, Segments& /*segments*/) override {
