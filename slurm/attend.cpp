@@ -142,9 +142,23 @@ class Attendant {
     return parameters_.warning.value_or(std::min(default_warning, deadline_ / 4));
   }
 
+  // A launcher that has lost a host may wait for it long after all ranks have ended, so one that
+  // outlasts its job is killed.
+  bool has_ended(Child& launcher) {
+    if (launcher.status(false)) return true;
+    if (!since_end_ && since_look_.seconds() > 1) {
+      since_look_.lap();
+      if (std::error_code absent; fs::exists(status_file_, absent)) since_end_.emplace();
+    }
+    if (!since_end_ || since_end_->seconds() < last_wait) return false;
+    attendance_.tell("the job has ended but its launcher has not, so that is killed");
+    launcher.signal(SIGKILL);
+    return launcher.status(true).has_value();
+  }
+
   // When in doubt about the limit, the job stops in time for the one that was last known.
   void wait_for_a_reason_to_stop(Child& launcher) {
-    for (double asked = running_.seconds(); !launcher.status(false) && !attendance_.stop;) {
+    for (double asked = running_.seconds(); !has_ended(launcher) && !attendance_.stop;) {
       std::this_thread::sleep_for(50ms);
       if (running_.seconds() < deadline_ - warning() &&
           (has_answer_ || running_.seconds() < asked + brief_patience))
@@ -159,15 +173,15 @@ class Attendant {
 
   // Returns the job's status, or the launcher's if the job left none.
   int launch() {
-    const fs::path status_file = fs::absolute(folder_ / ("status-" + job_));
-    const fs::path stop_file = status_file.string() + stop_suffix;
-    for (const fs::path& file : {status_file, stop_file}) fs::remove(file);
+    status_file_ = fs::absolute(folder_ / ("status-" + job_));
+    const fs::path stop_file = status_file_.string() + stop_suffix;
+    for (const fs::path& file : {status_file_, stop_file}) fs::remove(file);
     Child launcher(parameters_.launch,
-                   {fmt::format("{}={}", status_variable, status_file.string())});
+                   {fmt::format("{}={}", status_variable, status_file_.string())});
     wait_for_a_reason_to_stop(launcher);
     std::ofstream(stop_file).close();
     launcher.signal(SIGUSR1);
-    for (Stopwatch waited; !launcher.status(false); std::this_thread::sleep_for(50ms)) {
+    for (Stopwatch waited; !has_ended(launcher); std::this_thread::sleep_for(50ms)) {
       if (waited.seconds() < last_wait) continue;
       const std::optional<JobState> now = job_state(0);
       if (now ? now->state != "RUNNING" : running_.seconds() > deadline_) break;
@@ -176,8 +190,8 @@ class Attendant {
     int status = launcher.status(false).value_or(1);
     // srun may exit with 0 when it loses a node.
     if (status == 0 && !attendance_.is_finished()) status = 1;
-    if (int left = 0; std::ifstream(status_file) >> left) status = left;
-    for (const fs::path& file : {status_file, stop_file}) fs::remove(file);
+    if (int left = 0; std::ifstream(status_file_) >> left) status = left;
+    for (const fs::path& file : {status_file_, stop_file}) fs::remove(file);
     return status;
   }
 
@@ -249,9 +263,10 @@ class Attendant {
 
   const AttendParameters& parameters_;
   const Attendance& attendance_;
-  fs::path folder_;
+  fs::path folder_, status_file_;
   std::string job_ = slurm_job();
-  Stopwatch running_;
+  Stopwatch running_, since_look_;
+  std::optional<Stopwatch> since_end_;
   JobState first_;
   double deadline_ = INFINITY;  // It is a reading of `running_`.
   Attempts attempts_;

@@ -158,3 +158,18 @@ def test_a_killed_jobs_draft_is_removed_by_the_next(command, start, until):
     shutil.copy(next(Path().glob("*.partial")), "rows.csv.mine.partial")
     command("generate classification --rows 3 -o rows.csv")
     assert sorted(os.listdir()) == ["rows.csv", "rows.csv.mine.partial"]
+
+
+@pytest.mark.parametrize("more, nodes, told", [
+    ("", 3, None),
+    ("", 4, "only 3 of the 4 ranks can train"),
+    ("seeds = 5", 4, None),
+    ("seeds = 5", 6, "only 5 of the 6 ranks have work"),
+])
+def test_idle_ranks_are_told_of_before_a_job_is_queued(rows, start, more, nodes, told):
+    Path("job.toml").write_text(
+        f'command = "train tsetlin"\ndata = "rows.csv"\n{more}\n[slurm]\nnodes = {nodes}\n')
+    submit = start("submit job.toml --dry-run")
+    said = submit.communicate(timeout=120)[1]
+    assert submit.returncode == 0, said
+    assert told in said if told else "ranks" not in said

@@ -33,14 +33,14 @@ def attend(start, shell, build):
         Path(name).write_text(STAND_IN)
         Path(name).chmod(0o755)
 
-    def run(failures, job=ENDLESS, requeue=1, limit=30, warning=28):
+    def run(failures, job=ENDLESS, requeue=1, limit=30, warning=28, launcher=""):
         for name, count in failures.items():
             Path(name).write_text(str(count))
         Path("job.sbatch").write_text(f"#!/bin/bash\n#SBATCH --time=0:{limit}\n")
         # The last word, which `start` adds, goes to the job.
         attendant = start(
             f"attend --checkpoint run --script job.sbatch --warning {warning} -- "
-            f"{build}/tessera {job} --checkpoint run",
+            f"{launcher} {build}/tessera {job} --checkpoint run",
             "env", f"PATH={os.getcwd()}:{os.environ['PATH']}", "SLURM_JOB_ID=1", f"LIMIT={limit}",
             f"REQUEUE={requeue}", "STARTED=" + shell("date", "+%s").strip())
         said = attendant.communicate(timeout=120)[1]
@@ -64,6 +64,12 @@ def test_a_job_is_saved_and_requeued_though_the_controller_is_busy(attend, comma
 def test_a_job_keeps_to_its_scripts_limit_if_the_controller_never_answers(attend):
     said, calls = attend({"squeue.fails": FOR_EVER}, limit=40, warning=30)
     assert "the time limit is near" in said and "scontrol requeue 1" in calls
+
+
+def test_a_launcher_that_outlasts_its_job_is_killed_and_the_job_requeued(attend):
+    said, calls = attend({}, job=ENDLESS + " --max-time 1", limit=3000, warning=10,
+                         launcher="""sh -c '"$@"; exec sleep 600' sh""")
+    assert "its launcher has not" in said and "scontrol requeue 1" in calls
 
 
 def test_a_chain_outlasts_failed_calls(attend):

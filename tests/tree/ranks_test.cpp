@@ -100,6 +100,18 @@ TEST_F(TreeRanks, ShareOutManySmallCompressedFiles) {
   EXPECT_LT(2 * shared.number("/scratch_bytes"), alone.number("/scratch_bytes"));
 }
 
+TEST_F(TreeRanks, SendLittleMoreThanTheRowsOfSmallNodes) {
+  constexpr double rows = 3000, columns = 20, levels = 9, ranks = 4;
+  json("generate classification --rows 3000 --features 20 --noise 0.3 -o rows.h5");
+  const Words job = words("train boost rows.h5 --trees 1 --max-depth 9") + on_cpu;
+  const Outcome shared = json(job, 4);
+  EXPECT_EQ(shared.text("/digest"), json(job).text("/digest"));
+  // A row has a byte for each column and 4 for each rank, and its values are sampled once.
+  EXPECT_LT(shared.number("/bytes_sent/total"),
+            rows * (levels * (columns + 4 * ranks) + 8 * columns));
+  EXPECT_EQ(shared.number("/traffic/messages"), (levels + 1) * (ranks - 1));
+}
+
 TEST_F(TreeRanks, MayOutnumberRowsAndColumns) {
   scratch.write("few.csv", "a,y\n1,p\n2,q\n3,p\n");
   const Outcome alone = json("train tree few.csv");

@@ -129,10 +129,10 @@ void HistogramExchange::begin_group(int slots) {
 }
 
 template <class Write>
-void HistogramExchange::write_slots(const Write& write) {
-  std::vector others(threads_ - 1, std::vector<std::string>(outgoing_.size()));
-  parallel_for(threads_, threads_, [&](std::size_t part) {
-    for (auto slot = static_cast<int>(part); slot < std::ssize(counted_); slot += threads_)
+void HistogramExchange::write_slots(int threads, const Write& write) {
+  std::vector others(threads - 1, std::vector<std::string>(outgoing_.size()));
+  parallel_for(threads, threads, [&](std::size_t part) {
+    for (auto slot = static_cast<int>(part); slot < std::ssize(counted_); slot += threads)
       write(slot, Outgoing(part == 0 ? outgoing_ : others[part - 1]));
   });
   for (const std::vector<std::string>& part : others) {
@@ -148,7 +148,9 @@ void HistogramExchange::count(kernel::Backend& backend, const kernel::Rows& rows
       std::max(rows.bins == nullptr ? 0 : static_cast<int>(min_counted_rows() / chunks), 1);
   const kernel::Sorted sorted = backend.sort_rows(rows, routes, slots, layout_.features);
   const auto rows_of = [&](int slot) { return sorted.starts[slot + 1] - sorted.starts[slot]; };
-  write_slots([&](int slot, Outgoing to) {
+  std::size_t moved = 0;
+  for (int slot = 0; slot < slots; ++slot) moved += rows_of(slot) < min_rows ? rows_of(slot) : 0;
+  write_slots(threads_for(moved * layout_.place_count), [&](int slot, Outgoing to) {
     if (rows_of(slot) > 0 && rows_of(slot) < min_rows) append_rows(rows, sorted, slot, to);
   });
   for (int slot = 0; slot < slots; ++slot) {
@@ -167,7 +169,7 @@ void HistogramExchange::count(kernel::Backend& backend, const kernel::Rows& rows
 
 void HistogramExchange::flush(int slot) {
   if (counted_[slot].empty()) return;
-  parallel_for(threads_, outgoing_.size(), [&](std::size_t target) {
+  parallel_for(threads_for(layout_.slot_size()), outgoing_.size(), [&](std::size_t target) {
     append_bins(stages_[0].targets[target], slot, counted_[slot].data(), 0, outgoing_[target]);
   });
   spare_ = std::exchange(counted_[slot], {});
@@ -241,7 +243,7 @@ void HistogramExchange::merge(Sum* cells) {
   for (std::size_t next = 1; next < stages_.size(); ++next) {
     const ItemRange held = stages_[next - 1].held;
     outgoing_.resize(stages_[next].targets.size());
-    write_slots([&](int slot, Outgoing to) {
+    write_slots(threads_for(records.size() * cell_count(held)), [&](int slot, Outgoing to) {
       if (records[slot].empty()) return;
       const kernels::Buffer<Sum> relayed({}, cell_count(held));
       sum(records[slot], held, relayed.data());
@@ -251,7 +253,7 @@ void HistogramExchange::merge(Sum* cells) {
     records = run(stages_[next]);
   }
   const std::size_t slot_size = own_layout().slot_size();
-  parallel_for(threads_, records.size(), [&](std::size_t slot) {
+  parallel_for(threads_for(records.size() * slot_size), records.size(), [&](std::size_t slot) {
     sum(records[slot], stages_.back().held, cells + slot * slot_size);
   });
 }

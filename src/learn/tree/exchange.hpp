@@ -33,11 +33,12 @@ class HistogramExchange {
 
   [[nodiscard]] std::size_t first_cell(int place) const;
   [[nodiscard]] std::size_t cell_count(ItemRange places) const;
+  [[nodiscard]] int threads_for(std::size_t cells) const { return cells < 1 << 15 ? 1 : threads_; }
   [[nodiscard]] bool has_narrow_terms() const;
   [[nodiscard]] int min_counted_rows() const;
-  // Calls `write(slot, outgoing)` for all slots, on all threads.
+  // Calls `write(slot, outgoing)` for all slots, on so many threads.
   template <class Write>
-  void write_slots(const Write& write);
+  void write_slots(int threads, const Write& write);
   void append_rows(const kernel::Rows& rows, const kernel::Sorted& sorted, int slot,
                    Outgoing to) const;
   // `cells` begin at the place `first`.
