@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstring>
 #include <numeric>
 #include <thread>
 #include <tuple>
@@ -24,6 +25,27 @@ MPI_Datatype type_of(const Array& values) {
 MPI_Op operation_of(Reduction reduction) {
   const std::array<MPI_Op, 4> operations{MPI_SUM, MPI_MIN, MPI_MAX, MPI_BOR};
   return operations.at(static_cast<std::size_t>(reduction));
+}
+
+// It stands before each record of `keep_best`.
+struct Bid {
+  double score;
+  std::int64_t rank;
+};
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI gives the signature.
+void keep_higher_bids(void* offered, void* kept, int* count, MPI_Datatype* type) {
+  int size = 0;
+  MPI_Type_size(*type, &size);
+  for (std::ptrdiff_t at = 0; at < std::ptrdiff_t{*count} * size; at += size) {
+    const char* from = static_cast<const char*>(offered) + at;
+    char* to = static_cast<char*>(kept) + at;
+    Bid other{}, own{};
+    std::memcpy(&other, from, sizeof other);
+    std::memcpy(&own, to, sizeof own);
+    if (other.score > own.score || (other.score == own.score && other.rank < own.rank))
+      std::memcpy(to, from, size);
+  }
 }
 
 // Starts a non-blocking call with `start(request)` and waits for it.
@@ -226,6 +248,35 @@ std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64
   for (int other = 0; other < size(); ++other)
     texts[other] = all.substr(starts[other], counts[other]);
   return texts;
+}
+
+void Cluster::keep_best(std::span<const double> scores, std::span<char> records) {
+  if (size() == 1 || scores.empty()) return;
+  const char* doing = "choosing among the ranks";
+  const std::size_t each = records.size() / scores.size(), stride = sizeof(Bid) + each;
+  std::vector<char> bids(scores.size() * stride);
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    const Bid bid{scores[i], rank()};
+    std::memcpy(&bids[i * stride], &bid, sizeof bid);
+    std::memcpy(&bids[i * stride + sizeof bid], &records[i * each], each);
+  }
+  count_collective(bids.size());
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Op operation = MPI_OP_NULL;
+  check_mpi(MPI_Type_contiguous(static_cast<int>(stride), MPI_BYTE, &type), doing);
+  check_mpi(MPI_Type_commit(&type), doing);
+  check_mpi(MPI_Op_create(keep_higher_bids, 1, &operation), doing);
+  run(
+      *this, doing,
+      [&](MPI_Request* request) {
+        return MPI_Iallreduce(MPI_IN_PLACE, bids.data(), static_cast<int>(scores.size()), type,
+                              operation, link_->collectives, request);
+      },
+      bids.size());
+  check_mpi(MPI_Op_free(&operation), doing);
+  check_mpi(MPI_Type_free(&type), doing);
+  for (std::size_t i = 0; i < scores.size(); ++i)
+    std::memcpy(&records[i * each], &bids[i * stride + sizeof(Bid)], each);
 }
 
 void Cluster::send(std::string bytes, int to) {

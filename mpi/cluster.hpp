@@ -112,6 +112,9 @@ class Cluster {
   // MPI counts in an int, so beyond `max_at_once` bytes in all, the ranks take turns.
   std::vector<std::string> all_gather(const std::string& text,
                                       std::int64_t max_at_once = INT32_MAX);
+  // `records` has one of a fixed size for each score. Each becomes that of the rank with the
+  // highest score, or of the first such rank.
+  void keep_best(std::span<const double> scores, std::span<char> records);
   // Between two ranks, which both know the length.
   void send(std::string bytes, int to);
   std::string receive(std::size_t length, int from);

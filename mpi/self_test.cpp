@@ -51,6 +51,14 @@ bool gathers_work(Cluster& cluster) {
   return cluster.all_gather(text_of(cluster.rank()), 0) == all && at_once;
 }
 
+// All ranks tie for the first record, and the last has the highest score for the second.
+bool choices_work(Cluster& cluster) {
+  std::array chosen{cluster.rank(), cluster.rank()};
+  cluster.keep_best(std::array{1.0, 1.0 * cluster.rank()},
+                    {reinterpret_cast<char*>(chosen.data()), sizeof chosen});
+  return chosen == std::array{0, cluster.size() - 1};
+}
+
 bool collectives_work(Context& context, const kernels::Device& device) {
   const std::int64_t ranks = context.cluster().size();
   const std::int64_t sum = ranks * (ranks + 1) / 2;
@@ -66,6 +74,7 @@ bool collectives_work(Context& context, const kernels::Device& device) {
             [&](Array values) { context.reduce(values, Reduction::sum, last); }),
       scatter_works(context, device),
       gathers_work(context.cluster()),
+      choices_work(context.cluster()),
       gives(context, device, ranks, true, [&](Array values) { context.broadcast(values, last); })};
   return std::ranges::all_of(results, std::identity());
 }

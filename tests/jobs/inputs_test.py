@@ -163,8 +163,8 @@ def test_a_killed_jobs_draft_is_removed_by_the_next(command, start, until):
 @pytest.mark.parametrize("more, nodes, told", [
     ("", 3, None),
     ("", 4, "only 3 of the 4 ranks can train"),
-    ("seeds = 5", 4, None),
-    ("seeds = 5", 6, "only 5 of the 6 ranks have work"),
+    ('seeds = "1:5"', 4, None),
+    ('seeds = "1:5"', 6, "only 5 of the 6 ranks have work"),
 ])
 def test_idle_ranks_are_told_of_before_a_job_is_queued(rows, start, more, nodes, told):
     Path("job.toml").write_text(

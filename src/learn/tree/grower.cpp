@@ -14,16 +14,10 @@ namespace {
 
 constexpr Sum max_small_rows = 200;
 
-template <class T>
-void append_bytes(std::string& bytes, const std::vector<T>& values) {
-  bytes.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
-}
-
-template <class T>
-std::vector<T> values_at(const std::string& bytes, std::size_t offset, std::size_t count) {
-  std::vector<T> values(count);
-  std::memcpy(static_cast<void*>(values.data()), bytes.data() + offset, count * sizeof(T));
-  return values;
+kernel::Split split_at(const char* bytes) {
+  kernel::Split split;
+  std::memcpy(&split, bytes, sizeof split);
+  return split;
 }
 
 }  // namespace
@@ -293,7 +287,13 @@ void Grower::merge_sketches() {
   }
 }
 
-// Returns the slots' splits, their left sums, and with sketches their totals.
+// A slot's finding is its split, that one's left sums, and with sketches the slot's totals.
+std::size_t Grower::finding_bytes() const {
+  return sizeof(kernel::Split) +
+         sizeof(Sum) * criteria_.sums.width() * (settings_.streaming ? 2 : 1);
+}
+
+// Returns each slot's finding.
 std::string Grower::search() {
   const Group& group = groups_.front();
   const std::size_t slots = group.nodes.size();
@@ -338,12 +338,32 @@ std::string Grower::search() {
       has_categories_ ? totals_.data() + first_penalty : nullptr};
   group.is_small ? backend_.search_rows(fetch_(0), routes_.data(), search)
                  : backend_.search(search);
-  std::string found;
-  append_bytes(found, device_.download(found_.view().slice(
-                          0, slots * (sizeof(kernel::Split) + width * sizeof(Sum)))));
-  if (settings_.streaming)
-    append_bytes(found, device_.download(totals_.view().slice(0, slots * width)));
-  return found;
+  const std::size_t sum_bytes = width * sizeof(Sum);
+  const std::vector<std::byte> found =
+      device_.download(found_.view().slice(0, slots * (sizeof(kernel::Split) + sum_bytes)));
+  if (settings_.streaming) totals = device_.download(totals_.view().slice(0, slots * width));
+  std::string findings;
+  const auto append = [&](const void* first, std::size_t bytes) {
+    findings.append(static_cast<const char*>(first), bytes);
+  };
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    append(&found[slot * sizeof(kernel::Split)], sizeof(kernel::Split));
+    append(&found[slots * sizeof(kernel::Split) + slot * sum_bytes], sum_bytes);
+    if (settings_.streaming) append(&totals[slot * width], sum_bytes);
+  }
+  return findings;
+}
+
+// Lower ranks have earlier places, so the first of equal gains wins, as it does on one rank.
+void Grower::agree_on(std::string& findings) const {
+  if (!scatters_) {
+    findings.resize(groups_.front().nodes.size() * finding_bytes());
+    return context_.cluster().broadcast(host_view(findings));
+  }
+  std::vector<double> gains;
+  for (std::size_t at = 0; at < findings.size(); at += finding_bytes())
+    gains.push_back(split_at(&findings[at]).gain);
+  context_.cluster().keep_best(gains, findings);
 }
 
 void Grower::move_to_middle(kernel::Split& split) const {
@@ -355,39 +375,28 @@ void Grower::move_to_middle(kernel::Split& split) const {
   split.next_bin = static_cast<std::int16_t>(last + 1);
 }
 
-// Lower ranks have earlier places, so the first of equal gains wins.
-void Grower::record(const std::vector<std::string>& found) {
+void Grower::record(const std::string& findings) {
   const Group& group = groups_.front();
-  const std::size_t slots = group.nodes.size();
-  const std::size_t width = criteria_.sums.width();
-  for (std::size_t slot = 0; slot < slots; ++slot) {
+  std::vector<Sum> sums((finding_bytes() - sizeof(kernel::Split)) / sizeof(Sum));
+  for (std::size_t slot = 0; slot < group.nodes.size(); ++slot) {
     if (!builder_.nodes()[group.nodes[slot]].open) continue;
-    const auto split_of = [&](const std::string& bytes) {
-      kernel::Split split;
-      std::memcpy(&split, &bytes[slot * sizeof split], sizeof split);
-      return split;
-    };
-    const std::string& best = *std::ranges::max_element(
-        found, {}, [&](const std::string& bytes) { return split_of(bytes).gain; });
-    const auto sums = [&](std::size_t part) {
-      return values_at<Sum>(
-          best, slots * sizeof(kernel::Split) + (part * slots + slot) * width * sizeof(Sum), width);
-    };
-    kernel::Split split = split_of(best);
+    const char* finding = &findings[slot * finding_bytes()];
+    kernel::Split split = split_at(finding);
+    std::memcpy(sums.data(), finding + sizeof split, sums.size() * sizeof(Sum));
     if (settings_.kind != Kind::tree && split.feature >= 0) move_to_middle(split);
-    builder_.record(group.nodes[slot], split, sums(0).data(),
-                    settings_.streaming ? sums(1).data() : nullptr);
+    builder_.record(group.nodes[slot], split, sums.data(),
+                    settings_.streaming ? &sums[sums.size() / 2] : nullptr);
   }
 }
 
 void Grower::settle() {
-  Cluster& cluster = context_.cluster();
   Stopwatch taken;
   merge();
   seconds_["merge"] += taken.lap();
-  const std::string own = scatters_ || cluster.is_root() ? search() : "";
+  std::string findings = scatters_ || context_.cluster().is_root() ? search() : "";
   seconds_["split"] += taken.lap();
-  record(scatters_ ? cluster.all_gather(own) : std::vector{cluster.broadcast(own)});
+  agree_on(findings);
+  record(findings);
   seconds_["broadcast"] += taken.lap();
 
   const Group group = std::move(groups_.front());

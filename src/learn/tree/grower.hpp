@@ -65,10 +65,12 @@ class Grower {
   void merge();
   void scatter_on_gpus();
   void merge_sketches();
+  [[nodiscard]] std::size_t finding_bytes() const;
   [[nodiscard]] std::string search();
+  void agree_on(std::string& findings) const;
   // Moves a threshold to the edge midway through the empty bins after it.
   void move_to_middle(kernel::Split& split) const;
-  void record(const std::vector<std::string>& found);
+  void record(const std::string& findings);
   // The places that a rank searches start here.
   [[nodiscard]] int first_place(int rank) const;
   [[nodiscard]] std::size_t first_cell(int rank) const;
