@@ -23,10 +23,32 @@ FOUR_HOSTS = Path(__file__).parents[1] / "mpi" / "four-hosts"
 def jobs(folder):
     tables = {"wide": (400000, 50, 2), "classes": (20000, 20, 16)}
     for name, (rows, features, classes) in tables.items():
-        tessera("generate", "classification", "--rows", rows, "--features", features,
-                "--classes", classes, "--noise", 0.1, "-o", f"{folder}/{name}.h5")
-    yield "invert", ["invert", "datasets/vertebral-6-30-2.onnx", "--domain=-1:1",
-                     "--where", "y0 >= 0.8", "--gap", 5e-4]
+        tessera(
+            "generate",
+            "classification",
+            "--rows",
+            rows,
+            "--features",
+            features,
+            "--classes",
+            classes,
+            "--noise",
+            0.1,
+            "-o",
+            f"{folder}/{name}.h5",
+        )
+    yield (
+        "invert",
+        [
+            "invert",
+            "datasets/vertebral-6-30-2.onnx",
+            "--domain=-1:1",
+            "--where",
+            "y0 >= 0.8",
+            "--gap",
+            5e-4,
+        ],
+    )
     yield "tsetlin", ["train", "tsetlin", f"{folder}/classes.h5", "--clauses", 2000, "--epochs", 4]
     yield "boost", ["train", "boost", f"{folder}/wide.h5", "--trees", 5, "--max-depth", 8]
 
@@ -51,12 +73,18 @@ def main():
             for size in sys.argv[2:]:
                 result, memory = run(
                     ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", size]
-                    if sys.argv[1] == "ranks" else [FOUR_HOSTS, "run", size, "mpirun", "-n", "4"], job)
+                    if sys.argv[1] == "ranks"
+                    else [FOUR_HOSTS, "run", size, "mpirun", "-n", "4"],
+                    job,
+                )
                 digests.add(result["digest"])
-                seconds = result["seconds"]
-                print(f"{name:8} {size:>4}: {seconds['total'] - seconds['start']:.3g} s after the start; "
-                      f"at most {result['bytes_sent']['most'] / 2**20:.3g} MiB sent, "
-                      f"{memory / 2**20:.0f} MiB held, {result.get('traffic', 'no traffic')}", flush=True)
+                seconds = result["seconds"]["total"] - result["seconds"]["start"]
+                print(
+                    f"{name:8} {size:>4}: {seconds:.3g} s after the start; "
+                    f"at most {result['bytes_sent']['most'] / 2**20:.3g} MiB sent, "
+                    f"{memory / 2**20:.0f} MiB held, {result.get('traffic', 'no traffic')}",
+                    flush=True,
+                )
             if len(digests) > 1:
                 sys.exit(f"the runs of {name} have different digests")
 

@@ -34,7 +34,9 @@ def hosts(command, shell):
     """Gives the words that run a program on the first of the hosts."""
     if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode != 0:
         pytest.skip("it needs root's right to make a network namespace")
-    command("generate classification --rows 20000 --features 12 --classes 5 --noise 0.3 -o rows.csv")
+    command(
+        "generate classification --rows 20000 --features 12 --classes 5 --noise 0.3 -o rows.csv"
+    )
 
     def words(delay=0):
         if delay > 0 and not (shutil.which("wirefilter") and Path("/dev/net/tun").exists()):
@@ -47,8 +49,17 @@ def hosts(command, shell):
 @pytest.fixture
 def across(hosts, shell, build):
     def run(line, ranks=4, delay=0):
-        return json.loads(shell(*hosts(delay), "mpirun", "-n", str(ranks), build / "tessera",
-                                *shlex.split(line), "--json"))
+        return json.loads(
+            shell(
+                *hosts(delay),
+                "mpirun",
+                "-n",
+                str(ranks),
+                build / "tessera",
+                *shlex.split(line),
+                "--json",
+            )
+        )
 
     return run
 
@@ -64,28 +75,52 @@ def test_a_job_has_its_digest_of_one_rank(across, command, job, delay):
     assert across(JOBS[job] + " --threads 1", 7, delay)["digest"] == command(JOBS[job])["digest"]
 
 
-@pytest.mark.parametrize("job, resources", [
-    (BOOSTING, "--threads 2"),
-    ("train forest rows.csv --trees 3", "--threads 2"),
-    ("train tree rows.csv --max-depth 12 --class-weights balanced", "--threads 1"),
-    ("train tree rows.csv --max-depth 6 --bins 16 --label x1 --task regression",
-     "--threads 1 --memory 256K"),
-    ("train tree sparse.svm --max-depth 9", "--threads 1"),
-])
+@pytest.mark.parametrize(
+    "job, resources",
+    [
+        (BOOSTING, "--threads 2"),
+        ("train forest rows.csv --trees 3", "--threads 2"),
+        ("train tree rows.csv --max-depth 12 --class-weights balanced", "--threads 1"),
+        (
+            "train tree rows.csv --max-depth 6 --bins 16 --label x1 --task regression",
+            "--threads 1 --memory 256K",
+        ),
+        ("train tree sparse.svm --max-depth 9", "--threads 1"),
+    ],
+)
 def test_trees_are_summed_within_hosts_and_then_across_them(across, command, job, resources):
-    Path("sparse.svm").write_text("".join(
-        f"{row % 3} {1 + row % 21}:{row % 11} {30 + row * row % 97}:1\n" for row in range(3000)))
+    Path("sparse.svm").write_text(
+        "".join(
+            f"{row % 3} {1 + row % 21}:{row % 11} {30 + row * row % 97}:1\n" for row in range(3000)
+        )
+    )
     assert across(f"{job} {resources}", 10)["digest"] == command(job)["digest"]
 
 
-@pytest.mark.parametrize("job, lost", [
-    ("train boost rows.csv --trees 40", "host3"),
-    ("invert --where sin(x*y)+cos(x+y)<=z --domain=-9:9 --gap 3e-4", "host1"),
-])
+@pytest.mark.parametrize(
+    "job, lost",
+    [
+        ("train boost rows.csv --trees 40", "host3"),
+        ("invert --where sin(x*y)+cos(x+y)<=z --domain=-9:9 --gap 3e-4", "host1"),
+    ],
+)
 def test_a_partition_ends_the_job_and_it_resumes(hosts, across, command, build, job, lost):
     line = f"{job} --threads 1 --checkpoint run --checkpoint-every 0.05 --rank-timeout 4"
     done = subprocess.run(
-        [*hosts(), "bash", "-c", PARTITION, "bash", FOUR_HOSTS, lost, build / "tessera",
-         *shlex.split(line)], capture_output=True, text=True, timeout=300)
+        [
+            *hosts(),
+            "bash",
+            "-c",
+            PARTITION,
+            "bash",
+            FOUR_HOSTS,
+            lost,
+            build / "tessera",
+            *shlex.split(line),
+        ],
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
     assert done.returncode == 0 and "--rank-timeout" in done.stderr, done.stderr
     assert across("resume run", 3)["digest"] == command(job)["digest"]
