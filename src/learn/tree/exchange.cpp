@@ -43,11 +43,12 @@ void append_terms(std::span<const kernel::Term> terms, std::string& to) {
 }
 
 template <class Term>
-void add_column(const char* terms, const char* bins, int count, kernel::Sums sums, Sum* cells) {
+void add_column(std::string_view terms, const char* bins, int count, kernel::Sums sums,
+                Sum* cells) {
   const std::size_t width = sums.width();
   for (int i = 0; i < count; ++i) {
     Term term{};
-    std::memcpy(&term, terms + i * sizeof term, sizeof term);
+    std::memcpy(&term, &terms[i * sizeof term], sizeof term);
     Sum* bin = cells + static_cast<unsigned char>(bins[i]) * width;
     sums.each_of({term.weight, term.value}, [bin](int k, Sum amount) { bin[k] += amount; });
   }
@@ -233,7 +234,7 @@ void HistogramExchange::sum(std::span<const Record> records, ItemRange places, S
     }
     const char* bins = bytes.data() + bytes.size() - std::size_t{1} * rows * own.size();
     for (int place = own.first; place < own.end; ++place, bins += rows)
-      add(bytes.data(), bins, rows, layout_.sums, cells_of(place));
+      add(bytes, bins, rows, layout_.sums, cells_of(place));
   }
 }
 
