@@ -26,7 +26,6 @@ dependencies:
   - libutf8proc
   - zlib
   - libdeflate
-  - openblas
   # The Python package
   - python >=3.11
   - pip

@@ -75,6 +75,7 @@ class Table {
   void read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
                 std::size_t end) const;
   [[nodiscard]] std::size_t max_own_batches() const { return max_own_; }
+  [[nodiscard]] std::uint64_t own_rows() const;
   // Visits all of its own, several at once. Visits with the same `worker`, which is below
   // `workers`, never overlap. Of several errors, the earliest batch's is thrown.
   void read_own_together(int workers, const std::function<void(const Batch&, int worker)>& visit,

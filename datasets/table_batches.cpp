@@ -125,6 +125,12 @@ void Table::read_own(const std::function<void(std::span<const Batch>)>& visit, s
   }
 }
 
+std::uint64_t Table::own_rows() const {
+  std::uint64_t count = 0;
+  for (const std::size_t number : own_) count += scan_.blocks[number].rows;
+  return count;
+}
+
 void Table::read_own_together(int workers, const std::function<void(const Batch&, int)>& visit,
                               Values values) const {
   if (workers == 1 && (values == Values::copied || !can_borrow()))

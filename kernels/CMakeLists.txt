@@ -53,13 +53,9 @@ tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp tree/cpu_count.cpp tre
                 CUDA tree/cuda_backend.cu tree/cuda_ensemble.cu USES device LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_tree_kernels "tree/cpu_bin.cpp;tree/cpu_ensemble.cpp")
 
-find_library(OPENBLAS_LIBRARY openblas REQUIRED) # loaded on first use, as cuBLAS is
-tessera_library(mlp_kernels SOURCES mlp/cpu.cpp mlp/net.cpp CUDA mlp/cuda.cu USES device
+tessera_library(mlp_kernels SOURCES mlp/backend.cpp mlp/net.cpp CUDA mlp/cuda.cu USES linalg_kernels
                 LINKS OpenMP::OpenMP_CXX)
-target_compile_definitions(tessera_mlp_kernels PRIVATE TESSERA_BLAS_LIBRARY="${OPENBLAS_LIBRARY}"
-                           TESSERA_CUBLAS_LIBRARY="${CUDA_cublas_LIBRARY}")
-# So that its loops are vectorised.
-set_source_files_properties(mlp/cpu.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+tessera_cpu_kernel(tessera_mlp_kernels mlp/cpu.cpp -O3 -fopenmp-simd -fno-trapping-math) # so that it is vectorised
 
 tessera_library(clique_kernels SOURCES clique/network.cpp CUDA clique/cuda.cu USES device)
 tessera_cpu_kernel(tessera_clique_kernels clique/cpu.cpp)

@@ -219,15 +219,26 @@ TESSERA_RULE LogParts<V> log_parts(V x) {
 // log(1 + f) = f - s (f - R), where R = 2 s^2 / 3 + 2 s^4 / 5 + ... The product is at most a fifth
 // of the result and within 3.9 u; with the tail and the last rounding that is under 2 u. Adding
 // the low part of k ln 2 costs u more, and 2^-13 u |k|.
+template <class V>
+TESSERA_RULE V log_of_one_plus(V f) {
+  const V s = f / (splat<V>(2) + f);
+  const V z = s * s;
+  return fmadd(-s, fmadd(-z, sum_series<LogSeries, 5, 10>(z), f), f);
+}
+
+// For finite x > 0.
+template <class V>
+TESSERA_RULE V log_nearly(V x) {
+  const LogParts<V> parts = log_parts(x);
+  return parts.high() + parts.low_plus(log_of_one_plus(parts.f));
+}
+
 // At 0 and below this gives [-infinity, -largest].
 template <class V>
 TESSERA_RULE Interval<V> log_at(V x) {
   const V largest = splat<V>(FormatOf<V>::largest);
   const LogParts<V> parts = log_parts(x);
-  const V f = parts.f;
-  const V s = f / (splat<V>(2) + f);
-  const V z = s * s;
-  const V y = fmadd(-s, fmadd(-z, sum_series<LogSeries, 5, 10>(z), f), f);
+  const V y = log_of_one_plus(parts.f);
   const V low = parts.low_plus(y);
   const V error = mul_up(fmadd(vabs(parts.k), splat<V>(0x1p-14), vabs(y)), units<V>(3.25));
   const V high = parts.high();

@@ -50,9 +50,13 @@ struct Tiling {
   }
 };
 
-// C = A B, or with `accumulates` C + A B.
+// C = A B, or with `accumulates` C + A B. The rows of B and C must start at multiples of 16 bytes.
 template <class T>
 struct Product {
+  struct Steps {
+    std::ptrdiff_t row, column, matrix;
+  };
+
   const T* a;  // Its matrices have m rows of k finite numbers.
   Strided<const T> b;
   Strided<T> c;
@@ -60,6 +64,8 @@ struct Product {
   int n;  // The columns must fill a multiple of 64 bytes.
   bool accumulates = false;
   Tiling tiling = {};
+  Steps a_steps = {k, 1, std::ptrdiff_t{m} * k};
+  bool b_transposed = false;  // Then `b` holds the n columns of B as rows, and `source_step` is 1.
 };
 
 // The same for a matrix in compressed sparse rows. It is a step with an item for each row.

@@ -1,59 +1,9 @@
-// A network's operations on a GPU. Products are in full single or double precision.
-#include <cublas_v2.h>
-
-#include "core/library.hpp"
+// A network's steps on a GPU.
 #include "kernels/device/cuda.cuh"
 #include "kernels/mlp/backend.hpp"
 
 namespace tessera::kernels::mlp::cuda {
 namespace {
-
-const Library& cublas() {
-  static const Library library("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR),
-                               TESSERA_CUBLAS_LIBRARY,
-                               "networks on a GPU need cuBLAS, so load the CUDA toolkit, or use "
-                               "--device cpu");
-  return library;
-}
-
-#define TESSERA_CUBLAS(name) cublas().find<decltype(name)>(#name)
-
-void check_blas(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS)
-    throw Error(std::string("cuBLAS failed: ") + TESSERA_CUBLAS(cublasGetStatusString)(status));
-}
-
-class Cublas final : public Blas {
- public:
-  // With a workspace of ours, cuBLAS allocates nothing while a graph is recorded.
-  explicit Cublas(const Device& device) : workspace_(device, 32 << 20) {
-    check_blas(TESSERA_CUBLAS(cublasCreate_v2)(&handle_));
-    check_blas(TESSERA_CUBLAS(cublasSetStream_v2)(handle_, device.gpu->stream()));
-    check_blas(
-        TESSERA_CUBLAS(cublasSetWorkspace_v2)(handle_, workspace_.data(), workspace_.size()));
-  }
-  ~Cublas() override { destroy_(handle_); }
-
-  void multiply(const Product<float>& product) const override { call(single_, product); }
-  void multiply(const Product<double>& product) const override { call(double_, product); }
-
- private:
-  // cuBLAS stores columns, so it sees each matrix transposed.
-  template <class Gemm, class T>
-  void call(Gemm* gemm, const Product<T>& p) const {
-    const T one = 1;
-    check_blas(gemm(handle_, p.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                    p.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, p.columns, p.rows, p.inner, &one,
-                    p.b.data, static_cast<int>(p.b.stride), p.a.data, static_cast<int>(p.a.stride),
-                    &p.keep, p.to.data, static_cast<int>(p.to.stride)));
-  }
-
-  decltype(cublasSgemm_v2)* single_ = TESSERA_CUBLAS(cublasSgemm_v2);
-  decltype(cublasDgemm_v2)* double_ = TESSERA_CUBLAS(cublasDgemm_v2);
-  decltype(cublasDestroy_v2)* destroy_ = TESSERA_CUBLAS(cublasDestroy_v2);
-  Buffer<char> workspace_;
-  cublasHandle_t handle_ = nullptr;
-};
 
 template <class Step>
 __global__ void each(int count, int columns, const Step step) {
@@ -63,12 +13,10 @@ __global__ void each(int count, int columns, const Step step) {
 
 }  // namespace
 
-std::unique_ptr<Blas> make_blas(const Device& device) { return std::make_unique<Cublas>(device); }
-
 template <class Step>
 void for_each(const Gpu& gpu, int rows, int columns, const Step& step) {
-  launch(gpu, {std::int64_t{rows} * columns, columns == 1 ? 32 : 256}, each<Step>, rows * columns,
-         columns, step);
+  launch(gpu, {std::int64_t{rows} * columns, rows == 1 && columns < 1 << 13 ? 32 : 256}, each<Step>,
+         rows * columns, columns, step);
 }
 
 #define TESSERA_INSTANTIATE(Step) template void for_each(const Gpu&, int, int, const Step&);

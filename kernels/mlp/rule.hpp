@@ -1,21 +1,26 @@
 // The steps of a network between its matrix products. Each is a function of a row and a column,
 // and on a GPU a thread owns one of those.
 //
-// A row of activations ends in a 1 and then zeros up to its stride, so a bias is one more weight.
+// A table's row ends in a 1 and then zeros, so a bias is one more weight. A layer's values have a
+// column for each such row, and likewise end in a row of ones and then zeros.
 #pragma once
 
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
-#include "core/rule.hpp"
+#include "kernels/interval/elementary.hpp"
 
 namespace tessera::kernels::mlp {
 
 enum class Shape : std::uint8_t { identity, relu, tanh, logistic, softmax };
 enum class Loss : std::uint8_t { squares, entropy };
 
-TESSERA_RULE int stride_for(int width) { return (width + 4) / 4 * 4; }
+// A batch is cut into runs of this many rows, whatever the ranks and the device. The gradient of
+// each is one matrix product, and those are then summed exactly.
+inline constexpr int micro_batch = 256;
+
+// The matrix product takes whole vectors of floats.
+TESSERA_RULE int padded(int count) { return (count + 15) / 16 * 16; }
 
 template <class T>
 struct Matrix {
@@ -23,25 +28,32 @@ struct Matrix {
   std::ptrdiff_t stride;
 
   TESSERA_RULE T& operator()(int row, int column) const { return data[row * stride + column]; }
-  [[nodiscard]] TESSERA_RULE Matrix from(std::ptrdiff_t row) const {
-    return {data + row * stride, stride};
-  }
 };
 
 // The clock is on the device, so that one CUDA graph serves every training step.
-template <class T>
 struct Clock {
-  std::int64_t updates;  // over all epochs
-  int batch;             // within the epoch
-  T rate;
-  T first_scale, second_scale;  // Adam's bias corrections
+  std::int64_t updates;    // over all epochs
+  std::int64_t rows_left;  // in the epoch, on all ranks
+  int batch;               // among those that the host has queued
+  float rate;
+  float first_scale, second_scale;  // Adam's bias corrections
 };
+
+// e^x for x <= 0. A tiny result becomes 0, as it would lead to subnormals, which are slow.
+template <class T>
+TESSERA_RULE T decay(T x) {
+  const T limit = either<T>(-50, -500);
+  const ExpParts<T> parts = exp_parts(x > limit ? x : limit);
+  const T scale = power_of_two<T>(parts.k.integer);
+  return x > limit ? fmadd(scale, parts.p, scale) : x <= limit ? T{} : x;
+}
 
 template <class T>
 TESSERA_RULE T activate(Shape shape, T z) {
-  if (shape == Shape::tanh) return std::tanh(z);
-  if (shape == Shape::logistic) return 1 / (1 + std::exp(-z));
-  return shape == Shape::relu && z < 0 ? T{0} : z;
+  if (shape == Shape::tanh) return vabs(z) >= 0 ? flip_by(tanh_nearly(vabs(z)), z) : z;
+  if (shape != Shape::logistic) return shape == Shape::relu && z < 0 ? T{0} : z;
+  const T small = decay(-vabs(z));
+  return (z < 0 ? small : 1) / (1 + small);
 }
 
 // Returns the activation's derivative, given its output y.
@@ -52,25 +64,13 @@ TESSERA_RULE T slope(Shape shape, T y) {
   return shape == Shape::identity || y > 0 ? T{1} : T{0};
 }
 
-// A column here is four of the row's, which a GPU moves in one instruction.
 template <class T>
 struct Activate {
-  struct alignas(16) Four {
-    T values[4];
-  };
-
   Matrix<T> values;
-  int width;
   Shape shape;
 
   TESSERA_RULE void operator()(int row, int column) const {
-    Four& stored = *reinterpret_cast<Four*>(&values(row, 4 * column));
-    Four four = stored;
-    TESSERA_UNROLL
-    for (int k = 0; k < 4; ++k)
-      four.values[k] =
-          4 * column + k < width ? activate(shape, four.values[k]) : T(4 * column + k == width);
-    stored = four;
+    values(row, column) = activate(shape, values(row, column));
   }
 };
 
@@ -84,32 +84,33 @@ struct ScaleBySlope {
   }
 };
 
-// Copies a batch's rows. An entry of `order` below 0 is a gap, whose weight is 0.
+// Copies the rows that `order` lists. With a clock, its list is the one for the current batch.
 template <class T>
 struct Gather {
   Matrix<const T> rows;
-  const T* labels;
   const int* order;
-  const Clock<T>* clock;
-  int capacity, batch_size;
-  std::int64_t all_rows;  // summed over all ranks
   Matrix<T> to;
-  T *to_labels, *to_weights;
+  const Clock* clock = nullptr;
+  int width = 0;  // of each batch's list
 
   TESSERA_RULE void operator()(int row, int column) const {
-    const int source = order[static_cast<std::ptrdiff_t>(clock->batch) * capacity + row];
-    to(row, column) = source < 0 ? T{} : rows(source, column);
-    if (column > 0) return;
-    const std::int64_t left = all_rows - std::int64_t{clock->batch} * batch_size;
-    to_labels[row] = source < 0 ? T{} : labels[source];
-    to_weights[row] = source < 0 ? T{} : 1 / static_cast<T>(left < batch_size ? left : batch_size);
+    to(row, column) = rows(order[(clock == nullptr ? 0 : clock->batch * width) + row], column);
   }
 };
 
 inline constexpr double first_decay = 0.9, second_decay = 0.999;
 
-// Applies the last activation to a row. With labels, it also adds up the row's loss. With deltas,
-// it writes the derivatives of that loss, or of output number `output`, by the row's sums.
+// A run of rows in the current batch. Any that lie beyond the batch's end count for nothing.
+struct BatchPart {
+  const Clock* clock = nullptr;
+  const int* order = nullptr;  // as Gather's
+  int width = 0;
+  int first = 0;  // the run's place in the batch, over all ranks
+  int batch_size = 0;
+};
+
+// Applies the last activation to a column. With labels, it also finds the column's loss. With
+// deltas, it writes the derivatives of that loss, or of output number `output`, by the sums.
 template <class T>
 struct Finish {
   Matrix<T> values;
@@ -117,125 +118,167 @@ struct Finish {
   Shape shape;
   Loss loss = Loss::squares;
   const T* labels = nullptr;  // a class's number, or for one output its value
-  const T* weights = nullptr;
   T* losses = nullptr;
   Matrix<T> deltas = {};
   int output = -1;
-  Clock<T>* clock = nullptr;  // if given, this step advances it
+  BatchPart part = {};  // If it is given, the deltas are those of the batch's mean loss.
 
-  [[nodiscard]] TESSERA_RULE T wanted(int row, int j) const {
-    return width == 1 ? labels[row] : T(labels[row] == static_cast<T>(j));
+  [[nodiscard]] TESSERA_RULE T wanted(T label, int j) const {
+    return width == 1 ? label : T(label == static_cast<T>(j));
   }
 
-  TESSERA_RULE void operator()(int row, int /*column*/) const {
-    if (clock != nullptr && row == 0) tick();
-    const T entropy = activate_row(row);
+  TESSERA_RULE void operator()(int /*row*/, int column) const {
+    int place = column, source = column;
+    T weight = 1;
+    if (part.clock != nullptr) {
+      const std::int64_t left = part.clock->rows_left;
+      const std::int64_t size = left < part.batch_size ? left : part.batch_size;
+      weight = part.first + column < size ? 1 / static_cast<T>(size) : T{};
+      place += part.clock->batch * part.width;
+      source = part.order[place];
+    }
+    const T label = labels == nullptr ? T{} : labels[source];
+    const T entropy = activate_column(column, label);
     if (labels == nullptr) return;
-    const T weight = weights == nullptr ? T{1} : weights[row];
     T squares = 0;
     T along = 0;  // the outputs, weighted by their derivatives
     for (int j = 0; j < width; ++j) {
-      const T error = values(row, j) - wanted(row, j);
+      const T error = values(j, column) - wanted(label, j);
       squares += error * error / 2;
-      along += (output < 0 ? error : T(j == output)) * values(row, j);
+      along += (output < 0 ? error : T(j == output)) * values(j, column);
     }
-    if (losses != nullptr && weight > 0) losses[row] += loss == Loss::entropy ? entropy : squares;
+    if (losses != nullptr)
+      losses[place] = weight == 0 ? T{} : loss == Loss::entropy ? entropy : squares;
     for (int j = 0; deltas.data != nullptr && j < width; ++j) {
-      const T y = values(row, j);
-      const T by_output = output < 0 ? y - wanted(row, j) : T(j == output);
-      deltas(row, j) = weight * (loss == Loss::entropy     ? by_output
-                                 : shape == Shape::softmax ? y * (by_output - along)
-                                                           : by_output * slope(shape, y));
+      const T y = values(j, column);
+      const T by_output = output < 0 ? y - wanted(label, j) : T(j == output);
+      deltas(j, column) = weight * (loss == Loss::entropy     ? by_output
+                                    : shape == Shape::softmax ? y * (by_output - along)
+                                                              : by_output * slope(shape, y));
     }
-  }
-
-  TESSERA_RULE void tick() const {
-    ++clock->batch;
-    const auto updates = static_cast<T>(++clock->updates);
-    clock->first_scale = -1 / std::expm1(updates * std::log(T(first_decay)));
-    clock->second_scale = -1 / std::expm1(updates * std::log(T(second_decay)));
   }
 
   // Returns the cross-entropy, which is taken from the sums so that it cannot overflow.
-  TESSERA_RULE T activate_row(int row) const {
+  TESSERA_RULE T activate_column(int column, T label) const {
     const bool scored = labels != nullptr && loss == Loss::entropy;
     T entropy = 0;
-    T largest = values(row, 0);
+    T largest = values(0, column);
     T total = 0;
-    for (int j = 1; j < width; ++j) largest = values(row, j) > largest ? values(row, j) : largest;
+    for (int j = 1; j < width; ++j) largest = vmax(values(j, column), largest);
     for (int j = 0; j < width; ++j) {
-      T& value = values(row, j);
+      T& value = values(j, column);
       if (scored && shape == Shape::softmax) {
-        entropy += wanted(row, j) * (largest - value);
+        entropy += wanted(label, j) * (largest - value);
       } else if (scored) {
-        entropy += (value > 0 ? value : 0) - wanted(row, j) * value +
-                   std::log1p(std::exp(-std::abs(value)));
+        entropy +=
+            vmax(value, T{}) - wanted(label, j) * value + log_nearly(1 + decay(-vabs(value)));
       }
-      value = shape == Shape::softmax ? std::exp(value - largest) : activate(shape, value);
+      value = shape == Shape::softmax ? decay(value - largest) : activate(shape, value);
       total += value;
     }
     if (shape != Shape::softmax) return entropy;
-    for (int j = 0; j < width; ++j) values(row, j) /= total;
-    return entropy + std::log(total);
+    for (int j = 0; j < width; ++j) values(j, column) /= total;
+    return entropy + log_nearly(total);
+  }
+};
+
+// Rounds micro-batches' gradients to multiples of 2^-38, and adds them up. While the total stays
+// below 2^15, which their `limit` sees to, a double holds it exactly, in whatever order it is made.
+struct AddGradients {
+  static constexpr double largest_total = 0x1p13;
+
+  Matrix<const float> gradients;
+  int count;
+  float limit;
+  double* total;
+  bool continues;
+
+  TESSERA_RULE void operator()(int /*row*/, int at) const {
+    constexpr double shift = 0x1.8p14;
+    double sum = continues ? total[at] : 0;
+    for (int i = 0; i < count; ++i)
+      sum += (vmin(limit, vmax(-limit, gradients(i, at))) + shift) - shift;
+    total[at] = sum;
+  }
+};
+
+// Moves the clock past a batch, before that batch's update.
+struct Tick {
+  Clock* clock;
+  int batch_size;
+
+  TESSERA_RULE void operator()(int /*row*/, int /*column*/) const {
+    ++clock->batch;
+    clock->rows_left -= batch_size;
+    const auto updates = static_cast<double>(++clock->updates);
+    clock->first_scale = static_cast<float>(1 / (1 - decay(updates * log_nearly(first_decay))));
+    clock->second_scale = static_cast<float>(1 / (1 - decay(updates * log_nearly(second_decay))));
   }
 };
 
 // Kingma and Ba's Adam, or SGD with momentum. Weight decay is decoupled from the gradient.
-template <class T>
+template <class Sum>
 struct Update {
+  using T = float;
+
   T *weights, *first, *second;
-  const T* gradient;
-  const Clock<T>* clock;
+  const Sum* gradient;
+  const Clock* clock;
   T momentum, decay;
 
   TESSERA_RULE void operator()(int /*row*/, int at) const {
-    const T g = gradient[at];
+    const auto g = static_cast<T>(gradient[at]);
     T step = 0;
     if (second == nullptr) {
       step = first[at] = settled(momentum * first[at] + g);
     } else {
       first[at] = settled(T(first_decay) * first[at] + T(1 - first_decay) * g);
       second[at] = settled(T(second_decay) * second[at] + T(1 - second_decay) * g * g);
-      step =
-          first[at] * clock->first_scale / (std::sqrt(second[at] * clock->second_scale) + T(1e-8));
+      step = first[at] * clock->first_scale / (vsqrt(second[at] * clock->second_scale) + T(1e-8));
     }
     weights[at] = settled(weights[at] - clock->rate * (step + decay * weights[at]));
   }
 
   // Flushes tiny values to 0. They would decay into subnormals, which are slow.
-  TESSERA_RULE static T settled(T x) { return std::abs(x) < T(1e-30) ? T{} : x; }
+  TESSERA_RULE static T settled(T x) { return vabs(x) < T(1e-30) ? T{} : x; }
 };
 
-// One layer's part of each row's derivatives of one output. The first layer's also adds the error.
-template <class T>
+// The derivatives of one output by a layer's weights and biases, in a row for each of them.
 struct FillJacobian {
-  Matrix<T> jacobian, deltas, inputs;
-  int first, error_column;
-  Finish<T> last;
+  Matrix<double> jacobian, deltas;
+  const double* inputs;
+  std::ptrdiff_t input_step, column_step;
+  int per_unit;
 
   TESSERA_RULE void operator()(int row, int column) const {
-    const auto stride = static_cast<int>(inputs.stride);
-    jacobian(row, first + column) = deltas(row, column / stride) * inputs(row, column % stride);
-    if (first + column == 0)
-      jacobian(row, error_column) = last.values(row, last.output) - last.wanted(row, last.output);
+    jacobian(row, column) =
+        deltas(row / per_unit, column) * inputs[row % per_unit * input_step + column * column_step];
   }
 };
 
-template <class T>
+struct FillErrors {
+  double* errors;
+  Finish<double> last;
+
+  TESSERA_RULE void operator()(int /*row*/, int column) const {
+    errors[column] =
+        last.values(last.output, column) - last.wanted(last.labels[column], last.output);
+  }
+};
+
 struct Damp {
-  Matrix<T> to, from;
-  T damping;
+  Matrix<double> to, from;
+  double damping;
 
   TESSERA_RULE void operator()(int row, int column) const {
-    to(row, column) = from(row, column) + (row == column ? damping : T{});
+    to(row, column) = from(row, column) + (row == column ? damping : 0);
   }
 };
 
 // One step of Gauss-Jordan elimination, on the columns after the pivot. A positive definite system
 // needs no pivoting.
-template <class T>
 struct Eliminate {
-  Matrix<T> system;
+  Matrix<double> system;
   int pivot;
 
   TESSERA_RULE void operator()(int row, int after) const {
@@ -245,24 +288,12 @@ struct Eliminate {
   }
 };
 
-template <class T>
-struct TakeStep {
-  T* to;
-  const T* from;
-  Matrix<T> solved;
-  int size;
-
-  TESSERA_RULE void operator()(int /*row*/, int at) const {
-    to[at] = from[at] - solved(at, size) / solved(at, at);
-  }
-};
-
 // clang-format off
-#define TESSERA_MLP_STEPS_IN(DO, T) DO(Activate<T>) DO(ScaleBySlope<T>) DO(Finish<T>)
+#define TESSERA_MLP_STEPS_IN(DO, T) \
+  DO(Activate<T>) DO(ScaleBySlope<T>) DO(Gather<T>) DO(Finish<T>) DO(Update<T>)
 #define TESSERA_MLP_STEPS(DO)                                      \
   TESSERA_MLP_STEPS_IN(DO, float) TESSERA_MLP_STEPS_IN(DO, double) \
-  DO(Gather<float>) DO(Update<float>)                              \
-  DO(FillJacobian<double>) DO(Damp<double>) DO(Eliminate<double>) DO(TakeStep<double>)
+  DO(AddGradients) DO(Tick) DO(FillJacobian) DO(FillErrors) DO(Damp) DO(Eliminate)
 // clang-format on
 
 }  // namespace tessera::kernels::mlp

@@ -21,12 +21,13 @@ void add_networks() {
         values[at] = static_cast<float>(at * 2654435761U % 2001) / 4e4F - 0.025F;
       return values;
     };
-    const Net<float> net(device, stages, filled(weight_count(stages)), rows);
-    const kernels::Buffer inputs(device, filled(std::size_t{rows} * stride_for(64)));
+    const std::vector<float> weights = filled(weight_count(stages));
+    const Net<float> net(device, stages, {weights.begin(), weights.end()}, rows);
+    const kernels::Buffer inputs(device, filled(std::size_t{rows} * stages[0].pitch()));
     const auto run = [&](int count) {
       const Stopwatch taken;
       for (int pass = 0; pass < count; ++pass)
-        for_each(device, rows, 1, net.forward({inputs.data(), stride_for(64)}, rows));
+        for_each(device, 1, rows, net.forward(inputs.data(), rows));
       benchmark::DoNotOptimize(device.download(inputs.view().slice(0, 1)));
       return taken.seconds() / count;
     };

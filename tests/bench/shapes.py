@@ -1,6 +1,6 @@
 """Each engine's whole command on a usual shape, one ten times larger, and an awkward one.
 
-The devices must give one digest, but for networks, whose products go through BLAS.
+The devices must give one digest.
 """
 
 import tempfile
@@ -81,7 +81,7 @@ def figures(devices):
             for device in ["auto", *devices] if len(devices) > 1 else devices:
                 runs = repeated(lambda: tessera(*job, "--device", device), 3, 0.5)  # noqa: B023
                 digests |= {run["digest"] for run in runs}
-                if len(digests) > 1 and not name.startswith("mlp"):
+                if len(digests) > 1:
                     raise AssertionError(f"{name} has the digests {digests}")
                 yield Figure(name, f"--device {device}", [run["seconds"]["total"] for run in runs],
                              f"on {runs[0]['device']}")

@@ -51,6 +51,37 @@ TEST_P(MatrixProduct, IsOneChainOfFusedMultiplyAdds) {
   }
 }
 
+// The shapes are large enough for each size of block on a GPU, and none fills its last blocks.
+template <class T>
+void expect_transposed_alike(const Device& device, int m, int k, int n) {
+  reference::Random random(m + k + n);
+  const std::vector<T> a = random_matrix<T>(random, m, k), b = random_matrix<T>(random, k, n);
+  std::vector<T> a_columns(a.size()), b_columns(b.size()), expected(std::size_t{1} * m * n);
+  for (int at = 0; at < m * k; ++at) a_columns[at % k * m + at / k] = a[at];
+  for (int at = 0; at < k * n; ++at) b_columns[at % n * k + at / n] = b[at];
+  multiply<T>({}, {a.data(), {b.data(), n}, {expected.data(), n}, m, k, n});
+  for (const int transposed : {0, 1, 2, 3}) {
+    const Buffer left(device, transposed % 2 == 0 ? a : a_columns);
+    const Buffer right(device, transposed < 2 ? b : b_columns);
+    const Buffer<T> result(device, expected.size());
+    Product<T> product{
+        left.data(), {right.data(), transposed < 2 ? n : k}, {result.data(), n}, m, k, n};
+    if (transposed % 2 == 1) product.a_steps = {1, m, 0};
+    product.b_transposed = transposed >= 2;
+    multiply(device, product);
+    EXPECT_TRUE(device.download(result.view()) == expected)
+        << m << " x " << k << " x " << n << ", " << transposed;
+  }
+}
+
+TEST_P(MatrixProduct, GivesTheSameBitsFromTransposedFactors) {
+  for (const auto& [m, k, n] : std::vector<std::array<int, 3>>{
+           {3, 1, 16}, {37, 300, 80}, {61, 19, 9008}, {125, 21, 9008}, {250, 35, 20016}}) {
+    expect_transposed_alike<float>(device, m, k, n);
+    expect_transposed_alike<double>(device, m, k, n);
+  }
+}
+
 // The second of the three groups has no tile, so its rows become zero.
 TEST_P(MatrixProduct, SumsTilesInTheirOrder) {
   constexpr int m = 7, k = 11, n = 24, groups = 3, places = 4;

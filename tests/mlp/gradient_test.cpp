@@ -1,4 +1,6 @@
 // Back-propagation against finite differences of the loss.
+#include <numeric>
+
 #include "kernels/mlp/net.hpp"
 #include "tests/reference/functions.hpp"
 #include "tests/support/devices.hpp"
@@ -10,9 +12,9 @@ constexpr int row_count = 7;
 
 void expect_gradient(const Device& device, const std::vector<Stage>& stages, Loss loss) {
   reference::Random random(5);
-  const int stride = stride_for(stages[0].inputs);
+  const int stride = stages[0].pitch();
   const int classes = stages.back().outputs;
-  std::vector<double> values(std::size_t{row_count} * stride);
+  std::vector<double> values(std::size_t{1} * padded(row_count) * stride);
   std::vector<double> labels(row_count);
   for (int row = 0; row < row_count; ++row) {
     for (int i = 0; i <= stages[0].inputs; ++i)
@@ -21,21 +23,22 @@ void expect_gradient(const Device& device, const std::vector<Stage>& stages, Los
   }
   std::vector<double> weights(weight_count(stages));
   for (double& weight : weights) weight = reference::uniform(random, -1, 1);
-  const Rows<double> rows{{device, values}, {device, labels}, stride};
-  const Net<double> net(device, stages, weights, row_count);
+  const Buffer rows(device, values), wanted(device, labels);
+  const Net<double> net(device, stages, weights, micro_batch);
 
-  Finish<double> last = net.forward(rows.from(0), row_count);
+  Finish<double> last = net.forward(rows.data(), row_count);
   last.loss = loss;
-  last.labels = rows.labels.data();
-  const Buffer<double> found(device, weights.size());
-  net.differentiate(rows.from(0), row_count, last, found.data());
-  const std::vector<double> gradient = device.download(found.view());
+  last.labels = wanted.data();
+  const Buffer<double> found(device, net.weights.size());
+  net.differentiate(rows.data(), row_count, last, found.data());
+  const std::vector<double> gradient = net.download(found);
   for (std::size_t at = 0; at < weights.size(); ++at) {
     const auto loss_with = [&](double change) {
       std::vector<double> changed = weights;
       changed[at] += change;
-      device.copy(net.weights.view(), host_view(changed));
-      return net.total_loss(rows, loss);
+      net.upload(changed, net.weights);
+      const std::vector<double> losses = net.losses(rows.data(), wanted.data(), row_count, loss);
+      return std::accumulate(losses.begin(), losses.end(), 0.0);
     };
     ASSERT_NEAR(gradient[at], (loss_with(1e-6) - loss_with(-1e-6)) / 2e-6, 1e-7) << at;
   }
@@ -53,8 +56,7 @@ TEST_P(Gradient, MatchesFiniteDifferences) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Gradient, testing::Values("baseline", "cuda"),
-                         [](const auto& device) { return device.param; });
+TESSERA_ON_EACH_DEVICE(Gradient);
 
 }  // namespace
 }  // namespace tessera::kernels::mlp

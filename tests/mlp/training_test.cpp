@@ -20,20 +20,20 @@ class Mlp : public Learning {
     json("generate regression --rows 2000 --features 5 -o values.csv");
   }
 
-  double distance(const std::string& first, const std::string& second) {
-    const auto a = mlp::weights_of(mlp::read_perceptron(scratch / first).network);
-    const auto b = mlp::weights_of(mlp::read_perceptron(scratch / second).network);
-    double largest = 0;
-    for (std::size_t at = 0; at < a.size(); ++at)
-      largest = std::max(largest, std::abs(a[at] - b.at(at)));
-    return largest;
+  // The history of the losses must be the same too.
+  std::string outcome_of(const std::string& model) {
+    const mlp::Perceptron read = mlp::read_perceptron(scratch / model);
+    return read.digest() + Document::of(read.history).dump();
   }
 
   const std::vector<std::string> jobs{
       "train mlp rows.csv --hidden 12,8 --activation tanh --epochs 5 --batch 50 --holdout 0.2",
       "train mlp rows.csv --hidden 12 --activation logistic --optimizer sgd --epochs 5 --schedule "
       "cosine",
-      "train mlp values.csv --hidden 6 --optimizer lm --epochs 8 --patience 8"};
+      "train mlp values.csv --hidden 6 --optimizer lm --epochs 8 --patience 8",
+      "train mlp rows.csv --hidden 150,70 --epochs 4 --batch 1100 --patience 4",
+      "train mlp values.csv --hidden 40 --epochs 4 --batch 300 --weight-decay 0.1",
+      "train mlp rows.csv --hidden 9,5 --optimizer lm --epochs 3"};
 };
 
 TEST_F(Mlp, LearnsByEachOptimizer) {
@@ -72,25 +72,40 @@ TEST_F(Mlp, StopsEarlyAndKeepsItsBestEpoch) {
   json("plot early.h5");
 }
 
-TEST_F(Mlp, AgreesOnOneAndThreeRanks) {
+TEST_F(Mlp, IsTheSameOnAnyRanksThreadsAndInstructions) {
   for (const std::string& job : jobs) {
-    json(job + " --device cpu -o one.h5");
-    json(job + " --device cpu -o three.h5", 3);
-    EXPECT_LT(distance("one.h5", "three.h5"), 1e-4) << job;
+    json(job + " --device cpu --threads 1 -o one.h5");
+    for (const auto& [ranks, threads] : {std::pair(3, 1), std::pair(1, 5)}) {
+      json(fmt::format("{} --device cpu --threads {} -o other.h5", job, threads), ranks);
+      EXPECT_EQ(outcome_of("other.h5"), outcome_of("one.h5")) << job << " on " << ranks;
+    }
+    std::vector<std::string> plain = tessera(0, words(job + " --device cpu -o plain.h5"));
+    plain.insert(plain.begin(), {"env", "TESSERA_ISA=baseline"});
+    ASSERT_EQ(run(scratch, plain).status, 0);
+    EXPECT_EQ(outcome_of("plain.h5"), outcome_of("one.h5")) << job;
   }
 }
 
-TEST_F(Mlp, AgreesOnTheGpuAndThroughNccl) {
+TEST_F(Mlp, IsTheSameOnMoreRanksThanMicroBatches) {
+  json(jobs[3] + " --device cpu -o one.h5");
+  const Outcome many = json(jobs[3] + " --device cpu -o many.h5", 16);
+  EXPECT_EQ(outcome_of("many.h5"), outcome_of("one.h5"));
+  EXPECT_THAT(many.err, HasSubstr("16 ranks train no faster than 5; --batch 4096"));
+}
+
+TEST_F(Mlp, IsTheSameOnTheGpuAndThroughNccl) {
   if (!has_gpu()) GTEST_SKIP() << "no GPU";
   for (const std::string& job : jobs) {
     json(job + " --device cpu -o cpu.h5");
     json(job + " --device cuda -o gpu.h5");
-    EXPECT_LT(distance("cpu.h5", "gpu.h5"), 1e-4) << job;
+    EXPECT_EQ(outcome_of("gpu.h5"), outcome_of("cpu.h5")) << job;
   }
-  json(jobs[0] + " --device cpu -o cpu.h5");
-  const Outcome both = run(scratch, through_nccl(words(jobs[0] + " --device cuda -o two.h5")));
-  ASSERT_EQ(both.status, 0) << both.err;
-  EXPECT_LT(distance("cpu.h5", "two.h5"), 1e-4);
+  for (const std::string& job : {jobs[2], jobs[3]}) {
+    json(job + " --device cpu -o cpu.h5");
+    const Outcome both = run(scratch, through_nccl(words(job + " --device cuda -o two.h5")));
+    ASSERT_EQ(both.status, 0) << both.err;
+    EXPECT_EQ(outcome_of("two.h5"), outcome_of("cpu.h5")) << job;
+  }
   EXPECT_EQ(json("predict cpu.h5 rows.csv --device cuda").text("/digest"),
             json("predict cpu.h5 rows.csv --device cpu").text("/digest"));
 }
@@ -112,12 +127,15 @@ TEST_F(Mlp, ResumesWithItsOptimizersState) {
 }
 
 TEST_F(Mlp, ResumesAfterKillsOnOtherRanks) {
-  const std::string job =
-      "train mlp rows.csv --hidden 8 --optimizer sgd --learning-rate 0.001 --activation tanh "
-      "--batch 8 --epochs 150";
-  json(job + " --device cpu -o whole.h5");
-  EXPECT_EQ(run_with_kills(scratch, words(job + " -o killed.h5 --json"), {on_cpu}, 6).status, 0);
-  EXPECT_LT(distance("whole.h5", "killed.h5"), 1e-3);
+  for (const std::string job :
+       {"train mlp rows.csv --hidden 8 --optimizer sgd --activation tanh --batch 8 --epochs 150",
+        "train mlp rows.csv --hidden 300,300 --batch 600 --epochs 20",
+        "train mlp rows.csv --hidden 60 --optimizer lm --epochs 4"}) {
+    fs::remove_all(scratch / "run");
+    json(job + " --device cpu -o whole.h5");
+    EXPECT_EQ(run_with_kills(scratch, words(job + " -o killed.h5 --json"), {on_cpu}, 6).status, 0);
+    EXPECT_EQ(outcome_of("killed.h5"), outcome_of("whole.h5")) << job;
+  }
 }
 
 TEST_F(Mlp, AnswersAlikeOnceExported) {

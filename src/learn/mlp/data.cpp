@@ -60,7 +60,7 @@ void Data::visit(Part part,
                  const std::function<void(const Batch&, std::size_t, double)>& look) const {
   const datasets::Table& table = rows.table();
   datasets::Truth truth_of(perceptron.target, table);
-  table.read_all([&](const Batch& batch) {
+  table.read_own_together(1, [&](const Batch& batch, int /*worker*/) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       if (rows.partition()(batch.first_row + row) != part) continue;
       const double label = truth_of(batch.labels[row], batch.places[row]);
@@ -76,60 +76,75 @@ void Data::visit(Part part,
 void Data::standardize() {
   std::vector<EncodedInput>& inputs = perceptron.encoder.inputs;
   std::vector<double> encoded;
-  std::vector<std::array<double, 3>> sums(inputs.size());
-  double count = 0, label_sum = 0, label_squares = 0;
+  std::vector<std::size_t> scaled;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].category && inputs[i].scale != 0) scaled.push_back(i);
+  }
+  // Each input, and then the label, has a sum and a sum of squares.
+  std::vector<ExactSum> sums(2 * scaled.size() + 2);
+  std::vector<std::int64_t> counts(scaled.size() + 1);
+  const auto add = [&](std::size_t place, double value) {
+    ++counts[place];
+    if (value == 0) return;
+    sums[2 * place].add(value);
+    sums[2 * place + 1].add(value * value);
+  };
   visit(Part::training, [&](const Batch& batch, std::size_t row, double label) {
-    const double scaled = (label - perceptron.label.centre) / perceptron.label.scale;
-    ++count;
-    label_sum += scaled;
-    label_squares += scaled * scaled;
+    add(scaled.size(), (label - perceptron.label.centre) / perceptron.label.scale);
     encoded.clear();
     perceptron.encoder.append(batch, row, inputs.size() + 1, encoded);
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (encoded[i] != 0 || !std::isnan(batch.cell(row, inputs[i].column)))
-        sums[i] = {sums[i][0] + 1, sums[i][1] + encoded[i], sums[i][2] + encoded[i] * encoded[i]};
+    for (std::size_t place = 0; place < scaled.size(); ++place) {
+      const std::size_t i = scaled[place];
+      if (encoded[i] != 0 || !std::isnan(batch.cell(row, inputs[i].column))) add(place, encoded[i]);
     }
   });
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].category || inputs[i].scale == 0) continue;
-    const double mean = sums[i][1] / sums[i][0];
-    const double spread = std::sqrt(std::max(sums[i][2] / sums[i][0] - mean * mean, 0.0));
-    set_scale(inputs[i], inputs[i].centre + mean / inputs[i].scale, spread / inputs[i].scale);
+  add_over_ranks(context_.cluster(), sums);
+  context_.cluster().all_reduce(host_view(counts), Reduction::sum);
+  const auto mean_and_spread = [&](std::size_t place) {
+    const auto count = static_cast<double>(counts[place]);
+    const double mean = sums[2 * place].value() / count;
+    return std::pair(mean,
+                     std::sqrt(std::max(sums[2 * place + 1].value() / count - mean * mean, 0.0)));
+  };
+  for (std::size_t place = 0; place < scaled.size(); ++place) {
+    EncodedInput& input = inputs[scaled[place]];
+    const auto [mean, spread] = mean_and_spread(place);
+    set_scale(input, input.centre + mean / input.scale, spread / input.scale);
   }
   if (!perceptron.target.is_regression() || rows.table().is_first_revision()) return;
   auto& label = perceptron.label;
-  const double mean = label_sum / count;
+  const auto [mean, spread] = mean_and_spread(scaled.size());
   label.centre = static_cast<float>(label.centre + mean * label.scale);
-  label.scale = static_cast<float>(label.scale * std::sqrt(label_squares / count - mean * mean));
+  label.scale = static_cast<float>(label.scale * spread);
 }
 
 template <class T>
-kernel::Rows<T> Data::load(Part part) const {
-  const Cluster& cluster = context_.cluster();
-  const int stride = kernel::stride_for(static_cast<int>(perceptron.encoder.inputs.size()));
-  const std::int64_t most = part == Part::training ? training_rows : max_kept_out_;
-  kernels::Buffer<T> all(context_.device(), (most / cluster.size() + 1) * stride);
-  std::vector<T> values;  // These wait to be copied to the device.
-  std::vector<T> labels;
+SpreadRows<T> Data::load(Part part) const {
+  const int pitch = kernel::Stage{static_cast<int>(perceptron.encoder.inputs.size())}.pitch();
+  const std::uint64_t most = part == Part::training ? training_rows : max_kept_out_;
+  SpreadRows<T> loaded(context_, pitch, std::min(most, rows.table().own_rows()));
+  std::vector<T> values, labels;  // These wait to be copied to the device.
+  std::uint64_t first_row = 0;
   const auto flush = [&] {
-    context_.device().copy(all.view().slice(labels.size() * stride - values.size(), values.size()),
-                           host_view(values));
+    loaded.add(first_row, values, labels);
     values.clear();
+    labels.clear();
   };
-  std::int64_t number = 0;
-  visit(part, [&](const Batch& batch, std::size_t row, double label) {
-    if (number++ % cluster.size() != cluster.rank()) return;
-    if (!perceptron.encoder.append(batch, row, stride, values))
+  const auto take = [&](const Batch& batch, std::size_t row, double label) {
+    if (batch.first_row != first_row || values.size() >= 1 << 20) flush();
+    first_row = batch.first_row;
+    if (!perceptron.encoder.append(batch, row, pitch, values))
       throw InputError(rows.table().where(batch.places[row]) +
                        ": a cell is infinite, or far beyond the others");
     labels.push_back(static_cast<T>((label - perceptron.label.centre) / perceptron.label.scale));
-    if (values.size() >= 1 << 20) flush();
-  });
+  };
+  if (most > 0) visit(part, take);
   flush();
-  return {std::move(all), {context_.device(), labels}, stride};
+  loaded.complete();
+  return loaded;
 }
 
-template kernel::Rows<float> Data::load(Part) const;
-template kernel::Rows<double> Data::load(Part) const;
+template SpreadRows<float> Data::load(Part) const;
+template SpreadRows<double> Data::load(Part) const;
 
 }  // namespace tessera::mlp

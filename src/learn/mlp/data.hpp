@@ -1,7 +1,8 @@
-// The rows that a network is trained on. Of n ranks, each keeps every nth.
+// The rows that a network is trained on, and their encoding.
 #pragma once
 
 #include "learn/mlp/parameters.hpp"
+#include "learn/mlp/rows.hpp"
 #include "learn/training_data.hpp"
 
 namespace tessera::mlp {
@@ -12,16 +13,16 @@ class Data {
   // InputError.
   Data(Context& context, Parameters& given);
 
-  // This rank's rows of one part, on its device.
+  // Collective.
   template <class T>
-  [[nodiscard]] kernel::Rows<T> load(datasets::Part part) const;
+  [[nodiscard]] SpreadRows<T> load(datasets::Part part) const;
 
   Perceptron perceptron;  // It has no network, unless --from gives one.
   TrainingData rows;
   std::int64_t training_rows = 0;  // It counts those of all ranks.
 
  private:
-  // Visits the part's labelled rows, in order.
+  // Visits the part's labelled rows among this rank's own, in order.
   void visit(
       datasets::Part part,
       const std::function<void(const datasets::Batch&, std::size_t row, double label)>& look) const;

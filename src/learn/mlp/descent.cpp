@@ -1,6 +1,5 @@
-// Back-propagation over shuffled batches. The shuffle is of all ranks' rows, so a batch is the same
-// on any number of them: each works on the rows of it that it holds.
-#include <numeric>
+// Back-propagation over shuffled batches. The shuffle is of all ranks' rows, and each rank takes
+// some of a batch's micro-batches, so the weights are the same on any number of them.
 #include <utility>
 
 #include "learn/mlp/optimizer.hpp"
@@ -9,56 +8,83 @@
 namespace tessera::mlp {
 namespace {
 
+using kernel::micro_batch;
 using kernels::Buffer;
 
-// A rank may hold all of a batch.
-int capacity_for(const TrainingPlan& plan) {
-  const std::int64_t ranks = plan.context.cluster().size();
-  const std::int64_t most = std::min<std::int64_t>(plan.given.batch_for(plan.data.training_rows),
-                                                   (plan.data.training_rows + ranks - 1) / ranks);
-  for (const kernel::Stage& stage : plan.stages) {
-    if (most * kernel::stride_for(std::max(stage.inputs, stage.outputs)) > INT32_MAX)
-      throw InputError("--batch is too large for layers this wide; lower it");
+// The rows of each batch that a rank works on.
+struct BatchShare {
+  BatchShare(const Cluster& cluster, int batch_size)
+      : micro_batches((batch_size - 1) / micro_batch + 1) {
+    // With one micro-batch, it costs less for every rank to find its gradient than to send it.
+    const std::int64_t ranks = micro_batches == 1 ? 1 : cluster.size();
+    const auto start = [&](std::int64_t rank) {
+      return static_cast<int>(std::min<std::int64_t>(
+          (rank * micro_batches + ranks - 1) / ranks * micro_batch, batch_size));
+    };
+    first = start(cluster.rank() % ranks);
+    count = start(cluster.rank() % ranks + 1) - first;
+    most = start(1);
   }
-  return std::max(static_cast<int>(most),
-                  kernel::Net<float>::usual_capacity(plan.context.device(), plan.stages) / 4);
+
+  int micro_batches;
+  int first = 0, count = 0, most = 0;
+};
+
+int descent_capacity(const TrainingPlan& plan) {
+  constexpr int for_validation = 32;
+  const BatchShare share(plan.context.cluster(), plan.given.batch_for(plan.data.training_rows));
+  return std::min(kernel::Net<float>::usual_capacity(plan.context.device(), plan.stages),
+                  std::max(share.most / micro_batch, for_validation) * micro_batch);
 }
 
 class Descent final : public NetOptimizer<float> {
  public:
   explicit Descent(const TrainingPlan& plan)
-      : NetOptimizer(plan, capacity_for(plan)),
-        batch_size_(plan.given.batch_for(plan.data.training_rows)),
-        batches_(static_cast<int>((all_rows_ + batch_size_ - 1) / batch_size_)),
-        gradient_(zeros(net_.weights.size())),
+      : NetOptimizer(plan, descent_capacity(plan)),
+        batch_size_(plan.given.batch_for(rows_.count())),
+        batches_(static_cast<int>((rows_.count() + batch_size_ - 1) / batch_size_)),
+        share_(context_.cluster(), batch_size_),
+        pitch_(plan.stages[0].pitch()),
+        batches_at_once_(affordable_batches()),
         first_(zeros(net_.weights.size())),
         second_(zeros(given_.optimizer == Parameters::Method::adam ? net_.weights.size() : 0)),
-        batch_(zeros(std::size_t{1} * net_.capacity() * rows_.stride)),
-        labels_(zeros(net_.capacity())),
-        shares_(zeros(net_.capacity())),
-        losses_(zeros(net_.capacity())),
+        gradients_(zeros(net_.weights.size() *
+                         std::max(std::min(share_.count, net_.capacity()) / micro_batch, 1))),
+        batch_(zeros(std::size_t{1} * kernel::padded(std::min(share_.count, net_.capacity())) *
+                     pitch_)),
+        losses_(zeros(std::size_t{1} * batches_at_once_ * share_.count)),
+        total_(device_, is_summed() ? net_.weights.size() : 0),
+        order_(device_, losses_.size()),
         clock_(device_, 1),
         earlier_epochs_(plan.data.perceptron.history.size()) {}
 
-  void fields(Archive& a) { a("batches", done_)("updates", updates_)("loss", loss_so_far_); }
+  void fields(Archive& a) {
+    double loss = loss_so_far_.value();
+    ExactSum beyond = loss_so_far_;
+    beyond.add(-loss);
+    std::vector<double> rest = a.reads() ? std::vector<double>{} : beyond.parts();
+    a("batches", done_)("updates", updates_)("loss", loss).optional("loss_rest", rest);
+    loss_so_far_ = {};
+    loss_so_far_.add(loss);
+    for (const double part : rest) loss_so_far_.add(part);
+  }
 
   std::optional<double> advance(int epoch) override {
-    if (epoch != shuffled_) shuffle(epoch);
-    const double cost =
-        6.0 * batch_size_ * static_cast<double>(net_.weights.size()) + step_budget() / 1000;
-    const int count = std::min(batches_ - done_, static_cast<int>(step_budget() / cost) + 1);
-    for (int k = 0; k < count; ++k) recorded_ ? recorded_() : learn();
-    done_ += count;
-    updates_ += count;
+    const int count = std::min(batches_ - done_, batches_at_once_);
+    line_up(epoch, count);
     if constexpr (kernels::has_cuda) {
-      // Once cuBLAS has chosen its kernels. Collectives wait on the host, so they are not recorded.
+      // Collectives wait on the host, so they cannot be recorded.
       if (!recorded_ && device_.gpu && context_.cluster().size() == 1)
         recorded_ = kernel::cuda::record(*device_.gpu, [&] { learn(); });
     }
-    gather_loss();
-    if (done_ < batches_) return std::nullopt;
+    for (int k = 0; k < count; ++k) recorded_ ? recorded_() : learn();
+    done_ += count;
+    updates_ += count;
+    gather_loss(count);
+    // The trainer reports divergence.
+    if (done_ < batches_ && std::isfinite(loss_so_far_.value())) return std::nullopt;
     done_ = 0;
-    return std::exchange(loss_so_far_, 0) / static_cast<double>(all_rows_);
+    return std::exchange(loss_so_far_, {}).value() / static_cast<double>(rows_.count());
   }
 
   [[nodiscard]] double epoch_share() const override { return 1.0 * done_ / batches_; }
@@ -88,77 +114,109 @@ class Descent final : public NetOptimizer<float> {
     return made;
   }
 
-  void shuffle(int epoch) {
-    const Permutation order({*given_.seed}, Purpose::order, earlier_epochs_ + epoch, all_rows_);
-    const Cluster& cluster = context_.cluster();
-    const std::uint64_t ranks = cluster.size();
-    std::vector<int> own(all_rows_);
-    std::vector<int> counts(batches_);
-    for (std::int64_t place = 0; place < all_rows_; ++place) {
-      const std::uint64_t row = order(place);
-      const std::int64_t batch = place / batch_size_;
-      if (std::cmp_equal(row % ranks, cluster.rank()))
-        own[batch * batch_size_ + counts[batch]++] = static_cast<int>(row / ranks);
+  [[nodiscard]] bool is_summed() const { return share_.micro_batches > 1; }
+
+  [[nodiscard]] int affordable_batches() const {
+    constexpr double max_values = 1 << 23;
+    const double cost =
+        6.0 * kernel::padded(share_.most) * static_cast<double>(net_.weights.size()) +
+        step_budget() / 1000;
+    const double values = 1.0 * share_.most * (context_.cluster().size() > 1 ? pitch_ : 1);
+    return std::min(static_cast<int>(std::min(step_budget() / cost, max_values / values)) + 1,
+                    batches_);
+  }
+
+  // Brings this rank's rows of the next batches to its device. Where the epoch's last batch ends
+  // early, any row stands in.
+  void line_up(int epoch, int batches) {
+    const Permutation shuffled({*given_.seed}, Purpose::order, earlier_epochs_ + epoch,
+                               rows_.count());
+    const std::int64_t start = std::int64_t{done_} * batch_size_;
+    std::vector<std::int64_t> numbers;
+    for (std::int64_t batch = 0; batch < batches; ++batch) {
+      const std::int64_t first = start + batch * batch_size_ + share_.first;
+      for (std::int64_t place = first; place < first + share_.count; ++place)
+        numbers.push_back(static_cast<std::int64_t>(shuffled(place % rows_.count())));
     }
-    width_ = std::max(std::ranges::max(counts), 1);
-    std::vector<int> table(std::size_t{1} * batches_ * width_, -1);
-    for (std::ptrdiff_t batch = 0; batch < batches_; ++batch)
-      std::copy_n(own.begin() + batch * batch_size_, counts[batch], table.begin() + batch * width_);
-    upload_to(order_, device_, table);
-    const std::array clock{
-        kernel::Clock<float>{updates_, done_, static_cast<float>(given_.rate_in(epoch)), 0, 0}};
+    lined_up_ = rows_.fetch(numbers);
+    const std::vector<int> order(numbers.begin(), numbers.end());
+    device_.copy(order_.view(), host_view(order));
+    const std::array clock{kernel::Clock{updates_, rows_.count() - start, 0,
+                                         static_cast<float>(given_.rate_in(epoch)), 0, 0}};
     device_.copy(clock_.view(), host_view(clock));
-    shuffled_ = epoch;
+  }
+
+  // Takes some of this rank's rows of the batch.
+  void differentiate(int first, int count) {
+    kernel::for_each(device_, count, pitch_,
+                     kernel::Gather<float>{{lined_up_.values, pitch_},
+                                           order_.data() + first,
+                                           {batch_.data(), pitch_},
+                                           clock_.data(),
+                                           share_.count});
+    kernel::Finish<float> last = net_.forward(batch_.data(), count);
+    last.loss = loss_;
+    last.labels = lined_up_.labels;
+    last.losses = losses_.data() + first;
+    last.part = {clock_.data(), order_.data() + first, share_.count, share_.first + first,
+                 batch_size_};
+    net_.differentiate(batch_.data(), count, last, gradients_.data());
   }
 
   void learn() {
-    const kernel::Matrix<float> batch{batch_.data(), rows_.stride};
-    kernel::for_each(device_, width_, rows_.stride,
-                     kernel::Gather<float>{{rows_.values.data(), rows_.stride},
-                                           rows_.labels.data(),
-                                           order_.data(),
-                                           clock_.data(),
-                                           width_,
-                                           batch_size_,
-                                           all_rows_,
-                                           batch,
-                                           labels_.data(),
-                                           shares_.data()});
-    kernel::Finish<float> last = net_.forward(batch, width_);
-    last.loss = loss_;
-    last.labels = labels_.data();
-    last.weights = shares_.data();
-    last.losses = losses_.data();
-    last.clock = clock_.data();
-    net_.differentiate(batch, width_, last, gradient_.data());
-    context_.all_reduce(gradient_.view(), Reduction::sum);
-    kernel::for_each(
-        device_, 1, static_cast<int>(gradient_.size()),
-        kernel::Update<float>{net_.weights.data(), first_.data(),
-                              second_.size() > 0 ? second_.data() : nullptr, gradient_.data(),
-                              clock_.data(), static_cast<float>(given_.momentum.value_or(0.9)),
-                              static_cast<float>(given_.weight_decay.value_or(0))});
+    if (!is_summed()) {
+      differentiate(0, share_.count);
+      return update(gradients_.data());
+    }
+    const auto size = static_cast<int>(total_.size());
+    const auto limit =
+        static_cast<float>(kernel::AddGradients::largest_total / share_.micro_batches);
+    if (share_.count == 0) device_.zero(total_.view());
+    for (int first = 0, count = 0; first < share_.count; first += count) {
+      count = std::min(share_.count - first, net_.capacity());
+      if (count > micro_batch) count -= count % micro_batch;
+      differentiate(first, count);
+      kernel::for_each(device_, 1, size,
+                       kernel::AddGradients{{gradients_.data(), size},
+                                            std::max(count / micro_batch, 1),
+                                            limit,
+                                            total_.data(),
+                                            first > 0});
+    }
+    context_.all_reduce(total_.view(), Reduction::sum);
+    update(total_.data());
   }
 
-  void gather_loss() {
-    const std::vector<float> losses = device_.download(losses_.view().slice(0, width_));
-    device_.zero(losses_.view().slice(0, width_));
-    std::array sum{std::accumulate(losses.begin(), losses.end(), 0.0)};
-    context_.all_reduce(host_view(sum), Reduction::sum);
-    loss_so_far_ += sum[0];
-    if (!std::isfinite(loss_so_far_)) done_ = batches_;  // The trainer reports divergence.
+  template <class Sum>
+  void update(const Sum* gradient) {
+    kernel::for_each(device_, 1, 1, kernel::Tick{clock_.data(), batch_size_});
+    kernel::for_each(
+        device_, 1, static_cast<int>(net_.weights.size()),
+        kernel::Update<Sum>{net_.weights.data(), first_.data(),
+                            second_.size() > 0 ? second_.data() : nullptr, gradient, clock_.data(),
+                            static_cast<float>(given_.momentum.value_or(0.9)),
+                            static_cast<float>(given_.weight_decay.value_or(0))});
+  }
+
+  void gather_loss(std::size_t batches) {
+    if (is_summed() && !context_.cluster().is_root()) loss_so_far_ = {};
+    for (const float loss : device_.download(losses_.view().slice(0, batches * share_.count)))
+      loss_so_far_.add(loss);
+    if (is_summed()) add_over_ranks(context_.cluster(), {&loss_so_far_, 1});
   }
 
   int batch_size_, batches_;
-  Buffer<float> gradient_, first_, second_, batch_, labels_, shares_, losses_;
-  Buffer<kernel::Clock<float>> clock_;
+  BatchShare share_;
+  int pitch_, batches_at_once_;
+  Buffer<float> first_, second_, gradients_, batch_, losses_;
+  Buffer<double> total_;
+  Buffer<int> order_;  // for each batch that is lined up, the places of this rank's rows
+  Buffer<kernel::Clock> clock_;
+  SpreadRows<float>::OnDevice lined_up_{};
   std::size_t earlier_epochs_;  // Those of --from count, so that the rows come in new orders.
-  Buffer<int> order_;           // for each batch, `width_` rows or gaps
-  int width_ = 0;
-  int shuffled_ = -1;
-  int done_ = 0;  // batches of this epoch
+  int done_ = 0;                // batches of this epoch
   std::int64_t updates_ = 0;
-  double loss_so_far_ = 0;
+  ExactSum loss_so_far_;
   std::function<void()> recorded_;
 };
 

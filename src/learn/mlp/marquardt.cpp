@@ -1,5 +1,9 @@
 // Hagan and Menhaj, "Training feedforward networks with the Marquardt algorithm", in double
 // precision. An epoch sums the normal equations over all rows, and damps them until a step helps.
+// Each rank sums some of the equations, with the rows in their order, so all sums are the same on
+// any number of ranks.
+#include <numeric>
+
 #include "learn/mlp/optimizer.hpp"
 #include "store/damage.hpp"
 
@@ -7,38 +11,41 @@ namespace tessera::mlp {
 namespace {
 
 constexpr int block_rows = 1024;
+constexpr std::ptrdiff_t jacobian_pitch = block_rows + 8;
 constexpr double first_damping = 1, min_damping = 1e-10, max_damping = 1e10;
 
 class Marquardt final : public NetOptimizer<double> {
  public:
   explicit Marquardt(const TrainingPlan& plan)
       : NetOptimizer(plan, block_rows),
-        size_(static_cast<int>(net_.weights.size())),
-        jacobian_(device_, std::size_t{block_rows} * (size_ + 1)),
-        normal_(device_, std::size_t{1} * size_ * (size_ + 1)),
+        size_(static_cast<int>(weight_count(plan.stages))),
+        pitch_(kernel::padded(size_ + 1)),
+        own_{size_ * context_.cluster().rank() / context_.cluster().size(),
+             size_ * (context_.cluster().rank() + 1) / context_.cluster().size()},
+        jacobian_(device_, std::size_t{jacobian_pitch} * pitch_),
+        normal_(device_, std::size_t{1} * size_ * pitch_),
         system_(device_, normal_.size()),
-        before_(device_, size_) {}
+        solution_(device_, std::size_t{2} * size_) {
+    device_.zero(jacobian_.view());
+  }
 
   std::optional<double> advance(int /*epoch*/) override {
     if (summed_ == 0) device_.zero(normal_.view());
-    for (double spent = 0; summed_ < max_rows() && spent < step_budget(); summed_ += block_rows) {
-      add_rows(summed_, std::min(block_rows, rows_.count() - summed_));
-      spent += 2.0 * block_rows * size_ * size_ * net_.stages().back().outputs;
-    }
-    if (summed_ < max_rows()) return std::nullopt;
-    if (!loss_before_) {
-      context_.all_reduce(normal_.view(), Reduction::sum);
-      device_.copy(before_.view(), net_.weights.view());
-      loss_before_ = mean_loss(rows_);
-    }
+    if (summed_ < rows_.count()) add_next_rows();
+    if (summed_ < rows_.count()) return std::nullopt;
+    if (!is_merged_) context_.all_reduce(normal_.view(), Reduction::sum);
+    is_merged_ = true;
+    if (!loss_before_) loss_before_ = rows_.mean_loss(net_, loss_);
     const double before = loss_before_.value_or(0);
-    take_step();
-    const double loss = mean_loss(rows_);
+    const std::vector<double> start = weights();
+    take_step(start);
+    const double loss = rows_.mean_loss(net_, loss_);
     const bool helped = loss < before;
     damping_ = helped ? std::max(damping_ / 10, min_damping) : damping_ * 10;
-    if (!helped) device_.copy(net_.weights.view(), before_.view());
+    if (!helped) net_.upload(start, net_.weights);
     if (!helped && !has_converged()) return std::nullopt;
     summed_ = 0;
+    is_merged_ = false;
     loss_before_.reset();
     return helped ? loss : before;
   }
@@ -47,7 +54,7 @@ class Marquardt final : public NetOptimizer<double> {
 
   // Each step that does not help multiplies the damping by ten, at most twenty times.
   [[nodiscard]] double epoch_share() const override {
-    const double summed = std::min(1.0, summed_ / static_cast<double>(max_rows()));
+    const double summed = static_cast<double>(summed_) / static_cast<double>(rows_.count());
     return 0.9 * summed + (loss_before_ ? std::log10(damping_ / min_damping) / 220 : 0);
   }
 
@@ -57,65 +64,97 @@ class Marquardt final : public NetOptimizer<double> {
 
   Document save(store::Writer& shard) override {
     if (context_.cluster().is_root()) keep(shard, "weights", net_.weights);
-    if (summed_ > 0) keep(shard, "normal_equations", normal_);
+    if (summed_ > 0) keep(shard, "normal_equations", device_.download(own_equations()));
     return Document::of(*this);
   }
 
-  // On other ranks, the sums of an epoch under way are made again.
   void load(const Document& saved, std::span<const store::Location> shards) override {
     restore(store::Reader(shards[0], shard_format), "weights", net_.weights);
     saved.read(*this);
-    const Cluster& cluster = context_.cluster();
-    if (!std::cmp_equal(shards.size(), cluster.size())) summed_ = 0;
-    store::expect(summed_ >= 0);
+    store::expect(summed_ >= 0 && summed_ <= rows_.count());
     if (summed_ == 0) return loss_before_.reset();
-    restore(store::Reader(shards[cluster.rank()], shard_format), "normal_equations", normal_);
-    if (loss_before_) device_.copy(before_.view(), net_.weights.view());
+    std::vector<double> all;
+    for (const store::Location& shard : shards)
+      std::ranges::copy(store::Reader(shard, shard_format).reals("normal_equations"),
+                        std::back_inserter(all));
+    store::expect(all.size() == normal_.size());
+    device_.zero(normal_.view());
+    device_.copy(own_equations(),
+                 host_view(all).slice(std::size_t{1} * own_.first * pitch_, own_equations().size));
   }
 
  private:
-  [[nodiscard]] std::int64_t max_rows() const {
-    const int ranks = context_.cluster().size();
-    return (all_rows_ + ranks - 1) / ranks;
+  [[nodiscard]] View<double> own_equations() const {
+    return normal_.view().slice(std::size_t{1} * own_.first * pitch_,
+                                std::size_t{1} * (own_.end - own_.first) * pitch_);
   }
 
-  [[nodiscard]] kernel::Matrix<double> with_errors(const kernels::Buffer<double>& buffer) const {
-    return {buffer.data(), size_ + 1};
+  void add_next_rows() {
+    constexpr double max_blocks = 64;
+    const double sharing = std::min(context_.cluster().size(), size_ / 16 + 1);
+    const double cost = 2.0 * block_rows * size_ * size_ * net_.stages().back().outputs / sharing;
+    const auto blocks = static_cast<std::int64_t>(std::min(step_budget() / cost, max_blocks)) + 1;
+    std::vector<std::int64_t> numbers(std::min(blocks * block_rows, rows_.count() - summed_));
+    std::iota(numbers.begin(), numbers.end(), summed_);
+    const auto [values, labels] = rows_.fetch(numbers);
+    for (std::size_t at = 0; at < numbers.size(); at += block_rows)
+      add_block(values + numbers[at] * net_.stages()[0].pitch(), labels + numbers[at],
+                static_cast<int>(std::min<std::size_t>(block_rows, numbers.size() - at)));
+    summed_ += std::ssize(numbers);
   }
 
-  void add_rows(int first, int count) {
-    const kernel::Matrix<double> jacobian = with_errors(jacobian_);
-    for (int output = 0; count > 0 && output < net_.stages().back().outputs; ++output) {
-      kernel::Finish<double> last = net_.forward(rows_.from(first), count);
-      last.labels = rows_.labels.data() + first;
-      last.deltas = net_.deltas(net_.stages().size() - 1);
+  // The Jacobian has a row for each weight, and then one of errors.
+  void add_block(const double* rows, const double* labels, int count) {
+    const std::vector<kernel::Stage>& stages = net_.stages();
+    for (int output = 0; output < stages.back().outputs; ++output) {
+      kernel::Finish<double> last = net_.forward(rows, count);
+      last.labels = labels;
+      last.deltas = net_.deltas(stages.size() - 1);
       last.output = output;
-      kernel::for_each(device_, count, 1, last);
-      net_.backward(rows_.from(first), count,
-                    [&](std::size_t stage, std::size_t weight, kernel::Matrix<double> inputs) {
-                      kernel::for_each(
-                          device_, count, static_cast<int>(net_.stages()[stage].size()),
-                          kernel::FillJacobian<double>{jacobian, net_.deltas(stage), inputs,
-                                                       static_cast<int>(weight), size_, last});
-                    });
-      net_.blas().multiply(kernel::Product<double>{with_errors(normal_), jacobian, jacobian, size_,
-                                                   size_ + 1, count, true, false, 1});
+      kernel::for_each(device_, 1, count, last);
+      net_.backward(count);
+      double* next = jacobian_.data();
+      for (std::size_t l = 0; l < stages.size(); next += stages[l++].size() * jacobian_pitch) {
+        kernel::for_each(device_, static_cast<int>(stages[l].size()), count,
+                         kernel::FillJacobian{{next, jacobian_pitch},
+                                              net_.deltas(l),
+                                              l == 0 ? rows : net_.values(l - 1).data,
+                                              l == 0 ? 1 : net_.values(l - 1).stride,
+                                              l == 0 ? stages[0].pitch() : 1,
+                                              kernel::stride_for(stages[l].inputs)});
+      }
+      kernel::for_each(device_, 1, count, kernel::FillErrors{next, last});
+      kernel::multiply_together<double>(device_,
+                                        {.a = jacobian_.data() + own_.first * jacobian_pitch,
+                                         .b = {jacobian_.data(), jacobian_pitch},
+                                         .c = {own_equations().data, pitch_},
+                                         .m = own_.end - own_.first,
+                                         .k = count,
+                                         .n = pitch_,
+                                         .accumulates = true,
+                                         .a_steps = {jacobian_pitch, 1, 0},
+                                         .b_transposed = true});
     }
   }
 
-  void take_step() {
-    const kernel::Matrix<double> system = with_errors(system_);
+  void take_step(std::vector<double> moved) {
+    const kernel::Matrix<double> system{system_.data(), pitch_};
     kernel::for_each(device_, size_, size_ + 1,
-                     kernel::Damp<double>{system, with_errors(normal_), damping_});
+                     kernel::Damp{system, {normal_.data(), pitch_}, damping_});
     for (int pivot = 0; pivot < size_; ++pivot)
-      kernel::for_each(device_, size_, size_ - pivot, kernel::Eliminate<double>{system, pivot});
-    kernel::for_each(device_, 1, size_,
-                     kernel::TakeStep<double>{net_.weights.data(), before_.data(), system, size_});
+      kernel::for_each(device_, size_, size_ - pivot, kernel::Eliminate{system, pivot});
+    device_.copy_rows(solution_.data(), 1, system.data + size_, pitch_, 1, size_);
+    device_.copy_rows(solution_.data() + size_, 1, system.data, pitch_ + 1, 1, size_);
+    const std::vector<double> fractions = device_.download(solution_.view());
+    for (int at = 0; at < size_; ++at) moved[at] -= fractions[at] / fractions[size_ + at];
+    net_.upload(moved, net_.weights);
   }
 
-  int size_;
-  kernels::Buffer<double> jacobian_, normal_, system_, before_;
-  int summed_ = 0;  // rows
+  int size_, pitch_;
+  kernel::Span own_;  // this rank's equations
+  kernels::Buffer<double> jacobian_, normal_, system_, solution_;
+  std::int64_t summed_ = 0;  // rows
+  bool is_merged_ = false;   // Until then, the other ranks' equations are zeros here.
   std::optional<double> loss_before_;
   double damping_ = first_damping;
 };

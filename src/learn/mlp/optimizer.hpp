@@ -46,42 +46,35 @@ class NetOptimizer : public Optimizer {
       : context_(plan.context),
         device_(context_.device()),
         given_(plan.given),
-        all_rows_(plan.data.training_rows),
-        loss_(given_.loss(plan.data.perceptron.target)),
-        net_(device_, plan.stages, {plan.start.begin(), plan.start.end()}, capacity),
-        rows_(plan.data.load<T>(datasets::Part::training)),
-        kept_out_(given_.stopping.fraction() > 0 ? plan.data.load<T>(datasets::Part::tuning)
-                                                 : kernel::Rows<T>{}) {}
 
-  double validation_loss() override { return mean_loss(kept_out_); }
-  [[nodiscard]] std::vector<double> weights() const override { return fetch(net_.weights); }
+        loss_(given_.loss(plan.data.perceptron.target)),
+        net_(device_, plan.stages, plan.start, capacity),
+        rows_(plan.data.load<T>(datasets::Part::training)),
+        kept_out_(plan.data.load<T>(datasets::Part::tuning)) {}
+
+  double validation_loss() override { return kept_out_.mean_loss(net_, loss_); }
+  [[nodiscard]] std::vector<double> weights() const override { return net_.download(net_.weights); }
 
  protected:
-  double mean_loss(const kernel::Rows<T>& rows) {
-    std::array sums{net_.total_loss(rows, loss_), static_cast<double>(rows.count())};
-    context_.all_reduce(host_view(sums), Reduction::sum);
-    return sums[0] / sums[1];
-  }
-
-  [[nodiscard]] std::vector<double> fetch(const kernels::Buffer<T>& from) const {
-    const std::vector<T> values = device_.download(from.view());
-    return {values.begin(), values.end()};
-  }
-
-  void keep(store::Writer& shard, const std::string& name, const kernels::Buffer<T>& from) const {
+  static void keep(store::Writer& shard, const std::string& name,
+                   const std::vector<double>& values) {
     shard.add_table(name, 1,
                     sizeof(T) == sizeof(float) ? store::Element::float32 : store::Element::float64);
-    if (from.size() > many_weights) shard.keep_uncompressed(name);
-    shard.append_reals(name, fetch(from));
+    if (values.size() > many_weights) shard.keep_uncompressed(name);
+    shard.append_reals(name, values);
+  }
+
+  // These two take a number for each weight, or none at all.
+  void keep(store::Writer& shard, const std::string& name, const kernels::Buffer<T>& from) const {
+    keep(shard, name, from.size() > 0 ? net_.download(from) : std::vector<double>{});
   }
 
   void restore(const store::Reader& shard, const std::string& name,
                const kernels::Buffer<T>& to) const {
     const std::vector<double> stored = shard.reals(name);
-    if (stored.size() != to.size())
+    if (stored.size() != (to.size() > 0 ? weight_count(net_.stages()) : 0))
       throw InputError("the checkpoint's network does not fit this job");
-    const std::vector<T> values(stored.begin(), stored.end());
-    device_.copy(to.view(), host_view(values));
+    if (to.size() > 0) net_.upload(stored, to);
   }
 
   // The floating-point operations of a step that lasts a tenth of a second or less.
@@ -90,10 +83,9 @@ class NetOptimizer : public Optimizer {
   Context& context_;
   const kernels::Device& device_;
   const Parameters& given_;
-  std::int64_t all_rows_;
   kernel::Loss loss_;
   kernel::Net<T> net_;
-  kernel::Rows<T> rows_, kept_out_;
+  SpreadRows<T> rows_, kept_out_;
 };
 
 }  // namespace tessera::mlp

@@ -163,8 +163,9 @@ int Parameters::batch_for(std::int64_t rows) const {
 }
 
 double Parameters::rate_in(int epoch) const {
-  return has_cosine_schedule ? rate() * (1 + std::cos(std::numbers::pi * epoch / max_epochs())) / 2
-                             : rate();
+  // Our own cosine has the same bits with any C library.
+  const double angle = std::numbers::pi * epoch / max_epochs();
+  return has_cosine_schedule ? rate() * (1 + kernels::sine_at(angle, 1).value.hi) / 2 : rate();
 }
 
 }  // namespace tessera::mlp

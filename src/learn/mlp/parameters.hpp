@@ -20,7 +20,6 @@ struct Parameters : TrainParameters {
   void declare(Declarer& d);
   void check() const;
   void enlarge(int factor) { epochs = max_epochs() * factor; }
-  [[nodiscard]] bool depends_on_ranks() const { return true; }
 
   [[nodiscard]] bool is_marquardt() const { return optimizer == Method::marquardt; }
   [[nodiscard]] int max_epochs() const { return epochs.value_or(is_marquardt() ? 50 : 200); }

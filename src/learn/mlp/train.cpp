@@ -14,8 +14,6 @@ namespace {
 
 // Inputs and labels are scaled to about 1, so a mean loss this large is no accident.
 constexpr double diverged_loss = 1e6;
-// cuBLAS takes this long to start, beyond CUDA's own start.
-constexpr double cublas_start_seconds = 0.3;
 
 // Uniform, with Glorot and Bengio's spread. Biases start at 0.
 std::vector<double> first_weights(const std::vector<kernel::Stage>& stages, std::uint64_t seed) {
@@ -30,6 +28,16 @@ std::vector<double> first_weights(const std::vector<kernel::Stage>& stages, std:
     }
   }
   return weights;
+}
+
+void tell_of_spare_ranks(const Context& context, const Parameters& given, std::int64_t rows,
+                         std::int64_t ranks) {
+  const int useful = (given.batch_for(rows) - 1) / kernel::micro_batch + 1;
+  if (given.is_marquardt() || ranks <= useful) return;
+  context.notice(
+      fmt::format("ranks share a batch in runs of {} rows, so {} ranks train no faster than {}; "
+                  "--batch {} would use them all",
+                  kernel::micro_batch, ranks, useful, ranks * kernel::micro_batch));
 }
 
 enum class Ending : std::uint8_t { epochs, patience, converged };
@@ -88,6 +96,7 @@ class Trainer final : public Learner {
       context.notice("--activation does nothing without a hidden layer");
     if (data_.perceptron.target.is_regression() && given.outputs)
       context.notice("--outputs does nothing in regression");
+    tell_of_spare_ranks(context, given, data_.training_rows, context.cluster().size());
     const auto size = static_cast<double>(weight_count(stages_));
     const double rows = static_cast<double>(data_.training_rows) / context.cluster().size();
     const double batch = given.batch_for(data_.training_rows);
@@ -97,15 +106,15 @@ class Trainer final : public Learner {
     const double threads =
         std::clamp<double>(marquardt ? size : 1e-7 * size * batch, 1, context.device().threads);
     const double seconds = rows * each * given.max_epochs() / 3e10 / threads;
-    const double inputs = kernel::stride_for(stages_[0].inputs);
+    const double inputs = stages_[0].pitch();
     double passing = inputs;  // a row's values on its way through the layers and back
-    for (const kernel::Stage& stage : stages_) passing += 2.0 * kernel::stride_for(stage.outputs);
+    for (const kernel::Stage& stage : stages_) passing += 2.0 * kernel::padded(stage.outputs);
     const double bytes = (marquardt ? 8 : 4) * (rows / (1 - given.stopping.fraction()) * inputs +
-                                                4 * size + std::min(rows, batch) * passing);
-    context.offer_gpu(each > 1e4 && seconds > kernels::gpu_start_seconds + cublas_start_seconds,
-                      bytes);
+                                                (batch > kernel::micro_batch ? 6 : 4) * size +
+                                                kernel::micro_batch * passing);
+    context.offer_gpu(each > 1e4 && seconds > kernels::gpu_start_seconds, bytes);
     context.require_device_memory(bytes, "training on these rows",
-                                  "raise --memory, lower --batch, or use more ranks");
+                                  "raise --memory, or use more ranks");
     if (rows >= INT32_MAX)
       throw InputError("a rank would have more than 2^31 - 1 rows; use more ranks");
     const TrainingPlan plan{context, given, data_, stages_,
@@ -117,9 +126,14 @@ class Trainer final : public Learner {
     if (given.start_model.empty()) given.task = data_.perceptron.target.task();
   }
 
-  static void check(Context& context, Parameters given) {
-    const Data data(context, given);
-    static_cast<void>(given.stages(data.perceptron));
+  static void check(Context& context, Parameters given, JobCheck how) {
+    std::int64_t rows = INT64_MAX;
+    if (how.reads_all) {
+      const Data data(context, given);
+      static_cast<void>(given.stages(data.perceptron));
+      rows = data.training_rows;
+    }
+    tell_of_spare_ranks(context, given, rows, how.ranks);
   }
 
   void start(const Saved* saved, Segments& /*segments*/) override {
