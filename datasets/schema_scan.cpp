@@ -132,15 +132,13 @@ void merge(SchemaScan& into, const SchemaScan& part) {
   if (part.fault.place < into.fault.place) into.fault = part.fault;
 }
 
-// Takes every `stride`th block from the `turn`th on, of those that start from `at` to before
-// `until`. Leaves `at` at the first row after them.
-SchemaScan scan_range(const Pass& pass, std::uint64_t& at, std::uint64_t until, int turn,
-                      int stride) {
+// Takes the blocks that start from `at` to before `until`. Leaves `at` at the first row after them.
+SchemaScan scan_range(const Pass& pass, std::uint64_t& at, std::uint64_t until) {
   const int threads = pass.readers.threads;
   Source& source = pass.source;
   SchemaScan all;
   all.numbers.resize(pass.uses.size());
-  for (std::int64_t number = 0; at < until && all.fault.place == nowhere;) {
+  while (at < until && all.fault.place == nowhere) {
     pass.readers.cluster.poll_for_stop();
     std::vector<Piece> pieces;
     while (at < until && pieces.size() < static_cast<std::size_t>(threads)) {
@@ -150,7 +148,7 @@ SchemaScan scan_range(const Pass& pass, std::uint64_t& at, std::uint64_t until, 
         break;
       }
       at = piece.end;
-      if (number++ % stride == turn) pieces.push_back(std::move(piece));
+      pieces.push_back(std::move(piece));
     }
     std::vector<SchemaScan> parts(pieces.size());
     parallel_for(threads, pieces.size(),
@@ -173,7 +171,7 @@ SchemaScan scan_share(const Pass& pass, std::uint64_t end) {
   };
   std::uint64_t start = edge(rank) == first ? first : source.guess_start(edge(rank));
   std::uint64_t stop = start;
-  SchemaScan mine = scan_range(pass, stop, edge(rank + 1), 0, 1);
+  SchemaScan mine = scan_range(pass, stop, edge(rank + 1));
   for (;;) {
     std::vector<std::uint64_t> ends(2 * ranks);
     ends[2 * rank] = start;
@@ -187,7 +185,7 @@ SchemaScan scan_share(const Pass& pass, std::uint64_t end) {
                          : SchemaScan{.numbers = std::vector<std::uint64_t>(pass.uses.size())};
     if (rank >= sure && start != ends[2 * rank - 1] && ends[2 * rank - 1] != nowhere) {
       stop = start = ends[2 * rank - 1];
-      mine = scan_range(pass, stop, edge(rank + 1), 0, 1);
+      mine = scan_range(pass, stop, edge(rank + 1));
     }
   }
 }
@@ -212,6 +210,27 @@ Readers readers_of(const Context& context, std::size_t spare_bytes) {
   return {context.cluster(), context.device().threads, spare_bytes};
 }
 
+void index_gzip_files(Cluster& cluster, const Sources& sources) {
+  constexpr std::uint64_t min_spacing = 1 << 18, max_places = 2048;
+  std::vector<std::pair<Source*, Bytes*>> gzipped;
+  std::uint64_t all = 0;
+  for (const std::unique_ptr<Source>& source : sources) {
+    Bytes* file = source->file();
+    if (file == nullptr || file->size()) continue;
+    gzipped.emplace_back(source.get(), file);
+    all += std::filesystem::file_size(file->path());
+  }
+  std::vector<std::string> built(gzipped.size());
+  for (std::size_t i = cluster.rank(); i < gzipped.size(); i += cluster.size())
+    built[i] = GzipIndex::build(gzipped[i].second->path(), std::max(min_spacing, all / max_places),
+                                [&] { cluster.poll_for_stop(); });
+  for (std::size_t i = 0; i < gzipped.size(); ++i) {
+    const auto [source, file] = gzipped[i];
+    file->set_index(cluster.broadcast(std::move(built[i]), static_cast<int>(i % cluster.size())));
+    if (source->layout.has_lines) source->layout.end = file->size();
+  }
+}
+
 SchemaScan scan(const Readers& readers, const Sources& sources, const Uses& uses,
                 const std::vector<std::size_t>& counters, BlockCache& block_cache) {
   block_cache.clear();
@@ -222,10 +241,7 @@ SchemaScan scan(const Readers& readers, const Sources& sources, const Uses& uses
     std::uint64_t at = source.layout.begin;
     const std::optional<std::uint64_t> end = source.layout.end;
     const Pass pass{readers, source, uses, counters, block_cache, file << file_bits};
-    // Files of few blocks must not all fall to the first ranks.
-    const auto turn = static_cast<int>((cluster.rank() + file) % cluster.size());
-    SchemaScan found =
-        end ? scan_share(pass, *end) : scan_range(pass, at, nowhere, turn, cluster.size());
+    SchemaScan found = end ? scan_share(pass, *end) : scan_range(pass, at, nowhere);
     move_to_file(found, file);
     merge(all, found);
   }

@@ -59,4 +59,7 @@ struct SchemaScan {
 SchemaScan scan(const Readers& readers, const Sources& sources, const Uses& uses,
                 const std::vector<std::size_t>& counters, BlockCache& block_cache);
 
+// Collective. One rank inflates each gzipped file, and tells the others where they can start in it.
+void index_gzip_files(Cluster& cluster, const Sources& sources);
+
 }  // namespace tessera::datasets

@@ -79,6 +79,7 @@ void Table::open(const std::vector<std::string>& paths, const Reading& reading,
           paths[0]));
     notices_.insert(notices_.end(), layout.notices.begin(), layout.notices.end());
   }
+  if (readers_.cluster.size() > 1) index_gzip_files(readers_.cluster, sources_);
 }
 
 void Table::tell_skipped() {

@@ -69,6 +69,9 @@ class Table {
   // The same for all of the batches, on every rank that asks. `visit` may keep them.
   void read_all(const std::function<void(Batch&)>& visit, std::size_t first = 0,
                 std::size_t end = nowhere) const;
+  // Collective. Returns the next few batches from `first` on to every rank. Each parses some of
+  // them.
+  [[nodiscard]] std::vector<Batch> read_shared(std::size_t first) const;
   // Visits those of the batches that this rank scanned, and so may have kept: in order, some at a
   // time, from the `first` of its own. They may be borrowed. No rank has more than
   // `max_own_batches`.

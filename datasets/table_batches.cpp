@@ -116,6 +116,39 @@ void Table::read_all(const std::function<void(Batch&)>& visit, std::size_t first
   read_in_order(every(1, first, end), visit);
 }
 
+std::vector<Batch> Table::read_shared(std::size_t first) const {
+  constexpr std::size_t max_batches = 32;
+  Cluster& cluster = readers_.cluster;
+  const std::size_t ranks = cluster.size();
+  if (ranks == 1) return read(every(1, first, first + readers_.threads), Values::copied);
+  const std::size_t end = std::min(first + max_batches, batches());
+  std::vector<Batch> all(end - first);
+  const auto each_list = [](Batch& batch, const auto& take) {
+    std::apply([&](auto&... lists) { (take(lists), ...); },
+               std::tie(batch.values, batch.starts, batch.columns, batch.labels, batch.places,
+                        batch.weights));
+  };
+  std::size_t next = cluster.rank();
+  read_share([&](const Batch& batch) { all[std::exchange(next, next + ranks)] = batch; }, first,
+             end);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    Batch& batch = all[i];
+    const auto parser = static_cast<int>(i % ranks);
+    std::vector<std::uint64_t> sizes{batch.first_row, batch.rows, batch.width};
+    each_list(batch, [&](const auto& list) { sizes.push_back(list.size()); });
+    cluster.broadcast(host_view(sizes), parser);
+    const std::uint64_t* size = sizes.data();
+    batch.first_row = *size++;
+    batch.rows = *size++;
+    batch.width = *size++;
+    each_list(batch, [&](auto& list) {
+      list.resize(*size++);
+      if (!list.empty()) cluster.broadcast(host_view(list), parser);
+    });
+  }
+  return all;
+}
+
 void Table::read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
                      std::size_t end) const {
   end = std::min(end, own_.size());

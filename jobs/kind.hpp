@@ -25,8 +25,6 @@ struct Scaling {
   // Gives the job about `factor` times its work.
   void (*enlarge)(Options& options, int factor) = nullptr;
   Work (*work)(const Document& result) = nullptr;
-  // Whether the digest may depend on the ranks.
-  bool (*depends_on_ranks)(const Options& options) = nullptr;
 };
 
 // How a job is checked before it is queued.

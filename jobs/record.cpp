@@ -20,12 +20,14 @@ std::string as_typed(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-std::string digest_of(const std::string& path, const BorrowedInputs& borrowed_inputs) {
-  if (borrowed_inputs.contains(path)) return borrowed_inputs.at(path)->digest();
-  if (is_borrowed_name(path) && !fs::exists(path))
-    throw InputError(fmt::format(
-        "{} was given from a program's memory; to go on, make that program's call again", path));
-  return Digest::of_file(path);
+// Tessera 0.1.0 hashed a large file whole.
+bool were_hashed_whole(const Json& paths, const Json& stored, const Option& option) {
+  const Json& content = stored.at("inputs").at(option.name);
+  if (revision_of(stored) > 1 || !content.is_string()) return false;
+  return std::ranges::equal(paths, split(content.get<std::string>(), ' '),
+                            [&](const Json& value, const std::string& digest) {
+                              return has_digest(option.name_and_path(value).second, digest);
+                            });
 }
 
 // Null if the input links to no file.
@@ -38,11 +40,6 @@ std::string names_in(const Json& values, const Option& option) {
   std::string names;
   for (const Json& value : values) names += option.name_and_path(value).first;
   return names;
-}
-
-bool is_large(const std::string& path, const BorrowedInputs& borrowed_inputs) {
-  std::error_code absent;
-  return borrowed_inputs.contains(path) || (fs::file_size(path, absent) >> 24U > 0 && !absent);
 }
 
 }  // namespace
@@ -72,24 +69,10 @@ PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Option
   }
 }
 
-// The ranks take a file each, so that each is read once.
 void PendingRecord::add(std::string key, std::string option,
                         const std::vector<std::string>& paths) {
-  const BorrowedInputs& borrowed = options_.context.borrowed_inputs;
-  std::vector<std::string> own, digests;
-  for (std::size_t i = cluster_.rank(); i < paths.size(); i += cluster_.size()) {
-    own.push_back(paths[i]);
-    digests.push_back(is_large(paths[i], borrowed) ? "" : digest_of(paths[i], borrowed));
-  }
-  const auto when =
-      std::ranges::count(digests, "") > 0 ? std::launch::async : std::launch::deferred;
-  auto all = std::async(when, [own, digests, borrowed]() mutable {
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      if (digests[i].empty()) digests[i] = digest_of(own[i], borrowed);
-    }
-    return digests;
-  });
-  inputs_.push_back({std::move(key), std::move(option), paths.size(), std::move(all)});
+  inputs_.push_back(
+      {std::move(key), std::move(option), {cluster_, paths, options_.context.borrowed_inputs}});
 }
 
 Json PendingRecord::get() {
@@ -98,13 +81,7 @@ Json PendingRecord::get() {
               {"inputs", Json::object()},
               {"revision", reader_revision}};
   for (Input& input : inputs_) {
-    const std::vector<std::string> own = input.own_digests.get();
-    std::vector<std::string> digests;
-    for (std::size_t turn = 0; digests.size() < input.count; ++turn) {
-      for (const std::string& digest : cluster_.all_gather(turn < own.size() ? own[turn] : "")) {
-        if (!digest.empty()) digests.push_back(digest);
-      }
-    }
+    const std::vector<std::string> digests = input.digests.get();
     record[input.key][input.option] = digests.empty() ? Json() : Json(join(digests, " "));
   }
   return record;
@@ -178,7 +155,7 @@ std::string difference(const Json& record, const Json& stored,
       // A job that takes a list of inputs checks a pipe's text itself, as it comes.
       if (digest.is_null() && option.type != OptionType::inputs)
         return "a job that reads a pipe cannot be resumed";
-      if (digest != stored.at("inputs").at(option.name))
+      if (digest != stored.at("inputs").at(option.name) && !were_hashed_whole(now, stored, option))
         return now == then ? fmt::format("{} has changed since", as_typed(now))
                            : fmt::format("it read {}, not {}", as_typed(then), as_typed(now));
       if (names_in(now, option) != names_in(then, option))

@@ -1,12 +1,11 @@
 // The record that says which job a checkpoint or a result belongs to.
 #pragma once
 
-#include <future>
 #include <string>
 
 #include "core/json.hpp"
 #include "core/options.hpp"
-#include "mpi/cluster.hpp"
+#include "jobs/input_digest.hpp"
 #include "store/file.hpp"
 
 namespace tessera {
@@ -15,9 +14,8 @@ namespace tessera {
 inline constexpr int reader_revision = 2;
 int revision_of(const Json& record);
 
-// The command, its options, and the digests of each input and of the files that it links to. Large
-// inputs are digested on a thread of their own, while the job opens them. Both members are
-// collective.
+// The command, its options, and the digests of each input and of the files that it links to. Both
+// members are collective.
 class PendingRecord {
  public:
   PendingRecord(Cluster& cluster, std::string command, const Options& options);
@@ -27,8 +25,7 @@ class PendingRecord {
  private:
   struct Input {
     std::string key, option;  // These give its place in the record.
-    std::size_t count;        // It has this many paths, or 0 if it is a pipe.
-    std::future<std::vector<std::string>> own_digests;
+    PendingDigests digests;   // A pipe has none.
   };
 
   void add(std::string key, std::string option, const std::vector<std::string>& paths);

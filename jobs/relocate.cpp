@@ -1,7 +1,7 @@
 #include "jobs/relocate.hpp"
 
-#include "core/digest.hpp"
 #include "core/text.hpp"
+#include "jobs/input_digest.hpp"
 
 namespace tessera {
 namespace fs = std::filesystem;
@@ -45,10 +45,7 @@ class Relocation {
         is_copy_(is_there(was)) {}
 
   fs::path input(const fs::path& path, const std::string& digest) {
-    const auto is_it = [&](const fs::path& other) {
-      std::error_code absent;
-      return fs::is_regular_file(other, absent) && Digest::of_file(other) == digest;
-    };
+    const auto is_it = [&](const fs::path& other) { return has_digest(other, digest); };
     fs::path moved = folder_move_.of(plain(path));
     if (is_there(moved) && (!is_there(path) || is_copy_ || is_it(moved))) {
       input_move_ = folder_move_;

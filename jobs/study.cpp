@@ -137,10 +137,10 @@ void Study::fit_model(const std::vector<int>& predicted_ranks, StudyResult& resu
   }
 }
 
-StudyResult Study::result(const std::vector<int>& predicted_ranks, bool may_differ) const {
+StudyResult Study::result(const std::vector<int>& predicted_ranks) const {
   StudyResult result;
   result.is_weak = is_weak_;
-  result.may_differ = may_differ;
+
   result.phases = phases_;
   const int first = points_[0].repeats[0].factor;
   if (points_.back().repeats[0].factor != first) result.grows = grows_;

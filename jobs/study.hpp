@@ -49,15 +49,13 @@ struct StudyResult {
   void fields(Archive& a);
   [[nodiscard]] Lines table() const;
   [[nodiscard]] Lines findings() const;
-  [[nodiscard]] Status status() const {
-    return digests_agree || may_differ ? Status::done : Status::failed;
-  }
+  [[nodiscard]] Status status() const { return digests_agree ? Status::done : Status::failed; }
 
   bool is_weak = false;
   std::vector<std::string> phases;
   std::string grows;  // It is empty if all runs had the same work.
   std::vector<StudyPoint> points;
-  bool has_work_as_asked = true, compares_digests = false, digests_agree = true, may_differ = false;
+  bool has_work_as_asked = true, compares_digests = false, digests_agree = true;
   std::optional<std::string> digest;
   std::optional<Regression> regression;
   std::optional<Model> model;
@@ -78,7 +76,7 @@ class Study {
   // `runs` are in order of size and then of ranks, and there is at least one.
   Study(const Scaling& scaling, bool is_weak, const std::vector<Run>& runs);
 
-  [[nodiscard]] StudyResult result(const std::vector<int>& predicted_ranks, bool may_differ) const;
+  [[nodiscard]] StudyResult result(const std::vector<int>& predicted_ranks) const;
   // It has a row for each run.
   [[nodiscard]] std::string csv() const;
   [[nodiscard]] Chart chart(std::string title) const;

@@ -103,8 +103,8 @@ Lines StudyResult::findings() const {
   lines.say("digest", !compares_digests ? "not compared, as no two runs did the same work"
                       : digest          ? *digest + " in all runs"
                       : digests_agree   ? "one for all runs of each amount of work"
-                      : may_differ      ? "they differ, as this job's may"
-                                   : "THEY DIFFER between runs of one job; the sheet has each");
+
+                                      : "THEY DIFFER between runs of one job; the sheet has each");
   describe_regression(*this, lines);
   describe_model(*this, lines);
   return lines;

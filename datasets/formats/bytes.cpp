@@ -33,7 +33,7 @@ std::string_view Bytes::at(std::uint64_t offset, std::size_t length) {
     held_.erase(0, offset - start_);
   } else {
     held_.clear();
-    gzseek(file_.get(), static_cast<z_off_t>(offset), SEEK_SET);
+    if (!index_) gzseek(file_.get(), static_cast<z_off_t>(offset), SEEK_SET);
   }
   start_ = offset;
   // In parts, so that a length from a damaged file takes no more memory than the file has bytes.
@@ -41,7 +41,8 @@ std::string_view Bytes::at(std::uint64_t offset, std::size_t length) {
     const std::size_t had = held_.size();
     const std::size_t part = std::min(length - had, std::max<std::size_t>(had, 1 << 16));
     held_.resize(had + part);
-    const std::size_t got = gzfread(&held_[had], 1, part, file_.get());
+    const std::size_t got = index_ ? index_->read(start_ + had, {&held_[had], part})
+                                   : gzfread(&held_[had], 1, part, file_.get());
     held_.resize(had + got);
     more = got == part;
     ++partial_reads;
@@ -50,13 +51,17 @@ std::string_view Bytes::at(std::uint64_t offset, std::size_t length) {
   return std::string_view(held_).substr(0, length);
 }
 
+void Bytes::set_index(const std::string& built) {
+  index_ = std::make_unique<GzipIndex>(path_, built);
+  size_ = index_->size();
+}
+
 void Bytes::check() const {
   int status = Z_OK;
   gzerror(file_.get(), &status);
   if (status == Z_ERRNO)
     throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));
-  if (status != Z_OK)
-    throw InputError(fmt::format("{} is a gzip file that is truncated or damaged", path_));
+  if (status != Z_OK) throw damaged_gzip(path_);
 }
 
 }  // namespace tessera::datasets

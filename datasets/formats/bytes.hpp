@@ -1,5 +1,5 @@
 // The bytes of a file, gzipped or not. Reading forward is cheap; going back in a gzipped file
-// starts it again.
+// starts it again, unless it has an index.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "datasets/formats/gzip_index.hpp"
 
 struct gzFile_s;
 
@@ -21,14 +23,18 @@ class Bytes {
   std::string_view at(std::uint64_t offset, std::size_t length);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  // Unknown for a gzipped file.
+  // Unknown for a gzipped file without an index.
   [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
+
+  // Takes the result of GzipIndex::build.
+  void set_index(const std::string& built);
 
  private:
   void check() const;
 
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::unique_ptr<GzipIndex> index_;
   std::optional<std::uint64_t> size_;
   std::uint64_t start_ = 0;  // of `held_`, which ends where the file stands
   std::string held_;

@@ -107,6 +107,8 @@ class Idx final : public ArraySource {
     return piece;
   }
 
+  Bytes* file() override { return &images_.bytes; }
+
   [[nodiscard]] Cells parse(Piece piece, const Uses& /*uses*/) const override {
     piece.cells.values = images_.decode(piece.bytes);
     return std::move(piece.cells);

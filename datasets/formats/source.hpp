@@ -76,6 +76,9 @@ class Source {
   // Where the first row from `offset` on starts, unless `offset` lies within quotes.
   virtual std::uint64_t guess_start(std::uint64_t offset) { return offset; }
 
+  // The file that its blocks come from, if they are read as they are needed.
+  virtual Bytes* file() { return nullptr; }
+
   // For delimited text, once its numbers have shown their decimal mark.
   virtual void set_decimal(char /*mark*/) {}
 
@@ -111,6 +114,7 @@ class TextSource : public Source {
   // A piece always ends in a line end.
   Piece load(std::uint64_t begin, std::uint64_t until) override;
   std::uint64_t guess_start(std::uint64_t offset) override;
+  Bytes* file() override { return &bytes_; }
 
  protected:
   Bytes bytes_;

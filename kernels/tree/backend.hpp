@@ -37,20 +37,27 @@ struct Sorted {
   const int* starts;
 };
 
-// A node's rows are divided into `runs`, each with a sketch for each feature and class.
+// A set has a sketch for each slot, feature and class.
 struct Sketches {
   Centroid* centroids = nullptr;
   int* sizes = nullptr;
-  int capacity = 0, runs = 0, slots = 0, features = 0, classes = 0;
+  int capacity = 0, slots = 0, features = 0, classes = 0;
 
-  [[nodiscard]] TESSERA_RULE std::size_t per_run() const {
+  [[nodiscard]] TESSERA_RULE std::size_t per_set() const {
     return std::size_t{1} * slots * features * classes;
   }
-  [[nodiscard]] TESSERA_RULE Sketch at(int run, int slot, int feature, int number) const {
-    const std::size_t index =
-        run * per_run() + (std::size_t{1} * slot * features + feature) * classes + number;
+  [[nodiscard]] TESSERA_RULE Sketch at(int set, std::size_t number) const {
+    const std::size_t index = set * per_set() + number;
     return {centroids + index * capacity, sizes[index], capacity};
   }
+  [[nodiscard]] TESSERA_RULE Sketch at(int set, int slot, int feature, int number) const {
+    return at(set, (std::size_t{1} * slot * features + feature) * classes + number);
+  }
+};
+
+// The rows of a chunk from `first` to `end`, and the set that sketches them.
+struct RowRun {
+  int first, end, set;
 };
 
 // The slots from `counted` on are each their parent's, in `parents`, less their sibling's.
@@ -89,29 +96,28 @@ class Backend {
   virtual void bin(View<const double> values, int width, const double* edges,
                    std::uint8_t* bins) = 0;
 
-  // Both add each row to the slot of its leaf, if that has one below `slots`. Sketches take the
-  // numbers; missing cells, categories and totals are counted. They have finished on return.
+  // Adds each row to the slot of its leaf, if that has one below `slots`. It has finished on
+  // return.
   virtual void count(const Rows& rows, const Route* routes, int slots,
                      const Histograms& histograms) = 0;
-  virtual void sketch(const Rows& rows, const Route* routes, const Histograms& histograms,
-                      const Sketches& sketches) = 0;
 
-  // These are the two halves of `count`, and only a CPU has them. The second may take some of the
-  // slots.
-  virtual Sorted sort_rows(const Rows& /*rows*/, const Route* /*routes*/, int /*slots*/,
-                           const Feature* /*features*/) {
-    throw Error("only a CPU gives its sorted rows");
-  }
+  // These are the two halves of `count`. The first keeps the order of each slot's rows. Only a CPU
+  // has the second, which may take some of the slots.
+  virtual Sorted sort_rows(const Rows& rows, const Route* routes, int slots,
+                           const Feature* features) = 0;
   virtual void count_sorted(const Rows& /*rows*/, const Sorted& /*sorted*/, int /*slots*/,
                             const Histograms& /*histograms*/) {
     throw Error("only a CPU counts sorted rows");
   }
 
-  // Merges each node's runs into the first.
-  virtual void merge_runs(const Sketches& sketches) = 0;
-  // Chooses edges from the first run, and fills the bins between them with estimates. The second
-  // run is scratch.
-  virtual void estimate(const Sketches& sketches, const Histograms& histograms, double* edges) = 0;
+  // Sketches take the numbers; missing cells, categories and totals are counted. It has finished on
+  // return.
+  virtual void sketch(const Rows& rows, const Sorted& sorted, View<RowRun> runs,
+                      const Histograms& histograms, const Sketches& sketches) = 0;
+  virtual void merge_sets(const Sketches& sketches, int into, int from) = 0;
+  // Chooses edges from a set, and fills the bins between them with estimates.
+  virtual void estimate(const Sketches& sketches, int set, int scratch_set,
+                        const Histograms& histograms, double* edges) = 0;
 
   // Leaves the searched features' bins cumulative.
   virtual void search(const Search& search) = 0;

@@ -92,7 +92,13 @@ class CudaBackend final : public BackendOf<CudaBackend> {
 
   void wait() const { check(cudaStreamSynchronize(gpu_.stream()), "growing a tree"); }
 
-  Sorted sort(const Rows& rows, const Route* routes, int slots, const Feature* features) {
+  Sorted sort_rows(const Rows& rows, const Route* routes, int slots,
+                   const Feature* features) override {
+    return sort(rows, routes, slots, features, true);
+  }
+
+  Sorted sort(const Rows& rows, const Route* routes, int slots, const Feature* features,
+              bool keeps_order = false) {
     const int items = rows.trees * rows.count;
     if (order_.size() < static_cast<std::size_t>(items)) {
       order_ = {device_, static_cast<std::size_t>(items)};
@@ -104,6 +110,7 @@ class CudaBackend final : public BackendOf<CudaBackend> {
     gpu_.zero(starts_.data(), (slots + 1) * sizeof(int));
     launch(gpu_, {items, 1024}, route_rows, rows, routes, features, slots, starts_.data(),
            spots_.data());
+    if (keeps_order) launch(gpu_, {32LL * slots, 32}, number_in_order, items, spots_.data());
     launch(gpu_, {256, 256}, sum_counts, starts_.data(), slots + 1);
     launch(gpu_, {items}, place_rows, rows, spots_.data(), starts_.data(), order_.data(),
            terms_.data());

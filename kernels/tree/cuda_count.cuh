@@ -46,6 +46,18 @@ __global__ void sum_counts(int* counts, int size) {
   }
 }
 
+// A warp for each slot numbers that slot's rows in their order.
+__global__ void number_in_order(int items, int2* places) {
+  const int slot = static_cast<int>(blockIdx.x), lane = static_cast<int>(threadIdx.x);
+  int before = 0;
+  for (int first = 0; first < items; first += 32) {
+    const bool is_own = first + lane < items && places[first + lane].x == slot;
+    const unsigned own = __ballot_sync(~0U, is_own);
+    if (is_own) places[first + lane].y = before + __popc(own & ((1U << lane) - 1));
+    before += __popc(own);
+  }
+}
+
 __global__ void place_rows(Rows rows, const int2* places, const int* starts, int* order,
                            Term* terms) {
   const int item = thread_index();

@@ -250,7 +250,7 @@ StudySummary read_summary(const fs::path& folder) {
 Page page_of_study(const fs::path& folder) {
   const StudySummary summary = read_summary(folder);
   const Study study = summary.study();
-  const StudyResult result = study.result(summary.predicted, summary.may_differ);
+  const StudyResult result = study.result(summary.predicted);
   Page::Table times{{"ranks", "size", "work", "runs", "seconds", "least", "most", "speed-up",
                      "efficiency", "sent"},
                     {},

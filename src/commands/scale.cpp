@@ -267,15 +267,12 @@ class Scaler {
           given_.is_weak ? "weak" : "strong",
           resources_.device == Resources::Device::cuda ? "cuda" : "cpu",
           counted(threads(), "thread"));
-      const StudySummary summary{
-          title,
-          Document(portable_record(record_, kind_.options)),
-          given_.is_weak,
-          kind_.scaling.depends_on_ranks != nullptr && kind_.scaling.depends_on_ranks(job_),
-          given_.predicted.all,
-          runs_};
+      const StudySummary summary{title, Document(portable_record(record_, kind_.options)),
+                                 given_.is_weak,
+
+                                 given_.predicted.all, runs_};
       const Study study = summary.study();
-      const StudyResult result = study.result(summary.predicted, summary.may_differ);
+      const StudyResult result = study.result(summary.predicted);
       report = {Document::of(result), {{{"study", title}}}, result.status()};
       report.lines.append(result.table());
       report.lines.append(result.findings());

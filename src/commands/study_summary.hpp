@@ -10,8 +10,7 @@ struct StudySummary {
   static constexpr const char* file_name = "scaling.json";
 
   void fields(Archive& a) {
-    a("title", title)("job", job)("weak", is_weak)("may_differ", may_differ)(
-        "predicted", predicted)("runs", runs);
+    a("title", title)("job", job)("weak", is_weak)("predicted", predicted)("runs", runs);
   }
 
   [[nodiscard]] Study study() const { return {kind_of(job.json()).scaling, is_weak, runs}; }
@@ -19,7 +18,7 @@ struct StudySummary {
   std::string title;
   Document job;  // its record
   bool is_weak = false;
-  bool may_differ = false;     // whether the digests may depend on the ranks
+
   std::vector<int> predicted;  // rank counts
   std::vector<Study::Run> runs;
 };

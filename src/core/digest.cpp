@@ -35,11 +35,15 @@ std::string Digest::hex() const {
 
 std::uint64_t Digest::word() const { return XXH3_128bits_digest(state_.get()).low64; }
 
-std::string Digest::of_file(const std::filesystem::path& path) {
+std::string Digest::of_file(const std::filesystem::path& path, std::uint64_t first,
+                            std::uint64_t length) {
   const Digest digest;
-  read_in_blocks(path, [&](std::string_view block) {
-    XXH3_128bits_update(digest.state_.get(), block.data(), block.size());
-  });
+  read_in_blocks(
+      path,
+      [&](std::string_view block) {
+        XXH3_128bits_update(digest.state_.get(), block.data(), block.size());
+      },
+      first, length);
   return digest.hex();
 }
 

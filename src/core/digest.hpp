@@ -1,6 +1,7 @@
 // 128-bit hashes (XXH3) of results and files, as 32 hexadecimal digits.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -9,7 +10,6 @@
 #include <type_traits>
 
 struct XXH3_state_s;
-#include <cstdint>
 
 namespace tessera {
 
@@ -30,7 +30,8 @@ class Digest {
   [[nodiscard]] std::uint64_t word() const;
 
   // The hash of a file's bytes, as `xxh128sum` prints it.
-  static std::string of_file(const std::filesystem::path& path);
+  static std::string of_file(const std::filesystem::path& path, std::uint64_t first = 0,
+                             std::uint64_t length = UINT64_MAX);
 
  private:
   Digest& add_part(std::span<const std::byte> bytes);

@@ -19,16 +19,20 @@
 namespace tessera {
 
 void read_in_blocks(const std::filesystem::path& path,
-                    const std::function<void(std::string_view)>& take) {
+                    const std::function<void(std::string_view)>& take, std::uint64_t first,
+                    std::uint64_t length) {
   const auto unreadable = [&] {
     return InputError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
   };
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
                                                              std::fclose);
-  if (!file) throw unreadable();
+  if (!file || (first > 0 && fseeko(file.get(), static_cast<off_t>(first), SEEK_SET) != 0))
+    throw unreadable();
   std::vector<char> block(std::size_t{1} << 18);
-  while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+  while (const std::size_t count =
+             std::fread(block.data(), 1, std::min(block.size(), length), file.get())) {
     check_interrupt();
+    length -= count;
     take({block.data(), count});
   }
   if (std::ferror(file.get()) != 0) throw unreadable();

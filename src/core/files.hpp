@@ -14,7 +14,8 @@ namespace tessera {
 inline std::atomic<std::uint64_t> partial_reads = 0;
 
 void read_in_blocks(const std::filesystem::path& path,
-                    const std::function<void(std::string_view)>& take);
+                    const std::function<void(std::string_view)>& take, std::uint64_t first = 0,
+                    std::uint64_t length = UINT64_MAX);
 
 std::string read_file(const std::filesystem::path& path);
 

@@ -22,11 +22,10 @@ struct TrainParameters {
   // Declares how tables are read, which closes the help.
   void declare_reading(Declarer& d);
 
-  // A learner may replace these three. The first throws InputError.
+  // A learner may replace these two. The first throws InputError.
   void check() const;
   // For a scaling study, names each file so many times.
   void enlarge(int factor);
-  [[nodiscard]] bool depends_on_ranks() const { return false; }
 
   [[nodiscard]] std::vector<std::string> paths() const {
     return one_file.empty() ? data : std::vector{one_file};

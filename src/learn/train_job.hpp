@@ -68,9 +68,7 @@ LearnerKind learner_kind(const CommandHelp& help, Scaling scaling,
   job.rereading = [](Context& context, const Options& options) {
     return reading_difference(context, options.bind<Parameters>());
   };
-  job.scaling.depends_on_ranks = [](const Options& options) {
-    return options.bind<Parameters>().depends_on_ranks();
-  };
+
   return {std::move(job), Own::format, load, open};
 }
 

@@ -173,3 +173,20 @@ def test_idle_ranks_are_told_of_before_a_job_is_queued(rows, start, more, nodes,
     said = submit.communicate(timeout=120)[1]
     assert submit.returncode == 0, said
     assert told in said if told else "ranks" not in said
+
+
+def test_a_file_of_several_parts_has_one_digest_on_any_ranks_and_each_part_counts(command):
+    def recorded(ranks):
+        command("train tree rows.h5 -o tree.h5", ranks=ranks)
+        with h5py.File("tree.h5") as file:
+            return json.loads(file.attrs["job"])["inputs"]
+
+    with h5py.File("rows.h5", "w") as file:
+        file.update(X=X, y=Y, notes=np.zeros(140 << 20, np.uint8))
+    digests = [recorded(1)]
+    assert recorded(2) == digests[0]
+    for place in (1, 70 << 20, -1):
+        with h5py.File("rows.h5", "r+") as file:
+            file["notes"][place] = 1
+        assert recorded(2) not in digests
+        digests.append(recorded(1))

@@ -38,7 +38,7 @@ TEST(Study, FindsTheLawOfEachPhaseAndPredictsFromIt) {
       for (const double luck : {0.9, 1.0, 1.2}) runs.push_back(made_up_run(ranks, size, luck));
     }
   }
-  const Json found = Document::of(Study(made_up, false, runs).result({8, 1024}, false)).json();
+  const Json found = Document::of(Study(made_up, false, runs).result({8, 1024})).json();
   EXPECT_NEAR(found["points"][3]["speed_up"], 64.5 / 9.25, 1e-9);
   EXPECT_NEAR(found["points"][3]["efficiency"], 64.5 / 9.25 / 8, 1e-9);
   EXPECT_NEAR(found["points"][0]["seconds"]["count"]["most"], 76.8, 1e-9);
@@ -55,7 +55,7 @@ TEST(Study, OwnsUpToARunThatItsModelCannotForesee) {
   const Study study(
       made_up, false,
       {made_up_run(1, 1), made_up_run(2, 1), made_up_run(4, 1), made_up_run(8, 1, 4)});
-  EXPECT_NEAR(study.result({}, false).model.value().errors.at(3), 1 - 9.25 / 33.25, 1e-6);
+  EXPECT_NEAR(study.result({}).model.value().errors.at(3), 1 - 9.25 / 33.25, 1e-6);
 }
 
 TEST(Study, KnowsThatRanksBeyondThePartsAreIdle) {
@@ -66,17 +66,16 @@ TEST(Study, KnowsThatRanksBeyondThePartsAreIdle) {
 TEST(Study, SaysWhereTheWorkDidNotGrowAsAsked) {
   std::vector runs{made_up_run(1, 1), made_up_run(2, 2)};
   runs[1].size = 1;
-  EXPECT_TRUE(Study(made_up, true, runs).result({}, false).has_work_as_asked);
+  EXPECT_TRUE(Study(made_up, true, runs).result({}).has_work_as_asked);
   runs[1].result = runs[1].result.with(Document(Json{{"rows", 64000}}));
-  EXPECT_FALSE(Study(made_up, true, runs).result({}, false).has_work_as_asked);
+  EXPECT_FALSE(Study(made_up, true, runs).result({}).has_work_as_asked);
 }
 
 TEST(Study, FailsIfRunsOfOneJobDiffer) {
   std::vector runs{made_up_run(1, 1), made_up_run(2, 1)};
-  EXPECT_EQ(Study(made_up, false, runs).result({}, false).status(), Status::done);
+  EXPECT_EQ(Study(made_up, false, runs).result({}).status(), Status::done);
   runs[1].result = runs[1].result.with(Document(Json{{"digest", "other"}}));
-  EXPECT_EQ(Study(made_up, false, runs).result({}, false).status(), Status::failed);
-  EXPECT_EQ(Study(made_up, false, runs).result({}, true).status(), Status::done);
+  EXPECT_EQ(Study(made_up, false, runs).result({}).status(), Status::failed);
 }
 
 class Scale : public Learning {

@@ -170,9 +170,27 @@ TEST_F(TreeRanks, MergeStreamingHistogramsToAsGoodATree) {
   const Words streaming = job + Words{"--bins", "streaming"};
   const double fixed = json(job).number("/accuracy");
   EXPECT_NEAR(json(streaming + on_cpu, 3).number("/accuracy"), fixed, 0.015);
-  if (!has_gpu()) return;
-  EXPECT_NEAR(run(scratch, through_nccl(streaming + on_gpu + Words{"--json"})).number("/accuracy"),
-              fixed, 0.015);
+}
+
+TEST_F(TreeRanks, GrowOneTreeFromStreamingHistograms) {
+  json("generate regression --rows 70000 --features 5 -o values.csv");
+  write_gzip(scratch, "mixed.gz", mixed_rows(0, 34000));
+  for (const std::string line : {"train tree values.csv --holdout 0.1 --centroids 16 --max-depth 7",
+                                 "train tree mixed.gz --weights w --max-depth 5"}) {
+    const Words job = words(line + " --bins streaming");
+    const std::string digest = json(job + on_cpu).text("/digest");
+    for (const int ranks : {3, 7, 16})
+      EXPECT_EQ(json(job + on_cpu, ranks).text("/digest"), digest) << ranks;
+    EXPECT_EQ(json(job + words("--device cpu --threads 5")).text("/digest"), digest);
+    EXPECT_EQ(json(job + words("--device cpu --memory 4M")).text("/digest"), digest);
+    fs::remove_all(scratch / "run");
+    EXPECT_EQ(
+        run_with_kills(scratch, job + words("--memory 8M --json"), {on_cpu}, 2).text("/digest"),
+        digest);
+    if (!has_gpu()) continue;
+    EXPECT_EQ(json(job + on_gpu).text("/digest"), digest);
+    EXPECT_EQ(run(scratch, through_nccl(job + on_gpu + Words{"--json"})).text("/digest"), digest);
+  }
 }
 
 TEST_F(TreeRanks, ResumeAfterKills) { expect_drill({on_cpu + master, on_cpu + scatter}, 4); }

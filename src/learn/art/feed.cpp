@@ -109,13 +109,16 @@ kernel::RowStore Feed::labelled_rows(const datasets::Batch& batch,
 void Feed::keep_table() {
   if (!data_.is_pipe() || !settings_.relabels) return;
   kernel::RowStore& all = kept_.emplace_back();
-  table().read_all([&](const datasets::Batch& batch) {
-    const kernel::RowStore more =
-        labelled_rows(batch, [&](std::size_t row) { return class_of(batch.labels[row]); });
-    std::ranges::copy(more.pairs, std::back_inserter(all.pairs));
-    std::ranges::copy(more.sizes, std::back_inserter(all.sizes));
-    std::ranges::copy(more.labels, std::back_inserter(all.labels));
-  });
+  for (std::size_t next = 0; next < table().batches();) {
+    for (const datasets::Batch& batch : table().read_shared(next)) {
+      const kernel::RowStore more =
+          labelled_rows(batch, [&](std::size_t row) { return class_of(batch.labels[row]); });
+      std::ranges::copy(more.pairs, std::back_inserter(all.pairs));
+      std::ranges::copy(more.sizes, std::back_inserter(all.sizes));
+      std::ranges::copy(more.labels, std::back_inserter(all.labels));
+      ++next;
+    }
+  }
   for (kept_pairs_ += all.pairs.size(); kept_pairs_ - kept_[0].pairs.size() >= min_kept_pairs;
        kept_.pop_front())
     kept_pairs_ -= kept_[0].pairs.size();
@@ -178,11 +181,9 @@ EncodedBatch Feed::take(std::size_t most) {
   const std::uint64_t end = std::min<std::uint64_t>(state_.row + most, table().rows());
   encoded.rows.pairs.reserve((end - state_.row) * encoder_.width());
   while (state_.row < end) {
-    if (parsed_.empty()) {
-      const std::size_t first = table().batch_of(state_.row);
-      table().read_all([&](datasets::Batch& batch) { parsed_.push_back(std::move(batch)); }, first,
-                       first + context_.device().threads);
-    }
+    if (parsed_.empty())
+      std::ranges::move(table().read_shared(table().batch_of(state_.row)),
+                        std::back_inserter(parsed_));
     const datasets::Batch& batch = parsed_.front();
     const std::size_t stop = std::min<std::uint64_t>(batch.rows, end - batch.first_row);
     add(batch, state_.row - batch.first_row, stop, encoded);

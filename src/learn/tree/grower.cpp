@@ -23,7 +23,7 @@ kernel::Split split_at(const char* bytes) {
 }  // namespace
 
 Grower::Grower(Context& context, TreeBuilder& builder, kernel::Backend& backend,
-               const RowStore& rows, Fetch fetch, Seconds& seconds)
+               const RowStore& rows, Fetch fetch, Seconds& seconds, const RowBlocks* blocks)
     : context_(context),
       builder_(builder),
       backend_(backend),
@@ -42,9 +42,13 @@ Grower::Grower(Context& context, TreeBuilder& builder, kernel::Backend& backend,
                   places_.back().first + places_.back().bins + std::size_t{1},
                   nullptr,
                   features_.data()},
-      sketches_{.capacity = settings_.bins,
-                .features = histograms_.place_count,
-                .classes = std::max(scale_.sums.classes, 1)},
+      sketches_(blocks == nullptr
+                    ? nullptr
+                    : std::make_unique<SketchPass>(
+                          device_, context.cluster(), backend, *blocks,
+                          kernel::Sketches{.capacity = settings_.bins,
+                                           .features = histograms_.place_count,
+                                           .classes = std::max(scale_.sums.classes, 1)})),
       max_slots_(slots_that_fit()) {
   if (scatters_ && !device_.gpu) {
     exchange_.emplace(context.cluster(), device_.threads, histograms_);
@@ -72,9 +76,7 @@ std::size_t Grower::slots_that_fit() {
   const std::size_t width = criteria_.sums.width();
   std::size_t bytes = histograms_.slot_size() * sizeof(Sum) * (scatters_ ? 4 : 2) +
                       places_.size() * (sizeof(kernel::Candidate) + width * sizeof(Sum));
-  if (settings_.streaming)
-    bytes += 2 * places_.size() * sketches_.classes *
-             (sketches_.capacity * sizeof(kernel::Centroid) + sizeof(int));
+  if (sketches_) bytes += sketches_->slot_bytes();
   // A group is searched in one step, and a stop waits for that. Where a pass over the rows means
   // reading them back, fewer groups matter more.
   const bool is_large = device_.gpu || rows_.spilled_bytes() > 0;
@@ -197,26 +199,16 @@ void Grower::begin_group() {
   next_chunk_ = 0;
   if (exchange_) return exchange_->begin_group(group.counted());
   device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
-  if (!settings_.streaming) return;
-
-  sketches_.slots = group.counted();
-  const std::size_t wanted =
-      (device_.gpu ? 32768 : 2 * device_.threads) / (sketches_.slots * places_.size());
-  sketches_.runs = static_cast<int>(
-      std::clamp<std::size_t>(std::min(wanted, 2 * max_slots_ / sketches_.slots), 2, 64));
-  room_in(sketch_sizes_, device_, sketches_.runs * sketches_.per_run());
-  room_in(centroids_, device_, sketch_sizes_.size() * sketches_.capacity);
-  room_in(edges_, device_, sketches_.slots * histograms_.bins);
-  sketches_.sizes = sketch_sizes_.data();
-  sketches_.centroids = centroids_.data();
-  device_.zero(sketch_sizes_.view());
+  if (!sketches_) return;
+  sketches_->begin(group.counted(), max_slots_);
+  room_in(edges_, device_, group.counted() * histograms_.bins);
 }
 
 void Grower::count_chunk() {
   const Timed timed(seconds_["compress"]);
   const kernel::Rows rows = fetch_(next_chunk_++);
-  if (settings_.streaming) {
-    backend_.sketch(rows, routes_.data(), histograms_, sketches_);
+  if (sketches_) {
+    sketches_->add(rows, routes_.data(), histograms_);
   } else if (exchange_) {
     exchange_->count(backend_, rows, routes_.data(), rows_.chunks());
   } else {
@@ -240,7 +232,7 @@ void Grower::merge() {
   if (scatters_) return exchange_ ? exchange_->merge(cells_.data()) : scatter_on_gpus();
   context_.reduce(cells_.view().slice(0, groups_.front().counted() * histograms_.slot_size()),
                   Reduction::sum);
-  if (settings_.streaming) merge_sketches();
+  if (sketches_) sketches_->merge();
 }
 
 // Each rank's features are packed into a block, all of one size.
@@ -267,23 +259,6 @@ void Grower::scatter_on_gpus() {
     context_.reduce_scatter(packed_.view().slice(0, ranks * block), own, Reduction::sum);
     device_.copy_rows(cells_of(own_rank), histograms_.slot_size(), own.data, width(own_rank),
                       width(own_rank), count);
-  }
-}
-
-// The ranks' sketches are merged one at a time, by way of the second run.
-void Grower::merge_sketches() {
-  backend_.merge_runs(sketches_);
-  sketches_.runs = 2;
-  const std::size_t count = sketches_.per_run();
-  for (int from = 1; from < context_.cluster().size(); ++from) {
-    const std::size_t run = from == context_.cluster().rank() ? 0 : 1;
-    const View<kernel::Centroid> centroids =
-        centroids_.view().slice(run * count * sketches_.capacity, count * sketches_.capacity);
-    context_.broadcast(
-        View<char>{reinterpret_cast<char*>(centroids.data), centroids.bytes(), centroids.place},
-        from);
-    context_.broadcast(sketch_sizes_.view().slice(run * count, count), from);
-    if (context_.cluster().is_root()) backend_.merge_runs(sketches_);
   }
 }
 
@@ -316,7 +291,7 @@ std::string Grower::search() {
   if (settings_.streaming) {
     device_.copy_rows(totals_.data(), width, histograms_.at(0, histograms_.bins),
                       histograms_.slot_size(), width, slots);
-    backend_.estimate(sketches_, histograms_, edges_.data());
+    sketches_->estimate(histograms_, edges_.data());
   }
   const int rank = context_.cluster().rank();
   const kernel::Search search{

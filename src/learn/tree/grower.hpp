@@ -10,6 +10,7 @@
 #include "learn/tree/builder.hpp"
 #include "learn/tree/exchange.hpp"
 #include "learn/tree/row_store.hpp"
+#include "learn/tree/sketch_pass.hpp"
 #include "mpi/context.hpp"
 
 namespace tessera::tree {
@@ -20,9 +21,9 @@ class Grower {
   using Fetch = std::function<kernel::Rows(std::size_t chunk)>;
 
   // It takes under half of the context's memory. Throws InputError if two nodes' histograms need
-  // more.
+  // more. Streaming histograms need `blocks`.
   Grower(Context& context, TreeBuilder& builder, kernel::Backend& backend, const RowStore& rows,
-         Fetch fetch, Seconds& seconds);
+         Fetch fetch, Seconds& seconds, const RowBlocks* blocks = nullptr);
 
   // Takes up the tree builder as it is now, and the scale too.
   void restart();
@@ -64,7 +65,7 @@ class Grower {
   void begin_group();
   void merge();
   void scatter_on_gpus();
-  void merge_sketches();
+
   [[nodiscard]] std::size_t finding_bytes() const;
   [[nodiscard]] std::string search();
   void agree_on(std::string& findings) const;
@@ -100,7 +101,7 @@ class Grower {
 
   kernels::Buffer<kernel::Feature> features_, device_places_;
   kernel::Histograms histograms_;
-  kernel::Sketches sketches_;
+  std::unique_ptr<SketchPass> sketches_;
   std::size_t max_slots_;
   std::optional<HistogramExchange> exchange_;  // It scatters on a CPU.
   kernels::Buffer<Sum> cells_, parents_, packed_, totals_, scratch_;
@@ -108,8 +109,7 @@ class Grower {
   kernels::Buffer<std::byte> found_;  // the splits, and then their left sums
   kernels::Buffer<kernel::Route> routes_;
   kernels::Buffer<int> picks_;
-  kernels::Buffer<kernel::Centroid> centroids_;
-  kernels::Buffer<int> sketch_sizes_;
+
   kernels::Buffer<double> edges_;
 
   std::deque<Group> groups_;

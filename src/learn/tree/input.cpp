@@ -103,6 +103,22 @@ void Input::begin_table() {
   if (rows_ > max_scaled_rows && (!scale_->sums.only_counts() || settings_.kind != Kind::tree))
     throw InputError(
         "with weights, in regression or in an ensemble, a tree takes fewer than 2^33 rows");
+  max_batches_ = table().max_own_batches();
+  if (!settings_.streaming) return;
+  const Cluster& cluster = data_.readers().cluster;
+  first_row_ = blocks_.emplace(table().rows(), cluster).first_row_of(cluster.rank());
+  end_row_ = blocks_->first_row_of(cluster.rank() + 1);
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    const auto [first, end] = batches_of(rank);
+    max_batches_ = std::max(max_batches_, end - first);
+  }
+}
+
+// Those that hold some of the rank's blocks.
+std::pair<std::size_t, std::size_t> Input::batches_of(int rank) const {
+  const std::uint64_t first = blocks()->first_row_of(rank), end = blocks()->first_row_of(rank + 1);
+  if (first == end) return {};
+  return {table().batch_of(first), table().batch_of(end - 1) + 1};
 }
 
 RowStore::Form Input::form() const {
@@ -133,6 +149,7 @@ Input::BatchSums Input::weigh(const datasets::Batch& batch, std::uint32_t* rows,
                          : target_.is_regression() ? 1 << 10
                                                    : 1 << 4;
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
+    if (batch.first_row + row < first_row_ || batch.first_row + row >= end_row_) continue;
     const datasets::Part part = partition()(batch.first_row + row);
     const bool validates = part == datasets::Part::tuning && settings_.kind == Kind::boost;
     if (part != datasets::Part::training && !validates) continue;
@@ -183,6 +200,8 @@ void Input::add(std::span<const datasets::Batch> batches, RowStore& store) {
     std::ranges::transform(squares_, parts[i].squares, squares_.begin(), std::plus());
     for (std::size_t k = 0; k < parts[i].rows && settings_.kind != Kind::tree; ++k)
       numbers_.add(batches[i].first_row + rows.data()[starts[i] + k]);
+    for (std::size_t k = 0; k < parts[i].rows && blocks_; ++k)
+      blocks_->keep(batches[i].first_row + rows.data()[starts[i] + k]);
   }
 
   // Rows that lie together are binned together, which keeps all threads busy.
@@ -202,15 +221,23 @@ bool Input::load(RowStore& store) {
   const Stopwatch taken;
   double binning = 0;
   const std::size_t first = std::exchange(next_batch_, next_batch_ + batches_a_step);
-  table().read_own(
-      [&](std::span<const datasets::Batch> batches) {
-        const Timed timed(binning);
-        add(batches, store);
-      },
-      first, next_batch_);
+  const auto take = [&](std::span<const datasets::Batch> batches) {
+    const Timed timed(binning);
+    add(batches, store);
+  };
+  if (blocks_) {
+    const auto [start, end] = batches_of(data_.readers().cluster.rank());
+    table().read_all(
+        [&](const datasets::Batch& batch) {
+          take({&batch, 1});
+        },
+        start + first, std::min(start + next_batch_, end));
+  } else {
+    table().read_own(take, first, next_batch_);
+  }
   seconds_["read"] += taken.seconds() - binning;
   seconds_["bin"] += binning;
-  if (next_batch_ < table().max_own_batches()) return false;
+  if (next_batch_ < max_batches_) return false;
 
   if (settings_.given.holdout.value_or(0) + tuning_share_ == 0) data_.free_cache();
   store.finish();

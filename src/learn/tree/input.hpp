@@ -4,6 +4,7 @@
 
 #include "jobs/job.hpp"
 #include "learn/training_data.hpp"
+#include "learn/tree/row_blocks.hpp"
 #include "learn/tree/row_store.hpp"
 #include "learn/tree/scale.hpp"
 
@@ -37,9 +38,11 @@ class Input {
   // Adds some more of this rank's rows, and returns whether all are in.
   bool load(RowStore& store);
   [[nodiscard]] double loaded_share() const {
-    return static_cast<double>(std::min(next_batch_, table().max_own_batches())) /
-           static_cast<double>(table().max_own_batches());
+    return static_cast<double>(std::min(next_batch_, max_batches_)) /
+           static_cast<double>(max_batches_);
   }
+  // Only streaming histograms have them.
+  [[nodiscard]] const RowBlocks* blocks() const { return blocks_ ? &*blocks_ : nullptr; }
   [[nodiscard]] bool has_several_batches() const { return rows_ > table().rows(); }
   // Moves to the pipe's next batch, whose new classes join the target. False if there is none.
   bool next_batch();
@@ -58,6 +61,7 @@ class Input {
   void fit();
   void reduce_sums();
   void begin_table();
+  [[nodiscard]] std::pair<std::size_t, std::size_t> batches_of(int rank) const;
   bool read_next_batch();
   void add_new_values();
   struct BatchSums;
@@ -75,7 +79,9 @@ class Input {
   std::optional<Scale> scale_;
   std::vector<bool> had_missing_;
 
-  std::size_t next_batch_ = 0;
+  std::optional<RowBlocks> blocks_;
+  std::uint64_t first_row_ = 0, end_row_ = UINT64_MAX;  // With blocks, this rank takes only these.
+  std::size_t next_batch_ = 0, max_batches_ = 0;  // The latter is that of the rank with the most.
   std::vector<Sum> sums_, validation_sums_;
   RowNumbers numbers_;
   // The low 30 bits of each square, and the rest; then the rows that are too light to count.

@@ -32,7 +32,6 @@ struct Parameters : TrainParameters {
   void declare(Declarer& d);
   void check() const;
   [[nodiscard]] bool is_streaming() const { return bins ? bins->count == 0 : reads_pipe(); }
-  [[nodiscard]] bool depends_on_ranks() const { return is_streaming(); }
 
   Kind kind;
   std::optional<kernel::Criterion> criterion;

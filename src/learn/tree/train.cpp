@@ -234,7 +234,8 @@ class Trainer final : public Learner {
     }
     if (ends_early_) return store_.reset();
     grower_ = std::make_unique<Grower>(context_, *builder_, *backend_, *store_,
-                                       std::bind_front(&RowStore::fetch, store_.get()), seconds_);
+                                       std::bind_front(&RowStore::fetch, store_.get()), seconds_,
+                                       input_.blocks());
     if (const auto shard = std::exchange(own_shard_, {}))
       store::check_intact(shard->file,
                           [&] { grower_->load_pass(store::Reader(*shard, shard_format)); });
