@@ -46,7 +46,7 @@ __device__ void await_slabs() {
 // whatever lies outside the matrices is zero.
 template <class Core, class T = typename Core::Number>
 class Fetcher {
-  static constexpr int sharing = Core::threads / slab_depth;  // the threads that have the same k
+  static constexpr int sharing = Core::threads / Core::depth;  // the threads that have the same k
   static constexpr int length = Run<T>::length;
 
  public:
@@ -54,68 +54,77 @@ class Fetcher {
       : p_(p),
         first_tile_(p.tiling.start(group)),
         depth_((p.tiling.start(group + 1) - first_tile_) * p.k),
-        a_(place(p.a_steps.column == 1)),
-        b_(place(p.b_transposed)),
-        rows_left_(p.m - row - a_.other),
-        columns_left_(p.n - column - b_.other * (p.b_transposed ? 1 : length)),
-        a_start_(p.a + (p.m - rows_left_) * p.a_steps.row),
-        b_start_(p.b.data + (p.n - columns_left_) * (p.b_transposed ? p.b.pitch : 1)) {}
+        a_(cursor(p.a_steps.column == 1)),
+        b_(cursor(p.b_transposed)) {
+    a_.left = p.m - row - a_.other;
+    b_.left = p.n - column - b_.other * (p.b_transposed ? 1 : length);
+  }
 
   [[nodiscard]] __device__ int depth() const { return depth_; }
 
-  __device__ void fetch(int from, Slab<T, Core::rows, Core::columns>& slab) const {
-    if (from >= depth_) return;
-    int k = from + a_.k;
-    const int rows = k < depth_ ? rows_left_ : 0;
-    const int matrix = tile_of(k).matrix;
-    const T* a = a_start_ + matrix * p_.a_steps.matrix + k * p_.a_steps.column;
+  // It must be called for each slab in turn.
+  __device__ void fetch(int from, typename Core::Slab& slab) {
+    const std::ptrdiff_t b_step = p_.b_transposed ? 1 : p_.b.pitch * p_.tiling.source_step;
+    a_.next += Core::depth * p_.a_steps.column;
+    b_.next += Core::depth * b_step;
+    if (from + Core::depth > within_tile_) {
+      if (from >= depth_) return;
+      seek(from, b_step);
+    }
+    const T* a = a_.next;
 #pragma unroll
     for (int i = 0; i < Core::rows; i += sharing, a += sharing * p_.a_steps.row)
-      start_copy(&slab.a[a_.other + i][a_.k], a, i < rows);
-
-    k = from + b_.k;
-    const int columns = k < depth_ ? columns_left_ : 0;
-    const int first_source = tile_of(k).source;
-    const int source = first_source + k * p_.tiling.source_step;
+      start_copy(&slab.a[a_.other + i][a_.k], a, i < a_.left);
     if (p_.b_transposed) {
-      const T* b = b_start_ + source;
+      const T* b = b_.next;
 #pragma unroll
       for (int j = 0; j < Core::columns; j += sharing, b += sharing * p_.b.pitch)
-        start_copy(&slab.b[b_.k][b_.other + j], b, j < columns);
+        start_copy(&slab.b[b_.k][b_.other + j], b, j < b_.left);
     } else {
-      const auto* b = reinterpret_cast<const Run<T>*>(b_start_ + source * p_.b.pitch);
       auto* to = reinterpret_cast<Run<T>*>(slab.b[b_.k]) + b_.other;
       static_assert(Core::columns % (sharing * length) == 0);
 #pragma unroll
       for (int j = 0; j < Core::columns / length; j += sharing)
-        start_copy(to + j, b + j, j * length < columns);
+        start_copy(to + j, reinterpret_cast<const Run<T>*>(b_.next) + j, j * length < b_.left);
     }
   }
 
  private:
-  struct Place {
-    int k, other;
+  struct Cursor {
+    int k, other;  // its place in a slab
+    int left = 0;  // the rows of A, or columns of B, from its first on
+    const T* next = nullptr;
   };
 
-  __device__ static Place place(bool runs_along_k) {
+  __device__ static Cursor cursor(bool runs_along_k) {
     const auto own = static_cast<int>(threadIdx.x);
-    return runs_along_k ? Place{own % slab_depth, own / slab_depth}
-                        : Place{own / sharing, own % sharing};
+    return runs_along_k ? Cursor{own % Core::depth, own / Core::depth}
+                        : Cursor{own / sharing, own % sharing};
   }
 
-  // Also makes k count from the tile's start.
-  __device__ Tile tile_of(int& k) const {
-    if (p_.tiling.tiles == nullptr || k >= depth_) return {0, 0};
-    const int number = k / p_.k;
-    k -= number * p_.k;
-    return p_.tiling.tiles[first_tile_ + number];
+  __device__ void seek(int from, std::ptrdiff_t b_step) {
+    const auto place_of = [&](Cursor& cursor, int& k) {
+      k = from + cursor.k;
+      if (k >= depth_) cursor.left = 0;
+      if (p_.tiling.tiles == nullptr || k >= depth_) return Tile{0, 0};
+      const int number = k / p_.k;
+      k -= number * p_.k;
+      return p_.tiling.tiles[first_tile_ + number];
+    };
+    int k = 0;
+    const int matrix = place_of(a_, k).matrix;
+    a_.next = p_.a + matrix * p_.a_steps.matrix + (p_.m - a_.left) * p_.a_steps.row +
+              k * p_.a_steps.column;
+    const int source = place_of(b_, k).source;
+    b_.next = k * b_step + (p_.b_transposed ? p_.b.row(p_.n - b_.left) + source
+                                            : p_.b.row(source) + (p_.n - b_.left));
+    within_tile_ = p_.tiling.tiles == nullptr ? p_.k : (from / p_.k + 1) * p_.k;
   }
 
   const Product<T>& p_;
   int first_tile_, depth_;
-  Place a_, b_;
-  int rows_left_, columns_left_;
-  const T *a_start_, *b_start_;
+  int within_tile_ = 0;  // Up to this k, a slab's cursors are those of the last one, moved on.
+  Cursor a_, b_;
 };
 
 // Blocks that share columns of B are neighbours, so that all but the first find them in the cache.
@@ -123,14 +132,14 @@ template <class Core, int Slabs, int Resident, class T = typename Core::Number>
 __global__ void __launch_bounds__(Core::threads, Resident)
     multiply_blocks(const __grid_constant__ Product<T> p, int row_blocks) {
   extern __shared__ Run<char> slab_memory[];
-  auto* slabs = reinterpret_cast<Slab<T, Core::rows, Core::columns>*>(slab_memory);
+  auto* slabs = reinterpret_cast<typename Core::Slab*>(slab_memory);
   const int block = static_cast<int>(blockIdx.x);
   const int row = block % row_blocks * Core::rows, group = block / row_blocks % p.tiling.groups;
   const int column = block / row_blocks / p.tiling.groups * Core::columns;
-  const Fetcher<Core> fetcher(p, group, row, column);
+  Fetcher<Core> fetcher(p, group, row, column);
 #pragma unroll 1
   for (int slab = 0; slab < Slabs - 1; ++slab) {
-    fetcher.fetch(slab * slab_depth, slabs[slab]);
+    fetcher.fetch(slab * Core::depth, slabs[slab]);
     end_slab();
   }
 
@@ -143,9 +152,9 @@ __global__ void __launch_bounds__(Core::threads, Resident)
   core.each_run([&](int i, int j, Run<T>& sums) {
     sums = p.accumulates && is_inside(i, j) ? *stored(i, j) : Run<T>{};
   });
-  for (int from = 0, slab = 0, spare = Slabs - 1; from < fetcher.depth(); from += slab_depth) {
+  for (int from = 0, slab = 0, spare = Slabs - 1; from < fetcher.depth(); from += Core::depth) {
     await_slabs<Slabs - 2>();
-    fetcher.fetch(from + (Slabs - 1) * slab_depth, slabs[spare]);
+    fetcher.fetch(from + (Slabs - 1) * Core::depth, slabs[spare]);
     end_slab();
     core.add(slabs[slab]);
     spare = slab;
@@ -161,6 +170,7 @@ __global__ void __launch_bounds__(Core::threads, Resident)
 template <class Core, int Slabs, int Resident>
 struct Blocks {
   using T = typename Core::Number;
+  static constexpr int rows = Core::rows;
 
   static int down(const Product<T>& p) { return (p.m + Core::rows - 1) / Core::rows; }
   static long long count(const Product<T>& p) {
@@ -168,7 +178,7 @@ struct Blocks {
   }
 
   static void queue(const Gpu& gpu, const Product<T>& p) {
-    constexpr std::size_t bytes = Slabs * sizeof(Slab<T, Core::rows, Core::columns>);
+    constexpr std::size_t bytes = Slabs * sizeof(typename Core::Slab);
     const auto kernel = multiply_blocks<Core, Slabs, Resident>;
     if constexpr (bytes > 48 << 10)
       check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),

@@ -6,13 +6,11 @@
 
 namespace tessera::kernels::cuda {
 
-inline constexpr int slab_depth = 16;
-
 // The padding puts the rows that a warp reads together in different banks.
-template <class T, int Rows, int Columns>
-struct alignas(16) Slab {
-  T a[Rows][slab_depth + 4];
-  T b[slab_depth][Columns + 4];
+template <class T, int Rows, int Columns, int Depth>
+struct alignas(16) SlabOf {
+  T a[Rows][Depth + 4];
+  T b[Depth][Columns + 4];
 };
 
 // The numbers that one instruction moves.
@@ -22,10 +20,11 @@ struct alignas(16) Run {
   T values[length];
 };
 
-template <class T, int Rows, int Columns, int OwnRows, int OwnColumns>
+template <class T, int Rows, int Columns, int OwnRows, int OwnColumns, int Depth>
 struct FmaCore {
   using Number = T;
-  static constexpr int rows = Rows, columns = Columns, length = Run<T>::length;
+  using Slab = SlabOf<T, Rows, Columns, Depth>;
+  static constexpr int rows = Rows, columns = Columns, depth = Depth, length = Run<T>::length;
   static constexpr int down = Rows / OwnRows, across = Columns / OwnColumns;
   static constexpr int threads = down * across, runs = OwnColumns / length;
 
@@ -43,9 +42,9 @@ struct FmaCore {
     }
   }
 
-  __device__ void add(const Slab<T, Rows, Columns>& slab) {
+  __device__ void add(const Slab& slab) {
 #pragma unroll
-    for (int from = 0; from < slab_depth; from += length) {
+    for (int from = 0; from < Depth; from += length) {
       Run<T> a[OwnRows];
 #pragma unroll
       for (int i = 0; i < OwnRows; ++i)
@@ -67,10 +66,11 @@ struct FmaCore {
 
 // A warp has fragments of 8 by 8. In each, a thread has two neighbouring sums of the row `lane /
 // 4`.
-template <int Rows, int Columns, int WarpRows, int WarpColumns>
+template <int Rows, int Columns, int WarpRows, int WarpColumns, int Depth>
 struct TensorCore {
   using Number = double;
-  static constexpr int rows = Rows, columns = Columns, down = WarpRows / 8,
+  using Slab = SlabOf<double, Rows, Columns, Depth>;
+  static constexpr int rows = Rows, columns = Columns, depth = Depth, down = WarpRows / 8,
                        across = WarpColumns / 8;
   static constexpr int threads = Rows / WarpRows * (Columns / WarpColumns) * 32;
 
@@ -88,9 +88,9 @@ struct TensorCore {
     }
   }
 
-  __device__ void add(const Slab<double, Rows, Columns>& slab) {
+  __device__ void add(const Slab& slab) {
 #pragma unroll
-    for (int k = minor, step = 0; step < slab_depth / 8; ++step, k += 8) {
+    for (int k = minor, step = 0; step < Depth / 8; ++step, k += 8) {
       Run<double> a[down];
 #pragma unroll
       for (int i = 0; i < down; ++i) a[i] = {slab.a[row + 8 * i][k], slab.a[row + 8 * i][k + 4]};

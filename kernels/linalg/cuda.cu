@@ -6,11 +6,11 @@
 namespace tessera::kernels::cuda {
 namespace {
 
-// Larger blocks are more efficient, so it takes the first that gives each multiprocessor work.
+// Larger blocks are more efficient, so it takes the first that gives most multiprocessors work.
 template <class First, class... Smaller>
 void queue_largest(const Gpu& gpu, const Product<typename First::T>& product) {
   if constexpr (sizeof...(Smaller) > 0) {
-    if (First::count(product) < 3 * processors_of(gpu) / 2 || product.m <= 32)
+    if (First::count(product) < 2 * processors_of(gpu) / 3 || 2 * product.m <= First::rows)
       return queue_largest<Smaller...>(gpu, product);
   }
   First::queue(gpu, product);
@@ -20,20 +20,20 @@ void queue_largest(const Gpu& gpu, const Product<typename First::T>& product) {
 
 template <>
 void multiply(const Gpu& gpu, const Product<float>& product) {
-  queue_largest<Blocks<FmaCore<float, 64, 128, 8, 8>, 3, 3>,
-                Blocks<FmaCore<float, 64, 64, 8, 4>, 3, 4>,
-                Blocks<FmaCore<float, 32, 32, 2, 4>, 4, 4>>(gpu, product);
+  queue_largest<Blocks<FmaCore<float, 64, 64, 8, 4, 16>, 3, 4>,
+                Blocks<FmaCore<float, 32, 32, 2, 4, 32>, 4, 4>,
+                Blocks<FmaCore<float, 16, 32, 1, 4, 32>, 4, 4>>(gpu, product);
 }
 
 template <>
 void multiply(const Gpu& gpu, const Product<double>& product) {
-  queue_largest<Blocks<FmaCore<double, 64, 64, 8, 4>, 2, 3>,
-                Blocks<FmaCore<double, 32, 32, 2, 4>, 3, 4>>(gpu, product);
+  queue_largest<Blocks<FmaCore<double, 64, 64, 8, 4, 16>, 2, 3>,
+                Blocks<FmaCore<double, 32, 32, 2, 4, 16>, 3, 4>>(gpu, product);
 }
 
 void multiply_on_tensor_cores(const Gpu& gpu, const Product<double>& product) {
-  queue_largest<Blocks<TensorCore<64, 64, 32, 32>, 3, 3>, Blocks<TensorCore<32, 32, 16, 16>, 4, 4>>(
-      gpu, product);
+  queue_largest<Blocks<TensorCore<64, 64, 32, 32, 16>, 3, 3>,
+                Blocks<TensorCore<16, 64, 16, 16, 16>, 4, 4>>(gpu, product);
 }
 
 }  // namespace tessera::kernels::cuda

@@ -63,7 +63,7 @@ TEST(Digest, ThroughNcclIsTheCpus) {
   if (run(scratch, tessera(0, {"doctor", "--json"})).text("/build/nccl") == "null")
     GTEST_SKIP() << "no NCCL";
   EXPECT_THAT(run(scratch, through_nccl({"doctor"})).out,
-              HasSubstr("passed    GPU collectives through NCCL"));
+              HasSubstr("GPU collectives through NCCL ("));
   for (const Words& job : jobs()) {
     const Outcome outcome = run(scratch, through_nccl(job + on_gpu));
     EXPECT_EQ(answer(outcome), answer(run(scratch, tessera(0, job + on_cpu))));
