@@ -50,7 +50,13 @@ std::optional<Vector> least_squares(std::vector<Vector> columns, Vector& wanted)
 Vector terms_of(const Setting& setting) {
   const auto parts = static_cast<double>(setting.parts);
   const double share = parts > 0 ? std::ceil(parts / setting.ranks) / parts : 1.0 / setting.ranks;
-  return {1, setting.work * share, setting.work, std::log2(setting.ranks), setting.ranks - 1.0};
+  return {1,
+          setting.work * share,
+          setting.work,
+          setting.waits * std::log2(setting.ranks),
+          setting.bytes * 0x1p-20,
+          std::log2(setting.ranks),
+          setting.ranks - 1.0};
 }
 
 // Errors count relative to this.
@@ -82,8 +88,7 @@ std::optional<Vector> fit(const std::vector<Setting>& settings, const Vector& se
 
 }  // namespace
 
-PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& seconds,
-                       bool depends_on_work)
+PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& seconds, bool is_start)
     : weights_(term_names.size()) {
   // Where the work follows the ranks, the two cannot be told apart, and the ranks stand for both.
   const auto is_steady = [&](const auto& value) {
@@ -92,10 +97,10 @@ PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& secon
     });
   };
   const unsigned barred =
-      (!depends_on_work || is_steady([](const Setting& one) { return terms_of(one)[1]; }) ? 2U
-                                                                                          : 0U) |
-      (!depends_on_work || is_steady([](const Setting& one) { return one.work / one.ranks; }) ? 4U
-                                                                                              : 0U);
+      is_start ? 0b0011110U
+               : 0b1100000U |
+                     (is_steady([](const Setting& one) { return terms_of(one)[1]; }) ? 2U : 0U) |
+                     (is_steady([](const Setting& one) { return one.work / one.ranks; }) ? 4U : 0U);
   weights_[0] = seconds[0];
   double min_cost = INFINITY;
   for (unsigned chosen = 1; chosen < 1U << term_names.size(); ++chosen) {
@@ -122,6 +127,12 @@ PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& secon
 
 double PhaseModel::operator()(const Setting& setting) const {
   return dot(weights_, terms_of(setting));
+}
+
+double Outlook::network_seconds(const Setting& setting) const {
+  const int nodes = nodes_for(setting.ranks);
+  if (nodes == 1) return 0;
+  return setting.waits * 2 * std::ceil(std::log2(nodes)) * latency + setting.bytes / bandwidth;
 }
 
 Regression fit_regression(const std::vector<std::string>& names, const std::vector<Vector>& phases,

@@ -11,24 +11,45 @@ namespace tessera {
 struct Setting {
   double work = 1;
   int ranks = 1;
-  std::size_t parts = 0;  // See Work::parts.
+  std::size_t parts = 0;        // See Work::parts.
+  double waits = 0, bytes = 0;  // of the busiest rank; see Traffic
 };
 
 // One phase's seconds as a sum, with no negative weight, of up to three terms. The terms are those
 // that best predict each setting from the others.
 class PhaseModel {
  public:
-  static constexpr std::array term_names{"constant", "work / ranks", "work", "log2 ranks",
+  static constexpr std::array term_names{"constant",         "work / ranks", "work",
+                                         "waits log2 ranks", "MiB sent",     "log2 ranks",
                                          "(ranks - 1)"};
 
+  // The start-up has only the first and the last two terms, and no other phase has those two.
   PhaseModel(const std::vector<Setting>& settings, const std::vector<double>& seconds,
-             bool depends_on_work);
+             bool is_start);
 
   [[nodiscard]] double operator()(const Setting& setting) const;
   [[nodiscard]] const std::vector<double>& weights() const { return weights_; }
 
  private:
   std::vector<double> weights_;
+};
+
+// The machine that predictions are for, and the efficiency that its user wants.
+struct Outlook {
+  void fields(Archive& a) {
+    a("ranks", ranks)("ranks_per_node", ranks_per_node)("latency", latency)("bandwidth", bandwidth)(
+        "efficiency", efficiency);
+  }
+
+  [[nodiscard]] int nodes_for(int count) const { return (count - 1) / ranks_per_node + 1; }
+  // A wait is taken as an allreduce, up and down a binary tree of nodes. A node's ranks sum their
+  // arrays before they send them, so it sends as much as its busiest rank.
+  [[nodiscard]] double network_seconds(const Setting& setting) const;
+
+  std::vector<int> ranks;
+  int ranks_per_node = 1;
+  double latency = 2e-6, bandwidth = 10.0 * (1 << 30);
+  double efficiency = 0.7;
 };
 
 // The total time as a constant plus a multiple of each of some phases' times.

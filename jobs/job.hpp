@@ -65,6 +65,7 @@ class Job {
   // Works for well under a second. Only a job in lockstep, whose ranks all take one step for each
   // allreduce, may use collectives here.
   virtual void step() = 0;
+  // It is asked after each step. A rank that has nothing to do until the allreduce ends says yes.
   [[nodiscard]] virtual bool in_lockstep() const { return true; }
   // Whether a step may take longer, and then lets a stop cut it short (core/interrupt.hpp).
   [[nodiscard]] virtual bool is_interruptible() const { return false; }
@@ -99,15 +100,16 @@ struct RunSummary {
   // Each is the most that any one rank has made.
   struct Counts {
     void fields(Archive& a) {
-      a("messages", messages)("collectives", collectives)("steal_attempts", steal_attempts);
+      a("messages", messages)("collectives", collectives)("steal_attempts", steal_attempts)("waits",
+                                                                                            waits);
     }
-    std::uint64_t messages = 0, collectives = 0, steal_attempts = 0;
+    std::uint64_t messages = 0, collectives = 0, steal_attempts = 0, waits = 0;
   };
 
   void fields(Archive& a) {
     a("finished", finished)("device", device)("ranks", ranks)("seconds", seconds);
     a.at("bytes_sent")("total", bytes_sent)("most", max_bytes_sent);
-    a.optional("traffic", traffic);
+    a.optional("traffic", traffic).optional("hosts", hosts);
     a.optional("checkpoint", checkpoint);
   }
 
@@ -117,6 +119,7 @@ struct RunSummary {
   Seconds seconds;
   std::uint64_t bytes_sent = 0, max_bytes_sent = 0;  // By all ranks, and by the busiest.
   std::optional<Counts> traffic = {};                // A single rank has none.
+  int hosts = 0;                                     // It is given only for several ranks.
   std::string checkpoint = {};                       // The folder of a job that was stopped.
 };
 

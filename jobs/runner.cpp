@@ -249,12 +249,15 @@ class Runner {
     seconds_["total"] = supervision_.since_launch.seconds();
     const Traffic own = cluster_.traffic();
     std::array total{own.bytes};
-    std::array max{own.bytes, own.messages, own.collectives, own.steal_attempts};
+    std::array max{own.bytes, own.messages, own.collectives, own.steal_attempts, own.waits};
     cluster_.all_reduce(host_view(total), Reduction::sum);
     cluster_.all_reduce(host_view(max), Reduction::max);
     RunSummary summary{finished, context_.device_name(), cluster_.size(), seconds_, total[0],
                        max[0]};
-    if (cluster_.size() > 1) summary.traffic = {max[1], max[2], max[3]};
+    if (cluster_.size() > 1) {
+      summary.traffic = {max[1], max[2], max[3], max[4]};
+      summary.hosts = std::ranges::max(cluster_.hosts()) + 1;
+    }
     const kernels::Device& device = context_.device();
     report.lines.say(
         "time", fmt::format("{} on {} x {}", format_duration(seconds_["total"]), cluster_.size(),

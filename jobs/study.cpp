@@ -29,15 +29,22 @@ Study::Study(const Scaling& scaling, bool is_weak, const std::vector<Run>& runs)
   }
   for (Point& point : points_) {
     point.runs = point.repeats.size();
-    point.seconds["total"] = spread(point, "total");
+    for (const std::string whole : {"total", "running"})
+      point.seconds[whole] = spread(point, whole);
+    for (const Measured& run : point.repeats) {
+      point.waits += static_cast<double>(run.traffic ? run.traffic->waits : 0) /
+                     static_cast<double>(point.runs);
+      point.bytes += static_cast<double>(run.max_bytes_sent) / static_cast<double>(point.runs);
+    }
     for (const std::string& phase : phases_) point.seconds[phase] = spread(point, phase);
     const Point& first = *std::ranges::find(points_, point.size, &Point::size);
-    point.speed_up = (point.work / point.total()) / (first.work / first.total());
+    point.speed_up = (point.work / point.time()) / (first.work / first.time());
     point.efficiency = point.speed_up * first.ranks / point.ranks;
   }
 }
 
 double Study::seconds(const Measured& run, const std::string& phase) const {
+  if (phase == "running") return seconds(run, "total") - seconds(run, "start");
   if (phase != "other") return run.seconds.contains(phase) ? run.seconds.at(phase) : 0;
   double rest = run.seconds.at("total");
   for (const std::string& named : std::span(phases_).first(phases_.size() - 1))
@@ -89,58 +96,95 @@ std::vector<PhaseModel> Study::models(std::size_t left_out) const {
       settings.push_back(points_[i].setting());
       times.push_back(points_[i].seconds.at(phase).median);
     }
-    found.emplace_back(settings, times, phase != "start");
+    found.emplace_back(settings, times, phase == "start");
   }
   return found;
 }
 
-void Study::fit_model(const std::vector<int>& predicted_ranks, StudyResult& result) const {
+// Predictions are for the largest size. A rank's traffic follows a power of the ranks, as it did
+// between the two largest runs, and grows no faster than the work does.
+Setting Study::setting_on(int ranks) const {
+  const Point& last = points_.back();
+  const Point& first = *std::ranges::find(points_, last.size, &Point::size);
+  const auto same = std::ranges::find_if(
+      points_, [&](const Point& one) { return one.size == last.size && one.ranks == ranks; });
+  if (same != points_.end()) return same->setting();
+  const Point& before = &first == &last ? last : points_[points_.size() - 2];
+  const auto carried = [&](double Point::*count) {
+    const double power =
+        std::log(last.*count / (before.*count)) / std::log(1.0 * last.ranks / before.ranks);
+    return ranks == 1 ? 0
+                      : last.*count * std::pow(1.0 * ranks / last.ranks,
+                                               std::isfinite(power)
+                                                   ? std::clamp(power, -1.0, is_weak_ ? 1.0 : 0.0)
+                                                   : 0);
+  };
+  const double growth = is_weak_ ? 1.0 * ranks / first.ranks : 1;
+  const double parts = static_cast<double>(first.parts) * (last.parts != first.parts ? growth : 1);
+  return {first.work * growth, ranks, static_cast<std::size_t>(parts), carried(&Point::waits),
+          carried(&Point::bytes)};
+}
+
+StudyResult::Prediction Study::predict(const std::vector<PhaseModel>& all, int ranks,
+                                       const StudyResult& result) const {
+  const Point& first = *std::ranges::find(points_, points_.back().size, &Point::size);
+  const Setting setting = setting_on(ranks);
+  StudyResult::Prediction one{ranks, result.outlook.nodes_for(ranks), first.size};
+  one.start = all[0](setting);
+  one.seconds = one.network = result.spans_hosts ? 0 : result.outlook.network_seconds(setting);
+  one.bottleneck = "the network";
+  double longest = one.network;
+  for (std::size_t i = 1; i < all.size(); ++i) {
+    const double time = all[i](setting);
+    one.seconds += time;
+    if (time > longest) one.bottleneck = phases_[i];
+    longest = std::max(longest, time);
+  }
+  one.bottleneck_share = longest / one.seconds;
+  one.speed_up = setting.work / first.work * first.time() / one.seconds;
+  one.efficiency = one.speed_up * first.ranks / ranks;
+  return one;
+}
+
+void Study::fit_model(StudyResult& result) const {
   std::set<int> counts;
   for (const Point& point : points_) counts.insert(point.ranks);
   if (counts.size() < 3) return;
-  const auto predict = [](const std::vector<PhaseModel>& all, const Setting& setting) {
-    std::vector<double> times;
-    times.reserve(all.size());
-    for (const PhaseModel& phase : all) times.push_back(phase(setting));
-    return times;
-  };
-  const auto sum = [](const std::vector<double>& values) {
-    return std::reduce(values.begin(), values.end());
-  };
   const std::vector<PhaseModel> all = models(points_.size());
   StudyResult::Model& model = result.model.emplace();
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (std::size_t term = 0; term < PhaseModel::term_names.size(); ++term)
       model.weights[phases_[i]][PhaseModel::term_names.at(term)] = all[i].weights()[term];
   }
-  for (std::size_t i = 0; i < points_.size(); ++i)
-    model.errors.push_back(
-        std::abs(sum(predict(models(i), points_[i].setting())) / points_[i].total() - 1));
-  model.mean_error = sum(model.errors) / static_cast<double>(model.errors.size());
+  for (std::size_t i = 0; i < points_.size(); ++i) {
+    double time = 0;
+    const std::vector<PhaseModel> without = models(i);
+    for (const PhaseModel& phase : std::span(without).subspan(1))
+      time += phase(points_[i].setting());
+    model.errors.push_back(std::abs(time / points_[i].time() - 1));
+  }
+  model.mean_error = std::reduce(model.errors.begin(), model.errors.end()) /
+                     static_cast<double>(model.errors.size());
   model.worst_error = std::ranges::max(model.errors);
 
-  // Predictions are for the largest size.
-  const Point& first = *std::ranges::find(points_, points_.back().size, &Point::size);
-  for (const int ranks : predicted_ranks) {
-    if (counts.contains(ranks)) continue;
-    const double more = static_cast<double>(ranks) / first.ranks;
-    const double growth = is_weak_ ? more : 1;
-    const bool parts_grow = points_.back().parts != first.parts;
-    const Setting setting{
-        first.work * growth, ranks,
-        static_cast<std::size_t>(static_cast<double>(first.parts) * (parts_grow ? growth : 1))};
-    const std::vector<double> times = predict(all, setting);
-    const double speed_up = growth * first.total() / sum(times);
-    const auto longest = std::ranges::max_element(times);
-    result.predictions.push_back({ranks, first.size, sum(times), speed_up, speed_up / more,
-                                  phases_[longest - times.begin()], *longest / sum(times)});
+  const Outlook& outlook = result.outlook;
+  for (const int ranks : outlook.ranks) {
+    if (!counts.contains(ranks) || (!result.spans_hosts && outlook.nodes_for(ranks) > 1))
+      result.predictions.push_back(predict(all, ranks, result));
+  }
+  const int most = std::max(*counts.rbegin(), outlook.ranks.empty() ? 0 : outlook.ranks.back());
+  for (int nodes = 1; nodes <= outlook.nodes_for(most); nodes += nodes / 64 + 1) {
+    const StudyResult::Prediction one = predict(all, nodes * outlook.ranks_per_node, result);
+    if (nodes == 1 || one.efficiency >= outlook.efficiency) result.advice = one;
   }
 }
 
-StudyResult Study::result(const std::vector<int>& predicted_ranks) const {
+StudyResult Study::result(const Outlook& outlook) const {
   StudyResult result;
   result.is_weak = is_weak_;
-
+  result.outlook = outlook;
+  result.spans_hosts =
+      std::ranges::any_of(points_, [](const Point& point) { return point.first_run.hosts > 1; });
   result.phases = phases_;
   const int first = points_[0].repeats[0].factor;
   if (points_.back().repeats[0].factor != first) result.grows = grows_;
@@ -151,7 +195,7 @@ StudyResult Study::result(const std::vector<int>& predicted_ranks) const {
   }
   compare_digests(result);
   result.regression = regress();
-  fit_model(predicted_ranks, result);
+  fit_model(result);
   return result;
 }
 
@@ -160,9 +204,9 @@ std::string Study::csv() const {
       "ranks,size,work,seconds,speed_up,efficiency," + join(phases_, ",") + ",bytes_sent,digest\n";
   for (const Point& point : points_) {
     for (const Measured& run : point.repeats) {
-      const double relative_speed = point.total() / seconds(run, "total");
+      const double relative_speed = point.time() / seconds(run, "running");
       text += fmt::format("{},{},{:.6g},{:.6g},{:.4g},{:.4g},", run.ranks, point.size, point.work,
-                          seconds(run, "total"), point.speed_up * relative_speed,
+                          seconds(run, "running"), point.speed_up * relative_speed,
                           point.efficiency * relative_speed);
       for (const std::string& phase : phases_) text += fmt::format("{:.6g},", seconds(run, phase));
       text += fmt::format("{},\"{}\"\n", run.bytes_sent, run.digest);
@@ -185,9 +229,9 @@ Chart Study::chart(std::string title) const {
       std::move(title),
       "ranks",
       {{"seconds",
-        {series("median", [](const Point& point) { return point.total(); }),
-         series("least", [](const Point& point) { return point.seconds.at("total").least; }),
-         series("most", [](const Point& point) { return point.seconds.at("total").most; })}},
+        {series("median", [](const Point& point) { return point.time(); }),
+         series("least", [](const Point& point) { return point.running().least; }),
+         series("most", [](const Point& point) { return point.running().most; })}},
        {"speed-up",
         {series("measured", [](const Point& point) { return point.speed_up; }),
          series("ideal", [](const Point& point) { return point.speed_up / point.efficiency; })}},

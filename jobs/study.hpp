@@ -15,7 +15,8 @@ struct StudyPoint {
   };
 
   void fields(Archive& a);
-  [[nodiscard]] double total() const { return seconds.at("total").median; }
+  // The time after the start-up, on which speed-up and efficiency rest.
+  [[nodiscard]] const Spread& running() const { return seconds.at("running"); }
 
   int ranks = 1, size = 1;
   double work = 0;
@@ -37,12 +38,14 @@ struct StudyResult {
   };
   struct Prediction {
     void fields(Archive& a) {
-      a("ranks", ranks)("size", size)("seconds", seconds)("speed_up", speed_up)(
-          "efficiency", efficiency)("bottleneck", bottleneck);
+      a("ranks", ranks)("nodes", nodes)("size", size)("seconds", seconds)("start", start)("network",
+                                                                                          network);
+      a("speed_up", speed_up)("efficiency", efficiency)("bottleneck", bottleneck);
     }
-    int ranks = 0, size = 0;
-    double seconds = 0, speed_up = 0, efficiency = 0;
-    std::string bottleneck;
+    int ranks = 0, nodes = 0, size = 0;
+    double seconds = 0, start = 0, network = 0;  // The first includes the last, but not the start.
+    double speed_up = 0, efficiency = 0;
+    std::string bottleneck = {};
     double bottleneck_share = 0;
   };
 
@@ -59,7 +62,10 @@ struct StudyResult {
   std::optional<std::string> digest;
   std::optional<Regression> regression;
   std::optional<Model> model;
+  Outlook outlook;
+  bool spans_hosts = false;  // The runs then include a network, and none is added.
   std::vector<Prediction> predictions;
+  std::optional<Prediction> advice;  // the most nodes that have the efficiency wanted
 };
 
 class Study {
@@ -76,7 +82,7 @@ class Study {
   // `runs` are in order of size and then of ranks, and there is at least one.
   Study(const Scaling& scaling, bool is_weak, const std::vector<Run>& runs);
 
-  [[nodiscard]] StudyResult result(const std::vector<int>& predicted_ranks) const;
+  [[nodiscard]] StudyResult result(const Outlook& outlook) const;
   // It has a row for each run.
   [[nodiscard]] std::string csv() const;
   [[nodiscard]] Chart chart(std::string title) const;
@@ -88,9 +94,11 @@ class Study {
     int factor = 1;
   };
   struct Point : StudyPoint {
-    [[nodiscard]] Setting setting() const { return {work, ranks, parts}; }
+    [[nodiscard]] Setting setting() const { return {work, ranks, parts, waits, bytes}; }
+    [[nodiscard]] double time() const { return running().median; }
 
     std::size_t parts = 0;
+    double waits = 0, bytes = 0;
     std::vector<Measured> repeats = {};
   };
 
@@ -99,7 +107,10 @@ class Study {
   [[nodiscard]] std::vector<PhaseModel> models(std::size_t left_out) const;
   void compare_digests(StudyResult& result) const;
   [[nodiscard]] std::optional<Regression> regress() const;
-  void fit_model(const std::vector<int>& predicted_ranks, StudyResult& result) const;
+  [[nodiscard]] Setting setting_on(int ranks) const;
+  [[nodiscard]] StudyResult::Prediction predict(const std::vector<PhaseModel>& all, int ranks,
+                                                const StudyResult& result) const;
+  void fit_model(StudyResult& result) const;
 
   std::vector<std::string> phases_;  // The last is "other".
   std::string grows_;

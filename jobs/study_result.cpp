@@ -40,13 +40,33 @@ void describe_model(const StudyResult& study, Lines& lines) {
   lines.say("error", fmt::format("{:.0f}% on average and {:.0f}% at worst, for each row's seconds "
                                  "from a model made without it",
                                  100 * study.model->mean_error, 100 * study.model->worst_error));
+}
+
+void describe_predictions(const StudyResult& study, Lines& lines) {
+  if (!study.advice) return;
+  const Outlook& outlook = study.outlook;
+  lines.say("assumed",
+            fmt::format("{} on each node, and {}", counted(outlook.ranks_per_node, "rank"),
+                        study.spans_hosts
+                            ? "the network that the runs used"
+                            : fmt::format("a network of {} and {}/s; see --latency and --bandwidth",
+                                          format_duration(outlook.latency),
+                                          format_size(outlook.bandwidth))));
+  const auto outcome = [](const StudyResult::Prediction& one) {
+    return fmt::format("{:.3g} s after the start-up, efficiency {:.3g}%; {} takes {:.0f}% of it",
+                       one.seconds, 100 * one.efficiency, one.bottleneck,
+                       100 * one.bottleneck_share);
+  };
   for (const StudyResult::Prediction& one : study.predictions)
-    lines.say(
-        "predicted",
-        fmt::format(
-            "{} ranks at size {}, not run: {:.3g} s, efficiency {:.3g}%; {} takes {:.0f}% of it",
-            one.ranks, one.size, one.seconds, 100 * one.efficiency, one.bottleneck,
-            100 * one.bottleneck_share));
+    lines.say("predicted",
+              fmt::format("{} ranks at size {}, not run: {}", one.ranks, one.size, outcome(one)));
+  const StudyResult::Prediction& best = *study.advice;
+  lines.say("ask for", fmt::format("{}{}: {}", counted(best.nodes, "node"),
+                                   best.efficiency < outlook.efficiency
+                                       ? fmt::format(", as even that is below {:.0f}%",
+                                                     100 * outlook.efficiency)
+                                       : "",
+                                   outcome(best)));
 }
 
 }  // namespace
@@ -64,7 +84,7 @@ void StudyResult::fields(Archive& a) {
   a("points", points)("work_as_asked", has_work_as_asked)("digests_agree", digests_agree)("digest",
                                                                                           digest);
   a.optional("regression", regression).optional("model", model);
-  if (model) a("predictions", predictions);
+  if (model) a("assumed", outlook)("predictions", predictions)("advice", advice);
 }
 
 Lines StudyResult::table() const {
@@ -75,7 +95,7 @@ Lines StudyResult::table() const {
   lines.say("ranks", fmt::format(fmt::runtime(row), "size", "work", "seconds", "spread", "speed-up",
                                  "efficiency", "sent", names));
   for (const StudyPoint& point : points) {
-    const StudyPoint::Spread& total = point.seconds.at("total");
+    const StudyPoint::Spread& total = point.running();
     std::string times;
     for (const std::string& phase : phases)
       times += fmt::format("{:10.3f}", point.seconds.at(phase).median);
@@ -103,10 +123,10 @@ Lines StudyResult::findings() const {
   lines.say("digest", !compares_digests ? "not compared, as no two runs did the same work"
                       : digest          ? *digest + " in all runs"
                       : digests_agree   ? "one for all runs of each amount of work"
-
                                       : "THEY DIFFER between runs of one job; the sheet has each");
   describe_regression(*this, lines);
   describe_model(*this, lines);
+  describe_predictions(*this, lines);
   return lines;
 }
 

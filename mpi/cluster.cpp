@@ -128,6 +128,7 @@ void Cluster::check_wait(double waited) {
 }
 
 void Cluster::wait_until(const std::function<bool()>& ready, std::size_t bytes) {
+  traffic_.waits += size() > 1 ? 1 : 0;
   const double busy_seconds = 5e-3 + 2e-8 * static_cast<double>(bytes);
   for (const Stopwatch waited; !ready();) {
     try {

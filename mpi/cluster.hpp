@@ -54,6 +54,7 @@ struct Traffic {
   std::uint64_t bytes = 0;
   std::uint64_t messages = 0;  // to single ranks
   std::uint64_t collectives = 0, steal_attempts = 0;
+  std::uint64_t waits = 0;  // the collectives and messages for which it has stopped its work
 };
 
 // Every wait here watches for a failure elsewhere and has a deadline, so no rank hangs.

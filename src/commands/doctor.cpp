@@ -1,10 +1,13 @@
 // `tessera doctor`: the build, where each rank runs, and whether the ranks can talk.
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "commands/commands.hpp"
 #include "core/text.hpp"
 #include "kernels/linalg/product.hpp"
 #include "mpi/nccl.hpp"
+#include "mpi/network.hpp"
 #include "mpi/node.hpp"
 #include "mpi/self_test.hpp"
 
@@ -35,7 +38,7 @@ struct Binding {
 struct Diagnosis {
   void fields(Archive& a) {
     a("build", build)("device", device).derived("ranks", bindings.size())("binding", bindings);
-    a.optional("tensor_cores", has_tensor_cores);
+    a.optional("tensor_cores", has_tensor_cores).optional("network", network);
     a.at("tests").elements(tests, [](Archive& own, SelfTest& test) {
       own("name", test.name)("passed", test.passed)("seconds", test.seconds);
     });
@@ -59,6 +62,14 @@ struct Diagnosis {
     for (const SelfTest& test : tests)
       lines.say(test.passed ? "passed" : "FAILED",
                 fmt::format("{} ({})", test.name, format_duration(test.seconds)));
+    if (!network) return lines;
+    lines.say("network",
+              fmt::format("a message from rank 0 to rank {} takes {}, and moves at {}/s", partner,
+                          format_duration(network->latency), format_size(network->bandwidth)));
+    lines.say("", spans_hosts
+                      ? fmt::format("give tessera scale --latency {:.2g} --bandwidth {:.0f}M",
+                                    network->latency, std::ceil(network->bandwidth / (1 << 20)))
+                      : "that is within one host; run this on two nodes to time their network");
     return lines;
   }
 
@@ -67,6 +78,9 @@ struct Diagnosis {
   std::optional<bool> has_tensor_cores;  // on the root's GPU
   std::vector<Binding> bindings;
   std::vector<SelfTest> tests;
+  std::optional<NetworkSpeed> network;
+  int partner = 0;
+  bool spans_hosts = false;
 };
 
 Report doctor(const Frontend& frontend, const Resources& resources) {
@@ -92,6 +106,11 @@ Report doctor(const Frontend& frontend, const Resources& resources) {
     found.bindings.push_back(Document::parse(text).as<Binding>());
   if (device.gpu) found.has_tensor_cores = kernels::uses_tensor_cores(device);
   found.tests = test_exchanges(context);
+  if (Cluster& cluster = context.cluster(); cluster.size() > 1) {
+    found.network = measure_network(cluster);
+    found.partner = farthest_rank(cluster);
+    found.spans_hosts = cluster.hosts()[found.partner] > 0;
+  }
   Report report = report_of(found);
   if (!std::ranges::all_of(found.tests, &SelfTest::passed)) report.status = Status::failed;
   return report;

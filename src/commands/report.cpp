@@ -250,7 +250,7 @@ StudySummary read_summary(const fs::path& folder) {
 Page page_of_study(const fs::path& folder) {
   const StudySummary summary = read_summary(folder);
   const Study study = summary.study();
-  const StudyResult result = study.result(summary.predicted);
+  const StudyResult result = study.result(summary.outlook);
   Page::Table times{{"ranks", "size", "work", "runs", "seconds", "least", "most", "speed-up",
                      "efficiency", "sent"},
                     {},
@@ -260,7 +260,7 @@ Page page_of_study(const fs::path& folder) {
   const auto seconds = [](double time) { return fmt::format("{:.3f}", time); };
   for (const StudyPoint& point : result.points) {
     const std::string ranks = std::to_string(point.ranks), size = std::to_string(point.size);
-    const StudyPoint::Spread& total = point.seconds.at("total");
+    const StudyPoint::Spread& total = point.running();
     times.rows.push_back({ranks, size, fmt::format("{:.3g}", point.work),
                           std::to_string(point.runs), seconds(total.median), seconds(total.least),
                           seconds(total.most), fmt::format("{:.2f}", point.speed_up),

@@ -63,6 +63,16 @@ struct ScaleParameters {
     d("repeats", repeats, "N", "Number of times to make each run. The median time is reported.");
     d("predict", predicted, "N,N,...",
       "The numbers of ranks for which the fitted cost model predicts a time.");
+    d("latency", outlook.latency, "SECONDS",
+      "The time of one message between two nodes, for the predictions. tessera doctor measures it.")
+        .at_least(0);
+    d("bandwidth", bandwidth, "SIZE",
+      "The bytes a second that a node can send, such as 1G, for the predictions. The default is "
+      "10G.")
+        .as(OptionType::size);
+    d("efficiency", outlook.efficiency, "SHARE",
+      "The study advises the most nodes whose predicted efficiency is at least this.")
+        .fraction();
     d.flag("submit", submits, "Queue the runs with Slurm.");
     d.flag("collect", collects, "Report on the runs that have ended, and start none.");
     d("folder", folder, "DIR",
@@ -77,6 +87,8 @@ struct ScaleParameters {
 
   std::optional<Counts> ranks, nodes;
   Counts sizes{{1}}, predicted{{64, 256, 1024}};
+  Outlook outlook;
+  std::optional<std::size_t> bandwidth;
   int repeats = 3;
   bool is_weak = false, submits = false, collects = false;
   std::string folder;
@@ -166,13 +178,27 @@ class Scaler {
     return resources_.threads.value_or(is_queued_ ? given_.slurm.cpus_per_rank.value_or(1) : 1);
   }
 
+  // Unless the Slurm options say otherwise, a node is like this machine.
+  [[nodiscard]] Outlook outlook() const {
+    Outlook found = given_.outlook;
+    found.ranks = given_.predicted.all;
+    if (given_.bandwidth) found.bandwidth = static_cast<double>(*given_.bandwidth);
+    const bool is_given = is_queued_ || given_.slurm.ranks_per_node || given_.slurm.gpus_per_node;
+    const auto here = resources_.device == Resources::Device::cuda
+                          ? static_cast<int>(kernels::scan_gpus().visible.size())
+                          : cores_ / threads();
+    found.ranks_per_node = std::max(is_given ? given_.slurm.node_ranks() : here, 1);
+    return found;
+  }
+
   void prepare_folder() {
     Context context(frontend_.cluster, {Resources::Device::cpu}, frontend_.notify);
+    cores_ = context.device().threads;
     const Options own = job_.only(kind_.options);
-    if (!is_queued_ && ranks_.back() * threads() > context.device().threads)
+    if (!is_queued_ && ranks_.back() * threads() > cores_)
       frontend_.tell(
           {fmt::format("some runs have more threads than the {} here, so their times say little",
-                       counted(context.device().threads, "core"))});
+                       counted(cores_, "core"))});
     require_input_files(own);
     record_ = make_record(frontend_.cluster, kind_.help.name, own);
     Json plan{{"job", record_}, {"runs", job_.only(options_of<Resources>()).record().json()}};
@@ -195,7 +221,12 @@ class Scaler {
       store::make_folder(folder_);
       return store::write_file(path, plan.dump(2) + "\n");
     }
-    const Json stored = Json::parse(read_file(path), nullptr, false);
+    Json stored = Json::parse(read_file(path), nullptr, false);
+    // In a study that runs here, these only say what the predictions are for.
+    for (const char* name : {"ranks-per-node", "gpus-per-node"}) {
+      if (!is_queued_ && stored.contains("runs") && stored["runs"].is_object())
+        stored["runs"][name] = plan["runs"][name];
+    }
     const std::string differs =
         !stored.contains("job") || !stored.contains("runs") ? "its study.json is damaged"
         : stored["runs"] != plan["runs"]
@@ -270,9 +301,9 @@ class Scaler {
       const StudySummary summary{title, Document(portable_record(record_, kind_.options)),
                                  given_.is_weak,
 
-                                 given_.predicted.all, runs_};
+                                 outlook(), runs_};
       const Study study = summary.study();
-      const StudyResult result = study.result(summary.predicted);
+      const StudyResult result = study.result(summary.outlook);
       report = {Document::of(result), {{{"study", title}}}, result.status()};
       report.lines.append(result.table());
       report.lines.append(result.findings());
@@ -302,6 +333,7 @@ class Scaler {
   ScaleParameters given_;
   fs::path folder_;
   bool is_queued_;
+  int cores_ = 1;
   std::vector<int> ranks_;
   Options job_;
   Resources resources_;

@@ -10,7 +10,7 @@ struct StudySummary {
   static constexpr const char* file_name = "scaling.json";
 
   void fields(Archive& a) {
-    a("title", title)("job", job)("weak", is_weak)("predicted", predicted)("runs", runs);
+    a("title", title)("job", job)("weak", is_weak)("outlook", outlook)("runs", runs);
   }
 
   [[nodiscard]] Study study() const { return {kind_of(job.json()).scaling, is_weak, runs}; }
@@ -19,7 +19,7 @@ struct StudySummary {
   Document job;  // its record
   bool is_weak = false;
 
-  std::vector<int> predicted;  // rank counts
+  Outlook outlook;
   std::vector<Study::Run> runs;
 };
 

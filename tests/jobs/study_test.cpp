@@ -26,7 +26,12 @@ Study::Run made_up_run(int ranks, int size, double luck = 1) {
           {"ranks", ranks},
           {"device", "cpu"},
           {"rows", 1000 * size},
-          {"bytes_sent", {{"total", 0}, {"most", 0}}},
+          {"bytes_sent", {{"total", 0}, {"most", ranks > 1 ? 1 << 30 : 0}}},
+          {"traffic",
+           {{"messages", 0},
+            {"collectives", 0},
+            {"steal_attempts", 0},
+            {"waits", ranks > 1 ? 500 : 0}}},
           {"seconds",
            {{"start", 0.5}, {"count", count}, {"merge", merge}, {"total", 0.5 + count + merge}}}})};
 }
@@ -38,28 +43,43 @@ TEST(Study, FindsTheLawOfEachPhaseAndPredictsFromIt) {
       for (const double luck : {0.9, 1.0, 1.2}) runs.push_back(made_up_run(ranks, size, luck));
     }
   }
-  const Json found = Document::of(Study(made_up, false, runs).result({8, 1024})).json();
-  EXPECT_NEAR(found["points"][3]["speed_up"], 64.5 / 9.25, 1e-9);
-  EXPECT_NEAR(found["points"][3]["efficiency"], 64.5 / 9.25 / 8, 1e-9);
+  const Json found = Document::of(Study(made_up, false, runs).result({{8, 1024}, 1024})).json();
+  EXPECT_NEAR(found["points"][3]["speed_up"], 64 / 8.75, 1e-9);
+  EXPECT_NEAR(found["points"][3]["efficiency"], 64 / 8.75 / 8, 1e-9);
   EXPECT_NEAR(found["points"][0]["seconds"]["count"]["most"], 76.8, 1e-9);
   EXPECT_NEAR(found["model"]["phases"]["count"]["work / ranks"], 64, 1e-6);
   EXPECT_LT(found["model"]["error"]["worst"], 1e-6);
   ASSERT_EQ(found["predictions"].size(), 1);
-  EXPECT_NEAR(found["predictions"][0]["seconds"], 0.5 + 0.125 + 2.5, 1e-6);
+  EXPECT_NEAR(found["predictions"][0]["seconds"], 0.125 + 2.5, 1e-6);
+  EXPECT_NEAR(found["predictions"][0]["start"], 0.5, 1e-6);
   EXPECT_EQ(found["predictions"][0]["bottleneck"], "merge");
   EXPECT_NEAR(found["regression"]["multiples"]["count"], 1, 0.02);
   EXPECT_GT(found["regression"]["variance_shares"]["count"], 0.99);
+}
+
+TEST(Study, AddsTheNetworkAndAdvisesTheMostNodesThatAreEfficient) {
+  std::vector runs{made_up_run(1, 1), made_up_run(2, 1), made_up_run(4, 1), made_up_run(8, 1)};
+  const Outlook outlook{{16, 1024}, 4, 1e-3, 0x1p30, 0.5};
+  const StudyResult found = Study(made_up, false, runs).result(outlook);
+  EXPECT_EQ(found.predictions.at(0).nodes, 4);
+  EXPECT_NEAR(found.predictions.at(0).network, 500 * 2 * 2 * 1e-3 + 1, 1e-9);
+  EXPECT_NEAR(found.predictions.at(0).seconds, 4 + 1 + 3, 1e-6);
+  EXPECT_EQ(found.predictions.at(1).bottleneck, "the network");
+  EXPECT_EQ(
+      Study(made_up, false, runs).result({{1024}, 4, 1e-3, 0x1p30, 0.49}).advice.value().nodes, 4);
+  runs.back().result = runs.back().result.with(Document(Json{{"hosts", 2}}));
+  EXPECT_EQ(Study(made_up, false, runs).result(outlook).predictions.at(0).network, 0);
 }
 
 TEST(Study, OwnsUpToARunThatItsModelCannotForesee) {
   const Study study(
       made_up, false,
       {made_up_run(1, 1), made_up_run(2, 1), made_up_run(4, 1), made_up_run(8, 1, 4)});
-  EXPECT_NEAR(study.result({}).model.value().errors.at(3), 1 - 9.25 / 33.25, 1e-6);
+  EXPECT_NEAR(study.result({}).model.value().errors.at(3), 1 - 8.75 / 32.75, 1e-6);
 }
 
 TEST(Study, KnowsThatRanksBeyondThePartsAreIdle) {
-  const PhaseModel model({{1, 1, 10}, {1, 2, 10}, {1, 4, 10}}, {10, 5, 3}, true);
+  const PhaseModel model({{1, 1, 10}, {1, 2, 10}, {1, 4, 10}}, {10, 5, 3}, false);
   EXPECT_NEAR(model({1, 1024, 10}), 1, 1e-9);
 }
 

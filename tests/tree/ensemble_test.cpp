@@ -124,6 +124,7 @@ TEST_F(Ensembles, GiveOneDigestEverywhere) {
       "0.1";
   for (const std::string job :
        {"forest mixed.csv --trees 5 --max-depth 14", "forest sparse.txt --trees 3 --max-depth 9",
+        "forest mixed.csv --trees 2 --max-depth 9", "forest sparse.txt --trees 2 --max-depth 5",
         "forest rows.csv --weights w --trees 4 --max-leaves 30", shares,
         "boost sparse.txt --trees 4", "boost rows.csv --weights w --trees 4"}) {
     expect_one_digest("train " + job + " -o m.h5");

@@ -15,12 +15,16 @@ kernel::Route route_of(const TreeNode& node, const Binning& binning, int left) {
   if (node.is_leaf()) return {};
   kernel::Route route{node.feature, left, -1, {}, 0};
   const kernel::Feature feature = binning.features()[node.feature];
-  const int last = binning.bin_of(node.feature, node.threshold);
+  if (!feature.categorical) {
+    route.goes_left =
+        kernel::bins_up_to(std::min(binning.bin_of(node.feature, node.threshold), feature.bins - 1),
+                           feature.bins, node.missing_left);
+    return route;
+  }
   kernel::BinSet listed;
   for (const double value : node.listed) listed.add(binning.bin_of(node.feature, value));
   for (int bin = 0; bin < feature.bins; ++bin) {
-    if (feature.categorical ? listed.has(bin) == node.listed_left : bin <= last)
-      route.goes_left.add(bin);
+    if (listed.has(bin) == node.listed_left) route.goes_left.add(bin);
   }
   if (node.missing_left) route.goes_left.add(feature.bins);
   return route;
@@ -30,7 +34,8 @@ kernel::Route route_of(const TreeNode& node, const Binning& binning, int left) {
 
 EnsembleTrainer::EnsembleTrainer(Context& context, const Settings& settings, const Input& input,
                                  kernel::Backend& backend, RowStore& rows, int at_once,
-                                 TrainedTrees& ensemble, int scored_trees, Seconds& seconds)
+                                 bool is_local, TrainedTrees& ensemble, int scored_trees,
+                                 Seconds& seconds)
     : context_(context),
       settings_(settings),
       rows_(rows),
@@ -41,6 +46,12 @@ EnsembleTrainer::EnsembleTrainer(Context& context, const Settings& settings, con
       gradients_(context, settings, input.scale(), input.binning(), ensemble, rows, input.numbers(),
                  at_once),
       builder_(settings, gradients_.scale(), input.binning(), input.picks()) {
+  if (is_local) {
+    const Timed timed(seconds["broadcast"]);
+    local_ = std::make_unique<LocalForest>(context, settings, input, backend, rows, ensemble,
+                                           at_once, seconds);
+    local_->begin(static_cast<int>(ensemble.trees.size()));
+  }
   scored_.first_tree = scored_trees;
   replay();
 }
@@ -50,11 +61,15 @@ void EnsembleTrainer::save(store::Writer& shard) {
   while (pass_ == Pass::score && is_counting()) count_chunk();
   if (scored_trees() > 0) gradients_.save_scores(shard);
   if (has_begun_trees_ && context_.cluster().is_root()) builder_.save(shard);
+  if (local_) local_->save(shard);
 }
 
 // More growing trees than fit here are started again.
 void EnsembleTrainer::load(std::span<const store::Location> shards) {
   if (scored_.first_tree > 0) gradients_.load_scores(shards);
+  if (local_)
+    return local_->load(
+        store::Reader(shards[context_.cluster().rank() % shards.size()], shard_format));
   const store::Reader shard(shards[0], shard_format);
   if (!shard.has("nodes")) return;
   builder_.load(shard, static_cast<int>(ensemble_.trees.size()));
@@ -62,11 +77,13 @@ void EnsembleTrainer::load(std::span<const store::Location> shards) {
 }
 
 bool EnsembleTrainer::is_counting() const {
+  if (pass_ == Pass::grow_locally) return local_->is_growing();
   return pass_ == Pass::grow ? grower_->is_counting() : !done() && next_chunk_ < rows_.chunks();
 }
 
 void EnsembleTrainer::count_chunk() {
   if (pass_ == Pass::grow) return grower_->count_chunk();
+  if (pass_ == Pass::grow_locally) return local_->grow_a_little();
   const Timed timed(seconds_["weigh"]);
   pass_ == Pass::score
       ? gradients_.score(next_chunk_++, scored_)
@@ -76,6 +93,12 @@ void EnsembleTrainer::count_chunk() {
 void EnsembleTrainer::settle() {
   next_chunk_ = 0;
   if (pass_ == Pass::score) return close_scoring();
+  if (pass_ == Pass::grow_locally) {
+    local_->collect(ensemble_.trees);
+    local_->begin(static_cast<int>(ensemble_.trees.size()));
+    pass_ = Pass::score;
+    return replay();
+  }
   pass_ == Pass::draw ? begin_trees() : grower_->settle();
   if (grower_->done()) collect_trees();
 }
@@ -88,6 +111,7 @@ const double* EnsembleTrainer::upload_values(std::vector<double> values) {
 
 // Takes the next few of the trees whose predictions the scores lack.
 void EnsembleTrainer::replay() {
+  const Timed timed(seconds_["harvest"]);
   const int first = scored_trees();
   const int trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
   std::vector<std::pair<int, int>> order;
@@ -124,7 +148,9 @@ void EnsembleTrainer::close_scoring() {
     }
   }
   const bool gives_up = settings_.given.stopping.stops(ensemble_.history);
-  pass_ = rounds() == settings_.rounds || gives_up ? Pass::none : Pass::draw;
+  pass_ = rounds() == settings_.rounds || gives_up ? Pass::none
+          : local_                                 ? Pass::grow_locally
+                                                   : Pass::draw;
   growing_ = has_begun_trees_
                  ? builder_.roots()
                  : std::min(at_once_, (settings_.rounds - rounds()) * ensemble_.trees_in_a_round());

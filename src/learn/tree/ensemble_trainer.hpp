@@ -3,9 +3,7 @@
 // to the cached predictions.
 #pragma once
 
-#include "learn/tree/gradient_store.hpp"
-#include "learn/tree/grower.hpp"
-#include "learn/tree/input.hpp"
+#include "learn/tree/local_forest.hpp"
 
 namespace tessera::tree {
 
@@ -14,8 +12,8 @@ class EnsembleTrainer {
   // The ensemble may have trees already. `load` must then bring the scores of the first
   // `scored_trees`, whose nodes are never read; the others' predictions are added first.
   EnsembleTrainer(Context& context, const Settings& settings, const Input& input,
-                  kernel::Backend& backend, RowStore& rows, int at_once, TrainedTrees& ensemble,
-                  int scored_trees, Seconds& seconds);
+                  kernel::Backend& backend, RowStore& rows, int at_once, bool is_local,
+                  TrainedTrees& ensemble, int scored_trees, Seconds& seconds);
 
   // These four mean what they do in a Grower.
   [[nodiscard]] bool done() const { return pass_ == Pass::none; }
@@ -27,9 +25,10 @@ class EnsembleTrainer {
   [[nodiscard]] int scored_trees() const { return scored_.first_tree + scored_.trees; }
   // Counts only the nodes of the trees that are growing.
   [[nodiscard]] std::size_t searched_nodes() const {
-    return has_begun_trees_ ? builder_.searched_nodes() : 0;
+    return local_ ? local_->searched_nodes() : has_begun_trees_ ? builder_.searched_nodes() : 0;
   }
-  // Each rank saves its rows' scores, and the root also the trees that are growing.
+  // Each rank saves its rows' scores and the trees that it grows. Those that all grow are the
+  // root's.
   void save(store::Writer& shard);
   // It must be called within store::check_intact.
   void load(std::span<const store::Location> shards);
@@ -40,7 +39,7 @@ class EnsembleTrainer {
   [[nodiscard]] std::size_t rounds_to_keep() const;
 
  private:
-  enum class Pass : std::uint8_t { score, draw, grow, none };
+  enum class Pass : std::uint8_t { score, draw, grow, grow_locally, none };
 
   [[nodiscard]] int rounds() const {
     return static_cast<int>(ensemble_.trees.size()) / ensemble_.trees_in_a_round();
@@ -61,6 +60,7 @@ class EnsembleTrainer {
   GradientStore gradients_;
   TreeBuilder builder_;
   std::unique_ptr<Grower> grower_;
+  std::unique_ptr<LocalForest> local_;
 
   Pass pass_ = Pass::score;
   std::size_t next_chunk_ = 0;

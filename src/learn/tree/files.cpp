@@ -60,18 +60,8 @@ std::vector<Tree> read_nodes(const std::filesystem::path& path, std::size_t colu
                               row[1] == static_cast<double>(children) && !std::isnan(row[2]));
       children += row[0] == -1 ? 0 : 2;
       store::expect(children <= size);
-      const auto own = rest.first(static_cast<std::size_t>(row[3]));
-      rest = rest.subspan(own.size());
-      nodes.push_back({static_cast<int>(row[0]),
-                       row[0] == -1 ? 0 : static_cast<int>(row[1]),
-                       row[2],
-                       {own.begin(), own.end()},
-                       row[4] != 0,
-                       row[5] != 0,
-                       row[6],
-                       static_cast<std::uint64_t>(row[7]),
-                       row[8],
-                       {&weights[at * width], &weights[at * width] + width}});
+      nodes.push_back(node_of(row, std::span(weights).subspan(at * width, width), rest.data()));
+      rest = rest.subspan(nodes.back().listed.size());
     }
   }
   store::expect(std::ranges::all_of(weights, [](double weight) { return std::isfinite(weight); }));

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <deque>
-#include <thread>
 
 #include "core/stopwatch.hpp"
 #include "jobs/job.hpp"
@@ -119,13 +118,11 @@ class Grower {
   std::size_t next_chunk_ = 0;
 };
 
-// A job's step, for a Grower or an EnsembleTrainer. A rank with nothing to count waits a little for
-// the others.
+// A job's step, for a Grower or an EnsembleTrainer. It also follows each `settle`, so that a short
+// pass is over by the job's next allreduce.
 template <class Counter>
-void count_for_a_while(Counter& counter, const Cluster& cluster) {
-  if (!counter.is_counting() && cluster.size() > 1)
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
-  for (const Stopwatch taken; counter.is_counting() && taken.seconds() < 0.25;)
+void count_for_a_while(Counter& counter) {
+  for (const Stopwatch taken; counter.is_counting() && taken.seconds() < 0.15;)
     counter.count_chunk();
 }
 

@@ -86,8 +86,7 @@ void RowStore::write(View<std::byte> bytes) {
 template <class T>
 void RowStore::add(View<const T> values, std::span<const Term> terms) {
   const std::size_t row_bytes = width_ * (form_ == Form::unbinned ? sizeof(T) : 1);
-  auto& edges = std::get<kernels::Buffer<T>>(edges_);
-  if (form_ == Form::dense && edges.size() == 0) edges = {device_, binning_.search_trees<T>()};
+
   for (std::size_t done = 0; done < terms.size();) {
     if (open_ == nullptr) {
       const std::size_t rows =
@@ -101,11 +100,13 @@ void RowStore::add(View<const T> values, std::span<const Term> terms) {
     device_.copy(open_->terms.view().slice(chunk.rows, count),
                  View<const Term>{&terms[done], count});
     std::byte* cells = open_->cells.data() + chunk.bytes;
-    if (form_ == Form::dense) {
+    if (form_ == Form::unbinned || !std::is_floating_point_v<T>) {
+      device_.copy(View<T>{reinterpret_cast<T*>(cells), part.size, device_.place()}, part);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      auto& edges = std::get<kernels::Buffer<T>>(edges_);
+      if (edges.size() == 0) edges = {device_, binning_.search_trees<T>()};
       backend_.bin(part, static_cast<int>(width_), edges.data(),
                    reinterpret_cast<std::uint8_t*>(cells));
-    } else {
-      device_.copy(View<T>{reinterpret_cast<T*>(cells), part.size, device_.place()}, part);
     }
     chunk.rows += count;
     chunk.bytes += count * row_bytes;
@@ -133,11 +134,7 @@ void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> 
         if (bin != features[column].zero) entries_.push_back(features[column].first + bin);
       });
       std::sort(entries_.begin() + starts_.back(), entries_.end());
-      starts_.push_back(static_cast<std::uint32_t>(entries_.size()));
-      terms_.push_back(terms[i]);
-      if (4 * entries_.size() + 24 * terms_.size() >= chunk_bytes_ / 2 ||
-          terms_.size() == chunk_rows_)
-        close_sparse_chunk();
+      close_sparse_row(terms[i]);
     }
     return;
   }
@@ -161,6 +158,42 @@ void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> 
     add(host_view(std::as_const(gathered_)), terms.subspan(done, count));
     done += count;
   }
+}
+
+// A copy has the rows' terms, and then their cells.
+std::string RowStore::copy_of(std::size_t chunk) {
+  const kernel::Rows rows = fetch(chunk);
+  const std::size_t term_bytes = rows.count * sizeof(Term);
+  std::string copy(term_bytes + chunks_[chunk].bytes, 0);
+  const auto take = [&](const void* from, std::size_t first, std::size_t bytes) {
+    device_.copy(host_view(copy).slice(first, bytes),
+                 View<const char>{static_cast<const char*>(from), bytes, device_.place()});
+  };
+  take(rows.terms, 0, term_bytes);
+  take(is_sparse() ? static_cast<const void*>(rows.starts) : rows.bins, term_bytes,
+       chunks_[chunk].bytes);
+  return copy;
+}
+
+void RowStore::add_copy(const std::string& copy, std::size_t rows) {
+  std::vector<Term> terms(rows);
+  std::copy_n(copy.data(), rows * sizeof(Term), reinterpret_cast<char*>(terms.data()));
+  const std::string_view cells = std::string_view(copy).substr(rows * sizeof(Term));
+  if (!is_sparse()) return add(View<const char>{cells.data(), cells.size()}, terms);
+  std::vector<std::uint32_t> words(cells.size() / sizeof(std::uint32_t));
+  std::ranges::copy(cells, reinterpret_cast<char*>(words.data()));
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::uint32_t* entries = words.data() + rows + 1;
+    entries_.insert(entries_.end(), entries + words[row], entries + words[row + 1]);
+    close_sparse_row(terms[row]);
+  }
+}
+
+void RowStore::close_sparse_row(Term term) {
+  starts_.push_back(static_cast<std::uint32_t>(entries_.size()));
+  terms_.push_back(term);
+  if (4 * entries_.size() + 24 * terms_.size() >= chunk_bytes_ / 2 || terms_.size() == chunk_rows_)
+    close_sparse_chunk();
 }
 
 void RowStore::close_sparse_chunk() {

@@ -41,6 +41,9 @@ class RowStore {
   [[nodiscard]] bool takes_as_they_are() const;
   template <class T>
   void add(View<const T> values, std::span<const kernel::Term> terms);
+  // These two move a chunk's rows to another rank's store.
+  std::string copy_of(std::size_t chunk);
+  void add_copy(const std::string& copy, std::size_t rows);
   void finish();
 
   [[nodiscard]] bool is_sparse() const { return form_ == Form::sparse; }
@@ -64,6 +67,7 @@ class RowStore {
 
   Buffers& open_chunk(std::size_t rows, std::size_t bytes);
   void close_chunk();
+  void close_sparse_row(kernel::Term term);
   void close_sparse_chunk();
   void write(View<std::byte> bytes);
   void read_ahead(std::size_t number);

@@ -77,7 +77,7 @@ class Trainer final : public Learner {
 
   bool end_early() override { return ends_early_ = builder_ != nullptr; }
   [[nodiscard]] bool is_restoring() const override { return own_shard_.has_value(); }
-  [[nodiscard]] bool in_lockstep() const override { return !grower_; }
+  [[nodiscard]] bool in_lockstep() const override { return !grower_ || !grower_->is_counting(); }
   [[nodiscard]] bool is_trained() const override {
     return !store_ && !awaits_batch_ && (!is_trial() || ends_early_);
   }
@@ -86,7 +86,7 @@ class Trainer final : public Learner {
     if (awaits_batch_) return;
     if (!store_) return end_trial();
     if (!grower_) return load();
-    count_for_a_while(*grower_, context_.cluster());
+    count_for_a_while(*grower_);
   }
 
   // A grower is made within a step, so its first allreduce began before it.
@@ -99,7 +99,7 @@ class Trainer final : public Learner {
     if (awaits_batch_ && sums[0] == 0) take_batch();
     if (!grower_ || sums[0] > 0) return;
     if (!grower_->done()) grower_->settle();
-    if (!grower_->done()) return;
+    if (!grower_->done()) return count_for_a_while(*grower_);
     grower_.reset();
     store_.reset();
     awaits_batch_ = is_pipe();

@@ -67,7 +67,10 @@ class EnsembleLearner : public Learner {
     context.offer_gpu(levels * ((4e-10 / context.device().threads + 6e-11) * cells - 1e-4) >
                           kernels::gpu_start_seconds,
                       score_bytes(shape, shape.trees_in_a_round()));
-    at_once_ = trees_at_once(shape);
+    at_once_ = trees_at_once(shape, static_cast<double>(input_.table().rows()), 2);
+    is_local_ = LocalForest::suits(context, settings_, input_, shape, at_once_);
+    if (!is_local_)
+      at_once_ = trees_at_once(shape, own_rows(), context.cluster().size() > 1 ? 8 : 2);
     backend_ = kernel::make_backend(context.device(), input_.binning().places(input_.picks()));
     store_ = std::make_unique<RowStore>(context.device(), *backend_, input_.binning(),
                                         input_.form(), input_.table().rows(),
@@ -113,11 +116,11 @@ class EnsembleLearner : public Learner {
   }
   [[nodiscard]] bool is_restoring() const override { return !shards_.empty(); }
   [[nodiscard]] bool is_trained() const override { return !store_; }
-  [[nodiscard]] bool in_lockstep() const override { return !trainer_; }
+  [[nodiscard]] bool in_lockstep() const override { return !trainer_ || !trainer_->is_counting(); }
 
   void step() override {
     if (!trainer_) return load();
-    count_for_a_while(*trainer_, context_.cluster());
+    count_for_a_while(*trainer_);
   }
 
   std::vector<std::uint64_t> contribution() override {
@@ -127,7 +130,7 @@ class EnsembleLearner : public Learner {
   void on_reduced(std::span<const std::uint64_t> sums) override {
     if (!trainer_ || sums[0] > 0) return;
     trainer_->settle();
-    if (!trainer_->done()) return;
+    if (!trainer_->done()) return count_for_a_while(*trainer_);
     set_metrics_ = trainer_->set_metrics();
     spilled_ = store_->spilled_bytes();
     end_growing(trainer_->rounds_to_keep());
@@ -178,12 +181,10 @@ class EnsembleLearner : public Learner {
   }
 
   // Collective. Throws InputError if a rank's rows do not fit.
-  int trees_at_once(const TrainedTrees& shape) {
+  int trees_at_once(const TrainedTrees& shape, double rows, int on_cpu) {
     const auto memory = static_cast<double>(context_.memory());
-    // A GPU needs many rows to be full, and ranks gain from fewer messages.
-    const double usual = context_.device().gpu ? std::clamp(0x1p23 / own_rows(), 4.0, 50.0)
-                         : context_.cluster().size() > 1 ? 8
-                                                         : 2;
+    // A GPU needs many rows to be full, and ranks that share trees gain from fewer messages.
+    const double usual = context_.device().gpu ? std::clamp(0x1p23 / rows, 4.0, 50.0) : on_cpu;
     const int wanted = settings_.given.at_once.value_or(static_cast<int>(usual));
     std::array trees{shape.is_forest() ? std::min({wanted, 1024, settings_.rounds})
                                        : shape.trees_in_a_round()};
@@ -224,8 +225,9 @@ class EnsembleLearner : public Learner {
     if (!ensemble_) begin(input_.sums());
     if (input_.sums() != sums_) throw rows_changed();
     baselines_ = {input_.baseline(false), settings_.tuning_share > 0 ? input_.baseline(true) : 0};
-    trainer_ = std::make_unique<EnsembleTrainer>(context_, settings_, input_, *backend_, *store_,
-                                                 at_once_, *ensemble_, scored_trees_, seconds_);
+    trainer_ =
+        std::make_unique<EnsembleTrainer>(context_, settings_, input_, *backend_, *store_, at_once_,
+                                          is_local_, *ensemble_, scored_trees_, seconds_);
     if (!shards_.empty())
       store::check_intact(shards_[0].file.parent_path(), [&] { trainer_->load(shards_); });
     shards_.clear();
@@ -316,6 +318,7 @@ class EnsembleLearner : public Learner {
                    {"merge", 0}, {"split", 0}, {"broadcast", 0}, {"harvest", 0}};
   Input input_;
   int at_once_ = 1;
+  bool is_local_ = false;  // whether each rank grows trees of its own
   std::unique_ptr<kernel::Backend> backend_;
   std::unique_ptr<RowStore> store_;  // until the last tree is grown
   std::shared_ptr<TrainedTrees> ensemble_;

@@ -79,4 +79,17 @@ std::array<double, node_columns> row_of(const TreeNode& node) {
           node.value};
 }
 
+TreeNode node_of(const double* row, std::span<const double> weights, const double* listed) {
+  return {static_cast<int>(row[0]),
+          row[0] == -1 ? 0 : static_cast<int>(row[1]),
+          row[2],
+          {listed, listed + static_cast<std::size_t>(row[3])},
+          row[4] != 0,
+          row[5] != 0,
+          row[6],
+          static_cast<std::uint64_t>(row[7]),
+          row[8],
+          {weights.begin(), weights.end()}};
+}
+
 }  // namespace tessera::tree

@@ -46,5 +46,7 @@ History history_of(const std::vector<std::vector<double>>& rows, const datasets:
 // A node as files and digests have it.
 inline constexpr std::size_t node_columns = 9;
 std::array<double, node_columns> row_of(const TreeNode& node);
+// `listed` must have as many categories as the row says.
+TreeNode node_of(const double* row, std::span<const double> weights, const double* listed);
 
 }  // namespace tessera::tree

@@ -1,0 +1,58 @@
+// A forest's trees do not depend on each other. So where all the binned rows fit on every rank,
+// each rank grows whole trees by itself, and only the finished trees travel.
+#pragma once
+
+#include "learn/tree/gradient_store.hpp"
+#include "learn/tree/grower.hpp"
+#include "learn/tree/input.hpp"
+
+namespace tessera::tree {
+
+class LocalForest {
+ public:
+  // Collective. Whether that is the faster way, and there is room for it.
+  static bool suits(Context& context, const Settings& settings, const Input& input,
+                    const TrainedTrees& shape, int at_once);
+
+  // Collective. It gathers the ranks' `own` rows.
+  LocalForest(Context& context, const Settings& settings, const Input& input,
+              kernel::Backend& backend, RowStore& own, const TrainedTrees& shape, int at_once,
+              Seconds& seconds);
+
+  // Takes this rank's share of the next trees, of which the first has that number.
+  void begin(int first_tree);
+  [[nodiscard]] bool is_growing() const { return trees_ > 0 && (!has_drawn_ || !grower_->done()); }
+  void grow_a_little();
+  // Collective, once no rank is growing. Appends the trees of all ranks.
+  void collect(std::vector<Tree>& to);
+
+  [[nodiscard]] std::size_t searched_nodes() const {
+    return has_begun_trees_ ? builder_.searched_nodes() : 0;
+  }
+  void save(store::Writer& shard) const;
+  // Takes up the growing trees in a shard, if they are the ones that `begin` has given this rank.
+  // It must be called within store::check_intact.
+  void load(const store::Reader& shard);
+
+ private:
+  RowStore& gathered(RowStore& own, const RowNumbers& own_numbers);
+
+  Cluster& cluster_;
+  Cluster alone_;
+  Context context_;
+  const Settings& settings_;
+  kernel::Backend& backend_;
+  Seconds& seconds_;
+  int at_once_;
+  RowStore rows_;
+  RowNumbers numbers_;
+  GradientStore gradients_;
+  TreeBuilder builder_;
+  std::unique_ptr<Grower> grower_;
+
+  int first_tree_ = 0, trees_ = 0;
+  std::size_t next_chunk_ = 0;
+  bool has_begun_trees_ = false, has_drawn_ = false;
+};
+
+}  // namespace tessera::tree
