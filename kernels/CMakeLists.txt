@@ -55,7 +55,7 @@ tessera_cpu_kernel(tessera_tree_kernels "tree/cpu_bin.cpp;tree/cpu_ensemble.cpp"
 
 tessera_library(mlp_kernels SOURCES mlp/backend.cpp mlp/net.cpp CUDA mlp/cuda.cu USES linalg_kernels
                 LINKS OpenMP::OpenMP_CXX)
-tessera_cpu_kernel(tessera_mlp_kernels mlp/cpu.cpp -O3 -fopenmp-simd -fno-trapping-math) # so that it is vectorised
+tessera_cpu_kernel(tessera_mlp_kernels mlp/cpu.cpp -O3 -fno-trapping-math) # so that it is vectorised
 
 tessera_library(clique_kernels SOURCES clique/network.cpp CUDA clique/cuda.cu USES device)
 tessera_cpu_kernel(tessera_clique_kernels clique/cpu.cpp)

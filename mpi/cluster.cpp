@@ -167,8 +167,52 @@ void Cluster::barrier() {
       [&](MPI_Request* request) { return MPI_Ibarrier(link_->collectives, request); });
 }
 
+// Within one host, a long array is reduced in half the time if each rank takes a slice of it.
+void Cluster::all_reduce_by_slices(Array values, Reduction reduction) {
+  std::vector<int> starts, counts, places;
+  const auto start = [&](std::size_t part) {
+    return static_cast<int>(values.size() * part / size());
+  };
+  const int own = start(rank() + 1) - start(rank());
+  for (int other = 0; other < size(); ++other) {
+    starts.push_back(start(other));
+    counts.push_back(start(other + 1) - start(other));
+    places.push_back(other * own);
+  }
+  const std::vector<int> owns(size(), own);
+  const std::size_t bytes = own * values.width;
+  std::vector<std::byte>& arrivals = link_->arrivals;
+  arrivals.resize(std::max(arrivals.size(), bytes * size()));
+  run(
+      *this, "reducing",
+      [&](MPI_Request* request) {
+        return MPI_Ialltoallv(values.bytes.data, counts.data(), starts.data(), type_of(values),
+                              arrivals.data(), owns.data(), places.data(), type_of(values),
+                              link_->collectives, request);
+      },
+      values.bytes.size);
+  for (int from = 0; from < size(); ++from) {
+    if (from != rank())
+      check_mpi(MPI_Reduce_local(&arrivals[from * bytes],
+                                 values.bytes.data + start(rank()) * values.width, own,
+                                 type_of(values), operation_of(reduction)),
+                "reducing");
+  }
+  run(
+      *this, "reducing",
+      [&](MPI_Request* request) {
+        return MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.bytes.data, counts.data(),
+                               starts.data(), type_of(values), link_->collectives, request);
+      },
+      values.bytes.size);
+}
+
 void Cluster::all_reduce(Array values, Reduction reduction) {
+  constexpr std::size_t min_slice = 8 << 10, max_bytes = 256 << 20;
   count_collective(values.bytes.size);
+  if (size() > 2 && std::ssize(neighbours_) == size() && values.bytes.size >= min_slice * size() &&
+      values.bytes.size <= max_bytes)
+    return all_reduce_by_slices(values, reduction);
   run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
     return MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(values), operation_of(reduction),
                           link_->collectives, request);

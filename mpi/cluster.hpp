@@ -135,6 +135,7 @@ class Cluster {
 
  private:
   void find_neighbours();
+  void all_reduce_by_slices(Array values, Reduction reduction);
 
   std::unique_ptr<Link> link_;
   bool is_borrowed_ = false;

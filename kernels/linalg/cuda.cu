@@ -20,9 +20,9 @@ void queue_largest(const Gpu& gpu, const Product<typename First::T>& product) {
 
 template <>
 void multiply(const Gpu& gpu, const Product<float>& product) {
-  queue_largest<Blocks<FmaCore<float, 64, 64, 8, 4, 16>, 3, 4>,
-                Blocks<FmaCore<float, 32, 32, 2, 4, 32>, 4, 4>,
-                Blocks<FmaCore<float, 16, 32, 1, 4, 32>, 4, 4>>(gpu, product);
+  queue_largest<Blocks<FmaCore<float, 64, 64, 8, 4, 32>, 2, 4>,
+                Blocks<FmaCore<float, 32, 32, 4, 4, 32>, 3, 6>,
+                Blocks<FmaCore<float, 16, 16, 1, 4, 32>, 4, 4>>(gpu, product);
 }
 
 template <>
@@ -32,8 +32,12 @@ void multiply(const Gpu& gpu, const Product<double>& product) {
 }
 
 void multiply_on_tensor_cores(const Gpu& gpu, const Product<double>& product) {
-  queue_largest<Blocks<TensorCore<64, 64, 32, 32, 16>, 3, 3>,
-                Blocks<TensorCore<16, 64, 16, 16, 16>, 4, 4>>(gpu, product);
+  // The tensor cores are fast enough that a lone block on a multiprocessor would starve them.
+  using Large = Blocks<TensorCore<64, 64, 32, 32, 16>, 3, 3>;
+  if (product.m > 32 && Large::count(product) > processors_of(gpu))
+    return Large::queue(gpu, product);
+  queue_largest<Blocks<TensorCore<32, 64, 32, 16, 16>, 4, 4>,
+                Blocks<TensorCore<32, 32, 16, 16, 32>, 3, 4>>(gpu, product);
 }
 
 }  // namespace tessera::kernels::cuda

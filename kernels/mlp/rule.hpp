@@ -94,7 +94,10 @@ struct Gather {
   int width = 0;  // of each batch's list
 
   TESSERA_RULE void operator()(int row, int column) const {
-    to(row, column) = rows(order[(clock == nullptr ? 0 : clock->batch * width) + row], column);
+    to(row, column) = rows(source(row), column);
+  }
+  [[nodiscard]] TESSERA_RULE int source(int row) const {
+    return order[(clock == nullptr ? 0 : clock->batch * width) + row];
   }
 };
 
@@ -182,21 +185,23 @@ struct Finish {
   }
 };
 
+inline constexpr double largest_gradient = 0x1p13;
+
 // Rounds micro-batches' gradients to multiples of 2^-38, and adds them up. While the total stays
 // below 2^15, which their `limit` sees to, a double holds it exactly, in whatever order it is made.
+template <int Count>
 struct AddGradients {
-  static constexpr double largest_total = 0x1p13;
-
   Matrix<const float> gradients;
-  int count;
   float limit;
   double* total;
   bool continues;
 
   TESSERA_RULE void operator()(int /*row*/, int at) const {
     constexpr double shift = 0x1.8p14;
-    double sum = continues ? total[at] : 0;
-    for (int i = 0; i < count; ++i)
+    const double before = total[at];
+    double sum = continues ? before : 0;
+    TESSERA_UNROLL
+    for (int i = 0; i < Count; ++i)
       sum += (vmin(limit, vmax(-limit, gradients(i, at))) + shift) - shift;
     total[at] = sum;
   }
@@ -293,7 +298,8 @@ struct Eliminate {
   DO(Activate<T>) DO(ScaleBySlope<T>) DO(Gather<T>) DO(Finish<T>) DO(Update<T>)
 #define TESSERA_MLP_STEPS(DO)                                      \
   TESSERA_MLP_STEPS_IN(DO, float) TESSERA_MLP_STEPS_IN(DO, double) \
-  DO(AddGradients) DO(Tick) DO(FillJacobian) DO(FillErrors) DO(Damp) DO(Eliminate)
+  DO(AddGradients<1>) DO(AddGradients<8>) DO(Tick)                 \
+  DO(FillJacobian) DO(FillErrors) DO(Damp) DO(Eliminate)
 // clang-format on
 
 }  // namespace tessera::kernels::mlp

@@ -173,8 +173,8 @@ TEST_F(TreeRanks, MergeStreamingHistogramsToAsGoodATree) {
 }
 
 TEST_F(TreeRanks, GrowOneTreeFromStreamingHistograms) {
-  json("generate regression --rows 70000 --features 5 -o values.csv");
-  write_gzip(scratch, "mixed.gz", mixed_rows(0, 34000));
+  json("generate regression --rows 140000 --features 5 -o values.csv");
+  write_gzip(scratch, "mixed.gz", mixed_rows(0, 66000));
   for (const std::string line : {"train tree values.csv --holdout 0.1 --centroids 16 --max-depth 7",
                                  "train tree mixed.gz --weights w --max-depth 5"}) {
     const Words job = words(line + " --bins streaming");

@@ -56,7 +56,9 @@ class Descent final : public NetOptimizer<float> {
         total_(device_, is_summed() ? net_.weights.size() : 0),
         order_(device_, losses_.size()),
         clock_(device_, 1),
-        earlier_epochs_(plan.data.perceptron.history.size()) {}
+        earlier_epochs_(plan.data.perceptron.history.size()) {
+    device_.zero(total_.view());
+  }
 
   void fields(Archive& a) {
     double loss = loss_so_far_.value();
@@ -168,23 +170,29 @@ class Descent final : public NetOptimizer<float> {
       differentiate(0, share_.count);
       return update(gradients_.data());
     }
-    const auto size = static_cast<int>(total_.size());
-    const auto limit =
-        static_cast<float>(kernel::AddGradients::largest_total / share_.micro_batches);
     if (share_.count == 0) device_.zero(total_.view());
     for (int first = 0, count = 0; first < share_.count; first += count) {
       count = std::min(share_.count - first, net_.capacity());
       if (count > micro_batch) count -= count % micro_batch;
       differentiate(first, count);
-      kernel::for_each(device_, 1, size,
-                       kernel::AddGradients{{gradients_.data(), size},
-                                            std::max(count / micro_batch, 1),
-                                            limit,
-                                            total_.data(),
-                                            first > 0});
+      const int all = std::max(count / micro_batch, 1);
+      for (int done = 0; done < all;)
+        done += device_.gpu && all - done >= 8 ? add_gradients<8>(done, first + done > 0)
+                                               : add_gradients<1>(done, first + done > 0);
     }
     context_.all_reduce(total_.view(), Reduction::sum);
     update(total_.data());
+  }
+
+  template <int Count>
+  int add_gradients(int first, bool continues) {
+    const auto size = static_cast<int>(total_.size());
+    const auto limit = static_cast<float>(kernel::largest_gradient / share_.micro_batches);
+    kernel::for_each(
+        device_, 1, size,
+        kernel::AddGradients<Count>{
+            {gradients_.data() + first * total_.size(), size}, limit, total_.data(), continues});
+    return Count;
   }
 
   template <class Sum>

@@ -77,4 +77,10 @@ class TreeBuilder {
   std::vector<int> columns_;  // in order, between draws
 };
 
+struct TrainedTrees;
+// Returns what each node adds to a row's scores. Rows may have gone on below a split that a limit
+// on leaves then undid, and such a node counts as the leaf above it.
+std::vector<double> leaf_values(const TreeBuilder& builder, const Grown& grown,
+                                const TrainedTrees& ensemble);
+
 }  // namespace tessera::tree

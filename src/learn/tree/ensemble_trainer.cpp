@@ -94,7 +94,7 @@ void EnsembleTrainer::settle() {
   next_chunk_ = 0;
   if (pass_ == Pass::score) return close_scoring();
   if (pass_ == Pass::grow_locally) {
-    local_->collect(ensemble_.trees);
+    local_->collect(ensemble_);
     local_->begin(static_cast<int>(ensemble_.trees.size()));
     pass_ = Pass::score;
     return replay();
@@ -113,12 +113,14 @@ const double* EnsembleTrainer::upload_values(std::vector<double> values) {
 void EnsembleTrainer::replay() {
   const Timed timed(seconds_["harvest"]);
   const int first = scored_trees();
-  const int trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
-  std::vector<std::pair<int, int>> order;
-  order.reserve(trees);
-  for (int tree = first; tree < first + trees; ++tree) order.emplace_back(tree, 0);
   std::vector<kernel::Route> routes;
   std::vector<double> values;
+  std::vector<std::pair<int, int>> order;
+  int trees = local_ ? local_->next_collected(routes, values) : 0;
+  if (trees == 0) {
+    trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
+    for (int tree = first; tree < first + trees; ++tree) order.emplace_back(tree, 0);
+  }
   for (std::size_t i = 0; i < order.size(); ++i) {
     const int tree = order[i].first;
     const TreeNode& node = ensemble_.trees[tree][order[i].second];
@@ -169,22 +171,14 @@ void EnsembleTrainer::begin_trees() {
 void EnsembleTrainer::collect_trees() {
   const Timed timed(seconds_["harvest"]);
   Grown grown = builder_.grown();
-  // Rows may have gone on below a split that a limit on leaves then undid.
-  std::vector<std::size_t> leaves(grown.nodes.size());
-  std::vector<double> values;
-  for (std::size_t i = 0; i < leaves.size(); ++i) {
-    TreeNode& node = grown.nodes[i];
-    if (!ensemble_.is_forest()) {
-      const double step = std::isfinite(node.value) ? node.value : 0;
-      node.value = ensemble_.rounded(
-          settings_.given.learning_rate *
-          (ensemble_.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
-    }
-    const int parent = builder_.nodes()[i].parent;
-    leaves[i] = parent < 0 || grown.split[parent] ? i : leaves[parent];
-    ensemble_.append_values(grown.nodes[leaves[i]], values);
+  for (TreeNode& node : grown.nodes) {
+    if (ensemble_.is_forest()) break;
+    const double step = std::isfinite(node.value) ? node.value : 0;
+    node.value = ensemble_.rounded(
+        settings_.given.learning_rate *
+        (ensemble_.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
   }
-  scored_ = {grower_->routes(), upload_values(std::move(values)),
+  scored_ = {grower_->routes(), upload_values(leaf_values(builder_, grown, ensemble_)),
              static_cast<int>(ensemble_.trees.size()), growing_, true};
   for (int root = 0; root < growing_; ++root)
     ensemble_.trees.push_back(cut_back(grown.nodes, grown.split, root));

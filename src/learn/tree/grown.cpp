@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "learn/tree/builder.hpp"
+#include "learn/tree/trained.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -50,6 +51,18 @@ Grown TreeBuilder::grown() const {
     if (split[i]) set_split(node, build_node, binning_, settings_.streaming);
   }
   return {std::move(nodes), std::move(split)};
+}
+
+std::vector<double> leaf_values(const TreeBuilder& builder, const Grown& grown,
+                                const TrainedTrees& ensemble) {
+  std::vector<std::size_t> leaves(grown.nodes.size());
+  std::vector<double> values;
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    const int parent = builder.nodes()[i].parent;
+    leaves[i] = parent < 0 || grown.split[parent] ? i : leaves[parent];
+    ensemble.append_values(grown.nodes[leaves[i]], values);
+  }
+  return values;
 }
 
 }  // namespace tessera::tree

@@ -5,28 +5,51 @@
 namespace tessera::tree {
 namespace {
 
-// A tree is its number of nodes, and then each node's row, weights and listed categories.
-void append_tree(const Tree& tree, std::vector<double>& to) {
-  to.push_back(static_cast<double>(tree.size()));
+// A tree travels as each node's row, weights and listed categories.
+std::string packed_tree(const Tree& tree) {
+  std::string bytes;
+  const auto append = [&](std::span<const double> values) {
+    bytes.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+  };
+  bytes.reserve(tree.size() * (node_columns + tree[0].weights.size()) * sizeof(double));
   for (const TreeNode& node : tree) {
-    const auto row = row_of(node);
-    to.insert(to.end(), row.begin(), row.end());
-    to.insert(to.end(), node.weights.begin(), node.weights.end());
-    to.insert(to.end(), node.listed.begin(), node.listed.end());
+    append(row_of(node));
+    append(node.weights);
+    append(node.listed);
   }
+  return bytes;
 }
 
-Tree take_tree(const double*& next, int weights) {
-  Tree tree(static_cast<std::size_t>(*next++));
-  for (TreeNode& node : tree) {
+Tree unpacked_tree(const std::string& bytes, std::size_t weights) {
+  std::vector<double> values(bytes.size() / sizeof(double));
+  std::ranges::copy(bytes, reinterpret_cast<char*>(values.data()));
+  Tree tree;
+  tree.reserve(values.size() / (node_columns + weights));
+  for (const double* next = values.data(); next < values.data() + values.size();) {
     const double* listed = next + node_columns + weights;
-    node = node_of(next, {listed - weights, listed}, listed);
-    next = listed + node.listed.size();
+    tree.push_back(node_of(next, {listed - weights, listed}, listed));
+    next = listed + tree.back().listed.size();
   }
   return tree;
 }
 
+template <class T>
+void broadcast_list(Cluster& cluster, std::vector<T>& list, int from) {
+  std::array size{std::uint64_t{list.size()}};
+  cluster.broadcast(host_view(size), from);
+  list.resize(size[0]);
+  cluster.broadcast(View<char>{reinterpret_cast<char*>(list.data()), list.size() * sizeof(T)},
+                    from);
+}
+
 }  // namespace
+
+void share_trees(Cluster& cluster, TrainedTrees& ensemble) {
+  for (Tree& tree : ensemble.trees) {
+    const std::string bytes = cluster.broadcast(cluster.is_root() ? packed_tree(tree) : "");
+    if (!cluster.is_root()) tree = unpacked_tree(bytes, ensemble.outputs());
+  }
+}
 
 bool LocalForest::suits(Context& context, const Settings& settings, const Input& input,
                         const TrainedTrees& shape, int at_once) {
@@ -115,23 +138,48 @@ void LocalForest::grow_a_little() {
                                      std::bind_front(&GradientStore::fetch, &gradients_), seconds_);
 }
 
-void LocalForest::collect(std::vector<Tree>& to) {
+void LocalForest::collect(TrainedTrees& ensemble) {
   const Timed timed(seconds_["harvest"]);
-  std::vector<double> values;
+  std::vector<Tree> own;
   if (trees_ > 0) {
-    const Grown grown = builder_.grown();
+    Grown grown = builder_.grown();
+    routes_ = context_.device().download(View<const kernel::Route>{
+        grower_->routes(), grown.nodes.size(), context_.device().place()});
+    values_ = leaf_values(builder_, grown, ensemble);
     for (int root = 0; root < trees_; ++root)
-      append_tree(cut_back(grown.nodes, grown.split, root), values);
+      own.push_back(cut_back(grown.nodes, grown.split, root));
   }
-  for (const std::string& bytes : cluster_.all_gather(
-           {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double)})) {
-    values.resize(bytes.size() / sizeof(double));
-    std::ranges::copy(bytes, reinterpret_cast<char*>(values.data()));
-    for (const double* next = values.data(); next < values.data() + values.size();)
-      to.push_back(take_tree(next, std::max(builder_.scale().sums.classes, 1)));
+  collected_.assign(cluster_.size(), 0);
+  collected_[cluster_.rank()] = trees_;
+  cluster_.all_reduce(host_view(collected_), Reduction::sum);
+  next_rank_ = 0;
+  std::array<std::string, 1> bytes;
+  for (int rank = 0; rank < cluster_.size(); ++rank) {
+    for (int tree = 0; tree < collected_[rank]; ++tree) {
+      Tree& kept = ensemble.trees.emplace_back();
+      if (rank == cluster_.rank() && cluster_.is_root()) {
+        kept = std::move(own[tree]);
+      } else if (rank == cluster_.rank()) {
+        bytes[0] = packed_tree(own[tree]);
+        cluster_.exchange(std::array{0}, bytes, {}, {});
+      } else if (cluster_.is_root()) {
+        cluster_.exchange({}, {}, std::array{rank}, bytes);
+        kept = unpacked_tree(bytes[0], ensemble.outputs());
+      }
+    }
   }
-  trees_ = 0;
-  has_begun_trees_ = false;
+}
+
+int LocalForest::next_collected(std::vector<kernel::Route>& routes, std::vector<double>& values) {
+  while (next_rank_ < std::ssize(collected_) && collected_[next_rank_] == 0) ++next_rank_;
+  if (next_rank_ == std::ssize(collected_)) return 0;
+  if (next_rank_ == cluster_.rank()) {
+    routes.swap(routes_);
+    values.swap(values_);
+  }
+  broadcast_list(cluster_, routes, next_rank_);
+  broadcast_list(cluster_, values, next_rank_);
+  return collected_[next_rank_++];
 }
 
 void LocalForest::save(store::Writer& shard) const {

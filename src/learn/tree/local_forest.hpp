@@ -8,6 +8,9 @@
 
 namespace tessera::tree {
 
+// Collective. Gives every rank the root's trees.
+void share_trees(Cluster& cluster, TrainedTrees& ensemble);
+
 class LocalForest {
  public:
   // Collective. Whether that is the faster way, and there is room for it.
@@ -23,8 +26,12 @@ class LocalForest {
   void begin(int first_tree);
   [[nodiscard]] bool is_growing() const { return trees_ > 0 && (!has_drawn_ || !grower_->done()); }
   void grow_a_little();
-  // Collective, once no rank is growing. Appends the trees of all ranks.
-  void collect(std::vector<Tree>& to);
+  // Collective, once no rank is growing. Appends the trees of all ranks on the root, and empty ones
+  // elsewhere.
+  void collect(TrainedTrees& ensemble);
+  // Collective. Gives the next rank's collected trees, as far as scoring needs them. Returns how
+  // many they are, which is 0 after the last.
+  int next_collected(std::vector<kernel::Route>& routes, std::vector<double>& values);
 
   [[nodiscard]] std::size_t searched_nodes() const {
     return has_begun_trees_ ? builder_.searched_nodes() : 0;
@@ -53,6 +60,11 @@ class LocalForest {
   int first_tree_ = 0, trees_ = 0;
   std::size_t next_chunk_ = 0;
   bool has_begun_trees_ = false, has_drawn_ = false;
+
+  std::vector<int> collected_;  // each rank's number of trees
+  int next_rank_ = 0;
+  std::vector<kernel::Route> routes_;
+  std::vector<double> values_;
 };
 
 }  // namespace tessera::tree

@@ -16,7 +16,7 @@ class RowBlocks {
   // Each block costs a merge, so there are few, unless they would be too large to share out.
   RowBlocks(std::uint64_t rows, const Cluster& cluster)
       : count_(static_cast<int>(
-            std::bit_floor(std::max(std::clamp<std::uint64_t>(rows >> 12U, 1, 64), rows >> 18U)))),
+            std::bit_floor(std::max(std::clamp<std::uint64_t>(rows >> 14U, 1, 64), rows >> 18U)))),
         size_(rows / count_ + 1),
         rows_(rows),
         ranks_(cluster.size()),

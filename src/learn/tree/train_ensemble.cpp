@@ -304,9 +304,19 @@ class EnsembleLearner : public Learner {
     const auto kept =
         trees == ensemble_->trees.size() ? ensemble_ : std::make_shared<TrainedTrees>(*ensemble_);
     kept->trees.resize(trees);
-    for (const Tree& nodes : kept->trees)
-      input_.binning().mark_blurred_columns(nodes, kept->schema);
-    if (!result_.digest) sum_up(kept);  // A finished checkpoint has brought its result.
+    // Of trees that grew locally, only the root has all, and others need them only to score rows.
+    Cluster& cluster = context_.cluster();
+    const bool is_alone =
+        is_local_ && !(settings_.given.holdout > 0) && input_.data().tests() == nullptr;
+    if (is_local_ && !is_alone) share_trees(cluster, *kept);
+    for (const Tree& nodes : kept->trees) {
+      if (writer.is_wanted() && cluster.is_root())
+        input_.binning().mark_blurred_columns(nodes, kept->schema);
+    }
+    // A finished checkpoint has brought its result.
+    if (!result_.digest && (cluster.is_root() || !is_alone)) sum_up(kept);
+    if (is_alone)
+      result_ = Document::parse(cluster.broadcast(Document::of(result_).dump())).as<Result>();
     writer.write(kept->format(), Document::of(result_),
                  [&](store::Writer& file) { write_model(file, *kept); });
     return true;
