@@ -11,8 +11,7 @@ namespace {
 
 using Vector = std::vector<double>;
 
-constexpr double price_of_term = 0.02;  // It is a relative error, so noise earns no term.
-
+constexpr double usual_noise = 0.03;  // of a time
 double dot(const Vector& a, const Vector& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
@@ -50,10 +49,12 @@ std::optional<Vector> least_squares(std::vector<Vector> columns, Vector& wanted)
 Vector terms_of(const Setting& setting) {
   const auto parts = static_cast<double>(setting.parts);
   const double share = parts > 0 ? std::ceil(parts / setting.ranks) / parts : 1.0 / setting.ranks;
+  const double busy = parts > 0 ? std::min<double>(setting.ranks, parts) : setting.ranks;
   return {1,
           setting.work * share,
           setting.work,
-          setting.waits * std::log2(setting.ranks),
+          setting.work * share * std::log2(busy),
+          setting.waits * std::log2(setting.hosts),
           setting.bytes * 0x1p-20,
           std::log2(setting.ranks),
           setting.ranks - 1.0};
@@ -97,12 +98,14 @@ PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& secon
     });
   };
   const unsigned barred =
-      is_start ? 0b0011110U
-               : 0b1100000U |
+      is_start ? 0b00111110U
+               : 0b11000000U |
                      (is_steady([](const Setting& one) { return terms_of(one)[1]; }) ? 2U : 0U) |
-                     (is_steady([](const Setting& one) { return one.work / one.ranks; }) ? 4U : 0U);
-  weights_[0] = seconds[0];
-  double min_cost = INFINITY;
+                     (is_steady([](const Setting& one) { return one.work / one.ranks; }) ||
+                              is_steady([](const Setting& one) { return one.work; })
+                          ? 4U
+                          : 0U);
+  std::vector<std::pair<double, Vector>> fits;  // each with its error
   for (unsigned chosen = 1; chosen < 1U << term_names.size(); ++chosen) {
     const std::optional<Vector> whole = fit(settings, seconds, chosen, settings.size());
     if ((chosen & barred) != 0 || std::popcount(chosen) > 3 || !whole ||
@@ -117,12 +120,16 @@ PhaseModel::PhaseModel(const std::vector<Setting>& settings, const Vector& secon
                          2)
               : INFINITY;
     }
-    const double cost = std::sqrt(squares / static_cast<double>(settings.size())) +
-                        price_of_term * std::popcount(chosen);
-    if (!(cost < min_cost - 1e-9)) continue;
-    min_cost = cost;
-    weights_ = *whole;
+    if (std::isfinite(squares))
+      fits.emplace_back(std::sqrt(squares / static_cast<double>(settings.size())), *whole);
   }
+  if (fits.empty()) fits.emplace_back(0, weights_).second[0] = seconds[0];
+  const double least = std::ranges::min(fits).first;
+  std::erase_if(fits, [&](const auto& one) { return one.first > 3 * least + 1e-9; });
+  const auto trust = [](double error) { return 1 / (error * error + usual_noise * usual_noise); };
+  double all = 0;
+  for (const auto& one : fits) all += trust(one.first);
+  for (const auto& [error, weights] : fits) subtract(weights_, -trust(error) / all, weights);
 }
 
 double PhaseModel::operator()(const Setting& setting) const {

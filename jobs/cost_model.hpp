@@ -13,15 +13,18 @@ struct Setting {
   int ranks = 1;
   std::size_t parts = 0;        // See Work::parts.
   double waits = 0, bytes = 0;  // of the busiest rank; see Traffic
+  int hosts = 1;
 };
 
-// One phase's seconds as a sum, with no negative weight, of up to three terms. The terms are those
-// that best predict each setting from the others.
+// One phase's seconds as a sum of terms, with no negative weight. A few runs fit several choices of
+// terms about equally well, so it is the mean of those that best predict each setting from the
+// others.
 class PhaseModel {
  public:
-  static constexpr std::array term_names{"constant",         "work / ranks", "work",
-                                         "waits log2 ranks", "MiB sent",     "log2 ranks",
-                                         "(ranks - 1)"};
+  // The slowest rank lags by a part of its work, and the more ranks there are, the slower it is.
+  static constexpr std::array term_names{
+      "constant",         "work / ranks", "work",       "work / ranks log2 ranks",
+      "waits log2 hosts", "MiB sent",     "log2 ranks", "(ranks - 1)"};
 
   // The start-up has only the first and the last two terms, and no other phase has those two.
   PhaseModel(const std::vector<Setting>& settings, const std::vector<double>& seconds,
@@ -37,8 +40,8 @@ class PhaseModel {
 // The machine that predictions are for, and the efficiency that its user wants.
 struct Outlook {
   void fields(Archive& a) {
-    a("ranks", ranks)("ranks_per_node", ranks_per_node)("latency", latency)("bandwidth", bandwidth)(
-        "efficiency", efficiency);
+    a("ranks_per_node", ranks_per_node)("latency", latency)("bandwidth", bandwidth)("efficiency",
+                                                                                    efficiency);
   }
 
   [[nodiscard]] int nodes_for(int count) const { return (count - 1) / ranks_per_node + 1; }

@@ -128,7 +128,8 @@ Setting Study::setting_on(int ranks) const {
 StudyResult::Prediction Study::predict(const std::vector<PhaseModel>& all, int ranks,
                                        const StudyResult& result) const {
   const Point& first = *std::ranges::find(points_, points_.back().size, &Point::size);
-  const Setting setting = setting_on(ranks);
+  Setting setting = setting_on(ranks);
+  setting.hosts = result.spans_hosts ? result.outlook.nodes_for(ranks) : 1;
   StudyResult::Prediction one{ranks, result.outlook.nodes_for(ranks), first.size};
   one.start = all[0](setting);
   one.seconds = one.network = result.spans_hosts ? 0 : result.outlook.network_seconds(setting);

@@ -94,7 +94,9 @@ class Study {
     int factor = 1;
   };
   struct Point : StudyPoint {
-    [[nodiscard]] Setting setting() const { return {work, ranks, parts, waits, bytes}; }
+    [[nodiscard]] Setting setting() const {
+      return {work, ranks, parts, waits, bytes, std::max(first_run.hosts, 1)};
+    }
     [[nodiscard]] double time() const { return running().median; }
 
     std::size_t parts = 0;

@@ -31,7 +31,7 @@ void describe_model(const StudyResult& study, Lines& lines) {
     std::vector<std::string> terms;
     for (const std::string name : PhaseModel::term_names) {
       const double weight = study.model->weights.at(phase).at(name);
-      if (weight > 0)
+      if (weight > 1e-9)
         terms.push_back(fmt::format("{:.3g}{}", weight, name == "constant" ? "" : " " + name));
     }
     lines.say(phase == study.phases[0] ? "model" : "",

@@ -10,7 +10,8 @@ struct StudySummary {
   static constexpr const char* file_name = "scaling.json";
 
   void fields(Archive& a) {
-    a("title", title)("job", job)("weak", is_weak)("outlook", outlook)("runs", runs);
+    a("title", title)("job", job)("weak", is_weak)("predicted", outlook.ranks)("runs", runs);
+    if (!a.reads() || a.has("assumed")) a("assumed", outlook);
   }
 
   [[nodiscard]] Study study() const { return {kind_of(job.json()).scaling, is_weak, runs}; }

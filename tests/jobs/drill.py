@@ -38,7 +38,7 @@ JOBS = {
     "tree": ["train", "tree", "rows.csv", "--max-depth", "40", "--memory", "4M"],
     "forest": ["train", "forest", "rows.csv", "--trees", "16", "--at-once", "2"],
     "boost": ["train", "boost", "rows.csv", "--trees", "50"],
-    "mlp": ["train", "mlp", "rows.csv", "--hidden", "30", "--epochs", "30"],
+    "mlp": ["train", "mlp", "rows.csv", "--hidden", "30", "--epochs", "90", "--batch", "600"],
     "art": ["train", "art", "rows.csv", "--vigilance", "0.85", "--epochs", "8"],
     "clique": ["train", "clique", "messages.csv"],
     "hopfield": ["train", "hopfield", "patterns.csv", "--rule", "storkey"],
@@ -152,9 +152,8 @@ class Drill:
 
     def launch(self, engine, *more):
         command = [self.program, *JOBS[engine], "-o", "result.h5", "--json", "--threads", "1"]
-        # A network's digest is promised only for the same ranks.
-        ranks = 2 if engine == "mlp" else self.random.randint(1, 4)
-        return Launch([*command, "--device", self.device, *more], ranks, os.path.abspath("tmp"))
+                ranks = self.random.randint(1, 4)
+return Launch([*command, "--device", self.device, *more], ranks, os.path.abspath("tmp"))
 
     def resume(self, engine):
         return self.launch(engine, "--checkpoint", "run", "--checkpoint-every", str(INTERVAL))

@@ -24,6 +24,7 @@ Study::Run made_up_run(int ranks, int size, double luck = 1) {
           {"digest", std::to_string(size)},
           {"finished", true},
           {"ranks", ranks},
+          {"hosts", ranks},
           {"device", "cpu"},
           {"rows", 1000 * size},
           {"bytes_sent", {{"total", 0}, {"most", ranks > 1 ? 1 << 30 : 0}}},
@@ -43,7 +44,7 @@ TEST(Study, FindsTheLawOfEachPhaseAndPredictsFromIt) {
       for (const double luck : {0.9, 1.0, 1.2}) runs.push_back(made_up_run(ranks, size, luck));
     }
   }
-  const Json found = Document::of(Study(made_up, false, runs).result({{8, 1024}, 1024})).json();
+  const Json found = Document::of(Study(made_up, false, runs).result({{8, 1024}})).json();
   EXPECT_NEAR(found["points"][3]["speed_up"], 64 / 8.75, 1e-9);
   EXPECT_NEAR(found["points"][3]["efficiency"], 64 / 8.75 / 8, 1e-9);
   EXPECT_NEAR(found["points"][0]["seconds"]["count"]["most"], 76.8, 1e-9);
@@ -58,17 +59,21 @@ TEST(Study, FindsTheLawOfEachPhaseAndPredictsFromIt) {
 }
 
 TEST(Study, AddsTheNetworkAndAdvisesTheMostNodesThatAreEfficient) {
-  std::vector runs{made_up_run(1, 1), made_up_run(2, 1), made_up_run(4, 1), made_up_run(8, 1)};
-  const Outlook outlook{{16, 1024}, 4, 1e-3, 0x1p30, 0.5};
+  std::vector runs{made_up_run(1, 1), made_up_run(2, 1), made_up_run(4, 1)};
+  const Outlook outlook{{16, 1024}, 4, 1e-3, 0x1p30, 0.55};
+  EXPECT_EQ(Study(made_up, false, runs).result(outlook).predictions.at(0).network, 0);
+  for (Study::Run& run : runs) {
+    const double count = 64.0 / run.ranks;
+    run.result = run.result.with(Document(
+        Json{{"hosts", 1},
+             {"seconds", {{"start", 9}, {"count", count}, {"merge", 0}, {"total", 9 + count}}}}));
+  }
   const StudyResult found = Study(made_up, false, runs).result(outlook);
   EXPECT_EQ(found.predictions.at(0).nodes, 4);
   EXPECT_NEAR(found.predictions.at(0).network, 500 * 2 * 2 * 1e-3 + 1, 1e-9);
-  EXPECT_NEAR(found.predictions.at(0).seconds, 4 + 1 + 3, 1e-6);
+  EXPECT_NEAR(found.predictions.at(0).seconds, 4 + 3, 1e-6);
   EXPECT_EQ(found.predictions.at(1).bottleneck, "the network");
-  EXPECT_EQ(
-      Study(made_up, false, runs).result({{1024}, 4, 1e-3, 0x1p30, 0.49}).advice.value().nodes, 4);
-  runs.back().result = runs.back().result.with(Document(Json{{"hosts", 2}}));
-  EXPECT_EQ(Study(made_up, false, runs).result(outlook).predictions.at(0).network, 0);
+  EXPECT_EQ(found.advice.value().nodes, 4);
 }
 
 TEST(Study, OwnsUpToARunThatItsModelCannotForesee) {
