@@ -124,3 +124,7 @@ def test_a_partition_ends_the_job_and_it_resumes(hosts, across, command, build, 
     )
     assert done.returncode == 0 and "--rank-timeout" in done.stderr, done.stderr
     assert across("resume run", 3)["digest"] == command(job)["digest"]
+
+
+def test_doctor_finds_at_least_the_delay_between_hosts(across):
+    assert across("doctor", ranks=2, delay=1)["network"]["latency"] >= 0.95e-3

@@ -13,6 +13,8 @@ constexpr std::size_t vector_of_boxes = kernels::column_block;
 // These are multiplications. A thread or a GPU takes about 30 ms for the first two, and a GPU's
 // launches for one node take as long as a thread does for the third.
 constexpr double thread_step = 4e8, gpu_step = 1e11, launch_cost = 3e5;
+// One thread moves each box to a GPU and back, which takes as long as this many.
+constexpr double transfer_cost = 1e4;
 constexpr std::size_t max_gpu_boxes = 1 << 15, max_gpu_bytes = std::size_t{1} << 32;
 
 Boxes last_of(Boxes boxes, std::size_t count) { return boxes.part(boxes.size() - count, count); }
@@ -53,7 +55,7 @@ Workers::Workers(const Context& context, const Query& query)
 
 std::size_t Workers::gpu_share(std::size_t boxes, double cost, std::size_t launches) {
   const kernels::Device& device = context_.device();
-  if (!device.gpu) return 0;
+  if (!device.gpu || cost < transfer_cost * threads_) return 0;
   const std::size_t room =
       std::min(context_.memory() / 2, max_gpu_bytes) / (sizeof(double) * words_per_box_);
   const double affordable = gpu_step * 2 / device.gpu->info().double_slowdown / cost;
