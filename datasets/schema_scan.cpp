@@ -242,6 +242,9 @@ SchemaScan scan(const Readers& readers, const Sources& sources, const Uses& uses
     const std::optional<std::uint64_t> end = source.layout.end;
     const Pass pass{readers, source, uses, counters, block_cache, file << file_bits};
     SchemaScan found = end ? scan_share(pass, *end) : scan_range(pass, at, nowhere);
+    // Damage to a gzip file shows as a broken row long before its checksum is reached.
+    if (!end && found.fault.place != nowhere && source.file() != nullptr)
+      source.file()->at(INT64_MAX / 2, 1);
     move_to_file(found, file);
     merge(all, found);
   }

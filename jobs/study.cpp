@@ -78,8 +78,9 @@ std::optional<Regression> Study::regress() const {
   std::vector<double> totals;
   for (const Point& point : points_) {
     for (const Measured& run : point.repeats) {
-      totals.push_back(seconds(run, "total"));
-      for (std::size_t i = 0; i < phases.size(); ++i) phases[i].push_back(seconds(run, phases_[i]));
+      totals.push_back(seconds(run, "running"));
+      for (std::size_t i = 0; i < phases.size(); ++i)
+        phases[i].push_back(i == 0 ? 0 : seconds(run, phases_[i]));
     }
   }
   if (totals.size() < 3) return std::nullopt;
@@ -173,10 +174,20 @@ void Study::fit_model(StudyResult& result) const {
     if (!counts.contains(ranks) || (!result.spans_hosts && outlook.nodes_for(ranks) > 1))
       result.predictions.push_back(predict(all, ranks, result));
   }
-  const int most = std::max(*counts.rbegin(), outlook.ranks.empty() ? 0 : outlook.ranks.back());
-  for (int nodes = 1; nodes <= outlook.nodes_for(most); nodes += nodes / 64 + 1) {
-    const StudyResult::Prediction one = predict(all, nodes * outlook.ranks_per_node, result);
-    if (nodes == 1 || one.efficiency >= outlook.efficiency) result.advice = one;
+  // The advice stays below any run that was too slow, and within the parts that there are to share.
+  int most = std::max(*counts.rbegin(), outlook.ranks.empty() ? 0 : outlook.ranks.back());
+  for (const Point& point : points_) {
+    if (point.size == points_.back().size && point.efficiency < outlook.efficiency)
+      most = std::min(most, point.ranks - 1);
+  }
+  result.advice = predict(all, outlook.ranks_per_node, result);
+  for (int nodes = 2; nodes <= most / outlook.ranks_per_node; nodes += nodes / 64 + 1) {
+    const int ranks = nodes * outlook.ranks_per_node;
+    const std::size_t parts = setting_on(ranks).parts;
+    if (parts > 0 && std::cmp_less_equal(parts, ranks - outlook.ranks_per_node)) break;
+    const StudyResult::Prediction one = predict(all, ranks, result);
+    if (one.efficiency >= outlook.efficiency && one.speed_up > result.advice->speed_up)
+      result.advice = one;
   }
 }
 
@@ -184,6 +195,7 @@ StudyResult Study::result(const Outlook& outlook) const {
   StudyResult result;
   result.is_weak = is_weak_;
   result.outlook = outlook;
+  result.has_waits = points_.back().first_run.traffic.has_value() && points_.back().waits > 0;
   result.spans_hosts =
       std::ranges::any_of(points_, [](const Point& point) { return point.first_run.hosts > 1; });
   result.phases = phases_;

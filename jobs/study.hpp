@@ -64,6 +64,7 @@ struct StudyResult {
   std::optional<Model> model;
   Outlook outlook;
   bool spans_hosts = false;  // The runs then include a network, and none is added.
+  bool has_waits = true;     // Runs of Tessera 0.1.0 did not count them.
   std::vector<Prediction> predictions;
   std::optional<Prediction> advice;  // the most nodes that have the efficiency wanted
 };

@@ -52,6 +52,14 @@ void describe_predictions(const StudyResult& study, Lines& lines) {
                             : fmt::format("a network of {} and {}/s; see --latency and --bandwidth",
                                           format_duration(outlook.latency),
                                           format_size(outlook.bandwidth))));
+  if (!study.has_waits)
+    lines.say("warning",
+              "these runs did not count their waits, so no latency is added; make them again in "
+              "another --folder");
+  if (study.model && study.model->worst_error > 0.25)
+    lines.say("warning",
+              "the model misses some of the runs by much, and its predictions may be further off; "
+              "time a longer job, with more --repeats");
   const auto outcome = [](const StudyResult::Prediction& one) {
     return fmt::format("{:.3g} s after the start-up, efficiency {:.3g}%; {} takes {:.0f}% of it",
                        one.seconds, 100 * one.efficiency, one.bottleneck,

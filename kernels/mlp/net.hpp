@@ -11,6 +11,8 @@ namespace tessera::kernels::mlp {
 // In checkpoints and on the host, a unit's weights and its bias are padded to a multiple of 4.
 inline int stride_for(int inputs) { return (inputs + 4) / 4 * 4; }
 
+inline int micro_batches_in(int rows) { return (rows - 1) / micro_batch + 1; }
+
 struct Stage {
   int inputs = 0, outputs = 0;
   Shape shape = Shape::identity;

@@ -65,9 +65,10 @@ struct ScaleParameters {
       "The numbers of ranks for which the fitted cost model predicts a time.");
     d("latency", outlook.latency, "SECONDS",
       "The time of one message between two nodes, for the predictions. tessera doctor measures it.")
-        .at_least(0);
+        .range(0, 10);
     d("bandwidth", bandwidth, "SIZE",
-      "The bytes a second that a node can send, such as 1G, for the predictions. The default is "
+      "The bytes (not bits) a second that a node can send, such as 1G, for the predictions. The "
+      "default is "
       "10G.")
         .as(OptionType::size);
     d("efficiency", outlook.efficiency, "SHARE",

@@ -50,13 +50,15 @@ TEST_F(GzipParts, GiveEachRankTheTableOfOne) {
        {"train tree {} --max-depth 6 --holdout 0.1", "train art {} --vigilance 0.7"})
     EXPECT_EQ(json(replaced(job, "{}", "rows.gz"), 3).text("/digest"),
               json(replaced(job, "{}", "rows.csv")).text("/digest"));
-  std::string flipped = bytes;
-  flipped[bytes.size() - 6] ^= 1;
-  for (const std::string& damaged : {bytes.substr(0, bytes.size() / 2), flipped}) {
+  std::string flipped = bytes,
+              ragged = packed("a,b,y\n" + numbers(0, 999) + "1,2\n" + numbers(0, 200000));
+  for (std::string* one : {&flipped, &ragged}) (*one)[one->size() - 6] ^= 1;
+  for (const std::string& damaged : {bytes.substr(0, bytes.size() / 2), flipped, ragged}) {
     scratch.write("rows.gz", damaged);
-    EXPECT_THAT(command("train tree rows.gz", 3).errors(),
-                testing::ElementsAre(
-                    testing::HasSubstr("rows.gz is a gzip file that is truncated or damaged")));
+    for (const int ranks : {0, 3})
+      EXPECT_THAT(command("train tree rows.gz", ranks).errors(),
+                  testing::ElementsAre(
+                      testing::HasSubstr("rows.gz is a gzip file that is truncated or damaged")));
   }
 }
 

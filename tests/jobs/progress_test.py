@@ -1,6 +1,7 @@
 """A resumed job repeats little, and its checkpoint shows all the progress that it has made."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import h5py
@@ -57,3 +58,37 @@ def test_each_step_within_an_epoch_counts_as_progress(rows, command, start, newe
         assert progress[-1] > progress[-2]
     assert len(progress) > 2
     assert command("info run")["digest"] == command(f"{job} --threads 1")["digest"]
+
+
+def test_a_forests_unfinished_trees_move_to_any_ranks(command, start, until, manifests):
+    def searched_nodes():
+        """Of each unfinished tree."""
+        found = {}
+        for path in manifests("run")[-1].parent.glob("shard-*.h5"):
+            with h5py.File(path) as file:
+                groups = [file, *(one for one in file.values() if isinstance(one, h5py.Group))]
+                for shard in (one for one in groups if "nodes" in one):
+                    trees = shard["tree_numbers"][:].ravel().tolist()
+                    for parent in shard["nodes"][:, 0].astype("int64").tolist():
+                        trees += [trees[parent]] if parent >= 0 else []
+                    for tree, is_open in zip(trees, shard["nodes"][:, 3], strict=True):
+                        found[tree] = found.get(tree, 0) + int(is_open == 0)
+        return found
+
+    command("generate classification --rows 300000 --features 40 --noise 0.3 -o rows.h5")
+    job = "train forest rows.h5 --trees 12 --threads 1"
+    before, moves = {}, 0
+    saving = job + " --checkpoint run --checkpoint-every 1e-9 --at-once 4"
+    for ranks in "3", "1", "5":
+        last = max((int(path.parent.name[-6:]) for path in manifests("run")), default=0)
+        running = start(saving, "mpirun", "-n", ranks)
+        later = Path(f"run/checkpoint-{last + 6:06}/manifest.h5")
+        until(lambda later=later: any(path >= later for path in manifests("run")), running)
+        running.send_signal(signal.SIGUSR1)
+        running.communicate()
+        now = searched_nodes()
+        lost = {tree for tree, count in before.items() if now.get(tree, -1) < count}
+        assert all(tree < command("info run")["trees"] for tree in lost)
+        before, moves = now, moves + len(now.keys() & before.keys())
+    assert moves > 0
+    assert command("resume run")["digest"] == command(job)["digest"]

@@ -74,6 +74,9 @@ TEST(Study, AddsTheNetworkAndAdvisesTheMostNodesThatAreEfficient) {
   EXPECT_NEAR(found.predictions.at(0).seconds, 4 + 3, 1e-6);
   EXPECT_EQ(found.predictions.at(1).bottleneck, "the network");
   EXPECT_EQ(found.advice.value().nodes, 4);
+  runs[2].result = runs[2].result.with(
+      Document(Json{{"seconds", {{"start", 9}, {"count", 16}, {"total", 49}}}}));
+  EXPECT_LE(Study(made_up, false, runs).result({{1024}, 1, 0, 1e30, 0.55}).advice.value().nodes, 3);
 }
 
 TEST(Study, OwnsUpToARunThatItsModelCannotForesee) {

@@ -14,7 +14,7 @@ using kernels::Buffer;
 // The rows of each batch that a rank works on.
 struct BatchShare {
   BatchShare(const Cluster& cluster, int batch_size)
-      : micro_batches((batch_size - 1) / micro_batch + 1) {
+      : micro_batches(kernel::micro_batches_in(batch_size)) {
     // With one micro-batch, it costs less for every rank to find its gradient than to send it.
     const std::int64_t ranks = micro_batches == 1 ? 1 : cluster.size();
     const auto start = [&](std::int64_t rank) {

@@ -32,7 +32,7 @@ std::vector<double> first_weights(const std::vector<kernel::Stage>& stages, std:
 
 void tell_of_spare_ranks(const Context& context, const Parameters& given, std::int64_t rows,
                          std::int64_t ranks) {
-  const int useful = (given.batch_for(rows) - 1) / kernel::micro_batch + 1;
+  const int useful = kernel::micro_batches_in(given.batch_for(rows));
   if (given.is_marquardt() || ranks <= useful) return;
   context.notice(
       fmt::format("ranks share a batch in runs of {} rows, so {} ranks train no faster than {}; "
@@ -49,7 +49,7 @@ struct Result : TrainResult {
     TrainResult::fields(a);
     a("layers", layers)("kept_epoch", kept_epoch)
         .word("ending", ending, std::array{"epochs", "patience", "converged"});
-    a("loss", loss)("weights", weights);
+    a("loss", loss)("weights", weights).optional("micro_batches", micro_batches);
   }
 
   [[nodiscard]] Lines describe() const {
@@ -70,11 +70,12 @@ struct Result : TrainResult {
   }
 
   [[nodiscard]] Work work() const {
-    return {static_cast<double>(epochs * scores.rows[Set::training].value_or(0))};
+    return {static_cast<double>(epochs * scores.rows[Set::training].value_or(0)), micro_batches};
   }
 
   std::vector<int> layers;
   std::size_t epochs = 0, kept_epoch = 0, weights = 0;
+  std::size_t micro_batches = 0;  // in a batch
   Ending ending = Ending::epochs;
   double loss = 0;
 };
@@ -185,6 +186,8 @@ class Trainer final : public Learner {
         *make_model(perceptron, "", context_.device()), result_,
         validates() ? std::vector{Set::training, Set::validation} : std::vector{Set::training});
     result_.digest = perceptron.digest();
+    if (!given_.is_marquardt())
+      result_.micro_batches = kernel::micro_batches_in(given_.batch_for(data_.training_rows));
     result_.kept_epoch = given_.stopping.kept_epochs(history_);
     result_.ending = given_.stopping.stops(history_) ? Ending::patience
                      : optimizer_->has_converged()   ? Ending::converged

@@ -53,6 +53,26 @@ void TreeBuilder::place_in_tree(int number, int first_tree) {
                  : parent.key;
 }
 
+void TreeBuilder::graft(int root, const TreeBuilder& from, int its_root) {
+  const std::uint32_t key = nodes_[root].key;
+  nodes_[root] = from.nodes_[its_root];
+  nodes_[root].root = root;
+  nodes_[root].key = key;
+  std::vector<std::pair<int, int>> copies{{root, its_root}};
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    const auto [own, theirs] = copies[i];
+    const int left = from.nodes_[theirs].left;
+    if (left < 0) continue;
+    nodes_[own].left = static_cast<int>(nodes_.size());
+    for (const int child : {left, left + 1}) {
+      store::expect(from.nodes_[child].parent == theirs);
+      copies.emplace_back(nodes_.size(), child);
+      nodes_.emplace_back(from.nodes_[child]).parent = own;
+      place_in_tree(copies.back().first, 0);
+    }
+  }
+}
+
 // Each draw is the next part of one shuffle.
 void TreeBuilder::append_picks(int number, std::vector<int>& to) {
   const BuildNode& node = nodes_[number];
@@ -235,7 +255,7 @@ void TreeBuilder::save(store::Writer& shard) const {
   }
 }
 
-void TreeBuilder::load(const store::Reader& shard, int first_tree) {
+void TreeBuilder::load(const store::Reader& shard) {
   const std::size_t width = scale_.sums.width();
   roots_ = first_live_ = 0;
   const store::TableShape shape = shard.shape("nodes");
@@ -274,7 +294,7 @@ void TreeBuilder::load(const store::Reader& shard, int first_tree) {
                   node.split.next_bin >= 0);
     node.draws = node.is_reopened ? 0 : small(3) / 2;
     roots_ += node.parent < 0 ? 1 : 0;
-    place_in_tree(number, first_tree);
+    place_in_tree(number, 0);
     for (int i = 0; i < 8; ++i)
       node.split.goes_left.words[i] = static_cast<std::uint32_t>(row[8 + i]);
   }

@@ -36,6 +36,8 @@ class TreeBuilder {
   // Starts again, with these trees of the ensemble. Their roots are the first nodes. With
   // sketches, each node learns its sums when it is searched, so the root's are given as 0.
   void begin_trees(int first_tree, const std::vector<Sum>& root_sums);
+  // Makes a root that has no children yet a copy of another builder's tree. It keeps its own key.
+  void graft(int root, const TreeBuilder& from, int its_root);
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Scale& scale() const { return scale_; }
   [[nodiscard]] const Binning& binning() const { return binning_; }
@@ -63,7 +65,7 @@ class TreeBuilder {
 
   void save(store::Writer& shard) const;
   // It must be called within store::check_intact.
-  void load(const store::Reader& shard, int first_tree = 0);
+  void load(const store::Reader& shard);
 
  private:
   [[nodiscard]] bool may_split(int depth, const Sum* sums) const;

@@ -49,7 +49,7 @@ EnsembleTrainer::EnsembleTrainer(Context& context, const Settings& settings, con
   if (is_local) {
     const Timed timed(seconds["broadcast"]);
     local_ = std::make_unique<LocalForest>(context, settings, input, backend, rows, ensemble,
-                                           at_once, seconds);
+                                           at_once, unfinished_, seconds);
     local_->begin(static_cast<int>(ensemble.trees.size()));
   }
   scored_.first_tree = scored_trees;
@@ -60,20 +60,24 @@ EnsembleTrainer::EnsembleTrainer(Context& context, const Settings& settings, con
 void EnsembleTrainer::save(store::Writer& shard) {
   while (pass_ == Pass::score && is_counting()) count_chunk();
   if (scored_trees() > 0) gradients_.save_scores(shard);
-  if (has_begun_trees_ && context_.cluster().is_root()) builder_.save(shard);
-  if (local_) local_->save(shard);
+  if (local_) return local_->save(shard);
+  if (context_.cluster().is_root())
+    unfinished_.save(shard, has_begun_trees_ ? &builder_ : nullptr,
+                     static_cast<int>(ensemble_.trees.size()));
 }
 
-// More growing trees than fit here are started again.
 void EnsembleTrainer::load(std::span<const store::Location> shards) {
   if (scored_.first_tree > 0) gradients_.load_scores(shards);
-  if (local_)
-    return local_->load(
-        store::Reader(shards[context_.cluster().rank() % shards.size()], shard_format));
-  const store::Reader shard(shards[0], shard_format);
-  if (!shard.has("nodes")) return;
-  builder_.load(shard, static_cast<int>(ensemble_.trees.size()));
-  has_begun_trees_ = builder_.roots() <= at_once_;
+  const auto first = static_cast<int>(ensemble_.trees.size());
+  unfinished_.load(shards, first,
+                   [&](int tree) { return !local_ || local_->will_grow(tree, first); });
+}
+
+std::size_t EnsembleTrainer::searched_nodes() const {
+  if (!local_ && !context_.cluster().is_root()) return 0;
+  return unfinished_.searched_nodes() + (local_             ? local_->searched_nodes()
+                                         : has_begun_trees_ ? builder_.searched_nodes()
+                                                            : 0);
 }
 
 bool EnsembleTrainer::is_counting() const {
@@ -153,15 +157,14 @@ void EnsembleTrainer::close_scoring() {
   pass_ = rounds() == settings_.rounds || gives_up ? Pass::none
           : local_                                 ? Pass::grow_locally
                                                    : Pass::draw;
-  growing_ = has_begun_trees_
-                 ? builder_.roots()
-                 : std::min(at_once_, (settings_.rounds - rounds()) * ensemble_.trees_in_a_round());
+  growing_ = std::min(at_once_, (settings_.rounds - rounds()) * ensemble_.trees_in_a_round());
 }
 
 void EnsembleTrainer::begin_trees() {
-  const std::vector<Sum> sums = gradients_.close_drawing(growing_);
-  if (!std::exchange(has_begun_trees_, true))
-    builder_.begin_trees(static_cast<int>(ensemble_.trees.size()), sums);
+  const auto first = static_cast<int>(ensemble_.trees.size());
+  builder_.begin_trees(first, gradients_.close_drawing(growing_));
+  unfinished_.hand_over(builder_, first);
+  has_begun_trees_ = true;
   pass_ = Pass::grow;
   if (grower_) return grower_->restart();
   grower_ = std::make_unique<Grower>(context_, builder_, backend_, rows_,

@@ -23,10 +23,8 @@ class EnsembleTrainer {
 
   // The number of trees whose predictions are in the scores, once the pass under way is over.
   [[nodiscard]] int scored_trees() const { return scored_.first_tree + scored_.trees; }
-  // Counts only the nodes of the trees that are growing.
-  [[nodiscard]] std::size_t searched_nodes() const {
-    return local_ ? local_->searched_nodes() : has_begun_trees_ ? builder_.searched_nodes() : 0;
-  }
+  // Counts only the nodes of unfinished trees. Summed over the ranks, it counts each once.
+  [[nodiscard]] std::size_t searched_nodes() const;
   // Each rank saves its rows' scores and the trees that it grows. Those that all grow are the
   // root's.
   void save(store::Writer& shard);
@@ -59,6 +57,7 @@ class EnsembleTrainer {
   int at_once_;
   GradientStore gradients_;
   TreeBuilder builder_;
+  UnfinishedTrees unfinished_{builder_};
   std::unique_ptr<Grower> grower_;
   std::unique_ptr<LocalForest> local_;
 

@@ -114,6 +114,14 @@ void Input::begin_table() {
   }
 }
 
+void Input::tell_of_idle_ranks(std::int64_t ranks) {
+  if (!blocks_ || ranks <= blocks_->count()) return;
+  data_.tell({fmt::format(
+      "streaming histograms cut {} into {}, so {} ranks grow the tree no faster than {}",
+      counted(table().rows(), "row"), counted(blocks_->count(), "block"), ranks,
+      blocks_->count())});
+}
+
 // Those that hold some of the rank's blocks.
 std::pair<std::size_t, std::size_t> Input::batches_of(int rank) const {
   const std::uint64_t first = blocks()->first_row_of(rank), end = blocks()->first_row_of(rank + 1);

@@ -2,7 +2,7 @@
 // The bins and the scale are fitted on the files, or on the pipe's first batch.
 #pragma once
 
-#include "jobs/job.hpp"
+#include "jobs/kind.hpp"
 #include "learn/training_data.hpp"
 #include "learn/tree/row_blocks.hpp"
 #include "learn/tree/row_store.hpp"
@@ -43,6 +43,7 @@ class Input {
   }
   // Only streaming histograms have them.
   [[nodiscard]] const RowBlocks* blocks() const { return blocks_ ? &*blocks_ : nullptr; }
+  void tell_of_idle_ranks(std::int64_t ranks);
   [[nodiscard]] bool has_several_batches() const { return rows_ > table().rows(); }
   // Moves to the pipe's next batch, whose new classes join the target. False if there is none.
   bool next_batch();
@@ -89,11 +90,12 @@ class Input {
   std::uint64_t rows_ = 0;
 };
 
-// Reads the tables as a job would.
-inline void check_input(Context& context, const Parameters& given) {
+// Reads the tables as a job on so many ranks would.
+inline void check_input(Context& context, const Parameters& given, JobCheck how) {
+  if (!how.reads_all) return;
   Seconds seconds;
   const Settings settings(given);
-  const Input input(context, settings, seconds);
+  Input(context, settings, seconds).tell_of_idle_ranks(how.ranks);
 }
 
 }  // namespace tessera::tree

@@ -76,11 +76,12 @@ bool LocalForest::suits(Context& context, const Settings& settings, const Input&
 
 LocalForest::LocalForest(Context& context, const Settings& settings, const Input& input,
                          kernel::Backend& backend, RowStore& own, const TrainedTrees& shape,
-                         int at_once, Seconds& seconds)
+                         int at_once, UnfinishedTrees& unfinished, Seconds& seconds)
     : cluster_(context.cluster()),
       context_(alone_, context),
       settings_(settings),
       backend_(backend),
+      unfinished_(unfinished),
       seconds_(seconds),
       at_once_(at_once),
       rows_(context.device(), backend, input.binning(), input.form(), input.table().rows(),
@@ -114,25 +115,36 @@ RowStore& LocalForest::gathered(RowStore& own, const RowNumbers& own_numbers) {
   return rows_;
 }
 
-void LocalForest::begin(int first_tree) {
+ItemRange LocalForest::share_from(int first_tree) const {
   const std::int64_t ranks = cluster_.size();
   const std::int64_t all = std::min<std::int64_t>(ranks * at_once_, settings_.rounds - first_tree);
   const auto first_of = [&](int rank) {
     return static_cast<int>((all * rank + ranks - 1) / ranks);
   };
-  first_tree_ = first_tree + first_of(cluster_.rank());
-  trees_ = first_of(cluster_.rank() + 1) - first_of(cluster_.rank());
+  return {first_tree + first_of(cluster_.rank()), first_tree + first_of(cluster_.rank() + 1)};
+}
+
+bool LocalForest::will_grow(int tree, int first) const {
+  const auto each_round = std::int64_t{cluster_.size()} * at_once_;
+  const ItemRange share = share_from(static_cast<int>(tree - (tree - first) % each_round));
+  return tree < settings_.rounds && share.first <= tree && tree < share.end;
+}
+
+void LocalForest::begin(int first_tree) {
+  const ItemRange share = share_from(first_tree);
+  first_tree_ = share.first;
+  trees_ = share.size();
   next_chunk_ = 0;
-  has_begun_trees_ = has_drawn_ = false;
+  has_begun_trees_ = false;
 }
 
 void LocalForest::grow_a_little() {
-  if (has_drawn_) return grower_->is_counting() ? grower_->count_chunk() : grower_->settle();
+  if (has_begun_trees_) return grower_->is_counting() ? grower_->count_chunk() : grower_->settle();
   const Timed timed(seconds_["weigh"]);
   if (next_chunk_ < rows_.chunks()) return gradients_.draw(next_chunk_++, first_tree_, trees_);
-  const std::vector<Sum> sums = gradients_.close_drawing(trees_);
-  if (!std::exchange(has_begun_trees_, true)) builder_.begin_trees(first_tree_, sums);
-  has_drawn_ = true;
+  builder_.begin_trees(first_tree_, gradients_.close_drawing(trees_));
+  unfinished_.hand_over(builder_, first_tree_);
+  has_begun_trees_ = true;
   if (grower_) return grower_->restart();
   grower_ = std::make_unique<Grower>(context_, builder_, backend_, rows_,
                                      std::bind_front(&GradientStore::fetch, &gradients_), seconds_);
@@ -180,23 +192,6 @@ int LocalForest::next_collected(std::vector<kernel::Route>& routes, std::vector<
   broadcast_list(cluster_, routes, next_rank_);
   broadcast_list(cluster_, values, next_rank_);
   return collected_[next_rank_++];
-}
-
-void LocalForest::save(store::Writer& shard) const {
-  if (!has_begun_trees_) return;
-  shard.add_table("first_tree", 1, store::Element::uint64);
-  shard.append("first_tree", std::array{static_cast<std::uint64_t>(first_tree_)});
-  builder_.save(shard);
-}
-
-void LocalForest::load(const store::Reader& shard) {
-  // Ranks that grew trees together have them in the root's shard.
-  if (!shard.has("nodes") ||
-      (shard.has("first_tree") ? !std::cmp_equal(shard.rows("first_tree", 0, 1)[0], first_tree_)
-                               : !cluster_.is_root()))
-    return;
-  builder_.load(shard, first_tree_);
-  has_begun_trees_ = builder_.roots() == trees_;
 }
 
 }  // namespace tessera::tree

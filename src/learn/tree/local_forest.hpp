@@ -5,6 +5,7 @@
 #include "learn/tree/gradient_store.hpp"
 #include "learn/tree/grower.hpp"
 #include "learn/tree/input.hpp"
+#include "learn/tree/unfinished.hpp"
 
 namespace tessera::tree {
 
@@ -20,11 +21,13 @@ class LocalForest {
   // Collective. It gathers the ranks' `own` rows.
   LocalForest(Context& context, const Settings& settings, const Input& input,
               kernel::Backend& backend, RowStore& own, const TrainedTrees& shape, int at_once,
-              Seconds& seconds);
+              UnfinishedTrees& unfinished, Seconds& seconds);
 
   // Takes this rank's share of the next trees, of which the first has that number.
   void begin(int first_tree);
-  [[nodiscard]] bool is_growing() const { return trees_ > 0 && (!has_drawn_ || !grower_->done()); }
+  [[nodiscard]] bool is_growing() const {
+    return trees_ > 0 && (!has_begun_trees_ || !grower_->done());
+  }
   void grow_a_little();
   // Collective, once no rank is growing. Appends the trees of all ranks on the root, and empty ones
   // elsewhere.
@@ -36,12 +39,14 @@ class LocalForest {
   [[nodiscard]] std::size_t searched_nodes() const {
     return has_begun_trees_ ? builder_.searched_nodes() : 0;
   }
-  void save(store::Writer& shard) const;
-  // Takes up the growing trees in a shard, if they are the ones that `begin` has given this rank.
-  // It must be called within store::check_intact.
-  void load(const store::Reader& shard);
+  void save(store::Writer& shard) const {
+    unfinished_.save(shard, has_begun_trees_ ? &builder_ : nullptr, first_tree_);
+  }
+  // Whether this rank will grow a tree, if the next that any rank begins is the `first`.
+  [[nodiscard]] bool will_grow(int tree, int first) const;
 
  private:
+  [[nodiscard]] ItemRange share_from(int first_tree) const;
   RowStore& gathered(RowStore& own, const RowNumbers& own_numbers);
 
   Cluster& cluster_;
@@ -49,6 +54,7 @@ class LocalForest {
   Context context_;
   const Settings& settings_;
   kernel::Backend& backend_;
+  UnfinishedTrees& unfinished_;
   Seconds& seconds_;
   int at_once_;
   RowStore rows_;
@@ -59,7 +65,7 @@ class LocalForest {
 
   int first_tree_ = 0, trees_ = 0;
   std::size_t next_chunk_ = 0;
-  bool has_begun_trees_ = false, has_drawn_ = false;
+  bool has_begun_trees_ = false;
 
   std::vector<int> collected_;  // each rank's number of trees
   int next_rank_ = 0;

@@ -37,6 +37,7 @@ void Result::complete(Context& context, Input& input,
   is_weighted = input.scale().sums.weighted;
   skipped_lines = input.data().left_out().bad_lines;
   pruning = model->pruning;
+  if (input.blocks() != nullptr) blocks = input.blocks()->count();
 }
 
 void Result::fields(Archive& a) {
@@ -46,7 +47,7 @@ void Result::fields(Archive& a) {
   TrainResult::fields(a);
   a("skipped_lines", skipped_lines)("weighted", is_weighted)("columns", columns)("leaves", leaves)(
       "depth", depth);
-  a.optional("rounds", rounds).optional("kept_rounds", kept_rounds);
+  a.optional("blocks", blocks).optional("rounds", rounds).optional("kept_rounds", kept_rounds);
   if (a.has("pruning") || !pruning.empty())
     a.at("pruning").elements(pruning, [&](Archive& own, PruningStep& step) {
       own("leaves", step.leaves)(name_of(scores.metric), step.score);

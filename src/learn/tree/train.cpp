@@ -52,6 +52,7 @@ class Trainer final : public Learner {
     // Without a limit, a tree on very many rows would have more nodes than fit in memory.
     if (!given.max_depth && !given.max_leaves && !settings_.streaming && given.min_leaf == 1)
       settings_.min_leaf = static_cast<std::int64_t>(input_.table().rows() / max_usual_leaves) + 1;
+    input_.tell_of_idle_ranks(context.cluster().size());
     context.offer_gpu(cpu_seconds() > kernels::gpu_start_seconds);
     begin_loading();
     given.min_leaf = settings_.min_leaf;
@@ -59,7 +60,9 @@ class Trainer final : public Learner {
     if (!is_pipe()) given.task = input_.target().task();
   }
 
-  static void check(Context& context, const Parameters& given) { check_input(context, given); }
+  static void check(Context& context, const Parameters& given, JobCheck how) {
+    check_input(context, given, how);
+  }
 
   void start(const Saved* saved, Segments& /*segments*/) override {
     if (saved == nullptr) return;

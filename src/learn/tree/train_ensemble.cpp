@@ -51,7 +51,9 @@ class EnsembleLearner : public Learner {
  public:
   using Result = tree::Result;
 
-  static void check(Context& context, const Parameters& given) { check_input(context, given); }
+  static void check(Context& context, const Parameters& given, JobCheck how) {
+    check_input(context, given, how);
+  }
 
   EnsembleLearner(Context& context, Parameters& given)
       : context_(context), settings_(given), input_(context, settings_, seconds_) {
@@ -124,12 +126,17 @@ class EnsembleLearner : public Learner {
   }
 
   std::vector<std::uint64_t> contribution() override {
-    return {!trainer_ || trainer_->is_counting() ? 1U : 0U};
+    return {
+        !trainer_ || trainer_->is_counting() ? 1U : 0U,
+        trainer_ && is_local_ && !context_.cluster().is_root() ? trainer_->searched_nodes() : 0};
   }
 
   void on_reduced(std::span<const std::uint64_t> sums) override {
+    searched_elsewhere_ = sums[1];
     if (!trainer_ || sums[0] > 0) return;
+    const std::size_t trees = ensemble_->trees.size();
     trainer_->settle();
+    if (ensemble_->trees.size() > trees) searched_elsewhere_ = 0;
     if (!trainer_->done()) return count_for_a_while(*trainer_);
     set_metrics_ = trainer_->set_metrics();
     spilled_ = store_->spilled_bytes();
@@ -157,7 +164,7 @@ class EnsembleLearner : public Learner {
     const auto trees = static_cast<double>(ensemble_->trees.size());
     progress.kept = trees + (store_ ? 0 : 1);
     if (!trainer_) return progress;
-    const auto searched = static_cast<double>(trainer_->searched_nodes());
+    const auto searched = static_cast<double>(trainer_->searched_nodes() + searched_elsewhere_);
     progress.text = counted(ensemble_->trees.size(), "tree");
     progress.kept =
         trees + ((trainer_->scored_trees() + 1) / (trees + 1) + searched / (searched + 1000)) / 2;
@@ -341,7 +348,7 @@ class EnsembleLearner : public Learner {
   std::array<SetMetrics, 2> set_metrics_;
   std::array<double, 2> baselines_{};  // of the same rows
   std::size_t sealed_trees_ = 0, kept_rounds_ = 0;
-  std::uint64_t spilled_ = 0;
+  std::uint64_t spilled_ = 0, searched_elsewhere_ = 0;
   Result result_;
 };
 
