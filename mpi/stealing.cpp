@@ -43,7 +43,7 @@ WorkStealing::Work WorkStealing::exchange(bool wants_work, const std::function<W
   } else if (!asking_ && is_time_to_ask()) {
     if (attempts_ == 0) since_first_attempt_.lap();
     since_attempt_.lap();
-    send(choose_victim(), request_tag, {});
+    send(choose_victim(), request_tag, {round_});
     ++attempts_;
     asking_ = true;
   }
@@ -102,10 +102,11 @@ void WorkStealing::answer(const std::function<Work()>& give) {
     auto request = probe(*cluster_.link(), request_tag);
     if (!request) request = probe(*cluster_.link(), request_tag);
     if (!request) break;
-    check_mpi(MPI_Recv(nullptr, 0, MPI_UINT64_T, request->MPI_SOURCE, request_tag,
+    std::uint64_t round = 0;
+    check_mpi(MPI_Recv(&round, 1, MPI_UINT64_T, request->MPI_SOURCE, request_tag,
                        cluster_.link()->stealing, MPI_STATUS_IGNORE),
               "taking a request");
-    send(request->MPI_SOURCE, answer_tag, give());
+    send(request->MPI_SOURCE, answer_tag, round == round_ ? give() : Work{});
   }
   sending_.remove_if([](Transfer& message) { return completed(message.request); });
 }

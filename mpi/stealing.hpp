@@ -29,6 +29,10 @@ class WorkStealing {
   // Collective. Returns any work that was on its way here; no message is then in flight anywhere.
   Work land();
 
+  // All ranks must call this together, when none has work. Requests that are still on their way
+  // will be refused, as their senders may have work of their own by then.
+  void end_round() { ++round_; }
+
  private:
   [[nodiscard]] bool is_time_to_ask() const;
   int choose_victim();
@@ -37,6 +41,7 @@ class WorkStealing {
   Work receive();
 
   Cluster& cluster_;
+  std::uint64_t round_ = 0;
   std::minstd_rand victims_;  // who holds a box never affects a result
   bool asking_ = false;
   std::uint64_t attempts_ = 0;  // since it last had work

@@ -155,9 +155,14 @@ void Solver::fill_batches() {
   Schedule& schedule = state_.schedule;
   schedule.base_rounds = schedule.rounds.size();
   schedule.closed = schedule.base;
-  for (std::size_t batch = 0; batch < batch_ends.size(); ++batch) {
-    Tally regions = base_.regions_in(keys_of(batch));
-    regions.all_reduce(context_.cluster(), settings_.deepest());
+  std::array<Tally, batch_ends.size()> all;
+  std::vector<Tally*> tallies;
+  for (Tally& regions : all) {
+    regions = base_.regions_in(keys_of(tallies.size()));
+    tallies.push_back(&regions);
+  }
+  Tally::all_reduce(context_.cluster(), settings_.deepest(), tallies);
+  for (const Tally& regions : all) {
     schedule.closed -= regions;
     schedule.batches.push_back({schedule.rounds.back().level, regions.total_leaves(), regions});
   }

@@ -152,7 +152,16 @@ kernels::Cells Search::give_away() {
 }
 
 Tally Search::gather() {
-  keep(stealing_.land());
+  land();
+  return gather_tally();
+}
+
+Tally Search::gather_at_end() {
+  stealing_.end_round();
+  return gather_tally();
+}
+
+Tally Search::gather_tally() {
   Tally settled;
   if (frontier_) {
     settled = Tally(context_.device().download(frontier_->tally()));

@@ -37,6 +37,10 @@ class Search {
   [[nodiscard]] const Counts& own_leaves() const { return own_leaves_; }
   // Collective. What all ranks have settled since the last call; no message is then in flight.
   Tally gather();
+  // Collective. The same once the pass is over. No box is then in flight, but an idle rank's
+  // request may be, for the next pass to refuse or for `land`.
+  Tally gather_at_end();
+  void land() { keep(stealing_.land()); }
   // Collective, after `gather`. Checks that the pending boxes and the `settled` ones have `volume`.
   void check_pending(const Counts& settled, const Counts& volume);
   void save(store::Writer& shard);
@@ -46,6 +50,7 @@ class Search {
 
  private:
   void plan();
+  Tally gather_tally();
   void feed();
   kernels::Cells give_away();
   void keep(const kernels::Cells& boxes) {

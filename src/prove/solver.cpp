@@ -10,6 +10,8 @@ namespace {
 // idle for a few batches, so it is given at least so many.
 constexpr double slice_share = 0.01, min_slice_seconds = 0.2, max_slice_seconds = 120;
 constexpr double min_slice_batches = 16;
+// It also costs about five exchanges among the ranks, so on a slow network it lasts for many more.
+constexpr double min_slice_exchanges = 600;
 constexpr double max_slice_bytes = 1e8;
 
 }  // namespace
@@ -127,7 +129,9 @@ std::uint64_t Solver::slice_end() const {
   if (!state_.is_searching())
     return std::min({state_.key + static_cast<std::uint64_t>(most), batch.end, state_.walk.end});
   const double pace = (searched() + walked() - boxes_at_start_) / since_start_.seconds();
-  const double fewest = min_slice_batches * search_.batch_size() * context_.cluster().size();
+  const double fewest =
+      std::max(min_slice_batches * search_.batch_size() * context_.cluster().size(),
+               pace * min_slice_exchanges * fastest_exchange_.value_or(0));
   const double wanted =
       pace * std::clamp(slice_share * state_.seconds, min_slice_seconds, max_slice_seconds);
   const double in_round = 1 + (sweeps ? scheduler_.batch_boxes() / batch.share()
@@ -163,8 +167,11 @@ void Solver::begin_slice() {
   kernels::Cells& pending = search_.begin(plan);
   BasePaving::Start start = state_.phase == State::Phase::deepen ? base_.take(selection, pending)
                                                                  : base_.start(selection, pending);
-  for (Tally* tally : {&start.split, &start.left, &start.peeled})
-    tally->all_reduce(cluster, settings_.deepest());
+  const Stopwatch exchanging;
+  Tally::all_reduce(cluster, settings_.deepest(),
+                    std::array{&start.split, &start.left, &start.peeled});
+  if (cluster.size() > 1)
+    fastest_exchange_ = std::min(fastest_exchange_.value_or(HUGE_VAL), exchanging.seconds());
   own = {own.end, start.split, start.left, start.peeled};
   take(start.leaves());
 }
@@ -212,7 +219,9 @@ void Solver::advance(std::span<const std::uint64_t> sums) {
   settled.resize(std::max(settled.size(), sums.size()));
   for (std::size_t depth = 0; depth < sums.size(); ++depth) settled[depth] += sums[depth];
   settled_leaves_ = std::reduce(settled.begin(), settled.end());
-  if (have_same_volume(settled, state_.pass->volume())) end_pass();
+  if (!have_same_volume(settled, state_.pass->volume())) return;
+  end_pass();
+  if (!state_.pass) search_.land();
 }
 
 // The boxes of its trees, without the regions at their roots.
@@ -232,7 +241,7 @@ double Solver::walked() const {
 }
 
 void Solver::end_pass() {
-  state_.pass->settled += search_.gather();
+  state_.pass->settled += search_.gather_at_end();
   const State::Pass pass = std::exchange(state_.pass, std::nullopt).value();
   settled_leaves_ = 0;
   const std::uint64_t leaves = pass.settled.total_leaves();

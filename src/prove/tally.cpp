@@ -72,12 +72,20 @@ Tally& Tally::add(const Tally& other, std::uint64_t factor) {
 Tally& Tally::operator+=(const Tally& other) { return add(other, 1); }
 Tally& Tally::operator-=(const Tally& other) { return add(other, UINT64_MAX); }
 
-void Tally::all_reduce(Cluster& cluster, int deepest) {
-  *this += Tally();
+void Tally::all_reduce(Cluster& cluster, int deepest, std::span<Tally* const> tallies) {
+  for (Tally* tally : tallies) *tally += Tally();
   if (cluster.size() == 1) return;
-  resize(deepest);
-  cluster.all_reduce(host_view(words_), Reduction::sum);
-  *this += Tally();
+  std::vector<std::uint64_t> all;
+  for (Tally* tally : tallies) {
+    tally->resize(deepest);
+    all.insert(all.end(), tally->words_.begin(), tally->words_.end());
+  }
+  cluster.all_reduce(host_view(all), Reduction::sum);
+  auto next = all.begin();
+  for (Tally* tally : tallies) {
+    for (std::uint64_t& word : tally->words_) word = *next++;
+    *tally += Tally();
+  }
 }
 
 std::uint64_t* Tally::add_leaf(std::span<const std::uint64_t> box, kernels::BoxStatus status) {

@@ -1,6 +1,7 @@
 // The exact counts of some boxes, by depth, and the bounds that follow from them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -31,7 +32,9 @@ class Tally {
   Tally& operator+=(const Tally& other);
   Tally& operator-=(const Tally& other);
   // Collective. Sums the ranks' tallies, which are at most so deep.
-  void all_reduce(Cluster& cluster, int deepest);
+  void all_reduce(Cluster& cluster, int deepest) { all_reduce(cluster, deepest, std::array{this}); }
+  // The same for several, in one exchange.
+  static void all_reduce(Cluster& cluster, int deepest, std::span<Tally* const> tallies);
 
   // These take a box that the tally is deep enough for. A region's words (region.hpp) follow its
   // box.
