@@ -10,6 +10,19 @@ int farthest_rank(const Cluster& cluster) {
   return std::min(static_cast<int>(other), cluster.size() - 1);
 }
 
+// A rank that comes last to one allreduce may leave it at once, so they are timed in pairs.
+double allreduce_seconds(Cluster& cluster) {
+  if (std::ssize(cluster.neighbours()) == cluster.size()) return 0;
+  std::array<double, 3> pairs{};
+  for (double& seconds : pairs) {
+    const Stopwatch taken;
+    std::array nothing{0};
+    for (int turn = 0; turn < 2; ++turn) cluster.all_reduce(host_view(nothing), Reduction::max);
+    seconds = taken.seconds() / 2;
+  }
+  return std::min(pairs[1], pairs[2]);
+}
+
 NetworkSpeed measure_network(Cluster& cluster) {
   constexpr std::size_t large = 2 << 20;
   const int partner = farthest_rank(cluster);

@@ -19,4 +19,7 @@ int farthest_rank(const Cluster& cluster);
 // result on the root.
 NetworkSpeed measure_network(Cluster& cluster);
 
+// Collective. The time of a small allreduce across hosts, or 0 on one host.
+double allreduce_seconds(Cluster& cluster);
+
 }  // namespace tessera

@@ -1,6 +1,7 @@
 #include "prove/solver.hpp"
 
 #include <numeric>
+#include "mpi/network.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::prove {
@@ -131,7 +132,7 @@ std::uint64_t Solver::slice_end() const {
   const double pace = (searched() + walked() - boxes_at_start_) / since_start_.seconds();
   const double fewest =
       std::max(min_slice_batches * search_.batch_size() * context_.cluster().size(),
-               pace * min_slice_exchanges * fastest_exchange_.value_or(0));
+               pace * min_slice_exchanges * exchange_seconds_.value_or(0));
   const double wanted =
       pace * std::clamp(slice_share * state_.seconds, min_slice_seconds, max_slice_seconds);
   const double in_round = 1 + (sweeps ? scheduler_.batch_boxes() / batch.share()
@@ -153,6 +154,7 @@ void Solver::begin_root_pass() {
 
 void Solver::begin_slice() {
   Cluster& cluster = context_.cluster();
+  if (!exchange_seconds_) exchange_seconds_ = allreduce_seconds(cluster);
   std::array end{cluster.is_root() ? slice_end() : 0};
   cluster.broadcast(host_view(end));
   State::Pass& own = state_.pass.emplace();
@@ -167,11 +169,9 @@ void Solver::begin_slice() {
   kernels::Cells& pending = search_.begin(plan);
   BasePaving::Start start = state_.phase == State::Phase::deepen ? base_.take(selection, pending)
                                                                  : base_.start(selection, pending);
-  const Stopwatch exchanging;
+
   Tally::all_reduce(cluster, settings_.deepest(),
                     std::array{&start.split, &start.left, &start.peeled});
-  if (cluster.size() > 1)
-    fastest_exchange_ = std::min(fastest_exchange_.value_or(HUGE_VAL), exchanging.seconds());
   own = {own.end, start.split, start.left, start.peeled};
   take(start.leaves());
 }

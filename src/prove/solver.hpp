@@ -97,7 +97,7 @@ class Solver {
   std::uint64_t settled_leaves_ = 0;  // in the pass under way, by the last sums
   Stopwatch since_start_, since_update_;
   double boxes_at_start_ = 0;
-  std::optional<double> fastest_exchange_;  // in seconds
+  std::optional<double> exchange_seconds_;
   std::optional<Forecast> forecast_;
   double searched_at_forecast_ = 0;
   bool has_begun_to_store_ = false;
