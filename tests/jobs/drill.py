@@ -152,8 +152,8 @@ class Drill:
 
     def launch(self, engine, *more):
         command = [self.program, *JOBS[engine], "-o", "result.h5", "--json", "--threads", "1"]
-                ranks = self.random.randint(1, 4)
-return Launch([*command, "--device", self.device, *more], ranks, os.path.abspath("tmp"))
+        ranks = self.random.randint(1, 4)
+        return Launch([*command, "--device", self.device, *more], ranks, os.path.abspath("tmp"))
 
     def resume(self, engine):
         return self.launch(engine, "--checkpoint", "run", "--checkpoint-every", str(INTERVAL))

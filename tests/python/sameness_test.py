@@ -144,9 +144,9 @@ def test_the_gpu_gives_the_cpus_models_and_proofs(people, square):
         y = pay if is_regressor(model) else band
         cpu, gpu = (clone(model).set_params(device=one).fit(X, y) for one in ("cpu", "cuda"))
         assert gpu.result_["device"] != cpu.result_["device"]
-                assert gpu.digest_ == cpu.digest_
+        assert gpu.digest_ == cpu.digest_
         assert gpu.score(X, y) == cpu.score(X, y)
-net = tessera.MLPClassifier(hidden=8).fit(*square)
+    net = tessera.MLPClassifier(hidden=8).fit(*square)
     cpu, gpu = (tessera.invert(net, class_=1, gap=1e-4, device=one) for one in ("cpu", "cuda"))
     assert gpu["device"] != cpu["device"] and gpu.digest == cpu.digest
     np.testing.assert_array_equal(gpu.inner, cpu.inner)
