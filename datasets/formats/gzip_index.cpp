@@ -7,13 +7,13 @@
 #include <array>
 #include <cstring>
 #include <fstream>
-
-#include "core/json.hpp"
+#include <utility>
 
 namespace tessera::datasets {
 namespace {
 
 constexpr int raw_deflate = -MAX_WBITS, gzip_member = MAX_WBITS + 16, trailer_bytes = 8;
+using PlaceWords = std::array<std::uint64_t, 4>;
 using GzipWindow = std::array<Bytef, 1 << MAX_WBITS>;
 
 }  // namespace
@@ -109,28 +109,38 @@ class GzipIndex::Inflater {
   std::uint64_t packed_offset_ = 0;  // of the end of the input
 };
 
+// Each place is four words and its window. The last has only the file's size.
 std::string GzipIndex::build(const std::string& path, std::uint64_t spacing,
                              const std::function<void()>& poll) {
   Inflater inflater(path, nullptr);
-  Json places = Json::array();
+  std::string built;
+  const auto append = [&](const Place& place) {
+    const PlaceWords words{place.offset, place.packed_offset,
+                           static_cast<std::uint64_t>(place.bits), place.window.size()};
+    built.append(reinterpret_cast<const char*>(words.data()), sizeof words);
+    built.append(place.window.begin(), place.window.end());
+  };
   std::vector<char> ignored(1 << 18);
   for (std::uint64_t next = spacing; !inflater.has_ended; poll()) {
     inflater.inflate_into(ignored);
     if (inflater.packed_offset() < next || !inflater.is_between_blocks()) continue;
-    const Place place = inflater.place();
-    places.push_back({place.offset, place.packed_offset, place.bits, Json::binary(place.window)});
-    next = place.packed_offset + spacing;
+    append(inflater.place());
+    next = inflater.packed_offset() + spacing;
   }
-  std::string built;
-  Json::to_cbor(Json::array({inflater.offset, places}), built);
+  append({inflater.offset, 0, 0, {}});
   return built;
 }
 
 GzipIndex::GzipIndex(std::string path, const std::string& built) : path_(std::move(path)) {
-  const Json all = Json::from_cbor(built);
-  size_ = all[0];
-  for (const Json& place : all[1])
-    places_.push_back({place[0], place[1], place[2], place[3].get_binary()});
+  for (const char* next = built.data(); next < built.data() + built.size();) {
+    PlaceWords words{};
+    std::memcpy(words.data(), next, sizeof words);
+    const char* window = next + sizeof words;
+    next = window + words[3];
+    places_.push_back({words[0], words[1], static_cast<int>(words[2]), {window, next}});
+  }
+  size_ = places_.back().offset;
+  places_.pop_back();
 }
 
 GzipIndex::~GzipIndex() = default;

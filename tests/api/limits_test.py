@@ -48,7 +48,7 @@ PAST_THE_MEMORY = [
     *(f"train {kind} hashed.svm" for kind in ("tree", "boost", "tsetlin", "mlp", "art")),
     "train tsetlin few.csv --clauses 16000000",
     "train mlp few.csv --hidden 20000,20000",
-    "train mlp long.csv --hidden 65536 --batch 5000",
+    "train mlp long.csv --hidden " + "65536,1," * 15 + "1",
     "train hopfield wide.csv --rule storkey",
     "capacity --clusters 1000 --fanals 10000",
 ]
