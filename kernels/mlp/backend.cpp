@@ -11,7 +11,9 @@ void share_out(int threads, int rows, int columns, double operations, bool prefe
   if (parts == 1) return work({0, rows}, {0, columns});
   const int runs = (columns + run - 1) / run;
   const auto largest_share = [&](int across) {
-    return 1.0 * ((runs + across - 1) / across) * ((rows + parts / across - 1) / (parts / across));
+    const int down = parts / across;
+    const int wide = (runs + across - 1) / across, tall = (rows + down - 1) / down;
+    return 1.0 * wide * tall;
   };
   int across = 1;
   for (int more = 2; more <= parts; ++more) {

@@ -28,8 +28,7 @@ class Mlp : public Learning {
 
   const std::vector<std::string> jobs{
       "train mlp rows.csv --hidden 12,8 --activation tanh --epochs 5 --batch 50 --holdout 0.2",
-      "train mlp rows.csv --hidden 12 --activation logistic --optimizer sgd --epochs 5 --schedule "
-      "cosine",
+      "train mlp rows.csv --activation logistic --optimizer sgd --epochs 5 --schedule cosine",
       "train mlp values.csv --hidden 6 --optimizer lm --epochs 8 --patience 8",
       "train mlp rows.csv --hidden 150,70 --epochs 4 --batch 1100 --patience 4",
       "train mlp values.csv --hidden 40 --epochs 4 --batch 300 --weight-decay 0.1",

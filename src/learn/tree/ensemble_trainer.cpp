@@ -132,6 +132,7 @@ void EnsembleTrainer::replay() {
     ensemble_.append_values(node, values);
     if (!node.is_leaf()) order.insert(order.end(), {{tree, node.left}, {tree, node.left + 1}});
   }
+  if (routes_.size() <= routes.size()) routes_ = {context_.device(), routes.size() + 1};
   scored_ = {upload_to(routes_, context_.device(), routes), upload_values(std::move(values)), first,
              trees};
 }

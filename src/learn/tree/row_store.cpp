@@ -162,16 +162,14 @@ void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> 
 
 // A copy has the rows' terms, and then their cells.
 std::string RowStore::copy_of(std::size_t chunk) {
-  const kernel::Rows rows = fetch(chunk);
-  const std::size_t term_bytes = rows.count * sizeof(Term);
-  std::string copy(term_bytes + chunks_[chunk].bytes, 0);
-  const auto take = [&](const void* from, std::size_t first, std::size_t bytes) {
-    device_.copy(host_view(copy).slice(first, bytes),
-                 View<const char>{static_cast<const char*>(from), bytes, device_.place()});
-  };
-  take(rows.terms, 0, term_bytes);
-  take(is_sparse() ? static_cast<const void*>(rows.starts) : rows.bins, term_bytes,
-       chunks_[chunk].bytes);
+  const std::size_t rows = fetch(chunk).count;
+  const Buffers& buffers = chunks_[chunk].offset ? staging_.at(chunk % 2) : chunks_[chunk].own;
+  std::string copy;
+  for (const View<std::byte> part : {bytes_of(buffers.terms.view().slice(0, rows)),
+                                     buffers.cells.view().slice(0, chunks_[chunk].bytes)}) {
+    copy.resize(copy.size() + part.size);
+    device_.copy(bytes_of(host_view(copy).slice(copy.size() - part.size, part.size)), part);
+  }
   return copy;
 }
 
