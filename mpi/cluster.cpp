@@ -167,39 +167,47 @@ void Cluster::barrier() {
       [&](MPI_Request* request) { return MPI_Ibarrier(link_->collectives, request); });
 }
 
-// Within one host, a long array is reduced in half the time if each rank takes a slice of it.
-void Cluster::all_reduce_by_slices(Array values, Reduction reduction) {
-  std::vector<int> starts, counts, places;
-  const auto start = [&](std::size_t part) {
-    return static_cast<int>(values.size() * part / size());
+void Cluster::scatter_slices(Array arrays, std::size_t length, std::span<const int> counts,
+                             Array slices) {
+  constexpr int tag = 2;
+  const char* doing = "scattering";
+  const auto width_of = [&](int of) {
+    return static_cast<int>(slice_start(length, of + 1) - slice_start(length, of));
   };
-  const int own = start(rank() + 1) - start(rank());
-  for (int other = 0; other < size(); ++other) {
-    starts.push_back(start(other));
-    counts.push_back(start(other + 1) - start(other));
-    places.push_back(other * own);
-  }
-  const std::vector<int> owns(size(), own);
-  const std::size_t bytes = own * values.width;
-  std::vector<std::byte>& arrivals = link_->arrivals;
-  arrivals.resize(std::max(arrivals.size(), bytes * size()));
-  run(
-      *this, "reducing",
-      [&](MPI_Request* request) {
-        return MPI_Ialltoallv(values.bytes.data, counts.data(), starts.data(), type_of(values),
-                              arrivals.data(), owns.data(), places.data(), type_of(values),
-                              link_->collectives, request);
-      },
-      values.bytes.size);
+  count_collective(counts[rank()] * length * arrays.width);
+  std::vector<MPI_Request> requests;
+  std::byte* next = slices.bytes.data;
   for (int from = 0; from < size(); ++from) {
-    if (from != rank())
-      check_mpi(MPI_Reduce_local(&arrivals[from * bytes],
-                                 values.bytes.data + start(rank()) * values.width, own,
-                                 type_of(values), operation_of(reduction)),
-                "reducing");
+    for (int i = 0; i < counts[from]; ++i, next += width_of(rank()) * slices.width)
+      check_mpi(MPI_Irecv(next, width_of(rank()), type_of(slices), from, tag, link_->collectives,
+                          &requests.emplace_back()),
+                doing);
   }
+  for (int step = 1; step <= size(); ++step) {
+    const int to = (rank() + step) % size();
+    for (int i = 0; i < counts[rank()]; ++i)
+      check_mpi(MPI_Isend(arrays.bytes.data + (i * length + slice_start(length, to)) * arrays.width,
+                          width_of(to), type_of(arrays), to, tag, link_->collectives,
+                          &requests.emplace_back()),
+                doing);
+  }
+  wait_until(
+      [&] {
+        while (!requests.empty() && completed(requests.back())) requests.pop_back();
+        return requests.empty();
+      },
+      length * arrays.width);
+}
+
+void Cluster::gather_slices(Array values) {
+  std::vector<int> starts, counts;
+  for (int other = 0; other < size(); ++other) {
+    starts.push_back(static_cast<int>(slice_start(values.size(), other)));
+    counts.push_back(static_cast<int>(slice_start(values.size(), other + 1)) - starts.back());
+  }
+  count_collective(counts[rank()] * values.width);
   run(
-      *this, "reducing",
+      *this, "gathering",
       [&](MPI_Request* request) {
         return MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.bytes.data, counts.data(),
                                starts.data(), type_of(values), link_->collectives, request);
@@ -207,12 +215,31 @@ void Cluster::all_reduce_by_slices(Array values, Reduction reduction) {
       values.bytes.size);
 }
 
+// Within one host, a long array is reduced in half the time if each rank takes a slice of it.
+void Cluster::all_reduce_by_slices(Array values, Reduction reduction) {
+  const std::size_t first = slice_start(values.size(), rank());
+  const std::size_t own = slice_start(values.size(), rank() + 1) - first,
+                    bytes = own * values.width;
+  std::vector<std::byte>& arrivals = link_->arrivals;
+  arrivals.resize(std::max(arrivals.size(), bytes * size()));
+  Array slices = values;
+  slices.bytes = host_view(arrivals);
+  scatter_slices(values, values.size(), std::vector(size(), 1), slices);
+  for (int from = 0; from < size(); ++from) {
+    if (from != rank())
+      check_mpi(MPI_Reduce_local(&arrivals[from * bytes], values.bytes.data + first * values.width,
+                                 static_cast<int>(own), type_of(values), operation_of(reduction)),
+                "reducing");
+  }
+  gather_slices(values);
+}
+
 void Cluster::all_reduce(Array values, Reduction reduction) {
   constexpr std::size_t min_slice = 8 << 10, max_bytes = 256 << 20;
-  count_collective(values.bytes.size);
   if (size() > 2 && std::ssize(neighbours_) == size() && values.bytes.size >= min_slice * size() &&
       values.bytes.size <= max_bytes)
     return all_reduce_by_slices(values, reduction);
+  count_collective(values.bytes.size);
   run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
     return MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(values), operation_of(reduction),
                           link_->collectives, request);

@@ -108,6 +108,14 @@ class Cluster {
   void reduce(Array values, Reduction reduction, int root = 0);
   // `all` has a block for each rank, and `own` gets the reduction of this rank's.
   void reduce_scatter(Array all, Array own, Reduction reduction);
+  // Each rank has a slice of an array: its part of `size()` nearly equal ones.
+  [[nodiscard]] std::size_t slice_start(std::size_t length, int of_rank) const {
+    return length * of_rank / size();
+  }
+  // Rank r has `counts[r]` arrays of one `length`. `slices` gets this rank's slice of each of them.
+  void scatter_slices(Array arrays, std::size_t length, std::span<const int> counts, Array slices);
+  // Gives every rank the others' slices of the array.
+  void gather_slices(Array values);
   void broadcast(Array values, int root = 0);
   std::string broadcast(std::string text, int root = 0);
   // MPI counts in an int, so beyond `max_at_once` bytes in all, the ranks take turns.

@@ -50,6 +50,12 @@ WorkStealing::Work WorkStealing::exchange(bool wants_work, const std::function<W
   return work;
 }
 
+bool WorkStealing::is_in_demand() const {
+  static const double demand_seconds = getenv("DEMAND") ? atof(getenv("DEMAND")) : 0.01;
+  return cluster_.size() > 1 &&
+         std::min(since_request_.seconds(), since_attempt_.seconds()) < demand_seconds;
+}
+
 bool WorkStealing::is_time_to_ask() const {
   return attempts_ == 0 || since_attempt_.seconds() >=
                                std::min(pause_share * since_first_attempt_.seconds(), max_pause);
@@ -102,6 +108,7 @@ void WorkStealing::answer(const std::function<Work()>& give) {
     auto request = probe(*cluster_.link(), request_tag);
     if (!request) request = probe(*cluster_.link(), request_tag);
     if (!request) break;
+    since_request_.lap();
     std::uint64_t round = 0;
     check_mpi(MPI_Recv(&round, 1, MPI_UINT64_T, request->MPI_SOURCE, request_tag,
                        cluster_.link()->stealing, MPI_STATUS_IGNORE),

@@ -26,6 +26,9 @@ class WorkStealing {
   // `wants_work`. Returns the work that has arrived, if any. Call it between steps.
   Work exchange(bool wants_work, const std::function<Work()>& give);
 
+  // Whether some rank has lately been short of work, so that more thieves are likely to come.
+  [[nodiscard]] bool is_in_demand() const;
+
   // Collective. Returns any work that was on its way here; no message is then in flight anywhere.
   Work land();
 
@@ -45,7 +48,7 @@ class WorkStealing {
   std::minstd_rand victims_;  // who holds a box never affects a result
   bool asking_ = false;
   std::uint64_t attempts_ = 0;  // since it last had work
-  Stopwatch since_first_attempt_, since_attempt_;
+  Stopwatch since_first_attempt_, since_attempt_, since_request_;
   std::list<Transfer> sending_, receiving_;
 };
 

@@ -13,7 +13,7 @@
 namespace tessera::kernels {
 namespace {
 
-constexpr double step_seconds = 1e-3;
+constexpr double step_seconds = 1e-3, brief_seconds = 1e-4;
 constexpr double operations_to_share = 5e5;  // Waking the threads takes longer than fewer do.
 constexpr StackSizes one_box_sizes{.batch = 32, .stack = 4, .leaves = 0};
 
@@ -136,7 +136,8 @@ class CpuFrontier final : public Frontier {
     clear_tally();
   }
 
-  void advance() override {
+  void advance(bool briefly) override {
+    seconds_ = briefly ? brief_seconds : step_seconds;
     const volatile int never = 0;
     if (operations() < slow_on_cpu) return settle_for_a_while(&never);
     run_interruptibly([&](const volatile int* halt) { settle_for_a_while(halt); });
@@ -205,8 +206,7 @@ class CpuFrontier final : public Frontier {
   void settle_for_a_while(const volatile int* halt) {
     const Stopwatch step;
     const auto has_room = [](const Worker<T>& worker) { return worker.has_room_for_leaves(); };
-    while (pending() > 0 && step.seconds() < step_seconds &&
-           std::ranges::all_of(workers_, has_room)) {
+    while (pending() > 0 && step.seconds() < seconds_ && std::ranges::all_of(workers_, has_room)) {
       const bool is_worth_threads =
           pending() > 1 && static_cast<double>(pending()) * operations() > operations_to_share;
       if (is_worth_threads) share_out();
@@ -218,7 +218,7 @@ class CpuFrontier final : public Frontier {
         Worker<T>& worker = workers_[thread];
         while (worker.pending > 0) {
           worker.settle_batch(plan_, classifier_, halt);
-          if (pause.load(std::memory_order_relaxed) || step.seconds() >= step_seconds ||
+          if (pause.load(std::memory_order_relaxed) || step.seconds() >= seconds_ ||
               !worker.has_room_for_leaves() || !is_worth_threads) {
             break;
           }
@@ -259,6 +259,7 @@ class CpuFrontier final : public Frontier {
   std::size_t width_;  // the words of a pending box
   std::size_t batch_;
   std::int64_t max_transfer_;  // the most boxes that an empty stack is given
+  double seconds_ = 0;         // of the step under way
   std::vector<Worker<T>> workers_;
   std::vector<std::uint64_t> tally_;
   std::array<Cells, kept_kinds> taken_;

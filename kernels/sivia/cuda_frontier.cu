@@ -40,7 +40,7 @@ class CudaFrontier final : public Frontier {
     device_.zero(tally_copies_.view());
     // An empty step loads the kernels, and shows at once if this GPU cannot run them.
     begin({.depth = 0});
-    advance();
+    advance(false);
   }
 
   void begin(const Pass& pass) override {
@@ -61,7 +61,7 @@ class CudaFrontier final : public Frontier {
     clear_tally();
   }
 
-  void advance() override {
+  void advance(bool /*briefly*/) override {
     const Stopwatch step;
     const bool is_slow = operations() > operations_a_step;
     Batch<T> batch{cells_.data(),           bounds_.data(), scratch_.data(),

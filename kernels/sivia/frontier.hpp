@@ -29,7 +29,8 @@ class Frontier {
   virtual void begin(const Pass& pass) = 0;
   // Settles boxes for a few milliseconds, or one batch if that takes longer. If it is interrupted
   // (core/interrupt.hpp), that batch stays pending.
-  virtual void advance() = 0;
+  // With `briefly`, a CPU returns sooner, as other ranks may be waiting for some of its boxes.
+  virtual void advance(bool briefly) = 0;
 
   // The boxes that the device evaluates at once, and the rough cost of one.
   [[nodiscard]] virtual std::size_t batch_size() const = 0;

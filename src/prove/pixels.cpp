@@ -74,7 +74,7 @@ void pave_slice(
       const std::size_t words = std::min(pending.size(), frontier->appetite() * (variables + 1));
       frontier->push(std::span(pending).last(words));
       pending.resize(pending.size() - words);
-      frontier->advance();
+      frontier->advance(false);
       const kernels::Leaves leaves = frontier->take_leaves();
       for (int status = 0; status < kernels::leaf_statuses; ++status) {
         for (std::size_t at = 0; at < leaves.at(status).size(); at += variables)

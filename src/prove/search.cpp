@@ -109,7 +109,7 @@ kernels::Leaves Search::step() {
     if (context_.cluster().size() > 1) std::this_thread::yield();
     return {};
   }
-  frontier_->advance();
+  frontier_->advance(stealing_.is_in_demand());
   own_leaves_ = Tally(context_.device().download(frontier_->tally())).leaves();
   return frontier_->take_leaves();
 }

@@ -130,9 +130,12 @@ std::uint64_t Solver::slice_end() const {
   if (!state_.is_searching())
     return std::min({state_.key + static_cast<std::uint64_t>(most), batch.end, state_.walk.end});
   const double pace = (searched() + walked() - boxes_at_start_) / since_start_.seconds();
-  const double fewest =
-      std::max(min_slice_batches * search_.batch_size() * context_.cluster().size(),
-               pace * min_slice_exchanges * exchange_seconds_.value_or(0));
+  const double fewest = std::max(
+      min_slice_batches * search_.batch_size() * context_.cluster().size(),
+      pace * (context_.cluster().size() == 1
+                  ? 0
+                  : std::max(min_slice_exchanges * exchange_seconds_.value_or(0),
+                             getenv("SLICE") ? atof(getenv("SLICE")) : min_slice_seconds)));
   const double wanted =
       pace * std::clamp(slice_share * state_.seconds, min_slice_seconds, max_slice_seconds);
   const double in_round = 1 + (sweeps ? scheduler_.batch_boxes() / batch.share()

@@ -24,10 +24,13 @@ struct BatchShare {
     first = start(cluster.rank() % ranks);
     count = start(cluster.rank() % ranks + 1) - first;
     most = start(1);
+    for (int rank = 0; rank < ranks; ++rank)
+      of_ranks.push_back((start(rank + 1) - start(rank) + micro_batch - 1) / micro_batch);
   }
 
   int micro_batches;
   int first = 0, count = 0, most = 0;
+  std::vector<int> of_ranks;  // the micro-batches of each
 };
 
 int descent_capacity(const TrainingPlan& plan) {
@@ -44,16 +47,20 @@ class Descent final : public NetOptimizer<float> {
         batch_size_(plan.given.batch_for(rows_.count())),
         batches_(static_cast<int>((rows_.count() + batch_size_ - 1) / batch_size_)),
         share_(context_.cluster(), batch_size_),
+        is_sharded_(suits_sharding()),
         pitch_(plan.stages[0].pitch()),
         batches_at_once_(affordable_batches()),
         first_(zeros(net_.weights.size())),
         second_(zeros(given_.optimizer == Parameters::Method::adam ? net_.weights.size() : 0)),
-        gradients_(zeros(net_.weights.size() *
-                         std::max(std::min(share_.count, net_.capacity()) / micro_batch, 1))),
+        gradients_(zeros(
+            net_.weights.size() *
+            (is_sharded_ ? share_.of_ranks[0]
+                         : std::max(std::min(share_.count, net_.capacity()) / micro_batch, 1)))),
+        arrivals_(zeros(is_sharded_ ? share_.micro_batches * slice().size : 0)),
         batch_(zeros(std::size_t{1} * kernel::padded(std::min(share_.count, net_.capacity())) *
                      pitch_)),
         losses_(zeros(std::size_t{1} * batches_at_once_ * share_.count)),
-        total_(device_, is_summed() ? net_.weights.size() : 0),
+        total_(device_, is_summed() ? slice().size : 0),
         order_(device_, losses_.size()),
         clock_(device_, 1),
         earlier_epochs_(plan.data.perceptron.history.size()) {
@@ -92,6 +99,10 @@ class Descent final : public NetOptimizer<float> {
   [[nodiscard]] double epoch_share() const override { return 1.0 * done_ / batches_; }
 
   Document save(store::Writer& shard) override {
+    if (is_sharded_) {
+      for (const View<float> moments : {first_.view(), second_.view()})
+        context_.cluster().gather_slices(moments);
+    }
     if (context_.cluster().is_root()) {
       keep(shard, "weights", net_.weights);
       keep(shard, "first_moments", first_);
@@ -117,6 +128,24 @@ class Descent final : public NetOptimizer<float> {
   }
 
   [[nodiscard]] bool is_summed() const { return share_.micro_batches > 1; }
+
+  // Up to two gradients in floats take no more bytes than their exact sum in doubles.
+  [[nodiscard]] bool suits_sharding() const {
+    const Cluster& cluster = context_.cluster();
+    return is_summed() && !device_.gpu && cluster.size() > 1 && share_.of_ranks[0] <= 2 &&
+           std::ssize(cluster.neighbours()) == cluster.size();
+  }
+
+  struct Slice {
+    std::size_t first, size;
+  };
+  [[nodiscard]] Slice slice() const {
+    const Cluster& cluster = context_.cluster();
+    const std::size_t all = net_.weights.size();
+    if (!is_sharded_) return {0, all};
+    const std::size_t first = cluster.slice_start(all, cluster.rank());
+    return {first, cluster.slice_start(all, cluster.rank() + 1) - first};
+  }
 
   [[nodiscard]] int affordable_batches() const {
     constexpr double max_values = 1 << 23;
@@ -149,7 +178,7 @@ class Descent final : public NetOptimizer<float> {
   }
 
   // Takes some of this rank's rows of the batch.
-  void differentiate(int first, int count) {
+  void differentiate(int first, int count, float* gradients) {
     kernel::for_each(device_, count, pitch_,
                      kernel::Gather<float>{{lined_up_.values, pitch_},
                                            order_.data() + first,
@@ -162,47 +191,62 @@ class Descent final : public NetOptimizer<float> {
     last.losses = losses_.data() + first;
     last.part = {clock_.data(), order_.data() + first, share_.count, share_.first + first,
                  batch_size_};
-    net_.differentiate(batch_.data(), count, last, gradients_.data());
+    net_.differentiate(batch_.data(), count, last, gradients);
   }
 
   void learn() {
     if (!is_summed()) {
-      differentiate(0, share_.count);
+      differentiate(0, share_.count, gradients_.data());
       return update(gradients_.data());
     }
+    if (is_sharded_) return learn_in_slices();
     if (share_.count == 0) device_.zero(total_.view());
     for (int first = 0, count = 0; first < share_.count; first += count) {
       count = std::min(share_.count - first, net_.capacity());
       if (count > micro_batch) count -= count % micro_batch;
-      differentiate(first, count);
+      differentiate(first, count, gradients_.data());
       const int all = std::max(count / micro_batch, 1);
-      for (int done = 0; done < all;)
-        done += device_.gpu && all - done >= 8 ? add_gradients<8>(done, first + done > 0)
-                                               : add_gradients<1>(done, first + done > 0);
+      for (int done = 0; done < all;) {
+        const float* next = gradients_.data() + done * total_.size();
+        done += device_.gpu && all - done >= 8 ? add_gradients<8>(next, first + done > 0)
+                                               : add_gradients<1>(next, first + done > 0);
+      }
     }
     context_.all_reduce(total_.view(), Reduction::sum);
     update(total_.data());
   }
 
+  void learn_in_slices() {
+    const std::size_t all = net_.weights.size();
+    for (int first = 0; first < share_.count; first += micro_batch)
+      differentiate(first, std::min(share_.count - first, micro_batch),
+                    gradients_.data() + first / micro_batch * all);
+    context_.cluster().scatter_slices(gradients_.view(), all, share_.of_ranks, arrivals_.view());
+    for (int done = 0; done < share_.micro_batches; ++done)
+      add_gradients<1>(arrivals_.data() + done * total_.size(), done > 0);
+    update(total_.data());
+    context_.cluster().gather_slices(net_.weights.view());
+  }
+
   template <int Count>
-  int add_gradients(int first, bool continues) {
+  int add_gradients(const float* gradients, bool continues) {
     const auto size = static_cast<int>(total_.size());
     const auto limit = static_cast<float>(kernel::largest_gradient / share_.micro_batches);
     kernel::for_each(
         device_, 1, size,
-        kernel::AddGradients<Count>{
-            {gradients_.data() + first * total_.size(), size}, limit, total_.data(), continues});
+        kernel::AddGradients<Count>{{gradients, size}, limit, total_.data(), continues});
     return Count;
   }
 
   template <class Sum>
   void update(const Sum* gradient) {
     kernel::for_each(device_, 1, 1, kernel::Tick{clock_.data(), batch_size_});
+    const auto [first, size] = slice();
     kernel::for_each(
-        device_, 1, static_cast<int>(net_.weights.size()),
-        kernel::Update<Sum>{net_.weights.data(), first_.data(),
-                            second_.size() > 0 ? second_.data() : nullptr, gradient, clock_.data(),
-                            static_cast<float>(given_.momentum.value_or(0.9)),
+        device_, 1, static_cast<int>(size),
+        kernel::Update<Sum>{net_.weights.data() + first, first_.data() + first,
+                            second_.size() > 0 ? second_.data() + first : nullptr, gradient,
+                            clock_.data(), static_cast<float>(given_.momentum.value_or(0.9)),
                             static_cast<float>(given_.weight_decay.value_or(0))});
   }
 
@@ -215,8 +259,9 @@ class Descent final : public NetOptimizer<float> {
 
   int batch_size_, batches_;
   BatchShare share_;
+  bool is_sharded_;  // so that this rank updates only its slice of the weights and moments
   int pitch_, batches_at_once_;
-  Buffer<float> first_, second_, gradients_, batch_, losses_;
+  Buffer<float> first_, second_, gradients_, arrivals_, batch_, losses_;
   Buffer<double> total_;
   Buffer<int> order_;  // for each batch that is lined up, the places of this rank's rows
   Buffer<kernel::Clock> clock_;

@@ -98,10 +98,11 @@ void EnsembleTrainer::settle() {
   next_chunk_ = 0;
   if (pass_ == Pass::score) return close_scoring();
   if (pass_ == Pass::grow_locally) {
-    local_->collect(ensemble_);
-    local_->begin(static_cast<int>(ensemble_.trees.size()));
+    local_->collect(ensemble_, gradients_);
+    scored_ = {.first_tree = static_cast<int>(ensemble_.trees.size())};
+    local_->begin(scored_.first_tree);
     pass_ = Pass::score;
-    return replay();
+    return;
   }
   pass_ == Pass::draw ? begin_trees() : grower_->settle();
   if (grower_->done()) collect_trees();
@@ -120,11 +121,8 @@ void EnsembleTrainer::replay() {
   std::vector<kernel::Route> routes;
   std::vector<double> values;
   std::vector<std::pair<int, int>> order;
-  int trees = local_ ? local_->next_collected(routes, values) : 0;
-  if (trees == 0) {
-    trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
-    for (int tree = first; tree < first + trees; ++tree) order.emplace_back(tree, 0);
-  }
+  const int trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
+  for (int tree = first; tree < first + trees; ++tree) order.emplace_back(tree, 0);
   for (std::size_t i = 0; i < order.size(); ++i) {
     const int tree = order[i].first;
     const TreeNode& node = ensemble_.trees[tree][order[i].second];

@@ -41,6 +41,7 @@ class GradientStore {
   // Returns a chunk of rows with their gradients and nodes in the trees that are growing.
   kernel::Rows fetch(std::size_t number) { return open(number).rows; }
 
+  [[nodiscard]] View<double> scores() const { return scores_.view(); }
   void save_scores(store::Writer& shard) const;
   // It must be called within store::check_intact.
   void load_scores(std::span<const store::Location> shards) const;

@@ -33,15 +33,6 @@ Tree unpacked_tree(const std::string& bytes, std::size_t weights) {
   return tree;
 }
 
-template <class T>
-void broadcast_list(Cluster& cluster, std::vector<T>& list, int from) {
-  std::array size{std::uint64_t{list.size()}};
-  cluster.broadcast(host_view(size), from);
-  list.resize(size[0]);
-  cluster.broadcast(View<char>{reinterpret_cast<char*>(list.data()), list.size() * sizeof(T)},
-                    from);
-}
-
 }  // namespace
 
 void share_trees(Cluster& cluster, TrainedTrees& ensemble) {
@@ -80,6 +71,7 @@ LocalForest::LocalForest(Context& context, const Settings& settings, const Input
     : cluster_(context.cluster()),
       context_(alone_, context),
       settings_(settings),
+      shape_(shape),
       backend_(backend),
       unfinished_(unfinished),
       seconds_(seconds),
@@ -107,6 +99,8 @@ RowStore& LocalForest::gathered(RowStore& own, const RowNumbers& own_numbers) {
     for (int rank = 0; rank < cluster_.size(); ++rank) {
       std::vector<std::uint32_t> theirs(all_numbers[rank].size() / sizeof(std::uint32_t));
       std::ranges::copy(all_numbers[rank], reinterpret_cast<char*>(theirs.data()));
+      if (rank == cluster_.rank())
+        own_runs_.emplace_back(numbers_.size(), numbers_.size() + theirs.size());
       for (const std::uint32_t number : theirs) numbers_.add(number);
       rows_.add_copy(all_rows[rank], theirs.size());
     }
@@ -134,11 +128,12 @@ void LocalForest::begin(int first_tree) {
   const ItemRange share = share_from(first_tree);
   first_tree_ = share.first;
   trees_ = share.size();
-  next_chunk_ = 0;
+  next_chunk_ = scored_chunks_ = 0;
   has_begun_trees_ = false;
 }
 
 void LocalForest::grow_a_little() {
+  if (has_begun_trees_ && grower_->done()) return score_chunk();
   if (has_begun_trees_) return grower_->is_counting() ? grower_->count_chunk() : grower_->settle();
   const Timed timed(seconds_["weigh"]);
   if (next_chunk_ < rows_.chunks()) return gradients_.draw(next_chunk_++, first_tree_, trees_);
@@ -150,24 +145,45 @@ void LocalForest::grow_a_little() {
                                      std::bind_front(&GradientStore::fetch, &gradients_), seconds_);
 }
 
-void LocalForest::collect(TrainedTrees& ensemble) {
+void LocalForest::score_chunk() {
   const Timed timed(seconds_["harvest"]);
-  std::vector<Tree> own;
-  if (trees_ > 0) {
-    Grown grown = builder_.grown();
-    routes_ = context_.device().download(View<const kernel::Route>{
-        grower_->routes(), grown.nodes.size(), context_.device().place()});
-    values_ = leaf_values(builder_, grown, ensemble);
+  if (scored_chunks_ == 0) {
+    const Grown grown = builder_.grown();
+    std::vector<double> values = leaf_values(builder_, grown, shape_);
+    for (double& value : values) value /= gradients_.label_span();
+    upload_to(values_, context_.device(), values);
     for (int root = 0; root < trees_; ++root)
-      own.push_back(cut_back(grown.nodes, grown.split, root));
+      grown_.push_back(cut_back(grown.nodes, grown.split, root));
+    routes_ = grower_->routes();
   }
-  collected_.assign(cluster_.size(), 0);
-  collected_[cluster_.rank()] = trees_;
-  cluster_.all_reduce(host_view(collected_), Reduction::sum);
-  next_rank_ = 0;
+  gradients_.score(scored_chunks_++, {routes_, values_.data(), first_tree_, trees_, true});
+}
+
+// Leaf values are multiples of a grain, so their sums are exact in any order.
+void LocalForest::share_scores(GradientStore& own) {
+  gradients_.close_scoring();
+  std::vector<double> scores = context_.device().download(gradients_.scores());
+  context_.device().zero(gradients_.scores());
+  cluster_.all_reduce(host_view(scores), Reduction::sum);
+  std::vector<double> sums = context_.device().download(own.scores());
+  const std::size_t each = scores.size() / numbers_.size();
+  double* next = sums.data();
+  for (const auto& [first, end] : own_runs_) {
+    for (std::size_t at = first * each; at < end * each; ++at) *next++ += scores[at];
+  }
+  context_.device().copy(own.scores(), host_view(sums));
+}
+
+void LocalForest::collect(TrainedTrees& ensemble, GradientStore& own_rows) {
+  const Timed timed(seconds_["harvest"]);
+  share_scores(own_rows);
+  std::vector<Tree> own = std::exchange(grown_, {});
+  std::vector<int> collected(cluster_.size());
+  collected[cluster_.rank()] = trees_;
+  cluster_.all_reduce(host_view(collected), Reduction::sum);
   std::array<std::string, 1> bytes;
   for (int rank = 0; rank < cluster_.size(); ++rank) {
-    for (int tree = 0; tree < collected_[rank]; ++tree) {
+    for (int tree = 0; tree < collected[rank]; ++tree) {
       Tree& kept = ensemble.trees.emplace_back();
       if (rank == cluster_.rank() && cluster_.is_root()) {
         kept = std::move(own[tree]);
@@ -180,18 +196,6 @@ void LocalForest::collect(TrainedTrees& ensemble) {
       }
     }
   }
-}
-
-int LocalForest::next_collected(std::vector<kernel::Route>& routes, std::vector<double>& values) {
-  while (next_rank_ < std::ssize(collected_) && collected_[next_rank_] == 0) ++next_rank_;
-  if (next_rank_ == std::ssize(collected_)) return 0;
-  if (next_rank_ == cluster_.rank()) {
-    routes.swap(routes_);
-    values.swap(values_);
-  }
-  broadcast_list(cluster_, routes, next_rank_);
-  broadcast_list(cluster_, values, next_rank_);
-  return collected_[next_rank_++];
 }
 
 }  // namespace tessera::tree

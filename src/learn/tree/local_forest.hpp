@@ -25,16 +25,12 @@ class LocalForest {
 
   // Takes this rank's share of the next trees, of which the first has that number.
   void begin(int first_tree);
-  [[nodiscard]] bool is_growing() const {
-    return trees_ > 0 && (!has_begun_trees_ || !grower_->done());
-  }
+  [[nodiscard]] bool is_growing() const { return trees_ > 0 && scored_chunks_ < rows_.chunks(); }
+  // Once its trees are grown, this predicts the rows that they left out.
   void grow_a_little();
   // Collective, once no rank is growing. Appends the trees of all ranks on the root, and empty ones
-  // elsewhere.
-  void collect(TrainedTrees& ensemble);
-  // Collective. Gives the next rank's collected trees, as far as scoring needs them. Returns how
-  // many they are, which is 0 after the last.
-  int next_collected(std::vector<kernel::Route>& routes, std::vector<double>& values);
+  // elsewhere, and adds their predictions to the scores of this rank's own rows.
+  void collect(TrainedTrees& ensemble, GradientStore& own_rows);
 
   [[nodiscard]] std::size_t searched_nodes() const {
     return has_begun_trees_ ? builder_.searched_nodes() : 0;
@@ -48,29 +44,32 @@ class LocalForest {
  private:
   [[nodiscard]] ItemRange share_from(int first_tree) const;
   RowStore& gathered(RowStore& own, const RowNumbers& own_numbers);
+  void score_chunk();
+  void share_scores(GradientStore& own);
 
   Cluster& cluster_;
   Cluster alone_;
   Context context_;
   const Settings& settings_;
+  const TrainedTrees& shape_;
   kernel::Backend& backend_;
   UnfinishedTrees& unfinished_;
   Seconds& seconds_;
   int at_once_;
   RowStore rows_;
   RowNumbers numbers_;
+  std::vector<std::pair<std::size_t, std::size_t>> own_runs_;  // where its own rows begin and end
   GradientStore gradients_;
   TreeBuilder builder_;
   std::unique_ptr<Grower> grower_;
 
   int first_tree_ = 0, trees_ = 0;
-  std::size_t next_chunk_ = 0;
+  std::size_t next_chunk_ = 0, scored_chunks_ = 0;
   bool has_begun_trees_ = false;
 
-  std::vector<int> collected_;  // each rank's number of trees
-  int next_rank_ = 0;
-  std::vector<kernel::Route> routes_;
-  std::vector<double> values_;
+  std::vector<Tree> grown_;
+  const kernel::Route* routes_ = nullptr;
+  kernels::Buffer<double> values_;
 };
 
 }  // namespace tessera::tree
