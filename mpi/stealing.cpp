@@ -51,7 +51,7 @@ WorkStealing::Work WorkStealing::exchange(bool wants_work, const std::function<W
 }
 
 bool WorkStealing::is_in_demand() const {
-  static const double demand_seconds = getenv("DEMAND") ? atof(getenv("DEMAND")) : 0.01;
+  constexpr double demand_seconds = 0.01;
   return cluster_.size() > 1 &&
          std::min(since_request_.seconds(), since_attempt_.seconds()) < demand_seconds;
 }

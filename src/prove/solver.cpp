@@ -11,7 +11,8 @@ namespace {
 // idle for a few batches, so it is given at least so many.
 constexpr double slice_share = 0.01, min_slice_seconds = 0.2, max_slice_seconds = 120;
 constexpr double min_slice_batches = 16;
-// It also costs about five exchanges among the ranks, so on a slow network it lasts for many more.
+// Several ranks also wait for each other at its end, in about five exchanges. They never go below
+// the shortest time above, and on a slow network a slice lasts for many exchanges.
 constexpr double min_slice_exchanges = 600;
 constexpr double max_slice_bytes = 1e8;
 
@@ -130,12 +131,11 @@ std::uint64_t Solver::slice_end() const {
   if (!state_.is_searching())
     return std::min({state_.key + static_cast<std::uint64_t>(most), batch.end, state_.walk.end});
   const double pace = (searched() + walked() - boxes_at_start_) / since_start_.seconds();
-  const double fewest = std::max(
-      min_slice_batches * search_.batch_size() * context_.cluster().size(),
-      pace * (context_.cluster().size() == 1
-                  ? 0
-                  : std::max(min_slice_exchanges * exchange_seconds_.value_or(0),
-                             getenv("SLICE") ? atof(getenv("SLICE")) : min_slice_seconds)));
+  const int ranks = context_.cluster().size();
+  const double shortest =
+      ranks == 1 ? 0
+                 : std::max(min_slice_exchanges * exchange_seconds_.value_or(0), min_slice_seconds);
+  const double fewest = std::max(min_slice_batches * search_.batch_size() * ranks, pace * shortest);
   const double wanted =
       pace * std::clamp(slice_share * state_.seconds, min_slice_seconds, max_slice_seconds);
   const double in_round = 1 + (sweeps ? scheduler_.batch_boxes() / batch.share()
