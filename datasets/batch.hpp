@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -11,8 +12,8 @@ namespace tessera::datasets {
 
 inline constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 
-// Numbers, row by row, where their owner has them.
-using FirstCell = std::variant<const double*, const float*>;
+// Numbers, row by row, in the narrowest of these types that holds them.
+using FirstCell = std::variant<const double*, const float*, const std::uint8_t*>;
 
 // A cell of a text column holds the number of its category, and a missing cell holds NaN.
 struct Batch {
@@ -31,6 +32,8 @@ struct Batch {
 
   std::vector<double> weights = {};        // only with Reading::weights
   std::optional<FirstCell> borrowed = {};  // in place of `values`, only for a reader that asks
+  std::vector<std::shared_ptr<const void>> owners = {};  // of those, unless a program is
+  bool is_on_gpu = false;  // so that the host cannot read what is borrowed
 
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 
@@ -39,7 +42,10 @@ struct Batch {
   auto with_cells(const Use& use) const {
     if (!borrowed) return use(values.data());
     const auto* floats = std::get_if<const float*>(&*borrowed);
-    return floats != nullptr ? use(*floats) : use(*std::get_if<const double*>(&*borrowed));
+    const auto* bytes = std::get_if<const std::uint8_t*>(&*borrowed);
+    return floats != nullptr  ? use(*floats)
+           : bytes != nullptr ? use(*bytes)
+                              : use(*std::get_if<const double*>(&*borrowed));
   }
 
   [[nodiscard]] double cell(std::size_t row, std::size_t column) const {
@@ -67,7 +73,7 @@ struct Batch {
     } else {
       with_cells([&](const auto* cells) {
         for (std::size_t column = 0, end = width; column < end; ++column)
-          take(column, double{cells[row * end + column]});
+          take(column, static_cast<double>(cells[row * end + column]));
       });
     }
   }

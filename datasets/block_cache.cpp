@@ -45,7 +45,21 @@ void BlockCache::offer(std::uint64_t begin, std::uint64_t end, Cells cells) {
   blocks_.try_emplace({begin, end}, std::move(cells), std::move(values));
 }
 
+bool BlockCache::offer(const Key& key, std::shared_ptr<const void> unpacked, std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (used_ + bytes > budget_) return false;
+  used_ += unpacked_.try_emplace(key, std::move(unpacked)).second ? bytes : 0;
+  return true;
+}
+
+void BlockCache::keep(const Key& key, const std::shared_ptr<const void>& unpacked,
+                      std::size_t bytes) {
+  if (!offer(key, unpacked, bytes)) window_[key] = unpacked;
+}
+
 void BlockCache::clear() {
+  unpacked_.clear();
+  window_.clear();
   blocks_.clear();
   used_ = 0;
   is_full_ = false;

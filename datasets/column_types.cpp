@@ -309,7 +309,7 @@ bool is_index(const CounterEvidence& counter, std::uint64_t cells) {
 Typing decide_type(const ScannedColumn& scanned) { return TypeRules(scanned).decide(); }
 
 bool may_be_counter(std::size_t number, const Layout& layout) {
-  if (layout.separator == 0 && !layout.is_in_memory) return false;
+  if (layout.separator == 0 && !layout.is_frame) return false;
   if (layout.names.empty()) return number == 0 && layout.separator != 0;
   return is_unnamed(number, layout) || is_named_like_an_identifier(layout.names[number]);
 }
@@ -337,7 +337,8 @@ bool is_identifier(const ScannedColumn& scanned) {
   const bool unnamed = is_unnamed(number, layout);
   if (reading.is_first_revision)
     return unnamed && (number >= layout.unnamed_columns || (number == 0 && layout.numbers_rows));
-  if ((layout.separator == 0 && !layout.is_in_memory) || column.calendar != Calendar::none ||
+  if (layout.trailing_indices > 0 && column.name.starts_with("__index_level_")) return true;
+  if ((layout.separator == 0 && !layout.is_frame) || column.calendar != Calendar::none ||
       (reading.keeps_identifiers && !unnamed))
     return false;
   if (column.kind == Column::Kind::text)

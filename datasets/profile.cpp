@@ -10,9 +10,9 @@
 namespace tessera::datasets {
 namespace {
 
-constexpr std::size_t max_profiled_columns = 1 << 14;  // by all threads, each with its own lists
+constexpr std::size_t max_profiled_columns = 1 << 15;  // by all threads, each with its own lists
 constexpr std::uint64_t exchanged_cells = 1 << 20;     // of the sample, at a time
-constexpr std::size_t rows_at_once = 128;              // which stay in the first cache
+constexpr std::size_t rows_at_once = 127;  // which stay in the first cache, and a byte can count
 
 struct Entry {
   double value;
@@ -29,6 +29,7 @@ class Profiler {
         sums_(sum_kinds * width_ + 2),
         extremes_(2 * width_, -std::numeric_limits<double>::infinity()),
         is_counted_(width_, 1),
+        has_only_bits_(width_),
         sampled_(samples != Samples::none ? width_ : 0),
         unsampled_(samples != Samples::none && width_ - 1 <= FewValues::max_columns ? width_ - 1
                                                                                     : 0),
@@ -61,6 +62,36 @@ class Profiler {
       } else {
         for (const std::size_t column : listed_) note(column, batch.cell(row, column), false);
       }
+    }
+  }
+
+  // The host sees only the labels and the sample.
+  void add(const Batch& batch, std::span<const std::size_t> rows, FeatureProfiler& features) {
+    std::vector<std::uint32_t> sampled;
+    for (const std::size_t row : rows) {
+      const bool is_sampled = samples_ && sample_.has(batch.first_row + row);
+      if (is_sampled) sampled.push_back(row);
+      if (batch.labels.empty()) continue;
+      measure(width_ - 1, batch.labels[row]);
+      note(width_ - 1, batch.labels[row], is_sampled);
+    }
+    sums_[sum_kinds * width_] += rows.size();
+    sums_[sum_kinds * width_ + 1] += sampled.size();
+    const std::vector<double> cells =
+        features.add(batch, std::vector<std::uint32_t>(rows.begin(), rows.end()), sampled);
+    for (std::size_t at = 0; at < cells.size(); ++at) note(at % batch.width, cells[at], true);
+  }
+
+  void absorb(const std::vector<FeatureSummary>& features) {
+    for (std::size_t column = 0; column < features.size(); ++column) {
+      const FeatureSummary& own = features[column];
+      sums_[sum_kinds * column + not_zero] += own.not_zero;
+      sums_[sum_kinds * column + absent] += own.missing;
+      sums_[sum_kinds * column + not_bit] += own.not_bit;
+      extremes_[2 * column] = -(own.least + 0.0);
+      extremes_[2 * column + 1] = own.most;
+      for (std::size_t i = 0; column < unsampled_.size() && i < own.values.size(); ++i)
+        unsampled_[column].add(own.values[i]);
     }
   }
 
@@ -141,7 +172,9 @@ class Profiler {
       measure(i % width, cells[rows[i / width] * width + i % width]);
     for (std::size_t column = 0; width >= lanes && column < width;) {
       const std::size_t first = std::min(column, width - lanes);
-      Values least = Values{} + std::numeric_limits<T>::infinity(), most = -least;
+      using Limits = std::numeric_limits<T>;
+      Values least = Values{} + (Limits::has_infinity ? Limits::infinity() : Limits::max());
+      Values most = Limits::has_infinity ? -least : Values{};
       decltype(least < most) zeros{}, ones{}, numbers{};
       for (const std::size_t row : rows) {
         Values values;
@@ -158,6 +191,9 @@ class Profiler {
         sums[not_zero] += rows.size() - zeros[lane];
         sums[absent] += rows.size() - numbers[lane];
         sums[not_bit] += numbers[lane] - zeros[lane] - ones[lane];
+        has_only_bits_[column] = numbers[lane] == zeros[lane] + ones[lane] ? 1 : 0;
+        if (ones[lane] > 0 && is_counted_[column] == 0 && column < unsampled_.size())
+          unsampled_[column].add(1);
         extremes_[2 * column] = std::max(extremes_[2 * column], -(least[lane] + 0.0));
         extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], most[lane] + 0.0);
       }
@@ -168,7 +204,8 @@ class Profiler {
   void find_listed() {
     listed_.clear();
     for (std::size_t column = 0; column + 1 < width_; ++column) {
-      const bool has_few = column < unsampled_.size() && !unsampled_[column].is_crowded();
+      const bool has_few = has_only_bits_[column] == 0 && column < unsampled_.size() &&
+                           !unsampled_[column].is_crowded();
       if (is_counted_[column] != 0 || has_few) listed_.push_back(column);
     }
   }
@@ -255,6 +292,7 @@ class Profiler {
     const std::uint64_t* sums = &sums_[sum_kinds * number];
     const std::uint64_t* rows = &sums_[sum_kinds * width_];
     column.missing = sums[absent];
+    column.not_zero = sums[not_zero];
     column.only_bits = sums[not_bit] == 0;
     column.least = -extremes_[2 * number];
     column.most = extremes_[2 * number + 1];
@@ -292,6 +330,7 @@ class Profiler {
   std::vector<std::uint64_t> sums_;  // for each column; then the rows, and those sampled
   std::vector<double> extremes_;     // for each column, minus the least and the most
   std::vector<std::uint8_t> is_counted_;
+  std::vector<std::uint8_t> has_only_bits_;  // in the latest rows, whose values are then all noted
   std::vector<std::vector<std::vector<double>>> sampled_;  // a column has a list from each thread
   std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
   std::vector<FewValues> unsampled_;
@@ -303,7 +342,7 @@ class Profiler {
 }  // namespace
 
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
-                Samples samples, Unlabelled unlabelled) {
+                Samples samples, Unlabelled unlabelled, FeatureProfiler* on_gpu) {
   const std::size_t workers = std::clamp<std::size_t>(
       max_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
   std::vector profilers(workers, Profiler(table, samples));
@@ -311,6 +350,7 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
     Profiler& profiler = profilers[worker];
     std::array extremes = profiler.weights;
     std::vector<std::size_t> rows;
+    rows.reserve(batch.rows);
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const bool labelled = batch.labels.empty() || !std::isnan(batch.labels[row]);
       if ((!labelled && unlabelled == Unlabelled::left_out) ||
@@ -326,14 +366,17 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
       extremes = {std::max(extremes[0], weight), std::max(extremes[1], -weight)};
       rows.push_back(row);
     }
-    for (std::size_t first = 0; first < rows.size(); first += rows_at_once)
+    if (batch.is_on_gpu) profiler.add(batch, rows, *on_gpu);
+    for (std::size_t first = 0; !batch.is_on_gpu && first < rows.size(); first += rows_at_once)
       profiler.add(batch,
                    std::span(rows).subspan(first, std::min(rows_at_once, rows.size() - first)));
     profiler.weights = extremes;
   };
-  table.read_own_together(static_cast<int>(workers), take, Table::Values::borrowed);
+  table.read_own_together(static_cast<int>(workers), take,
+                          on_gpu != nullptr ? Table::Values::on_gpu : Table::Values::borrowed);
   for (std::size_t worker = 1; worker < workers; ++worker)
     profilers[0].absorb(std::move(profilers[worker]));
+  if (on_gpu != nullptr) profilers[0].absorb(on_gpu->finish());
   return profilers[0].finish(readers);
 }
 

@@ -13,6 +13,7 @@ namespace tessera::datasets {
 
 struct ColumnProfile {
   std::uint64_t missing = 0;
+  std::uint64_t not_zero = 0;  // with the missing ones
   double least = std::numeric_limits<double>::infinity();
   double most = -std::numeric_limits<double>::infinity();
   bool only_bits = true;
@@ -45,11 +46,30 @@ struct Profile {
   double heaviest = 0, lightest = 0;  // of their weights above 0
 };
 
+// What all the rows of a column of numbers hold.
+struct FeatureSummary {
+  std::uint64_t not_zero, missing, not_bit;
+  double least, most;
+  std::vector<double> values = {};  // all but 0, or else more than 255 of them
+};
+
+// Stands in for the host where a table lends its features on a GPU.
+class FeatureProfiler {
+ public:
+  virtual ~FeatureProfiler() = default;
+  // Measures some rows of a batch, and returns the cells of those among them that are sampled.
+  // Threads may call it at once.
+  virtual std::vector<double> add(const Batch& batch, std::span<const std::uint32_t> rows,
+                                  std::span<const std::uint32_t> sampled) = 0;
+  virtual std::vector<FeatureSummary> finish() = 0;
+};
+
 // Collective. With `samples`, up to 200,000 rows are sampled, or fewer if they are wide, by a hash
 // of their numbers. Throws InputError for an infinite label, or a weight that is negative, infinite
 // or missing.
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
-                Samples samples, Unlabelled unlabelled = Unlabelled::left_out);
+                Samples samples, Unlabelled unlabelled = Unlabelled::left_out,
+                FeatureProfiler* on_gpu = nullptr);
 
 // The `most` commonest, in order of value.
 std::vector<double> common_values(const ColumnProfile& column, std::size_t most);

@@ -40,7 +40,8 @@ void Reading::declare_format(Declarer& d, const char* label_help) {
   d.choice("first-index", first_index, {{"auto", {}}, {"0", 0}, {"1", 1}},
            "The index of the first feature in a LIBSVM file.");
   d("labels", labels_file, "FILE",
-    "The file with the labels of IDX images, such as MNIST's. By default it is looked for beside "
+    "The file with the labels of an .npy array, or of IDX images. For those, it is by default "
+    "looked for beside "
     "the images.")
       .input();
 }

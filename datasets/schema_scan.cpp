@@ -34,9 +34,10 @@ struct Pass {
   std::uint64_t file_offset;
 };
 
-// Counts the cells in `width` columns of `values`, the first of which has the number `base`.
+// Counts the cells in `width` columns of `values`. `number_of` gives a column's number in the file.
+template <class NumberOf>
 void count_cells(const Pass& pass, const Cells& cells, const std::vector<double>& values,
-                 std::size_t width, std::size_t base, SchemaScan& found) {
+                 std::size_t width, const NumberOf& number_of, SchemaScan& found) {
   std::vector<std::uint32_t> others(width);
   // For each column, how often it has each word, and in which row first.
   std::vector<std::vector<std::array<std::uint32_t, 2>>> counts(width);
@@ -52,53 +53,52 @@ void count_cells(const Pass& pass, const Cells& cells, const std::vector<double>
     }
   }
   for (std::size_t column = 0; column < width; ++column) {
-    found.numbers[base + column] = cells.rows - others[column];
+    found.numbers[number_of(column)] = cells.rows - others[column];
     for (std::uint32_t word = 0; word < counts[column].size(); ++word) {
       const auto [count, row] = counts[column][word];
       if (count == 0) continue;
-      found.words[base + column].add(
+      found.words[number_of(column)].add(
           {count, pass.file_offset | cells.places[row], cells.words[word]},
-          pass.uses[base + column] != Use::text);
+          pass.uses[number_of(column)] != Use::text);
     }
   }
 }
 
-// Rows in memory that hold only numbers are not parsed, so a counter among them is read by itself.
-void count_counters(const Pass& pass, const Block& block, const Cells& cells, SchemaScan& found) {
-  if (pass.counters.empty() || cells.rows == 0) return;
-  Cells own;
-  if (cells.values.empty()) {
-    Uses uses(pass.uses.size(), Use::none);
-    for (const std::size_t column : pass.counters) uses[column] = Use::any;
-    own = pass.source.parse(pass.source.load(block.begin, block.end), uses);
+void count_counters(const Pass& pass, const Cells& cells, SchemaScan& found) {
+  for (const std::size_t column : pass.counters) {
+    if (const auto place = cells.place_of(column); place && cells.rows > 0)
+      found.counters[column].add(std::span(cells.values).subspan(*place), cells.width);
   }
-  for (const std::size_t column : pass.counters)
-    found.counters[column].add(
-        std::span(cells.values.empty() ? own.values : cells.values).subspan(column), cells.width);
 }
 
 SchemaScan scan_of(const Pass& pass, Piece piece) {
   const Uses& uses = pass.uses;
   Block block{.begin = piece.begin, .end = piece.end, .reader = pass.readers.cluster.rank()};
-  const bool skips = piece.without_values = pass.source.holds_only_numbers(uses);
+
   Cells cells = pass.source.parse(std::move(piece), uses);
   block.rows = cells.rows;
   block.lines = cells.lines;
   SchemaScan found;
   found.blocks = {block};
-  found.cells = skips ? cells.rows * cells.width : cells.values.size();
-  found.numbers.resize(uses.size());
+  found.cells = cells.typed ? cells.rows * pass.source.layout.width : cells.values.size();
+  // A column that is not parsed counts as full of numbers.
+  found.numbers.assign(uses.size() - 1, cells.typed ? cells.rows : 0);
+  found.numbers.push_back(0);
   found.first_marks = cells.first_marks;
   found.fault = cells.fault;
   found.bad_lines = cells.bad_lines;
   found.comments = cells.comments;
   if (cells.fault.place != nowhere) return found;
   found.label_spellings = std::move(cells.label_spellings);
-  if (!cells.labels.empty()) count_cells(pass, cells, cells.labels, 1, uses.size() - 1, found);
-  count_counters(pass, block, cells, found);
-  if (skips) return found;
+  if (!cells.labels.empty())
+    count_cells(
+        pass, cells, cells.labels, 1, [&](std::size_t) { return uses.size() - 1; }, found);
+  count_counters(pass, cells, found);
   if (!cells.is_sparse()) {
-    count_cells(pass, cells, cells.values, cells.width, 0, found);
+    if (cells.width > 0)
+      count_cells(
+          pass, cells, cells.values, cells.width,
+          [&](std::size_t place) { return cells.typed ? cells.parsed[place] : place; }, found);
     found.totals = find_total_signs(cells, pass.file_offset);
   } else if (!cells.columns.empty()) {
     found.indices = std::ranges::max(cells.columns) + 1;
@@ -107,7 +107,7 @@ SchemaScan scan_of(const Pass& pass, Piece piece) {
       found.first_zero =
           cells.places[std::ranges::upper_bound(cells.starts, zero) - cells.starts.begin() - 1];
   }
-  if (!pass.source.layout.is_in_memory)
+  if (pass.source.layout.has_lines)
     pass.block_cache.offer(pass.file_offset | block.begin, pass.file_offset | block.end,
                            std::move(cells));
   return found;
@@ -138,11 +138,14 @@ SchemaScan scan_range(const Pass& pass, std::uint64_t& at, std::uint64_t until) 
   Source& source = pass.source;
   SchemaScan all;
   all.numbers.resize(pass.uses.size());
+  Demand demand{{}, threads, pass.block_cache, until};
+  for (std::size_t i = 0; source.layout.is_typed && i < source.layout.width; ++i)
+    demand.columns.push_back(source.is_parsed(i, pass.uses[i]));
   while (at < until && all.fault.place == nowhere) {
     pass.readers.cluster.poll_for_stop();
     std::vector<Piece> pieces;
     while (at < until && pieces.size() < static_cast<std::size_t>(threads)) {
-      Piece piece = source.load(at, at + std::min(source.layout.block, until - at));
+      Piece piece = source.load(at, at + std::min(source.layout.block, until - at), demand);
       if (piece.end == at) {
         until = at;
         break;
@@ -190,6 +193,18 @@ SchemaScan scan_share(const Pass& pass, std::uint64_t end) {
   }
 }
 
+// Rows that are numbered are shared as one range over all the files, so that a rank opens few
+// parts.
+SchemaScan scan_rows(const Pass& pass, std::uint64_t before, std::uint64_t all) {
+  const Cluster& cluster = pass.readers.cluster;
+  const auto edge = [&](int rank) {
+    const std::uint64_t row = rank == cluster.size() ? all : all / cluster.size() * rank;
+    return std::clamp(row, before, before + pass.source.layout.end.value_or(0)) - before;
+  };
+  std::uint64_t at = edge(cluster.rank());
+  return scan_range(pass, at, edge(cluster.rank() + 1));
+}
+
 void move_to_file(SchemaScan& found, std::uint64_t file) {
   const auto move = [&](std::uint64_t& place) { place |= file << file_bits; };
   for (Block& block : found.blocks) {
@@ -207,7 +222,9 @@ void move_to_file(SchemaScan& found, std::uint64_t file) {
 }  // namespace
 
 Readers readers_of(const Context& context, std::size_t spare_bytes) {
-  return {context.cluster(), context.device().threads, spare_bytes};
+  return {
+      context.cluster(), context.device().threads, spare_bytes,
+      context.device().gpu ? std::optional(context.device().gpu->info().ordinal) : std::nullopt};
 }
 
 void index_gzip_files(Cluster& cluster, const Sources& sources) {
@@ -236,12 +253,19 @@ SchemaScan scan(const Readers& readers, const Sources& sources, const Uses& uses
   block_cache.clear();
   Cluster& cluster = readers.cluster;
   SchemaScan all{.numbers = std::vector<std::uint64_t>(uses.size())};
+  std::vector<std::uint64_t> rows_before{0};
+  for (const auto& source : sources)
+    rows_before.push_back(rows_before.back() +
+                          (source->layout.has_lines ? 0 : source->layout.end.value_or(0)));
   for (std::size_t file = 0; file < sources.size(); ++file) {
     Source& source = *sources[file];
     std::uint64_t at = source.layout.begin;
     const std::optional<std::uint64_t> end = source.layout.end;
     const Pass pass{readers, source, uses, counters, block_cache, file << file_bits};
-    SchemaScan found = end ? scan_share(pass, *end) : scan_range(pass, at, nowhere);
+    SchemaScan found = !source.layout.has_lines
+                           ? scan_rows(pass, rows_before[file], rows_before.back())
+                       : end ? scan_share(pass, *end)
+                             : scan_range(pass, at, nowhere);
     // Damage to a gzip file shows as a broken row long before its checksum is reached.
     if (!end && found.fault.place != nowhere && source.file() != nullptr)
       source.file()->at(INT64_MAX / 2, 1);

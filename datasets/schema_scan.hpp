@@ -20,6 +20,7 @@ struct Readers {
   Cluster& cluster;
   int threads = 1;
   std::size_t spare_bytes = 0;  // in which each may keep a table's blocks between passes
+  std::optional<int> gpu = {};  // that this rank computes on
 };
 
 // A context's ranks and threads.

@@ -26,7 +26,9 @@ class Chooser {
     schema.named = !layout_.names.empty();
     schema.first_index = layout_.first_index;
     schema.missing_marks = reading_.missing_marks;
-    set_label(layout_.labels_apart || !reading_.ends_with_label ? label_apart() : width_ - 1);
+    set_label(layout_.labels_apart || !reading_.ends_with_label
+                  ? label_apart()
+                  : width_ - 1 - layout_.trailing_indices);
     if (made_.label) schema.label = Column{name_of(*made_.label)};
     if (made_.label != width_) schema.label_position = made_.label;
     if (reading_.decimal != 0) schema.decimal = {reading_.decimal};
@@ -305,10 +307,22 @@ void Selection::leave_out_identifier(std::size_t number) {
   schema.features.erase(schema.features.begin() + feature);
 }
 
+void require_readable(const std::string& path, const Layout& layout, Selection& selection) {
+  for (const auto& [number, content] : layout.unreadable) {
+    if (const Column* column = selection.column(number))
+      throw InputError(
+          fmt::format("{}: the column {} holds {}, and a cell must be one number, text or date; "
+                      "flatten it, or leave it out with --ignore",
+                      path, quoted_text(column->name), content));
+  }
+}
+
 Selection select_columns(const std::string& path, const Layout& layout, const Reading& reading,
                          const Schema* known) {
   Chooser chooser(path, layout, reading);
-  return known != nullptr ? chooser.match(*known) : chooser.choose();
+  Selection made = known != nullptr ? chooser.match(*known) : chooser.choose();
+  require_readable(path, layout, made);
+  return made;
 }
 
 }  // namespace tessera::datasets

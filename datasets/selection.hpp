@@ -26,4 +26,7 @@ struct Selection {
 Selection select_columns(const std::string& path, const Layout& layout, const Reading& reading,
                          const Schema* known);
 
+// Throws InputError if a column that is in use has a type that no cell can hold.
+void require_readable(const std::string& path, const Layout& layout, Selection& selection);
+
 }  // namespace tessera::datasets

@@ -30,10 +30,14 @@ void LeftOut::operator+=(const LeftOut& more) {
 Table::Table(const Readers& readers, const std::vector<std::string>& paths, Reading reading,
              const Schema* known)
     : readers_(readers),
-      names_(reading.shown_name.empty() ? paths : std::vector{reading.shown_name}),
+
       lines_left_out_(reading.lines_left_out),
       block_cache_(std::make_unique<BlockCache>(readers.spare_bytes)) {
-  path_ = names_[0] + (names_.size() > 1 ? fmt::format(" (and {} more)", names_.size() - 1) : "");
+  const std::vector<TablePart> parts = parts_of(paths);
+  for (const TablePart& part : parts)
+    names_.push_back(reading.shown_name.empty() ? part.path : reading.shown_name);
+  path_ = (reading.shown_name.empty() ? paths[0] : reading.shown_name) +
+          (paths.size() > 1 ? fmt::format(" (and {} more)", paths.size() - 1) : "");
   if (known != nullptr)
     reading.missing_marks.insert(reading.missing_marks.end(), known->missing_marks.begin(),
                                  known->missing_marks.end());
@@ -43,7 +47,7 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
         "{}: the decimal mark is taken as '{}', as in training; --decimal says otherwise", path_,
         reading.decimal));
   }
-  open(paths, reading, known);
+  open(parts, reading, known);
   const auto is_empty = [](const auto& source) { return source->layout.end == 0; };
   if (!layout_.has_lines && std::ranges::all_of(sources_, is_empty))
     throw InputError(fmt::format("{} has no rows", path_));  // before its columns get names
@@ -67,16 +71,15 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
   tell_skipped();
 }
 
-void Table::open(const std::vector<std::string>& paths, const Reading& reading,
-                 const Schema* known) {
-  for (const std::string& path : paths) {
-    const Layout& layout = sources_.emplace_back(open_source(path, reading, known))->layout;
+void Table::open(const std::vector<TablePart>& parts, const Reading& reading, const Schema* known) {
+  for (const TablePart& part : parts) {
+    const Layout& layout = sources_.emplace_back(open_source(part, reading, known))->layout;
     if (sources_.size() == 1) layout_ = layout;
     if (layout.width != layout_.width || layout.names != layout_.names ||
         layout.label_name != layout_.label_name)
       throw InputError(fmt::format(
-          "{} has not the columns of {}, in the same order; files that are read as one must", path,
-          paths[0]));
+          "{} has not the columns of {}, in the same order; files that are read as one must",
+          part.path, parts[0].path));
     notices_.insert(notices_.end(), layout.notices.begin(), layout.notices.end());
   }
   if (readers_.cluster.size() > 1) index_gzip_files(readers_.cluster, sources_);
@@ -99,6 +102,8 @@ void Table::tell_skipped() {
 
 void Table::select(const Reading& reading, const Schema* known) {
   selection_ = select_columns(path_, layout_, reading, known);
+  for (std::size_t i = 1; i < sources_.size(); ++i)
+    require_readable(names_[i], sources_[i]->layout, selection_);
   notices_.insert(notices_.end(), selection_.notices.begin(), selection_.notices.end());
   if (reading.drops_label) selection_.label.reset();
 }
@@ -151,6 +156,7 @@ void Table::require_labels() const {
   const std::string cure =
       format() == "IDX"      ? "name their file with --labels, or --test-labels for --test"
       : format() == "HDF5"   ? "they belong in the dataset 'y'"
+      : format() == "npz"    ? "they belong in the array 'y'"
       : format() == "memory" ? "give them with the rows"
       : !label.empty() && schema().named ? "training had them in the column " + quoted_text(label)
                                          : "name their column with --label";
@@ -169,9 +175,9 @@ InputError Table::error_at(std::uint64_t place, const std::string& message) cons
 }
 
 void check_first_lines(const std::vector<std::string>& paths, const Reading& reading) {
-  for (const std::string& path : paths) {
-    const Layout layout = open_source(path, reading, nullptr)->layout;
-    if (layout.width > 0) select_columns(path, layout, reading, nullptr);
+  for (const TablePart& part : parts_of(paths)) {
+    const Layout layout = open_source(part, reading, nullptr)->layout;
+    if (layout.width > 0) select_columns(part.path, layout, reading, nullptr);
   }
 }
 

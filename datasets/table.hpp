@@ -23,8 +23,9 @@ struct LeftOut {
 
 class Table {
  public:
-  // A reader that can take `Batch::borrowed` is spared a copy of rows that lie in memory.
-  enum class Values : std::uint8_t { copied, borrowed };
+  // A reader that can take `Batch::borrowed` gets typed columns without their becoming doubles.
+  // With `on_gpu`, plain numbers that lie on the readers' GPU are borrowed there.
+  enum class Values : std::uint8_t { copied, borrowed, on_gpu };
 
   // Collective. Reads the file through once, and throws InputError, with its line, for anything
   // broken or ambiguous. With `known`, the columns are those of a training table; categories that
@@ -65,7 +66,7 @@ class Table {
   // Visits this rank's share of the batches in order: of n ranks, every nth from `first` plus its
   // own number.
   void read_share(const std::function<void(const Batch&)>& visit, std::size_t first = 0,
-                  std::size_t end = nowhere) const;
+                  std::size_t end = nowhere, Values values = Values::copied) const;
   // The same for all of the batches, on every rank that asks. `visit` may keep them.
   void read_all(const std::function<void(Batch&)>& visit, std::size_t first = 0,
                 std::size_t end = nowhere) const;
@@ -76,7 +77,8 @@ class Table {
   // time, from the `first` of its own. They may be borrowed. No rank has more than
   // `max_own_batches`.
   void read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
-                std::size_t end) const;
+                std::size_t end, Values values = Values::borrowed) const;
+  [[nodiscard]] bool lends_on_gpu() const;
   [[nodiscard]] std::size_t max_own_batches() const { return max_own_; }
   [[nodiscard]] std::uint64_t own_rows() const;
   // Visits all of its own, several at once. Visits with the same `worker`, which is below
@@ -97,9 +99,9 @@ class Table {
   [[nodiscard]] std::string where(std::uint64_t place) const;
 
  private:
-  void open(const std::vector<std::string>& paths, const Reading& reading, const Schema* known);
+  void open(const std::vector<TablePart>& parts, const Reading& reading, const Schema* known);
   void tell_skipped();
-  [[nodiscard]] Piece load(const Block& block) const;
+  [[nodiscard]] Piece load(const Block& block, std::uint64_t end, bool on_gpu) const;
   void select(const Reading& reading, const Schema* known);
   void scan_files();
   void place_indices(const Reading& reading, const Schema* known);
@@ -118,13 +120,14 @@ class Table {
   [[nodiscard]] std::vector<std::size_t> every(std::size_t stride, std::size_t first,
                                                std::size_t end) const;
   [[nodiscard]] bool keeps_columns() const;
-  [[nodiscard]] bool can_borrow() const;
-  void read_in_order(std::span<const std::size_t> numbers,
-                     const std::function<void(Batch&)>& visit) const;
+
+  void read_in_order(std::span<const std::size_t> numbers, const std::function<void(Batch&)>& visit,
+                     Values values = Values::copied) const;
   [[nodiscard]] std::vector<Batch> read(std::span<const std::size_t> numbers, Values values) const;
   void read_together(std::span<const std::size_t> numbers, Values values,
                      const std::function<void(Batch&, int)>& visit) const;
-  [[nodiscard]] Batch arrange(Piece piece, const Block& block) const;
+  [[nodiscard]] Batch arrange(Piece piece, const Block& block, Values values) const;
+  void arrange_typed(Cells& cells, Values values, Batch& batch) const;
   [[nodiscard]] InputError error_at(std::uint64_t place, const std::string& message) const;
 
   Readers readers_;

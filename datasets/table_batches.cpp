@@ -1,15 +1,21 @@
 // The passes over a table once it is open: from its blocks to batches of rows.
 #include <utility>
 
+#include "core/numbers.hpp"
 #include "core/parallel.hpp"
 #include "datasets/table.hpp"
 
 namespace tessera::datasets {
 
-Piece Table::load(const Block& block) const {
+// `end` is the furthest that the pass will go, as an offset with its file's number.
+Piece Table::load(const Block& block, std::uint64_t end, bool on_gpu) const {
   if (block_cache_->has(block.begin, block.end)) return {};
   constexpr std::uint64_t offset = (std::uint64_t{1} << file_bits) - 1;
-  return sources_[block.begin >> file_bits]->load(block.begin & offset, block.end & offset);
+  Demand demand{{}, readers_.threads, *block_cache_, end - (block.begin & ~offset), on_gpu};
+  Source& source = *sources_[block.begin >> file_bits];
+  for (std::size_t i = 0; source.layout.is_typed && i < layout_.width; ++i)
+    demand.columns.push_back(uses_[i] != Use::none);
+  return source.load(block.begin & offset, block.end & offset, demand);
 }
 
 // Whether the features are the file's columns, in their order.
@@ -18,13 +24,60 @@ bool Table::keeps_columns() const {
          std::ranges::is_sorted(selection_.feature_of) && selection_.feature_of[0] == 0;
 }
 
-bool Table::can_borrow() const {
-  return sources_.size() == 1 && layout_.matrix && sources_[0]->holds_only_numbers(uses_) &&
-         keeps_columns();
+bool Table::lends_on_gpu() const {
+  if (!layout_.gpu || layout_.gpu != readers_.gpu || sources_.size() > 1 || !keeps_columns())
+    return false;
+  for (std::size_t i = 0; i < layout_.width; ++i) {
+    if (sources_[0]->is_parsed(i, uses_[i]) || schema().features[i].kind != Column::Kind::number)
+      return false;
+  }
+  return true;
 }
 
-Batch Table::arrange(Piece piece, const Block& block) const {
-  const bool borrows = piece.without_values;
+// The features become one matrix. Where they lie as one already, a reader may borrow it.
+void Table::arrange_typed(Cells& cells, Values values, Batch& batch) const {
+  TypedBlock& block = cells.typed.value();
+  const auto cells_of = [&](std::size_t column) {
+    const auto place = cells.place_of(column);
+    return place ? Numbers(&cells.values[*place], static_cast<std::ptrdiff_t>(cells.width))
+                 : block.columns[column].cells;
+  };
+  if (const auto label = selection_.label; label && label < layout_.width)
+    batch.labels = widened(cells_of(*label), batch.rows);
+  if (selection_.weight) batch.weights = widened(cells_of(*selection_.weight), batch.rows);
+  static constexpr std::uint8_t zero = 0;  // for the columns that LIBSVM's rows may lack
+  std::vector features(batch.width, Numbers(&zero, 0));
+  bool are_bytes = true, are_floats = true;
+  for (std::size_t column = 0; column < layout_.width; ++column) {
+    if (selection_.feature_of[column] == Selection::unused) continue;
+    const Numbers& own = features[selection_.feature_of[column]] = cells_of(column);
+    are_bytes = are_bytes && own.size == 1 && own.kind == Numbers::Kind::unsigned_whole;
+    are_floats = are_floats && (fits_float(own) || codes_.contains(column));
+  }
+  if (values == Values::copied) {
+    batch.values.resize(batch.rows * batch.width);
+    return interleave(features, batch.rows, batch.values.data());
+  }
+  batch.is_on_gpu = values == Values::on_gpu;
+  const auto lend = [&]<class T>(T /*type*/) {
+    const std::optional<Numbers> run = as_one_run(features);
+    if (run && cells.parsed.empty() && run->size == sizeof(T) &&
+        run->kind == Numbers(static_cast<T*>(nullptr)).kind &&
+        reinterpret_cast<std::uintptr_t>(run->first) % sizeof(T) == 0) {
+      batch.borrowed = static_cast<const T*>(run->first);
+      batch.owners = std::move(block.owners);
+      return;
+    }
+    const std::shared_ptr<T[]> matrix =
+        std::make_shared_for_overwrite<T[]>(batch.rows * batch.width);
+    interleave(features, batch.rows, matrix.get());
+    batch.borrowed = matrix.get();
+    batch.owners = {matrix};
+  };
+  are_bytes ? lend(std::uint8_t{}) : are_floats ? lend(float{}) : lend(double{});
+}
+
+Batch Table::arrange(Piece piece, const Block& block, Values values) const {
   Cells cells = block_cache_->has(block.begin, block.end)
                     ? block_cache_->copy(block.begin, block.end)
                     : sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
@@ -36,8 +89,11 @@ Batch Table::arrange(Piece piece, const Block& block) const {
   std::vector<std::pair<std::size_t, double>> looked_up(cells.words.size(), {nowhere, 0});
   const auto replace_words = [&](std::size_t number, bool has_only_words, const auto& look_up) {
     const bool apart = number == width;
-    double* cell = apart ? cells.labels.data() : cells.values.data() + number;
-    for (std::size_t row = 0; row < cells.rows; ++row, cell += apart ? 1 : width) {
+    const auto place = cells.place_of(number);
+    if (!apart && !place) return;
+    double* cell = apart ? cells.labels.data() : cells.values.data() + place.value_or(0);
+    const std::size_t step = apart ? 1 : cells.typed ? cells.width : width;
+    for (std::size_t row = 0; row < cells.rows; ++row, cell += step) {
       if (has_only_words && !std::isnan(*cell)) throw changed();
       if (!Words::is_word(*cell)) continue;
       auto& [column, value] = looked_up[Words::number(*cell)];
@@ -86,10 +142,8 @@ Batch Table::arrange(Piece piece, const Block& block) const {
       });
       batch.starts.push_back(batch.values.size());
     }
-  } else if (borrows && layout_.matrix) {
-    batch.borrowed =
-        std::visit([&](const auto* first) { return FirstCell(first + block.first_row * width); },
-                   *layout_.matrix);
+  } else if (cells.typed) {
+    arrange_typed(cells, values, batch);
   } else if (keeps_columns()) {
     batch.values = std::move(cells.values);
   } else {
@@ -107,8 +161,9 @@ Batch Table::arrange(Piece piece, const Block& block) const {
 }
 
 void Table::read_share(const std::function<void(const Batch&)>& visit, std::size_t first,
-                       std::size_t end) const {
-  read_in_order(every(readers_.cluster.size(), first + readers_.cluster.rank(), end), visit);
+                       std::size_t end, Values values) const {
+  read_in_order(every(readers_.cluster.size(), first + readers_.cluster.rank(), end), visit,
+                values);
 }
 
 void Table::read_all(const std::function<void(Batch&)>& visit, std::size_t first,
@@ -150,11 +205,12 @@ std::vector<Batch> Table::read_shared(std::size_t first) const {
 }
 
 void Table::read_own(const std::function<void(std::span<const Batch>)>& visit, std::size_t first,
-                     std::size_t end) const {
+                     std::size_t end, Values values) const {
   end = std::min(end, own_.size());
   for (std::size_t count = 0; first < end; first += count) {
-    count = std::min<std::size_t>(readers_.threads * (can_borrow() ? 4 : 1), end - first);
-    visit(read(std::span(own_).subspan(first, count), Values::borrowed));
+    count = std::min<std::size_t>(
+        readers_.threads * (layout_.is_in_memory && layout_.is_typed ? 2 : 1), end - first);
+    visit(read(std::span(own_).subspan(first, count), values));
   }
 }
 
@@ -166,7 +222,7 @@ std::uint64_t Table::own_rows() const {
 
 void Table::read_own_together(int workers, const std::function<void(const Batch&, int)>& visit,
                               Values values) const {
-  if (workers == 1 && (values == Values::copied || !can_borrow()))
+  if (workers == 1 && (values == Values::copied || !layout_.is_typed))
     return read_in_order(own_, [&](Batch& batch) { visit(batch, 0); });
   for (std::size_t first = 0; first < own_.size(); first += workers)
     read_together(
@@ -182,10 +238,10 @@ std::vector<std::size_t> Table::every(std::size_t stride, std::size_t first,
 }
 
 void Table::read_in_order(std::span<const std::size_t> numbers,
-                          const std::function<void(Batch&)>& visit) const {
+                          const std::function<void(Batch&)>& visit, Values values) const {
   while (!numbers.empty()) {
-    std::vector<Batch> made = read(
-        numbers.first(std::min<std::size_t>(readers_.threads, numbers.size())), Values::copied);
+    std::vector<Batch> made =
+        read(numbers.first(std::min<std::size_t>(readers_.threads, numbers.size())), values);
     for (Batch& batch : made) visit(batch);
     numbers = numbers.subspan(made.size());
   }
@@ -200,13 +256,17 @@ std::vector<Batch> Table::read(std::span<const std::size_t> numbers, Values valu
 void Table::read_together(std::span<const std::size_t> numbers, Values values,
                           const std::function<void(Batch&, int)>& visit) const {
   readers_.cluster.poll_for_stop();
+  if (values == Values::on_gpu && !lends_on_gpu()) values = Values::borrowed;
   std::vector<Piece> pieces;
   pieces.reserve(numbers.size());
-  const bool borrows = values == Values::borrowed && can_borrow();
-  for (const std::size_t number : numbers)
-    pieces.emplace_back(load(scan_.blocks[number])).without_values = borrows;
+  for (const std::size_t number : numbers) {
+    const Block& block = scan_.blocks[number];
+    const bool is_own = block.reader == readers_.cluster.rank();
+    pieces.push_back(
+        load(block, is_own ? scan_.blocks[own_.back()].end : block.end, values == Values::on_gpu));
+  }
   parallel_for(readers_.threads, numbers.size(), [&](std::size_t i) {
-    Batch batch = arrange(std::move(pieces[i]), scan_.blocks[numbers[i]]);
+    Batch batch = arrange(std::move(pieces[i]), scan_.blocks[numbers[i]], values);
     visit(batch, static_cast<int>(i));
   });
 }
@@ -219,7 +279,7 @@ std::size_t Table::batch_of(std::uint64_t row) const {
 Batch Table::batch_with(std::uint64_t row) const {
   readers_.cluster.poll_for_stop();
   const Block& block = scan_.blocks[batch_of(row)];
-  return arrange(load(block), block);
+  return arrange(load(block, block.end, false), block, Values::copied);
 }
 
 }  // namespace tessera::datasets

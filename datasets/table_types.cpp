@@ -40,6 +40,8 @@ void Table::choose_uses(const Reading& reading, const Schema* known) {
       uses_[number] = Use::none;
     } else if (column->kind == Column::Kind::text) {
       uses_[number] = Use::text;
+    } else if (layout_.is_typed && (!is_feature || may_count)) {
+      uses_[number] = Use::label;
     } else if (is_delimited && known == nullptr && !reading.is_first_revision) {
       uses_[number] = column->kind == Column::Kind::code ? Use::spelt
                       : number == selection_.label       ? Use::label
@@ -162,7 +164,7 @@ bool Table::settle_decimal_mark(Reading& reading, const Schema* known) {
     for (std::size_t mark = 0; mark < mark_kinds; ++mark)
       seen.at(mark) = std::min(seen.at(mark), marks.at(mark).place);
     has_groups = has_groups || own->words.amounts.count > 0;
-    if (((layout_.separator == ',' && own->numbers > 0) || layout_.is_in_memory) &&
+    if (((layout_.separator == ',' && own->numbers > 0) || layout_.is_frame) &&
         marks[doubtful_comma].count >= min_grouped_cells && marks[comma].count == 0 &&
         first[comma] == nowhere)
       first[point] = std::min(first[point], marks[doubtful_comma].place);
@@ -253,9 +255,7 @@ void Table::refuse_hidden_index(const Reading& reading, const Schema& known) con
 
 void Table::list_words(const Reading& reading, bool is_known) {
   if (has_labels() && (!layout_.is_sparse || selection_.label == layout_.width)) {
-    const std::size_t use = use_of(selection_.label.value_or(0));
-    const bool is_scanned = use + 1 == uses_.size() || !sources_[0]->holds_only_numbers(uses_);
-    unlabelled_ = is_scanned ? rows() - scan_.numbers[use] : 0;
+    unlabelled_ = rows() - scan_.numbers[use_of(selection_.label.value_or(0))];
   }
   for (const std::size_t number : columns_with_words()) {
     const auto own = scanned(number, reading, is_known);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/digest.hpp"
+#include "core/files.hpp"
 
 namespace tessera {
 namespace {
@@ -28,7 +29,12 @@ struct InputPart {
     if (is_borrowed_name(path) && !std::filesystem::exists(path))
       throw InputError(fmt::format(
           "{} was given from a program's memory; to go on, make that program's call again", path));
-    return Digest::of_file(path, first, length);
+    if (!is_folder(path)) return Digest::of_file(path, first, length);
+    // Its parts are hashed as linked files, and their names may hold columns.
+    Digest names;
+    for (const std::filesystem::path part : files_below(path))
+      names.add(part.lexically_relative(path).string());
+    return names.hex();
   }
 };
 
@@ -36,7 +42,7 @@ struct InputPart {
 
 // Of n ranks, each takes every nth part.
 PendingDigests::PendingDigests(Cluster& cluster, const std::vector<std::string>& paths,
-                               const BorrowedInputs& borrowed)
+                               const BorrowedInputs& borrowed, int threads)
     : cluster_(cluster) {
   std::vector<std::uint64_t> sizes(paths.size());
   if (cluster.is_root()) std::ranges::transform(paths, sizes.begin(), size_of_input);
@@ -55,11 +61,21 @@ PendingDigests::PendingDigests(Cluster& cluster, const std::vector<std::string>&
     }
   }
   own_ = std::async(slow.empty() ? std::launch::deferred : std::launch::async,
-                    [slow, digests, borrowed] {
+                    [slow, digests, borrowed, threads] {
+                      const std::size_t hashers = std::min<std::size_t>(threads, slow.size());
+                      std::vector<std::string> found(slow.size());
+                      std::vector<std::future<void>> work;
+                      for (std::size_t first = 0; first < hashers; ++first) {
+                        work.push_back(std::async(std::launch::async, [&, first] {
+                          for (std::size_t i = first; i < slow.size(); i += hashers)
+                            found[i] = slow[i].digest(borrowed);
+                        }));
+                      }
+                      for (std::future<void>& one : work) one.get();
                       std::string all;
-                      auto next = slow.begin();
+                      auto next = found.begin();
                       for (const std::string& digest : digests)
-                        all += digest.empty() ? next++->digest(borrowed) : digest;
+                        all += digest.empty() ? *next++ : digest;
                       return all;
                     });
 }
@@ -81,7 +97,7 @@ std::vector<std::string> PendingDigests::get() {
 bool has_digest(const std::string& path, const std::string& digest) {
   if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
   Cluster alone;
-  return PendingDigests(alone, {path}, {}).get()[0] == digest ||
+  return PendingDigests(alone, {path}, {}, 1).get()[0] == digest ||
          (size_of_input(path) > part_bytes && Digest::of_file(path) == digest);
 }
 

@@ -10,12 +10,12 @@
 
 namespace tessera {
 
-// Large inputs are hashed on a thread of their own, while the job opens them. Both members are
+// Large inputs are hashed on threads of their own, while the job opens them. Both members are
 // collective, and throw InputError.
 class PendingDigests {
  public:
   PendingDigests(Cluster& cluster, const std::vector<std::string>& paths,
-                 const BorrowedInputs& borrowed);
+                 const BorrowedInputs& borrowed, int threads);
   // Returns one for each path. It may be called only once.
   std::vector<std::string> get();
 

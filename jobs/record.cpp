@@ -46,14 +46,22 @@ std::string names_in(const Json& values, const Option& option) {
 
 int revision_of(const Json& record) { return record.at("revision"); }
 
-PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Options& options)
-    : cluster_(cluster), command_(std::move(command)), options_(options) {
+PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Options& options,
+                             Hashing hashing)
+    : cluster_(cluster),
+      command_(std::move(command)),
+      options_(options),
+      threads_(hashing.threads) {
   for (const Option& option : options.declared()) {
     if (!option.is_input() || !options.has(option)) continue;
     std::vector<std::string> paths = options.paths_of(option);
     // A pipe can be read only once, and that is for the job.
     if (!cluster.first_given(std::ranges::any_of(paths, is_pipe) ? "pipe" : "").empty())
       paths.clear();
+    const auto is_borrowed = [&](const std::string& path) {
+      return options.context.borrowed_inputs.contains(path);
+    };
+    if (!hashing.of_memory && std::ranges::any_of(paths, is_borrowed)) paths.clear();
     add("inputs", option.name, paths);
 
     std::string listed;
@@ -71,8 +79,9 @@ PendingRecord::PendingRecord(Cluster& cluster, std::string command, const Option
 
 void PendingRecord::add(std::string key, std::string option,
                         const std::vector<std::string>& paths) {
-  inputs_.push_back(
-      {std::move(key), std::move(option), {cluster_, paths, options_.context.borrowed_inputs}});
+  inputs_.push_back({std::move(key),
+                     std::move(option),
+                     {cluster_, paths, options_.context.borrowed_inputs, threads_}});
 }
 
 Json PendingRecord::get() {
@@ -87,8 +96,9 @@ Json PendingRecord::get() {
   return record;
 }
 
-Json make_record(Cluster& cluster, const std::string& command, const Options& options) {
-  return PendingRecord(cluster, command, options).get();
+Json make_record(Cluster& cluster, const std::string& command, const Options& options,
+                 Hashing hashing) {
+  return PendingRecord(cluster, command, options, hashing).get();
 }
 
 Json portable_record(Json record, const std::vector<Option>& declared) {

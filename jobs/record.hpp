@@ -14,11 +14,17 @@ namespace tessera {
 inline constexpr int reader_revision = 2;
 int revision_of(const Json& record);
 
+struct Hashing {
+  int threads = 1;
+  bool of_memory =
+      true;  // Rows in a program's memory need a digest only to go on from a checkpoint.
+};
+
 // The command, its options, and the digests of each input and of the files that it links to. Both
 // members are collective.
 class PendingRecord {
  public:
-  PendingRecord(Cluster& cluster, std::string command, const Options& options);
+  PendingRecord(Cluster& cluster, std::string command, const Options& options, Hashing hashing);
   // It may be called only once.
   Json get();
 
@@ -33,10 +39,12 @@ class PendingRecord {
   Cluster& cluster_;
   std::string command_;
   const Options& options_;
+  int threads_;
   std::vector<Input> inputs_;
 };
 
-Json make_record(Cluster& cluster, const std::string& command, const Options& options);
+Json make_record(Cluster& cluster, const std::string& command, const Options& options,
+                 Hashing hashing = {});
 
 // The record for a file that users pass on, which must not tell where its maker's files lie. Inputs
 // within the output's folder go by their paths from there, and other files by their names.

@@ -55,7 +55,7 @@ class Runner {
       context.notices(require_new_output(options.output(), options.input_files(), kind.writes));
       inputs_.emplace(options, [this, &options] { return has_recorded_inputs(options); });
     }
-    PendingRecord pending(cluster_, kind.help.name, options);
+    PendingRecord pending(cluster_, kind.help.name, options, hashing());
     const auto record = [&]() -> const Json& {
       if (record_.is_null()) record_ = pending.get();
       return record_;
@@ -131,6 +131,10 @@ class Runner {
     return is_made[0] > 0 ? std::move(job) : std::make_unique<UnstartedJob>();
   }
 
+  [[nodiscard]] Hashing hashing() const {
+    return {(context_.device().threads + 1) / 2, runner_.asks_to_save()};
+  }
+
   [[nodiscard]] bool wants_to_stop() const {
     if (supervision_.poll) supervision_.poll();
     return (supervision_.stop != nullptr && supervision_.stop->load()) ||
@@ -159,7 +163,7 @@ class Runner {
 
   [[nodiscard]] bool has_recorded_inputs(const Options& options) const {
     Cluster alone;
-    const Json now = make_record(alone, record_.at("command"), options);
+    const Json now = make_record(alone, record_.at("command"), options, hashing());
     return now.at("inputs") == record_.at("inputs") &&
            now.value("linked", Json()) == record_.value("linked", Json());
   }

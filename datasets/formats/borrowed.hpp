@@ -8,7 +8,8 @@ namespace tessera::datasets {
 
 class BorrowedRows final : public Borrowed {
  public:
-  explicit BorrowedRows(Rows borrowed_rows) : rows(std::move(borrowed_rows)) {}
+  // Throws InputError. It waits until rows on a GPU are complete.
+  explicit BorrowedRows(Rows borrowed_rows);
 
   [[nodiscard]] std::string digest() const override;
 

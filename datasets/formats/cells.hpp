@@ -10,6 +10,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "core/rows.hpp"
 #include "datasets/batch.hpp"
 
 namespace tessera::datasets {
@@ -77,7 +78,37 @@ struct Skipped {
 using LabelSpellings = std::map<double, std::uint32_t>;
 inline constexpr std::size_t max_spelt_labels = 256;
 
+struct TypedColumn {
+  Numbers cells;
+  const std::vector<std::string>* categories = nullptr;  // The cells are then places among these.
+};
+
+// A block's columns in their own types. Those that were not demanded may be missing.
+struct TypedBlock {
+  void set_columns(const std::vector<Numbers>& all) {
+    for (const Numbers& cells : all) columns.push_back({cells});
+  }
+  // A text such as NA is a missing label.
+  void set_labels(std::vector<std::string> texts);
+
+  std::vector<TypedColumn> columns;
+  std::optional<TypedColumn> labels;
+  std::optional<Numbers> weights;
+  std::vector<std::shared_ptr<const void>> owners;
+};
+
 struct Cells : Batch {
+  // Where a column of the file stands among the values.
+  [[nodiscard]] std::optional<std::size_t> place_of(std::size_t column) const {
+    if (!typed) return column;
+    const auto found = std::ranges::lower_bound(parsed, column);
+    if (found == parsed.end() || *found != column) return std::nullopt;
+    return found - parsed.begin();
+  }
+
+  // If the source has typed columns, the values are only those of the columns in `parsed`.
+  std::optional<TypedBlock> typed;
+  std::vector<std::size_t> parsed;
   LabelSpellings label_spellings;
   Skipped bad_lines, comments;  // only comments that look like rows
   Words words;

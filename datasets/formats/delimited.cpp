@@ -81,9 +81,9 @@ class Delimited final : public TextSource {
       layout.first_line += arff->lines;
     }
     // Enough for the first rows, however long they are.
-    Piece first = TextSource::load(layout.begin, layout.begin + (1 << 16));
+    Piece first = rows_from(layout.begin, layout.begin + (1 << 16));
     if (count_of(line_end_, first.bytes) < 50)
-      first = TextSource::load(layout.begin, layout.begin + (1 << 22));
+      first = rows_from(layout.begin, layout.begin + (1 << 22));
     const TableStart start{bytes_.path(), first.bytes, line_end_, notation_, has_arff_quotes()};
     if (reading.first_part) {
       layout = *reading.first_part;

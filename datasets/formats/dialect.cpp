@@ -29,7 +29,7 @@ struct Row {
   }
 };
 
-using Rows = std::span<const Row>;
+using RowSpan = std::span<const Row>;
 
 // Blank rows are left out. A line with a broken quote counts as one cell.
 std::vector<Row> first_rows(const TableStart& start, char separator, std::size_t most) {
@@ -53,7 +53,7 @@ std::vector<Row> first_rows(const TableStart& start, char separator, std::size_t
 }
 
 // The commonest number of cells, and the share of the rows that have it. Comments do not count.
-std::pair<std::size_t, double> usual_width(Rows rows) {
+std::pair<std::size_t, double> usual_width(RowSpan rows) {
   const auto is_comment = [](const Row& row) { return row.cells[0].starts_with('#'); };
   const bool all_comments = std::ranges::all_of(rows, is_comment);
   std::map<std::size_t, std::size_t> counts;
@@ -82,7 +82,7 @@ struct Evidence {
   std::size_t isolated_words = 0;  // that only copies of the row have, where other words recur
   std::size_t all_words = 0;
 
-  Evidence(const Row& first, Rows body, const Notation& notation, const Schema* known) {
+  Evidence(const Row& first, RowSpan body, const Notation& notation, const Schema* known) {
     std::set<std::string_view> categories;
     const auto learn = [&](const Column& column) {
       categories.insert(column.categories.begin(), column.categories.end());
@@ -204,7 +204,7 @@ bool has_known_names(const Row& row, const Reading& reading, const Schema* known
   return all || (by_word && 2 * found > known->features.size());
 }
 
-bool first_cells_differ(Rows rows) {
+bool first_cells_differ(RowSpan rows) {
   std::set<std::string_view> seen;
   return std::ranges::all_of(rows, [&](const Row& row) {
     return row.cells[0].empty() || seen.insert(row.cells[0]).second;
@@ -287,7 +287,7 @@ class HeaderSearch {
       layout.notices.push_back(fmt::format("{}: what stands above line {} is taken as a title: {}",
                                            start_.path, line, quoted_text(rows_[0].cells[0])));
     layout.width = width_;
-    describe_rows(Rows(rows_).subspan(first + (*header ? 1 : 0)), layout);
+    describe_rows(RowSpan(rows_).subspan(first + (*header ? 1 : 0)), layout);
     // The empty rows before it are then rows too.
     if (!*header && first == 0 && reading_.keeps_empty_rows) return {};
     layout.begin += *header ? row.end : row.begin;
@@ -301,7 +301,7 @@ class HeaderSearch {
   [[nodiscard]] bool fits(const Row& row) const {
     return row.cells.size() >= width_ && row.reach() <= width_;
   }
-  [[nodiscard]] Rows below(std::size_t row) const { return Rows(rows_).subspan(row + 1); }
+  [[nodiscard]] RowSpan below(std::size_t row) const { return RowSpan(rows_).subspan(row + 1); }
   [[nodiscard]] std::size_t numbers(const Row& row) const {
     return std::ranges::count_if(row.cells, [&](const std::string& cell) {
       return number_in(cell, start_.notation).has_value();
@@ -314,7 +314,7 @@ class HeaderSearch {
     });
   }
 
-  void describe_rows(Rows rows, Layout& layout) const {
+  void describe_rows(RowSpan rows, Layout& layout) const {
     std::vector<int> balance(std::max<std::size_t>(width_, 1));
     for (const Row& row : rows.first(std::min<std::size_t>(rows.size(), 100))) {
       for (std::size_t column = 0; column < width_ && fits(row); ++column) {

@@ -1,11 +1,12 @@
 // HDF5 with the rows in `X` and any labels in `y`. Tessera's own also names columns and categories.
 #include <fmt/core.h>
 
-#include <cmath>
+#include <utility>
 
+#include "core/numbers.hpp"
 #include "core/text.hpp"
-#include "datasets/formats/cell_text.hpp"
-#include "datasets/formats/source.hpp"
+#include "datasets/block_cache.hpp"
+#include "datasets/formats/typed.hpp"
 #include "datasets/write.hpp"
 #include "store/arrays.hpp"
 #include "store/damage.hpp"
@@ -14,11 +15,11 @@
 namespace tessera::datasets {
 namespace {
 
-class Hdf5 final : public ArraySource {
+class Hdf5 final : public TypedSource {
  public:
   Hdf5(Bytes bytes, const Reading& reading, const Schema* known)
-      : file_(bytes.path(), bytes.size() ? "" : std::string(bytes.at(0, nowhere))),
-        notation_(0, reading.missing_marks) {
+      : TypedSource(reading),
+        file_(bytes.path(), bytes.size() ? "" : std::string(bytes.at(0, nowhere))) {
     const std::string& path = bytes.path();
     if (const auto kind = file_.own_text("kind"); kind && *kind != table_format.kind)
       throw InputError(fmt::format("{} holds {}, not a table", path, with_article(*kind)));
@@ -51,55 +52,58 @@ class Hdf5 final : public ArraySource {
             }));
   }
 
-  Piece load(std::uint64_t begin, std::uint64_t until) override {
-    Piece piece = ArraySource::load(begin, until);
-    Cells& cells = piece.cells;
-    piece.make_values = file_.fetch("X", begin, cells.rows);
-    if (text_labels_) {
-      for (const std::string& label : file_.texts("y", begin, cells.rows))
-        cells.labels.push_back(notation_.is_missing(label) ? missing : cells.words.cell(label));
-    } else if (layout.label_name) {
-      cells.labels = file_.numbers("y", begin, cells.rows);
-      for (double& label : cells.labels) label = std::isnan(label) ? missing : label;
-    }
-    return piece;
-  }
-
-  [[nodiscard]] Cells parse(Piece piece, const Uses& uses) const override {
-    Cells& cells = piece.cells;
-    cells.values = piece.make_values();
-    for (double& value : cells.values) value = std::isnan(value) ? missing : value;
-    const auto spell = [&](const Column& column, Use use, double* cell, std::size_t stride) {
-      const bool is_text = column.kind == Column::Kind::text;
-      const bool spells = is_text || use == Use::text;
-      for (std::size_t row = 0; row < cells.rows && (spells || !notation_.scans());
-           ++row, cell += stride) {
-        if (!is_text && notation_.marks_missing(*cell)) *cell = missing;
-        if (!spells || std::isnan(*cell)) continue;
-        if (is_text && !(*cell >= 0 && *cell < static_cast<double>(column.categories.size()))) {
-          cells.fault = {cells.places[row],
-                         fmt::format("column '{}' has no category {}", column.name, *cell)};
-          return;
-        }
-        *cell = cells.words.cell(column.spell(*cell));
-      }
-    };
-    const Column plain;
-    for (std::size_t i = 0; i < cells.width; ++i)
-      spell(own_.features.empty() ? plain : own_.features[i], uses[i], cells.values.data() + i,
-            cells.width);
-    if (layout.label_name)
-      spell(own_.label ? *own_.label : plain, uses.back(), cells.labels.data(), 1);
-    return std::move(cells);
-  }
-
  private:
+  static const std::vector<std::string>* categories_of(const Column& column) {
+    return column.kind == Column::Kind::text ? &column.categories : nullptr;
+  }
+
+  // Rows that had to be unpacked are kept for later passes, if there is room.
+  std::function<store::ArrayRows()> rows_of(const std::string& name, std::uint64_t first,
+                                            std::size_t rows, BlockCache& cache) const {
+    if (file_.is_contiguous(name)) return file_.fetch(name, first, rows);
+    const std::size_t width = name == "X" ? layout.width : 1;
+    const BlockCache::Key key{this, first,
+                              static_cast<std::int64_t>(rows) * (name == "X" ? 1 : -1)};
+    if (const auto kept = cache.find<store::ArrayRows>(key)) return [kept] { return *kept; };
+    return [=, &cache, unpack = file_.fetch(name, first, rows)] {
+      const auto made = std::make_shared<const store::ArrayRows>(unpack());
+      cache.offer(key, made, rows * width * made->cells.size);
+      return *made;
+    };
+  }
+
+  std::function<TypedBlock()> fetch(std::uint64_t first, std::size_t rows,
+                                    const Demand& demand) override {
+    TypedBlock block;
+    if (text_labels_) block.set_labels(file_.texts("y", first, rows));
+    return [this, block,
+            features = demand.has_any() ? rows_of("X", first, rows, demand.cache) : nullptr,
+            labels = layout.label_name && !text_labels_ ? rows_of("y", first, rows, demand.cache)
+                                                        : nullptr]() mutable {
+      if (features) {
+        auto [cells, owner] = features();
+        const std::ptrdiff_t step = std::exchange(cells.stride, cells.size * layout.width);
+        block.set_columns(columns_of(cells, layout.width, step));
+        block.owners.push_back(owner);
+        for (std::size_t i = 0; i < own_.features.size(); ++i)
+          block.columns[i].categories = categories_of(own_.features[i]);
+      }
+      if (labels) {
+        const auto [cells, owner] = labels();
+        block.labels = {cells, categories_of(own_.label_column())};
+        block.owners.push_back(owner);
+      }
+      return std::move(block);
+    };
+  }
+
   void adopt(const std::string& path, Schema schema) {
     if (schema.features.size() != layout.width)
       throw InputError(fmt::format("{} is damaged: X has not the columns that it lists", path));
     layout.origin = own_ = std::move(schema);
     layout.first_index = own_.first_index;
     for (std::size_t i = 0; i < layout.width; ++i) {
+      has_categories_.push_back(own_.features[i].kind == Column::Kind::text);
       if (own_.named) layout.names.push_back(own_.features[i].name);
       if (own_.features[i].kind != Column::Kind::number) layout.codes.push_back(i);
       if (own_.features[i].calendar != Calendar::none || !own_.features[i].unit.empty())
@@ -113,7 +117,7 @@ class Hdf5 final : public ArraySource {
   }
 
   store::ArrayReader file_;
-  Notation notation_;
+
   Schema own_;
   bool text_labels_ = false;
 };

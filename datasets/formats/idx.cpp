@@ -1,10 +1,11 @@
 // MNIST's IDX: a type, sizes and values, all big-endian. The labels are a file of their own.
 #include <fmt/core.h>
 
-#include <cmath>
+#include <algorithm>
 
 #include "core/error.hpp"
-#include "datasets/formats/source.hpp"
+#include "core/numbers.hpp"
+#include "datasets/formats/typed.hpp"
 #include "store/linked.hpp"
 
 namespace tessera::datasets {
@@ -49,21 +50,20 @@ class IdxArray {
     return std::string(found);
   }
 
-  [[nodiscard]] std::vector<double> decode(std::string_view loaded) const {
-    const std::size_t size = std::max<std::size_t>(size_of_type(type_), 1);
-    const auto* unsigned_bytes = reinterpret_cast<const unsigned char*>(loaded.data());
-    if (type_ == 8) return {unsigned_bytes, unsigned_bytes + loaded.size()};
-    std::vector<double> values(loaded.size() / size);
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const std::uint64_t bits = big_endian(loaded.substr(i * size, size));
-      const std::size_t unused = 64 - 8 * size;
-      values[i] = type_ == 14 ? std::bit_cast<double>(bits)
-                  : type_ == 13
-                      ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
-                      : static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused);
-      if (std::isnan(values[i])) values[i] = missing;
-    }
-    return values;
+  // Returns the columns of loaded rows, which it turns into little-endian ones.
+  std::vector<Numbers> decode(std::string loaded, TypedBlock& block) const {
+    Numbers cells;
+    cells.size = size_of_type(type_);
+    cells.kind = type_ == 8    ? Numbers::Kind::unsigned_whole
+                 : type_ >= 13 ? Numbers::Kind::real
+                               : Numbers::Kind::whole;
+    cells.stride = static_cast<std::ptrdiff_t>(cells.size * width);
+    for (std::size_t at = 0; cells.size > 1 && at < loaded.size(); at += cells.size)
+      std::reverse(&loaded[at], &loaded[at] + cells.size);
+    const auto own = std::make_shared<const std::string>(std::move(loaded));
+    block.owners.push_back(own);
+    cells.first = own->data();
+    return columns_of(cells, width, static_cast<std::ptrdiff_t>(cells.size));
   }
 
   Bytes bytes;
@@ -80,9 +80,9 @@ class IdxArray {
   std::size_t start_ = 0;
 };
 
-class Idx final : public ArraySource {
+class Idx final : public TypedSource {
  public:
-  Idx(Bytes bytes, const Reading& reading) : images_(std::move(bytes)) {
+  Idx(Bytes bytes, const Reading& reading) : TypedSource(reading), images_(std::move(bytes)) {
     const std::string& path = images_.bytes.path();
     if (images_.dimensions == 1)
       throw InputError(fmt::format("{} holds labels; give the file of images in its place", path));
@@ -100,21 +100,20 @@ class Idx final : public ArraySource {
     layout.label_name = "label";
   }
 
-  Piece load(std::uint64_t begin, std::uint64_t until) override {
-    Piece piece = ArraySource::load(begin, until);
-    piece.bytes = images_.load(begin, piece.cells.rows);
-    if (labels_) piece.cells.labels = labels_->decode(labels_->load(begin, piece.cells.rows));
-    return piece;
-  }
-
   Bytes* file() override { return &images_.bytes; }
 
-  [[nodiscard]] Cells parse(Piece piece, const Uses& /*uses*/) const override {
-    piece.cells.values = images_.decode(piece.bytes);
-    return std::move(piece.cells);
+ private:
+  std::function<TypedBlock()> fetch(std::uint64_t first, std::size_t rows,
+                                    const Demand& /*demand*/) override {
+    return [this, images = images_.load(first, rows),
+            labels = labels_ ? labels_->load(first, rows) : ""]() mutable {
+      TypedBlock block;
+      block.set_columns(images_.decode(std::move(images), block));
+      if (labels_) block.labels = {labels_->decode(std::move(labels), block)[0]};
+      return block;
+    };
   }
 
- private:
   IdxArray images_;
   std::optional<IdxArray> labels_;
 };

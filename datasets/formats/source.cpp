@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
 
 namespace tessera::datasets {
@@ -22,21 +21,40 @@ bool looks_like_hdf5(std::string_view start) {
   return start.starts_with("\x89HDF");
 }
 
-std::unique_ptr<Source> open_file(const std::string& path, const Reading& reading,
+// Text may start with the same letters, but has no zero bytes.
+bool starts_as_binary(std::string_view start, std::string_view magic) {
+  return start.starts_with(magic) && start.find('\0') != none;
+}
+
+std::unique_ptr<Source> open_file(const TablePart& part, const Reading& reading,
                                   const Schema* known) {
+  const std::string& path = part.path;
   Bytes bytes(path, reading.shown_name);
   const std::string start(bytes.at(0, start_bytes));
+  const bool is_parquet = starts_as_binary(start, "PAR1") || starts_as_binary(start, "PARE");
+  const bool is_arrow = is_parquet || starts_as_binary(start, "ARROW1");
+  if (!is_arrow && !part.keys.empty())
+    throw InputError(
+        fmt::format("{} lies in a folder that names the column {}, which only Parquet and Feather "
+                    "files can take up",
+                    path, quoted_text(part.keys[0].name)));
   if (looks_like_idx(start)) return open_idx(std::move(bytes), reading);
+  if (looks_like_npy(start)) return open_npy(std::move(bytes), reading);
   if (!reading.labels_file.empty()) {
-    throw InputError(fmt::format(
-        "a file of labels goes with IDX images, and {} is not IDX; name a column with --label",
-        path));
+    throw InputError(
+        fmt::format("a file of labels goes with IDX images or an .npy array, and {} is not IDX or "
+                    "npy; name a column with --label",
+                    path));
   }
+  if (is_arrow) return open_arrow(bytes, is_parquet, reading, part.keys);
   if (looks_like_hdf5(start)) return open_hdf5(std::move(bytes), reading, known);
+  if (start.starts_with("PK\3\4") && start.substr(0, 300).find(".npy") != none)
+    return open_npz(path, reading);
   if (start.find('\0') != none) {
     throw InputError(
-        fmt::format("{} is not UTF-8 text, IDX or HDF5; save a spreadsheet or UTF-16 text as CSV "
-                    "in UTF-8, as also Parquet and npy, and unpack any archive but gzip",
+        fmt::format("{} is not UTF-8 text, Parquet, Feather, HDF5, NumPy or IDX; save a "
+                    "spreadsheet or UTF-16 text as CSV "
+                    "in UTF-8, and unpack any archive but gzip",
                     bytes.path()));
   }
   if (reading.format.empty() ? looks_like_libsvm(start, reading) : reading.format == "libsvm")
@@ -61,10 +79,11 @@ void tell_idle_options(const std::string& path, const Reading& reading, Layout& 
 
 }  // namespace
 
-std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading,
+std::unique_ptr<Source> open_source(const TablePart& part, const Reading& reading,
                                     const Schema* known) {
+  const std::string& path = part.path;
   if (reading.borrowed_inputs.contains(path)) return open_borrowed(path, reading);
-  std::unique_ptr<Source> source = open_file(path, reading, known);
+  std::unique_ptr<Source> source = open_file(part, reading, known);
   tell_idle_options(reading.shown_name.empty() ? path : reading.shown_name, reading,
                     source->layout);
   return source;
@@ -119,7 +138,7 @@ std::size_t TextSource::row_end(std::string_view text, std::size_t from, bool is
   return end;
 }
 
-Piece TextSource::load(std::uint64_t begin, std::uint64_t until) {
+Piece TextSource::rows_from(std::uint64_t begin, std::uint64_t until) {
   const std::size_t least = until - begin;
   for (std::size_t slack = 1 << 12;; slack *= 4) {
     const std::string_view text = bytes_.at(begin, least + slack);
@@ -142,29 +161,6 @@ std::uint64_t TextSource::guess_start(std::uint64_t offset) {
     if (text.empty()) return at;
     at += text.size();
   }
-}
-
-void ArraySource::set_shape(const std::string& path, std::uint64_t rows, std::uint64_t width,
-                            const Reading& reading) {
-  if (width == 0 || width > max_columns) {
-    throw InputError(
-        fmt::format("{} has {} columns, and must have 1 to {}", path, width, max_columns));
-  }
-  layout.has_lines = false;
-  layout.labels_apart = true;
-  layout.width = width;
-  layout.end = rows;
-  layout.block = std::bit_floor(std::max<std::uint64_t>(reading.block_size / (width + 2), 1));
-}
-
-Piece ArraySource::load(std::uint64_t begin, std::uint64_t until) {
-  Piece piece{begin, std::max(begin, std::min(until, layout.end.value_or(0)))};
-  Cells& cells = piece.cells;
-  cells.lines = cells.rows = piece.end - begin;
-  cells.width = layout.width;
-  cells.places.resize(cells.rows);
-  std::iota(cells.places.begin(), cells.places.end(), begin);
-  return piece;
 }
 
 }  // namespace tessera::datasets

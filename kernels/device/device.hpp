@@ -24,6 +24,9 @@ struct Device {
 
   [[nodiscard]] Place place() const { return gpu ? Place::gpu : Place::host; }
 
+  // The same device for the calling thread alone, which may work beside others.
+  [[nodiscard]] Device aside() const { return {1, isa, gpu ? gpu->aside() : nullptr}; }
+
   // Copies `from` to the start of `to`, wherever each lies.
   template <class T, class Source>
   void copy(View<T> to, View<Source> from) const {

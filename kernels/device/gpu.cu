@@ -73,7 +73,12 @@ class CudaGpu final : public Gpu {
     check(cudaFuncGetAttributes(&unused, do_nothing), "looking for this build's code for the GPU");
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
   }
-  ~CudaGpu() override { cudaStreamDestroy(stream_); }
+  explicit CudaGpu(GpuInfo info) : info_(std::move(info)), stream_(cudaStreamPerThread) {
+    check(cudaSetDevice(info_.ordinal), "choosing the GPU");
+  }
+  ~CudaGpu() override {
+    if (stream_ != cudaStreamPerThread) cudaStreamDestroy(stream_);
+  }
 
   const GpuInfo& info() const override { return info_; }
   CUstream_st* stream() const override { return stream_; }
@@ -103,20 +108,18 @@ class CudaGpu final : public Gpu {
     return {data, [](void* owned) { cudaFree(owned); }};
   }
 
-  // The driver takes half as long again to stage pageable memory itself.
+  // The driver takes half as long again to stage pageable memory itself, and does so for one thread
+  // at a time.
   void copy(void* to, const void* from, std::size_t bytes) const override {
-    constexpr std::size_t slice = Staging::bytes / 8;
-    if (bytes > slice && is_pageable(from))
+    const bool is_aside = stream_ == cudaStreamPerThread;
+    const std::size_t slice = Staging::bytes / (is_aside ? 2 : 8);
+    if (bytes > Staging::bytes / (is_aside ? 32 : 8) && is_pageable(from))
       return Staging().upload(to, from, bytes, slice, stream_);
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
     check(cudaStreamSynchronize(stream_), "running queued work");
   }
 
-  // The driver stages pageable memory for one thread at a time, so each thread stages its own.
-  void upload_aside(void* to, const void* from, std::size_t bytes) const override {
-    check(cudaSetDevice(info_.ordinal), "choosing the GPU");
-    Staging().upload(to, from, bytes, Staging::bytes / 2, cudaStreamPerThread);
-  }
+  std::shared_ptr<Gpu> aside() const override { return std::make_shared<CudaGpu>(info_); }
 
   void copy_rows(void* to, std::size_t to_stride, const void* from, std::size_t from_stride,
                  std::size_t width, std::size_t rows) const override {
@@ -170,6 +173,18 @@ std::string cuda_build() {
                      std::to_string(CUDART_VERSION % 1000 / 10) + " for";
   for (const int architecture : built_for) text += " sm_" + std::to_string(architecture / 10);
   return text;
+}
+
+void wait_for_gpu(int ordinal) {
+  int before = 0;
+  check(cudaGetDevice(&before), "choosing the GPU");
+  check(cudaSetDevice(ordinal), "choosing the GPU");
+  check(cudaDeviceSynchronize(), "waiting for the rows");
+  if (before != ordinal) check(cudaSetDevice(before), "choosing the GPU");
+}
+
+void copy_from_gpu(void* to, const void* from, std::size_t bytes) {
+  check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), "copying the rows");
 }
 
 std::shared_ptr<Gpu> Gpu::open(int ordinal) { return std::make_shared<CudaGpu>(ordinal); }

@@ -32,6 +32,11 @@ GpuScan scan_gpus();
 // The CUDA version and architectures of this build; empty without CUDA.
 std::string cuda_build();
 
+// For memory that a program has on a GPU. The first waits for all work on that GPU. The second may
+// be called from any thread.
+void wait_for_gpu(int ordinal);
+void copy_from_gpu(void* to, const void* from, std::size_t bytes);
+
 class Gpu {
  public:
   // Makes the visible GPU of that number current for the calling thread. Throws Error if it is
@@ -48,8 +53,9 @@ class Gpu {
   [[nodiscard]] virtual std::shared_ptr<void> allocate(std::size_t bytes) const = 0;
   // Copies in any direction after all queued work, and has finished on return.
   virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
-  // Uploads from any thread, concurrently with the queued work, and has finished on return.
-  virtual void upload_aside(void* to, const void* from, std::size_t bytes) const = 0;
+  // The same GPU with the calling thread's own stream, which runs beside this one's. It makes the
+  // GPU current for that thread, and serves only there.
+  [[nodiscard]] virtual std::shared_ptr<Gpu> aside() const = 0;
   // These are queued. Strides and widths are in bytes.
   virtual void zero(void* data, std::size_t bytes) const = 0;
   virtual void copy_rows(void* to, std::size_t to_stride, const void* from, std::size_t from_stride,

@@ -8,6 +8,10 @@ GpuScan scan_gpus() { return {{}, "this build has no CUDA; build again with nvcc
 
 std::string cuda_build() { return {}; }
 
+void wait_for_gpu(int /*ordinal*/) { throw InputError(scan_gpus().why_none); }
+
+void copy_from_gpu(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) { wait_for_gpu(0); }
+
 std::shared_ptr<Gpu> Gpu::open(int /*ordinal*/) { throw InputError(scan_gpus().why_none); }
 
 }  // namespace tessera::kernels

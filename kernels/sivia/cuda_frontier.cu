@@ -171,7 +171,7 @@ class CudaFrontier final : public Frontier {
         check_interrupt();
     } catch (...) {
       const int halted = 1;
-      gpu_.upload_aside(halt_.data(), &halted, sizeof halted);
+      gpu_.aside()->copy(halt_.data(), &halted, sizeof halted);
       set_top(top());
       device_.zero(halt_.view());
       throw;

@@ -11,7 +11,7 @@
 namespace tessera::kernels::tree {
 
 // The histograms of some nodes, a slot to each. A slot has a place for each feature, or with
-// `picks` for each that its node has drawn.
+// `picks` for each that is listed: by its node's draw, or in one list for all slots.
 struct Histograms {
   Sums sums;
   const Feature* places = nullptr;
@@ -20,11 +20,17 @@ struct Histograms {
   Sum* cells = nullptr;
   const Feature* features = nullptr;
   const int* picks = nullptr;
+  int pick_stride = 0;                  // between the slots' lists
+  const int* feature_places = nullptr;  // With one list for all, this is its inverse.
+  bool is_blank = false;                // so that counting must clear the slots first
 
   [[nodiscard]] TESSERA_RULE int pick(std::size_t slot, int place) const {
-    return picks != nullptr ? picks[slot * place_count + place] : place;
+    return picks != nullptr ? picks[slot * pick_stride + place] : place;
   }
   [[nodiscard]] TESSERA_RULE std::size_t slot_size() const { return (bins + 1) * sums.width(); }
+  [[nodiscard]] TESSERA_RULE std::size_t first_cell(int place) const {
+    return std::size_t{places[place].first} * sums.width();
+  }
   [[nodiscard]] TESSERA_RULE Sum* at(std::size_t slot, std::size_t bin) const {
     return cells + slot * slot_size() + bin * sums.width();
   }
@@ -92,9 +98,23 @@ class Backend {
   virtual ~Backend() = default;
 
   // `values` lie on the host, row by row. `edges` has 256 for each feature, as `bin_of` takes them.
+  // Several threads may call these at once, and they have finished on return.
   virtual void bin(View<const float> values, int width, const float* edges, std::uint8_t* bins) = 0;
   virtual void bin(View<const double> values, int width, const double* edges,
                    std::uint8_t* bins) = 0;
+
+  virtual void bin(View<const std::uint8_t> values, int width, const float* edges,
+                   std::uint8_t* bins) = 0;
+
+  // The same for values that lie on the GPU, and at most 2^19 of their rows, listed on the host.
+  virtual void bin_listed(const float* /*values*/, std::span<const std::uint32_t> /*rows*/,
+                          int /*width*/, const float* /*edges*/, std::uint8_t* /*bins*/) {
+    throw Error("only a GPU bins listed rows");
+  }
+  virtual void bin_listed(const double* /*values*/, std::span<const std::uint32_t> /*rows*/,
+                          int /*width*/, const double* /*edges*/, std::uint8_t* /*bins*/) {
+    throw Error("only a GPU bins listed rows");
+  }
 
   // Adds each row to the slot of its leaf, if that has one below `slots`. It has finished on
   // return.

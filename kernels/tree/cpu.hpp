@@ -1,14 +1,15 @@
-// The CPU's binning, built once for each instruction set.
+// The CPU's vectorised loops, built once for each instruction set.
 #pragma once
 
 #include "kernels/device/isa.hpp"
-#include "kernels/tree/rule.hpp"
+#include "kernels/tree/split_rule.hpp"
 
 namespace tessera::kernels::tree {
 
 // clang-format off
 TESSERA_FOR_EACH_ISA(
-    template <class T> void bin_rows(const T* values, std::size_t rows, int width, const T* edges, std::uint8_t* bins);)
+    template <class Cell> void bin_rows(const Cell* values, std::size_t rows, int width, const EdgeOf<Cell>* edges, std::uint8_t* bins);
+    Candidate best_newton_threshold(const SplitCriteria& criteria, Column column, const Sum* totals);)
 // clang-format on
 
 }  // namespace tessera::kernels::tree

@@ -1,4 +1,5 @@
-// Threads share the rows to route them, and then the nodes and features to count them.
+// Threads share the rows to route them, and then the nodes and their rows or features to count
+// them.
 #include <algorithm>
 #include <utility>
 
@@ -9,8 +10,43 @@
 namespace tessera::kernels::tree {
 namespace {
 
-constexpr std::size_t worth_threads = 1 << 16;  // cells
-constexpr std::size_t places_worth_threads = 100;
+constexpr std::size_t worth_threads = 1 << 14;  // cells
+// Threads that share a node's rows each have a histogram of their own, up to this size.
+constexpr std::size_t max_private_cells = 1 << 17;
+
+// A row of a tree that has a slot.
+struct Counted {
+  int row, slot;
+};
+
+// Takes dense rows down to their leaves, and lists those that have a slot. Nearly all take one
+// step or none, at random, so nothing branches on that.
+Counted* route_dense(const Rows& rows, const Route* __restrict__ routes, int tree, int first,
+                     int end, Counted* __restrict__ next) {
+  int* __restrict__ nodes = rows.nodes + std::size_t{1} * tree * rows.count;
+  const std::size_t width = rows.width;
+  const std::uint8_t* own = rows.bins + first * width;
+  const bool has_begun = routes[tree].feature >= 0;
+  for (int row = first; row < end; ++row, own += width) {
+    const int flip = nodes[row] >> 31;
+    int node = nodes[row] ^ flip;
+    if (has_begun) {
+      __builtin_prefetch(own + 2048);
+      do {
+        const Route& route = routes[node];
+        const int at_leaf = route.feature >> 31;
+        const int child =
+            route.left + static_cast<int>(!route.goes_left.has(own[route.feature & ~at_leaf]));
+        node = (node & at_leaf) | (child & ~at_leaf);
+      } while (routes[node].feature >= 0);
+      nodes[row] = node ^ flip;
+    }
+    const int slot = routes[node].slot | flip;
+    *next = {row, slot};
+    next += static_cast<unsigned>(~slot) >> 31U;
+  }
+  return next;
+}
 
 class CpuBackend final : public BackendOf<CpuBackend> {
  public:
@@ -22,140 +58,224 @@ class CpuBackend final : public BackendOf<CpuBackend> {
   void bin(View<const double> values, int width, const double* edges, std::uint8_t* bins) override {
     bin_all(values, width, edges, bins);
   }
+  void bin(View<const std::uint8_t> values, int width, const float* edges,
+           std::uint8_t* bins) override {
+    bin_all(values, width, edges, bins);
+  }
 
   void count(const Rows& rows, const Route* routes, int slots,
              const Histograms& histograms) override {
-    count_sorted(rows, sort(rows, routes, slots, histograms.features), slots, histograms);
+    count_sorted(rows, sort_rows(rows, routes, slots, histograms.features), slots, histograms);
   }
 
-  Sorted sort_rows(const Rows& rows, const Route* routes, int slots,
-                   const Feature* features) override {
-    return sort(rows, routes, slots, features);
-  }
-
-  // A node with much of the rows is shared among threads by its features.
   void count_sorted(const Rows& rows, const Sorted& sorted, int slots,
                     const Histograms& histograms) override {
+    const std::size_t size = histograms.slot_size();
     const std::size_t all = sorted.starts[slots] - sorted.starts[0];
-    const std::size_t width = histograms.place_count;
-    const int threads = all * width < worth_threads ? 1 : device_.threads;
-    std::vector<Task> tasks;
+    const std::size_t each_row = cells_in_a_row(rows, histograms);
+    const int threads = threads_for(all * each_row + slots * size);
+    const bool shares_rows = size <= max_private_cells;
+    std::vector<CountTask> tasks;
+    std::vector<int> shared;  // the slot of each private histogram
+    Sum* privates =
+        shares_rows && threads > 1 ? room_in(privates_, device_, 2 * size * threads).data : nullptr;
     for (int slot = 0; slot < slots; ++slot) {
-      const std::size_t size = sorted.starts[slot + 1] - sorted.starts[slot];
-      const std::size_t parts = size == 0 ? 0 : std::min(width, (size * threads - 1) / all + 1);
-      for (std::size_t part = 0; part < parts; ++part)
-        tasks.push_back({slot, width * part / parts, width * (part + 1) / parts, size / parts});
+      const int from = sorted.starts[slot], to = sorted.starts[slot + 1];
+      const std::size_t count = to - from, places = histograms.place_count;
+      const std::size_t parts =
+          threads == 1 ? 1
+          : shares_rows
+              ? std::min(2 * count * threads / (all + 1), count * each_row / size / 2) + 1
+              : std::min(places,
+                         std::max<std::size_t>(count * threads / (all + 1), threads / slots) + 1);
+      const auto cut = [&](std::size_t whole, std::size_t part) {
+        return static_cast<int>(whole * part / parts);
+      };
+      for (std::size_t part = 0; part < parts; ++part) {
+        CountTask& task = tasks.emplace_back(
+            CountTask{slot, from, to, 0, histograms.place_count, histograms.at(slot, 0)});
+        if (!shares_rows) {
+          task.first = cut(places, part);
+          task.end = cut(places, part + 1);
+          continue;
+        }
+        task.from = from + cut(count, part);
+        task.to = from + cut(count, part + 1);
+        if (part == 0) continue;
+        task.cells = privates + shared.size() * size;
+        shared.push_back(slot);
+      }
     }
-    if (slots < 1024) std::ranges::stable_sort(tasks, std::greater(), &Task::work);
+    if (slots < 1024)
+      std::ranges::stable_sort(tasks, {},
+                               [](const CountTask& task) { return task.from - task.to; });
     const std::size_t run = tasks.size() / 1024 + 1;
     parallel_for(threads, (tasks.size() + run - 1) / run, [&](std::size_t part) {
-      for (std::size_t i = part * run; i < std::min(tasks.size(), (part + 1) * run); ++i)
-        count_places(rows, sorted, histograms, tasks[i].slot, static_cast<int>(tasks[i].first),
-                     static_cast<int>(tasks[i].end));
+      for (std::size_t i = part * run; i < std::min(tasks.size(), (part + 1) * run); ++i) {
+        const CountTask& task = tasks[i];
+        if (histograms.is_blank || task.cells != histograms.at(task.slot, 0))
+          std::fill(
+              task.cells + histograms.first_cell(task.first),
+              task.cells +
+                  (task.end < histograms.place_count ? histograms.first_cell(task.end) : size),
+              0);
+        count_places(rows, sorted, histograms, task);
+      }
+    });
+    const std::size_t adders = threads_for(shared.size() * size);
+    parallel_for(threads, shared.empty() ? 0 : adders, [&](std::size_t part) {
+      for (std::size_t i = 0; i < shared.size(); ++i) {
+        Sum* to = histograms.at(shared[i], 0);
+        const Sum* from = privates + i * size;
+        const std::size_t end = size * (part + 1) / adders;
+#pragma omp simd
+        for (std::size_t at = size * part / adders; at < end; ++at) to[at] += from[at];
+      }
     });
   }
 
-  void search_rows(const Rows& rows, const Route* routes, const Search& search) override {
-    const Sorted sorted = sort(rows, routes, search.slots, search.histograms.features);
-    each(search.slots,
-         [&](std::size_t slot) { search_slot(rows, sorted, search, static_cast<int>(slot)); });
+  // A sibling is searched right after the slot that it is found from, while that is in the cache.
+  void search(const Search& search) override {
+    const std::size_t places = search.end_place - search.first_place;
+    std::vector<int> derived(search.counted, -1);
+    for (int slot = search.counted; slot < search.slots; ++slot)
+      derived[search.siblings[slot - search.counted].sibling] = slot;
+    const int threads = threads_for(4 * search.slots * search.histograms.slot_size());
+    in_runs(threads, search.counted * places, [&](std::size_t number) {
+      search_one(search, number);
+      if (const int slot = derived[number / places]; slot >= 0)
+        search_one(search, slot * places + number % places);
+    });
+    in_runs(threads_for(search.slots * (places + 200)), search.slots,
+            [&](std::size_t slot) { pick_split(OneLane{}, search, slot); });
   }
 
-  template <class Step>
-  void each_in_lanes(std::size_t count, const Step& step) const {
-    const auto take = [&](std::size_t number) { step(OneLane{}, number); };
-    count < places_worth_threads ? parallel_for(1, count, take) : each(count, take);
+  // If the nodes are few, threads share each one's places too.
+  void search_rows(const Rows& rows, const Route* routes, const Search& search) override {
+    const Histograms& all = search.histograms;
+    const Sorted sorted = sort_rows(rows, routes, search.slots, all.features);
+    const int threads = threads_for(8 * cells_in_a_row(rows, all) * sorted.starts[search.slots]);
+    const std::size_t width = all.sums.width(), places = all.place_count;
+    const std::size_t most = rows.bins != nullptr ? 4 * threads : threads;
+    const std::size_t parts =
+        threads == 1 ? 1 : std::clamp<std::size_t>(most / search.slots, 1, places);
+    std::vector<Split> splits(parts == 1 ? 0 : search.slots * parts);
+    std::vector<Sum> lefts(splits.size() * width);
+    in_runs(threads, search.slots * parts, [&](std::size_t i) {
+      const auto cut = [&](std::size_t part) { return static_cast<int>(places * part / parts); };
+      (parts == 1 ? search.splits[i] : splits[i]) =
+          search_slot(rows, sorted, search, static_cast<int>(i / parts), cut(i % parts),
+                      cut(i % parts + 1), (parts == 1 ? search.lefts : lefts.data()) + i * width);
+    });
+    for (std::size_t i = 0; i < splits.size(); ++i) {
+      if (i % parts > 0 && splits[i].gain <= search.splits[i / parts].gain) continue;
+      search.splits[i / parts] = splits[i];
+      std::copy_n(&lefts[i * width], width, search.lefts + i / parts * width);
+    }
   }
 
   template <class Step>
   void each(std::size_t count, const Step& step) const {
-    const std::size_t parts = std::min<std::size_t>(count, 16 * device_.threads);
-    parallel_for(device_.threads, parts, [&](std::size_t part) {
-      for (std::size_t number = count * part / parts; number < count * (part + 1) / parts; ++number)
-        step(number);
-    });
+    in_runs(device_.threads, count, step);
   }
 
   static void wait() {}
 
   // A counting sort that keeps the rows' order, with a part of them for each thread.
-  Sorted sort(const Rows& rows, const Route* routes, int slots, const Feature* features) {
-    const std::size_t items = std::size_t{1} * rows.trees * rows.count;
-    const std::size_t parts = items < 16384 ? 1 : device_.threads;
-    const auto each_item = [&](std::size_t part, const auto& take) {
-      const auto first = static_cast<int>(rows.count * part / parts);
-      const auto end = static_cast<int>(rows.count * (part + 1) / parts);
-      for (int tree = 0, trees = rows.trees, count = rows.count; tree < trees; ++tree) {
-        for (int row = first; row < end; ++row) take(tree, row, tree * count + row);
-      }
+  Sorted sort_rows(const Rows& rows, const Route* routes, int slots,
+                   const Feature* features) override {
+    const std::size_t trees = rows.trees, items = trees * rows.count;
+    const std::size_t parts = threads_for(4 * items);
+    const auto first_of = [&](std::size_t part) {
+      return static_cast<int>(rows.count * part / parts);
     };
-    slot_of_.resize(items);
-    order_.resize(items + rows_ahead + 16 * parts);
-    terms_.resize(order_.size());
-    // Place 0 is for the rows that have no slot.
-    std::vector places(parts, std::vector<int>(slots + 17));
+    Counted* counted = room_in(counted_, device_, items + parts).data;
+    int* order = room_in(order_, device_, items + rows_ahead).data;
+    Term* terms = room_in(terms_, device_, items + rows_ahead).data;
+    std::vector<std::vector<int>> places(parts);
+    std::vector<const Counted*> ends(parts * trees);
+    const auto list_of = [&](std::size_t part) { return counted + first_of(part) * trees + part; };
     parallel_for(device_.threads, parts, [&](std::size_t part) {
-      // Dense rows are spelt out, so that the other forms' tests are not made for each.
-      if (rows.bins != nullptr && rows.nodes != nullptr) {
-        return each_item(part, [routes, bins = rows.bins, width = std::size_t{1} * rows.width,
-                                nodes = rows.nodes, counts = places[part].data() + 1,
-                                slot_of = slot_of_.data()](int /*tree*/, int row, int item) {
-          const std::uint8_t* own = bins + row * width;
-          __builtin_prefetch(own + 2048);
-          int node = nodes[item];
-          while (node >= 0 && routes[node].feature >= 0)
-            node = routes[node].left +
-                   static_cast<int>(!routes[node].goes_left.has(own[routes[node].feature]));
-          nodes[item] = node;
-          ++counts[slot_of[item] = node < 0 ? -1 : routes[node].slot];
-        });
+      Counted* next = list_of(part);
+      for (int tree = 0; tree < rows.trees; ends[part * trees + tree++] = next) {
+        if (rows.bins != nullptr && rows.nodes != nullptr) {
+          next = route_dense(rows, routes, tree, first_of(part), first_of(part + 1), next);
+          continue;
+        }
+        for (int row = first_of(part), end = first_of(part + 1); row < end; ++row) {
+          *next = {row, route_row(rows, tree, row, routes, features)};
+          next += next->slot >= 0 ? 1 : 0;
+        }
       }
-      each_item(part, [=, counts = places[part].data() + 1, slot_of = slot_of_.data()](
-                          int tree, int row, int item) {
-        ++counts[slot_of[item] = route_row(rows, tree, row, routes, features)];
-      });
+      places[part].resize(slots + 16);
+      int* counts = places[part].data();
+      if (slots == 1) counts[0] = static_cast<int>(next - list_of(part));
+      for (const Counted* one = list_of(part); slots > 1 && one < next; ++one) ++counts[one->slot];
     });
     starts_.assign(slots + 1, 0);
     for (int slot = 0, at = 0; slot < slots; starts_[++slot] = at) {
-      for (std::vector<int>& counts : places)
-        counts[slot + 1] = std::exchange(at, at + counts[slot + 1]);
+      for (std::vector<int>& counts : places) counts[slot] = std::exchange(at, at + counts[slot]);
     }
-    parallel_for(device_.threads, parts, [&](std::size_t part) {
-      places[part][0] = static_cast<int>(items + rows_ahead + 16 * part);
-      each_item(part,
-                [next = places[part].data() + 1, slot_of = slot_of_.data(), order = order_.data(),
-                 to = terms_.data(), from = rows.terms](int /*tree*/, int row, int item) {
-                  const int slot = slot_of[item], at = next[slot];
-                  next[slot] = at + (slot >= 0 ? 1 : 0);
-                  order[at] = row;
-                  to[at] = from[item];
-                });
+    parallel_for(device_.threads, parts, [&, order, terms](std::size_t part) {
+      int* next = places[part].data();
+      const Counted* one = list_of(part);
+      for (std::size_t tree = 0; tree < trees; ++tree) {
+        const Term* from = rows.terms + tree * rows.count;
+        for (const Counted* end = ends[part * trees + tree]; one < end; ++one) {
+          const int at = next[one->slot]++;
+          order[at] = one->row;
+          terms[at] = from[one->row];
+        }
+      }
     });
-    std::fill_n(&order_[starts_.back()], rows_ahead, 0);
-    return {order_.data(), terms_.data(), starts_.data()};
+    std::fill_n(order + starts_.back(), rows_ahead, 0);
+    return {order, terms, starts_.data()};
   }
 
  private:
-  struct Task {
-    int slot;
-    std::size_t first, end, work;
-  };
+  [[nodiscard]] int threads_for(std::size_t cells) const {
+    return cells < worth_threads ? 1 : device_.threads;
+  }
 
-  template <class T>
-  void bin_all(View<const T> values, int width, const T* edges, std::uint8_t* bins) const {
-    const std::size_t rows = values.size / width;
-    const std::size_t step = (worth_threads / 2 / width + 64) / 64 * 64;
-    parallel_for(device_.threads, (rows + step - 1) / step, [&](std::size_t part) {
-      const std::size_t first = part * step;
-      TESSERA_PICK_ISA(device_.isa, bin_rows<T>)
-      (values.data + first * width, std::min(step, rows - first), width, edges,
-       bins + first * width);
+  static std::size_t cells_in_a_row(const Rows& rows, const Histograms& histograms) {
+    return rows.starts != nullptr ? rows.starts[rows.count] / rows.count + 1
+                                  : histograms.place_count;
+  }
+
+  template <class Step>
+  static void in_runs(int threads, std::size_t count, const Step& step) {
+    const std::size_t parts =
+        std::min<std::size_t>(count, threads == 1 ? 1 : (count < 4096 ? 4 : 16) * threads);
+    parallel_for(threads, parts, [&](std::size_t part) {
+      for (std::size_t number = count * part / parts, end = count * (part + 1) / parts;
+           number < end; ++number)
+        step(number);
     });
   }
 
+  void search_one(const Search& search, std::size_t number) const {
+    constexpr int worth_vectors = 12;  // bins
+    const Place place(search, number);
+    if (search.criteria.criterion != Criterion::newton || place.feature.categorical ||
+        place.feature.bins < worth_vectors)
+      return search_place(OneLane{}, search, number);
+    make_cumulative(OneLane{}, search, place);
+    search.candidates[number] = TESSERA_PICK_ISA(device_.isa, best_newton_threshold)(
+        search.criteria, place.column(), place.totals);
+  }
+
+  template <class Cell, class T>
+  void bin_all(View<const Cell> values, int width, const T* edges, std::uint8_t* bins) const {
+    TESSERA_PICK_ISA(device_.isa, bin_rows<Cell>)
+    (values.data, values.size / width, width, edges, bins);
+  }
+
   Device device_;
-  std::vector<Term> terms_;
-  std::vector<int> slot_of_, order_, starts_;
+  Buffer<Counted> counted_;
+  Buffer<int> order_;
+  Buffer<Term> terms_;
+  Buffer<Sum> privates_;
+  std::vector<int> starts_;
 };
 
 }  // namespace

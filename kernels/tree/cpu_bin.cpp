@@ -56,7 +56,8 @@ struct Lanes {
   // Several vectors for each feature, so that their chains of comparisons overlap.
   static constexpr int block = 4 * count;
 
-  static void bin_block(const T* values, std::size_t width, const T* edges, std::uint8_t* bins) {
+  template <class Cell>
+  static void bin_block(const Cell* values, std::size_t width, const T* edges, std::uint8_t* bins) {
     for (std::size_t feature = 0; feature < width; ++feature, edges += 256) {
       Places found[4];
       TESSERA_UNROLL
@@ -80,8 +81,10 @@ struct Lanes {
 
 }  // namespace
 
-template <class T>
-void bin_rows(const T* values, std::size_t rows, int width, const T* edges, std::uint8_t* bins) {
+template <class Cell>
+void bin_rows(const Cell* values, std::size_t rows, int width, const EdgeOf<Cell>* edges,
+              std::uint8_t* bins) {
+  using T = EdgeOf<Cell>;
   std::size_t row = 0;
 #if defined(__AVX2__)
   for (; row + Lanes<T>::block <= rows; row += Lanes<T>::block)
@@ -90,10 +93,11 @@ void bin_rows(const T* values, std::size_t rows, int width, const T* edges, std:
   for (; row < rows; ++row) {
     for (int feature = 0; feature < width; ++feature)
       bins[row * width + feature] = static_cast<std::uint8_t>(
-          bin_of(edges + std::size_t{256} * feature, values[row * width + feature]));
+          bin_of<T>(edges + std::size_t{256} * feature, values[row * width + feature]));
   }
 }
 
+template void bin_rows(const std::uint8_t*, std::size_t, int, const float*, std::uint8_t*);
 template void bin_rows(const float*, std::size_t, int, const float*, std::uint8_t*);
 template void bin_rows(const double*, std::size_t, int, const double*, std::uint8_t*);
 

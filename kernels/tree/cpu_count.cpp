@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 namespace tessera::kernels::tree {
 namespace {
@@ -37,7 +38,8 @@ void add_packed(Run run, const int* picks, int lowest, int highest, Sum* __restr
   }
 }
 
-void count_packed(const Run& all, const Histograms& histograms, int slot, int first, int end) {
+void count_packed(const Run& all, const Histograms& histograms, const CountTask& task) {
+  const int slot = task.slot, first = task.first, end = task.end;
   static constexpr auto adders = []<int... Less>(std::integer_sequence<int, Less...>) {
     return std::array{add_packed<Less + 1>...};
   }(std::make_integer_sequence<int, tile>());
@@ -59,7 +61,7 @@ void count_packed(const Run& all, const Histograms& histograms, int slot, int fi
       adders[size - 1](run, picks.data(), is_short ? 0 : picks[0],
                        is_short ? static_cast<int>(all.width) - 1 : picks[size - 1], words.data());
       for (int k = 0; k < size; ++k) {
-        Sum* cell = histograms.at(slot, histograms.places[from + k].first);
+        Sum* cell = task.cells + histograms.first_cell(from + k);
         for (int bin = 0, last = histograms.features[picks[k]].bins; bin <= last;
              ++bin, cell += 3) {
           const Sum word = std::exchange(words[256 * k + bin], 0);
@@ -73,9 +75,9 @@ void count_packed(const Run& all, const Histograms& histograms, int slot, int fi
 }
 
 template <class Pick, class Add>
-void count_dense(Run run, const Histograms& histograms, int slot, int first, int end, Pick pick,
-                 Add add) {
-  Sum* cells = histograms.at(slot, 0);
+void count_dense(Run run, const Histograms& histograms, const CountTask& task, Pick pick, Add add) {
+  Sum* cells = task.cells;
+  const int first = task.first, end = task.end;
   const std::size_t width = histograms.sums.width();
   const Feature* places = histograms.places;
   for (int i = 0; i < run.count; ++i) {
@@ -89,56 +91,67 @@ void count_dense(Run run, const Histograms& histograms, int slot, int first, int
   }
 }
 
-void count_sparse(const Rows& rows, const Run& run, const Histograms& histograms, int slot,
-                  int first, int end) {
-  const std::size_t from = histograms.places[first].first;
-  const std::size_t to =
-      end < histograms.place_count ? histograms.places[end].first : histograms.bins;
+// The search fills in the bins of 0.
+template <class Add>
+void count_sparse(const Rows& rows, const Run& run, const Histograms& histograms,
+                  const CountTask& task, Add add) {
+  const PlacesOfFeatures places(histograms, task.slot, task.first, task.end, rows.width);
+  const std::size_t width = histograms.sums.width();
   for (int i = 0; i < run.count; ++i) {
     const int row = run.rows[i];
-    const auto add = [&](std::size_t number) {
-      histograms.sums.each_of(run.terms[i], [bin = histograms.at(slot, number)](int k, Sum amount) {
-        bin[k] += amount;
-      });
-    };
-    if (histograms.picks != nullptr) {
-      for (int place = first; place < end; ++place)
-        add(histograms.places[place].first +
-            sparse_bin(rows, row, histograms.features[histograms.pick(slot, place)]));
-      continue;
-    }
-    for (std::uint32_t at = rows.starts[row]; at < rows.starts[row + 1] && rows.entries[at] < to;
-         ++at) {
-      if (rows.entries[at] >= from) add(rows.entries[at]);
+    __builtin_prefetch(rows.entries + rows.starts[run.rows[i + rows_ahead]]);
+    for (std::uint32_t at = rows.starts[row], end = rows.starts[row + 1]; at < end; ++at) {
+      if (const int place = places.of(feature_in(rows.entries[at])); place >= 0)
+        add(task.cells + (histograms.places[place].first + bin_in(rows.entries[at])) * width,
+            run.terms[i]);
     }
   }
 }
 
+// All are -1 between uses.
+thread_local std::vector<int> drawn_places;
+
 }  // namespace
 
-void count_places(const Rows& rows, const Sorted& sorted, const Histograms& histograms, int slot,
-                  int first, int end) {
-  const int start = sorted.starts[slot];
-  const Run run{rows.bins, static_cast<std::size_t>(rows.width), sorted.rows + start,
-                sorted.terms + start, sorted.starts[slot + 1] - start};
+PlacesOfFeatures::PlacesOfFeatures(const Histograms& histograms, int slot, int first, int end,
+                                   int features)
+    : histograms_(histograms),
+      slot_(slot),
+      first_(first),
+      end_(end),
+      places_(histograms.feature_places) {
+  if (places_ != nullptr) return;
+  drawn_places.resize(std::max<std::size_t>(drawn_places.size(), features), -1);
+  for (int place = first; place < end; ++place) drawn_places[histograms.pick(slot, place)] = place;
+  places_ = drawn_places.data();
+}
+
+PlacesOfFeatures::~PlacesOfFeatures() {
+  for (int place = first_; histograms_.feature_places == nullptr && place < end_; ++place)
+    drawn_places[histograms_.pick(slot_, place)] = -1;
+}
+
+void count_places(const Rows& rows, const Sorted& sorted, const Histograms& histograms,
+                  const CountTask& task) {
+  const Run run{rows.bins, static_cast<std::size_t>(rows.width), sorted.rows + task.from,
+                sorted.terms + task.from, task.to - task.from};
   const Sums sums = histograms.sums;
   const auto itself = [](int place) { return place; };
   const auto add = [sums](Sum* bin, Term term) {
     sums.each_of(term, [bin](int k, Sum amount) { bin[k] += amount; });
   };
   if (rows.bins == nullptr) {
-    count_sparse(rows, run, histograms, slot, first, end);
+    count_sparse(rows, run, histograms, task, add);
   } else if (sums.small && sums.classes == 0 && run.count >= min_packed_rows) {
-    count_packed(run, histograms, slot, first, end);
+    count_packed(run, histograms, task);
   } else if (histograms.picks != nullptr) {
-    const int* picks = histograms.picks + std::size_t{1} * slot * histograms.place_count;
+    const int* picks = histograms.picks + std::size_t{1} * task.slot * histograms.pick_stride;
     count_dense(
-        run, histograms, slot, first, end, [picks](int place) { return picks[place]; }, add);
+        run, histograms, task, [picks](int place) { return picks[place]; }, add);
   } else if (sums.only_counts()) {
-    count_dense(run, histograms, slot, first, end, itself,
-                [](Sum* bin, Term term) { ++bin[term.value]; });
+    count_dense(run, histograms, task, itself, [](Sum* bin, Term term) { ++bin[term.value]; });
   } else {
-    count_dense(run, histograms, slot, first, end, itself, add);
+    count_dense(run, histograms, task, itself, add);
   }
 }
 

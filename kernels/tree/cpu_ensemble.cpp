@@ -1,7 +1,13 @@
 #include "kernels/device/solo.hpp"
 #include "kernels/tree/ensemble_rule.hpp"
+#include "kernels/tree/measure_rule.hpp"
 #include "kernels/tree/walk_rule.hpp"
 
 TESSERA_SOLO_STEP(tessera::kernels::tree::Score);
 TESSERA_SOLO_STEP(tessera::kernels::tree::Draw);
-TESSERA_SOLO_STEP(tessera::kernels::tree::Walk);
+TESSERA_SOLO_STEP(tessera::kernels::tree::Walk<float>);
+TESSERA_SOLO_STEP(tessera::kernels::tree::Walk<double>);
+TESSERA_SOLO_STEP(tessera::kernels::tree::Measure<float>);
+TESSERA_SOLO_STEP(tessera::kernels::tree::Measure<double>);
+TESSERA_SOLO_STEP(tessera::kernels::tree::GatherRows<float>);
+TESSERA_SOLO_STEP(tessera::kernels::tree::GatherRows<double>);

@@ -1,13 +1,25 @@
 #include <algorithm>
-#include <exception>
+#include <mutex>
 
-#include "kernels/tree/cuda_count.cuh"
+#include "kernels/tree/cuda_sort.cuh"
 
 namespace tessera::kernels::tree {
 namespace {
 
-constexpr std::size_t max_shared_bytes = 99 << 10;  // what every GPU from sm_80 on allows
 constexpr std::size_t upload_bytes = 2 << 20;
+
+struct SearchPlace {
+  Search search;
+  std::size_t offset;
+  __device__ void operator()(Warp warp, std::size_t number) const {
+    search_place(warp, search, offset + number);
+  }
+};
+
+struct PickSplit {
+  Search search;
+  __device__ void operator()(Warp warp, std::size_t slot) const { pick_split(warp, search, slot); }
+};
 
 template <class Step>
 __global__ void for_each(std::size_t count, const __grid_constant__ Step step) {
@@ -15,46 +27,26 @@ __global__ void for_each(std::size_t count, const __grid_constant__ Step step) {
   if (number < count) step(number);
 }
 
-template <class T>
-__global__ void bin_cells(const T* __restrict__ values, int count, int width,
-                          const T* __restrict__ edges, std::uint8_t* bins) {
+template <class Cell, class T>
+__global__ void bin_cells(const Cell* __restrict__ values, const std::uint32_t* rows, int count,
+                          int width, const T* __restrict__ edges, std::uint8_t* bins) {
   const int cell = thread_index();
-  if (cell < count) bins[cell] = bin_of(edges + std::size_t{256} * (cell % width), values[cell]);
+  if (cell >= count) return;
+  const int column = cell % width;
+  const T value =
+      values[rows == nullptr ? cell : std::size_t{1} * rows[cell / width] * width + column];
+  bins[cell] = bin_of(edges + std::size_t{256} * column, value);
 }
-
-struct Warp {
-  static constexpr int size = 32;
-  int rank;
-
-  static __device__ void sync() { __syncwarp(); }
-  __device__ Sum sum_before(Sum own) const {
-    Sum total = own;
-    for (int step = 1; step < size; step *= 2) {
-      const Sum lower = __shfl_up_sync(whole_warp, total, step);
-      total += rank >= step ? lower : 0;
-    }
-    return total - own;
-  }
-  static __device__ Candidate best(Candidate own) {
-    for (int step = 1; step < size; step *= 2) {
-      const Candidate other{__shfl_xor_sync(whole_warp, own.gain, step),
-                            __shfl_xor_sync(whole_warp, own.code, step)};
-      if (other.gain > own.gain || (other.gain == own.gain && other.code < own.code)) own = other;
-    }
-    return own;
-  }
-};
 
 template <class Step>
 __global__ void for_each_warp(std::size_t count, const __grid_constant__ Step step) {
-  const std::size_t number = (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) / Warp::size;
-  if (number < count) step(Warp{static_cast<int>(threadIdx.x % Warp::size)}, number);
+  if (Warp::number() < count) step(Warp::here(), Warp::number());
 }
 
 class CudaBackend final : public BackendOf<CudaBackend> {
  public:
   CudaBackend(const Device& device, std::vector<Feature> places)
-      : device_(device), gpu_(*device.gpu), places_(std::move(places)) {}
+      : device_(device), gpu_(*device.gpu), counter_(device, std::move(places)) {}
 
   void bin(View<const float> values, int width, const float* edges, std::uint8_t* bins) override {
     bin_all(values, width, edges, bins);
@@ -63,17 +55,39 @@ class CudaBackend final : public BackendOf<CudaBackend> {
     bin_all(values, width, edges, bins);
   }
 
+  void bin(View<const std::uint8_t> values, int width, const float* edges,
+           std::uint8_t* bins) override {
+    bin_all(values, width, edges, bins);
+  }
+
+  void bin_listed(const float* values, std::span<const std::uint32_t> rows, int width,
+                  const float* edges, std::uint8_t* bins) override {
+    bin_in_place(values, rows, width, edges, bins);
+  }
+  void bin_listed(const double* values, std::span<const std::uint32_t> rows, int width,
+                  const double* edges, std::uint8_t* bins) override {
+    bin_in_place(values, rows, width, edges, bins);
+  }
+
+  void search(const Search& search) override {
+    const std::size_t places = search.end_place - search.first_place;
+    each_in_lanes(search.counted * places, SearchPlace{search, 0});
+    each_in_lanes((search.slots - search.counted) * places,
+                  SearchPlace{search, search.counted * places});
+    each_in_lanes(search.slots, PickSplit{search});
+  }
+
   void count(const Rows& rows, const Route* routes, int slots,
              const Histograms& histograms) override {
+    if (histograms.is_blank)
+      gpu_.zero(histograms.cells, slots * histograms.slot_size() * sizeof(Sum));
     const Sorted sorted = sort(rows, routes, slots, histograms.features);
     const long long items = 1LL * rows.trees * rows.count;
     if (rows.bins == nullptr || items < 256LL * slots) {
       const int lanes = std::min(histograms.place_count, 32);
       launch(gpu_, {lanes * items}, count_directly, rows, spots_.data(), histograms, lanes);
-    } else if (histograms.sums.only_counts() || histograms.sums.small) {
-      count_in<unsigned>(rows, sorted, slots, histograms);
     } else {
-      count_in<unsigned long long>(rows, sorted, slots, histograms);
+      counter_.count(rows, sorted, slots, histograms);
     }
     wait();
   }
@@ -118,76 +132,65 @@ class CudaBackend final : public BackendOf<CudaBackend> {
   }
 
  private:
-  // One thread cannot copy pageable memory as fast as the bus takes it, so several each send
-  // their own pieces, and bin them on their own streams.
-  template <class T>
-  void bin_all(View<const T> values, int width, const T* edges, std::uint8_t* bins) {
-    const std::size_t piece = std::max<std::size_t>(upload_bytes / sizeof(T) / width, 1) * width;
-    const std::size_t pieces = (values.size + piece - 1) / piece;
-    const std::size_t senders =
-        std::min<std::size_t>({pieces, 8, static_cast<std::size_t>(device_.threads)});
-    room_in(staging_, device_, senders * piece * sizeof(T));
-    const auto send = [&](std::size_t sender) {
-      T* own = reinterpret_cast<T*>(staging_.data()) + sender * piece;
-      for (std::size_t first = sender * piece; first < values.size; first += senders * piece) {
-        const int count = static_cast<int>(std::min(piece, values.size - first));
-        gpu_.upload_aside(own, values.data + first, count * sizeof(T));
-        bin_cells<<<(count + 255) / 256, 256, 0, cudaStreamPerThread>>>(own, count, width, edges,
-                                                                        bins + first);
-        check(cudaGetLastError(), "launching a kernel");
-      }
-      check(cudaStreamSynchronize(cudaStreamPerThread), "binning");
-    };
-    std::vector<std::exception_ptr> failures(senders);
-    share_among_threads(device_.threads, senders, [&](int, long long first, long long end) {
-      try {
-        for (; first < end; ++first) send(first);
-      } catch (const Error&) {
-        failures[first] = std::current_exception();
-      }
-    });
-    for (const std::exception_ptr& failure : failures) {
-      if (failure) std::rethrow_exception(failure);
+  // One thread cannot copy pageable memory as fast as the bus takes it, so each that calls this
+  // sends its own rows, and bins them on its own stream.
+  template <class Cell, class T>
+  void bin_all(View<const Cell> values, int width, const T* edges, std::uint8_t* bins) {
+    const std::shared_ptr<Gpu> aside = gpu_.aside();
+    const std::size_t piece = room_bytes(width) / sizeof(Cell) / width * width;
+    std::byte* room = take_room(width);
+    for (std::size_t first = 0; first < values.size; first += piece) {
+      const int count = static_cast<int>(std::min(piece, values.size - first));
+      aside->copy(room, values.data + first, count * sizeof(Cell));
+      launch(*aside, {count}, bin_cells<Cell, T>, reinterpret_cast<const Cell*>(room), nullptr,
+             count, width, edges, bins + first);
     }
+    give_back(room, *aside);
   }
 
-  template <class Cell>
-  void count_in(const Rows& rows, Sorted sorted, int slots, const Histograms& histograms) {
-    if (tiles_.size() == 0) {
-      std::vector<Tile> tiles;
-      for (int first = 0; first < histograms.place_count; first += tiles.back().count) {
-        Tile& tile = tiles.emplace_back(Tile{first, 0, 1, 0, true});
-        for (; tile.count < std::min(32, histograms.place_count - first); ++tile.count) {
-          const int lanes = tile.count < tile.lanes ? tile.lanes : 2 * tile.lanes;
-          const int cells = std::max(
-              tile.cells, (places_[first + tile.count].bins + 1) * histograms.sums.width());
-          const bool fits = sizeof(Cell) * lanes * cells <= max_shared_bytes;
-          if (!fits && tile.count > 0) break;
-          tile = {first, tile.count, lanes, cells, fits};
-        }
-      }
-      tiles_ = {device_, tiles};
-      check(cudaFuncSetAttribute(count_dense<Cell>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 max_shared_bytes),
-            "asking for shared memory");
+  template <class T>
+  void bin_in_place(const T* values, std::span<const std::uint32_t> rows, int width, const T* edges,
+                    std::uint8_t* bins) {
+    const std::shared_ptr<Gpu> aside = gpu_.aside();
+    std::byte* room = take_room(width);
+    aside->copy(room, rows.data(), rows.size_bytes());
+    const int count = static_cast<int>(rows.size()) * width;
+    launch(*aside, {count}, bin_cells<T, T>, values, reinterpret_cast<const std::uint32_t*>(room),
+           count, width, edges, bins);
+    give_back(room, *aside);
+  }
+
+  static std::size_t room_bytes(int width) {
+    return std::max(upload_bytes, sizeof(double) * width);
+  }
+
+  void give_back(std::byte* room, const Gpu& user) {
+    check(cudaStreamSynchronize(user.stream()), "binning");
+    const std::lock_guard lock(mutex_);
+    spare_rooms_.push_back(room);
+  }
+
+  std::byte* take_room(int width) {
+    const std::size_t bytes = room_bytes(width);
+    const std::lock_guard lock(mutex_);
+    if (spare_rooms_.empty()) {
+      std::byte* all = rooms_.emplace_back(device_, bytes * device_.threads).data();
+      for (int i = 0; i < device_.threads; ++i) spare_rooms_.push_back(all + i * bytes);
     }
-    // A run of 2^16 small terms cannot overflow.
-    const int items = rows.trees * rows.count;
-    const int runs =
-        std::max(std::min<int>(2 * processors_ / tiles_.size(), items / 1024), items / 65536 + 1);
-    launch(gpu_, {1024LL * runs * static_cast<long long>(tiles_.size()), 1024, max_shared_bytes},
-           count_dense<Cell>, rows, sorted, slots, histograms, tiles_.data(), runs);
+    std::byte* room = spare_rooms_.back();
+    spare_rooms_.pop_back();
+    return room;
   }
 
   Device device_;
   const Gpu& gpu_;
-  std::vector<Feature> places_;
-  int processors_ = processors_of(gpu_);
+  DenseCounter counter_;
   Buffer<int> order_, starts_;
   Buffer<int2> spots_;
   Buffer<Term> terms_;
-  Buffer<Tile> tiles_;
-  Buffer<std::byte> staging_;
+  std::mutex mutex_;
+  std::vector<Buffer<std::byte>> rooms_;
+  std::vector<std::byte*> spare_rooms_;
 };
 
 }  // namespace

@@ -5,6 +5,13 @@
 #include "core/random.hpp"
 #include "kernels/tree/split_rule.hpp"
 
+// The next loop's rounds touch different memory.
+#if defined(__CUDACC__) || defined(__clang__)
+#define TESSERA_INDEPENDENT
+#else
+#define TESSERA_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace tessera::kernels::tree {
 
 // A forest has none.
@@ -32,20 +39,26 @@ struct Bags {
 
 // A chunk of rows. Labels, scores and weights are in units that bring them within about 1.
 struct GradientChunk {
-  static constexpr int block = 1024;
+  // Teams add their sums to one of so many copies, so that they seldom meet.
+  static constexpr int stripes = 16;
 
   Rows rows;  // with the terms and nodes of the trees in hand
   const Feature* features;
   const Term* truths;  // as for a single tree, but boosting has bare targets, and negative weights
                        // to validate on
-  const std::uint32_t* numbers;
-  double* scores;  // for each row: each output's sum, and in a forest its trees
+  const std::uint32_t* numbers;  // or null, if they count up from `first_number`
+  double* scores;                // for each row: each output's sum, and in a forest its trees
   Loss loss;
   int classes, outputs;
   const double* bases;
   double label_unit, weight_unit;
   Bags bags;
+  std::uint32_t first_number = 0;
+  int block = 1024;  // rows
 
+  [[nodiscard]] TESSERA_RULE std::uint32_t number_of(int row) const {
+    return numbers != nullptr ? numbers[row] : first_number + row;
+  }
   [[nodiscard]] TESSERA_RULE int end_of(long long task) const {
     return (task + 1) * block < rows.count ? static_cast<int>(task + 1) * block : rows.count;
   }
@@ -55,14 +68,15 @@ struct GradientChunk {
   }
 };
 
-// Of a block's training rows, in a forest by the trees that left them out; or of its other rows.
+// Of the training rows, in a forest by the trees that left them out; or of the other rows. The loss
+// is its low part plus 2^26 times its high part.
 struct Tally {
-  Sum loss = 0, right = 0, weight = 0, rows = 0;
+  Sum loss_low, loss_high, right, weight, rows;
 };
 
-struct Tallies {
+struct alignas(128) Tallies {
   Tally sets[2];
-  float steepest, stiffest;  // the largest gradient and Hessian
+  Sum steepest, stiffest;  // the bits of the largest gradient and Hessian, as floats
 };
 
 // To 1e-6, for x up to 0.
@@ -98,56 +112,79 @@ struct Score {
 
   template <class Team>
   TESSERA_RULE void operator()(Team& team, long long task) const {
-    const int first = static_cast<int>(task) * GradientChunk::block + team.rank,
-              end = own.end_of(task);
+    const int first = static_cast<int>(task) * own.block + team.rank, end = own.end_of(task);
     for (int tree = 0; tree < trees; ++tree) {
       for (int row = first; row < end; row += team.size) add(tree, row);
     }
-    Tally training, validation;
-    float steepest = 0, stiffest = 0;
-    for (int row = first; row < end; row += team.size) {
-      const Term truth = own.truths[row];
-      const int whole = truth.weight < 0 ? -truth.weight : truth.weight;
-      const auto weight = static_cast<float>(whole * own.weight_unit);
-      const Verdict verdict = measure(
-          row,
-          own.classes > 0 ? 0 : truth.value * own.label_unit / (own.loss == Loss::none ? whole : 1),
-          truth.value, [&](int output, float gradient, float hessian) {
-            if (truth.weight < 0) return;
-            gradient *= weight;
-            hessian *= weight;
-            own.rows.terms[output * own.rows.count + row] = {bits_as<int>(hessian),
-                                                             bits_as<int>(gradient)};
-            gradient = bits_as<float>(bits_as<int>(gradient) & INT32_MAX);
-            steepest = gradient > steepest ? gradient : steepest;
-            stiffest = hessian > stiffest ? hessian : stiffest;
-          });
-      if (verdict.loss < 0) continue;
-      const auto count = [&](Tally& tally) {
-        tally.loss +=
-            static_cast<Sum>((verdict.loss < 100 ? verdict.loss : 100) * weight / loss_unit);
-        tally.right += whole & -static_cast<int>(verdict.is_right);
-        tally.weight += whole;
-        ++tally.rows;
-      };
-      truth.weight < 0 ? count(validation) : count(training);
+    // A copy lets the compiler see that no store changes it.
+    const Score copy = *this;
+    switch (own.loss) {
+      case Loss::none: return copy.measure_all<Loss::none>(team, first, end);
+      case Loss::squared: return copy.measure_all<Loss::squared>(team, first, end);
+      case Loss::logistic: return copy.measure_all<Loss::logistic>(team, first, end);
+      case Loss::softmax: return copy.measure_all<Loss::softmax>(team, first, end);
     }
-    const auto most = [&](float x) {
-      return bits_as<float>(static_cast<int>(-team.least(-bits_as<int>(x))));
-    };
-    const auto summed = [&](const Tally& tally) {
-      return Tally{team.sum(tally.loss), team.sum(tally.right), team.sum(tally.weight),
-                   team.sum(tally.rows)};
-    };
-    const Tallies all{{summed(training), summed(validation)}, most(steepest), most(stiffest)};
-    if (team.rank == 0) tallies[task] = all;
   }
 
  private:
   struct Verdict {
     double loss;  // negative if no tree has predicted the row
-    bool is_right;
+    int is_right;
   };
+
+  // Masks stand in for branches, so that the loop can be vectorised.
+  template <Loss Own, class Team>
+  TESSERA_RULE void measure_all(Team& team, int first, int end) const {
+    Tally all{}, validation{};
+    int steepest = 0, stiffest = 0;  // Positive floats are in the order of their bits.
+    TESSERA_INDEPENDENT
+    for (int row = first; row < end; row += team.size) {
+      const int signed_weight = own.truths[row].weight, number = own.truths[row].value;
+      const int validates = signed_weight >> 31, whole = (signed_weight ^ validates) - validates;
+      const auto weight = static_cast<float>(whole * own.weight_unit);
+      const double label = Own == Loss::squared                    ? number * own.label_unit
+                           : Own == Loss::none && own.classes == 0 ? number * own.label_unit / whole
+                                                                   : 0;
+      const Verdict verdict =
+          measure<Own>(row, label, number, [&](int output, float gradient, float hessian) {
+            Term& term = own.rows.terms[output * own.rows.count + row];
+            const int stiffness = term.weight = bits_as<int>(hessian * weight) & ~validates;
+            const int slope = term.value = bits_as<int>(gradient * weight) & ~validates;
+            steepest = (slope & INT32_MAX) > steepest ? slope & INT32_MAX : steepest;
+            stiffest = stiffness > stiffest ? stiffness : stiffest;
+          });
+      const double loss = (verdict.loss < 100 ? verdict.loss : 100) * weight / loss_unit;
+      const int high = static_cast<int>(loss * 0x1p-26),
+                low = static_cast<int>(loss - high * 0x1p26);
+      const int counts =
+          Own == Loss::squared || Own == Loss::logistic || !(verdict.loss < 0) ? -1 : 0;
+      const auto count = [&](Tally& tally, int mask) {
+        tally.loss_low += low & mask;
+        tally.loss_high += high & mask;
+        tally.right += whole & mask & -verdict.is_right;
+        tally.weight += whole & mask;
+        tally.rows += 1 & mask;
+      };
+      count(all, counts);
+      count(validation, counts & validates);
+    }
+    Tallies& to = tallies[team.slot % GradientChunk::stripes];
+    const bool has_validation = team.sum(validation.rows) > 0;
+    const auto report = [&](Sum Tally::*part) {
+      const Sum apart = has_validation ? team.sum(validation.*part) : 0, both = team.sum(all.*part);
+      if (team.rank == 0) add_atomically(&(to.sets[0].*part), both - apart);
+      if (team.rank == 0 && has_validation) add_atomically(&(to.sets[1].*part), apart);
+    };
+    report(&Tally::loss_low);
+    report(&Tally::loss_high);
+    report(&Tally::right);
+    report(&Tally::weight);
+    report(&Tally::rows);
+    const Sum most_steep = -team.least(-steepest), most_stiff = -team.least(-stiffest);
+    if (team.rank > 0) return;
+    raise_atomically(&to.steepest, most_steep);
+    raise_atomically(&to.stiffest, most_stiff);
+  }
 
   [[nodiscard]] TESSERA_RULE double* scores_of(std::size_t row) const {
     return own.scores + row * (own.loss == Loss::none ? own.outputs + 1 : own.outputs);
@@ -155,21 +192,22 @@ struct Score {
 
   TESSERA_RULE void add(int tree, int row) const {
     const bool is_forest = own.loss == Loss::none;
-    if (is_forest && own.bags.copies(own.bag_key(first_tree + tree), own.numbers[row]) > 0) return;
-    const int node = goes_on ? own.rows.nodes[tree * own.rows.count + row] : -1;
-    const std::size_t leaf =
-        leaf_below(node < 0 ? tree : node, own.rows, row, routes, own.features);
+    if (is_forest && own.bags.copies(own.bag_key(first_tree + tree), own.number_of(row)) > 0)
+      return;
+    const int node = goes_on ? own.rows.nodes[tree * own.rows.count + row] : tree;
+    const std::size_t leaf = leaf_below(node ^ node >> 31, own.rows, row, routes, own.features);
     double* scores = scores_of(row);
     for (int k = 0; is_forest && k < own.outputs; ++k) scores[k] += values[leaf * own.outputs + k];
     scores[is_forest ? own.outputs : tree] += is_forest ? 1 : values[leaf];
   }
 
   // `pull(output, gradient, hessian)` gets the gradient that lowers the loss.
-  template <class Pull>
+  template <Loss Own, class Pull>
   TESSERA_RULE Verdict measure(int row, double label, int number, const Pull& pull) const {
-    const double* scores = scores_of(row);
+    const double* scores =
+        Own == Loss::logistic || Own == Loss::squared ? own.scores + row : scores_of(row);
     const auto score = [&](int k) { return own.bases[k] + scores[k]; };
-    if (own.loss == Loss::logistic) {
+    if (Own == Loss::logistic) {
       // Labels cannot be foreseen, so nothing here branches on one.
       const auto sign = static_cast<float>(2 * number - 1);
       const float margin = sign * static_cast<float>(score(0));
@@ -180,20 +218,20 @@ struct Score {
           bits_as<float>((bits_as<int>(odds * more) & is_right) | (bits_as<int>(more) & ~is_right));
       pull(0, sign * wrong, odds * more * more);
       return {logarithm_past_one(odds) + (size - margin) / 2,
-              static_cast<int>(score(0) > 0) == number};
+              static_cast<int>(score(0) > 0 ? 1.0 : 0.0) ^ number ^ 1};
     }
-    if (own.loss == Loss::squared) {
+    if (Own == Loss::squared) {
       const double error = label - score(0);
       pull(0, static_cast<float>(error), 1);
-      return {error * error, false};
+      return {error * error, 0};
     }
     int best = 0;
     for (int k = 1; k < own.outputs; ++k) best = score(k) > score(best) ? k : best;
-    if (own.loss == Loss::none) {
-      if (scores[own.outputs] == 0) return {-1, false};
+    if (Own == Loss::none) {
+      if (scores[own.outputs] == 0) return {-1, 0};
       const double error =
           own.classes > 0 ? 0 : label - own.bases[0] - scores[0] / scores[own.outputs];
-      return {error * error, best == number};
+      return {error * error, best == number ? 1 : 0};
     }
     const auto odds = [&](int k) {
       return exponential(static_cast<float>(score(k) - score(best)));
@@ -207,7 +245,7 @@ struct Score {
       pull(k, static_cast<float>((k == number ? 1 : 0) - chance),
            static_cast<float>(damping * chance * (1 - chance)));
     }
-    return {logarithm(total) + score(best) - score(number), best == number};
+    return {logarithm(total) + score(best) - score(number), best == number ? 1 : 0};
   }
 };
 
@@ -217,43 +255,65 @@ struct Draw {
   Sums sums;
   int first_tree;
   float gradient_scale, hessian_scale;  // to 65,536ths of a term's units
-  Sum* totals;                          // for each task
+  Sum* totals;                          // for each stripe and tree
+  std::size_t stripe_size;
 
   template <class Team>
   TESSERA_RULE void operator()(Team& team, long long task) const {
     const int tree = static_cast<int>(task % own.rows.trees);
-    const int first = static_cast<int>(task / own.rows.trees) * GradientChunk::block + team.rank;
+    const int first = static_cast<int>(task / own.rows.trees) * own.block + team.rank;
     const int end = own.end_of(task / own.rows.trees);
+    Sum* to = totals + team.slot % GradientChunk::stripes * stripe_size + tree * sums.width();
+    const Draw copy = *this;
+    if (own.loss == Loss::none) return copy.draw<true, true>(team, tree, first, end, to);
+    if (own.numbers != nullptr) return copy.draw<false, true>(team, tree, first, end, to);
+    copy.draw<false, false>(team, tree, first, end, to);
+  }
+
+ private:
+  template <bool IsForest, bool MayBeListed, class Team>
+  TESSERA_RULE void draw(Team& team, int tree, int first, int end, Sum* to) const {
+    constexpr int few_classes = 8;
     const std::uint32_t bag_key = own.bag_key(first_tree + tree);
     const auto rounding_key = tessera::spread<std::uint32_t>(~own.bags.key, first_tree + tree);
+    const std::uint32_t chance_left_out = own.bags.chances[0];
     Term* terms = own.rows.terms + tree * own.rows.count;
     int* nodes = own.rows.nodes + tree * own.rows.count;
     Sum weight = 0, value = 0, rows = 0;
+    TESSERA_INDEPENDENT
     for (int row = first; row < end; row += team.size) {
-      const Term truth = own.truths[row];
-      const int copies = truth.weight < 0 ? 0 : own.bags.copies(bag_key, own.numbers[row]);
-      nodes[row] = copies > 0 ? tree : -1;
-      if (copies == 0) continue;
-      const std::uint32_t draw = tessera::spread(rounding_key, own.numbers[row]);
+      const std::uint32_t number = IsForest      ? own.number_of(row)
+                                   : MayBeListed ? own.numbers[row]
+                                                 : own.first_number + row;
+      const int truth_weight = own.truths[row].weight;
+      const int copies =
+          (IsForest ? own.bags.copies(bag_key, number)
+                    : static_cast<int>(tessera::spread(bag_key, number) >= chance_left_out)) &
+          ~(truth_weight >> 31);
+      const int is_drawn = -copies >> 31;
+      nodes[row] = ~tree ^ is_drawn;
+      const std::uint32_t chance = tessera::spread(rounding_key, number);
       const auto rounded = [](int bits, float scale, std::uint32_t share) {
         return (static_cast<int>(bits_as<float>(bits) * scale) + static_cast<int>(share)) >> 16;
       };
-      const Term term =
-          own.loss == Loss::none
-              ? Term{truth.weight * copies, own.classes > 0 ? truth.value : truth.value * copies}
-              : Term{rounded(terms[row].weight, hessian_scale, draw >> 16U),
-                     rounded(terms[row].value, gradient_scale, draw & 0xffffU)};
-      terms[row] = term;
-      weight += term.weight;
-      value += term.value;
-      ++rows;
+      const int own_weight = IsForest ? truth_weight * copies
+                                      : rounded(terms[row].weight, hessian_scale, chance >> 16U);
+      const int own_value = IsForest ? own.truths[row].value * (own.classes > 0 ? 1 : copies)
+                                     : rounded(terms[row].value, gradient_scale, chance & 0xffffU);
+      terms[row].weight = own_weight;
+      terms[row].value = own_value;
+      weight += own_weight & is_drawn;
+      value += own_value & is_drawn;
+      rows -= is_drawn;
+      if (IsForest && sums.classes > few_classes && copies > 0)
+        add_atomically(to + own_value, own_weight);
     }
-    for (int k = 0; k < sums.width(); ++k) {
+    for (int k = sums.classes > few_classes ? sums.classes : 0; k < sums.width(); ++k) {
       Sum part = k == sums.width() - 1 ? rows : sums.classes > 0 ? 0 : k == 0 ? weight : value;
       for (int row = first; k < sums.classes && row < end; row += team.size)
-        part += nodes[row] >= 0 && terms[row].value == k ? terms[row].weight : 0;
+        part += terms[row].weight & -static_cast<int>(terms[row].value == k);
       part = team.sum(part);
-      if (team.rank == 0) totals[task * sums.width() + k] = part;
+      if (team.rank == 0) add_atomically(to + k, part);
     }
   }
 };

@@ -55,6 +55,25 @@ struct Sums {
   }
 };
 
+TESSERA_RULE void add_atomically(Sum* cell, Sum amount) {
+#if defined(__CUDA_ARCH__)
+  atomicAdd(reinterpret_cast<unsigned long long*>(cell), static_cast<unsigned long long>(amount));
+#else
+  __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED);
+#endif
+}
+
+TESSERA_RULE void raise_atomically(Sum* cell, Sum least) {
+#if defined(__CUDA_ARCH__)
+  atomicMax(reinterpret_cast<long long*>(cell), least);
+#else
+  Sum seen = __atomic_load_n(cell, __ATOMIC_RELAXED);
+  while (seen < least && !__atomic_compare_exchange_n(cell, &seen, least, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
 struct Stored {
   const Sum* sums;  // never null, whatever the analyser infers from Column::Bin
   TESSERA_RULE Sum operator()(int k) const { return sums[k]; }  // NOLINT(*.NullDereference)
@@ -95,28 +114,29 @@ struct Rows {
   const std::uint8_t* bins = nullptr;  // dense: a bin for each feature
   const double* values = nullptr;      // not binned, but for categories
   // Sparse: row r has the entries from starts[r] to starts[r + 1]: its bins that are not of 0, in
-  // order, by their place in a histogram.
+  // order, each with its feature.
   const std::uint32_t* starts = nullptr;
   const std::uint32_t* entries = nullptr;
   std::int32_t* nodes = nullptr;  // how far down each has come; null to start from the root
-  // Each of several trees has its own `count` terms and nodes, and leaves out a row whose node is
-  // negative. Their roots are the first nodes.
+  // Each of several trees has its own `count` terms and nodes, and does not count a row whose node
+  // is
+  // negative, which is then the complement of how far it has come. Their roots are the first nodes.
   int trees = 1;
 };
 
-TESSERA_RULE int sparse_bin(const Rows& rows, int row, Feature feature) {
-  std::uint32_t low = rows.starts[row];
-  for (std::uint32_t high = rows.starts[row + 1]; low < high;) {
-    const std::uint32_t middle = low + (high - low) / 2;
-    if (rows.entries[middle] < feature.first) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  const bool found =
-      low < rows.starts[row + 1] && rows.entries[low] - feature.first <= feature.bins;
-  return found ? static_cast<int>(rows.entries[low] - feature.first) : feature.zero;
+TESSERA_RULE std::uint32_t sparse_entry(std::uint32_t feature, std::uint32_t bin) {
+  return feature << 8U | bin;
+}
+TESSERA_RULE int feature_in(std::uint32_t entry) { return static_cast<int>(entry >> 8U); }
+TESSERA_RULE int bin_in(std::uint32_t entry) { return static_cast<int>(entry & 255U); }
+
+TESSERA_RULE int sparse_bin(const Rows& rows, int row, int feature, int zero) {
+  const std::uint32_t* found = rows.entries + rows.starts[row];
+  std::uint32_t count = rows.starts[row + 1] - rows.starts[row];
+  if (count == 0) return zero;
+  for (; count > 1; count -= count / 2)
+    found += feature_in(found[count / 2]) <= feature ? count / 2 : 0;
+  return feature_in(*found) == feature ? bin_in(*found) : zero;
 }
 
 TESSERA_RULE int leaf_below(int node, const Rows& rows, int row, const Route* routes,
@@ -128,7 +148,7 @@ TESSERA_RULE int leaf_below(int node, const Rows& rows, int row, const Route* ro
     if (rows.bins != nullptr) {
       left = route.goes_left.has(rows.bins[cell]);
     } else if (const Feature feature = features[route.feature]; rows.values == nullptr) {
-      left = route.goes_left.has(sparse_bin(rows, row, feature));
+      left = route.goes_left.has(sparse_bin(rows, row, route.feature, feature.zero));
     } else if (const double value = rows.values[cell]; value != value) {
       left = route.goes_left.has(feature.bins);
     } else {
@@ -149,6 +169,10 @@ TESSERA_RULE int route_row(const Rows& rows, int tree, int row, const Route* rou
   node = leaf_below(node, rows, row, routes, features);
   return routes[node].slot;
 }
+
+// The type in which cells are compared.
+template <class Cell>
+using EdgeOf = decltype(Cell{} * 1.0F);
 
 // A feature's edges as a search tree of 256 entries: entry 1 is the root, entry i has the children
 // 2i and 2i + 1, and infinity fills it. Entry 0 is the bin for missing cells. A value's bin is the

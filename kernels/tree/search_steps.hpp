@@ -57,111 +57,116 @@ TESSERA_RULE Candidate best_in(SplitCriteria criteria, Column column, Feature fe
   return best_threshold(criteria, column, totals, from, to);
 }
 
-// Makes a place's bins cumulative, or finds them from its sibling's, and then finds its best split.
-struct SearchPlace {
-  Search search;
-  std::size_t offset;
-
-  template <class Lanes>
-  TESSERA_RULE void operator()(Lanes lanes, std::size_t number) const {
-    number += offset;
-    const Place place(search, number);
-    place.slot < search.counted ? accumulate(lanes, place) : subtract(lanes, place);
-    lanes.sync();
-    const int span = (place.feature.bins + lanes.size - 1) / lanes.size;
-    Candidate found = best_in(search.criteria, place.column(), place.feature,
-                              search.penalty_of(place.slot), place.totals, lanes.rank * span,
-                              (lanes.rank + 1) * span, search.scratch + number * place.width);
-    found = lanes.best(found);
-    if (lanes.rank == 0) search.candidates[number] = found;
-  }
-
- private:
-  template <class Lanes>
-  TESSERA_RULE void accumulate(Lanes lanes, const Place& place) const {
-    const int width = place.width, bins = place.feature.bins;
-    for (int k = lanes.rank; search.sparse && k < width; k += lanes.size) {
-      Sum others = 0;
-      for (int bin = 0; bin <= bins; ++bin) others += place.cells[bin * width + k];
-      place.cells[place.feature.zero * width + k] += place.totals[k] - others;
+// Makes the bins of values cumulative.
+template <class Lanes>
+TESSERA_RULE void accumulate(Lanes lanes, Sum* __restrict__ column, int bins, int width) {
+  if constexpr (Lanes::size == 1) {
+    Sum running[3]{};
+    for (int bin = 0; width == 3 && bin < bins; ++bin) {
+      TESSERA_UNROLL
+      for (int k = 0; k < 3; ++k) column[3 * bin + k] = running[k] += column[3 * bin + k];
     }
-    lanes.sync();
-    // Lanes share the bins, eight to each, or else the sums.
-    const bool shares_bins = lanes.size > 1 && width <= 8;
+    for (int bin = 0; width == 2 && bin < bins; ++bin) {
+      TESSERA_UNROLL
+      for (int k = 0; k < 2; ++k) column[2 * bin + k] = running[k] += column[2 * bin + k];
+    }
+    for (int at = width; width != 2 && width != 3 && at < bins * width; ++at)
+      column[at] += column[at - width];
+  } else {
+    // Lanes share the bins, up to eight to each, or else the sums.
+    const bool shares_bins = width <= 8;
+    const int span = shares_bins ? (bins + lanes.size - 1) / lanes.size : 8;
     for (int k = shares_bins ? 0 : lanes.rank; k < width; k += shares_bins ? 1 : lanes.size) {
-      Sum* __restrict__ cells = place.cells + k;
+      Sum* cells = column + k;
       Sum running = 0;
-      if constexpr (Lanes::size == 1) {
-        for (int bin = 0; bin < bins; ++bin) cells[bin * width] = running += cells[bin * width];
-      } else {
-        for (int base = 0; base < (shares_bins ? 1 : bins); base += 8) {
-          const int from = shares_bins ? 8 * lanes.rank : base;
-          Sum loaded[8], own = 0;
-          TESSERA_UNROLL
-          for (int i = 0; i < 8; ++i)
-            own += loaded[i] = from + i < bins ? cells[(from + i) * width] : 0;
-          if (shares_bins) running = lanes.sum_before(own);
-          TESSERA_UNROLL
-          for (int i = 0; i < 8; ++i) {
-            running += loaded[i];
-            if (from + i < bins) cells[(from + i) * width] = running;
-          }
+      for (int base = 0; base < (shares_bins ? 1 : bins); base += 8) {
+        const int from = shares_bins ? span * lanes.rank : base;
+        const int count = bins - from < span ? bins - from : span;
+        Sum loaded[8], own = 0;
+        TESSERA_UNROLL
+        for (int i = 0; i < 8; ++i) own += loaded[i] = i < count ? cells[(from + i) * width] : 0;
+        if (shares_bins) running = lanes.sum_before(own);
+        TESSERA_UNROLL
+        for (int i = 0; i < 8; ++i) {
+          running += loaded[i];
+          if (i < count) cells[(from + i) * width] = running;
         }
       }
     }
   }
+}
 
-  template <class Lanes>
-  TESSERA_RULE void subtract(Lanes lanes, const Place& place) const {
-    const Histograms& all = search.histograms;
-    const SiblingPair siblings = search.siblings[place.slot - search.counted];
-    Sum* __restrict__ own = place.cells;
-    const Sum* __restrict__ parent =
-        search.parents + siblings.parent * all.slot_size() + place.first * place.width;
-    const Sum* __restrict__ sibling = all.at(siblings.sibling, place.first);
-    const int cells = (place.feature.bins + 1) * place.width;
-    for (int base = lanes.rank; base < cells; base += 8 * lanes.size) {
-      Sum rest[8];
-      TESSERA_UNROLL
-      for (int i = 0; i < 8; ++i)
-        rest[i] = base + i * lanes.size < cells
-                      ? parent[base + i * lanes.size] - sibling[base + i * lanes.size]
-                      : 0;
-      TESSERA_UNROLL
-      for (int i = 0; i < 8; ++i) {
-        if (base + i * lanes.size < cells) own[base + i * lanes.size] = rest[i];
-      }
-    }
+template <class Lanes>
+TESSERA_RULE void subtract(Lanes lanes, const Search& search, const Place& place) {
+  const Histograms& all = search.histograms;
+  const SiblingPair siblings = search.siblings[place.slot - search.counted];
+  Sum* __restrict__ own = place.cells;
+  const Sum* __restrict__ parent =
+      search.parents + siblings.parent * all.slot_size() + place.first * place.width;
+  const Sum* __restrict__ sibling = all.at(siblings.sibling, place.first);
+  const int cells = (place.feature.bins + 1) * place.width;
+  int base = lanes.rank;
+  for (; base + 7 * lanes.size < cells; base += 8 * lanes.size) {
+    Sum rest[8];
+    TESSERA_UNROLL
+    for (int i = 0; i < 8; ++i)
+      rest[i] = parent[base + i * lanes.size] - sibling[base + i * lanes.size];
+    TESSERA_UNROLL
+    for (int i = 0; i < 8; ++i) own[base + i * lanes.size] = rest[i];
   }
-};
+  for (; base < cells; base += lanes.size) own[base] = parent[base] - sibling[base];
+}
+
+// Makes a place's bins cumulative, or finds them from its sibling's.
+template <class Lanes>
+TESSERA_RULE void make_cumulative(Lanes lanes, const Search& search, const Place& place) {
+  if (place.slot >= search.counted) return subtract(lanes, search, place);
+  const int width = place.width, bins = place.feature.bins;
+  for (int k = lanes.rank; search.sparse && k < width; k += lanes.size) {
+    Sum others = 0;
+    for (int bin = 0; bin <= bins; ++bin) others += place.cells[bin * width + k];
+    place.cells[place.feature.zero * width + k] += place.totals[k] - others;
+  }
+  lanes.sync();
+  accumulate(lanes, place.cells, bins, width);
+}
+
+// Finds a place's best split.
+template <class Lanes>
+TESSERA_RULE void search_place(Lanes lanes, const Search& search, std::size_t number) {
+  const Place place(search, number);
+  make_cumulative(lanes, search, place);
+  lanes.sync();
+  const int span = (place.feature.bins + lanes.size - 1) / lanes.size;
+  const Candidate found = lanes.best(best_in(
+      search.criteria, place.column(), place.feature, search.penalty_of(place.slot), place.totals,
+      lanes.rank * span, (lanes.rank + 1) * span, search.scratch + number * place.width));
+  if (lanes.rank == 0) search.candidates[number] = found;
+}
 
 // Ties go to the first place.
-struct PickSplit {
-  Search search;
+template <class Lanes>
+TESSERA_RULE void pick_split(Lanes lanes, const Search& search, std::size_t slot) {
+  const int places = search.end_place - search.first_place;
+  const Candidate* __restrict__ candidates = search.candidates + slot * places;
+  Candidate best;
+  for (int i = lanes.rank; i < places; i += lanes.size) offer(best, candidates[i].gain, i);
+  best = lanes.best(best);
+  if (lanes.rank > 0) return;
+  Split split{best.gain, -1, 0, 0, {}, 0};
+  if (split.gain > no_gain) {
+    const Place place(search, slot * places + best.code);
 
-  template <class Lanes>
-  TESSERA_RULE void operator()(Lanes lanes, std::size_t slot) const {
-    const int places = search.end_place - search.first_place;
-    const Candidate* __restrict__ candidates = search.candidates + slot * places;
-    Candidate best;
-    for (int i = lanes.rank; i < places; i += lanes.size) offer(best, candidates[i].gain, i);
-    best = lanes.best(best);
-    if (lanes.rank > 0) return;
-    Split split{best.gain, -1, 0, 0, {}, 0};
-    if (split.gain > no_gain) {
-      const Place place(search, slot * places + best.code);
-
-      split.feature = search.histograms.pick(slot, place.place);
-      spell_out(search.criteria, place.column(), place.feature.categorical,
-                candidates[best.code].code, place.totals, split, search.lefts + slot * place.width);
-      if (search.edges != nullptr) {
-        const double edge =
-            search.edges[slot * search.histograms.bins + place.first + split.last_bin];
-        split.threshold = edge < largest_sketched ? edge : HUGE_VAL;
-      }
+    split.feature = search.histograms.pick(slot, place.place);
+    spell_out(search.criteria, place.column(), place.feature.categorical,
+              candidates[best.code].code, place.totals, split, search.lefts + slot * place.width);
+    if (search.edges != nullptr) {
+      const double edge =
+          search.edges[slot * search.histograms.bins + place.first + split.last_bin];
+      split.threshold = edge < largest_sketched ? edge : HUGE_VAL;
     }
-    search.splits[slot] = split;
   }
-};
+  search.splits[slot] = split;
+}
 
 }  // namespace tessera::kernels::tree

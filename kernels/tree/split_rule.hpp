@@ -52,30 +52,38 @@ TESSERA_RULE double logarithm(double x) {
   return static_cast<double>(exponent) * 0.6931471805599453 + 2 * z * series;
 }
 
-// Twice the fall in the loss by a Newton step on each side, where the weights are its Hessians.
-template <class Left>
-TESSERA_RULE double newton_gain(const SplitCriteria& criteria, const Left& left,
-                                const Sum* totals) {
-  const auto l = static_cast<double>(left(0));
-  const auto r = static_cast<double>(totals[0] - left(0));
-  if (left(2) < criteria.min_rows || totals[2] - left(2) < criteria.min_rows ||
-      l < criteria.min_weight || r < criteria.min_weight)
-    return no_gain;
-  const auto pull = static_cast<double>(totals[1]);
-  const auto pull_left = static_cast<double>(left(1));
-  const double pull_right = pull - pull_left;
+struct Moments {
+  double weight, pull, rows;
+};
+
+// Twice the fall in the loss by a Newton step on each side, where the weights are its Hessians. It
+// has no branch, so that it can be vectorised.
+TESSERA_RULE double newton_gain(const SplitCriteria& criteria, Moments left, Moments all) {
+  const double l = left.weight, r = all.weight - l, pull_right = all.pull - left.pull;
   const double gain =
-      (pull_left * pull_left * (r + criteria.l2) + pull_right * pull_right * (l + criteria.l2)) /
+      (left.pull * left.pull * (r + criteria.l2) + pull_right * pull_right * (l + criteria.l2)) /
           ((l + criteria.l2) * (r + criteria.l2)) -
-      pull * pull / (static_cast<double>(totals[0]) + criteria.l2);
-  return gain > 0 ? gain : no_gain;
+      all.pull * all.pull / (all.weight + criteria.l2);
+  const double fewest = left.rows < all.rows - left.rows ? left.rows : all.rows - left.rows;
+  const double lightest = l < r ? l : r;
+  const double with_rows = fewest < static_cast<double>(criteria.min_rows) ? no_gain : gain;
+  const double allowed = lightest < criteria.min_weight ? no_gain : with_rows;
+  return allowed > 0 ? allowed : no_gain;
+}
+
+template <class Get>
+TESSERA_RULE Moments moments_of(const Get& sum) {
+  return {static_cast<double>(sum(0)), static_cast<double>(sum(1)), static_cast<double>(sum(2))};
 }
 
 // The fall in impurity times the weight, or the chi-square statistic. It is rounded to 36 bits, so
 // that splits of equal worth tie however their sums were rounded.
 template <class Left>
 TESSERA_RULE double gain_of(const SplitCriteria& criteria, const Left& left, const Sum* totals) {
-  if (criteria.criterion == Criterion::newton) return newton_gain(criteria, left, totals);
+  if (criteria.criterion == Criterion::newton) {
+    if (left(2) < criteria.min_rows || totals[2] - left(2) < criteria.min_rows) return no_gain;
+    return newton_gain(criteria, moments_of(left), moments_of(Stored{totals}));
+  }
   const Sums& sums = criteria.sums;
   const Sum left_rows = sums.rows(left);
   const Sum right_rows = sums.rows(Stored{totals}) - left_rows;
@@ -196,12 +204,14 @@ TESSERA_RULE Candidate best_subset(const SplitCriteria& criteria, Column column,
     const int count = order_categories(sums, column, k, order);
     for (int i = 0; i < column.width; ++i) left[i] = 0;
     double subsets = 0;  // as a logarithm
+    const bool is_charged = penalty > 0 && (count > 3 || sharing > 0);
+    const double singles = is_charged ? logarithm(count) : 0;
     for (int place = 0; place + 1 < count; ++place) {
       for (int i = 0; i < column.width; ++i) left[i] += column.only(order[place])(i);
       double gain = gain_of(criteria, Stored{left}, totals);
-      if (penalty > 0 && (count > 3 || sharing > 0)) {
+      if (is_charged) {
         subsets += logarithm((count - place) / (place + 1.0));
-        const double excess = subsets - logarithm(count) + subsets * sorted / count;
+        const double excess = subsets - singles + subsets * sorted / count;
         if (excess > 1e-9) gain = gain > penalty * excess ? gain - penalty * excess : no_gain;
       }
       offer(best, gain, 256 * k + place);

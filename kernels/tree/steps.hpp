@@ -8,14 +8,6 @@
 
 namespace tessera::kernels::tree {
 
-TESSERA_RULE void add_atomically(Sum* cell, Sum amount) {
-#if defined(__CUDA_ARCH__)
-  atomicAdd(reinterpret_cast<unsigned long long*>(cell), static_cast<unsigned long long>(amount));
-#else
-  __atomic_fetch_add(cell, amount, __ATOMIC_RELAXED);
-#endif
-}
-
 // For each run, slot and feature.
 struct SketchRun {
   Rows rows;
@@ -109,7 +101,7 @@ struct Estimate {
   }
 };
 
-// `Self` has `each(count, step)`, `each_in_lanes(count, step)` and `wait()`.
+// `Self` has `each(count, step)` and `wait()`.
 template <class Self>
 class BackendOf : public Backend {
  public:
@@ -128,14 +120,6 @@ class BackendOf : public Backend {
                 double* edges) override {
     self().each(std::size_t{1} * sketches.slots * sketches.features,
                 Estimate{sketches, set, scratch_set, histograms, edges});
-  }
-
-  void search(const Search& search) override {
-    const std::size_t places = search.end_place - search.first_place;
-    self().each_in_lanes(search.counted * places, SearchPlace{search, 0});
-    self().each_in_lanes((search.slots - search.counted) * places,
-                         SearchPlace{search, search.counted * places});
-    self().each_in_lanes(search.slots, PickSplit{search});
   }
 
  private:

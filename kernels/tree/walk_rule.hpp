@@ -1,4 +1,4 @@
-// The predictions of many trees for rows in the user's values.
+// The predictions of many trees for rows in the user's values, which are floats or doubles.
 #pragma once
 
 #include <cstdint>
@@ -9,78 +9,104 @@
 namespace tessera::kernels::tree {
 
 // A leaf's left child is itself, and every cell goes there.
-struct FlatNode {
-  double threshold;
+template <class T>
+struct alignas(16) FlatNode {
+  T threshold;
   std::int32_t column;
-  std::int32_t left;   // the right child is the next flat node
+  std::int32_t left;  // the right child is the next flat node
+};
+
+// What only some walks need of a node.
+struct alignas(8) NodeDetail {
   std::int32_t first;  // of its listed categories, or at a leaf of its values
   std::int16_t listed;
-  bool listed_left, missing_left;
+  bool listed_left, missing_right;
 };
 
 struct Root {
   int flat_node, depth;
-  int output;  // the first that its leaves' values are added to
+  int output;                 // the first that its leaves' values are added to
+  bool has_lists, is_ragged;  // In a ragged tree, most rows end well above its depth.
 };
 
-struct Walk {
-  static constexpr int block = 64;  // rows, which stay in a core's first cache
+inline constexpr int walked_rows = 128;  // in a task, which stay in a core's first cache
 
+template <class T>
+struct Walk {
   const Root* roots;
   int trees;
-  const FlatNode* flat_nodes;
+  const FlatNode<T>* flat_nodes;
+  const NodeDetail* details;
   const double *listed, *values;
   int values_each, outputs;
 
-  const double* cells;
+  const T* cells;
   int rows, width;
   double* sums;  // for each row and output; they start at 0
 
-  // A core takes several rows down at once, so that their loads overlap.
   template <class Team>
   TESSERA_RULE void operator()(Team& team, long long task) const {
+    const int first = static_cast<int>(task) * walked_rows;
+    const int end = first + walked_rows < rows ? first + walked_rows : rows;
+    int missing = 0;
+    for (std::size_t at = std::size_t{1} * first * width + team.rank;
+         at < std::size_t{1} * end * width; at += team.size)
+      missing |= cells[at] != cells[at] ? 1 : 0;  // NOLINT(misc-redundant-expression)
+    const bool has_missing = team.sum(missing) > 0;
+    // A core takes several rows down at once, so that their loads overlap.
     constexpr int ways = std::is_same_v<typename Team::Ints, std::int32_t> ? 1 : 8;
-    const int end = (task + 1) * block < rows ? static_cast<int>(task + 1) * block : rows;
-    for (const Root* root = roots; root < roots + trees; ++root) {
-      for (int first = static_cast<int>(task) * block + team.rank * ways; first < end;
-           first += team.size * ways) {
-        int at[ways];
-        const double* row[ways];
-        TESSERA_UNROLL
-        for (int k = 0; k < ways; ++k) {
-          at[k] = root->flat_node;
-          row[k] = cells + static_cast<std::size_t>(first + k < end ? first + k : first) * width;
-        }
-        for (int depth = 0, moved = 1; depth < root->depth && moved != 0; ++depth) {
-          moved = 0;
-          TESSERA_UNROLL
-          for (int k = 0; k < ways; ++k) {
-            const int next = child(flat_nodes[at[k]], row[k]);
-            moved |= next ^ at[k];
-            at[k] = next;
-          }
-        }
-        for (int k = 0; k < ways && first + k < end; ++k) {
-          double* to = sums + static_cast<std::size_t>(first + k) * outputs + root->output;
-          for (int i = 0; i < values_each; ++i) to[i] += values[flat_nodes[at[k]].first + i];
-        }
-      }
+    const Walk copy = *this;
+    for (const Root* next = roots; next < roots + trees; ++next) {
+      const Root root = *next;
+      int row = first + team.rank;
+      for (; row + ways <= end; row += team.size * ways)
+        has_missing || root.has_lists ? copy.descend<ways, false>(root, row)
+                                      : copy.descend<ways, true>(root, row);
+      for (; ways > 1 && row < end; ++row) copy.descend<1, false>(root, row);
     }
   }
 
  private:
-  [[nodiscard]] TESSERA_RULE int child(const FlatNode& flat_node, const double* row) const {
-    const double cell = row[flat_node.column];
-    if (__builtin_expect(flat_node.listed == 0 && cell == cell,
-                         1))  // NOLINT(misc-redundant-expression)
-      return flat_node.left + static_cast<int>(cell > flat_node.threshold);
-    if (cell != cell)
-      return flat_node.left +
-             (flat_node.missing_left ? 0 : 1);       // NOLINT(misc-redundant-expression)
-    const double* found = listed + flat_node.first;  // they are in order
-    for (int count = flat_node.listed; count > 1; count -= count / 2)
+  template <int Ways, bool IsPlain>
+  TESSERA_RULE void descend(const Root& root, int first) const {
+    const T* row = cells + static_cast<std::size_t>(first) * width;
+    unsigned at[Ways];
+    TESSERA_UNROLL
+    for (int k = 0; k < Ways; ++k) at[k] = root.flat_node;
+    for (int depth = 0; depth < root.depth; ++depth) {
+      const T* own = row;
+      TESSERA_UNROLL
+      for (int k = 0; k < Ways; ++k, own += width) at[k] = child<IsPlain>(at[k], own);
+      if (!root.is_ragged || depth % 2 == 0) continue;
+      unsigned moves = 0;
+      TESSERA_UNROLL
+      for (int k = 0; k < Ways; ++k) moves |= flat_nodes[at[k]].left ^ at[k];
+      if (moves == 0) break;
+    }
+    double* to = sums + static_cast<std::size_t>(first) * outputs + root.output;
+    TESSERA_UNROLL
+    for (int k = 0; k < Ways; ++k, to += outputs) {
+      const double* own = values + details[at[k]].first;
+      to[0] += own[0];
+      if (__builtin_expect(values_each == 1, 1)) continue;
+      for (int i = 1; i < values_each; ++i) to[i] += own[i];
+    }
+  }
+
+  template <bool IsPlain>
+  [[nodiscard]] TESSERA_RULE unsigned child(std::size_t at, const T* row) const {
+    const FlatNode<T> node = flat_nodes[at];
+    const T cell = row[static_cast<unsigned>(node.column)];
+    if (IsPlain) return node.left + static_cast<int>(cell > node.threshold);
+    const NodeDetail detail = details[at];
+    const bool is_missing = cell != cell;  // NOLINT(misc-redundant-expression)
+    if (detail.listed == 0 || is_missing)
+      return node.left + (static_cast<int>(cell > node.threshold) |
+                          (static_cast<int>(is_missing) & static_cast<int>(detail.missing_right)));
+    const double* found = listed + detail.first;  // they are in order
+    for (int count = detail.listed; count > 1; count -= count / 2)
       found += found[count / 2] <= cell ? count / 2 : 0;
-    return flat_node.left + static_cast<int>((*found == cell) != flat_node.listed_left);
+    return node.left + static_cast<int>((*found == cell) != detail.listed_left);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "api/arguments.hpp"
 #include "api/scratch.hpp"
+#include "core/numbers.hpp"
 #include "core/options.hpp"
 #include "datasets/formats/borrowed.hpp"
 #include "learn/learners.hpp"
@@ -33,11 +34,12 @@ struct Predictor::Loaded {
   }
 
   // A model keeps what it has put on its device, so it is loaded again on another.
-  void consider_gpu(std::size_t rows) {
+  void consider_gpu(const Rows& rows) {
     if (!model) load();
     const double seconds =
-        static_cast<double>(rows) * model->cpu_seconds_per_row() / context.device().threads;
-    if (seconds <= kernels::gpu_start_seconds || !std::exchange(may_move, false)) return;
+        static_cast<double>(rows.count) * model->cpu_seconds_per_row() / context.device().threads;
+    if ((seconds <= kernels::gpu_start_seconds && !rows.gpu) || !std::exchange(may_move, false))
+      return;
     model.reset();
     context.offer_gpu();
     load();
@@ -60,7 +62,7 @@ const std::vector<std::string>& Predictor::classes() const { return loaded_->cla
 Predictions Predictor::predict(const Rows& rows, bool with_scores, const Watch& watch) const {
   if (rows.count == 0) return {};
   const std::lock_guard turn(loaded_->turn);
-  loaded_->consider_gpu(rows.count);
+  loaded_->consider_gpu(rows);
   Model& model = *loaded_->model;
   Cluster alone;
   alone.on_poll([&] {
@@ -69,18 +71,36 @@ Predictions Predictor::predict(const Rows& rows, bool with_scores, const Watch& 
   });
   datasets::Reading borrowed_rows;
   borrowed_rows.label = "none";
+  // A matrix that the model reads where it lies costs nothing to cut into long batches.
+  std::vector<Numbers> columns(rows.features.size());
+  std::ranges::transform(rows.features, columns.begin(), &Rows::Column::cells);
+  if (const auto run = as_one_run(columns);
+      run && run->kind == Numbers::Kind::real && model.takes() != datasets::Table::Values::copied &&
+      std::ranges::all_of(model.schema().features, [](const datasets::Column& column) {
+        return column.kind == datasets::Column::Kind::number;
+      }))
+    borrowed_rows.block_size *= 8;
   borrowed_rows.borrowed_inputs["<data>"] = std::make_shared<datasets::BorrowedRows>(rows);
-  const datasets::Table table({alone, loaded_->context.device().threads}, "<data>", borrowed_rows,
-                              &model.schema());
+  const datasets::Table table(
+      {alone, loaded_->context.device().threads, 0, datasets::readers_of(loaded_->context).gpu},
+      "<data>", borrowed_rows, &model.schema());
 
   Predictions made{{}, {with_scores ? rows.count : 0}};
-  made.values.reserve(rows.count);
-  table.read_share([&](const datasets::Batch& batch) {
-    const BatchPredictions predictions = model.predict(batch, with_scores);
-    made.values.insert(made.values.end(), predictions.values.begin(), predictions.values.end());
-    made.scores.values.insert(made.scores.values.end(), predictions.scores.begin(),
-                              predictions.scores.end());
-  });
+  table.read_share(
+      [&](const datasets::Batch& batch) {
+        BatchPredictions predictions = model.predict(batch, with_scores);
+        if (batch.rows == rows.count) {
+          made.values = std::move(predictions.values);
+          made.scores.values = std::move(predictions.scores);
+          return;
+        }
+        made.values.reserve(rows.count);
+        made.scores.values.reserve(predictions.scores.size() / batch.rows * rows.count);
+        made.values.insert(made.values.end(), predictions.values.begin(), predictions.values.end());
+        made.scores.values.insert(made.scores.values.end(), predictions.scores.begin(),
+                                  predictions.scores.end());
+      },
+      0, datasets::nowhere, model.takes());
   made.scores.columns = made.scores.values.size() / rows.count;
   for (const auto& notices : {table.notices(), model.notices(alone, table)}) {
     if (watch.notice) std::ranges::for_each(notices, watch.notice);

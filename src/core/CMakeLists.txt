@@ -9,6 +9,7 @@ find_path(DATE_INCLUDE_DIR date/date.h REQUIRED)
 
 tessera_library(core LINKS ${XXHASH_LIBRARY} ${UTF8PROC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(tessera_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR} ${DATE_INCLUDE_DIR})
+target_compile_options(tessera_core PRIVATE -fopenmp-simd)
 include(CheckLibraryExists)
 check_library_exists(${XXHASH_LIBRARY} XXH3_128bits_update_dispatch "" XXHASH_DISPATCHES)
 if(XXHASH_DISPATCHES AND EXISTS ${XXHASH_INCLUDE_DIR}/xxh_x86dispatch.h)

@@ -1,11 +1,13 @@
 #include "core/files.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -69,6 +71,56 @@ std::string read_unpacked(const std::filesystem::path& path) {
 bool is_pipe(const std::filesystem::path& path) {
   std::error_code absent;
   return path == "-" || std::filesystem::is_other(path, absent);
+}
+
+bool is_folder(const std::filesystem::path& path) {
+  std::error_code absent;
+  return std::filesystem::is_directory(path, absent);
+}
+
+std::vector<std::string> files_below(const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  try {
+    for (fs::recursive_directory_iterator
+             at(folder, fs::directory_options::follow_directory_symlink),
+         end;
+         at != end; ++at) {
+      const std::string name = at->path().filename();
+      if (name[0] == '.' || (name[0] == '_' && name.find('=') == std::string::npos)) {
+        at.disable_recursion_pending();
+      } else if (!at->is_directory()) {
+        files.push_back(at->path());
+      }
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw InputError(
+        fmt::format("cannot read all of {}: {}", folder.string(), error.code().message()));
+  }
+  std::ranges::sort(files, [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return files;
+}
+
+SharedFile::SharedFile(std::string path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0)
+    throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));
+}
+
+SharedFile::~SharedFile() { close(descriptor_); }
+
+void SharedFile::read(std::uint64_t offset, void* to, std::size_t bytes) const {
+  ++partial_reads;
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t count = pread(descriptor_, static_cast<char*>(to) + done, bytes - done,
+                                static_cast<off_t>(offset + done));
+    if (count == 0) throw InputError(path_ + " is truncated: it is shorter than its header says");
+    if (count < 0 && errno != EINTR)
+      throw InputError(fmt::format("cannot read {}: {}", path_, std::strerror(errno)));
+    done += std::max<ssize_t>(count, 0);
+  }
 }
 
 MemoryFile::MemoryFile(const std::string& name, std::string_view bytes)

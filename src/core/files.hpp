@@ -7,6 +7,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tessera {
 
@@ -24,6 +25,28 @@ std::string read_unpacked(const std::filesystem::path& path);
 
 // Whether it can be read only once: "-" for standard input, a pipe or a device.
 bool is_pipe(const std::filesystem::path& path);
+
+bool is_folder(const std::filesystem::path& path);
+
+// The files in and below a folder, in an order that has part-2 before part-10. As is usual among
+// the parts of a table, names that start with a dot or an underscore are left out.
+std::vector<std::string> files_below(const std::filesystem::path& folder);
+
+// An open file from which several threads read at once.
+class SharedFile {
+ public:
+  // Both throw InputError.
+  explicit SharedFile(std::string path);
+  void read(std::uint64_t offset, void* to, std::size_t bytes) const;
+
+  ~SharedFile();
+  SharedFile(const SharedFile&) = delete;
+  SharedFile& operator=(const SharedFile&) = delete;
+
+ private:
+  std::string path_;
+  int descriptor_;
+};
 
 // A file that lies in this process's memory and on no disk. It lasts as long as this object, and
 // every reader and writer takes its path.

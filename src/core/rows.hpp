@@ -70,6 +70,9 @@ struct Rows {
   // If these rows may lack some classes: all of them, each as a label's cell would be.
   std::vector<double> classes = {};
   std::optional<Numbers> weights = {};
+  // If the features lie in the memory of a GPU: its number. They must then be floats or doubles,
+  // one row after another, as `of` describes them. Labels and weights still lie on the host.
+  std::optional<int> gpu = {};
 };
 
 }  // namespace tessera

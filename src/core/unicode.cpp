@@ -28,6 +28,15 @@ std::string normalized(std::string_view text) { return mapped(text, 0); }
 
 std::string case_folded(std::string_view text) { return mapped(text, UTF8PROC_CASEFOLD); }
 
+std::string to_utf8(std::u32string_view letters) {
+  std::string text(4 * letters.size(), '\0');
+  auto* const first = reinterpret_cast<utf8proc_uint8_t*>(text.data());
+  std::size_t size = 0;
+  for (const char32_t letter : letters)
+    size += utf8proc_encode_char(static_cast<utf8proc_int32_t>(letter), first + size);
+  return text.substr(0, size);
+}
+
 bool is_utf8(std::string_view text) {
   for (utf8proc_int32_t character = 0; !text.empty();) {
     const utf8proc_ssize_t size = utf8proc_iterate(bytes_of(text), std::ssize(text), &character);

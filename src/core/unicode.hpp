@@ -11,6 +11,8 @@ std::string normalized(std::string_view text);
 // The same, without differences of case.
 std::string case_folded(std::string_view text);
 
+std::string to_utf8(std::u32string_view letters);
+
 bool is_utf8(std::string_view text);
 std::size_t count_characters(std::string_view text);
 // The bytes of the currency sign that the text starts with, or 0 if it starts with none.

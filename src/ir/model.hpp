@@ -45,6 +45,10 @@ class Model {
 
   // A rough time on one core, which decides whether a GPU is worth its start.
   [[nodiscard]] virtual double cpu_seconds_per_row() const { return 0; }
+  // Whether the batches that it is given may be borrowed.
+  [[nodiscard]] virtual datasets::Table::Values takes() const {
+    return datasets::Table::Values::copied;
+  }
   virtual BatchPredictions predict(const datasets::Batch& batch, bool with_scores) = 0;
   // Collective. Notices about the rows of `table` that the ranks have predicted.
   virtual std::vector<std::string> notices(Cluster& /*cluster*/, const datasets::Table& /*table*/) {

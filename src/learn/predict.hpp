@@ -40,7 +40,8 @@ std::vector<T> concatenate_over_ranks(Cluster& cluster, const std::vector<T>& ow
 // in order, with the rank whose latest it is.
 void take_turns(Cluster& cluster, const datasets::Table& table,
                 const std::function<void(const datasets::Batch&)>& work,
-                const std::function<void(int)>& hand_in);
+                const std::function<void(int)>& hand_in,
+                datasets::Table::Values values = datasets::Table::Values::copied);
 
 // Collective. The root gets every batch, in order.
 void predict_table(Cluster& cluster, Model& model, const datasets::Table& table, bool with_scores,

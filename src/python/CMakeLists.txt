@@ -7,6 +7,7 @@ set(package ${PROJECT_BINARY_DIR}/python/tessera)
 
 nanobind_add_module(tessera_python NB_SUPPRESS_WARNINGS calls.cpp module.cpp rows.cpp)
 target_compile_options(nanobind-static PRIVATE -w) # its sources are not held to our warnings
+set_source_files_properties(rows.cpp PROPERTIES COMPILE_OPTIONS -O2) # It has a loop over the labels.
 target_link_libraries(tessera_python PRIVATE tessera_api OpenMP::OpenMP_CXX)
 target_link_options(tessera_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(tessera_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -15,7 +15,8 @@ using Array = nb::ndarray<nb::ro, nb::device::cpu>;
 
 struct HeldRows {
   Rows rows;
-  std::vector<Array> arrays = {};  // that `rows` points into
+  std::vector<Array> arrays = {};                        // that `rows` points into
+  std::vector<std::shared_ptr<const void>> owners = {};  // of all else that it does
 };
 
 void bind_rows(nb::module_& module);

@@ -3,9 +3,15 @@
 #include <fmt/core.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "api/tessera/error.hpp"
+#include "core/arrow.hpp"
+#include "core/numbers.hpp"
+#include "core/text.hpp"
 
 namespace tessera::python {
 namespace {
@@ -45,6 +51,71 @@ void add_matrix(HeldRows& held, const Array& matrix, const std::vector<std::stri
   }
 }
 
+template <class T>
+void add_gpu_matrix(
+    HeldRows& held,
+    const nb::ndarray<const T, nb::ndim<2>, nb::c_contig, nb::device::cuda>& matrix) {
+  held.rows.features = Rows::of(matrix.data(), matrix.shape(0), matrix.shape(1)).features;
+  held.rows.gpu = matrix.device_id();
+  held.owners.push_back(std::make_shared<std::decay_t<decltype(matrix)>>(matrix));
+}
+
+// Gives each column's name, its cells as an array, its texts and its type.
+auto arrow_columns(const nb::capsule& stream) {
+  void* given = PyCapsule_GetPointer(stream.ptr(), "arrow_array_stream");
+  if (given == nullptr) throw nb::python_error();
+  std::vector<
+      std::tuple<std::string, nb::ndarray<nb::numpy, nb::ro>, Categories, Rows::Column::Type>>
+      columns;
+  for (ArrowColumn& own : read_arrow(*static_cast<ArrowArrayStream*>(given))) {
+    Rows::Column& column = own.column;
+    if (!own.unreadable.empty())
+      throw InputError(
+          fmt::format("the column {} holds {}, and a cell must be one number, text or date; "
+                      "flatten it or drop it",
+                      quoted_text(column.name), own.unreadable));
+    using Owner = std::shared_ptr<const void>;
+    const nb::capsule owner(new Owner(own.owner),
+                            [](void* kept) noexcept { delete static_cast<Owner*>(kept); });
+    using enum nb::dlpack::dtype_code;
+    const auto code = column.cells.kind == Numbers::Kind::real    ? Float
+                      : column.cells.kind == Numbers::Kind::whole ? Int
+                                                                  : UInt;
+    const nb::dlpack::dtype type{static_cast<std::uint8_t>(code),
+                                 static_cast<std::uint8_t>(8 * column.cells.size), 1};
+    columns.emplace_back(
+        column.name,
+        nb::ndarray<nb::numpy, nb::ro>(column.cells.first, {own.rows}, owner, {}, type),
+        std::move(column.categories), column.type);
+  }
+  return columns;
+}
+
+// Gives the place of each different value's first cell, or nothing if there are more than `most`.
+std::optional<std::vector<std::size_t>> first_places(const Array& values, std::size_t most) {
+  constexpr std::size_t run = 1 << 12;
+  HeldRows held;
+  const Numbers cells = borrow(held, values, 1, values.size(), "labels");
+  std::vector<std::size_t> places;
+  std::vector<double> seen, part(run);
+  for (std::size_t first = 0; first < values.size(); first += run) {
+    const std::size_t count = std::min(run, values.size() - first);
+    interleave(std::array{without_first(cells, first)}, count, part.data());
+    double known = 0;
+    for (const double value : seen) {
+#pragma omp simd reduction(+ : known)
+      for (std::size_t i = 0; i < count; ++i) known += part[i] == value ? 1.0 : 0.0;
+    }
+    for (std::size_t i = 0; known < static_cast<double>(count) && i < count; ++i) {
+      if (std::ranges::count(seen, part[i]) > 0) continue;
+      if (seen.size() == most) return std::nullopt;
+      seen.push_back(part[i]);
+      places.push_back(first + i);
+    }
+  }
+  return places;
+}
+
 void add_column(HeldRows& held, const Array& cells, const std::string& name,
                 const Categories& categories, Rows::Column::Type type) {
   held.rows.features.push_back(
@@ -76,9 +147,14 @@ void bind_rows(nb::module_& module) {
       .value("date", Type::date)
       .value("timestamp", Type::timestamp)
       .value("time", Type::time);
+  module.def("arrow_columns", arrow_columns);
+  module.def("first_places", first_places);
   nb::class_<HeldRows>(module, "Rows")
       .def("__init__", [](HeldRows* self, std::size_t count) { new (self) HeldRows{{count}}; })
       .def("add_matrix", add_matrix)
+      // Any other type or order is converted to the first.
+      .def("add_gpu_matrix", add_gpu_matrix<double>)
+      .def("add_gpu_matrix", add_gpu_matrix<float>)
       .def("add_column", add_column, "cells"_a, "name"_a, "categories"_a.none(), "type"_a)
       .def("set_sparse", set_sparse)
       .def("set_labels", set_labels, "cells"_a, "name"_a, "categories"_a.none(), "classes"_a)

@@ -17,7 +17,6 @@ namespace tessera::store {
 // Describes chunks of whole rows under the filters of chunk.hpp. For any other array, `rows` is 0.
 struct Chunking {
   hsize_t rows = 0;
-  std::size_t width = 0;  // of a byte, a float or a double
 };
 
 namespace {
@@ -39,7 +38,7 @@ Chunking chunking_of(const OpenFile& file, hid_t data, const std::vector<hsize_t
   }
   const Handle type = file.own(H5Dget_type(data));
   for (const hid_t own : {H5T_STD_U8LE, H5T_IEEE_F32LE, H5T_IEEE_F64LE}) {
-    if (H5Tequal(type, own) > 0) return {chunk[0], H5Tget_size(own)};
+    if (H5Tequal(type, own) > 0) return {chunk[0]};
   }
   return {};
 }
@@ -62,14 +61,40 @@ bool require_readable(const OpenFile& file, hid_t data, const std::string& name)
          file.home_of(data) != file.home_of(file.id);
 }
 
-template <class T, class Bits>
-void join_planes(const unsigned char* planes, std::size_t stride, std::size_t count, double* to) {
+// The type that holds an array's numbers in memory, as HDF5 and as Tessera name it.
+std::pair<hid_t, Numbers> native_type(hid_t stored) {
+  const auto among = [&](hid_t native, hid_t swapped, auto sample) {
+    const bool is_same = H5Tequal(stored, native) > 0 || H5Tequal(stored, swapped) > 0;
+    return std::pair(is_same ? native : H5I_INVALID_HID,
+                     Numbers(static_cast<decltype(&sample)>(nullptr)));
+  };
+  for (const auto& type : {among(H5T_NATIVE_FLOAT, H5T_IEEE_F32BE, float{}),
+                           among(H5T_NATIVE_UINT8, H5T_STD_U8BE, std::uint8_t{}),
+                           among(H5T_NATIVE_INT8, H5T_STD_I8BE, std::int8_t{}),
+                           among(H5T_NATIVE_UINT16, H5T_STD_U16BE, std::uint16_t{}),
+                           among(H5T_NATIVE_INT16, H5T_STD_I16BE, std::int16_t{}),
+                           among(H5T_NATIVE_INT32, H5T_STD_I32BE, std::int32_t{}),
+                           among(H5T_NATIVE_INT64, H5T_STD_I64BE, std::int64_t{})}) {
+    if (type.first != H5I_INVALID_HID) return type;
+  }
+  return {H5T_NATIVE_DOUBLE, Numbers(static_cast<double*>(nullptr))};
+}
+
+// Returns them with their bytes, which are still to be written.
+std::pair<ArrayRows, char*> room_for(Numbers type, std::size_t cells) {
+  const std::shared_ptr<double[]> room =
+      std::make_shared_for_overwrite<double[]>(cells * type.size / sizeof(double) + 1);
+  type.first = room.get();
+  return {{type, room}, reinterpret_cast<char*>(room.get())};
+}
+
+template <std::size_t Width>
+void join_planes(const unsigned char* planes, std::size_t stride, std::size_t count, char* to) {
+#pragma omp simd
   for (std::size_t i = 0; i < count; ++i) {
-    Bits bits = 0;
 #pragma GCC unroll 8
-    for (std::size_t byte = 0; byte < sizeof bits; ++byte)
-      bits |= static_cast<Bits>(Bits{planes[byte * stride + i]} << (8 * byte));
-    to[i] = std::bit_cast<T>(bits);
+    for (std::size_t byte = 0; byte < Width; ++byte)
+      to[Width * i + byte] = static_cast<char>(planes[byte * stride + i]);
   }
 }
 
@@ -77,26 +102,27 @@ void join_planes(const unsigned char* planes, std::size_t stride, std::size_t co
 struct Packed {
   std::string path;
   Chunking chunking;
+  Numbers type;
   std::uint64_t columns, skipped, rows;  // `skipped` are the first chunk's rows before these
   std::vector<std::vector<unsigned char>> chunks = {};
 
-  std::vector<double> operator()() const {
+  ArrayRows operator()() const {
     const std::size_t cells = chunking.rows * columns;
-    const auto join = chunking.width == 1   ? join_planes<std::uint8_t, std::uint8_t>
-                      : chunking.width == 4 ? join_planes<float, std::uint32_t>
-                                            : join_planes<double, std::uint64_t>;
-    std::vector<unsigned char> planes(cells * chunking.width);
-    std::vector<double> values(rows * columns);
+    const auto join = type.size == 1   ? join_planes<1>
+                      : type.size == 4 ? join_planes<4>
+                                       : join_planes<8>;
+    std::vector<unsigned char> planes(cells * type.size);
+    const auto [made, bytes] = room_for(type, rows * columns);
     std::size_t done = 0;
     for (const std::vector<unsigned char>& chunk : chunks) {
       if (!decode_chunk(chunk, planes))
         throw InputError(path + " is truncated or damaged (a chunk fails its checksum)");
       const std::size_t from = done == 0 ? skipped * columns : 0;
-      const std::size_t count = std::min(cells - from, values.size() - done);
-      join(&planes[from], cells, count, &values[done]);
+      const std::size_t count = std::min(cells - from, rows * columns - done);
+      join(&planes[from], cells, count, bytes + done * type.size);
       done += count;
     }
-    return values;
+    return made;
   }
 };
 
@@ -107,6 +133,8 @@ struct ArrayReader::Array {
   std::vector<hsize_t> size;
   ArrayShape shape;
   Chunking chunking;
+  std::pair<hid_t, Numbers> native;
+  haddr_t offset;  // in the file, if its numbers lie there just as they would in memory
 
   void read(const OpenFile& file, hid_t type, hsize_t first, hsize_t count, void* to) const {
     std::vector<hsize_t> part = size;
@@ -156,7 +184,8 @@ std::optional<ArrayShape> ArrayReader::open(const std::string& name) {
       (type != H5T_INTEGER && type != H5T_FLOAT && type != H5T_ENUM && type != H5T_STRING))
     throw unfit();
   // Nothing could tell of a change to such files, or keep an output from replacing them.
-  if (require_readable(*file_, data, name) && is_image_)
+  const bool is_elsewhere = require_readable(*file_, data, name);
+  if (is_elsewhere && is_image_)
     throw InputError(fmt::format("{}: '{}' lies in other files, so unpack this one first",
                                  file_->name.string(), name));
   ArrayShape shape{size[0], 1, type == H5T_STRING,
@@ -165,28 +194,41 @@ std::optional<ArrayShape> ArrayReader::open(const std::string& name) {
     if (__builtin_mul_overflow(shape.columns, size[i], &shape.columns)) throw unfit();
   }
   const Chunking chunking = chunking_of(*file_, data, size);
-  arrays_[name] = std::make_unique<Array>(Array{std::move(data), size, shape, chunking});
+  const Handle plain = file_->own(type == H5T_ENUM ? H5Tget_super(element) : H5Tcopy(element));
+  const auto native = native_type(plain);
+  const bool lies_plainly = !is_elsewhere && !is_image_ && H5Tequal(plain, native.first) > 0 &&
+                            H5Dget_storage_size(data) > 0;
+  const haddr_t offset = lies_plainly ? H5Dget_offset(data) : HADDR_UNDEF;
+  if (offset != HADDR_UNDEF && !bytes_) bytes_ = std::make_shared<SharedFile>(file_->name);
+  arrays_[name] =
+      std::make_unique<Array>(Array{std::move(data), size, shape, chunking, native, offset});
   return shape;
 }
 
-std::vector<double> ArrayReader::numbers(const std::string& name, std::uint64_t first,
-                                         std::uint64_t count) const {
-  const Array& array = *arrays_.at(name);
-  std::vector<double> values(count * array.shape.columns);
-  if (!values.empty()) array.read(*file_, H5T_NATIVE_DOUBLE, first, count, values.data());
-  return values;
+bool ArrayReader::is_contiguous(const std::string& name) const {
+  return arrays_.at(name)->offset != HADDR_UNDEF;
 }
 
-std::function<std::vector<double>()> ArrayReader::fetch(const std::string& name,
-                                                        std::uint64_t first,
-                                                        std::uint64_t count) const {
+std::function<ArrayRows()> ArrayReader::fetch(const std::string& name, std::uint64_t first,
+                                              std::uint64_t count) const {
   const Array& array = *arrays_.at(name);
+  const Numbers type = array.native.second;
+  const std::uint64_t columns = array.shape.columns;
+  if (array.offset != HADDR_UNDEF) {
+    return [=, file = bytes_, start = array.offset] {
+      const auto [made, bytes] = room_for(type, count * columns);
+      file->read(start + first * columns * type.size, bytes, count * columns * type.size);
+      return made;
+    };
+  }
   const auto by_library = [&] {
-    return [values = numbers(name, first, count)]() mutable { return std::move(values); };
+    const auto room = room_for(type, count * columns);
+    if (count * columns > 0) array.read(*file_, array.native.first, first, count, room.second);
+    return [made = room.first] { return made; };
   };
   const hsize_t step = array.chunking.rows;
   if (step == 0 || count == 0) return by_library();
-  Packed packed{file_->name, array.chunking, array.shape.columns, first % step, count};
+  Packed packed{file_->name, array.chunking, type, columns, first % step, count};
   for (hsize_t row = first - packed.skipped; row < first + count; row += step) {
     // Another program may have left a chunk unwritten, or a filter out.
     StoredChunk chunk = file_->chunk_at(array.data, row);

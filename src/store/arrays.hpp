@@ -10,6 +10,9 @@
 #include <string>
 #include <vector>
 
+#include "core/files.hpp"
+#include "core/rows.hpp"
+
 namespace tessera::store {
 
 struct OpenFile;
@@ -20,6 +23,12 @@ struct ArrayShape {
   std::uint64_t columns = 1;
   bool is_text = false;
   bool has_names = false;  // as an enumeration other than FALSE and TRUE; `texts` gives them
+};
+
+// Some rows of an array in its own type, one after another.
+struct ArrayRows {
+  Numbers cells;
+  std::shared_ptr<const void> owner;
 };
 
 class ArrayReader {
@@ -35,13 +44,12 @@ class ArrayReader {
 
   // Nothing if there is no such array. The functions below take only names that this has found.
   std::optional<ArrayShape> open(const std::string& name);
-  [[nodiscard]] std::vector<double> numbers(const std::string& name, std::uint64_t first,
-                                            std::uint64_t count) const;
-  // The same in two parts. What this returns is to be called once, on any thread, and inflates the
-  // rows if they are stored as Tessera's are.
-  [[nodiscard]] std::function<std::vector<double>()> fetch(const std::string& name,
-                                                           std::uint64_t first,
-                                                           std::uint64_t count) const;
+  // What this returns is to be called once, on any thread. If the rows are contiguous, or are
+  // compressed as Tessera's are, that call does the work.
+  [[nodiscard]] std::function<ArrayRows()> fetch(const std::string& name, std::uint64_t first,
+                                                 std::uint64_t count) const;
+  // Whether reading it again costs no more than a copy.
+  [[nodiscard]] bool is_contiguous(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> texts(const std::string& name, std::uint64_t first,
                                                std::uint64_t count) const;
 
@@ -49,6 +57,7 @@ class ArrayReader {
   struct Array;
 
   std::unique_ptr<OpenFile> file_;
+  std::shared_ptr<const SharedFile> bytes_;
   bool is_image_;
   std::map<std::string, std::unique_ptr<Array>> arrays_;
 };

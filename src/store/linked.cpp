@@ -162,6 +162,7 @@ class LinkWalk {
 };
 
 std::vector<std::string> files_behind(const fs::path& path, const std::vector<std::string>& names) {
+  if (is_folder(path)) return files_below(path);
   if (std::error_code absent; !fs::is_regular_file(path, absent)) return {};
   if (const std::string labels = idx_labels_beside(path); !labels.empty() && is_idx(path))
     return {labels};

@@ -15,9 +15,9 @@ struct OpenFile;
 // words that follow the dataset's name.
 std::string missing_rows(const OpenFile& file, std::int64_t data);
 
-// The files that hold parts of the table at `path`: an IDX file's labels, or those that HDF5's `X`
-// and `y` reach by external links, virtual datasets and external storage. What is missing or
-// damaged is left for the reader to report.
+// The files that hold parts of the table at `path`: a folder's, an IDX file's labels, or those that
+// HDF5's `X` and `y` reach by external links, virtual datasets and external storage. What is
+// missing or damaged is left for the reader to report.
 std::vector<std::string> linked_files(const std::filesystem::path& path);
 // The same for everything in the file, whether a table needs it or not.
 std::vector<std::string> all_linked_files(const std::filesystem::path& path);

@@ -11,7 +11,7 @@ MAY_USE = {
     "store": {"core"},
     "kernels": {"core", "device"},
     "mpi": {"core", "device"},
-    "datasets": {"core", "store", "mpi"},
+    "datasets": {"core", "store", "device", "mpi"},
     "jobs": {"core", "store", "mpi"},
     "slurm": {"core"},
     "ir": {"core", "kernels", "device", "datasets"},

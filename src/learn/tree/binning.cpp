@@ -61,7 +61,26 @@ void Binning::share_edges(Cluster& cluster) {
   }
 }
 
+void Binning::leave_out_rare(const datasets::Profile& profile, std::int64_t min_leaf) {
+  bins_ = 0;
+  for (std::size_t i = 0; i < features_.size(); ++i) {
+    // A histogram must have some place.
+    const bool is_kept = std::cmp_greater_equal(profile.features[i].not_zero, min_leaf) ||
+                         (placed_.empty() && i + 1 == features_.size());
+    places_of_.push_back(is_kept ? static_cast<int>(placed_.size()) : -1);
+    features_[i].first = static_cast<std::uint32_t>(bins_);
+    if (!is_kept) continue;
+    placed_.push_back(static_cast<int>(i));
+    bins_ += features_[i].bins + 1;
+  }
+}
+
 std::vector<kernel::Feature> Binning::places(int picks) const {
+  if (!placed_.empty()) {
+    std::vector<kernel::Feature> kept(placed_.size());
+    std::ranges::transform(placed_, kept.begin(), [&](int feature) { return features_[feature]; });
+    return kept;
+  }
   if (picks == 0) return features_;
   const std::uint8_t most = std::ranges::max(features_, {}, &kernel::Feature::bins).bins;
   std::vector<kernel::Feature> found(picks);
@@ -88,12 +107,11 @@ double Binning::threshold_between(std::size_t feature, int last, int next) const
                     edges[next - 1].at);
 }
 
-int Binning::bin_between(std::size_t feature, int last, int next) const {
-  const std::vector<Edge>& edges = edges_[feature];
-  if (next <= last + 1 || next > std::ssize(edges)) return last;
-  const double middle = edges[last].below / 2 + edges[next - 1].above / 2;
-  const int bin = std::clamp(bin_of(feature, std::isnan(middle) ? 0 : middle), last, next - 1);
-  return bin > last && middle - edges[bin - 1].at <= edges[bin].at - middle ? bin - 1 : bin;
+std::vector<Edge> Binning::edges_by_bin() const {
+  std::vector<Edge> all(bins_);
+  for (std::size_t i = 0; i < edges_.size(); ++i)
+    std::ranges::copy(edges_[i], &all[features_[i].first]);
+  return all;
 }
 
 void Binning::mark_blurred_columns(const Tree& tree, datasets::Schema& schema) const {

@@ -2,15 +2,12 @@
 #pragma once
 
 #include "datasets/target.hpp"
+#include "kernels/tree/growth_rule.hpp"
 #include "learn/tree/parameters.hpp"
 
 namespace tessera::tree {
 
-// A value falls in the bin before an edge if it is at most `at`. `below` and `above` are the
-// nearest values that were seen on either side.
-struct Edge {
-  double below, at, above;
-};
+using kernel::Edge;
 
 // At most `count` edges, in order. With few enough values each has a bin. Otherwise seven eighths
 // of the edges divide the rows evenly, and the others halve the widest bins, so that a few distant
@@ -53,6 +50,13 @@ class Binning {
           std::vector<CategoryBins> categories, const Settings& settings,
           const datasets::Readers& readers);
 
+  // For sparse rows whose nodes all search all columns. A column with fewer cells than `min_leaf`
+  // that are not 0 can split no node, and so loses its place in histograms.
+  void leave_out_rare(const datasets::Profile& profile, std::int64_t min_leaf);
+  // After that, these give the features that have places, and each feature's place or -1.
+  [[nodiscard]] const std::vector<int>& placed() const { return placed_; }
+  [[nodiscard]] const std::vector<int>& places_of_features() const { return places_of_; }
+
   [[nodiscard]] const std::vector<kernel::Feature>& features() const { return features_; }
   [[nodiscard]] std::size_t bins() const { return bins_; }
   // The layout of a histogram that has room for any `picks` of the features, or with 0 for all.
@@ -66,9 +70,9 @@ class Binning {
   // A threshold midway between the values of two bins, when those between them are empty. `next`
   // may be past the last bin, where only missing cells go right.
   [[nodiscard]] double threshold_between(std::size_t feature, int last, int next) const;
-  // The bin whose edge is nearest to that. An ensemble splits there, as it also routes rows that
-  // the node did not count, and knows only their bins.
-  [[nodiscard]] int bin_between(std::size_t feature, int last, int next) const;
+  [[nodiscard]] const Edge* edges_of(std::size_t feature) const { return edges_[feature].data(); }
+  // All features' edges, each from the number of its first bin on.
+  [[nodiscard]] std::vector<Edge> edges_by_bin() const;
   // Sets `needs_double` for a column where floats cannot tell a threshold from the next value.
   void mark_blurred_columns(const Tree& tree, datasets::Schema& schema) const;
 
@@ -82,6 +86,7 @@ class Binning {
   std::vector<kernel::Feature> features_;
   std::vector<std::vector<Edge>> edges_;
   std::vector<CategoryBins> categories_;
+  std::vector<int> placed_, places_of_;
   std::size_t bins_ = 0;
 };
 

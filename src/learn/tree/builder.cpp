@@ -32,25 +32,44 @@ void TreeBuilder::begin_trees(int first_tree, const std::vector<Sum>& root_sums)
   first_live_ = 0;
   for (roots_ = 0; roots_ < std::ssize(root_sums) / width; ++roots_) {
     const Sum* sums = &root_sums[std::size_t{1} * roots_ * width];
-    nodes_.push_back(
-        {-1, -1, 0, settings_.streaming || may_split(0, sums), {sums, sums + width}, {}, {}});
+    nodes_.push_back({-1,
+                      -1,
+                      0,
+                      settings_.streaming || growth().may_split(0, sums),
+                      {sums, sums + width},
+                      {},
+                      {}});
     place_in_tree(roots_, first_tree);
   }
 }
 
-// A forest's key follows from the path, so it does not matter which trees are grown together.
+kernel::Growth TreeBuilder::growth() const {
+  return {{scale_.sums, settings_.criterion_for(scale_.sums.classes == 0), settings_.min_leaf,
+           scale_.l2, std::max(settings_.min_hessian / scale_.weight_unit, 1.0)},
+          settings_.max_depth,
+          settings_.given.min_gain,
+          scale_.unit,
+          scale_.weight_unit,
+          scale_.full_weight,
+          scale_.mean_weight,
+          scale_.variance};
+}
+
+std::uint32_t TreeBuilder::root_key(int tree) const {
+  return Random{settings_.seed}(Purpose::columns, 0, tree).v[0];
+}
+
 void TreeBuilder::place_in_tree(int number, int first_tree) {
   BuildNode& node = nodes_[number];
   if (node.parent < 0) {
     node.root = number;
-    node.key = Random{settings_.seed}(Purpose::columns, 0, first_tree + number).v[0];
+    node.key = root_key(first_tree + number);
     return;
   }
   const BuildNode& parent = nodes_[node.parent];
   node.root = parent.root;
-  node.key = settings_.kind == Kind::forest
-                 ? spread<std::uint32_t>(~parent.key, number - parent.left)
-                 : parent.key;
+  node.key = settings_.kind == Kind::forest ? kernel::forest_key(parent.key, number - parent.left)
+                                            : parent.key;
 }
 
 void TreeBuilder::graft(int root, const TreeBuilder& from, int its_root) {
@@ -79,17 +98,11 @@ void TreeBuilder::append_picks(int number, std::vector<int>& to) {
   const auto all = static_cast<std::uint32_t>(columns_.size());
   const std::uint32_t end = std::min<std::uint32_t>((node.draws + 1) * picks_, all);
   const auto exchange = [&](std::uint32_t i) {
-    std::swap(columns_[i], columns_[i + below(spread(node.key, i), all - i)]);
+    std::swap(columns_[i], columns_[kernel::exchanged_with(node.key, i, all)]);
   };
   for (std::uint32_t i = 0; i < end; ++i) exchange(i);
   to.insert(to.end(), columns_.begin() + end - picks_, columns_.begin() + end);
   for (std::uint32_t i = end; i-- > 0;) exchange(i);
-}
-
-bool TreeBuilder::may_split(int depth, const Sum* sums) const {
-  const int classes = scale_.sums.classes;
-  const bool is_pure = classes > 0 && std::count(sums, sums + classes, 0) >= classes - 1;
-  return depth < settings_.max_depth && !is_pure && scale_.rows(sums) / 2 >= settings_.min_leaf;
 }
 
 std::size_t TreeBuilder::searched_nodes() const {
@@ -124,27 +137,36 @@ std::vector<bool> TreeBuilder::splits() const {
   return chosen;
 }
 
+void TreeBuilder::add_children(int number, const kernel::Growth& growth) {
+  nodes_[number].left = static_cast<int>(nodes_.size());
+  for (int side = 0; side < 2; ++side) {
+    const BuildNode& parent = nodes_[number];
+    BuildNode child{number, -1, parent.depth + 1, true, parent.left_sums, {}, {}};
+    for (std::size_t k = 0; k < child.sums.size(); ++k)
+      child.sums[k] = settings_.streaming ? 0
+                      : side == 0         ? child.sums[k]
+                                          : parent.sums[k] - child.sums[k];
+    child.open = settings_.streaming || growth.may_split(child.depth, child.sums.data());
+    nodes_.push_back(std::move(child));
+    place_in_tree(static_cast<int>(nodes_.size()) - 1, 0);
+  }
+}
+
+void TreeBuilder::split_now(int number, const kernel::Split& split, const Sum* left_sums) {
+  record(number, split, left_sums, nullptr);
+  add_children(number, growth());
+}
+
 std::vector<int> TreeBuilder::branch() {
   const bool is_limited = settings_.max_leaves > 0;
   const std::vector<bool> best = is_limited ? splits() : std::vector<bool>();
   const auto is_chosen = [&](int number) {
     return is_limited ? best[number] : nodes_[number].split.feature >= 0;
   };
+  const kernel::Growth rules = growth();
   std::vector<int> open;
   for (int number = first_live_, end = static_cast<int>(nodes_.size()); number < end; ++number) {
-    const bool is_new = is_chosen(number) && nodes_[number].left < 0;
-    if (is_new) nodes_[number].left = static_cast<int>(nodes_.size());
-    for (int side = 0; is_new && side < 2; ++side) {
-      const BuildNode& parent = nodes_[number];
-      BuildNode child{number, -1, parent.depth + 1, true, parent.left_sums, {}, {}};
-      for (std::size_t k = 0; k < child.sums.size(); ++k)
-        child.sums[k] = settings_.streaming ? 0
-                        : side == 0         ? child.sums[k]
-                                            : parent.sums[k] - child.sums[k];
-      child.open = settings_.streaming || may_split(child.depth, child.sums.data());
-      nodes_.push_back(std::move(child));
-      place_in_tree(static_cast<int>(nodes_.size()) - 1, 0);
-    }
+    if (is_chosen(number) && nodes_[number].left < 0) add_children(number, rules);
   }
   for (int number = first_live_; number < static_cast<int>(nodes_.size()); ++number) {
     if (nodes_[number].open &&
@@ -155,33 +177,17 @@ std::vector<int> TreeBuilder::branch() {
   return open;
 }
 
-// A histogram has no squares, so a node's variance is taken as the root's, less what the splits
-// above it have explained. With sketches, a node's sums are not known before its search.
+// With sketches, a node's sums are not known before its search.
 double TreeBuilder::chance_gain(int number) const {
   const BuildNode& node = nodes_[number];
   const bool lacks_sums = settings_.streaming && node.parent >= 0 && !node.is_reopened;
-  const Sum* sums = nodes_[lacks_sums ? node.parent : number].sums.data();
-  const double all = scale_.weight(sums);
-  if (all == 0) return 0;
-  const double each = all / static_cast<double>(scale_.rows(sums));
-  switch (settings_.criterion_for(scale_.sums.classes == 0)) {
-    case kernel::Criterion::gini: {
-      const double share =
-          static_cast<double>(*std::max_element(sums, sums + scale_.sums.classes)) / all;
-      return 2 * share * (1 - share) * each;
-    }
-    case kernel::Criterion::entropy: return each / 2;
-    case kernel::Criterion::chi_square: return each;
-    case kernel::Criterion::newton:
-      return scale_.variance / (scale_.unit * scale_.unit * scale_.weight_unit);
-    case kernel::Criterion::variance: break;
-  }
-  double variance = scale_.variance;
-  for (int at = node.parent; at >= 0; at = nodes_[at].parent)
-    variance -= nodes_[at].split.gain * scale_.weight(nodes_[node.root].sums.data()) /
-                scale_.weight(nodes_[at].sums.data());
-  const double unit = scale_.unit * scale_.full_weight;
-  return std::max(variance, 0.0) / unit / unit * each;
+  return growth().chance_gain(
+      nodes_[lacks_sums ? node.parent : number].sums.data(), [&](double variance) {
+        for (int at = node.parent; at >= 0; at = nodes_[at].parent)
+          variance -= nodes_[at].split.gain * scale_.weight(nodes_[node.root].sums.data()) /
+                      scale_.weight(nodes_[at].sums.data());
+        return variance;
+      });
 }
 
 void TreeBuilder::record(int number, kernel::Split split, const Sum* left_sums,
@@ -202,22 +208,9 @@ void TreeBuilder::record(int number, kernel::Split split, const Sum* left_sums,
     node.open = true;
     ++node.draws;
   }
-  if (split.feature < 0 || (counted != nullptr && !may_split(node.depth, counted))) return;
-  const double all = scale_.weight(nodes_[node.root].sums.data());
-  switch (settings_.criterion_for(scale_.sums.classes == 0)) {
-    case kernel::Criterion::gini: split.gain /= all; break;
-    case kernel::Criterion::entropy: split.gain /= all * 0.6931471805599453; break;
-    case kernel::Criterion::chi_square:
-      split.gain *= scale_.weight_unit / scale_.mean_weight;
-      break;
-    case kernel::Criterion::newton:
-      split.gain *= scale_.unit * scale_.unit * scale_.weight_unit;
-      break;
-    case kernel::Criterion::variance:
-      split.gain = split.gain / all * (scale_.unit * scale_.full_weight) *
-                   (scale_.unit * scale_.full_weight);
-      break;
-  }
+  const kernel::Growth rules = growth();
+  if (split.feature < 0 || (counted != nullptr && !rules.may_split(node.depth, counted))) return;
+  split.gain = rules.scaled_gain(split.gain, scale_.weight(nodes_[node.root].sums.data()));
   if (split.gain < settings_.given.min_gain) return;
   node.split = split;
   node.left_sums.assign(left_sums, left_sums + width);

@@ -43,6 +43,8 @@ class TreeBuilder {
   [[nodiscard]] const Binning& binning() const { return binning_; }
   [[nodiscard]] int roots() const { return roots_; }
   [[nodiscard]] int picks() const { return picks_; }
+  [[nodiscard]] kernel::Growth growth() const;
+  [[nodiscard]] std::uint32_t root_key(int tree) const;
   void append_picks(int number, std::vector<int>& to);
   // No node before this one will change.
   [[nodiscard]] int first_live() const { return first_live_; }
@@ -60,6 +62,8 @@ class TreeBuilder {
   [[nodiscard]] double chance_gain(int number) const;
   // `counted` are the node's sums, where they came with the search.
   void record(int number, kernel::Split split, const Sum* left_sums, const Sum* counted);
+  // Gives a node a split that a GPU has decided on, and its children.
+  void split_now(int number, const kernel::Split& split, const Sum* left_sums);
   // Opens the leaves for a new batch of rows, which may have more than `classes_before` classes.
   void reopen(int classes_before);
 
@@ -68,7 +72,7 @@ class TreeBuilder {
   void load(const store::Reader& shard);
 
  private:
-  [[nodiscard]] bool may_split(int depth, const Sum* sums) const;
+  void add_children(int number, const kernel::Growth& growth);
   void place_in_tree(int number, int first_tree);
 
   const Settings& settings_;
@@ -79,10 +83,14 @@ class TreeBuilder {
   std::vector<int> columns_;  // in order, between draws
 };
 
-struct TrainedTrees;
-// Returns what each node adds to a row's scores. Rows may have gone on below a split that a limit
-// on leaves then undid, and such a node counts as the leaf above it.
-std::vector<double> leaf_values(const TreeBuilder& builder, const Grown& grown,
-                                const TrainedTrees& ensemble);
+// An ensemble's newest trees, and what each of their nodes adds to a row's scores.
+struct CollectedTrees {
+  std::vector<Tree> trees;
+  std::vector<double> values;
+  const kernel::Route* routes = nullptr;  // on the device, for the same nodes
+};
+
+// It leaves the routes to the caller.
+CollectedTrees collect_trees(const TreeBuilder& builder, const TrainedTrees& ensemble);
 
 }  // namespace tessera::tree

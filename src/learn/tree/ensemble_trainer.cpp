@@ -7,9 +7,6 @@
 namespace tessera::tree {
 namespace {
 
-// This limits a class's step, as without --l2 a leaf of nearly certain rows could ask for any.
-constexpr double longest_step = 32;
-
 // The route's children start at `left`.
 kernel::Route route_of(const TreeNode& node, const Binning& binning, int left) {
   if (node.is_leaf()) return {};
@@ -52,6 +49,7 @@ EnsembleTrainer::EnsembleTrainer(Context& context, const Settings& settings, con
                                            at_once, unfinished_, seconds);
     local_->begin(static_cast<int>(ensemble.trees.size()));
   }
+  if (!is_local) whole_ = DeviceGrower::make(context, builder_, rows, at_once, seconds);
   scored_.first_tree = scored_trees;
   replay();
 }
@@ -104,14 +102,17 @@ void EnsembleTrainer::settle() {
     pass_ = Pass::score;
     return;
   }
+  if (pass_ == Pass::draw && whole_ && unfinished_.is_empty()) {
+    grower_.reset();
+    const auto first = static_cast<int>(ensemble_.trees.size());
+    return take(whole_->grow(gradients_, first, gradients_.close_drawing(growing_), ensemble_));
+  }
   pass_ == Pass::draw ? begin_trees() : grower_->settle();
-  if (grower_->done()) collect_trees();
-}
-
-const double* EnsembleTrainer::upload_values(std::vector<double> values) {
-  for (double& value : values) value /= gradients_.label_span();
-  if (values_.size() < values.size()) values_ = {context_.device(), 2 * values.size()};
-  return upload_to(values_, context_.device(), values);
+  if (!grower_->done()) return;
+  const Timed timed(seconds_["harvest"]);
+  CollectedTrees grown = collect_trees(builder_, ensemble_);
+  grown.routes = grower_->routes();
+  take(std::move(grown));
 }
 
 // Takes the next few of the trees whose predictions the scores lack.
@@ -131,8 +132,9 @@ void EnsembleTrainer::replay() {
     if (!node.is_leaf()) order.insert(order.end(), {{tree, node.left}, {tree, node.left + 1}});
   }
   if (routes_.size() <= routes.size()) routes_ = {context_.device(), routes.size() + 1};
-  scored_ = {upload_to(routes_, context_.device(), routes), upload_values(std::move(values)), first,
-             trees};
+  CollectedTrees replayed{std::vector<Tree>(trees), std::move(values),
+                          upload_to(routes_, context_.device(), routes)};
+  scored_ = gradients_.on_device(replayed, first, false);
 }
 
 std::size_t EnsembleTrainer::rounds_to_keep() const {
@@ -170,20 +172,9 @@ void EnsembleTrainer::begin_trees() {
                                      std::bind_front(&GradientStore::fetch, &gradients_), seconds_);
 }
 
-void EnsembleTrainer::collect_trees() {
-  const Timed timed(seconds_["harvest"]);
-  Grown grown = builder_.grown();
-  for (TreeNode& node : grown.nodes) {
-    if (ensemble_.is_forest()) break;
-    const double step = std::isfinite(node.value) ? node.value : 0;
-    node.value = ensemble_.rounded(
-        settings_.given.learning_rate *
-        (ensemble_.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
-  }
-  scored_ = {grower_->routes(), upload_values(leaf_values(builder_, grown, ensemble_)),
-             static_cast<int>(ensemble_.trees.size()), growing_, true};
-  for (int root = 0; root < growing_; ++root)
-    ensemble_.trees.push_back(cut_back(grown.nodes, grown.split, root));
+void EnsembleTrainer::take(CollectedTrees grown) {
+  scored_ = gradients_.on_device(grown, static_cast<int>(ensemble_.trees.size()), true);
+  std::ranges::move(grown.trees, std::back_inserter(ensemble_.trees));
   has_begun_trees_ = false;
   pass_ = Pass::score;
 }

@@ -45,8 +45,7 @@ class EnsembleTrainer {
   void replay();
   void close_scoring();
   void begin_trees();
-  void collect_trees();
-  const double* upload_values(std::vector<double> values);
+  void take(CollectedTrees grown);
 
   Context& context_;
   const Settings& settings_;
@@ -59,6 +58,7 @@ class EnsembleTrainer {
   TreeBuilder builder_;
   UnfinishedTrees unfinished_{builder_};
   std::unique_ptr<Grower> grower_;
+  std::unique_ptr<DeviceGrower> whole_;
   std::unique_ptr<LocalForest> local_;
 
   Pass pass_ = Pass::score;
@@ -67,7 +67,7 @@ class EnsembleTrainer {
   int growing_ = 0;
   DeviceTrees scored_;
   kernels::Buffer<kernel::Route> routes_;
-  kernels::Buffer<double> values_;
+
   std::array<SetMetrics, 2> set_metrics_;
 };
 

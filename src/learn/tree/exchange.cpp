@@ -162,7 +162,7 @@ void HistogramExchange::count(kernel::Backend& backend, const kernel::Rows& rows
     }
     kernel::Histograms one = layout_;
     one.cells = counted_[slot].data();
-    if (one.picks != nullptr) one.picks += std::size_t{1} * slot * one.place_count;
+    if (one.picks != nullptr) one.picks += std::size_t{1} * slot * one.pick_stride;
     backend.count_sorted(rows, {sorted.rows, sorted.terms, sorted.starts + slot}, 1, one);
     if (chunks == 1) flush(slot);
   }

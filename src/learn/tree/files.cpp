@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/numbers.hpp"
 #include "store/arrays.hpp"
 #include "store/damage.hpp"
 
@@ -32,7 +33,8 @@ std::vector<Tree> read_nodes(const std::filesystem::path& path, std::size_t colu
   const auto whole = [&](const std::string& name) {
     const auto shape = arrays.open(name);
     store::expect(shape.has_value());
-    return arrays.numbers(name, 0, shape.value_or(store::ArrayShape{}).rows);
+    const store::ArrayShape own = shape.value_or(store::ArrayShape{});
+    return widened(arrays.fetch(name, 0, own.rows)().cells, own.rows * own.columns);
   };
   const std::vector<double> rows = whole("nodes"), weights = whole("weights"),
                             listed = whole("listed");

@@ -14,7 +14,7 @@ constexpr double largest_term = 0x1p26;  // of a row, with an ensemble's headroo
 constexpr float min_extreme = 1e-20F;
 
 long long blocks_of(const GradientChunk& gradients) {
-  return (gradients.rows.count + GradientChunk::block - 1) / GradientChunk::block;
+  return (gradients.rows.count + gradients.block - 1) / gradients.block;
 }
 
 }  // namespace
@@ -51,10 +51,12 @@ GradientStore::GradientStore(Context& context, const Settings& settings, const S
       max_trees_(max_trees),
       scores_each_(ensemble.is_forest() ? ensemble.outputs() + 1 : ensemble.trees_in_a_round()),
       features_(device_, binning.features()),
-      device_numbers_(device_, numbers.low_words),
+      device_numbers_(device_, numbers.low_words()),
       scores_(device_, numbers.size() * scores_each_),
       terms_(device_, numbers.size() * max_trees),
-      nodes_(device_, terms_.size()) {
+      nodes_(device_, terms_.size()),
+      tallies_(device_, GradientChunk::stripes) {
+  device_.zero(tallies_.view());
   device_.zero(scores_.view());
   std::vector<double> bases(ensemble.bases.begin() + ensemble.first_output(0),
                             ensemble.bases.end());
@@ -82,6 +84,16 @@ GradientStore::GradientStore(Context& context, const Settings& settings, const S
   }
 }
 
+DeviceTrees GradientStore::on_device(CollectedTrees& collected, int first_tree, bool goes_on) {
+  if (label_span_ != 1) {
+    for (double& value : collected.values) value /= label_span_;
+  }
+  if (values_.size() < collected.values.size())
+    room_in(values_, device_, collected.values.size() * 5 / 4 + 1024);
+  return {collected.routes, upload_to(values_, device_, collected.values), first_tree,
+          static_cast<int>(collected.trees.size()), goes_on};
+}
+
 GradientChunk GradientStore::open(std::size_t chunk) {
   GradientChunk own = common_;
   own.rows = rows_.fetch(chunk);
@@ -90,30 +102,44 @@ GradientChunk GradientStore::open(std::size_t chunk) {
   own.truths = std::exchange(own.rows.terms, terms_.data() + first * max_trees_);
   own.rows.nodes = nodes_.data() + first * max_trees_;
   own.rows.trees = common_.rows.trees;
-  own.numbers = device_numbers_.data() + first;
+  own.numbers = device_numbers_.size() > 0 ? device_numbers_.data() + first : nullptr;
+  own.first_number = static_cast<std::uint32_t>(row_numbers_[first]);
+  // A GPU wants about a thousand teams, each of which pays for its sums only once.
+  if (device_.gpu) own.block = std::clamp(own.rows.count / 1024 / 256, 1, 32) * 256;
   own.scores = scores_.data() + first * scores_each_;
   return own;
 }
 
 void GradientStore::score(std::size_t chunk, const DeviceTrees& trees_to_add) {
   const GradientChunk own = open(chunk);
-  const View<kernel::Tallies> tallies = room_in(tallies_, device_, blocks_of(own));
-  run_tasks(device_, kernels::Teams::for_tasks(device_, GradientChunk::block), blocks_of(own),
+  run_tasks(device_, kernels::Teams::for_tasks(device_, own.block), blocks_of(own),
             kernel::Score{own, trees_to_add.routes, trees_to_add.values, trees_to_add.first_tree,
-                          trees_to_add.trees, trees_to_add.goes_on, tallies.data});
-  for (const kernel::Tallies& block : device_.download(tallies)) {
-    Sum* sum = sums_.data();
-    for (const kernel::Tally& set : block.sets) {
-      for (const Sum part :
-           {set.loss % (1 << 30), set.loss / (1 << 30), set.right, set.weight, set.rows})
-        *sum++ += part;
-    }
-    extremes_ = {std::max(extremes_[0], block.steepest), std::max(extremes_[1], block.stiffest)};
-  }
+                          trees_to_add.trees, trees_to_add.goes_on, tallies_.data()});
+  finish_with(chunk);
+}
+
+// The next chunk may be read into the room of one that lies on disk.
+void GradientStore::finish_with(std::size_t chunk) const {
+  if (device_.gpu && (chunk + 1 < rows_.chunks() || rows_.spilled_bytes() > 0))
+    static_cast<void>(device_.download(tallies_.view().slice(0, 1)));
 }
 
 std::array<SetMetrics, 2> GradientStore::close_scoring() {
-  std::array sums = std::exchange(sums_, {});
+  // For each set: the loss's low 30 bits and the rest, and then as in a Tally.
+  std::array<Sum, 10> sums{};
+  std::array<int, 2> bits{};
+  for (const kernel::Tallies& stripe : device_.download(tallies_.view())) {
+    Sum* sum = sums.data();
+    for (const kernel::Tally& set : stripe.sets) {
+      for (const Sum part :
+           {set.loss_low % (1 << 30) + (set.loss_high % 16 << 26),
+            set.loss_low / (1 << 30) + set.loss_high / 16, set.right, set.weight, set.rows})
+        *sum++ += part;
+    }
+    bits = {std::max(bits[0], static_cast<int>(stripe.steepest)),
+            std::max(bits[1], static_cast<int>(stripe.stiffest))};
+  }
+  device_.zero(tallies_.view());
   context_.cluster().all_reduce(host_view(sums), Reduction::sum);
   std::array<SetMetrics, 2> found;
   for (std::size_t set = 0; set < 2; ++set) {
@@ -130,7 +156,6 @@ std::array<SetMetrics, 2> GradientStore::close_scoring() {
   }
   if (common_.loss == kernel::Loss::none) return found;
 
-  auto bits = std::bit_cast<std::array<int, 2>>(std::exchange(extremes_, {}));
   context_.cluster().all_reduce(host_view(bits), Reduction::max);
   gradient_scale_ =
       kernel::full_gradient * 65536 / std::max(std::bit_cast<float>(bits[0]), min_extreme);
@@ -148,21 +173,22 @@ std::array<SetMetrics, 2> GradientStore::close_scoring() {
 void GradientStore::draw(std::size_t chunk, int first_tree, int trees) {
   common_.rows.trees = trees;
   const GradientChunk own = open(chunk);
-  const long long tasks = blocks_of(own) * trees;
-  const View<Sum> totals = room_in(totals_, device_, tasks * scale_.sums.width());
-  run_tasks(
-      device_, kernels::Teams::for_tasks(device_, GradientChunk::block), tasks,
-      kernel::Draw{own, scale_.sums, first_tree, gradient_scale_, hessian_scale_, totals.data});
-  root_sums_.resize(std::size_t{1} * trees * scale_.sums.width());
-  const std::vector<Sum> parts = device_.download(totals);
-  for (std::size_t first = 0; first < parts.size(); first += root_sums_.size()) {
-    for (std::size_t i = 0; i < root_sums_.size(); ++i) root_sums_[i] += parts[first + i];
-  }
+  const View<Sum> totals = room_in(totals_, device_, GradientChunk::stripes * stripe_size(trees));
+  if (chunk == 0) device_.zero(totals);
+  run_tasks(device_, kernels::Teams::for_tasks(device_, own.block), blocks_of(own) * trees,
+            kernel::Draw{own, scale_.sums, first_tree, gradient_scale_, hessian_scale_, totals.data,
+                         stripe_size(trees)});
+  finish_with(chunk);
 }
 
 std::vector<Sum> GradientStore::close_drawing(int trees) {
-  std::vector<Sum> sums = std::exchange(root_sums_, {});
-  sums.resize(std::size_t{1} * trees * scale_.sums.width());
+  std::vector<Sum> sums(std::size_t{1} * trees * scale_.sums.width());
+  const std::size_t size = stripe_size(trees);
+  const std::vector<Sum> stripes = device_.download(
+      totals_.view().slice(0, rows_.chunks() == 0 ? 0 : GradientChunk::stripes * size));
+  for (std::size_t first = 0; first < stripes.size(); first += size) {
+    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += stripes[first + i];
+  }
   context_.cluster().all_reduce(host_view(sums), Reduction::sum);
   return sums;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/tree/ensemble_rule.hpp"
+#include "learn/tree/builder.hpp"
 #include "learn/tree/row_store.hpp"
 #include "learn/tree/scale.hpp"
 #include "mpi/context.hpp"
@@ -48,8 +49,8 @@ class GradientStore {
 
   // The scale of the gradients and Hessians, which changes with each round.
   [[nodiscard]] const Scale& scale() const { return scale_; }
-  // The unit of the leaf values that `score` takes.
-  [[nodiscard]] double label_span() const { return label_span_; }
+  // It scales and uploads their values, which last until the next call.
+  DeviceTrees on_device(CollectedTrees& collected, int first_tree, bool goes_on);
 
   // Each pass takes every chunk in order, and is then closed by all ranks together.
   void score(std::size_t chunk, const DeviceTrees& trees_to_add);
@@ -60,6 +61,11 @@ class GradientStore {
 
  private:
   kernel::GradientChunk open(std::size_t chunk);
+  void finish_with(std::size_t chunk) const;
+  // Stripes lie a cache line apart.
+  [[nodiscard]] std::size_t stripe_size(std::size_t trees) const {
+    return trees * scale_.sums.width() + 16;
+  }
 
   Context& context_;
   const kernels::Device& device_;
@@ -70,7 +76,7 @@ class GradientStore {
   int max_trees_, scores_each_;
   kernels::Buffer<kernel::Feature> features_;
   kernels::Buffer<std::uint32_t> device_numbers_;
-  kernels::Buffer<double> bases_, scores_;
+  kernels::Buffer<double> bases_, scores_, values_;
   kernels::Buffer<kernel::Term> terms_;
   kernels::Buffer<int> nodes_;
   kernels::Buffer<kernel::Tallies> tallies_;
@@ -78,11 +84,7 @@ class GradientStore {
   kernel::GradientChunk common_{};
   std::vector<std::size_t> first_rows_{0};  // of each chunk
 
-  // For each set: the loss's low and high words, and then as in a Tally.
-  std::array<Sum, 10> sums_{};
-  std::array<float, 2> extremes_{};
   float gradient_scale_ = 0, hessian_scale_ = 0;
-  std::vector<Sum> root_sums_;
 };
 
 }  // namespace tessera::tree

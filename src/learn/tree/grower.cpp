@@ -12,8 +12,6 @@
 namespace tessera::tree {
 namespace {
 
-constexpr Sum max_small_rows = 200;
-
 kernel::Split split_at(const char* bytes) {
   kernel::Split split;
   std::memcpy(&split, bytes, sizeof split);
@@ -30,18 +28,23 @@ Grower::Grower(Context& context, TreeBuilder& builder, kernel::Backend& backend,
       rows_(rows),
       fetch_(std::move(fetch)),
       seconds_(seconds),
-      criteria_{scale_.sums, settings_.criterion_for(scale_.sums.classes == 0), settings_.min_leaf},
+      criteria_(builder.growth().criteria),
       scatters_(settings_.given.scatters && !settings_.streaming && context.cluster().size() > 1),
       subtracts_(!settings_.streaming && (settings_.kind != Kind::forest || builder.picks() == 0)),
       has_categories_(std::ranges::any_of(binning_.features(), &kernel::Feature::categorical)),
       features_(device_, binning_.features()),
       device_places_(device_, places_),
+      feature_places_(device_, binning_.places_of_features()),
+      placed_(device_, binning_.placed()),
       histograms_{scale_.sums,
                   device_places_.data(),
                   static_cast<int>(places_.size()),
                   places_.back().first + places_.back().bins + std::size_t{1},
                   nullptr,
-                  features_.data()},
+                  features_.data(),
+                  placed_.size() > 0 ? placed_.data() : nullptr,
+                  builder.picks(),
+                  placed_.size() > 0 ? feature_places_.data() : nullptr},
       sketches_(blocks == nullptr
                     ? nullptr
                     : std::make_unique<SketchPass>(
@@ -64,8 +67,7 @@ Grower::Grower(Context& context, TreeBuilder& builder, kernel::Backend& backend,
 }
 
 void Grower::restart() {
-  criteria_.l2 = scale_.l2;
-  criteria_.min_weight = std::max(settings_.min_hessian / scale_.weight_unit, 1.0);
+  criteria_ = builder_.growth().criteria;
   parent_slots_.clear();
   first_stale_ = 0;
   plan();
@@ -108,13 +110,22 @@ void Grower::reserve(std::size_t slots) {
   histograms_.cells = cells_.data();
 }
 
+// Up to so many rows, a node is searched faster by its rows than by a histogram.
+Sum Grower::max_small_rows() const {
+  if (rows_.is_sparse())
+    return static_cast<Sum>(static_cast<double>(histograms_.slot_size()) /
+                            (2 * rows_.mean_entries() + 2));
+  return criteria_.criterion == kernel::Criterion::newton ? 50
+                                                          : 100 * std::max(scale_.sums.classes, 2);
+}
+
 // Small nodes cost another pass over the rows, but need no histograms.
 void Grower::group_small_nodes(std::vector<int>& open) {
   if (device_.gpu || settings_.streaming || context_.cluster().size() > 1 || rows_.chunks() > 1)
     return;
-  const auto is_small = [&](int number) {
+  const auto is_small = [&, most = max_small_rows()](int number) {
     const int parent = builder_.nodes()[number].parent;
-    return builder_.rows_of(parent_slots_.contains(parent) ? parent : number) <= max_small_rows;
+    return builder_.rows_of(parent_slots_.contains(parent) ? parent : number) <= most;
   };
   Group small{{}, {}, true};
   std::ranges::copy_if(open, std::back_inserter(small.nodes), is_small);
@@ -198,7 +209,10 @@ void Grower::begin_group() {
   reserve(group.nodes.size());
   next_chunk_ = 0;
   if (exchange_) return exchange_->begin_group(group.counted());
-  device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
+  // Threads clear the slots as they come to them.
+  histograms_.is_blank = !sketches_ && rows_.chunks() > 0;
+  if (!histograms_.is_blank)
+    device_.zero(cells_.view().slice(0, group.counted() * histograms_.slot_size()));
   if (!sketches_) return;
   sketches_->begin(group.counted(), max_slots_);
   room_in(edges_, device_, group.counted() * histograms_.bins);
@@ -213,6 +227,7 @@ void Grower::count_chunk() {
     exchange_->count(backend_, rows, routes_.data(), rows_.chunks());
   } else {
     backend_.count(rows, routes_.data(), groups_.front().counted(), histograms_);
+    histograms_.is_blank = false;
   }
 }
 
@@ -301,7 +316,7 @@ std::string Grower::search() {
       first_place(rank + 1),
       group.counted(),
       static_cast<int>(slots),
-      rows_.is_sparse() && builder_.picks() == 0,
+      rows_.is_sparse(),
       parents_.data(),
       reinterpret_cast<const kernel::SiblingPair*>(totals_.data() + slots * width),
       totals_.data(),
@@ -341,15 +356,6 @@ void Grower::agree_on(std::string& findings) const {
   context_.cluster().keep_best(gains, findings);
 }
 
-void Grower::move_to_middle(kernel::Split& split) const {
-  const kernel::Feature feature = binning_.features()[split.feature];
-  if (feature.categorical) return;
-  const int last = binning_.bin_between(split.feature, split.last_bin, split.next_bin);
-  split.goes_left = kernel::bins_up_to(last, feature.bins, split.goes_left.has(feature.bins));
-  split.last_bin = static_cast<std::int16_t>(last);
-  split.next_bin = static_cast<std::int16_t>(last + 1);
-}
-
 void Grower::record(const std::string& findings) {
   const Group& group = groups_.front();
   std::vector<Sum> sums((finding_bytes() - sizeof(kernel::Split)) / sizeof(Sum));
@@ -358,7 +364,9 @@ void Grower::record(const std::string& findings) {
     const char* finding = &findings[slot * finding_bytes()];
     kernel::Split split = split_at(finding);
     std::memcpy(sums.data(), finding + sizeof split, sums.size() * sizeof(Sum));
-    if (settings_.kind != Kind::tree && split.feature >= 0) move_to_middle(split);
+    if (settings_.kind != Kind::tree && split.feature >= 0)
+      kernel::move_to_middle(split, binning_.features()[split.feature],
+                             binning_.edges_of(split.feature));
     builder_.record(group.nodes[slot], split, sums.data(),
                     settings_.streaming ? &sums[sums.size() / 2] : nullptr);
   }

@@ -57,6 +57,7 @@ class Grower {
   [[nodiscard]] PassLayout pass_layout(std::size_t chunks_done) const;
   [[nodiscard]] kernel::Histograms searched_layout() const;
   void reserve(std::size_t slots);
+  [[nodiscard]] Sum max_small_rows() const;
   // Moves the small nodes from `open` to a group, where that pays.
   void group_small_nodes(std::vector<int>& open);
   void plan();
@@ -68,8 +69,6 @@ class Grower {
   [[nodiscard]] std::size_t finding_bytes() const;
   [[nodiscard]] std::string search();
   void agree_on(std::string& findings) const;
-  // Moves a threshold to the edge midway through the empty bins after it.
-  void move_to_middle(kernel::Split& split) const;
   void record(const std::string& findings);
   // The places that a rank searches start here.
   [[nodiscard]] int first_place(int rank) const;
@@ -99,6 +98,7 @@ class Grower {
   bool has_categories_;
 
   kernels::Buffer<kernel::Feature> features_, device_places_;
+  kernels::Buffer<int> feature_places_, placed_;
   kernel::Histograms histograms_;
   std::unique_ptr<SketchPass> sketches_;
   std::size_t max_slots_;

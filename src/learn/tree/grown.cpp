@@ -1,5 +1,6 @@
 // From build nodes, which know bins and sums, to nodes in the user's values.
 #include <algorithm>
+#include <utility>
 
 #include "learn/tree/builder.hpp"
 #include "learn/tree/trained.hpp"
@@ -29,6 +30,14 @@ void set_split(TreeNode& node, const BuildNode& build_node, const Binning& binni
   }
 }
 
+bool is_in_level_order(const Tree& nodes) {
+  int next = 1;
+  for (const TreeNode& node : nodes) {
+    if (!node.is_leaf() && node.left != std::exchange(next, next + 2)) return false;
+  }
+  return next == std::ssize(nodes);
+}
+
 }  // namespace
 
 Grown TreeBuilder::grown() const {
@@ -38,8 +47,9 @@ Grown TreeBuilder::grown() const {
     const BuildNode& build_node = nodes_[i];
     TreeNode& node = nodes[i];
     node.rows = rows_of(i);
-    for (int k = 0; k < std::max(scale_.sums.classes, 1); ++k)
-      node.weights.push_back(static_cast<double>(build_node.sums[k]) * scale_.weight_unit);
+    node.weights.resize(std::max(scale_.sums.classes, 1));
+    for (std::size_t k = 0; k < node.weights.size(); ++k)
+      node.weights[k] = static_cast<double>(build_node.sums[k]) * scale_.weight_unit;
     node.value =
         scale_.sums.classes > 0
             ? static_cast<double>(std::ranges::max_element(node.weights) - node.weights.begin())
@@ -53,16 +63,35 @@ Grown TreeBuilder::grown() const {
   return {std::move(nodes), std::move(split)};
 }
 
-std::vector<double> leaf_values(const TreeBuilder& builder, const Grown& grown,
-                                const TrainedTrees& ensemble) {
+CollectedTrees collect_trees(const TreeBuilder& builder, const TrainedTrees& ensemble) {
+  // This limits a class's step, as without --l2 a leaf of nearly certain rows could ask for any.
+  constexpr double longest_step = 32;
+  Grown grown = builder.grown();
+  for (TreeNode& node : grown.nodes) {
+    if (ensemble.is_forest()) break;
+    const double step = std::isfinite(node.value) ? node.value : 0;
+    node.value = ensemble.rounded(
+        builder.settings().given.learning_rate *
+        (ensemble.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
+  }
+  // Rows may have gone on below a split that a limit on leaves then undid, and such a node counts
+  // as the leaf above it.
+  CollectedTrees all;
   std::vector<std::size_t> leaves(grown.nodes.size());
-  std::vector<double> values;
+  all.values.reserve(leaves.size() * ensemble.values_each());
   for (std::size_t i = 0; i < leaves.size(); ++i) {
     const int parent = builder.nodes()[i].parent;
     leaves[i] = parent < 0 || grown.split[parent] ? i : leaves[parent];
-    ensemble.append_values(grown.nodes[leaves[i]], values);
+    ensemble.append_values(grown.nodes[leaves[i]], all.values);
   }
-  return values;
+  // A lone tree that was made level by level has its nodes in their final order already.
+  if (builder.roots() == 1 && is_in_level_order(grown.nodes)) {
+    all.trees.push_back(std::move(grown.nodes));
+    return all;
+  }
+  for (int root = 0; root < builder.roots(); ++root)
+    all.trees.push_back(cut_back(grown.nodes, grown.split, root));
+  return all;
 }
 
 }  // namespace tessera::tree

@@ -8,6 +8,8 @@
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "datasets/formats/borrowed.hpp"
+#include "learn/tree/device_profiler.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -26,6 +28,10 @@ TrainingData open_data(Context& context, const Parameters& given, Seconds& secon
     store::make_folder(given.scratch);
     store::require_writable(std::filesystem::path(given.scratch) / "rows");
   }
+  for (const auto& input : given.reading.borrowed_inputs) {
+    const auto* own = dynamic_cast<const datasets::BorrowedRows*>(input.second.get());
+    if (own != nullptr && own->rows.gpu && context.cluster().size() == 1) context.offer_gpu();
+  }
   const Timed timed(seconds["read"]);
   return {
       context,
@@ -36,7 +42,8 @@ TrainingData open_data(Context& context, const Parameters& given, Seconds& secon
 }  // namespace
 
 Input::Input(Context& context, const Settings& settings, Seconds& seconds)
-    : settings_(settings),
+    : device_(context.device()),
+      settings_(settings),
       seconds_(seconds),
       data_(open_data(context, settings.given, seconds)),
       tuning_share_(settings.tuning_share) {
@@ -62,7 +69,11 @@ void Input::fit() {
   const bool is_trial = settings_.chooses_size && has_tuning_rows();
   if (is_first) {
     data_.split(is_trial ? 0 : tuning_share_, settings_.seed);
-    profile_ = data_.profile(datasets::Samples::on_one_rank);
+    std::optional<DeviceProfiler> on_gpu;
+    if (table().lends_on_gpu()) on_gpu.emplace(device_, table().schema().features.size());
+    profile_ =
+        datasets::profile(data_.readers(), table(), partition(), datasets::Samples::on_one_rank,
+                          datasets::Unlabelled::left_out, on_gpu ? &*on_gpu : nullptr);
     target_ = data_.fit_target(profile_, settings_.task);
     static_cast<void>(settings_.criterion_for(target_.is_regression()));
     const double headroom = settings_.kind == Kind::tree ? 1 : ensemble_headroom;
@@ -76,6 +87,8 @@ void Input::fit() {
   binning_ = {table().schema(), profile_,
               bin_categories(data_.readers(), table(), partition(), profile_, target_), settings_,
               data_.readers()};
+  if (form() == RowStore::Form::sparse && picks() == 0)
+    binning_.leave_out_rare(profile_, settings_.min_leaf);
   if (!is_trial) profile_ = {};
 }
 
@@ -199,30 +212,23 @@ void Input::add(std::span<const datasets::Batch> batches, RowStore& store) {
   parallel_for(data_.readers().threads, parts.size(), [&](std::size_t i) {
     parts[i] = weigh(batches[i], rows.data() + starts[i], terms.data() + starts[i]);
   });
-  std::size_t used = 0;
+  std::vector<RowStore::Part> used;
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    used += parts[i].rows;
+    used.push_back({batches[i],
+                    {rows.data() + starts[i], parts[i].rows},
+                    {terms.data() + starts[i], parts[i].rows}});
     std::ranges::transform(sums_, parts[i].sums, sums_.begin(), std::plus());
     std::ranges::transform(validation_sums_, parts[i].validation_sums, validation_sums_.begin(),
                            std::plus());
     std::ranges::transform(squares_, parts[i].squares, squares_.begin(), std::plus());
-    for (std::size_t k = 0; k < parts[i].rows && settings_.kind != Kind::tree; ++k)
-      numbers_.add(batches[i].first_row + rows.data()[starts[i] + k]);
+    const std::size_t run = parts[i].rows == batches[i].rows ? parts[i].rows : 1;
+    for (std::size_t k = 0; k < parts[i].rows && settings_.kind != Kind::tree; k += run)
+      numbers_.add(batches[i].first_row + rows.data()[starts[i] + k], run);
     for (std::size_t k = 0; k < parts[i].rows && blocks_; ++k)
       blocks_->keep(batches[i].first_row + rows.data()[starts[i] + k]);
   }
 
-  // Rows that lie together are binned together, which keeps all threads busy.
-  const datasets::Batch &first = batches.front(), &last = batches.back();
-  if (first.borrowed && used == starts.back() &&
-      first.first_row + used == last.first_row + last.rows && store.takes_as_they_are()) {
-    return first.with_cells([&]<class T>(const T* cells) {
-      store.add(View<const T>{cells, used * first.width}, {terms.data(), used});
-    });
-  }
-  for (std::size_t i = 0; i < parts.size(); ++i)
-    store.add(batches[i], {rows.data() + starts[i], parts[i].rows},
-              {terms.data() + starts[i], parts[i].rows});
+  store.add(used);
 }
 
 bool Input::load(RowStore& store) {
@@ -241,7 +247,7 @@ bool Input::load(RowStore& store) {
         },
         start + first, std::min(start + next_batch_, end));
   } else {
-    table().read_own(take, first, next_batch_);
+    table().read_own(take, first, next_batch_, datasets::Table::Values::on_gpu);
   }
   seconds_["read"] += taken.seconds() - binning;
   seconds_["bin"] += binning;

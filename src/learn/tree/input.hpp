@@ -26,6 +26,9 @@ class Input {
   [[nodiscard]] const Scale& scale() const { return *scale_; }
   [[nodiscard]] const std::vector<bool>& had_missing() const { return had_missing_; }
   [[nodiscard]] RowStore::Form form() const;
+  [[nodiscard]] std::uint64_t max_own_rows() const {
+    return blocks_ ? table().rows() : table().own_rows();
+  }
   [[nodiscard]] int picks() const {
     return settings_.picks_among(binning_.features().size(), target_.is_regression());
   }
@@ -70,6 +73,7 @@ class Input {
                                 kernel::Term* terms) const;
   void add(std::span<const datasets::Batch> batches, RowStore& store);
 
+  const kernels::Device& device_;
   const Settings& settings_;
   Seconds& seconds_;
   TrainingData data_;

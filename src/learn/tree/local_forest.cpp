@@ -80,7 +80,8 @@ LocalForest::LocalForest(Context& context, const Settings& settings, const Input
             context.memory() / 4 * 3, settings.given.scratch, at_once),
       gradients_(context_, settings, input.scale(), input.binning(), shape,
                  gathered(own, input.numbers()), numbers_, at_once),
-      builder_(settings, gradients_.scale(), input.binning(), input.picks()) {}
+      builder_(settings, gradients_.scale(), input.binning(), input.picks()),
+      whole_(DeviceGrower::make(context_, builder_, rows_, at_once, seconds)) {}
 
 RowStore& LocalForest::gathered(RowStore& own, const RowNumbers& own_numbers) {
   std::array chunks{std::uint64_t{own.chunks()}};
@@ -88,10 +89,11 @@ RowStore& LocalForest::gathered(RowStore& own, const RowNumbers& own_numbers) {
   for (std::size_t chunk = 0; chunk < chunks[0]; ++chunk) {
     const bool has_one = chunk < own.chunks();
     std::string numbers;
-    if (has_one) {
-      const std::uint64_t first = own.rows_before(chunk), end = own.rows_before(chunk + 1);
-      numbers.assign(reinterpret_cast<const char*>(own_numbers.low_words.data() + first),
-                     (end - first) * sizeof(std::uint32_t));
+    for (std::uint64_t row = has_one ? own.rows_before(chunk) : 0,
+                       end = has_one ? own.rows_before(chunk + 1) : 0;
+         row < end; ++row) {
+      const auto number = static_cast<std::uint32_t>(own_numbers[row]);
+      numbers.append(reinterpret_cast<const char*>(&number), sizeof number);
     }
     const std::vector<std::string> all_numbers = cluster_.all_gather(numbers);
     const std::vector<std::string> all_rows =
@@ -133,8 +135,21 @@ void LocalForest::begin(int first_tree) {
 }
 
 void LocalForest::grow_a_little() {
-  if (has_begun_trees_ && grower_->done()) return score_chunk();
+  if (!grown_.empty()) {
+    const Timed timed(seconds_["harvest"]);
+    return gradients_.score(scored_chunks_++, scored_);
+  }
+  if (has_begun_trees_ && grower_->done()) {
+    const Timed timed(seconds_["harvest"]);
+    CollectedTrees grown = collect_trees(builder_, shape_);
+    grown.routes = grower_->routes();
+    return take(std::move(grown));
+  }
   if (has_begun_trees_) return grower_->is_counting() ? grower_->count_chunk() : grower_->settle();
+  if (next_chunk_ == rows_.chunks() && whole_ && unfinished_.is_empty()) {
+    grower_.reset();
+    return take(whole_->grow(gradients_, first_tree_, gradients_.close_drawing(trees_), shape_));
+  }
   const Timed timed(seconds_["weigh"]);
   if (next_chunk_ < rows_.chunks()) return gradients_.draw(next_chunk_++, first_tree_, trees_);
   builder_.begin_trees(first_tree_, gradients_.close_drawing(trees_));
@@ -145,18 +160,9 @@ void LocalForest::grow_a_little() {
                                      std::bind_front(&GradientStore::fetch, &gradients_), seconds_);
 }
 
-void LocalForest::score_chunk() {
-  const Timed timed(seconds_["harvest"]);
-  if (scored_chunks_ == 0) {
-    const Grown grown = builder_.grown();
-    std::vector<double> values = leaf_values(builder_, grown, shape_);
-    for (double& value : values) value /= gradients_.label_span();
-    upload_to(values_, context_.device(), values);
-    for (int root = 0; root < trees_; ++root)
-      grown_.push_back(cut_back(grown.nodes, grown.split, root));
-    routes_ = grower_->routes();
-  }
-  gradients_.score(scored_chunks_++, {routes_, values_.data(), first_tree_, trees_, true});
+void LocalForest::take(CollectedTrees grown) {
+  scored_ = gradients_.on_device(grown, first_tree_, true);
+  grown_ = std::move(grown.trees);
 }
 
 // Leaf values are multiples of a grain, so their sums are exact in any order.

@@ -2,7 +2,7 @@
 // each rank grows whole trees by itself, and only the finished trees travel.
 #pragma once
 
-#include "learn/tree/gradient_store.hpp"
+#include "learn/tree/device_grower.hpp"
 #include "learn/tree/grower.hpp"
 #include "learn/tree/input.hpp"
 #include "learn/tree/unfinished.hpp"
@@ -44,7 +44,7 @@ class LocalForest {
  private:
   [[nodiscard]] ItemRange share_from(int first_tree) const;
   RowStore& gathered(RowStore& own, const RowNumbers& own_numbers);
-  void score_chunk();
+  void take(CollectedTrees grown);
   void share_scores(GradientStore& own);
 
   Cluster& cluster_;
@@ -62,14 +62,14 @@ class LocalForest {
   GradientStore gradients_;
   TreeBuilder builder_;
   std::unique_ptr<Grower> grower_;
+  std::unique_ptr<DeviceGrower> whole_;
 
   int first_tree_ = 0, trees_ = 0;
   std::size_t next_chunk_ = 0, scored_chunks_ = 0;
   bool has_begun_trees_ = false;
 
   std::vector<Tree> grown_;
-  const kernel::Route* routes_ = nullptr;
-  kernels::Buffer<double> values_;
+  DeviceTrees scored_;
 };
 
 }  // namespace tessera::tree

@@ -7,103 +7,16 @@
 #include "bounds/trees.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
-#include "kernels/device/tasks.hpp"
+
 #include "kernels/interval/elementary.hpp"
-#include "kernels/tree/walk_rule.hpp"
+
 #include "learn/metrics.hpp"
 #include "learn/tree/files.hpp"
+#include "learn/tree/flat_trees.hpp"
 
 namespace tessera::tree {
 
-namespace kernel = kernels::tree;
-
 namespace {
-
-constexpr std::size_t cells_at_a_time = 1 << 22;
-
-// The trees as flat arrays on a CPU or a GPU. Of many columns, they see only those that they use.
-class FlatTrees {
- public:
-  FlatTrees(const kernels::Device& device, const TreeEnsemble& ensemble)
-      : device_(device),
-        places_(ensemble.schema.features.size(), -1),
-        values_each_(ensemble.values_each()),
-        outputs_(ensemble.outputs()) {
-    std::vector<kernel::Root> roots;
-    std::vector<kernel::FlatNode> nodes;
-    std::vector<double> listed, values;
-    for (const Tree& tree : ensemble.trees) {
-      if (std::max(nodes.size(), values.size()) + tree.size() * values_each_ > INT32_MAX)
-        throw InputError(
-            "the trees have more than 2^31 nodes or values; lower --trees or --max-depth");
-      const auto root = static_cast<int>(nodes.size());
-      roots.push_back({root, depth_of(tree), ensemble.first_output(roots.size())});
-      for (const TreeNode& node : tree) {
-        if (node.is_leaf()) {  // It leads to itself.
-          nodes.push_back({HUGE_VAL, 0, static_cast<int>(nodes.size()),
-                           static_cast<int>(values.size()), 0, false, true});
-          ensemble.append_values(node, values);
-          continue;
-        }
-        nodes.push_back({node.threshold_in(ensemble.schema), node.feature, root + node.left,
-                         static_cast<int>(listed.size()),
-                         static_cast<std::int16_t>(node.listed.size()), node.listed_left,
-                         node.missing_left});
-        listed.insert(listed.end(), node.listed.begin(), node.listed.end());
-      }
-    }
-    for (const kernel::FlatNode& node : nodes) places_[node.column] = 0;
-    const bool takes_all = 4 * std::ranges::count(places_, 0) > std::ssize(places_);
-    for (int& place : places_) place = takes_all || place == 0 ? width_++ : -1;
-    for (kernel::FlatNode& node : nodes) node.column = places_[node.column];
-    roots_ = {device, roots};
-    flat_nodes_ = {device, nodes};
-    listed_ = {device, listed};
-    values_ = {device, values};
-  }
-
-  // Returns, for each row and output, the sum of the leaves that the row reaches.
-  std::vector<double> sums_of(const datasets::Batch& batch) {
-    const View<double> sums = room_in(sums_, device_, batch.rows * outputs_);
-    device_.zero(sums);
-    for (std::size_t first = 0; first < batch.rows;) {
-      const auto rows =
-          static_cast<int>(std::min(cells_at_a_time / width_ + 1, batch.rows - first));
-      run_tasks(
-          device_, kernels::Teams::for_tasks(device_, kernel::Walk::block),
-          (rows - 1) / kernel::Walk::block + 1,
-          kernel::Walk{roots_.data(), static_cast<int>(roots_.size()), flat_nodes_.data(),
-                       listed_.data(), values_.data(), values_each_, outputs_,
-                       cells_of(batch, first, rows), rows, width_, sums.data + first * outputs_});
-      first += rows;
-    }
-    return device_.download(sums);
-  }
-
- private:
-  const double* cells_of(const datasets::Batch& batch, std::size_t first, std::size_t rows) {
-    const bool is_ready = !batch.is_sparse() && std::cmp_equal(width_, batch.width);
-    if (!is_ready) gathered_.assign(rows * width_, 0);
-    for (std::size_t row = 0; !is_ready && row < rows; ++row) {
-      batch.visit(first + row, [&](std::size_t column, double cell) {
-        if (places_[column] >= 0) gathered_[row * width_ + places_[column]] = cell;
-      });
-    }
-    const View<const double> cells{is_ready ? &batch.values[first * width_] : gathered_.data(),
-                                   rows * width_};
-    if (!device_.gpu) return cells.data;
-    device_.copy(room_in(cells_, device_, cells.size), cells);
-    return cells_.data();
-  }
-
-  kernels::Device device_;
-  std::vector<int> places_;
-  kernels::Buffer<kernel::Root> roots_;
-  kernels::Buffer<kernel::FlatNode> flat_nodes_;
-  kernels::Buffer<double> listed_, values_, cells_, sums_;
-  int values_each_, outputs_, width_ = 0;
-  std::vector<double> gathered_;
-};
 
 void apply_softmax(std::span<double> outputs) {
   const double most = std::ranges::max(outputs);
@@ -133,22 +46,29 @@ class TreeModel final : public Model {
                : 1e-9 * static_cast<double>(own_.trees.size()) * depth_of(own_.nodes());
   }
 
+  [[nodiscard]] datasets::Table::Values takes() const override {
+    using enum datasets::Table::Values;
+    return FlatTrees::reads_gpu_rows(device_, own_) ? on_gpu : borrowed;
+  }
   BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
     if (own_.is_single_tree) return predict_by_leaves(batch, with_scores);
     if (!flat_trees_) flat_trees_ = std::make_unique<FlatTrees>(device_, own_);
-    BatchPredictions predictions{{}, flat_trees_->sums_of(batch)};
     const std::size_t width = own_.bases.size();
-    for (std::size_t row = 0; row < batch.rows; ++row) {
-      const std::span outputs(&predictions.scores[row * width], width);
-      for (std::size_t k = 0; k < width; ++k)
-        outputs[k] = own_.bases[k] + outputs[k] / own_.divisor();
-      predictions.values.push_back(
-          own_.target.is_regression()
-              ? outputs[0]
-              : static_cast<double>(std::ranges::max_element(outputs) - outputs.begin()));
-      if (with_scores && own_.has_softmax()) apply_softmax(outputs);
-    }
-    if (!with_scores) predictions.scores.clear();
+    BatchPredictions predictions{std::vector<double>(batch.rows),
+                                 std::vector<double>(with_scores ? batch.rows * width : 0)};
+    flat_trees_->predict(batch, [&](std::size_t first, std::span<double> sums) {
+      for (std::size_t row = first; !sums.empty(); ++row, sums = sums.subspan(width)) {
+        const std::span outputs = sums.first(width);
+        for (std::size_t k = 0; k < width; ++k)
+          outputs[k] = own_.bases[k] + outputs[k] / own_.divisor();
+        predictions.values[row] =
+            own_.target.is_regression()
+                ? outputs[0]
+                : static_cast<double>(std::ranges::max_element(outputs) - outputs.begin());
+        if (with_scores && own_.has_softmax()) apply_softmax(outputs);
+        if (with_scores) std::ranges::copy(outputs, &predictions.scores[row * width]);
+      }
+    });
     return predictions;
   }
 

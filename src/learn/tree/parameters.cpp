@@ -224,9 +224,9 @@ kernel::Criterion Settings::criterion_for(bool regression) const {
   using enum kernel::Criterion;
   if (kind == Kind::boost) return newton;
   const kernel::Criterion chosen = given.criterion.value_or(regression ? variance : gini);
-  require(regression == (chosen == variance),
-          fmt::format("this --criterion is not for {}; see --task",
-                      regression ? "regression" : "classification"));
+  if (regression != (chosen == variance))
+    throw InputError(fmt::format("this --criterion is not for {}; see --task",
+                                 regression ? "regression" : "classification"));
   return chosen;
 }
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/parallel.hpp"
 #include "store/atomic.hpp"
 
 namespace tessera::tree {
@@ -14,7 +15,8 @@ namespace {
 
 using kernel::Term;
 
-constexpr std::size_t gathered_cells = 1 << 18;
+constexpr std::size_t cells_in_a_task = 1 << 19;
+constexpr std::size_t spare_bytes = 8;  // as a GPU reads the last bins in whole words
 
 template <class T>
 View<std::byte> bytes_of(View<T> view) {
@@ -22,6 +24,19 @@ View<std::byte> bytes_of(View<T> view) {
 }
 
 }  // namespace
+
+void RowNumbers::add(std::uint64_t first, std::size_t count) {
+  if (size_ == 0) first_ = first;
+  const auto list = [&](std::uint64_t from, std::size_t many) {
+    for (std::uint64_t number = from; number < from + many; ++number) {
+      low_words_.push_back(static_cast<std::uint32_t>(number));
+      below_2_32_ += number >> 32U == 0 ? 1 : 0;
+    }
+  };
+  if (low_words_.empty() && first != first_ + size_) list(first_, size_);
+  if (!low_words_.empty()) list(first, count);
+  size_ += count;
+}
 
 RowStore::RowStore(const kernels::Device& device, kernel::Backend& backend, const Binning& binning,
                    Form form, std::uint64_t rows, std::size_t memory, std::string scratch,
@@ -39,7 +54,19 @@ RowStore::RowStore(const kernels::Device& device, kernel::Backend& backend, cons
                   1),
       room_(memory / 2 - 2 * chunk_bytes_),
       rows_left_(rows),
-      scratch_(std::move(scratch)) {}
+      scratch_(std::move(scratch)) {
+  // A GPU that has room for all the rows takes them as one chunk, and can then grow whole trees.
+  if (const std::uint64_t bytes = rows * (width_ + 2 * sizeof(Term));
+      device.gpu && form == Form::dense &&
+      bytes <= std::min<std::uint64_t>(room_, std::uint64_t{1} << 33U) &&
+      24 * rows * trees <= std::min<std::uint64_t>(memory / 16, std::uint64_t{1} << 33U)) {
+    chunk_bytes_ = std::max<std::size_t>(chunk_bytes_, bytes);
+    chunk_rows_ = std::max<std::size_t>(chunk_rows_, rows);
+  }
+  for (std::size_t column = 0; column < width_; ++column) {
+    if (binning.features()[column].categorical) categorical_.push_back(column);
+  }
+}
 
 RowStore::Buffers& RowStore::open_chunk(std::size_t rows, std::size_t bytes) {
   Chunk& chunk = chunks_.emplace_back();
@@ -47,7 +74,7 @@ RowStore::Buffers& RowStore::open_chunk(std::size_t rows, std::size_t bytes) {
   capacity_ = rows;
   if (needed <= room_) {
     room_ -= needed;
-    chunk.own = {{device_, rows}, {device_, bytes}, {device_, rows}};
+    chunk.own = {{device_, rows}, {device_, bytes + spare_bytes}, {device_, rows}};
     device_.zero(chunk.own.nodes.view());
     return *(open_ = &chunk.own);
   }
@@ -55,7 +82,7 @@ RowStore::Buffers& RowStore::open_chunk(std::size_t rows, std::size_t bytes) {
   chunk.offset = file_size_;
   for (Buffers& buffers : staging_) {
     room_in(buffers.terms, device_, rows);
-    room_in(buffers.cells, device_, bytes);
+    room_in(buffers.cells, device_, bytes + spare_bytes);
   }
   return *(open_ = staging_.data());
 }
@@ -83,81 +110,121 @@ void RowStore::write(View<std::byte> bytes) {
   file_size_ += bytes.size;
 }
 
-template <class T>
-void RowStore::add(View<const T> values, std::span<const Term> terms) {
-  const std::size_t row_bytes = width_ * (form_ == Form::unbinned ? sizeof(T) : 1);
-
-  for (std::size_t done = 0; done < terms.size();) {
-    if (open_ == nullptr) {
-      const std::size_t rows =
-          std::clamp<std::size_t>(chunk_bytes_ / (row_bytes + sizeof(Term)), 1,
-                                  std::min<std::uint64_t>(rows_left_, chunk_rows_));
-      open_chunk(rows, rows * row_bytes);
-    }
-    Chunk& chunk = chunks_.back();
-    const std::size_t count = std::min(terms.size() - done, capacity_ - chunk.rows);
-    const View<const T> part = values.slice(done * width_, count * width_);
-    device_.copy(open_->terms.view().slice(chunk.rows, count),
-                 View<const Term>{&terms[done], count});
-    std::byte* cells = open_->cells.data() + chunk.bytes;
-    if (form_ == Form::unbinned || !std::is_floating_point_v<T>) {
-      device_.copy(View<T>{reinterpret_cast<T*>(cells), part.size, device_.place()}, part);
-    } else if constexpr (std::is_floating_point_v<T>) {
-      auto& edges = std::get<kernels::Buffer<T>>(edges_);
-      if (edges.size() == 0) edges = {device_, binning_.search_trees<T>()};
-      backend_.bin(part, static_cast<int>(width_), edges.data(),
-                   reinterpret_cast<std::uint8_t*>(cells));
-    }
-    chunk.rows += count;
-    chunk.bytes += count * row_bytes;
-    rows_left_ -= count;
-    done += count;
-    if (chunk.rows == capacity_) close_chunk();
+RowStore::Room RowStore::take_room(std::size_t rows) {
+  const std::size_t row_bytes = width_ * (form_ == Form::unbinned ? sizeof(double) : 1);
+  if (open_ == nullptr) {
+    const std::size_t most =
+        std::clamp<std::size_t>(chunk_bytes_ / (row_bytes + sizeof(Term)), 1,
+                                std::min<std::uint64_t>(rows_left_, chunk_rows_));
+    open_chunk(most, most * row_bytes);
   }
+  Chunk& chunk = chunks_.back();
+  const Room room{std::min(rows, capacity_ - chunk.rows), open_->terms.data() + chunk.rows,
+                  open_->cells.data() + chunk.bytes};
+  chunk.rows += room.rows;
+  chunk.bytes += room.rows * row_bytes;
+  rows_left_ -= room.rows;
+  return room;
 }
 
-template void RowStore::add(View<const float>, std::span<const Term>);
-template void RowStore::add(View<const double>, std::span<const Term>);
-
-bool RowStore::takes_as_they_are() const {
-  return form_ == Form::dense &&
-         std::ranges::none_of(binning_.features(), &kernel::Feature::categorical);
-}
-
-void RowStore::add(const datasets::Batch& batch, std::span<const std::uint32_t> rows,
-                   std::span<const Term> terms) {
-  const std::vector<kernel::Feature>& features = binning_.features();
-  if (is_sparse()) {
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      batch.visit(rows[i], [&](std::size_t column, double value) {
-        const int bin = binning_.bin_of(column, value);
-        if (bin != features[column].zero) entries_.push_back(features[column].first + bin);
-      });
-      std::sort(entries_.begin() + starts_.back(), entries_.end());
-      close_sparse_row(terms[i]);
-    }
-    return;
-  }
-  std::vector<std::size_t> categorical;
-  for (std::size_t column = 0; column < width_; ++column) {
-    if (features[column].categorical) categorical.push_back(column);
-  }
-  if (rows.size() == batch.rows && categorical.empty() && !batch.is_sparse() && !batch.borrowed)
-    return add(host_view(batch.values), terms);
-  // A few rows at a time, as sparse ones may be long in full.
-  for (std::size_t done = 0; done < rows.size();) {
-    const std::size_t count = std::min(rows.size() - done, gathered_cells / (width_ + 1) + 1);
-    gathered_.assign(count * width_, 0);
-    for (std::size_t i = 0; i < count; ++i) {
-      double* cells = &gathered_[i * width_];
-      batch.visit(rows[done + i], [&](std::size_t column, double value) { cells[column] = value; });
-      for (const std::size_t column : categorical) {
-        if (!std::isnan(cells[column])) cells[column] = binning_.bin_of(column, cells[column]);
+// Rows that lie together are binned where they are. Others are gathered, and their categories
+// replaced by bins.
+void RowStore::fill(const Room& room, const Part& part, std::size_t first) const {
+  const kernels::Device device = device_.aside();
+  const datasets::Batch& batch = part.batch;
+  const std::span rows = part.rows.subspan(first, room.rows);
+  device.copy(View<Term>{room.terms, room.rows, device.place()},
+              View<const Term>{&part.terms[first], room.rows});
+  const auto store = [&]<class T>(const T* cells) {
+    const View<const T> values{cells, room.rows * width_};
+    if (form_ == Form::unbinned)
+      return device.copy(View<T>{reinterpret_cast<T*>(room.cells), values.size, device.place()},
+                         values);
+    backend_.bin(values, static_cast<int>(width_),
+                 std::get<kernels::Buffer<kernel::EdgeOf<T>>>(edges_).data(),
+                 reinterpret_cast<std::uint8_t*>(room.cells));
+  };
+  const auto gather = [&]<class T>(T /*type*/) {
+    std::vector<T> gathered(room.rows * width_);
+    for (std::size_t i = 0; i < room.rows; ++i) {
+      T* cells = &gathered[i * width_];
+      batch.visit(rows[i],
+                  [&](std::size_t column, double value) { cells[column] = static_cast<T>(value); });
+      for (const std::size_t column : categorical_) {
+        if (!std::isnan(cells[column]))
+          cells[column] = static_cast<T>(binning_.bin_of(column, cells[column]));
       }
     }
-    add(host_view(std::as_const(gathered_)), terms.subspan(done, count));
-    done += count;
+    store(std::as_const(gathered).data());
+  };
+  batch.with_cells([&]<class T>(const T* cells) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (batch.is_on_gpu)
+        return backend_.bin_listed(cells, rows, static_cast<int>(width_),
+                                   std::get<kernels::Buffer<T>>(edges_).data(),
+                                   reinterpret_cast<std::uint8_t*>(room.cells));
+    }
+    if (form_ == Form::unbinned && !std::is_same_v<T, double>) return gather(double{});
+    if (batch.is_sparse() || !categorical_.empty() || rows.back() - rows.front() + 1 != rows.size())
+      return gather(kernel::EdgeOf<T>{});
+    store(cells + rows.front() * width_);
+  });
+}
+
+void RowStore::add(std::span<const Part> parts) {
+  struct Task {
+    Room room;
+    const Part* part;
+    std::size_t first;
+  };
+  std::vector<Task> tasks;
+  const auto run_all = [&] {
+    parallel_for(device_.threads, tasks.size(),
+                 [&](std::size_t i) { fill(tasks[i].room, *tasks[i].part, tasks[i].first); });
+    tasks.clear();
+  };
+  const std::size_t most = (cells_in_a_task / width_ + 1) / 64 * 64;
+  for (const Part& part : parts) {
+    if (is_sparse()) {
+      add_sparse(part);
+      continue;
+    }
+    part.batch.with_cells([&]<class T>(const T* /*cells*/) {
+      auto& edges = std::get<kernels::Buffer<kernel::EdgeOf<T>>>(edges_);
+      if (edges.size() == 0 && form_ == Form::dense)
+        edges = {device_, binning_.search_trees<kernel::EdgeOf<T>>()};
+    });
+    for (std::size_t done = 0; done < part.rows.size(); done += tasks.back().room.rows) {
+      if (is_full()) {
+        run_all();
+        close_chunk();
+      }
+      tasks.push_back({take_room(std::min(part.rows.size() - done,
+                                          most > 0 ? most : cells_in_a_task / width_ + 1)),
+                       &part, done});
+    }
   }
+  run_all();
+}
+
+void RowStore::add_sparse(const Part& part) {
+  const std::vector<int>& places = binning_.places_of_features();
+  for (std::size_t i = 0; i < part.rows.size(); ++i) {
+    part.batch.visit(part.rows[i], [&](std::size_t column, double value) {
+      if (!places.empty() && places[column] < 0) return;
+      const int bin = binning_.bin_of(column, value);
+      if (bin != binning_.features()[column].zero)
+        entries_.push_back(kernel::sparse_entry(column, bin));
+    });
+    std::sort(entries_.begin() + starts_.back(), entries_.end());
+    close_sparse_row(part.terms[i]);
+  }
+}
+
+double RowStore::mean_entries() const {
+  return static_cast<double>(chunks_[0].bytes) / sizeof(std::uint32_t) /
+             static_cast<double>(chunks_[0].rows) -
+         1;
 }
 
 // A copy has the rows' terms, and then their cells.
@@ -177,7 +244,16 @@ void RowStore::add_copy(const std::string& copy, std::size_t rows) {
   std::vector<Term> terms(rows);
   std::copy_n(copy.data(), rows * sizeof(Term), reinterpret_cast<char*>(terms.data()));
   const std::string_view cells = std::string_view(copy).substr(rows * sizeof(Term));
-  if (!is_sparse()) return add(View<const char>{cells.data(), cells.size()}, terms);
+  for (std::size_t done = 0; !is_sparse() && done < rows;) {
+    if (is_full()) close_chunk();
+    const Room room = take_room(rows - done);
+    device_.copy(View<Term>{room.terms, room.rows, device_.place()},
+                 host_view(terms).slice(done, room.rows));
+    const View<const char> bins{&cells[done * width_], room.rows * width_};
+    device_.copy(View<char>{reinterpret_cast<char*>(room.cells), bins.size, device_.place()}, bins);
+    done += room.rows;
+  }
+  if (!is_sparse()) return;
   std::vector<std::uint32_t> words(cells.size() / sizeof(std::uint32_t));
   std::ranges::copy(cells, reinterpret_cast<char*>(words.data()));
   for (std::size_t row = 0; row < rows; ++row) {
@@ -233,7 +309,7 @@ void RowStore::read_ahead(std::size_t number) {
                 offset) != static_cast<ssize_t>(part.size))
         throw Error(fmt::format("cannot read rows back from --scratch {}: {}", scratch_,
                                 std::strerror(errno)));
-      if (device_.gpu) device_.gpu->upload_aside(part.data, on_the_way_.data(), part.size);
+      if (device_.gpu) device_.gpu->aside()->copy(part.data, on_the_way_.data(), part.size);
       offset += static_cast<off_t>(part.size);
     }
   });

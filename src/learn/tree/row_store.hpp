@@ -11,18 +11,23 @@
 namespace tessera::tree {
 
 // The numbers of one rank's rows, which rise and are below 2^33. Kernels use only the low words.
-struct RowNumbers {
-  std::vector<std::uint32_t> low_words;
-  std::size_t below_2_32 = 0;  // how many of them
+class RowNumbers {
+ public:
+  // Adds so many numbers that count up.
+  void add(std::uint64_t first, std::size_t count = 1);
 
-  void add(std::uint64_t number) {
-    low_words.push_back(static_cast<std::uint32_t>(number));
-    if (number >> 32U == 0) ++below_2_32;
-  }
-  [[nodiscard]] std::size_t size() const { return low_words.size(); }
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::uint64_t operator[](std::size_t row) const {
-    return low_words[row] + (row < below_2_32 ? 0 : std::uint64_t{1} << 32U);
+    if (low_words_.empty()) return first_ + row;
+    return low_words_[row] + (row < below_2_32_ ? 0 : std::uint64_t{1} << 32U);
   }
+  // It is empty as long as the numbers have no gap.
+  [[nodiscard]] const std::vector<std::uint32_t>& low_words() const { return low_words_; }
+
+ private:
+  std::uint64_t first_ = 0;
+  std::size_t size_ = 0, below_2_32_ = 0;
+  std::vector<std::uint32_t> low_words_;
 };
 
 class RowStore {
@@ -33,20 +38,22 @@ class RowStore {
   RowStore(const kernels::Device& device, kernel::Backend& backend, const Binning& binning,
            Form form, std::uint64_t rows, std::size_t memory, std::string scratch, int trees = 1);
 
-  // Adds some rows of a batch.
-  void add(const datasets::Batch& batch, std::span<const std::uint32_t> rows,
-           std::span<const kernel::Term> terms);
-  // Adds dense rows whose categories have been replaced by their bins. If it takes rows as they
-  // are, there are none, and they may be floats.
-  [[nodiscard]] bool takes_as_they_are() const;
-  template <class T>
-  void add(View<const T> values, std::span<const kernel::Term> terms);
+  // Some rows of a batch.
+  struct Part {
+    const datasets::Batch& batch;
+    std::span<const std::uint32_t> rows;
+    std::span<const kernel::Term> terms;
+  };
+  // Threads share the work.
+  void add(std::span<const Part> parts);
   // These two move a chunk's rows to another rank's store.
   std::string copy_of(std::size_t chunk);
   void add_copy(const std::string& copy, std::size_t rows);
   void finish();
 
   [[nodiscard]] bool is_sparse() const { return form_ == Form::sparse; }
+  // Of the sparse rows in the first chunk.
+  [[nodiscard]] double mean_entries() const;
   [[nodiscard]] std::size_t chunks() const { return chunks_.size(); }
   [[nodiscard]] std::uint64_t spilled_bytes() const { return file_size_; }
   [[nodiscard]] std::uint64_t rows_before(std::size_t chunk) const;
@@ -65,6 +72,20 @@ class RowStore {
     Buffers own;
   };
 
+  // Where some dense rows of a chunk go.
+  struct Room {
+    std::size_t rows;
+    kernel::Term* terms;
+    std::byte* cells;
+  };
+
+  // Takes room for up to so many dense rows in the open chunk, which must not be full.
+  Room take_room(std::size_t rows);
+  [[nodiscard]] bool is_full() const {
+    return open_ != nullptr && chunks_.back().rows == capacity_;
+  }
+  void fill(const Room& room, const Part& part, std::size_t first) const;
+  void add_sparse(const Part& part);
   Buffers& open_chunk(std::size_t rows, std::size_t bytes);
   void close_chunk();
   void close_sparse_row(kernel::Term term);
@@ -84,7 +105,7 @@ class RowStore {
   Buffers* open_ = nullptr;
   std::size_t capacity_ = 0;  // of the open chunk, in rows
   std::tuple<kernels::Buffer<float>, kernels::Buffer<double>> edges_;
-  std::vector<double> gathered_;
+  std::vector<std::size_t> categorical_;
   std::vector<std::uint32_t> starts_{0}, entries_;
   std::vector<kernel::Term> terms_;
 

@@ -180,9 +180,9 @@ class Trainer final : public Learner {
 
   void begin_loading() {
     store_.reset();
-    backend_ = kernel::make_backend(context_.device(), input_.binning().features());
+    backend_ = kernel::make_backend(context_.device(), input_.binning().places(0));
     store_ = std::make_unique<RowStore>(context_.device(), *backend_, input_.binning(),
-                                        input_.form(), input_.table().rows(), context_.memory(),
+                                        input_.form(), input_.max_own_rows(), context_.memory(),
                                         settings_.given.scratch);
   }
 

@@ -75,7 +75,7 @@ class EnsembleLearner : public Learner {
       at_once_ = trees_at_once(shape, own_rows(), context.cluster().size() > 1 ? 8 : 2);
     backend_ = kernel::make_backend(context.device(), input_.binning().places(input_.picks()));
     store_ = std::make_unique<RowStore>(context.device(), *backend_, input_.binning(),
-                                        input_.form(), input_.table().rows(),
+                                        input_.form(), input_.max_own_rows(),
                                         context.memory() / 4 * 3, given.scratch, at_once_);
     given.task = target.task();
     given.row_share = settings_.row_share;
@@ -191,7 +191,9 @@ class EnsembleLearner : public Learner {
   int trees_at_once(const TrainedTrees& shape, double rows, int on_cpu) {
     const auto memory = static_cast<double>(context_.memory());
     // A GPU needs many rows to be full, and ranks that share trees gain from fewer messages.
-    const double usual = context_.device().gpu ? std::clamp(0x1p23 / rows, 4.0, 50.0) : on_cpu;
+    // The host's threads take a GPU's trees over, within a step.
+    const double items = std::min(0x1p23, 0x1p20 * context_.device().threads);
+    const double usual = context_.device().gpu ? std::clamp(items / rows, 4.0, 50.0) : on_cpu;
     const int wanted = settings_.given.at_once.value_or(static_cast<int>(usual));
     std::array trees{shape.is_forest() ? std::min({wanted, 1024, settings_.rounds})
                                        : shape.trees_in_a_round()};

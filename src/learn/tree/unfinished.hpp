@@ -23,6 +23,7 @@ class UnfinishedTrees {
   // Also saves the trees of `growing`, if it is given, which are those from `first` on.
   void save(store::Writer& shard, const TreeBuilder* growing, int first) const;
   [[nodiscard]] std::size_t searched_nodes() const;
+  [[nodiscard]] bool is_empty() const { return waiting_.empty(); }
 
  private:
   [[nodiscard]] TreeBuilder with_roots(std::size_t count) const;

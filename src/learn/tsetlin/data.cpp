@@ -110,11 +110,13 @@ class Loader {
     const std::size_t columns = table.schema().features.size();
     std::vector surprises(rows_->readers().threads, Surprises(columns));
     table.read_own_together(
-        rows_->readers().threads, [&](const datasets::Batch& batch, int worker) {
+        rows_->readers().threads,
+        [&](const datasets::Batch& batch, int worker) {
           machine_.encode(batch, bits.data() + batch.first_row * words, surprises[worker]);
           std::ranges::copy(batch.labels, labels.data() + batch.first_row);
           std::ranges::copy(batch.places, places.data() + batch.first_row);
-        });
+        },
+        Table::Values::borrowed);
     for (const Array all :
          {Array(host_view(bits)), Array(host_view(labels)), Array(host_view(places))})
       rows_->readers().cluster.all_reduce(all, Reduction::sum);

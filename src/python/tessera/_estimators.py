@@ -12,10 +12,12 @@ from sklearn.utils.validation import validate_data
 
 from . import _core
 from ._calls import Result, arguments_of, declared, make, notify, on_all_ranks
+from ._foreign import on_host
 from ._kinds import Communicator, Progress, Table
 from ._rows import (
     add_labels,
     counted_from_one,
+    few_values,
     labels_from,
     names_of,
     places_in,
@@ -92,6 +94,7 @@ class Estimator(Trained):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        y = on_host(y)
         if np.ma.is_masked(y):
             raise InputError("y has masked labels; leave those rows out")
         if hasattr(y, "isna") and not y.isna().any(axis=None):
@@ -131,7 +134,7 @@ class Estimator(Trained):
             with on_all_ranks(comm):
                 rows, attributes = self._begin(X, y, classes, goes_on)
                 if weights is not None:
-                    rows.set_weights(readable(column_or_1d(weights, dtype=np.float64)))
+                    rows.set_weights(readable(column_or_1d(on_host(weights), dtype=np.float64)))
             options = {**self._options(), "data": rows}
             if goes_on:
                 options["from"] = self._file
@@ -204,14 +207,17 @@ class Classifier(ClassifierMixin, Estimator):
     ) -> tuple[_core.Rows, dict[str, Any]]:
         rows = self._rows(X, reset=not goes_on)
         labels = self._labels(X, y, None)
-        check_classification_targets(labels)
+        few = few_values(labels)
+        check_classification_targets(labels if few is None else few)
         known = None if classes is None else np.unique(classes)
         if goes_on:
             if known is not None and not np.array_equal(known, self.classes_):
                 raise InputError(f"the classes are {self.classes_}, and cannot become {known}")
             known = self.classes_
         add_labels(rows, labels, getattr(y, "name", None), known)
-        return rows, {"classes_": np.unique(labels) if known is None else known}
+        if known is None:
+            known = np.unique(labels) if few is None else few
+        return rows, {"classes_": known}
 
     def predict(self, X: Table) -> NDArray[Any]:
         numbers = self._answers(X).astype(np.intp)

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from . import _core
+from ._foreign import is_arrow, is_on_gpu, on_host, without_gradients
 from ._kinds import Table
 from .errors import InputError
 
@@ -17,6 +18,7 @@ from .errors import InputError
 Kind = list[str] | None
 
 EXACT_WHOLE_NUMBERS = 2**53
+FEW_CLASSES = 20
 TRUTHS = ["False", "True"]
 MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -37,6 +39,7 @@ def checked(table: Table, *, holds_text: bool = False) -> Table:
     """A pandas frame as it is, and anything else as an array or a CSR matrix."""
     if is_frame(table):
         return table
+    table = on_host(table)
     if np.ma.is_masked(table):
         table = np.where(table.mask, None if holds_text else np.nan, table.data)
     if isinstance(table, list | tuple):
@@ -51,9 +54,13 @@ def checked(table: Table, *, holds_text: bool = False) -> Table:
     )
 
 
+def _is_pyarrow(table: Table) -> bool:
+    return is_arrow(table) and hasattr(type(table), "column_names")
+
+
 def names_of(table: Table) -> list[str]:
     """Only strings count as columns' names, as in scikit-learn."""
-    names = list(getattr(table, "columns", []))
+    names = list(getattr(table, "column_names" if _is_pyarrow(table) else "columns", []))
     return names if all(isinstance(name, str) for name in names) else []
 
 
@@ -137,14 +144,35 @@ def _cells(table: Table, place: int, holds_text: bool, like: Sequence[Kind]) -> 
         cells = _cells_of_text(table[:, place])
     else:
         cells = Cells(readable(table[:, place]))
+    return _as_model_has(cells, place, like)
+
+
+def _as_model_has(cells: Cells, place: int, like: Sequence[Kind]) -> Cells:
     if like and cells.texts is None and _holds_truths(like[place]):
         if np.isin(cells.values[~np.isnan(cells.values)], (0, 1)).all():
             return Cells(cells.values, TRUTHS)
     return cells
 
 
+def _rows_of_arrow(table: Table, like: Sequence[Kind]) -> _core.Rows:
+    rows = _core.Rows(table.shape[0])
+    like = like if len(like) == table.shape[1] else ()
+    for place, (name, *parts) in enumerate(_core.arrow_columns(table.__arrow_c_stream__())):
+        cells = _as_model_has(Cells(*parts), place, like)
+        if like and not like[place] and cells.texts == TRUTHS:
+            cells = Cells(np.where(cells.values < 0, np.nan, cells.values))
+        rows.add_column(cells.values, name, cells.texts, cells.type)
+    return rows
+
+
 def rows_of(table: Table, *, holds_text: bool = False, like: Sequence[Kind] = ()) -> _core.Rows:
     """With `like`, numbers and truth values are given as a model with those columns has them."""
+    if is_arrow(table):
+        return _rows_of_arrow(table, like)
+    if is_on_gpu(table) and table.ndim == 2 and not any(map(_holds_truths, like)):
+        rows = _core.Rows(table.shape[0])
+        rows.add_gpu_matrix(without_gradients(table))
+        return rows
     names = names_of(table)
     table = checked(table, holds_text=holds_text)
     rows = _core.Rows(table.shape[0])
@@ -178,6 +206,12 @@ def are_numbers(labels: NDArray[Any]) -> bool:
     if labels.dtype.kind in "iu" and labels.size > 0:
         return max(-int(labels.min()), int(labels.max())) <= EXACT_WHOLE_NUMBERS
     return labels.dtype.kind == "f"
+
+
+def few_values(labels: NDArray[Any]) -> NDArray[Any] | None:
+    """In order, if they are a few numbers. That is much quicker to find than by sorting."""
+    places = _core.first_places(readable(labels), FEW_CLASSES) if are_numbers(labels) else None
+    return None if places is None else np.sort(labels[places])
 
 
 def add_labels(
