@@ -26,6 +26,8 @@ dependencies:
   - libutf8proc
   - zlib
   - libdeflate
+  - libzip
+  - libparquet
   # The Python package
   - python >=3.11
   - pip
@@ -41,6 +43,8 @@ dependencies:
   - benchmark
   - pytest
   - pandas
+  - polars
+  - pyarrow
   - mpi4py
   - h5py
   - onnx

@@ -60,6 +60,7 @@ void BlockCache::keep(const Key& key, const std::shared_ptr<const void>& unpacke
 void BlockCache::clear() {
   unpacked_.clear();
   window_.clear();
+  pool_ = {};
   blocks_.clear();
   used_ = 0;
   is_full_ = false;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <variant>
 
+#include "core/buffer_pool.hpp"
 #include "datasets/formats/cells.hpp"
 
 namespace tessera::datasets {
@@ -17,6 +18,7 @@ class BlockCache {
   // Keeps the block between those offsets if there is room. Threads may call it at once.
   void offer(std::uint64_t begin, std::uint64_t end, Cells cells);
   void clear();
+  [[nodiscard]] const BufferPool& pool() const { return pool_; }
 
   [[nodiscard]] bool has(std::uint64_t begin, std::uint64_t end) const {
     return blocks_.contains({begin, end});
@@ -46,6 +48,7 @@ class BlockCache {
   std::size_t budget_, used_ = 0;
   bool is_full_ = false;
   std::mutex mutex_;
+  BufferPool pool_;
   std::map<Key, std::shared_ptr<const void>> unpacked_, window_;
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::pair<Cells, Values>> blocks_;
 };

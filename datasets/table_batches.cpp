@@ -68,10 +68,10 @@ void Table::arrange_typed(Cells& cells, Values values, Batch& batch) const {
       batch.owners = std::move(block.owners);
       return;
     }
-    const std::shared_ptr<T[]> matrix =
-        std::make_shared_for_overwrite<T[]>(batch.rows * batch.width);
-    interleave(features, batch.rows, matrix.get());
-    batch.borrowed = matrix.get();
+    const std::shared_ptr<void> matrix =
+        block_cache_->pool().take(batch.rows * batch.width * sizeof(T));
+    interleave(features, batch.rows, static_cast<T*>(matrix.get()));
+    batch.borrowed = static_cast<const T*>(matrix.get());
     batch.owners = {matrix};
   };
   are_bytes ? lend(std::uint8_t{}) : are_floats ? lend(float{}) : lend(double{});

@@ -49,7 +49,7 @@ tessera_library(tsetlin_kernels SOURCES tsetlin/cpu_trainer.cpp tsetlin/trainer.
                 CUDA tsetlin/cuda_trainer.cu tsetlin/cuda_vote.cu USES device LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_tsetlin_kernels "tsetlin/cpu_train.cpp;tsetlin/cpu_vote.cpp")
 
-tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp tree/cpu_count.cpp tree/cpu_small.cpp
+tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp tree/cpu_count.cpp tree/cpu_route.cpp tree/cpu_small.cpp
                 CUDA tree/cuda_backend.cu tree/cuda_count.cu tree/cuda_ensemble.cu tree/cuda_whole.cu
                 USES device LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_tree_kernels "tree/cpu_bin.cpp;tree/cpu_ensemble.cpp;tree/cpu_search.cpp" -O3 -fno-trapping-math)

@@ -60,12 +60,12 @@ class Hdf5 final : public TypedSource {
   // Rows that had to be unpacked are kept for later passes, if there is room.
   std::function<store::ArrayRows()> rows_of(const std::string& name, std::uint64_t first,
                                             std::size_t rows, BlockCache& cache) const {
-    if (file_.is_contiguous(name)) return file_.fetch(name, first, rows);
+    if (file_.is_contiguous(name)) return file_.fetch(name, first, rows, cache.pool());
     const std::size_t width = name == "X" ? layout.width : 1;
     const BlockCache::Key key{this, first,
                               static_cast<std::int64_t>(rows) * (name == "X" ? 1 : -1)};
     if (const auto kept = cache.find<store::ArrayRows>(key)) return [kept] { return *kept; };
-    return [=, &cache, unpack = file_.fetch(name, first, rows)] {
+    return [=, &cache, unpack = file_.fetch(name, first, rows, cache.pool())] {
       const auto made = std::make_shared<const store::ArrayRows>(unpack());
       cache.offer(key, made, rows * width * made->cells.size);
       return *made;

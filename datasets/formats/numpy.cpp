@@ -9,6 +9,7 @@
 #include "core/numbers.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
+#include "datasets/block_cache.hpp"
 #include "datasets/formats/typed.hpp"
 
 namespace tessera::datasets {
@@ -32,7 +33,8 @@ class NpyArray {
   }
 
   // Any thread may call it.
-  std::vector<Numbers> columns(std::uint64_t first, std::size_t count, TypedBlock& block) const {
+  std::vector<Numbers> columns(std::uint64_t first, std::size_t count, TypedBlock& block,
+                               const BufferPool& pool = {}) const {
     const std::size_t size = type_.size, run = count * size;
     Numbers cells = type_;
     cells.stride = static_cast<std::ptrdiff_t>(is_by_columns_ ? size : size * width);
@@ -42,7 +44,7 @@ class NpyArray {
       return columns_of(cells, width,
                         static_cast<std::ptrdiff_t>(is_by_columns_ ? rows * size : size));
     }
-    const std::shared_ptr<char[]> bytes = std::make_shared_for_overwrite<char[]>(run * width);
+    const auto bytes = std::static_pointer_cast<char>(pool.take(run * width));
     for (std::size_t i = 0; i < (is_by_columns_ ? width : 1); ++i)
       file_->read(start + i * rows * size, bytes.get() + i * run,
                   is_by_columns_ ? run : run * width);
@@ -160,9 +162,9 @@ class NumpySource final : public TypedSource {
  private:
   std::function<TypedBlock()> fetch(std::uint64_t first, std::size_t rows,
                                     const Demand& demand) override {
-    return [=, this, has_features = demand.has_any()] {
+    return [=, this, has_features = demand.has_any(), pool = demand.cache.pool()] {
       TypedBlock block;
-      if (has_features) block.set_columns(features_.columns(first, rows, block));
+      if (has_features) block.set_columns(features_.columns(first, rows, block, pool));
       if (labels_ && labels_->is_text()) {
         block.set_labels(labels_->texts(first, rows));
       } else if (labels_) {

@@ -6,6 +6,7 @@
 #include "core/parallel.hpp"
 #include "kernels/tree/cpu.hpp"
 #include "kernels/tree/cpu_count.hpp"
+#include "kernels/tree/cpu_route.hpp"
 
 namespace tessera::kernels::tree {
 namespace {
@@ -13,40 +14,6 @@ namespace {
 constexpr std::size_t worth_threads = 1 << 14;  // cells
 // Threads that share a node's rows each have a histogram of their own, up to this size.
 constexpr std::size_t max_private_cells = 1 << 17;
-
-// A row of a tree that has a slot.
-struct Counted {
-  int row, slot;
-};
-
-// Takes dense rows down to their leaves, and lists those that have a slot. Nearly all take one
-// step or none, at random, so nothing branches on that.
-Counted* route_dense(const Rows& rows, const Route* __restrict__ routes, int tree, int first,
-                     int end, Counted* __restrict__ next) {
-  int* __restrict__ nodes = rows.nodes + std::size_t{1} * tree * rows.count;
-  const std::size_t width = rows.width;
-  const std::uint8_t* own = rows.bins + first * width;
-  const bool has_begun = routes[tree].feature >= 0;
-  for (int row = first; row < end; ++row, own += width) {
-    const int flip = nodes[row] >> 31;
-    int node = nodes[row] ^ flip;
-    if (has_begun) {
-      __builtin_prefetch(own + 2048);
-      do {
-        const Route& route = routes[node];
-        const int at_leaf = route.feature >> 31;
-        const int child =
-            route.left + static_cast<int>(!route.goes_left.has(own[route.feature & ~at_leaf]));
-        node = (node & at_leaf) | (child & ~at_leaf);
-      } while (routes[node].feature >= 0);
-      nodes[row] = node ^ flip;
-    }
-    const int slot = routes[node].slot | flip;
-    *next = {row, slot};
-    next += static_cast<unsigned>(~slot) >> 31U;
-  }
-  return next;
-}
 
 class CpuBackend final : public BackendOf<CpuBackend> {
  public:
@@ -74,7 +41,7 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     const std::size_t all = sorted.starts[slots] - sorted.starts[0];
     const std::size_t each_row = cells_in_a_row(rows, histograms);
     const int threads = threads_for(all * each_row + slots * size);
-    const bool shares_rows = size <= max_private_cells;
+    const bool shares_rows = size <= max_private_cells * (rows.bins != nullptr ? 1 : 8);
     std::vector<CountTask> tasks;
     std::vector<int> shared;  // the slot of each private histogram
     Sum* privates =
@@ -141,10 +108,13 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     for (int slot = search.counted; slot < search.slots; ++slot)
       derived[search.siblings[slot - search.counted].sibling] = slot;
     const int threads = threads_for(4 * search.slots * search.histograms.slot_size());
-    in_runs(threads, search.counted * places, [&](std::size_t number) {
-      search_one(search, number);
-      if (const int slot = derived[number / places]; slot >= 0)
-        search_one(search, slot * places + number % places);
+    const std::size_t runs = std::min<std::size_t>(places, 4 * threads / search.counted + 1);
+    in_runs(threads, search.counted * runs, [&](std::size_t number) {
+      const auto slot = static_cast<int>(number / runs);
+      const auto cut = [&](std::size_t run) {
+        return search.first_place + static_cast<int>(places * run / runs);
+      };
+      search_places(search, slot, derived[slot], cut(number % runs), cut(number % runs + 1));
     });
     in_runs(threads_for(search.slots * (places + 200)), search.slots,
             [&](std::size_t slot) { pick_split(OneLane{}, search, slot); });
@@ -192,21 +162,14 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     Counted* counted = room_in(counted_, device_, items + parts).data;
     int* order = room_in(order_, device_, items + rows_ahead).data;
     Term* terms = room_in(terms_, device_, items + rows_ahead).data;
+    router_.prepare(rows, routes, features);
     std::vector<std::vector<int>> places(parts);
     std::vector<const Counted*> ends(parts * trees);
     const auto list_of = [&](std::size_t part) { return counted + first_of(part) * trees + part; };
     parallel_for(device_.threads, parts, [&](std::size_t part) {
       Counted* next = list_of(part);
-      for (int tree = 0; tree < rows.trees; ends[part * trees + tree++] = next) {
-        if (rows.bins != nullptr && rows.nodes != nullptr) {
-          next = route_dense(rows, routes, tree, first_of(part), first_of(part + 1), next);
-          continue;
-        }
-        for (int row = first_of(part), end = first_of(part + 1); row < end; ++row) {
-          *next = {row, route_row(rows, tree, row, routes, features)};
-          next += next->slot >= 0 ? 1 : 0;
-        }
-      }
+      for (int tree = 0; tree < rows.trees; ends[part * trees + tree++] = next)
+        next = router_.route(rows, tree, first_of(part), first_of(part + 1), next);
       places[part].resize(slots + 16);
       int* counts = places[part].data();
       if (slots == 1) counts[0] = static_cast<int>(next - list_of(part));
@@ -253,15 +216,26 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     });
   }
 
-  void search_one(const Search& search, std::size_t number) const {
+  void search_places(const Search search, int slot, int derived, int first, int end) const {
     constexpr int worth_vectors = 12;  // bins
-    const Place place(search, number);
-    if (search.criteria.criterion != Criterion::newton || place.feature.categorical ||
-        place.feature.bins < worth_vectors)
-      return search_place(OneLane{}, search, number);
-    make_cumulative(OneLane{}, search, place);
-    search.candidates[number] = TESSERA_PICK_ISA(device_.isa, best_newton_threshold)(
-        search.criteria, place.column(), place.totals);
+    const bool is_newtons = search.criteria.criterion == Criterion::newton;
+    for (int number = first; number < end; ++number) {
+      for (int own = slot; own >= 0; own = own == slot ? derived : -1) {
+        Place place(search, own, number);
+        if (!is_newtons || place.feature.categorical) {
+          search_place(OneLane{}, search, place);
+          continue;
+        }
+        place.width = 3;  // as it is, but the compiler now knows it
+        make_cumulative(OneLane{}, search, place);
+        search.candidates[place.number_in(search)] =
+            place.feature.bins < worth_vectors
+                ? best_in(search.criteria, place.column(), place.feature, 0, place.totals, 0,
+                          max_bins, nullptr)
+                : TESSERA_PICK_ISA(device_.isa, best_newton_threshold)(
+                      search.criteria, place.column(), place.totals);
+      }
+    }
   }
 
   template <class Cell, class T>
@@ -271,6 +245,7 @@ class CpuBackend final : public BackendOf<CpuBackend> {
   }
 
   Device device_;
+  Router router_;
   Buffer<Counted> counted_;
   Buffer<int> order_;
   Buffer<Term> terms_;

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 #include <vector>
 
 namespace tessera::kernels::tree {
 namespace {
 
-// Small moments are added as one word: the rows, the weight and the value, from the lowest bit up.
-constexpr int packed_rows = 4096, weight_shift = 13, value_shift = 37;
+// Small sums are added as one word, of so many rows at most. Moments lie there as the rows, the
+// weight and the value, from the lowest bit up; up to four classes have `count_bits` each.
+constexpr int packed_rows = 4096, count_bits = 13, value_shift = 37, max_packed_classes = 4;
 constexpr int min_packed_rows = 256;
-constexpr int tile = 16;  // places, whose words fit in the first cache
+constexpr int tile = 14;  // places, whose words fit in the first cache
 
 struct Run {
   const std::uint8_t* bins;
@@ -23,53 +25,92 @@ struct Run {
   [[nodiscard]] const std::uint8_t* row(int i) const { return bins + rows[i] * width; }
 };
 
+// Each row's bins are loaded before the row before it is added, as a load may have to wait until
+// the addresses of all earlier stores are known.
 template <int Places>
-void add_packed(Run run, const int* picks, int lowest, int highest, Sum* __restrict__ words) {
-  std::array<std::size_t, Places> columns{};
-  std::copy_n(picks, Places, columns.begin());
+void add_neighbours(Run run, int first, int last_fetched, const Sum* amounts,
+                    Sum* __restrict__ words) {
+  std::array<std::uint64_t, (Places + 7) / 8> next{};
+  std::memcpy(next.data(), run.row(0) + first, sizeof next);
+  const std::uint8_t* later = run.row(1) + first;
+  Sum next_amount = amounts[0];
   for (int i = 0; i < run.count; ++i) {
-    __builtin_prefetch(run.row(i + rows_ahead) + lowest);
-    __builtin_prefetch(run.row(i + rows_ahead) + highest);
-    const std::uint8_t* bins = run.row(i);
-    const Sum word = 1 + (Sum{run.terms[i].weight} << weight_shift) +
-                     run.terms[i].value * (Sum{1} << value_shift);
+    const std::uint8_t* ahead = run.row(i + rows_ahead);
+    __builtin_prefetch(ahead + first);
+    __builtin_prefetch(ahead + last_fetched);
+    const auto bins = next;
+    const Sum amount = std::exchange(next_amount, amounts[i + 1]);
+    std::memcpy(next.data(), later, sizeof next);
+    later = run.row(i + 2) + first;
     TESSERA_UNROLL
-    for (int k = 0; k < Places; ++k) words[256 * k + bins[columns[k]]] += word;
+    for (int k = 0; k < Places; ++k) words[256 * k + (bins[k / 8] >> k % 8 * 8 & 255)] += amount;
   }
 }
 
+template <int Places>
+void add_picked(Run run, const int* picks, const Sum* amounts, Sum* __restrict__ words) {
+  std::array<std::size_t, Places> columns{};
+  std::copy_n(picks, Places, columns.begin());
+  for (int i = 0; i < run.count; ++i) {
+    __builtin_prefetch(run.row(i + rows_ahead) + columns.front());
+    __builtin_prefetch(run.row(i + rows_ahead) + columns.back());
+    const std::uint8_t* bins = run.row(i);
+    const Sum amount = amounts[i];
+    TESSERA_UNROLL
+    for (int k = 0; k < Places; ++k) words[256 * k + bins[columns[k]]] += amount;
+  }
+}
+
+// Adds a place's words to its cells, and clears them.
+void unpack(Sum* __restrict__ words, int bins, int classes, Sum* __restrict__ cells) {
+  constexpr Sum count_mask = (1 << count_bits) - 1;
+  for (int bin = 0; classes == 0 && bin < bins; ++bin) {
+    cells[3 * bin] += words[bin] >> count_bits & ((1 << (value_shift - count_bits)) - 1);
+    cells[3 * bin + 1] += words[bin] >> value_shift;
+    cells[3 * bin + 2] += words[bin] & count_mask;
+  }
+  for (int k = 0; k < classes; ++k) {
+    for (int bin = 0; bin < bins; ++bin)
+      cells[classes * bin + k] += words[bin] >> count_bits * k & count_mask;
+  }
+  std::fill_n(words, bins, 0);
+}
+
 void count_packed(const Run& all, const Histograms& histograms, const CountTask& task) {
-  const int slot = task.slot, first = task.first, end = task.end;
   static constexpr auto adders = []<int... Less>(std::integer_sequence<int, Less...>) {
-    return std::array{add_packed<Less + 1>...};
+    return std::pair(std::array{add_neighbours<Less + 1>...}, std::array{add_picked<Less + 1>...});
   }(std::make_integer_sequence<int, tile>());
-  std::array<Sum, std::size_t{256} * tile> words{};
-  const int tiles = (end - first + tile - 1) / tile;
+  // The words are all 0 between calls.
+  thread_local std::vector<Sum> room(256 * tile + packed_rows + 1);
+  Sum *const words = room.data(), *const amounts = words + std::size_t{256} * tile;
+  const int classes = histograms.sums.classes, places = task.end - task.first;
+  const int tiles = (places + tile - 1) / tile;
   const auto start_of = [&](std::int64_t part) {
-    return first + static_cast<int>((end - first) * part / tiles);
+    return task.first + static_cast<int>(places * part / tiles);
   };
   for (int done = 0; done < all.count; done += packed_rows) {
     const Run run{all.bins, all.width, all.rows + done, all.terms + done,
                   std::min(packed_rows, all.count - done)};
+    for (int i = 0; i < run.count; ++i) {
+      const Term term = run.terms[i];
+      amounts[i] =
+          classes > 0 ? Sum{1} << count_bits * term.value
+                      : 1 + (Sum{term.weight} << count_bits) + term.value * (Sum{1} << value_shift);
+    }
     for (int part = 0; part < tiles; ++part) {
-      const int from = start_of(part);
-      const int size = start_of(part + 1) - from;
-      std::array<int, tile> picks{};
-      for (int k = 0; k < size; ++k) picks[k] = histograms.pick(slot, from + k);
-      // A short row is fetched whole, for the later tiles too.
-      const bool is_short = all.width <= 64;
-      adders[size - 1](run, picks.data(), is_short ? 0 : picks[0],
-                       is_short ? static_cast<int>(all.width) - 1 : picks[size - 1], words.data());
-      for (int k = 0; k < size; ++k) {
-        Sum* cell = task.cells + histograms.first_cell(from + k);
-        for (int bin = 0, last = histograms.features[picks[k]].bins; bin <= last;
-             ++bin, cell += 3) {
-          const Sum word = std::exchange(words[256 * k + bin], 0);
-          cell[0] += word >> weight_shift & ((1 << (value_shift - weight_shift)) - 1);
-          cell[1] += word >> value_shift;
-          cell[2] += word & ((1 << weight_shift) - 1);
-        }
+      const int from = start_of(part), size = start_of(part + 1) - from;
+      // The rest of a cache line is fetched for the later tiles.
+      if (histograms.picks == nullptr) {
+        adders.first[size - 1](run, from, std::min(from + 63, task.end - 1), amounts, words);
+      } else {
+        adders.second[size - 1](
+            run, histograms.picks + std::size_t{1} * task.slot * histograms.pick_stride + from,
+            amounts, words);
       }
+      for (int k = 0; k < size; ++k)
+        unpack(words + std::ptrdiff_t{256} * k,
+               histograms.features[histograms.pick(task.slot, from + k)].bins + 1, classes,
+               task.cells + histograms.first_cell(from + k));
     }
   }
 }
@@ -95,17 +136,28 @@ void count_dense(Run run, const Histograms& histograms, const CountTask& task, P
 template <class Add>
 void count_sparse(const Rows& rows, const Run& run, const Histograms& histograms,
                   const CountTask& task, Add add) {
-  const PlacesOfFeatures places(histograms, task.slot, task.first, task.end, rows.width);
   const std::size_t width = histograms.sums.width();
-  for (int i = 0; i < run.count; ++i) {
-    const int row = run.rows[i];
-    __builtin_prefetch(rows.entries + rows.starts[run.rows[i + rows_ahead]]);
-    for (std::uint32_t at = rows.starts[row], end = rows.starts[row + 1]; at < end; ++at) {
-      if (const int place = places.of(feature_in(rows.entries[at])); place >= 0)
-        add(task.cells + (histograms.places[place].first + bin_in(rows.entries[at])) * width,
-            run.terms[i]);
+  const auto count = [&, cells = task.cells, starts = rows.starts,
+                      entries = rows.entries](const auto& first_bin_of) {
+    for (int i = 0; i < run.count; ++i) {
+      const Term term = run.terms[i];
+      __builtin_prefetch(entries + starts[run.rows[i + rows_ahead]]);
+      for (const std::uint32_t *at = entries + starts[run.rows[i]],
+                               *end = entries + starts[run.rows[i] + 1];
+           at < end; ++at) {
+        if (const std::int64_t first = first_bin_of(feature_in(*at)); first >= 0)
+          add(cells + (first + bin_in(*at)) * width, term);
+      }
     }
-  }
+  };
+  // Without a draw, only features that have places have entries.
+  if (histograms.pick_stride == 0 && task.end - task.first == histograms.place_count)
+    return count([features = histograms.features](int feature) { return features[feature].first; });
+  const PlacesOfFeatures places(histograms, task.slot, task.first, task.end, rows.width);
+  count([&](int feature) {
+    const int place = places.of(feature);
+    return place < 0 ? -1 : std::int64_t{histograms.places[place].first};
+  });
 }
 
 // All are -1 between uses.
@@ -140,9 +192,15 @@ void count_places(const Rows& rows, const Sorted& sorted, const Histograms& hist
   const auto add = [sums](Sum* bin, Term term) {
     sums.each_of(term, [bin](int k, Sum amount) { bin[k] += amount; });
   };
-  if (rows.bins == nullptr) {
+  if (rows.bins == nullptr && sums.classes == 0) {
+    count_sparse(rows, run, histograms, task, [](Sum* bin, Term term) {
+      Sums{}.each_of(term, [bin](int k, Sum amount) { bin[k] += amount; });
+    });
+  } else if (rows.bins == nullptr) {
     count_sparse(rows, run, histograms, task, add);
-  } else if (sums.small && sums.classes == 0 && run.count >= min_packed_rows) {
+  } else if (run.count >= min_packed_rows &&
+             (sums.classes == 0 ? sums.small
+                                : sums.only_counts() && sums.classes <= max_packed_classes)) {
     count_packed(run, histograms, task);
   } else if (histograms.picks != nullptr) {
     const int* picks = histograms.picks + std::size_t{1} * task.slot * histograms.pick_stride;

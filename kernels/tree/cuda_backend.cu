@@ -12,7 +12,7 @@ struct SearchPlace {
   Search search;
   std::size_t offset;
   __device__ void operator()(Warp warp, std::size_t number) const {
-    search_place(warp, search, offset + number);
+    search_place(warp, search, Place::numbered(search, offset + number));
   }
 };
 

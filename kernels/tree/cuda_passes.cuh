@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(64) search_slots(const __grid_constant__ Growi
     const bool has_sibling =
         trees.subtracts && trees.now.slot_nodes[trees.capacity + number / places] >= 0;
     for (int i = 0; i < (has_sibling ? 2 : 1); ++i) {
-      search_place(warp, search, number + i * trees.capacity * places);
+      search_place(warp, search, Place::numbered(search, number + i * trees.capacity * places));
       warp.sync();
     }
   }

@@ -113,11 +113,15 @@ struct Score {
   template <class Team>
   TESSERA_RULE void operator()(Team& team, long long task) const {
     const int first = static_cast<int>(task) * own.block + team.rank, end = own.end_of(task);
-    for (int tree = 0; tree < trees; ++tree) {
-      for (int row = first; row < end; row += team.size) add(tree, row);
-    }
     // A copy lets the compiler see that no store changes it.
     const Score copy = *this;
+    for (int tree = 0; tree < trees; ++tree) {
+      if (goes_on && own.loss != Loss::none && own.rows.bins != nullptr) {
+        copy.add_dense(tree, first, end, team.size);
+        continue;
+      }
+      for (int row = first; row < end; row += team.size) add(tree, row);
+    }
     switch (own.loss) {
       case Loss::none: return copy.measure_all<Loss::none>(team, first, end);
       case Loss::squared: return copy.measure_all<Loss::squared>(team, first, end);
@@ -188,6 +192,21 @@ struct Score {
 
   [[nodiscard]] TESSERA_RULE double* scores_of(std::size_t row) const {
     return own.scores + row * (own.loss == Loss::none ? own.outputs + 1 : own.outputs);
+  }
+
+  // Boosting's usual case, in which each row is a step above its leaf, or in it.
+  TESSERA_RULE void add_dense(int tree, int first, int end, int step) const {
+    const int* __restrict__ nodes = own.rows.nodes + tree * own.rows.count;
+    double* __restrict__ scores = own.scores + tree;
+    const std::size_t width = own.rows.width, outputs = own.outputs;
+    for (std::ptrdiff_t row = first; row < end; row += step) {
+      const std::uint8_t* bins = own.rows.bins + row * width;
+#if !defined(__CUDA_ARCH__)
+      __builtin_prefetch(bins + 2048);
+#endif
+      scores[row * outputs] +=
+          values[dense_leaf_below(nodes[row] ^ nodes[row] >> 31, bins, routes)];
+    }
   }
 
   TESSERA_RULE void add(int tree, int row) const {

@@ -160,6 +160,18 @@ TESSERA_RULE int leaf_below(int node, const Rows& rows, int row, const Route* ro
   return node;
 }
 
+// The same for a dense row that is likely to take one step or none, at random.
+TESSERA_RULE int dense_leaf_below(int node, const std::uint8_t* bins, const Route* routes) {
+  do {
+    const Route& route = routes[node];
+    const int at_leaf = route.feature >> 31;
+    const int child =
+        route.left + static_cast<int>(!route.goes_left.has(bins[route.feature & ~at_leaf]));
+    node = (node & at_leaf) | (child & ~at_leaf);
+  } while (routes[node].feature >= 0);
+  return node;
+}
+
 // Takes a row down to its leaf in a tree, and returns that one's slot.
 TESSERA_RULE int route_row(const Rows& rows, int tree, int row, const Route* routes,
                            const Feature* features) {

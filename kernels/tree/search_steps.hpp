@@ -19,15 +19,25 @@ struct OneLane {
 
 // A slot and a place of a search.
 struct Place {
-  TESSERA_RULE Place(const Search& search, std::size_t number)
-      : slot(static_cast<int>(number / (search.end_place - search.first_place))),
-        place(search.first_place +
-              static_cast<int>(number % (search.end_place - search.first_place))),
+  TESSERA_RULE Place(const Search& search, int own_slot, int own_place)
+      : slot(own_slot),
+        place(own_place),
         feature(search.histograms.features[search.histograms.pick(slot, place)]),
         width(search.criteria.sums.width()),
         first(search.histograms.places[place].first),
         cells(search.histograms.at(slot, first)),
         totals(search.totals + std::size_t{1} * slot * width) {}
+
+  // A search numbers its places slot by slot.
+  static TESSERA_RULE Place numbered(const Search& search, std::size_t number) {
+    const int places = search.end_place - search.first_place;
+    return {search, static_cast<int>(number / places),
+            search.first_place + static_cast<int>(number % places)};
+  }
+  [[nodiscard]] TESSERA_RULE std::size_t number_in(const Search& search) const {
+    return std::size_t{1} * slot * (search.end_place - search.first_place) +
+           (place - search.first_place);
+  }
 
   [[nodiscard]] TESSERA_RULE Column column() const { return {cells, feature.bins, width}; }
 
@@ -133,8 +143,8 @@ TESSERA_RULE void make_cumulative(Lanes lanes, const Search& search, const Place
 
 // Finds a place's best split.
 template <class Lanes>
-TESSERA_RULE void search_place(Lanes lanes, const Search& search, std::size_t number) {
-  const Place place(search, number);
+TESSERA_RULE void search_place(Lanes lanes, const Search& search, const Place& place) {
+  const std::size_t number = place.number_in(search);
   make_cumulative(lanes, search, place);
   lanes.sync();
   const int span = (place.feature.bins + lanes.size - 1) / lanes.size;
@@ -155,7 +165,7 @@ TESSERA_RULE void pick_split(Lanes lanes, const Search& search, std::size_t slot
   if (lanes.rank > 0) return;
   Split split{best.gain, -1, 0, 0, {}, 0};
   if (split.gain > no_gain) {
-    const Place place(search, slot * places + best.code);
+    const Place place(search, static_cast<int>(slot), search.first_place + best.code);
 
     split.feature = search.histograms.pick(slot, place.place);
     spell_out(search.criteria, place.column(), place.feature.categorical,

@@ -41,7 +41,16 @@ bool Archive::reads_text() const { return reads() && source_->is_string(); }
 bool Archive::is_null() const { return source_->is_null(); }
 
 Archive Archive::at(const std::string& key) {
-  return reads() ? Archive(&source_->at(key), nullptr) : Archive(nullptr, &(*target_)[key]);
+  if (reads()) return {&source_->at(key), nullptr};
+  if (target_->is_null()) *target_ = Json::object();
+  // An object's keys are constant, so to grow by itself it would copy all its values, however deep.
+  if (auto& entries = target_->get_ref<Json::object_t&>(); entries.size() == entries.capacity()) {
+    Json::object_t larger;
+    larger.reserve(2 * entries.size() + 2);
+    for (auto& [name, value] : entries) larger.emplace_back(name, std::move(value));
+    entries.swap(larger);
+  }
+  return {nullptr, &(*target_)[key]};
 }
 
 Archive Archive::element(std::size_t place) {

@@ -81,11 +81,10 @@ std::pair<hid_t, Numbers> native_type(hid_t stored) {
 }
 
 // Returns them with their bytes, which are still to be written.
-std::pair<ArrayRows, char*> room_for(Numbers type, std::size_t cells) {
-  const std::shared_ptr<double[]> room =
-      std::make_shared_for_overwrite<double[]>(cells * type.size / sizeof(double) + 1);
+std::pair<ArrayRows, char*> room_for(Numbers type, std::size_t cells, const BufferPool& pool) {
+  const std::shared_ptr<void> room = pool.take(cells * type.size);
   type.first = room.get();
-  return {{type, room}, reinterpret_cast<char*>(room.get())};
+  return {{type, room}, static_cast<char*>(room.get())};
 }
 
 template <std::size_t Width>
@@ -103,6 +102,7 @@ struct Packed {
   std::string path;
   Chunking chunking;
   Numbers type;
+  BufferPool pool;
   std::uint64_t columns, skipped, rows;  // `skipped` are the first chunk's rows before these
   std::vector<std::vector<unsigned char>> chunks = {};
 
@@ -112,7 +112,7 @@ struct Packed {
                       : type.size == 4 ? join_planes<4>
                                        : join_planes<8>;
     std::vector<unsigned char> planes(cells * type.size);
-    const auto [made, bytes] = room_for(type, rows * columns);
+    const auto [made, bytes] = room_for(type, rows * columns, pool);
     std::size_t done = 0;
     for (const std::vector<unsigned char>& chunk : chunks) {
       if (!decode_chunk(chunk, planes))
@@ -210,25 +210,25 @@ bool ArrayReader::is_contiguous(const std::string& name) const {
 }
 
 std::function<ArrayRows()> ArrayReader::fetch(const std::string& name, std::uint64_t first,
-                                              std::uint64_t count) const {
+                                              std::uint64_t count, const BufferPool& pool) const {
   const Array& array = *arrays_.at(name);
   const Numbers type = array.native.second;
   const std::uint64_t columns = array.shape.columns;
   if (array.offset != HADDR_UNDEF) {
     return [=, file = bytes_, start = array.offset] {
-      const auto [made, bytes] = room_for(type, count * columns);
+      const auto [made, bytes] = room_for(type, count * columns, pool);
       file->read(start + first * columns * type.size, bytes, count * columns * type.size);
       return made;
     };
   }
   const auto by_library = [&] {
-    const auto room = room_for(type, count * columns);
+    const auto room = room_for(type, count * columns, pool);
     if (count * columns > 0) array.read(*file_, array.native.first, first, count, room.second);
     return [made = room.first] { return made; };
   };
   const hsize_t step = array.chunking.rows;
   if (step == 0 || count == 0) return by_library();
-  Packed packed{file_->name, array.chunking, type, columns, first % step, count};
+  Packed packed{file_->name, array.chunking, type, pool, columns, first % step, count};
   for (hsize_t row = first - packed.skipped; row < first + count; row += step) {
     // Another program may have left a chunk unwritten, or a filter out.
     StoredChunk chunk = file_->chunk_at(array.data, row);

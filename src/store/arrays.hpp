@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "core/buffer_pool.hpp"
 #include "core/files.hpp"
 #include "core/rows.hpp"
 
@@ -47,7 +48,8 @@ class ArrayReader {
   // What this returns is to be called once, on any thread. If the rows are contiguous, or are
   // compressed as Tessera's are, that call does the work.
   [[nodiscard]] std::function<ArrayRows()> fetch(const std::string& name, std::uint64_t first,
-                                                 std::uint64_t count) const;
+                                                 std::uint64_t count,
+                                                 const BufferPool& pool = {}) const;
   // Whether reading it again costs no more than a copy.
   [[nodiscard]] bool is_contiguous(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> texts(const std::string& name, std::uint64_t first,

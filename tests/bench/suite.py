@@ -22,6 +22,7 @@ SECTIONS = {
     "codac": "sivia_peers",
     "tsetlin": "tsetlin_peers",
     "trees": "tree_peers",
+    "boosting": "boost_peers",
     "networks": "mlp_peers",
     "memories": "memory_peers",
     "art": "art_peers",

@@ -16,7 +16,7 @@ namespace {
 using kernel::Term;
 
 constexpr std::size_t cells_in_a_task = 1 << 19;
-constexpr std::size_t spare_bytes = 8;  // as a GPU reads the last bins in whole words
+constexpr std::size_t spare_bytes = 16;  // as the last bins are read in whole words
 
 template <class T>
 View<std::byte> bytes_of(View<T> view) {

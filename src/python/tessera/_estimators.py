@@ -1,5 +1,6 @@
 """scikit-learn's protocol over `tessera train` and a predictor."""
 
+import json
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,13 +30,21 @@ from .errors import InputError
 
 
 class _Ready:
-    """A model's predictor, kept between calls. A copy or a pickle starts without one."""
+    """A model's predictor and columns, kept between calls. A copy or a pickle starts without."""
 
     def __init__(self) -> None:
         self._kept: tuple[dict[str, Any], _core.Predictor] | None = None
+        self._columns: tuple[list[dict[str, Any]], list[dict[str, Any]]] | None = None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Ready, ()
+
+    def columns(self, file: _core.File) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        """Its features and its inputs, which take a while to read if they are very many."""
+        if self._columns is None:
+            schema = json.loads(file.record("schema"))
+            self._columns = schema["features"], _inputs_of(schema)
+        return self._columns
 
     def predictor(self, file: _core.File, resources: dict[str, Any]) -> _core.Predictor:
         kept = self._kept
@@ -64,8 +73,14 @@ class Estimator(Trained):
     def _adopt(self, result: Result, file: _core.File) -> None:
         super()._adopt(result, file)
         self._ready = _Ready()
-        self._features = self._columns("schema")["features"]
-        self._inputs = _inputs_of(self._columns("schema"))
+
+    @property
+    def _features(self) -> list[dict[str, Any]]:
+        return self._ready.columns(self._stored())[0]
+
+    @property
+    def _inputs(self) -> list[dict[str, Any]]:
+        return self._ready.columns(self._stored())[1]
 
     @classmethod
     def _opened(cls, result: Result, file: _core.File) -> Self:
