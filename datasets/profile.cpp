@@ -29,7 +29,7 @@ class Profiler {
         sums_(sum_kinds * width_ + 2),
         extremes_(2 * width_, -std::numeric_limits<double>::infinity()),
         is_counted_(width_, 1),
-        has_only_bits_(width_),
+
         sampled_(samples != Samples::none ? width_ : 0),
         unsampled_(samples != Samples::none && width_ - 1 <= FewValues::max_columns ? width_ - 1
                                                                                     : 0),
@@ -38,14 +38,15 @@ class Profiler {
         sample_(table.rows(), table.is_sparse() ? table.cells() : table.rows() * (width_ - 1)) {
     for (std::size_t column = 0; column + 1 < width_; ++column)
       is_counted_[column] = table.schema().features[column].kind != Column::Kind::number ? 1 : 0;
+    for (std::size_t column = 0; column + 1 < width_; ++column) {
+      if (is_counted_[column] != 0) listed_.push_back(column);
+    }
   }
 
   // Takes at most `rows_at_once` rows.
   void add(const Batch& batch, std::span<const std::size_t> rows) {
-    if (!batch.is_sparse()) {
+    if (!batch.is_sparse())
       batch.with_cells([&](const auto* cells) { measure_dense(cells, rows); });
-      find_listed();
-    }
     sums_[sum_kinds * width_] += rows.size();
     for (const std::size_t row : rows) {
       const bool sampled = samples_ && sample_.has(batch.first_row + row);
@@ -61,6 +62,21 @@ class Profiler {
         batch.visit(row, [&](std::size_t column, double value) { note(column, value, true); });
       } else {
         for (const std::size_t column : listed_) note(column, batch.cell(row, column), false);
+      }
+    }
+  }
+
+  // Follows `add` for dense rows. A column at a time, its set stays in the cache, and most are
+  // soon crowded.
+  template <class T>
+  void list_values(const T* cells, std::span<const std::size_t> rows) {
+    for (std::size_t column = 0; column < unsampled_.size(); ++column) {
+      FewValues& few = unsampled_[column];
+      const std::uint64_t* sums = &sums_[sum_kinds * column];
+      if (is_counted_[column] != 0) continue;
+      if (sums[not_bit] == 0 && sums[not_zero] > sums[absent]) few.add(1);
+      for (std::size_t i = 0; sums[not_bit] > 0 && i < rows.size() && !few.is_crowded(); ++i) {
+        if (const double value = cells[rows[i] * (width_ - 1) + column]; value != 0) few.add(value);
       }
     }
   }
@@ -105,9 +121,8 @@ class Profiler {
     for (const auto& [column, counts] : other.counts_) {
       for (const auto& [value, rows] : counts) count(column, value, rows);
     }
-    for (std::size_t column = 0; column < unsampled_.size(); ++column) {
-      for (const double value : other.unsampled_[column].values()) unsampled_[column].add(value);
-    }
+    for (std::size_t column = 0; column < unsampled_.size(); ++column)
+      unsampled_[column].add(other.unsampled_[column]);
   }
 
   Profile finish(const Readers& readers) {
@@ -191,22 +206,9 @@ class Profiler {
         sums[not_zero] += rows.size() - zeros[lane];
         sums[absent] += rows.size() - numbers[lane];
         sums[not_bit] += numbers[lane] - zeros[lane] - ones[lane];
-        has_only_bits_[column] = numbers[lane] == zeros[lane] + ones[lane] ? 1 : 0;
-        if (ones[lane] > 0 && is_counted_[column] == 0 && column < unsampled_.size())
-          unsampled_[column].add(1);
         extremes_[2 * column] = std::max(extremes_[2 * column], -(least[lane] + 0.0));
         extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], most[lane] + 0.0);
       }
-    }
-  }
-
-  // The columns where an unsampled value may still have to be noted.
-  void find_listed() {
-    listed_.clear();
-    for (std::size_t column = 0; column + 1 < width_; ++column) {
-      const bool has_few = has_only_bits_[column] == 0 && column < unsampled_.size() &&
-                           !unsampled_[column].is_crowded();
-      if (is_counted_[column] != 0 || has_few) listed_.push_back(column);
     }
   }
 
@@ -330,11 +332,10 @@ class Profiler {
   std::vector<std::uint64_t> sums_;  // for each column; then the rows, and those sampled
   std::vector<double> extremes_;     // for each column, minus the least and the most
   std::vector<std::uint8_t> is_counted_;
-  std::vector<std::uint8_t> has_only_bits_;  // in the latest rows, whose values are then all noted
   std::vector<std::vector<std::vector<double>>> sampled_;  // a column has a list from each thread
   std::map<std::size_t, std::map<double, std::uint64_t>> counts_;
   std::vector<FewValues> unsampled_;
-  std::vector<std::size_t> listed_;
+  std::vector<std::size_t> listed_;  // the features that are counted
   bool samples_, has_one_holder_;
   Sample sample_;
 };
@@ -343,8 +344,10 @@ class Profiler {
 
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 Samples samples, Unlabelled unlabelled, FeatureProfiler* on_gpu) {
-  const std::size_t workers = std::clamp<std::size_t>(
-      max_profiled_columns / (table.schema().features.size() + 1), 1, readers.threads);
+  const std::size_t workers =
+      std::clamp<std::size_t>(std::min(max_profiled_columns / (table.schema().features.size() + 1),
+                                       table.max_own_batches()),
+                              1, readers.threads);
   std::vector profilers(workers, Profiler(table, samples));
   const auto take = [&](const Batch& batch, int worker) {
     Profiler& profiler = profilers[worker];
@@ -370,6 +373,8 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
     for (std::size_t first = 0; !batch.is_on_gpu && first < rows.size(); first += rows_at_once)
       profiler.add(batch,
                    std::span(rows).subspan(first, std::min(rows_at_once, rows.size() - first)));
+    if (!batch.is_sparse() && !batch.is_on_gpu)
+      batch.with_cells([&](const auto* cells) { profiler.list_values(cells, rows); });
     profiler.weights = extremes;
   };
   table.read_own_together(static_cast<int>(workers), take,

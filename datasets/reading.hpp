@@ -36,6 +36,7 @@ struct Reading : InputContext {
   bool keeps_empty_rows = false;  // where each row is to get a prediction
   bool ends_with_label = true;    // unless `label` says otherwise
   bool drops_label = false;       // whatever it holds
+  bool needs_places = true;       // If not, rows of plain numbers without labels have none.
   bool keeps_totals = false;
   bool keeps_identifiers = false;  // but for an unnamed index
   bool has_numeric_label = false;  // as in regression

@@ -39,12 +39,18 @@ class FewValues {
     for (; slots_[at] != value; at = (at + 1) % size) {
       if (!std::isnan(slots_[at])) continue;
       slots_[at] = value + 0.0;
-      ++count_;
+      if (++count_ > most) std::vector<double>().swap(slots_);
       return;
     }
   }
 
-  // They come in no order, and a crowded column gives one more than `most`.
+  void add(const FewValues& more) {
+    if (more.is_crowded()) *this = more;
+    if (is_crowded()) return;
+    for (const double value : more.slots_) add(value);
+  }
+
+  // They come in no order, and a crowded column gives none.
   [[nodiscard]] std::vector<double> values() const {
     std::vector<double> found = slots_;
     std::erase_if(found, [](double value) { return std::isnan(value); });

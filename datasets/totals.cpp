@@ -78,7 +78,7 @@ void TotalSigns::add(const TotalSigns& more) {
 
 TotalSigns find_total_signs(const Cells& cells, std::uint64_t file_offset) {
   TotalSigns signs;
-  if (cells.rows == 0) return signs;
+  if (cells.rows == 0 || cells.width == 0) return signs;
   signs.outweighing[0] = file_offset | cells.places.back();
   for (std::size_t column = 0; column < cells.width && signs.outweighing[1] == 0; ++column)
     signs.outweighing[1] = outweighs(cells, column) ? 1 : 0;

@@ -66,7 +66,26 @@ void Context::offer_gpu(bool pays, double bytes) {
     bind_gpu(false, bytes);
 }
 
-Context::~Context() = default;
+void Context::expect_gpu() {
+  if (!device_open_ || gpu_starter_.joinable()) return;
+  gpu_starter_ = std::thread([place = place_on_host()] {
+    try {
+      if (const auto all = kernels::scan_gpus().visible; !all.empty())
+        kernels::Gpu::open(all[place % all.size()].ordinal);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `bind_gpu` meets it again, and tells
+                              // of it.
+    }
+  });
+}
+
+std::size_t Context::place_on_host() const {
+  const auto& neighbours = cluster_.neighbours();
+  return std::ranges::find(neighbours, cluster_.rank()) - neighbours.begin();
+}
+
+Context::~Context() {
+  if (gpu_starter_.joinable()) gpu_starter_.join();
+}
 
 // Collective. If any rank gives a reason, none has a GPU.
 bool Context::forgoes_gpu(const std::string& why, bool required, bool tells) {
@@ -81,12 +100,12 @@ bool Context::forgoes_gpu(const std::string& why, bool required, bool tells) {
 }
 
 void Context::bind_gpu(bool required, double bytes) {
+  if (gpu_starter_.joinable()) gpu_starter_.join();
   const kernels::GpuScan scan = kernels::scan_gpus();
   const std::string unusable = " has no usable GPU: ";
   if (forgoes_gpu(scan.visible.empty() ? unusable + scan.why_none : "", required, scan.has_card))
     return;
-  const auto& neighbours = cluster_.neighbours();
-  const std::size_t place = std::ranges::find(neighbours, cluster_.rank()) - neighbours.begin();
+  const std::size_t place = place_on_host();
   std::string why;
   try {
     device_.gpu = kernels::Gpu::open(scan.visible[place % scan.visible.size()].ordinal);

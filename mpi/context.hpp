@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 
 #include "core/parameters.hpp"
 #include "kernels/device/device.hpp"
@@ -38,6 +39,8 @@ class Context {
   // each has room for the `bytes` that it needs there. All ranks use them or none does; each takes
   // the visible GPU that its place on its node gives it.
   void offer_gpu(bool pays = true, double bytes = 0);
+  // Starts CUDA on another thread, for a job that will offer a GPU once it has read its input.
+  void expect_gpu();
   // Whether that is still to be decided.
   [[nodiscard]] bool may_move() const { return device_open_; }
 
@@ -68,6 +71,7 @@ class Context {
   bool uses_nccl();
 
  private:
+  [[nodiscard]] std::size_t place_on_host() const;
   void bind_gpu(bool required, double bytes);
   bool forgoes_gpu(const std::string& why, bool required, bool tells);
   void route(Array values, bool sends, const std::function<void(Nccl&)>& on_gpus,
@@ -82,6 +86,7 @@ class Context {
   std::string nccl_obstacle_;  // Why these GPUs rule NCCL out, if they do.
   bool route_chosen_ = false;
   std::unique_ptr<Nccl> nccl_;
+  std::thread gpu_starter_;
 };
 
 }  // namespace tessera

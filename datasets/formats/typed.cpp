@@ -68,8 +68,7 @@ Piece TypedSource::load(std::uint64_t begin, std::uint64_t until, const Demand& 
 
 Cells TypedSource::parse(Piece piece, const Uses& uses) const {
   Cells cells = std::move(piece.cells);
-  cells.places.resize(cells.rows);
-  std::iota(cells.places.begin(), cells.places.end(), piece.begin);
+
   const TypedBlock& block = cells.typed.emplace(piece.typed());
   std::vector<Numbers> parsed;
   for (std::size_t i = 0; i < block.columns.size(); ++i) {
@@ -77,6 +76,8 @@ Cells TypedSource::parse(Piece piece, const Uses& uses) const {
     cells.parsed.push_back(i);
     parsed.push_back(block.columns[i].cells);
   }
+  cells.places.resize(needs_places_ || !parsed.empty() || block.labels ? cells.rows : 0);
+  std::iota(cells.places.begin(), cells.places.end(), piece.begin);
   cells.width = parsed.size();
   cells.values.resize(cells.rows * cells.width);
   if (!parsed.empty()) interleave(parsed, cells.rows, cells.values.data());

@@ -14,7 +14,8 @@ class TypedSource : public Source {
   [[nodiscard]] bool is_parsed(std::size_t column, Use use) const final;
 
  protected:
-  explicit TypedSource(const Reading& reading) : notation_(0, reading.missing_marks) {}
+  explicit TypedSource(const Reading& reading)
+      : notation_(0, reading.missing_marks), needs_places_(reading.needs_places) {}
 
   void set_shape(const std::string& path, std::uint64_t rows, std::uint64_t width,
                  const Reading& reading);
@@ -33,6 +34,8 @@ class TypedSource : public Source {
  private:
   void make_words(const TypedColumn& column, std::size_t number, Use use, double* cell,
                   std::size_t step, Cells& cells) const;
+
+  bool needs_places_;
 };
 
 Calendar calendar_of(const Rows::Column& column);

@@ -8,14 +8,6 @@
 
 namespace tessera::kernels::tree {
 
-// A leaf's left child is itself, and every cell goes there.
-template <class T>
-struct alignas(16) FlatNode {
-  T threshold;
-  std::int32_t column;
-  std::int32_t left;  // the right child is the next flat node
-};
-
 // What only some walks need of a node.
 struct alignas(8) NodeDetail {
   std::int32_t first;  // of its listed categories, or at a leaf of its values
@@ -29,13 +21,16 @@ struct Root {
   bool has_lists, is_ragged;  // In a ragged tree, most rows end well above its depth.
 };
 
-inline constexpr int walked_rows = 128;  // in a task, which stay in a core's first cache
+inline constexpr int walked_rows = 160;  // in a task, which stay in a core's first cache
 
 template <class T>
 struct Walk {
   const Root* roots;
   int trees;
-  const FlatNode<T>* flat_nodes;
+  // For each node. Its right child follows the left one. A leaf's left child is itself, and every
+  // cell goes there.
+  const T* thresholds;
+  const unsigned *columns, *lefts;
   const NodeDetail* details;
   const double *listed, *values;
   int values_each, outputs;
@@ -54,7 +49,7 @@ struct Walk {
       missing |= cells[at] != cells[at] ? 1 : 0;  // NOLINT(misc-redundant-expression)
     const bool has_missing = team.sum(missing) > 0;
     // A core takes several rows down at once, so that their loads overlap.
-    constexpr int ways = std::is_same_v<typename Team::Ints, std::int32_t> ? 1 : 8;
+    constexpr int ways = std::is_same_v<typename Team::Ints, std::int32_t> ? 1 : 10;
     const Walk copy = *this;
     for (const Root* next = roots; next < roots + trees; ++next) {
       const Root root = *next;
@@ -80,7 +75,7 @@ struct Walk {
       if (!root.is_ragged || depth % 2 == 0) continue;
       unsigned moves = 0;
       TESSERA_UNROLL
-      for (int k = 0; k < Ways; ++k) moves |= flat_nodes[at[k]].left ^ at[k];
+      for (int k = 0; k < Ways; ++k) moves |= lefts[at[k]] ^ at[k];
       if (moves == 0) break;
     }
     double* to = sums + static_cast<std::size_t>(first) * outputs + root.output;
@@ -95,18 +90,19 @@ struct Walk {
 
   template <bool IsPlain>
   [[nodiscard]] TESSERA_RULE unsigned child(std::size_t at, const T* row) const {
-    const FlatNode<T> node = flat_nodes[at];
-    const T cell = row[static_cast<unsigned>(node.column)];
-    if (IsPlain) return node.left + static_cast<int>(cell > node.threshold);
+    const T cell = row[columns[at]];
+    const unsigned left = lefts[at];
+    // In this form, the compiler adds the comparison's carry flag.
+    if (IsPlain) return left + static_cast<unsigned>(!(thresholds[at] >= cell));
     const NodeDetail detail = details[at];
     const bool is_missing = cell != cell;  // NOLINT(misc-redundant-expression)
     if (detail.listed == 0 || is_missing)
-      return node.left + (static_cast<int>(cell > node.threshold) |
-                          (static_cast<int>(is_missing) & static_cast<int>(detail.missing_right)));
+      return left + (static_cast<int>(cell > thresholds[at]) |
+                     (static_cast<int>(is_missing) & static_cast<int>(detail.missing_right)));
     const double* found = listed + detail.first;  // they are in order
     for (int count = detail.listed; count > 1; count -= count / 2)
       found += found[count / 2] <= cell ? count / 2 : 0;
-    return node.left + static_cast<int>((*found == cell) != detail.listed_left);
+    return left + static_cast<int>((*found == cell) != detail.listed_left);
   }
 };
 

@@ -78,8 +78,10 @@ Predictions Predictor::predict(const Rows& rows, bool with_scores, const Watch& 
       run && run->kind == Numbers::Kind::real && model.takes() != datasets::Table::Values::copied &&
       std::ranges::all_of(model.schema().features, [](const datasets::Column& column) {
         return column.kind == datasets::Column::Kind::number;
-      }))
-    borrowed_rows.block_size *= 8;
+      })) {
+    borrowed_rows.block_size *= loaded_->context.device().gpu ? 64 : 8;
+    borrowed_rows.needs_places = false;
+  }
   borrowed_rows.borrowed_inputs["<data>"] = std::make_shared<datasets::BorrowedRows>(rows);
   const datasets::Table table(
       {alone, loaded_->context.device().threads, 0, datasets::readers_of(loaded_->context).gpu},

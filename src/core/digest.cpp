@@ -28,6 +28,11 @@ Digest& Digest::add_part(std::span<const std::byte> bytes) {
   return *this;
 }
 
+Digest& Digest::add(const Parts& parts) {
+  XXH3_128bits_update(state_.get(), parts.bytes_.data(), parts.bytes_.size());
+  return *this;
+}
+
 std::string Digest::hex() const {
   const XXH128_hash_t hash = XXH3_128bits_digest(state_.get());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);

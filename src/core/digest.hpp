@@ -15,6 +15,23 @@ namespace tessera {
 
 class Digest {
  public:
+  // Small parts that a thread gathers, to be added all at once and with the same result.
+  class Parts {
+   public:
+    template <class T>
+    Parts& add(std::span<const T> values) {
+      const std::uint64_t length = values.size_bytes();
+      bytes_.append(reinterpret_cast<const char*>(&length), sizeof length);
+      bytes_.append(reinterpret_cast<const char*>(values.data()), length);
+      return *this;
+    }
+    void clear() { bytes_.clear(); }
+
+   private:
+    friend class Digest;
+    std::string bytes_;
+  };
+
   Digest();
 
   // Each part is hashed with its length, so that parts cannot run into each other.
@@ -24,6 +41,8 @@ class Digest {
     return add_part(std::as_bytes(values));
   }
   Digest& add(std::string_view text) { return add(std::span<const char>(text)); }
+
+  Digest& add(const Parts& parts);
 
   [[nodiscard]] std::string hex() const;
   // The low half of the hash.

@@ -112,6 +112,7 @@ class Writer {
   void add_table(const std::string& table, std::size_t columns, Element element);
   // For a table of noise, which is slow to compress and shrinks little.
   void keep_uncompressed(const std::string& table);
+  [[nodiscard]] int threads() const { return threads_; }
   void append(const std::string& table, std::span<const std::uint64_t> rows);
   // The table's type must hold each value exactly.
   void append_reals(const std::string& table, std::span<const double> rows);
@@ -126,7 +127,7 @@ class Writer {
   struct Table;
   void create(const std::filesystem::path& path, Format format);
   void text(const std::string& name, const std::string& value);
-  void flush(Table& table, std::span<const std::uint64_t> more = {});
+  void flush(const std::vector<Table*>& tables, std::span<const std::uint64_t> more = {});
 
   int threads_;  // that compress
   bool is_empty_ = true;

@@ -182,29 +182,33 @@ void Writer::append(const std::string& table, std::span<const std::uint64_t> row
     const std::size_t each = (to.held.size() + rows.size()) / (threads_ * size);
     const auto whole =
         rows.first(std::min<std::size_t>(each, 4) * threads_ * size - to.held.size());
-    flush(to, whole);
+    flush({&to}, whole);
     rows = rows.subspan(whole.size());
   }
   hold(rows.size());
 }
 
-// `more` follows the held rows, which must then fill their last chunk.
-void Writer::flush(Table& table, std::span<const std::uint64_t> more) {
-  const std::size_t size = table.chunk_size();
-  std::vector<std::span<const std::uint64_t>> parts;
-  for (const std::span<const std::uint64_t> values : {std::span(std::as_const(table.held)), more}) {
-    for (std::size_t at = 0; at < values.size(); at += size)
-      parts.push_back(values.subspan(at, std::min(size, values.size() - at)));
-  }
+// `more` follows the last table's held rows, which must then fill their last chunk.
+void Writer::flush(const std::vector<Table*>& tables, std::span<const std::uint64_t> more) {
+  std::vector<std::pair<Table*, std::span<const std::uint64_t>>> parts;
+  const auto cut = [&](Table* table, std::span<const std::uint64_t> values) {
+    for (std::size_t at = 0, size = table->chunk_size(); at < values.size(); at += size)
+      parts.emplace_back(table, values.subspan(at, std::min(size, values.size() - at)));
+  };
+  for (Table* table : tables) cut(table, table->held);
+  if (!more.empty()) cut(tables.back(), more);
   std::vector<std::vector<unsigned char>> chunks(parts.size());
   parallel_for(threads_, chunks.size(), [&](std::size_t chunk) {
+    const auto [table, values] = parts[chunk];
     // A last chunk is padded with zeros, which are always worth compressing.
-    const int level = parts[chunk].size() < size ? deflate_level : table.level;
-    chunks[chunk] = encode_chunk(parts[chunk], size, table.width, level);
+    const int level = values.size() < table->chunk_size() ? deflate_level : table->level;
+    chunks[chunk] = encode_chunk(values, table->chunk_size(), table->width, level);
   });
-  for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk)
-    table.add_chunk(*file_, chunks[chunk], parts[chunk].size() / table.columns);
-  table.held.clear();
+  for (std::size_t chunk = 0; chunk < chunks.size(); ++chunk) {
+    const auto [table, values] = parts[chunk];
+    table->add_chunk(*file_, chunks[chunk], values.size() / table->columns);
+  }
+  for (Table* table : tables) table->held.clear();
 }
 
 std::uint64_t Writer::reserve_chunk(const std::string& table, std::size_t bytes) {
@@ -243,10 +247,11 @@ void Writer::add_group(const std::string& group, const Reader& from) {
 }
 
 void Writer::commit() {
-  for (auto& [name, table] : tables_) {
-    flush(*table);
-    file_->check(H5Dclose(table->data.release()));
-  }
+  std::vector<Table*> all;
+  all.reserve(tables_.size());
+  for (const auto& entry : tables_) all.push_back(entry.second.get());
+  flush(all);
+  for (Table* table : all) file_->check(H5Dclose(table->data.release()));
   file_->check(H5Fflush(file_->id, H5F_SCOPE_LOCAL));
   file_->check(H5Fclose(file_->id.release()));
   if (target_) target_->commit();

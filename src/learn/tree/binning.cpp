@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "core/parallel.hpp"
 #include "core/require.hpp"
@@ -114,13 +115,19 @@ std::vector<Edge> Binning::edges_by_bin() const {
   return all;
 }
 
-void Binning::mark_blurred_columns(const Tree& tree, datasets::Schema& schema) const {
-  for (const TreeNode& node : tree) {
-    if (node.is_leaf()) continue;
-    const std::vector<Edge>& edges = edges_[node.feature];
-    const auto next = std::ranges::upper_bound(edges, node.threshold, {}, &Edge::above);
-    if (next != edges.end() && is_blurred(node.threshold, next->above))
-      schema.features[node.feature].needs_double = true;
+void Binning::mark_blurred_columns(TreeEnsemble& ensemble, int threads) const {
+  std::vector<std::set<int>> blurred(ensemble.trees.size());
+  parallel_for(threads, blurred.size(), [&](std::size_t i) {
+    for (const TreeNode& node : ensemble.trees[i]) {
+      if (node.is_leaf()) continue;
+      const std::vector<Edge>& edges = edges_[node.feature];
+      const auto next = std::ranges::upper_bound(edges, node.threshold, {}, &Edge::above);
+      if (next != edges.end() && is_blurred(node.threshold, next->above))
+        blurred[i].insert(node.feature);
+    }
+  });
+  for (const std::set<int>& features : blurred) {
+    for (const int feature : features) ensemble.schema.features[feature].needs_double = true;
   }
 }
 
@@ -133,10 +140,7 @@ std::vector<T> Binning::search_trees() const {
     tree[0] = features_[feature].bins;
     for (unsigned rank = 1; rank < features_[feature].bins; ++rank) {
       const double edge = features_[feature].categorical ? rank - 1 : edges_[feature][rank - 1].at;
-      // Rounded down, an edge parts the values of `T` as it did.
-      const auto near = static_cast<T>(edge);
-      tree[(256 + rank) >> (std::countr_zero(rank) + 1)] =
-          near > edge ? std::nextafter(near, -infinity) : near;
+      tree[(256 + rank) >> (std::countr_zero(rank) + 1)] = rounded_down<T>(edge);
     }
   }
   return trees;

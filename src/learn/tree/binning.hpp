@@ -18,6 +18,13 @@ std::vector<Edge> choose_edges(const datasets::ColumnProfile& column, std::uint6
 // A number from `below` to before `above` that is about midway, and short to write.
 double midway(double below, double above);
 
+// A threshold that parts the values of `T` as this one does.
+template <class T>
+T rounded_down(double threshold) {
+  const auto near = static_cast<T>(threshold);
+  return near > threshold ? std::nextafter(near, -std::numeric_limits<T>::infinity()) : near;
+}
+
 // Whether a value above the threshold would be at or below it, if both were floats.
 inline bool is_blurred(double threshold, double above) {
   return above > threshold && static_cast<float>(above) <= static_cast<float>(threshold);
@@ -74,7 +81,7 @@ class Binning {
   // All features' edges, each from the number of its first bin on.
   [[nodiscard]] std::vector<Edge> edges_by_bin() const;
   // Sets `needs_double` for a column where floats cannot tell a threshold from the next value.
-  void mark_blurred_columns(const Tree& tree, datasets::Schema& schema) const;
+  void mark_blurred_columns(TreeEnsemble& ensemble, int threads) const;
 
   // The edges as kernel::bin_of takes them, for rows that have bins in place of categories.
   template <class T>

@@ -1,8 +1,10 @@
 #include "learn/tree/files.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/numbers.hpp"
+#include "core/parallel.hpp"
 #include "store/arrays.hpp"
 #include "store/damage.hpp"
 
@@ -13,17 +15,26 @@ void write_nodes(store::Writer& file, std::span<const Tree> trees) {
   file.add_table("nodes", node_columns, store::Element::float64);
   file.add_table("weights", trees[0][0].weights.size(), store::Element::float64);
   file.add_table("listed", 0, store::Element::float64);
-  for (const Tree& nodes : trees) {
-    std::vector<double> rows, weights, listed;
-    for (const TreeNode& node : nodes) {
-      std::ranges::copy(row_of(node), std::back_inserter(rows));
-      weights.insert(weights.end(), node.weights.begin(), node.weights.end());
-      listed.insert(listed.end(), node.listed.begin(), node.listed.end());
-    }
-    file.append_reals("nodes", rows);
-    file.append_reals("weights", weights);
-    file.append_reals("listed", listed);
-  }
+  const std::size_t width = trees[0][0].weights.size();
+  std::vector<std::uint64_t> rows, weights;
+  in_groups(trees, file.threads(),
+            [&](std::span<const Tree> group, std::span<const std::size_t> starts) {
+              rows.resize(std::max(rows.size(), starts.back() * node_columns));
+              weights.resize(std::max(weights.size(), starts.back() * width));
+              std::vector<std::vector<double>> listed(group.size());
+              parallel_for(file.threads(), group.size(), [&](std::size_t i) {
+                std::size_t at = starts[i];
+                for (const TreeNode& node : group[i]) {
+                  std::memcpy(&rows[at * node_columns], row_of(node).data(),
+                              node_columns * sizeof(double));
+                  std::memcpy(&weights[at++ * width], node.weights.data(), width * sizeof(double));
+                  listed[i].insert(listed[i].end(), node.listed.begin(), node.listed.end());
+                }
+              });
+              file.append("nodes", std::span(rows).first(starts.back() * node_columns));
+              file.append("weights", std::span(weights).first(starts.back() * width));
+              for (const std::vector<double>& own : listed) file.append_reals("listed", own);
+            });
 }
 
 // `classes` is 0 where a node's value is a number. Without `sizes`, all are one tree.

@@ -6,10 +6,9 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "kernels/device/tasks.hpp"
+#include "learn/tree/binning.hpp"
 
 namespace tessera::tree {
-
-namespace kernel = kernels::tree;
 
 FlatTrees::FlatTrees(const kernels::Device& device, const TreeEnsemble& ensemble)
     : device_(device),
@@ -21,6 +20,12 @@ FlatTrees::FlatTrees(const kernels::Device& device, const TreeEnsemble& ensemble
   std::vector<kernel::Root> roots;
   std::vector<kernel::NodeDetail> details;
   std::vector<double> listed, values;
+  std::vector<unsigned> columns, lefts;
+  const auto add = [&](double threshold, int column, std::size_t left) {
+    host_thresholds_.push_back(threshold);
+    columns.push_back(column);
+    lefts.push_back(left);
+  };
   for (const Tree& tree : ensemble.trees) {
     if (std::max(details.size(), values.size()) + tree.size() * values_each_ > INT32_MAX)
       throw InputError(
@@ -29,12 +34,12 @@ FlatTrees::FlatTrees(const kernels::Device& device, const TreeEnsemble& ensemble
     const std::size_t listed_before = listed.size();
     for (const TreeNode& node : tree) {
       if (node.is_leaf()) {  // It leads to itself.
-        host_nodes_.push_back({HUGE_VAL, 0, static_cast<int>(details.size())});
+        add(HUGE_VAL, 0, details.size());
         details.push_back({static_cast<int>(values.size()), 0, false, false});
         ensemble.append_values(node, values);
         continue;
       }
-      host_nodes_.push_back({node.threshold_in(ensemble.schema), node.feature, root + node.left});
+      add(node.threshold_in(ensemble.schema), node.feature, root + node.left);
       details.push_back({static_cast<int>(listed.size()),
                          static_cast<std::int16_t>(node.listed.size()), node.listed_left,
                          !node.missing_left});
@@ -44,11 +49,13 @@ FlatTrees::FlatTrees(const kernels::Device& device, const TreeEnsemble& ensemble
     roots.push_back({root, depth, ensemble.first_output(roots.size()),
                      listed.size() > listed_before, depth > max_even_depth});
   }
-  for (const auto& node : host_nodes_) places_[node.column] = 0;
+  for (const unsigned column : columns) places_[column] = 0;
   const bool takes_all =
       reads_gpu_rows(device, ensemble) || 4 * std::ranges::count(places_, 0) > std::ssize(places_);
   for (int& place : places_) place = takes_all || place == 0 ? width_++ : -1;
-  for (auto& node : host_nodes_) node.column = places_[node.column];
+  for (unsigned& column : columns) column = places_[column];
+  columns_ = {device, columns};
+  lefts_ = {device, lefts};
   roots_ = {device, roots};
   details_ = {device, details};
   listed_ = {device, listed};
@@ -56,19 +63,12 @@ FlatTrees::FlatTrees(const kernels::Device& device, const TreeEnsemble& ensemble
 }
 
 template <class T>
-const kernel::FlatNode<T>* FlatTrees::nodes_as() {
-  auto& kept = std::get<kernels::Buffer<kernel::FlatNode<T>>>(nodes_);
+const T* FlatTrees::thresholds_as() {
+  auto& kept = std::get<kernels::Buffer<T>>(thresholds_);
   if (kept.size() > 0) return kept.data();
-  std::vector<kernel::FlatNode<T>> nodes;
-  nodes.reserve(host_nodes_.size());
-  for (const auto& [threshold, column, left] : host_nodes_) {
-    // Rounded down, a threshold parts the values of `T` as it did.
-    const auto near = static_cast<T>(threshold);
-    nodes.push_back(
-        {near > threshold ? std::nextafter(near, -std::numeric_limits<T>::infinity()) : near,
-         column, left});
-  }
-  return (kept = {device_, nodes}).data();
+  std::vector<T> all(host_thresholds_.size());
+  std::ranges::transform(host_thresholds_, all.begin(), rounded_down<T>);
+  return (kept = {device_, all}).data();
 }
 
 template <class T>
@@ -94,7 +94,7 @@ View<const T> FlatTrees::cells_of(const datasets::Batch& batch, std::size_t firs
 template <class T>
 void FlatTrees::predict_as(const datasets::Batch& batch, const Take& take) {
   constexpr std::size_t piece_bytes = 2 << 20, block = kernel::walked_rows;
-  const kernel::FlatNode<T>* nodes = nodes_as<T>();
+  const T* thresholds = thresholds_as<T>();
   const std::size_t shares = workers_.size() * (device_.gpu ? 1 : 4);
   const std::size_t fitting = piece_bytes / (sizeof(T) * width_ + sizeof(double) * outputs_) + 1;
   const std::size_t piece = std::min(fitting, (batch.rows / shares / block + 1) * block);
@@ -122,9 +122,10 @@ void FlatTrees::predict_as(const datasets::Batch& batch, const Take& take) {
       device.zero(sums);
       run_tasks(device, kernels::Teams::for_tasks(device, block),
                 static_cast<long long>((rows + block - 1) / block),
-                kernel::Walk<T>{roots_.data(), static_cast<int>(roots_.size()), nodes,
-                                details_.data(), listed_.data(), values_.data(), values_each_,
-                                outputs_, cells.data, static_cast<int>(rows), width_, sums.data});
+                kernel::Walk<T>{roots_.data(), static_cast<int>(roots_.size()), thresholds,
+                                columns_.data(), lefts_.data(), details_.data(), listed_.data(),
+                                values_.data(), values_each_, outputs_, cells.data,
+                                static_cast<int>(rows), width_, sums.data});
       if (device.gpu) device.copy(host_view(worker.sums), sums);
       take(first, worker.sums);
     }

@@ -36,17 +36,16 @@ class FlatTrees {
   template <class T>
   void predict_as(const datasets::Batch& batch, const Take& take);
   template <class T>
-  const kernels::tree::FlatNode<T>* nodes_as();
+  const T* thresholds_as();
   template <class T>
   View<const T> cells_of(const datasets::Batch& batch, std::size_t first, std::size_t rows,
                          Worker& worker) const;
 
   kernels::Device device_;
   std::vector<int> places_;
-  std::vector<kernels::tree::FlatNode<double>> host_nodes_;
-  std::tuple<kernels::Buffer<kernels::tree::FlatNode<float>>,
-             kernels::Buffer<kernels::tree::FlatNode<double>>>
-      nodes_;
+  std::vector<double> host_thresholds_;
+  std::tuple<kernels::Buffer<float>, kernels::Buffer<double>> thresholds_;
+  kernels::Buffer<unsigned> columns_, lefts_;
   kernels::Buffer<kernels::tree::Root> roots_;
   kernels::Buffer<kernels::tree::NodeDetail> details_;
   kernels::Buffer<double> listed_, values_, room_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -51,6 +52,7 @@ Input::Input(Context& context, const Settings& settings, Seconds& seconds)
   const double labelled = static_cast<double>(table().rows() - data_.left_out().unlabelled) *
                           (1 - settings.given.holdout.value_or(0));
   if (settings.chooses_size && labelled >= min_rows_to_prune) tuning_share_ = trial_share;
+  if (settings.kind != Kind::tree && gpu_pays_for(settings.rounds)) context.expect_gpu();
   try {
     fit();
   } catch (const InputError& error) {
@@ -60,6 +62,17 @@ Input::Input(Context& context, const Settings& settings, Seconds& seconds)
   begin_table();
   seconds_["read"] += taken.seconds();
   data_.open_tests(table().schema());
+}
+
+// Some of a level's work does not shrink with threads, and a GPU has a cost for each. A forest's
+// time goes into its many small nodes.
+bool Input::gpu_pays_for(double trees) const {
+  const double levels = trees * std::min(settings_.max_depth, 20);
+  const double each_row = settings_.kind == Kind::forest ? 100 : 20;
+  const double cells =
+      (static_cast<double>(table().cells()) + each_row * static_cast<double>(table().rows())) /
+      data_.readers().cluster.size();
+  return levels * ((3e-10 / device_.threads + 3e-11) * cells - 5e-5) > kernels::gpu_start_seconds;
 }
 
 void Input::fit() {
@@ -169,15 +182,24 @@ Input::BatchSums Input::weigh(const datasets::Batch& batch, std::uint32_t* rows,
                          : is_coarse               ? 1 << 12
                          : target_.is_regression() ? 1 << 10
                                                    : 1 << 4;
+  std::array<std::pair<double, double>, 64> recent;
+  recent.fill({datasets::missing, 0});
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
     if (batch.first_row + row < first_row_ || batch.first_row + row >= end_row_) continue;
     const datasets::Part part = partition()(batch.first_row + row);
     const bool validates = part == datasets::Part::tuning && settings_.kind == Kind::boost;
     if (part != datasets::Part::training && !validates) continue;
-    const double truth = truth_of(batch.labels[row], batch.places[row]);
+    // Labels are few, so the last to be looked up are kept at hand.
+    const double label = batch.labels[row];
+    auto& [known, truth] = recent[std::bit_cast<std::uint64_t>(label) * 0x9e3779b97f4a7c15 >> 58U];
+    if (known != label) {
+      truth = truth_of(label, batch.places[row]);
+      known = label;
+    }
     const double weight = batch.weights.empty() ? 1 : batch.weights[row];
     if (std::isnan(truth) || weight == 0) continue;
-    const auto term = scale_->term(truth, weight);
+    const auto term = scale_->sums.only_counts() ? kernel::Term{1, static_cast<std::int32_t>(truth)}
+                                                 : scale_->term(truth, weight);
     // Validation leaves out a class, a label or a weight far from any in training.
     if (validates && (!term || weight < 0 || (scale_->sums.classes > 0 && truth < 0))) continue;
     if (!term) {

@@ -33,6 +33,9 @@ class Input {
     return settings_.picks_among(binning_.features().size(), target_.is_regression());
   }
 
+  // Whether a GPU is worth its start for an ensemble of so many trees.
+  [[nodiscard]] bool gpu_pays_for(double trees) const;
+
   // Whether some rows are kept out to prune or to validate on.
   [[nodiscard]] bool has_tuning_rows() const { return tuning_share_ > 0; }
   // Starts again, with those as training rows too.

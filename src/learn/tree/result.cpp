@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "learn/tree/model.hpp"
 
@@ -28,11 +29,13 @@ std::string some_pruning_steps(const Result& result) {
 void Result::complete(Context& context, Input& input,
                       const std::shared_ptr<const TrainedTrees>& model) {
   input.data().complete(*make_model(model, "", context.device()), *this);
-  digest = model->digest();
-  for (const Tree& tree : model->trees) {
-    leaves += leaves_of(tree);
-    depth = std::max(depth, depth_of(tree));
-  }
+  const int threads = context.device().threads;
+  digest = model->digest(threads);
+  std::vector<int> depths(model->trees.size());
+  parallel_for(threads, depths.size(),
+               [&](std::size_t i) { depths[i] = depth_of(model->trees[i]); });
+  depth = std::ranges::max(depths);
+  for (const Tree& tree : model->trees) leaves += leaves_of(tree);
   columns = model->schema.features.size();
   is_weighted = input.scale().sums.weighted;
   skipped_lines = input.data().left_out().bad_lines;

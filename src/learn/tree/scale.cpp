@@ -108,7 +108,6 @@ std::string Scale::check_rounding(const datasets::Profile& profile, bool is_bare
 }
 
 std::optional<kernel::Term> Scale::term(double truth, double weight) const {
-  if (sums.only_counts()) return kernel::Term{1, static_cast<std::int32_t>(truth)};
   const double scaled = weight_of(truth, weight);
   const double value =
       sums.classes > 0 ? truth : std::round((truth - centre) / unit * (scaled / full_weight));

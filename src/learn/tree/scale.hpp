@@ -14,7 +14,8 @@ struct Scale {
 
   // Returns the row's weight times its class's, in the units of a term.
   [[nodiscard]] double weight_of(double truth, double weight) const;
-  // Returns nothing if the row is out of range. `weight` is the row's own, above 0.
+  // For rows that are not only counted. Returns nothing if the row is out of range. `weight` is the
+  // row's own, above 0.
   [[nodiscard]] std::optional<kernel::Term> term(double truth, double weight) const;
 
   // A target without its weight, which is how boosting keeps it.

@@ -58,17 +58,10 @@ class EnsembleLearner : public Learner {
   EnsembleLearner(Context& context, Parameters& given)
       : context_(context), settings_(given), input_(context, settings_, seconds_) {
     const datasets::Target& target = input_.target();
-    const double trees = settings_.rounds * (given.kind == Kind::boost && target.classes.size() > 2
-                                                 ? static_cast<double>(target.classes.size())
-                                                 : 1);
-    const double levels = trees * std::min(settings_.max_depth, 20);
-    const double cells = static_cast<double>(input_.table().cells() + 20 * input_.table().rows()) /
-                         context.cluster().size();
     const TrainedTrees shape({}, target, loss_for(settings_, target), 0);
-    // Some of a level's work does not shrink with threads, and a GPU has a cost for each.
-    context.offer_gpu(levels * ((4e-10 / context.device().threads + 6e-11) * cells - 1e-4) >
-                          kernels::gpu_start_seconds,
-                      score_bytes(shape, shape.trees_in_a_round()));
+    context.offer_gpu(
+        input_.gpu_pays_for(settings_.rounds * static_cast<double>(shape.trees_in_a_round())),
+        score_bytes(shape, shape.trees_in_a_round()));
     at_once_ = trees_at_once(shape, static_cast<double>(input_.table().rows()), 2);
     is_local_ = LocalForest::suits(context, settings_, input_, shape, at_once_);
     if (!is_local_)
@@ -79,6 +72,14 @@ class EnsembleLearner : public Learner {
                                         context.memory() / 4 * 3, given.scratch, at_once_);
     given.task = target.task();
     given.row_share = settings_.row_share;
+  }
+
+  // One thread would take a while to free the millions of nodes of a deep forest.
+  ~EnsembleLearner() override {
+    if (!ensemble_ || !ensemble_->is_forest()) return;
+    std::vector<Tree>& trees = ensemble_->trees;
+#pragma omp parallel for num_threads(context_.device().threads)
+    for (Tree& tree : trees) Tree().swap(tree);
   }
 
   void start(const Saved* saved, Segments& segments) override {
@@ -318,10 +319,8 @@ class EnsembleLearner : public Learner {
     const bool is_alone =
         is_local_ && !(settings_.given.holdout > 0) && input_.data().tests() == nullptr;
     if (is_local_ && !is_alone) share_trees(cluster, *kept);
-    for (const Tree& nodes : kept->trees) {
-      if (writer.is_wanted() && cluster.is_root())
-        input_.binning().mark_blurred_columns(nodes, kept->schema);
-    }
+    if (writer.is_wanted() && cluster.is_root())
+      input_.binning().mark_blurred_columns(*kept, context_.device().threads);
     // A finished checkpoint has brought its result.
     if (!result_.digest && (cluster.is_root() || !is_alone)) sum_up(kept);
     if (is_alone)

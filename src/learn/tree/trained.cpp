@@ -1,6 +1,7 @@
 #include "learn/tree/trained.hpp"
 
 #include "core/digest.hpp"
+#include "core/parallel.hpp"
 #include "learn/metrics.hpp"
 #include "store/damage.hpp"
 
@@ -27,20 +28,40 @@ TrainedTrees TrainedTrees::single(datasets::Schema schema, datasets::Target targ
   return made;
 }
 
-std::string TrainedTrees::digest() const {
+std::string TrainedTrees::digest(int threads) const {
   Digest all;
   if (is_single_tree) all.add(model_format.kind);
   all.add((is_single_tree ? Document::of(target)
                           : Document::of(Head{static_cast<int>(loss), target, bases, grain}))
               .dump());
-  for (const Tree& tree : trees) {
-    for (const TreeNode& node : tree) {
-      const auto row = row_of(node);
-      all.add(std::span<const double>(row)).add(std::span(node.weights));
-      for (const double value : node.listed) all.add(schema.features[node.feature].spell(value));
-    }
-  }
+  std::vector<Digest::Parts> parts;
+  in_groups(trees, threads,
+            [&](std::span<const Tree> group, std::span<const std::size_t> /*starts*/) {
+              parts.resize(std::max(parts.size(), group.size()));
+              parallel_for(threads, group.size(), [&](std::size_t i) {
+                parts[i].clear();
+                for (const TreeNode& node : group[i]) {
+                  const auto row = row_of(node);
+                  parts[i].add(std::span<const double>(row)).add(std::span(node.weights));
+                  for (const double value : node.listed)
+                    parts[i].add(std::span<const char>(schema.features[node.feature].spell(value)));
+                }
+              });
+              for (std::size_t i = 0; i < group.size(); ++i) all.add(parts[i]);
+            });
   return all.hex();
+}
+
+void in_groups(
+    std::span<const Tree> trees, int threads,
+    const std::function<void(std::span<const Tree>, std::span<const std::size_t>)>& take) {
+  constexpr std::size_t nodes_for_a_thread = 1 << 15;
+  for (std::vector<std::size_t> starts; !trees.empty(); trees = trees.subspan(starts.size() - 1)) {
+    starts = {0};
+    while (starts.size() <= trees.size() && starts.back() < nodes_for_a_thread * threads)
+      starts.push_back(starts.back() + trees[starts.size() - 1].size());
+    take(trees.first(starts.size() - 1), starts);
+  }
 }
 
 std::vector<std::vector<double>> rows_of(const History& history) {

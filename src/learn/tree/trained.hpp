@@ -32,7 +32,7 @@ struct TrainedTrees : TreeEnsemble {
     return is_single_tree ? model_format : is_forest() ? forest_format : boosted_format;
   }
   // The names of the columns have no part in it.
-  [[nodiscard]] std::string digest() const;
+  [[nodiscard]] std::string digest(int threads = 1) const;
 
   std::vector<PruningStep> pruning;
   History history;  // It has an epoch for each round of boosting.
@@ -48,5 +48,11 @@ inline constexpr std::size_t node_columns = 9;
 std::array<double, node_columns> row_of(const TreeNode& node);
 // `listed` must have as many categories as the row says.
 TreeNode node_of(const double* row, std::span<const double> weights, const double* listed);
+
+// Hands out the trees in groups that keep so many threads busy in little memory. `starts` has the
+// number of each tree's first node within the group, and then the count of all.
+void in_groups(
+    std::span<const Tree> trees, int threads,
+    const std::function<void(std::span<const Tree>, std::span<const std::size_t> starts)>& take);
 
 }  // namespace tessera::tree
