@@ -43,19 +43,44 @@ class Profiler {
     }
   }
 
+  // Most labels are small integers, which are tallied without a search.
+  void add_labels(const std::vector<double>& labels, std::span<const std::size_t> rows) {
+    const auto take = [&](double label, std::uint64_t times) {
+      measure(width_ - 1, label, times);
+      if (label != 0 && !std::isnan(label)) count(width_ - 1, label, times);
+    };
+    std::array<std::uint64_t, 64> small{};
+    for (const std::size_t row : rows) {
+      const double label = labels[row];
+      if (label >= 0 && label < small.size() && label == static_cast<int>(label)) {
+        ++small[static_cast<int>(label)];
+      } else {
+        take(label, 1);
+      }
+    }
+    for (std::size_t label = 0; label < small.size(); ++label) {
+      if (small[label] > 0) take(static_cast<double>(label), small[label]);
+    }
+  }
+
   // Takes at most `rows_at_once` rows.
   void add(const Batch& batch, std::span<const std::size_t> rows) {
     if (!batch.is_sparse())
       batch.with_cells([&](const auto* cells) { measure_dense(cells, rows); });
     sums_[sum_kinds * width_] += rows.size();
-    for (const std::size_t row : rows) {
-      const bool sampled = samples_ && sample_.has(batch.first_row + row);
+    // In a loop of their own, the draws overlap.
+    std::array<bool, rows_at_once> are_sampled{};
+    for (std::size_t i = 0; samples_ && i < rows.size(); ++i)
+      are_sampled[i] = sample_.has(batch.first_row + rows[i]);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const std::size_t row = rows[i];
+      const bool sampled = are_sampled[i];
       sums_[sum_kinds * width_ + 1] += sampled ? 1 : 0;
       const auto take = [&](std::size_t column, double value) {
         measure(column, value);
         note(column, value, sampled);
       };
-      if (!batch.labels.empty()) take(width_ - 1, batch.labels[row]);
+
       if (batch.is_sparse()) {
         batch.visit(row, take);
       } else if (sampled) {
@@ -81,15 +106,12 @@ class Profiler {
     }
   }
 
-  // The host sees only the labels and the sample.
+  // The host sees only the sample.
   void add(const Batch& batch, std::span<const std::size_t> rows, FeatureProfiler& features) {
     std::vector<std::uint32_t> sampled;
     for (const std::size_t row : rows) {
       const bool is_sampled = samples_ && sample_.has(batch.first_row + row);
       if (is_sampled) sampled.push_back(row);
-      if (batch.labels.empty()) continue;
-      measure(width_ - 1, batch.labels[row]);
-      note(width_ - 1, batch.labels[row], is_sampled);
     }
     sums_[sum_kinds * width_] += rows.size();
     sums_[sum_kinds * width_ + 1] += sampled.size();
@@ -166,13 +188,13 @@ class Profiler {
   enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, crowded, sum_kinds };
 
   // Without a branch, as zeros may come at random. A zero among the extremes does no harm.
-  void measure(std::size_t column, double value) {
+  void measure(std::size_t column, double value, std::uint64_t times = 1) {
     std::uint64_t* sums = &sums_[sum_kinds * column];
     const auto is_absent = static_cast<std::uint64_t>(std::isnan(value));
     const auto is_set = static_cast<std::uint64_t>(value != 0);
-    sums[not_zero] += is_set;
-    sums[absent] += is_absent;
-    sums[not_bit] += (is_set & static_cast<std::uint64_t>(value != 1)) - is_absent;
+    sums[not_zero] += times * is_set;
+    sums[absent] += times * is_absent;
+    sums[not_bit] += times * ((is_set & static_cast<std::uint64_t>(value != 1)) - is_absent);
     extremes_[2 * column] = std::max(extremes_[2 * column], -(value + 0.0));
     extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], value + 0.0);
   }
@@ -369,6 +391,7 @@ Profile profile(const Readers& readers, const Table& table, const Partition& par
       extremes = {std::max(extremes[0], weight), std::max(extremes[1], -weight)};
       rows.push_back(row);
     }
+    if (!batch.labels.empty()) profiler.add_labels(batch.labels, rows);
     if (batch.is_on_gpu) profiler.add(batch, rows, *on_gpu);
     for (std::size_t first = 0; !batch.is_on_gpu && first < rows.size(); first += rows_at_once)
       profiler.add(batch,

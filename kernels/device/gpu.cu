@@ -51,6 +51,17 @@ class Staging {
     }
   }
 
+  void download(void* to, const void* from, std::size_t size, cudaStream_t stream) const {
+    for (std::size_t done = 0; done < size; done += bytes) {
+      const std::size_t part = std::min(bytes, size - done);
+      check(cudaMemcpyAsync(data_, static_cast<const char*>(from) + done, part,
+                            cudaMemcpyDeviceToHost, stream),
+            "copying");
+      check(cudaStreamSynchronize(stream), "running queued work");
+      std::memcpy(static_cast<char*>(to) + done, data_, part);
+    }
+  }
+
  private:
   static inline std::mutex mutex_;
   static inline std::vector<char*> spare_;
@@ -115,6 +126,7 @@ class CudaGpu final : public Gpu {
     const std::size_t slice = Staging::bytes / (is_aside ? 2 : 8);
     if (bytes > Staging::bytes / (is_aside ? 32 : 8) && is_pageable(from))
       return Staging().upload(to, from, bytes, slice, stream_);
+    if (is_aside && is_pageable(to)) return Staging().download(to, from, bytes, stream_);
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying");
     check(cudaStreamSynchronize(stream_), "running queued work");
   }

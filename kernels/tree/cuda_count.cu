@@ -61,17 +61,27 @@ __global__ __launch_bounds__(1024,
   const int tile_count = gridDim.x / runs, run = blockIdx.x / tile_count;
   const Tile tile = tiles[blockIdx.x % tile_count];
   const long long all = sorted.starts[slots];
-  int from = all * (run) / runs;
-  const int end = all * (run + 1) / runs;
-  int slot = 0;
-  for (int high = slots - 1; slot < high;) {
-    const int middle = (slot + high + 1) / 2;
-    if (sorted.starts[middle] <= from) {
-      slot = middle;
-    } else {
-      high = middle - 1;
+  // Each run adds a whole tile to global memory, so with few rows there are fewer runs, and a slot
+  // that is shorter than a run is not divided.
+  if (all < 16384LL * runs)
+    runs = max(min(max(static_cast<int>(all / 2048), slots), (runs + 1) / 2), 1);
+  if (run >= runs || slots == 0) return;
+  const auto slot_at = [&](int place) {
+    int low = 0;
+    for (int high = slots - 1; low < high;) {
+      const int middle = (low + high + 1) / 2;
+      sorted.starts[middle] <= place ? low = middle : high = middle - 1;
     }
-  }
+    return low;
+  };
+  int from = all * run / runs, end = all * (run + 1) / runs;
+  int slot = slot_at(from);
+  const int last = slot_at(end);
+  const auto is_short = [&](int one) {
+    return sorted.starts[one + 1] - sorted.starts[one] <= all / runs;
+  };
+  if (is_short(slot)) from = sorted.starts[slot];
+  if (is_short(last) && run + 1 < runs) end = sorted.starts[last];
   const int width = histograms.sums.width();
   const int lane = threadIdx.x % tile.lanes, step = blockDim.x / tile.lanes;
   for (; from < end; ++slot) {

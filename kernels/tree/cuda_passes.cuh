@@ -94,16 +94,97 @@ __global__ void __launch_bounds__(router_threads)
   }
 }
 
+// Boosting's search of a column of numbers, which reads each bin once. A lane holds every 32nd bin,
+// so that the warp's loads lie together.
+class NewtonColumn {
+ public:
+  __device__ NewtonColumn(Warp warp, const Place& place) : warp_(warp), bins_(place.feature.bins) {
+    each_bin([&](int i, int bin) {
+      for (int k = 0; k < 3; ++k) sums_[i][k] = bin < bins_ ? place.cells[3 * bin + k] : 0;
+    });
+    for (int k = 0; k < 3; ++k) missing_[k] = place.cells[3 * bins_ + k];
+    accumulate<Sum>(0);
+    accumulate<Sum>(1);
+    accumulate<int>(2);
+  }
+
+  __device__ void subtract_from(const Sum* __restrict__ parent) {
+    each_bin([&](int i, int bin) {
+      for (int k = 0; k < 3; ++k)
+        sums_[i][k] = (bin < bins_ ? parent[3 * bin + k] : 0) - sums_[i][k];
+    });
+    for (int k = 0; k < 3; ++k) missing_[k] = parent[3 * bins_ + k] - missing_[k];
+  }
+
+  // An empty bin repeats the gain of the bin before it, so the first of equal gains is the right
+  // one.
+  __device__ void store_and_search(const Search& search, const Place& place) const {
+    const Moments all = moments_of(Stored{place.totals});
+    Candidate best;
+    each_bin([&](int i, int bin) {
+      if (bin >= bins_) return;
+      for (int k = 0; k < 3; ++k) place.cells[3 * bin + k] = sums_[i][k];
+      if (sums_[i][2] == 0) return;
+      offer(best, newton_gain(search.criteria, moments_of([&](int k) { return sums_[i][k]; }), all),
+            2 * bin);
+      if (missing_[2] > 0)
+        offer(best,
+              newton_gain(search.criteria,
+                          moments_of([&](int k) { return sums_[i][k] + missing_[k]; }), all),
+              2 * bin + 1);
+    });
+    best = warp_.best(best);
+    if (warp_.rank > 0) return;
+    for (int k = 0; k < 3; ++k) place.cells[3 * bins_ + k] = missing_[k];
+    search.candidates[place.number_in(search)] = best;
+  }
+
+ private:
+  static constexpr int held = (max_bins + 1) / Warp::size;
+
+  template <class Visit>
+  __device__ void each_bin(const Visit& visit) const {
+#pragma unroll
+    for (int i = 0; i < held; ++i) visit(i, i * Warp::size + warp_.rank);
+  }
+
+  template <class T>
+  __device__ void accumulate(int k) {
+    T before = 0;
+    each_bin([&](int i, int /*bin*/) {
+      const auto own = static_cast<T>(sums_[i][k]), within = warp_.sum_before(own) + own;
+      sums_[i][k] = before + within;
+      before += __shfl_sync(whole_warp, within, Warp::size - 1);
+    });
+  }
+
+  Warp warp_;
+  int bins_;
+  Sum sums_[held][3], missing_[3];
+};
+
 // A warp takes a place of a counted slot, and then that of its sibling.
+template <bool IsNewtons>
 __global__ void __launch_bounds__(64) search_slots(const __grid_constant__ GrowingTrees trees,
                                                    const __grid_constant__ Search search) {
   const Warp warp = Warp::here();
   const std::size_t places = search.end_place, all = trees.counted_slots() * places;
   for (std::size_t number = Warp::number(); number < all; number += Warp::count()) {
-    const bool has_sibling =
-        trees.subtracts && trees.now.slot_nodes[trees.capacity + number / places] >= 0;
+    const Place own = Place::numbered(search, number);
+    const Place sibling(search, own.slot + (trees.subtracts ? trees.capacity : 0), own.place);
+    const bool has_sibling = trees.subtracts && trees.now.slot_nodes[sibling.slot] >= 0;
+    if (IsNewtons && !own.feature.categorical) {
+      NewtonColumn column(warp, own);
+      column.store_and_search(search, own);
+      if (!has_sibling) continue;
+      column.subtract_from(search.parents +
+                           search.siblings[own.slot].parent * search.histograms.slot_size() +
+                           3 * own.first);
+      column.store_and_search(search, sibling);
+      continue;
+    }
     for (int i = 0; i < (has_sibling ? 2 : 1); ++i) {
-      search_place(warp, search, Place::numbered(search, number + i * trees.capacity * places));
+      search_place(warp, search, i == 0 ? own : sibling);
       warp.sync();
     }
   }

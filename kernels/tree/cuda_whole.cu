@@ -183,8 +183,8 @@ class CudaWholeTrees final : public WholeTrees {
                         .splits = found_.data(),
                         .lefts = scratch_.data(),
                         .penalties = trees.now.penalties};
-    launch(gpu_, grid(counted * histograms.place_count * Warp::size, 64), search_slots, trees,
-           search);
+    launch(gpu_, grid(counted * histograms.place_count * Warp::size, 64),
+           layout_.is_forest ? search_slots<false> : search_slots<true>, trees, search);
     launch(gpu_, grid(2 * counted * Warp::size, 64), settle_slots, trees, search);
     if (max_small_rows_ == 0) return;
     const long long open = std::min<long long>(most_open_, 1LL * trees.roots << std::min(pass, 20));

@@ -152,11 +152,6 @@ void TreeBuilder::add_children(int number, const kernel::Growth& growth) {
   }
 }
 
-void TreeBuilder::split_now(int number, const kernel::Split& split, const Sum* left_sums) {
-  record(number, split, left_sums, nullptr);
-  add_children(number, growth());
-}
-
 std::vector<int> TreeBuilder::branch() {
   const bool is_limited = settings_.max_leaves > 0;
   const std::vector<bool> best = is_limited ? splits() : std::vector<bool>();

@@ -58,12 +58,15 @@ class TreeBuilder {
   std::vector<int> branch();
   [[nodiscard]] Grown grown() const;
 
+  // The parts of `grown`: a leaf with those sums, and a split for it whose gain is in the user's
+  // units.
+  [[nodiscard]] TreeNode leaf_with(const Sum* sums) const;
+  void set_split(TreeNode& node, const kernel::Split& split, int left) const;
+
   // What a split of that node gains by chance, on average, in the units of a search.
   [[nodiscard]] double chance_gain(int number) const;
   // `counted` are the node's sums, where they came with the search.
   void record(int number, kernel::Split split, const Sum* left_sums, const Sum* counted);
-  // Gives a node a split that a GPU has decided on, and its children.
-  void split_now(int number, const kernel::Split& split, const Sum* left_sums);
   // Opens the leaves for a new batch of rows, which may have more than `classes_before` classes.
   void reopen(int classes_before);
 
@@ -89,6 +92,9 @@ struct CollectedTrees {
   std::vector<double> values;
   const kernel::Route* routes = nullptr;  // on the device, for the same nodes
 };
+
+// In boosting, makes the node's mean a step of the ensemble.
+void shrink(TreeNode& node, const Settings& settings, const TrainedTrees& ensemble);
 
 // It leaves the routes to the caller.
 CollectedTrees collect_trees(const TreeBuilder& builder, const TrainedTrees& ensemble);

@@ -41,6 +41,47 @@ DeviceGrower::DeviceGrower(const Context& context, const TreeBuilder& empty, Sec
   }
 }
 
+// The tree's nodes come level by level, as `cut_back` has them.
+void DeviceGrower::take_over(const kernel::MadeSplits& made, std::size_t root,
+                             std::span<const Sum> root_sums, const TrainedTrees& ensemble,
+                             CollectedTrees& all) const {
+  const std::size_t width = root_sums.size(), roots = all.trees.size();
+  std::vector<std::size_t> numbers{root};  // on the device
+  std::vector<int> splits;
+  for (std::size_t node = 0; node < numbers.size(); ++node) {
+    if (const int split = splits.emplace_back(split_of_[numbers[node]]); split >= 0)
+      numbers.insert(numbers.end(), {roots + 2L * split, roots + 2L * split + 1});
+  }
+  const kernel::Growth growth = empty_.growth();
+  std::vector<Sum> sums(root_sums.begin(), root_sums.end());
+  sums.resize(numbers.size() * width);
+  std::vector<double> values;
+  Tree& tree = all.trees[root];
+  tree.reserve(numbers.size());
+  for (std::size_t i = 0, left = 1; i < numbers.size(); ++i) {
+    if (constexpr std::size_t ahead = 8; i + ahead < splits.size() && splits[i + ahead] >= 0) {
+      __builtin_prefetch(&made.splits[splits[i + ahead]]);
+      __builtin_prefetch(&made.lefts[splits[i + ahead] * width]);
+    }
+    TreeNode& node = tree.emplace_back(empty_.leaf_with(&sums[i * width]));
+    shrink(node, empty_.settings(), ensemble);
+    if (splits[i] < 0) {
+      values.clear();
+      ensemble.append_values(node, values);
+      std::ranges::copy(values, &all.values[numbers[i] * values.size()]);
+      continue;
+    }
+    kernel::Split split = made.splits[splits[i]].split;
+    split.gain = growth.scaled_gain(split.gain, growth.weight(root_sums.data()));
+    empty_.set_split(node, split, static_cast<int>(left));
+    for (std::size_t k = 0; k < width; ++k) {
+      sums[left * width + k] = made.lefts[splits[i] * width + k];
+      sums[(left + 1) * width + k] = sums[i * width + k] - sums[left * width + k];
+    }
+    left += 2;
+  }
+}
+
 CollectedTrees DeviceGrower::grow(GradientStore& gradients, int first_tree,
                                   const std::vector<Sum>& root_sums, const TrainedTrees& ensemble) {
   Stopwatch taken;
@@ -58,20 +99,7 @@ CollectedTrees DeviceGrower::grow(GradientStore& gradients, int first_tree,
   CollectedTrees all{std::vector<Tree>(roots), std::vector<double>(split_of_.size() * each),
                      made.routes};
   parallel_for(device_.threads, roots, [&](std::size_t root) {
-    TreeBuilder builder = empty_;
-    const Sum* sums = &root_sums[root * width];
-    builder.begin_trees(first_tree + static_cast<int>(root), {sums, sums + width});
-    std::vector<std::size_t> numbers{root};  // of the builder's nodes, on the device
-    for (int node = 0; node < std::ssize(numbers); ++node) {
-      const int split = split_of_[numbers[node]];
-      if (split < 0) continue;
-      builder.split_now(node, made.splits[split].split, &made.lefts[split * width]);
-      numbers.insert(numbers.end(), {roots + 2L * split, roots + 2L * split + 1});
-    }
-    CollectedTrees own = collect_trees(builder, ensemble);
-    all.trees[root] = std::move(own.trees[0]);
-    for (std::size_t node = 0; node < numbers.size(); ++node)
-      std::copy_n(&own.values[node * each], each, &all.values[numbers[node] * each]);
+    take_over(made, root, {&root_sums[root * width], width}, ensemble, all);
   });
   seconds_["harvest"] += taken.lap();
   return all;

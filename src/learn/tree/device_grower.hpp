@@ -23,6 +23,9 @@ class DeviceGrower {
                       const TrainedTrees& ensemble);
 
  private:
+  void take_over(const kernel::MadeSplits& made, std::size_t root, std::span<const Sum> root_sums,
+                 const TrainedTrees& ensemble, CollectedTrees& all) const;
+
   const kernels::Device& device_;
   TreeBuilder empty_;
   Seconds& seconds_;

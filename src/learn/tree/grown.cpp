@@ -1,79 +1,72 @@
 // From build nodes, which know bins and sums, to nodes in the user's values.
 #include <algorithm>
-#include <utility>
 
 #include "learn/tree/builder.hpp"
 #include "learn/tree/trained.hpp"
 
 namespace tessera::tree {
-namespace {
 
-void set_split(TreeNode& node, const BuildNode& build_node, const Binning& binning,
-               bool streaming) {
-  const kernel::Split& split = build_node.split;
-  const kernel::Feature feature = binning.features()[split.feature];
+void TreeBuilder::set_split(TreeNode& node, const kernel::Split& split, int left) const {
+  const kernel::Feature feature = binning_.features()[split.feature];
   node.feature = split.feature;
-  node.left = build_node.left;
+  node.left = left;
   node.gain = split.gain;
   node.missing_left = split.goes_left.has(feature.bins);
   if (!feature.categorical) {
-    node.threshold = streaming
-                         ? split.threshold + 0.0
-                         : binning.threshold_between(split.feature, split.last_bin, split.next_bin);
+    node.threshold = settings_.streaming ? split.threshold + 0.0
+                                         : binning_.threshold_between(split.feature, split.last_bin,
+                                                                      split.next_bin);
     return;
   }
   node.listed_left = !split.goes_left.has(feature.bins - 1);
-  const CategoryBins& categories = binning.categories(split.feature);
+  const CategoryBins& categories = binning_.categories(split.feature);
   for (std::size_t i = 0; i < categories.values.size(); ++i) {
     if (split.goes_left.has(categories.bins[i]) == node.listed_left)
       node.listed.push_back(categories.values[i]);
   }
 }
 
-bool is_in_level_order(const Tree& nodes) {
-  int next = 1;
-  for (const TreeNode& node : nodes) {
-    if (!node.is_leaf() && node.left != std::exchange(next, next + 2)) return false;
-  }
-  return next == std::ssize(nodes);
+TreeNode TreeBuilder::leaf_with(const Sum* sums) const {
+  TreeNode node;
+  node.rows = scale_.rows(sums);
+  node.weights.resize(std::max(scale_.sums.classes, 1));
+  for (std::size_t k = 0; k < node.weights.size(); ++k)
+    node.weights[k] = static_cast<double>(sums[k]) * scale_.weight_unit;
+  node.value =
+      scale_.sums.classes > 0
+          ? static_cast<double>(std::ranges::max_element(node.weights) - node.weights.begin())
+      : node.rows > 0 ? scale_.mean(sums)
+                      : 0;
+  return node;
 }
-
-}  // namespace
 
 Grown TreeBuilder::grown() const {
   std::vector<bool> split = splits();
   Tree nodes(nodes_.size());
   for (int i = 0; i < std::ssize(nodes_); ++i) {
     const BuildNode& build_node = nodes_[i];
-    TreeNode& node = nodes[i];
-    node.rows = rows_of(i);
-    node.weights.resize(std::max(scale_.sums.classes, 1));
-    for (std::size_t k = 0; k < node.weights.size(); ++k)
-      node.weights[k] = static_cast<double>(build_node.sums[k]) * scale_.weight_unit;
-    node.value =
-        scale_.sums.classes > 0
-            ? static_cast<double>(std::ranges::max_element(node.weights) - node.weights.begin())
-        : node.rows > 0 ? scale_.mean(build_node.sums.data())
-                        : 0;
+    nodes[i] = leaf_with(build_node.sums.data());
     // A sketch's estimate may have promised rows to a side that got none.
     split[i] = split[i] && build_node.left >= 0 && rows_of(build_node.left) > 0 &&
                rows_of(build_node.left + 1) > 0;
-    if (split[i]) set_split(node, build_node, binning_, settings_.streaming);
+    if (split[i]) set_split(nodes[i], build_node.split, build_node.left);
   }
   return {std::move(nodes), std::move(split)};
 }
 
-CollectedTrees collect_trees(const TreeBuilder& builder, const TrainedTrees& ensemble) {
+void shrink(TreeNode& node, const Settings& settings, const TrainedTrees& ensemble) {
   // This limits a class's step, as without --l2 a leaf of nearly certain rows could ask for any.
   constexpr double longest_step = 32;
+  if (ensemble.is_forest()) return;
+  const double step = std::isfinite(node.value) ? node.value : 0;
+  node.value = ensemble.rounded(
+      settings.given.learning_rate *
+      (ensemble.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
+}
+
+CollectedTrees collect_trees(const TreeBuilder& builder, const TrainedTrees& ensemble) {
   Grown grown = builder.grown();
-  for (TreeNode& node : grown.nodes) {
-    if (ensemble.is_forest()) break;
-    const double step = std::isfinite(node.value) ? node.value : 0;
-    node.value = ensemble.rounded(
-        builder.settings().given.learning_rate *
-        (ensemble.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
-  }
+  for (TreeNode& node : grown.nodes) shrink(node, builder.settings(), ensemble);
   // Rows may have gone on below a split that a limit on leaves then undid, and such a node counts
   // as the leaf above it.
   CollectedTrees all;
@@ -83,11 +76,6 @@ CollectedTrees collect_trees(const TreeBuilder& builder, const TrainedTrees& ens
     const int parent = builder.nodes()[i].parent;
     leaves[i] = parent < 0 || grown.split[parent] ? i : leaves[parent];
     ensemble.append_values(grown.nodes[leaves[i]], all.values);
-  }
-  // A lone tree that was made level by level has its nodes in their final order already.
-  if (builder.roots() == 1 && is_in_level_order(grown.nodes)) {
-    all.trees.push_back(std::move(grown.nodes));
-    return all;
   }
   for (int root = 0; root < builder.roots(); ++root)
     all.trees.push_back(cut_back(grown.nodes, grown.split, root));

@@ -1,6 +1,5 @@
 """scikit-learn's protocol over `tessera train` and a predictor."""
 
-import json
 from pathlib import Path
 from typing import Any, Self
 
@@ -39,10 +38,10 @@ class _Ready:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Ready, ()
 
-    def columns(self, file: _core.File) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    def columns(self, model: Trained) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         """Its features and its inputs, which take a while to read if they are very many."""
         if self._columns is None:
-            schema = json.loads(file.record("schema"))
+            schema = model._columns("schema")
             self._columns = schema["features"], _inputs_of(schema)
         return self._columns
 
@@ -76,11 +75,11 @@ class Estimator(Trained):
 
     @property
     def _features(self) -> list[dict[str, Any]]:
-        return self._ready.columns(self._stored())[0]
+        return self._ready.columns(self)[0]
 
     @property
     def _inputs(self) -> list[dict[str, Any]]:
-        return self._ready.columns(self._stored())[1]
+        return self._ready.columns(self)[1]
 
     @classmethod
     def _opened(cls, result: Result, file: _core.File) -> Self:
