@@ -52,7 +52,8 @@ tessera_cpu_kernel(tessera_tsetlin_kernels "tsetlin/cpu_train.cpp;tsetlin/cpu_vo
 tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp tree/cpu_count.cpp tree/cpu_route.cpp tree/cpu_small.cpp
                 CUDA tree/cuda_backend.cu tree/cuda_count.cu tree/cuda_ensemble.cu tree/cuda_whole.cu
                 USES device LINKS OpenMP::OpenMP_CXX)
-tessera_cpu_kernel(tessera_tree_kernels "tree/cpu_bin.cpp;tree/cpu_ensemble.cpp;tree/cpu_search.cpp" -O3 -fno-trapping-math)
+tessera_cpu_kernel(tessera_tree_kernels "tree/cpu_bin.cpp;tree/cpu_ensemble.cpp;tree/cpu_search.cpp;tree/cpu_softmax.cpp"
+                   -O3 -fno-trapping-math)
 
 tessera_library(mlp_kernels SOURCES mlp/backend.cpp mlp/net.cpp CUDA mlp/cuda.cu USES linalg_kernels
                 LINKS OpenMP::OpenMP_CXX)

@@ -60,32 +60,28 @@ __global__ __launch_bounds__(1024,
   // Neighbouring blocks take the same rows, which then come from the cache.
   const int tile_count = gridDim.x / runs, run = blockIdx.x / tile_count;
   const Tile tile = tiles[blockIdx.x % tile_count];
-  const long long all = sorted.starts[slots];
-  // Each run adds a whole tile to global memory, so with few rows there are fewer runs, and a slot
-  // that is shorter than a run is not divided.
-  if (all < 16384LL * runs)
-    runs = max(min(max(static_cast<int>(all / 2048), slots), (runs + 1) / 2), 1);
-  if (run >= runs || slots == 0) return;
-  const auto slot_at = [&](int place) {
+  if (slots == 0) return;
+  // Runs have equal work, in which adding a tile to global memory counts as so many rows.
+  const long long each_slot = tile.cells * tile.lanes / 16;
+  const auto work_before = [&](int slot) { return sorted.starts[slot] + each_slot * slot; };
+  const auto start_of = [&](int number) {
+    const long long work = work_before(slots) * number / runs;
     int low = 0;
     for (int high = slots - 1; low < high;) {
       const int middle = (low + high + 1) / 2;
-      sorted.starts[middle] <= place ? low = middle : high = middle - 1;
+      work_before(middle) <= work ? low = middle : high = middle - 1;
     }
-    return low;
+    return int2{
+        low, sorted.starts[low] + static_cast<int>(max(work - work_before(low) - each_slot, 0LL))};
   };
-  int from = all * run / runs, end = all * (run + 1) / runs;
-  int slot = slot_at(from);
-  const int last = slot_at(end);
-  const auto is_short = [&](int one) {
-    return sorted.starts[one + 1] - sorted.starts[one] <= all / runs;
-  };
-  if (is_short(slot)) from = sorted.starts[slot];
-  if (is_short(last) && run + 1 < runs) end = sorted.starts[last];
+  auto [first_slot, first_row] = start_of(run);
+  int slot = first_slot, from = first_row;
+  const int end = start_of(run + 1).y;
   const int width = histograms.sums.width();
   const int lane = threadIdx.x % tile.lanes, step = blockDim.x / tile.lanes;
-  for (; from < end; ++slot) {
-    const int to = min(end, sorted.starts[slot + 1]);
+  while (from < end) {
+    // So many small terms cannot overflow.
+    const int to = min(min(end, sorted.starts[slot + 1]), from + 65536);
     const auto count_as = [&](Sums sums, auto add) {
       const std::uint8_t* column = rows.bins + histograms.pick(slot, tile.first + lane);
       constexpr int ahead = 4;
@@ -145,6 +141,7 @@ __global__ __launch_bounds__(1024,
       __syncthreads();
     }
     from = to;
+    slot += to == sorted.starts[slot + 1] ? 1 : 0;
   }
 }
 
@@ -178,10 +175,8 @@ void DenseCounter::count_in(const Rows& rows, Sorted sorted, int slots,
                                max_shared_bytes),
           "asking for shared memory");
   }
-  // A run of 2^16 small terms cannot overflow.
   const int items = rows.trees * rows.count;
-  const int runs =
-      std::max(std::min<int>(2 * processors_ / tiles_.size(), items / 1024), items / 65536 + 1);
+  const int runs = std::max(std::min<int>(2 * processors_ / tiles_.size(), items / 512), 1);
   launch(*device_.gpu,
          {1024LL * runs * static_cast<long long>(tiles_.size()), 1024, max_shared_bytes},
          count_dense<Cell>, rows, sorted, slots, histograms, tiles_.data(), runs, listed);

@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
 #include <utility>
 
 #include "bounds/trees.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
-#include "kernels/interval/elementary.hpp"
+#include "kernels/tree/cpu.hpp"
 
 #include "learn/metrics.hpp"
 #include "learn/tree/files.hpp"
@@ -18,12 +19,15 @@ namespace tessera::tree {
 
 namespace {
 
-void apply_softmax(std::span<double> outputs) {
-  const double most = std::ranges::max(outputs);
-  double total = 0;
-  for (double& output : outputs)
-    total += output = output == most ? 1 : std::max(kernels::exp_at(output - most).lo, 0.0);
-  for (double& output : outputs) output /= total;
+// Each row's greatest output must have been subtracted from all of them.
+void apply_softmax(kernels::Isa isa, std::span<double> all, std::size_t width) {
+  using namespace kernels::tree;
+  TESSERA_PICK_ISA(isa, exponentiate)(all.data(), all.size());
+  for (; !all.empty(); all = all.subspan(width)) {
+    const double total =
+        std::accumulate(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(width), 0.0);
+    for (double& output : all.first(width)) output /= total;
+  }
 }
 
 class TreeModel final : public Model {
@@ -57,17 +61,24 @@ class TreeModel final : public Model {
     BatchPredictions predictions{std::vector<double>(batch.rows),
                                  std::vector<double>(with_scores ? batch.rows * width : 0)};
     flat_trees_->predict(batch, [&](std::size_t first, std::span<double> sums) {
-      for (std::size_t row = first; !sums.empty(); ++row, sums = sums.subspan(width)) {
-        const std::span outputs = sums.first(width);
-        for (std::size_t k = 0; k < width; ++k)
-          outputs[k] = own_.bases[k] + outputs[k] / own_.divisor();
-        predictions.values[row] =
-            own_.target.is_regression()
-                ? outputs[0]
-                : static_cast<double>(std::ranges::max_element(outputs) - outputs.begin());
-        if (with_scores && own_.has_softmax()) apply_softmax(outputs);
-        if (with_scores) std::ranges::copy(outputs, &predictions.scores[row * width]);
+      const bool is_soft = with_scores && own_.has_softmax(),
+                 is_regression = own_.target.is_regression();
+      const double divisor = own_.divisor();
+      for (std::size_t row = 0; row * width < sums.size(); ++row) {
+        double* outputs = &sums[row * width];
+        for (std::size_t k = 0; k < width; ++k) outputs[k] = own_.bases[k] + outputs[k] / divisor;
+        // Which class wins cannot be foreseen, so nothing branches on it.
+        double most = outputs[0];
+        std::size_t best = 0;
+        for (std::size_t k = 1; k < width; ++k) {
+          best += (k - best) * static_cast<std::size_t>(outputs[k] > most);
+          most = std::max(most, outputs[k]);
+        }
+        predictions.values[first + row] = is_regression ? most : static_cast<double>(best);
+        for (std::size_t k = 0; is_soft && k < width; ++k) outputs[k] -= most;
       }
+      if (is_soft) apply_softmax(device_.isa, sums, width);
+      if (with_scores) std::ranges::copy(sums, &predictions.scores[first * width]);
     });
     return predictions;
   }
