@@ -35,7 +35,7 @@ struct Writing {
 struct ConvertParameters : Writing {
   void declare(Declarer& d) {
     d.group("Files");
-    d("data", data, "DATA", "The table to convert: CSV, ARFF, LIBSVM, IDX or HDF5, gzipped or not.")
+    d("data", data, "DATA", "The table to convert, in any format that tessera train reads.")
         .input()
         .argument();
     Writing::declare(

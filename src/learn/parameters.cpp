@@ -9,15 +9,18 @@ namespace tessera {
 void TrainParameters::declare_files(Declarer& d, Files files) {
   d.group("Files");
   if (files == Files::one) {
-    d("data", one_file, "DATA", "The training table, as CSV, ARFF, LIBSVM, IDX or HDF5.")
+    d("data", one_file, "DATA",
+      "The training table, as CSV, Parquet, Feather, HDF5, NPY, NPZ, ARFF, LIBSVM or IDX.")
         .input()
         .argument();
   } else {
     d("data", data, "DATA...",
-      files == Files::several ? "The training table, as one or more files with the same columns: "
-                                "CSV, ARFF, LIBSVM, IDX or HDF5."
-                              : "The training table, as one or more files with the same columns "
-                                "(CSV, ARFF, LIBSVM, IDX or HDF5), or - for standard input.")
+      files == Files::several
+          ? "The training table, as a folder of parts or as files with the same columns: "
+            "CSV, Parquet, Feather, HDF5, NPY, NPZ, ARFF, LIBSVM or IDX."
+          : "The training table, as a folder of parts or as files with the same columns "
+            "(CSV, Parquet, Feather, HDF5, NPY, NPZ, ARFF, LIBSVM or IDX), or - for standard "
+            "input.")
         .input()
         .argument();
   }
