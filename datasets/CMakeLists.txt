@@ -11,6 +11,13 @@ target_compile_definitions(tessera_datasets PRIVATE TESSERA_ZIP_LIBRARY="${zip_l
 # Apache Arrow is the system's, or else the one in pyarrow's wheel, whose libraries have only
 # versioned names.
 set(TESSERA_PYARROW "" CACHE PATH "The folder of the pyarrow package, for Parquet and Feather")
+if(SKBUILD)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+endif()
+if(SKBUILD AND NOT TESSERA_PYARROW)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
+                  OUTPUT_VARIABLE TESSERA_PYARROW ERROR_QUIET)
+endif()
 if(TESSERA_PYARROW)
   set(arrow_headers ${TESSERA_PYARROW}/include)
   file(GLOB arrow_libraries ${TESSERA_PYARROW}/libparquet.so.* ${TESSERA_PYARROW}/libarrow.so.*)
@@ -33,10 +40,18 @@ target_link_libraries(tessera_arrow PRIVATE ${arrow_libraries})
 target_compile_options(tessera_arrow PRIVATE -Os -fvisibility=hidden)
 set_target_properties(tessera_arrow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(tessera_datasets tessera_arrow)
-target_compile_definitions(tessera_datasets PRIVATE TESSERA_ARROW_MODULE="$<TARGET_FILE:tessera_arrow>"
-                                                    TESSERA_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
+set(module_folder ${CMAKE_INSTALL_LIBDIR})
 if(SKBUILD)
+  set(module_folder lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages/tessera)
+  # pip deletes the pyarrow that it builds with, so the package holds those two libraries.
+  set_target_properties(tessera_arrow PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS tessera_arrow DESTINATION tessera)
+  if(TESSERA_PYARROW)
+    set_target_properties(tessera_arrow PROPERTIES INSTALL_RPATH_USE_LINK_PATH OFF)
+    install(FILES ${arrow_libraries} DESTINATION tessera)
+  endif()
 else()
   install(TARGETS tessera_arrow DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
+target_compile_definitions(tessera_datasets PRIVATE TESSERA_ARROW_MODULE="$<TARGET_FILE:tessera_arrow>"
+                                                    TESSERA_LIBRARY_FOLDER="${module_folder}")

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 
 import boost_tables
 import h5py
@@ -135,7 +136,7 @@ def predictions(devices):
             work = f"Prediction, {len(rows):,} rows, {device}"
             for program, predict in (
                 (tessera_on(device, CORES), ours.predict_proba),
-                ("XGBoost", lambda some, model=theirs, on=device: xgboost_predicts(model, some, on)),
+                ("XGBoost", partial(xgboost_predicts, theirs, device=device)),
             ):
                 predict(rows)
                 yield Figure(work, program, repeated(
@@ -166,7 +167,8 @@ def peers_job(path):
         labels = last.to_numpy()
         table = cupy.empty((len(labels), len(columns)), np.float32)
         for place, column in enumerate(columns):
-            table[:, place] = cupy.concatenate([cupy.asarray(one.to_numpy()) for one in column.chunks])
+            chunks = [cupy.asarray(one.to_numpy()) for one in column.chunks]
+            table[:, place] = cupy.concatenate(chunks)
     fit_xgboost(table, labels, "cuda", 8)
     print(time.perf_counter() - start)
 

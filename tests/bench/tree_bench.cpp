@@ -27,8 +27,8 @@ const Arrays& generated() {
   return arrays;
 }
 
-Rows borrowed_rows(std::size_t count) {
-  Rows own = Rows::of(generated().values.data(), count, 50);
+Rows borrowed_rows() {
+  Rows own = Rows::of(generated().values.data(), table_rows, 50);
   own.labels = {Numbers(generated().labels.data())};
   return own;
 }
@@ -47,10 +47,10 @@ double cells_to_count(const std::vector<TreeNode>& nodes, int deepest) {
 }
 
 // The time is that from the floats to the trees. `call_ms` is that of the whole call, which also
-// digests the rows and writes the model.
+// writes the model.
 double train(benchmark::State& state, const std::string& command, Arguments arguments) {
   arguments.insert(arguments.end(),
-                   {{"data", borrowed_rows(table_rows)}, {"output", scratch_file("made.h5")}});
+                   {{"data", borrowed_rows()}, {"output", scratch_file("made.h5")}});
   const Stopwatch taken;
   const Json result = Json::parse(Session().run(command, arguments).json);
   state.counters["call_ms"] = 1e3 * taken.seconds();
@@ -77,24 +77,9 @@ double boost(benchmark::State& state, const std::string& device) {
   return seconds;
 }
 
-// Such a model, from a tenth of the rows, answers for those: from host memory to host memory.
-double answer(benchmark::State& /*state*/, const std::string& device) {
-  const Rows few = borrowed_rows(table_rows / 10);
-  const std::string path = scratch_file("boost.h5");
-  if (!std::filesystem::exists(path))
-    Session().run("train boost",
-                  {{"data", few}, {"max-depth", 8}, {"row-share", 1}, {"output", path}});
-  Predictor predictor(File(path), {{"device", device}});
-  static_cast<void>(predictor.predict(few, true));
-  const Stopwatch taken;
-  static_cast<void>(predictor.predict(few, true));
-  return taken.seconds();
-}
-
 }  // namespace
 
 void add_trees() {
-  add_timed("answers", {"cpu", "cuda"}, answer);
   add_timed("tree", {"cpu", "cuda"}, grow);
   add_timed("boost", {"cpu", "cuda"}, boost);
 }

@@ -1,6 +1,7 @@
 """Trees beside their peers: 1,000,000 rows of 50 floats in memory, 255 bins, binning included.
 
-The lone tree has depth 10, and boosting a hundred of depth 8. The peers run on all the cores.
+The lone tree has depth 10, and the peers run on all the cores. Boosting, with a hundred trees of
+depth 8, is set beside its floor here, and beside its peers in boost_peers.py.
 """
 
 import tempfile
@@ -15,7 +16,6 @@ from programs import CORES, benchmark, tessera, tessera_on
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 WORKS = {"tree": "One tree", "boost": "Boosting"}
-ANSWERS = "Answers for 100,000 rows"
 
 
 def generated():
@@ -27,25 +27,19 @@ def generated():
 
 
 # One round of squared loss on labels of 0 and 1 chooses the splits that Gini does.
-def fit_xgboost(rows, labels, boosts):
+def fit_xgboost(rows, labels):
     settings = {"max_depth": 10, "max_bin": 255, "eta": 1, "lambda": 0, "nthread": CORES}
-    if boosts:
-        settings |= {"max_depth": 8, "eta": 0.1, "lambda": 1, "min_child_weight": 4,
-                     "objective": "binary:logistic"}
     table = xgboost.QuantileDMatrix(rows, labels, max_bin=255, nthread=CORES)
-    return xgboost.train(settings, table, 100 if boosts else 1).inplace_predict
+    return xgboost.train(settings, table, 1).inplace_predict
 
 
-def fit_lightgbm(rows, labels, boosts):
+def fit_lightgbm(rows, labels):
     settings = {"max_depth": 10, "num_leaves": 1024, "min_data_in_leaf": 1, "learning_rate": 1,
                 "max_bin": 255, "num_threads": CORES, "force_col_wise": True, "verbose": -1}
-    if boosts:
-        settings |= {"max_depth": 8, "num_leaves": 256, "min_data_in_leaf": 20, "lambda_l2": 1,
-                     "learning_rate": 0.1, "objective": "binary", "force_col_wise": False}
-    return lightgbm.train(settings, lightgbm.Dataset(rows, labels), 100 if boosts else 1).predict
+    return lightgbm.train(settings, lightgbm.Dataset(rows, labels), 1).predict
 
 
-def fit_scikit_learn(rows, labels, _):
+def fit_scikit_learn(rows, labels):
     return HistGradientBoostingClassifier(
         max_iter=1, learning_rate=1, max_depth=10, max_leaf_nodes=None, min_samples_leaf=1,
         early_stopping=False,
@@ -63,27 +57,17 @@ def own_figures(work, devices, rows):
                      f"the whole call {call}", least)
 
 
-def peer_figures(name, fit, work, rows, labels):
+def peer_figure(name, fit, rows, labels):
     made = []
-    seconds = repeated(lambda: timed(lambda: made.append(fit(rows, labels, work == "boost"))), 3, 8)
+    seconds = repeated(lambda: timed(lambda: made.append(fit(rows, labels))), 3, 8)
     right = np.mean((made[-1](rows) > 0.5) == labels)
-    yield Figure(WORKS[work], name, seconds, f"{right:.2%} right")
-    if work == "boost":
-        few = rows[:100000]
-        predict = fit(few, labels[:100000], True)
-        yield Figure(ANSWERS, name, repeated(lambda: timed(lambda: predict(few))))
+    return Figure(WORKS["tree"], name, seconds, f"{right:.2%} right")
 
 
 def figures(devices):
     rows, labels = generated()
-    peers = {f"XGBoost {xgboost.__version__}": fit_xgboost, peer("lightgbm"): fit_lightgbm}
     yield from own_figures("tree", devices, rows)
-    for name, fit in (peers | {peer("scikit-learn"): fit_scikit_learn}).items():
-        yield from peer_figures(name, fit, "tree", rows, labels)
+    yield peer_figure(f"XGBoost {xgboost.__version__}", fit_xgboost, rows, labels)
+    yield peer_figure(peer("lightgbm"), fit_lightgbm, rows, labels)
+    yield peer_figure(peer("scikit-learn"), fit_scikit_learn, rows, labels)
     yield from own_figures("boost", devices, rows)
-    for device in reversed(devices):
-        # Each of a row's 800 steps reads a fork and a cell.
-        yield Figure(ANSWERS, tessera_on(device, CORES), benchmark(f"{device}/answers")[0], "",
-                     floor(device, CORES, counts=8e7, bus=rows.nbytes / 10))
-    for name, fit in peers.items():
-        yield from peer_figures(name, fit, "boost", rows, labels)

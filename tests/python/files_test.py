@@ -1,4 +1,4 @@
-"""Parquet, Feather, NumPy's files and Arrow's tables give the model that the same rows do as CSV."""
+"""Parquet, Feather, NumPy's files and Arrow's tables give the model of the same rows in CSV."""
 
 import datetime
 import decimal
@@ -105,12 +105,13 @@ def test_each_type_of_column_is_read_as_its_text_is(mixed, digest, command):
     pyarrow.feather.write_feather(mixed, "rows.feather", chunksize=250)
     pl.from_arrow(mixed).write_ipc("polars.arrow")
     expected = digest("rows.csv -o model.h5")
-    assert [digest(name) for name in ("rows.parquet", "rows.feather", "polars.arrow")] == [expected] * 3
+    for name in "rows.parquet", "rows.feather", "polars.arrow":
+        assert digest(name) == expected, name
     used = {one["column"] for one in command("explain model.h5")["importance"] if one["share"] > 0}
     assert used == set(mixed.column_names[:-1])
     pq.write_table(mixed.select(mixed.column_names[::-1]), "turned.parquet")
-    scores = [command(f"evaluate model.h5 {name}")["accuracy"] for name in ("rows.csv", "turned.parquet")]
-    assert scores[0] == scores[1]
+    accuracy = command("evaluate model.h5 rows.csv")["accuracy"]
+    assert command("evaluate model.h5 turned.parquet")["accuracy"] == accuracy
 
 
 def test_arrows_tables_are_read_as_their_file_is(mixed, digest):

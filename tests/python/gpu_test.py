@@ -10,7 +10,9 @@ def to_gpu(request):
     library = pytest.importorskip(request.param)
     if tessera.run("doctor")["device"] != "cuda":
         pytest.skip("there is no GPU")
-    return library.asarray if request.param == "cupy" else lambda array: library.tensor(array).cuda()
+    if request.param == "cupy":
+        return library.asarray
+    return lambda array: library.tensor(array).cuda()
 
 
 @pytest.fixture
