@@ -6,6 +6,7 @@
 
 #include "core/blanks.hpp"
 #include "core/error.hpp"
+#include "core/numbers.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
 #include "datasets/formats/amount.hpp"
@@ -76,8 +77,11 @@ class KnownCategories {
       // A category may have blanks or quotes that the reader takes off.
       by_spelling_.emplace(trimmed(all[code]), code);
       if (match_ != Match::symbolic) by_key_.emplace(key_of(bare_word(all[code]), match_), code);
-      if (const auto value = parse_real(all[code]); value && match_ >= Match::normalized)
-        by_value_.emplace(*value, code);
+      const auto value = parse_real(all[code]);
+      // Several long integers have one value.
+      const bool is_long =
+          value && may_be_rounded(*value) && all[code].find_first_of("eEnN") == std::string::npos;
+      if (value && !is_long && match_ >= Match::normalized) by_value_.emplace(*value, code);
     }
   }
 

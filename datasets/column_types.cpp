@@ -68,6 +68,10 @@ bool is_unnamed(std::size_t number, const Layout& layout) {
          (!layout.names.empty() && layout.names[number].starts_with("Unnamed: 0"));
 }
 
+bool is_pandas_index(std::size_t number, const Layout& layout) {
+  return number < layout.width && number + layout.trailing_indices >= layout.width;
+}
+
 double min_share_for(const std::string& name, std::uint64_t cells) {
   return has_id_in(name) && cells >= 100 ? min_named_share : min_distinct_share;
 }
@@ -311,7 +315,8 @@ Typing decide_type(const ScannedColumn& scanned) { return TypeRules(scanned).dec
 bool may_be_counter(std::size_t number, const Layout& layout) {
   if (layout.separator == 0 && !layout.is_frame) return false;
   if (layout.names.empty()) return number == 0 && layout.separator != 0;
-  return is_unnamed(number, layout) || is_named_like_an_identifier(layout.names[number]);
+  return is_unnamed(number, layout) || is_pandas_index(number, layout) ||
+         is_named_like_an_identifier(layout.names[number]);
 }
 
 bool may_be_index(const ScannedColumn& scanned) {
@@ -337,7 +342,7 @@ bool is_identifier(const ScannedColumn& scanned) {
   const bool unnamed = is_unnamed(number, layout);
   if (reading.is_first_revision)
     return unnamed && (number >= layout.unnamed_columns || (number == 0 && layout.numbers_rows));
-  if (layout.trailing_indices > 0 && column.name.starts_with("__index_level_")) return true;
+  if (is_pandas_index(number, layout)) return true;
   if ((layout.separator == 0 && !layout.is_frame) || column.calendar != Calendar::none ||
       (reading.keeps_identifiers && !unnamed))
     return false;

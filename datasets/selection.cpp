@@ -317,6 +317,20 @@ void require_readable(const std::string& path, const Layout& layout, Selection& 
   }
 }
 
+void require_like_types(const std::string& path, const Layout& layout, Selection& selection) {
+  const auto require_like = [&](std::size_t number, const Column& held) {
+    const Column* column = selection.column(number);
+    if (column != nullptr && column->kind == Column::Kind::number &&
+        !have_one_unit(column->calendar, held.calendar))
+      throw InputError(fmt::format("{}: the column {} holds {}s, and other files have {}s there",
+                                   path, quoted_text(column->name), held.type_name(),
+                                   column->type_name()));
+  };
+  for (const std::size_t number : layout.integers) require_like(number, {});
+  if (!layout.is_frame) return;
+  for (const auto& [number, declared] : layout.declared) require_like(number, declared);
+}
+
 Selection select_columns(const std::string& path, const Layout& layout, const Reading& reading,
                          const Schema* known) {
   Chooser chooser(path, layout, reading);

@@ -28,5 +28,7 @@ Selection select_columns(const std::string& path, const Layout& layout, const Re
 
 // Throws InputError if a column that is in use has a type that no cell can hold.
 void require_readable(const std::string& path, const Layout& layout, Selection& selection);
+// Throws InputError if a file has numbers where the table has dates, or dates where it has times.
+void require_like_types(const std::string& path, const Layout& layout, Selection& selection);
 
 }  // namespace tessera::datasets

@@ -19,6 +19,17 @@ void require_room_for_columns(const Cluster& cluster, const std::string& path, s
       format_size(static_cast<double>(fair_host_memory(cluster)))));
 }
 
+std::string first_difference(const Layout& own, const Layout& first) {
+  const auto [mine, theirs] = std::ranges::mismatch(own.names, first.names);
+  if (mine != own.names.end() && theirs != first.names.end())
+    return fmt::format("it has {} in place of {}", quoted_text(*mine), quoted_text(*theirs));
+  if (own.names.empty() != first.names.empty()) return "only one of them has a header";
+  if (mine != own.names.end()) return "it also has " + quoted_text(*mine);
+  if (theirs != first.names.end()) return "it lacks " + quoted_text(*theirs);
+  return own.width == first.width ? "their labels differ"
+                                  : fmt::format("it has {} in place of {}", own.width, first.width);
+}
+
 }  // namespace
 
 void LeftOut::operator+=(const LeftOut& more) {
@@ -64,6 +75,13 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     select(reading, known);
   }
   settle_types(reading, known);
+  for (std::size_t i = 0; i < sources_.size(); ++i)
+    require_like_types(names_[i], sources_[i]->layout, selection_);
+  if (known == nullptr && reading.label.empty() && has_labels() && !parts[0].keys.empty())
+    notices_.push_back(fmt::format(
+        "{}: the label is {}, which is the files' last column; --label can name a column of the "
+        "folders, such as {}",
+        path_, quoted_text(schema().label_column().name), quoted_text(parts[0].keys[0].name)));
   if (!reading.keeps_totals && !reading.keeps_empty_rows && !reading.is_first_revision &&
       reading.shown_name.empty() &&
       (layout_.separator != 0 || (known == nullptr && !scan_.totals.named.empty())))
@@ -77,9 +95,11 @@ void Table::open(const std::vector<TablePart>& parts, const Reading& reading, co
     if (sources_.size() == 1) layout_ = layout;
     if (layout.width != layout_.width || layout.names != layout_.names ||
         layout.label_name != layout_.label_name)
-      throw InputError(fmt::format(
-          "{} has not the columns of {}, in the same order; files that are read as one must",
-          part.path, parts[0].path));
+      throw InputError(
+          fmt::format("{} has not the columns of {}: {}. The files of one table must have the same "
+                      "columns in the same order",
+                      part.path, parts[0].path, first_difference(layout, layout_)));
+    if (layout.is_frame) layout_.declared.insert(layout.declared.begin(), layout.declared.end());
     notices_.insert(notices_.end(), layout.notices.begin(), layout.notices.end());
   }
   if (readers_.cluster.size() > 1) index_gzip_files(readers_.cluster, sources_);

@@ -40,6 +40,9 @@ void Table::choose_uses(const Reading& reading, const Schema* known) {
       uses_[number] = Use::none;
     } else if (column->kind == Column::Kind::text) {
       uses_[number] = Use::text;
+    } else if (layout_.is_typed && column->kind == Column::Kind::code && known == nullptr &&
+               !reading.is_first_revision) {
+      uses_[number] = Use::spelt;
     } else if (layout_.is_typed && (!is_feature || may_count)) {
       uses_[number] = Use::label;
     } else if (is_delimited && known == nullptr && !reading.is_first_revision) {

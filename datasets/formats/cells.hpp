@@ -81,6 +81,7 @@ inline constexpr std::size_t max_spelt_labels = 256;
 struct TypedColumn {
   Numbers cells;
   const std::vector<std::string>* categories = nullptr;  // The cells are then places among these.
+  std::optional<Numbers> exact = {};  // the integers, if the cells have rounded them
 };
 
 // A block's columns in their own types. Those that were not demanded may be missing.

@@ -125,8 +125,8 @@ class NpyArray {
                            (kind_ != 'f' || size >= 4);
     if (type[0] == '>' || size <= 0 || size > 1 << 20 || !(is_number || is_text()))
       throw InputError(
-          fmt::format("{} has the type {}, which cannot be read; save it with astype(float)", name_,
-                      quoted_text(type)));
+          fmt::format("{} has the type {}, which cannot be read; save it with astype({})", name_,
+                      quoted_text(type), is_text() ? "str" : "float"));
     type_.size = size * (kind_ == 'U' ? 4 : 1);
     type_.kind = kind_ == 'f'   ? Numbers::Kind::real
                  : kind_ == 'i' ? Numbers::Kind::whole

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <cstring>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -63,28 +64,39 @@ class ArrowSource final : public TypedSource {
       file_->export_schema(&schema);
       for (const std::uint64_t rows : file_->group_rows()) starts_.push_back(starts_.back() + rows);
     });
-    std::vector<Rows::Column> columns;
-    for (const ArrowSchema* field : std::span(schema.children, schema.n_children))
+    // pandas stores an index that is not a plain count after the other columns. Of a folder's
+    // parts, only some may have one without a name, so that is no column here.
+    std::span fields(schema.children, schema.n_children);
+    const auto pandas = nlohmann::json::parse(file_->metadata("pandas"), nullptr, false);
+    const auto indices =
+        pandas.contains("index_columns") ? pandas["index_columns"] : nlohmann::json();
+    for (std::size_t end = fields.size();
+         end > 1 && std::count(indices.begin(), indices.end(), fields[end - 1]->name) > 0; --end) {
+      if (end == fields.size() &&
+          std::string_view(fields.back()->name).starts_with("__index_level_")) {
+        fields = fields.first(end - 1);
+      } else {
+        ++layout.trailing_indices;
+      }
+    }
+    for (const ArrowSchema* field : fields)
       std::erase_if(keys_, [&](const PartitionKey& key) { return key.name == field->name; });
+    std::vector<Rows::Column> columns;
+    columns.reserve(keys_.size() + fields.size());
     // The keys come first, so that the file's last column is still the usual label.
     for (const PartitionKey& key : keys_)
       columns.push_back({{}, key.name, key.value, Rows::Column::Type::inferred});
-    for (const ArrowSchema* field : std::span(schema.children, schema.n_children)) {
+
+    for (const ArrowSchema* field : fields) {
       ArrowColumn own = describe_arrow(*field);
       if (!own.unreadable.empty()) layout.unreadable[columns.size()] = own.unreadable;
+      if (field->dictionary == nullptr && std::strchr("cCsSiIlL", field->format[0]) != nullptr)
+        layout.integers.push_back(columns.size());
       columns.push_back(std::move(own.column));
     }
     set_shape(path_, starts_.back(), columns.size(), reading);
     layout.labels_apart = false;
     describe_frame(columns);
-    // pandas stores an index that is not a plain count after the other columns.
-    const auto pandas = nlohmann::json::parse(file_->metadata("pandas"), nullptr, false);
-    const auto indices =
-        pandas.contains("index_columns") ? pandas["index_columns"] : nlohmann::json();
-    while (layout.trailing_indices + 1 < layout.names.size() &&
-           std::count(indices.begin(), indices.end(),
-                      layout.names[layout.width - 1 - layout.trailing_indices]) > 0)
-      ++layout.trailing_indices;
   }
 
  private:
@@ -152,7 +164,8 @@ class ArrowSource final : public TypedSource {
     for (Task& task : tasks) {
       for (std::size_t i = 0; i < task.columns.size(); ++i) {
         auto own = std::make_shared<const ArrowColumn>(std::move(task.decoded[i]));
-        std::size_t bytes = sizeof(ArrowColumn) + own->rows * own->column.cells.size;
+        std::size_t bytes =
+            sizeof(ArrowColumn) + own->rows * own->column.cells.size * (own->exact ? 2 : 1);
         for (std::size_t k = 0; own->column.categories && k < own->column.categories->size(); ++k)
           bytes += sizeof(std::string) + (*own->column.categories)[k].size();
         demand.cache.keep({this, task.group, task.columns[i]}, std::move(own), bytes);
@@ -187,6 +200,7 @@ class ArrowSource final : public TypedSource {
         if (!own) continue;
         column = {without_first(own->column.cells, skipped),
                   own->column.categories ? &*own->column.categories : nullptr};
+        if (own->exact) column.exact = without_first(*own->exact, skipped);
         block.owners.push_back(own);
       }
       return block;

@@ -50,6 +50,10 @@ std::unique_ptr<Source> open_file(const TablePart& part, const Reading& reading,
   if (looks_like_hdf5(start)) return open_hdf5(std::move(bytes), reading, known);
   if (start.starts_with("PK\3\4") && start.substr(0, 300).find(".npy") != none)
     return open_npz(path, reading);
+  if (starts_as_binary(start, "FEA1") || start.starts_with("\xFF\xFF\xFF\xFF"))
+    throw InputError(path +
+                     " seems to be an Arrow stream or version 1 of Feather; save it with "
+                     "pyarrow.feather.write_feather, or as Parquet");
   if (start.find('\0') != none) {
     throw InputError(
         fmt::format("{} is not UTF-8 text, Parquet, Feather, HDF5, NumPy or IDX; save a "

@@ -29,8 +29,9 @@ struct Layout {
   bool numbers_rows = false;         // whether the first of those looks like an index at its start
   std::size_t trailing_indices = 0;  // columns at the end that pandas has as its index
   std::map<std::size_t, std::string> unreadable;  // what such columns hold, as in "lists"
-  std::vector<std::size_t> codes;                 // columns that it declares categorical
-  std::map<std::size_t, Column> declared;         // columns of numbers with a calendar or a unit
+  std::vector<std::size_t> integers;  // columns that have that type, in a format that has dates too
+  std::vector<std::size_t> codes;     // columns that it declares categorical
+  std::map<std::size_t, Column> declared;  // columns of numbers with a calendar or a unit
   // As the first rows of delimited text show: the columns that hold numbers or dates, and whether
   // all cells are in quotes, which then say nothing about a cell.
   std::vector<bool> holds_values;
@@ -57,7 +58,8 @@ enum class Use : std::uint8_t {
   number,  // a row with a word there is a bad line, unless the source `accepts` that word
   label,   // as `any`; text notes the spellings of fractions, and a typed source parses it
   text,
-  spelt,  // as `text`, for a column whose type is still open; only in delimited text
+  spelt,  // as `text`, for a column whose type is still open; a typed source spells only long
+          // integers
   none
 };
 using Uses = std::vector<Use>;

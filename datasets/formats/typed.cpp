@@ -11,14 +11,6 @@
 
 namespace tessera::datasets {
 
-Calendar calendar_of(const Rows::Column& column) {
-  using enum Rows::Column::Type;
-  return column.type == date        ? Calendar::date
-         : column.type == timestamp ? Calendar::timestamp
-         : column.type == time      ? Calendar::time
-                                    : Calendar::none;
-}
-
 void TypedBlock::set_labels(std::vector<std::string> texts) {
   const auto own = std::make_shared<std::pair<std::vector<std::string>, std::vector<int>>>();
   for (const std::string& text : texts)
@@ -55,8 +47,9 @@ void TypedSource::describe_frame(std::span<const Rows::Column> columns) {
 }
 
 bool TypedSource::is_parsed(std::size_t column, Use use) const {
-  return use != Use::none && (use == Use::text || use == Use::label || !notation_.scans() ||
-                              (column < has_categories_.size() && has_categories_[column]));
+  return use != Use::none &&
+         (use == Use::text || use == Use::spelt || use == Use::label || !notation_.scans() ||
+          (column < has_categories_.size() && has_categories_[column]));
 }
 
 Piece TypedSource::load(std::uint64_t begin, std::uint64_t until, const Demand& demand) {
@@ -98,7 +91,9 @@ Cells TypedSource::parse(Piece piece, const Uses& uses) const {
 void TypedSource::make_words(const TypedColumn& column, std::size_t number, Use use, double* cell,
                              std::size_t step, Cells& cells) const {
   const auto* categories = column.categories;
-  if (categories == nullptr && use != Use::text && notation_.scans()) return;
+  const Numbers exact = column.exact.value_or(column.cells);
+  const bool spells_long = is_long_integer(exact) && (use == Use::text || use == Use::spelt);
+  if (categories == nullptr && use != Use::text && !spells_long && notation_.scans()) return;
   const auto declared = layout.declared.find(number);
   const Calendar calendar =
       declared == layout.declared.end() ? Calendar::none : declared->second.calendar;
@@ -112,8 +107,10 @@ void TypedSource::make_words(const TypedColumn& column, std::size_t number, Use 
     if (std::isnan(*cell)) continue;
     if (categories == nullptr) {
       *cell = notation_.marks_missing(*cell) ? missing
-              : use == Use::text             ? cells.words.cell(format_value(*cell, calendar))
-                                             : *cell;
+              : spells_long && may_be_rounded(*cell)
+                  ? cells.words.cell(spell_long_integer(exact, row))
+              : use == Use::text ? cells.words.cell(format_value(*cell, calendar))
+                                 : *cell;
     } else if (*cell < 0) {
       *cell = missing;
     } else if (*cell < static_cast<double>(categories->size()) && *cell == std::floor(*cell)) {

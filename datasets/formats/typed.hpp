@@ -38,6 +38,4 @@ class TypedSource : public Source {
   bool needs_places_;
 };
 
-Calendar calendar_of(const Rows::Column& column);
-
 }  // namespace tessera::datasets

@@ -56,8 +56,20 @@ Report describe_file(const std::filesystem::path& path) {
   return report;
 }
 
+bool is_jobs_folder(const std::filesystem::path& folder) {
+  return has_checkpoint(folder) ||
+         std::ranges::all_of(files_below(folder),
+                             [&](const std::filesystem::path& file) {
+                               const std::string top = *file.lexically_relative(folder).begin();
+                               return top == "claim" || top == "segments" ||
+                                      top.starts_with("checkpoint-");
+                             }) ||
+         std::filesystem::exists(folder / "study.json") || !Lease::holder(folder).empty();
+}
+
 bool is_table(const std::filesystem::path& path) {
-  if (std::filesystem::is_directory(path) || is_onnx(path)) return false;
+  if (std::filesystem::is_directory(path)) return !is_jobs_folder(path);
+  if (is_onnx(path)) return false;
   const std::string kind = store::kind_of_file(path);
   return kind.empty() || kind == datasets::table_format.kind;
 }

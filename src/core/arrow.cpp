@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/calendar.hpp"
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "core/text.hpp"
@@ -171,6 +172,7 @@ class ArrowConverter {
       made_.owner = batches;
     } else {
       fits_float(*type) ? join_numbers<float>(*type) : join_numbers<double>(*type);
+      if (is_long_integer(*type)) keep_exact(*type);
     }
     return std::move(made_);
   }
@@ -206,6 +208,18 @@ class ArrowConverter {
     }
   }
 
+  void keep_exact(Numbers type) {
+    const std::span cells(static_cast<const double*>(made_.column.cells.first), made_.rows);
+    if (std::ranges::none_of(cells, may_be_rounded)) return;
+    const auto all = std::make_shared<std::vector<std::uint64_t>>();
+    for (const ArrowSlice& slice : slices_) {
+      for (std::size_t i = 0; i < slice.count; ++i) all->push_back(slice.value<std::uint64_t>(i));
+    }
+    type.first = all->data();
+    made_.exact = type;
+    made_.exact_owner = all;
+  }
+
   int code_of(std::string_view word) {
     if (const auto found = codes_.find(word); found != codes_.end()) return found->second;
     made_.column.categories.value().emplace_back(word);
@@ -225,9 +239,12 @@ class ArrowConverter {
         codes.clear();
         for (const double entry : widened(entries.column.cells, entries.rows)) {
           const auto& texts = entries.column.categories;
+          const Numbers exact = entries.exact.value_or(entries.column.cells);
           codes.push_back(std::isnan(entry) || (texts && entry < 0) ? -1
                           : texts ? code_of((*texts)[static_cast<std::size_t>(entry)])
-                                  : code_of(fmt::format("{}", entry + 0.0)));
+                          : is_long_integer(exact)
+                              ? code_of(spell_long_integer(exact, codes.size()))
+                              : code_of(format_value(entry, calendar_of(entries.column))));
         }
       }
       if (!(places[i] >= 0 && places[i] < static_cast<double>(codes.size())))

@@ -59,6 +59,9 @@ struct ArrowColumn {
   std::size_t rows = 0;
   std::string unreadable = {};  // If it is not empty, this is what the column holds, as in "lists".
   std::shared_ptr<const void> owner = {};  // of the cells
+  // If the cells are doubles that have rounded some integers, these are the integers.
+  std::optional<Numbers> exact = {};
+  std::shared_ptr<const void> exact_owner = {};
 };
 
 // A field's name and type, without rows.

@@ -90,6 +90,21 @@ template void interleave(std::span<const Numbers>, std::size_t, double*);
 template void interleave(std::span<const Numbers>, std::size_t, float*);
 template void interleave(std::span<const Numbers>, std::size_t, std::uint8_t*);
 
+Calendar calendar_of(const Rows::Column& column) {
+  using enum Rows::Column::Type;
+  return column.type == date        ? Calendar::date
+         : column.type == timestamp ? Calendar::timestamp
+         : column.type == time      ? Calendar::time
+                                    : Calendar::none;
+}
+
+std::string spell_long_integer(const Numbers& numbers, std::size_t row) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, without_first(numbers, row).first, sizeof bits);
+  return numbers.kind == Numbers::Kind::whole ? std::to_string(static_cast<std::int64_t>(bits))
+                                              : std::to_string(bits);
+}
+
 std::vector<double> widened(const Numbers& numbers, std::size_t count) {
   std::vector<double> values(count);
   convert(numbers, count, values.data(), 1);

@@ -1,11 +1,13 @@
 // Copies of columns of numbers, from their own type into another.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "core/calendar.hpp"
 #include "core/rows.hpp"
 
 namespace tessera {
@@ -27,6 +29,15 @@ std::optional<Numbers> as_one_run(std::span<const Numbers> columns);
 inline bool fits_float(const Numbers& numbers) {
   return numbers.size <= (numbers.kind == Numbers::Kind::real ? 4 : 2);
 }
+
+// Doubles round integers of this type from 2^53 on, so as categories those go by their digits.
+inline bool is_long_integer(const Numbers& numbers) {
+  return numbers.size == 8 && numbers.kind != Numbers::Kind::real;
+}
+inline bool may_be_rounded(double integer) { return std::abs(integer) >= 0x1p53; }
+std::string spell_long_integer(const Numbers& numbers, std::size_t row);
+
+Calendar calendar_of(const Rows::Column& column);
 
 // Writes the columns' first `rows` numbers, row by row. `T` is double, float or std::uint8_t, and
 // all NaNs become the same one. Throws InputError for a type that it does not know.

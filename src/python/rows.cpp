@@ -60,6 +60,20 @@ void add_gpu_matrix(
   held.owners.push_back(std::make_shared<std::decay_t<decltype(matrix)>>(matrix));
 }
 
+// As text, long integers can still be numbers, and they stay apart as categories.
+void spell_as_text(ArrowColumn& own) {
+  const auto places = std::make_shared<std::vector<double>>(widened(own.column.cells, own.rows));
+  std::vector<std::string>& texts = own.column.categories.emplace();
+  for (std::size_t row = 0; row < own.rows; ++row) {
+    const bool is_null = std::isnan((*places)[row]);
+    (*places)[row] = is_null ? -1 : static_cast<double>(texts.size());
+    if (!is_null) texts.push_back(spell_long_integer(own.exact.value(), row));
+  }
+  own.column.cells = Numbers(places->data());
+  own.column.type = Rows::Column::Type::inferred;
+  own.owner = places;
+}
+
 // Gives each column's name, its cells as an array, its texts and its type.
 auto arrow_columns(const nb::capsule& stream) {
   void* given = PyCapsule_GetPointer(stream.ptr(), "arrow_array_stream");
@@ -74,6 +88,7 @@ auto arrow_columns(const nb::capsule& stream) {
           fmt::format("the column {} holds {}, and a cell must be one number, text or date; "
                       "flatten it or drop it",
                       quoted_text(column.name), own.unreadable));
+    if (own.exact) spell_as_text(own);
     using Owner = std::shared_ptr<const void>;
     const nb::capsule owner(new Owner(own.owner),
                             [](void* kept) noexcept { delete static_cast<Owner*>(kept); });

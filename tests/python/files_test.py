@@ -159,6 +159,54 @@ def test_pandas_index_is_neither_the_label_nor_a_feature(numbers, digest):
     assert digest("named.parquet") == digest("bare.parquet")
 
 
+def test_a_named_index_is_a_feature_only_on_request(shell, command):
+    frame = pd.DataFrame({"x": np.arange(200) % 7, "y": np.arange(200) // 100})
+    frame.rename_axis("position").sample(frac=1, random_state=1).to_parquet("rows.parquet")
+    frame.set_index(pd.date_range("2024-01-01", periods=200, name="day")).to_parquet("days.parquet")
+    assert command(BOOST + "rows.parquet")["identifiers"] == ["position"]
+    assert command(BOOST + "days.parquet")["identifiers"] == ["day"]
+    assert command(BOOST + "rows.parquet --include position")["training_accuracy"] > 0.99
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_long_integers_stay_apart_as_categories(shell, digest, command, has_gaps):
+    small = np.arange(600) % 6
+    cell = pd.Series(2**60 + small, dtype="Int64").mask(has_gaps & (small == 5))
+    frame = pd.DataFrame({"cell": cell, "x": np.arange(600) % 7, "y": small % 2})
+    frame.to_csv("rows.csv", index=False)
+    frame.to_parquet("rows.parquet", row_group_size=250)
+    expected = digest("rows.csv --categorical cell -o model.h5")
+    assert digest("rows.parquet --categorical cell", ranks=2) == expected
+    assert command("evaluate model.h5 rows.parquet")["accuracy"] == 1
+    as_label = " --label cell --categorical cell"
+    assert digest("rows.parquet" + as_label) == digest("rows.csv" + as_label)
+    X = frame[["cell", "x"]]
+    for table in X, pl.from_pandas(X):
+        model = tessera.BoostClassifier(trees=4, min_leaf=2, categorical=["cell"])
+        assert model.fit(table, frame.y).digest_ == expected
+
+
+def test_parts_that_differ_are_refused_by_their_column(shell, command):
+    days = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=40), "y": np.arange(40) // 20})
+    Path("parts").mkdir()
+    days.to_parquet("parts/a.parquet")
+    days.sample(frac=1, random_state=1).to_parquet("parts/b.parquet")
+    assert command("info parts")["rows"] == 80
+    days.assign(when=np.arange(40)).to_parquet("parts/b.parquet")
+    first, second = "parts/a.parquet", "parts/b.parquet"
+    for words in "parts", f"{second} {first}", f"{first} --test {second}":
+        assert "b.parquet: the column 'when' holds numbers" in command(BOOST + words, status=2)
+    days.assign(more=1).to_parquet("parts/b.parquet")
+    assert "it also has 'more'" in command(BOOST + "parts", status=2)
+
+
+def test_a_table_without_its_rows_is_refused(mixed):
+    X = mixed.drop_columns("band")
+    for table in X.to_reader(), pl.from_arrow(X).lazy():
+        with pytest.raises(tessera.InputError, match="does not hold its rows"):
+            digest_in_memory(table, mixed["band"])
+
+
 def test_marks_of_missing_cells_apply(numbers, digest):
     numbers[2].fillna(-999).to_parquet("rows.parquet")
     assert digest("rows.parquet --missing -999") == digest("rows.csv")

@@ -15,6 +15,10 @@ def is_arrow(table: Table) -> bool:
     return is_table and hasattr(table, "__arrow_c_stream__") and not hasattr(table, "iloc")
 
 
+def is_lazy(table: Table) -> bool:
+    return any(hasattr(type(table), name) for name in ("collect", "read_all"))
+
+
 def is_on_gpu(array: Any) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == DLPACK_CUDA
 

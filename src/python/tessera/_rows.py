@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from . import _core
-from ._foreign import is_arrow, is_on_gpu, on_host, without_gradients
+from ._foreign import is_arrow, is_lazy, is_on_gpu, on_host, without_gradients
 from ._kinds import Table
 from .errors import InputError
 
@@ -39,6 +39,10 @@ def checked(table: Table, *, holds_text: bool = False) -> Table:
     """A pandas frame as it is, and anything else as an array or a CSR matrix."""
     if is_frame(table):
         return table
+    if is_lazy(table):
+        raise InputError(
+            f"a {type(table).__name__} does not hold its rows; give its collect() or read_all()"
+        )
     table = on_host(table)
     if np.ma.is_masked(table):
         table = np.where(table.mask, None if holds_text else np.nan, table.data)
@@ -60,6 +64,8 @@ def _is_pyarrow(table: Table) -> bool:
 
 def names_of(table: Table) -> list[str]:
     """Only strings count as columns' names, as in scikit-learn."""
+    if is_lazy(table):
+        return []
     names = list(getattr(table, "column_names" if _is_pyarrow(table) else "columns", []))
     return names if all(isinstance(name, str) for name in names) else []
 
@@ -100,7 +106,11 @@ def _cells_of_series(series: Any, wants_numbers: bool) -> Cells:
     kind = series.dtype.kind
     if kind in "iuf":
         is_plain = isinstance(series.dtype, np.dtype)
-        return Cells(readable(series if is_plain else series.to_numpy(float, na_value=np.nan)))
+        numbers = readable(series if is_plain else series.to_numpy(float, na_value=np.nan))
+        if is_plain or kind == "f" or not (abs(numbers) >= EXACT_WHOLE_NUMBERS).any():
+            return Cells(numbers)
+        places, values = series.factorize()
+        return Cells(places, _spelt(values), _core.ColumnType.inferred)
     inferred = series.infer_objects() if series.dtype == object else series
     if inferred.dtype.kind in "mM":
         return _cells_of_moments(inferred)
