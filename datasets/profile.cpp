@@ -10,8 +10,10 @@
 namespace tessera::datasets {
 namespace {
 
-constexpr std::size_t max_profiled_columns = 1 << 15;  // by all threads, each with its own lists
-constexpr std::uint64_t exchanged_cells = 1 << 20;     // of the sample, at a time
+// These are for all threads together, each of which has its own lists. A column costs far less in a
+// table that is too wide for `FewValues`.
+constexpr std::size_t max_listed_columns = 1 << 15, max_profiled_columns = 1 << 20;
+constexpr std::uint64_t exchanged_cells = 1 << 20;  // of the sample, at a time
 constexpr std::size_t rows_at_once = 127;  // which stay in the first cache, and a byte can count
 
 struct Entry {
@@ -84,7 +86,7 @@ class Profiler {
       if (batch.is_sparse()) {
         batch.visit(row, take);
       } else if (sampled) {
-        batch.visit(row, [&](std::size_t column, double value) { note(column, value, true); });
+        batch.with_cells([&](const auto* cells) { sample_dense(cells + row * (width_ - 1)); });
       } else {
         for (const std::size_t column : listed_) note(column, batch.cell(row, column), false);
       }
@@ -185,7 +187,15 @@ class Profiler {
   std::array<double, 2> weights{0.0, -HUGE_VAL};  // the heaviest, and minus the lightest
 
  private:
-  enum Sum : std::uint8_t { not_zero, sampled_not_zero, absent, not_bit, crowded, sum_kinds };
+  enum Sum : std::uint8_t {
+    not_zero,
+    sampled_not_zero,
+    sampled_one,
+    absent,
+    not_bit,
+    crowded,
+    sum_kinds
+  };
 
   // Without a branch, as zeros may come at random. A zero among the extremes does no harm.
   void measure(std::size_t column, double value, std::uint64_t times = 1) {
@@ -231,6 +241,21 @@ class Profiler {
         extremes_[2 * column] = std::max(extremes_[2 * column], -(least[lane] + 0.0));
         extremes_[2 * column + 1] = std::max(extremes_[2 * column + 1], most[lane] + 0.0);
       }
+    }
+  }
+
+  // Bits come at random, so they are counted without a branch.
+  template <class T>
+  void sample_dense(const T* row) {
+    for (std::size_t column = 0; column + 1 < width_; ++column) {
+      const T value = row[column];
+      if (is_counted_[column] != 0 ||
+          static_cast<int>(value == 0) + static_cast<int>(value == 1) == 0) {
+        note(column, value, true);
+        continue;
+      }
+      sums_[sum_kinds * column + sampled_not_zero] += static_cast<std::uint64_t>(value);
+      sums_[sum_kinds * column + sampled_one] += static_cast<std::uint64_t>(value);
     }
   }
 
@@ -329,6 +354,7 @@ class Profiler {
     auto& counts = column.counts;
     if (zeros > 0 || (number < unsampled_.size() && sums[not_zero] < rows[0]))
       counts.emplace_back(0, zeros);
+    if (!column.only_bits && sums[sampled_one] > 0) counts.emplace_back(1, sums[sampled_one]);
     std::ranges::sort(counts);
     if (samples_ && !sampled_[number].empty()) {
       const auto listed =
@@ -366,10 +392,11 @@ class Profiler {
 
 Profile profile(const Readers& readers, const Table& table, const Partition& partition,
                 Samples samples, Unlabelled unlabelled, FeatureProfiler* on_gpu) {
-  const std::size_t workers =
-      std::clamp<std::size_t>(std::min(max_profiled_columns / (table.schema().features.size() + 1),
-                                       table.max_own_batches()),
-                              1, readers.threads);
+  const std::size_t width = table.schema().features.size();
+  const std::size_t most =
+      width <= FewValues::max_columns ? max_listed_columns : max_profiled_columns;
+  const std::size_t workers = std::clamp<std::size_t>(
+      std::min(most / (width + 1), table.max_own_batches()), 1, readers.threads);
   std::vector profilers(workers, Profiler(table, samples));
   const auto take = [&](const Batch& batch, int worker) {
     Profiler& profiler = profilers[worker];

@@ -87,6 +87,7 @@ struct TypedColumn {
 // A block's columns in their own types. Those that were not demanded may be missing.
 struct TypedBlock {
   void set_columns(const std::vector<Numbers>& all) {
+    columns.reserve(all.size());
     for (const Numbers& cells : all) columns.push_back({cells});
   }
   // A text such as NA is a missing label.

@@ -30,7 +30,10 @@ void TypedSource::set_shape(const std::string& path, std::uint64_t rows, std::ui
   layout.is_typed = layout.labels_apart = true;
   layout.width = width;
   layout.end = rows;
-  layout.block = std::bit_floor(std::max<std::uint64_t>(reading.block_size / (width + 2), 1));
+  // Each block has a cost for each column, so one of a wide table may be a few times larger.
+  const std::uint64_t usual = reading.block_size / (width + 2);
+  const std::uint64_t larger = std::min<std::uint64_t>(4 * reading.block_size / (width + 2), 64);
+  layout.block = std::bit_floor(std::max<std::uint64_t>({usual, larger, 1}));
 }
 
 void TypedSource::describe_frame(std::span<const Rows::Column> columns) {

@@ -1,7 +1,6 @@
 // `tessera info`.
 #include <fmt/core.h>
 #include "commands/stored.hpp"
-#include "core/files.hpp"
 #include "core/text.hpp"
 #include "datasets/write.hpp"
 #include "formats/onnx/read.hpp"
@@ -9,6 +8,7 @@
 #include "jobs/lease.hpp"
 #include "jobs/record.hpp"
 #include "learn/learners.hpp"
+#include "store/linked.hpp"
 
 namespace tessera {
 namespace {
@@ -56,19 +56,8 @@ Report describe_file(const std::filesystem::path& path) {
   return report;
 }
 
-bool is_jobs_folder(const std::filesystem::path& folder) {
-  return has_checkpoint(folder) ||
-         std::ranges::all_of(files_below(folder),
-                             [&](const std::filesystem::path& file) {
-                               const std::string top = *file.lexically_relative(folder).begin();
-                               return top == "claim" || top == "segments" ||
-                                      top.starts_with("checkpoint-");
-                             }) ||
-         std::filesystem::exists(folder / "study.json") || !Lease::holder(folder).empty();
-}
-
 bool is_table(const std::filesystem::path& path) {
-  if (std::filesystem::is_directory(path)) return !is_jobs_folder(path);
+  if (std::filesystem::is_directory(path)) return !store::is_jobs_folder(path);
   if (is_onnx(path)) return false;
   const std::string kind = store::kind_of_file(path);
   return kind.empty() || kind == datasets::table_format.kind;

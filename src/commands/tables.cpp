@@ -138,6 +138,8 @@ Report describe_table(const Frontend& frontend, const std::string& path,
   Cluster alone;
   const datasets::Table table({alone, fair_threads(alone)}, path, reading);
   frontend.tell(table.notices());
+  if (table.layout().is_typed)  // Damage shows only once its rows are read.
+    table.read_own([](auto) {}, 0, SIZE_MAX, datasets::Table::Values::borrowed);
   return report_of(TableSummary{table.schema(), table.rows(), "", table.format()});
 }
 

@@ -17,6 +17,27 @@ constexpr std::int64_t default_quantiles = 16;
 constexpr std::int64_t default_categories = 100;
 constexpr std::array test_names{"set", "above", "equals", "missing"};
 
+// Returns whether all the cells were 0 or 1.
+template <class T>
+bool pack_bits(const T* cells, std::size_t count, std::uint64_t* to) {
+  constexpr std::uint64_t gathers_low_bits = 0x0102040810204080;
+  std::uint8_t has_others = 0;
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::array<std::uint8_t, 64> ones{};
+    const std::size_t some = std::min<std::size_t>(64, count - first);
+#pragma omp simd reduction(| : has_others)
+    for (std::size_t i = 0; i < some; ++i) {
+      ones[i] = cells[first + i] == 1 ? 1 : 0;
+      has_others |= (cells[first + i] != 0 ? 1 : 0) ^ ones[i];
+    }
+    std::uint64_t word = 0;
+    for (const std::uint64_t eight : std::bit_cast<std::array<std::uint64_t, 8>>(ones))
+      word = word >> 8U | (eight * gathers_low_bits >> 56U << 56U);
+    to[first / 64] = word;
+  }
+  return has_others == 0;
+}
+
 }  // namespace
 
 void BinarizerParameters::declare(Declarer& d) {
@@ -91,8 +112,15 @@ Binarizer Binarizer::fit(const datasets::Table& table, const datasets::Profile& 
 void Binarizer::encode(const datasets::Batch& batch, std::uint64_t* rows,
                        Surprises& surprises) const {
   surprises.resize(starts_.size() - 1);
+  bool are_bits = !batch.is_sparse() && bits_.size() == batch.width;
+  for (std::size_t i = 0; are_bits && i < bits_.size(); ++i)
+    are_bits = bits_[i].column == i && bits_[i].test == Test::is_set;
   for (std::size_t row = 0; row < batch.rows; ++row) {
     std::uint64_t* to = rows + row * words();
+    if (are_bits && batch.with_cells([&](const auto* cells) {
+          return pack_bits(cells + row * batch.width, batch.width, to);
+        }))
+      continue;
     std::ranges::copy(zeros_, to);
     batch.visit(row, [&](std::size_t column, double cell) {
       if (cell == 0) return;

@@ -89,6 +89,11 @@ void TrainingData::open_tests(const datasets::Schema& training) {
   tests_ = std::make_unique<datasets::Table>(datasets::readers_of(context_), parameters_.test,
                                              reading, &training);
   tests_->require_labels();
+  // Opening a binary file does not read all of it, and damage should show before the training.
+  if (tests_->layout().is_typed && !tests_->layout().is_in_memory)
+    tests_->read_own_together(
+        context_.device().threads, [](const datasets::Batch&, int) {},
+        datasets::Table::Values::borrowed);
   tell(tests_->notices());
 }
 

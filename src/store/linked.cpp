@@ -162,7 +162,7 @@ class LinkWalk {
 };
 
 std::vector<std::string> files_behind(const fs::path& path, const std::vector<std::string>& names) {
-  if (is_folder(path)) return files_below(path);
+  if (is_folder(path)) return is_jobs_folder(path) ? std::vector<std::string>() : files_below(path);
   if (std::error_code absent; !fs::is_regular_file(path, absent)) return {};
   if (const std::string labels = idx_labels_beside(path); !labels.empty() && is_idx(path))
     return {labels};
@@ -206,6 +206,19 @@ std::string missing_rows(const OpenFile& file, std::int64_t data) {
     if (std::string gap = missing_rows(other, part); !gap.empty()) return gap;
   }
   return {};
+}
+
+bool is_jobs_folder(const fs::path& folder) {
+  bool has_others = false;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
+    const std::string name = entry.path().filename();
+    if (name == "study.json" || fs::exists(entry.path() / "manifest.h5", absent)) return true;
+    has_others = has_others || !(name == "claim" || name == "segments" || name[0] == '.' ||
+                                 name.starts_with("news.json") ||
+                                 (name.starts_with("checkpoint-") && entry.is_directory(absent)));
+  }
+  return !has_others;
 }
 
 std::vector<std::string> linked_files(const fs::path& path) {

@@ -25,4 +25,7 @@ std::vector<std::string> all_linked_files(const std::filesystem::path& path);
 // The file of labels that lies beside IDX images under the usual name; empty if there is none.
 std::string idx_labels_beside(const std::filesystem::path& images);
 
+// Whether it is a job's or a study's, which changes as that runs, and not a table's parts.
+bool is_jobs_folder(const std::filesystem::path& folder);
+
 }  // namespace tessera::store

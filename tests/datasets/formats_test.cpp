@@ -125,7 +125,12 @@ TEST_F(Hdf5, BlocksMayCutChunksAnywhereAndDamageIsFound) {
   }
   std::string bytes = read_file(scratch / "t.h5");
   bytes[bytes.size() / 2] ^= 1;
-  EXPECT_THAT(refused(bytes), HasSubstr("truncated or damaged"));
+  const std::string damaged = scratch.write("damaged.h5", bytes);
+  EXPECT_THAT(refusal([&] { rows_of(open_file(damaged)); }), HasSubstr("truncated or damaged"));
+  for (const Words& command :
+       {Words{"info", "damaged.h5"}, Words{"train", "tree", "damaged.h5"},
+        Words{"train", "boost", "t.h5", "--trees", "100000", "--test", "damaged.h5"}})
+    EXPECT_THAT(run(scratch, tessera(0, command)).err, HasSubstr("truncated or damaged"));
 }
 
 TEST_F(Tables, KeptBlocksGiveTheFilesRowsAndNeedNoFile) {
