@@ -15,6 +15,8 @@ constexpr int bytes = 64;
 constexpr int bytes = 32;
 #endif
 
+constexpr int first_edge = 128, second_edge = 64;  // in a search tree
+
 template <class T>
 struct Lanes {
   static constexpr int count = bytes / sizeof(T);
@@ -59,6 +61,16 @@ struct Lanes {
   template <class Cell>
   static void bin_block(const Cell* values, std::size_t width, const T* edges, std::uint8_t* bins) {
     for (std::size_t feature = 0; feature < width; ++feature, edges += 256) {
+      if (edges[second_edge] == static_cast<T>(__builtin_inf())) {  // as in a column of bits
+        for (int row = 0; row < block; ++row) {
+          const T value = values[row * width + feature];
+          // NOLINTNEXTLINE(misc-redundant-expression): false for NaN
+          bins[row * width + feature] = value == value
+                                            ? static_cast<std::uint8_t>(value > edges[first_edge])
+                                            : static_cast<std::uint8_t>(edges[0]);
+        }
+        continue;
+      }
       Places found[4];
       TESSERA_UNROLL
       for (int part = 0; part < 4; ++part) {
@@ -90,10 +102,10 @@ void bin_rows(const Cell* values, std::size_t rows, int width, const EdgeOf<Cell
   for (; row + Lanes<T>::block <= rows; row += Lanes<T>::block)
     Lanes<T>::bin_block(values + row * width, width, edges, bins + row * width);
 #endif
-  for (; row < rows; ++row) {
-    for (int feature = 0; feature < width; ++feature)
-      bins[row * width + feature] = static_cast<std::uint8_t>(
-          bin_of<T>(edges + std::size_t{256} * feature, values[row * width + feature]));
+  for (int feature = 0; feature < width; ++feature) {
+    for (std::size_t at = row * width + feature; at < rows * width; at += width)
+      bins[at] =
+          static_cast<std::uint8_t>(bin_of<T>(edges + std::size_t{256} * feature, values[at]));
   }
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 using kernel::Term;
 
-constexpr std::size_t cells_in_a_task = 1 << 19;
+constexpr std::size_t cells_in_a_task = 1 << 19, max_cells_in_a_task = 1 << 22;
 constexpr std::size_t spare_bytes = 16;  // as the last bins are read in whole words
 
 template <class T>
@@ -183,7 +183,9 @@ void RowStore::add(std::span<const Part> parts) {
                  [&](std::size_t i) { fill(tasks[i].room, *tasks[i].part, tasks[i].first); });
     tasks.clear();
   };
-  const std::size_t most = (cells_in_a_task / width_ + 1) / 64 * 64;
+  // Rows are binned 64 at a time, so that a feature's edges are fetched once for them.
+  const std::size_t most = std::max(cells_in_a_task / width_ / 64 * 64,
+                                    std::clamp<std::size_t>(max_cells_in_a_task / width_, 1, 64));
   for (const Part& part : parts) {
     if (is_sparse()) {
       add_sparse(part);
@@ -199,9 +201,7 @@ void RowStore::add(std::span<const Part> parts) {
         run_all();
         close_chunk();
       }
-      tasks.push_back({take_room(std::min(part.rows.size() - done,
-                                          most > 0 ? most : cells_in_a_task / width_ + 1)),
-                       &part, done});
+      tasks.push_back({take_room(std::min(part.rows.size() - done, most)), &part, done});
     }
   }
   run_all();
