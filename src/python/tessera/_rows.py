@@ -167,8 +167,9 @@ def _as_model_has(cells: Cells, place: int, like: Sequence[Kind]) -> Cells:
 def _rows_of_arrow(table: Table, like: Sequence[Kind]) -> _core.Rows:
     rows = _core.Rows(table.shape[0])
     like = like if len(like) == table.shape[1] else ()
-    for place, (name, *parts) in enumerate(_core.arrow_columns(table.__arrow_c_stream__())):
-        cells = _as_model_has(Cells(*parts), place, like)
+    columns = _core.arrow_columns(table.__arrow_c_stream__())
+    for place, (name, values, texts, kind) in enumerate(columns):
+        cells = _as_model_has(Cells(values, texts, kind), place, like)
         if like and not like[place] and cells.texts == TRUTHS:
             cells = Cells(np.where(cells.values < 0, np.nan, cells.values))
         rows.add_column(cells.values, name, cells.texts, cells.type)
