@@ -48,7 +48,7 @@ void BlockCache::offer(std::uint64_t begin, std::uint64_t end, Cells cells) {
 bool BlockCache::offer(const Key& key, std::shared_ptr<const void> unpacked, std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   if (used_ + bytes > budget_) return false;
-  used_ += unpacked_.try_emplace(key, std::move(unpacked)).second ? bytes : 0;
+  used_ += unpacked_.insert({key, std::move(unpacked)}).second ? bytes : 0;
   return true;
 }
 

@@ -65,6 +65,7 @@ PendingDigests::PendingDigests(Cluster& cluster, const std::vector<std::string>&
                       const std::size_t hashers = std::min<std::size_t>(threads, slow.size());
                       std::vector<std::string> found(slow.size());
                       std::vector<std::future<void>> work;
+                      work.reserve(hashers);
                       for (std::size_t first = 0; first < hashers; ++first) {
                         work.push_back(std::async(std::launch::async, [&, first] {
                           for (std::size_t i = first; i < slow.size(); i += hashers)

@@ -93,7 +93,7 @@ class CpuBackend final : public BackendOf<CpuBackend> {
     parallel_for(threads, shared.empty() ? 0 : adders, [&](std::size_t part) {
       for (std::size_t i = 0; i < shared.size(); ++i) {
         Sum* to = histograms.at(shared[i], 0);
-        const Sum* from = privates + i * size;
+        const Sum* from = privates_.data() + i * size;
         const std::size_t end = size * (part + 1) / adders;
 #pragma omp simd
         for (std::size_t at = size * part / adders; at < end; ++at) to[at] += from[at];

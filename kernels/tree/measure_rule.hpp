@@ -91,7 +91,8 @@ struct Measure {
          step < ColumnTally::slots && latest(&tally.distinct) <= ColumnTally::most_values; ++step) {
       Sum* slot = tally.values + (start + step) % ColumnTally::slots;
       Sum found = latest(slot);
-      if (found == 0 && (found = replace(slot, 0, bits)) == 0) add_atomically(&tally.distinct, 1);
+      if (found == 0) found = replace(slot, 0, bits);
+      if (found == 0) add_atomically(&tally.distinct, 1);
       if (found == 0 || found == bits) return true;
     }
     return false;
