@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/arrow.hpp"
+#include "core/files.hpp"
 #include "core/library.hpp"
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"

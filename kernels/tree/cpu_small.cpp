@@ -1,5 +1,6 @@
 // The search of a node's rows, without a histogram. It costs by the node's entries, and by the
 // classes that it has.
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <vector>

@@ -1,6 +1,7 @@
 // `tessera info`.
 #include <fmt/core.h>
 #include "commands/stored.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "datasets/write.hpp"
 #include "formats/onnx/read.hpp"
