@@ -12,6 +12,15 @@
 namespace tessera::datasets {
 namespace {
 
+void require_one_unit(const std::string& path, const Column* column, const Column& held,
+                      std::string_view others_have) {
+  if (column != nullptr && column->kind == Column::Kind::number &&
+      !have_one_unit(column->calendar, held.calendar))
+    throw InputError(fmt::format("{}: the column {} holds {}s, and {} {}s there", path,
+                                 quoted_text(column->name), held.type_name(), others_have,
+                                 column->type_name()));
+}
+
 class Chooser {
  public:
   Chooser(const std::string& path, const Layout& layout, const Reading& reading)
@@ -91,14 +100,8 @@ class Chooser {
       match_places(known);
     }
     if (!known.label) made_.label.reset();
-    for (const auto& [number, declared] : layout_.declared) {
-      const Column* column = made_.column(number);
-      if (column != nullptr && column->kind == Column::Kind::number &&
-          !have_one_unit(column->calendar, declared.calendar))
-        throw InputError(fmt::format("{}: the column {} holds {}s, and training had {}s there",
-                                     path_, quoted_text(column->name), declared.type_name(),
-                                     column->type_name()));
-    }
+    for (const auto& [number, declared] : layout_.declared)
+      require_one_unit(path_, made_.column(number), declared, "training had");
     set_weight();
     return std::move(made_);
   }
@@ -319,12 +322,7 @@ void require_readable(const std::string& path, const Layout& layout, Selection& 
 
 void require_like_types(const std::string& path, const Layout& layout, Selection& selection) {
   const auto require_like = [&](std::size_t number, const Column& held) {
-    const Column* column = selection.column(number);
-    if (column != nullptr && column->kind == Column::Kind::number &&
-        !have_one_unit(column->calendar, held.calendar))
-      throw InputError(fmt::format("{}: the column {} holds {}s, and other files have {}s there",
-                                   path, quoted_text(column->name), held.type_name(),
-                                   column->type_name()));
+    require_one_unit(path, selection.column(number), held, "other files have");
   };
   for (const std::size_t number : layout.integers) require_like(number, {});
   if (!layout.is_frame) return;
