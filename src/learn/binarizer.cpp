@@ -6,6 +6,7 @@
 
 #include "core/require.hpp"
 #include "core/text.hpp"
+#include "learn/thresholds.hpp"
 #include "store/damage.hpp"
 
 namespace tessera {
@@ -97,7 +98,7 @@ Binarizer Binarizer::fit(const datasets::Table& table, const datasets::Profile& 
     } else if (found.only_bits) {
       bits.push_back({number, Test::is_set, 0.5});
     } else {
-      for (const double edge : quantile_edges(found, quantiles))
+      for (const double edge : quantile_thresholds(found, quantiles, given.is_first_revision))
         bits.push_back({number, Test::is_above, edge});
     }
     if (found.missing > 0) bits.push_back({number, Test::is_missing, 0});

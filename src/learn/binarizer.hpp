@@ -10,6 +10,7 @@ struct BinarizerParameters {
 
   std::optional<double> threshold = {};
   std::optional<std::size_t> quantiles = {}, categories = {};
+  bool is_first_revision = false;  // as in the table's reading
 };
 
 struct Bit {

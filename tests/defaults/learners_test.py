@@ -14,12 +14,20 @@ def write(path, **columns):
     pd.DataFrame(columns).to_csv(path, index=False)
 
 
-@pytest.mark.parametrize("job", ["tree", "tree --bins streaming", "forest", "boost"])
+@pytest.mark.parametrize("job", ["tree", "tree --bins streaming", "forest", "boost", "tsetlin"])
 def test_a_threshold_lies_midway(command, job):
     write("rows.csv", x=[1, 2, 3, 100, 101] * 40, y=list("aaabb") * 40)
     write("new.csv", x=[4, 51, 52, 99])
     command(f"train {job} rows.csv -o m.h5")
     assert command("predict m.h5 new.csv")["predictions"] == list("aabb")
+
+
+@pytest.mark.parametrize("job", ["tree", "boost", "tsetlin", "tsetlin --image 1x1 --patch 1x1"])
+def test_a_model_of_decimals_judges_their_floats_alike(command, job):
+    write("rows.csv", x=[0.1, 0.2] * 100, y=list("ab") * 100)
+    np.save("new.npy", np.array([[0.1], [0.2]], dtype=np.float32))
+    command(f"train {job} rows.csv -o m.h5")
+    assert command("predict m.h5 new.npy")["predictions"] == list("ab")
 
 
 def test_a_rare_and_distant_tail_gets_its_own_bin(command, draw):

@@ -16,10 +16,22 @@ class StoredTsetlin : public Learning {
     EXPECT_EQ(json("info " + model).text("/digest"), digest);
     EXPECT_EQ(json("evaluate " + model + " " + table).text("/confusion"), confusion);
     const std::string train = "train tsetlin " + table + " ";
-    EXPECT_EQ(json(train + settings + " -o again.h5").text("/digest"), digest);
+    json(train + settings + " -o again.h5");
+    expect_same_automata(model, "again.h5");
     EXPECT_EQ(store::Reader(scratch / "again.h5").version(), 2);
-    EXPECT_EQ(json(train + "--epochs 1 --from " + model).text("/digest"),
-              json(train + "--epochs 1 --from again.h5").text("/digest"));
+    json(train + "--epochs 1 -o first.h5 --from " + model);
+    json(train + "--epochs 1 -o second.h5 --from again.h5");
+    expect_same_automata("first.h5", "second.h5");
+  }
+
+  // The digests cover the thresholds too, which new training puts midway between values.
+  void expect_same_automata(const std::string& first, const std::string& second) {
+    const store::Reader one(scratch / first), other(scratch / second);
+    for (const char* name : {"actions", "counters", "weights"}) {
+      ASSERT_EQ(one.shape(name).rows, other.shape(name).rows);
+      const std::uint64_t rows = one.shape(name).rows;
+      EXPECT_EQ(one.rows(name, 0, rows), other.rows(name, 0, rows)) << name;
+    }
   }
 };
 

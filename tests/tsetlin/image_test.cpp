@@ -82,7 +82,7 @@ TEST_F(TsetlinImages, FindAShapeWhereItNeverWasInTraining) {
   const std::string rest = " --test moved.csv --epochs 5 --max-literals 4";
   const Outcome outcome = json(job + rest + " -o tm.h5");
   EXPECT_GT(outcome.number("/accuracy"), 0.95);
-  EXPECT_EQ(outcome.text("/image/planes"), "[[0,1.0],[0,3.0],[0,5.0],[1,10.0]]");
+  EXPECT_EQ(outcome.text("/image/planes"), "[[0,1.5],[0,3.5],[0,5.5],[1,105.0]]");
   EXPECT_EQ(outcome.number("/bits"), 3 * 3 * 4 + 6 + 5);
   EXPECT_EQ(json("evaluate tm.h5 moved.csv").number("/accuracy"), outcome.number("/accuracy"));
   EXPECT_LT(json(plain + rest).number("/accuracy"), 0.6);

@@ -6,6 +6,7 @@
 
 #include "core/parallel.hpp"
 #include "core/require.hpp"
+#include "learn/thresholds.hpp"
 
 namespace tessera::tree {
 

@@ -15,9 +15,6 @@ using kernel::Edge;
 std::vector<Edge> choose_edges(const datasets::ColumnProfile& column, std::uint64_t rows,
                                std::size_t count);
 
-// A number from `below` to before `above` that is about midway, and short to write.
-double midway(double below, double above);
-
 // A threshold that parts the values of `T` as this one does.
 template <class T>
 T rounded_down(double threshold) {

@@ -1,9 +1,9 @@
 // Where a column of numbers is cut into bins, and where a threshold lies between two of them.
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <queue>
 
+#include "learn/thresholds.hpp"
 #include "learn/tree/binning.hpp"
 
 namespace tessera::tree {
@@ -85,29 +85,6 @@ void halve_widest_bins(const datasets::ColumnProfile& column, bool is_sample, st
 }
 
 }  // namespace
-
-double midway(double below, double above) {
-  if (std::isinf(below) || std::isinf(above))
-    return std::max(below, std::numeric_limits<double>::lowest());
-  const double middle = below / 2 + above / 2;
-  // A threshold among floats is one too, so that it means the same in ONNX.
-  if (const auto near = static_cast<float>(middle); static_cast<float>(below) == below &&
-                                                    static_cast<float>(above) == above &&
-                                                    near > below && near < above)
-    return near;
-  // The fewest digits that keep it within a thousandth of the gap from the middle.
-  const double tolerance = (above / 2 - below / 2) / 500;
-  for (const int digits : {3, 5, 7, 9, 12, 15}) {
-    std::array<char, 32> text{};
-    double rounded = 0;
-    std::from_chars(
-        text.begin(),
-        std::to_chars(text.begin(), text.end(), middle, std::chars_format::general, digits).ptr,
-        rounded);
-    if (std::abs(rounded - middle) <= tolerance * (digits < 7 ? 1e-9 : 1)) return rounded + 0.0;
-  }
-  return middle < above ? middle : below;
-}
 
 std::vector<Edge> choose_edges(const datasets::ColumnProfile& column, std::uint64_t rows,
                                std::size_t count) {

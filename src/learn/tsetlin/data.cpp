@@ -83,6 +83,7 @@ class Loader {
     machine_.schema = table.schema();
     machine_.target = rows_->fit_target(profile, given_.task);
     machine_.history.metric = metric_of(machine_.target);
+    given_.bits.is_first_revision = given_.reading.is_first_revision;
     if (machine_.image.is_given()) return machine_.image.fit(table, profile, given_.bits);
     std::vector<std::string> notices;
     machine_.binarizer = Binarizer::fit(table, profile, given_.bits, notices);

@@ -8,6 +8,7 @@
 #include "core/require.hpp"
 #include "core/text.hpp"
 #include "kernels/tsetlin/shape.hpp"
+#include "learn/thresholds.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::tsetlin {
@@ -171,7 +172,8 @@ void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
       planes.push_back({channel, of_bits ? 0.5 : level});
       continue;
     }
-    for (const double edge : quantile_edges(all, bits.quantiles.value_or(default_levels)))
+    for (const double edge :
+         quantile_thresholds(all, bits.quantiles.value_or(default_levels), bits.is_first_revision))
       planes.push_back({channel, edge});
   }
   require(varies,
