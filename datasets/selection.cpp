@@ -148,6 +148,11 @@ class Chooser {
     // A model may have a name with blanks that the reader takes off.
     if (const std::string bare(trimmed(name)); by_name_.count(bare) == 1)
       return by_name_.find(bare)->second;
+    // LightGBM writes a blank in a name as an underscore.
+    for (std::size_t column = 0;
+         name.find('_') != std::string::npos && column < layout_.names.size(); ++column) {
+      if (replaced(layout_.names[column], " ", "_") == name) return column;
+    }
     return typed == layout_.label_name ? std::optional(width_) : std::nullopt;
   }
 
@@ -184,9 +189,20 @@ class Chooser {
     return found;
   }
 
+  // Another library's model has no name for its label, which is then a last column that is the only
+  // one beside the features.
+  [[nodiscard]] std::optional<std::size_t> known_label(const Schema& known) const {
+    if (!known.label_column().name.empty() || known.label_position)
+      return named(known.label_column().name);
+    const auto is_last = [&](const Column& column) { return named(column.name) == width_ - 1; };
+    return width_ == known.features.size() + 1 && !layout_.labels_apart &&
+                   std::ranges::none_of(known.features, is_last)
+               ? std::optional(width_ - 1)
+               : std::nullopt;
+  }
+
   void match_names(const Schema& known) {
-    const auto label =
-        known.label && reading_.label.empty() ? named(known.label->name) : std::nullopt;
+    const auto label = known.label && reading_.label.empty() ? known_label(known) : std::nullopt;
     set_label(label ? label : label_apart());
     // Columns that share a name are taken in their order, if the file has just as many.
     std::map<std::string, std::size_t> wanted, taken;
@@ -225,7 +241,8 @@ class Chooser {
   [[nodiscard]] std::optional<std::size_t> label_place(const Schema& known,
                                                        std::size_t first) const {
     if (!known.label) return std::nullopt;
-    if (const auto by_name = named(known.label->name)) return by_name;
+    if (const auto by_name = named(known.label->name); by_name && !known.label->name.empty())
+      return by_name;
     const std::size_t features = known.features.size();
     const std::size_t with_ignored = features + known.ignored.size();
     const std::size_t place = known.label_position.value_or(with_ignored);

@@ -45,6 +45,9 @@ if(TARGET tessera_sivia_kernels_avx2)
   target_compile_options(tessera_sivia_kernels_baseline PRIVATE -O1)
 endif()
 
+tessera_library(cells_kernels SOURCES cells/searcher.cpp CUDA cells/cuda.cu USES device)
+tessera_cpu_kernel(tessera_cells_kernels cells/cpu.cpp -O3) # so that the convolution is vectorised
+
 tessera_library(tsetlin_kernels SOURCES tsetlin/cpu_trainer.cpp tsetlin/trainer.cpp tsetlin/voter.cpp
                 CUDA tsetlin/cuda_trainer.cu tsetlin/cuda_vote.cu USES device LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_tsetlin_kernels "tsetlin/cpu_train.cpp;tsetlin/cpu_vote.cpp")

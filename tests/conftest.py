@@ -36,6 +36,13 @@ def build():
 
 
 @pytest.fixture
+def data():
+    if not os.environ.get("TESSERA_TEST_DATA"):
+        pytest.skip("TESSERA_TEST_DATA is not set")
+    return Path(os.environ["TESSERA_TEST_DATA"])
+
+
+@pytest.fixture
 def shell(tmp_path, monkeypatch):
     """Gives a program's output. It and the test work in a folder of their own."""
     monkeypatch.chdir(tmp_path)

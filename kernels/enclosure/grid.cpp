@@ -12,13 +12,18 @@ class GridKernel final : public EnclosureKernel<T> {
              std::unique_ptr<EnclosureKernel<T>> inner)
       : device_(device), inner_(std::move(inner)), shape_(inner_->shape()) {
     std::vector<Interval<double>> all;
-    for (const auto& side : faces) {
+    std::vector<double> ends;
+    for (const GridSide& side : faces) {
       view_.first[view_.variables] = static_cast<int>(all.size());
-      view_.bits[view_.variables++] = std::countr_zero(side.size() - 1);
-      all.insert(all.end(), side.begin(), side.end());
+      view_.is_integer[view_.variables] = side.is_integer;
+      view_.bits[view_.variables++] = std::countr_zero(side.faces.size() - 1);
+      all.insert(all.end(), side.faces.begin(), side.faces.end());
+      ends.insert(ends.end(), side.ends.begin(), side.ends.end());
     }
     faces_ = Buffer(device, all);
+    ends_ = Buffer(device, ends);
     view_.faces = faces_.data();
+    view_.ends = ends_.data();
     shape_.weighs = true;
     shape_.scratch_rows += FrameRow::count * shape_.variables;
   }
@@ -51,6 +56,7 @@ class GridKernel final : public EnclosureKernel<T> {
   std::unique_ptr<EnclosureKernel<T>> inner_;
   EnclosureShape shape_;
   Buffer<Interval<double>> faces_;
+  Buffer<double> ends_;
   GridView view_{};
 };
 

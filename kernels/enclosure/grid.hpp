@@ -2,6 +2,7 @@
 // so halving meets each of their faces. Within a cell, codes are spread evenly.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -12,8 +13,10 @@ namespace tessera::kernels {
 
 struct GridView {
   const Interval<double>* faces;  // of all sides, in unit coordinates
+  const double* ends;  // the same faces as they are, for the sides that take only integers
   int first[max_variables];
   int bits[max_variables];
+  bool is_integer[max_variables];
   int variables;
 
   [[nodiscard]] TESSERA_RULE Interval<double> place(int side, std::uint64_t code) const {
@@ -25,6 +28,27 @@ struct GridView {
         static_cast<double>(within) / static_cast<double>(std::uint64_t{1} << shift);
     return {add_down(face[0].lo, mul_down(sub_down(face[1].lo, face[0].lo), share)),
             add_up(face[0].hi, mul_up(sub_up(face[1].hi, face[0].hi), share))};
+  }
+
+  // Bounds in unit coordinates on the integers of a side, each of which stands for the numbers
+  // within a half of it. `unit` gets the length of 1 there.
+  [[nodiscard]] TESSERA_RULE Interval<double> integers(int side, std::uint64_t code,
+                                                       double& unit) const {
+    const int shift = cell_bits - bits[side];
+    const double* own = ends + first[side];
+    const auto at = [&](std::uint64_t end) {
+      const double* face = own + (end >> shift);
+      const std::uint64_t within = end & ((std::uint64_t{1} << shift) - 1);
+      const double share =
+          static_cast<double>(within) / static_cast<double>(std::uint64_t{1} << shift);
+      return within == 0 ? point(face[0])
+                         : point(face[0]) + (point(face[1]) - point(face[0])) * point(share);
+    };
+    const double lowest = own[0], highest = own[std::size_t{1} << bits[side]];
+    const Interval<double> whole{std::floor(add_down(at(code - half_width(code)).lo, 0.5)),
+                                 std::ceil(sub_up(at(code + half_width(code)).hi, 0.5))};
+    unit = div_up(2.0, highest - lowest);
+    return (whole - point(lowest / 2 + highest / 2)) / point((highest - lowest) / 2);
   }
 };
 
@@ -39,11 +63,19 @@ TESSERA_RULE void frame_box(const GridView& grid, Codes<T> cells, Reals<T> frame
     const Interval<double> upper = grid.place(i, code + half_width(code));
     share = {mul_down(share.lo, mul_down(vmax(sub_down(upper.lo, lower.hi), 0.0), 0.5)),
              mul_up(share.hi, mul_up(sub_up(upper.hi, lower.lo), 0.5))};
-    const auto centre = static_cast<T>((lower.lo + upper.hi) / 2);
-    const T radius =
-        narrow_up<T>(radius_about<double>({lower.lo, upper.hi}, centre) + Format<T>::speck);
+    double unit = 0;
+    const Interval<double> held =
+        grid.is_integer[i] ? grid.integers(i, code, unit) : Interval<double>{lower.lo, upper.hi};
+    const auto centre = static_cast<T>((held.lo + held.hi) / 2);
+    const T radius = narrow_up<T>(radius_about<double>(held, centre) + Format<T>::speck);
     const Interval<double> frame = around<double>(centre, radius);
-    const double spare = add_up(sub_up(lower.hi, frame.lo), sub_up(frame.hi, upper.lo));
+    // An integer is within a half of the point that it stands for, and so are the frame's ends. No
+    // two points of a frame are more than its width apart.
+    const double spare = grid.is_integer[i]
+                             ? vmin(add_up(mul_up(2.0, unit), sub_up(sub_up(frame.hi, frame.lo),
+                                                                     sub_down(held.hi, held.lo))),
+                                    2.0 * radius)
+                             : add_up(sub_up(lower.hi, frame.lo), sub_up(frame.hi, upper.lo));
     frames.set(FrameRow::count * i + FrameRow::centre, centre);
     frames.set(FrameRow::count * i + FrameRow::radius, radius);
     frames.set(FrameRow::count * i + FrameRow::spare,
@@ -68,8 +100,13 @@ TESSERA_RULE void fit_affine_bounds(const EnclosureShape& shape, Reals<T> frames
   }
 }
 
-// Each side has 2^k + 1 faces, which run from -1 to 1.
-using GridFaces = std::vector<std::vector<Interval<double>>>;
+struct GridSide {
+  std::vector<Interval<double>> faces;  // There are 2^k + 1, which run from -1 to 1.
+  std::vector<double> ends;             // the same, in the variable's own units
+  bool is_integer;
+};
+
+using GridFaces = std::vector<GridSide>;
 
 // `inner` must not contract.
 template <class T>

@@ -8,11 +8,13 @@ template <class T>
 class StepsKernel final : public EnclosureKernel<T> {
  public:
   StepsKernel(const Device& device, const std::vector<StepEntry>& entries,
-              const std::vector<StepSum>& sums, int variables)
+              const std::vector<int>& members, const std::vector<StepSum>& sums, int variables)
       : device_(device),
         entries_(device, entries),
+        members_(device, members),
         sums_(device, sums),
-        view_{entries_.data(), sums_.data(), variables, static_cast<int>(sums.size())} {}
+        view_{entries_.data(), members_.data(), sums_.data(), variables,
+              static_cast<int>(sums.size())} {}
 
   [[nodiscard]] EnclosureShape shape() const override {
     return {view_.variables, view_.outputs, false, 0,
@@ -31,6 +33,7 @@ class StepsKernel final : public EnclosureKernel<T> {
  private:
   Device device_;
   Buffer<StepEntry> entries_;
+  Buffer<int> members_;
   Buffer<StepSum> sums_;
   StepsView view_;
 };
@@ -40,17 +43,20 @@ class StepsKernel final : public EnclosureKernel<T> {
 template <class T>
 std::unique_ptr<EnclosureKernel<T>> make_steps_kernel(const Device& device,
                                                       const std::vector<StepEntry>& entries,
+                                                      const std::vector<int>& members,
                                                       const std::vector<StepSum>& sums,
                                                       int variables) {
-  return std::make_unique<StepsKernel<T>>(device, entries, sums, variables);
+  return std::make_unique<StepsKernel<T>>(device, entries, members, sums, variables);
 }
 
 template std::unique_ptr<EnclosureKernel<float>> make_steps_kernel(const Device&,
                                                                    const std::vector<StepEntry>&,
+                                                                   const std::vector<int>&,
                                                                    const std::vector<StepSum>&,
                                                                    int);
 template std::unique_ptr<EnclosureKernel<double>> make_steps_kernel(const Device&,
                                                                     const std::vector<StepEntry>&,
+                                                                    const std::vector<int>&,
                                                                     const std::vector<StepSum>&,
                                                                     int);
 

@@ -14,6 +14,9 @@ namespace tessera::kernels {
 struct StepEntry {
   int side = -1;  // -1 at a root
   int skip = 0;   // the entry after its subtree
+  // For a test on categories, where its counts start: of the cells before each face that go left.
+  int members = -1;
+  std::uint8_t shift = 0;  // from a code to such a cell
   bool above = false, leaf = false;
   std::uint64_t face = 0;  // a code of 52 bits, which belongs to the cell below
   double value = 0;
@@ -29,6 +32,7 @@ struct StepSum {
 
 struct StepsView {
   const StepEntry* entries;
+  const int* members;
   const StepSum* sums;
   int variables, outputs;
 };
@@ -48,8 +52,16 @@ TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, 
       for (const int end = steps.entries[at].skip; at < end;) {
         const StepEntry entry = steps.entries[at];
         const std::uint64_t code = entry.side < 0 ? 0 : widen_code<T>(cells[entry.side]);
-        const bool below = code - half_width(code) < entry.face;
-        const bool above = code + half_width(code) > entry.face;
+        bool below = code - half_width(code) < entry.face;
+        bool above = code + half_width(code) > entry.face;
+        if (entry.members >= 0) {
+          const auto first = static_cast<int>((code - half_width(code)) >> entry.shift);
+          const auto last = static_cast<int>((code + half_width(code) - 1) >> entry.shift);
+          const int left =
+              steps.members[entry.members + last + 1] - steps.members[entry.members + first];
+          below = left > 0;
+          above = left <= last - first;
+        }
         const bool reached = entry.side < 0 || (entry.above ? above : below);
         if (split_side < 0 && below && above) split_side = entry.side;
         if (reached && entry.leaf) range = hull(range, point(entry.value));
@@ -74,6 +86,7 @@ TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, 
 template <class T>
 std::unique_ptr<EnclosureKernel<T>> make_steps_kernel(const Device& device,
                                                       const std::vector<StepEntry>& entries,
+                                                      const std::vector<int>& members,
                                                       const std::vector<StepSum>& sums,
                                                       int variables);
 

@@ -14,6 +14,8 @@
 
 namespace tessera {
 
+struct TreeFunction;
+
 class Enclosure {
  public:
   struct Output {
@@ -41,6 +43,8 @@ class Enclosure {
   [[nodiscard]] virtual Activation link() const { return Activation::identity; }
   // It is null unless the function is a network.
   [[nodiscard]] virtual const Graph* graph() const { return nullptr; }
+  // It is null unless the function is made of trees.
+  [[nodiscard]] virtual const TreeFunction* tree_function() const { return nullptr; }
   // Whether the second half of the outputs mark the classes: 1 where it is the answer, and else 0.
   [[nodiscard]] virtual bool marks_classes() const { return false; }
   // For each input, the values after which it may jump; or nothing. A request's domain must have a

@@ -13,8 +13,11 @@ using kernels::StepEntry;
 // Passes over the splits on fixed columns.
 const TreeNode& reached(const TreeFunction& function, const Tree& tree, int number) {
   const TreeNode* node = &tree[number];
-  while (!node->is_leaf() && function.columns[node->feature].is_fixed())
-    node = &tree[node->child(function.schema, function.columns[node->feature].nearest_value())];
+  while (!node->is_leaf()) {
+    const Variable& column = function.columns[function.places[node->feature]];
+    if (!column.is_fixed()) break;
+    node = &tree[node->child(function.schema, column.cell_at(column.nearest_value()))];
+  }
   return *node;
 }
 
@@ -29,24 +32,18 @@ class Layout {
 
   int variables = 0;
   std::vector<StepEntry> entries;
+  std::vector<int> members;
 
   void add(const TreeSum::Term& term, int number, double sign, StepEntry entry) {
     const TreeNode& node = reached(function_, *term.tree, number);
-    if (node.feature >= 0 && inputs_[node.feature].upper.hi <= node.threshold)
-      return add(term, node.left, sign, entry);
-    if (node.feature >= 0 && inputs_[node.feature].lower.lo > node.threshold)
-      return add(term, node.left + 1, sign, entry);
+    if (const auto child = node.is_leaf() ? std::nullopt : only_child(node))
+      return add(term, *child, sign, entry);
     const std::size_t own = entries.size();
     entry.leaf = node.feature < 0;
     entry.value = sign * (entry.leaf ? term.value(node) : 0);
     entries.push_back(entry);
     if (!entry.leaf) {
-      const Variable& variable = inputs_[node.feature];
-      const std::uint64_t face =
-          std::lower_bound(variable.faces.begin() + 1, variable.faces.end(), node.threshold) -
-          variable.faces.begin();
-      StepEntry child{.side = sides_[node.feature],
-                      .face = face << (kernels::cell_bits - variable.grid_bits())};
+      StepEntry child = test_of(node);
       add(term, node.left, sign, child);
       child.above = true;
       add(term, node.left + 1, sign, child);
@@ -60,6 +57,45 @@ class Layout {
   }
 
  private:
+  [[nodiscard]] double threshold_of(const TreeNode& node) const {
+    return function_.columns[function_.places[node.feature]].is_integer
+               ? std::floor(node.threshold) + 0.5
+               : node.threshold;
+  }
+
+  // The child that the whole domain reaches, if there is one.
+  [[nodiscard]] std::optional<int> only_child(const TreeNode& node) const {
+    const int place = function_.places[node.feature];
+    const Variable &input = inputs_[place], &column = function_.columns[place];
+    if (input.is_fixed())
+      return node.child(function_.schema,
+                        input.is_missing ? NAN : column.cell_at(input.nearest_value()));
+    if (column.is_categorical()) return std::nullopt;
+    const double threshold = threshold_of(node);
+    if (input.upper.hi <= threshold) return node.left;
+    if (column.is_integer ? input.lower.lo >= threshold : input.lower.lo > threshold)
+      return node.left + 1;
+    return std::nullopt;
+  }
+
+  StepEntry test_of(const TreeNode& node) {
+    const int place = function_.places[node.feature];
+    const Variable &input = inputs_[place], &column = function_.columns[place];
+    const int shift = kernels::cell_bits - input.grid_bits();
+    if (!column.is_categorical()) {
+      const std::uint64_t face =
+          std::lower_bound(input.faces.begin() + 1, input.faces.end(), threshold_of(node)) -
+          input.faces.begin();
+      return {.side = sides_[place], .face = face << shift};
+    }
+    const auto first = static_cast<int>(members.size());
+    members.push_back(0);
+    for (const double face : std::span(input.faces).subspan(1))
+      members.push_back(members.back() +
+                        (node.child(function_.schema, column.cell_at(face)) == node.left ? 1 : 0));
+    return {.side = sides_[place], .members = first, .shift = static_cast<std::uint8_t>(shift)};
+  }
+
   const TreeFunction& function_;
   const Domain& inputs_;
   std::vector<int> sides_;
@@ -72,6 +108,7 @@ class StepEnclosure final : public EnclosureOf<StepEnclosure> {
   [[nodiscard]] int inputs() const override { return static_cast<int>(function_.columns.size()); }
   [[nodiscard]] int outputs() const override { return function_.outputs; }
   [[nodiscard]] Activation link() const override { return function_.link; }
+  [[nodiscard]] const TreeFunction* tree_function() const override { return &function_; }
   [[nodiscard]] bool marks_classes() const override { return function_.marks_classes; }
   [[nodiscard]] bool is_stepwise() const override { return true; }
   [[nodiscard]] bool suits_single(const Request& /*request*/) const override { return false; }
@@ -85,7 +122,7 @@ class StepEnclosure final : public EnclosureOf<StepEnclosure> {
           const TreeNode& node = reached(function_, *term.tree, pending.back());
           pending.pop_back();
           if (node.is_leaf()) continue;
-          found[node.feature].insert(node.threshold);
+          found[function_.places[node.feature]].insert(node.threshold);
           pending.insert(pending.end(), {node.left, node.left + 1});
         }
       }
@@ -113,7 +150,8 @@ class StepEnclosure final : public EnclosureOf<StepEnclosure> {
                          : kernels::StepSum{first, end, own.scale});
       sums.back().divisor = own.divisor;
     }
-    return kernels::make_steps_kernel<T>(device, layout.entries, sums, layout.variables);
+    return kernels::make_steps_kernel<T>(device, layout.entries, layout.members, sums,
+                                         layout.variables);
   }
 
  private:
@@ -121,7 +159,8 @@ class StepEnclosure final : public EnclosureOf<StepEnclosure> {
 };
 
 // A classifier's outputs are each class's probability, and then 1 for the predicted class.
-TreeFunction single_tree(const TreeEnsemble& ensemble, const Domain& columns) {
+TreeFunction single_tree(const TreeEnsemble& ensemble, const Domain& columns,
+                         const std::vector<int>& places) {
   const auto classes = static_cast<int>(ensemble.target.classes.size());
   const auto output = [&ensemble, classes](int number) {
     TreeSum sum;
@@ -133,7 +172,7 @@ TreeFunction single_tree(const TreeEnsemble& ensemble, const Domain& columns) {
                          }});
     return sum;
   };
-  return {ensemble.schema, columns, std::max(2 * classes, 1), 1, output, classes > 0};
+  return {ensemble.schema, columns, places, std::max(2 * classes, 1), 1, output, classes > 0};
 }
 
 }  // namespace
@@ -142,8 +181,9 @@ std::shared_ptr<const Enclosure> enclose(TreeFunction function) {
   return std::make_shared<StepEnclosure>(std::move(function));
 }
 
-std::shared_ptr<const Enclosure> enclose(const TreeEnsemble& ensemble, const Domain& columns) {
-  if (ensemble.is_single_tree) return enclose(single_tree(ensemble, columns));
+std::shared_ptr<const Enclosure> enclose(const TreeEnsemble& ensemble, const Domain& columns,
+                                         const std::vector<int>& places) {
+  if (ensemble.is_single_tree) return enclose(single_tree(ensemble, columns, places));
   const auto output = [&ensemble](int number) {
     TreeSum sum;
     sum.divisor = ensemble.divisor();
@@ -162,7 +202,7 @@ std::shared_ptr<const Enclosure> enclose(const TreeEnsemble& ensemble, const Dom
     }
     return sum;
   };
-  return enclose(TreeFunction{ensemble.schema, columns, ensemble.outputs(),
+  return enclose(TreeFunction{ensemble.schema, columns, places, ensemble.outputs(),
                               ensemble.is_forest() ? 1 : ensemble.outputs(), output, false,
                               ensemble.has_softmax() ? Activation::softmax : Activation::identity});
 }

@@ -23,11 +23,12 @@ struct TreeSum {
   double offset = 0, most = kernels::Format<double>::infinity, divisor = 1;
 };
 
-// The columns of categories must be fixed in `columns`. `output(j)` gives each of the outputs, of
+// The schema's columns have these places among `columns`. `output(j)` gives each of the outputs, of
 // which the first `unlike` have all the thresholds.
 struct TreeFunction {
   const datasets::Schema& schema;
   Domain columns;
+  std::vector<int> places;
   int outputs, unlike;
   std::function<TreeSum(int)> output;
   bool marks_classes = false;
@@ -36,6 +37,7 @@ struct TreeFunction {
 
 // These last no longer than the trees.
 std::shared_ptr<const Enclosure> enclose(TreeFunction function);
-std::shared_ptr<const Enclosure> enclose(const TreeEnsemble& ensemble, const Domain& columns);
+std::shared_ptr<const Enclosure> enclose(const TreeEnsemble& ensemble, const Domain& columns,
+                                         const std::vector<int>& places);
 
 }  // namespace tessera

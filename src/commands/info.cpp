@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "datasets/write.hpp"
 #include "formats/onnx/read.hpp"
+#include "formats/trees/import.hpp"
 #include "jobs/checkpoints.hpp"
 #include "jobs/lease.hpp"
 #include "jobs/record.hpp"
@@ -18,7 +19,8 @@ struct InfoParameters {
   void declare(Declarer& d) {
     d.group("Files");
     d("file", file, "FILE",
-      "A model, a memory, a paving, a table, a checkpoint folder or an ONNX network.")
+      "A model, a memory, a paving, a table, a checkpoint folder, or another library's trees or "
+      "network.")
         .input()
         .argument();
     reading.declare(d);
@@ -59,7 +61,7 @@ Report describe_file(const std::filesystem::path& path) {
 
 bool is_table(const std::filesystem::path& path) {
   if (std::filesystem::is_directory(path)) return !store::is_jobs_folder(path);
-  if (is_onnx(path)) return false;
+  if (is_onnx(path) || holds_foreign_trees(path)) return false;
   const std::string kind = store::kind_of_file(path);
   return kind.empty() || kind == datasets::table_format.kind;
 }
@@ -113,6 +115,31 @@ Report describe_checkpoint(const std::filesystem::path& folder) {
 }
 
 StoredSummary::StoredSummary(const std::filesystem::path& path) {
+  if (holds_foreign_trees(path)) {
+    const ImportedTrees model = import_trees(path);
+    const TreeEnsemble& trees = model.ensemble;
+    std::size_t leaves = 0;
+    int depth = 0;
+    for (const Tree& tree : trees.trees)
+      leaves += leaves_of(tree), depth = std::max(depth, depth_of(tree));
+    title = "trees from " + model.library;
+    header = Document(Json{{"kind", "imported trees"},
+                           {"library", model.library},
+                           {"trees", trees.trees.size()},
+                           {"leaves", leaves},
+                           {"depth", depth},
+                           {"columns", names_of(trees.schema.features)},
+                           {"classes", trees.target.classes}});
+    findings.say("trees",
+                 fmt::format("{}, with {} leaves in all, up to {} deep",
+                             format_count(trees.trees.size()), format_count(leaves), depth));
+    findings.say("columns", some_of(names_of(trees.schema.features)));
+    findings.say("predicts", trees.target.is_regression()
+                                 ? "a number"
+                                 : "one of " + some_of(trees.target.classes));
+    for (const std::string& notice : model.notices) findings.say("note", notice);
+    return;
+  }
   if (is_onnx(path)) {
     const Graph graph = read_onnx(path).graph;
     title = fmt::format("network from x0..x{} to y0..y{}", graph.inputs() - 1, graph.outputs() - 1);

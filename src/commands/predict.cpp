@@ -71,14 +71,22 @@ struct ExplainParameters : ModelAndData {
   std::size_t top = 5;
 };
 
+// A column is taken for a label that has no name only where one is needed.
+datasets::Reading reading_for(const Model& model, datasets::Reading reading, bool needs_labels) {
+  reading.drops_label = !needs_labels && reading.label.empty() && model.schema().label &&
+                        model.schema().label_column().name.empty();
+  return reading;
+}
+
 // A model at work on a table.
 struct Inference {
-  Inference(const Frontend& frontend, const ModelAndData& given)
+  Inference(const Frontend& frontend, const ModelAndData& given, bool needs_labels)
       : context(frontend.cluster, given.resources, frontend.notify),
         model(load_model(given.model, context.device())),
         table(datasets::readers_of(context,
                                    frontend.cluster.size() == 1 ? context.host_memory() / 8 : 0),
-              given.data, given.reading, &model->schema()) {
+              given.data, reading_for(*model, given.reading, needs_labels), &model->schema()) {
+    context.notices(model->remarks());
     context.notices(table.notices());
     context.notices(model->name_classes(datasets::readers_of(context), table));
     offer_gpu_for(context, static_cast<double>(table.rows()) * model->cpu_seconds_per_row());
@@ -166,7 +174,7 @@ struct PredictResult {
 Report predict(const Frontend& frontend, const PredictParameters& given) {
   const bool is_root = frontend.cluster.is_root();
   if (is_root) frontend.check_output(given.output, Written::csv);
-  Inference inference(frontend, given);
+  Inference inference(frontend, given, false);
   const ReportFooter footer(frontend, inference.context, "predict");
   const bool with_scores = given.votes || given.probabilities;
   const PredictionCsv csv(*inference.model, with_scores);
@@ -185,7 +193,7 @@ Report predict(const Frontend& frontend, const PredictParameters& given) {
 }
 
 Report evaluate(const Frontend& frontend, const EvaluateParameters& given) {
-  Inference inference(frontend, given);
+  Inference inference(frontend, given, true);
   const ReportFooter footer(frontend, inference.context, "predict");
   if (inference.model->is_clustering())
     throw InputError(given.model +
@@ -239,7 +247,8 @@ Report explain(const Frontend& frontend, const ExplainParameters& given) {
   }
 
   Cluster alone;
-  const datasets::Table table({alone}, given.data, given.reading, &model->schema());
+  const datasets::Table table({alone}, given.data, reading_for(*model, given.reading, false),
+                              &model->schema());
   frontend.tell(table.notices());
   const std::uint64_t row = given.row.value_or(table.rows() == 1 ? 1 : 0);
   if (row == 0 || row > table.rows())

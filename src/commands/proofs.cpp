@@ -12,6 +12,7 @@
 #include "learn/learners.hpp"
 #include "prove/compare.hpp"
 #include "prove/invert.hpp"
+#include "prove/trees/measure.hpp"
 #include "prove/validity.hpp"
 #include "store/damage.hpp"
 
@@ -114,12 +115,8 @@ void tell_other_names(const std::string& path, const InvertParameters& given, Pr
 Problem problem_of(const InvertParameters& given) {
   const std::string path = given.problem;
   const prove::Where where{given.where, given.context.is_first_revision};
-  const bool by_columns =
-      given.class_name || !given.columns.fixed.empty() || !given.columns.range_table.empty();
-  const bool is_stored =
-      datasets::names_hdf5(path) ||
-      (!path.empty() && !is_pipe(path) && !is_onnx(path) &&
-       std::filesystem::is_regular_file(path) && !store::kind_of_file(path).empty());
+  const bool by_columns = given.class_name || given.columns.is_for_a_model();
+  const bool is_stored = holds_tabular_model(path);
   if (extension_of(path) == ".csv" || extension_of(path) == ".tsv")
     throw InputError(path + " is a table; train a model on it first, as with tessera train tree");
   if (!is_stored && !by_columns) {
@@ -129,7 +126,8 @@ Problem problem_of(const InvertParameters& given) {
   }
   if (!is_stored && !is_onnx(path))
     throw InputError(
-        "--class, --fix and --range-of are for a model; fix a formula's variable as in --domain "
+        "--class, --fix, --range-of and the other options on columns are for a model; fix a "
+        "formula's variable as in --domain "
         "x=1");
   if (!given.property.empty())
     throw InputError(
@@ -137,7 +135,7 @@ Problem problem_of(const InvertParameters& given) {
   const std::shared_ptr<const Model> model = load_model(path, plain_device());
   const datasets::Target& target = model->target();
   if (model->is_clustering())
-    static_cast<void>(model->enclosure({}));  // which says that it has none
+    static_cast<void>(model->enclosure({}, {}));  // which says that it has none
   if (!given.class_name && given.where.empty())
     throw InputError(target.is_regression()
                          ? "say which values, as in --where 'y0 >= 10'"
@@ -148,14 +146,16 @@ Problem problem_of(const InvertParameters& given) {
     throw InputError(
         "on a classifier of one output, --where goes without --class, --fix and --range-of; "
         "fix an input as in --domain x0=1");
-  const Domain columns =
-      choose_columns(model->schema(), prove::known_ranges(*model, given.columns), given.columns);
+  datasets::Schema schema = model->schema();
+  const prove::Facts facts = facts_about({model.get()}, schema, given.columns);
+  const Domain columns = choose_columns(schema, facts, given.columns, prove::Ranging::bounded);
   Problem problem = prove::model_problem(
-      model->enclosure(columns), columns,
+      model->enclosure(columns, prove::in_order(columns.size())), columns,
       given.class_name ? std::optional(target.class_named(*given.class_name, "--class"))
                        : std::nullopt,
       where);
-  problem.owners = {model};
+  problem.owners.push_back(model);
+  std::ranges::copy(model->remarks(), std::back_inserter(problem.notices));
   return problem;
 }
 
@@ -200,8 +200,7 @@ std::optional<prove::ProblemSource> source_of(Parameters given, const Domain& in
     source.files.push_back(
         {option, file_name_of(*path), std::make_shared<const std::string>(std::move(*bytes))});
   }
-  for (const Variable& input : given.columns.range_table.empty() ? Domain() : inputs)
-    source.ranges.push_back({input.lower.lo, input.upper.hi});
+  if (!given.columns.range_table.empty()) source.facts = prove::facts_shown_by(inputs);
   return source;
 }
 
@@ -209,8 +208,8 @@ template <class Parameters>
 Problem problem_from(const prove::PavingReader& paving, const prove::ProblemSource& source,
                      const Options& options) {
   auto given = options.bind<Parameters>();
-  given.columns.stored_ranges = source.ranges;
-  store::expect(given.columns.range_table.empty() == source.ranges.empty());
+  given.columns.stored_facts = source.facts;
+  store::expect(given.columns.range_table.empty() == source.facts.empty());
   std::list<MemoryFile> files;
   for (const auto& [option, path] : files_of(given)) {
     const auto file = std::ranges::find(source.files, option, &prove::ProblemSource::File::option);
@@ -229,14 +228,20 @@ JobKind inversion_kind(const CommandHelp& help) {
     Problem problem = problem_of(given);
     problem.difference = difference_of_sets;
     problem.source = [given, inputs = problem.inputs] { return source_of(given, inputs); };
+    if (prove::trees::suits_search(given.search, problem))
+      return prove::trees::make_measure_job(context, given.search, std::move(problem));
     return prove::make_inversion(context, given.search, std::move(problem));
   };
   kind.check = [](Context& /*context*/, const Options& options, JobCheck /*how*/) {
     const auto given = options.bind<Parameters>();
-    static_cast<void>(prove::Settings(given.search, problem_of(given)));
+    const Problem problem = problem_of(given);
+    if (!prove::trees::suits_search(given.search, problem) || problem.unpaved.empty())
+      static_cast<void>(prove::Settings(given.search, problem));
   };
   kind.check_goal = [](const Options& options, const Document& state) {
     const auto given = options.bind<Parameters>();
+    if (prove::trees::is_measure_state(state))
+      return prove::trees::check_measure_goal(given.search, state);
     const Problem problem = problem_of(given);
     goal_change(prove::Goal(prove::Settings(given.search, problem)), state.as<prove::State>(),
                 problem.domain);
@@ -285,8 +290,10 @@ Chart gap_chart(const std::filesystem::path& folder) {
           fmt::format("{} holds a job of tessera {}, and only invert and compare have a gap to "
                       "draw; use tessera info",
                       folder.string(), command));
-    Chart chart =
-        manifest.state.is_null() ? Chart() : manifest.state.as<prove::State>().anytime.chart();
+    Chart chart = manifest.state.is_null() ? Chart()
+                  : prove::trees::is_measure_state(manifest.state)
+                      ? prove::trees::measure_chart(manifest.state)
+                      : manifest.state.as<prove::State>().anytime.chart();
     if (chart.panels.empty())
       throw InputError(
           folder.string() +

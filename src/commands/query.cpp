@@ -51,11 +51,19 @@ struct HullResult {
   std::array<std::optional<std::vector<std::array<double, 2>>>, 2> sides = {};
 };
 
+// A category that the paving lacks lies outside its domain.
+double place_of(const Variable& variable, const std::string& category) {
+  return static_cast<double>(std::ranges::find(variable.categories, category) -
+                             variable.categories.begin());
+}
+
 void add_typed_point(const std::string& text, const Domain& domain, std::vector<double>& points) {
   const auto parts = split(text, ',');
   for (const std::string& part : parts) {
-    const Calendar calendar = domain[points.size() % domain.size()].calendar;
-    const double value = parse_value(part, calendar).value_or(NAN);
+    const Variable& variable = domain[points.size() % domain.size()];
+    const double value = variable.is_categorical()
+                             ? place_of(variable, part)
+                             : parse_value(part, variable.calendar).value_or(NAN);
     if (std::isnan(value) || parts.size() != domain.size())
       throw InputError(fmt::format("--point takes a value for each of {}, not {}",
                                    some_of(names_of(domain)), quoted_text(text)));
@@ -68,7 +76,11 @@ std::vector<std::size_t> columns_for(const Domain& domain, const datasets::Table
   const auto& columns = table.schema().features;
   std::vector<std::size_t> found;
   for (const Variable& variable : domain) {
-    const auto named = std::ranges::find(columns, variable.name, &datasets::Column::name);
+    auto named = std::ranges::find(columns, variable.name, &datasets::Column::name);
+    if (named == columns.end())  // LightGBM writes a blank in a name as an underscore.
+      named = std::ranges::find(columns, variable.name, [](const datasets::Column& column) {
+        return replaced(column.name, " ", "_");
+      });
     if (named != columns.end() && table.schema().named) found.push_back(named - columns.begin());
   }
   if (found.size() != domain.size()) {
@@ -81,7 +93,7 @@ std::vector<std::size_t> columns_for(const Domain& domain, const datasets::Table
   }
   for (std::size_t i = 0; i < found.size(); ++i) {
     const datasets::Column& column = columns[found[i]];
-    if (column.kind != datasets::Column::Kind::number)
+    if (column.kind != datasets::Column::Kind::number && !domain[i].is_categorical())
       throw InputError(
           fmt::format("{}: column {} holds text", table.path(), quoted_text(column.name)));
     if (column.calendar != Calendar::none && !have_one_unit(column.calendar, domain[i].calendar))
@@ -109,9 +121,13 @@ void add_table_points(const Frontend& frontend, const QueryParameters& given, co
   table.read_share([&](const datasets::Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       for (const std::size_t column : columns) {
-        points.push_back(batch.cell(row, column));
-        if (std::isnan(points.back()))
+        const double cell = batch.cell(row, column);
+        if (std::isnan(cell))
           throw InputError(table.where(batch.places[row]) + ": a coordinate is missing");
+        const Variable& variable = domain[points.size() % domain.size()];
+        points.push_back(variable.is_categorical()
+                             ? place_of(variable, table.schema().features[column].spell(cell))
+                             : cell);
       }
     }
   });

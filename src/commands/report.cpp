@@ -9,6 +9,7 @@
 #include "core/json.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/read.hpp"
+#include "formats/trees/import.hpp"
 #include "jobs/checkpoints.hpp"
 #include "jobs/record.hpp"
 #include "learn/learners.hpp"
@@ -201,7 +202,7 @@ bool has_page(const fs::path& path) {
 }
 
 Page page_of_file(const fs::path& path, const ReportParameters& given) {
-  if (!is_onnx(path) && fs::is_regular_file(path) && !has_page(path))
+  if (!is_onnx(path) && !holds_foreign_trees(path) && fs::is_regular_file(path) && !has_page(path))
     throw InputError(path.string() +
                      " is not a model, a memory, a paving or a scaling study; try tessera info");
   const StoredSummary file(path);

@@ -1,18 +1,37 @@
 // `tessera verify` and `tessera supports`, which make up VNN-LIB's solver interface.
 #include "commands/commands.hpp"
 #include "core/files.hpp"
+#include "core/require.hpp"
 #include "formats/instances.hpp"
+#include "learn/learners.hpp"
+#include "prove/audit/job.hpp"
 #include "prove/verify/job.hpp"
 
 namespace tessera {
 namespace {
 
-using prove::verify::VerifyParameters;
+struct VerifyParameters : prove::verify::VerifyParameters {
+  void declare(Declarer& d) {
+    prove::verify::VerifyParameters::declare(d);
+    audit.declare(d);
+  }
+
+  prove::audit::AuditParameters audit;
+};
 
 std::unique_ptr<Job> verify_job(Context& context, const VerifyParameters& given) {
-  if (is_onnx(given.query))
+  const std::vector<std::string> questions = changed_flags(given.audit);
+  if (is_onnx(given.query) && questions.empty() && !holds_tabular_model(given.query))
     throw InputError("the query comes first, as in: tessera verify prop.vnnlib --network " +
-                     shell_word(given.query));
+                     shell_word(given.query) + "; or ask a question such as --robust");
+  if (is_onnx(given.query) || holds_tabular_model(given.query) ||
+      (!questions.empty() && !std::filesystem::exists(given.query))) {
+    static const kernels::Device plain;
+    require(given.networks.empty(), "--network goes with a VNN-LIB query, and not with a model");
+    return make_audit_job(context, given, given.audit,
+                          {given.query, load_model(given.query, plain)});
+  }
+  refuse_flags(questions, "is for a model, and " + given.query + " is none");
   return is_instance_list(given.query) ? make_list_job(context, given)
                                        : make_query_job(context, given);
 }
@@ -80,30 +99,34 @@ Report supports(const Frontend& /*frontend*/, const SupportsParameters& given) {
 }  // namespace
 
 JobKind verify_kind() {
-  JobKind kind{
-      .help = {"verify",
-               "Prove that a network has no counterexample to a VNN-LIB property, or find one.",
-               "tessera verify prop.vnnlib --network net.onnx --timeout 60"},
-      .options = options_of<VerifyParameters>(),
-      .make =
-          [](Context& context, Options& options) {
-            return verify_job(context, options.bind<VerifyParameters>());
-          },
-      .check =
-          [](Context& context, const Options& options, JobCheck how) {
-            if (how.reads_all) verify_job(context, options.bind<VerifyParameters>());
-          },
-      .describe =
-          [](const Document& result) {
-            return result.as<prove::verify::VerifyResult>().describe();
-          },
-      .scaling = {{"setup", "search"},
-                  "",
-                  nullptr,
-                  [](const Document& result) {
-                    return result.as<prove::verify::VerifyResult>().work();
-                  }},
-      .writes = Written::own};
+  JobKind kind{.help = {"verify",
+                        "Prove a property of a model, or a VNN-LIB property of a network, or find "
+                        "a counterexample.",
+                        "tessera verify prop.vnnlib --network net.onnx --timeout 60"},
+               .options = options_of<VerifyParameters>(),
+               .make =
+                   [](Context& context, Options& options) {
+                     return verify_job(context, options.bind<VerifyParameters>());
+                   },
+               .check =
+                   [](Context& context, const Options& options, JobCheck how) {
+                     if (how.reads_all) verify_job(context, options.bind<VerifyParameters>());
+                   },
+               .describe =
+                   [](const Document& result) {
+                     return prove::audit::is_audit_result(result)
+                                ? result.as<prove::audit::AuditResult>().describe()
+                                : result.as<prove::verify::VerifyResult>().describe();
+                   },
+               .scaling = {{"setup", "search"},
+                           "",
+                           nullptr,
+                           [](const Document& result) {
+                             return prove::audit::is_audit_result(result)
+                                        ? result.as<prove::audit::AuditResult>().work()
+                                        : result.as<prove::verify::VerifyResult>().work();
+                           }},
+               .writes = Written::own};
   kind.is_made_alone = true;
   return kind;
 }

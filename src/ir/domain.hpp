@@ -26,18 +26,39 @@ struct Variable {
   std::optional<std::string> category = std::nullopt;  // that a fixed one stands for
   std::array<double, 2> nearest_ends = {};  // the doubles nearest to ends that are none themselves
   Calendar calendar = Calendar::none;       // by which its values are shown and typed
+  // It takes only the integers in its range, whose ends lie half-way between two. Each then has a
+  // width of 1.
+  bool is_integer = false;
+  // The integers from 0 stand for these categories of a table, which its cells hold as these codes.
+  std::vector<std::string> categories = {};
+  std::vector<double> codes = {};
+  bool may_be_missing = false, is_missing = false;  // The second is for a fixed one.
 
   // Whether both ends are one number. It is then a parameter, and no side of any box.
   [[nodiscard]] bool is_fixed() const {
-    return lower.lo == upper.lo && lower.hi == upper.hi &&
+    return !may_be_missing && lower.lo == upper.lo && lower.hi == upper.hi &&
            lower.hi - lower.lo <= 0x1p-48 * (abs(lower).lo + 1);
   }
   // Of a fixed one: the double nearest to its value.
   [[nodiscard]] double nearest_value() const;
+  // The same variable with one value, or with NaN for a missing one.
+  [[nodiscard]] Variable fixed_at(double value) const;
+
+  [[nodiscard]] bool is_categorical() const { return !codes.empty(); }
+  // The ends as doubles that it takes.
+  [[nodiscard]] double least_value() const;
+  [[nodiscard]] double greatest_value() const;
+  // What a table's cell holds where it has this value.
+  [[nodiscard]] double cell_at(double value) const;
+  // Leaves it only the integers of its range, and returns false if there is none.
+  bool keep_integers();
+  // With one category, it becomes fixed.
+  void set_categories(std::vector<double> own_codes, std::vector<std::string> names);
 
   // Makes cells with a face at each threshold, and halves the widest until they are a power of two.
   // The ends become the doubles that a table's cells would be.
-  void set_grid(std::vector<double> thresholds);
+  // Unless `is_stepwise`, each of a few integers gets a cell of its own.
+  void set_grid(std::vector<double> thresholds, bool is_stepwise);
   [[nodiscard]] int grid_bits() const;
   // From a code of 52 bits to its place, and back.
   [[nodiscard]] Enclosed at(double code) const;

@@ -62,10 +62,13 @@ class Model {
     return {};
   }
 
-  // Its inputs are the columns, and its outputs the classes' scores or the value predicted. Every
-  // column of categories must be fixed. It lasts no longer than the model.
+  // What the user should know of how its file was read.
+  [[nodiscard]] virtual std::vector<std::string> remarks() const { return {}; }
+
+  // Its inputs are the variables, among which the model's columns have these places. Its outputs
+  // are the classes' scores or the value predicted. It lasts no longer than the model.
   [[nodiscard]] virtual std::shared_ptr<const Enclosure> enclosure(
-      const Domain& /*columns*/) const {
+      const Domain& /*variables*/, const std::vector<int>& /*places*/) const {
     throw InputError("this kind of model has no sound bounds, so nothing can be proved of it");
   }
   // Each column's least and greatest value in training, if the model knows them.

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "datasets/write.hpp"
 #include "formats/onnx/read.hpp"
+#include "formats/trees/import.hpp"
 #include "learn/mlp/model.hpp"
+#include "learn/tree/model.hpp"
 #include "store/damage.hpp"
 
 namespace tessera {
@@ -48,8 +51,16 @@ const LearnerKind& learner_of(const std::string& kind) {
 
 bool is_model_kind(const std::string& kind) { return learner_of(kind).load_model != nullptr; }
 
+bool holds_tabular_model(const std::filesystem::path& path) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent))
+    return datasets::names_hdf5(path);
+  return holds_foreign_trees(path) || datasets::names_hdf5(path) ||
+         (!is_onnx(path) && !store::kind_of_file(path).empty());
+}
+
 std::unique_ptr<Model> load_model(const std::filesystem::path& path,
                                   const kernels::Device& device) {
+  if (holds_foreign_trees(path)) return tree::import_model(path, device);
   if (is_onnx(path))
     return store::undamaged(path,
                             [&] { return mlp::adopt_network(read_onnx(path), path, device); });
@@ -62,7 +73,7 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path,
 }
 
 std::unique_ptr<Memory> open_memory(const std::filesystem::path& path) {
-  if (is_onnx(path)) return nullptr;
+  if (is_onnx(path) || holds_foreign_trees(path)) return nullptr;
   const auto open = learner_of(store::Reader(path).kind()).open_memory;
   if (open == nullptr) return nullptr;
   return store::undamaged(path, [&path, open] { return open(path); });

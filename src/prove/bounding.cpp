@@ -33,9 +33,10 @@ kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& 
     request.outputs[i].curving = kernels::Curving{level_of(targets[i])};
   auto enclosure = problem.function->kernel<T>(device, request);
   if (settings.own_grid) {
-    std::vector<std::vector<Enclosed>> faces;
+    kernels::GridFaces faces;
     for (const Variable& variable : problem.domain) {
-      std::vector<Enclosed>& own = faces.emplace_back();
+      std::vector<Enclosed>& own =
+          faces.emplace_back(kernels::GridSide{{}, variable.faces, variable.is_integer}).faces;
       for (const double face : variable.faces)
         own.push_back((kernels::point(face) - variable.middle()) / variable.radius());
       own.front() = kernels::point(-1.0);

@@ -3,10 +3,14 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
+#include <set>
 
 #include "core/blanks.hpp"
+#include "core/require.hpp"
 #include "core/unicode.hpp"
 #include "formats/ranges.hpp"
+#include "prove/matching.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::prove {
@@ -17,23 +21,30 @@ using kernels::point;
 
 bool is_number(const Column& column) { return column.kind == Column::Kind::number; }
 
+double code_typed(const Column& column, const std::string& typed, const char* flag) {
+  const double code = code_of(column, typed);
+  if (column.kind == Column::Kind::text && code == static_cast<double>(column.categories.size()))
+    throw InputError(fmt::format("{}: {} has no category {}; it has {}", flag,
+                                 quoted_text(column.name), quoted_text(typed),
+                                 some_of(column.categories)));
+  require(std::isfinite(code), fmt::format("{}: {} needs a number, not {}", flag,
+                                           quoted_text(column.name), quoted_text(typed)));
+  return code;
+}
+
 Variable fixed_at(const Column& column, const std::string& typed) {
-  if (column.kind == Column::Kind::text) {
-    auto found = std::ranges::find(column.categories, typed);
-    if (found == column.categories.end())
-      found = std::ranges::find(column.categories, normalized(typed));
-    if (found == column.categories.end())
-      throw InputError(fmt::format("--fix: {} has no category {}; it has {}",
-                                   quoted_text(column.name), quoted_text(typed),
-                                   some_of(column.categories)));
-    const auto code = static_cast<double>(found - column.categories.begin());
-    return {column.name, point(code), point(code), {}, *found};
+  if (!is_number(column)) {
+    const double code = code_typed(column, typed, "--fix");
+    return {column.name,
+            point(code),
+            point(code),
+            {},
+            column.kind == Column::Kind::text ? std::optional(column.spell(code)) : std::nullopt};
   }
   const double value = parse_value(typed, column.calendar).value_or(NAN);
   if (!std::isfinite(value))
     throw InputError(fmt::format("--fix: {} needs a {}, not {}", quoted_text(column.name),
-                                 is_number(column) ? column.type_name() : "number",
-                                 quoted_text(typed)));
+                                 column.type_name(), quoted_text(typed)));
   return {column.name, point(value), point(value)};
 }
 
@@ -91,10 +102,10 @@ std::size_t end_of_name(const std::string& item, const std::vector<std::string>&
 }
 
 // A comma starts a new item only where a column's name follows, as a category may hold one.
-std::vector<std::string> items_of(const ColumnChoice& choice,
+std::vector<std::string> items_of(const std::vector<std::string>& texts,
                                   const std::vector<std::string>& names) {
   std::vector<std::string> items;
-  for (const std::string& text : choice.fixed) {
+  for (const std::string& text : texts) {
     std::size_t start = 0;
     for (std::size_t comma = text.find(','); comma != std::string::npos;
          comma = text.find(',', comma + 1)) {
@@ -107,52 +118,13 @@ std::vector<std::string> items_of(const ColumnChoice& choice,
   return items;
 }
 
-}  // namespace
-
-void ColumnChoice::declare(Declarer& d, bool takes_range_of) {
-  d.context(inputs);
-  d("domain", domain, "[NAME=]LO:HI[,...]",
-    "The box to search: one range for all variables, one for each in turn, or ranges by name, "
-    "where NAME=VALUE fixes a variable. It overrides the ranges from a file, a table or a model.");
-  d("fix", fixed, "[NAME=]VALUE",
-    "Hold a model's column at this number or category. Without a name, it holds all numeric "
-    "columns that --domain does not name. It may be repeated.");
-  if (takes_range_of)
-    d("range-of", range_table, "DATA",
-      "Take the range of each of a model's columns from this table. A network that Tessera trained "
-      "has those of its training rows by default.")
-        .input();
-}
-
-ColumnRanges known_ranges(const Model& model, const ColumnChoice& choice) {
-  if (choice.range_table.empty()) return model.ranges();
-  if (!choice.stored_ranges.empty()) {
-    store::expect(choice.stored_ranges.size() == model.schema().features.size());
-    return choice.stored_ranges;
-  }
-  Cluster alone;
-  datasets::Reading reading;
-  reading.borrowed_inputs = choice.inputs.borrowed_inputs;
-  reading.drops_label = true;
-  return ranges_of({alone}, datasets::Table({alone}, choice.range_table, reading, &model.schema()));
-}
-
-ColumnRanges ranges_of(const datasets::Readers& readers, const datasets::Table& table) {
-  ColumnRanges ranges;
-  for (const datasets::ColumnProfile& column :
-       profile(readers, table, datasets::Partition::all_for_training(table.rows()),
-               datasets::Samples::none)
-           .features)
-    ranges.push_back(column.range());
-  return ranges;
-}
-
-Domain choose_columns(const datasets::Schema& schema, const ColumnRanges& ranges,
-                      const ColumnChoice& choice) {
+// For each column, the value that --fix gives it.
+std::vector<std::optional<std::string>> fixed_values(const datasets::Schema& schema,
+                                                     const ColumnChoice& choice,
+                                                     const Ranges& given) {
   const std::vector<std::string> names = names_of(schema.features);
-  const Ranges given(without_dates(choice.domain, schema));
   std::vector<std::optional<std::string>> fixed(names.size());
-  for (const std::string& item : items_of(choice, names)) {
+  for (const std::string& item : items_of(choice.fixed, names)) {
     const std::size_t sign = end_of_name(item, names);
     const std::string name(trimmed(item.substr(0, sign)));
     if (sign != std::string::npos && std::ranges::count(names, name) == 0)
@@ -164,73 +136,234 @@ Domain choose_columns(const datasets::Schema& schema, const ColumnRanges& ranges
         fixed[i] = trimmed(item.substr(sign + 1));
     }
   }
+  return fixed;
+}
 
-  Domain open;
-  std::vector<std::string> categories;
+// For each column, whether a list of names has it. The word `all` stands for every column.
+std::vector<bool> marked_by(const datasets::Schema& schema, const std::vector<std::string>& lists,
+                            const char* flag) {
+  const std::vector<std::string> names = names_of(schema.features);
+  std::vector<bool> marks(names.size());
+  for (const std::string& list : lists) {
+    const bool is_name = std::ranges::count(names, list) > 0;
+    if (list == "all" && !is_name) return std::vector(names.size(), true);
+    for (const std::string& name : is_name ? std::vector{list} : split(list, ','))
+      marks[column_named(schema, name, flag)] = true;
+  }
+  return marks;
+}
+
+// For each column, the codes of the categories that it may take.
+std::vector<std::set<double>> allowed_codes(datasets::Schema& schema, const Facts& facts,
+                                            const ColumnChoice& choice) {
+  const std::vector<std::string> names = names_of(schema.features);
+  std::vector<std::set<double>> known(names.size()), chosen(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) {
+    Column& column = schema.features[i];
+    const bool is_text = column.kind == Column::Kind::text;
+    for (const std::string& category :
+         std::vector(facts[i].categories.empty() ? column.categories : facts[i].categories)) {
+      const double code = code_of(column, category);
+      store::expect(!std::isnan(code));
+      known[i].insert(code);
+      if (is_text && code == static_cast<double>(column.categories.size()))
+        column.categories.push_back(category);
+    }
+  }
+  for (const std::string& item : items_of(choice.allowed, names)) {
+    const std::size_t sign = end_of_name(item, names);
+    require(sign != std::string::npos, "--allow takes NAME=CATEGORY, not " + quoted_text(item));
+    const std::size_t i = column_named(schema, item.substr(0, sign), "--allow");
+    require(!is_number(schema.features[i]),
+            fmt::format("--allow: {} holds numbers; give its range in --domain",
+                        quoted_text(names[i])));
+    chosen[i].insert(
+        code_typed(schema.features[i], std::string(trimmed(item.substr(sign + 1))), "--allow"));
+  }
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (chosen[i].empty()) chosen[i] = std::move(known[i]);
+  }
+  return chosen;
+}
+
+// Trees know only the codes that they list, so one more stands for all others.
+void add_listed_codes(const TreeEnsemble& trees,
+                      const std::function<ColumnFacts*(std::size_t)>& facts_of) {
+  std::vector<std::set<double>> listed(trees.schema.features.size());
+  for (const Tree& tree : trees.trees) {
+    for (const TreeNode& node : tree) {
+      if (!node.is_leaf()) listed[node.feature].insert(node.listed.begin(), node.listed.end());
+    }
+  }
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    ColumnFacts* facts =
+        trees.schema.features[i].kind == Column::Kind::code ? facts_of(i) : nullptr;
+    if (facts == nullptr) continue;
+    for (const std::string& earlier : facts->categories)
+      listed[i].insert(parse_real(earlier).value_or(0));
+    double other = 0;
+    while (!listed[i].insert(other).second) ++other;
+    facts->categories.clear();
+    for (const double code : listed[i]) facts->categories.push_back(fmt::format("{}", code));
+  }
+}
+
+}  // namespace
+
+void ColumnChoice::declare(Declarer& d, bool is_full) {
+  d.context(inputs);
+  d("domain", domain, "[NAME=]LO:HI[,...]",
+    "The box to search: one range for all variables, one for each in turn, or ranges by name, "
+    "where NAME=VALUE fixes a variable. It overrides the ranges from a file, a table or a model.");
+  d("fix", fixed, "[NAME=]VALUE",
+    "Hold a model's column at this number or category. Without a name, it holds all numeric "
+    "columns that --domain does not name. It may be repeated.");
+  if (!is_full) return;
+  d("range-of", range_table, "DATA",
+    "Take the range or the categories of each of a model's columns from this table. A column that "
+    "has only integers there takes only integers. A network that Tessera trained has the ranges of "
+    "its training rows by default.")
+      .input();
+  d("allow", allowed, "NAME=CATEGORY",
+    "Let a categorical column take only this category, and any others that are given by repeating "
+    "the option.");
+  d("integer", integers, "COLUMNS",
+    "These numeric columns take only integers. Give names with commas between them, or all.");
+  d("real", reals, "COLUMNS",
+    "These columns take every real number in their range, even if --range-of has only integers. "
+    "Give names with commas between them, or all.");
+  d("allow-missing", missing, "COLUMNS",
+    "These columns of a tree model or a Tsetlin machine may also be missing. That counts for a "
+    "verdict, and has no volume. Give names with commas between them, or all.");
+}
+
+Facts facts_about(const std::vector<const Model*>& models, const datasets::Schema& schema,
+                  const ColumnChoice& choice) {
+  Facts facts(schema.features.size());
+  // This also refuses a model that has no proofs, before its user is asked for a domain.
+  for (const Model* model : choice.range_table.empty() ? models : std::vector<const Model*>()) {
+    const auto facts_of = [&](std::size_t column) -> ColumnFacts* {
+      const auto named =
+          std::ranges::find(schema.features, model->schema().features[column].name, &Column::name);
+      const std::size_t place = model != models[0] && model->schema().named && schema.named
+                                    ? named - schema.features.begin()
+                                    : column;
+      return place < facts.size() ? &facts[place] : nullptr;
+    };
+    const auto ranges = model->ranges();
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+      if (ColumnFacts* own = facts_of(i); own != nullptr && !own->range) own->range = ranges[i];
+    }
+    if (model->trees() != nullptr) add_listed_codes(*model->trees(), facts_of);
+  }
+  if (choice.range_table.empty()) return facts;
+  if (!choice.stored_facts.empty()) {
+    store::expect(choice.stored_facts.size() == facts.size());
+    return choice.stored_facts;
+  }
+  Cluster alone;
+  return facts_in(unlabelled_table(alone, choice.range_table, schema, choice.inputs));
+}
+
+Facts facts_shown_by(const Domain& columns) {
+  Facts facts;
+  for (const Variable& column : columns)
+    facts.push_back({std::array{column.least_value(), column.greatest_value()}, column.is_integer,
+                     column.category ? std::vector{*column.category} : column.categories});
+  return facts;
+}
+
+Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& choice,
+                      Ranging ranging) {
+  const Ranges given(without_dates(choice.domain, schema));
+  const std::vector<std::set<double>> codes = allowed_codes(schema, facts, choice);
+  const auto fixed = fixed_values(schema, choice, given);
+  const std::vector<bool> is_integer = marked_by(schema, choice.integers, "--integer"),
+                          is_real = marked_by(schema, choice.reals, "--real"),
+                          may_be_missing = marked_by(schema, choice.missing, "--allow-missing");
+  // A job of Tessera 0.1.0 had only real numbers.
+  const bool is_continuous = ranging == Ranging::continuous || choice.inputs.is_first_revision;
+  Domain numbers;
+  std::vector<std::string> unfixed;
+  for (std::size_t i = 0; i < fixed.size(); ++i) {
     const Column& column = schema.features[i];
-    if (fixed[i] && given.names(names[i]))
-      throw InputError(fmt::format("{} is in both --domain and --fix", quoted_text(names[i])));
+    if (fixed[i] && given.names(column.name))
+      throw InputError(fmt::format("{} is in both --domain and --fix", quoted_text(column.name)));
+    require(is_number(column) || !given.names(column.name),
+            fmt::format("--domain: {} holds categories; choose those with --allow or --fix",
+                        quoted_text(column.name)));
     if (fixed[i]) continue;
-    if (!is_number(column))
-      categories.push_back(fmt::format("{}={}", column.name, column.spell(0)));
-    open.push_back(ranges.empty() ? unbounded(names[i])
-                                  : Variable{names[i], point(ranges[i][0]), point(ranges[i][1])});
+    const auto& range = facts[i].range;
+    if (is_number(column))
+      numbers.push_back(range ? Variable{column.name, point((*range)[0]), point((*range)[1])}
+                              : unbounded(column.name));
+    if (!is_number(column) && is_continuous)
+      unfixed.push_back(fmt::format("{}={}", column.name, column.spell(0)));
   }
-  if (!categories.empty())
-    throw InputError(
-        fmt::format("a column of categories has no range, so each must be fixed, as in --fix {}",
-                    shell_word(join(categories, ","))));
-  given.apply_to(open);
-  for (const Variable& variable : open) {
-    if (std::isinf(variable.lower.lo) && ranges.empty())
-      throw InputError(fmt::format(
-          "the model does not know the range of {}; give --range-of DATA, --domain or --fix",
-          quoted_text(variable.name)));
-  }
-  if (free_part(open).size() > kernels::max_variables)
-    throw InputError(
-        fmt::format("{} columns vary, and set inversion takes at most {}; name some in --domain, "
-                    "and hold the rest as in --fix 0",
-                    free_part(open).size(), kernels::max_variables));
+  if (!unfixed.empty())
+    throw InputError(fmt::format(
+        "this measure is for numbers, so each column of categories must be fixed, as in --fix {}",
+        shell_word(join(unfixed, ","))));
+  given.apply_to(numbers);
 
-  Domain columns(names.size());
-  auto next = open.begin();
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    columns[i] = fixed[i] ? fixed_at(schema.features[i], fixed[i].value_or("")) : *next++;
-    columns[i].calendar = schema.features[i].calendar;
+  Domain columns;
+  auto next = numbers.begin();
+  for (std::size_t i = 0; i < fixed.size(); ++i) {
+    const Column& column = schema.features[i];
+    Variable& own = columns.emplace_back(fixed[i] ? fixed_at(column, fixed[i].value_or(""))
+                                         : is_number(column) ? *next++
+                                                             : unbounded(column.name));
+    own.calendar = column.calendar;
+    if (fixed[i] || (own.is_fixed() && given.names(column.name))) continue;
+    const bool is_constant = own.is_fixed();
+    own.may_be_missing = may_be_missing[i];
+    if (!is_number(column)) {
+      require(!codes[i].empty(), fmt::format("the model does not list the categories of {}; give "
+                                             "--range-of DATA, --allow or --fix",
+                                             quoted_text(column.name)));
+      std::vector<std::string> names;
+      for (const double code : codes[i]) names.push_back(column.spell(code));
+      own.set_categories({codes[i].begin(), codes[i].end()}, std::move(names));
+    } else if (!is_constant &&
+               (is_integer[i] || (facts[i].is_integer && !is_real[i] && !is_continuous))) {
+      require(
+          own.keep_integers(),
+          fmt::format("{0} holds integers, and its range has none; widen it, or give --real {1}",
+                      quoted_text(column.name), shell_word(column.name)));
+    }
   }
+  if (ranging != Ranging::may_be_unbounded) require_ranges(columns);
   return columns;
 }
 
-Domain columns_for(const Model& model, const std::string& path, const Domain& columns,
-                   const datasets::Schema& schema, const std::string& other_path) {
-  const datasets::Schema& own = model.schema();
-  const auto refuse = [&](const std::string& how) {
-    return InputError(fmt::format(
-        "{} and {} have different inputs: {}; train both on the same columns, in the same order",
-        other_path, path, how));
-  };
-  if (own.features.size() != columns.size())
-    throw refuse(fmt::format("{} ({}) and {} ({})", counted(columns.size(), "column"),
-                             some_of(names_of(schema.features)), own.features.size(),
-                             some_of(names_of(own.features))));
-  Domain found = columns;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const Column& column = own.features[i];
-    if (own.named && schema.named && column.name != columns[i].name)
-      throw refuse(fmt::format("column {} is {} and {}", i + 1, quoted_text(columns[i].name),
-                               quoted_text(column.name)));
-    if (column.kind != schema.features[i].kind)
-      throw refuse(fmt::format("{} holds categories in only one", quoted_text(column.name)));
-    if (!have_one_unit(column.calendar, schema.features[i].calendar))
-      throw refuse(fmt::format("{} holds dates or times in only one", quoted_text(column.name)));
-    if (const auto& category = columns[i].category) {
-      found[i].lower = found[i].upper = point(static_cast<double>(
-          std::ranges::find(column.categories, *category) - column.categories.begin()));
-    }
+void require_ranges(const Domain& columns) {
+  for (const Variable& variable : columns) {
+    if (std::isinf(variable.lower.lo) || std::isinf(variable.upper.hi))
+      throw InputError(
+          fmt::format("the model does not know the range of {}, which must be finite; give "
+                      "--range-of DATA, --domain or --fix",
+                      quoted_text(variable.name)));
   }
-  return found;
+}
+
+std::size_t column_named(const datasets::Schema& schema, const std::string& typed,
+                         const std::string& flag) {
+  const std::vector<std::string> names = names_of(schema.features);
+  for (const std::string& name :
+       {typed, normalized(std::string(trimmed(typed))), replaced(typed, " ", "_")}) {
+    if (const auto found = std::ranges::find(names, name); found != names.end())
+      return found - names.begin();
+  }
+  const std::int64_t number = parse_integer(typed).value_or(0);
+  if (number >= 1 && number <= std::ssize(names)) return number - 1;
+  throw InputError(fmt::format("{}: there is no column {}; they are {}", flag, quoted_text(typed),
+                               some_of(names)));
+}
+
+std::vector<int> in_order(std::size_t count) {
+  std::vector<int> places(count);
+  std::iota(places.begin(), places.end(), 0);
+  return places;
 }
 
 }  // namespace tessera::prove

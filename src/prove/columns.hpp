@@ -1,24 +1,27 @@
 // The part of a model's columns that a proof is about.
 #pragma once
 
-#include "core/parameters.hpp"
-#include "datasets/table.hpp"
 #include "ir/domain.hpp"
 #include "ir/model.hpp"
+#include "prove/column_facts.hpp"
 
 namespace tessera::prove {
 
-// Each column's least and greatest value.
-using ColumnRanges = std::vector<std::array<double, 2>>;
-
 struct ColumnChoice {
-  // `validity` has a table of its own, and so takes no --range-of.
-  void declare(Declarer& d, bool takes_range_of);
+  // `validity` has a table of its own, and its measures are for real numbers, so it is not
+  // `is_full`.
+  void declare(Declarer& d, bool is_full);
+
+  // Whether it has more than --domain.
+  [[nodiscard]] bool is_for_a_model() const {
+    return !range_table.empty() ||
+           fixed.size() + allowed.size() + integers.size() + reals.size() + missing.size() > 0;
+  }
 
   std::string domain, range_table;
-  std::vector<std::string> fixed;
+  std::vector<std::string> fixed, allowed, integers, reals, missing;
   InputContext inputs;
-  ColumnRanges stored_ranges;  // They stand for the table where a paving gives its problem again.
+  Facts stored_facts;  // They stand for the table where a paving gives its problem again.
 };
 
 // A model, and the path by which messages name it.
@@ -27,18 +30,30 @@ struct NamedModel {
   std::shared_ptr<Model> model;
 };
 
-// Collective.
-ColumnRanges ranges_of(const datasets::Readers& readers, const datasets::Table& table);
-// Returns those of --range-of, or else what the model knows. Each rank reads the table by itself.
-ColumnRanges known_ranges(const Model& model, const ColumnChoice& choice);
+// Those of --range-of, or else what the models know of these columns.
+Facts facts_about(const std::vector<const Model*>& models, const datasets::Schema& schema,
+                  const ColumnChoice& choice);
+// Of a table that gave the ranges, these keep only what the domain shows anyway.
+Facts facts_shown_by(const Domain& columns);
 
-// Starts from `ranges`, which may be empty, and applies --domain and --fix. Throws InputError.
-Domain choose_columns(const datasets::Schema& schema, const ColumnRanges& ranges,
-                      const ColumnChoice& choice);
+enum class Ranging : std::uint8_t {
+  continuous,  // Every column is a real number in a finite range, or is fixed.
+  bounded,
+  may_be_unbounded,
+};
 
-// The same columns as another model has them, which may number their categories otherwise. Throws
-// InputError, naming both, if its columns are not the same.
-Domain columns_for(const Model& model, const std::string& path, const Domain& columns,
-                   const datasets::Schema& schema, const std::string& other_path);
+// Starts from the facts, and applies the choice. The schema gains any categories that only the
+// facts have. Throws InputError.
+Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& choice,
+                      Ranging ranging);
+// Throws InputError unless all have finite ranges.
+void require_ranges(const Domain& columns);
+
+// The column that a user means, by its name or its number from 1. Throws InputError.
+std::size_t column_named(const datasets::Schema& schema, const std::string& typed,
+                         const std::string& flag);
+
+// 0, 1, ...: the places of a model's columns in a domain of just those.
+std::vector<int> in_order(std::size_t count);
 
 }  // namespace tessera::prove

@@ -5,6 +5,8 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/read.hpp"
+#include "formats/trees/import.hpp"
+#include "prove/matching.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -20,7 +22,8 @@ std::vector<int> match_classes(const std::array<std::string, 2>& paths,
     found.push_back(place < second.classes.size() ? static_cast<int>(place) : -1);
   }
   const auto is_bare = [&](int i, const datasets::Target& target) {
-    return is_onnx(paths.at(i)) && !target.is_regression() && target.classes[0] == "0";
+    return (is_onnx(paths.at(i)) || holds_foreign_trees(paths.at(i))) && !target.is_regression() &&
+           target.classes[0] == "0";
   };
   if (first.classes != second.classes && first.classes.size() == second.classes.size() &&
       (is_bare(0, first) || is_bare(1, second))) {
@@ -48,18 +51,28 @@ Problem comparison_of(const NamedModel& first, const NamedModel& second, const C
   // The columns go by the names of a model that has some.
   const int lead =
       !models[0]->schema().named && (models[1]->schema().named || is_onnx(paths[0])) ? 1 : 0;
-  const datasets::Schema& schema = models.at(lead)->schema();
-  const auto own_columns = [&](int i, const Domain& columns) {
-    return columns_for(*models.at(i), paths.at(i), columns, schema, paths.at(lead));
+  datasets::Schema schema = models.at(lead)->schema();
+  std::array<std::vector<int>, 2> places;
+  places.at(lead) = in_order(schema.features.size());
+  places.at(1 - lead) = match_columns(lead == 0 ? second : first, schema, paths.at(lead));
+  const Facts facts =
+      facts_about({models.at(lead).get(), models.at(1 - lead).get()}, schema, choice);
+  const Domain columns = choose_columns(schema, facts, choice, Ranging::bounded);
+  const auto enclosure_of = [&](int i) {
+    return models.at(i)->enclosure(recoded(columns, models.at(i)->schema(), places.at(i)),
+                                   places.at(i));
   };
-  Domain names;
-  for (const datasets::Column& column : schema.features) names.push_back(unbounded(column.name));
-  own_columns(1 - lead, names);  // to tell of different inputs first
-  const ColumnRanges ranges = known_ranges(*models.at(lead), choice);
-  const Domain columns =
-      choose_columns(schema, ranges.empty() ? models.at(1 - lead)->ranges() : ranges, choice);
 
   std::vector<std::string> notices;
+  for (const int i : {0, 1}) {
+    std::ranges::copy(models.at(i)->remarks(), std::back_inserter(notices));
+    std::vector<std::string> others = names_of(schema.features);
+    for (const int place : places.at(i)) others[place].clear();
+    std::erase(others, "");
+    if (!others.empty())
+      notices.push_back(
+          fmt::format("{} does not have these columns: {}", paths.at(i), some_of(others)));
+  }
   const std::vector<int> counterparts =
       match_classes(paths, models[0]->target(), models[1]->target(), notices);
   if (counterparts.empty() != tolerance.has_value())
@@ -67,10 +80,10 @@ Problem comparison_of(const NamedModel& first, const NamedModel& second, const C
         counterparts.empty()
             ? "these models predict numbers; say with --tolerance how far they may differ"
             : "--tolerance is for models that predict numbers");
-  Problem problem = disagreement(models[0]->enclosure(own_columns(0, columns)),
-                                 models[1]->enclosure(own_columns(1, columns)), columns,
-                                 counterparts, tolerance.value_or(0));
-  problem.owners = {models[0], models[1]};
+  Problem problem =
+      disagreement(enclosure_of(0), enclosure_of(1), columns, counterparts, tolerance.value_or(0));
+  problem.owners.insert(problem.owners.end(), models.begin(), models.end());
+  if (choice.inputs.is_first_revision) problem.trees.reset();
   problem.notices.insert(problem.notices.end(), notices.begin(), notices.end());
   return problem;
 }

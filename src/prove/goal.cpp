@@ -37,6 +37,7 @@ Goal::Goal(const Settings& settings)
       exact(settings.exact),
       single(settings.single),
       patience(settings.patience),
+      max_boxes(settings.max_boxes),
       halvings(settings.halvings),
       eps(settings.eps_text) {}
 
@@ -56,6 +57,7 @@ std::optional<Ending> Goal::ending(const std::vector<Round>& rounds) const {
   if (is_met(last) && (last.decided || !seeks_verdict)) return Ending::gap;
   if (last.open == 0 && exact && stops_at_eps) return Ending::exact;
   if (last.open == 0) return stops_at_eps ? Ending::eps : Ending::depth;
+  if (last.boxes >= max_boxes) return Ending::stalled;
   if (seeks_gap() && (has_stalled(*this, rounds) || (is_met(last) && last.boxes / 16 >= patience)))
     return Ending::stalled;
   return std::nullopt;

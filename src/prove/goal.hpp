@@ -50,7 +50,7 @@ struct Goal {
 
   double gap = 0, relative_gap = 0;
   bool seeks_verdict = false, verifies = false, stops_at_eps = false, exact = false, single = false;
-  std::uint64_t patience = 0;
+  std::uint64_t patience = 0, max_boxes = UINT64_MAX;
   std::vector<int> halvings;
   std::string eps;  // as it was given
 };

@@ -103,7 +103,7 @@ class InvertJob final : public Inversion {
     if (wish == Wish::gpu && offer_gpu()) return Next::go_on;
     solver_.advance(sums.first(sums.size() - 1));
     follow_pace();
-    if (state().has_ended() && !std::exchange(had_ended_, true)) {
+    if (state().has_ended() && !std::exchange(had_ended_, true) && !problem_.amend) {
       if (const std::string missed = result().shortfall(); !missed.empty()) context_.notice(missed);
     }
     if (state().phase != Phase::write)

@@ -69,6 +69,20 @@ bool holds_doubles(const Domain& domain, const Spans& box) {
   return true;
 }
 
+// The integers or the categories between two ends.
+std::string integers_text(const Variable& variable, double lower, double upper) {
+  const double first = std::floor(lower + 0.5) + 0.0, last = std::ceil(upper - 0.5) + 0.0;
+  if (first == variable.least_value() && last == variable.greatest_value()) return variable.name;
+  if (variable.is_categorical()) {
+    const std::vector some(variable.categories.begin() + static_cast<std::ptrdiff_t>(first),
+                           variable.categories.begin() + static_cast<std::ptrdiff_t>(last) + 1);
+    return variable.name + (first == last ? " = " + some[0] : " in {" + join(some, ", ") + "}");
+  }
+  if (first == last) return variable.name + " = " + variable.spell(first);
+  return (first > variable.least_value() ? variable.spell(first) + " <= " : "") + variable.name +
+         (last < variable.greatest_value() ? " <= " + variable.spell(last) : "");
+}
+
 ListedBox describe_box(const Domain& domain, const Spans& box) {
   ListedBox described{share_of(domain, box)};
   std::vector<std::string> parts;
@@ -82,6 +96,7 @@ ListedBox describe_box(const Domain& domain, const Spans& box) {
                          domain[i].faces.empty() ? "<=" : "<", part);
     if (box[i][1] < 2 * kernels::whole_side)
       part += " <= " + end_text(domain[i], upper, upper - lower, Rounding::down);
+    if (domain[i].is_integer) part = integers_text(domain[i], lower, upper);
     if (part != domain[i].name) parts.push_back(part);
   }
   described.text = parts.empty() ? "everywhere" : join(parts, " and ");

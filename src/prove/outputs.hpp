@@ -15,6 +15,10 @@ class Outputs {
   // The outputs that only mark a class are not counted.
   [[nodiscard]] int count() const { return model_.outputs() / (model_.marks_classes() ? 2 : 1); }
   Formula::Id node(int number);
+  // The output that a node is, if it is one.
+  [[nodiscard]] std::optional<int> number_of(Formula::Id id) const {
+    return numbers_.contains(id) ? std::optional(numbers_.at(id)) : std::nullopt;
+  }
 
   // Where the model's answer is, or is not, this class. A tie goes to the first.
   Condition answers(int number, bool holds);

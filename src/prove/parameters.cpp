@@ -44,6 +44,10 @@ std::vector<double> read_eps(const SearchParameters& given, const Problem& probl
   for (std::size_t i = 0; i < domain.size(); ++i) {
     if (domain[i].is_fixed()) continue;
     const auto item = matched[i];
+    if (!item && domain[i].is_categorical()) {
+      eps.push_back(1);
+      continue;
+    }
     if (!item)
       throw InputError(fmt::format(
           "--eps has no width for {}; add one, or a width without a name for all the rest",
@@ -60,8 +64,12 @@ void choose_depths(const SearchParameters& given, const Problem& problem, Settin
   for (std::size_t i = 0; i < problem.domain.size(); ++i)
     wanted.push_back(settings.eps.empty() ? INT32_MAX
                                           : halvings_to(settings.eps[i], problem.domain[i]));
-  for (std::size_t i = 0; problem.is_stepwise && i < wanted.size(); ++i)
-    wanted[i] = problem.domain[i].grid_bits();
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Variable& variable = problem.domain[i];
+    if (problem.is_stepwise ||
+        (variable.is_integer && variable.width().hi < static_cast<double>(variable.faces.size())))
+      wanted[i] = variable.grid_bits();
+  }
   const std::int64_t for_eps =
       settings.eps.empty() ? 0 : std::min<std::int64_t>(std::ranges::max(wanted), stated);
   const std::int64_t needed =
@@ -199,6 +207,13 @@ void SearchParameters::declare_limits(Declarer& d, bool are_goals) {
 // The boundary has one dimension less than the domain, and so about eps^(1 - d) boxes. The gap
 // shrinks as eps, or with affine bounds as its square.
 void SearchParameters::enlarge(const Problem& problem, int factor) {
+  if (problem.trees && !shapes_paving()) {
+    // The gap of the search for trees shrinks about as the square root of its boxes grows.
+    for (std::optional<double>* goal : {&gap, &relative_gap}) {
+      if (*goal) **goal /= std::sqrt(factor);
+    }
+    return;
+  }
   const Settings settings(*this, problem);
   const double finer =
       std::pow(factor, 1 / std::max(static_cast<double>(problem.domain.size()) - 1, 1.0));
@@ -219,6 +234,7 @@ Settings::Settings(const SearchParameters& given, const Problem& problem)
       grid(given.grid),
       estimate(given.estimate),
       patience(given.patience),
+      max_boxes(given.max_boxes),
       output(given.output),
       store(given.store) {
   if (grid && (eps.empty() || seeks_gap() || !given.earlier_paving.empty()))
@@ -229,8 +245,8 @@ Settings::Settings(const SearchParameters& given, const Problem& problem)
   listed = given.listed.value_or(0);
   if (own_grid && (grid || given.contracts == true || (exact && !eps.empty())))
     throw InputError(
-        "a tree or a Tsetlin machine is bisected on its own grid, which takes no --eps, --strategy "
-        "grid or --narrow on");
+        "a tree, a Tsetlin machine or a domain with integers is bisected on its own grid, which "
+        "takes no --strategy grid or --narrow on, and for the first two no --eps");
   if (eps.empty() && !seeks_gap() && !exact) gap = default_gap;
   linear = given.enclosure ? given.enclosure != SearchParameters::Bounds::natural : !grid;
   quadratic = linear && given.enclosure != SearchParameters::Bounds::linear && !own_grid;

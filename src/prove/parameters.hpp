@@ -34,6 +34,10 @@ struct SearchParameters {
   void declare(Declarer& d);
   // Declares the options that `validity` takes too.
   void declare_limits(Declarer& d, bool are_goals = false);
+  // Whether it asks for something that only a paving has.
+  [[nodiscard]] bool shapes_paving() const {
+    return !eps.empty() || grid || max_depth || precision || enclosure || contracts;
+  }
   // Tightens the goal, so that the problem takes about `factor` times the boxes.
   void enlarge(const Problem& problem, int factor);
 
@@ -49,6 +53,8 @@ struct SearchParameters {
   std::string output, earlier_paving;
   StoreChoice store;
   std::optional<std::size_t> listed;
+  // A paving that only shows what another search has measured ends with about so many boxes.
+  std::uint64_t max_boxes = UINT64_MAX;
 };
 
 struct Settings {
@@ -90,7 +96,7 @@ struct Settings {
   bool quadratic = true;  // where the function has such a rule
   bool grid = false;
   bool estimate = false;
-  std::uint64_t patience = 0;
+  std::uint64_t patience = 0, max_boxes = UINT64_MAX;
   std::string output;
   StoreChoice store;
 };

@@ -16,7 +16,8 @@ const char* table_of(kernels::BoxStatus status) {
 void StoredVariable::fields(Archive& a) {
   a("name", name).at("lower").tuple(lower.lo, lower.hi);
   a.at("upper").tuple(upper.lo, upper.hi);
-  a.optional("faces", faces);
+  a.optional("faces", faces).optional("integer", is_integer).optional("categories", categories);
+  if (a.reads()) codes.resize(categories.size());
   if (a.has("type") || calendar != Calendar::none) a.word("type", calendar, calendar_names);
 }
 
@@ -50,6 +51,10 @@ PavingReader::PavingReader(const std::filesystem::path& path)
                         std::isfinite(own.upper.hi - own.lower.lo) &&
                         std::ranges::is_sorted(own.faces),
                     "its domain is no box");
+      store::expect(
+          own.categories.empty() || (own.is_integer && own.least_value() == 0 &&
+                                     own.width().hi == static_cast<double>(own.categories.size())),
+          "its categories do not match their range");
       const std::size_t faces = own.faces.size();
       store::expect(faces == 0 || std::has_single_bit(faces - 1), "its grid cannot be bisected");
     }

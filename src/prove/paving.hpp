@@ -9,6 +9,7 @@
 #include "ir/domain.hpp"
 #include "kernels/sivia/frontier.hpp"
 #include "kernels/sivia/leaf.hpp"
+#include "prove/column_facts.hpp"
 #include "store/file.hpp"
 
 namespace tessera::prove {
@@ -32,10 +33,10 @@ struct ProblemSource {
     std::shared_ptr<const std::string> bytes = nullptr;  // until they are stored
   };
 
-  void fields(Archive& a) { a("files", files).optional("ranges", ranges); }
+  void fields(Archive& a) { a("files", files).optional("columns", facts); }
 
   std::vector<File> files;
-  std::vector<std::array<double, 2>> ranges;  // They stand for the table of --range-of.
+  Facts facts;  // They stand for the table of --range-of.
 };
 
 inline int halvings_of(std::uint64_t code) {

@@ -6,11 +6,13 @@
 #include <set>
 
 #include "core/files.hpp"
+#include "core/require.hpp"
 #include "formats/minibex.hpp"
 #include "formats/onnx/read.hpp"
 #include "formats/ranges.hpp"
 #include "formats/vnnlib.hpp"
 #include "prove/outputs.hpp"
+#include "prove/trees/condition.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -211,12 +213,37 @@ Problem from_network(const std::string& path, const Ranges& ranges, const Where&
   return problem;
 }
 
-Problem over_columns(std::shared_ptr<const Enclosure> model, const Domain& columns) {
-  check_domain(columns, "--domain, or the rows that give the ranges");
+// Why these columns are beyond a paving, or nothing.
+std::string obstacle_to_paving(const Domain& columns) {
+  if (const std::size_t count = free_part(columns).size(); count > kernels::max_variables)
+    return fmt::format("{} columns vary, and a paving takes at most {}", count,
+                       kernels::max_variables);
+  return std::ranges::any_of(columns, &Variable::may_be_missing) ? "a paving has no missing values"
+                                                                 : "";
+}
+
+void require_a_search(const Problem& problem) {
+  require(problem.trees || problem.unpaved.empty(),
+          problem.unpaved +
+              "; only trees and Tsetlin machines go without one, and only with plain "
+              "limits in --where. Name some columns in --domain, and hold the rest as in --fix 0");
+}
+
+Problem over_columns(std::shared_ptr<const Enclosure> model, const Domain& columns,
+                     bool may_pave = true) {
   Problem problem;
   problem.inputs = columns;
-  const auto thresholds = model->thresholds();
-  for (std::size_t i = 0; i < thresholds.size(); ++i) problem.inputs[i].set_grid(thresholds[i]);
+  problem.unpaved = may_pave ? obstacle_to_paving(columns) : "none is wanted";
+  const std::string source = "--domain, or the rows that give the ranges";
+  if (problem.unpaved.empty()) {
+    check_domain(columns, source);
+    auto thresholds = model->thresholds();
+    if (std::ranges::any_of(columns, &Variable::is_integer)) thresholds.resize(columns.size());
+    for (std::size_t i = 0; i < thresholds.size(); ++i)
+      problem.inputs[i].set_grid(thresholds[i], model->is_stepwise());
+  } else if (may_pave) {
+    for (const Variable& variable : free_part(columns)) check_domain({variable}, source);
+  }
   problem.domain = free_part(problem.inputs);
   for (const Variable& variable : problem.domain) {
     if (!variable.faces.empty() && variable.faces[0] == variable.faces[1])
@@ -241,9 +268,11 @@ void Problem::require_same_reading(int revision, const std::string& whose) const
         "docs/changelog.md), so its boxes prove nothing here; start afresh without it");
 }
 
-Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
-                      std::optional<int> answer, const Where& where) {
-  Problem problem = over_columns(model, columns);
+namespace {
+
+Problem problem_about(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                      std::optional<int> answer, const Where& where, bool may_pave) {
+  Problem problem = over_columns(model, columns, may_pave);
   Formula formula;
   Outputs outputs(*model, formula);
   Names counters;
@@ -255,13 +284,51 @@ Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domai
   all.visit([&](Condition& /*leaf*/, const Constraint& one) {
     problem.is_stepwise = problem.is_stepwise && !formula.has_variable(one.subject);
   });
+  for (const Formula::Node& node : formula.nodes()) {
+    if (node.op == Op::variable && columns[node.number].is_categorical())
+      throw InputError(fmt::format(
+          "--where compares numbers, and {} holds categories; choose those with --allow or --fix",
+          quoted_text(columns[node.number].name)));
+  }
+  // The limits of a formula on a column cut through its cells, so its integers need cells of their
+  // own.
+  for (std::size_t i = 0; model->is_stepwise() && !problem.is_stepwise && problem.unpaved.empty() &&
+                          i < columns.size();
+       ++i) {
+    if (columns[i].is_integer) problem.inputs[i].set_grid(model->thresholds()[i], false);
+  }
+  problem.domain = free_part(problem.inputs);
+  if (const TreeFunction* function = model->tree_function();
+      function != nullptr && !where.is_first_revision) {
+    Condition plain = all;
+    plain.visit([&](Condition& leaf, Constraint& /*one*/) { outputs.split_extremes(leaf); });
+    plain.visit([&](Condition& /*leaf*/, Constraint& one) { outputs.compare_before_link(one); });
+    if (auto question = trees::question_of(plain, formula, outputs, *function))
+      problem.trees = std::make_shared<const trees::Question>(std::move(*question));
+  }
+  problem.owners = {model};
   test_model(problem, std::move(all), formula, outputs, where.is_first_revision);
   return problem;
+}
+
+}  // namespace
+
+Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                      std::optional<int> answer, const Where& where) {
+  Problem problem = problem_about(model, columns, answer, where, true);
+  require_a_search(problem);
+  return problem;
+}
+
+Problem model_question(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                       std::optional<int> answer, const Where& where) {
+  return problem_about(model, columns, answer, where, false);
 }
 
 Problem confidence_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
                            int output, double beta) {
   Problem problem = over_columns(model, columns);
+  require_a_search(problem);
   Formula formula;
   Outputs outputs(*model, formula);
   formula.fix(problem.inputs);
@@ -278,6 +345,14 @@ Problem disagreement(const std::shared_ptr<const Enclosure>& first,
   Problem problem = over_columns(enclose_both(first, second), columns);
   Formula formula;
   problem.is_comparison = true;
+  problem.owners = {first, second};
+  if (first->tree_function() != nullptr && second->tree_function() != nullptr) {
+    if (auto clauses = trees::disagreement_of(*first->tree_function(), *second->tree_function(),
+                                              counterparts, tolerance))
+      problem.trees =
+          std::make_shared<const trees::Question>(trees::Question{columns, std::move(*clauses)});
+  }
+  require_a_search(problem);
   formula.second_model = first->outputs();
   Outputs one(*first, formula);
   Outputs other(*second, formula, first->outputs());

@@ -14,6 +14,11 @@
 
 namespace tessera::prove {
 
+struct InversionResult;
+namespace trees {
+struct Question;
+}
+
 // The constraints that one value must meet together, and its place among the gates.
 struct Test {
   Enclosure::Output output;
@@ -36,6 +41,11 @@ struct Problem {
   bool is_refuted = false;     // A verification has proved the set empty, so every test fails.
   // It is there if the function is a network, whose verdict then comes from a verification.
   std::shared_ptr<const verify::Statement> statement;
+  // It is there if the search for trees can take the problem.
+  std::shared_ptr<const trees::Question> trees;
+  std::string unpaved;  // Why it has no paving, if only that search can.
+  // Puts the findings of that search in place of a paving's own.
+  std::function<void(InversionResult&)> amend;
   std::vector<std::shared_ptr<const void>> owners;  // of what the function refers to
 
   // Says how the sets of two recorded jobs differ, or nothing if they are the same.
@@ -81,6 +91,11 @@ Problem load_problem(const std::string& path, const std::string& domain, const W
 // Where a model gives the class `answer`, if there is one, and `where` holds.
 Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
                       std::optional<int> answer, const Where& where);
+
+// The same for a verdict alone, which needs no paving. It has only `trees` or a `statement`, if
+// any.
+Problem model_question(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
+                       std::optional<int> answer, const Where& where);
 
 // Where a model's output is at least 1 - beta, with beta taken as its shortest decimal.
 Problem confidence_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,

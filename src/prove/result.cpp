@@ -123,12 +123,7 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
     boxes.at(number) = best.total(number);
     box_volume.at(number) = (status == kernels::BoxStatus::boundary ? own.hi : own.lo) + 0.0;
   }
-  for (const Variable& variable : problem.inputs) {
-    if (variable.is_fixed())
-      fixed.emplace_back(variable.name, InputValue{variable.nearest_value(), variable.category});
-    if (variable.calendar != Calendar::none)
-      calendars[variable.name] = calendar_names.at(static_cast<std::size_t>(variable.calendar));
-  }
+  name_inputs(problem.inputs);
   if (settings.listed > 0)
     largest =
         list_boxes(domain, state.phase > State::Phase::list ? state.largest : kernels::Cells{},
@@ -136,6 +131,16 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
   if (state.phase == State::Phase::write && !settings.output.empty())
     stored = {state.stored.boxes, state.schedule.rounds.back().level, state.stored.depth,
               state.stored.is_whole};
+  if (problem.amend) problem.amend(*this);
+}
+
+void InversionResult::name_inputs(const Domain& inputs) {
+  for (const Variable& variable : inputs) {
+    if (variable.is_fixed())
+      fixed.emplace_back(variable.name, InputValue{variable.nearest_value(), variable.category});
+    if (variable.calendar != Calendar::none)
+      calendars[variable.name] = calendar_names.at(static_cast<std::size_t>(variable.calendar));
+  }
 }
 
 void InversionResult::fields(Archive& a) {

@@ -40,6 +40,8 @@ struct InversionResult {
   InversionResult() = default;
   InversionResult(const Problem& problem, const Settings& settings, const State& state);
 
+  // Takes the fixed values and the calendars.
+  void name_inputs(const Domain& inputs);
   void fields(Archive& a);
   [[nodiscard]] Lines describe(bool is_comparison = false) const;
   [[nodiscard]] Work work() const { return {static_cast<double>(boxes_evaluated)}; }

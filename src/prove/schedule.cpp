@@ -129,6 +129,7 @@ int Scheduler::level_for(double factor) const {
 // little to the last. Where the gap hardly shrinks or is met, a short stride notices a stall or a
 // verdict sooner.
 int Scheduler::step_level() const {
+  if (settings_.max_boxes < UINT64_MAX) return level_for(short_stride);
   if (!settings_.seeks_gap()) return level_for(long_stride);
   const Trend trend = trend_of_rounds();
   const double target = Goal(settings_).gap_to_reach(schedule_.total().share_of_set(domain_));
@@ -184,7 +185,7 @@ void Scheduler::begin_sweep() {
   Schedule::Sweep& sweep = schedule_.sweep;
   sweep = {.misses = sweep.is_aimed ? std::min(sweep.misses + 1, 5) : 0,
            .step_level = step_level()};
-  if (!settings_.seeks_gap())
+  if (!settings_.seeks_gap() && settings_.max_boxes == UINT64_MAX)
     sweep.is_aimed = settings_.exact || finest_level() <= level_for(depth_sight);
 }
 
@@ -206,7 +207,7 @@ bool Scheduler::choose_batch() {
   for (; sweep.batch < schedule_.batches.size(); ++sweep.batch) {
     const Schedule::Batch& batch = schedule_.batches[sweep.batch];
     const std::optional<Aim> aimed = settings_.seeks_gap() ? aim() : std::nullopt;
-    if (settings_.seeks_gap() && sweep.batch < pilot_batches)
+    if (settings_.seeks_gap() && settings_.max_boxes == UINT64_MAX && sweep.batch < pilot_batches)
       sweep.is_aimed = aimed && aimed->level <= level_for(sweep.is_aimed ? reach : sight);
     sweep.level = aimed && aimed->level <= level_limit() ? aimed->level
                   : !sweep.is_aimed                      ? schedule_.sweep.step_level

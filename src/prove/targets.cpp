@@ -107,8 +107,7 @@ Domain Problem::inputs_with(const std::vector<std::optional<double>>& values) co
   auto value = values.begin();
   for (Variable& variable : fixed) {
     if (variable.is_fixed()) continue;
-    if (const std::optional<double> own = *value++)
-      variable = {variable.name, point(*own), point(*own), {}, {}, {*own, *own}};
+    if (const std::optional<double> own = *value++) variable = variable.fixed_at(*own);
   }
   return fixed;
 }

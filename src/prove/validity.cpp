@@ -7,6 +7,7 @@
 #include "core/files.hpp"
 #include "kernels/interval/elementary.hpp"
 #include "prove/invert.hpp"
+#include "prove/matching.hpp"
 #include "prove/outputs.hpp"
 #include "store/damage.hpp"
 
@@ -51,7 +52,8 @@ class Candidate {
           model->target().is_regression()           ? "a number"
           : model->score_kind() == ScoreKind::votes ? "votes"
                                                     : "unbounded outputs"));
-    columns_ = choose_columns(model->schema(), ranges_of(readers, table), given.columns);
+    datasets::Schema schema = model->schema();
+    columns_ = choose_columns(schema, facts_in(table), given.columns, Ranging::continuous);
     datasets::Truth truth_of(model->target(), table);
     const Enclosed level = point(1.0) - enclose_decimal(fmt::format("{}", beta_));
     table.read_all([&](const datasets::Batch& batch) {
@@ -71,7 +73,8 @@ class Candidate {
   [[nodiscard]] int classes() const { return static_cast<int>(model->target().classes.size()); }
 
   [[nodiscard]] Problem problem(int number) const {
-    return confidence_problem(model->enclosure(columns_), columns_, number, beta_);
+    return confidence_problem(model->enclosure(columns_, in_order(columns_.size())), columns_,
+                              number, beta_);
   }
 
   // Each inner box's share, times its patterns of this class less those of others.
@@ -101,7 +104,8 @@ class Candidate {
       if (!at[i].is_fixed()) free.push_back(cell);
       at[i].lower = at[i].upper = point(cell);
     }
-    const std::vector<Enclosed> outputs = outputs_at(*readout_of(model->enclosure(at)), at);
+    const std::vector<Enclosed> outputs =
+        outputs_at(*readout_of(model->enclosure(at, in_order(at.size()))), at);
     bool surely = label < 0;
     bool maybe = label < 0;
     for (int number = 0; number < classes(); ++number) {
@@ -129,9 +133,14 @@ std::vector<Candidate> load_candidates(Context& context, const ValidityParameter
   std::vector<Candidate> candidates;
   candidates.reserve(files.size());
   for (std::size_t i = 0; i + 1 < files.size(); ++i) {
-    const Candidate& last = candidates.emplace_back(context, given, models[i]);
-    const datasets::Schema& schema = candidates[0].model->schema();
-    columns_for(*last.model, files[i], candidates[0].problem(0).inputs, schema, files[0]);
+    candidates.emplace_back(context, given, models[i]);
+    datasets::Schema schema = candidates[0].model->schema();
+    const std::size_t count = schema.features.size();
+    if (match_columns(models[i], schema, files[0]).size() != count ||
+        schema.features.size() != count)
+      throw InputError(fmt::format(
+          "{} and {} have different inputs; train both on the same columns", files[0], files[i]));
+    static_cast<void>(candidates.back().problem(0));  // to refuse its domain now
   }
   for (std::size_t i = 0; i < candidates.size(); ++i) {
     const auto is_namesake = [&](const std::filesystem::path& file) {

@@ -11,6 +11,7 @@ namespace tessera::prove {
 namespace {
 
 Variable fixed_at(const Variable& variable, Enclosed value, double nearest) {
+  if (variable.is_integer) return variable.fixed_at(nearest);
   return {variable.name, value, value, {}, {}, {nearest, nearest}};
 }
 
@@ -50,7 +51,8 @@ Witness witness_at(const Problem& problem, const Domain& point) {
   Witness witness;
   for (const Variable& variable : point) {
     witness.names.push_back(variable.name);
-    witness.point.push_back({variable.nearest_value(), variable.category});
+    witness.point.push_back(
+        {variable.nearest_value(), variable.is_missing ? "missing" : variable.category});
   }
   if (problem.readout) witness.outputs = ends_of(outputs_at(*problem.readout, point));
   return witness;

@@ -79,6 +79,10 @@ void bind_file(nb::module_& module) {
            [](File* self, const std::pair<nb::bytes, std::filesystem::path>& state) {
              new (self) File(File::held({state.first.c_str(), state.first.size()}, state.second));
            })
+      .def_static("of",
+                  [](const nb::bytes& bytes, const std::string& name) {
+                    return File::held({bytes.c_str(), bytes.size()}, name);
+                  })
       .def_prop_ro("is_held", &File::is_held)
       .def("save", &File::save, unlocked)
       .def("kind", &File::kind, unlocked)

@@ -19,6 +19,7 @@ from programs import tessera
 SECTIONS = {
     "ceilings": "floors",
     "inversion": "sivia_goals",
+    "audits": "tree_proofs",
     "codac": "sivia_peers",
     "tsetlin": "tsetlin_peers",
     "trees": "tree_peers",

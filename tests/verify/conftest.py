@@ -1,17 +1,9 @@
-import os
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-
-
-@pytest.fixture
-def data():
-    if not os.environ.get("TESSERA_TEST_DATA"):
-        pytest.skip("TESSERA_TEST_DATA is not set")
-    return Path(os.environ["TESSERA_TEST_DATA"])
 
 
 @pytest.fixture

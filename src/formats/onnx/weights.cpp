@@ -25,7 +25,7 @@ double from_half(std::uint16_t bits) {
 double from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 
 template <class T, class Listed, class Convert = std::identity>
-std::vector<double> numbers_of(const std::string& raw, const Listed& listed, Convert convert = {}) {
+std::vector<double> converted(const std::string& raw, const Listed& listed, Convert convert = {}) {
   std::vector<double> values;
   values.reserve(raw.size() / sizeof(T) + listed.size());
   for (T value{}; values.size() < raw.size() / sizeof(T);
@@ -36,29 +36,6 @@ std::vector<double> numbers_of(const std::string& raw, const Listed& listed, Con
   for (int i = 0; raw.empty() && i < listed.size(); ++i)
     values.push_back(static_cast<double>(convert(static_cast<T>(listed[i]))));
   return values;
-}
-
-std::vector<double> numbers_of(const Proto& stored) {
-  const std::string& raw = stored.raw_data();
-  switch (stored.data_type()) {
-    case Proto::FLOAT: return numbers_of<float>(raw, stored.float_data());
-    case Proto::DOUBLE: return numbers_of<double>(raw, stored.double_data());
-    case Proto::FLOAT16: return numbers_of<std::uint16_t>(raw, stored.int32_data(), from_half);
-    case Proto::BFLOAT16: return numbers_of<std::uint16_t>(raw, stored.int32_data(), from_bfloat);
-    case Proto::INT64: return numbers_of<std::int64_t>(raw, stored.int64_data());
-    case Proto::INT32: return numbers_of<std::int32_t>(raw, stored.int32_data());
-    case Proto::INT16: return numbers_of<std::int16_t>(raw, stored.int32_data());
-    case Proto::INT8: return numbers_of<std::int8_t>(raw, stored.int32_data());
-    case Proto::UINT64: return numbers_of<std::uint64_t>(raw, stored.uint64_data());
-    case Proto::UINT32: return numbers_of<std::uint32_t>(raw, stored.uint64_data());
-    case Proto::UINT16: return numbers_of<std::uint16_t>(raw, stored.int32_data());
-    case Proto::UINT8:
-    case Proto::BOOL: return numbers_of<std::uint8_t>(raw, stored.int32_data());
-    case Proto::STRING: return std::vector<double>(stored.string_data_size());
-    default:
-      throw InputError(fmt::format("{} must be float, double, float16, bfloat16 or an integer",
-                                   quoted_text(stored.name())));
-  }
 }
 
 struct External {
@@ -95,6 +72,29 @@ std::vector<Proto*> external_tensors(const onnx::ModelProto& model) {
 }
 
 }  // namespace
+
+std::vector<double> numbers_of(const Proto& stored) {
+  const std::string& raw = stored.raw_data();
+  switch (stored.data_type()) {
+    case Proto::FLOAT: return converted<float>(raw, stored.float_data());
+    case Proto::DOUBLE: return converted<double>(raw, stored.double_data());
+    case Proto::FLOAT16: return converted<std::uint16_t>(raw, stored.int32_data(), from_half);
+    case Proto::BFLOAT16: return converted<std::uint16_t>(raw, stored.int32_data(), from_bfloat);
+    case Proto::INT64: return converted<std::int64_t>(raw, stored.int64_data());
+    case Proto::INT32: return converted<std::int32_t>(raw, stored.int32_data());
+    case Proto::INT16: return converted<std::int16_t>(raw, stored.int32_data());
+    case Proto::INT8: return converted<std::int8_t>(raw, stored.int32_data());
+    case Proto::UINT64: return converted<std::uint64_t>(raw, stored.uint64_data());
+    case Proto::UINT32: return converted<std::uint32_t>(raw, stored.uint64_data());
+    case Proto::UINT16: return converted<std::uint16_t>(raw, stored.int32_data());
+    case Proto::UINT8:
+    case Proto::BOOL: return converted<std::uint8_t>(raw, stored.int32_data());
+    case Proto::STRING: return std::vector<double>(stored.string_data_size());
+    default:
+      throw InputError(fmt::format("{} must be float, double, float16, bfloat16 or an integer",
+                                   quoted_text(stored.name())));
+  }
+}
 
 bool is_integer_type(int type) {
   return type != Proto::FLOAT && type != Proto::DOUBLE && type != Proto::FLOAT16 &&

@@ -21,4 +21,7 @@ std::vector<std::string> external_files(const onnx::ModelProto& model,
 // Moves those weights into the model.
 void load_external_weights(onnx::ModelProto& model, const std::filesystem::path& folder);
 
+// All of a tensor's elements.
+std::vector<double> numbers_of(const onnx::TensorProto& stored);
+
 }  // namespace tessera::importer

@@ -268,7 +268,8 @@ std::string to_onnx(const TreeEnsemble& trees, bool takes_doubles) {
                   {{"inputs", Document::of(inputs).dump()},
                    {"types", Document::of(types).dump()},
                    {"classes", Document::of(trees.target.classes).dump()},
-                   {"categories", Document::of(categories).dump()}});
+                   {"categories", Document::of(categories).dump()},
+                   {"schema", Document::of(trees.schema).dump()}});
   onnx::OperatorSetIdProto& ml_set = *model.add_opset_import();
   ml_set.set_domain("ai.onnx.ml");
   ml_set.set_version(takes_doubles ? 3 : 1);

@@ -173,7 +173,7 @@ class ArtModel final : public Model {
   }
 
   [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(
-      const Domain& /*columns*/) const override {
+      const Domain& /*columns*/, const std::vector<int>& /*places*/) const override {
     throw InputError(fmt::format(
         "{0} is an ART network, which cannot be inverted; tessera explain {0} gives its boxes",
         name_));

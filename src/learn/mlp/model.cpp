@@ -5,10 +5,10 @@
 #include <numeric>
 #include <utility>
 
-#include <set>
 #include "bounds/enclosure.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "learn/class_names.hpp"
 #include "learn/mlp/predictor.hpp"
 #include "store/migrate.hpp"
 
@@ -76,26 +76,8 @@ class NetworkModel final : public Model {
 
   std::vector<std::string> name_classes(const datasets::Readers& readers,
                                         const datasets::Table& table) override {
-    if (!anonymous_ || target().is_regression() || !table.has_labels()) return {};
-    std::vector<std::string> labels;
-    for (const auto& entry :
-         profile(readers, table, datasets::Partition::all_for_training(table.rows()),
-                 datasets::Samples::none)
-             .label.counts)
-      labels.push_back(table.schema().label_column().spell(entry.first));
-    const std::set outputs(target().classes.begin(), target().classes.end());
-    const auto is_output = [&](const std::string& label) { return outputs.contains(label); };
-    if (std::ranges::all_of(labels, is_output)) return {};
-    if (labels.size() != target().classes.size())
-      throw InputError(
-          fmt::format("{} has {}, but {} has {}: {}. It does not name its classes, so give rows of "
-                      "each, or number the labels from 0",
-                      name_, counted(target().classes.size(), "output"), table.path(),
-                      counted(labels.size(), "class", "classes"), some_of(labels)));
-    own_.target.classes = labels;
-    return {
-        fmt::format("{} does not name its classes, so its outputs are taken to be, in order: {}",
-                    name_, some_of(labels))};
+    return anonymous_ ? name_classes_from(readers, table, name_, own_.target)
+                      : std::vector<std::string>();
   }
 
   [[nodiscard]] Report explain(const Question& /*question*/) const override {
@@ -112,20 +94,41 @@ class NetworkModel final : public Model {
 
   [[nodiscard]] std::vector<std::array<double, 2>> ranges() const override { return own_.ranges; }
 
-  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
-    std::vector<LinearMap::Entry> scales;
-    Constants shifts;
+  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(
+      const Domain& columns, const std::vector<int>& places) const override {
+    GraphBuilder builder(static_cast<int>(columns.size()));
+    std::vector<LinearMap::Entry> scales, marks;
+    std::vector<int> marked;
+    Constants shifts, offsets;
     for (const EncodedInput& input : own_.encoder.inputs) {
-      const double fixed = input.category == columns[input.column].lower.lo ? 1 : 0;
-      if (!input.category)
-        scales.push_back(
-            {static_cast<int>(shifts.size()), static_cast<int>(input.column), point(input.scale)});
+      const int row = static_cast<int>(shifts.size()), place = places[input.column];
+      const Variable& column = columns[place];
+      double fixed = input.category ? 0 : column.is_missing ? input.usual : 0;
+      if (!input.category && !column.is_missing) scales.push_back({row, place, point(input.scale)});
+      if (input.category && column.is_fixed() && *input.category == column.cell_at(column.lower.lo))
+        fixed = 1;
+      for (std::size_t k = 0; input.category && k < column.codes.size(); ++k) {
+        if (column.codes[k] != *input.category) continue;
+        marks.push_back({row, static_cast<int>(marked.size()), point(input.scale)});
+        marked.push_back(place);
+        offsets.push_back(point(-static_cast<double>(k)));
+      }
       shifts.push_back((point(fixed) - point(input.centre)) * point(input.scale));
     }
-    GraphBuilder builder(static_cast<int>(columns.size()));
-    const LinearMap::Pointer matrix =
-        LinearMap::of_entries(graph_.inputs(), builder.input().size, std::move(scales));
-    return enclose(simplified(after(builder, builder.sum({{builder.input(), matrix}}, shifts))));
+    std::vector<GraphBuilder::Term> terms{
+        {builder.input(),
+         LinearMap::of_entries(graph_.inputs(), builder.input().size, std::move(scales))}};
+    if (!marked.empty()) {
+      // Among integers, relu(1 - |x - k|) is 1 at k alone.
+      const Value apart =
+          builder.apply({kernels::Op::relu, {-1, -1}},
+                        builder.add(builder.select(builder.input(), marked), Value(offsets)));
+      const Value is_at =
+          builder.apply(kernels::Op::relu, builder.shift(builder.scale(apart, {-1, -1}), {1, 1}));
+      terms.push_back(
+          {is_at, LinearMap::of_entries(graph_.inputs(), is_at.size, std::move(marks))});
+    }
+    return enclose(simplified(after(builder, builder.sum(terms, shifts))));
   }
 
   // The scalings are nodes of the graph, so the note has none.

@@ -11,6 +11,8 @@
 
 #include "kernels/tree/cpu.hpp"
 
+#include "formats/trees/import.hpp"
+#include "learn/class_names.hpp"
 #include "learn/metrics.hpp"
 #include "learn/tree/files.hpp"
 #include "learn/tree/flat_trees.hpp"
@@ -30,7 +32,7 @@ void apply_softmax(kernels::Isa isa, std::span<double> all, std::size_t width) {
   }
 }
 
-class TreeModel final : public Model {
+class TreeModel : public Model {
  public:
   TreeModel(std::shared_ptr<const TrainedTrees> trees, std::string name,
             const kernels::Device& device)
@@ -92,8 +94,9 @@ class TreeModel final : public Model {
                     table.path(), some_of(found))};
   }
 
-  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
-    return enclose(own_, columns);
+  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(
+      const Domain& columns, const std::vector<int>& places) const override {
+    return enclose(own_, columns, places);
   }
 
   [[nodiscard]] Report explain(const Question& question) const override {
@@ -157,11 +160,50 @@ class TreeModel final : public Model {
   std::unique_ptr<FlatTrees> flat_trees_;
 };
 
+// Another library's trees.
+class ImportedModel final : public TreeModel {
+ public:
+  ImportedModel(const std::shared_ptr<TrainedTrees>& trees, ImportedTrees file,
+                const std::string& name, const kernels::Device& device)
+      : TreeModel(trees, name, device),
+        trees_(*trees),
+        file_name_(name),
+        names_classes_(file.names_classes),
+        remarks_(std::move(file.notices)) {
+    static_cast<TreeEnsemble&>(trees_) = std::move(file.ensemble);
+  }
+
+  [[nodiscard]] std::vector<std::string> remarks() const override { return remarks_; }
+  std::vector<std::string> name_classes(const datasets::Readers& readers,
+                                        const datasets::Table& table) override {
+    return names_classes_ ? std::vector<std::string>()
+                          : name_classes_from(readers, table, file_name_, trees_.target);
+  }
+  std::vector<std::string> notices(Cluster& /*cluster*/, const datasets::Table& table) override {
+    const auto found = new_categories(schema(), table);
+    if (found.empty()) return {};
+    return {fmt::format("{}: categories that training never saw count as none of those it did: {}",
+                        table.path(), some_of(found))};
+  }
+
+ private:
+  TrainedTrees& trees_;
+  std::string file_name_;
+  bool names_classes_;
+  std::vector<std::string> remarks_;
+};
+
 }  // namespace
 
 std::unique_ptr<Model> make_model(std::shared_ptr<const TrainedTrees> trees, std::string name,
                                   const kernels::Device& device) {
   return std::make_unique<TreeModel>(std::move(trees), std::move(name), device);
+}
+
+std::unique_ptr<Model> import_model(const std::filesystem::path& path,
+                                    const kernels::Device& device) {
+  return std::make_unique<ImportedModel>(std::make_shared<TrainedTrees>(), import_trees(path),
+                                         file_name_of(path), device);
 }
 
 std::unique_ptr<Model> load_model(const std::filesystem::path& path,

@@ -9,7 +9,9 @@ namespace tessera::tree {
 
 std::unique_ptr<Model> make_model(std::shared_ptr<const TrainedTrees> trees, std::string name,
                                   const kernels::Device& device);
-// Throws InputError.
+// These throw InputError. The first reads another library's trees.
+std::unique_ptr<Model> import_model(const std::filesystem::path& path,
+                                    const kernels::Device& device);
 std::unique_ptr<Model> load_model(const std::filesystem::path& path, const kernels::Device& device);
 
 // A column's share of the gain of all splits.

@@ -66,9 +66,10 @@ class TsetlinModel final : public Model {
     return tell_surprises(cluster, table, std::exchange(surprises_, {}));
   }
 
-  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(const Domain& columns) const override {
+  [[nodiscard]] std::shared_ptr<const Enclosure> enclosure(
+      const Domain& columns, const std::vector<int>& places) const override {
     require_plain();
-    return enclose(machine_, classes_, columns);
+    return enclose(machine_, classes_, columns, places);
   }
   // So that nobody is asked for a domain, only to be refused afterwards.
   [[nodiscard]] std::vector<std::array<double, 2>> ranges() const override {

@@ -20,6 +20,6 @@ Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
 // It lasts no longer than the machine and its clauses.
 std::shared_ptr<const Enclosure> enclose(const Machine& machine,
                                          std::span<const kernel::Clauses> classes,
-                                         const Domain& columns);
+                                         const Domain& columns, const std::vector<int>& places);
 
 }  // namespace tessera::tsetlin

@@ -78,6 +78,13 @@ void Attacker::rank(std::span<std::uint64_t> words) {
 }
 
 void Attacker::evaluate(Boxes boxes, bool descends) {
+  for (std::size_t column = 0; column < boxes.size(); ++column) {
+    const std::vector<Side>& sides = query_.cases[boxes[column][BoxWord::origin]].sides;
+    for (std::size_t i = 0; i < sides.size(); ++i) {
+      if (sides[i].is_integer)
+        points_[i * columns_ + column] = std::rint(points_[i * columns_ + column]);
+    }
+  }
   evaluator_.evaluate(points_, static_cast<int>(boxes.size()), outputs_, descends);
   weights_.assign(outputs_.size(), 0);
   for (std::size_t column = 0; column < boxes.size(); ++column) {
@@ -154,8 +161,9 @@ std::optional<std::vector<Enclosed>> proved_point(const Query& query, const Cand
     Constants inputs;
     for (std::size_t i = 0; i < own.sides.size(); ++i) {
       const Side& side = own.sides[i];
-      const double value =
-          takes_floats ? float_within(candidate.point[i], side.inner) : candidate.point[i];
+      const double value = takes_floats && !side.is_integer
+                               ? float_within(candidate.point[i], side.inner)
+                               : candidate.point[i];
       if (!side.is_pinned && !(value >= side.inner.lo && value <= side.inner.hi))
         return std::nullopt;
       inputs.push_back(point.emplace_back(side.is_pinned ? side.outer : kernels::point(value)));

@@ -153,6 +153,7 @@ void Brancher::place_sides(Box box, Ranges t) {
     const double centre = midpoint(side), radius = radius_about(side, centre);
     side = intersect(side, Enclosed{kernels::add_down(centre, kernels::mul_down(radius, t[i].lo)),
                                     kernels::add_up(centre, kernels::mul_up(radius, t[i].hi))});
+    if (case_->sides[i].is_integer) side = integers_in(side);
   }
 }
 
@@ -171,17 +172,32 @@ void Brancher::decide(Box box, const double* planes, Outcome& outcome) {
   place_sides(box, t);
   if (is_gone()) return add_leaf(box, box[BoxWord::id], inputs_, outcome);
   const int side = side_to_halve(critical(0, t, refuted).place, t);
+  // Rounding to integers can leave much less than the planes were found on.
+  for (int i = 0; side < 0 && i < inputs_; ++i) {
+    if (!case_->sides[i].is_integer ||
+        sides_[i].hi - sides_[i].lo >= box.side(i).hi - box.side(i).lo)
+      continue;
+    outcome.children.insert(
+        outcome.children.end(),
+        {mixed(box[BoxWord::id], 0), box[BoxWord::origin], box[BoxWord::depth] + 1, refuted, 0});
+    return append_ends(sides_, outcome.children);
+  }
   if (side < 0) {
     ++outcome.undecided;
     return;
   }
+  const bool is_integer = case_->sides[side].is_integer;
+  const double last_below = std::floor(sides_[side].lo / 2 + sides_[side].hi / 2);
   for (const int upper : {0, 1}) {
     const std::uint64_t id = mixed(box[BoxWord::id], 2 * side + upper);
     std::uint64_t own = refuted;
     std::ranges::copy(t, half.begin());
-    (upper == 1 ? half[side].lo : half[side].hi) = (t[side].lo + t[side].hi) / 2;
+    if (!is_integer) (upper == 1 ? half[side].lo : half[side].hi) = (t[side].lo + t[side].hi) / 2;
     const bool is_open = clip(0, half, own, 2);
     if (is_open) place_sides(box, half);
+    if (is_integer)
+      sides_[side] = intersect(sides_[side], upper == 1 ? Enclosed{last_below + 1, HUGE_VAL}
+                                                        : Enclosed{-HUGE_VAL, last_below});
     if (!is_open || is_gone()) {
       add_leaf(box, id, inputs_, outcome);
       continue;

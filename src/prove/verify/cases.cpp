@@ -237,6 +237,10 @@ class CaseFinder {
         side.inner.hi = kernels::next_down(side.inner.hi);
       side.is_pinned =
           is_empty(side.inner) && (is_one || own.is_fixed || is_above(own.upper, own.lower));
+      side.is_integer = statement_.inputs[made.sides.size()].is_integer;
+      if (side.is_integer) {
+        side = {integers_in(side.outer), integers_in(side.inner), false, true};
+      }
       made.sides.push_back(side);
     }
     for (int pass = 0; pass < 4; ++pass) {

@@ -29,6 +29,8 @@ struct Clause {
   bool strict = false;
 };
 
+inline Enclosed integers_in(Enclosed range) { return {std::ceil(range.lo), std::floor(range.hi)}; }
+
 struct Side {
   [[nodiscard]] bool varies() const { return !is_pinned && outer.lo < outer.hi; }
 
@@ -36,6 +38,7 @@ struct Side {
   Enclosed inner;  // Every value in it is allowed. It may be empty.
   // `outer` then holds an allowed number that is no double, and a witness is proved for all of it.
   bool is_pinned = false;
+  bool is_integer = false;  // It takes only integers, and the ends of its boxes are such.
 };
 
 struct Case {

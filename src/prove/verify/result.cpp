@@ -12,6 +12,7 @@ namespace tessera::prove::verify {
 namespace {
 
 std::vector<std::string> listed_files(const std::string& path) {
+  if (is_onnx(path)) return onnx_weight_files(path);
   std::set<std::string> files;
   try {
     for (const Instance& instance : is_instance_list(path) && !is_pipe(path)
@@ -55,9 +56,9 @@ std::string digest_of(const std::vector<InstanceResult>& instances) {
 void VerifyParameters::declare(Declarer& d) {
   d.group("Problem");
   d("query", query, "QUERY",
-    "A VNN-LIB file of version 1.0 or 2.0, whose assertions describe a counterexample; or "
-    "VNN-COMP's "
-    "instances.csv, with a network, a property and a timeout on each line.")
+    "A trained model or an ONNX network to ask a question about; a VNN-LIB file of version 1.0 or "
+    "2.0, whose assertions describe a counterexample; or VNN-COMP's instances.csv, with a network, "
+    "a property and a timeout on each line.")
       .input()
       .linking(listed_files)
       .argument();
@@ -73,9 +74,9 @@ void VerifyParameters::declare(Declarer& d) {
       .positive()
       .may_advance();
   d("output", output, "FILE",
-    "Write the result in VNN-COMP's format: the verdict and any counterexample, or for a list a "
-    "CSV "
-    "line for each instance.")
+    "Write the counterexamples of a model as rows of a CSV file. For VNN-LIB, write the result in "
+    "VNN-COMP's format: the verdict and any counterexample, or for a list a CSV line for each "
+    "instance.")
       .output();
 }
 

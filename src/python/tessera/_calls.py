@@ -13,6 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
+from ._imported import imported, is_importable
 from ._kinds import Communicator, Input, Progress
 from ._rows import is_frame, rows_of
 from .errors import InputError, Notice, Stopped
@@ -91,10 +92,13 @@ def _input(value: Input, name: str) -> bytes | _core.Rows | _core.File:
     if hasattr(type(value), "_stored"):
         file: _core.File = value._stored()
         return file
+    if is_importable(value):
+        return imported(value)
     if hasattr(value, "fit"):
         raise TypeError(
-            f"{name} is a {type(value).__name__}, and not one of Tessera's models; give a "
-            "pipeline's last step, or a search's best_estimator_"
+            f"{name} is a {type(value).__name__}, and not one of Tessera's models nor trees of "
+            "XGBoost, LightGBM or scikit-learn; give a pipeline's last step, or a search's "
+            "best_estimator_"
         )
     return rows_of(value)
 
@@ -122,11 +126,15 @@ def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
         else:
             parts = [str(value).lower() if isinstance(value, bool | np.bool_) else value]
             if option.type == _core.OptionType.texts and hasattr(value, "items"):
-                parts = [{key: one} for key, one in value.items()]
+                parts = [{key: one} for key, all_ in value.items() for one in _each(all_)]
             elif option.type == _core.OptionType.texts and _is_list(value):
                 parts = list(value)
             found += [(name, os.fsencode(_typed(one, option.value_name))) for one in parts]
     return found
+
+
+def _each(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | np.ndarray) else [value]
 
 
 def _several(value: Input) -> Sequence[Input]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._calls import Result, declared, make, on_all_ranks, run
+from ._imported import imported, is_importable
 from ._kinds import Communicator, Input, Progress, Table
 from ._rows import add_labels, rows_of
 from ._stored import Stored
@@ -129,7 +130,8 @@ class Validity(Result):
         own: dict[str, Any] = dict(self._options)
         beta = own.get("beta") or declared("validity")["beta"].default_text
         shared = {key: own.get(key) for key in ("domain", "fix", "device", "threads", "memory")}
-        given = {"problem": self._models[model], "range_of": self._table, **shared}
+        given = {"problem": self._models[model], "range_of": self._table, "real": "all"}
+        given |= shared
         given["where"] = f"y{names.index(name)} >= 1 - {beta}"
         return Paving(*make("invert", {**given, **options}, None, None))
 
@@ -152,6 +154,7 @@ def validity(
     with on_all_ranks(comm):
         # Estimators may be trained again, and X changed, before any boxes are asked for.
         given = [model._stored() if isinstance(model, Stored) else model for model in given]
+        given = [imported(model) if is_importable(model) else model for model in given]
         if y is not None:
             table = rows_of(X)
             add_labels(table, y, getattr(y, "name", None))

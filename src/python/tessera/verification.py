@@ -1,14 +1,14 @@
-"""Verification: proofs that networks have no counterexample to a VNN-LIB property."""
+"""Verification: proofs that a model or a network has no counterexample to a property."""
 
 import os
 from collections.abc import Mapping
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._calls import Result, run
-from ._kinds import Communicator, Path, Progress
+from ._kinds import Communicator, Input, Path, Progress
 from .options import VerifyOptions
 
 
@@ -22,8 +22,19 @@ class Verification(Result):
 
     @property
     def witness(self) -> NDArray[np.float64] | None:
-        """The counterexample's inputs in the order of their declaration, if there is one."""
-        return np.array(self["witness"]["point"]) if "witness" in self else None
+        """A VNN-LIB counterexample's inputs in the order of their declaration, if there is one."""
+        return np.array(self["witness"]["point"]) if "point" in self.get("witness", {}) else None
+
+    @property
+    def counterexamples(self) -> list[dict[str, Any]]:
+        """A model's counterexamples as rows by column, with None for a missing cell.
+
+        They are one row for `where`, a pair for a column, and with `robust` a row for each of
+        those whose verdict is `sat`.
+        """
+        witnesses = [one["witness"] for one in [self, *self.get("rows", [])] if "witness" in one]
+        rows = [row for witness in witnesses for row in witness.get("rows", [])]
+        return [dict(zip(self["names"], row, strict=True)) for row in rows]
 
     @property
     def digest(self) -> str:
@@ -31,17 +42,18 @@ class Verification(Result):
 
 
 def verify(
-    query: Path,
+    query: Input,
     network: Path | Mapping[str, Path] | None = None,
     *,
     comm: Communicator | None = None,
     progress: Progress | None = None,
     **options: Unpack[VerifyOptions],
 ) -> Verification:
-    """Decides a VNN-LIB query on an ONNX file, or on several that a mapping names.
+    """Decides a question about a model, as in `verify(model, increasing="income")`.
 
-    The query may also be VNN-COMP's instances.csv. `tessera.options.VerifyOptions` lists the
-    options.
+    The model is a file, or a fitted estimator of Tessera, XGBoost, LightGBM or scikit-learn. The
+    query may also be a VNN-LIB file, on an ONNX network or on several that a mapping names, or
+    VNN-COMP's instances.csv. `tessera.options.VerifyOptions` lists the options.
     """
     files: list[Path] | Path | None
     if isinstance(network, Mapping):

@@ -1,0 +1,81 @@
+#include "prove/matching.hpp"
+
+#include <fmt/core.h>
+
+#include "core/unicode.hpp"
+
+namespace tessera::prove {
+
+std::vector<int> match_columns(const NamedModel& named, datasets::Schema& all,
+                               const std::string& other_path) {
+  using Kind = datasets::Column::Kind;
+  const datasets::Schema& own = named.model->schema();
+  const auto refuse = [&](const std::string& how) {
+    return InputError(
+        fmt::format("{} and {} have different inputs: {}; train both on the same columns",
+                    other_path, named.path, how));
+  };
+  const std::size_t count = all.features.size();
+  const std::string both =
+      fmt::format("{} ({}) and {} ({})", counted(count, "column"), some_of(names_of(all.features)),
+                  own.features.size(), some_of(names_of(own.features)));
+  std::vector<int> places = in_order(own.features.size());
+  if (own.named && all.named) {
+    // LightGBM writes a blank in a name as an underscore. Columns of one name go in their order.
+    const auto key = [](const datasets::Column& column) {
+      return replaced(normalized(column.name), " ", "_");
+    };
+    std::multimap<std::string, int> unmatched;
+    for (std::size_t i = 0; i < count; ++i) unmatched.emplace(key(all.features[i]), i);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const auto found = unmatched.lower_bound(key(own.features[i]));
+      const bool is_new = found == unmatched.end() || found->first != key(own.features[i]);
+      places[i] = is_new ? static_cast<int>(all.features.size()) : found->second;
+      is_new ? all.features.push_back(own.features[i]) : static_cast<void>(unmatched.erase(found));
+    }
+    if (unmatched.size() == count) throw refuse(both);
+  } else if (own.features.size() != count) {
+    throw refuse(both);
+  }
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const datasets::Column& column = own.features[i];
+    datasets::Column& shared = all.features[places[i]];
+    const auto is_number = [](const std::string& text) { return parse_real(text).has_value(); };
+    if ((column.kind == Kind::number) != (shared.kind == Kind::number))
+      throw refuse(quoted_text(shared.name) + " holds categories in only one");
+    if (column.kind != shared.kind &&
+        !std::ranges::all_of((column.kind == Kind::text ? column : shared).categories, is_number))
+      throw refuse(quoted_text(shared.name) + " has names for its categories in only one");
+    if (!have_one_unit(column.calendar, shared.calendar))
+      throw refuse(quoted_text(shared.name) + " holds dates or times in only one");
+    for (const std::string& category :
+         shared.kind == Kind::text ? column.categories : std::vector<std::string>()) {
+      if (code_of(shared, category) == static_cast<double>(shared.categories.size()))
+        shared.categories.push_back(category);
+    }
+  }
+  return places;
+}
+
+Domain recoded(Domain columns, const datasets::Schema& own, std::span<const int> places) {
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    Variable& variable = columns[places[i]];
+    if (variable.is_fixed() && own.features[i].kind != datasets::Column::Kind::number) {
+      const std::string category = variable.category.value_or(fmt::format("{}", variable.lower.lo));
+      variable.lower = variable.upper = kernels::point(code_of(own.features[i], category));
+    }
+    for (std::size_t k = 0; k < variable.codes.size(); ++k)
+      variable.codes[k] = code_of(own.features[i], variable.categories[k]);
+  }
+  return columns;
+}
+
+double code_of(const datasets::Column& column, const std::string& category) {
+  if (column.kind != datasets::Column::Kind::text) return parse_real(category).value_or(NAN);
+  auto found = std::ranges::find(column.categories, category);
+  if (found == column.categories.end())
+    found = std::ranges::find(column.categories, normalized(category));
+  return static_cast<double>(found - column.categories.begin());
+}
+
+}  // namespace tessera::prove

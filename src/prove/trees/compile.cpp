@@ -1,0 +1,221 @@
+#include "prove/trees/compile.hpp"
+
+#include "core/require.hpp"
+
+namespace tessera::prove::trees {
+namespace {
+
+namespace cells = kernels::cells;
+
+// Sums stay below 2^57 of their unit, and limits below 2^60.
+constexpr int sum_bits = 56;
+constexpr double farthest_limit = 0x1p60;
+
+// The trees of a sum, with the constant ones added up.
+struct Forest {
+  Forest(const Sum& sum, const Domain& variables) : trees(pruned(sum, variables)) {
+    double largest_sum = 0x1p-900;
+    for (const PrunedTree& tree : trees) {
+      double largest = 0;
+      for (const PrunedNode& node : tree) largest = std::max(largest, abs(node.value).hi);
+      largest_sum += largest;
+    }
+    require(std::isfinite(largest_sum), "the trees' values have no finite sum");
+    scale = std::ldexp(1, sum_bits - std::ilogb(largest_sum));
+    for (const PrunedTree& tree : trees) {
+      double worst = 0;
+      for (const PrunedNode& node : tree) {
+        const auto near = static_cast<double>(units(node.value));
+        worst = std::max({worst, node.value.hi * scale - near, near - node.value.lo * scale});
+      }
+      error += static_cast<std::int64_t>(std::ceil(worst));
+      if (tree.size() == 1) constant += units(tree[0].value);
+    }
+    if (trees.size() > 1)
+      std::erase_if(trees, [](const PrunedTree& tree) { return tree.size() == 1; });
+    else
+      is_one_tree = trees.size() == 1;
+  }
+
+  [[nodiscard]] std::int64_t units(Enclosed value) const { return std::llrint(value.lo * scale); }
+
+  // The least integer that reaches a level.
+  [[nodiscard]] std::int64_t limit(double level, bool is_strict) const {
+    const double scaled = std::clamp(level * scale, -farthest_limit, farthest_limit);
+    return is_strict ? static_cast<std::int64_t>(std::floor(scaled)) + 1
+                     : static_cast<std::int64_t>(std::ceil(scaled));
+  }
+
+  std::vector<PrunedTree> trees;
+  double scale = 1;                      // a power of two
+  std::int64_t constant = 0, error = 0;  // Leaves on a model's grain have no error.
+  bool is_one_tree = false;
+  std::array<std::optional<std::array<int, 2>>, 2> roots;  // of itself and of its negative
+};
+
+// A single tree's leaf is compared as it is: 2 holds, 0 fails, and 1 is within rounding.
+std::int64_t truth_of(Enclosed value, const Literal& literal) {
+  const Enclosed own = literal.is_negated ? -value : value;
+  const auto reaches = [&](double x, double level) {
+    return literal.is_strict ? x > level : x >= level;
+  };
+  return reaches(own.lo, literal.level.hi) ? 2 : reaches(own.hi, literal.level.lo) ? 1 : 0;
+}
+
+}  // namespace
+
+Compiled::Compiled(const Question& question) {
+  std::map<const Sum*, Forest> forests;
+  for (const Clause& clause : question.clauses) {
+    for (const Literal& literal : clause) {
+      const auto [forest, is_new] =
+          forests.try_emplace(literal.sum.get(), *literal.sum, question.variables);
+      for (std::size_t i = 0; is_new && i < forest->second.trees.size(); ++i)
+        take_tests(forest->second.trees[i], question.variables);
+    }
+  }
+  for (const bool takes_sets : {false, true}) {
+    for (auto& [variable, axis] : axes_) {
+      if (axis.tests.empty() != takes_sets) add_side(axis);
+    }
+  }
+  const auto roots = [&] { return static_cast<int>(tables.roots.size()); };
+  for (const Clause& clause : question.clauses) {
+    const auto first = static_cast<int>(tables.literals.size());
+    tables.clauses.push_back({first, first + static_cast<int>(clause.size())});
+    for (const Literal& literal : clause) {
+      Forest& forest = forests.at(literal.sum.get());
+      if (forest.is_one_tree) {
+        add_tree(forest.trees[0], [&](Enclosed value) { return truth_of(value, literal); });
+        tables.literals.push_back({roots() - 1, roots(), 1, 2});
+        continue;
+      }
+      const std::int64_t sign = literal.is_negated ? -1 : 1;
+      std::optional<std::array<int, 2>>& own = forest.roots.at(literal.is_negated ? 1 : 0);
+      if (!own) {
+        own = {roots(), roots() + static_cast<int>(forest.trees.size())};
+        for (const PrunedTree& tree : forest.trees)
+          add_tree(tree, [&](Enclosed value) { return sign * forest.units(value); });
+      }
+      const std::int64_t constant = sign * forest.constant;
+      tables.literals.push_back(
+          {(*own)[0], (*own)[1],
+           forest.limit(literal.level.lo, literal.is_strict) - constant - forest.error,
+           forest.limit(literal.level.hi, literal.is_strict) - constant + forest.error});
+    }
+  }
+}
+
+void Compiled::take_tests(const PrunedTree& tree, const Domain& variables) {
+  for (const PrunedNode& node : tree) {
+    if (node.is_leaf()) continue;
+    const Test& test = node.test;
+    auto found = axes_.find(test.variable);
+    if (found == axes_.end())
+      found = axes_
+                  .emplace(test.variable, Axis{Values(variables[test.variable]),
+                                               variables[test.variable].is_integer})
+                  .first;
+    Axis& axis = found->second;
+    if (axis.values.has_missing || !test.categories.empty()) axis.tests.emplace(test, 0);
+    if (test.categories.empty() && axis.values.lo <= test.threshold &&
+        test.threshold < axis.values.hi)
+      axis.thresholds.push_back(test.threshold);
+  }
+}
+
+// A missing value is the last cell, and has no width.
+void Compiled::add_side(Axis& axis) {
+  std::vector<double>& thresholds = axis.thresholds;
+  for (std::size_t i = 1; i < axis.values.categories.size(); ++i)
+    thresholds.push_back(static_cast<double>(i - 1));
+  std::ranges::sort(thresholds);
+  thresholds.erase(std::unique(thresholds.begin(), thresholds.end()), thresholds.end());
+  const int numbers = static_cast<int>(thresholds.size()) + 1;
+  const cells::Side* last = tables.sides.empty() ? nullptr : &tables.sides.back();
+  const auto first_test = static_cast<int>(tables.tests.size());
+  const cells::Side side{numbers + (axis.values.has_missing ? 1 : 0),
+                         tables.width() - cells::Head::size,
+                         static_cast<int>(tables.edges.size()),
+                         last == nullptr ? 0 : last->mark + last->cells / 64 + 1,
+                         first_test,
+                         first_test + static_cast<int>(axis.tests.size()),
+                         !axis.tests.empty()};
+  axis.side = static_cast<int>(tables.sides.size());
+  tables.sides.push_back(side);
+  const double half = axis.is_integer ? 0.5 : 0;
+  tables.edges.push_back(axis.values.lo - half);
+  for (const double threshold : thresholds) tables.edges.push_back(threshold + half);
+  tables.edges.resize(side.first + side.cells + 1, axis.values.hi + half);
+  for (auto& [test, number] : axis.tests) {
+    number = static_cast<int>(tables.tests.size());
+    const std::size_t start = tables.masks.size();
+    tables.tests.push_back(static_cast<int>(start));
+    tables.masks.resize(start + side.words());
+    for (int cell = 0; cell < side.cells; ++cell) {
+      const bool is_left =
+          cell == numbers ? test.missing_left
+          : !test.categories.empty()
+              ? test.categories[cell]
+              : (cell + 1 < numbers ? thresholds[cell] : axis.values.hi) <= test.threshold;
+      if (is_left) tables.masks[start + cell / 64] |= kernels::bit_of(cell);
+    }
+  }
+}
+
+void Compiled::add_tree(const PrunedTree& tree,
+                        const std::function<std::int64_t(Enclosed)>& value) {
+  std::vector<cells::Node>& nodes = tables.nodes;
+  require(nodes.size() + tree.size() < 1 << 30,
+          "the question has more than 2^30 nodes; narrow the domain");
+  tables.roots.push_back(static_cast<int>(nodes.size()));
+  struct Part {
+    std::size_t first, end, place;
+  };
+  nodes.emplace_back();
+  for (std::vector<Part> pending{{0, tree.size(), nodes.size() - 1}}; !pending.empty();) {
+    const auto [first, end, place] = pending.back();
+    pending.pop_back();
+    const PrunedNode& node = tree[first];
+    if (node.is_leaf()) {
+      nodes[place] = {-1, 0, value(node.value)};
+      continue;
+    }
+    const Axis& axis = axes_.at(node.test.variable);
+    const std::size_t left = nodes.size();
+    nodes[place] = {
+        axis.side, static_cast<int>(2 * left + (end - node.right < node.right - first ? 1 : 0)),
+        axis.tests.empty() ? std::ranges::upper_bound(axis.thresholds, node.test.threshold) -
+                                 axis.thresholds.begin()
+                           : axis.tests.at(node.test)};
+    nodes.resize(left + 2);
+    pending.insert(pending.end(), {{node.right, end, left + 1}, {first + 1, node.right, left}});
+  }
+}
+
+// Of a set, it takes the first run of cells.
+std::vector<Pick> Compiled::picks_in(std::span<const std::uint64_t> box) const {
+  std::vector<Pick> picks;
+  for (const auto& [variable, axis] : axes_) {
+    const cells::Side& side = tables.sides[axis.side];
+    const std::uint64_t* words = &box[cells::Head::size + side.word];
+    const int numbers = static_cast<int>(axis.thresholds.size()) + 1;
+    int lo = side.is_set ? 0 : cells::lo_of(*words), hi = cells::hi_of(*words);
+    if (side.is_set) {
+      while (!kernels::has_bit(words, lo)) ++lo;
+      for (hi = lo; hi < numbers && kernels::has_bit(words, hi);) ++hi;
+    }
+    if (lo == numbers) {
+      picks.push_back({variable, NAN, NAN});
+    } else if (lo > 0 || hi < numbers) {
+      picks.push_back({variable,
+                       lo == 0           ? axis.values.lo
+                       : axis.is_integer ? axis.thresholds[lo - 1] + 1
+                                         : std::nextafter(axis.thresholds[lo - 1], HUGE_VAL),
+                       hi == numbers ? axis.values.hi : axis.thresholds[hi - 1]});
+    }
+  }
+  return picks;
+}
+
+}  // namespace tessera::prove::trees

@@ -1,0 +1,41 @@
+// Cuts a question's trees back to what its domain reaches, and states them in its variables.
+#pragma once
+
+#include "prove/trees/question.hpp"
+
+namespace tessera::prove::trees {
+
+// The values of a variable as doubles, with both ends. Those of categories are their places.
+struct Values {
+  explicit Values(const Variable& variable);
+
+  double lo, hi;  // They are reversed if only a missing value is left.
+  bool has_missing;
+  std::vector<bool> categories;
+};
+
+// A number goes left if it is at most the threshold, and a category if it is marked.
+struct Test {
+  auto operator<=>(const Test&) const = default;
+
+  int variable = -1;
+  double threshold = 0;
+  bool missing_left = false;
+  std::vector<bool> categories = {};
+};
+
+// The nodes are in preorder, and every path has some points of the domain.
+struct PrunedNode {
+  [[nodiscard]] bool is_leaf() const { return test.variable < 0; }
+
+  Test test = {};
+  std::size_t right = 0;
+  Enclosed value{};
+};
+
+using PrunedTree = std::vector<PrunedNode>;
+
+// A term gives one tree, unless it is a difference whose tree would be too large.
+std::vector<PrunedTree> pruned(const Sum& sum, const Domain& variables);
+
+}  // namespace tessera::prove::trees
