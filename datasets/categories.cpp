@@ -95,6 +95,10 @@ class KnownCategories {
     // An array cannot spell 3.10.
     const auto value = are_words_numbers_ ? parse_real(word) : std::nullopt;
     if (value && by_value_.contains(*value)) return by_value_.at(*value);
+    // scikit-learn keeps the categories False and True as 0 and 1.
+    if (const auto truth = truth_value(word);
+        truth && by_value_.contains(*truth) && by_value_.size() <= 2)
+      return by_value_.at(*truth);
     return std::nullopt;
   }
 

@@ -185,7 +185,11 @@ class TypeRules {
   [[nodiscard]] Typing as_numbers() const {
     if (!own_.is_known) column_.unit = commonest_unit().first;
     const CellCount strays = sum_of({words_.others, words_.dates, times_});
-    if (strays.count > 0) return misfit(strays, "is not a number");
+    // A model that has a column as numbers takes True and False as 1 and 0.
+    std::uint64_t truths = 0;
+    for (const auto& [word, count] : words_.counts)
+      truths += own_.is_known && own_.role == Role::feature && truth_value(word) ? count : 0;
+    if (strays.count > truths) return misfit(strays, "is not a number");
     CellCount unlike;
     for (const auto& [unit, cells] : units()) {
       // A model takes plain numbers as having its unit; but 0.25 in a file may stand for 25%.
@@ -359,6 +363,13 @@ bool is_identifier(const ScannedColumn& scanned) {
   return unnamed ? is_index(*counter, scanned.numbers)
                  : scanned.numbers >= 3 &&
                        counter->distinct_share() >= min_share_for(column.name, scanned.numbers);
+}
+
+std::optional<double> truth_value(const std::string& word) {
+  const std::string plain = word.size() <= 5 ? lower_case(word) : "";
+  return plain == "true"    ? std::optional(1.0)
+         : plain == "false" ? std::optional(0.0)
+                            : std::nullopt;
 }
 
 std::optional<double> value_of(std::string_view word, const Column& column, char decimal) {

@@ -42,6 +42,9 @@ bool may_be_index(const ScannedColumn& scanned);
 // Whether those cells are each of the numbers from 0 or 1 on, once.
 bool are_row_numbers(const CounterEvidence& counter, std::uint64_t cells);
 
+// 1 for True and 0 for False, in any case.
+std::optional<double> truth_value(const std::string& word);
+
 // A word's value in a column of numbers, codes, dates or times: NaN if it marks a missing cell, and
 // nothing if it does not fit. With no `decimal`, a number may have either mark.
 std::optional<double> value_of(std::string_view word, const Column& column, char decimal);

@@ -113,7 +113,8 @@ Batch Table::arrange(Piece piece, const Block& block, Values values) const {
   }
   for (const auto& entry : written_values_) {
     replace_words(entry.first, false, [&](const std::string& word) {
-      return value_of(word, entry.second, decimal_ != 0 ? decimal_ : '.');
+      const auto value = value_of(word, entry.second, decimal_ != 0 ? decimal_ : '.');
+      return value ? value : truth_value(word);
     });
   }
 

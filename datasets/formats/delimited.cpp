@@ -64,6 +64,18 @@ std::optional<ArffHead> read_arff_head(Bytes& bytes, std::uint64_t begin, char l
   return std::nullopt;
 }
 
+// Another library's model, which has no name for its label, may have been trained with ? or NA as a
+// category. Its columns of text then say themselves which of those marks are missing cells.
+bool has_marks_as_categories(const Schema& known) {
+  const auto is_mark = [](const std::string& category) {
+    return is_usual_missing_mark(trimmed(category));
+  };
+  return known.label && known.label_column().name.empty() && !known.label_position &&
+         std::ranges::any_of(known.features, [&](const Column& column) {
+           return std::ranges::any_of(column.categories, is_mark);
+         });
+}
+
 class Delimited final : public TextSource {
  public:
   Delimited(Bytes bytes, Reading reading, const Schema* known)
@@ -71,7 +83,8 @@ class Delimited final : public TextSource {
         notation_(reading.decimal, reading.missing_marks),
         skips_(reading.skips_bad_lines),
         keeps_empty_rows_(reading.keeps_empty_rows),
-        is_first_revision_(reading.is_first_revision) {
+        is_first_revision_(reading.is_first_revision),
+        may_know_marks_(known != nullptr && has_marks_as_categories(*known)) {
     const auto arff =
         reading.skip_lines == 0 ? read_arff_head(bytes_, layout.begin, line_end_) : std::nullopt;
     if (arff) {
@@ -314,6 +327,7 @@ class Delimited final : public TextSource {
   double value_of(std::string_view cell, bool is_quoted, Use use, Words& words,
                   unsigned& marks) const {
     if (use == Use::none || notation_.is_given_mark(cell)) return missing;
+    if (may_know_marks_ && use == Use::text && !cell.empty()) return words.cell(cell);
     if (is_usual_missing_mark(cell))
       return is_quoted && !cell.empty() && !layout.quotes_all && !is_first_revision_
                  ? words.cell(cell)
@@ -352,7 +366,7 @@ class Delimited final : public TextSource {
   }
 
   Notation notation_;
-  bool skips_, keeps_empty_rows_, is_first_revision_;
+  bool skips_, keeps_empty_rows_, is_first_revision_, may_know_marks_;
   std::vector<std::string> header_;
   std::array<char, 2> decimal_{};
   bool scans_ = true;

@@ -45,8 +45,11 @@ std::string domain_of(const prove::PavingReader& paving) {
       return variable.calendar == Calendar::none ? fmt::format("{:.14g}", value + 0.0)
                                                  : variable.spell(value);
     };
-    ranges.push_back(fmt::format("{} in [{}, {}]", variable.name, end(variable.lower.lo),
-                                 end(variable.upper.hi)));
+    ranges.push_back(variable.is_integer
+                         ? variable.name + " in " +
+                               variable.spell_integers({variable.lower.lo, variable.upper.hi})
+                         : fmt::format("{} in [{}, {}]", variable.name, end(variable.lower.lo),
+                                       end(variable.upper.hi)));
   }
   return join(ranges, ", ");
 }

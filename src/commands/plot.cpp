@@ -1,5 +1,6 @@
 // `tessera plot`: a stored result as a picture.
 #include "commands/stored.hpp"
+#include "formats/trees/import.hpp"
 #include "learn/learners.hpp"
 #include "mpi/node.hpp"
 #include "prove/slice.hpp"
@@ -71,7 +72,9 @@ std::string draw_model(const Frontend& frontend, const PlotParameters& given,
   if (const auto gallery = view.curve ? std::nullopt : model->gallery())
     return report::draw(*gallery, format);
   if (const auto curve = model->learning_curve()) return report::draw(*curve, format);
-  throw InputError("--curve: a forest has none, and a tree only if it was trained with --prune");
+  throw InputError(
+      "--curve: a forest or another library's model has none, and a tree only if it was trained "
+      "with --prune");
 }
 
 Gallery make_gallery(const Frontend& frontend, Memory& memory, const PlotParameters& given) {
@@ -109,7 +112,8 @@ Report plot(const Frontend& frontend, const PlotParameters& given) {
     return wrote("picture", "picture", picture);
   }
   const auto memory = open_memory(given.file);
-  const bool is_paving = !memory && !is_model_kind(store::Reader(given.file).kind());
+  const bool is_paving = !memory && !holds_foreign_trees(given.file) &&
+                         !is_model_kind(store::Reader(given.file).kind());
   if (!is_paving && !changed_flags(given.slice).empty())
     throw InputError("--axes, --at and --project are for a paving, and this is a model");
   if (!memory) refuse_flags(changed_flags(given.patterns), "is for a Hopfield network");

@@ -135,6 +135,7 @@ void add_table_points(const Frontend& frontend, const QueryParameters& given, co
 
 // A side that twelve digits would blur is given in full.
 std::string rounded_side(const Variable& variable, Enclosed side, bool inward) {
+  if (variable.is_integer) return variable.spell_integers(side);
   if (variable.calendar != Calendar::none)
     return fmt::format("[{}, {}]", variable.spell(side.lo), variable.spell(side.hi));
   if (side.hi - side.lo < 1e-9 * abs(side).hi) return fmt::format("[{}, {}]", side.lo, side.hi);

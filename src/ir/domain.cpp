@@ -71,6 +71,17 @@ std::string Variable::spell(double value) const {
   return format_value(value, is_within_a_day ? Calendar::timestamp : calendar);
 }
 
+std::string Variable::spell_integers(Enclosed side) const {
+  const double first = std::floor(side.lo + 0.5) + 0.0, last = std::ceil(side.hi - 0.5) + 0.0;
+  if (categories.empty())
+    return "{" + spell(first) + (first < last ? ", ..., " + spell(last) : "") + "}";
+  return "{" +
+         join({categories.begin() + static_cast<std::ptrdiff_t>(first),
+               categories.begin() + static_cast<std::ptrdiff_t>(last) + 1},
+              ", ") +
+         "}";
+}
+
 void Variable::set_grid(std::vector<double> thresholds, bool is_stepwise) {
   constexpr double max_own_cells = 4096;
   lower = point(nearest_value());

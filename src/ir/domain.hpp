@@ -67,6 +67,9 @@ struct Variable {
   // A value for a result: a number, or on a calendar its text, with any part of a day.
   [[nodiscard]] std::string spell(double value) const;
 
+  // The integers or the categories of a side, such as "{2, ..., 7}".
+  [[nodiscard]] std::string spell_integers(Enclosed side) const;
+
   [[nodiscard]] Enclosed width() const { return upper - lower; }
   [[nodiscard]] Enclosed radius() const { return width() * kernels::point(0.5); }
   [[nodiscard]] Enclosed middle() const {

@@ -43,6 +43,9 @@ class Model {
   // Whether its classes are groups that it found itself, which no label names.
   [[nodiscard]] virtual bool is_clustering() const { return false; }
 
+  // What a cell is that a sparse row leaves out.
+  [[nodiscard]] virtual double absent_cell() const { return 0; }
+
   // A rough time on one core, which decides whether a GPU is worth its start.
   [[nodiscard]] virtual double cpu_seconds_per_row() const { return 0; }
   // Whether the batches that it is given may be borrowed.

@@ -118,6 +118,20 @@ std::vector<std::string> items_of(const std::vector<std::string>& texts,
   return items;
 }
 
+// LightGBM writes a blank in a name as an underscore, and the user may type either.
+void respell(std::string& text, const datasets::Schema& schema) {
+  const std::vector<std::string> names = names_of(schema.features);
+  std::vector<std::string> items = split(text, ',');
+  for (std::string& item : items) {
+    const std::size_t sign = std::min(item.find('='), item.size());
+    const std::string name(trimmed(item.substr(0, sign))), other = replaced(name, " ", "_");
+    if (sign < item.size() && name != other && std::ranges::count(names, name) == 0 &&
+        std::ranges::count(names, other) > 0)
+      item = other + item.substr(sign);
+  }
+  text = join(items, ",");
+}
+
 // For each column, the value that --fix gives it.
 std::vector<std::optional<std::string>> fixed_values(const datasets::Schema& schema,
                                                      const ColumnChoice& choice,
@@ -273,14 +287,19 @@ Facts facts_shown_by(const Domain& columns) {
   return facts;
 }
 
-Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& choice,
+Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& typed,
                       Ranging ranging) {
+  ColumnChoice choice = typed;
+  respell(choice.domain, schema);
+  for (std::string& text : choice.fixed) respell(text, schema);
   const Ranges given(without_dates(choice.domain, schema));
   const std::vector<std::set<double>> codes = allowed_codes(schema, facts, choice);
   const auto fixed = fixed_values(schema, choice, given);
   const std::vector<bool> is_integer = marked_by(schema, choice.integers, "--integer"),
                           is_real = marked_by(schema, choice.reals, "--real"),
                           may_be_missing = marked_by(schema, choice.missing, "--allow-missing");
+  // A column that is named overrides `all`.
+  const std::vector<std::string> all{"all"};
   // A job of Tessera 0.1.0 had only real numbers.
   const bool is_continuous = ranging == Ranging::continuous || choice.inputs.is_first_revision;
   Domain numbers;
@@ -292,6 +311,10 @@ Domain choose_columns(datasets::Schema& schema, const Facts& facts, const Column
     require(is_number(column) || !given.names(column.name),
             fmt::format("--domain: {} holds categories; choose those with --allow or --fix",
                         quoted_text(column.name)));
+    if (choice.integers != all && is_integer[i] &&
+        (!is_number(column) || (is_real[i] && choice.reals != all)))
+      throw InputError(fmt::format("--integer: {} {}", quoted_text(column.name),
+                                   is_number(column) ? "is in --real too" : "holds categories"));
     if (fixed[i]) continue;
     const auto& range = facts[i].range;
     if (is_number(column))
@@ -325,7 +348,8 @@ Domain choose_columns(datasets::Schema& schema, const Facts& facts, const Column
       for (const double code : codes[i]) names.push_back(column.spell(code));
       own.set_categories({codes[i].begin(), codes[i].end()}, std::move(names));
     } else if (!is_constant &&
-               (is_integer[i] || (facts[i].is_integer && !is_real[i] && !is_continuous))) {
+               (is_real[i] ? is_integer[i] && choice.reals == all
+                           : is_integer[i] || (facts[i].is_integer && !is_continuous))) {
       require(
           own.keep_integers(),
           fmt::format("{0} holds integers, and its range has none; widen it, or give --real {1}",

@@ -73,11 +73,10 @@ bool holds_doubles(const Domain& domain, const Spans& box) {
 std::string integers_text(const Variable& variable, double lower, double upper) {
   const double first = std::floor(lower + 0.5) + 0.0, last = std::ceil(upper - 0.5) + 0.0;
   if (first == variable.least_value() && last == variable.greatest_value()) return variable.name;
-  if (variable.is_categorical()) {
-    const std::vector some(variable.categories.begin() + static_cast<std::ptrdiff_t>(first),
-                           variable.categories.begin() + static_cast<std::ptrdiff_t>(last) + 1);
-    return variable.name + (first == last ? " = " + some[0] : " in {" + join(some, ", ") + "}");
-  }
+  if (variable.is_categorical())
+    return variable.name + (first == last
+                                ? " = " + variable.categories.at(static_cast<std::size_t>(first))
+                                : " in " + variable.spell_integers({lower, upper}));
   if (first == last) return variable.name + " = " + variable.spell(first);
   return (first > variable.least_value() ? variable.spell(first) + " <= " : "") + variable.name +
          (last < variable.greatest_value() ? " <= " + variable.spell(last) : "");

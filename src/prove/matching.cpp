@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/blanks.hpp"
 #include "core/unicode.hpp"
 
 namespace tessera::prove {
@@ -75,6 +76,11 @@ double code_of(const datasets::Column& column, const std::string& category) {
   auto found = std::ranges::find(column.categories, category);
   if (found == column.categories.end())
     found = std::ranges::find(column.categories, normalized(category));
+  // A file's cells lose the blanks that pandas may have left around a category.
+  if (found == column.categories.end())
+    found = std::ranges::find_if(column.categories, [&](const std::string& own) {
+      return trimmed(own) == trimmed(category);
+    });
   return static_cast<double>(found - column.categories.begin());
 }
 

@@ -11,6 +11,7 @@
 #include "formats/onnx/read.hpp"
 #include "formats/ranges.hpp"
 #include "formats/vnnlib.hpp"
+#include "prove/column_conditions.hpp"
 #include "prove/outputs.hpp"
 #include "prove/trees/condition.hpp"
 
@@ -279,8 +280,9 @@ Problem problem_about(const std::shared_ptr<const Enclosure>& model, const Domai
   Condition all;
   if (answer) all.members.push_back(outputs.answers(*answer, true));
   formula.fix(problem.inputs);
-  add_where(where.conditions, formula, counters, scope_of(counters, outputs, formula, problem),
-            all);
+  std::vector<std::string> conditions = where.conditions;
+  for (std::string& text : conditions) text = with_dates_as_numbers(text, columns);
+  add_where(conditions, formula, counters, scope_of(counters, outputs, formula, problem), all);
   all.visit([&](Condition& /*leaf*/, const Constraint& one) {
     problem.is_stepwise = problem.is_stepwise && !formula.has_variable(one.subject);
   });
@@ -290,8 +292,7 @@ Problem problem_about(const std::shared_ptr<const Enclosure>& model, const Domai
           "--where compares numbers, and {} holds categories; choose those with --allow or --fix",
           quoted_text(columns[node.number].name)));
   }
-  // The limits of a formula on a column cut through its cells, so its integers need cells of their
-  // own.
+  // A limit on a column cuts through its cells, so its integers need cells of their own.
   for (std::size_t i = 0; model->is_stepwise() && !problem.is_stepwise && problem.unpaved.empty() &&
                           i < columns.size();
        ++i) {
@@ -306,6 +307,8 @@ Problem problem_about(const std::shared_ptr<const Enclosure>& model, const Domai
     if (auto question = trees::question_of(plain, formula, outputs, *function))
       problem.trees = std::make_shared<const trees::Question>(std::move(*question));
   }
+  all.visit(
+      [&](Condition& /*leaf*/, Constraint& one) { widen_between_integers(one, formula, columns); });
   problem.owners = {model};
   test_model(problem, std::move(all), formula, outputs, where.is_first_revision);
   return problem;

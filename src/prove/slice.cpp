@@ -43,6 +43,7 @@ std::vector<std::size_t> choose_axes(const Domain& domain, const SliceParameters
 }
 
 std::string short_text(const Variable& variable, double value) {
+  if (variable.is_categorical()) return variable.fixed_at(value).category.value_or("");
   return variable.calendar == Calendar::none ? fmt::format("{:g}", value) : variable.spell(value);
 }
 
@@ -52,8 +53,10 @@ std::vector<std::optional<double>> choose_point(const Domain& domain,
                                                 const SliceParameters& given) {
   std::vector<std::optional<double>> point;
   for (const Variable& variable : domain)
-    point.push_back(given.projects ? std::nullopt
-                                   : std::optional(midpoint(variable.middle()) + 0.0));
+    point.push_back(
+        given.projects
+            ? std::nullopt
+            : std::optional(variable.fixed_at(midpoint(variable.middle())).lower.lo + 0.0));
   for (const std::size_t axis : axes) point[axis].reset();
   for (const std::string& list : given.at) {
     for (const std::string& setting : split(list, ',')) {
@@ -64,7 +67,15 @@ std::vector<std::optional<double>> choose_point(const Domain& domain,
       if (sign == std::string::npos) throw unfit();
       const std::string name(trimmed(setting.substr(0, sign)));
       const std::size_t i = variable_named(domain, name, "--at");
-      const auto value = parse_value(split(setting, '=').back(), domain[i].calendar);
+      const std::vector<std::string>& categories = domain[i].categories;
+      const std::string typed = split(setting, '=').back();
+      const auto value =
+          categories.empty()
+              ? parse_value(typed, domain[i].calendar)
+              : static_cast<double>(std::ranges::find(categories, typed) - categories.begin());
+      if (!categories.empty() && std::ranges::count(categories, typed) == 0)
+        throw InputError(fmt::format("--at: {} has no category {}; it has {}", name,
+                                     quoted_text(typed), some_of(categories)));
       if (!value) throw unfit();
       if (std::ranges::count(axes, i) > 0)
         throw InputError(fmt::format("--at: {} is an axis; choose others with --axes", name));
@@ -85,7 +96,11 @@ std::uint64_t position_of(double value, const Variable& variable) {
 }
 
 Axis axis_of(const Variable& variable) {
-  return {variable.name, midpoint(variable.lower), midpoint(variable.upper), false,
+  std::vector<std::string> key;
+  for (const std::string& category : variable.categories)
+    key.push_back(fmt::format("{} = {}", key.size(), category));
+  return {key.empty() ? variable.name : variable.name + ": " + some_of(key),
+          midpoint(variable.lower), midpoint(variable.upper), variable.is_integer,
           variable.calendar};
 }
 

@@ -175,6 +175,32 @@ def test_a_constrained_model_is_proved_monotone_without_any_ranges():
     assert tessera.verify(model, increasing="age").verdict == "sat"
 
 
+def test_conditions_on_integers_close():
+    model, X = model_of("own boost", "number")
+    cells, _ = grid(X, [0.7])
+    inside = (model.predict(cells) >= 0) & (cells.age + cells.kids == 4)
+    found = tessera.invert(model, where=["y0 >= 0", "age + kids = 4"], range_of=X, gap=1e-6,
+                           fix={"net pay": 0.7}, verdict=True)
+    assert found.share == pytest.approx([inside.mean()] * 2) and found["verdict"] == "somewhere"
+
+
+def test_a_date_in_a_condition():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=366)})
+    model = tessera.TreeClassifier().fit(X, X.day >= "2024-10-01")
+    for limit, verdict in ("2024-09-30", "unsat"), ("2024-10-01", "sat"):
+        found = tessera.verify(model, class_="True", where=f"day <= {limit}", range_of=X)
+        assert found.verdict == verdict
+    assert found.counterexamples == [{"day": "2024-10-01"}]
+
+
+def test_robustness_against_one_other_category():
+    model, X = model_of("xgboost", "binary")
+    rows = X[:60]
+    found = tessera.verify(model, robust=rows, radius={"plan": 1}, allow={"plan": "gold"})
+    changes = model.predict(rows) != model.predict(rows.assign(plan="gold").astype(X.dtypes))
+    assert changes.any() and [row["verdict"] == "sat" for row in found["rows"]] == list(changes)
+
+
 def test_allowed_categories_and_real_columns():
     model, X = model_of("xgboost", "binary")
     cells, _ = grid(X, MIDDLES)

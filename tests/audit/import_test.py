@@ -17,6 +17,7 @@ import tessera
 import xgboost
 from libraries import PLANS, estimator, fitted, table
 from onnxmltools.convert.common.data_types import FloatTensorType
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 
 pytestmark = pytest.mark.filterwarnings("ignore::tessera.Notice")
@@ -153,6 +154,7 @@ def test_every_command_takes_the_files(command, file):
     assert command(f"info {file}")["trees"] == 8
     assert command(f"explain {file}")["importance"][0]["column"] == "age"
     assert command(f"explain {file} rows.csv --row 2")["contributions"]
+    command(f"plot {file} -o tree.svg")
     command(f"report {file} -o page.html")
     command(f"export {file} -o out.onnx --double")
     assert command(f"compare {file} out.onnx --range-of rows.csv")["share"]["upper"] == 0
@@ -167,6 +169,32 @@ def test_an_estimator_that_stopped_early_ends_at_its_best_round(command):
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
     assert_same(model, model, X)
     assert_same("m.json", model, X)
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "histogram"])
+@pytest.mark.parametrize("column", [
+    pd.Series([False, True]), pd.Categorical([False, True]), pd.Categorical([7, 1]),
+    pd.Categorical(["EU", "NA"]), pd.Categorical([" a", " ?"]), pd.Categorical(["1", "5"]),
+])
+def test_columns_that_a_file_could_blur(shell, name, column):
+    X = pd.DataFrame({"my column": pd.Series(column).repeat(150).reset_index(drop=True),
+                      "z": np.arange(300) % 7})
+    if name == "xgboost" and X["my column"].dtype.name == "category" and X.iloc[0, 0] is np.False_:
+        pytest.skip("XGBoost takes no categories that are truth values")
+    model = estimator(name, "binary").fit(X, 1 * (np.arange(300) >= 150))
+    X.to_csv("rows.csv", index=False)
+    for table_ in X, "rows.csv":
+        assert_same(model, model, X, table_)
+        found = tessera.verify(model, ignores="my column", range_of=table_)
+        assert sorted(model.predict(found.frame_like(X))) == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "forest"])
+def test_sparse_rows(shell, name):
+    X = sparse.random(500, 6, 0.4, "csr", random_state=0)
+    X.data[::9] = 0
+    model = estimator(name, "number").fit(X, X.getnnz(axis=1))
+    assert_same(model, model, X)
 
 
 def test_an_estimator_has_its_own_classes():
@@ -237,6 +265,9 @@ def test_our_own_export_comes_back(command, kind, task):
     ("xgboost", {"objective": "count:poisson"}, "count:poisson"),
     ("xgboost", {"missing": -1}, "missing=-1"),
     ("xgboost", {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}, "targets"),
+    ("xgboost", {"objective": "reg:logistic"}, "reg:logistic"),
+    ("xgboost", {"objective": "binary:logistic"}, "predicts numbers"),
+    ("lightgbm", {"objective": "cross_entropy"}, "cross_entropy"),
     ("lightgbm", {"objective": "tweedie"}, "tweedie"),
     ("lightgbm", {"reg_sqrt": True}, "sqrt"),
     ("lightgbm", {"linear_tree": True}, "linear_tree"),
@@ -245,7 +276,7 @@ def test_our_own_export_comes_back(command, kind, task):
 ])
 def test_what_cannot_be_represented_is_refused_by_name(name, options, cause):
     X, labels = table()
-    model = estimator(name, "number", **options).fit(X, np.exp(labels["number"]))
+    model = estimator(name, "number", **options).fit(X, np.exp(labels["number"]) / 20)
     with pytest.raises(tessera.InputError, match=cause):
         tessera.run("predict", model, X)
 

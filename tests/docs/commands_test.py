@@ -29,13 +29,15 @@ def follow(shell, source, build, monkeypatch):
         os.chdir(folder)
         return printed
 
-    def run(page, until=None):
+    def run(page, until=None, starts_in_python=False):
         blocks = re.findall(r"^```(\w+)\n(.*?)^```", (source / page).read_text(), re.M | re.S)
         program = ""
         for language, text in blocks:
             if text == until:
                 break
             if language == "python":
+                if starts_in_python and not program:
+                    shell(sys.executable, "-c", text)
                 program += text
             elif language == "console":
                 for line, shown in re.findall(
@@ -61,6 +63,11 @@ def test_the_readme(follow):
 def test_the_page_on_python(follow):
     follow("docs/python.md")
     assert Path("wine.h5").exists()
+
+
+def test_the_worked_audit(follow):
+    follow("docs/audit.md", starts_in_python=True)
+    assert Path("pair.csv").exists() and Path("nearest.csv").exists()
 
 
 def test_the_tutorial(follow):

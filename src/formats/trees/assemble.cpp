@@ -66,6 +66,12 @@ InputError unrepresentable(const std::string& what) {
   return InputError("it has " + what + ", which Tessera cannot represent exactly");
 }
 
+void require_task(TreeEnsemble::Loss loss, bool is_classifier) {
+  if (is_classifier == (loss == TreeEnsemble::Loss::squared))
+    throw unrepresentable(is_classifier ? "classes, but an objective that gives no probabilities"
+                                        : "an objective for classes, but predicts numbers");
+}
+
 Tree linked_tree(std::int64_t root, std::size_t count,
                  const std::function<LinkedNode(std::int64_t)>& node_of) {
   constexpr int max_depth = 1000;

@@ -33,6 +33,8 @@ void set_classes(ImportedTrees& model, std::size_t count, std::vector<std::strin
 void complete(TreeEnsemble& ensemble, const std::vector<int>& outputs = {});
 
 InputError unrepresentable(const std::string& what);
+// An estimator predicts classes or numbers, whatever its objective.
+void require_task(TreeEnsemble::Loss loss, bool is_classifier);
 
 ImportedTrees read_xgboost(const Document& file);
 ImportedTrees read_lightgbm(const std::string& text);

@@ -39,7 +39,9 @@ struct EstimatorTree {
 
 struct EstimatorFile {
   void fields(Archive& a) {
-    a("classes", classes).optional("xgboost", xgboost).optional("lightgbm", lightgbm);
+    a("classes", classes)("has_task", has_task)
+        .optional("xgboost", xgboost)
+        .optional("lightgbm", lightgbm);
     if (!a.has("trees")) return;
     a("names", names)("categories", categories)("bases", bases)("trees", trees);
     a.word("loss", loss, std::array{"none", "squared", "logistic", "softmax"});
@@ -54,6 +56,7 @@ struct EstimatorFile {
   std::vector<double> bases;
   std::vector<EstimatorTree> trees;
   TreeEnsemble::Loss loss = TreeEnsemble::Loss::none;
+  bool has_task = false;  // A Booster has none but its objective.
   bool is_single = false, takes_floats = false;
 };
 
@@ -88,6 +91,7 @@ ImportedTrees read_estimator(const Document& document) {
   if (file.xgboost.is_null() && file.lightgbm.empty()) return read_scikit_learn(file);
   ImportedTrees model =
       file.lightgbm.empty() ? read_xgboost(file.xgboost) : read_lightgbm(file.lightgbm);
+  if (file.has_task) require_task(model.ensemble.loss, !file.classes.empty());
   if (!model.ensemble.target.is_regression())
     set_classes(model, model.ensemble.outputs(), texts_of(file.classes));
   return model;

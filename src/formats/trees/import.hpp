@@ -12,6 +12,7 @@ struct ImportedTrees {
   TreeEnsemble ensemble;
   std::string library;
   bool names_classes = false;  // If not, they are 0, 1, ...
+  double absent_cell = 0;      // what a sparse row leaves out
   std::vector<std::string> notices;
 };
 

@@ -138,7 +138,7 @@ double take_lightgbm_objective(const LightgbmBlock& head, ImportedTrees& model) 
   const std::vector<std::string> words = head.words("objective");
   const std::string name = words.empty() ? "custom" : words[0];
   const std::int64_t classes = head.integers("num_class").at(0);
-  if (name == "binary" || name == "cross_entropy") {
+  if (name == "binary") {
     model.ensemble.loss = logistic;
     set_classes(model, 2);
     return words.size() > 1 ? parse_real(replaced(words[1], "sigmoid:", "")).value_or(NAN) : 1;

@@ -128,7 +128,7 @@ Loss xgboost_loss(const std::string& objective) {
   const std::set<std::string> plain{
       "reg:squarederror",  "reg:linear",      "reg:absoluteerror",  "reg:pseudohubererror",
       "reg:quantileerror", "binary:logitraw", "reg:squaredlogerror"};
-  if (objective == "binary:logistic" || objective == "reg:logistic") return Loss::logistic;
+  if (objective == "binary:logistic") return Loss::logistic;
   if (objective == "multi:softprob" || objective == "multi:softmax") return Loss::softmax;
   if (plain.contains(objective) || objective.starts_with("rank:")) return Loss::squared;
   throw unrepresentable("the objective " + objective + ", whose predictions are no sum of trees");
@@ -171,8 +171,11 @@ ImportedTrees read_xgboost(const Document& document) {
   if (integer_in(file.targets) > 1) throw unrepresentable("several targets");
   ImportedTrees model;
   model.library = "XGBoost";
+  model.absent_cell = NAN;
   TreeEnsemble& ensemble = model.ensemble;
   ensemble.loss = xgboost_loss(file.objective);
+  if (const auto saver = file.attributes.find("scikit_learn"); saver != file.attributes.end())
+    require_task(ensemble.loss, lower_case(saver->second).find("classifier") != std::string::npos);
   ensemble.schema = columns_named(file.names, integer_in(file.columns));
   for (std::size_t i = 0; i < file.types.size(); ++i) {
     datasets::Column& column = ensemble.schema.features.at(i);

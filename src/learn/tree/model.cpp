@@ -114,7 +114,7 @@ class TreeModel : public Model {
   }
 
   [[nodiscard]] std::optional<Diagram> diagram(int depth) const override {
-    if (!own_.is_forest()) return std::nullopt;
+    if (!own_.is_forest() && !own_.history.epochs.empty()) return std::nullopt;
     Diagram diagram = diagram_of(own_, depth);
     diagram.title =
         own_.is_single_tree
@@ -169,11 +169,32 @@ class ImportedModel final : public TreeModel {
         trees_(*trees),
         file_name_(name),
         names_classes_(file.names_classes),
+        absent_cell_(file.absent_cell),
         remarks_(std::move(file.notices)) {
     static_cast<TreeEnsemble&>(trees_) = std::move(file.ensemble);
   }
 
   [[nodiscard]] std::vector<std::string> remarks() const override { return remarks_; }
+  [[nodiscard]] double absent_cell() const override { return absent_cell_; }
+
+  BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
+    if (!batch.is_sparse() || absent_cell_ == 0) return TreeModel::predict(batch, with_scores);
+    BatchPredictions all;
+    const std::size_t most = (1 << 20) / batch.width + 1;
+    for (std::size_t first = 0; first < batch.rows; first += most) {
+      const BatchPredictions own =
+          TreeModel::predict(filled(batch, first, std::min(most, batch.rows - first)), with_scores);
+      all.values.insert(all.values.end(), own.values.begin(), own.values.end());
+      all.scores.insert(all.scores.end(), own.scores.begin(), own.scores.end());
+    }
+    return all;
+  }
+
+  [[nodiscard]] Report explain(const Question& question) const override {
+    if (question.batch == nullptr) return TreeModel::explain(question);
+    const datasets::Batch row = filled(*question.batch, question.row, 1);
+    return TreeModel::explain({question.class_number, question.most, &row, 0});
+  }
   std::vector<std::string> name_classes(const datasets::Readers& readers,
                                         const datasets::Table& table) override {
     return names_classes_ ? std::vector<std::string>()
@@ -187,9 +208,20 @@ class ImportedModel final : public TreeModel {
   }
 
  private:
+  [[nodiscard]] datasets::Batch filled(const datasets::Batch& batch, std::size_t first,
+                                       std::size_t rows) const {
+    datasets::Batch dense{0, rows, batch.width, std::vector(rows * batch.width, absent_cell_)};
+    for (std::size_t row = 0; row < rows; ++row)
+      batch.visit(first + row, [&](std::size_t column, double cell) {
+        dense.values[row * batch.width + column] = cell;
+      });
+    return dense;
+  }
+
   TrainedTrees& trees_;
   std::string file_name_;
   bool names_classes_;
+  double absent_cell_;
   std::vector<std::string> remarks_;
 };
 

@@ -159,10 +159,9 @@ void Audit::read_rows(const AuditParameters& given) {
   notices.insert(notices.end(), table.notices().begin(), table.notices().end());
   schema = table.schema();
   table.read_all([&](const datasets::Batch& batch) {
-    std::vector<double> room;
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      const double* cells = batch.dense_row(row, room);
-      rows.emplace_back(cells, cells + batch.width);
+      Row& cells = rows.emplace_back(batch.width, model->absent_cell());
+      batch.visit(row, [&](std::size_t place, double cell) { cells[place] = cell; });
       if (std::ranges::any_of(rows.back(), [](double cell) { return std::isinf(cell); }))
         throw InputError(table.where(batch.places[row]) +
                          ": a cell is infinite, and so has no neighbourhood");
@@ -203,6 +202,18 @@ void Audit::choose_radii(const AuditParameters& given) {
     }
     if (columns[i].is_integer && radii[i] < 1) stiff.push_back(columns[i].name);
   }
+  const auto outside = std::ranges::count_if(rows, [&](const Row& row) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (is_number(i) &&
+          (row[i] < columns[i].least_value() || row[i] > columns[i].greatest_value()))
+        return true;
+    }
+    return false;
+  });
+  if (outside > 0)
+    notices.push_back(
+        fmt::format("for {} outside the columns' ranges, those are widened to hold the row",
+                    counted(outside, "row")));
   if (!stiff.empty())
     notices.push_back(
         "these columns hold integers, which a radius below 1 does not move (see --real): " +
@@ -221,12 +232,13 @@ Instance Audit::instance(std::size_t row, double reach, bool only_refines) const
         made.region.emplace_back(Variable{whole.name, kernels::point(cell), kernels::point(cell)});
     if (std::isnan(cell)) {
       own = own.fixed_at(cell);
-    } else if (radii[i] > 0 && whole.is_categorical()) {
-      std::vector<double> codes = whole.codes;
+    } else if (radii[i] > 0 && schema.features[i].kind != datasets::Column::Kind::number) {
+      std::vector<double> codes =
+          whole.is_categorical() ? whole.codes : std::vector{whole.lower.lo};
       if (std::ranges::count(codes, cell) == 0) codes.push_back(cell);
       made.centre[i] = static_cast<double>(std::ranges::find(codes, cell) - codes.begin());
       own.set_categories(std::move(codes), {});
-    } else if (radii[i] > 0 && schema.features[i].kind == datasets::Column::Kind::number) {
+    } else if (radii[i] > 0) {
       const double lo = std::min(cell, std::max(cell - reach * radii[i], whole.least_value()));
       const double hi = std::max(cell, std::min(cell + reach * radii[i], whole.greatest_value()));
       own = {whole.name, kernels::point(lo), kernels::point(hi)};

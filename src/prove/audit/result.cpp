@@ -138,7 +138,6 @@ void AuditResult::fields(Archive& a) {
 
 Lines AuditResult::describe() const {
   Lines lines;
-  lines.verbatim(word_of(verdict));
   lines.say(verdict == Verdict::unsat ? "proved"
             : verdict == Verdict::sat ? "refuted"
                                       : "undecided",
@@ -149,7 +148,13 @@ Lines AuditResult::describe() const {
     lines.say("note", "the search is unfinished, or some scores are within rounding of a limit");
   lines.say("boxes", format_count(boxes_evaluated) + " evaluated");
   lines.say("digest", digest);
-  return lines;
+  // The verdict stands alone on the first line, and the rest goes to standard output too.
+  Lines all;
+  all.verbatim(word_of(verdict));
+  for (std::string& line : split(lines.text(), '\n')) {
+    if (!line.empty()) all.verbatim(std::move(line));
+  }
+  return all;
 }
 
 // The model's columns keep their names, so that `predict` takes the table as it is.

@@ -44,7 +44,9 @@ def _xgboost(model: Any) -> dict[str, Any]:
         raise _refusal(model, f"missing={model.missing} in place of NaN")
     whole = json.loads((model.get_booster() if is_estimator else model).save_raw("json"))
     whole["learner"]["attributes"].pop("scikit_learn", None)
-    whole["learner"]["attributes"] |= {"scikit_learn": ""} if is_estimator else {}
+    if is_estimator:
+        task = "classifier" if hasattr(model, "classes_") else "regressor"
+        whole["learner"]["attributes"]["scikit_learn"] = task
     return {"xgboost": whole}
 
 
@@ -169,5 +171,6 @@ def imported(model: Any) -> _core.File:
     else:
         described = _scikit_learn(model)
     described |= {"tessera_estimator": 1, "classes": getattr(model, "classes_", [])}
+    described["has_task"] = hasattr(model, "fit")
     text = json.dumps(described, default=lambda array: array.tolist())
     return _core.File.of(text.encode(), f"{type(model).__name__}.json")

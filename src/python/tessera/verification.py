@@ -8,8 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._calls import Result, run
-from ._kinds import Communicator, Input, Path, Progress
+from ._kinds import Communicator, Input, Path, Progress, Table
 from .options import VerifyOptions
+
+
+def _typed_like(column: Any, cells: Any) -> Any:
+    """A number stays a float if the column's type cannot hold it."""
+    if column.dtype.name == "category" or column.dtype.kind == "b":
+        values = column.cat.categories if column.dtype.kind != "b" else [False, True]
+        spelt = {str(one).removesuffix(".0"): one for one in values}
+        spelt |= {str(int(one)): one for one in values if isinstance(one, bool)}
+        typed = cells.map(lambda cell: spelt.get(str(cell).removesuffix(".0"), cell))
+        return typed.astype(column.dtype)
+    if column.dtype.kind not in "iuf":
+        return cells.astype(column.dtype)
+    numbers = cells.astype(float)
+    is_whole = ((numbers % 1 == 0) & (numbers.abs() < 2**63)).all()
+    return numbers.astype("int64") if column.dtype.kind != "f" and is_whole else numbers
 
 
 class Verification(Result):
@@ -35,6 +50,15 @@ class Verification(Result):
         witnesses = [one["witness"] for one in [self, *self.get("rows", [])] if "witness" in one]
         rows = [row for witness in witnesses for row in witness.get("rows", [])]
         return [dict(zip(self["names"], row, strict=True)) for row in rows]
+
+    def frame_like(self, X: Table) -> Table:
+        """The counterexamples as a pandas frame, with the names and the types of X's columns."""
+        rows = [list(row.values()) for row in self.counterexamples]
+        frame = type(X)(rows, columns=self["names"], dtype=object)
+        own = {str(name).replace(" ", "_"): name for name in X.columns}
+        names = [own.get(name.replace(" ", "_")) for name in self["names"]]
+        frame.columns = X.columns if None in names else names
+        return frame.apply(lambda cells: _typed_like(X[cells.name], cells))
 
     @property
     def digest(self) -> str:
