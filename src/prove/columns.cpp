@@ -127,7 +127,7 @@ void respell(std::string& text, const datasets::Schema& schema) {
     const std::string name(trimmed(item.substr(0, sign))), other = replaced(name, " ", "_");
     if (sign < item.size() && name != other && std::ranges::count(names, name) == 0 &&
         std::ranges::count(names, other) > 0)
-      item = other + item.substr(sign);
+      item.replace(0, sign, other);
   }
   text = join(items, ",");
 }

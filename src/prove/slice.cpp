@@ -97,6 +97,7 @@ std::uint64_t position_of(double value, const Variable& variable) {
 
 Axis axis_of(const Variable& variable) {
   std::vector<std::string> key;
+  key.reserve(variable.categories.size());
   for (const std::string& category : variable.categories)
     key.push_back(fmt::format("{} = {}", key.size(), category));
   return {key.empty() ? variable.name : variable.name + ": " + some_of(key),

@@ -16,8 +16,11 @@ MIDDLES = (FACES[1:] + FACES[:-1]) / 2
 PAYS = np.sort(np.r_[FACES[[0, -1]], MIDDLES])
 OURS = {"own tree": "Tree", "own forest": "Forest", "own boost": "Boost", "tsetlin": "Tsetlin"}
 SIZES = {"own tree": {"max_depth": 5}, "tsetlin": {"clauses": 12, "epochs": 5}}
-MODELS = [(name, task) for name in ("xgboost", "lightgbm", "histogram", "forest", "tree", *OURS)
-          for task in ("number", "binary", "three")]
+MODELS = [
+    (name, task)
+    for name in ("xgboost", "lightgbm", "histogram", "forest", "tree", *OURS)
+    for task in ("number", "binary", "three")
+]
 each_model = pytest.mark.parametrize(("name", "task"), MODELS)
 
 
@@ -55,9 +58,10 @@ def test_monotonicity(name, task):
     for axis, column in enumerate(["age", "kids", "net pay"]):
         for way, sign in ("increasing", 1), ("decreasing", -1):
             for ages in (0, 7), (0, 1), (2, 4), (5, 7):
-                steps = sign * np.diff(scores[ages[0]:ages[1] + 1], axis=axis)
-                found = tessera.verify(model, **{way: column}, range_of=X, domain={"age": ages},
-                                       **last_class(task))
+                steps = sign * np.diff(scores[ages[0] : ages[1] + 1], axis=axis)
+                found = tessera.verify(
+                    model, **{way: column}, range_of=X, domain={"age": ages}, **last_class(task)
+                )
                 assert found.verdict == ("sat" if steps.min() < -1e-12 else "unsat")
                 if found.verdict == "sat":
                     pair = like(X, found.counterexamples)
@@ -85,7 +89,7 @@ def test_the_influence_of_a_column(name, task, missing):
                 assert np.diff(score(name, model, pair))[0] == pytest.approx(largest, abs=2e-4)
         for age in range(0 if task == "number" or axis == 0 else 8):
             found = tessera.verify(model, ignores=column, fix={"age": age}, **options)
-            changes = np.ptp(classes[age:age + 1], axis=axis).any()
+            changes = np.ptp(classes[age : age + 1], axis=axis).any()
             assert found.verdict == ("sat" if changes else "unsat")
             assert not changes or np.ptp(model.predict(like(X, found.counterexamples))) > 0
 
@@ -101,9 +105,13 @@ def test_robustness_and_the_nearest_point(name, task):
     margin = 0.61 if task == "number" else None
     found = tessera.verify(model, robust=rows, radius=radii, range_of=X, margin=margin)
     witnesses = iter(found.counterexamples)
-    for (_, row), own, result in zip(rows.iterrows(), model.predict(rows), found["rows"], strict=True):
-        apart = pd.concat([(cells[column] - row[column]).abs() / radius
-                           for column, radius in radii.items()], axis=1).max(axis=1)
+    for (_, row), own, result in zip(
+        rows.iterrows(), model.predict(rows), found["rows"], strict=True
+    ):
+        apart = pd.concat(
+            [(cells[column] - row[column]).abs() / radius for column, radius in radii.items()],
+            axis=1,
+        ).max(axis=1)
         is_alike = cells["net pay"].isna() == np.isnan(row["net pay"])
         is_alike &= (cells.plan == row.plan) if "plan" in X else True
         changes = is_alike & (np.abs(predicted - own) > (margin or 0))
@@ -121,8 +129,10 @@ def sets_of(model, task, cells):
     if task == "number":
         yield {"where": "y0 >= 0.123"}, predicted >= 0.123
         yield {"where": "y0 > 50"}, predicted > 50
-        yield ({"where": "-0.51 < y0 < 0.31 or age >= 6"},
-               (predicted > -0.51) & (predicted < 0.31) | (cells.age >= 6))
+        yield (
+            {"where": "-0.51 < y0 < 0.31 or age >= 6"},
+            (predicted > -0.51) & (predicted < 0.31) | (cells.age >= 6),
+        )
         return
     for one in model.classes_:
         yield {"class_": one}, predicted == one
@@ -139,8 +149,10 @@ def test_volumes_and_their_verdicts(name, task):
         share = pytest.approx(inside.mean(), abs=1e-6)
         exact = tessera.invert(model, range_of=X, **options)
         assert exact.share == (share, share) and exact["ending"] == "exact"
-        inner, boundary = (np.ptp(boxes, axis=2).prod(axis=1).sum() / exact["volume"]["domain"]
-                           for boxes in (exact.inner, exact.boundary))
+        inner, boundary = (
+            np.ptp(boxes, axis=2).prod(axis=1).sum() / exact["volume"]["domain"]
+            for boxes in (exact.inner, exact.boundary)
+        )
         assert inner - 1e-6 <= inside.mean() <= inner + boundary + 1e-6 and boundary <= 0.01
         assert list(exact.locate(cells) == "inner") == list(inside)
         rough = tessera.run("invert", model, range_of=X, gap=0.2, **options)["share"]
@@ -162,7 +174,9 @@ def test_comparisons_match_columns_by_name(name, task):
     other.fit(whole[columns], labels[task])
     cells, _ = grid(table()[0], MIDDLES)
     tolerance = 0.41 if task == "number" else None
-    differs = np.abs(model.predict(cells[X.columns]) - other.predict(cells[columns])) > (tolerance or 0)
+    differs = np.abs(model.predict(cells[X.columns]) - other.predict(cells[columns])) > (
+        tolerance or 0
+    )
     share = pytest.approx(differs.mean(), abs=1e-6)
     for pair in (model, other), (other, model):
         found = tessera.compare(*pair, range_of=whole, tolerance=tolerance, verdict=True)
@@ -179,8 +193,14 @@ def test_conditions_on_integers_close():
     model, X = model_of("own boost", "number")
     cells, _ = grid(X, [0.7])
     inside = (model.predict(cells) >= 0) & (cells.age + cells.kids == 4)
-    found = tessera.invert(model, where=["y0 >= 0", "age + kids = 4"], range_of=X, gap=1e-6,
-                           fix={"net pay": 0.7}, verdict=True)
+    found = tessera.invert(
+        model,
+        where=["y0 >= 0", "age + kids = 4"],
+        range_of=X,
+        gap=1e-6,
+        fix={"net pay": 0.7},
+        verdict=True,
+    )
     assert found.share == pytest.approx([inside.mean()] * 2) and found["verdict"] == "somewhere"
 
 
@@ -217,7 +237,9 @@ def test_thousands_of_columns_and_hundreds_of_categories():
     X = pd.DataFrame(draw.integers(0, 2, (400, 2000))).add_prefix("c")
     X["town"] = pd.Categorical([f"t{number % 150}" for number in range(400)])
     y = X.c7 + X.c1999 + 2 * (X.town.cat.codes % 3 == 0)
-    model = fitted("xgboost", "number")[0].set_params(n_estimators=40, max_cat_threshold=150).fit(X, y)
+    model = (
+        fitted("xgboost", "number")[0].set_params(n_estimators=40, max_cat_threshold=150).fit(X, y)
+    )
     assert tessera.verify(model, increasing="c7", range_of=X).verdict == "unsat"
     row = tessera.verify(model, where="y0 > 3.5", range_of=X).counterexamples
     assert model.predict(pd.DataFrame(row).astype(X.dtypes)) > 3.5

@@ -40,17 +40,31 @@ def thresholds_of(model):
     if isinstance(model, xgboost.XGBModel):
         trees = json.loads(model.get_booster().save_raw("json"))
         trees = trees["learner"]["gradient_booster"]["model"]["trees"]
-        return {(column, float(np.float32(value))) for one in trees for column, value, left in zip(
-            one["split_indices"], one["split_conditions"], one["left_children"], strict=True)
-            if left >= 0}
+        return {
+            (column, float(np.float32(value)))
+            for one in trees
+            for column, value, left in zip(
+                one["split_indices"], one["split_conditions"], one["left_children"], strict=True
+            )
+            if left >= 0
+        }
     if isinstance(model, lightgbm.LGBMModel):
         nodes = model.booster_.trees_to_dataframe().dropna(subset="threshold")
         return set(zip(nodes.split_feature.str[7:].astype(int), nodes.threshold, strict=True))
     if hasattr(model, "_predictors"):
-        return {(node["feature_idx"], node["num_threshold"]) for stage in model._predictors
-                for one in stage for node in one.nodes if not node["is_leaf"]}
-    return {pair for one in np.ravel(getattr(model, "estimators_", [model]))
-            for pair in zip(one.tree_.feature, one.tree_.threshold, strict=True) if pair[0] >= 0}
+        return {
+            (node["feature_idx"], node["num_threshold"])
+            for stage in model._predictors
+            for one in stage
+            for node in one.nodes
+            if not node["is_leaf"]
+        }
+    return {
+        pair
+        for one in np.ravel(getattr(model, "estimators_", [model]))
+        for pair in zip(one.tree_.feature, one.tree_.threshold, strict=True)
+        if pair[0] >= 0
+    }
 
 
 def around_thresholds(X, thresholds):
@@ -63,7 +77,7 @@ def around_thresholds(X, thresholds):
         floats = np.array([np.nextafter(near, -np.inf), near, np.nextafter(near, np.inf)], float)
         points = np.r_[value, floats, (floats[1:] + floats[:-1]) / 2]
         for cell in np.r_[points, np.nextafter(points, -np.inf), np.nextafter(points, np.inf)]:
-            for row in X[number % 40::40]:
+            for row in X[number % 40 :: 40]:
                 rows.append(np.where(np.arange(len(row)) == column, cell, row))
     return np.array(rows)
 
@@ -102,7 +116,9 @@ def test_categories_go_by_name_and_may_be_missing_or_new(name, task):
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm", "histogram"])
 def test_categories_that_are_numbers(shell, name):
     X, labels = table()
-    X["plan"] = X.plan.cat.rename_categories([70, 5, 9, 1000]).cat.reorder_categories([5, 9, 70, 1000])
+    X["plan"] = X.plan.cat.rename_categories([70, 5, 9, 1000]).cat.reorder_categories(
+        [5, 9, 70, 1000]
+    )
     model = estimator(name, "number").fit(X, labels["number"])
     X.to_csv("rows.csv", index=False)
     assert_same(model, model, X)
@@ -112,8 +128,10 @@ def test_categories_that_are_numbers(shell, name):
 def test_codes_of_categories_in_an_array(shell):
     X, labels = table()
     codes = X.assign(plan=X.plan.cat.codes).to_numpy(float)
-    models = [estimator("xgboost", "number", feature_types=list("qqqc")).fit(codes, labels["number"]),
-              estimator("lightgbm", "number").fit(codes, labels["number"], categorical_feature=[3])]
+    models = [
+        estimator("xgboost", "number", feature_types=list("qqqc")).fit(codes, labels["number"]),
+        estimator("lightgbm", "number").fit(codes, labels["number"], categorical_feature=[3]),
+    ]
     codes[::5, 3], codes[1::5, 3] = 11, np.nan
     X.to_csv("names.csv", index=False)
     for model in models:
@@ -122,17 +140,20 @@ def test_codes_of_categories_in_an_array(shell):
             tessera.run("predict", model, "names.csv")
 
 
-@pytest.mark.parametrize(("name", "options"), [
-    ("xgboost", {"booster": "dart", "rate_drop": 0.5}),
-    ("xgboost", {"num_parallel_tree": 3, "subsample": 0.7}),
-    ("xgboost", {"grow_policy": "lossguide", "max_leaves": 5, "base_score": 0.3}),
-    ("lightgbm", {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1}),
-    ("lightgbm", {"boosting_type": "dart"}),
-    ("lightgbm", {"use_missing": False, "sigmoid": 2}),
-    ("lightgbm", {"min_child_samples": 500}),
-    ("boosting", {"init": "zero"}),
-    ("forest", {"min_samples_leaf": 7}),
-])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("xgboost", {"booster": "dart", "rate_drop": 0.5}),
+        ("xgboost", {"num_parallel_tree": 3, "subsample": 0.7}),
+        ("xgboost", {"grow_policy": "lossguide", "max_leaves": 5, "base_score": 0.3}),
+        ("lightgbm", {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1}),
+        ("lightgbm", {"boosting_type": "dart"}),
+        ("lightgbm", {"use_missing": False, "sigmoid": 2}),
+        ("lightgbm", {"min_child_samples": 500}),
+        ("boosting", {"init": "zero"}),
+        ("forest", {"min_samples_leaf": 7}),
+    ],
+)
 @pytest.mark.parametrize("task", TABLES)
 def test_other_ways_to_train(name, task, options):
     model, X = fitted(name, task, **options)
@@ -164,21 +185,30 @@ def test_every_command_takes_the_files(command, file):
 def test_an_estimator_that_stopped_early_ends_at_its_best_round(command):
     X, labels = table()
     model = estimator("xgboost", "number", trees=200, depth=8, early_stopping_rounds=9)
-    model.fit(X[:300], labels["number"][:300], eval_set=[(X[300:], labels["number"][300:])],
-              verbose=False).save_model("m.json")
+    model.fit(
+        X[:300], labels["number"][:300], eval_set=[(X[300:], labels["number"][300:])], verbose=False
+    ).save_model("m.json")
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
     assert_same(model, model, X)
     assert_same("m.json", model, X)
 
 
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm", "histogram"])
-@pytest.mark.parametrize("column", [
-    pd.Series([False, True]), pd.Categorical([False, True]), pd.Categorical([7, 1]),
-    pd.Categorical(["EU", "NA"]), pd.Categorical([" a", " ?"]), pd.Categorical(["1", "5"]),
-])
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([False, True]),
+        pd.Categorical([False, True]),
+        pd.Categorical([7, 1]),
+        pd.Categorical(["EU", "NA"]),
+        pd.Categorical([" a", " ?"]),
+        pd.Categorical(["1", "5"]),
+    ],
+)
 def test_columns_that_a_file_could_blur(shell, name, column):
-    X = pd.DataFrame({"my column": pd.Series(column).repeat(150).reset_index(drop=True),
-                      "z": np.arange(300) % 7})
+    X = pd.DataFrame(
+        {"my column": pd.Series(column).repeat(150).reset_index(drop=True), "z": np.arange(300) % 7}
+    )
     if name == "xgboost" and X["my column"].dtype.name == "category" and X.iloc[0, 0] is np.False_:
         pytest.skip("XGBoost takes no categories that are truth values")
     model = estimator(name, "binary").fit(X, 1 * (np.arange(300) >= 150))
@@ -211,7 +241,9 @@ def runtime(path, X):
 
 
 def our_outputs(path, X):
-    found = tessera.run("predict", path, X, probabilities=bool(tessera.run("info", path)["classes"]))
+    found = tessera.run(
+        "predict", path, X, probabilities=bool(tessera.run("info", path)["classes"])
+    )
     return np.reshape(found.get("probability", found["predictions"]), (len(X), -1))
 
 
@@ -223,29 +255,50 @@ def test_onnx_from_the_converters(shell, name, task):
     model = estimator(name, task, trees=5).fit(X, y)
     if name in ("xgboost", "lightgbm"):
         convert = getattr(onnxmltools, f"convert_{name}")
-        onnx.save(convert(model, initial_types=[("x", FloatTensorType([None, X.shape[1]]))]), "m.onnx")
+        onnx.save(
+            convert(model, initial_types=[("x", FloatTensorType([None, X.shape[1]]))]), "m.onnx"
+        )
     else:
         onnx.save(skl2onnx.to_onnx(model, X), "m.onnx")
     rows = np.r_[X, around_thresholds(X, thresholds_of(model))]
     rows[::5, ::3] = np.nan
-    np.testing.assert_allclose(our_outputs("m.onnx", rows), runtime("m.onnx", rows.astype("f")),
-                               rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(
+        our_outputs("m.onnx", rows), runtime("m.onnx", rows.astype("f")), rtol=1e-5, atol=1e-5
+    )
 
 
 def test_onnx_tree_ensemble_with_every_mode(shell):
     tensor = onnx.numpy_helper.from_array
     node = onnx.helper.make_node(
-        "TreeEnsemble", ["x"], ["y"], domain="ai.onnx.ml", n_targets=1, tree_roots=list(range(7)),
-        nodes_modes=tensor(np.arange(7, dtype=np.uint8)), nodes_featureids=[0] * 4 + [1] * 3,
-        nodes_splits=tensor(np.full(7, 2, "f")), nodes_missing_value_tracks_true=[1, 0] * 3 + [1],
-        membership_values=tensor(np.array([1, 3, np.nan], "f")), nodes_trueleafs=[1] * 7,
-        nodes_falseleafs=[1] * 7, nodes_truenodeids=list(range(7)), nodes_falsenodeids=[7] * 7,
-        leaf_targetids=[0] * 8, leaf_weights=tensor(np.array([1, 2, 4, 8, 16, 32, 64, 0], "f")))
-    x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, size])
-            for name, size in (("x", 2), ("y", 1)))
+        "TreeEnsemble",
+        ["x"],
+        ["y"],
+        domain="ai.onnx.ml",
+        n_targets=1,
+        tree_roots=list(range(7)),
+        nodes_modes=tensor(np.arange(7, dtype=np.uint8)),
+        nodes_featureids=[0] * 4 + [1] * 3,
+        nodes_splits=tensor(np.full(7, 2, "f")),
+        nodes_missing_value_tracks_true=[1, 0] * 3 + [1],
+        membership_values=tensor(np.array([1, 3, np.nan], "f")),
+        nodes_trueleafs=[1] * 7,
+        nodes_falseleafs=[1] * 7,
+        nodes_truenodeids=list(range(7)),
+        nodes_falsenodeids=[7] * 7,
+        leaf_targetids=[0] * 8,
+        leaf_weights=tensor(np.array([1, 2, 4, 8, 16, 32, 64, 0], "f")),
+    )
+    x, y = (
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, size])
+        for name, size in (("x", 2), ("y", 1))
+    )
     sets = [onnx.helper.make_opsetid("ai.onnx.ml", 5), onnx.helper.make_opsetid("", 21)]
-    onnx.save(onnx.helper.make_model(onnx.helper.make_graph([node], "g", [x], [y]),
-                                     opset_imports=sets, ir_version=10), "m.onnx")
+    onnx.save(
+        onnx.helper.make_model(
+            onnx.helper.make_graph([node], "g", [x], [y]), opset_imports=sets, ir_version=10
+        ),
+        "m.onnx",
+    )
     rows = np.array([[a, b] for a in (1, 2, 3, np.nan) for b in (1, 2, 3, 4, np.nan)], "f")
     np.testing.assert_array_equal(our_outputs("m.onnx", rows), runtime("m.onnx", rows))
 
@@ -257,23 +310,28 @@ def test_our_own_export_comes_back(command, kind, task):
     X.assign(y=labels[task]).to_csv("rows.csv", index=False)
     command(f"train {kind} rows.csv -o m.h5")
     command("export m.h5 -o m.onnx")
-    first, second = (command(f"predict {file} rows.csv")["predictions"] for file in ("m.h5", "m.onnx"))
+    first, second = (
+        command(f"predict {file} rows.csv")["predictions"] for file in ("m.h5", "m.onnx")
+    )
     assert first == (pytest.approx(second, abs=1e-5) if task == "number" else second)
 
 
-@pytest.mark.parametrize(("name", "options", "cause"), [
-    ("xgboost", {"objective": "count:poisson"}, "count:poisson"),
-    ("xgboost", {"missing": -1}, "missing=-1"),
-    ("xgboost", {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}, "targets"),
-    ("xgboost", {"objective": "reg:logistic"}, "reg:logistic"),
-    ("xgboost", {"objective": "binary:logistic"}, "predicts numbers"),
-    ("lightgbm", {"objective": "cross_entropy"}, "cross_entropy"),
-    ("lightgbm", {"objective": "tweedie"}, "tweedie"),
-    ("lightgbm", {"reg_sqrt": True}, "sqrt"),
-    ("lightgbm", {"linear_tree": True}, "linear_tree"),
-    ("lightgbm", {"zero_as_missing": True}, "zero_as_missing"),
-    ("histogram", {"loss": "poisson"}, "poisson"),
-])
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("xgboost", {"objective": "count:poisson"}, "count:poisson"),
+        ("xgboost", {"missing": -1}, "missing=-1"),
+        ("xgboost", {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}, "targets"),
+        ("xgboost", {"objective": "reg:logistic"}, "reg:logistic"),
+        ("xgboost", {"objective": "binary:logistic"}, "predicts numbers"),
+        ("lightgbm", {"objective": "cross_entropy"}, "cross_entropy"),
+        ("lightgbm", {"objective": "tweedie"}, "tweedie"),
+        ("lightgbm", {"reg_sqrt": True}, "sqrt"),
+        ("lightgbm", {"linear_tree": True}, "linear_tree"),
+        ("lightgbm", {"zero_as_missing": True}, "zero_as_missing"),
+        ("histogram", {"loss": "poisson"}, "poisson"),
+    ],
+)
 def test_what_cannot_be_represented_is_refused_by_name(name, options, cause):
     X, labels = table()
     model = estimator(name, "number", **options).fit(X, np.exp(labels["number"]) / 20)
@@ -283,7 +341,10 @@ def test_what_cannot_be_represented_is_refused_by_name(name, options, cause):
 
 def test_files_that_are_no_models_say_why(command):
     model, X = fitted("xgboost", "binary")
-    whole, text = model.get_booster().save_raw("json"), fitted("lightgbm", "binary")[0].booster_.model_to_string()
+    whole, text = (
+        model.get_booster().save_raw("json"),
+        fitted("lightgbm", "binary")[0].booster_.model_to_string(),
+    )
     X.to_csv("rows.csv", index=False)
     model.get_booster().dump_model("dump.json", dump_format="json")
     numbers = X.drop(columns="plan")
@@ -294,9 +355,15 @@ def test_files_that_are_no_models_say_why(command):
     Path("loop.json").write_bytes(whole.replace(b'"left_children":[1,', b'"left_children":[0,'))
     Path("cut.txt").write_text(text[:2000])
     Path("m.pkl").write_bytes(pickle.dumps(model))
-    for file, cause in {"dump.json": "save_model", "linear.json": "gblinear", "cut.txt": "truncated",
-                        "accents.json": "ASCII", "cut.json": "truncated", "loop.json": "a tree",
-                        "m.pkl": "pickle"}.items():
+    for file, cause in {
+        "dump.json": "save_model",
+        "linear.json": "gblinear",
+        "cut.txt": "truncated",
+        "accents.json": "ASCII",
+        "cut.json": "truncated",
+        "loop.json": "a tree",
+        "m.pkl": "pickle",
+    }.items():
         assert cause in command(f"predict {file} rows.csv", status=2)
 
 

@@ -14,11 +14,20 @@ PLANS = ["basic", "gold", "plus", "trial"]
 def table(rows=600, seed=0, missing=True):
     """Two integers, a number with few values and a category, with a label of each kind."""
     draw = np.random.default_rng(seed)
-    X = pd.DataFrame({"age": draw.integers(0, 8, rows), "kids": draw.integers(0, 4, rows),
-                      "net pay": draw.choice(np.arange(6) * 0.3 + 0.1, rows),
-                      "plan": pd.Categorical(draw.choice(PLANS, rows), PLANS)})
-    value = (np.sin(X.age) + X["net pay"] * (X.plan == "gold") - 0.3 * X.kids * (X.plan != "plus")
-             + draw.normal(0, 0.3, rows)).to_numpy()
+    X = pd.DataFrame(
+        {
+            "age": draw.integers(0, 8, rows),
+            "kids": draw.integers(0, 4, rows),
+            "net pay": draw.choice(np.arange(6) * 0.3 + 0.1, rows),
+            "plan": pd.Categorical(draw.choice(PLANS, rows), PLANS),
+        }
+    )
+    value = (
+        np.sin(X.age)
+        + X["net pay"] * (X.plan == "gold")
+        - 0.3 * X.kids * (X.plan != "plus")
+        + draw.normal(0, 0.3, rows)
+    ).to_numpy()
     if missing:
         X.loc[(draw.random(rows) < 0.2) & (value > 0), "net pay"] = np.nan
     return X, {"number": value, "binary": 1 * (value > 0), "three": np.digitize(value, [-0.5, 0.4])}
@@ -27,20 +36,42 @@ def table(rows=600, seed=0, missing=True):
 def estimator(name, task, trees=8, depth=3, **more):
     is_number = task == "number"
     kinds = {
-        "xgboost": (xgboost.XGBClassifier, xgboost.XGBRegressor,
-                    {"n_estimators": trees, "enable_categorical": True, "n_jobs": 1}),
-        "lightgbm": (lightgbm.LGBMClassifier, lightgbm.LGBMRegressor,
-                     {"n_estimators": trees, "verbose": -1, "min_data_per_group": 5, "n_jobs": 1,
-                      "learning_rate": 0.3}),
-        "histogram": (ensemble.HistGradientBoostingClassifier,
-                      ensemble.HistGradientBoostingRegressor,
-                      {"max_iter": trees, "learning_rate": 0.3}),
-        "boosting": (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor,
-                     {"n_estimators": trees, "learning_rate": 0.3}),
-        "forest": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor,
-                   {"n_estimators": trees}),
-        "extra": (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor,
-                  {"n_estimators": trees}),
+        "xgboost": (
+            xgboost.XGBClassifier,
+            xgboost.XGBRegressor,
+            {"n_estimators": trees, "enable_categorical": True, "n_jobs": 1},
+        ),
+        "lightgbm": (
+            lightgbm.LGBMClassifier,
+            lightgbm.LGBMRegressor,
+            {
+                "n_estimators": trees,
+                "verbose": -1,
+                "min_data_per_group": 5,
+                "n_jobs": 1,
+                "learning_rate": 0.3,
+            },
+        ),
+        "histogram": (
+            ensemble.HistGradientBoostingClassifier,
+            ensemble.HistGradientBoostingRegressor,
+            {"max_iter": trees, "learning_rate": 0.3},
+        ),
+        "boosting": (
+            ensemble.GradientBoostingClassifier,
+            ensemble.GradientBoostingRegressor,
+            {"n_estimators": trees, "learning_rate": 0.3},
+        ),
+        "forest": (
+            ensemble.RandomForestClassifier,
+            ensemble.RandomForestRegressor,
+            {"n_estimators": trees},
+        ),
+        "extra": (
+            ensemble.ExtraTreesClassifier,
+            ensemble.ExtraTreesRegressor,
+            {"n_estimators": trees},
+        ),
         "tree": (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor, {}),
     }
     *classes, options = kinds[name]

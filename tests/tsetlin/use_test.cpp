@@ -64,9 +64,10 @@ TEST_F(TsetlinUse, EvaluatesWithPrecisionRecallAndConfusion) {
 }
 
 TEST_F(TsetlinUse, ExplainsInTheUsersColumns) {
-  EXPECT_THAT(command("explain tm.h5 --class =yes --top 0").out,
-              testing::ContainsRegex(
-                  "[+][0-9]+ +age > 1[789] and side = north  .[0-9]+ rows, precision 100.0%.\n"));
+  EXPECT_THAT(
+      command("explain tm.h5 --class =yes --top 0").out,
+      testing::ContainsRegex(
+          "[+][0-9]+ +age > 1[789][.]5 and side = north  .[0-9]+ rows, precision 100.0%.\n"));
   const Outcome votes = json("predict tm.h5 people.csv --votes");
   for (const int row : {1, 10, 31}) {
     const Outcome outcome = json(fmt::format("explain tm.h5 people.csv --row {} --top 0", row));

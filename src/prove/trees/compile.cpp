@@ -53,13 +53,17 @@ struct Forest {
   std::array<std::optional<std::array<int, 2>>, 2> roots;  // of itself and of its negative
 };
 
-// A single tree's leaf is compared as it is: 2 holds, 0 fails, and 1 is within rounding.
+// A single tree's leaf is compared as it is. These stand for one within rounding and one that
+// holds, and are as large as any other sum, as the sums of a clause compete for the splits.
+constexpr std::int64_t may_hold = std::int64_t{1} << sum_bits, holds = 2 * may_hold;
 std::int64_t truth_of(Enclosed value, const Literal& literal) {
   const Enclosed own = literal.is_negated ? -value : value;
   const auto reaches = [&](double x, double level) {
     return literal.is_strict ? x > level : x >= level;
   };
-  return reaches(own.lo, literal.level.hi) ? 2 : reaches(own.hi, literal.level.lo) ? 1 : 0;
+  return reaches(own.lo, literal.level.hi)   ? holds
+         : reaches(own.hi, literal.level.lo) ? may_hold
+                                             : 0;
 }
 
 }  // namespace
@@ -87,7 +91,7 @@ Compiled::Compiled(const Question& question) {
       Forest& forest = forests.at(literal.sum.get());
       if (forest.is_one_tree) {
         add_tree(forest.trees[0], [&](Enclosed value) { return truth_of(value, literal); });
-        tables.literals.push_back({roots() - 1, roots(), 1, 2});
+        tables.literals.push_back({roots() - 1, roots(), may_hold, holds});
         continue;
       }
       const std::int64_t sign = literal.is_negated ? -1 : 1;

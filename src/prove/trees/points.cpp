@@ -16,6 +16,7 @@ double plain_value(Enclosed range, bool is_integer) {
 
 std::vector<double> point_in(const Domain& variables, const std::vector<Pick>& picks) {
   std::vector<Enclosed> ranges;
+  ranges.reserve(variables.size());
   for (const Variable& variable : variables)
     ranges.push_back({variable.least_value(), variable.greatest_value()});
   for (const Pick& pick : picks) {
