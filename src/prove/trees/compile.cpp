@@ -55,14 +55,14 @@ struct Forest {
 
 // A single tree's leaf is compared as it is. These stand for one within rounding and one that
 // holds, and are as large as any other sum, as the sums of a clause compete for the splits.
-constexpr std::int64_t may_hold = std::int64_t{1} << sum_bits, holds = 2 * may_hold;
+constexpr std::int64_t unsure_leaf = std::int64_t{1} << sum_bits, true_leaf = 2 * unsure_leaf;
 std::int64_t truth_of(Enclosed value, const Literal& literal) {
   const Enclosed own = literal.is_negated ? -value : value;
   const auto reaches = [&](double x, double level) {
     return literal.is_strict ? x > level : x >= level;
   };
-  return reaches(own.lo, literal.level.hi)   ? holds
-         : reaches(own.hi, literal.level.lo) ? may_hold
+  return reaches(own.lo, literal.level.hi)   ? true_leaf
+         : reaches(own.hi, literal.level.lo) ? unsure_leaf
                                              : 0;
 }
 
@@ -91,7 +91,7 @@ Compiled::Compiled(const Question& question) {
       Forest& forest = forests.at(literal.sum.get());
       if (forest.is_one_tree) {
         add_tree(forest.trees[0], [&](Enclosed value) { return truth_of(value, literal); });
-        tables.literals.push_back({roots() - 1, roots(), may_hold, holds});
+        tables.literals.push_back({roots() - 1, roots(), unsure_leaf, true_leaf});
         continue;
       }
       const std::int64_t sign = literal.is_negated ? -1 : 1;

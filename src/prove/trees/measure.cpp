@@ -134,8 +134,9 @@ class MeasureJob final : public Job {
   [[nodiscard]] Progress progress() const override {
     const auto done = static_cast<double>(state_.evaluated + search_.evaluated());
     if (paves()) {
-      Progress own = paving_->progress();
-      return {own.done, own.total, "paving: " + own.text, done + own.kept.value_or(own.done)};
+      // Its forecast is of the gap, which it need not reach.
+      const Progress own = paving_->progress();
+      return {own.done, 0, "paving: " + own.text, done + own.kept.value_or(own.done)};
     }
     const Enclosed share = state_.anytime.bounds();
     return {done, 0,
