@@ -121,15 +121,13 @@ std::vector<std::string> items_of(const std::vector<std::string>& texts,
 // LightGBM writes a blank in a name as an underscore, and the user may type either.
 void respell(std::string& text, const datasets::Schema& schema) {
   const std::vector<std::string> names = names_of(schema.features);
-  std::vector<std::string> items = split(text, ',');
-  for (std::string& item : items) {
-    const std::size_t sign = std::min(item.find('='), item.size());
-    const std::string name(trimmed(item.substr(0, sign))), other = replaced(name, " ", "_");
-    if (sign < item.size() && name != other && std::ranges::count(names, name) == 0 &&
+  for (const std::string& item : split(text, ',')) {
+    const std::string name(trimmed(item.substr(0, item.find('=')))),
+        other = replaced(name, " ", "_");
+    if (item.find('=') != std::string::npos && std::ranges::count(names, name) == 0 &&
         std::ranges::count(names, other) > 0)
-      item.replace(0, sign, other);
+      text.replace(text.find(item), name.size(), other);
   }
-  text = join(items, ",");
 }
 
 // For each column, the value that --fix gives it.

@@ -182,7 +182,9 @@ def test_rows_without_a_label_count_where_labels_are_not_learnt(command):
     Path("rows.csv").write_text("a,b,y\n0,0,p\n1,1,q\n0,1,p\n1,0,q\n")
     Path("more.csv").write_text("a,b,y\n0,0,p\n1,1,q\n4,5,\n")
     command("train tree rows.csv -o tree.h5")
-    assert command("invert tree.h5 --class p --range-of more.csv")["volume"]["domain"] == 20
+    job = "invert tree.h5 --class p --range-of more.csv"
+    assert command(f"{job} --real all")["volume"]["domain"] == 20
+    assert command(job)["volume"]["domain"] == 30
     Path("blank.csv").write_text("a,b,y\n0,0,\n9,9,\n0,9,\n")
     assert command("train art blank.csv --vigilance 0.9")["categories"] == 3
 

@@ -204,6 +204,13 @@ def test_conditions_on_integers_close():
     assert found.share == pytest.approx([inside.mean()] * 2) and found["verdict"] == "somewhere"
 
 
+def test_a_name_that_lightgbm_writes_with_an_underscore():
+    model, X = model_of("lightgbm", "binary")
+    for option in {"domain": {"age": (0, 7), "net pay": (0.7, 0.7)}}, {"fix": {"net pay": 0.7}}:
+        found = tessera.verify(model, class_=1, range_of=X, **option)
+        assert found.frame_like(X)["net pay"][0] == 0.7
+
+
 def test_a_date_in_a_condition():
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=366)})
     model = tessera.TreeClassifier().fit(X, X.day >= "2024-10-01")

@@ -224,7 +224,9 @@ def test_each_node_has_one_file_of_shards_and_one_log(command, shell, start, sou
     job = f"invert {source}/datasets/griewank.mbx --store all --threads 1"
     command(f"{job} --eps 1e-4 -o alone.h5")
     on_nodes("one:2,two:2", f"{job} --eps 1e-4 -o run.h5 --checkpoint run")
-    assert [shard["ranks"] for shard in record("run", "shards")] == [[0, 2], [1, 3]]
+    # The ranks alternate between the nodes. One that has stolen no boxes has no shard.
+    nodes = [{rank % 2 for rank in shard["ranks"]} for shard in record("run", "shards")]
+    assert nodes == [{0}, {1}]
     assert len(record("run", "segments")) == 2
     assert boxes_in("run.h5") == boxes_in("alone.h5")
     command("resume run -o again.h5", ranks=3)
