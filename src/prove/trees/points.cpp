@@ -24,6 +24,7 @@ std::vector<double> point_in(const Domain& variables, const std::vector<Pick>& p
     ranges[pick.variable] = {pick.lo, pick.hi};
   }
   std::vector<double> point;
+  point.reserve(ranges.size());
   for (std::size_t i = 0; i < ranges.size(); ++i)
     point.push_back(std::isnan(ranges[i].lo) ? NAN
                                              : plain_value(ranges[i], variables[i].is_integer));
