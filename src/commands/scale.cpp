@@ -22,6 +22,20 @@ namespace tessera {
 namespace fs = std::filesystem;
 namespace {
 
+// Networks are sold in bits, so "10Gb" does not pass for bytes here as it does for memory.
+struct Bandwidth {
+  static Bandwidth parse(const std::string& text) {
+    const std::int64_t bytes = text.ends_with('b') ? 0 : parse_size(text).value_or(0);
+    if (bytes == 0)
+      throw InputError("--bandwidth takes bytes a second, as in 1.25G for 10 Gbit/s, not " +
+                       quoted_text(text));
+    return {bytes};
+  }
+  [[nodiscard]] std::string text() const { return std::to_string(bytes); }
+
+  std::int64_t bytes = 0;
+};
+
 // Positive integers, in order and each once.
 struct Counts {
   static Counts parse(const std::string& list) {
@@ -68,9 +82,7 @@ struct ScaleParameters {
         .range(0, 10);
     d("bandwidth", bandwidth, "SIZE",
       "The bytes (not bits) a second that a node can send, such as 1G, for the predictions. The "
-      "default is "
-      "10G.")
-        .as(OptionType::size);
+      "default is 10G.");
     d("efficiency", outlook.efficiency, "SHARE",
       "The study advises the most nodes whose predicted efficiency is at least this.")
         .fraction();
@@ -89,7 +101,7 @@ struct ScaleParameters {
   std::optional<Counts> ranks, nodes;
   Counts sizes{{1}}, predicted{{64, 256, 1024}};
   Outlook outlook;
-  std::optional<std::size_t> bandwidth;
+  std::optional<Bandwidth> bandwidth;
   int repeats = 3;
   bool is_weak = false, submits = false, collects = false;
   std::string folder;
@@ -183,7 +195,7 @@ class Scaler {
   [[nodiscard]] Outlook outlook() const {
     Outlook found = given_.outlook;
     found.ranks = given_.predicted.all;
-    if (given_.bandwidth) found.bandwidth = static_cast<double>(*given_.bandwidth);
+    if (given_.bandwidth) found.bandwidth = static_cast<double>(given_.bandwidth->bytes);
     const bool is_given = is_queued_ || given_.slurm.ranks_per_node || given_.slurm.gpus_per_node;
     const auto here = resources_.device == Resources::Device::cuda
                           ? static_cast<int>(kernels::scan_gpus().visible.size())
