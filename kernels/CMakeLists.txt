@@ -13,12 +13,13 @@ tessera_library(enclosure_kernels SOURCES enclosure/grid.cpp enclosure/network.c
                                           enclosure/steps.cpp
                 CUDA enclosure/cuda_grid.cu enclosure/cuda_network.cu enclosure/cuda_program.cu USES device)
 tessera_cpu_kernel(tessera_enclosure_kernels
-                   "enclosure/cpu_contract.cpp;enclosure/cpu_network.cpp;enclosure/cpu_program.cpp")
+                   "enclosure/cpu_contract.cpp;enclosure/cpu_grid.cpp;enclosure/cpu_network.cpp;enclosure/cpu_program.cpp")
 if(TESSERA_HAS_CUDA)
   # All that enclosure/program_rule.hpp includes.
   set(headers device/intrinsics enclosure/batch enclosure/cell enclosure/instruction
               enclosure/program_rule enclosure/relation interval/angles interval/elementary
-              interval/half interval/interval interval/lanes interval/powers interval/rounding)
+              interval/half interval/interval interval/lanes interval/powers interval/rounding
+              interval/special)
   list(TRANSFORM headers REPLACE "(.+)" "kernels/\\1.hpp")
   list(APPEND headers src/core/rule.hpp)
   list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE header_paths)
@@ -35,13 +36,16 @@ tessera_cpu_kernel(tessera_linalg_kernels linalg/cpu.cpp)
 tessera_library(graph_kernels SOURCES graph/matrix.cpp CUDA graph/cuda.cu USES linalg_kernels)
 tessera_cpu_kernel(tessera_graph_kernels graph/cpu.cpp)
 
-tessera_library(sivia_kernels SOURCES sivia/frontier.cpp sivia/cpu_frontier.cpp
-                CUDA sivia/cuda_frontier.cu USES enclosure_kernels LINKS OpenMP::OpenMP_CXX)
-tessera_cpu_kernel(tessera_sivia_kernels sivia/cpu.cpp)
+tessera_library(sivia_kernels SOURCES sivia/frontier.cpp sivia/cpu_frontier.cpp sivia/projection.cpp
+                CUDA sivia/cuda_frontier.cu sivia/cuda_projection.cu USES enclosure_kernels LINKS OpenMP::OpenMP_CXX)
+tessera_cpu_kernel(tessera_sivia_kernels "sivia/cpu.cpp;sivia/cpu_projection.cpp")
+tessera_library(optimum_kernels SOURCES optimum/batch.hpp CUDA optimum/cuda_decide.cu optimum/cuda_passes.cu USES device)
+tessera_cpu_kernel(tessera_optimum_kernels "optimum/cpu_decide.cpp;optimum/cpu_passes.cpp")
 if(TARGET tessera_sivia_kernels_avx2)
   # Only processors without AVX2 run these, and they are the slowest of all files to optimise.
   target_compile_options(tessera_enclosure_kernels_baseline PRIVATE -O1)
   target_compile_options(tessera_graph_kernels_baseline PRIVATE -O1)
+  target_compile_options(tessera_optimum_kernels_baseline PRIVATE -O1)
   target_compile_options(tessera_sivia_kernels_baseline PRIVATE -O1)
 endif()
 

@@ -45,7 +45,8 @@ struct ContractionRow {
 // A kernel with one value may have these rows after it, which bound f on average. Let p be a side
 // with the largest |slope|, and u and v functions of the other sides, where u has the mean 0. Then
 // f lies within `remainder` of centre + the sum of slope_i t_i + an error between min(u, 0) - |v|
-// and max(u, 0) + |v|. The last two rows bound the root mean squares of u and v over the box.
+// and max(u, 0) + |v|. The last two rows bound the root mean squares of u and v over the box. Both
+// u and |v| are even.
 struct MomentRow {
   enum : int { centre, remainder, u, v, count };
 };
@@ -115,16 +116,17 @@ struct EnclosureShape {
   int scratch_rows = 0;
   double operations = 0;  // the rough cost of one box, which sizes the batches
   bool weighs = false;  // two rows in place of contraction's enclose the box's share of the domain
-  bool has_moments = false;  // the rows of MomentRow stand there
+  bool has_moments = false;     // the rows of MomentRow stand there, before those
+  bool is_probability = false;  // The share is by a distribution.
 
   [[nodiscard]] TESSERA_RULE int contraction_row() const {
     return outputs * rows_per_value(variables);
   }
+  [[nodiscard]] TESSERA_RULE int weight_row() const {
+    return contraction_row() + (has_moments ? MomentRow::count : 0);
+  }
   [[nodiscard]] TESSERA_RULE int bound_rows() const {
-    return contraction_row() + (contracts     ? ContractionRow::sides + 2 * variables
-                                : weighs      ? 2
-                                : has_moments ? MomentRow::count
-                                              : 0);
+    return weight_row() + (contracts ? ContractionRow::sides + 2 * variables : weighs ? 2 : 0);
   }
 };
 

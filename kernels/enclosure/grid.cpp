@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "kernels/enclosure/probability.hpp"
+
 namespace tessera::kernels {
 namespace {
 
@@ -25,39 +27,63 @@ class GridKernel final : public EnclosureKernel<T> {
     view_.faces = faces_.data();
     view_.ends = ends_.data();
     shape_.weighs = true;
-    shape_.scratch_rows += FrameRow::count * shape_.variables;
+    if (!faces[0].nodes.empty()) take_distribution(faces);
+    shape_.scratch_rows += own_rows();
   }
 
   [[nodiscard]] EnclosureShape shape() const override { return shape_; }
 
   void bound(const Batch<T>& batch) const override {
-    const std::ptrdiff_t stride = batch.capacity;
     Batch<T> framed = batch;
     framed.frames = batch.scratch;
-    framed.scratch += FrameRow::count * shape_.variables * stride;
+    framed.scratch += std::ptrdiff_t{own_rows()} * batch.capacity;
     if constexpr (has_cuda) {
       if (device_.gpu) {
-        cuda::frame_boxes(*device_.gpu, view_, shape_, batch);
+        cuda::enter_boxes(*device_.gpu, view_, measure_, shape_.weight_row(), batch);
         inner_->bound(framed);
-        return cuda::fit_affine_bounds(*device_.gpu, shape_, batch);
+        return cuda::leave_boxes(*device_.gpu, view_, measure_, shape_, batch);
       }
     }
-    // The idle lanes of the last vector need frames too.
-    for (int box = 0; box < (*batch.count + 15) / 16 * 16; ++box)
-      frame_box<T>(view_, {batch.cells + box, stride}, {batch.scratch + box, stride},
-                   Reals<T>{batch.bounds + box, stride}.from(shape_.contraction_row()));
+    TESSERA_PICK_ISA(device_.isa, enter_boxes(view_, measure_, shape_.weight_row(), batch));
     inner_->bound(framed);
-    for (int box = 0; box < *batch.count; ++box)
-      fit_affine_bounds<T>(shape_, {batch.scratch + box, stride}, {batch.bounds + box, stride});
+    TESSERA_PICK_ISA(device_.isa, leave_boxes(view_, measure_, shape_, batch));
   }
 
  private:
+  [[nodiscard]] int own_rows() const {
+    return (FrameRow::count + (shape_.is_probability ? MeasureRow::count : 0)) * shape_.variables;
+  }
+
+  void take_distribution(const GridFaces& faces) {
+    std::vector<SideMeasure> nodes;
+    std::vector<Density> densities;
+    std::vector<Interval<double>> loadings;
+    for (std::size_t i = 0; i < faces.size(); ++i) {
+      const GridSide& side = faces[i];
+      measure_.first[i] = static_cast<int>(nodes.size());
+      measure_.levels[i] = std::countr_zero(side.nodes.size()) - 1;
+      measure_.correlated |= side.loadings.empty() ? 0 : 1U << i;
+      nodes.insert(nodes.end(), side.nodes.begin(), side.nodes.end());
+      densities.push_back(side.density);
+      loadings.insert(loadings.end(), side.loadings.begin(), side.loadings.end());
+      loadings.resize((i + 1) * (faces.size() + 1));
+    }
+    measure_.nodes = (nodes_ = Buffer(device_, nodes)).data();
+    measure_.densities = (densities_ = Buffer(device_, densities)).data();
+    measure_.loadings = (loadings_ = Buffer(device_, loadings)).data();
+    shape_.is_probability = true;
+  }
+
   Device device_;
   std::unique_ptr<EnclosureKernel<T>> inner_;
   EnclosureShape shape_;
   Buffer<Interval<double>> faces_;
   Buffer<double> ends_;
   GridView view_{};
+  Buffer<SideMeasure> nodes_;
+  Buffer<Density> densities_;
+  Buffer<Interval<double>> loadings_;
+  ProbabilityView measure_{};
 };
 
 }  // namespace

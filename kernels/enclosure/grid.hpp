@@ -8,12 +8,13 @@
 
 #include "kernels/device/device.hpp"
 #include "kernels/enclosure/batch.hpp"
+#include "kernels/enclosure/density.hpp"
 
 namespace tessera::kernels {
 
 struct GridView {
   const Interval<double>* faces;  // of all sides, in unit coordinates
-  const double* ends;  // the same faces as they are, for the sides that take only integers
+  const double* ends;             // the same faces in the variables' own units
   int first[max_variables];
   int bits[max_variables];
   bool is_integer[max_variables];
@@ -30,23 +31,26 @@ struct GridView {
             add_up(face[0].hi, mul_up(sub_up(face[1].hi, face[0].hi), share))};
   }
 
+  // The same in the variable's own units.
+  [[nodiscard]] TESSERA_RULE Interval<double> end_at(int side, std::uint64_t code) const {
+    const int shift = cell_bits - bits[side];
+    const double* face = ends + first[side] + (code >> shift);
+    const std::uint64_t within = code & ((std::uint64_t{1} << shift) - 1);
+    const double share =
+        static_cast<double>(within) / static_cast<double>(std::uint64_t{1} << shift);
+    return within == 0 ? point(face[0])
+                       : point(face[0]) + (point(face[1]) - point(face[0])) * point(share);
+  }
+
   // Bounds in unit coordinates on the integers of a side, each of which stands for the numbers
   // within a half of it. `unit` gets the length of 1 there.
   [[nodiscard]] TESSERA_RULE Interval<double> integers(int side, std::uint64_t code,
                                                        double& unit) const {
-    const int shift = cell_bits - bits[side];
     const double* own = ends + first[side];
-    const auto at = [&](std::uint64_t end) {
-      const double* face = own + (end >> shift);
-      const std::uint64_t within = end & ((std::uint64_t{1} << shift) - 1);
-      const double share =
-          static_cast<double>(within) / static_cast<double>(std::uint64_t{1} << shift);
-      return within == 0 ? point(face[0])
-                         : point(face[0]) + (point(face[1]) - point(face[0])) * point(share);
-    };
     const double lowest = own[0], highest = own[std::size_t{1} << bits[side]];
-    const Interval<double> whole{std::floor(add_down(at(code - half_width(code)).lo, 0.5)),
-                                 std::ceil(sub_up(at(code + half_width(code)).hi, 0.5))};
+    const Interval<double> whole{
+        std::floor(add_down(end_at(side, code - half_width(code)).lo, 0.5)),
+        std::ceil(sub_up(end_at(side, code + half_width(code)).hi, 0.5))};
     unit = div_up(2.0, highest - lowest);
     return (whole - point(lowest / 2 + highest / 2)) / point((highest - lowest) / 2);
   }
@@ -104,6 +108,10 @@ struct GridSide {
   std::vector<Interval<double>> faces;  // There are 2^k + 1, which run from -1 to 1.
   std::vector<double> ends;             // the same, in the variable's own units
   bool is_integer;
+  // These are for a distribution, as in ProbabilityView.
+  Density density = {};
+  std::vector<SideMeasure> nodes = {};
+  std::vector<Interval<double>> loadings = {};
 };
 
 using GridFaces = std::vector<GridSide>;
@@ -112,14 +120,5 @@ using GridFaces = std::vector<GridSide>;
 template <class T>
 std::unique_ptr<EnclosureKernel<T>> make_grid_kernel(const Device& device, const GridFaces& faces,
                                                      std::unique_ptr<EnclosureKernel<T>> inner);
-
-namespace cuda {
-// The frames are the first rows of the batch's scratch.
-template <class T>
-void frame_boxes(const Gpu& gpu, const GridView& grid, const EnclosureShape& shape,
-                 const Batch<T>& batch);
-template <class T>
-void fit_affine_bounds(const Gpu& gpu, const EnclosureShape& shape, const Batch<T>& batch);
-}  // namespace cuda
 
 }  // namespace tessera::kernels

@@ -15,7 +15,7 @@ enum class Op : std::uint8_t {
   subtract,
   multiply,
   min,
-  max,
+  max,  // For these two, `number` is 1 if the first operand is known to be the result.
   atan2,
   real_power,  // `number` is 1 if the exponent is a constant
   negate,
@@ -37,10 +37,14 @@ enum class Op : std::uint8_t {
   cosh,
   tanh,
   logistic,
+  floor,
+  asinh,
+  acosh,
+  atanh,
+  erf,
   output,
   // Only graphs have the rest.
   relu,
-  erf,
   softplus,
 };
 

@@ -5,6 +5,7 @@
 #include "kernels/enclosure/instruction.hpp"
 #include "kernels/interval/angles.hpp"
 #include "kernels/interval/powers.hpp"
+#include "kernels/interval/special.hpp"
 
 namespace tessera::kernels {
 
@@ -139,6 +140,30 @@ TESSERA_RULE Curve<V> curve_of(Op op, Interval<V> x, int exponent, Interval<V> y
       image = tanh_image(x);
       curve.curvature = -two * image.range * (one - square(image.range));
       break;
+    case Op::floor:
+      image = {empty_if(is_empty(x), Interval<V>{floor_at(x.lo), floor_at(x.hi)}), entire<V>(),
+               entire<V>()};
+      break;
+    case Op::asinh:
+    case Op::acosh:
+    case Op::atanh: {
+      const Area kind = op == Op::asinh ? Area::sinh : op == Op::acosh ? Area::cosh : Area::tanh;
+      if (op == Op::acosh) {
+        curve.over.lo = vmax(x.lo, one.lo);
+        curve.partial = x.lo < one.lo;
+      }
+      if (op == Op::atanh) curve.partial = x.lo <= -one.lo || x.hi >= one.lo;
+      image = area_image(kind, x);
+      const Interval<V> base = square(curve.over) + (op == Op::asinh ? one : -one);
+      curve.curvature =
+          op == Op::atanh ? two * x / square(base) : -curve.over / (base * sqrt_image(base).range);
+      if (op == Op::atanh) curve.curvature = select(curve.partial, entire<V>(), curve.curvature);
+      break;
+    }
+    case Op::erf:
+      image = erf_image(x);
+      curve.curvature = -two * x * slope_of_erf(x);
+      break;
     default:
       image = logistic_image(x);
       curve.curvature = image.range * (one - image.range) * (one - two * image.range);
@@ -218,7 +243,11 @@ TESSERA_RULE Relation<V> relate(Op op, int exponent, const Operand<V>& x, const 
     case Op::negate: return {-x.range, point(-x.centre), -one, V{}, Mask<V>{}};
     case Op::multiply: return relate_product(x, y);
     case Op::min:
-    case Op::max: return relate_extreme(x, y, op == Op::max);
+    case Op::max: {
+      const Relation<V> extreme = relate_extreme(x, y, op == Op::max);
+      return exponent == 0 ? extreme
+                           : Relation<V>{extreme.range, point(x.centre), one, V{}, Mask<V>{}};
+    }
     default: break;
   }
   if (op == Op::atan2 || (op == Op::real_power && exponent == 0))

@@ -26,7 +26,7 @@ class StepsKernel final : public EnclosureKernel<T> {
       if (device_.gpu) return cuda::bound_steps(*device_.gpu, view_, batch);
     }
     for (int box = 0; box < *batch.count; ++box)
-      bound_steps<T>(view_, {batch.cells + box, batch.capacity}, batch.template held_at<T>(box),
+      bound_steps<T>(view_, batch.template sides_at<T>(box), batch.template held_at<T>(box),
                      {batch.bounds + box, batch.capacity});
   }
 

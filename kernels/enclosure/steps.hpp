@@ -18,8 +18,11 @@ struct StepEntry {
   int members = -1;
   std::uint8_t shift = 0;  // from a code to such a cell
   bool above = false, leaf = false;
+  // The side of a correlated variable is not its range, so its frame is compared with `threshold`.
+  bool is_framed = false;
   std::uint64_t face = 0;  // a code of 52 bits, which belongs to the cell below
   double value = 0;
+  Interval<double> threshold{0, 0};  // in unit coordinates
 };
 
 // An output is min(most, offset + scale * the sum of the trees from `first` to `end`).
@@ -39,7 +42,7 @@ struct StepsView {
 
 // A tree's spread counts as the effect of the side of its first test that the box straddles.
 template <class T>
-TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, Reals<T> bounds) {
+TESSERA_RULE void bound_steps(const StepsView& steps, Sides<T> sides, int held, Reals<T> bounds) {
   for (int output = 0; output < steps.outputs; ++output) {
     if ((held & held_bit(output)) != 0) continue;
     const Reals<T> to = bounds.from(output * rows_per_value(steps.variables));
@@ -50,10 +53,16 @@ TESSERA_RULE void bound_steps(const StepsView& steps, Codes<T> cells, int held, 
       Interval<double> range = empty<double>();
       int split_side = -1;
       for (const int end = steps.entries[at].skip; at < end;) {
-        const StepEntry entry = steps.entries[at];
-        const std::uint64_t code = entry.side < 0 ? 0 : widen_code<T>(cells[entry.side]);
+        const StepEntry& entry = steps.entries[at];
+        const std::uint64_t code = entry.side < 0 ? 0 : widen_code<T>(sides.cells[entry.side]);
         bool below = code - half_width(code) < entry.face;
         bool above = code + half_width(code) > entry.face;
+        if (entry.is_framed) {
+          const Interval<double> frame =
+              around<double>(sides.centre(entry.side), sides.radius(entry.side));
+          below = frame.lo <= entry.threshold.hi;
+          above = frame.hi > entry.threshold.lo;
+        }
         if (entry.members >= 0) {
           const auto first = static_cast<int>((code - half_width(code)) >> entry.shift);
           const auto last = static_cast<int>((code + half_width(code) - 1) >> entry.shift);

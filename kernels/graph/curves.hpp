@@ -1,4 +1,4 @@
-// The smooth functions of a graph: those of formulas, erf and softplus. Each gets two lines that
+// The smooth functions of a graph: those of formulas, and softplus. Each gets two lines that
 // enclose it over an interval.
 #pragma once
 
@@ -6,32 +6,6 @@
 #include "kernels/graph/function.hpp"
 
 namespace tessera::kernels::graph {
-
-struct ErfSeries {  // e^(x^2) erf(x) sqrt(pi) / (2 x), in x^2
-  static constexpr double term(int k) {
-    double product = 1;
-    for (int i = 1; i <= k; ++i) product = product * 2 / (2 * i + 1);
-    return product;
-  }
-};
-
-template <class V>
-TESSERA_RULE Interval<V> slope_of_erf(Interval<V> x) {
-  const Interval<V> two_by_root_pi{splat<V>(0x1.20dd750429b6cp0), splat<V>(0x1.20dd750429b6ep0)};
-  return two_by_root_pi * exp_image(-square(x)).range;
-}
-
-// The series' terms are positive. The kth takes k roundings each from its coefficient, from x^2 and
-// from Horner's rule, and up to 6 those after the 104th are under u / 100 of the sum. Beyond 6, erf
-// is within u of 1, where the upper bound at 6 already is.
-template <class V>
-TESSERA_RULE Interval<V> erf_at(V x) {
-  const V size = vmin(vabs(x), splat<V>(6));
-  const V sum = sum_series<ErfSeries, 104, 104>(size * size);
-  Interval<V> y = point(size) * around(sum, sum * units<V>(320)) * slope_of_erf(point(size));
-  y.hi = vmin(y.hi, splat<V>(1));
-  return select(x < V{}, -y, y);
-}
 
 template <class V>
 TESSERA_RULE Interval<V> softplus_at(V x) {
@@ -42,23 +16,14 @@ TESSERA_RULE Interval<V> softplus_at(V x) {
 
 template <class V>
 TESSERA_RULE Curve<V> curve_of(const Function& f, Interval<V> x) {
-  if (f.op != Op::erf && f.op != Op::softplus) {
+  if (f.op != Op::softplus) {
     const int exponent = f.op == Op::power ? static_cast<int>(f.parameter.lo) : 0;
     return kernels::curve_of(f.op, x, exponent, spread<V>(f.parameter));
   }
   Interval<V> ends[2];
-  for (int end = 0; end < 2; ++end) {
-    const V at = end == 0 ? x.lo : x.hi;
-    ends[end] = f.op == Op::erf ? erf_at(at) : softplus_at(at);
-  }
-  Interval<V> curvature;
-  if (f.op == Op::erf) {
-    curvature = constant<V>(-2) * x * slope_of_erf(x);
-  } else {
-    const Interval<V> slope = logistic_image(x).range;
-    curvature = slope * (constant<V>(1) - slope);
-  }
-  return {x, rising(is_empty(x), ends[0], ends[1]), curvature, Mask<V>{}};
+  for (int end = 0; end < 2; ++end) ends[end] = softplus_at(end == 0 ? x.lo : x.hi);
+  const Interval<V> slope = logistic_image(x).range;
+  return {x, rising(is_empty(x), ends[0], ends[1]), slope * (constant<V>(1) - slope), Mask<V>{}};
 }
 
 // Wherever f is defined on an interval, it lies in `range`, and f(x) - slope x lies in `offset`.

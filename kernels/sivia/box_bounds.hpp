@@ -24,6 +24,16 @@ struct RangeStatus {
   Bits<V> held, idle;
 };
 
+// The same for one value that lies in this range.
+template <class V>
+TESSERA_RULE Interval<V> lost_within(Interval<V> range, V partial, TargetInterval<Real<V>> target) {
+  const Mask<V> refuted = is_empty(range) || range.hi < splat<V>(target.outer_lo) ||
+                          range.lo > splat<V>(target.outer_hi);
+  const Mask<V> proved = range.lo >= splat<V>(target.inner_lo) &&
+                         range.hi <= splat<V>(target.inner_hi) && partial == V{};
+  return {refuted ? splat<V>(1) : V{}, refuted || !proved ? splat<V>(1) : V{}};
+}
+
 // N is the number of variables or one more, or else max_variables.
 template <class V, int N>
 struct BoxBounds {
@@ -50,13 +60,10 @@ struct BoxBounds {
     const Mask<V> open = (held & held_bit(output)) == 0;
     if (!any(open)) return point(V{});
     const Reals<V> rows = value(output);
-    const TargetInterval<T> target = plan.targets[output];
-    const Interval<V> range{rows[Row::lo], rows[Row::hi]};
-    const Mask<V> refuted = is_empty(range) || range.hi < splat<V>(target.outer_lo) ||
-                            range.lo > splat<V>(target.outer_hi);
-    const Mask<V> proved = range.lo >= splat<V>(target.inner_lo) &&
-                           range.hi <= splat<V>(target.inner_hi) && rows[Row::partial] == V{};
-    return {open && refuted ? splat<V>(1) : V{}, open && (refuted || !proved) ? splat<V>(1) : V{}};
+    return select(
+        open,
+        lost_within<V>({rows[Row::lo], rows[Row::hi]}, rows[Row::partial], plan.targets[output]),
+        point(V{}));
   }
 
   [[nodiscard]] TESSERA_RULE RangeStatus<V> read_ranges(Bits<V> held) const {

@@ -52,9 +52,10 @@ TESSERA_RULE Mask<V> choose_split(const BoxBounds<V, N>& box, const RangeStatus<
   // A box without volume still gets its turn, as if it were 2^-20 of a regular one.
   const Bits<V> floor_bits =
       decision.depth + 20 < F::bias ? decision.depth + 20 : splat_bits<V>(F::bias - 1);
-  const V size = weighs ? uncertainty * vmax(box.bounds[box.plan.shape.contraction_row() + 1],
-                                             power_of_two<V>(-floor_bits))
-                        : uncertainty;
+  const V least =
+      box.plan.shape.is_probability ? splat<V>(F::smallest_normal) : power_of_two<V>(-floor_bits);
+  const V size =
+      weighs ? uncertainty * vmax(box.bounds[box.plan.shape.weight_row() + 1], least) : uncertainty;
   decision.level = decision.depth * (weighs ? 0 : levels_per_bit) +
                    ((bits_of(one) - bits_of(size)) >> (F::mantissa - 4));
   static_assert(levels_per_bit == 1 << 4);

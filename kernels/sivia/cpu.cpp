@@ -66,7 +66,15 @@ template <class T, class V>
 TESSERA_RULE void weigh_box(const ClassifierPlan<T>& plan, Reals<T> bounds,
                             const Decision<V>& decision, int lane, BatchOutput<T>& out) {
   const auto status = static_cast<int>(in_lane(decision.status, lane));
-  const Reals<T> weight = bounds.from(plan.shape.contraction_row());
+  const Reals<T> weight = bounds.from(plan.shape.weight_row());
+  if (plan.shape.is_probability) {
+    const Interval<double> mass =
+        mass_in_set<T>(status, {weight[0], weight[1]},
+                       {in_lane(decision.share.lo, lane), in_lane(decision.share.hi, lane)});
+    for (int word = TallyTail::surely_mass; mass.hi > 0 && word <= TallyTail::count; ++word)
+      out.tally[tally_words(plan.pass.depth) - word] += mass_digit(word, mass);
+    return;
+  }
   for (int word = TallyTail::inner;
        status != static_cast<int>(BoxStatus::split) && word <= TallyTail::maybe; ++word) {
     out.tally[tally_words(plan.pass.depth) - word] +=

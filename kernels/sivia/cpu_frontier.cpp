@@ -243,6 +243,7 @@ class CpuFrontier final : public Frontier {
     }
     for (int depth = 0; depth <= classifier_.pass.depth; ++depth)
       carry_shares(tally_.data(), depth);
+    carry_masses(tally_.data() + tally_.size());
   }
 
   void share_out() {

@@ -81,8 +81,10 @@ class CudaFrontier final : public Frontier {
       });
     }
     constexpr int block = TallyWord::count * 32;
-    launch(gpu_, {(classifier_.pass.depth + 2LL) * block, block}, gather_tallies,
+    launch(gpu_, {tally_words(classifier_.pass.depth) * 32LL, block}, gather_tallies,
            tally_copies_.data(), tally_.data(), classifier_.pass.depth);
+    if (classifier_.shape.is_probability)
+      launch(gpu_, {32, 32}, carry_tail, tally_.data(), classifier_.pass.depth);
     gpu_.copy(&host_control_, control_.data(), sizeof host_control_);
     // Batches shrink as the room for leaves runs out, and are empty once the stack is.
     if (host_control_.leaves + host_control_.regions > sizes_.leaves / 2 || pending() == 0) {

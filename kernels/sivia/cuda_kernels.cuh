@@ -175,14 +175,20 @@ __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variab
   }
   const unsigned spared = __reduce_add_sync(whole_warp, peeled > 0 ? 2 * peeled - 1 : 0);
   if (lane == 0 && spared > 0) atomicAdd(tally + words - TallyTail::spared, Word{spared});
-  for (int word = TallyTail::inner; plan.shape.weighs && word <= TallyTail::maybe; ++word) {
-    const Reals<T> weight =
-        Reals<T>{batch.bounds + box, batch.capacity}.from(plan.shape.contraction_row());
-    const Word units =
-        warp_sum<3>(live && !split ? weight_units<T>(word, decision.status, {weight[0], weight[1]},
-                                                     decision.share)
-                                   : 0);
-    if (lane == 0 && units > 0) atomicAdd(tally + words - word, units);
+  if (plan.shape.weighs) {
+    const Reals<T> rows =
+        Reals<T>{batch.bounds + box, batch.capacity}.from(plan.shape.weight_row());
+    const Interval<T> weight{rows[0], rows[1]};
+    const Interval<double> mass = mass_in_set(decision.status, weight, decision.share);
+    const bool by_mass = plan.shape.is_probability;
+    for (int word = by_mass ? TallyTail::surely_mass : TallyTail::inner;
+         word <= (by_mass ? TallyTail::count : TallyTail::maybe); ++word) {
+      const Word units =
+          warp_sum<3>(!live || split ? 0
+                      : by_mass      ? mass_digit(word, mass)
+                                : weight_units<T>(word, decision.status, weight, decision.share));
+      if (lane == 0 && units > 0) atomicAdd(tally + words - word, units);
+    }
   }
 
   __syncthreads();
@@ -195,7 +201,8 @@ __global__ void __launch_bounds__(settle_block, sizeof(T) == 4 && N < max_variab
   }
 }
 
-// Moves the blocks' copies into the tally. A block owns a depth, or the tail; a lane owns a copy.
+// Moves the blocks' copies into the tally. A block owns a depth, or part of the tail; a lane owns a
+// copy.
 __global__ void gather_tallies(Word* copies, std::uint64_t* tally, int depth) {
   static_assert(tally_copies == 32);
   const int words = tally_words(depth);
@@ -208,6 +215,10 @@ __global__ void gather_tallies(Word* copies, std::uint64_t* tally, int depth) {
   }
   __syncthreads();
   if (threadIdx.x == 0 && blockIdx.x <= depth) carry_shares(tally, blockIdx.x);
+}
+
+__global__ void carry_tail(std::uint64_t* tally, int depth) {
+  if (thread_index() == 0) carry_masses(tally + tally_words(depth));
 }
 
 // Appends the kept leaves of one status to `rows`, and counts them. A thread owns a leaf.

@@ -126,6 +126,9 @@ struct TallyWord {
   };
 };
 
+// A probability is a sum of digits of 32 bits, of which the first is in units of 2^-16.
+inline constexpr int mass_digits = 7, first_mass_bits = 16;
+
 // These offsets count back from the end of the tally.
 struct TallyTail {
   enum : int {
@@ -137,7 +140,10 @@ struct TallyTail {
     boundary,
     surely,
     maybe,
-    count = maybe
+    // Under a distribution, the digits of the last two stand in their place.
+    surely_mass,
+    maybe_mass = surely_mass + mass_digits,
+    count = maybe_mass + mass_digits - 1
   };
 };
 
@@ -150,6 +156,16 @@ TESSERA_RULE void carry_shares(std::uint64_t* tally, int depth) {
   for (int low = TallyWord::surely_low; low <= TallyWord::maybe_low; low += 2) {
     row[low + 1] += row[low] >> 32U;
     row[low] &= 0xffffffffU;
+  }
+}
+
+// A digit that has fallen below 0 borrows from the one before.
+TESSERA_RULE void carry_masses(std::uint64_t* tally_end) {
+  for (int word = TallyTail::count; word > TallyTail::surely_mass; --word) {
+    if (word == TallyTail::maybe_mass) continue;
+    tally_end[1 - word] +=
+        static_cast<std::uint64_t>(static_cast<std::int64_t>(tally_end[-word]) >> 32);
+    tally_end[-word] &= 0xffffffffU;
   }
 }
 

@@ -8,7 +8,8 @@
 namespace tessera::kernels {
 
 // The words that follow a region's codes. On a model's own grid three more follow, which it adds to
-// the tally's tail: `boundary`, `surely` and `maybe`.
+// the tally's tail: `boundary`, `surely` and `maybe`. Under a distribution, they are the bits of
+// the last two as doubles, and 0.
 struct RegionWords {
   static constexpr int count = 3;
   static constexpr std::uint64_t share_mask = (std::uint64_t{1} << 40) - 1;
@@ -46,7 +47,15 @@ TESSERA_RULE void write_region(const ClassifierPlan<T>& plan, Codes<T> cell, Rea
       share_units_down(share.lo) | word(decision.side) << 40U | word(decision.peel_count) << 48U;
   *to++ = share_units_up(share.hi) | word(decision.level) << 40U;
   if (!plan.shape.weighs) return;
-  const Reals<T> weight = bounds.from(plan.shape.contraction_row());
+  const Reals<T> weight = bounds.from(plan.shape.weight_row());
+  if (plan.shape.is_probability) {
+    const Interval<double> mass =
+        mass_in_set<T>(static_cast<int>(BoxStatus::boundary), {weight[0], weight[1]}, share);
+    to[0] = bits_of(mass.lo);
+    to[1] = bits_of(mass.hi);
+    to[2] = 0;
+    return;
+  }
   for (int tail = TallyTail::boundary; tail <= TallyTail::maybe; ++tail)
     *to++ =
         weight_units<T>(tail, static_cast<int>(BoxStatus::boundary), {weight[0], weight[1]}, share);

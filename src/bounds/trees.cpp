@@ -81,6 +81,10 @@ class Layout {
   StepEntry test_of(const TreeNode& node) {
     const int place = function_.places[node.feature];
     const Variable &input = inputs_[place], &column = function_.columns[place];
+    if (input.is_correlated)
+      return {.side = sides_[place],
+              .is_framed = true,
+              .threshold = (kernels::point(node.threshold) - input.middle()) / input.radius()};
     const int shift = kernels::cell_bits - input.grid_bits();
     if (!column.is_categorical()) {
       const std::uint64_t face =

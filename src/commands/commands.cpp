@@ -19,8 +19,8 @@ const std::vector<JobKind>& job_kinds() {
   static const std::vector<JobKind> all = [] {
     std::vector<JobKind> kinds;
     for (const LearnerKind& learner : learners()) kinds.push_back(learner.job);
-    kinds.insert(kinds.end(),
-                 {invert_kind(), verify_kind(), compare_kind(), validity_kind(), capacity_kind()});
+    kinds.insert(kinds.end(), {invert_kind(), verify_kind(), optimize_kind(), compare_kind(),
+                               validity_kind(), capacity_kind()});
     return kinds;
   }();
   return all;

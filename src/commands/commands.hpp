@@ -87,6 +87,7 @@ JobKind invert_kind();
 JobKind compare_kind();
 JobKind validity_kind();
 JobKind verify_kind();
+JobKind optimize_kind();
 JobKind capacity_kind();
 Command resume_command(const std::vector<JobKind>& kinds);
 Command attend_command();

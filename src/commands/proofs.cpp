@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <list>
 #include "commands/stored.hpp"
+#include "core/blanks.hpp"
 #include "core/files.hpp"
 #include "core/require.hpp"
 #include "core/text.hpp"
@@ -11,7 +12,9 @@
 #include "jobs/record.hpp"
 #include "learn/learners.hpp"
 #include "prove/compare.hpp"
-#include "prove/invert.hpp"
+#include "prove/constants.hpp"
+#include "prove/draft.hpp"
+#include "prove/projection.hpp"
 #include "prove/trees/measure.hpp"
 #include "prove/validity.hpp"
 #include "store/damage.hpp"
@@ -50,17 +53,25 @@ struct InvertParameters {
       "Verify a network against this VNN-LIB file, which gives the domain and the set of "
       "counterexamples. It implies --verdict.")
         .input();
+    d("constants", constants, "DATA", prove::constants_help).input();
+    d("exists", exists, "NAMES",
+      "Project the set: pave the other variables' values for which the condition holds with some "
+      "values of these. Give names with commas between them.");
+    d("forall", forall, "NAMES",
+      "The same, but the condition must hold with all values of these variables.");
     columns.declare(d, true);
+    distribution.declare(d, true);
     search.declare(d);
     d.context(context);
   }
   void enlarge(int factor);
 
   InputContext context;
-  std::string problem, property;
-  std::vector<std::string> where;
+  std::string problem, property, constants;
+  std::vector<std::string> where, exists, forall;
   std::optional<std::string> class_name;
   prove::ColumnChoice columns;
+  prove::DistributionChoice distribution;
   prove::SearchParameters search;
 };
 
@@ -83,6 +94,7 @@ struct CompareParameters {
       "it.")
         .at_least(0);
     columns.declare(d, true);
+    distribution.declare(d, true);
     search.declare(d);
   }
   void enlarge(int factor);
@@ -90,6 +102,7 @@ struct CompareParameters {
   std::string first, second;
   std::optional<double> tolerance;
   prove::ColumnChoice columns;
+  prove::DistributionChoice distribution;
   prove::SearchParameters search;
 };
 
@@ -112,18 +125,56 @@ void tell_other_names(const std::string& path, const InvertParameters& given, Pr
         path, quoted_text(columns[0])));
 }
 
-Problem problem_of(const InvertParameters& given) {
+// The table of a distribution gives the ranges too.
+template <class Parameters>
+prove::ColumnChoice columns_of(const Parameters& given) {
+  prove::ColumnChoice choice = given.columns;
+  if (choice.range_table.empty()) choice.range_table = given.distribution.table;
+  return choice;
+}
+
+prove::Where where_of(const InvertParameters& given) {
+  prove::Where where{
+      given.where, given.context.is_first_revision, {}, {}, given.distribution.given};
+  std::ranges::copy(given.distribution.versus, std::back_inserter(where.others));
+  where.constants =
+      prove::constants_for(given.constants, given.problem, where.texts(), given.context);
+  return where;
+}
+
+prove::Event plain_event(const InvertParameters& given) {
+  const prove::Where whole = where_of(given);
+  require(!given.distribution.is_given() || given.problem.empty() || !is_pipe(given.problem),
+          "with a distribution the problem is read more than once, so it cannot come from a pipe");
+  const auto problem_of = [given, whole](const prove::Part& part) {
+    prove::Where where = whole;
+    where.part = part;
+    Problem problem =
+        prove::load_problem(given.problem, given.columns.domain, where, given.property);
+    if (is_onnx(given.problem)) tell_other_names(given.problem, given, problem);
+    return problem;
+  };
+  const auto variables = [given, whole] {
+    const Ranges ranges(given.columns.domain);
+    if (!is_onnx(given.problem))
+      return prove::Draft(given.problem, ranges, whole.texts(), whole.constants).domain;
+    Domain inputs = prove::inputs_of_network(read_onnx(given.problem).graph.inputs());
+    ranges.apply_to(inputs);
+    return inputs;
+  };
+  return {problem_of, variables};
+}
+
+prove::Event unprojected_event(const InvertParameters& given) {
   const std::string path = given.problem;
-  const prove::Where where{given.where, given.context.is_first_revision};
-  const bool by_columns = given.class_name || given.columns.is_for_a_model();
+  const bool by_columns = given.class_name || given.columns.is_for_a_model() ||
+                          (is_onnx(path) && !given.distribution.table.empty());
   const bool is_stored = holds_tabular_model(path);
   if (extension_of(path) == ".csv" || extension_of(path) == ".tsv")
     throw InputError(path + " is a table; train a model on it first, as with tessera train tree");
-  if (!is_stored && !by_columns) {
-    Problem problem = prove::load_problem(path, given.columns.domain, where, given.property);
-    if (is_onnx(path)) tell_other_names(path, given, problem);
-    return problem;
-  }
+  require(given.constants.empty() || (!is_stored && !is_onnx(path)),
+          "--constants is for a formula");
+  if (!is_stored && !by_columns) return plain_event(given);
   if (!is_stored && !is_onnx(path))
     throw InputError(
         "--class, --fix, --range-of and the other options on columns are for a model; fix a "
@@ -146,22 +197,56 @@ Problem problem_of(const InvertParameters& given) {
     throw InputError(
         "on a classifier of one output, --where goes without --class, --fix and --range-of; "
         "fix an input as in --domain x0=1");
-  datasets::Schema schema = model->schema();
-  const prove::Facts facts = facts_about({model.get()}, schema, given.columns);
-  const Domain columns = choose_columns(schema, facts, given.columns, prove::Ranging::bounded);
-  Problem problem = prove::model_problem(
-      model->enclosure(columns, prove::in_order(columns.size())), columns,
+  const prove::ColumnChoice choice = columns_of(given);
+  const prove::Facts facts = facts_about({model.get()}, model->schema(), choice);
+  const std::optional<int> answer =
       given.class_name ? std::optional(target.class_named(*given.class_name, "--class"))
-                       : std::nullopt,
-      where);
-  problem.owners.push_back(model);
-  std::ranges::copy(model->remarks(), std::back_inserter(problem.notices));
-  return problem;
+                       : std::nullopt;
+  const auto columns_under = [=](prove::Ranging ranging, const Component* distribution) {
+    datasets::Schema schema = model->schema();
+    return choose_columns(schema, facts, choice, ranging, distribution);
+  };
+  const auto problem_of = [=](const prove::Part& part) {
+    const Domain columns = columns_under(prove::Ranging::bounded, part.distribution);
+    Problem problem =
+        prove::model_problem(model->enclosure(columns, prove::in_order(columns.size())), columns,
+                             answer, {given.where, given.context.is_first_revision, part});
+    problem.owners.push_back(model);
+    std::ranges::copy(model->remarks(), std::back_inserter(problem.notices));
+    return problem;
+  };
+  return {problem_of, std::bind_front(columns_under, prove::Ranging::may_be_unbounded, nullptr),
+          model->schema()};
 }
 
-Problem problem_of(const CompareParameters& given) {
+prove::Event event_of(const InvertParameters& given) {
+  require(given.exists.empty() || given.forall.empty(),
+          "--exists and --forall do not go together, as their order would matter");
+  prove::Event event = unprojected_event(given);
+  const bool is_universal = !given.forall.empty();
+  for (const std::string& list : is_universal ? given.forall : given.exists) {
+    // A column's name may hold a comma.
+    const bool is_name =
+        event.schema && std::ranges::count(names_of(event.schema->features), list) > 0;
+    for (const std::string& name : is_name ? std::vector{list} : split(list, ','))
+      event.quantified.emplace_back(trimmed(name));
+  }
+  if (event.quantified.empty()) return event;
+  event.problem = [whole = event.problem, names = event.quantified,
+                   is_universal](const prove::Part& part) {
+    return prove::projected(whole(part), names, is_universal);
+  };
+  return event;
+}
+
+prove::Event event_of(const CompareParameters& given) {
   const prove::NamedModel first = named_model(given.first);
-  return prove::comparison_of(first, named_model(given.second), given.columns, given.tolerance);
+  return prove::comparison_of(first, named_model(given.second), columns_of(given), given.tolerance);
+}
+
+template <class Parameters>
+Problem problem_of(const Parameters& given) {
+  return problem_under(given.distribution, event_of(given));
 }
 
 void InvertParameters::enlarge(int factor) { search.enlarge(problem_of(*this), factor); }
@@ -181,20 +266,30 @@ std::string difference_of_sets(const Document& job, const Document& other) {
 
 // The files that state the problem, by their options.
 std::map<std::string, std::string*> files_of(InvertParameters& given) {
-  return {{"problem", &given.problem}, {"property", &given.property}};
+  return {
+      {"problem", &given.problem}, {"property", &given.property}, {"constants", &given.constants}};
 }
 
 std::map<std::string, std::string*> files_of(CompareParameters& given) {
   return {{"first", &given.first}, {"second", &given.second}};
 }
 
-// Of a table that gave the ranges, it keeps only what the domain shows anyway.
+// Of a table that gave the ranges, it keeps only what the domain shows anyway, and of one that gave
+// constants, the columns that the formula names.
 template <class Parameters>
 std::optional<prove::ProblemSource> source_of(Parameters given, const Domain& inputs) {
   prove::ProblemSource source;
   for (const auto& [option, path] : files_of(given)) {
     if (path->empty()) continue;
-    if (is_pipe(*path)) return std::nullopt;
+    if (!is_borrowed_name(*path) && is_pipe(*path)) return std::nullopt;
+    if constexpr (std::is_same_v<Parameters, InvertParameters>) {
+      if (path == &given.constants) {
+        source.files.push_back(
+            {option, "constants.csv",
+             std::make_shared<const std::string>(prove::csv_of(where_of(given).constants))});
+        continue;
+      }
+    }
     std::optional<std::string> bytes = is_onnx(*path) ? onnx_in_one_file(*path) : read_file(*path);
     if (!bytes) return std::nullopt;
     source.files.push_back(
@@ -225,21 +320,25 @@ JobKind inversion_kind(const CommandHelp& help) {
       help, {{"setup", "search", "store"}, "the boxes, by a tighter goal"});
   kind.make = [](Context& context, Options& options) -> std::unique_ptr<Job> {
     const auto given = options.bind<Parameters>();
+    if (!given.distribution.is_simple()) {
+      const prove::Event event = event_of(given);
+      return prove::make_probability_job(context, given.search, event, {given.distribution, event});
+    }
     Problem problem = problem_of(given);
     problem.difference = difference_of_sets;
-    problem.source = [given, inputs = problem.inputs] { return source_of(given, inputs); };
-    if (prove::trees::suits_search(given.search, problem))
-      return prove::trees::make_measure_job(context, given.search, std::move(problem));
-    return prove::make_inversion(context, given.search, std::move(problem));
+    problem.source = [given, inputs = problem.all_inputs()] { return source_of(given, inputs); };
+    return prove::make_search(context, given.search, std::move(problem));
   };
-  kind.check = [](Context& /*context*/, const Options& options, JobCheck /*how*/) {
+  kind.check = [](Context& context, const Options& options, JobCheck how) {
     const auto given = options.bind<Parameters>();
-    const Problem problem = problem_of(given);
-    if (!prove::trees::suits_search(given.search, problem) || problem.unpaved.empty())
-      static_cast<void>(prove::Settings(given.search, problem));
+    if (given.distribution.is_simple()) return prove::check_search(given.search, problem_of(given));
+    const prove::Event event = event_of(given);
+    if (how.reads_all)
+      prove::make_probability_job(context, given.search, event, {given.distribution, event});
   };
   kind.check_goal = [](const Options& options, const Document& state) {
     const auto given = options.bind<Parameters>();
+    if (!given.distribution.is_simple()) return;  // What it has measured serves any goal.
     if (prove::trees::is_measure_state(state))
       return prove::trees::check_measure_goal(given.search, state);
     const Problem problem = problem_of(given);
@@ -291,6 +390,8 @@ Chart gap_chart(const std::filesystem::path& folder) {
                       "draw; use tessera info",
                       folder.string(), command));
     Chart chart = manifest.state.is_null() ? Chart()
+                  : prove::probability_chart(manifest.state)
+                      ? prove::probability_chart(manifest.state).value_or(Chart())
                   : prove::trees::is_measure_state(manifest.state)
                       ? prove::trees::measure_chart(manifest.state)
                       : manifest.state.as<prove::State>().anytime.chart();

@@ -32,7 +32,11 @@ Condition ConditionParser::member() {
     return tolerant_block();
   }
   Condition found;
-  if (at_group()) {
+  if (!parser_.knows(tokens_.peek().text) && tokens_.accept("not")) {
+    descend();
+    found = member().negated();
+    --depth_;
+  } else if (at_group()) {
     descend();
     tokens_.expect("(");
     found = condition();
@@ -58,28 +62,34 @@ Condition ConditionParser::tolerant_block() {
 std::vector<Condition> ConditionParser::statements() {
   descend();
   std::vector<Condition> found;
+  std::vector<std::string> named;
   while (!tokens_.at("end") && !tokens_.at(Tokens::Kind::end)) {
     const bool block = tokens_.at("for") || tokens_.at("all");
-    tokens_.accept("for") ? read_loop(found) : found.push_back(condition());
+    if (tokens_.accept("for")) {
+      read_loop(found);
+    } else if (names_.at_definition(parser_)) {
+      named.push_back(names_.define_expression(parser_));
+    } else {
+      found.push_back(condition());
+    }
     if (!tokens_.accept(";") && !block && !tokens_.at("end")) throw tokens_.expected("';'");
   }
   tokens_.expect("end");
-  --depth_;
+  // A name from within a block ends with it.
+  if (--depth_ > 0) std::ranges::for_each(named, std::bind_front(&Names::forget, &names_));
   return found;
 }
 
 void ConditionParser::read_loop(std::vector<Condition>& found) {
   const std::string name = names_.declaration(parser_).first;
   tokens_.expect("=");
-  const int first = parser_.whole("a loop's start", -largest_index, largest_index);
-  tokens_.expect(":");
-  const int last = parser_.whole("a loop's end", -largest_index, largest_index);
+  const auto [first, last] = parser_.counter_range();
   tokens_.expect(";");
   const Tokens body = tokens_;
   for (int index = first; index <= last; ++index) {
     tokens_ = body;
-    names_.count_expansion(tokens_);
-    names_.define(name, {{}, {parser_.formula().constant(kernels::point<double>(index))}});
+    parser_.count_expansion();
+    names_.define(name, {Tensor::of(parser_.formula().constant(kernels::point<double>(index)))});
     std::ranges::move(statements(), std::back_inserter(found));
   }
   names_.forget(name);

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+#include <charconv>
 #include <cmath>
-#include <map>
+#include <utility>
 
 namespace tessera {
 namespace {
@@ -14,13 +16,15 @@ using Id = Formula::Id;
 constexpr int max_nesting = 1000;
 constexpr Enclosed pi{0x1.921fb54442d18p1, 0x1.921fb54442d19p1};
 
-const std::map<std::string, Op> functions{
-    {"abs", Op::abs},     {"acos", Op::acos},         {"asin", Op::asin}, {"atan", Op::atan},
-    {"atan2", Op::atan2}, {"cosh", Op::cosh},         {"sign", Op::sign}, {"sinh", Op::sinh},
-    {"tan", Op::tan},     {"cos", Op::cos},           {"exp", Op::exp},   {"ln", Op::log},
-    {"log", Op::log},     {"logistic", Op::logistic}, {"max", Op::max},   {"min", Op::min},
-    {"pow", Op::power},   {"sigmoid", Op::logistic},  {"sin", Op::sin},   {"sqr", Op::square},
-    {"sqrt", Op::sqrt},   {"tanh", Op::tanh}};
+// Gives an error about sizes its place in the text.
+template <class Make>
+auto placed(const Tokens& tokens, const Tokens::Token& where, const Make& make) {
+  try {
+    return make();
+  } catch (const InputError& error) {
+    throw tokens.error(where, error.what());
+  }
+}
 
 bool at_infinity(const Tokens& tokens) {
   return tokens.at("oo") || tokens.at("inf") || tokens.at("infinity");
@@ -86,15 +90,19 @@ Constraint compare(Formula& formula, Id left, const std::string& sign, Id right)
 }
 
 std::vector<Constraint> ExpressionParser::constraint() {
-  Id left = expression();
-  if (tokens_.accept("in")) {
-    const auto [lower, upper] = interval();
-    return {{left, {lower.value}, {upper.value}}};
+  Tensor left = tensor();
+  std::vector<Constraint> chain;
+  if (const Tokens::Token sign = tokens_.peek(); tokens_.accept("in")) {
+    static_cast<void>(combine(sign, left, constants(), [&](Id subject, Id range) {
+      const auto [lower, upper] = ends_of(range);
+      chain.push_back({subject, {lower.value}, {upper.value}});
+      return subject;
+    }));
+    return chain;
   }
   if (!at_comparison(tokens_))
     throw tokens_.expected("an operator, a comparison such as '<=', or 'in'");
-  std::vector<Constraint> chain;
-  const bool is_range = formula_.value_of(left).has_value();
+  const bool is_range = formula_.value_of(left.nodes[0]).has_value();
   while (at_comparison(tokens_)) {
     // Only in a range, such as 1 <= f + g <= 2, is a + at the start of a line surely no new start.
     if (!chain.empty() && sign_opening_line_ && (!is_range || sign_opening_line_->text == "-"))
@@ -102,20 +110,60 @@ std::vector<Constraint> ExpressionParser::constraint() {
                           "this line may go on with the one before or be a constraint of its own; "
                           "end that one with ';', or with this sign");
     sign_opening_line_.reset();
-    const std::string sign = tokens_.take().text;
-    const Id right = expression();
-    chain.push_back(compare(formula_, left, sign, right));
-    left = right;
+    const Tokens::Token sign = tokens_.take();
+    Tensor right = tensor();
+    static_cast<void>(combine(sign, left, right, [&](Id a, Id b) {
+      chain.push_back(compare(formula_, a, sign.text, b));
+      return a;
+    }));
+    left = std::move(right);
   }
   return chain;
 }
 
+void ExpressionParser::count_expansion(std::size_t count) const {
+  constexpr std::size_t max_expansions = 1000000;
+  if ((formula_.expansions += count) > max_expansions)
+    throw tokens_.error(tokens_.peek(),
+                        fmt::format("loops and calls repeat more than {} times in all",
+                                    format_count(max_expansions)));
+}
+
+Tensor ExpressionParser::combine(const Tokens::Token& where, const Tensor& a, const Tensor& b,
+                                 const Combine& each) const {
+  count_expansion(std::max(a.nodes.size(), b.nodes.size()) / 4);
+  placed(tokens_, where, [&] { return zip(a, b, [](Id one, Id /*other*/) { return one; }); });
+  return zip(a, b, each);
+}
+
+Tensor ExpressionParser::constants() {
+  const Tokens::Token start = tokens_.peek();
+  Tensor all = tensor();
+  if (!std::ranges::all_of(all.nodes, [&](Id id) { return formula_.value_of(id).has_value(); }))
+    throw tokens_.error(start, "this must be a number: it has a variable, or may be undefined");
+  return all;
+}
+
 Id ExpressionParser::constant() {
   const Tokens::Token start = tokens_.peek();
-  const Id id = expression();
-  if (!formula_.value_of(id))
-    throw tokens_.error(start, "this must be a number: it has a variable, or may be undefined");
-  return id;
+  const Tensor all = constants();
+  if (!all.is_number()) throw tokens_.error(start, "this must be a number, not " + all.kind());
+  return all.nodes[0];
+}
+
+std::pair<Limit, Limit> ExpressionParser::ends_of(Id constant) const {
+  const Limit itself{formula_.nodes()[constant].value, false, constant};
+  const auto band = formula_.band_of(constant);
+  if (!band) return {itself, itself};
+  const Enclosed rest = band->rest < 0 ? Enclosed{0, 0} : formula_.nodes()[band->rest].value;
+  return {{band->lower + rest, false, band->ends[0]}, {band->upper + rest, false, band->ends[1]}};
+}
+
+std::pair<int, int> ExpressionParser::counter_range() {
+  constexpr int largest = 1000000000;
+  const int first = whole("a loop's start", -largest, largest);
+  tokens_.expect(":");
+  return {first, whole("a loop's end", -largest, largest)};
 }
 
 Enclosed ExpressionParser::number() {
@@ -148,7 +196,7 @@ Limit ExpressionParser::end() {
   return {formula_.nodes()[id].value, false, id};
 }
 
-std::pair<Limit, Limit> ExpressionParser::interval() {
+Id ExpressionParser::interval() {
   const Tokens::Token start = tokens_.peek();
   tokens_.expect("[");
   const Limit lower = end();
@@ -157,42 +205,73 @@ std::pair<Limit, Limit> ExpressionParser::interval() {
   tokens_.expect("]");
   if (lower.value.lo > upper.value.hi || formula_.is_greater(lower.node, upper.node))
     throw tokens_.error(start, "this interval is reversed; put its lower end first");
-  return {lower, upper};
+  if (lower.value.lo == Constraint::infinity || upper.value.hi == -Constraint::infinity)
+    throw tokens_.error(start, "this interval holds no finite number");
+  return formula_.interval(lower.value, upper.value, {lower.node, upper.node});
 }
 
 Id ExpressionParser::expression() {
-  Id value = product();
+  const Tokens::Token start = tokens_.peek();
+  const Tensor value = tensor();
+  if (!value.is_number())
+    throw tokens_.error(
+        start,
+        fmt::format("this has several components, as it is {}; take one, as in x(1), or their sum",
+                    value.kind()));
+  return value.nodes[0];
+}
+
+Tensor ExpressionParser::tensor() {
+  Tensor value = product();
   while (tokens_.at("+") || tokens_.at("-")) {
     if (tokens_.peek().opens_line && nesting_ == 0) sign_opening_line_ = tokens_.peek();
-    const Op op = tokens_.take().text == "+" ? Op::add : Op::subtract;
-    value = formula_.apply(op, value, product());
+    const Tokens::Token sign = tokens_.take();
+    const Op op = sign.text == "+" ? Op::add : Op::subtract;
+    value = combine(sign, value, product(), [&](Id a, Id b) { return formula_.apply(op, a, b); });
   }
   return value;
 }
 
-Id ExpressionParser::product() {
-  Id value = signed_factor(' ');
-  while (tokens_.at("*") || tokens_.at("/")) {
-    const bool times = tokens_.take().text == "*";
+Tensor ExpressionParser::product() {
+  Tensor value = signed_factor(' ');
+  while (tokens_.at("*") || tokens_.at("/") || tokens_.at(".*") || tokens_.at("./")) {
+    const Tokens::Token sign = tokens_.take();
+    const bool times = sign.text.back() == '*';
     if (times && tokens_.at("*")) throw tokens_.error(tokens_.peek(), "write a power with '^'");
-    const Id other = signed_factor(times ? '*' : '/');
-    value = times ? formula_.apply(Op::multiply, value, other) : formula_.divide(value, other);
+    const Tensor other = signed_factor(sign.text.back());
+    if (sign.text == "*" && !value.is_number() && !other.is_number()) {
+      value = placed(tokens_, sign, [&] { return matrix_product(formula_, value, other); });
+      count_expansion(value.nodes.size() * other.rows / 2);
+    } else if (sign.text == "/" && !other.is_vector()) {
+      throw tokens_.error(sign, "a matrix has no inverse here; write ./ to divide entry by entry");
+    } else {
+      value = combine(sign, value, other, [&](Id a, Id b) {
+        return times ? formula_.apply(Op::multiply, a, b) : formula_.divide(a, b);
+      });
+    }
   }
   return value;
 }
 
-Id ExpressionParser::signed_factor(char after) {
+Tensor ExpressionParser::signed_factor(char after) {
   const Tokens::Token start = tokens_.peek();
   if (++nesting_ > max_nesting)
     throw tokens_.error(start, fmt::format("nested more than {} deep", max_nesting));
   const bool is_signed = tokens_.at("-") || tokens_.at("+");
   bool negative = false;
   while (tokens_.at("-") || tokens_.at("+")) negative = negative != (tokens_.take().text == "-");
-  Id value = primary();
-  if (tokens_.at("^")) {
+  Tensor value = primary();
+  while (tokens_.accept("'")) {
+    count_expansion(value.nodes.size() / 16);
+    value = value.transposed();
+  }
+  if (tokens_.at("^") || tokens_.at(".^")) {
     const Tokens::Token sign = tokens_.take();
     if (after == '^') throw tokens_.error(sign, "a^b^c is read both ways; add parentheses");
-    value = raise(value, signed_factor('^'), sign);
+    if (sign.text == "^" && !value.is_vector())
+      throw tokens_.error(sign,
+                          "write a matrix's power as a product, or .^ for that of each entry");
+    value = combine(sign, value, signed_factor('^'), [&](Id a, Id b) { return raise(a, b, sign); });
   }
   // In Ibex a sign takes in all the factors that follow it.
   if (is_signed && (after == '/' || after == '^') && (tokens_.at("*") || tokens_.at("/")))
@@ -202,7 +281,9 @@ Id ExpressionParser::signed_factor(char after) {
                     "as (a{0}{1}b){2}c; add parentheses",
                     after, start.text, tokens_.peek().text));
   --nesting_;
-  return negative ? formula_.apply(Op::negate, value) : value;
+  if (!negative) return value;
+  return combine(start, value, value,
+                 [&](Id a, Id /*same*/) { return formula_.apply(Op::negate, a); });
 }
 
 // Whether a negative base is allowed hangs on whether the exponent is whole. A variable that is
@@ -226,62 +307,83 @@ Id ExpressionParser::raise(Id base, Id exponent, const Tokens::Token& where) {
   return formula_.power(base, formula_.constant(*known));
 }
 
-Id ExpressionParser::primary() {
-  if (tokens_.at(Tokens::Kind::number)) return formula_.decimal(tokens_.take().text);
-  if (tokens_.accept("(")) {
-    const Id value = expression();
-    tokens_.expect(")");
-    return value;
-  }
-  if (tokens_.at("[")) {
+// After a #, Ibex gives the bits of a double.
+Id ExpressionParser::literal() {
+  const Tokens::Token token = tokens_.take();
+  if (token.text[0] != '#') return formula_.decimal(token.text);
+  std::uint64_t bits = 0;
+  const char* end = token.text.data() + token.text.size();
+  const auto read = std::from_chars(token.text.data() + 1, end, bits, 16);
+  if (read.ptr != end || read.ec != std::errc() || !std::isfinite(std::bit_cast<double>(bits)))
+    throw tokens_.error(token,
+                        "a # must be followed by the bits of a finite double, in hexadecimal; a "
+                        "comment starts with //");
+  return formula_.constant(kernels::point(std::bit_cast<double>(bits)));
+}
+
+// A comma puts two parts side by side, and a semicolon puts one above the other.
+Tensor ExpressionParser::list() {
+  Tensor value = tensor();
+  const bool beside = tokens_.at(",");
+  while (tokens_.accept(beside ? "," : ";")) {
     const Tokens::Token start = tokens_.peek();
-    const auto [lower, upper] = interval();
-    if (!std::isfinite(upper.value.hi - lower.value.lo))
-      throw tokens_.error(start, "an interval that stands for a number must be finite");
-    return formula_.interval(lower.value, upper.value);
+    const Tensor more = tensor();
+    placed(tokens_, start, [&] { value.append(more, beside); });
+    count_expansion((beside && value.rows > 1 ? value : more).nodes.size() / 64);
+    formula_.is_revised = formula_.is_revised || (beside && value.rows > 1);
+  }
+  if (tokens_.at(",") || tokens_.at(";"))
+    throw tokens_.error(tokens_.peek(),
+                        "a list takes either ',' or ';'; write a matrix as ((1, 2); (3, 4))");
+  tokens_.expect(")");
+  return value;
+}
+
+std::pair<int, int> ExpressionParser::index_range(int size, int first, const std::string& name) {
+  if (tokens_.accept(":")) return {0, size};
+  const std::string what = name.empty() ? "this index" : "this index of '" + name + "'";
+  const int from = whole(what, first, first + size - 1);
+  return {from - first,
+          (tokens_.accept(":") ? whole(what, from, first + size - 1) : from) - first + 1};
+}
+
+// One index picks entries of a vector, or rows of a matrix.
+Tensor ExpressionParser::index(const Tensor& whole_value, const std::string& name) {
+  std::optional<Tensor> part;
+  while (tokens_.at("(") || tokens_.at("[")) {
+    const Tensor& value = part ? *part : whole_value;
+    const int first = tokens_.take().text == "(" ? 1 : 0;
+    std::pair rows = index_range(value.rows == 1 ? value.columns : value.rows, first, name);
+    std::pair columns{0, value.columns};
+    if ((value.rows > 1 || rows.first == 0) && tokens_.accept(",")) {
+      rows.second = std::min(rows.second, value.rows);
+      columns = index_range(value.columns, first, name);
+    } else if (value.rows == 1) {
+      columns = std::exchange(rows, {0, 1});
+    }
+    tokens_.expect(first == 1 ? ")" : "]");
+    part = value.part(rows, columns);
+  }
+  if (!part) part = whole_value;
+  count_expansion(part->nodes.size() / 256);
+  return *std::move(part);
+}
+
+Tensor ExpressionParser::primary() {
+  if (tokens_.at(Tokens::Kind::number)) return Tensor::of(literal());
+  if (tokens_.at("[")) return Tensor::of(interval());
+  if (tokens_.accept("(")) {
+    const Tensor value = list();
+    return value.is_number() ? value : index(value, "");
   }
   if (!tokens_.at(Tokens::Kind::name)) throw tokens_.expected("a number, a name or '('");
   const Tokens::Token name = tokens_.take();
-  if (const auto found = scope_.read ? scope_.read(name, *this) : std::nullopt) return *found;
+  if (auto found = scope_.read ? scope_.read(name, *this) : std::nullopt) return *std::move(found);
   if (tokens_.at("(")) return call(name);
-  if (const auto found = scope_.find(name.text)) return *found;
-  if (lower_case(name.text) == "pi") return formula_.constant(pi, "pi");
+  if (counters_.contains(name.text)) return Tensor::of(counters_.at(name.text));
+  if (const auto found = scope_.find(name.text)) return Tensor::of(*found);
+  if (lower_case(name.text) == "pi") return Tensor::of(formula_.constant(pi, "pi"));
   throw tokens_.error(name, fmt::format("unknown name '{}'; {}", name.text, scope_.hint));
-}
-
-Id ExpressionParser::call(const Tokens::Token& name) {
-  const auto function = functions.find(lower_case(name.text));
-  if (function == functions.end()) {
-    std::vector<std::string> names;
-    names.reserve(functions.size());
-    for (const auto& known : functions) names.push_back(known.first);
-    throw tokens_.error(name, fmt::format("unsupported function '{}'; the functions are {}",
-                                          name.text, join(names, ", ")));
-  }
-  const Op op = function->second;
-  tokens_.expect("(");
-  Id value = expression();
-  if (op == Op::power) {
-    tokens_.expect(",");
-    value = raise(value, expression(), name);
-  } else if (op == Op::atan2) {
-    tokens_.expect(",");
-    value = formula_.apply(op, value, expression());
-  } else if (op == Op::min || op == Op::max) {
-    tokens_.expect(",");
-    do {
-      value = formula_.apply(op, value, expression());
-    } while (tokens_.accept(","));
-  } else {
-    if (formula_.value_of(value).value_or(Enclosed{}).lo == 1 && scope_.find(name.text))
-      throw tokens_.error(name,
-                          fmt::format("{0}(1) is read both ways, by Ibex as the only component "
-                                      "of your '{0}'; give that another name",
-                                      name.text));
-    value = formula_.apply(op, value);
-  }
-  tokens_.expect(")");
-  return value;
 }
 
 }  // namespace tessera

@@ -10,37 +10,17 @@
 namespace tessera {
 namespace {
 
-using Id = Formula::Id;
-
-constexpr int max_expansions = 1000000;
-constexpr std::size_t max_components = 1000000;
 constexpr const char* body_hint =
     "a function sees only its arguments, its own results and the constants";
 
-// x(1) and x[0] are the first; a matrix takes A(1, 2), A(1)(2) or A[0][1].
-Id component(const Tokens::Token& name, const Names::Value& value, ExpressionParser& parser) {
-  Tokens& tokens = parser.tokens();
-  std::size_t place = 0;
-  for (std::size_t axis = 0; axis < value.shape.size();) {
-    if (!tokens.at("(") && !tokens.at("["))
-      throw tokens.error(
-          name, fmt::format("'{0}' has several components; write them one by one, as in {0}({1})",
-                            name.text, value.shape.size() == 1 ? "1" : "1, 1"));
-    const int first = tokens.take().text == "(" ? 1 : 0;
-    do {
-      const int size = value.shape[axis++];
-      place = place * size +
-              parser.whole("this index of '" + name.text + "'", first, first + size - 1) - first;
-    } while (axis < value.shape.size() && tokens.accept(","));
-    tokens.expect(first == 1 ? ")" : "]");
-  }
-  return value.nodes[place];
+std::size_t size_of(const Names::Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
 }
 
 }  // namespace
 
 struct Names::Function {
-  std::vector<std::pair<std::string, Shape>> parameters;
+  Declarations parameters;
   Names outside;
   Tokens body;
 };
@@ -51,8 +31,9 @@ bool at_keyword(const Tokens& tokens) {
   return std::ranges::any_of(keywords, [&](const char* word) { return tokens.at(word); });
 }
 
-std::size_t size_of(const Names::Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
+Tensor filled(const Names::Shape& shape, Formula::Id node) {
+  return {shape.empty() ? 1 : shape[0], shape.size() < 2 ? 1 : shape[1],
+          std::vector(size_of(shape), node)};
 }
 
 std::pair<std::string, Names::Shape> Names::declaration(ExpressionParser& parser) const {
@@ -63,54 +44,75 @@ std::pair<std::string, Names::Shape> Names::declaration(ExpressionParser& parser
     throw tokens.error(name, fmt::format("'{}' is declared twice", name.text));
   Shape shape;
   while (shape.size() < 2 && tokens.accept("[")) {
-    shape.push_back(parser.whole("a size", 1, static_cast<int>(max_components / size_of(shape))));
+    shape.push_back(
+        parser.whole("a size", 1, static_cast<int>(Tensor::max_entries / size_of(shape))));
     tokens.expect("]");
   }
   return {name.text, shape};
 }
 
-void Names::count_expansion(const Tokens& tokens) const {
-  if (++*expansions_ > max_expansions)
-    throw tokens.error(tokens.peek(),
-                       fmt::format("loops and calls repeat more than {} times in all",
-                                   format_count(max_expansions)));
+bool Names::at_definition(const ExpressionParser& parser) const {
+  Tokens ahead = parser.tokens();
+  const Tokens::Token name = ahead.take();
+  return name.kind == Tokens::Kind::name && ahead.at("=") && !parser.knows(name.text) &&
+         !functions_.contains(name.text) && lower_case(name.text) != "pi";
+}
+
+std::string Names::define_expression(ExpressionParser& parser) {
+  const Tokens::Token start = parser.tokens().peek();
+  std::string name = declaration(parser).first;
+  parser.tokens().expect("=");
+  define(name, {parser.tensor()});
+  unused_[name] =
+      parser.tokens()
+          .error(start,
+                 fmt::format("unknown name '{}', which Ibex takes for a named expression that is "
+                             "never used; declare it under 'variables', or delete this statement",
+                             name))
+          .what();
+  return name;
+}
+
+void Names::require_all_used() const {
+  if (!unused_.empty()) throw InputError(unused_.begin()->second);
 }
 
 Scope Names::scope(std::string hint) const {
   return {[this](const std::string& name) {
             const auto value = values_.find(name);
-            return value == values_.end() ? std::nullopt : std::optional(value->second.nodes[0]);
+            return value == values_.end() ? std::nullopt
+                                          : std::optional(value->second.tensor.nodes[0]);
           },
           std::move(hint), std::bind_front(&Names::compound, this)};
 }
 
-std::optional<Id> Names::compound(const Tokens::Token& name, ExpressionParser& parser) const {
-  if (const auto function = functions_.find(name.text); function != functions_.end())
-    return call(*function->second, parser);
-  const auto value = values_.find(name.text);
+std::optional<Tensor> Names::compound(const Tokens::Token& name, ExpressionParser& parser) const {
+  if (const auto function = functions_.find(name.text); function != functions_.end()) {
+    const Tensor result = call(*function->second, parser);
+    return result.is_number() ? result : parser.index(result, name.text);
+  }
+  const auto found = values_.find(name.text);
+  if (found == values_.end()) return std::nullopt;
+  unused_.erase(name.text);
+  const Value& value = found->second;
+  if (value.takes_index || !value.tensor.is_number()) return parser.index(value.tensor, name.text);
   // A number may share its name with a function of the language.
-  if (value == values_.end() || (value->second.shape.empty() && parser.tokens().at("(")))
-    return std::nullopt;
-  return component(name, value->second, parser);
+  return parser.tokens().at("(") ? std::nullopt : std::optional(value.tensor);
 }
 
-Id Names::call(const Function& function, ExpressionParser& parser) const {
+Tensor Names::call(const Function& function, ExpressionParser& parser) {
   Tokens& tokens = parser.tokens();
-  count_expansion(tokens);
+  parser.count_expansion();
   Names inside = function.outside;
   const char* before = "(";
   for (const auto& [name, shape] : function.parameters) {
     tokens.expect(std::exchange(before, ","));
-    if (shape.empty()) {
-      inside.define(name, {{}, {parser.expression()}});
-      continue;
-    }
-    const auto whole = values_.find(tokens.peek().text);
-    if (whole == values_.end() || whole->second.shape != shape)
-      throw tokens.expected(
-          fmt::format("the name of a vector or matrix of the size of '{}'", name));
-    tokens.take();
-    inside.define(name, whole->second);
+    const Tokens::Token start = tokens.peek();
+    const Tensor given = parser.tensor(), wanted = filled(shape, 0);
+    if (given.rows != wanted.rows || given.columns != wanted.columns)
+      throw tokens.error(start, fmt::format("this is {}, but the size of '{}' is that of {}",
+                                            given.kind(), name, wanted.kind()));
+    inside.define(name, {given, false, !shape.empty()});
   }
   tokens.expect(")");
   Tokens body = function.body;
@@ -118,24 +120,21 @@ Id Names::call(const Function& function, ExpressionParser& parser) const {
   return inside.read_body(inner);
 }
 
-Id Names::read_body(ExpressionParser& parser) {
+Tensor Names::read_body(ExpressionParser& parser) {
   Tokens& tokens = parser.tokens();
   while (!tokens.accept("return")) {
     if (tokens.at("end")) throw tokens.expected("'return'");
-    const auto [name, shape] = declaration(parser);
-    if (!shape.empty()) throw tokens.error(tokens.peek(), "a function's results must be numbers");
-    tokens.expect("=");
-    define(name, {{}, {parser.expression()}});
+    define_expression(parser);
     tokens.expect(";");
   }
-  const Id result = parser.expression();
+  Tensor result = parser.tensor();
   tokens.accept(";");
   tokens.expect("end");
   return result;
 }
 
 // The body is read once on a copy of the formula, to check it and to find its end.
-void Names::define_function(ExpressionParser& parser) {
+Names::Declarations Names::define_function(ExpressionParser& parser) {
   Tokens& tokens = parser.tokens();
   const std::string name = declaration(parser).first;
   Function function{{}, *this, tokens};
@@ -152,12 +151,12 @@ void Names::define_function(ExpressionParser& parser) {
                            &std::pair<std::string, Shape>::first) > 0)
       throw tokens.expected("another name for this argument");
     const auto& [argument, shape] = function.parameters.emplace_back(inside.declaration(checker));
-    inside.define(argument, {shape, std::vector(size_of(shape), scratch.variable(0))});
+    inside.define(argument, {filled(shape, scratch.variable(0)), false, !shape.empty()});
   } while (tokens.accept(","));
   tokens.expect(")");
   function.body = tokens;
   inside.read_body(checker);
-  functions_[name] = std::make_shared<const Function>(std::move(function));
+  return (functions_[name] = std::make_shared<const Function>(std::move(function)))->parameters;
 }
 
 }  // namespace tessera

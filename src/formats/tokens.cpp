@@ -132,12 +132,15 @@ Tokens::Token Tokens::scan() {
     end = end_of_number();
     if (text()[end] == '.' && among(digits, text()[end + 1]))
       throw error(token, "this number has a point too many");
+  } else if (first == '#' && among(name_letters, text()[end])) {
+    token.kind = Kind::number;
+    while (among(name_letters, text()[end])) ++end;
   } else if (among(name_letters, first)) {
     token.kind = Kind::name;
     while (among(name_letters, text()[end])) ++end;
   } else if (first > ' ' && first <= '~') {
     token.kind = Kind::sign;
-    if (among("<>=", first) && text()[end] == '=') ++end;
+    if (among("<>=", first) ? text()[end] == '=' : first == '.' && among("*/^", text()[end])) ++end;
   } else {
     throw error(token,
                 "this character is not ASCII; write signs as -, *, ^, <= and >=, and a model's "

@@ -9,6 +9,23 @@ Condition Condition::any_of(std::vector<Condition> members) {
   return {std::nullopt, std::move(members), spare};
 }
 
+// At most `spare` fail, unless at least one more does.
+Condition Condition::negated() const {
+  std::vector<Condition> parts;
+  for (const Condition& member : members) parts.push_back(member.negated());
+  if (!constraint) {
+    const int others = static_cast<int>(parts.size()) - spare - 1;
+    return {std::nullopt, std::move(parts), others};
+  }
+  const auto flipped = [](const Limit& end) { return Limit{end.value, !end.strict, end.node}; };
+  const Constraint& own = *constraint;
+  if (own.upper.value.lo < Constraint::infinity)
+    parts.push_back({Constraint{own.subject, flipped(own.upper)}});
+  if (own.lower.value.hi > -Constraint::infinity || parts.empty())
+    parts.push_back({Constraint{.subject = own.subject, .upper = flipped(own.lower)}});
+  return any_of(std::move(parts));
+}
+
 void Condition::simplify() {
   if (constraint) return;
   const bool is_choice = spare + 1 == std::ssize(members);

@@ -34,6 +34,8 @@ struct Condition {
   [[nodiscard]] bool always_holds() const {
     return !constraint && static_cast<int>(members.size()) <= spare;
   }
+  // It holds where this one is false, but not where that comes of an undefined value.
+  [[nodiscard]] Condition negated() const;
   // Drops the members that always hold, and joins an `and` within an `and`, or an `or` within an
   // `or`.
   void simplify();

@@ -9,6 +9,7 @@
 #include <queue>
 
 #include "core/error.hpp"
+#include "ir/distribution.hpp"
 
 namespace tessera {
 namespace {
@@ -87,6 +88,9 @@ void Variable::set_grid(std::vector<double> thresholds, bool is_stepwise) {
   lower = point(nearest_value());
   upper = point(std::clamp(nearest_ends[1], upper.lo, upper.hi));
   if (is_fixed()) return;
+  if (is_correlated) thresholds.clear();
+  if (distribution)
+    thresholds.insert(thresholds.end(), distribution->faces.begin(), distribution->faces.end());
   if (is_categorical() || (is_integer && !is_stepwise && width().hi <= max_own_cells)) {
     thresholds.resize(static_cast<std::size_t>(width().hi));
     std::iota(thresholds.begin(), thresholds.end(), least_value());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ inline Enclosed enclose_decimal(const std::string& literal) {
   return {parse_rounded(literal, Rounding::down), parse_rounded(literal, Rounding::up)};
 }
 
+struct SideDistribution;
+
 struct Variable {
   std::string name;
   Enclosed lower, upper;
@@ -33,6 +36,10 @@ struct Variable {
   std::vector<std::string> categories = {};
   std::vector<double> codes = {};
   bool may_be_missing = false, is_missing = false;  // The second is for a fixed one.
+  std::shared_ptr<const SideDistribution> distribution = nullptr;
+  // Its side is then not its own range, but that of one of the independent variables that it is
+  // made of.
+  bool is_correlated = false;
 
   // Whether both ends are one number. It is then a parameter, and no side of any box.
   [[nodiscard]] bool is_fixed() const {
@@ -88,13 +95,19 @@ inline bool has_own_grid(const Domain& domain) {
   return !domain.empty() && !domain[0].faces.empty();
 }
 
+inline bool has_distribution(const Domain& domain) {
+  return !domain.empty() && domain[0].distribution;
+}
+
 inline Domain free_part(Domain inputs) {
   std::erase_if(inputs, [](const Variable& variable) { return variable.is_fixed(); });
   return inputs;
 }
 
+// Under a distribution it is 1.
 inline Enclosed volume_of(const Domain& domain) {
   Enclosed volume = kernels::point(1.0);
+  if (has_distribution(domain)) return volume;
   for (const Variable& variable : domain) volume = volume * variable.width();
   return volume;
 }

@@ -175,6 +175,15 @@ Formula::Id Formula::divide(Id a, Id b) {
   return id;
 }
 
+// Where the test has both signs, the blend alone would reach from 0 to the sum of the two.
+Formula::Id Formula::choose(Id test, Id a, Id b) {
+  const Id step = apply(Op::max, apply(Op::sign, test), constant({0, 0}));
+  const Id rest = apply(Op::subtract, constant({1, 1}), step);
+  const Id blend = apply(Op::add, apply(Op::multiply, rest, a), apply(Op::multiply, step, b));
+  const Id raised = operate({Op::max, blend, apply(Op::min, a, b), 1});
+  return operate({Op::min, raised, apply(Op::max, a, b), 1});
+}
+
 Formula::Id Formula::power(Id base, Id exponent) {
   const auto known = value_of(exponent);
   if (known && known->lo == known->hi && known->lo == std::floor(known->lo) &&

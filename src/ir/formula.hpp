@@ -35,19 +35,22 @@ class Formula {
   struct Band {
     Id rest = -1;
     Enclosed lower{}, upper{};
-    std::vector<Id> intervals = {};  // each as often as it was added, but at most twice
+    std::vector<Id> intervals = {};     // each as often as it was added, but at most twice
+    std::array<Id, 2> ends = {-1, -1};  // the nodes of those ends, if it is one interval as written
   };
 
   // The first input of another model, if there are two. One model bounds a difference of its own.
   int second_model = 0;
   // Whether the readers' first revision took its text for another problem.
   bool is_revised = false;
+  // The loops, calls and operations on vectors that its text has been written out to.
+  std::size_t expansions = 0;
 
   // Numbers with the same `origin`, such as a literal, are known to be equal.
   Id constant(Enclosed value, const std::string& origin = {});
   Id decimal(const std::string& literal);
   // An unknown number between those ends.
-  Id interval(Enclosed lower, Enclosed upper);
+  Id interval(Enclosed lower, Enclosed upper, std::array<Id, 2> ends = {-1, -1});
   // Like that constant, but not known to be equal to it unless it is exact.
   Id copy_of(Id constant);
   Id variable(int number);
@@ -59,6 +62,8 @@ class Formula {
   Id apply(Op op, Id a) { return apply(op, a, a); }
   Id apply(Activation activation, Id a);
   Id divide(Id a, Id b);
+  // It is `a` where the test is at most 0, and else `b`. All three must be defined.
+  Id choose(Id test, Id a, Id b);
   // An integer exponent takes any base. Any other is defined for a positive base, and for 0 if it
   // is itself positive.
   Id power(Id base, Id exponent);

@@ -6,9 +6,9 @@
 
 namespace tessera {
 
-Formula::Id Formula::interval(Enclosed lower, Enclosed upper) {
+Formula::Id Formula::interval(Enclosed lower, Enclosed upper, std::array<Id, 2> ends) {
   const Id id = constant({lower.lo, upper.hi});
-  if (lower.lo < upper.hi) bands_[id] = {-1, lower, upper, {id}};
+  if (lower.lo < upper.hi) bands_[id] = {-1, lower, upper, {id}, ends};
   return id;
 }
 

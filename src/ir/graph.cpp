@@ -71,7 +71,9 @@ std::string name_of(const Graph::Node& node) {
       {Op::tan, "tan"},          {Op::asin, "asin"},
       {Op::acos, "acos"},        {Op::atan, "atan"},
       {Op::sinh, "sinh"},        {Op::cosh, "cosh"},
-      {Op::sign, "sign"}};
+      {Op::sign, "sign"},        {Op::floor, "floor"},
+      {Op::asinh, "asinh"},      {Op::acosh, "acosh"},
+      {Op::atanh, "atanh"}};
   return names.contains(node.function.op) ? names.at(node.function.op) : "function";
 }
 

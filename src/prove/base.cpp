@@ -26,10 +26,10 @@ std::string base_table(int status) { return std::string("base-") + status_names.
 
 }  // namespace
 
-BasePaving::BasePaving(std::size_t variables, bool weighs, int deepest, std::size_t memory)
+BasePaving::BasePaving(std::size_t variables, Weighing weighing, int deepest, std::size_t memory)
     : variables_(variables),
-      width_(kernels::region_width(static_cast<int>(variables), weighs)),
-      weighs_(weighs),
+      width_(kernels::region_width(static_cast<int>(variables), weighing != Weighing::depth)),
+      weighing_(weighing),
       deepest_(deepest),
       memory_(memory / 8),
       closed_(kernels::leaf_statuses, &memory_),
@@ -85,7 +85,7 @@ void BasePaving::clear() {
 void BasePaving::split(std::span<const std::uint64_t> box, int deepest, bool shows, Start& start,
                        kernels::Cells& pending) const {
   const kernels::RegionWords region = words_after(box);
-  start.split.add_region(box, weighs_);
+  start.split.add_region(box, weighing_);
   const int peels =
       region.peel_count() == 0 ? 0 : std::min(region.peel_count(), deepest - depth_of(box));
   std::array<std::uint64_t, kernels::max_variables + 1> row{};
@@ -135,7 +135,7 @@ BasePaving::Start BasePaving::start(const Selection& selection, kernels::Cells& 
     const auto box = box_at(region);
     if (orders_[region] < Keys::all * selection.level && depth_of(box) < selection.depth)
       return split(box, selection.depth, shows, start, pending);
-    start.left.add_region(box, weighs_);
+    start.left.add_region(box, weighing_);
     if (shows && depth_of(box) <= selection.deepest_shown)
       append_box(start.shown[static_cast<int>(kernels::BoxStatus::boundary)], box);
   });

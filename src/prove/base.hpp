@@ -43,7 +43,7 @@ class BasePaving {
   };
 
   // It keeps at most about `memory` bytes in memory, and the rest in temporary files.
-  BasePaving(std::size_t variables, bool weighs, int deepest, std::size_t memory);
+  BasePaving(std::size_t variables, Weighing weighing, int deepest, std::size_t memory);
 
   void add(const kernels::Leaves& leaves);
   void clear();
@@ -72,7 +72,7 @@ class BasePaving {
              kernels::Cells& pending) const;
 
   std::size_t variables_, width_;
-  bool weighs_;
+  Weighing weighing_;
   int deepest_;
   using Words = std::pmr::vector<std::uint64_t>;
 

@@ -20,6 +20,19 @@ std::optional<Enclosed> level_of(const kernels::TargetInterval<T>& target) {
   return std::nullopt;
 }
 
+// The measures of the cells down to a fine level save time, unless the search is one of many.
+void add_distribution(const Problem& problem, const Variable& variable, kernels::GridSide& side) {
+  const SideDistribution& own = *variable.distribution;
+  side.density = own.density;
+  side.nodes = cell_measures(variable, problem.is_part ? 8 : 11);
+  if (!variable.is_correlated) return;
+  side.loadings.resize(problem.domain.size());
+  for (const auto& [name, loading] : own.loadings)
+    side.loadings[std::ranges::find(problem.domain, name, &Variable::name) -
+                  problem.domain.begin()] = loading;
+  side.loadings.push_back(own.offset);
+}
+
 template <class T>
 kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& problem,
                                   const Settings& settings, std::size_t memory) {
@@ -41,6 +54,7 @@ kernels::FrontierPlan<T> plan_for(const kernels::Device& device, const Problem& 
         own.push_back((kernels::point(face) - variable.middle()) / variable.radius());
       own.front() = kernels::point(-1.0);
       own.back() = kernels::point(1.0);
+      if (variable.distribution) add_distribution(problem, variable, faces.back());
     }
     enclosure = kernels::make_grid_kernel<T>(device, faces, std::move(enclosure));
   }
@@ -64,6 +78,11 @@ std::unique_ptr<kernels::Frontier> make_frontier(const kernels::Device& device, 
   return settings.single
              ? kernels::make_frontier(device, plan_for<float>(device, problem, settings, memory))
              : kernels::make_frontier(device, plan_for<double>(device, problem, settings, memory));
+}
+
+kernels::FrontierPlan<double> plan_in_double(const kernels::Device& device, const Problem& problem,
+                                             const Settings& settings) {
+  return plan_for<double>(device, problem, settings, 0);
 }
 
 std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings settings,

@@ -12,6 +12,9 @@ inline constexpr int grid_fan_bits = 8;
 std::unique_ptr<kernels::Frontier> make_frontier(const kernels::Device& device, std::size_t memory,
                                                  const Problem& problem, const Settings& settings);
 
+kernels::FrontierPlan<double> plan_in_double(const kernels::Device& device, const Problem& problem,
+                                             const Settings& settings);
+
 // For each point, the first box around it that is proved inner as the widest side is halved again
 // and again; or nothing. No goal has a part in that.
 std::vector<kernels::Cells> inner_boxes_at(const Problem& problem, Settings settings,

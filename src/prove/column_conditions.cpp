@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
 #include <regex>
 
 #include "core/require.hpp"
@@ -31,6 +32,57 @@ std::string with_dates_as_numbers(const std::string& text, const Domain& columns
     plain += fmt::format("{}({})", found.prefix().str(), value);
   }
   return plain + rest;
+}
+
+std::string with_categories_as_places(std::string text, const Domain& columns, const char* flag) {
+  const auto is_in_word = [&](std::size_t at) {
+    return at < text.size() &&
+           (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  const auto past_blanks = [&](std::size_t at) {
+    return std::min(text.find_first_not_of(' ', at), text.size());
+  };
+  // One name may end another, so the longer goes first.
+  std::vector<std::size_t> order(columns.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t i) { return columns[i].name.size(); });
+  for (const std::size_t i : order) {
+    const Variable& column = columns[i];
+    const std::vector<std::string> categories =
+        column.category ? std::vector{*column.category} : column.categories;
+    for (std::size_t at = 0; !categories.empty() && !column.name.empty() &&
+                             (at = text.find(column.name, at)) != std::string::npos;
+         ++at) {
+      const std::size_t sign = past_blanks(at + column.name.size());
+      const bool differs = text.compare(sign, 2, "!=") == 0;
+      if (is_in_word(at - 1) || (!differs && text[sign] != '=')) continue;
+      const std::size_t start = past_blanks(sign + (text[sign + 1] == '=' ? 2 : 1));
+      const std::string quote =
+          text[start] == '"' || text[start] == '\'' ? text.substr(start, 1) : "";
+      std::size_t end = 0, place = 0;
+      for (std::size_t k = 0; k < categories.size(); ++k) {
+        const std::string spelt = fmt::format("{0}{1}{0}", quote, categories[k]);
+        if (text.compare(start, spelt.size(), spelt) != 0 || is_in_word(start + spelt.size()) ||
+            start + spelt.size() < end)
+          continue;
+        end = start + spelt.size();
+        place = k;
+      }
+      require(
+          end > 0,
+          fmt::format("{}: after {} comes none of the categories that it may take, which are {}",
+                      flag, quoted_text(column.name), some_of(categories)));
+      const auto number = static_cast<double>(place);
+      const std::string own = column.category
+                                  ? differs ? "(1 <= 0)" : "(0 <= 1)"
+                                  : fmt::format("({}({} <= {} <= {}))", differs ? "not " : "",
+                                                number - 0.25, place_name(i), number + 0.25);
+      text.replace(at, end - at, own);
+      at += own.size() - 1;
+    }
+  }
+  return text;
 }
 
 void widen_between_integers(Constraint& constraint, const Formula& formula, const Domain& columns) {

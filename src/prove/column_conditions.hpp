@@ -13,4 +13,11 @@ std::string with_dates_as_numbers(const std::string& text, const Domain& columns
 // leaves it undecided.
 void widen_between_integers(Constraint& constraint, const Formula& formula, const Domain& columns);
 
+// Turns each COLUMN = CATEGORY, or !=, into a constraint on the category's place. The column then
+// goes by `place_name`.
+std::string with_categories_as_places(std::string text, const Domain& columns, const char* flag);
+inline std::string place_name(std::size_t column) {
+  return "place_in_column_" + std::to_string(column + 1);
+}
+
 }  // namespace tessera::prove

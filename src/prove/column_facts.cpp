@@ -16,6 +16,14 @@ datasets::Table unlabelled_table(Cluster& alone, const std::string& path,
   return {{alone}, path, reading, &schema};
 }
 
+datasets::Table whole_table(Cluster& alone, const std::string& path, const InputContext& inputs) {
+  datasets::Reading reading;
+  reading.borrowed_inputs = inputs.borrowed_inputs;
+  reading.ends_with_label = false;
+  reading.keeps_identifiers = true;
+  return {{alone}, path, reading};
+}
+
 // Half-way between two integers is still a double below 2^51.
 Facts facts_in(const datasets::Table& table) {
   const std::vector<datasets::Column>& columns = table.schema().features;

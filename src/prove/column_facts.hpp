@@ -24,4 +24,7 @@ datasets::Table unlabelled_table(Cluster& alone, const std::string& path,
 // Reads the whole table on this rank.
 Facts facts_in(const datasets::Table& table);
 
+// Every column is a feature, whatever it looks like.
+datasets::Table whole_table(Cluster& alone, const std::string& path, const InputContext& inputs);
+
 }  // namespace tessera::prove

@@ -286,7 +286,7 @@ Facts facts_shown_by(const Domain& columns) {
 }
 
 Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& typed,
-                      Ranging ranging) {
+                      Ranging ranging, const Component* distribution) {
   ColumnChoice choice = typed;
   respell(choice.domain, schema);
   for (std::string& text : choice.fixed) respell(text, schema);
@@ -300,6 +300,9 @@ Domain choose_columns(datasets::Schema& schema, const Facts& facts, const Column
   const std::vector<std::string> all{"all"};
   // A job of Tessera 0.1.0 had only real numbers.
   const bool is_continuous = ranging == Ranging::continuous || choice.inputs.is_first_revision;
+  const auto is_correlated = [&](const Column& column) {
+    return distribution != nullptr && distribution->correlates(column.name);
+  };
   Domain numbers;
   std::vector<std::string> unfixed;
   for (std::size_t i = 0; i < fixed.size(); ++i) {
@@ -314,7 +317,11 @@ Domain choose_columns(datasets::Schema& schema, const Facts& facts, const Column
       throw InputError(fmt::format("--integer: {} {}", quoted_text(column.name),
                                    is_number(column) ? "is in --real too" : "holds categories"));
     if (fixed[i]) continue;
-    const auto& range = facts[i].range;
+    const Marginal* marginal =
+        distribution == nullptr ? nullptr : distribution->marginal_of(column.name);
+    const auto range = is_correlated(column) || (marginal != nullptr && !marginal->takes_range())
+                           ? std::nullopt
+                           : facts[i].range;
     if (is_number(column))
       numbers.push_back(range ? Variable{column.name, point((*range)[0]), point((*range)[1])}
                               : unbounded(column.name));
@@ -347,13 +354,15 @@ Domain choose_columns(datasets::Schema& schema, const Facts& facts, const Column
       own.set_categories({codes[i].begin(), codes[i].end()}, std::move(names));
     } else if (!is_constant &&
                (is_real[i] ? is_integer[i] && choice.reals == all
-                           : is_integer[i] || (facts[i].is_integer && !is_continuous))) {
+                           : is_integer[i] || (facts[i].is_integer && !is_continuous &&
+                                               !is_correlated(column)))) {
       require(
           own.keep_integers(),
           fmt::format("{0} holds integers, and its range has none; widen it, or give --real {1}",
                       quoted_text(column.name), shell_word(column.name)));
     }
   }
+  if (distribution != nullptr) distribute(columns, *distribution);
   if (ranging != Ranging::may_be_unbounded) require_ranges(columns);
   return columns;
 }

@@ -1,7 +1,7 @@
 // The part of a model's columns that a proof is about.
 #pragma once
 
-#include "ir/domain.hpp"
+#include "ir/distribution.hpp"
 #include "ir/model.hpp"
 #include "prove/column_facts.hpp"
 
@@ -43,9 +43,9 @@ enum class Ranging : std::uint8_t {
 };
 
 // Starts from the facts, and applies the choice. The schema gains any categories that only the
-// facts have. Throws InputError.
+// facts have. A distribution takes the place of the facts' ranges. Throws InputError.
 Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& choice,
-                      Ranging ranging);
+                      Ranging ranging, const Component* distribution = nullptr);
 // Throws InputError unless all have finite ranges.
 void require_ranges(const Domain& columns);
 

@@ -44,8 +44,8 @@ std::vector<int> match_classes(const std::array<std::string, 2>& paths,
 
 }  // namespace
 
-Problem comparison_of(const NamedModel& first, const NamedModel& second, const ColumnChoice& choice,
-                      std::optional<double> tolerance) {
+Event comparison_of(const NamedModel& first, const NamedModel& second, const ColumnChoice& choice,
+                    std::optional<double> tolerance) {
   const std::array paths{first.path, second.path};
   const std::array models{first.model, second.model};
   // The columns go by the names of a model that has some.
@@ -57,12 +57,6 @@ Problem comparison_of(const NamedModel& first, const NamedModel& second, const C
   places.at(1 - lead) = match_columns(lead == 0 ? second : first, schema, paths.at(lead));
   const Facts facts =
       facts_about({models.at(lead).get(), models.at(1 - lead).get()}, schema, choice);
-  const Domain columns = choose_columns(schema, facts, choice, Ranging::bounded);
-  const auto enclosure_of = [&](int i) {
-    return models.at(i)->enclosure(recoded(columns, models.at(i)->schema(), places.at(i)),
-                                   places.at(i));
-  };
-
   std::vector<std::string> notices;
   for (const int i : {0, 1}) {
     std::ranges::copy(models.at(i)->remarks(), std::back_inserter(notices));
@@ -80,12 +74,24 @@ Problem comparison_of(const NamedModel& first, const NamedModel& second, const C
         counterparts.empty()
             ? "these models predict numbers; say with --tolerance how far they may differ"
             : "--tolerance is for models that predict numbers");
-  Problem problem =
-      disagreement(enclosure_of(0), enclosure_of(1), columns, counterparts, tolerance.value_or(0));
-  problem.owners.insert(problem.owners.end(), models.begin(), models.end());
-  if (choice.inputs.is_first_revision) problem.trees.reset();
-  problem.notices.insert(problem.notices.end(), notices.begin(), notices.end());
-  return problem;
+  const auto problem_of = [=](const Part& part) {
+    datasets::Schema own = schema;
+    const Domain columns = choose_columns(own, facts, choice, Ranging::bounded, part.distribution);
+    const auto enclosure_of = [&](int i) {
+      return models.at(i)->enclosure(recoded(columns, models.at(i)->schema(), places.at(i)),
+                                     places.at(i));
+    };
+    Problem problem = disagreement(enclosure_of(0), enclosure_of(1), columns, counterparts,
+                                   tolerance.value_or(0), part);
+    problem.owners.insert(problem.owners.end(), models.begin(), models.end());
+    if (choice.inputs.is_first_revision) problem.trees.reset();
+    problem.notices.insert(problem.notices.end(), notices.begin(), notices.end());
+    return problem;
+  };
+  return {
+      problem_of,
+      [=]() mutable { return choose_columns(schema, facts, choice, Ranging::may_be_unbounded); },
+      schema};
 }
 
 }  // namespace tessera::prove

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "prove/columns.hpp"
-#include "prove/problem.hpp"
+#include "prove/probability.hpp"
 
 namespace tessera::prove {
 
 // Models that predict numbers need a `tolerance`. Throws InputError.
-Problem comparison_of(const NamedModel& first, const NamedModel& second, const ColumnChoice& choice,
-                      std::optional<double> tolerance);
+Event comparison_of(const NamedModel& first, const NamedModel& second, const ColumnChoice& choice,
+                    std::optional<double> tolerance);
 
 }  // namespace tessera::prove

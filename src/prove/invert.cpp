@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <utility>
 #include "prove/solver.hpp"
+#include "prove/trees/measure.hpp"
 #include "prove/verify/job.hpp"
 
 namespace tessera::prove {
@@ -33,7 +34,7 @@ class InvertJob final : public Inversion {
     if (given.grid && given.contracts == true)
       problem_.notices.emplace_back("--narrow on does nothing with --strategy grid");
     const double goal = std::max(settings_.gap, settings_.relative_gap);
-    if (goal > 0 && goal < 1e-15)
+    if (goal > 0 && goal < 1e-15 && !has_distribution(problem_.domain))
       problem_.notices.emplace_back(
           "the bounds are doubles, so a gap under 1e-15 may never be reached");
     if (goal >= 1)
@@ -63,7 +64,7 @@ class InvertJob final : public Inversion {
       } else if (verification_) {
         verification_->resume(
             earlier.as<verify::SearchState>(),
-            read_boxes(saved->shards, "verification", *verification_, context_.cluster()));
+            verify::read_boxes(saved->shards, "verification", verification_->width(), context_.cluster()));
       }
     }
     had_ended_ = saved != nullptr && solver_.state().has_ended();
@@ -103,7 +104,8 @@ class InvertJob final : public Inversion {
     if (wish == Wish::gpu && offer_gpu()) return Next::go_on;
     solver_.advance(sums.first(sums.size() - 1));
     follow_pace();
-    if (state().has_ended() && !std::exchange(had_ended_, true) && !problem_.amend) {
+    if (state().has_ended() && !std::exchange(had_ended_, true) && !problem_.amend &&
+        !problem_.is_part) {
       if (const std::string missed = result().shortfall(); !missed.empty()) context_.notice(missed);
     }
     if (state().phase != Phase::write)
@@ -176,21 +178,6 @@ class InvertJob final : public Inversion {
     return {Document::of(own), own.describe(problem_.is_comparison)};
   }
 
-  [[nodiscard]] std::vector<double> inner_shares_at(
-      const std::vector<double>& points) const override {
-    const Domain& domain = problem_.domain;
-    kernels::Cells codes(points.size());
-    for (std::size_t at = 0; at < points.size(); ++at)
-      codes[at] = static_cast<std::uint64_t>(
-          std::min(domain[at % domain.size()].code_of(points[at]).lo, 0x1p52 - 1));
-    const auto boxes = inner_boxes_at(problem_, settings_, codes);
-    std::vector<double> shares(boxes.size());
-    std::ranges::transform(boxes, shares.begin(), [&](const kernels::Cells& box) {
-      return box.empty() ? 0 : share_of(domain, box);
-    });
-    return shares;
-  }
-
  private:
   [[nodiscard]] const State& state() const { return solver_.state(); }
 
@@ -206,7 +193,8 @@ class InvertJob final : public Inversion {
     if (saved.is_null()) return;
     const auto then = saved.as<InversionResult>();
     const InversionResult now(problem_, settings_, state);
-    if (then.digest != now.digest || then.domain_volume != now.domain_volume ||
+    if (then.digest != now.digest ||
+        (!now.probability && then.domain_volume != now.domain_volume) ||
         (settings_.own_grid && Document::of(then.fixed).dump() != Document::of(now.fixed).dump()))
       throw InputError(
           "the checkpoint is of another domain than these options give; start in another folder");
@@ -338,6 +326,34 @@ class InvertJob final : public Inversion {
 std::unique_ptr<Inversion> make_inversion(Context& context, const SearchParameters& given,
                                           Problem problem) {
   return std::make_unique<InvertJob>(context, given, std::move(problem));
+}
+
+std::unique_ptr<Inversion> make_search(Context& context, const SearchParameters& given,
+                                       Problem problem) {
+  return trees::suits_search(given, problem)
+             ? trees::make_measure_job(context, given, std::move(problem))
+             : make_inversion(context, given, std::move(problem));
+}
+
+void check_search(const SearchParameters& given, const Problem& problem) {
+  refuse_verdict_on_tails(given, problem);
+  if (!trees::suits_search(given, problem) || problem.unpaved.empty())
+    static_cast<void>(Settings(given, problem));
+}
+
+std::vector<double> inner_shares_at(const Problem& problem, const SearchParameters& given,
+                                    const std::vector<double>& points) {
+  const Domain& domain = problem.domain;
+  kernels::Cells codes(points.size());
+  for (std::size_t at = 0; at < points.size(); ++at)
+    codes[at] = static_cast<std::uint64_t>(
+        std::min(domain[at % domain.size()].code_of(points[at]).lo, 0x1p52 - 1));
+  const auto boxes = inner_boxes_at(problem, Settings(given, problem), codes);
+  std::vector<double> shares(boxes.size());
+  std::ranges::transform(boxes, shares.begin(), [&](const kernels::Cells& box) {
+    return box.empty() ? 0 : share_of(domain, box);
+  });
+  return shares;
 }
 
 }  // namespace tessera::prove

@@ -214,4 +214,13 @@ void PavingJoin::sync() {
   if (state_.segments > 0) target_->keep_draft();
 }
 
+void write_bounds(Context& context, const std::string& path, PavingHeader header,
+                  Segments& segments) {
+  if (path.empty()) return;
+  segments.gather();
+  PavingJoin join(context, path, std::move(header), segments, {});
+  while (join.next_wave() != PavingJoin::Next::done) {
+  }
+}
+
 }  // namespace tessera::prove

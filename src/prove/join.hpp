@@ -84,4 +84,8 @@ class PavingJoin {
   std::size_t source_file_ = 0, source_offset_ = 0;
 };
 
+// Collective. Writes a paving that has bounds and no boxes, unless the path is empty.
+void write_bounds(Context& context, const std::string& path, PavingHeader header,
+                  Segments& segments);
+
 }  // namespace tessera::prove

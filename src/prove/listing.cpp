@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/text.hpp"
+#include "ir/distribution.hpp"
 #include "kernels/enclosure/cell.hpp"
 
 namespace tessera::prove {
@@ -20,8 +21,9 @@ double share_of(const Domain& domain, const Spans& box) {
     const Variable& side = domain[i];
     const auto lower = static_cast<double>(box[i][0]);
     const auto upper = static_cast<double>(box[i][1]);
-    share *= side.faces.empty() ? (upper - lower) * 0x1p-52
-                                : (side.at(upper).lo - side.at(lower).lo) / side.width().lo;
+    share *= side.faces.empty()  ? (upper - lower) * 0x1p-52
+             : side.distribution ? share_between(side, side.at(lower), side.at(upper)).lo
+                                 : (side.at(upper).lo - side.at(lower).lo) / side.width().lo;
   }
   return share;
 }

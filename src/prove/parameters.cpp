@@ -11,8 +11,6 @@
 namespace tessera::prove {
 namespace {
 
-constexpr double default_gap = 0.01;
-
 // Rounding in single precision leaves a network a gap of about 1e-5 that no box can close, so below
 // these goals double precision needs far fewer boxes.
 constexpr double min_single_gap = 1e-4, min_single_relative_gap = 1e-3;
@@ -74,11 +72,14 @@ void choose_depths(const SearchParameters& given, const Problem& problem, Settin
       settings.eps.empty() ? 0 : std::min<std::int64_t>(std::ranges::max(wanted), stated);
   const std::int64_t needed =
       std::max<std::int64_t>(for_eps, settings.earlier ? settings.earlier->halvings : 0);
+  // Wide sides and small probabilities are both beyond single precision.
+  const bool has_far_tails = tails_of(problem.domain) > 0 ||
+                             (has_distribution(problem.domain) && settings.relative_gap > 0);
   using Precision = SearchParameters::Precision;
   settings.half = given.precision == Precision::half;
   settings.single =
       settings.half || given.precision == Precision::single ||
-      (!given.precision && !is_too_tight_for_single(settings) &&
+      (!given.precision && !is_too_tight_for_single(settings) && !has_far_tails &&
        needed <= kernels::max_halvings<float> && problem.function->suits_single(problem.request()));
   const int possible =
       settings.single ? kernels::max_halvings<float> : kernels::max_halvings<double>;
@@ -119,7 +120,8 @@ void SearchParameters::declare(Declarer& d) {
   d.group("Goal");
   d("gap", gap, "SHARE",
     "Stop when the lower and upper bounds on the set's volume differ by at most this fraction of "
-    "the domain. The default is 0.01 if no other goal is given. Trees and Tsetlin machines are "
+    "the domain, or those on its probability by this much. The default is 0.01 if no other goal is "
+    "given. Trees and Tsetlin machines are "
     "solved exactly by default. A job with a checkpoint can later go on to a tighter goal.")
       .positive()
       .may_advance()
@@ -223,6 +225,13 @@ void SearchParameters::enlarge(const Problem& problem, int factor) {
   for (auto& item : eps) item.second /= finer;
 }
 
+void refuse_verdict_on_tails(const SearchParameters& given, const Problem& problem) {
+  if (given.seeks_verdict && tails_of(problem.domain) > 0)
+    throw InputError(
+        "--verdict is about a whole domain, and this distribution has tails beyond its search; "
+        "give it ranges in --domain, or ask without the distribution");
+}
+
 Settings::Settings(const SearchParameters& given, const Problem& problem)
     : gap(given.gap.value_or(0)),
       relative_gap(given.relative_gap.value_or(0)),
@@ -245,11 +254,17 @@ Settings::Settings(const SearchParameters& given, const Problem& problem)
   listed = given.listed.value_or(0);
   if (own_grid && (grid || given.contracts == true || (exact && !eps.empty())))
     throw InputError(
-        "a tree, a Tsetlin machine or a domain with integers is bisected on its own grid, which "
+        "a tree, a Tsetlin machine, or a domain with integers or a distribution is bisected on its "
+        "own grid, which "
         "takes no --strategy grid or --narrow on, and for the first two no --eps");
+  refuse_verdict_on_tails(given, problem);
   if (eps.empty() && !seeks_gap() && !exact) gap = default_gap;
   linear = given.enclosure ? given.enclosure != SearchParameters::Bounds::natural : !grid;
-  quadratic = linear && given.enclosure != SearchParameters::Bounds::linear && !own_grid;
+  const auto is_smooth = [](const Variable& one) {
+    return one.distribution && !one.is_integer && !one.is_correlated;
+  };
+  quadratic = linear && given.enclosure != SearchParameters::Bounds::linear &&
+              (!own_grid || std::ranges::all_of(problem.domain, is_smooth));
   contracts = !grid && !own_grid && given.contracts.value_or(linear);
   if (output.empty() && !estimate) {
     if (store.kind == StoreChoice::Kind::to_depth)

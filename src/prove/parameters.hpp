@@ -13,6 +13,8 @@
 
 namespace tessera::prove {
 
+inline constexpr double default_gap = 0.01;
+
 // With `--store auto`, a paving is kept whole if it has no more boxes than this.
 inline constexpr std::uint64_t default_stored_boxes = std::uint64_t{1} << 22;
 
@@ -56,6 +58,8 @@ struct SearchParameters {
   // A paving that only shows what another search has measured ends with about so many boxes.
   std::uint64_t max_boxes = UINT64_MAX;
 };
+
+void refuse_verdict_on_tails(const SearchParameters& given, const Problem& problem);
 
 struct Settings {
   // Throws InputError.

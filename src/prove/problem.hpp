@@ -7,7 +7,8 @@
 
 #include "bounds/enclosure.hpp"
 #include "core/document.hpp"
-#include "formats/condition.hpp"
+#include "formats/minibex.hpp"
+#include "ir/distribution.hpp"
 #include "kernels/sivia/pass.hpp"
 #include "prove/paving.hpp"
 #include "prove/verify/query.hpp"
@@ -29,6 +30,7 @@ struct Test {
 struct Problem {
   Domain inputs;  // with those that are fixed
   Domain domain;
+  Domain unprojected;  // The inputs with those that are quantified, if there are any.
   std::shared_ptr<const Enclosure> function;
   std::vector<Test> tests;  // those outside all gates first
   std::vector<kernels::Gate> gates;
@@ -38,6 +40,7 @@ struct Problem {
   bool is_comparison = false;  // The set is where two models disagree.
   bool is_revised = false;     // as in Formula
   bool is_stepwise = false;    // the set is made of whole cells of the domain's grid
+  bool is_part = false;        // It is one of several searches for a probability.
   bool is_refuted = false;     // A verification has proved the set empty, so every test fails.
   // It is there if the function is a network, whose verdict then comes from a verification.
   std::shared_ptr<const verify::Statement> statement;
@@ -53,6 +56,10 @@ struct Problem {
 
   // What a stored paving needs to state this problem again; nothing if its file is a pipe.
   std::function<std::optional<ProblemSource>()> source;
+
+  [[nodiscard]] const Domain& all_inputs() const {
+    return unprojected.empty() ? inputs : unprojected;
+  }
 
   // Makes the tests and gates. Each test's output is the node that it constrains.
   void arrange(const Condition& condition);
@@ -76,11 +83,24 @@ struct Problem {
   void require_same_reading(int revision, const std::string& whose) const;
 };
 
+// One part of a probability: the set within what is given, or that alone, under one component.
+struct Part {
+  const Component* distribution = nullptr;
+  std::vector<std::string> given = {};
+  bool keeps_only_given = false;
+};
+
 // A checkpoint names its problem's tests by their places, and its search for a witness was of
 // another kind. So a job that began under Tessera 0.1.0 keeps that release's tests to its end.
 struct Where {
+  // All in which a formula without a file names its variables.
+  [[nodiscard]] std::vector<std::string> texts() const;
+
   std::vector<std::string> conditions;
   bool is_first_revision = false;
+  Part part = {};
+  ConstantColumns constants = {};
+  std::vector<std::string> others = {};  // the conditions of all parts
 };
 
 // Reads a Minibex file or an ONNX network; without a path, the formula is `where` alone. The others
@@ -88,6 +108,7 @@ struct Where {
 Problem load_problem(const std::string& path, const std::string& domain, const Where& where,
                      const std::string& property = {});
 
+// For a model, the columns already have the part's distribution.
 // Where a model gives the class `answer`, if there is one, and `where` holds.
 Problem model_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
                       std::optional<int> answer, const Where& where);
@@ -99,11 +120,11 @@ Problem model_question(const std::shared_ptr<const Enclosure>& model, const Doma
 
 // Where a model's output is at least 1 - beta, with beta taken as its shortest decimal.
 Problem confidence_problem(const std::shared_ptr<const Enclosure>& model, const Domain& columns,
-                           int output, double beta);
+                           int output, double beta, const Part& part = {});
 // Where two models give different classes. `counterparts` has the second's number for each class of
 // the first, or -1. Without classes, it is where their values differ by more than `tolerance`.
 Problem disagreement(const std::shared_ptr<const Enclosure>& first,
                      const std::shared_ptr<const Enclosure>& second, const Domain& columns,
-                     const std::vector<int>& counterparts, double tolerance);
+                     const std::vector<int>& counterparts, double tolerance, const Part& part = {});
 
 }  // namespace tessera::prove

@@ -64,17 +64,60 @@ void describe_witness(const InversionResult& result, const Witness& witness, Lin
   if (!parts.empty()) lines.say("where", join(parts, ", "));
 }
 
+void describe_probability(const InversionResult& result, const InversionResult::Probability& about,
+                          Lines& lines) {
+  std::string label = "distribution";
+  for (const std::string& line : about.statement) lines.say(std::exchange(label, ""), line);
+  lines.say("probability", result.share.text(12));
+  if (about.condition)
+    lines.item("given", "a condition with a probability of " + about.condition->text(4));
+  lines.say("gap", fmt::format("{}, which is {} of the upper bound",
+                               format_rounded(result.gap, 3, Rounding::up),
+                               format_rounded(result.relative_gap, 3, Rounding::up)));
+  if (const auto& other = about.versus) {
+    lines.say("versus", other->probability.text(12));
+    lines.item("given", "a condition with a probability of " + other->condition.text(4));
+    lines.say("ratio", other->ratio.text(6));
+    lines.say("difference", other->difference.text(6));
+  }
+  if (result.reached && result.relative_gap > 0.5 && result.gap > 1e-30)
+    lines.say("note", "for a rare event, give --relative-gap");
+}
+
 constexpr std::array verdict_names{"undecided", "somewhere", "nowhere"};
 
 }  // namespace
 
 Bounds::Bounds(Enclosed part, const Domain& domain) {
   const Enclosed whole = volume_of(domain);
+  if (const double tails = tails_of(domain); tails > 0)
+    part = {kernels::mul_down(part.lo, kernels::sub_down(1.0, tails)),
+            std::min(kernels::add_up(part.hi, tails), 1.0)};
   share = range_of(part);
   volume = range_of(part * whole);
   const double width = kernels::sub_up(volume.hi, volume.lo);
   gap = std::min(kernels::div_up(width, whole.lo), 1.0);
   relative_gap = width > 0 ? kernels::div_up(width, volume.hi) : 0;
+}
+
+OpenRange OpenRange::of(Enclosed x) {
+  const auto finite = [](double end) {
+    return std::isfinite(end) ? std::optional(end + 0.0) : std::nullopt;
+  };
+  return {finite(x.lo), finite(x.hi)};
+}
+
+// Neighbours with one distribution share a line.
+InversionResult::Probability statement_of(const Domain& domain) {
+  InversionResult::Probability about;
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < domain.size(); ++i) {
+    names.push_back(domain[i].name);
+    const std::string& text = domain[i].distribution->text;
+    if (i + 1 == domain.size() || domain[i + 1].distribution->text != text)
+      about.statement.push_back(some_of(std::exchange(names, {})) + ": " + text);
+  }
+  return about;
 }
 
 std::string Range::text(int digits) const {
@@ -124,6 +167,7 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
     box_volume.at(number) = (status == kernels::BoxStatus::boundary ? own.hi : own.lo) + 0.0;
   }
   name_inputs(problem.inputs);
+  if (has_distribution(domain)) probability = statement_of(domain);
   if (settings.listed > 0)
     largest =
         list_boxes(domain, state.phase > State::Phase::list ? state.largest : kernels::Cells{},
@@ -144,14 +188,25 @@ void InversionResult::name_inputs(const Domain& inputs) {
 }
 
 void InversionResult::fields(Archive& a) {
-  a("digest", digest)("volume", volume).at("volume")("domain", domain_volume);
+  a("digest", digest);
+  if (a.has("probability")) probability.emplace().has_boxes = a.has("boxes");
+  if (probability) {
+    a("probability", share)
+        .optional("condition", probability->condition)
+        .optional("versus", probability->versus);
+    a("distribution", probability->statement).optional("fitted", probability->fitted);
+  } else {
+    a("volume", volume).at("volume")("domain", domain_volume);
+  }
   a("gap", gap)("relative_gap", relative_gap)("reached", reached)
       .word("ending", ending, std::array{"gap", "eps", "depth", "stalled", "exact"});
-  a("boxes_evaluated", boxes_evaluated)("rounds", rounds)("precision", precision)("share", share);
+  a("boxes_evaluated", boxes_evaluated)("rounds", rounds)("precision", precision);
+  if (!probability) a("share", share);
   if (a.has("verdict") || verdict) a.word("verdict", verdict, verdict_names);
   for (std::size_t status = 0; status < status_names.size(); ++status) {
-    a.at("boxes")(status_names.at(status), boxes.at(status));
-    a.at("box_volume")(status_names.at(status), box_volume.at(status));
+    if (!probability || probability->has_boxes)
+      a.at("boxes")(status_names.at(status), boxes.at(status));
+    if (!probability) a.at("box_volume")(status_names.at(status), box_volume.at(status));
   }
   a.optional("parameters", fixed)
       .optional("types", calendars)
@@ -165,7 +220,9 @@ void InversionResult::fields(Archive& a) {
 std::string InversionResult::shortfall() const {
   if (reached || !ending) return {};
   const std::string why =
-      verdict == Verdict::undecided && (ending == Ending::stalled || ending == Ending::gap)
+      probability && share.lo == 0 && share.hi < 1e-30
+          ? "the probability is 0, or too small to tell from 0"
+      : verdict == Verdict::undecided && (ending == Ending::stalled || ending == Ending::gap)
           ? "there is no verdict yet (raise --patience to go further)"
       : ending == Ending::stalled && precision != "double"
           ? "the gap has stopped shrinking (raise --patience to go further, or if rounding is the "
@@ -191,14 +248,20 @@ Lines InversionResult::describe(bool is_comparison) const {
   values.reserve(fixed.size());
   for (const auto& [name, value] : fixed) values.push_back(assignment(*this, name, value));
   if (!values.empty()) lines.say("fixed", some_of(values));
-  lines.say("volume", fmt::format("{} of {:.12g}", volume.text(12), domain_volume));
-  if (largest) lines.say("share", share.text(12) + " of the domain");
-  lines.say("gap", format_rounded(gap, 3, Rounding::up) + " of the domain");
+  if (probability) {
+    describe_probability(*this, *probability, lines);
+  } else {
+    lines.say("volume", fmt::format("{} of {:.12g}", volume.text(12), domain_volume));
+    if (largest) lines.say("share", share.text(12) + " of the domain");
+    lines.say("gap", format_rounded(gap, 3, Rounding::up) + " of the domain");
+  }
   if (const std::string missed = shortfall(); !missed.empty()) lines.say("note", missed);
-  lines.say("boxes", fmt::format("{} inner, {} outer, {} boundary; {} evaluated",
-                                 format_count(boxes[0]), format_count(boxes[1]),
-                                 format_count(boxes[2]), format_count(boxes_evaluated)));
-  if (largest && largest->empty() && volume.lo > 0)
+  lines.say("boxes", probability && !probability->has_boxes
+                         ? format_count(boxes_evaluated) + " evaluated"
+                         : fmt::format("{} inner, {} outer, {} boundary; {} evaluated",
+                                       format_count(boxes[0]), format_count(boxes[1]),
+                                       format_count(boxes[2]), format_count(boxes_evaluated)));
+  if (largest && largest->empty() && share.lo > 0)
     lines.say("largest", "no whole box is in the set yet; a smaller --eps may find some");
   std::string label = "largest";
   for (const ListedBox& box : largest.value_or(std::vector<ListedBox>()))

@@ -18,8 +18,19 @@ struct Range : Enclosed {
 // Adding zero turns -0 into 0.
 inline Range range_of(Enclosed x) { return {{x.lo + 0.0, x.hi + 0.0}}; }
 
+// The same where an end may be infinite, and is then left out.
+struct OpenRange {
+  static OpenRange of(Enclosed x);
+  void fields(Archive& a) { a("lower", lower)("upper", upper); }
+  [[nodiscard]] std::string text(int digits) const {
+    return Range{{lower.value_or(-HUGE_VAL), upper.value_or(HUGE_VAL)}}.text(digits);
+  }
+
+  std::optional<double> lower, upper;
+};
+
 struct Bounds {
-  // `part` holds the set's share of the domain.
+  // `part` holds the set's share of the domain. A distribution's tails beyond that are added.
   Bounds(Enclosed part, const Domain& domain);
 
   Range share{}, volume{};
@@ -35,6 +46,24 @@ struct InversionResult {
     std::uint64_t boxes = 0;
     int level = 0, depth = 0;
     bool is_whole = false;
+  };
+
+  // Under a distribution, `share` is the probability.
+  struct Probability {
+    struct Versus {
+      void fields(Archive& a) {
+        a("probability", probability)("condition", condition)("difference", difference)("ratio",
+                                                                                        ratio);
+      }
+      Range probability, condition, difference;
+      OpenRange ratio;
+    };
+
+    std::vector<std::string> statement = {};
+    Document fitted = {};
+    std::optional<Range> condition = std::nullopt;  // the probability of what is given
+    std::optional<Versus> versus = std::nullopt;
+    bool has_boxes = true;
   };
 
   InversionResult() = default;
@@ -65,7 +94,11 @@ struct InversionResult {
   // The inner one is empty while there is no trend.
   std::optional<std::optional<Estimate>> estimate;
   std::optional<Stored> stored;
+  std::optional<Probability> probability;
 };
+
+// Says which distribution each variable has.
+InversionResult::Probability statement_of(const Domain& domain);
 
 struct ComparisonResult : InversionResult {
   [[nodiscard]] Lines describe() const { return InversionResult::describe(true); }

@@ -99,7 +99,7 @@ void Solver::decide() {
   Schedule& schedule = state_.schedule;
   const Tally total = schedule.total();
   const Bounds bounds(total.share_of_set(problem_.domain), problem_.domain);
-  publish(bounds.share);
+  publish(total.share_of_set(problem_.domain));
   const std::uint64_t leaves = total.total_leaves();
   const bool sweeps = !schedule.batches.empty();
   const Round round{state_.single ? state_.single->level

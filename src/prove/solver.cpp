@@ -25,7 +25,7 @@ Solver::Solver(Context& context, const Problem& problem, Settings& settings)
       goal_(settings),
       scheduler_(settings, problem.domain, state_.schedule),
       search_(context, problem, settings),
-      base_(problem.domain.size(), settings.own_grid, settings.deepest(),
+      base_(problem.domain.size(), weighing_of(problem.domain), settings.deepest(),
             context.host_memory() / 2) {}
 
 void Solver::start(Segments& segments) {

@@ -31,15 +31,25 @@ bool have_same_volume(Counts first, Counts second) {
 }
 
 Tally::Tally(std::vector<std::uint64_t> words) : words_(std::move(words)) {
-  if (words_.size() % TallyWord::count != kernels::TallyTail::count || depth() < 0 ||
-      depth() > kernels::deepest_box) {
+  if (words_.size() < kernels::TallyTail::count ||
+      words_.size() % TallyWord::count !=
+          std::size_t{kernels::TallyTail::count} % TallyWord::count ||
+      depth() < 0 || depth() > kernels::deepest_box) {
     throw InputError("a stored tally has the wrong length");
   }
 }
 
+// The digits of probabilities are left out where they are all 0, which its length shows.
 void Tally::fields(Archive& a) {
-  a.value(words_);
-  if (a.reads()) *this = Tally(std::move(words_));  // The constructor checks the length.
+  using kernels::TallyTail;
+  Counts words = words_;
+  const auto digits = words.end() - TallyTail::count, others = words.end() - TallyTail::maybe;
+  if (std::all_of(digits, others, std::logical_not())) words.erase(digits, others);
+  a.value(words);
+  if (!a.reads()) return;
+  if (words.size() % TallyWord::count == TallyTail::maybe)
+    words.insert(words.end() - TallyTail::maybe, TallyTail::count - TallyTail::maybe, 0);
+  *this = Tally(std::move(words));  // The constructor checks the length.
 }
 
 void Tally::resize(int depth) {
@@ -65,6 +75,7 @@ Tally& Tally::add(const Tally& other, std::uint64_t factor) {
     }
     if (row[TallyWord::inner] + row[TallyWord::outer] + row[TallyWord::boundary] > 0) used = d;
   }
+  kernels::carry_masses(words_.data() + words_.size());
   resize(used);
   return *this;
 }
@@ -99,16 +110,20 @@ void Tally::add_outer(std::span<const std::uint64_t> box) {
   add_leaf(box, kernels::BoxStatus::outer);
 }
 
-void Tally::add_region(std::span<const std::uint64_t> box, bool weighs) {
+void Tally::add_region(std::span<const std::uint64_t> box, Weighing weighing) {
   const kernels::RegionWords region{box.data() + box.size()};
   std::uint64_t* row = add_leaf(box, kernels::BoxStatus::boundary);
   ++row[TallyWord::open];
   row[TallyWord::surely_low] += region.surely();
   row[TallyWord::maybe_low] += region.maybe();
   kernels::carry_shares(row, 0);
-  for (int k = 0; weighs && k < 3; ++k)
-    words_[words_.size() - kernels::TallyTail::boundary - k] +=
-        region.words[kernels::RegionWords::count + k];
+  const std::uint64_t* weights = region.words + kernels::RegionWords::count;
+  for (int word = kernels::TallyTail::surely_mass;
+       weighing == Weighing::probability && word <= kernels::TallyTail::count; ++word)
+    words_[words_.size() - word] += kernels::mass_digit(
+        word, {std::bit_cast<double>(weights[0]), std::bit_cast<double>(weights[1])});
+  for (int k = 0; weighing == Weighing::volume && k < 3; ++k)
+    words_[words_.size() - kernels::TallyTail::boundary - k] += weights[k];
 }
 
 std::uint64_t Tally::total(int word) const {
@@ -176,7 +191,18 @@ Enclosed Tally::share_of(kernels::BoxStatus status, const Domain& domain) const 
                               : weigh(static_cast<int>(status), 0);
 }
 
+Enclosed Tally::mass(int first_word) const {
+  Enclosed sum{0, 0};
+  for (int digit = kernels::mass_digits - 1; digit >= 0; --digit)
+    sum = sum + enclose_count(words_[words_.size() - first_word - digit]) *
+                    point(kernels::power_of_two<double>(-kernels::first_mass_bits - 32 * digit));
+  return sum;
+}
+
 Enclosed Tally::share_of_set(const Domain& domain) const {
+  if (has_distribution(domain))
+    return {mass(kernels::TallyTail::surely_mass).lo,
+            std::min(mass(kernels::TallyTail::maybe_mass).hi, 1.0)};
   if (has_own_grid(domain))
     return {weight(kernels::TallyTail::surely).lo,
             std::min(weight(kernels::TallyTail::maybe).hi, 1.0)};

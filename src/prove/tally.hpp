@@ -20,6 +20,15 @@ using Counts = std::vector<std::uint64_t>;  // of boxes, by depth
 bool have_same_volume(Counts first, Counts second);
 inline bool fills_domain(const Counts& counts) { return have_same_volume(counts, {1}); }
 
+// Where a box's share of the domain comes from.
+enum class Weighing : std::uint8_t { depth, volume, probability };
+
+inline Weighing weighing_of(const Domain& domain) {
+  return has_distribution(domain) ? Weighing::probability
+         : has_own_grid(domain)   ? Weighing::volume
+                                  : Weighing::depth;
+}
+
 class Tally {
  public:
   Tally() : Tally(0) {}
@@ -39,12 +48,14 @@ class Tally {
   // These take a box that the tally is deep enough for. A region's words (region.hpp) follow its
   // box.
   void add_outer(std::span<const std::uint64_t> box);
-  void add_region(std::span<const std::uint64_t> box, bool weighs);
+  void add_region(std::span<const std::uint64_t> box, Weighing weighing);
   void add_spared(int count) { words_[words_.size() - kernels::TallyTail::spared] += count; }
 
   [[nodiscard]] const std::vector<std::uint64_t>& words() const { return words_; }
   [[nodiscard]] int depth() const {
-    return static_cast<int>(words_.size()) / kernels::TallyWord::count - 1;
+    return (static_cast<int>(words_.size()) - kernels::TallyTail::count) /
+               kernels::TallyWord::count -
+           1;
   }
   [[nodiscard]] std::uint64_t total(int word) const;
   [[nodiscard]] std::uint64_t total_leaves() const;
@@ -73,6 +84,7 @@ class Tally {
   void resize(int depth);
   std::uint64_t* add_leaf(std::span<const std::uint64_t> box, kernels::BoxStatus status);
   [[nodiscard]] Enclosed weight(int word) const;
+  [[nodiscard]] Enclosed mass(int first_word) const;
   [[nodiscard]] Enclosed weigh(int word, int shift) const;
 
   std::vector<std::uint64_t> words_;

@@ -40,7 +40,10 @@ struct JobState {
 class Candidate {
  public:
   Candidate(Context& context, const ValidityParameters& given, const NamedModel& named)
-      : name(file_name_of(named.path)), model(named.model), beta_(given.beta) {
+      : name(file_name_of(named.path)),
+        model(named.model),
+        choice_(given.columns),
+        beta_(given.beta) {
     const std::string& path = named.path;
     const datasets::Readers readers = datasets::readers_of(context);
     const datasets::Table table(readers, given.files.back(), given.reading, &model->schema());
@@ -52,8 +55,9 @@ class Candidate {
           model->target().is_regression()           ? "a number"
           : model->score_kind() == ScoreKind::votes ? "votes"
                                                     : "unbounded outputs"));
-    datasets::Schema schema = model->schema();
-    columns_ = choose_columns(schema, facts_in(table), given.columns, Ranging::continuous);
+    facts_ = facts_in(table);
+    columns_ = columns_under(nullptr);
+    if (given.distribution.is_given()) measure.emplace(given.distribution, event(0));
     datasets::Truth truth_of(model->target(), table);
     const Enclosed level = point(1.0) - enclose_decimal(fmt::format("{}", beta_));
     table.read_all([&](const datasets::Batch& batch) {
@@ -77,9 +81,18 @@ class Candidate {
                               number, beta_);
   }
 
+  [[nodiscard]] Event event(int number) const {
+    const auto under = [this, number](const Part& part) {
+      const Domain own = columns_under(part.distribution);
+      return confidence_problem(model->enclosure(own, in_order(own.size())), own, number, beta_,
+                                part);
+    };
+    return {under, [this] { return columns_; }, model->schema()};
+  }
+
   // Each inner box's share, times its patterns of this class less those of others.
-  [[nodiscard]] double local_score(const Inversion& inversion, int number) const {
-    const std::vector<double> shares = inversion.inner_shares_at(points_);
+  [[nodiscard]] double local_score(const SearchParameters& search, int number) const {
+    const std::vector<double> shares = inner_shares_at(problem(number), search, points_);
     double score = 0;
     for (std::size_t i = 0; i < shares.size(); ++i)
       score += labels_[i] == number ? shares[i] : -shares[i];
@@ -88,10 +101,16 @@ class Candidate {
 
   std::string name;
   std::shared_ptr<Model> model;
+  std::optional<Measure> measure;
   std::uint64_t patterns = 0;
   std::uint64_t surely_wrong = 0, maybe_wrong = 0;  // misclassified or unclassified
 
  private:
+  [[nodiscard]] Domain columns_under(const Component* distribution) const {
+    datasets::Schema schema = model->schema();
+    return choose_columns(schema, facts_, choice_, Ranging::continuous, distribution);
+  }
+
   // A pattern is right if its own class's output alone reaches the level.
   void add(const datasets::Batch& batch, std::size_t row, double label, Enclosed level) {
     Domain at = columns_;
@@ -122,7 +141,9 @@ class Candidate {
     labels_.push_back(label);
   }
 
+  ColumnChoice choice_;
   double beta_;
+  Facts facts_;
   Domain columns_;
   std::vector<double> points_, labels_;  // of the patterns within the domain
 };
@@ -192,7 +213,7 @@ class ValidityJob final : public Job {
     const Task& task = tasks_[done_.size()];
     const InversionResult found = inversion_->result();
     done_.push_back({found.digest, found.share, found.reached, found.boxes_evaluated,
-                     task.candidate->local_score(*inversion_, task.class_number)});
+                     task.candidate->local_score(search_for(task), task.class_number)});
     begin_task(nullptr);
     return inversion_ ? Next::go_on : Next::finish;
   }
@@ -218,6 +239,12 @@ class ValidityJob final : public Job {
   [[nodiscard]] Report report() const override {
     using Measures = ValidityResult::Measures;
     ValidityResult result;
+    if (const auto& measure = candidates_[0].measure)
+      result.distribution =
+          measure->statement.empty()
+              ? statement_of(candidates_[0].event(0).problem({measure->distribution.data()}).domain)
+                    .statement
+              : measure->statement;
     std::vector<Measures>& models = result.models;
     for (std::size_t first = 0; first < done_.size(); first += tasks_[first].candidate->classes()) {
       if (first + tasks_[first].candidate->classes() <= done_.size())
@@ -256,13 +283,21 @@ class ValidityJob final : public Job {
   };
 
   // The classes share the gap.
+  [[nodiscard]] SearchParameters search_for(const Task& task) const {
+    SearchParameters search = given_.search;
+    search.gap = given_.gap * 0.9999 / task.candidate->classes();
+    return search;
+  }
+
   void begin_task(const Saved* saved) {
     inversion_.reset();
     if (done_.size() == tasks_.size()) return;
     const Task& task = tasks_[done_.size()];
-    SearchParameters search = given_.search;
-    search.gap = given_.gap * 0.9999 / task.candidate->classes();
-    inversion_ = make_inversion(context_, search, task.candidate->problem(task.class_number));
+    const std::optional<Measure>& measure = task.candidate->measure;
+    inversion_ = measure ? make_probability_job(context_, search_for(task),
+                                                task.candidate->event(task.class_number), *measure)
+                         : make_inversion(context_, search_for(task),
+                                          task.candidate->problem(task.class_number));
     inversion_->start(record_, *segments_, saved);
   }
 
@@ -319,19 +354,23 @@ void ValidityParameters::declare(Declarer& d) {
            "The measure by which several models are ranked. M_net is G_net times tanh(E_net), "
            "where E_net rewards large valid boxes around rows of the right class.");
   columns.declare(d, false);
+  distribution.declare(d, false);
   search.declare_limits(d);
   reading.declare(d);
 }
 
 Lines ValidityResult::describe() const {
   Lines lines;
+  for (const std::string& line : distribution)
+    lines.say(lines.all.empty() ? "distribution" : "", line);
   for (const Measures& model : models) {
     lines.say(models.size() > 1 ? fmt::format("rank {}", model.rank) : "model", model.name);
     lines.item("G_net", model.g_net.text(5));
     lines.item("E_net", fmt::format("{:.5g}", model.e_net));
     lines.item("M_net", model.m_net.text(5));
     for (const Class& one : model.classes)
-      lines.item("class", fmt::format("{}: {} of the domain", one.name, one.share.text(5)));
+      lines.item("class", fmt::format("{}: {} of the {}", one.name, one.share.text(5),
+                                      distribution.empty() ? "domain" : "probability"));
     lines.item("patterns", fmt::format("{} of {} misclassified or unclassified",
                                        format_count(model.wrong), format_count(model.patterns)));
   }

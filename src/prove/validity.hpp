@@ -4,7 +4,7 @@
 #pragma once
 
 #include "prove/columns.hpp"
-#include "prove/result.hpp"
+#include "prove/probability.hpp"
 
 namespace tessera::prove {
 
@@ -16,6 +16,7 @@ struct ValidityParameters {
   double beta = 0.2, gap = 0.01;
   bool ranks_by_m_net = false;
   ColumnChoice columns;
+  DistributionChoice distribution;
   SearchParameters search;
   datasets::Reading reading;
 };
@@ -43,7 +44,9 @@ struct ValidityResult {
 
   void fields(Archive& a) {
     a("digest", digest)("reached", reached)("ranking_proved", is_ranking_proved);
-    a("boxes_evaluated", boxes_evaluated).optional("gap", gap)("models", models);
+    a("boxes_evaluated", boxes_evaluated)
+        .optional("gap", gap)
+        .optional("distribution", distribution)("models", models);
   }
   [[nodiscard]] Lines describe() const;
   [[nodiscard]] Work work() const { return {static_cast<double>(boxes_evaluated)}; }
@@ -52,6 +55,7 @@ struct ValidityResult {
   bool reached = true, is_ranking_proved = true;
   std::uint64_t boxes_evaluated = 0;
   std::optional<double> gap;
+  std::vector<std::string> distribution;  // If it is stated, the classes' shares are probabilities.
   std::vector<Measures> models;
 };
 

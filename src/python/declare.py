@@ -13,7 +13,8 @@ import _core
 
 # A trainer's options are the fields of a class, and a call's the keys of a TypedDict.
 TRAINERS = [command.removeprefix("train ") for command in _core.learners()]
-CALLS = ["invert", "verify", "compare", "validity", "recall", "explain", "plot", "report"]
+CALLS = ["invert", "verify", "optimize", "compare", "validity", "recall", "explain", "plot",
+         "report"]
 
 # Python's own arguments stand for these, or they are about files of rows.
 NOT_FOR_TRAINERS = {

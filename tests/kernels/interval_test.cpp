@@ -32,7 +32,7 @@ Exact real_power(X a, X b) {
   return moderate(b * reference::log(a)).apply(mpfr_exp);
 }
 
-const std::array<Function, 31> functions{{
+const std::array<Function, 36> functions{{
     {"add", {Op::add}, 0, [](X a, X b) { return a + b; }},
     {"subtract", {Op::subtract}, 0, [](X a, X b) { return a - b; }},
     {"multiply", {Op::multiply}, 0, [](X a, X b) { return a * b; }},
@@ -63,6 +63,11 @@ const std::array<Function, 31> functions{{
     {"sin", {Op::sin}, 8, [](X a, X) { return a.apply(mpfr_sin); }},
     {"cos", {Op::cos}, 8, [](X a, X) { return a.apply(mpfr_cos); }},
     {"tanh", {Op::tanh}, 10, [](X a, X) { return a.apply(mpfr_tanh); }},
+    {"floor", {Op::floor}, 0, [](X a, X) { return a.apply(mpfr_rint_floor); }},
+    {"asinh", {Op::asinh}, 16, [](X a, X) { return a.apply(mpfr_asinh); }},
+    {"acosh", {Op::acosh}, 16, [](X a, X) { return a.apply(mpfr_acosh); }},
+    {"atanh", {Op::atanh}, 16, [](X a, X) { return a.apply(mpfr_atanh) + 0 / (1 - a * a); }},
+    {"erf", {Op::erf}, 800, [](X a, X) { return a.apply(mpfr_erf); }},
     {"logistic",
      {Op::logistic},
      8,

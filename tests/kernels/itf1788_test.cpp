@@ -26,7 +26,9 @@ const std::map<std::string, std::pair<Probe, int>> offered{
     {"tan", {{Op::tan}, 8}},      {"asin", {{Op::asin}, 8}},
     {"acos", {{Op::acos}, 8}},    {"atan", {{Op::atan}, 8}},
     {"atan2", {{Op::atan2}, 8}},  {"sinh", {{Op::sinh}, 8}},
-    {"cosh", {{Op::cosh}, 8}},    {"tanh", {{Op::tanh}, 8}}};
+    {"cosh", {{Op::cosh}, 8}},    {"tanh", {{Op::tanh}, 8}},
+    {"floor", {{Op::floor}, 0}},  {"asinh", {{Op::asinh}, 8}},
+    {"acosh", {{Op::acosh}, 8}},  {"atanh", {{Op::atanh}, 8}}};
 
 // The cases were computed from the doubles nearest to their decimals.
 std::vector<Interval<double>> intervals_in(const std::string& line) {

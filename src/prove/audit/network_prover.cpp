@@ -30,7 +30,8 @@ class NetworkProver final : public Prover {
     const auto state = saved.state.as<State>();
     if (!state.search) return;
     verify::Search& search = set_up(state.number, instance_of(state.number));
-    search.resume(*state.search, read_boxes(saved.shards, "boxes", search, context_.cluster()));
+    search.resume(*state.search,
+                  verify::read_boxes(saved.shards, "boxes", search.width(), context_.cluster()));
   }
 
   void step() override {

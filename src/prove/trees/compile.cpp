@@ -1,6 +1,7 @@
 #include "prove/trees/compile.hpp"
 
 #include "core/require.hpp"
+#include "ir/distribution.hpp"
 
 namespace tessera::prove::trees {
 namespace {
@@ -80,7 +81,7 @@ Compiled::Compiled(const Question& question) {
   }
   for (const bool takes_sets : {false, true}) {
     for (auto& [variable, axis] : axes_) {
-      if (axis.tests.empty() != takes_sets) add_side(axis);
+      if (axis.tests.empty() != takes_sets) add_side(axis, question.variables[variable]);
     }
   }
   const auto roots = [&] { return static_cast<int>(tables.roots.size()); };
@@ -129,7 +130,7 @@ void Compiled::take_tests(const PrunedTree& tree, const Domain& variables) {
 }
 
 // A missing value is the last cell, and has no width.
-void Compiled::add_side(Axis& axis) {
+void Compiled::add_side(Axis& axis, const Variable& variable) {
   std::vector<double>& thresholds = axis.thresholds;
   for (std::size_t i = 1; i < axis.values.categories.size(); ++i)
     thresholds.push_back(static_cast<double>(i - 1));
@@ -151,6 +152,15 @@ void Compiled::add_side(Axis& axis) {
   tables.edges.push_back(axis.values.lo - half);
   for (const double threshold : thresholds) tables.edges.push_back(threshold + half);
   tables.edges.resize(side.first + side.cells + 1, axis.values.hi + half);
+  for (int cell = 0; variable.distribution && cell <= side.cells; ++cell) {
+    double& edge = tables.edges[side.first + cell];
+    const Enclosed below = cell == 0 ? Enclosed{0, 0}
+                           : cell >= numbers
+                               ? Enclosed{1, 1}
+                               : share_between(variable, variable.lower, kernels::point(edge));
+    edge = cell == 0 ? 0 : std::max(midpoint(below), tables.edges[side.first + cell - 1]);
+    slack = kernels::add_up(slack, radius_about(below, edge));
+  }
   for (auto& [test, number] : axis.tests) {
     number = static_cast<int>(tables.tests.size());
     const std::size_t start = tables.masks.size();

@@ -20,6 +20,8 @@ class Compiled {
   [[nodiscard]] std::vector<Pick> picks_in(std::span<const std::uint64_t> box) const;
 
   kernels::cells::Tables tables;
+  // Under a distribution the cells' widths are rounded probabilities, which moves no share by more.
+  double slack = 0;
 
  private:
   struct Axis {
@@ -31,7 +33,7 @@ class Compiled {
   };
 
   void take_tests(const PrunedTree& tree, const Domain& variables);
-  void add_side(Axis& axis);
+  void add_side(Axis& axis, const Variable& variable);
   // `value` gives a leaf's integer.
   void add_tree(const PrunedTree& tree, const std::function<std::int64_t(Enclosed)>& value);
 

@@ -1,5 +1,7 @@
 #include "prove/trees/condition.hpp"
 
+#include "ir/distribution.hpp"
+
 namespace tessera::prove::trees {
 namespace {
 
@@ -69,12 +71,20 @@ class ClauseMaker {
   // and that threshold are a rounding apart.
   std::optional<Literal> column_reaches(int number, const Limit& limit, bool is_strict) {
     const Variable& variable = function_.columns[number];
-    if (variable.is_categorical() || limit.node < 0) return std::nullopt;
+    if (limit.node < 0) return std::nullopt;
     const double level =
         std::clamp(formula_.nodes()[limit.node].nearest, limit.value.lo, limit.value.hi);
-    const double threshold = is_strict ? level : kernels::next_down(level);
+    double threshold = is_strict ? level : kernels::next_down(level);
     if (!variable.is_integer && !variable.is_fixed())
-      slack += 2 * (limit.value.hi - std::min(limit.value.lo, threshold)) / variable.width().lo;
+      slack +=
+          variable.distribution
+              ? 2 * share_between(variable, kernels::point(std::min(limit.value.lo, threshold)),
+                                  kernels::point(limit.value.hi))
+                        .hi
+              : 2 * (limit.value.hi - std::min(limit.value.lo, threshold)) / variable.width().lo;
+    // A tree tests a category's code, and the codes rise with their places.
+    if (variable.is_categorical())
+      threshold = threshold < 0 ? -HUGE_VAL : variable.cell_at(std::floor(threshold));
     // A missing cell would meet neither this nor its opposite.
     is_possible = is_possible && !variable.may_be_missing;
     return at_most(number, threshold).opposite();

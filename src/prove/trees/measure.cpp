@@ -49,12 +49,12 @@ Domain measured_domain(const Domain& domain) {
   return std::isfinite(whole.hi) && whole.lo > 1e-290 ? domain : Domain();
 }
 
-class MeasureJob final : public Job {
+class MeasureJob final : public Inversion {
  public:
   MeasureJob(Context& context, const SearchParameters& given, Problem problem)
       : context_(context), given_(given), problem_(std::move(problem)), search_(context) {
-    if (problem_.unpaved.empty())
-      static_cast<void>(Settings(given, problem_));  // which checks them
+    check_search(given, problem_);
+    if (has_distribution(problem_.domain)) slack_ += Compiled(*problem_.trees).slack;
     if (!problem_.unpaved.empty() && (stores() || lists()))
       problem_.notices.push_back("the result has bounds but no boxes, as " + problem_.unpaved);
   }
@@ -107,7 +107,7 @@ class MeasureJob final : public Job {
     if (!ended || ended->empty()) return Next::go_on;
     take(ended->front());
     go_on();
-    if (state_.stage == Stage::boxes && !result().shortfall().empty())
+    if (state_.stage == Stage::boxes && !problem_.is_part && !result().shortfall().empty())
       context_.notice(result().shortfall());
     return Next::go_on;
   }
@@ -194,7 +194,7 @@ class MeasureJob final : public Job {
               kernels::point(static_cast<double>(units & 0x7fffffffU) * 0x1p-31)) *
              kernels::point(0x1p-31);
     };
-    const double slack = is_refuted() ? 0 : problem_.trees->slack;
+    const double slack = is_refuted() ? 0 : slack_;
     state_.anytime.tighten(intersect(Enclosed{share(ended.counts[Count::lower]).lo,
                                               share(ended.counts[Count::upper]).hi} +
                                          Enclosed{-slack, slack},
@@ -237,13 +237,9 @@ class MeasureJob final : public Job {
   }
 
   Next write_bounds() {
-    if (given_.output.empty()) return Next::finish;
-    segments_->gather();
-    PavingJoin join(context_, given_.output,
-                    {record_, Document::of(result()), problem_.domain, std::nullopt, 1}, *segments_,
-                    {});
-    while (join.next_wave() != PavingJoin::Next::done) {
-    }
+    prove::write_bounds(context_, given_.output,
+                        {record_, Document::of(result()), problem_.domain, std::nullopt, 1},
+                        *segments_);
     return Next::finish;
   }
 
@@ -280,10 +276,11 @@ class MeasureJob final : public Job {
   }
 
   // Without a paving, the boxes are the leaves of the last pass.
-  [[nodiscard]] InversionResult result() const {
+  [[nodiscard]] InversionResult result() const override {
     InversionResult own;
     own.precision = "double";
     own.name_inputs(problem_.inputs);
+    if (has_distribution(problem_.domain)) own.probability = statement_of(problem_.domain);
     amend(own);
     const Standing last = state_.last.value_or(Standing());
     own.boxes = {last.counts[Count::inner], last.counts[Count::outer],
@@ -297,6 +294,7 @@ class MeasureJob final : public Job {
   SearchParameters given_;
   Problem problem_;
   Search search_;
+  double slack_ = problem_.trees->slack;
   std::unique_ptr<Job> paving_;
   MeasureState state_;
   Document record_;
@@ -321,8 +319,8 @@ bool suits_search(const SearchParameters& given, const Problem& problem) {
   return problem.trees && !needs_paving;
 }
 
-std::unique_ptr<Job> make_measure_job(Context& context, const SearchParameters& given,
-                                      Problem problem) {
+std::unique_ptr<Inversion> make_measure_job(Context& context, const SearchParameters& given,
+                                            Problem problem) {
   return std::make_unique<MeasureJob>(context, given, std::move(problem));
 }
 

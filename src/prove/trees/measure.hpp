@@ -9,8 +9,8 @@ namespace tessera::prove::trees {
 // Whether that search serves these parameters. The others are about a paving itself.
 bool suits_search(const SearchParameters& given, const Problem& problem);
 // Calls no collective. Throws InputError.
-std::unique_ptr<Job> make_measure_job(Context& context, const SearchParameters& given,
-                                      Problem problem);
+std::unique_ptr<Inversion> make_measure_job(Context& context, const SearchParameters& given,
+                                            Problem problem);
 
 // These take the state in a checkpoint of `invert` or `compare`.
 bool is_measure_state(const Document& state);

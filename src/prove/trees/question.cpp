@@ -105,6 +105,17 @@ Clause Scores::answers(int number) {
   return all;
 }
 
+std::vector<Clause> both_of(const std::vector<Clause>& first, const std::vector<Clause>& second) {
+  std::vector<Clause> all;
+  for (const Clause& one : first) {
+    for (const Clause& other : second) {
+      Clause& joined = all.emplace_back(one);
+      joined.insert(joined.end(), other.begin(), other.end());
+    }
+  }
+  return all;
+}
+
 std::vector<Clause> negation_of(const Clause& clause) {
   std::vector<Clause> ways;
   for (auto failing = clause.begin(); failing != clause.end(); ++failing)

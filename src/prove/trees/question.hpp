@@ -94,6 +94,8 @@ class Scores {
   std::map<std::pair<int, int>, Score> made_;
 };
 
+// Clauses that hold where one of each list does.
+std::vector<Clause> both_of(const std::vector<Clause>& first, const std::vector<Clause>& second);
 // Clauses that do not overlap, and together hold where that one fails.
 std::vector<Clause> negation_of(const Clause& clause);
 

@@ -76,38 +76,6 @@ Value lower_node(GraphBuilder& graph, const Formula& formula, const Formula::Nod
   }
 }
 
-// The subjects as one vector.
-Value lower_formula(GraphBuilder& graph, const Formula& formula,
-                    const std::vector<Formula::Id>& subjects, const Value& inputs,
-                    const Value& outputs) {
-  const std::vector<Formula::Node>& nodes = formula.nodes();
-  std::vector<bool> is_used(nodes.size());
-  for (const Formula::Id id : subjects) is_used[id] = true;
-  for (std::size_t id = nodes.size(); id-- > 0;) {
-    if (is_used[id] && nodes[id].a >= 0) is_used[nodes[id].a] = is_used[nodes[id].b] = true;
-  }
-  std::vector<Value> values(nodes.size()), parts;
-  for (std::size_t id = 0; id < nodes.size(); ++id) {
-    const Formula::Node& node = nodes[id];
-    if (!is_used[id]) continue;
-    check_interrupt();
-    if (node.op == Op::input) {
-      std::vector<LinearMap::Entry> entries{{0, node.number, {1, 1}}};
-      if (node.minus >= 0) entries.push_back({0, node.minus, {-1, -1}});
-      values[id] =
-          graph.linear(outputs, LinearMap::of_entries(1, outputs.size, std::move(entries)));
-    } else {
-      values[id] = node.op == Op::constant ? Value(1, node.value)
-                   : node.op == Op::variable
-                       ? graph.select(inputs, {node.number})
-                       : lower_node(graph, formula, node, values[node.a], values[node.b]);
-    }
-  }
-  parts.reserve(subjects.size());
-  for (const Formula::Id id : subjects) parts.push_back(values[id]);
-  return parts.empty() ? Value(1, {0, 0}) : graph.concatenate(parts);
-}
-
 // An input is free unless an equation defines it, or every case fixes it at the same number.
 std::vector<int> free_inputs(const Cases& cases, int count) {
   std::vector<int> free;
@@ -149,6 +117,37 @@ Graph all_inputs(const Cases& cases, const std::vector<int>& free, int count) {
 }
 
 }  // namespace
+
+Value lower_formula(GraphBuilder& graph, const Formula& formula,
+                    const std::vector<Formula::Id>& subjects, const Value& inputs,
+                    const Value& outputs) {
+  const std::vector<Formula::Node>& nodes = formula.nodes();
+  std::vector<bool> is_used(nodes.size());
+  for (const Formula::Id id : subjects) is_used[id] = true;
+  for (std::size_t id = nodes.size(); id-- > 0;) {
+    if (is_used[id] && nodes[id].a >= 0) is_used[nodes[id].a] = is_used[nodes[id].b] = true;
+  }
+  std::vector<Value> values(nodes.size()), parts;
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    const Formula::Node& node = nodes[id];
+    if (!is_used[id]) continue;
+    check_interrupt();
+    if (node.op == Op::input) {
+      std::vector<LinearMap::Entry> entries{{0, node.number, {1, 1}}};
+      if (node.minus >= 0) entries.push_back({0, node.minus, {-1, -1}});
+      values[id] =
+          graph.linear(outputs, LinearMap::of_entries(1, outputs.size, std::move(entries)));
+    } else {
+      values[id] = node.op == Op::constant ? Value(1, node.value)
+                   : node.op == Op::variable
+                       ? graph.select(inputs, {node.number})
+                       : lower_node(graph, formula, node, values[node.a], values[node.b]);
+    }
+  }
+  parts.reserve(subjects.size());
+  for (const Formula::Id id : subjects) parts.push_back(values[id]);
+  return parts.empty() ? Value(1, {0, 0}) : graph.concatenate(parts);
+}
 
 bool is_supported(const Statement& statement) {
   return std::ranges::none_of(statement.formula.nodes(), [](const Formula::Node& node) {

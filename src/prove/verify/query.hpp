@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/condition.hpp"
+#include "ir/graph_builder.hpp"
 
 namespace tessera::prove::verify {
 
@@ -56,6 +57,10 @@ struct Query {
 
 // Whether a graph can hold all that the condition computes.
 bool is_supported(const Statement& statement);
+// The subjects as one vector, from the values of the formula's variables and inputs.
+Value lower_formula(GraphBuilder& graph, const Formula& formula,
+                    const std::vector<Formula::Id>& subjects, const Value& inputs,
+                    const Value& outputs);
 // Throws InputError if an input has no bounds.
 Query make_query(Statement statement);
 

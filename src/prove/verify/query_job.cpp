@@ -21,7 +21,7 @@ class QueryJob final : public Job {
     auto state = saved->state.as<State>();
     earlier_seconds_ = state.seconds;
     search_.resume(std::move(state.search),
-                   read_boxes(saved->shards, "boxes", search_, context_.cluster()));
+                   read_boxes(saved->shards, "boxes", search_.width(), context_.cluster()));
   }
 
   [[nodiscard]] bool in_lockstep() const override { return false; }

@@ -30,16 +30,6 @@ std::uint64_t round_size(std::size_t width, std::uint64_t open) {
   return std::clamp((8 * full - std::min(open, 8 * full)) / 4, full / 16, full);
 }
 
-std::vector<Words> all_gather(Cluster& cluster, const Words& own) {
-  std::vector<Words> all;
-  for (const std::string& bytes : cluster.all_gather(
-           {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(own[0])})) {
-    Words& words = all.emplace_back(bytes.size() / sizeof(own[0]));
-    if (!words.empty()) std::memcpy(words.data(), bytes.data(), bytes.size());
-  }
-  return all;
-}
-
 // The boxes whose centres are nearest to being counterexamples, the nearest first.
 Words worst_of(Boxes boxes, std::size_t count) {
   std::vector<std::tuple<double, std::uint64_t, std::size_t>> order(boxes.size());
@@ -59,6 +49,16 @@ void append_root(const Query& query, std::uint64_t origin, std::uint64_t id, std
 }
 
 }  // namespace
+
+std::vector<Words> all_gather(Cluster& cluster, const Words& own) {
+  std::vector<Words> all;
+  for (const std::string& bytes : cluster.all_gather(
+           {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(own[0])})) {
+    Words& words = all.emplace_back(bytes.size() / sizeof(own[0]));
+    if (!words.empty()) std::memcpy(words.data(), bytes.data(), bytes.size());
+  }
+  return all;
+}
 
 void SearchState::fields(Archive& a) {
   a.word("verdict", verdict, verdict_words)("levels", levels)("depth", depth)("probes", probes)(

@@ -14,6 +14,9 @@ enum class Verdict : std::uint8_t { unknown, unsat, sat, timed_out };
 
 inline constexpr std::array verdict_words{"unknown", "unsat", "sat", "timed-out"};
 
+// Collective. Returns each rank's words.
+std::vector<Words> all_gather(Cluster& cluster, const Words& own);
+
 // Where a search stands, in terms that do not mention ranks.
 struct SearchState {
   struct Level {
@@ -59,6 +62,7 @@ class Search {
 
   [[nodiscard]] const SearchState& state() const { return state_; }
   [[nodiscard]] const Query& query() const { return query_; }
+  [[nodiscard]] std::size_t width() const { return view(round_).width; }
   // With those of the round under way, as of the last sums.
   [[nodiscard]] std::uint64_t evaluated() const {
     return state_.evaluated + (state_.is_attacking ? 0 : done_by_all_);

@@ -195,8 +195,7 @@ void write_boxes(store::Writer& shard, const std::string& table, const Words& bo
 }
 
 Words read_boxes(const std::vector<store::Location>& shards, const std::string& table,
-                 const Search& search, const Cluster& cluster) {
-  const std::uint64_t width = Boxes({}, search.query().graph.inputs()).width;
+                 std::size_t width, const Cluster& cluster) {
   Words own;
   for (const store::Location& location : shards) {
     const store::Reader shard(location, shard_format);

@@ -62,7 +62,7 @@ class Task {
 // A shard's table of boxes, and this rank's share of those in all the shards.
 void write_boxes(store::Writer& shard, const std::string& table, const Words& boxes);
 Words read_boxes(const std::vector<store::Location>& shards, const std::string& table,
-                 const Search& search, const Cluster& cluster);
+                 std::size_t width, const Cluster& cluster);
 
 // The number with the fewest digits among those that an input's bounds hold.
 double simplest_within(Enclosed bounds);

@@ -13,6 +13,7 @@ from .art import FuzzyART, FuzzyARTMAP
 from .errors import Error, InputError, Notice, Stopped
 from .memories import CliqueMemory, HopfieldMemory, Recalled
 from .mlp import MLPClassifier, MLPRegressor
+from .optimization import Optimum, optimize
 from .proofs import Paving, Validity, compare, invert, validity
 from .trees import (
     BoostClassifier,
@@ -40,6 +41,7 @@ __all__ = [
     "MLPClassifier",
     "MLPRegressor",
     "Notice",
+    "Optimum",
     "Paving",
     "Recalled",
     "Result",
@@ -53,6 +55,7 @@ __all__ = [
     "compare",
     "invert",
     "load",
+    "optimize",
     "report",
     "run",
     "save",

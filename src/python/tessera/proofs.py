@@ -65,12 +65,23 @@ class Paving(Result, Stored):
     @property
     def volume(self) -> tuple[float, float]:
         """The set's volume lies between these."""
-        return self["volume"]["lower"], self["volume"]["upper"]
+        return self._ends("volume")
 
     @property
     def share(self) -> tuple[float, float]:
         """The same, as shares of the domain."""
-        return self["share"]["lower"], self["share"]["upper"]
+        return self._ends("share")
+
+    @property
+    def probability(self) -> tuple[float, float]:
+        """Under a distribution, the set's probability lies between these."""
+        return self._ends("probability")
+
+    def _ends(self, key: str) -> tuple[float, float]:
+        if key not in self:
+            other = "volume" if key == "probability" else "probability"
+            raise AttributeError(f"this result has a {other}, and no {key}")
+        return self[key]["lower"], self[key]["upper"]
 
     @property
     def digest(self) -> str:

@@ -1,0 +1,4 @@
+#include "kernels/device/column_step.hpp"
+#include "kernels/sivia/projection_rule.hpp"
+
+TESSERA_COLUMN_STEP(tessera::kernels::NestedStep);
