@@ -52,6 +52,7 @@ python_test(Drill.OfShortAllocationsFinishesEachJob tests/jobs/drill.py --faults
 python_test(Jobs.KeepTheirPromises -m pytest tests/jobs)
 python_test(Defaults.GiveGoodModels -m pytest tests/defaults)
 python_test(Proofs.AreOfWhatTheFileMeans -m pytest tests/sivia)
+python_test(Questions.OfProbabilitiesOptimaAndProjections -m pytest tests/questions)
 python_test(Verify.DecidesPropertiesOfAnyNetwork -m pytest tests/verify)
 python_test(Audits.AgreeWithTheLibrariesAndBruteForce -m pytest tests/audit)
 python_test(Hosts.ThatTalkByTcpGiveOneDigest -m pytest tests/mpi)

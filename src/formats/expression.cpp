@@ -362,6 +362,10 @@ Tensor ExpressionParser::index(const Tensor& whole_value, const std::string& nam
       columns = std::exchange(rows, {0, 1});
     }
     tokens_.expect(first == 1 ? ")" : "]");
+    // In x(1)(2), the first index picks the only row of a matrix.
+    if (!part && value.rows == 1 && columns == std::pair{0, 1} &&
+        (tokens_.at("(") || tokens_.at("[")))
+      columns.second = value.columns;
     part = value.part(rows, columns);
   }
   if (!part) part = whole_value;

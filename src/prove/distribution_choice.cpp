@@ -42,9 +42,20 @@ Fit fit_to(const DistributionChoice& choice, const Event& event, Domain variable
   Cluster alone;
   if (event.schema)
     return fit_distribution(unlabelled_table(alone, choice.table, *event.schema, choice.inputs),
-                            variables);
+                            variables, false);
   for (Variable& variable : variables) variable.is_integer = true;
-  return fit_distribution(whole_table(alone, choice.table, choice.inputs), variables);
+  return fit_distribution(whole_table(alone, choice.table, choice.inputs), variables, true);
+}
+
+bool has_word(const std::string& text, const std::string& word) {
+  const auto is_in_word = [&](std::size_t at) {
+    return at < text.size() &&
+           (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (std::size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    if (!is_in_word(at - 1) && !is_in_word(at + word.size())) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -83,6 +94,12 @@ Measure::Measure(const DistributionChoice& choice, const Event& event)
   require(choice.versus.empty() || !choice.given.empty(),
           "--versus needs the first group in --given");
   if (!choice.versus.empty()) groups.push_back(choice.versus);
+  for (const std::string& name : event.quantified)
+    require(
+        !has_word(join(choice.given, " ") + " " + join(choice.versus, " "), name),
+        fmt::format(
+            "{} is quantified, so nothing can be given about it; limit it in --domain or --where",
+            quoted_text(name)));
   const Domain variables = event.variables();
   if (!choice.file.empty()) {
     distribution = read_distribution(choice.file);

@@ -62,6 +62,8 @@ Draft::Draft(const std::string& path, const Ranges& ranges, const std::vector<st
   for (const std::string& name : variables_in(texts)) {
     if (!names.has(name) && std::ranges::count(variables, name) == 0) variables.push_back(name);
   }
+  for (const std::string& name : variables)
+    require(std::ranges::count(variables, name) == 1, fmt::format("--domain names {} twice", name));
   require(!variables.empty(), "the formula has no variable; give each a plain name, such as x1");
   if (ranges.names().empty() && may_be_typos(variables))
     notices.push_back("the variables are taken to be " + some_of(variables) +

@@ -14,7 +14,7 @@ namespace tessera::prove {
 namespace {
 
 constexpr std::size_t max_components = 32, rows_per_component = 8, max_listed_integers = 32;
-constexpr double max_sample_cells = 1e5, min_sample_rows = 1000;
+constexpr double max_sample_cells = 1e5, min_sample_rows = 1000, max_rounded_range = 1000;
 constexpr int iterations = 20;
 // The mixture doubles while that improves its BIC, or a correlation is missed by more than this.
 constexpr double max_correlation_error = 0.03;
@@ -217,9 +217,11 @@ std::vector<SampledColumn> sample_columns(const datasets::Table& table, const Do
     const auto place = static_cast<std::size_t>(feature - features.begin());
     const auto range = facts[place].range.value_or(std::array{0.0, 0.0});
     const bool holds_numbers = feature->kind == datasets::Column::Kind::number;
-    require(holds_numbers || variable.is_categorical(),
-            fmt::format("{}: {} holds text, and its variable a number", table.path(),
-                        quoted_text(variable.name)));
+    require(
+        holds_numbers || variable.is_categorical(),
+        fmt::format(
+            "{}: {} holds text, but a formula's variable is a number; only a model has categories",
+            table.path(), quoted_text(variable.name)));
     require(!holds_numbers || (range[0] < range[1] && range[1] - range[0] < 1e150),
             fmt::format("{}: {} has one value, or no finite range, so no distribution fits it; fix "
                         "it, as in --domain {}",
@@ -274,8 +276,22 @@ std::vector<SampledColumn> sample_columns(const datasets::Table& table, const Do
   return columns;
 }
 
+// A formula's variable is real, so the normal is put on the column's integers here.
+void list_integers(SampledColumn& column, Factor& factor) {
+  if (!column.is_integer || !factor.shares.empty() ||
+      column.range.hi - column.range.lo > max_rounded_range)
+    return;
+  for (int step = 0; step <= column.range.hi - column.range.lo; ++step) {
+    const double value = column.range.lo + step, distance = value - factor.mean;
+    column.labels.push_back(fmt::format("{:.0f}", value));
+    factor.shares.push_back(
+        kernels::exp_at(std::max(-distance * distance / (2 * factor.variance), -40.0)).lo);
+  }
+}
+
 // Its numbers are exactly those of its text.
-Marginal marginal_for(const SampledColumn& column, const Factor& factor) {
+Marginal marginal_for(SampledColumn column, Factor factor, bool is_for_formula) {
+  if (is_for_formula) list_integers(column, factor);
   if (factor.shares.empty()) {
     const double deviation = std::sqrt(factor.variance);
     int digits = 4;
@@ -298,7 +314,7 @@ Marginal marginal_for(const SampledColumn& column, const Factor& factor) {
 
 }  // namespace
 
-Fit fit_distribution(const datasets::Table& table, const Domain& variables) {
+Fit fit_distribution(const datasets::Table& table, const Domain& variables, bool is_for_formula) {
   const std::vector<SampledColumn> columns = sample_columns(table, variables);
   const std::size_t rows = columns[0].cells.size();
   Mixture best(columns), next = best;
@@ -318,8 +334,8 @@ Fit fit_distribution(const datasets::Table& table, const Domain& variables) {
     Component& component = fit.distribution.emplace_back(
         Component{enclose_decimal(fmt::format("{:.4g}", best.weights[k]))});
     for (std::size_t i = 0; i < columns.size(); ++i)
-      component.marginals.emplace_back(columns[i].name,
-                                       marginal_for(columns[i], best.factors[k][i]));
+      component.marginals.emplace_back(
+          columns[i].name, marginal_for(columns[i], best.factors[k][i], is_for_formula));
   }
   fit.summary = fmt::format(
       "a mixture of {}, each with independent truncated normal or categorical columns, fitted to "

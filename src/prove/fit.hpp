@@ -15,6 +15,6 @@ struct Fit {
 
 // It covers the variables that are not fixed and have a column of their name. The result has the
 // same bits on any machine. Throws InputError.
-Fit fit_distribution(const datasets::Table& table, const Domain& variables);
+Fit fit_distribution(const datasets::Table& table, const Domain& variables, bool is_for_formula);
 
 }  // namespace tessera::prove

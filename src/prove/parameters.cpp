@@ -15,8 +15,16 @@ namespace {
 // these goals double precision needs far fewer boxes.
 constexpr double min_single_gap = 1e-4, min_single_relative_gap = 1e-3;
 
-bool is_too_tight_for_single(const Settings& settings) {
-  return settings.seeks_gap() && settings.gap < min_single_gap &&
+// The rounding grows with each layer, so a deep network needs double precision sooner.
+constexpr int deep_layers = 4;
+constexpr double min_deep_single_gap = 3e-4;
+
+bool is_too_tight_for_single(const Settings& settings, const Problem& problem) {
+  const Graph* graph = problem.function->graph();
+  const bool is_deep =
+      graph != nullptr && std::ranges::count(graph->nodes, Graph::Node::Kind::function,
+                                             &Graph::Node::kind) >= deep_layers;
+  return settings.seeks_gap() && settings.gap < (is_deep ? min_deep_single_gap : min_single_gap) &&
          settings.relative_gap < min_single_relative_gap;
 }
 
@@ -79,7 +87,7 @@ void choose_depths(const SearchParameters& given, const Problem& problem, Settin
   settings.half = given.precision == Precision::half;
   settings.single =
       settings.half || given.precision == Precision::single ||
-      (!given.precision && !is_too_tight_for_single(settings) && !has_far_tails &&
+      (!given.precision && !is_too_tight_for_single(settings, problem) && !has_far_tails &&
        needed <= kernels::max_halvings<float> && problem.function->suits_single(problem.request()));
   const int possible =
       settings.single ? kernels::max_halvings<float> : kernels::max_halvings<double>;
@@ -203,7 +211,8 @@ void SearchParameters::declare_limits(Declarer& d, bool are_goals) {
        {"double", Precision::full}},
       "The floating-point precision of the bounds. All are sound, as rounding is outward; a higher "
       "one is slower and tighter. With auto it is double for a formula, and single for a network "
-      "unless its weights, the boxes' widths or a gap below 1e-4 need double.");
+      "unless its weights, the boxes' widths or a gap below 1e-4 (3e-4 if it is deep) need "
+      "double.");
 }
 
 // The boundary has one dimension less than the domain, and so about eps^(1 - d) boxes. The gap
@@ -242,7 +251,8 @@ Settings::Settings(const SearchParameters& given, const Problem& problem)
       compile(given.compile),
       grid(given.grid),
       estimate(given.estimate),
-      patience(given.patience),
+      // Each box of a projection costs a nested search.
+      patience(problem.unprojected.empty() ? given.patience : given.patience / 256 + 1),
       max_boxes(given.max_boxes),
       output(given.output),
       store(given.store) {

@@ -87,7 +87,8 @@ std::uint64_t PavingReader::boxes() const {
 std::uint64_t PavingReader::require_boxes() const {
   if (boxes() == 0)
     throw InputError(path_.string() +
-                     " holds bounds but no boxes; run the job without --store none");
+                     " holds bounds but no boxes; run the job without --store none, --given, "
+                     "--distribution-file and --distribution-of");
   return boxes();
 }
 

@@ -222,6 +222,11 @@ std::string InversionResult::shortfall() const {
   const std::string why =
       probability && share.lo == 0 && share.hi < 1e-30
           ? "the probability is 0, or too small to tell from 0"
+      : probability && probability->condition && probability->condition->lo == 0
+          ? "what is given may have the probability 0, as any one value of a continuous variable "
+            "has; give a range"
+      : probability && !probability->has_boxes
+          ? "a search could not be made tighter (see --patience and --max-depth)"
       : verdict == Verdict::undecided && (ending == Ending::stalled || ending == Ending::gap)
           ? "there is no verdict yet (raise --patience to go further)"
       : ending == Ending::stalled && precision != "double"

@@ -33,6 +33,11 @@ JOBS = [
     "export mlp.h5 -o mlp.onnx",
     "verify query.vnnlib --network mlp.onnx",
     "supports",
+    "optimize --minimize x --where x^2=0.25 --domain x=0:1",
+    "invert --where x>=1 --distribution normal(0,1) --given x>=0 --versus x>=0.5",
+    "invert tree.h5 --class 1 --distribution-of rows.csv",
+    "compare tree.h5 forest.h5 --distribution-of rows.csv --given y0>=0 --versus y0>=0 --gap 0.5",
+    "validity tree.h5 rows.csv --gap 0.1 --distribution uniform",
     *(f"train {kind} rows.csv --label 1 --holdout 0.2 --device cpu"
       for kind in ("tsetlin", "tree", "forest", "boost", "mlp")),
     "train tree rows.csv --prune -o pruned.h5 --label 1",

@@ -46,7 +46,7 @@ def follow(shell, source, build, monkeypatch):
                     printed = typed(line)
                     for one in shown.splitlines():
                         assert one.startswith(("time ", "...")) or one in printed, line
-            elif text != SUBMITS:
+            elif text != SUBMITS and language != "json":
                 assert language == "sh"
                 typed("\n".join(one for one in text.splitlines() if not one.startswith(INSTALLS)))
         assert program
@@ -68,6 +68,12 @@ def test_the_page_on_python(follow):
 def test_the_worked_audit(follow):
     follow("docs/audit.md", starts_in_python=True)
     assert Path("pair.csv").exists() and Path("nearest.csv").exists()
+
+
+def test_the_pages_on_probabilities_and_optima(follow):
+    follow("docs/probabilities.md")
+    follow("docs/optimize.md")
+    assert Path("model.h5").exists() and Path("width.h5").exists()
 
 
 def test_the_tutorial(follow):

@@ -28,7 +28,8 @@ const std::map<std::string, std::pair<Probe, int>> offered{
     {"atan2", {{Op::atan2}, 8}},  {"sinh", {{Op::sinh}, 8}},
     {"cosh", {{Op::cosh}, 8}},    {"tanh", {{Op::tanh}, 8}},
     {"floor", {{Op::floor}, 0}},  {"asinh", {{Op::asinh}, 8}},
-    {"acosh", {{Op::acosh}, 8}},  {"atanh", {{Op::atanh}, 8}}};
+    {"ceil", {{Op::floor}, 0}},   {"acosh", {{Op::acosh}, 8}},
+    {"atanh", {{Op::atanh}, 8}}};
 
 // The cases were computed from the doubles nearest to their decimals.
 std::vector<Interval<double>> intervals_in(const std::string& line) {
@@ -57,7 +58,9 @@ TEST_P(Itf1788, CasesAreEnclosedAndTight) {
         continue;
       Probe probe = operation->second.first;
       if (probe.op == Op::power) probe.exponent = std::stoi(line.substr(line.find(']') + 1));
-      const auto given = intervals_in(line);
+      auto given = intervals_in(line);
+      // A formula has ceil(x) as -floor(-x).
+      if (operation->first == "ceil") given = {-given[0], -given[1]};
       std::vector<Case<double>> cases{{given.front(), given[given.size() - 2]}};
       run(device, probe, cases);
       const Interval<double> got = cases[0].result;
@@ -72,7 +75,7 @@ TEST_P(Itf1788, CasesAreEnclosedAndTight) {
       ++count;
     }
   }
-  EXPECT_EQ(count, 2558);
+  EXPECT_EQ(count, 2623);
 }
 
 TESSERA_ON_EACH_DEVICE(Itf1788);

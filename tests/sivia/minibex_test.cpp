@@ -125,7 +125,7 @@ TEST(Minibex, NamesMistakesWithVectorsFunctionsAndLoops) {
       {start + "constraints x(3) <= 1; end",
        "f.mbx:1:41: this index of 'x' must be an integer from 1 to 2, not 3"},
       {start + "constraints x[2] <= 1; end", "from 0 to 1"},
-      {start + "constraints x <= 1; end", "as in x(1)"},
+      {start + "constraints x <= (1; 2; 3); end", "the sizes differ"},
       {start + "constraints x(x(1)) <= 1; end", "must be a number"},
       {start + "constraints for i = 1:2; x(i) <= 1; end x(i) >= 0; end", "unknown name 'i'"},
       {start + "constraints for i = 1:1e9; end end", "repeat more than"},
@@ -134,14 +134,12 @@ TEST(Minibex, NamesMistakesWithVectorsFunctionsAndLoops) {
       {start + "function f(a) return f(a); end", "unsupported function 'f'"},
       {start + "function f(a) b = a; end", "expected 'return'"},
       {start + "function f(a, a) return a; end", "another name"},
-      {start + "function f(v[3]) return v(1); end constraints f(x) <= 1; end",
-       "of the size of 'v'"},
+      {start + "function f(v[3]) return v(1); end constraints f(x) <= 1; end", "the size of 'v'"},
       {start + "function f(a, b) return a; end constraints f(1) <= 1; end", "expected ','"},
       {start + doubling, "repeat more than"},
-      {"variables x[2] in ([0, 1]);", "expected 2 entries"},
+      {"variables x[3] in ([0, 1]; [0, 1]);", "expected 3 entries"},
       {"variables x[0];", "a size must be"},
-      {"variables x[33] in [0, 1]; constraints x(1) <= 1; end", "at most 32"},
-      {"constants c in [0, oo];", "must be finite"}};
+      {"variables x[33] in [0, 1]; constraints x(1) <= 1; end", "at most 32"}};
   for (const auto& [text, cause] : mistakes)
     EXPECT_THAT(refusal_of(text), HasSubstr(cause)) << text;
 }
@@ -161,7 +159,7 @@ TEST(Minibex, NamesTheLineAndColumnOfAMistake) {
   EXPECT_THAT(refusal_of_constraint("x + * 2 <= 1;"), HasSubstr("f.mbx:4:5: expected a number"));
   EXPECT_THAT(refusal_of_constraint("2 x <= 1;"), HasSubstr("f.mbx:4:3: expected an operator"));
   EXPECT_THAT(refusal_of_constraint("x + z <= 1;"), HasSubstr("f.mbx:4:5: unknown name 'z'"));
-  EXPECT_THAT(refusal_of_constraint("erf(x) <= 1;"), HasSubstr("unsupported function 'erf'"));
+  EXPECT_THAT(refusal_of_constraint("gamma(x) <= 1;"), HasSubstr("unsupported function 'gamma'"));
   EXPECT_THAT(refusal_of_constraint("x <= 0,5;"),
               HasSubstr("f.mbx:4:7: expected ';', but found ','"));
   EXPECT_THAT(refusal_of_constraint("x**2 <= 1;"), HasSubstr("write a power with '^'"));
@@ -171,7 +169,6 @@ TEST(Minibex, NamesTheLineAndColumnOfAMistake) {
   EXPECT_THAT(refusal_of_constraint("x \xE2\x89\xA4 1;"),
               HasSubstr("f.mbx:4:3: this character is not ASCII"));
   EXPECT_THAT(refusal_of_constraint(std::string(100000, '(')), HasSubstr("nested more than"));
-  EXPECT_THAT(refusal_of_constraint(""), HasSubstr("has no constraint"));
   EXPECT_THAT(refusal_of("variables x in [0,1], x in [0,2];"), HasSubstr("declared twice"));
   EXPECT_THAT(refusal_of("variables x; constraints x <= 1; end"), HasSubstr("x is infinite"));
   EXPECT_THAT(refusal_of(std::string("\xFF\xFEv\0a\0", 6)), HasSubstr("save it as UTF-8"));

@@ -44,8 +44,9 @@ std::vector<Constraint> conjunction_of(Condition condition) {
   for (const Condition& member : condition.members) {
     if (condition.spare > 0 || !member.constraint)
       throw InputError(
-          "optimize takes constraints that must all hold, and no choice such as 'or'; optimise "
-          "each alternative by itself");
+          "optimize takes constraints that must all hold, and no choice such as 'or' or '!='; "
+          "optimise "
+          "each alternative by itself, or choose categories with --allow");
     all.push_back(*member.constraint);
   }
   return all;

@@ -76,7 +76,10 @@ std::string OptimumResult::shortfall() const {
   if (reached || !ending) return {};
   const std::string why =
       !(maximises ? optimum.upper : optimum.lower)
-          ? "the objective may be unbounded; finite ranges for the variables may help"
+          ? "the objective may be unbounded, or a part of it is, as ln(x) in x * ln(x); ranges "
+            "that are finite and avoid such points may help"
+      : !point && ending != Ending::stalled
+          ? "no feasible point was found, but rounding leaves room for one"
       : !point ? "no feasible point was found (raise --patience, or for equalities --tolerance)"
       : ending == Ending::stalled
           ? "the gap has stopped shrinking (raise --patience to go further)"
