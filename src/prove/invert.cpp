@@ -62,9 +62,9 @@ class InvertJob final : public Inversion {
       if (verification_ && earlier.is_null()) {
         verification_->start();
       } else if (verification_) {
-        verification_->resume(
-            earlier.as<verify::SearchState>(),
-            verify::read_boxes(saved->shards, "verification", verification_->width(), context_.cluster()));
+        verification_->resume(earlier.as<verify::SearchState>(),
+                              verify::read_boxes(saved->shards, "verification",
+                                                 verification_->width(), context_.cluster()));
       }
     }
     had_ended_ = saved != nullptr && solver_.state().has_ended();

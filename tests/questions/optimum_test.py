@@ -28,6 +28,9 @@ def bounds_of(found):
 @pytest.mark.parametrize(("options", "truth"), [
     ("--maximize 'x * exp(-x)' --domain x=0:1e6", np.exp(-1)),
     ("--minimize '(x - 1e7)^2 + cosh(y - 3)'", 1),
+    ("--minimize 'x * ln(x)' --domain=0:1", -np.exp(-1)),
+    ("--maximize '-p*ln(p) - 2*ln(q)*q' --where 'p + q <= 1' --domain=0:1", 3 * np.exp(-1)),
+    ("--maximize '-p*ln(p) - (1 - p)*ln(1 - p)' --domain=0:1", np.log(2)),
     ("--minimize 'x + y' --where 'x^2 + y^2 <= 1'", -np.sqrt(2)),
     ("--maximize 'x * y * z' --where 'x + 2*y + 3*z <= 18' --domain=0:20", 36),
     ("--minimize 'x + sqrt(x - 0.3)' --domain=-1:1", 0.3),

@@ -12,7 +12,8 @@ JOBS = [
     "invert boost.h5 --class y --distribution-file joint.json --range-of people.csv --gap 0.002",
     "invert --where 'sin(3*p) * x + y*z*p <= 0.2' --domain=-1:1 --forall p --gap 0.02",
     "optimize exchanger.bch",
-    "optimize NETWORK --domain=-1:1 --maximize y1 --where 'x0 <= x1' --gap 1e-4",
+    "optimize NETWORK --domain=-1:1 --maximize 'y1 - x0^2 - x1^2 - x2^2 - x3^2 - x4^2 - x5^2' "
+    "--where 'x0 <= x1' --gap 1e-3",
     "optimize noisy.h5 --minimize y0 --range-of noise.h5 --where 'x1 <= 1'",
 ]
 

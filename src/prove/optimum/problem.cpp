@@ -74,8 +74,8 @@ bool add_constraint(Constraint constraint, double tolerance, Piece& piece) {
   return is_equality;
 }
 
-// The objective as a sum of other nodes times constants.
-std::map<Id, Enclosed> terms_of(const Formula& formula, Id objective) {
+// The objective as a sum of other nodes times constants. The node `whole` is not taken apart.
+std::map<Id, Enclosed> terms_of(const Formula& formula, Id objective, Id whole = -1) {
   std::map<Id, Enclosed> pending{{objective, {1, 1}}}, terms;
   const auto add = [&](Id id, Enclosed factor) {
     const auto [place, is_new] = pending.try_emplace(id, factor);
@@ -87,16 +87,38 @@ std::map<Id, Enclosed> terms_of(const Formula& formula, Id objective) {
     const Formula::Node& node = formula.nodes()[id];
     const auto fixed_a = node.op == Op::multiply ? formula.nodes()[node.a].fixed : std::nullopt;
     const auto fixed_b = node.op == Op::multiply ? formula.nodes()[node.b].fixed : std::nullopt;
-    if (!node.fixed && (node.op == Op::add || node.op == Op::subtract || node.op == Op::negate)) {
+    const bool parts = !node.fixed && id != whole;
+    if (parts && (node.op == Op::add || node.op == Op::subtract || node.op == Op::negate)) {
       add(node.a, node.op == Op::negate ? -factor : factor);
       if (node.op != Op::negate) add(node.b, node.op == Op::add ? factor : -factor);
-    } else if (!node.fixed && (fixed_a || fixed_b)) {
+    } else if (parts && (fixed_a || fixed_b)) {
       add(fixed_a ? node.b : node.a, factor * (fixed_a ? *fixed_a : *fixed_b));
     } else {
       terms[id] = factor;
     }
   }
   return terms;
+}
+
+// Interval arithmetic finds no bound for an entropy's x ln x near 0. That is never below -sqrt x,
+// so the greater of the two is the same function, and has one.
+void bound_entropies(Formula& formula, std::map<Id, Enclosed>& terms) {
+  for (const auto& [id, factor] : std::exchange(terms, {})) {
+    std::pair term{id, factor};
+    const Formula::Node node = formula.nodes()[id];
+    for (const auto& [weight, log] : {std::pair{node.a, node.b}, {node.b, node.a}}) {
+      if (node.fixed || node.op != Op::multiply || formula.nodes()[log].op != Op::log) continue;
+      const Id x = formula.nodes()[log].a;
+      const auto multiple = terms_of(formula, weight, x);
+      if (multiple.size() != 1 || !multiple.contains(x)) continue;
+      const Id product = formula.apply(Op::multiply, x, log);
+      term = {
+          formula.apply(Op::max, product, formula.apply(Op::negate, formula.apply(Op::sqrt, x))),
+          factor * multiple.at(x)};
+    }
+    const auto [place, is_new] = terms.insert(term);
+    if (!is_new) place->second = place->second + term.second;
+  }
 }
 
 // Nodes that vary are joined to their operands that vary, so each root ends in the group of its
@@ -207,7 +229,8 @@ Minimisation::Minimisation(Draft& draft, Id objective, double tolerance) {
     for (const Constraint& one : constraints)
       has_equalities = add_constraint(one, tolerance, all) || has_equalities;
   } else {
-    const std::map<Id, Enclosed> terms = terms_of(formula, objective);
+    std::map<Id, Enclosed> terms = terms_of(formula, objective);
+    bound_entropies(formula, terms);
     std::vector<Id> roots{formula.variable(free[0])};
     for (const auto& term : terms) roots.push_back(term.first);
     for (const Constraint& one : constraints) roots.push_back(one.subject);

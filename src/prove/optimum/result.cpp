@@ -76,7 +76,7 @@ std::string OptimumResult::shortfall() const {
   if (reached || !ending) return {};
   const std::string why =
       !(maximises ? optimum.upper : optimum.lower)
-          ? "the objective may be unbounded, or a part of it is, as ln(x) in x * ln(x); ranges "
+          ? "the objective may be unbounded, or a part of it is, as 1 / x in sin(x) / x; ranges "
             "that are finite and avoid such points may help"
       : !point && ending != Ending::stalled
           ? "no feasible point was found, but rounding leaves room for one"

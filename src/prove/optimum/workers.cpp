@@ -13,6 +13,8 @@ using kernels::optimum::ResultRow;
 // These are in the units of Bounder::box_cost.
 constexpr double step_cost = 2e7, gpu_step_cost = 2e10, waking_cost = 1e5;
 constexpr std::size_t gpu_boxes_per_thread = 128, max_gpu_words = std::size_t{1} << 29;
+// The host decides a network's boxes, so a step of more would keep a stop waiting.
+constexpr std::size_t max_network_boxes = 1 << 15;
 
 // It is off the middle, where symmetry often puts the optimum. A range over many magnitudes is
 // split among those.
@@ -129,7 +131,8 @@ std::size_t Workers::bound(Boxes boxes, double cutoff, Outcome& outcome) {
   };
   const std::size_t room =
       std::min(context_.memory() / 2 / sizeof(double), max_gpu_words) / on_cpu().words_per_box();
-  const Boxes many = last(std::min(room, static_cast<std::size_t>(gpu_step_cost / cost)));
+  const Boxes many = last(std::min({room, static_cast<std::size_t>(gpu_step_cost / cost),
+                                    block_.graph ? max_network_boxes : room}));
   if (context_.device().gpu &&
       many.size() >= (block_.graph ? lanes : gpu_boxes_per_thread) * cpu_.size()) {
     constexpr std::size_t each = 512;
