@@ -26,7 +26,11 @@ def main() -> None:
         group = path.parent.name + (", with equalities" if "tolerance" in found else "")
         groups.setdefault(group, []).append(seconds if is_solved else None)
         if not is_solved or seconds > limit / 10:
-            print(path.stem, found["optimum"], f"{found['boxes_evaluated']:.2g} boxes, {seconds:.1f} s")
+            print(
+                path.stem,
+                found["optimum"],
+                f"{found['boxes_evaluated']:.2g} boxes, {seconds:.1f} s",
+            )
     for group, times in groups.items():
         solved = sorted(seconds for seconds in times if seconds is not None)
         print(f"{group}: {len(solved)} of {len(times)}, in {sum(solved):.1f} s in all")

@@ -11,7 +11,9 @@ def people(command):
     rows["children"] = draw.integers(0, 4, 1500)
     rows["age"] = draw.normal(40, 10, 1500).round(2)
     rows["income"] = (rows.age + 6 * (rows.sex == "male") + draw.normal(0, 5, 1500)).round(2)
-    rows["loan"] = np.where(rows.income - 3 * rows.children + draw.normal(0, 3, 1500) > 40, "y", "n")
+    rows["loan"] = np.where(
+        rows.income - 3 * rows.children + draw.normal(0, 3, 1500) > 40, "y", "n"
+    )
     rows.to_csv("people.csv", index=False)
     command("train tree people.csv --max-depth 4 -o tree.h5")
     command("train boost people.csv --trees 15 -o boost.h5")

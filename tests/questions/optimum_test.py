@@ -87,7 +87,9 @@ def test_no_point_of_a_grid_beats_the_bound_of_a_random_formula(command, seed):
 def test_no_local_optimiser_beats_an_indefinite_quadratic_program(command, seed):
     draw = np.random.default_rng(seed)
     square, rows = draw.integers(-5, 6, (6, 6)), draw.integers(-5, 6, (4, 6))
-    written = ["(" + "; ".join(str(tuple(row)) for row in one.tolist()) + ")" for one in (square, rows)]
+    written = [
+        "(" + "; ".join(str(tuple(row)) for row in one.tolist()) + ")" for one in (square, rows)
+    ]
     Path("p.bch").write_text(
         f"constants Q[6][6] = {written[0]}; A[4][6] = {written[1]}; variables x[6] in [-2, 3];"
         "minimize x' * Q * x + sum(x); constraints A * x <= 2; x' * x <= 14; end")
@@ -143,8 +145,10 @@ def test_a_models_output_over_integers_and_categories(people, command, predict, 
     command(f"train {model} people.csv --label income {more} -o m.h5")
     found = command(f"optimize m.h5 --{sense} y0 --range-of people.csv --domain age=20:60 "
                     "--where 'children >= 1' --where 'loan = n'")
-    grid = pd.DataFrame(itertools.product(["female", "male"], [1, 2, 3], np.linspace(20, 60, 4001), "n"),
-                        columns=["sex", "children", "age", "loan"])
+    grid = pd.DataFrame(
+        itertools.product(["female", "male"], [1, 2, 3], np.linspace(20, 60, 4001), "n"),
+        columns=["sex", "children", "age", "loan"],
+    )
     values, (lower, upper) = predict("m.h5", grid), bounds_of(found)
     point = dict(zip(found["names"], found["point"], strict=True))
     attained = predict("m.h5", pd.DataFrame([point]))[0]

@@ -100,7 +100,9 @@ def test_second_order_bounds_of_a_network_under_normal_inputs(command, seed, pre
     make = onnx.helper
     nodes = [make.make_node("Gemm", ["x", "w", "b"], ["s"]), make.make_node("Tanh", ["s"], ["a"]),
              make.make_node("MatMul", ["a", "v"], ["y"])]
-    ends = [[make.make_tensor_value_info(name, 1, [1, size])] for name, size in (("x", 3), ("y", 1))]
+    ends = [
+        [make.make_tensor_value_info(name, 1, [1, size])] for name, size in (("x", 3), ("y", 1))
+    ]
     weights = [onnx.numpy_helper.from_array(value, name) for name, value in stored.items()]
     onnx.save(make.make_model(make.make_graph(nodes, "net", *ends, weights)), "net.onnx")
     level = float(np.tanh(0.7 * np.float64(scales) + shifts).sum())
@@ -149,7 +151,11 @@ def test_demographic_parity_under_a_fitted_mixture(people, command, predict, mod
     assert_near(found["versus"]["probability"], hits[~is_female])
     assert_near(found["condition"], is_female)
     ratio = found["versus"]["ratio"]
-    assert ratio["lower"] - 0.02 < hits[is_female].mean() / hits[~is_female].mean() < ratio["upper"] + 0.02
+    assert (
+        ratio["lower"] - 0.02
+        < hits[is_female].mean() / hits[~is_female].mean()
+        < ratio["upper"] + 0.02
+    )
     assert found["reached"] and ratio["upper"] < 0.8
     Path("fit.json").write_text(json.dumps(found["fitted"]))
     again = command(f"invert {model} --class y --distribution-file fit.json --range-of people.csv "
@@ -189,7 +195,9 @@ def test_the_search_for_trees_and_the_paving_agree(people, command):
 def test_validity_under_a_distribution(command, source):
     iris = source / "datasets/iris.csv"
     command(f"train tree {iris} --max-depth 2 -o tree.h5")
-    found = command(f"validity tree.h5 {iris} --distribution 'petal_length=normal(3, 0.5)' --gap 1e-3")
+    found = command(
+        f"validity tree.h5 {iris} --distribution 'petal_length=normal(3, 0.5)' --gap 1e-3"
+    )
     setosa = found["models"][0]["classes"][0]
     assert_holds(setosa, NORMAL.cdf(2.45, 3, 0.5), "share", 1e-6)
 
@@ -203,7 +211,9 @@ def test_a_paving_under_a_distribution_can_be_queried_and_drawn(command):
 
 
 def test_from_python():
-    found = tessera.invert(where="x >= 1", distribution={"x": "normal(0, 1)"}, given="x >= 0", gap=1e-6)
+    found = tessera.invert(
+        where="x >= 1", distribution={"x": "normal(0, 1)"}, given="x >= 0", gap=1e-6
+    )
     assert found.probability[0] <= 2 * NORMAL.sf(1) <= found.probability[1]
     assert not hasattr(found, "volume")
 
@@ -231,7 +241,9 @@ def test_what_is_refused(command, options, cause):
 def test_a_formula_keeps_a_column_of_many_integers_to_integers(command):
     ages = np.random.default_rng(3).integers(18, 70, 600)
     Path("ages.csv").write_text("age\n" + "".join(f"{age}\n" for age in ages))
-    youngest = command("invert --where 'age <= 18' --distribution-of ages.csv --gap 1e-4")["probability"]
+    youngest = command("invert --where 'age <= 18' --distribution-of ages.csv --gap 1e-4")[
+        "probability"
+    ]
     assert 0.3 < youngest["lower"] / np.mean(ages == 18) < 3
     between = command("invert --where '30.1 <= age <= 30.9' --distribution-of ages.csv --gap 1e-6")
     assert between["probability"]["upper"] <= 1e-6

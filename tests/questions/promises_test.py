@@ -1,4 +1,4 @@
-"""Probabilities, projections and optima have one digest on any ranks and device, and after a kill."""
+"""Probabilities, projections and optima have one digest on any ranks or device, after a kill."""
 
 import signal
 from pathlib import Path
@@ -42,11 +42,15 @@ def test_one_digest_on_any_ranks_and_after_a_kill(prepared, command, start, unti
     assert first["reached"]
     assert essence_of(command(f"{job} --threads 1 --memory 30M", ranks=3)) == essence_of(first)
     process = start(f"{job} --threads 1 --checkpoint run --checkpoint-every 0.001")
-    until(lambda: any(path.name >= "checkpoint-000003" for path in Path("run").glob("checkpoint-*")),
-          process)
+    until(
+        lambda: any(path.name >= "checkpoint-000003" for path in Path("run").glob("checkpoint-*")),
+        process,
+    )
     process.send_signal(signal.SIGKILL)
     process.wait()
-    assert essence_of(command("resume run --threads 1 --checkpoint-every 0.05", ranks=2)) == essence_of(first)
+    assert essence_of(
+        command("resume run --threads 1 --checkpoint-every 0.05", ranks=2)
+    ) == essence_of(first)
     assert essence_of(command("resume run")) == essence_of(first)
 
 
@@ -60,7 +64,13 @@ def test_one_digest_on_a_gpu(prepared, command, job):
 
 def test_jobs_go_on_to_a_tighter_goal(prepared, command):
     command("optimize exchanger.bch --gap 0.5 --checkpoint first")
-    assert command("resume first --gap 1e-3")["digest"] == command("optimize exchanger.bch --gap 1e-3")["digest"]
-    command("invert --where 'x <= y^2' --distribution 'normal(0, 1)' --given 'x >= 0' --checkpoint second")
+    assert (
+        command("resume first --gap 1e-3")["digest"]
+        == command("optimize exchanger.bch --gap 1e-3")["digest"]
+    )
+    command(
+        "invert --where 'x <= y^2' --distribution 'normal(0, 1)' "
+        "--given 'x >= 0' --checkpoint second"
+    )
     assert command("resume second --gap 1e-4")["gap"] <= 1e-4
     command("plot second -o gap.svg")

@@ -39,8 +39,12 @@ def test_the_boxes_of_random_projections_agree_with_a_scan(seed, quantifier):
     for boxes, sign in (paving.inner, 1), (paving.outer, -1):
         for end in 0, 1:
             x, y = boxes[:, 0, end, None], boxes[:, 1, 1 - end, None]
-            excess = np.maximum(np.sin(a * x + b * p) + y * p - 0.3, np.cos(c * p) * x - d * y * y - 0.5)
-            assert (sign * (excess.min(1) if quantifier == "exists" else excess.max(1)) <= 2e-3).all()
+            excess = np.maximum(
+                np.sin(a * x + b * p) + y * p - 0.3, np.cos(c * p) * x - d * y * y - 0.5
+            )
+            assert (
+                sign * (excess.min(1) if quantifier == "exists" else excess.max(1)) <= 2e-3
+            ).all()
     assert paving["reached"] and paving.names == ["x", "y"]
 
 
