@@ -123,7 +123,8 @@ std::vector<Constraint> ExpressionParser::constraint() {
 
 void ExpressionParser::count_expansion(std::size_t count) const {
   constexpr std::size_t max_expansions = 1000000;
-  if ((formula_.expansions += count) > max_expansions)
+  formula_.expansions += count;
+  if (formula_.expansions > max_expansions)
     throw tokens_.error(tokens_.peek(),
                         fmt::format("loops and calls repeat more than {} times in all",
                                     format_count(max_expansions)));

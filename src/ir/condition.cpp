@@ -12,6 +12,7 @@ Condition Condition::any_of(std::vector<Condition> members) {
 // At most `spare` fail, unless at least one more does.
 Condition Condition::negated() const {
   std::vector<Condition> parts;
+  parts.reserve(members.size());
   for (const Condition& member : members) parts.push_back(member.negated());
   if (!constraint) {
     const int others = static_cast<int>(parts.size()) - spare - 1;

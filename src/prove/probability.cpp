@@ -73,7 +73,7 @@ class ProbabilityJob final : public Inversion {
                     (state_.search.is_null() || state_.current < count));
       earlier_seconds_ = state_.seconds;
     }
-    if (state_.search.is_null()) return go_on();
+    if (saved == nullptr || state_.search.is_null()) return go_on();
     const Saved own{state_.search, saved->shards, {}, saved->revision};
     begin_search(&own);
   }
