@@ -106,15 +106,18 @@ void bound_entropies(Formula& formula, std::map<Id, Enclosed>& terms) {
   for (const auto& [id, factor] : std::exchange(terms, {})) {
     std::pair term{id, factor};
     const Formula::Node node = formula.nodes()[id];
-    for (const auto& [weight, log] : {std::pair{node.a, node.b}, {node.b, node.a}}) {
-      if (node.fixed || node.op != Op::multiply || formula.nodes()[log].op != Op::log) continue;
+    for (const auto& [weight, other] : {std::pair{node.a, node.b}, {node.b, node.a}}) {
+      if (node.fixed || node.op != Op::multiply) continue;
+      const auto logs = terms_of(formula, other);
+      const auto [log, scale] = *logs.begin();
+      if (logs.size() != 1 || formula.nodes()[log].op != Op::log) continue;
       const Id x = formula.nodes()[log].a;
       const auto multiple = terms_of(formula, weight, x);
       if (multiple.size() != 1 || !multiple.contains(x)) continue;
       const Id product = formula.apply(Op::multiply, x, log);
       term = {
           formula.apply(Op::max, product, formula.apply(Op::negate, formula.apply(Op::sqrt, x))),
-          factor * multiple.at(x)};
+          factor * scale * multiple.at(x)};
     }
     const auto [place, is_new] = terms.insert(term);
     if (!is_new) place->second = place->second + term.second;
