@@ -36,6 +36,9 @@ tessera_cpu_kernel(tessera_linalg_kernels linalg/cpu.cpp)
 tessera_library(graph_kernels SOURCES graph/matrix.cpp CUDA graph/cuda.cu USES linalg_kernels)
 tessera_cpu_kernel(tessera_graph_kernels graph/cpu.cpp)
 
+tessera_library(dual_kernels SOURCES dual/columns.hpp CUDA dual/cuda.cu USES linalg_kernels)
+tessera_cpu_kernel(tessera_dual_kernels dual/cpu.cpp)
+
 tessera_library(sivia_kernels SOURCES sivia/frontier.cpp sivia/cpu_frontier.cpp sivia/projection.cpp
                 CUDA sivia/cuda_frontier.cu sivia/cuda_projection.cu USES enclosure_kernels LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_sivia_kernels "sivia/cpu.cpp;sivia/cpu_projection.cpp")
@@ -43,6 +46,7 @@ tessera_library(optimum_kernels SOURCES optimum/batch.hpp CUDA optimum/cuda_deci
 tessera_cpu_kernel(tessera_optimum_kernels "optimum/cpu_decide.cpp;optimum/cpu_passes.cpp")
 if(TARGET tessera_sivia_kernels_avx2)
   # Only processors without AVX2 run these, and they are the slowest of all files to optimise.
+  target_compile_options(tessera_dual_kernels_baseline PRIVATE -O1)
   target_compile_options(tessera_enclosure_kernels_baseline PRIVATE -O1)
   target_compile_options(tessera_graph_kernels_baseline PRIVATE -O1)
   target_compile_options(tessera_optimum_kernels_baseline PRIVATE -O1)

@@ -4,6 +4,21 @@
 #include "kernels/device/columns.hpp"
 #include "kernels/interval/lanes.hpp"
 
+namespace tessera::kernels {
+
+template <class Step>
+struct NumberOf {
+  using Type = double;
+};
+
+template <class Step>
+  requires requires { typename Step::Number; }
+struct NumberOf<Step> {
+  using Type = typename Step::Number;
+};
+
+}  // namespace tessera::kernels
+
 #if defined(__CUDACC__)
 #include "kernels/device/cuda.cuh"
 
@@ -17,7 +32,8 @@ __global__ void __launch_bounds__(column_threads)
   const long long place = 1LL * blockIdx.x * column_threads + threadIdx.x;
   const long long item = place / columns;
   if (item < items)
-    step.template run<double>(static_cast<int>(item), static_cast<int>(place - item * columns));
+    step.template run<typename NumberOf<Step>::Type>(static_cast<int>(item),
+                                                     static_cast<int>(place - item * columns));
 }
 
 template <class Step>
@@ -37,7 +53,7 @@ namespace tessera::kernels::TESSERA_ISA {
 // The step is copied, so that the compiler knows that no store changes it.
 template <class Step>
 void run_columns(const Step& step, int items, int columns) {
-  using V = Vector<double>;
+  using V = Vector<typename NumberOf<Step>::Type>;
   const Step own = step;
   for (int item = 0; item < items; ++item) {
     for (int column = 0; column < columns; column += Lanes<V>::count)

@@ -3,6 +3,7 @@
 //     template <class V> TESSERA_RULE void run(int item, int column) const;
 //
 // where `V` holds the doubles from `column` on: one in a GPU thread, and a vector of them on a CPU.
+// A step that has `using Number = float` gets floats, and twice as many fill a block of columns.
 // TESSERA_COLUMN_STEP builds it, in a CPU kernel file and in a CUDA file (column_step.hpp).
 #pragma once
 

@@ -25,6 +25,9 @@ class DeviceMatrix {
 
   void multiply(const Device& device, int version, Strided<const double> b, Strided<double> c,
                 int columns, bool accumulates) const;
+  // This takes the first version, rounded to single precision.
+  void multiply(const Device& device, Strided<const float> b, Strided<float> c, int columns,
+                bool accumulates) const;
 
   // These three give a sparse map's arrays.
   [[nodiscard]] const int* starts() const { return starts_.data(); }
@@ -32,11 +35,15 @@ class DeviceMatrix {
   [[nodiscard]] const double* values(int version) const { return versions_[version].data(); }
 
  private:
+  template <class T>
+  void apply(const Device& device, const T* a, Strided<const T> b, Strided<T> c, int columns,
+             bool accumulates) const;
   int rows_ = 0, tile_rows_ = 0, tile_columns_ = 0;
   Buffer<int> starts_, sources_, targets_;
   Buffer<Tile> tiles_;
   Tiling tiling_;
   std::vector<Buffer<double>> versions_;
+  Buffer<float> singles_;
 };
 
 }  // namespace tessera::kernels::graph

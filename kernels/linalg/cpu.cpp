@@ -174,4 +174,5 @@ template void multiply(const Product<double>&);
 
 }  // namespace tessera::kernels::TESSERA_ISA
 
-TESSERA_COLUMN_STEP(SparseProduct);
+TESSERA_COLUMN_STEP(SparseProduct<float>);
+TESSERA_COLUMN_STEP(SparseProduct<double>);

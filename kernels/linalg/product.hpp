@@ -69,12 +69,15 @@ struct Product {
 };
 
 // The same for a matrix in compressed sparse rows. It is a step with an item for each row.
+template <class T>
 struct SparseProduct {
+  using Number = T;
+
   const int* starts;
   const int* sources;
-  const double* values;
-  Strided<const double> b;
-  Strided<double> c;
+  const T* values;
+  Strided<const T> b;
+  Strided<T> c;
   bool accumulates;
 
   template <class V>

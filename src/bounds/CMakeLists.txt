@@ -1,1 +1,1 @@
-tessera_library(bounds USES core ir enclosure_kernels graph_kernels)
+tessera_library(bounds USES core ir dual_kernels enclosure_kernels graph_kernels)

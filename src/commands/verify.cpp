@@ -3,9 +3,12 @@
 #include "core/files.hpp"
 #include "core/require.hpp"
 #include "formats/instances.hpp"
+#include "formats/trees/import.hpp"
 #include "learn/learners.hpp"
+#include "learn/mlp/model.hpp"
 #include "prove/audit/job.hpp"
 #include "prove/verify/job.hpp"
+#include "report/draw.hpp"
 
 namespace tessera {
 namespace {
@@ -19,6 +22,21 @@ struct VerifyParameters : prove::verify::VerifyParameters {
   prove::audit::AuditParameters audit;
 };
 
+prove::audit::AuditSetup audit_setup(const VerifyParameters& given) {
+  static const kernels::Device plain;
+  const auto draw = [](const Gallery& gallery) {
+    return report::draw(gallery, report::ImageFormat::png);
+  };
+  if (!given.is_float32) return {{given.query, load_model(given.query, plain)}, std::nullopt, draw};
+  require(is_onnx(given.query) && !holds_foreign_trees(given.query) && !given.audit.robust.empty(),
+          "--float32 is for an ONNX network, with a VNN-LIB query or with --robust");
+  OnnxNetwork network = read_onnx(given.query, std::nullopt, Arithmetic::float32_order);
+  Graph steps = std::exchange(network.graph, simplified(network.graph));
+  return {{given.query, mlp::adopt_network(std::move(network), given.query, plain)},
+          std::move(steps),
+          draw};
+}
+
 std::unique_ptr<Job> verify_job(Context& context, const VerifyParameters& given) {
   const std::vector<std::string> questions = changed_flags(given.audit);
   if (is_onnx(given.query) && questions.empty() && !holds_tabular_model(given.query))
@@ -26,10 +44,8 @@ std::unique_ptr<Job> verify_job(Context& context, const VerifyParameters& given)
                      shell_word(given.query) + "; or ask a question such as --robust");
   if (is_onnx(given.query) || holds_tabular_model(given.query) ||
       (!questions.empty() && !std::filesystem::exists(given.query))) {
-    static const kernels::Device plain;
     require(given.networks.empty(), "--network goes with a VNN-LIB query, and not with a model");
-    return make_audit_job(context, given, given.audit,
-                          {given.query, load_model(given.query, plain)});
+    return make_audit_job(context, given, given.audit, audit_setup(given));
   }
   refuse_flags(questions, "is for a model, and " + given.query + " is none");
   return is_instance_list(given.query) ? make_list_job(context, given)

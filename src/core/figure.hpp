@@ -77,7 +77,7 @@ struct Diagram {
   std::vector<Box> boxes;
 };
 
-// Rows of small grey pictures, all of one size.
+// Rows of small pictures, all of one size.
 struct Gallery {
   struct Picture {
     std::vector<float> shades;  // row by row from the top: 0 is white, 1 black, and NaN unknown
@@ -91,6 +91,7 @@ struct Gallery {
   std::string title;
   int width = 0, height = 0;
   std::vector<Row> rows;
+  int channels = 1;  // With 3, each pixel has a shade of red, of green and of blue.
 };
 
 }  // namespace tessera

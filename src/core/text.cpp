@@ -75,6 +75,17 @@ std::optional<std::int64_t> parse_size(std::string_view text) {
   return std::nullopt;
 }
 
+std::vector<int> parse_sides(const std::string& text, std::int64_t max_cells) {
+  std::vector<int> sides;
+  for (const std::string& part : split(lower_case(text), 'x')) {
+    const std::int64_t side = parse_integer(part).value_or(0);
+    if (side < 1 || side > max_cells) return {};
+    max_cells /= side;
+    sides.push_back(static_cast<int>(side));
+  }
+  return sides;
+}
+
 double parse_rounded(const std::string& literal, Rounding rounding) {
   const Conversion conversion(rounding);
   return std::strtod(literal.c_str(), nullptr);

@@ -16,6 +16,8 @@ std::optional<double> parse_real(std::string_view text);
 std::optional<std::int64_t> parse_integer(std::string_view text);
 // "512M", "1.5GiB", "4096": suffixes are powers of 1,024.
 std::optional<std::int64_t> parse_size(std::string_view text);
+// The numbers of "28x28x3", or none if one is not positive or their product exceeds `max_cells`.
+std::vector<int> parse_sides(const std::string& text, std::int64_t max_cells);
 
 // The nearest double on one side of a decimal literal.
 double parse_rounded(const std::string& literal, Rounding rounding);

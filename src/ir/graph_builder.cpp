@@ -312,6 +312,10 @@ Graph with_link_applied(const Graph& graph) {
 }
 
 Constants evaluate(const Graph& graph, Constants inputs) {
+  return std::move(evaluate_nodes(graph, std::move(inputs)).back());
+}
+
+std::vector<Constants> evaluate_nodes(const Graph& graph, Constants inputs) {
   std::vector<Constants> values{std::move(inputs)};
   for (const Graph::Node& node : std::span(graph.nodes).subspan(1)) {
     check_interrupt();
@@ -325,7 +329,7 @@ Constants evaluate(const Graph& graph, Constants inputs) {
     }
     values.push_back(std::move(own));
   }
-  return values.back();
+  return values;
 }
 
 }  // namespace tessera

@@ -34,6 +34,7 @@ class GraphBuilder {
 
   explicit GraphBuilder(int inputs);
   [[nodiscard]] Value input() const { return value_of(0); }
+  [[nodiscard]] const std::vector<Graph::Node>& nodes() const { return graph_.nodes; }
 
   Value sum(const std::vector<Term>& terms, Constants biases);
   Value linear(const Value& x, const LinearMap::Pointer& matrix);
@@ -88,5 +89,7 @@ Graph with_link_applied(const Graph& graph);
 // Bounds on a graph's outputs before its link, in interval arithmetic. One is empty where that
 // output may be undefined.
 Constants evaluate(const Graph& graph, Constants inputs);
+// The same for each of its nodes.
+std::vector<Constants> evaluate_nodes(const Graph& graph, Constants inputs);
 
 }  // namespace tessera

@@ -76,6 +76,8 @@ class Model {
   }
   // Each column's least and greatest value in training, if the model knows them.
   [[nodiscard]] virtual std::vector<std::array<double, 2>> ranges() const { return {}; }
+  // The shape in which its file takes a row, if that states one.
+  [[nodiscard]] virtual std::vector<std::int64_t> input_shape() const { return {}; }
   [[nodiscard]] virtual std::optional<PortableNetwork> portable() const { return std::nullopt; }
   [[nodiscard]] virtual const TreeEnsemble* trees() const { return nullptr; }
 

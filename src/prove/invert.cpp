@@ -62,9 +62,9 @@ class InvertJob final : public Inversion {
       if (verification_ && earlier.is_null()) {
         verification_->start();
       } else if (verification_) {
-        verification_->resume(earlier.as<verify::SearchState>(),
-                              verify::read_boxes(saved->shards, "verification",
-                                                 verification_->width(), context_.cluster()));
+        const auto search = earlier.as<verify::SearchState>();
+        verification_->resume(search, verify::SavedSearch::read(saved->shards, "verification",
+                                                                search, context_.cluster()));
       }
     }
     had_ended_ = saved != nullptr && solver_.state().has_ended();
@@ -128,10 +128,10 @@ class InvertJob final : public Inversion {
 
   Document save(store::Writer& shard) override {
     if (join_) solver_.state().stored.join = join_->state();
-    const verify::Words open = verification_ ? verification_->save() : verify::Words();
+    const verify::SavedSearch open = verification_ ? verification_->save() : verify::SavedSearch();
     if (verification_) solver_.state().verification = Document::of(verification_->state());
     solver_.save(shard);
-    verify::write_boxes(shard, "verification", open);
+    open.write(shard, "verification");
     return Document::of(state());
   }
 
@@ -142,10 +142,7 @@ class InvertJob final : public Inversion {
   [[nodiscard]] Progress progress() const override {
     const double done = solver_.searched();
     const double total = shown_share_ > 0 ? done / shown_share_ : 0;
-    const double verified =
-        verification_
-            ? static_cast<double>(verification_->evaluated() + verification_->state().attacked)
-            : verified_;
+    const double verified = verification_ ? static_cast<double>(verification_->kept()) : verified_;
     double kept = done + solver_.walked() + verified;
     if (verification_)
       return {done, 0, fmt::format("seeking a verdict, {:.3g} boxes", verified), kept};
@@ -221,7 +218,7 @@ class InvertJob final : public Inversion {
       return Next::go_on;
     }
     solver_.state().verification = Document::of(found);
-    verified_ = static_cast<double>(found.evaluated + found.attacked);
+    verified_ = static_cast<double>(verification_->kept());
     if (found.verdict == verify::Verdict::sat) {
       const std::vector<Enclosed> inputs = verification_->witness()[0];
       std::vector<std::optional<double>> values;

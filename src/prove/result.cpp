@@ -138,7 +138,7 @@ InversionResult::InversionResult(const Problem& problem, const Settings& setting
   digest = digest_of(domain, best);
   if (!state.verification.is_null()) {
     const auto verification = state.verification.as<verify::SearchState>();
-    boxes_evaluated += verification.evaluated;
+    boxes_evaluated += verification.evaluated();
     if (problem.is_refuted) digest = Digest().add(digest).add(verification.digest()).hex();
   }
   const Bounds bounds(

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "report/axes.hpp"
 
@@ -13,19 +14,24 @@ constexpr int gap = 20;
 constexpr int min_side = 120;
 constexpr Colour unknown = 0xf2a900;
 
-Colour colour_of(float shade) {
-  return std::isnan(shade)
-             ? unknown
-             : 0x010101 *
-                   static_cast<Colour>(std::lround(255 * (1 - std::clamp(shade, 0.0F, 1.0F))));
+Colour colour_of(std::span<const float> shades) {
+  Colour colour = 0;
+  for (std::size_t channel = 0; channel < 3; ++channel) {
+    const float shade = shades[channel % shades.size()];
+    if (std::isnan(shade)) return unknown;
+    colour =
+        colour << 8U | static_cast<Colour>(std::lround(255 * (1 - std::clamp(shade, 0.0F, 1.0F))));
+  }
+  return colour;
 }
 
-void draw_picture(const Gallery::Picture& picture, const Area& area, int zoom, Canvas& canvas) {
+void draw_picture(const Gallery::Picture& picture, std::size_t channels, const Area& area, int zoom,
+                  Canvas& canvas) {
   canvas.fill(std::array{Area{area.x - 1, area.y - 1, area.width + 2, area.height + 2}}, outline);
   std::map<Colour, std::vector<Area>> pixels;
   const int across = area.width / zoom;
-  for (int i = 0; i < std::ssize(picture.shades); ++i) {
-    pixels[colour_of(picture.shades[i])].push_back(
+  for (int i = 0; std::cmp_less(i, picture.shades.size() / channels); ++i) {
+    pixels[colour_of(std::span(picture.shades).subspan(i * channels, channels))].push_back(
         {area.x + i % across * zoom, area.y + i / across * zoom, zoom, zoom});
   }
   for (const auto& [colour, areas] : pixels) canvas.fill(areas, colour);
@@ -50,7 +56,7 @@ std::string draw(const Gallery& gallery, ImageFormat format) {
     canvas->write({row.label, gallery_margin, area.y - 12, text_size}, ink);
     area.x = gallery_margin;
     for (const Gallery::Picture& picture : row.pictures) {
-      draw_picture(picture, area, zoom, *canvas);
+      draw_picture(picture, gallery.channels, area, zoom, *canvas);
       area.x += across;
     }
     area.y += down;

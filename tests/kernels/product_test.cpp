@@ -83,19 +83,20 @@ TEST_P(MatrixProduct, GivesTheSameBitsFromTransposedFactors) {
 }
 
 // The second of the three groups has no tile, so its rows become zero.
-TEST_P(MatrixProduct, SumsTilesInTheirOrder) {
-  constexpr int m = 7, k = 11, n = 24, groups = 3, places = 4;
+template <class T>
+void expect_tiles_in_order(const Device& device, int m) {
+  constexpr int k = 11, n = 48, groups = 3, places = 4;
   reference::Random random(1);
-  const std::vector a = random_matrix<double>(random, 2 * m, k),
-                    b = random_matrix<double>(random, places * k, n);
+  const std::vector a = random_matrix<T>(random, 2 * m, k),
+                    b = random_matrix<T>(random, places * k, n);
   const std::vector starts{0, 3, 3, 4}, targets{2, 1, 0};
   const std::vector<Tile> tiles{{1, 3}, {0, 0}, {1, 1}, {0, 2}};
-  std::vector<double> c(std::size_t{groups} * m * n, 9);
+  std::vector<T> c(std::size_t{groups} * m * n, 9);
   const Buffer left(device, a), right(device, b), result(device, c);
   const Buffer own_starts(device, starts), own_targets(device, targets);
   const Buffer own_tiles(device, tiles);
-  multiply<double>(
-      device, {left.data(),
+  multiply<T>(device,
+              {left.data(),
                {right.data(), n},
                {result.data(), n},
                m,
@@ -105,7 +106,7 @@ TEST_P(MatrixProduct, SumsTilesInTheirOrder) {
                {groups, own_starts.data(), own_targets.data(), own_tiles.data(), groups, places}});
   for (int at = 0; at < groups * m * n; ++at) {
     const int group = at / n / m, row = at / n % m, column = at % n;
-    double& sum = c[(targets[group] + row * groups) * n + column] = 0;
+    T& sum = c[(targets[group] + row * groups) * n + column] = 0;
     for (int term = starts[group] * k; term < starts[group + 1] * k; ++term) {
       const Tile tile = tiles[term / k];
       sum = std::fma(a[(tile.matrix * m + row) * k + term % k],
@@ -113,6 +114,14 @@ TEST_P(MatrixProduct, SumsTilesInTheirOrder) {
     }
   }
   EXPECT_EQ(device.download(result.view()), c);
+}
+
+// A GPU has kernels of their own for tiles of few rows.
+TEST_P(MatrixProduct, SumsTilesInTheirOrder) {
+  for (const int m : {3, 7, 13, 19}) {
+    expect_tiles_in_order<float>(device, m);
+    expect_tiles_in_order<double>(device, m);
+  }
 }
 
 TESSERA_ON_EACH_DEVICE(MatrixProduct);

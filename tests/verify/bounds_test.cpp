@@ -1,6 +1,7 @@
 // The bounds, values and gradients that verification rests on, over random graphs of all operators.
 #include <fmt/core.h>
 
+#include "bounds/beta_crown.hpp"
 #include "bounds/evaluator.hpp"
 #include "formats/onnx/read.hpp"
 #include "prove/verify/planes.hpp"
@@ -78,25 +79,71 @@ struct Trial {
     return found;
   }
 
+  // For each level of a tree that splits neurons, the bounds on one target over its subproblems.
+  [[nodiscard]] std::vector<std::vector<double>> split_bounds(const kernels::Device& device,
+                                                              int place, int target) const {
+    constexpr int levels = 5;
+    RelaxedGraph relaxed(std::make_shared<const DeviceGraph>(kernels::Device{}, query.graph,
+                                                             DeviceGraph::Use::bounds));
+    const Box box = Boxes(words, inputs)[place];
+    relaxed.begin(std::array{box.side(0), box.side(1), box.side(2)});
+    const Graph::Id last = relaxed.last();
+    relaxed.relax_up_to(last);
+    if (!relaxed.is_bounded()) return {};
+    DeviceLayers layers(
+        std::make_shared<const DeviceGraph>(device, query.graph, DeviceGraph::Use::gradients));
+    layers.update(relaxed, last);
+    BetaCrown crown(layers);
+    const std::size_t pitch = 1 + relaxed.units(last);
+    std::vector<BetaCrown::Unit> records(pitch);
+    std::vector<kernels::dual::Column> columns(1);
+    std::vector<std::vector<double>> bounds(levels);
+    for (std::vector<double>& level : bounds) {
+      const std::vector results =
+          crown.bound({last, 6, true, 1, records, pitch, columns,
+                       std::vector(columns.size(), relaxed.constraint(last, target, 0))},
+                      nullptr);
+      std::vector<int> all;
+      columns.clear();
+      for (const kernels::dual::Result& result : results) {
+        const int record = all.emplace_back(static_cast<int>(level.size()));
+        level.push_back(result.bound);
+        columns.push_back({record, result.score > 0 ? result.unit : -1, 0});
+        if (result.score > 0) columns.push_back({record, result.unit, 1});
+      }
+      records.resize(all.size() * pitch);
+      crown.save(all, records);
+    }
+    return bounds;
+  }
+
   reference::RandomGraph made;
   reference::Random random;
   Query query;
   Words words;
 };
 
+reference::Point point_in(Box box, reference::Random& random) {
+  const std::vector<double> offsets = test::random_offsets(random, inputs);
+  reference::Point x;
+  for (int i = 0; i < inputs; ++i) {
+    const Enclosed side = box.side(i);
+    x.push_back(
+        (Exact(side.lo) * (1 - Exact(offsets[i])) + Exact(side.hi) * (1 + Exact(offsets[i]))) / 2);
+  }
+  return x;
+}
+
 // Returns how many of the planes are finite.
 int expect_planes_below(Trial& trial, const std::vector<double>& planes) {
   int finite = 0;
   for (int place = 0; place < box_count; ++place) {
     const Box box = Boxes(trial.words, inputs)[place];
-    const std::vector<double> offsets = test::random_offsets(trial.random, inputs);
-    reference::Point x, t;
+    const reference::Point x = point_in(box, trial.random);
+    reference::Point t;
     for (int i = 0; i < inputs; ++i) {
       const Enclosed side = box.side(i);
       const double centre = midpoint(side), radius = radius_about(side, centre);
-      x.push_back(
-          (Exact(side.lo) * (1 - Exact(offsets[i])) + Exact(side.hi) * (1 + Exact(offsets[i]))) /
-          2);
       t.push_back(radius == 0 ? 0 : (x[i] - centre) / radius);
     }
     const reference::Point y = trial.made.trace(x).back();
@@ -163,6 +210,30 @@ TEST(RandomGraphs, HaveTheirValuesWithinTheIntervalsAtAPointAndNearTheRoundedOne
   EXPECT_GT(compared, graphs * outputs * 3 / 4);
 }
 
+// Each point lies in some subproblem of every level.
+TEST(RandomGraphs, HaveNoValueUnderAllTheBoundsOfTheirSplitNeurons) {
+  int splits = 0;
+  for (int number = 0; number < graphs && !HasFailure(); ++number) {
+    Trial trial(number);
+    for (const int place : {0, 2, 4, 7, 12}) {
+      const int target = (number + place) % (2 * outputs);
+      const auto levels = trial.split_bounds({}, place, target);
+      if (levels.empty()) continue;
+      splits += static_cast<int>(levels.back().size()) - 1;
+      for (int sample = 0; sample < 4; ++sample) {
+        const reference::Point y =
+            trial.made.trace(point_in(Boxes(trial.words, inputs)[place], trial.random)).back();
+        if (y.empty()) continue;
+        const Exact value =
+            (target % 2 == 0 ? y[target / 2] : 0 - y[target / 2]) + test::oracle_error();
+        for (const std::vector<double>& level : levels)
+          EXPECT_TRUE(std::ranges::min(level) <= value) << "graph " << number << ", box " << place;
+      }
+    }
+  }
+  EXPECT_GT(splits, 10 * graphs);
+}
+
 // A few points lie at a kink or near a pole.
 TEST(RandomGraphs, HaveGradientsThatAgreeWithDifferences) {
   int close = 0;
@@ -189,6 +260,15 @@ TEST_P(GraphBits, AreThoseOfThePlainProcessorInAnyBatch) {
     for (const std::size_t at_once : {8, box_count})
       ASSERT_EQ(trial.planes(device, at_once, variables), expected) << number;
     ASSERT_EQ(trial.values(device), trial.values(plain)) << number;
+  }
+}
+
+TEST_P(GraphBits, OfSplitNeuronsAreThoseOfThePlainProcessor) {
+  for (int number = 0; number < graphs / 4; ++number) {
+    const Trial trial(number);
+    ASSERT_EQ(trial.split_bounds(device, 2, number % outputs),
+              trial.split_bounds({.isa = kernels::Isa::baseline}, 2, number % outputs))
+        << number;
   }
 }
 

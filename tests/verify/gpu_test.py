@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from operators_test import NETWORKS
+from splits_test import write_hard_query
+from verify_test import essence
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +21,14 @@ def test_a_graphs_volume(write_graph, command, name):
     write_graph("net.onnx", *NETWORKS[name])
     job = "invert net.onnx --domain=-1:1 --where 'y0 - y1 >= 0.5' --gap 0.002 --device "
     assert command(job + "cuda")["digest"] == command(job + "cpu")["digest"]
+
+
+@pytest.mark.parametrize("activation", ["Relu", "Tanh"])
+def test_a_proof_that_splits_neurons(write_graph, write_property, command, activation):
+    job = write_hard_query(write_graph, write_property, activation) + " --threads 1 --device "
+    expected = essence(command(job + "cpu"))
+    assert essence(command(job + "cuda")) == expected
+    assert essence(command(job + "cuda --memory 4M")) == expected
 
 
 def test_a_long_proof_through_nccl_and_a_kill(data, command, shell, build, start, until):

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "formats/onnx/operator.hpp"
+#include "formats/onnx/float32.hpp"
 #include "formats/onnx/weights.hpp"
 
 namespace tessera::importer {
@@ -61,8 +61,11 @@ Shape stated_shape(const onnx::ValueInfoProto& input) {
 
 class Importer {
  public:
-  Importer(const onnx::ModelProto& model, std::int64_t batch)
-      : graph_(model.graph()), stated_batch_(stated_batch(model)), batch_(batch) {
+  Importer(const onnx::ModelProto& model, std::int64_t batch, Arithmetic arithmetic)
+      : graph_(model.graph()),
+        stated_batch_(stated_batch(model)),
+        batch_(batch),
+        arithmetic_(arithmetic) {
     for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
       if (set.domain().empty() || set.domain() == "ai.onnx") opset_ = set.version();
     }
@@ -90,6 +93,8 @@ class Importer {
   }
 
  private:
+  [[nodiscard]] bool is_real() const { return arithmetic_ == Arithmetic::real; }
+
   // Where the length of a row is not stated, it is what the first weights take.
   [[nodiscard]] std::int64_t row_length() const {
     for (const onnx::NodeProto& node : graph_.node()) {
@@ -129,8 +134,11 @@ class Importer {
       std::vector<int> indices(port.size);
       std::iota(indices.begin(), indices.end(), first);
       first += port.size;
-      known_[port.name] = {port.shape, builder.select(builder.input(), indices),
-                           is_integer_type(inputs[i]->type().tensor_type().elem_type())};
+      const int type = inputs[i]->type().tensor_type().elem_type();
+      const Value value = builder.select(builder.input(), indices);
+      known_[port.name] = {port.shape,
+                           is_real() ? value : Float32Runtime::round_input(builder, value, type),
+                           is_integer_type(type)};
     }
     return builder;
   }
@@ -171,8 +179,10 @@ class Importer {
           call.inputs.emplace_back(name.empty() ? std::nullopt : std::optional(tensor_named(name)));
       takes_label = takes_label || (input && input->is_label);
     }
-    known_[node.output(0)] =
-        takes_label ? pass_label_on(call) : operators().at(node.op_type())(call);
+    const auto& exact = operators().at(node.op_type());
+    known_[node.output(0)] = takes_label ? pass_label_on(call)
+                             : is_real() ? exact(call)
+                                         : runtime_.run(call, exact);
     for (int i = 1; i < node.output_size() && i <= std::ssize(call.further_outputs); ++i)
       known_[node.output(i)] = call.further_outputs[i - 1];
   }
@@ -201,9 +211,14 @@ class Importer {
     std::vector<Value> values(outputs.size());
     std::ranges::transform(outputs, values.begin(), &Tensor::value);
     network_.is_normalised = outputs.size() == 1 && outputs[0].sums_to_one;
-    const std::optional<Value> logits = outputs.size() == 1 ? outputs[0].logits : std::nullopt;
-    network_.graph = logits ? builder.finish(*logits, Activation::softmax)
+    std::optional<Value> logits = outputs.size() == 1 && arithmetic_ != Arithmetic::float32
+                                      ? outputs[0].logits
+                                      : std::nullopt;
+    if (logits && !is_real()) logits = Float32Runtime::blur_logits(builder, *logits);
+    network_.graph = logits ? builder.finish(*logits, logits->size == 1 ? Activation::logistic
+                                                                        : Activation::softmax)
                             : builder.finish(builder.concatenate(values));
+    if (!is_real()) runtime_.finish(network_.graph);
     if (!network_.has_label ||
         std::ssize(network_.classes) != (network_.is_decision ? 2 : network_.graph.outputs()) ||
         std::set(network_.classes.begin(), network_.classes.end()).size() < network_.classes.size())
@@ -212,6 +227,8 @@ class Importer {
 
   const onnx::GraphProto& graph_;
   std::int64_t stated_batch_, batch_, opset_ = 1;
+  Arithmetic arithmetic_;
+  Float32Runtime runtime_;
   std::map<std::string, const onnx::TensorProto*> stored_;
   std::map<std::string, Tensor> known_;
   OnnxNetwork network_;
@@ -228,9 +245,9 @@ std::int64_t stated_batch(const onnx::ModelProto& model) {
   return firsts.size() == 1 ? *firsts.begin() : 1;
 }
 
-OnnxNetwork import_model(const onnx::ModelProto& model, std::int64_t batch,
-                         const std::string& file) {
-  return Importer(model, batch).read(file);
+OnnxNetwork import_model(const onnx::ModelProto& model, std::int64_t batch, const std::string& file,
+                         Arithmetic arithmetic) {
+  return Importer(model, batch, arithmetic).read(file);
 }
 
 }  // namespace tessera::importer

@@ -128,15 +128,19 @@ std::optional<OnnxNetwork> for_one_row(const onnx::ModelProto& model, std::int64
 
 bool is_onnx(const std::filesystem::path& path) { return inner_extension_of(path) == ".onnx"; }
 
-OnnxNetwork read_onnx(const std::filesystem::path& path, std::optional<int> inputs) {
+OnnxNetwork read_onnx(const std::filesystem::path& path, std::optional<int> inputs,
+                      Arithmetic arithmetic) {
   const onnx::ModelProto model = load(path);
   const std::int64_t batch = importer::stated_batch(model);
   std::optional<OnnxNetwork> found = batch > 1 ? for_one_row(model, batch) : std::nullopt;
   const bool is_whole =
       !found || (inputs && *inputs % batch == 0 && *inputs / batch == found->graph.inputs());
-  OnnxNetwork network =
-      is_whole ? importer::import_model(model, batch, path.string()) : std::move(*found);
-  network.graph = with_link(simplified(std::move(network.graph)));
+  const bool is_real = arithmetic == Arithmetic::real;
+  OnnxNetwork network = is_real && !is_whole ? std::move(*found)
+                                             : importer::import_model(model, is_whole ? batch : 1,
+                                                                      path.string(), arithmetic);
+  // Any step of a runtime may overflow, so none may be folded away before that is ruled out.
+  if (is_real) network.graph = with_link(simplified(std::move(network.graph)));
   for (const onnx::StringStringEntryProto& entry : model.metadata_props()) {
     if (entry.key() == onnx_note_key) network.note = entry.value();
   }

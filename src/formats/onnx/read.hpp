@@ -24,12 +24,23 @@ struct OnnxNetwork {
   std::string note;            // that an export by Tessera has
 };
 
+// What a graph is to stand for.
+enum class Arithmetic : std::uint8_t {
+  real,
+  float32,  // Its weights are intervals that hold every runtime's rounding, and it has no link.
+  float32_order,  // The same, but a last softmax stays a link, which keeps only the runtime's
+                  // class.
+};
+
 bool is_onnx(const std::filesystem::path& path);
 
 // The graph takes one row of a batch, unless the file states the batch's size and either the rows
 // bear on one another or there are `inputs` in all. Throws InputError naming the file and, where
 // there is one, the node.
-OnnxNetwork read_onnx(const std::filesystem::path& path, std::optional<int> inputs = std::nullopt);
+OnnxNetwork read_onnx(const std::filesystem::path& path, std::optional<int> inputs = std::nullopt,
+                      Arithmetic arithmetic = Arithmetic::real);
+// A graph for float32 holds only for inputs that pass this. Throws InputError.
+void require_no_overflow(const Graph& graph, Constants inputs);
 
 // The files with its external weights. There are none if it is no ONNX file, or cannot be read.
 std::vector<std::string> onnx_weight_files(const std::string& path);

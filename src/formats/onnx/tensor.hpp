@@ -24,8 +24,9 @@ struct Tensor {
   bool is_decision = false;  // It is the second of such scores.
   bool is_positive = false;  // It is set only for the scores of a linear classifier.
   bool sums_to_one = false;  // Its elements are probabilities of classes.
-  std::optional<Value> logits = std::nullopt;  // It is the softmax of all of these.
-  std::vector<std::string> texts = {};         // the elements of a constant of strings
+  // It is the softmax of all of these, or the logistic function of the only one.
+  std::optional<Value> logits = std::nullopt;
+  std::vector<std::string> texts = {};  // the elements of a constant of strings
 };
 
 // These throw InputError for a side that is negative, or a tensor with more elements than `limit`.

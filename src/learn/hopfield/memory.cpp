@@ -24,15 +24,13 @@ double shortest(double value) {
 }
 
 std::array<int, 2> image_size(const std::string& typed, std::int64_t cells) {
-  const auto sides =
-      split(typed.empty() ? fmt::format("{0}x{0}", std::llround(std::sqrt(cells))) : typed, 'x');
-  const std::int64_t width = parse_integer(sides.front()).value_or(0);
-  if (sides.size() != 2 || width < 1 || cells % width != 0 ||
-      parse_integer(sides[1]) != cells / width)
+  const std::vector<int> sides = parse_sides(
+      typed.empty() ? fmt::format("{0}x{0}", std::llround(std::sqrt(cells))) : typed, cells);
+  if (sides.size() != 2 || std::int64_t{sides[0]} * sides[1] != cells)
     throw InputError(
         fmt::format("to draw patterns, give --image WIDTHxHEIGHT, whose product is a pattern's {}",
                     counted(cells, "cell")));
-  return {static_cast<int>(width), static_cast<int>(cells / width)};
+  return {sides[0], sides[1]};
 }
 
 class HopfieldMemory final : public Memory {

@@ -150,6 +150,9 @@ class NetworkModel final : public Model {
     return made;
   }
 
+  [[nodiscard]] std::vector<std::int64_t> input_shape() const override { return shape; }
+
+  std::vector<std::int64_t> shape;
   bool is_normalised = false;  // Its outputs are probabilities, though it has no link.
 
  private:
@@ -231,6 +234,7 @@ std::unique_ptr<Model> adopt_network(OnnxNetwork network, const std::filesystem:
       std::make_unique<NetworkModel>(std::move(made), std::move(graph), file_name_of(path), device,
                                      network.note.empty() && network.classes.empty());
   model->is_normalised = network.is_normalised;
+  if (network.inputs.size() == 1) model->shape = network.inputs[0].shape;
   return model;
 }
 

@@ -21,14 +21,7 @@ constexpr int widest_window = 255;
 
 // The numbers of "28x28", or none if they are not `least` to `most` of a sensible size.
 std::vector<int> sizes_in(const std::string& text, std::size_t least, std::size_t most) {
-  std::vector<int> sizes;
-  std::int64_t product = 1;
-  for (const std::string& part : split(lower_case(text), 'x')) {
-    const std::int64_t size = parse_integer(part).value_or(0);
-    if (size < 1 || size > max_features / product) return {};
-    product *= size;
-    sizes.push_back(static_cast<int>(size));
-  }
+  const std::vector<int> sizes = parse_sides(text, max_features);
   return sizes.size() >= least && sizes.size() <= most ? sizes : std::vector<int>{};
 }
 

@@ -35,7 +35,7 @@ void AuditParameters::declare(Declarer& d) {
     "the score by more than that.");
   d("robust", robust, "ROWS",
     "Prove for each row of this table that its class is the same at every point within --radius, "
-    "or find the nearest point at which it is not.")
+    "or find the nearest point at which it is not. With labels, it gives the certified accuracy.")
       .input();
   d("where", where, "CONSTRAINT",
     "Seek an input that meets this constraint on the outputs y0, y1, ... and the columns. If it is "
@@ -54,6 +54,18 @@ void AuditParameters::declare(Declarer& d) {
   d.flag("relative", is_relative, "Take each radius as a fraction of its column's range.");
   d.choice("nearest", seeks_nearest, {{"on", true}, {"off", false}},
            "Whether --robust goes on from any counterexample to the nearest one.");
+  d("labels", labels, "FILE",
+    "The labels of the rows of --robust, if those are an .npy array or IDX images.")
+      .input();
+  d("pictures", pictures, "DIR",
+    "Draw each counterexample of --robust as an image beside its row, as row-N.png in this folder.")
+      .as(OptionType::path)
+      .may_change();
+  d("image", image, "WxH[x3]",
+    "The size of the images for --pictures, in which the colours of a pixel follow one another. "
+    "The default "
+    "is the shape of the network's input, or else a square.")
+      .may_change();
   d.group("Inputs of a model");
   columns.declare(d, true);
 }
@@ -69,8 +81,10 @@ Audit::Audit(const AuditParameters& given, NamedModel named)
   require(!margin || kind == Kind::ignores || (kind == Kind::robust && target().is_regression()),
           "--margin goes with --ignores, or with --robust on a regression");
   require(
-      kind == Kind::robust || (given.radius.empty() && !given.is_relative && given.seeks_nearest),
-      "--radius, --relative and --nearest go with --robust");
+      kind == Kind::robust || (given.radius.empty() && !given.is_relative && given.seeks_nearest &&
+                               given.labels.empty() && given.pictures.empty()),
+      "--radius, --relative, --nearest, --labels and --pictures go with --robust");
+  require(given.image.empty() || !given.pictures.empty(), "--image goes with --pictures");
   columns = choose_columns(schema, facts_about({model.get()}, schema, given.columns), given.columns,
                            Ranging::may_be_unbounded);
   Domain open = columns;
@@ -155,9 +169,16 @@ void Audit::read_rows(const AuditParameters& given) {
       "with --robust, the rows give the values, so --fix and --allow-missing do not apply; name "
       "the columns that may move in --radius");
   Cluster alone;
-  const datasets::Table table = unlabelled_table(alone, given.robust, schema, given.columns.inputs);
-  notices.insert(notices.end(), table.notices().begin(), table.notices().end());
+  datasets::Reading reading;
+  reading.borrowed_inputs = given.columns.inputs.borrowed_inputs;
+  reading.labels_file = given.labels;
+  reading.drops_label = target().is_regression();
+  const datasets::Table table({alone}, given.robust, reading, &schema);
+  std::ranges::copy(table.notices(), std::back_inserter(notices));
+  std::ranges::copy(model->name_classes({alone}, table), std::back_inserter(notices));
   schema = table.schema();
+  std::optional<datasets::Truth> truth;
+  if (table.has_labels() && !reading.drops_label) truth.emplace(target(), table);
   table.read_all([&](const datasets::Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       Row& cells = rows.emplace_back(batch.width, model->absent_cell());
@@ -165,8 +186,10 @@ void Audit::read_rows(const AuditParameters& given) {
       if (std::ranges::any_of(rows.back(), [](double cell) { return std::isinf(cell); }))
         throw InputError(table.where(batch.places[row]) +
                          ": a cell is infinite, and so has no neighbourhood");
+      if (truth) labels.push_back((*truth)(batch.labels[row], batch.places[row]));
     }
   });
+  if (truth) std::ranges::copy(truth->notices(), std::back_inserter(notices));
   require(!rows.empty(), given.robust + " has no rows");
   predictions = predict(rows).values;
 }
@@ -246,6 +269,21 @@ Instance Audit::instance(std::size_t row, double reach, bool only_refines) const
     }
   }
   return made;
+}
+
+Constants Audit::hull_of_rows() const {
+  Constants all;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Enclosed range = kernels::empty<double>();
+    for (const Row& row : rows) {
+      if (std::isnan(row[i]) || schema.features[i].kind != datasets::Column::Kind::number)
+        throw InputError("--float32 takes rows of numbers, but " + quoted_text(columns[i].name) +
+                         " has categories or missing cells");
+      range = hull(range, kernels::point(row[i]));
+    }
+    all.push_back(range + Enclosed{-radii[i], radii[i]});
+  }
+  return all;
 }
 
 double Audit::distance(std::size_t row, std::span<const double> point) const {

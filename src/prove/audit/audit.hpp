@@ -13,7 +13,7 @@ using verify::Verdict;
 struct AuditParameters {
   void declare(Declarer& d);
 
-  std::string increasing, decreasing, ignores, robust;
+  std::string increasing, decreasing, ignores, robust, labels, pictures, image;
   std::vector<std::string> where;
   std::optional<std::string> class_name;
   std::optional<double> margin;
@@ -33,6 +33,7 @@ struct Instance {
   std::vector<double> centre = {};
   double prediction = 0;
   bool only_refines = false;  // The row is known to change, and a nearer point is sought.
+  std::uint64_t max_boxes = UINT64_MAX;  // for a network
 };
 
 struct Finding {
@@ -58,6 +59,8 @@ struct Audit {
   }
   [[nodiscard]] std::string score_name() const;
   [[nodiscard]] Instance instance(std::size_t row, double reach, bool only_refines) const;
+  // The values that the rows' neighbourhoods hold. Throws InputError unless all are numbers.
+  [[nodiscard]] Constants hull_of_rows() const;
   // In units of the radius.
   [[nodiscard]] double distance(std::size_t row, std::span<const double> point) const;
   [[nodiscard]] BatchPredictions predict(const std::vector<Row>& some) const;
@@ -74,7 +77,8 @@ struct Audit {
   std::optional<Problem> problem;  // of --where and --class
   std::vector<Row> rows;           // of --robust, with
   std::vector<double> predictions;
-  std::vector<double> radii;  // for each column
+  std::vector<double> labels;  // as datasets::Truth gives them, if a classifier's rows have any
+  std::vector<double> radii;   // for each column
   std::vector<std::string> notices;
 
  private:

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "core/digest.hpp"
+#include "prove/audit/pictures.hpp"
 #include "prove/outputs.hpp"
 #include "store/atomic.hpp"
 #include "store/damage.hpp"
@@ -16,11 +17,19 @@ namespace {
 // networks.
 constexpr double tree_precision = 1e-9, network_precision = 0.01;
 
+// No hard row may keep a network's other rows waiting. So each first gets so many boxes, and one
+// that needs more starts again after the rest, with this many times more.
+constexpr std::uint64_t first_boxes = 1 << 10, more_boxes = 8;
+// The search for a nearer point gives up after so many, or after the first number if the inputs are
+// many.
+constexpr std::uint64_t refining_boxes = 1 << 14;
+constexpr std::size_t many_inputs = 32;
+
 // What is known of one row, or of an audit's only instance. Distances are in units of the radius.
 struct Knowledge {
   void fields(Archive& a) {
     a.word("verdict", verdict, verify::verdict_words)("digest", digest)("rows", rows);
-    a("reach", reach)("safe", safe)("unsafe", unsafe);
+    a("reach", reach)("safe", safe)("unsafe", unsafe)("max_boxes", max_boxes);
   }
 
   std::optional<Verdict> verdict;
@@ -29,6 +38,7 @@ struct Knowledge {
   double reach = 1;                                      // of the search that is due or under way
   // No point up to the first distance changes the row, and one at the second does.
   double safe = 0, unsafe = 1;
+  std::uint64_t max_boxes = UINT64_MAX;
 };
 
 struct AuditState {
@@ -47,20 +57,30 @@ struct AuditState {
 class AuditJob final : public Job {
  public:
   AuditJob(Context& context, verify::VerifyParameters general, const AuditParameters& given,
-           NamedModel model)
+           AuditSetup setup)
       : context_(context),
         general_(std::move(general)),
         seeks_nearest_(given.seeks_nearest),
         unit_(given.radius.size() == 1 ? given.radius[0].second : 1),
-        audit_(given, std::move(model)),
+        audit_(given, std::move(setup.model)),
+        folder_(given.pictures),
+        draw_png_(std::move(setup.draw_png)),
         prover_(has_trees() ? make_tree_prover(context, audit_)
                             : make_network_prover(context, audit_)) {
     state_.known.resize(std::max<std::size_t>(audit_.rows.size(), 1));
+    for (Knowledge& known : state_.known)
+      known.max_boxes = audit_.rows.size() > 1 && !has_trees() ? first_boxes : UINT64_MAX;
+    if (setup.float32_steps) require_no_overflow(*setup.float32_steps, audit_.hull_of_rows());
+    if (!folder_.empty()) pictures_.emplace(audit_, given.image);
   }
 
   void start(const Document& /*record*/, Segments& /*segments*/, const Saved* saved) override {
     context_.notices(audit_.notices);
     working_.lap();
+    if (pictures_ && context_.cluster().is_root()) {
+      store::make_folder(folder_);
+      store::require_writable(picture_path(0));
+    }
     const std::size_t count = state_.known.size();
     if (saved == nullptr) {
       for (std::size_t row = 0; row < count; ++row) due_.push_back(row);
@@ -109,6 +129,7 @@ class AuditJob final : public Job {
     ended_at_ = seconds();
     if (!general_.output.empty() && context_.cluster().is_root())
       store::write_file(general_.output, result().csv());
+    if (pictures_ && context_.cluster().is_root()) draw(*pictures_);
     return Next::finish;
   }
 
@@ -140,7 +161,33 @@ class AuditJob final : public Job {
   }
 
   [[nodiscard]] Instance instance(std::uint64_t row) const {
-    return audit_.instance(row, state_.known[row].reach, state_.known[row].verdict.has_value());
+    const Knowledge& known = state_.known[row];
+    Instance made = audit_.instance(row, known.reach, known.verdict.has_value());
+    made.max_boxes = known.max_boxes;
+    return made;
+  }
+
+  // The searches with the fewest boxes go first.
+  void enqueue(std::uint64_t row, std::uint64_t max_boxes) {
+    state_.known[row].max_boxes = max_boxes;
+    due_.insert(std::ranges::upper_bound(
+                    due_, max_boxes, {},
+                    [&](std::uint64_t other) { return state_.known[other].max_boxes; }),
+                row);
+  }
+
+  [[nodiscard]] std::filesystem::path picture_path(std::size_t row) const {
+    return folder_ / fmt::format("row-{}.png", row + 1);
+  }
+
+  // An earlier picture of a row that now has no counterexample would mislead.
+  void draw(const Pictures& pictures) const {
+    for (std::size_t row = 0; row < state_.known.size(); ++row) {
+      const std::vector<Row> found = rows_of(state_.known[row]);
+      if (found.empty()) std::filesystem::remove(picture_path(row));
+      if (!found.empty())
+        store::write_file(picture_path(row), draw_png_(pictures.of(row, found[0])));
+    }
   }
 
   void ask() {
@@ -155,6 +202,8 @@ class AuditJob final : public Job {
     Knowledge& known = state_.known[found.number];
     --state_.open;
     state_.evaluated += found.evaluated;
+    if (!known.verdict && found.verdict == Verdict::unknown && found.evaluated >= known.max_boxes)
+      return enqueue(found.number, known.max_boxes * more_boxes);
     known.verdict = known.verdict.value_or(found.verdict);
     known.digest = Digest().add(known.digest).add(found.digest).hex();
     if (found.verdict == Verdict::sat) known.rows.clear();
@@ -176,7 +225,9 @@ class AuditJob final : public Job {
     if (!seeks_nearest_ || known.safe >= short_of || is_stuck) return;
     known.reach =
         has_trees() && found.verdict == Verdict::unsat ? short_of : (known.safe + known.unsafe) / 2;
-    due_.push_back(found.number);
+    enqueue(found.number, has_trees()                           ? UINT64_MAX
+                          : audit_.columns.size() > many_inputs ? first_boxes + 1
+                                                                : refining_boxes);
   }
 
   static std::vector<Row> rows_of(const Knowledge& known) {
@@ -200,6 +251,8 @@ class AuditJob final : public Job {
   [[nodiscard]] RowResult row_result(std::size_t number, Verdict verdict) const {
     RowResult own{number + 1, verdict,
                   prediction_cell(audit_.target(), audit_.predictions[number])};
+    if (!audit_.labels.empty() && !std::isnan(audit_.labels[number]))
+      own.is_correct = audit_.labels[number] == audit_.predictions[number];
     const std::vector<Row> found = rows_of(state_.known[number]);
     if (found.empty()) return own;
     own.witness.emplace(audit_, found);
@@ -214,7 +267,7 @@ class AuditJob final : public Job {
   // One counterexample refutes the claim, and it is proved only if every instance is.
   [[nodiscard]] AuditResult result() const {
     AuditResult made;
-    made.claim = claim_of(audit_);
+    made.claim = claim_of(audit_) + (general_.is_float32 ? ", in float32 too" : "");
     made.names = names_of(audit_.schema.features);
     made.verdict = Verdict::unsat;
     made.boxes_evaluated = state_.evaluated + prover_->evaluated();
@@ -241,6 +294,9 @@ class AuditJob final : public Job {
   bool seeks_nearest_;
   double unit_;  // of the distances that are reported
   Audit audit_;
+  std::filesystem::path folder_;
+  std::function<std::string(const Gallery&)> draw_png_;
+  std::optional<Pictures> pictures_;
   std::unique_ptr<Prover> prover_;
   AuditState state_;
   std::deque<std::uint64_t> due_;
@@ -257,8 +313,8 @@ struct HasClaim {
 }  // namespace
 
 std::unique_ptr<Job> make_audit_job(Context& context, const verify::VerifyParameters& general,
-                                    const AuditParameters& given, NamedModel model) {
-  return std::make_unique<AuditJob>(context, general, given, std::move(model));
+                                    const AuditParameters& given, AuditSetup setup) {
+  return std::make_unique<AuditJob>(context, general, given, std::move(setup));
 }
 
 bool is_audit_result(const Document& result) { return result.as<HasClaim>().is_so; }

@@ -14,9 +14,6 @@ namespace {
 
 using kernels::point;
 
-// The search for a nearer point gives up after so many boxes.
-constexpr std::uint64_t refining_boxes = 1 << 14;
-
 class NetworkProver final : public Prover {
  public:
   NetworkProver(const Context& context, const Audit& audit) : context_(context), audit_(audit) {}
@@ -30,8 +27,8 @@ class NetworkProver final : public Prover {
     const auto state = saved.state.as<State>();
     if (!state.search) return;
     verify::Search& search = set_up(state.number, instance_of(state.number));
-    search.resume(*state.search,
-                  verify::read_boxes(saved.shards, "boxes", search.width(), context_.cluster()));
+    search.resume(*state.search, verify::SavedSearch::read(saved.shards, "boxes", *state.search,
+                                                           context_.cluster()));
   }
 
   void step() override {
@@ -45,17 +42,17 @@ class NetworkProver final : public Prover {
     search_->advance(sums);
     const verify::SearchState& state = search_->state();
     if (!state.verdict) return std::nullopt;
-    Finding found{number_, *state.verdict, {}, {}, state.digest(), state.evaluated};
+    Finding found{number_, *state.verdict, {}, {}, state.digest(), state.evaluated()};
     if (found.verdict == Verdict::sat) take_witness(search_->witness()[0], found);
     search_.reset();
     return std::vector{found};
   }
   void pause() override {
-    if (search_) search_->save();
+    if (search_) search_->pause();
   }
   Document save(store::Writer& shard) override {
     if (!search_) return Document::of(State());
-    verify::write_boxes(shard, "boxes", search_->save());
+    search_->save().write(shard, "boxes");
     return Document::of(State{number_, search_->state()});
   }
   [[nodiscard]] std::uint64_t evaluated() const override {
@@ -74,7 +71,7 @@ class NetworkProver final : public Prover {
     instance_ = std::move(instance);
     return search_.emplace(context_.cluster(), context_,
                            make_query(audit_.problem ? *audit_.problem->statement : statement()),
-                           instance_.only_refines ? refining_boxes : UINT64_MAX);
+                           instance_.max_boxes);
   }
 
   // A link that always rises changes no order, so it is left out for classes.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "datasets/write.hpp"
 
 namespace tessera::prove::audit {
@@ -18,6 +20,24 @@ std::vector<std::pair<std::string, std::uint64_t>> verdict_counts(
     counts.emplace_back(word_of(verdict), std::ranges::count(rows, verdict, &RowResult::verdict));
   return counts;
 }
+
+// Counts of the rows that have labels. Those that are correct and robust lie between the last two.
+struct Accuracy {
+  explicit Accuracy(const std::vector<RowResult>& all) {
+    for (const RowResult& row : all) {
+      rows += row.is_correct ? 1 : 0;
+      if (!row.is_correct.value_or(false)) continue;
+      ++correct;
+      certified += row.verdict == Verdict::unsat ? 1 : 0;
+      unrefuted += row.verdict != Verdict::sat ? 1 : 0;
+    }
+  }
+  [[nodiscard]] double share(std::uint64_t count) const {
+    return static_cast<double>(count) / static_cast<double>(rows);
+  }
+
+  std::uint64_t rows = 0, correct = 0, certified = 0, unrefuted = 0;
+};
 
 std::string csv_text(const Cell& cell) {
   return cell.text ? datasets::csv_cell(*cell.text) : cell.number ? cell.spelt() : "";
@@ -75,13 +95,23 @@ void describe_rows(const AuditResult& result, Lines& lines) {
   if (const std::uint64_t rest = counts[2].second + counts[3].second; rest > 0)
     summary += fmt::format("; {} are undecided", format_count(rest));
   lines.say("rows", summary);
+  if (const Accuracy own(result.rows); own.rows > 0) {
+    const auto percent = [&](std::uint64_t count) {
+      return fmt::format("{:.4g}%", 100 * own.share(count));
+    };
+    lines.say(
+        "accuracy",
+        fmt::format(
+            "{} certified{}, and {} at the rows themselves", percent(own.certified),
+            own.unrefuted > own.certified ? " (at most " + percent(own.unrefuted) + " can be)" : "",
+            percent(own.correct)));
+  }
   std::size_t shown = 0;
   for (const RowResult& row : result.rows) {
     if (!row.witness || !row.distance) continue;
     if (++shown > max_shown) return lines.say("", "and more, which --json and -o give");
-    const auto is_changed = [&](std::size_t i) {
-      return std::ranges::count(row.changed, result.names[i]) > 0;
-    };
+    const std::set changed(row.changed.begin(), row.changed.end());
+    const auto is_changed = [&](std::size_t i) { return changed.contains(result.names[i]); };
     lines.say(fmt::format("row {}", row.row),
               fmt::format("{} becomes {} at a distance of {:.4g}, with {}", row.prediction.spelt(),
                           row.witness->predictions.at(0).spelt(), (*row.distance)[1],
@@ -123,7 +153,9 @@ Counterexample::Counterexample(const Audit& audit, const std::vector<Row>& cells
 }
 
 void RowResult::fields(Archive& a) {
-  a("row", row).word("verdict", verdict, verify::verdict_words)("prediction", prediction);
+  a("row", row)
+      .word("verdict", verdict, verify::verdict_words)("prediction", prediction)
+      .optional("correct", is_correct);
   if (a.has("distance")) distance.emplace();
   if (distance) a.at("distance")("lower", (*distance)[0])("upper", (*distance)[1]);
   a.optional("witness", witness).optional("changed", changed);
@@ -133,6 +165,12 @@ void AuditResult::fields(Archive& a) {
   a.word("verdict", verdict, verify::verdict_words)("claim", claim)("names", names);
   a.optional("witness", witness).optional("effect", effect).optional("rows", rows);
   if (!rows.empty()) a.derived("counts", verdict_counts(rows));
+  if (const Accuracy own(rows); own.rows > 0) {
+    a.derived("accuracy", own.share(own.correct));
+    a.at("certified_accuracy")
+        .derived("lower", own.share(own.certified))
+        .derived("upper", own.share(own.unrefuted));
+  }
   a("digest", digest)("boxes_evaluated", boxes_evaluated);
 }
 

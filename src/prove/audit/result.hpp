@@ -34,6 +34,7 @@ struct RowResult {
   std::uint64_t row = 0;  // from 1
   Verdict verdict = Verdict::unknown;
   Cell prediction = {};
+  std::optional<bool> is_correct = {};  // if it has a label
   // The nearest point that changes it is at a distance between these.
   std::optional<std::array<double, 2>> distance = {};
   std::optional<Counterexample> witness = {};

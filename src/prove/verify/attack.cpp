@@ -99,42 +99,49 @@ void Attacker::evaluate(Boxes boxes, bool descends) {
   if (descends) evaluator_.gradients(weights_, gradients_);
 }
 
-void Attacker::attack(Boxes boxes, const volatile int* halt, std::vector<Candidate>& found) {
+// The first sample is the box's centre. Extremes often lie on its faces, so in every other sample
+// each input is as likely to be at an end as between them.
+void Attacker::sample(Boxes boxes, int number) {
+  const std::size_t inputs = query_.graph.inputs();
+  for (std::size_t column = 0; column < boxes.size(); ++column) {
+    const std::uint32_t key = Random{}(Purpose::attack, number, boxes[column][BoxWord::id]).v[0];
+    for (std::uint32_t i = 0; i < inputs; ++i) {
+      const Enclosed range = ranges_[i * columns_ + column];
+      const double drawn = spread(key, i) * 0x1p-32,
+                   share = number == 0       ? 0.5
+                           : number % 2 == 1 ? std::clamp(2 * drawn - 0.5, 0.0, 1.0)
+                                             : drawn;
+      points_[i * columns_ + column] = std::min(range.lo + share * (range.hi - range.lo), range.hi);
+    }
+  }
+  evaluate(boxes, false);
+  if (number == 0) best_points_ = points_;
+}
+
+void Attacker::attack(Boxes boxes, Start start, const volatile int* halt,
+                      std::vector<Candidate>& found) {
   const std::size_t inputs = query_.graph.inputs();
   columns_ = kernels::padded_columns(static_cast<int>(boxes.size()));
   ranges_.assign(inputs * columns_, {0, 0});
+  points_.assign(ranges_.size(), 0);
   for (std::size_t column = 0; column < boxes.size(); ++column) {
     for (std::size_t i = 0; i < inputs; ++i) {
       const Side& side = query_.cases[boxes[column][BoxWord::origin]].sides[i];
-      const Enclosed own = intersect(boxes[column].side(static_cast<int>(i)), side.inner);
-      ranges_[i * columns_ + column] = !is_empty(own)         ? own
-                                       : is_empty(side.inner) ? side.outer
-                                                              : side.inner;
+      const Enclosed given = boxes[column].side(static_cast<int>(i)),
+                     own = intersect(given, side.inner);
+      const Enclosed range = start == Start::samples && !is_empty(own) ? own
+                             : is_empty(side.inner)                    ? side.outer
+                                                                       : side.inner;
+      ranges_[i * columns_ + column] = range;
+      points_[i * columns_ + column] = std::clamp(given.lo, range.lo, range.hi);
     }
   }
-  points_.assign(ranges_.size(), 0);
   best_points_ = points_;
   best_misses_.assign(columns_, HUGE_VAL);
   const auto is_halted = [&] { return halt != nullptr && *halt != 0; };
 
-  // The first sample is the box's centre. Extremes often lie on its faces, so in every other sample
-  // each input is as likely to be at an end as between them.
-  for (int sample = 0; sample < samples && !is_halted(); ++sample) {
-    for (std::size_t column = 0; column < boxes.size(); ++column) {
-      const std::uint32_t key = Random{}(Purpose::attack, sample, boxes[column][BoxWord::id]).v[0];
-      for (std::uint32_t i = 0; i < inputs; ++i) {
-        const Enclosed range = ranges_[i * columns_ + column];
-        const double drawn = spread(key, i) * 0x1p-32,
-                     share = sample == 0       ? 0.5
-                             : sample % 2 == 1 ? std::clamp(2 * drawn - 0.5, 0.0, 1.0)
-                                               : drawn;
-        points_[i * columns_ + column] =
-            std::min(range.lo + share * (range.hi - range.lo), range.hi);
-      }
-    }
-    evaluate(boxes, false);
-    if (sample == 0) best_points_ = points_;
-  }
+  for (int number = 0; start == Start::samples && number < samples && !is_halted(); ++number)
+    sample(boxes, number);
   points_ = best_points_;
   double stride = first_stride;
   for (int step = 0; step < descents && !is_halted(); ++step, stride *= stride_decay) {

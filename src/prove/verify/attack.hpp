@@ -20,19 +20,23 @@ class Attacker {
   static constexpr int samples = 32, descents = 24;
   static constexpr int evaluations = samples + 2 * descents;  // for each box, with the gradients
 
+  // With `point`, each box is one point, from which it descends anywhere within its case.
+  enum class Start : std::uint8_t { samples, point };
+
   Attacker(const Query& query, std::shared_ptr<const DeviceGraph> graph)
       : query_(query), evaluator_(std::move(graph)) {}
 
   [[nodiscard]] std::size_t words_per_box() const { return evaluator_.words_per_point(); }
   // Writes into each box by how much its centre misses being a counterexample.
   void rank(std::span<std::uint64_t> words);
-  void attack(Boxes boxes, const volatile int* halt, std::vector<Candidate>& found);
+  void attack(Boxes boxes, Start start, const volatile int* halt, std::vector<Candidate>& found);
 
  private:
   // By how much a point misses a clause, and the constraint that decides that.
   [[nodiscard]] std::pair<double, int> miss(const std::vector<Clause>& clauses, int place,
                                             std::size_t column);
   void evaluate(Boxes boxes, bool descends);
+  void sample(Boxes boxes, int number);
 
   const Query& query_;
   Evaluator evaluator_;

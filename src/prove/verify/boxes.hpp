@@ -39,6 +39,13 @@ struct Boxes {
   Boxes(std::span<const std::uint64_t> all, int sides)
       : words(all), width(BoxWord::ends + 2 * sides) {}
 
+  // Rows that begin as boxes do, and hold something else in the place of the ends.
+  static Boxes of_width(std::span<const std::uint64_t> all, std::size_t width) {
+    Boxes rows(all, 0);
+    rows.width = width;
+    return rows;
+  }
+
   [[nodiscard]] std::size_t size() const { return words.size() / width; }
   [[nodiscard]] Box operator[](std::size_t place) const { return {&words[place * width]}; }
   // At most `count` of them, from `first` on.

@@ -16,9 +16,7 @@ double tolerance(int terms, double size) {
 
 void add_leaf(Box box, std::uint64_t id, int inputs, Outcome& outcome) {
   for (int i = 0; i < 2 * inputs; ++i) id = mixed(id, box[BoxWord::ends + i]);
-  ++outcome.leaves;
-  outcome.hashes[0] += id;
-  outcome.hashes[1] += mixed(id, box[BoxWord::depth]);
+  outcome.add_leaf(id, box[BoxWord::depth]);
 }
 
 }  // namespace

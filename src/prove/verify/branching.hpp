@@ -6,17 +6,10 @@
 #include <array>
 #include <deque>
 
-#include "prove/verify/boxes.hpp"
 #include "prove/verify/query.hpp"
+#include "prove/verify/tree.hpp"
 
 namespace tessera::prove::verify {
-
-struct Outcome {
-  Words children;
-  std::uint64_t leaves = 0;               // that are proved to hold no counterexample
-  std::array<std::uint64_t, 2> hashes{};  // of those, summed
-  std::uint64_t undecided = 0;            // boxes that halving cannot help
-};
 
 class Brancher {
  public:

@@ -11,6 +11,7 @@ struct VerifyParameters {
   std::string query, output;
   std::vector<std::string> networks;
   std::optional<double> timeout;
+  bool is_float32 = false;
 };
 
 struct InstanceResult {

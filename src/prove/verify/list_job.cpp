@@ -26,7 +26,8 @@ class ListJob final : public Job {
         cluster_(context.cluster()),
         given_(given),
         instances_(read_instances(given.query)),
-        stealing_(cluster_) {
+        stealing_(cluster_),
+        cache_(given.is_float32) {
     if (!given.networks.empty())
       throw InputError(given.query + " names its networks itself, so it takes no --network");
     for (Instance& instance : instances_) {
@@ -46,7 +47,8 @@ class ListJob final : public Job {
                     !is_begun[begun.number]);
       is_begun[begun.number] = true;
       if (saved != nullptr && std::cmp_equal(turn % cluster_.size(), cluster_.rank()))
-        paused_.emplace_back(begun, saved_boxes(*saved, begun.number));
+        paused_.emplace_back(
+            begun, SavedSearch::read(saved->shards, table_of(begun.number), begun.search, alone_));
     }
     // An instance that timed out starts again if it now has longer.
     std::vector<std::uint64_t> waiting;
@@ -86,7 +88,7 @@ class ListJob final : public Job {
     search.advance(search.contribution());
     if (!search.state().verdict && !is_overdue()) return;
     const double seconds = running_->seconds();
-    search.save();
+    search.pause();
     Ended ended{running_->number, results_[running_->number]};
     ended.result.answer = running_->task.answer(search, true);
     ended.result.seconds = seconds;
@@ -112,11 +114,11 @@ class ListJob final : public Job {
   Document save(store::Writer& shard) override {
     receive(stealing_.land());
     share_news();
-    std::vector<std::pair<Begun, Words>> own(paused_.begin(), paused_.end());
+    std::vector<std::pair<Begun, SavedSearch>> own(paused_.begin(), paused_.end());
     if (running_) {
-      Words boxes = running_->search.save();
+      SavedSearch rows = running_->search.save();
       own.emplace_back(Begun{running_->number, running_->search.state(), running_->seconds()},
-                       std::move(boxes));
+                       std::move(rows));
     }
     std::vector<Begun> begun(own.size());
     std::ranges::transform(own, begun.begin(), [](const auto& one) { return one.first; });
@@ -124,7 +126,7 @@ class ListJob final : public Job {
     for (const std::string& text : cluster_.all_gather(Document::of(begun).dump()))
       std::ranges::move(Document::parse(text).as<std::vector<Begun>>(),
                         std::back_inserter(state.begun));
-    for (const auto& [one, boxes] : own) write_boxes(shard, table_of(one.number), boxes);
+    for (const auto& [one, rows] : own) rows.write(shard, table_of(one.number));
     return Document::of(state);
   }
 
@@ -192,17 +194,8 @@ class ListJob final : public Job {
   [[nodiscard]] double kept_seconds() const {
     double total = running_ ? running_->seconds() : 0;
     for (const InstanceResult& one : results_) total += one.answer ? one.seconds : 0;
-    for (const auto& [begun, boxes] : paused_) total += begun.seconds;
+    for (const auto& [begun, rows] : paused_) total += begun.seconds;
     return total;
-  }
-
-  static Words saved_boxes(const Saved& saved, std::uint64_t number) {
-    for (const store::Location& location : saved.shards) {
-      const store::Reader shard(location, shard_format);
-      if (shard.has(table_of(number)))
-        return shard.rows(table_of(number), 0, shard.shape(table_of(number)).rows);
-    }
-    return {};
   }
 
   void receive(const Words& numbers) {
@@ -263,7 +256,7 @@ class ListJob final : public Job {
   std::vector<InstanceResult> results_;  // the same on all ranks
   std::vector<Ended> news_;              // what the other ranks have yet to hear
   std::deque<std::uint64_t> waiting_;
-  std::deque<std::pair<Begun, Words>> paused_;
+  std::deque<std::pair<Begun, SavedSearch>> paused_;
   std::optional<Running> running_;
   Stopwatch working_;
 };

@@ -8,7 +8,7 @@ namespace {
 
 class QueryJob final : public Job {
  public:
-  QueryJob(Context& context, const VerifyParameters& given, NetworkCache cache = {})
+  QueryJob(Context& context, const VerifyParameters& given, NetworkCache cache)
       : context_(context),
         given_(given),
         task_(given.query, given.networks, cache),
@@ -20,8 +20,8 @@ class QueryJob final : public Job {
     if (saved == nullptr) return search_.start();
     auto state = saved->state.as<State>();
     earlier_seconds_ = state.seconds;
-    search_.resume(std::move(state.search),
-                   read_boxes(saved->shards, "boxes", search_.width(), context_.cluster()));
+    search_.resume(state.search,
+                   SavedSearch::read(saved->shards, "boxes", state.search, context_.cluster()));
   }
 
   [[nodiscard]] bool in_lockstep() const override { return false; }
@@ -47,7 +47,7 @@ class QueryJob final : public Job {
       if (sums.back() > 0) context_.offer_gpu();
       return Next::go_on;
     }
-    search_.save();
+    search_.pause();
     ended_at_ = seconds();
     answer_ = task_.answer(search_, is_timed_out_);
     if (!given_.output.empty() && context_.cluster().is_root()) {
@@ -59,7 +59,7 @@ class QueryJob final : public Job {
   }
 
   Document save(store::Writer& shard) override {
-    write_boxes(shard, "boxes", search_.save());
+    search_.save().write(shard, "boxes");
     return Document::of(State{search_.state(), ended_at_.value_or(seconds())});
   }
 
@@ -68,9 +68,9 @@ class QueryJob final : public Job {
   [[nodiscard]] Progress progress() const override {
     const SearchState& state = search_.state();
     return {static_cast<double>(search_.evaluated()), 0,
-            fmt::format("depth {}, {} boxes evaluated, {} open", state.depth,
-                        format_count(search_.evaluated()), format_count(state.open())),
-            static_cast<double>(search_.evaluated() + state.attacked)};
+            fmt::format("depth {}, {} boxes evaluated, {} open", state.leader().depth,
+                        format_count(search_.evaluated()), format_count(state.leader().open())),
+            static_cast<double>(search_.kept())};
   }
 
   [[nodiscard]] Report report() const override {
@@ -102,7 +102,7 @@ class QueryJob final : public Job {
 }  // namespace
 
 std::unique_ptr<Job> make_query_job(Context& context, const VerifyParameters& given) {
-  return std::make_unique<QueryJob>(context, given);
+  return std::make_unique<QueryJob>(context, given, NetworkCache(given.is_float32));
 }
 
 }  // namespace tessera::prove::verify

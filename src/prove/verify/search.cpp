@@ -1,54 +1,13 @@
+// How a search works through a round. rounds.cpp chooses the next one.
 #include "prove/verify/search.hpp"
 
 #include <cstring>
-#include <numeric>
 #include <utility>
 
-#include "core/digest.hpp"
 #include "ir/graph_builder.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::prove::verify {
-namespace {
-
-// A probe is a copy of a box that is to be attacked, and has this for its depth.
-constexpr std::uint64_t probe_depth = UINT64_MAX;
-
-// The first attack takes about this many multiplications, and later ones this share of the
-// bounding.
-constexpr double first_attack_cost = 1e9, attack_share = 0.1;
-constexpr double min_probes = 8, max_first_probes = 64, max_probes = 2048;
-
-// With an undecided box there can be no proof. A counterexample is then sought for as long again,
-// and so many boxes more.
-constexpr std::uint64_t last_hope = 1 << 16;
-
-// The search is breadth-first until a level outgrows a round, and from then on takes the deepest
-// boxes first. Rounds shrink as boxes pile up, which keeps them within a few hundred megabytes.
-std::uint64_t round_size(std::size_t width, std::uint64_t open) {
-  const std::uint64_t full = std::clamp<std::uint64_t>((1 << 22) / width, 256, 1 << 18);
-  return std::clamp((8 * full - std::min(open, 8 * full)) / 4, full / 16, full);
-}
-
-// The boxes whose centres are nearest to being counterexamples, the nearest first.
-Words worst_of(Boxes boxes, std::size_t count) {
-  std::vector<std::tuple<double, std::uint64_t, std::size_t>> order(boxes.size());
-  for (std::size_t i = 0; i < order.size(); ++i)
-    order[i] = {boxes[i].miss(), boxes[i][BoxWord::id], i};
-  count = std::min(count, order.size());
-  std::ranges::partial_sort(order, order.begin() + static_cast<std::ptrdiff_t>(count));
-  Words worst;
-  for (std::size_t i = 0; i < count; ++i) boxes.copy(std::get<2>(order[i]), worst);
-  return worst;
-}
-
-void append_root(const Query& query, std::uint64_t origin, std::uint64_t id, std::uint64_t depth,
-                 Words& to) {
-  to.insert(to.end(), {id, origin, depth, 0, 0});
-  for (const Side& side : query.cases[origin].sides) append_ends({&side.outer, 1}, to);
-}
-
-}  // namespace
 
 std::vector<Words> all_gather(Cluster& cluster, const Words& own) {
   std::vector<Words> all;
@@ -60,82 +19,61 @@ std::vector<Words> all_gather(Cluster& cluster, const Words& own) {
   return all;
 }
 
-void SearchState::fields(Archive& a) {
-  a.word("verdict", verdict, verdict_words)("levels", levels)("depth", depth)("probes", probes)(
-      "attacking", is_attacking);
-  a("rounds", rounds)("evaluated", evaluated)("attacked", attacked)("leaves", leaves)("undecided",
-                                                                                      undecided);
-  a("hashes", hashes)("evaluated_at_undecided", evaluated_at_undecided)("witness", witness);
-}
-
-std::uint64_t SearchState::open() const {
-  return std::transform_reduce(levels.begin(), levels.end(), std::uint64_t{0}, std::plus(),
-                               [](const Level& level) { return level.open; });
-}
-
-std::string SearchState::digest() const {
-  Digest digest;
-  digest.add(verdict_words.at(static_cast<std::size_t>(verdict.value_or(Verdict::unknown))));
-  if (verdict == Verdict::sat) return digest.add(std::span(witness).subspan(1)).hex();
-  return digest.add<std::uint64_t>(std::array{leaves, undecided, hashes[0], hashes[1]}).hex();
-}
-
 Search::Search(Cluster& cluster, const Context& context, Query query, std::uint64_t max_boxes)
     : cluster_(cluster),
       query_(std::move(query)),
       workers_(context, query_),
+      root_(query_, workers_.graph(), state_.root),
+      splitter_(context, query_, root_, workers_.graph()),
       stealing_(cluster),
       max_boxes_(max_boxes) {}
 
-void Search::start() {
-  const std::uint64_t cases = query_.cases.size(), ranks = cluster_.size();
-  state_.levels = {{cases}};
-  levels_.resize(1);
-  if (cases == 0) return end(Verdict::unsat);
-  for (std::uint64_t origin = cluster_.rank(); origin < cases; origin += ranks)
-    append_root(query_, origin, mixed(0, origin), 0, levels_[0]);
-  state_.probes = static_cast<std::uint64_t>(
-      std::clamp(first_attack_cost / workers_.attack_cost(), min_probes, max_first_probes));
-  for (std::uint64_t probe = cluster_.rank(); probe < state_.probes; probe += ranks)
-    append_root(query_, probe * cases / state_.probes, mixed(1, probe), probe_depth, round_);
-  selected_ = view(round_).size();
-}
-
-void Search::resume(SearchState state, const Words& boxes) {
+void Search::resume(SearchState state, const SavedSearch& saved) {
   state_ = std::move(state);
   const int inputs = query_.graph.inputs();
-  const Boxes all = view(boxes);
-  store::expect(boxes.size() % all.width == 0 &&
-                (state_.witness.empty() || std::ssize(state_.witness) == 1 + 2 * inputs) &&
+  store::expect((state_.witness.empty() || std::ssize(state_.witness) == 1 + 2 * inputs) &&
                 (state_.verdict != Verdict::sat || !state_.witness.empty()));
   if (state_.verdict) return;
-  levels_.resize(state_.levels.size());
-  Words counts(levels_.size() + 1);
-  for (std::size_t place = 0; place < all.size(); ++place) {
-    const Box box = all[place];
-    const std::uint64_t depth = box[BoxWord::depth];
-    const bool is_probe = depth == probe_depth;
-    store::expect((is_probe ? state_.is_attacking : depth < levels_.size()) &&
-                  box[BoxWord::origin] < query_.cases.size() && !std::isnan(box.miss()));
+  const Boxes boxes(saved.boxes, inputs);
+  const bool is_begun = state_.stage == SearchState::Stage::begun;
+  store::expect(state_.boxes.width == boxes.width && (is_begun || state_.is_for_boxes()) &&
+                state_.root.origin < query_.cases.size());
+  for (std::size_t place = 0; place < boxes.size(); ++place) {
+    const Box box = boxes[place];
+    store::expect(box[BoxWord::origin] < query_.cases.size());
     for (int i = 0; i < inputs; ++i) {
       const Enclosed side = box.side(i), whole = query_.cases[box[BoxWord::origin]].sides[i].outer;
       store::expect(whole.lo <= side.lo && side.lo <= side.hi && side.hi <= whole.hi);
     }
-    ++counts[is_probe ? levels_.size() : depth];
-    all.copy(place, is_probe ? round_ : levels_[depth]);
   }
-  cluster_.all_reduce(host_view(counts), Reduction::sum);
-  store::expect(counts.back() == state_.probes && state_.depth < levels_.size(),
-                "it lacks some of its boxes");
-  for (std::size_t depth = 0; depth < levels_.size(); ++depth)
-    store::expect(counts[depth] == state_.levels[depth].open, "it lacks some of its boxes");
-  if (!state_.is_attacking) take_round();
-  selected_ = view(round_).size();
+  if (is_begun) root_.restore(saved.root);
+  const bool has_splits = is_begun && root_.is_ready();
+  store::expect(has_splits ? state_.splits.width == root_.width() && state_.round != Round::tighten
+                           : state_.splits.open() == 0 &&
+                                 (state_.is_for_boxes() || state_.round == Round::tighten));
+  const auto restore = [&](Tree& own, const Words& rows, Round attack) {
+    Words probes = own.restore(cluster_, rows, state_.round == attack ? state_.probes : 0);
+    if (state_.round == attack) round_ = std::move(probes);
+  };
+  restore(boxes_, saved.boxes, Round::attack_boxes);
+  restore(splits_, saved.splits, Round::attack_splits);
+  const Boxes splits = splits_.view(saved.splits);
+  for (std::size_t place = 0; place < splits.size(); ++place)
+    store::expect(has_splits && splits[place][BoxWord::origin] < root_.terms());
+  if (state_.is_bounding()) round_ = tree().take_round();
+  if (state_.round == Round::tighten) round_ = own_share(Boxes::of_width(root_.targets(), 1));
+  selected_ = rows().size();
+}
+
+Boxes Search::rows() const {
+  return Boxes::of_width(round_, state_.round == Round::tighten ? 1
+                                 : state_.is_for_boxes()        ? state_.boxes.width
+                                                                : state_.splits.width);
 }
 
 void Search::step() {
   if (state_.verdict) return;
-  const std::size_t width = view(round_).width;
+  const std::size_t width = rows().width;
   const Words stolen = stealing_.exchange(round_.empty(), [&] {
     constexpr std::size_t max_words = 1 << 22;
     const std::size_t count = std::min(round_.size() / 2, max_words) / width /
@@ -147,155 +85,111 @@ void Search::step() {
   });
   round_.insert(round_.end(), stolen.begin(), stolen.end());
   if (round_.empty()) return;
-
-  std::size_t count = 0;
-  if (state_.is_attacking) {
-    std::vector<Candidate> candidates;
-    count = workers_.attack(view(round_), candidates);
-    consider(candidates);
-  } else {
-    std::vector<Outcome> outcomes;
-    count = workers_.bound(view(round_), outcomes);
-    for (const Outcome& outcome : outcomes) {
-      Words& next = levels_[state_.depth + 1];
-      next.insert(next.end(), outcome.children.begin(), outcome.children.end());
-      children_ += view(outcome.children).size();
-      closed_.leaves += outcome.leaves;
-      closed_.undecided += outcome.undecided;
-      for (const int i : {0, 1}) closed_.hashes.at(i) += outcome.hashes.at(i);
-    }
-  }
+  const std::size_t count = state_.round == Round::tighten ? splitter_.tighten(round_, bounds_)
+                            : state_.is_bounding()         ? bound()
+                                                           : attack();
   round_.resize(round_.size() - count * width);
   done_ += count;
 }
 
-void Search::consider(std::vector<Candidate>& candidates) {
+std::size_t Search::bound() {
+  std::vector<Outcome> outcomes;
+  const std::size_t count = state_.is_for_boxes()
+                                ? workers_.bound(rows(), outcomes)
+                                : splitter_.bound(rows(), split_iterations(), outcomes);
+  if (state_.is_for_boxes()) closed_.evaluated += count;
+  for (const Outcome& outcome : outcomes) {
+    tree().add(outcome.children);
+    children_ += tree().view(outcome.children).size();
+    closed_.leaves += outcome.leaves;
+    closed_.undecided += outcome.undecided;
+    closed_.suspects += outcome.suspects;
+    closed_.evaluated += outcome.evaluated;
+    for (const int i : {0, 1}) closed_.hashes.at(i) += outcome.hashes.at(i);
+  }
+  return count;
+}
+
+std::size_t Search::attack() {
+  std::vector<Candidate> candidates;
+  std::size_t count = 0;
+  if (state_.is_for_boxes()) {
+    count = workers_.attack(rows(), Attacker::Start::samples, candidates);
+  } else {
+    Words points;
+    count = splitter_.solve(rows(), split_iterations(), points);
+    while (!points.empty()) {
+      const Boxes left(points, query_.graph.inputs());
+      points.resize(points.size() -
+                    left.width * workers_.attack(left, Attacker::Start::point, candidates));
+    }
+  }
   std::ranges::sort(candidates, {}, &Candidate::id);
   for (const Candidate& candidate : candidates) {
-    if (!state_.witness.empty() && state_.witness[0] <= candidate.id) return;
+    if (!state_.witness.empty() && state_.witness[0] <= candidate.id) break;
     if (const auto point = proved_point(query_, candidate)) {
       state_.witness = {candidate.id};
       append_ends(*point, state_.witness);
     }
   }
+  return count;
 }
 
 // Moves what the ranks have counted into the state.
 void Search::gather() {
   std::array sums{done_,
                   children_,
+                  closed_.evaluated,
                   closed_.leaves,
                   closed_.undecided,
+                  closed_.suspects,
                   closed_.hashes[0],
                   closed_.hashes[1],
                   state_.witness.size()};
   cluster_.all_reduce(host_view(sums), Reduction::sum);
-  if (state_.is_attacking) {
-    state_.probes -= sums[0];
-    state_.attacked += sums[0];
+  const auto [done, children, evaluated, leaves, undecided, suspects, hash, other_hash, witnesses] =
+      sums;
+  state_.done += done;
+  state_.suspects += suspects;
+  if (state_.is_bounding()) {
+    TreeState& own = state_.is_for_boxes() ? state_.boxes : state_.splits;
+    own.levels[own.depth].open -= done;
+    own.levels[own.depth + 1].open += children;
+    own.evaluated += evaluated;
+    own.leaves += leaves;
+    own.undecided += undecided;
+    own.hashes = {own.hashes[0] + hash, own.hashes[1] + other_hash};
+  } else if (state_.round == Round::tighten) {
+    for (const Words& own : all_gather(cluster_, std::exchange(bounds_, {}))) root_.record(own);
+    state_.tightened += done;
   } else {
-    state_.levels[state_.depth].open -= sums[0];
-    state_.levels[state_.depth + 1].open += sums[1];
-    state_.evaluated += sums[0];
+    state_.probes -= done;
+    state_.attacked += done;
   }
-  state_.leaves += sums[2];
-  state_.undecided += sums[3];
-  for (const int i : {0, 1}) state_.hashes.at(i) += sums.at(4 + i);
   for (const Words& other :
-       sums[6] > 0 ? all_gather(cluster_, state_.witness) : std::vector<Words>()) {
+       witnesses > 0 ? all_gather(cluster_, state_.witness) : std::vector<Words>()) {
     if (!other.empty() && (state_.witness.empty() || other < state_.witness))
       state_.witness = other;
   }
-  selected_ = view(round_).size();
+  selected_ = rows().size();
   done_ = children_ = done_by_all_ = 0;
   closed_ = {};
 }
 
-// Once all of a round's boxes are done, no rank has counted anything since it gave its numbers.
-void Search::advance(std::span<const std::uint64_t> sums) {
+void Search::pause() {
   if (state_.verdict) return;
-  done_by_all_ = sums[1];
-  if (sums[0] != sums[1]) return;
-  gather();
-  ++state_.rounds;
-  if (state_.undecided > 0 && state_.evaluated_at_undecided == 0)
-    state_.evaluated_at_undecided = state_.evaluated;
-  if (!state_.witness.empty()) return end(Verdict::sat);
-  if (state_.open() == 0) return end(state_.undecided == 0 ? Verdict::unsat : Verdict::unknown);
-  if (!state_.is_attacking && state_.levels[state_.depth + 1].open > 0)
-    return begin_attack(state_.levels[state_.depth + 1].open);
-  if (state_.evaluated >= max_boxes_ ||
-      (state_.undecided > 0 && state_.evaluated >= 2 * state_.evaluated_at_undecided + last_hope))
-    return end(Verdict::unknown);
-  begin_bounding();
-}
-
-// It attacks the worst of the `count` boxes that the last round has made. A counterexample beside a
-// plateau makes no box look worse, so a quarter of the probes are fresh starts from the roots.
-void Search::begin_attack(std::uint64_t count) {
-  const double affordable =
-      attack_share * static_cast<double>(count) * workers_.bound_cost() / workers_.attack_cost();
-  const auto wanted = static_cast<std::size_t>(std::clamp(affordable, min_probes, max_probes));
-  Words offered;
-  for (const Words& own : all_gather(cluster_, worst_of(view(levels_[state_.depth + 1]), wanted)))
-    offered.insert(offered.end(), own.begin(), own.end());
-  Words worst = worst_of(view(offered), wanted - wanted / 4);
-  for (std::uint64_t probe = 0; probe < wanted / 4; ++probe) {
-    const std::uint64_t id = mixed(mixed(2, state_.rounds), probe);
-    append_root(query_, id % query_.cases.size(), id, probe_depth, worst);
-  }
-  const Boxes probes = view(worst);
-  for (std::size_t place = 0; place < probes.size(); ++place) {
-    if (std::cmp_not_equal(place / kernels::column_block % cluster_.size(), cluster_.rank()))
-      continue;
-    probes.copy(place, round_);
-    round_[round_.size() - probes.width + BoxWord::depth] = probe_depth;
-  }
-  state_.is_attacking = true;
-  state_.probes = probes.size();
-  selected_ = view(round_).size();
-}
-
-// Ids are spread evenly, so a share of their range has about that share of a level's boxes.
-void Search::begin_bounding() {
-  while (state_.levels.back().open == 0) state_.levels.pop_back();
-  state_.is_attacking = false;
-  state_.depth = state_.levels.size() - 1;
-  SearchState::Level& level = state_.levels.back();
-  const std::uint64_t size = round_size(view(round_).width, state_.open());
-  level.last_id = level.open <= size
-                      ? UINT64_MAX
-                      : level.last_id + (UINT64_MAX - level.last_id) / level.open * size;
-  state_.levels.emplace_back();
-  levels_.resize(state_.levels.size());
-  take_round();
-  selected_ = view(round_).size();
-}
-
-void Search::take_round() {
-  store::expect(state_.depth + 1 < levels_.size());
-  const Words level = std::exchange(levels_[state_.depth], {});
-  const Boxes boxes = view(level);
-  for (std::size_t place = 0; place < boxes.size(); ++place)
-    boxes.copy(place, boxes[place][BoxWord::id] <= state_.levels[state_.depth].last_id
-                          ? round_
-                          : levels_[state_.depth]);
-}
-
-void Search::end(Verdict verdict) {
-  stealing_.land();
-  state_.verdict = verdict;
-  levels_ = {};
-}
-
-Words Search::save() {
-  if (state_.verdict) return {};
   const Words stolen = stealing_.land();
   round_.insert(round_.end(), stolen.begin(), stolen.end());
   gather();
-  Words all = round_;
-  for (const Words& level : levels_) all.insert(all.end(), level.begin(), level.end());
-  return all;
+}
+
+SavedSearch Search::save() {
+  if (state_.verdict) return {};
+  pause();
+  const bool has_root = state_.stage == SearchState::Stage::begun && cluster_.is_root();
+  return {boxes_.save(state_.is_for_boxes() ? round_ : Words()),
+          splits_.save(state_.is_for_boxes() || state_.round == Round::tighten ? Words() : round_),
+          has_root ? root_.save() : Words()};
 }
 
 std::array<std::vector<Enclosed>, 2> Search::witness() const {

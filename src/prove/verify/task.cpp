@@ -60,6 +60,22 @@ std::vector<std::string> input_names(const VnnlibFile::Network& network, int cou
   return names;
 }
 
+void rule_out_overflow(const Query& query) {
+  Constants free;
+  for (int i = 0; i < query.inputs.inputs(); ++i) {
+    Enclosed range = kernels::empty<double>();
+    for (const Case& one : query.cases) range = hull(range, one.sides[i].outer);
+    free.push_back(range);
+  }
+  const Constants all = evaluate(query.inputs, std::move(free));
+  std::size_t next = 0;
+  for (const Graph& network : query.networks) {
+    Constants own;
+    for (int i = 0; i < network.inputs(); ++i) own.push_back(all[next++]);
+    require_no_overflow(network, std::move(own));
+  }
+}
+
 std::string value_of(const std::array<std::optional<double>, 2>& ends) {
   return ends[0] && ends[1] ? fmt::format("{}", simplest_within({*ends[0], *ends[1]})) : "nan";
 }
@@ -83,6 +99,7 @@ void Answer::fields(Archive& a) {
       .optional("witness", witness)
       .optional("tensors", tensors)("digest", digest);
   a("boxes_evaluated", boxes_evaluated)("boxes_attacked", boxes_attacked)("rounds", rounds);
+  a("neuron_splits_evaluated", splits_evaluated);
   a.at("boxes")("proved", proved)("open", open)("undecided", undecided);
 }
 
@@ -110,7 +127,8 @@ std::vector<std::string> Answer::assignment() const {
 std::shared_ptr<const OnnxNetwork> NetworkCache::read(const std::string& path, int inputs) {
   if (!last_ || key_ != std::pair(path, inputs)) {
     last_ = nullptr;
-    last_ = std::make_shared<const OnnxNetwork>(read_onnx(path, inputs));
+    last_ = std::make_shared<const OnnxNetwork>(
+        read_onnx(path, inputs, is_float32_ ? Arithmetic::float32 : Arithmetic::real));
     key_ = {path, inputs};
   }
   return last_;
@@ -153,16 +171,19 @@ Task::Task(const std::string& property, const std::vector<std::string>& networks
   for (const std::string& name : names_) statement.inputs.push_back(unbounded(name));
   try {
     query_ = make_query(std::move(statement));
+    if (cache.is_float32() && !query_.cases.empty()) rule_out_overflow(query_);
   } catch (const InputError& error) {
     throw InputError(property + ": " + error.what());
   }
   if (query_.cases.empty())
     notices.push_back(property +
                       ": its bounds on the inputs contradict each other, so no input meets them");
-  if (std::ranges::any_of(tensors_,
-                          [](const Answer::Tensor& one) { return lower_case(one.type) != "real"; }))
+  if (!cache.is_float32() && std::ranges::any_of(tensors_, [](const Answer::Tensor& one) {
+        return lower_case(one.type) != "real";
+      }))
     notices.push_back(property +
-                      " declares floating-point types, but the verdict is for the real numbers");
+                      " declares floating-point types, but without --float32 the verdict is for "
+                      "the real numbers");
 }
 
 Answer Task::answer(const Search& search, bool is_timed_out) const {
@@ -175,9 +196,10 @@ Answer Task::answer(const Search& search, bool is_timed_out) const {
       .boxes_evaluated = search.evaluated(),
       .boxes_attacked = state.attacked,
       .rounds = state.rounds,
-      .proved = state.leaves,
-      .open = state.open(),
-      .undecided = state.undecided};
+      .splits_evaluated = state.splits.evaluated,
+      .proved = state.leader().leaves,
+      .open = state.leader().open(),
+      .undecided = state.leader().undecided};
   if (made.verdict != Verdict::sat) return made;
   const auto [inputs, outputs] = search.witness();
   Witness& witness = made.witness.emplace(Witness{names_, {}, ends_of(outputs)});
@@ -185,29 +207,6 @@ Answer Task::answer(const Search& search, bool is_timed_out) const {
     witness.point.push_back({simplest_within(input), std::nullopt});
   made.tensors = tensors_;
   return made;
-}
-
-void write_boxes(store::Writer& shard, const std::string& table, const Words& boxes) {
-  if (boxes.empty()) return;
-  shard.add_table(table, 1, 64);
-  shard.keep_uncompressed(table);
-  shard.append(table, boxes);
-}
-
-Words read_boxes(const std::vector<store::Location>& shards, const std::string& table,
-                 std::size_t width, const Cluster& cluster) {
-  Words own;
-  for (const store::Location& location : shards) {
-    const store::Reader shard(location, shard_format);
-    if (!shard.has(table)) continue;
-    const std::uint64_t count = shard.shape(table).rows / width;
-    const std::uint64_t first = count * cluster.rank() / cluster.size(),
-                        end = count * (cluster.rank() + 1) / cluster.size();
-    if (first < end)
-      std::ranges::copy(shard.rows(table, first * width, (end - first) * width),
-                        std::back_inserter(own));
-  }
-  return own;
 }
 
 }  // namespace tessera::prove::verify

@@ -29,15 +29,20 @@ struct Answer {
   std::vector<Tensor> tensors;  // of the witness
   std::string digest;
   std::uint64_t boxes_evaluated = 0, boxes_attacked = 0, rounds = 0;
+  std::uint64_t splits_evaluated = 0;                 // those of the evaluated that split neurons
   std::uint64_t proved = 0, open = 0, undecided = 0;  // boxes
 };
 
 // Keeps the networks that were read last, as the queries of a list often share them.
 class NetworkCache {
  public:
+  explicit NetworkCache(bool is_float32) : is_float32_(is_float32) {}
+
   std::shared_ptr<const OnnxNetwork> read(const std::string& path, int inputs);
+  [[nodiscard]] bool is_float32() const { return is_float32_; }
 
  private:
+  bool is_float32_;
   std::pair<std::string, int> key_;
   std::shared_ptr<const OnnxNetwork> last_;
 };
@@ -58,11 +63,6 @@ class Task {
   std::vector<std::string> names_;
   std::vector<Answer::Tensor> tensors_;
 };
-
-// A shard's table of boxes, and this rank's share of those in all the shards.
-void write_boxes(store::Writer& shard, const std::string& table, const Words& boxes);
-Words read_boxes(const std::vector<store::Location>& shards, const std::string& table,
-                 std::size_t width, const Cluster& cluster);
 
 // The number with the fewest digits among those that an input's bounds hold.
 double simplest_within(Enclosed bounds);

@@ -124,17 +124,16 @@ std::size_t Workers::bound(Boxes boxes, std::vector<Outcome>& outcomes) {
   return count;
 }
 
-std::size_t Workers::attack(Boxes boxes, std::vector<Candidate>& found) {
-  found.clear();
+std::size_t Workers::attack(Boxes boxes, Attacker::Start start, std::vector<Candidate>& found) {
   if (const std::size_t count = gpu_share(boxes.size(), attack_cost_, Attacker::evaluations);
       count > 0 && gpu_) {
-    gpu_->attackers[0].attack(last_of(boxes, count), nullptr, found);
+    gpu_->attackers[0].attack(last_of(boxes, count), start, nullptr, found);
     return count;
   }
   std::vector<std::vector<Candidate>> by_thread(threads_);
   const std::size_t count =
       on_threads(boxes, attack_cost_, false, [&](int thread, Boxes part, const volatile int* halt) {
-        cpu_.attackers[thread].attack(part, halt, by_thread[thread]);
+        cpu_.attackers[thread].attack(part, start, halt, by_thread[thread]);
       });
   for (std::vector<Candidate>& own : by_thread) std::ranges::move(own, std::back_inserter(found));
   return count;

@@ -16,12 +16,13 @@ class Workers {
   // It uses the device that the context has at each call. Throws InputError if memory is short.
   Workers(const Context& context, const Query& query);
 
+  [[nodiscard]] const std::shared_ptr<const DeviceGraph>& graph() const { return cpu_.graph; }
   // About the multiplications for each box.
   [[nodiscard]] double bound_cost() const { return bound_cost_; }
   [[nodiscard]] double attack_cost() const { return attack_cost_; }
 
   std::size_t bound(Boxes boxes, std::vector<Outcome>& outcomes);
-  std::size_t attack(Boxes boxes, std::vector<Candidate>& found);
+  std::size_t attack(Boxes boxes, Attacker::Start start, std::vector<Candidate>& found);
 
  private:
   struct Engine {

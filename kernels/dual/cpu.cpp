@@ -1,0 +1,2 @@
+// The steps of the optimised bounds on CPU vectors.
+#include "kernels/dual/steps.hpp"
