@@ -45,10 +45,8 @@ using Unit = std::uint32_t;
 // A column takes a record, and may split one more neuron.
 struct Column {
   int record = 0;
-  int unit = -1;       // the first of that neuron's
-  int is_upper = 0;    // whether it takes the upper part
-  int keeps_last = 0;  // Its new record has the last dual variables, and not the best ones.
-  float rate = 1;      // a factor of the steps of its dual variables
+  int unit = -1;     // the first of that neuron's
+  int is_upper = 0;  // whether it takes the upper part
 };
 
 // The objective is a weighted mean of sign × neuron - limit over a column's constraints.
@@ -66,7 +64,7 @@ struct Result {
 
 // The rows of floats that describe each column as a whole.
 struct ControlRow {
-  enum : int { rate, best, is_best, dual_step, primal_step, count };
+  enum : int { best, is_best, dual_step, primal_step, count };
 };
 
 // A pass leaves partial sums in a row for each of its items and each of these kinds.

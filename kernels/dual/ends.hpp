@@ -29,10 +29,7 @@ struct LoadObjective {
   template <class V>
   TESSERA_RULE void run(int /*item*/, int first) const {
     for (int column = first; column < first + Lanes<V>::count; ++column) {
-      const Rows<float> control = rows_at<float>(controls, 0, column);
-      control.set(ControlRow::rate, columns[column].rate);
-      control.set(ControlRow::primal_step, 0.5F);
-      control.set(ControlRow::is_best, 1);
+      rows_at<float>(controls, 0, column).set(ControlRow::is_best, 1);
       for (int k = 0; k < objective.count; ++k) {
         const Constraint one = objective.constraints[std::ptrdiff_t{column} * objective.count + k];
         const Unit unit = records.row(columns[column].record)[k];
@@ -50,7 +47,6 @@ struct LoadObjective {
 // It is as SaveSlots, with an item for each constraint.
 struct SaveObjective {
   Objective objective;
-  const Column* columns;
   const float* is_best;
   const int* list;
   int count;
@@ -60,10 +56,9 @@ struct SaveObjective {
   TESSERA_RULE void run(int k, int first) const {
     for (int place = first; place < first + Lanes<V>::count && place < count; ++place) {
       const int column = list[place];
-      const bool takes_last = is_best[column] != 0 || columns[column].keeps_last != 0;
       const Rows<float> own = objective.of<float>(k, column);
       records.row(place)[k] =
-          unit_of(own[takes_last ? Objective::weight : Objective::best_weight]) | 1U;
+          unit_of(own[is_best[column] != 0 ? Objective::weight : Objective::best_weight]) | 1U;
     }
   }
 };
@@ -126,13 +121,14 @@ struct PushInputs {
   Layer<float> layer;
   Strided<float> point, controls;
   bool is_first;
+  float rate;
 
   template <class V>
   TESSERA_RULE void run(int i, int column) const {
     const Neuron<float> input = layer.neurons[i];
     float* own = layer.own.row(i) + column;
     const V one = splat<V>(1);
-    const V step = load<V>(own) * splat<V>(input.slope) *
+    const V step = load<V>(own) * splat<V>(input.slope * rate) *
                    load<V>(controls.row(ControlRow::primal_step) + column);
     const V last =
         is_first ? clamped(splat<V>(-4) * step, -one, one) : load<V>(point.row(i) + column);
@@ -176,8 +172,8 @@ struct EndPull {
               primal = total<V>(PartRow::primal_size, column), tiny = splat<V>(1e-30);
       control.set(ControlRow::dual_step,
                   fmadd(primal, splat<V>(0x1p-6), dual + tiny) / splat<V>(slots));
-      control.set(ControlRow::primal_step, control[ControlRow::primal_step] * splat<V>(inputs) /
-                                               fmadd(dual, splat<V>(0x1p-6), primal + tiny));
+      control.set(ControlRow::primal_step,
+                  splat<V>(0.5F * inputs) / fmadd(dual, splat<V>(0x1p-6), primal + tiny));
     }
     const V best = is_first ? bound : vmax(bound, control[ControlRow::best]);
     control.set(ControlRow::best, best);
@@ -193,7 +189,7 @@ struct EndPush {
   Objective objective;
   Strided<float> controls;
   Strided<const float> values;
-  float rate;
+  float rate, softness;
 
   template <class V>
   TESSERA_RULE void run(int /*item*/, int first) const {
@@ -215,7 +211,8 @@ struct EndPush {
     }
     for (int k = 0; k < objective.count; ++k)
       spread = vmax(vabs(objective.of<V>(k, first)[Objective::excess] - mean), spread);
-    const V step = control[ControlRow::rate] * splat<V>(rate) / spread;
+    const V step =
+        splat<V>(rate) / fmadd(splat<V>(softness), control[ControlRow::dual_step], spread);
     for (int k = 0; k < objective.count; ++k) {
       const Rows<V> own = objective.of<V>(k, first);
       const V weight =

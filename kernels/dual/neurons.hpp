@@ -70,7 +70,6 @@ struct LoadSlots {
 template <class Rule>
 struct SaveSlots {
   Slots<Rule> slots;
-  const Column* columns;
   const float* is_best;
   const int* list;
   int count;
@@ -80,8 +79,7 @@ struct SaveSlots {
   TESSERA_RULE void run(int slot, int first) const {
     for (int place = first; place < first + Lanes<V>::count && place < count; ++place) {
       const int column = list[place];
-      slots.rule.save(slots.template of<float>(slot, column),
-                      is_best[column] != 0 || columns[column].keeps_last != 0,
+      slots.rule.save(slots.template of<float>(slot, column), is_best[column] != 0,
                       records.row(place) + slots.unit(slot));
     }
   }
@@ -130,8 +128,7 @@ struct Push {
   template <class V>
   TESSERA_RULE void run(int item, int column) const {
     const Rows<V> control = rows_at<V>(controls, 0, column);
-    const Ascent<V> ascent{control[ControlRow::is_best] != V{},
-                           control[ControlRow::rate] * splat<V>(rate),
+    const Ascent<V> ascent{control[ControlRow::is_best] != V{}, splat<V>(rate),
                            control[ControlRow::dual_step], splat<V>(weight)};
     for (int i = layer.first(item); i < layer.end(item); ++i) {
       const Neuron<float> neuron = layer.neurons[i];

@@ -191,8 +191,9 @@ struct Sigmoid {
                     splat<V>(1)));
     const Mask<V> has_floor = from > splat<V>(slot.lo), has_ceiling = to < splat<V>(slot.hi);
     if (any(has_floor || has_ceiling)) {
-      const V step = ascent.rate * ascent.size * splat<V>(slot.inverse_radius);
-      const V below = (from - z) * inverse_radius, above = (to - z) * inverse_radius;
+      const V scale = splat<V>(slot.inverse_radius);
+      const V step = ascent.rate * fmadd(ascent.size, scale, vabs(weight));
+      const V below = (from - z) * scale, above = (to - z) * scale;
       const V raised = fmadd(step, below / ascent.softened(below), weight),
               lowered = fmadd(step, above / ascent.softened(above), weight);
       own.set(multiplier, !(has_floor || has_ceiling)    ? weight

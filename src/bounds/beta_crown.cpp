@@ -13,9 +13,9 @@ namespace dual = kernels::dual;
 // A pass takes a node in at most so many chunks, of at least so many neurons.
 constexpr int max_chunks = 256, min_chunk = 16;
 
-// The steps of the dual variables begin at this length and shrink to about a third. The weights of
-// a term's constraints take a share of them.
-constexpr float first_rate = 0.8F, constraint_rate = 0.25F;
+// The steps of the dual variables begin at this length. The weights of a term's constraints take a
+// share of them, and less once those differ by under this share of the objective's range.
+constexpr float first_rate = 0.8F, constraint_rate = 0.25F, constraint_softness = 0.03F;
 // The least weight of a forward pass in the mean of the neurons' values.
 constexpr float min_pass_weight = 0.15F;
 
@@ -103,13 +103,14 @@ class BetaCrown::Run {
   void optimise() const {
     clear_parts<float>();
     float rate = first_rate;
-    const float decay = 1 - 1 / static_cast<float>(batch_.iterations);
+    const float decay = 1 - batch_.decay / static_cast<float>(batch_.iterations);
     for (int iteration = 0; !is_halted(); ++iteration, rate *= decay) {
       pull<float>(iteration == 0);
       each(1, dual::EndPull{objective(), parts<float>(), controls(), items_, iteration == 0,
                             static_cast<float>(std::max(slots_, 1)),
                             static_cast<float>(nodes_[0].size)});
       if (iteration == batch_.iterations) return;
+      if (device_.gpu) check_interrupt();
       push(iteration, rate);
     }
   }
@@ -124,14 +125,13 @@ class BetaCrown::Run {
 
   void save(int count) const {
     const int* list = owner_.list_.data();
-    const dual::Column* columns = owner_.choices_.data();
     const int padded = kernels::padded_columns(count);
     for_each_column(device_, batch_.constraints_each, padded,
-                    dual::SaveObjective{objective(), columns, is_best(), list, count, records()});
+                    dual::SaveObjective{objective(), is_best(), list, count, records()});
     for (Graph::Id id = 1; id <= batch_.node; ++id) {
       with_slots(id, [&]<class Rule>(const dual::Slots<Rule>& slots) {
         for_each_column(device_, owner_.layers_.node(id).slots, padded,
-                        dual::SaveSlots<Rule>{slots, columns, is_best(), list, count, records()});
+                        dual::SaveSlots<Rule>{slots, is_best(), list, count, records()});
       });
     }
   }
@@ -256,8 +256,8 @@ class BetaCrown::Run {
 
   void push(int iteration, float rate) const {
     const float weight = std::max(1 / static_cast<float>(iteration + 1), min_pass_weight);
-    each(nodes_[0].size,
-         dual::PushInputs{layer<float>(0, 0, false), rows(0), controls(), iteration == 0});
+    each(nodes_[0].size, dual::PushInputs{layer<float>(0, 0, false), rows(0), controls(),
+                                          iteration == 0, rate / first_rate});
     for (Graph::Id id = 1; id <= batch_.node && !is_halted(); ++id) {
       // Only several constraints have any use for the values of a last sum.
       if (!is_needed_[id] ||
@@ -275,8 +275,9 @@ class BetaCrown::Run {
         });
       }
     }
-    each(1, dual::EndPush{objective(), controls(), values<float>(batch_.node),
-                          rate * constraint_rate});
+    each(1,
+         dual::EndPush{objective(), controls(), values<float>(batch_.node), rate * constraint_rate,
+                       constraint_softness * static_cast<float>(slots_)});
   }
 
   BetaCrown& owner_;

@@ -53,6 +53,7 @@ class BetaCrown {
     std::size_t record_pitch = 0;
     std::vector<kernels::dual::Column> columns = {};
     std::vector<kernels::dual::Constraint> constraints = {};
+    float decay = 1;  // The steps shrink by about e to this power from the first to the last.
   };
 
   explicit BetaCrown(const DeviceLayers& layers) : layers_(layers) {}
@@ -60,7 +61,8 @@ class BetaCrown {
   // The device memory for each column, with records of that pitch.
   static std::size_t bytes_per_column(const RelaxedGraph& relaxed, const Batch& batch);
 
-  // Once `halt` is set, it returns soon, and its results mean nothing.
+  // Once `halt` is set, it returns soon, and its results mean nothing. On a GPU it may throw
+  // Interrupted.
   const std::vector<kernels::dual::Result>& bound(Batch batch, const volatile int* halt);
   // After that, writes a new record for each of these columns, with the batch's pitch.
   void save(const std::vector<int>& columns, std::span<Unit> records);

@@ -26,8 +26,8 @@ class RelaxedGraph {
     bool is_operand = false;
     bool is_kink = true;  // Only ReLUs take it as an operand.
     bool is_box = false;  // Its neurons depend on one input each, linearly.
-    bool is_merged =
-        false;  // It is a sum that only one function takes, whose layer has its biases.
+    // It is a sum that only one function takes, whose layer has its biases.
+    bool is_merged = false;
   };
 
   // The graph must be on the CPU, for bounds.

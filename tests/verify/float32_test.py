@@ -66,7 +66,7 @@ COVERED = {
     **{
         f"{kind}{number}": (shape, [(kind, ["x", *inputs], "y", attributes)])
         for number, (shape, kind, inputs, attributes) in enumerate(CASES)
-        if "Normalization" not in kind
+        if "Normalization" not in kind and not (kind == "Clip" and np.float32(1e30) in inputs)
     },
 }
 
@@ -86,6 +86,7 @@ def test_the_bounds_hold_the_runtimes_outputs_closely(write_graph, bounds_at, na
     ("nodes", "cause"),
     [
         ([("Mul", ["x", [1e38]], "a"), ("Mul", ["a", [1e-38]], "y")], "overflows"),
+        ([("Clip", ["x", np.float32(-1e30), np.float32(1e30)], "y")], "2^60"),
         ([("Log", ["x"], "y")], "defined"),
         ([("LayerNormalization", ["x", [1.0, 1.0]], "y")], "LayerNormalization"),
         ([("Cast", ["x"], "y", {"to": 10})], "narrower"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tessera
 from operators_test import runtime_outputs
 from splits_test import CUBE, INPUTS, chain, dense_layers
 
@@ -44,6 +45,17 @@ def test_the_certified_accuracy_is_that_of_the_closed_form(command, linear, rows
         if one["verdict"] == "sat":
             scores = runtime_outputs(Path("net.onnx"), np.array(one["witness"]["rows"]))
             assert str(scores.argmax()) != one["prediction"]
+
+
+def test_python_takes_images_and_labels_as_arrays(linear):
+    is_right, is_robust = linear
+    images, labels = np.load("images.npz").values()
+    options = {"radius": RADIUS, "nearest": "off"}
+    for given in {"robust": images, "labels": labels}, {"robust": "images.npy", "labels": "labels.npy"}:
+        result = tessera.verify("net.onnx", **given, **options)
+        assert result["certified_accuracy"]["lower"] == np.mean(is_right & is_robust)
+    with pytest.raises(tessera.InputError, match="each row"):
+        tessera.verify("net.onnx", robust=images, labels=labels[1:], **options)
 
 
 def pixels_of(path):

@@ -63,8 +63,7 @@ void AuditParameters::declare(Declarer& d) {
       .may_change();
   d("image", image, "WxH[x3]",
     "The size of the images for --pictures, in which the colours of a pixel follow one another. "
-    "The default "
-    "is the shape of the network's input, or else a square.")
+    "The default is the shape of the network's input, or else a square.")
       .may_change();
   d.group("Inputs of a model");
   columns.declare(d, true);

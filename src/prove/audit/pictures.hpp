@@ -18,8 +18,8 @@ class Pictures {
   const Audit& audit_;
   int width_ = 0, height_ = 0, channels_ = 1;
   bool is_planar_ = false;  // whether each channel's pixels follow one another
-  std::vector<Enclosed>
-      ranges_;  // of each channel over all rows, which is drawn from dark to light
+  // Each channel's range over all rows is drawn from dark to light.
+  std::vector<Enclosed> ranges_;
 };
 
 }  // namespace tessera::prove::audit

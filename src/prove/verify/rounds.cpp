@@ -79,6 +79,7 @@ void Search::begin(Round round, Words own) {
   state_.round = round;
   state_.done = state_.suspects = 0;
   round_ = std::move(own);
+  if (round == Round::bound_splits || round == Round::attack_splits) splitter_.group(round_);
   selected_ = rows().size();
 }
 

@@ -62,6 +62,7 @@ void Search::resume(SearchState state, const SavedSearch& saved) {
     store::expect(has_splits && splits[place][BoxWord::origin] < root_.terms());
   if (state_.is_bounding()) round_ = tree().take_round();
   if (state_.round == Round::tighten) round_ = own_share(Boxes::of_width(root_.targets(), 1));
+  if (!state_.is_for_boxes() && has_splits) splitter_.group(round_);
   selected_ = rows().size();
 }
 

@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include <numeric>
+
 #include "core/parallel.hpp"
 #include "kernels/enclosure/interruptible.hpp"
 
@@ -21,9 +23,25 @@ struct Plan {
 
 Plan plan_of(Box row) { return std::bit_cast<Plan>(row[BoxWord::refuted]); }
 
-// With no concave neuron left, a subproblem is a linear program, and more steps should settle it.
-// After so many tries it splits another neuron, and with none of those it is in the end undecided.
-constexpr std::uint32_t tries_before_split = 2, max_tries = 96;
+// A subproblem is bounded again, rather than split, if better dual variables should gain more.
+// After the first few tries, each has twice the steps of the last, and ends with shorter ones.
+constexpr std::uint32_t short_tries = 2;
+// A subproblem is tight if its best split, made in this share of all slots, would not close it. It
+// is then all but a linear program, which holds a counterexample or needs more steps.
+constexpr double tight_share = 0.25;
+// After so many tries even a tight one is split, and one that cannot be split is undecided.
+constexpr std::uint32_t max_tight_tries = 10, max_tries = 12;
+
+int doublings(Box row) {
+  return static_cast<int>(std::clamp(plan_of(row).tries, short_tries, max_tries) - short_tries);
+}
+
+// The rows at the end that take as many steps as the last.
+Boxes last_alike(Boxes rows) {
+  std::size_t first = rows.size() - 1;
+  while (first > 0 && doublings(rows[first - 1]) == doublings(rows[first])) --first;
+  return rows.part(first, rows.size());
+}
 
 // These are multiplications. A thread takes about 10 ms for the first and a GPU 30 ms for the
 // second, and a GPU's launches for one pass through a node take as long as a thread for the third.
@@ -49,6 +67,19 @@ Splitter::Splitter(const Context& context, const Query& query, const Root& root,
       query_(query),
       root_(root),
       cpu_(std::move(graph), context.device().threads) {}
+
+void Splitter::group(Words& words) const {
+  const Boxes rows = Boxes::of_width(words, root_.width());
+  std::vector<std::size_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto key = [&](std::size_t place) { return doublings(rows[place]); };
+  if (std::ranges::is_sorted(order, {}, key)) return;
+  std::ranges::stable_sort(order, {}, key);
+  Words sorted;
+  sorted.reserve(words.size());
+  for (const std::size_t place : order) rows.copy(place, sorted);
+  words = std::move(sorted);
+}
 
 void Splitter::append_root(std::uint64_t term, Words& to) const {
   const RootState& state = root_.state();
@@ -133,15 +164,15 @@ std::size_t Splitter::tighten(std::span<const std::uint64_t> targets, Words& bou
 BetaCrown::Batch Splitter::batch_of(Boxes rows, int iterations, bool splits) const {
   BetaCrown::Batch batch{root_.relaxed().last(),   iterations, splits,
                          root_.constraints_each(), {},         2 * rows.width};
-  if (rows.size() > 0) batch.records = units_of(rows.words);
+  if (rows.size() > 0) {
+    batch.records = units_of(rows.words);
+    batch.decay = 1 + static_cast<float>(doublings(rows[0])) / 2;
+  }
   for (int place = 0; place < static_cast<int>(rows.size()); ++place) {
     const Plan plan = plan_of(rows[place]);
     const int unit = splits ? static_cast<int>(plan.split) - 1 : -1;
-    // The steps of later tries are ever shorter, and go on from where the last one ended.
-    const float rate =
-        std::ldexp(1 - static_cast<float>(plan.tries % 8) / 16, -static_cast<int>(plan.tries / 8));
     for (int side = 0; side < (unit < 0 ? 1 : 2); ++side) {
-      batch.columns.push_back({place, unit, side, plan.tries > tries_before_split ? 1 : 0, rate});
+      batch.columns.push_back({place, unit, side});
       std::ranges::copy(root_.constraints(rows[place][BoxWord::origin]),
                         std::back_inserter(batch.constraints));
     }
@@ -155,6 +186,7 @@ void Splitter::decide(Boxes rows, BetaCrown& crown, int iterations, const volati
   const std::vector<Column> columns = batch.columns;
   const std::vector<kernels::dual::Result>& results = crown.bound(std::move(batch), halt);
   if (halt != nullptr && *halt != 0) return;
+  const int slots = root_.relaxed().slots(root_.relaxed().last());
   std::vector<int> open;
   std::vector<std::array<std::uint64_t, BoxWord::ends>> headers;
   for (int column = 0; column < std::ssize(columns); ++column) {
@@ -167,13 +199,16 @@ void Splitter::decide(Boxes rows, BetaCrown& crown, int iterations, const volati
       continue;
     }
     const std::uint32_t tries = plan_of(row).tries + 1;
-    const bool splits = result.score > 0 && (result.is_concave != 0 || tries > tries_before_split);
+    const bool is_tight = result.score * slots * tight_share < -result.bound;
+    const std::uint32_t patience = is_tight                 ? max_tight_tries
+                                   : result.is_concave != 0 ? 0
+                                                            : short_tries;
+    const bool splits = result.score > 0 && tries > patience;
     if (!splits && tries > max_tries) {
       ++outcome.undecided;
       continue;
     }
-    const bool is_suspect =
-        result.score == 0 && tries > tries_before_split && std::has_single_bit(tries);
+    const bool is_suspect = is_tight && tries > short_tries + 1;
     outcome.suspects += is_suspect ? 1 : 0;
     const Plan plan =
         splits ? Plan{static_cast<std::uint32_t>(result.unit) + 1, 0} : Plan{0, tries};
@@ -202,6 +237,8 @@ void Splitter::decide(Boxes rows, BetaCrown& crown, int iterations, const volati
 
 std::size_t Splitter::bound(Boxes rows, int iterations, std::vector<Outcome>& outcomes) {
   outcomes.assign(cpu_.crowns.size(), {});
+  rows = last_alike(rows);
+  iterations <<= doublings(rows[0]);
   return share(rows.size(), 2, batch_of(rows.part(0, 0), iterations, true),
                [&](BetaCrown& crown, int thread, std::size_t first, std::size_t count,
                    const volatile int* halt) {
@@ -210,6 +247,8 @@ std::size_t Splitter::bound(Boxes rows, int iterations, std::vector<Outcome>& ou
 }
 
 std::size_t Splitter::solve(Boxes rows, int iterations, Words& points) {
+  rows = last_alike(rows);
+  iterations <<= doublings(rows[0]);
   const std::uint64_t origin = root_.state().origin;
   const std::vector<Side>& sides = query_.cases[origin].sides;
   std::vector<Words> found(cpu_.crowns.size());

@@ -25,6 +25,8 @@ class Splitter {
   // Appends, for each row, a box that is one point: the solution of its parent's relaxation.
   std::size_t solve(Boxes rows, int iterations, Words& points);
 
+  // Puts rows that take equally many steps together, as a batch must have such rows.
+  void group(Words& words) const;
   // The row of a term's root.
   void append_root(std::uint64_t term, Words& to) const;
 

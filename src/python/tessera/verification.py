@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ._calls import Result, run
+from ._calls import Result, on_all_ranks, run
 from ._kinds import Communicator, Input, Path, Progress, Table
+from ._rows import add_labels, rows_of
+from .errors import InputError
 from .options import VerifyOptions
 
 
@@ -65,10 +67,26 @@ class Verification(Result):
         return str(self["digest"])
 
 
+def _labelled(table: Input, labels: ArrayLike | Path | None) -> dict[str, Any]:
+    """The options `robust` and `labels`. An array of images becomes a row for each."""
+    if getattr(table, "ndim", 2) > 2:
+        table = table.reshape(len(table), -1)
+    if labels is None or isinstance(labels, str | os.PathLike):
+        return {"robust": table, "labels": labels}
+    if table is None or isinstance(table, str | os.PathLike):
+        raise InputError("an array of labels needs an array or a frame for robust")
+    if np.shape(labels) != np.shape(table)[:1]:
+        raise InputError("labels needs one value for each row of robust")
+    rows = rows_of(table)
+    add_labels(rows, labels, None)
+    return {"robust": rows}
+
+
 def verify(
     query: Input,
     network: Path | Mapping[str, Path] | None = None,
     *,
+    labels: ArrayLike | Path | None = None,
     comm: Communicator | None = None,
     progress: Progress | None = None,
     **options: Unpack[VerifyOptions],
@@ -77,12 +95,15 @@ def verify(
 
     The model is a file, or a fitted estimator of Tessera, XGBoost, LightGBM or scikit-learn. The
     query may also be a VNN-LIB file, on an ONNX network or on several that a mapping names, or
-    VNN-COMP's instances.csv. `tessera.options.VerifyOptions` lists the options.
+    VNN-COMP's instances.csv. `tessera.options.VerifyOptions` lists the options. With `labels` for
+    the rows of `robust`, the result has the certified accuracy.
     """
     files: list[Path] | Path | None
     if isinstance(network, Mapping):
         files = [f"{name}={os.fsdecode(path)}" for name, path in network.items()]
     else:
         files = network
-    result = run("verify", query, comm=comm, progress=progress, network=files, **options)
+    with on_all_ranks(comm):
+        given = {**options, **_labelled(options.get("robust"), labels)}
+    result = run("verify", query, comm=comm, progress=progress, network=files, **given)
     return Verification(result, result.text)
