@@ -161,9 +161,9 @@ def test_a_planted_counterexample_is_never_proved_away(command, write_graph, wri
 
 def write_hard_query(write_graph, write_property, activation="Relu"):
     """Writes a property that takes thousands of splits, and gives the command for it."""
-    layers = dense_layers(np.random.default_rng(4), INPUTS, 20, 20, 2)
+    width, limit = {"Relu": (28, 5), "Tanh": (20, 2.48)}[activation]
+    layers = dense_layers(np.random.default_rng(4), INPUTS, width, width, 2)
     write_graph("deep.onnx", [1, INPUTS], chain(layers, activation))
-    limit = {"Relu": 4, "Tanh": 3}[activation]
     write_property("p.vnnlib", CUBE, 2, f"(or (>= Y_0 {limit}) (<= Y_1 -{limit}))")
     return "verify p.vnnlib --network deep.onnx"
 
