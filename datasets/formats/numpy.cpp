@@ -72,6 +72,7 @@ class NpyArray {
   [[nodiscard]] const std::string& name() const { return name_; }
 
   std::uint64_t rows = 0, width = 1;
+  std::vector<std::int64_t> row_shape;
 
  private:
   static constexpr std::size_t max_head = 1 << 12;
@@ -98,6 +99,7 @@ class NpyArray {
     }
     if (sizes.empty()) throw refuse("holds a single value, and not a table");
     rows = sizes[0];
+    row_shape.assign(sizes.begin() + 1, sizes.end());
     for (std::size_t i = 1; i < sizes.size(); ++i)
       width =
           std::min(width * std::min<std::uint64_t>(sizes[i], 1U << 31U), std::uint64_t{1} << 31U);
@@ -150,6 +152,7 @@ class NumpySource final : public TypedSource {
     if (features_.is_text())
       throw InputError(features_.name() + " holds text; save a table with text as CSV or Parquet");
     set_shape(path, features_.rows, features_.width, reading);
+    layout.row_shape = features_.row_shape;
     layout.format = is_archive ? "npz" : "npy";
     layout.labels_apart = is_archive || labels_;
     if (!labels_) return;

@@ -43,7 +43,7 @@ std::unique_ptr<Source> open_file(const TablePart& part, const Reading& reading,
   if (!reading.labels_file.empty()) {
     throw InputError(
         fmt::format("a file of labels goes with IDX images or an .npy array, and {} is not IDX or "
-                    "npy; name a column with --label",
+                    "npy; its labels belong in a column, or in the array 'y'",
                     path));
   }
   if (is_arrow) return open_arrow(bytes, is_parquet, reading, part.keys);

@@ -16,8 +16,9 @@ namespace tessera::datasets {
 struct Layout {
   std::string format;
   char separator = 0;
-  bool has_lines = true;  // or else numbered rows
-  std::size_t width = 0;  // 0 for LIBSVM, whose columns are their file's indices
+  bool has_lines = true;                // or else numbered rows
+  std::size_t width = 0;                // 0 for LIBSVM, whose columns are their file's indices
+  std::vector<std::int64_t> row_shape;  // of an array's rows, which are read flat
   bool is_sparse = false;
   bool is_in_memory = false;
   std::optional<int> gpu;  // in whose memory its features are

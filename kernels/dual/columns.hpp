@@ -49,9 +49,10 @@ struct Column {
   int is_upper = 0;  // whether it takes the upper part
 };
 
-// The objective is a weighted mean of sign × neuron - limit over a column's constraints.
+// The objective is a weighted mean of scale × (sign × neuron - limit) over a column's constraints.
 struct Constraint {
-  int target;  // twice its neuron, plus 1 for the negative
+  int target;   // twice its neuron, plus 1 for the negative
+  float scale;  // which brings them to the same units
   double limit;
 };
 

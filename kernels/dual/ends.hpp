@@ -5,9 +5,10 @@
 
 namespace tessera::kernels::dual {
 
-// Each constraint has a weight, which is a dual variable too, and a unit at the start of a record.
+// Each constraint has a weight, which is a dual variable too and includes its scale, and a unit at
+// the start of a record.
 struct Objective {
-  enum Row : int { target, limit, weight, best_weight, excess, rows };
+  enum Row : int { target, limit, scale, weight, best_weight, excess, rows };
 
   const Constraint* constraints;  // `count` for each column
   int count;
@@ -37,7 +38,8 @@ struct LoadObjective {
         const int place = one.target / 2 + 1;
         own.set(Objective::target, static_cast<float>(one.target % 2 == 0 ? place : -place));
         own.set(Objective::limit, static_cast<float>(one.limit));
-        own.set(Objective::weight, unit == 0 ? 1.0F / static_cast<float>(objective.count)
+        own.set(Objective::scale, one.scale);
+        own.set(Objective::weight, unit == 0 ? one.scale / static_cast<float>(objective.count)
                                              : __builtin_bit_cast(float, unit & 0x7ffffffeU));
       }
     }
@@ -208,6 +210,7 @@ struct EndPush {
             own.at(Objective::limit)[lane];
       }
       mean = fmadd(own[Objective::weight], own[Objective::excess], mean);
+      own.set(Objective::excess, own[Objective::excess] * own[Objective::scale]);
     }
     for (int k = 0; k < objective.count; ++k)
       spread = vmax(vabs(objective.of<V>(k, first)[Objective::excess] - mean), spread);
@@ -215,14 +218,15 @@ struct EndPush {
         splat<V>(rate) / fmadd(splat<V>(softness), control[ControlRow::dual_step], spread);
     for (int k = 0; k < objective.count; ++k) {
       const Rows<V> own = objective.of<V>(k, first);
-      const V weight =
-          vmax(fmadd(step, own[Objective::excess] - mean, own[Objective::weight]), splat<V>(1e-20));
-      own.set(Objective::weight, weight);
-      total += weight;
+      const V share = vmax(fmadd(step, own[Objective::excess] - mean,
+                                 own[Objective::weight] / own[Objective::scale]),
+                           splat<V>(1e-10));
+      own.set(Objective::weight, share);
+      total += share;
     }
     for (int k = 0; k < objective.count; ++k) {
       const Rows<V> own = objective.of<V>(k, first);
-      own.set(Objective::weight, vmax(own[Objective::weight] / total, V{}));
+      own.set(Objective::weight, vmax(own[Objective::weight] / total * own[Objective::scale], V{}));
     }
   }
 };

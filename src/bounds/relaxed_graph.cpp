@@ -256,7 +256,7 @@ bool RelaxedGraph::is_refinable() const {
 
 kernels::dual::Constraint RelaxedGraph::constraint(Graph::Id id, int target, double limit) const {
   const double size = size_of(nodes_[id].ranges[target / 2]) + std::abs(limit);
-  return {target, kernels::add_up(limit, (4 * graph_->gamma + 0x1p-40) * size)};
+  return {target, 1, kernels::add_up(limit, (4 * graph_->gamma + 0x1p-40) * size)};
 }
 
 }  // namespace tessera

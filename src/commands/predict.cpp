@@ -86,6 +86,7 @@ struct Inference {
         table(datasets::readers_of(context,
                                    frontend.cluster.size() == 1 ? context.host_memory() / 8 : 0),
               given.data, reading_for(*model, given.reading, needs_labels), &model->schema()) {
+    require_same_axes(*model, table);
     context.notices(model->remarks());
     context.notices(table.notices());
     context.notices(model->name_classes(datasets::readers_of(context), table));

@@ -117,8 +117,12 @@ Widths parse_widths(const std::string& text) {
   Widths items;
   for (const std::string& item : split(text, ',')) {
     const auto parts = split(item, '=');
+    const std::string number = parts.size() == 2 ? parts[1] : item;
+    const std::size_t bar = number.find('/');
+    const double divisor =
+        bar == std::string::npos ? 1 : parse_real(number.substr(bar + 1)).value_or(NAN);
     items.emplace_back(parts.size() == 2 ? parts[0] : "",
-                       parse_real(parts.size() == 2 ? parts[1] : item).value_or(NAN));
+                       parse_real(number.substr(0, bar)).value_or(NAN) / divisor);
   }
   return items;
 }

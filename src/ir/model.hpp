@@ -89,6 +89,9 @@ class Model {
   [[nodiscard]] virtual std::optional<Gallery> gallery() const { return std::nullopt; }
 };
 
+// Throws InputError if the table's rows have the axes of the model's input in another order.
+void require_same_axes(const Model& model, const datasets::Table& table);
+
 // The categories in a table that `known` lacks, each with its column.
 std::vector<std::string> new_categories(const datasets::Schema& known,
                                         const datasets::Table& table);

@@ -48,6 +48,7 @@ class Candidate {
     const datasets::Readers readers = datasets::readers_of(context);
     const datasets::Table table(readers, given.files.back(), given.reading, &model->schema());
     table.require_labels();
+    require_same_axes(*model, table);
     std::vector<std::string> notices = model->name_classes(readers, table);
     if (model->target().is_regression() || model->score_kind() != ScoreKind::probability)
       throw InputError(fmt::format(

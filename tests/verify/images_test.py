@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import tessera
 from operators_test import runtime_outputs
@@ -22,6 +23,7 @@ def linear(write_graph):
     write_graph("net.onnx", [1, 3, 6, 8], nodes)
     images = np.float32(random.uniform(0, 1, (30, 3, 6, 8)))
     images[:, 0, :3] = 1
+    images[:, 2] /= 2
     scores = images.reshape(30, -1) @ weights
     classes = scores.argmax(1)
     labels = np.where(np.arange(30) % 5 == 0, (classes + 1) % 3, classes)
@@ -54,8 +56,18 @@ def test_python_takes_images_and_labels_as_arrays(linear):
     for given in {"robust": images, "labels": labels}, {"robust": "images.npy", "labels": "labels.npy"}:
         result = tessera.verify("net.onnx", **given, **options)
         assert result["certified_accuracy"]["lower"] == np.mean(is_right & is_robust)
-    with pytest.raises(tessera.InputError, match="each row"):
+    flat = {"robust": images.reshape(30, -1), "labels": labels[:, None], "radius": "1/50"}
+    assert tessera.verify(onnx.load("net.onnx"), **options | flat)["rows"] == result["rows"]
+    with pytest.raises(tessera.InputError, match="one label for each"):
         tessera.verify("net.onnx", robust=images, labels=labels[1:], **options)
+    with pytest.raises(tessera.InputError, match="6x8x3"):
+        tessera.verify("net.onnx", robust=images.transpose(0, 2, 3, 1), **options)
+
+
+@pytest.mark.parametrize("job", ["verify net.onnx --radius 1 --robust", "predict net.onnx"])
+def test_channels_in_another_order_are_refused(command, linear, job):
+    np.save("last.npy", np.zeros((2, 6, 8, 3)))
+    assert "transpose" in command(f"{job} last.npy", status=2)
 
 
 def pixels_of(path):

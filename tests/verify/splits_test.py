@@ -91,6 +91,17 @@ def test_a_verdict_agrees_with_all_activation_patterns(
         assert command("verify p.vnnlib --network net.onnx --timeout 100")["verdict"] == verdict
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_limits_on_outputs_in_different_units(command, write_graph, write_property, seed):
+    layers, units = dense_layers(np.random.default_rng(seed), INPUTS, 5), 16.0 ** np.arange(5)
+    write_graph("net.onnx", [1, INPUTS], chain([(w * units, b * units) for w, b in layers]))
+    least = least_maximum(layers)
+    for margin, verdict in (-1e-3, "unsat"), (1e-2, "sat"):
+        limits = [f"(<= Y_{j} {(least + margin) * unit:.9f})" for j, unit in enumerate(units)]
+        write_property("p.vnnlib", CUBE, 5, *limits)
+        assert command("verify p.vnnlib --network net.onnx --timeout 100")["verdict"] == verdict
+
+
 @pytest.mark.parametrize("kind", ["Tanh", "Sigmoid"])
 def test_s_shaped_neurons_are_split_up_to_the_least_value(
     command, write_graph, write_property, kind

@@ -50,7 +50,8 @@ void AuditParameters::declare(Declarer& d) {
       .at_least(0);
   d("radius", radius, "[NAME=]R[,...]",
     "How far each numeric column may move for --robust: one distance for all, one for each, or "
-    "distances by name. A categorical column that is named may take any category.");
+    "distances by name. A distance may be a fraction, such as 8/255. A categorical column that is "
+    "named may take any category.");
   d.flag("relative", is_relative, "Take each radius as a fraction of its column's range.");
   d.choice("nearest", seeks_nearest, {{"on", true}, {"off", false}},
            "Whether --robust goes on from any counterexample to the nearest one.");
@@ -109,8 +110,8 @@ Audit::Audit(const AuditParameters& given, NamedModel named)
     require(
         problem->trees || problem->statement,
         "verify takes limits on a model's numeric columns that cannot be missing, on its outputs "
-        "and on "
-        "their differences, and on probabilities from a softmax only for two classes; for other "
+        "and on their differences, and on probabilities from a softmax only for two classes; for "
+        "other "
         "conditions, use tessera invert with --verdict");
     return;
   }
@@ -173,6 +174,7 @@ void Audit::read_rows(const AuditParameters& given) {
   reading.labels_file = given.labels;
   reading.drops_label = target().is_regression();
   const datasets::Table table({alone}, given.robust, reading, &schema);
+  require_same_axes(*model, table);
   std::ranges::copy(table.notices(), std::back_inserter(notices));
   std::ranges::copy(model->name_classes({alone}, table), std::back_inserter(notices));
   schema = table.schema();
@@ -233,9 +235,12 @@ void Audit::choose_radii(const AuditParameters& given) {
     return false;
   });
   if (outside > 0)
-    notices.push_back(
-        fmt::format("for {} outside the columns' ranges, those are widened to hold the row",
-                    counted(outside, "row")));
+    notices.push_back(fmt::format(
+        "for {} outside the columns' ranges, those are widened to hold the row{}",
+        counted(outside, "row"),
+        2 * outside > std::ssize(rows)
+            ? "; as that is most of them, check that they are scaled as the model expects"
+            : ""));
   if (!stiff.empty())
     notices.push_back(
         "these columns hold integers, which a radius below 1 does not move (see --real): " +

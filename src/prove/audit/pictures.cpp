@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cfloat>
+
 #include "core/require.hpp"
 #include "prove/audit/result.hpp"
 
@@ -30,13 +32,14 @@ Pictures::Pictures(const Audit& audit, const std::string& typed) : audit_(audit)
           fmt::format("--pictures needs --image WxH or WxHx3, whose product is the model's {}",
                       counted(cells, "column")));
   width_ = sides[0], height_ = sides[1], channels_ = sides[2];
-  ranges_.assign(channels_, kernels::empty<double>());
   for (const Row& row : audit.rows) {
-    for (int at = 0; at < cells; ++at) {
-      const double cell = row[column_of(at / channels_, at % channels_)];
-      if (!std::isnan(cell))
-        ranges_[at % channels_] = hull(ranges_[at % channels_], kernels::point(cell));
+    for (const double cell : row) {
+      if (!std::isnan(cell)) range_ = hull(range_, kernels::point(cell));
     }
+  }
+  for (const Variable& column : audit.columns) {
+    const Enclosed given{column.least_value(), column.greatest_value()};
+    if (given.hi - given.lo < FLT_MAX) range_ = hull(range_, given);
   }
 }
 
@@ -50,14 +53,13 @@ Gallery Pictures::of(std::size_t row, const Row& counterexample) const {
   for (std::size_t i = 0; i < own.size(); ++i)
     farthest = std::max(farthest, std::abs(counterexample[i] - own[i]));
   const auto spelt = [&](double value) { return prediction_cell(audit_.target(), value).spelt(); };
+  const auto shade = [&](double cell) {
+    return static_cast<float>((range_.hi - cell) /
+                              (range_.hi > range_.lo ? range_.hi - range_.lo : 1));
+  };
   std::vector<Gallery::Picture> pictures{{{}, "row"}, {{}, "changed"}, {{}, "difference"}};
   for (int at = 0; at < std::ssize(own); ++at) {
     const std::size_t column = column_of(at / channels_, at % channels_);
-    const Enclosed range = ranges_[at % channels_];
-    const auto shade = [&](double cell) {
-      return static_cast<float>((range.hi - cell) /
-                                (range.hi > range.lo ? range.hi - range.lo : 1));
-    };
     pictures[0].shades.push_back(shade(own[column]));
     pictures[1].shades.push_back(shade(counterexample[column]));
     pictures[2].shades.push_back(

@@ -18,8 +18,8 @@ class Pictures {
   const Audit& audit_;
   int width_ = 0, height_ = 0, channels_ = 1;
   bool is_planar_ = false;  // whether each channel's pixels follow one another
-  // Each channel's range over all rows is drawn from dark to light.
-  std::vector<Enclosed> ranges_;
+  // The range of all rows and of the domain is drawn from dark to light.
+  Enclosed range_ = kernels::empty<double>();
 };
 
 }  // namespace tessera::prove::audit

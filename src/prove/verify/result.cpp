@@ -108,7 +108,7 @@ Lines VerifyResult::describe() const {
       lines.say(
           "note",
           fmt::format(
-              "on {}, the bounds are within rounding of a limit, or the network may be undefined",
+              "on {}, the bounds come too near a limit to decide, or the network may be undefined",
               counted(answer->undecided, "box", "boxes")));
     lines.say("boxes", fmt::format("{} evaluated, {} attacked; {} proved, {} open",
                                    format_count(answer->boxes_evaluated),

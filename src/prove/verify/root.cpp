@@ -11,6 +11,22 @@ namespace {
 constexpr std::array iterations_by_effort{0, 0, 15, 80};
 constexpr int efforts = iterations_by_effort.size();
 
+// Scales each constraint's range to that of the narrowest.
+void equalise(std::span<kernels::dual::Constraint> constraints,
+              const std::vector<Enclosed>& outputs) {
+  const auto width = [&](const kernels::dual::Constraint& one) {
+    return outputs[one.target / 2].hi - outputs[one.target / 2].lo;
+  };
+  double narrowest = HUGE_VAL;
+  for (const kernels::dual::Constraint& one : constraints) {
+    if (width(one) > 0x1p-30 * std::abs(one.limit)) narrowest = std::min(narrowest, width(one));
+  }
+  for (kernels::dual::Constraint& one : constraints) {
+    if (width(one) > narrowest)
+      one.scale = static_cast<float>(std::max(narrowest / width(one), 0x1p-40));
+  }
+}
+
 }  // namespace
 
 void Root::begin() {
@@ -88,6 +104,7 @@ void Root::get_ready() {
                                          : own.clauses[term[k % term.size()]];
       constraints_.push_back(relaxed_.constraint(last, clause.target, clause.limit.hi));
     }
+    equalise(std::span(constraints_).last(constraints_each_), outputs);
   }
   is_complete_ = terms.is_exact && relaxed_.is_refinable() &&
                  std::ranges::none_of(own.sides, &Side::is_integer);

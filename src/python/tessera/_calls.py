@@ -94,6 +94,8 @@ def _input(value: Input, name: str) -> bytes | _core.Rows | _core.File:
         return file
     if is_importable(value):
         return imported(value)
+    if type(value).__name__ == "ModelProto":
+        return _core.File.of(value.SerializeToString(), f"{name}.onnx")
     if hasattr(value, "fit"):
         raise TypeError(
             f"{name} is a {type(value).__name__}, and not one of Tessera's models nor trees of "

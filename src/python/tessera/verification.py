@@ -1,5 +1,6 @@
 """Verification: proofs that a model or a network has no counterexample to a property."""
 
+import io
 import os
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -7,7 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _core
 from ._calls import Result, on_all_ranks, run
+from ._foreign import on_host
 from ._kinds import Communicator, Input, Path, Progress, Table
 from ._rows import add_labels, rows_of
 from .errors import InputError
@@ -67,18 +70,25 @@ class Verification(Result):
         return str(self["digest"])
 
 
+def _file_of(array: NDArray[Any], name: str) -> _core.File:
+    saved = io.BytesIO()
+    np.save(saved, array)
+    return _core.File.of(saved.getvalue(), name)
+
+
 def _labelled(table: Input, labels: ArrayLike | Path | None) -> dict[str, Any]:
-    """The options `robust` and `labels`. An array of images becomes a row for each."""
+    """The options `robust` and `labels`. Images go as a file, which keeps their shape."""
     if getattr(table, "ndim", 2) > 2:
-        table = table.reshape(len(table), -1)
+        table = _file_of(np.ascontiguousarray(on_host(table)), "robust")
     if labels is None or isinstance(labels, str | os.PathLike):
         return {"robust": table, "labels": labels}
-    if table is None or isinstance(table, str | os.PathLike):
-        raise InputError("an array of labels needs an array or a frame for robust")
-    if np.shape(labels) != np.shape(table)[:1]:
+    values = np.ravel(np.asarray(labels).tolist())
+    if table is None or isinstance(table, str | os.PathLike | _core.File):
+        return {"robust": table, "labels": _file_of(values, "labels")}
+    if values.shape != np.shape(table)[:1]:
         raise InputError("labels needs one value for each row of robust")
     rows = rows_of(table)
-    add_labels(rows, labels, None)
+    add_labels(rows, values, None)
     return {"robust": rows}
 
 
