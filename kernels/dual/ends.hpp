@@ -97,7 +97,7 @@ struct PullInputs {
   Layer<T> layer;
   const Errors* errors;
   Strided<T> parts;
-  bool is_first;
+  bool measures;
 
   template <class V>
   TESSERA_RULE void run(int item, int column) const {
@@ -110,7 +110,7 @@ struct PullInputs {
                    size);
     }
     add_part(parts, item, PartRow::bound, column, constant - size);
-    if (is_first) add_part(parts, item, PartRow::primal_size, column, size);
+    if (measures) add_part(parts, item, PartRow::primal_size, column, size);
   }
 };
 
@@ -140,15 +140,15 @@ struct PushInputs {
   }
 };
 
-// Ends a backward pass that only chooses, and clears the partial sums. The first also sets the
-// lengths of the steps. This step has one item.
+// Ends a backward pass that only chooses, and clears the partial sums. One that measures the
+// coefficients sets the lengths of the steps by the largest so far. This step has one item.
 struct EndPull {
   using Number = float;
 
   Objective objective;
   Strided<float> parts, controls;
   int items;
-  bool is_first;
+  bool is_first, measures;
   float slots, inputs;  // how many there are
 
   template <class V>
@@ -169,13 +169,15 @@ struct EndPull {
       const Rows<V> own = objective.of<V>(k, column);
       bound = fmadd(-own[Objective::weight], own[Objective::limit], bound);
     }
-    if (is_first) {
+    if (measures) {
       const V dual = total<V>(PartRow::dual_size, column) * splat<V>(0.5),
               primal = total<V>(PartRow::primal_size, column), tiny = splat<V>(1e-30);
+      const V dual_step = fmadd(primal, splat<V>(0x1p-6), dual + tiny) / splat<V>(slots),
+              primal_step = splat<V>(0.5F * inputs) / fmadd(dual, splat<V>(0x1p-6), primal + tiny);
       control.set(ControlRow::dual_step,
-                  fmadd(primal, splat<V>(0x1p-6), dual + tiny) / splat<V>(slots));
+                  is_first ? dual_step : vmax(dual_step, control[ControlRow::dual_step]));
       control.set(ControlRow::primal_step,
-                  splat<V>(0.5F * inputs) / fmadd(dual, splat<V>(0x1p-6), primal + tiny));
+                  is_first ? primal_step : vmin(primal_step, control[ControlRow::primal_step]));
     }
     const V best = is_first ? bound : vmax(bound, control[ControlRow::best]);
     control.set(ControlRow::best, best);
@@ -218,9 +220,11 @@ struct EndPush {
         splat<V>(rate) / fmadd(splat<V>(softness), control[ControlRow::dual_step], spread);
     for (int k = 0; k < objective.count; ++k) {
       const Rows<V> own = objective.of<V>(k, first);
-      const V share = vmax(fmadd(step, own[Objective::excess] - mean,
-                                 own[Objective::weight] / own[Objective::scale]),
-                           splat<V>(1e-10));
+      const V last = own[Objective::weight] / own[Objective::scale];
+      const V share =
+          vmax(fmadd(step * (last + splat<V>(1.0F / static_cast<float>(objective.count))),
+                     own[Objective::excess] - mean, last),
+               splat<V>(1e-10));
       own.set(Objective::weight, share);
       total += share;
     }

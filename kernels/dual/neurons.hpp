@@ -93,7 +93,7 @@ struct Pull {
   Layer<float> layer;
   Slots<Rule> slots;
   Strided<float> parts;
-  bool is_first;
+  bool measures;
 
   template <class V>
   TESSERA_RULE void run(int item, int column) const {
@@ -111,7 +111,7 @@ struct Pull {
       layer.put(layer.operand, i, column, pulled.coefficient);
     }
     add_part(parts, item, PartRow::bound, column, constant);
-    if (is_first) add_part(parts, item, PartRow::dual_size, column, size);
+    if (measures) add_part(parts, item, PartRow::dual_size, column, size);
   }
 };
 

@@ -105,9 +105,11 @@ class BetaCrown::Run {
     float rate = first_rate;
     const float decay = 1 - batch_.decay / static_cast<float>(batch_.iterations);
     for (int iteration = 0; !is_halted(); ++iteration, rate *= decay) {
-      pull<float>(iteration == 0);
+      // Near the best bound the coefficients may cancel, which one step undoes.
+      const bool measures = iteration < 2;
+      pull<float>(measures);
       each(1, dual::EndPull{objective(), parts<float>(), controls(), items_, iteration == 0,
-                            static_cast<float>(std::max(slots_, 1)),
+                            measures, static_cast<float>(std::max(slots_, 1)),
                             static_cast<float>(nodes_[0].size)});
       if (iteration == batch_.iterations) return;
       if (device_.gpu) check_interrupt();
@@ -218,7 +220,7 @@ class BetaCrown::Run {
   }
 
   template <class T>
-  void pull(bool is_first) const {
+  void pull(bool measures) const {
     constexpr bool is_proof = std::is_same_v<T, double>;
     each(nodes_[batch_.node].size, dual::Seed<T>{objective(), is_best(), values<T>(batch_.node)});
     std::vector<char> is_reached(batch_.node + 1);
@@ -234,7 +236,7 @@ class BetaCrown::Run {
                  dual::Prove<Rule>{own, owner_.layers_.node(id).layers[k].errors.data(), slots,
                                    is_best(), parts<T>(), batch_.chooses});
           } else {
-            each(chunks_of(node.size), dual::Pull<Rule>{own, slots, parts<T>(), is_first});
+            each(chunks_of(node.size), dual::Pull<Rule>{own, slots, parts<T>(), measures});
           }
         });
       }
@@ -251,7 +253,7 @@ class BetaCrown::Run {
     if (!is_needed_[0]) clear(values<T>(0), nodes_[0].size);
     each(chunks_of(nodes_[0].size),
          dual::PullInputs<T>{layer<T>(0, 0, false), owner_.layers_.node(0).layers[0].errors.data(),
-                             parts<T>(), is_first});
+                             parts<T>(), measures});
   }
 
   void push(int iteration, float rate) const {

@@ -8,7 +8,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from figures import Figure, Skipped, repeated
-from programs import CORES, tessera
+from programs import CORES, public_data, tessera
 
 
 def compare(name, job, phases):
@@ -26,6 +26,13 @@ def compare(name, job, phases):
         yield Figure(name + part, f"{CORES} runs at once", each)
 
 
+def verification():
+    folder = public_data("vnncomp/cifar10_resnet")
+    job = ["verify", f"{folder}/prop_6_eps_0.008.vnnlib.gz", "--no-autosave"]
+    yield from compare("verify", [*job, "--network", f"{folder}/resnet_2b.onnx.gz"],
+                       {"": ["setup", "search"]})
+
+
 def figures(devices):
     if "cpu" not in devices:
         raise Skipped("this is for the CPU")
@@ -37,3 +44,4 @@ def figures(devices):
                 "-o", rows)
         yield from compare("tree", ["train", "tree", rows, "--max-depth", 10],
                            {"": ["setup", "load", "grow", "score"], ", growing": ["grow"]})
+    yield from verification()

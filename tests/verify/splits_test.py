@@ -63,7 +63,7 @@ def least_maximum(steps):
     return search(np.eye(INPUTS, INPUTS + 1), [], steps)
 
 
-@pytest.mark.parametrize("outputs", [1, 2])
+@pytest.mark.parametrize("outputs", [1, 2, 12])
 @pytest.mark.parametrize("kind", ["Relu", "LeakyRelu", "Abs", "MaxPool"])
 def test_a_verdict_agrees_with_all_activation_patterns(
     command, write_graph, write_property, kind, outputs
