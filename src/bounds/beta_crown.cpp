@@ -259,7 +259,7 @@ class BetaCrown::Run {
   void push(int iteration, float rate) const {
     const float weight = std::max(1 / static_cast<float>(iteration + 1), min_pass_weight);
     each(nodes_[0].size, dual::PushInputs{layer<float>(0, 0, false), rows(0), controls(),
-                                          iteration == 0, rate / first_rate});
+                                          iteration == 0, batch_.input_rate * rate / first_rate});
     for (Graph::Id id = 1; id <= batch_.node && !is_halted(); ++id) {
       // Only several constraints have any use for the values of a last sum.
       if (!is_needed_[id] ||

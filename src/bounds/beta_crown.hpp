@@ -53,7 +53,8 @@ class BetaCrown {
     std::size_t record_pitch = 0;
     std::vector<kernels::dual::Column> columns = {};
     std::vector<kernels::dual::Constraint> constraints = {};
-    float decay = 1;  // The steps shrink by about e to this power from the first to the last.
+    float decay = 1;       // The steps shrink by about e to this power from the first to the last.
+    float input_rate = 1;  // a factor of the inputs' steps
   };
 
   explicit BetaCrown(const DeviceLayers& layers) : layers_(layers) {}

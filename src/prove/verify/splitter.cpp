@@ -25,21 +25,27 @@ Plan plan_of(Box row) { return std::bit_cast<Plan>(row[BoxWord::refuted]); }
 
 // A subproblem is bounded again, rather than split, if better dual variables should gain more.
 // After the first few tries, each has twice the steps of the last, and ends with shorter ones.
+// Those after the last doubling move the inputs ever more slowly instead.
 constexpr std::uint32_t short_tries = 2;
+constexpr int max_doublings = 10;
 // A subproblem is tight if its best split, made in this share of all slots, would not close it. It
 // is then all but a linear program, which holds a counterexample or needs more steps.
 constexpr double tight_share = 0.25;
 // After so many tries even a tight one is split, and one that cannot be split is undecided.
-constexpr std::uint32_t max_tight_tries = 10, max_tries = 12;
+constexpr std::uint32_t max_tight_tries = 10, max_tries = 16;
 
-int doublings(Box row) {
+int long_tries(Box row) {
   return static_cast<int>(std::clamp(plan_of(row).tries, short_tries, max_tries) - short_tries);
 }
 
-// The rows at the end that take as many steps as the last.
+// Of rows that are grouped, those at the end that take the same steps.
 Boxes last_alike(Boxes rows) {
-  std::size_t first = rows.size() - 1;
-  while (first > 0 && doublings(rows[first - 1]) == doublings(rows[first])) --first;
+  const int last = long_tries(rows[rows.size() - 1]);
+  std::size_t first = 0;
+  for (std::size_t stride = std::bit_floor(rows.size()); stride > 0; stride /= 2) {
+    if (first + stride < rows.size() && long_tries(rows[first + stride - 1]) < last)
+      first += stride;
+  }
   return rows.part(first, rows.size());
 }
 
@@ -72,7 +78,7 @@ void Splitter::group(Words& words) const {
   const Boxes rows = Boxes::of_width(words, root_.width());
   std::vector<std::size_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto key = [&](std::size_t place) { return doublings(rows[place]); };
+  const auto key = [&](std::size_t place) { return long_tries(rows[place]); };
   if (std::ranges::is_sorted(order, {}, key)) return;
   std::ranges::stable_sort(order, {}, key);
   Words sorted;
@@ -164,10 +170,11 @@ std::size_t Splitter::tighten(std::span<const std::uint64_t> targets, Words& bou
 BetaCrown::Batch Splitter::batch_of(Boxes rows, int iterations, bool splits) const {
   BetaCrown::Batch batch{root_.relaxed().last(),   iterations, splits,
                          root_.constraints_each(), {},         2 * rows.width};
-  if (rows.size() > 0) {
-    batch.records = units_of(rows.words);
-    batch.decay = 1 + static_cast<float>(doublings(rows[0])) / 2;
-  }
+  batch.records = units_of(rows.words);
+  const int tries = long_tries(rows[0]), doublings = std::min(tries, max_doublings);
+  batch.iterations <<= doublings;
+  batch.decay = 1 + static_cast<float>(doublings) / 2;
+  batch.input_rate = std::ldexp(1.0F, -2 * (tries - doublings));
   for (int place = 0; place < static_cast<int>(rows.size()); ++place) {
     const Plan plan = plan_of(rows[place]);
     const int unit = splits ? static_cast<int>(plan.split) - 1 : -1;
@@ -238,8 +245,7 @@ void Splitter::decide(Boxes rows, BetaCrown& crown, int iterations, const volati
 std::size_t Splitter::bound(Boxes rows, int iterations, std::vector<Outcome>& outcomes) {
   outcomes.assign(cpu_.crowns.size(), {});
   rows = last_alike(rows);
-  iterations <<= doublings(rows[0]);
-  return share(rows.size(), 2, batch_of(rows.part(0, 0), iterations, true),
+  return share(rows.size(), 2, batch_of(rows.part(0, 1), iterations, true),
                [&](BetaCrown& crown, int thread, std::size_t first, std::size_t count,
                    const volatile int* halt) {
                  decide(rows.part(first, count), crown, iterations, halt, outcomes[thread]);
@@ -248,12 +254,11 @@ std::size_t Splitter::bound(Boxes rows, int iterations, std::vector<Outcome>& ou
 
 std::size_t Splitter::solve(Boxes rows, int iterations, Words& points) {
   rows = last_alike(rows);
-  iterations <<= doublings(rows[0]);
   const std::uint64_t origin = root_.state().origin;
   const std::vector<Side>& sides = query_.cases[origin].sides;
   std::vector<Words> found(cpu_.crowns.size());
   const std::size_t done = share(
-      rows.size(), 1, batch_of(rows.part(0, 0), iterations, false),
+      rows.size(), 1, batch_of(rows.part(0, 1), iterations, false),
       [&](BetaCrown& crown, int thread, std::size_t first, std::size_t count,
           const volatile int* halt) {
         crown.bound(batch_of(rows.part(first, count), iterations, false), halt);

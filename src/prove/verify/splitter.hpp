@@ -25,7 +25,8 @@ class Splitter {
   // Appends, for each row, a box that is one point: the solution of its parent's relaxation.
   std::size_t solve(Boxes rows, int iterations, Words& points);
 
-  // Puts rows that take equally many steps together, as a batch must have such rows.
+  // Puts rows that take the same steps together. `bound` and `solve` need theirs so, and any run
+  // of them stays so.
   void group(Words& words) const;
   // The row of a term's root.
   void append_root(std::uint64_t term, Words& to) const;
