@@ -53,6 +53,23 @@ Words worst_of(Boxes boxes, std::size_t count) {
   return worst;
 }
 
+// This rank's part of the worst rows of all ranks, which compare only their beginnings.
+Words worst_of_all(Cluster& cluster, Boxes boxes, std::size_t count) {
+  Words own = worst_of(boxes, count), heads, all;
+  for (std::size_t at = 0; at < own.size(); at += boxes.width) {
+    heads.insert(heads.end(), &own[at], &own[at] + BoxWord::ends);
+    heads[heads.size() - BoxWord::ends + BoxWord::origin] = cluster.rank();
+  }
+  for (const Words& other : all_gather(cluster, heads))
+    all.insert(all.end(), other.begin(), other.end());
+  const Words worst = worst_of(Boxes(all, 0), count);
+  std::size_t kept = 0;
+  for (std::size_t at = 0; at < worst.size(); at += BoxWord::ends)
+    kept += std::cmp_equal(worst[at + BoxWord::origin], cluster.rank()) ? boxes.width : 0;
+  own.resize(kept);
+  return own;
+}
+
 void append_box(const Query& query, std::uint64_t origin, std::uint64_t id, std::uint64_t depth,
                 Words& to) {
   to.insert(to.end(), {id, origin, depth, 0, 0});
@@ -79,15 +96,19 @@ void Search::begin(Round round, Words own) {
   state_.round = round;
   state_.done = state_.suspects = 0;
   round_ = std::move(own);
+  stealing_.end_round();
+  // Stealing alone is slow for long rows, as a victim sends them only between its steps.
+  if (round != Round::tighten) even_out(cluster_, round_, rows().width);
   if (round == Round::bound_splits || round == Round::attack_splits) splitter_.group(round_);
   selected_ = rows().size();
 }
 
-Words Search::own_share(Boxes all) const {
-  const std::size_t block = all.width == 1 ? kernels::dual::block : kernels::column_block;
+Words Search::own_targets() const {
+  const Words all = root_.targets();
   Words own;
   for (std::size_t place = 0; place < all.size(); ++place) {
-    if (std::cmp_equal(place / block % cluster_.size(), cluster_.rank())) all.copy(place, own);
+    if (std::cmp_equal(place / kernels::dual::block % cluster_.size(), cluster_.rank()))
+      own.push_back(all[place]);
   }
   return own;
 }
@@ -142,18 +163,15 @@ bool Search::begin_attack(std::uint64_t suspects) {
       static_cast<std::size_t>(std::clamp(attack_share * work / workers_.attack_cost(), min_probes,
                                           is_for_boxes ? max_probes : max_split_probes));
   const std::size_t fresh = is_for_boxes ? wanted / 4 : 0;
-  Words offered;
-  for (const Words& rows : all_gather(cluster_, worst_of(tree().children(), wanted)))
-    offered.insert(offered.end(), rows.begin(), rows.end());
-  Words worst = worst_of(tree().view(offered), wanted - fresh);
-  for (std::uint64_t probe = 0; probe < fresh; ++probe) {
+  Words worst = worst_of_all(cluster_, tree().children(), wanted - fresh);
+  for (std::uint64_t probe = cluster_.rank(); probe < fresh; probe += cluster_.size()) {
     const std::uint64_t id = mixed(mixed(2, state_.rounds), probe);
     append_box(query_, id % query_.cases.size(), id, probe_depth, worst);
   }
   for (std::size_t at = 0; at < worst.size(); at += own.width)
     worst[at + BoxWord::depth] = probe_depth;
-  state_.probes = tree().view(worst).size();
-  begin(is_for_boxes ? Round::attack_boxes : Round::attack_splits, own_share(tree().view(worst)));
+  state_.probes = std::min<std::uint64_t>(own.levels[own.depth + 1].open, wanted - fresh) + fresh;
+  begin(is_for_boxes ? Round::attack_boxes : Round::attack_splits, std::move(worst));
   return true;
 }
 
@@ -188,8 +206,7 @@ void Search::begin_next() {
     if (state_.stage == Stage::begun && root_.is_ready())
       return begin(Round::bound_splits,
                    splits_.begin_round(round_size(state_.splits, least_share_of_splits), true));
-    if (state_.stage == Stage::begun)
-      return begin(Round::tighten, own_share(Boxes::of_width(root_.targets(), 1)));
+    if (state_.stage == Stage::begun) return begin(Round::tighten, own_targets());
     state_.stage = Stage::begun;
     state_.splits.work += round_cost + 8 * query_.graph.cost();
     root_.begin();

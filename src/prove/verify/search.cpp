@@ -2,6 +2,7 @@
 #include "prove/verify/search.hpp"
 
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "ir/graph_builder.hpp"
@@ -17,6 +18,42 @@ std::vector<Words> all_gather(Cluster& cluster, const Words& own) {
     if (!words.empty()) std::memcpy(words.data(), bytes.data(), bytes.size());
   }
   return all;
+}
+
+// The rows that ranks have beyond their shares stand in one line, and so do those that ranks lack.
+void even_out(Cluster& cluster, Words& rows, std::size_t width) {
+  std::vector<std::int64_t> excess(cluster.size());
+  excess[cluster.rank()] = static_cast<std::int64_t>(rows.size() / width);
+  cluster.all_reduce(host_view(excess), Reduction::sum);
+  const std::size_t total = std::reduce(excess.begin(), excess.end());
+  for (int rank = 0; rank < cluster.size(); ++rank)
+    excess[rank] -= static_cast<std::int64_t>(cluster.slice_start(total, rank + 1) -
+                                              cluster.slice_start(total, rank));
+  std::vector<int> targets, sources;
+  std::vector<std::string> outgoing;
+  for (int from = 0, to = 0; from < cluster.size(); ++from) {
+    while (excess[from] > 0) {
+      while (excess[to] >= 0) ++to;
+      const std::int64_t count = std::min(excess[from], -excess[to]);
+      excess[from] -= count;
+      excess[to] += count;
+      if (to == cluster.rank()) sources.push_back(from);
+      if (from != cluster.rank()) continue;
+      const std::size_t kept = rows.size() - count * width;
+      targets.push_back(to);
+      outgoing.emplace_back(reinterpret_cast<const char*>(&rows[kept]),
+                            count * width * sizeof(rows[0]));
+      rows.resize(kept);
+    }
+  }
+  if (targets.empty() && sources.empty()) return;
+  std::vector<std::string> incoming(sources.size());
+  cluster.exchange(targets, outgoing, sources, incoming);
+  for (const std::string& bytes : incoming) {
+    const std::size_t kept = rows.size();
+    rows.resize(kept + bytes.size() / sizeof(rows[0]));
+    std::memcpy(&rows[kept], bytes.data(), bytes.size());
+  }
 }
 
 Search::Search(Cluster& cluster, const Context& context, Query query, std::uint64_t max_boxes)
@@ -61,7 +98,7 @@ void Search::resume(SearchState state, const SavedSearch& saved) {
   for (std::size_t place = 0; place < splits.size(); ++place)
     store::expect(has_splits && splits[place][BoxWord::origin] < root_.terms());
   if (state_.is_bounding()) round_ = tree().take_round();
-  if (state_.round == Round::tighten) round_ = own_share(Boxes::of_width(root_.targets(), 1));
+  if (state_.round == Round::tighten) round_ = own_targets();
   if (!state_.is_for_boxes() && has_splits) splitter_.group(round_);
   selected_ = rows().size();
 }

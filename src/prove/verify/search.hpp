@@ -17,6 +17,8 @@ namespace tessera::prove::verify {
 
 // Collective. Returns each rank's words.
 std::vector<Words> all_gather(Cluster& cluster, const Words& own);
+// Collective. Moves rows of that width between the ranks until they have equally many.
+void even_out(Cluster& cluster, Words& rows, std::size_t width);
 
 // All members that are not const are collective, except the constructor and `step`.
 class Search {
@@ -63,7 +65,7 @@ class Search {
   void gather();
 
   void begin(Round round, Words own);
-  [[nodiscard]] Words own_share(Boxes all) const;
+  [[nodiscard]] Words own_targets() const;
   bool begin_attack(std::uint64_t suspects);
   void begin_next();
   [[nodiscard]] bool is_turn_of_boxes() const;
