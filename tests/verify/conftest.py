@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -58,3 +59,22 @@ def diamond(write_graph):
             ("MatMul", ["parts", [[1.0, 1], [1, -1], [1, -1], [1, 1]]], "y"),
         ],
     )
+
+
+@pytest.fixture
+def after_a_kill(command, start, until, monkeypatch):
+    """Kills a job after a few checkpoints, and gives its result when two ranks resume it."""
+
+    def has_run():
+        return any(int(re.sub(r"\D", "", path.name) or 0) > 8 for path in Path("run").glob("*"))
+
+    def run(job):
+        with monkeypatch.context() as slow:
+            slow.setenv("TESSERA_ISA", "baseline")
+            process = start(f"{job} --checkpoint run --checkpoint-every 0.01 --threads 1")
+        until(has_run, process)
+        process.kill()
+        process.wait()
+        return command("resume run", ranks=2)
+
+    return run

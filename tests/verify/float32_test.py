@@ -43,7 +43,8 @@ def test_every_order_of_a_sum_and_its_bias_is_covered(write_graph, bounds_at):
     """A term that is just over half a unit is rounded up whenever it meets the bias."""
     count, small = 200, np.float32(2**-24 * 1.001)
     weights = np.full((count, 1), small)
-    write_graph("net.onnx", [1, count], [("MatMul", ["x", weights], "s"), ("Add", ["s", [1.0]], "y")])
+    nodes = [("MatMul", ["x", weights], "s"), ("Add", ["s", [1.0]], "y")]
+    write_graph("net.onnx", [1, count], nodes)
     low, high = bounds_at(np.ones(count), 1)
     for place in range(0, count + 1, 50):
         terms = np.insert(weights.ravel(), place, 1)

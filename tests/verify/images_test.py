@@ -16,7 +16,7 @@ RADIUS = 0.02
 
 @pytest.fixture
 def linear(write_graph):
-    """Writes a linear classifier of colour images, and images. Gives which are right, and robust."""
+    """Writes colour images and a linear classifier. Gives which are right, and which robust."""
     random = np.random.default_rng(0)
     weights = np.float32(random.normal(size=(3 * 6 * 8, 3)))
     nodes = [("Flatten", ["x"], "f"), ("MatMul", ["f", weights], "s"), ("Softmax", ["s"], "y")]
@@ -53,8 +53,8 @@ def test_python_takes_images_and_labels_as_arrays(linear):
     is_right, is_robust = linear
     images, labels = np.load("images.npz").values()
     options = {"radius": RADIUS, "nearest": "off"}
-    for given in {"robust": images, "labels": labels}, {"robust": "images.npy", "labels": "labels.npy"}:
-        result = tessera.verify("net.onnx", **given, **options)
+    for rows, truths in (images, labels), ("images.npy", "labels.npy"):
+        result = tessera.verify("net.onnx", robust=rows, labels=truths, **options)
         assert result["certified_accuracy"]["lower"] == np.mean(is_right & is_robust)
     flat = {"robust": images.reshape(30, -1), "labels": labels[:, None], "radius": "1/50"}
     assert tessera.verify(onnx.load("net.onnx"), **options | flat)["rows"] == result["rows"]

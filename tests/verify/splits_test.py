@@ -1,7 +1,6 @@
 """Networks with many inputs, whose verdicts come from splitting neurons."""
 
 import itertools
-import re
 from fractions import Fraction
 from pathlib import Path
 
@@ -145,11 +144,12 @@ def planted(random, disguise, height):
         np.c_[directions, -directions, noise],
         np.r_[-place @ directions, place @ directions, np.zeros(decoys)],
     )
-    size = {"plain": 0, "cancellation": 2.0 ** random.integers(0, 30), "rounding": 2.0**70}[disguise]
-    mixing = random.integers(-4, 5, decoys) * size
+    sizes = {"plain": 0, "cancellation": 2.0 ** random.integers(0, 30), "rounding": 2.0**70}
+    mixing = random.integers(-4, 5, decoys) * sizes[disguise]
+    mixing *= 1 if mixing @ np.maximum(place @ noise, 0) > 0 else -1
     second = np.zeros((2 * count + decoys, 2)), np.array([height, 0.0])
     second[0][: 2 * count, 0] = -(2.0**12)
-    second[0][2 * count :] = (mixing if mixing @ np.maximum(place @ noise, 0) > 0 else -mixing)[:, None]
+    second[0][2 * count :] = mixing[:, None]
     return [first, second, (np.array([[1.0], [-1.0]]), np.zeros(1))], place
 
 
@@ -195,15 +195,5 @@ def test_a_proof_is_the_same_on_any_ranks_and_memory_and_through_stops(
     assert essence(in_steps(shell, build, deep)) == essence(alone)
 
 
-def test_a_killed_job_goes_on_to_the_same_proof(command, start, until, deep, monkeypatch):
-    expected = command(deep)
-    with monkeypatch.context() as slow:
-        slow.setenv("TESSERA_ISA", "baseline")
-        process = start(f"{deep} --checkpoint run --checkpoint-every 0.01 --threads 1")
-    until(
-        lambda: any(int(re.sub(r"\D", "", path.name) or 0) > 8 for path in Path("run").glob("*")),
-        process,
-    )
-    process.kill()
-    process.wait()
-    assert essence(command("resume run", ranks=2)) == essence(expected)
+def test_a_killed_job_goes_on_to_the_same_proof(command, after_a_kill, deep):
+    assert essence(after_a_kill(deep)) == essence(command(deep))

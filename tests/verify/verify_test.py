@@ -303,19 +303,9 @@ def test_a_result_is_the_same_on_any_ranks_and_through_stops(
     assert essence(in_steps(shell, build, job)) == essence(alone)
 
 
-def test_a_killed_job_goes_on_to_the_same_proof(command, start, until, hard, monkeypatch):
+def test_a_killed_job_goes_on_to_the_same_proof(command, after_a_kill, hard):
     job = "verify unsat.vnnlib --network hard.onnx"
-    expected = command(job)
-    with monkeypatch.context() as slow:
-        slow.setenv("TESSERA_ISA", "baseline")
-        process = start(f"{job} --checkpoint run --checkpoint-every 0.01 --threads 1")
-    until(
-        lambda: any(int(re.sub(r"\D", "", path.name) or 0) > 8 for path in Path("run").glob("*")),
-        process,
-    )
-    process.kill()
-    process.wait()
-    assert essence(command("resume run", ranks=2)) == essence(expected)
+    assert essence(after_a_kill(job)) == essence(command(job))
 
 
 def test_a_timeout_is_a_verdict_and_can_be_extended(command, hard):

@@ -28,7 +28,7 @@ constexpr double effort_share = 0.125;
 // 2^n boxes, so the balance tips quickly.
 double split_ratio(int variables) {
   const double share = variables / 16.0;
-  return std::clamp(share * share * share * share * share, 1.0 / 32, 1024.0);
+  return std::clamp(share * share * share * share * share, 1.0 / 32, 16384.0);
 }
 // From this ratio on, boxes are not expected to settle what splitting neurons cannot.
 constexpr double decisive_ratio = 32;
