@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bounds/beta_crown.hpp"
+#include "core/document.hpp"
 #include "prove/verify/boxes.hpp"
 #include "prove/verify/terms.hpp"
 

@@ -31,8 +31,11 @@ constexpr int max_doublings = 10;
 // A subproblem is tight if its best split, made in this share of all slots, would not close it. It
 // is then all but a linear program, which holds a counterexample or needs more steps.
 constexpr double tight_share = 0.25;
-// After so many tries even a tight one is split, and one that cannot be split is undecided.
-constexpr std::uint32_t max_tight_tries = 10, max_tries = 16;
+// After so many tries, one that cannot be split is undecided.
+constexpr std::uint32_t max_tries = 16;
+
+// After so many, even a tight one is split. With many slots, long tries seldom repay their cost.
+std::uint32_t max_tight_tries(int slots) { return slots <= 64 ? 10 : 4; }
 
 int long_tries(Box row) {
   return static_cast<int>(std::clamp(plan_of(row).tries, short_tries, max_tries) - short_tries);
@@ -207,7 +210,7 @@ void Splitter::decide(Boxes rows, BetaCrown& crown, int iterations, const volati
     }
     const std::uint32_t tries = plan_of(row).tries + 1;
     const bool is_tight = result.score * slots * tight_share < -result.bound;
-    const std::uint32_t patience = is_tight                 ? max_tight_tries
+    const std::uint32_t patience = is_tight                 ? max_tight_tries(slots)
                                    : result.is_concave != 0 ? 0
                                                             : short_tries;
     const bool splits = result.score > 0 && tries > patience;
