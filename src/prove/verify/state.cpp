@@ -61,7 +61,7 @@ Words read_boxes(const std::vector<store::Location>& shards, const std::string& 
   for (const store::Location& location : shards) {
     const store::Reader shard(location, shard_format);
     if (!shard.has(table)) continue;
-    const std::uint64_t count = shard.shape(table).rows / width;
+    const std::uint64_t count = shard.shape(table).rows / std::max<std::size_t>(width, 1);
     const std::uint64_t first = count * cluster.rank() / cluster.size(),
                         end = count * (cluster.rank() + 1) / cluster.size();
     if (first < end)
