@@ -36,9 +36,9 @@ def follow(shell, source, build, monkeypatch):
             if text == until:
                 break
             if language == "python":
-                if starts_in_python and not program:
-                    shell(sys.executable, "-c", text)
                 program += text
+                if starts_in_python:
+                    shell(sys.executable, "-c", program)
             elif language == "console":
                 for line, shown in re.findall(
                     r"^\$ (.*?[^\\])\n(.*?)(?=^\$ |\Z)", text, re.M | re.S
