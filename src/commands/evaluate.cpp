@@ -1,0 +1,53 @@
+// `tessera evaluate`: a model's metrics on a table.
+#include <fmt/core.h>
+
+#include "commands/inference.hpp"
+#include "learn/metrics.hpp"
+
+namespace tessera {
+namespace {
+
+struct EvaluateParameters : ModelAndData {
+  void declare(Declarer& d) {
+    declare_files(d, "DATA", "The table to score on, with labels.");
+    reading.declare(d);
+    resources.declare(d);
+  }
+};
+
+Report evaluate(const Frontend& frontend, const EvaluateParameters& given) {
+  Inference inference(frontend, given, true);
+  const ReportFooter footer(frontend, inference.context, "predict");
+  if (inference.model->is_clustering())
+    throw InputError(given.model +
+                     " has categories of its own, which no label can be right or wrong about; use "
+                     "tessera predict, or train artmap");
+  inference.table.require_labels();
+  datasets::Truth truth_of(inference.model->target(), inference.table);
+  Metrics metrics(inference.model->target());
+  inference.run(false, [&](const PredictedBatch& batch) {
+    for (std::size_t row = 0; row < batch.labels.size(); ++row)
+      metrics.add(truth_of(batch.labels[row], batch.places[row]), batch.predictions.values[row]);
+  });
+  if (!frontend.cluster.is_root()) return {};
+  if (metrics.rows() == 0) throw InputError(fmt::format("no row of {} has a label", given.data));
+  inference.context.notices(truth_of.notices());
+  Evaluation result = metrics.evaluation();
+  result.unseen_labels = truth_of.unseen_labels();
+  result.left_out = inference.table.left_out();
+  Report report = report_of(result);
+  footer.add_to(report, inference.digest);
+  return report;
+}
+
+}  // namespace
+
+Command evaluate_command() {
+  return plain_command(
+      {"evaluate",
+       "Score a model: accuracy, precision, recall and the confusion matrix, or regression errors.",
+       "tessera evaluate tm.h5 test.csv"},
+      Runs::on_all_ranks, evaluate);
+}
+
+}  // namespace tessera
