@@ -1,31 +1,48 @@
-// Which rows of a table are trained on and which are held out, by the seed alone.
+// Which rows of a table are trained on and which are set aside, by the seed alone.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "core/random.hpp"
 
 namespace tessera::datasets {
 
-enum class Part : std::uint8_t { training, holdout, tuning };
+// Tuning rows steer a search or pruning, and validation rows decide early stopping and thresholds.
+enum class Part : std::uint8_t { training, holdout, tuning, validation, unused };
+
+// Each row's part in one fold of a cross-validation.
+using FoldParts = std::shared_ptr<const std::vector<Part>>;
 
 class Partition {
  public:
-  // `holdout` is a share of all rows, and `tuning` of those left.
-  Partition(std::uint64_t seed, std::uint64_t rows, double holdout, double tuning)
-      : order_({seed}, Purpose::partition, 0, rows),
-        holdout_end_(share_of(rows, holdout)),
-        tuning_end_(holdout_end_ + share_of(rows - holdout_end_, tuning)) {}
+  // Each is a fraction of the rows that those before it leave.
+  struct Shares {
+    double holdout = 0, validation = 0, tuning = 0;
+  };
 
-  static Partition all_for_training(std::uint64_t rows) { return {0, rows, 0, 0}; }
+  // With a `fold`, the shares divide only its training rows.
+  Partition(std::uint64_t seed, std::uint64_t rows, Shares shares, FoldParts fold = nullptr)
+      : order_({seed}, Purpose::partition, 0, rows),
+        holdout_end_(share_of(rows, shares.holdout)),
+        validation_end_(holdout_end_ + share_of(rows - holdout_end_, shares.validation)),
+        tuning_end_(validation_end_ + share_of(rows - validation_end_, shares.tuning)),
+        fold_(std::move(fold)) {}
+
+  static Partition all_for_training(std::uint64_t rows) { return {0, rows, {}}; }
+
+  [[nodiscard]] bool is_all_training() const { return !fold_ && tuning_end_ == 0; }
 
   Part operator()(std::uint64_t row) const {
+    if (fold_ && (*fold_)[row] != Part::training) return (*fold_)[row];
     if (tuning_end_ == 0) return Part::training;
     const std::uint64_t place = order_(row);
-    return place < holdout_end_  ? Part::holdout
-           : place < tuning_end_ ? Part::tuning
-                                 : Part::training;
+    return place < holdout_end_      ? Part::holdout
+           : place < validation_end_ ? Part::validation
+           : place < tuning_end_     ? Part::tuning
+                                     : Part::training;
   }
 
  private:
@@ -34,7 +51,8 @@ class Partition {
   }
 
   Permutation order_;
-  std::uint64_t holdout_end_, tuning_end_;
+  std::uint64_t holdout_end_, validation_end_, tuning_end_;
+  FoldParts fold_;
 };
 
 }  // namespace tessera::datasets

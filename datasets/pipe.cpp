@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/files.hpp"
 #include "datasets/formats/cell_text.hpp"
 
 namespace tessera::datasets {
@@ -44,7 +45,9 @@ std::uint64_t lines_in(const std::string& text) {
 
 Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines)
     : readers_(readers), reading_(std::move(reading)), lines_(lines), batch_(nullptr, std::fclose) {
-  reading_.shown_name = path == "-" ? "standard input" : path;
+  reading_.shown_name = path == "-"            ? "standard input"
+                        : is_memory_file(path) ? file_name_of(path)
+                                               : path;
   if (!readers.cluster.is_root()) return;
   source_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"),
                 gzclose);

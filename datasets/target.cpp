@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "core/unicode.hpp"
+#include "store/damage.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -172,6 +173,8 @@ int Target::class_named(const std::string& typed, const std::string& option) con
 void Target::fields(Archive& a) {
   a.optional("classes", classes);
   if (is_regression()) a("least", least)("most", most);
+  a.optional("decision", decision);
+  store::expect(!decision || (classes.size() == 2 && (decision->positive | 1) == 1));
 }
 
 Truth::Truth(const Target& target, const Table& table)

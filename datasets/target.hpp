@@ -9,9 +9,18 @@ namespace tessera::datasets {
 
 enum class Task : std::uint8_t { classification, regression };
 
+// A model of two classes predicts the positive one where its score is at least the threshold.
+struct Decision {
+  void fields(Archive& a) { a("positive", positive)("threshold", threshold); }
+
+  int positive = 1;
+  double threshold = 0;
+};
+
 struct Target {
   std::vector<std::string> classes;  // in order of value, or of their bytes; none in regression
   double least = 0, most = 0;        // only in regression
+  std::optional<Decision> decision = {};  // Without it, the class with the highest score wins.
 
   [[nodiscard]] bool is_regression() const { return classes.empty(); }
   [[nodiscard]] Task task() const {

@@ -75,6 +75,9 @@ class Job {
   // Decides, from those sums alone, how to go on.
   virtual Next on_reduced(std::span<const std::uint64_t> sums) = 0;
 
+  // Collective. It comes first whenever the runner leaves its loop, to save, to stop or to finish.
+  virtual void land() {}
+
   // It must be the same on all ranks.
   [[nodiscard]] virtual Stage stage() const { return Stage::working; }
 

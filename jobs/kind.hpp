@@ -38,11 +38,11 @@ struct JobKind {
   std::vector<Option> options;
   // Reads and checks the inputs, and throws InputError. It sets the options that the job chose a
   // value for; a checkpoint keeps those, so that a later release's defaults cannot change the job.
-  std::unique_ptr<Job> (*make)(Context& context, Options& options) = nullptr;
+  std::function<std::unique_ptr<Job>(Context& context, Options& options)> make = nullptr;
   // Throws what `make` would, as far as that is cheap, and gives notice of ranks that would be
   // idle.
-  void (*check)(Context& context, const Options& options, JobCheck how) = nullptr;
-  Lines (*describe)(const Document& result) = nullptr;
+  std::function<void(Context& context, const Options& options, JobCheck how)> check = nullptr;
+  std::function<Lines(const Document& result)> describe = nullptr;
   Scaling scaling = {};
   Written writes = Written::hdf5;
   // Collective. For a job that began under the first revision, returns how its table is read

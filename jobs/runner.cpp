@@ -192,6 +192,9 @@ class Runner {
       const std::string phase = job_->phase();
       const AsyncAllreduce::Sums sums = step_until_reduced(allreduce);
       const Job::Next next = job_->on_reduced(std::span(sums).subspan(request_count));
+      if (next == Job::Next::finish ||
+          (!only_reads_ && (sums[stop] + sums[checkpoint] > 0 || next == Job::Next::checkpoint)))
+        job_->land();
       charge(phase);
       if (next == Job::Next::finish) return true;
       if (!only_reads_ && sums[stop] > 0) return false;

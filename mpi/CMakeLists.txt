@@ -1,5 +1,5 @@
 tessera_library(mpi SOURCES async_allreduce.cpp cluster.cpp context.cpp launch.cpp link.cpp network.cpp
-                node.cpp relay.cpp self_test.cpp stealing.cpp
+                node.cpp relay.cpp self_test.cpp stealing.cpp teams.cpp
                 USES core device LINKS MPI::MPI_CXX)
 
 if(TESSERA_HAS_CUDA)

@@ -108,7 +108,7 @@ std::string Cluster::library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
   check_mpi(MPI_Get_library_version(text.data(), &length), "asking for its version");
-  return split(split(text.data(), '\n').front(), ',').front();
+  return tessera::split(tessera::split(text.data(), '\n').front(), ',').front();
 }
 
 void Cluster::check_wait(double waited) {

@@ -71,6 +71,10 @@ class Cluster {
 
   // Once all ranks are here, ends MPI, unless it is borrowed. Not to be called after a failure.
   void leave();
+  // Collective. The ranks that give the same `colour`, in their order. They share this cluster's
+  // deadline, and no failure. Each calls `dissolve` when they are done with each other.
+  Cluster split(int colour);
+  void dissolve();
   // Ends the job on all ranks. Of those that failed, one calls `tell`; returns that one's status.
   Status fail(Status status, const std::function<void()>& tell);
   // The same for a program that goes on: returns the error that all ranks are to raise.

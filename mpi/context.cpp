@@ -44,6 +44,7 @@ void Resources::declare(Declarer& d) {
 
 Context::Context(Cluster& cluster, const Resources& resources, Notify notify)
     : cluster_(cluster),
+      whole_(cluster),
       notify_(std::move(notify)),
       host_memory_(resources.memory ? *resources.memory : fair_host_memory(cluster)),
       memory_(host_memory_),
@@ -54,20 +55,31 @@ Context::Context(Cluster& cluster, const Resources& resources, Notify notify)
   if (resources.device == Resources::Device::cuda) bind_gpu(true, 0);
 }
 
-Context::Context(Cluster& alone, const Context& whole, bool gives_notices)
-    : cluster_(alone),
-      notify_(gives_notices && whole.cluster_.is_root() ? whole.notify_ : nullptr),
+Context::Context(Cluster& team, const Context& whole, Notify notify)
+    : cluster_(team),
+      whole_(whole.whole_),
+      notify_(std::move(notify)),
       device_(whole.device_),
       host_memory_(whole.host_memory_),
-      memory_(whole.memory_) {}
+      memory_(whole.memory_),
+      memory_given_(whole.memory_given_),
+      device_open_(whole.device_open_),
+      nccl_obstacle_(whole.nccl_obstacle_) {}
+
+// Teams that took turns on a GPU would leave their cores idle.
+bool Context::would_crowd_gpus() const {
+  return &whole_ != &cluster_ && whole_.neighbours().size() > 1 &&
+         whole_.neighbours().size() > kernels::scan_gpus().visible.size();
+}
 
 void Context::offer_gpu(bool pays, double bytes) {
-  if (std::exchange(device_open_, false) && !cluster_.broadcast(pays ? "pays" : "").empty())
+  if (!std::exchange(device_open_, false) || cluster_.broadcast(pays ? "pays" : "").empty()) return;
+  if (&whole_ == &cluster_ || cluster_.first_given(would_crowd_gpus() ? "crowded" : "").empty())
     bind_gpu(false, bytes);
 }
 
 void Context::expect_gpu() {
-  if (!device_open_ || gpu_starter_.joinable()) return;
+  if (!device_open_ || gpu_starter_.joinable() || would_crowd_gpus()) return;
   gpu_starter_ = std::thread([place = place_on_host()] {
     try {
       if (const auto all = kernels::scan_gpus().visible; !all.empty())
@@ -79,8 +91,8 @@ void Context::expect_gpu() {
 }
 
 std::size_t Context::place_on_host() const {
-  const auto& neighbours = cluster_.neighbours();
-  return std::ranges::find(neighbours, cluster_.rank()) - neighbours.begin();
+  const auto& neighbours = whole_.neighbours();
+  return std::ranges::find(neighbours, whole_.rank()) - neighbours.begin();
 }
 
 Context::~Context() {

@@ -31,8 +31,9 @@ class Context {
 
   // Collective. It starts on the CPU, unless --device is cuda.
   Context(Cluster& cluster, const Resources& resources, Notify notify = nullptr);
-  // One rank of `whole` by itself, with its device and memory. `alone` is a cluster of one.
-  Context(Cluster& alone, const Context& whole, bool gives_notices = false);
+  // Some ranks of `whole` by themselves, with its device and memory. If that may still move to
+  // GPUs, so may they, provided that each rank of their node can have its own.
+  Context(Cluster& team, const Context& whole, Notify notify);
   ~Context();
 
   // Collective. With --device auto, moves to GPUs if the root says that they pay for this job, and
@@ -72,12 +73,14 @@ class Context {
 
  private:
   [[nodiscard]] std::size_t place_on_host() const;
+  [[nodiscard]] bool would_crowd_gpus() const;
   void bind_gpu(bool required, double bytes);
   bool forgoes_gpu(const std::string& why, bool required, bool tells);
   void route(Array values, bool sends, const std::function<void(Nccl&)>& on_gpus,
              const std::function<void(Array)>& on_hosts);
 
   Cluster& cluster_;
+  const Cluster& whole_;  // It is `cluster_`, unless that is a team.
   Notify notify_;
   kernels::Device device_;
   std::size_t host_memory_, memory_;

@@ -103,6 +103,25 @@ Cluster Cluster::borrow(int communicator) {
   return cluster;
 }
 
+// The barrier notices a rank that has failed, for which the split would wait for ever.
+Cluster Cluster::split(int colour) {
+  barrier();
+  MPI_Comm ranks = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split(link_->collectives, colour, rank(), &ranks), "forming teams");
+  Cluster part;
+  part.is_borrowed_ = true;
+  part.deadline_ = deadline_;
+  part.link_ = std::make_unique<Link>(ranks);
+  check_mpi(MPI_Comm_free(&ranks), "forming teams");
+  part.find_neighbours();
+  return part;
+}
+
+void Cluster::dissolve() {
+  link_->close();
+  link_.reset();
+}
+
 void Cluster::find_neighbours() {
   const int own = rank();
   MPI_Comm node = MPI_COMM_NULL;

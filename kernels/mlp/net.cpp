@@ -150,13 +150,27 @@ void Net<T>::differentiate(const T* rows, int count, Finish<T> last, T* to) cons
 }
 
 template <class T>
-std::vector<T> Net<T>::losses(const T* rows, const T* labels, int count, Loss loss) const {
+std::vector<T> Net<T>::losses(const T* rows, const T* labels, int count, Loss loss,
+                              int label_pitch) const {
   Finish<T> last = forward(rows, count);
+  last.label_pitch = label_pitch;
   last.loss = loss;
   last.labels = labels;
   last.losses = losses_.data();
   for_each(device_, 1, count, last);
   return device_.download(losses_.view().slice(0, count));
+}
+
+template <class T>
+std::vector<double> Net<T>::outputs(const T* rows, int count) const {
+  const Finish<T> last = forward(rows, count);
+  for_each(device_, 1, count, last);
+  const std::vector<T> values = device_.download(values_.back().view());
+  std::vector<double> all;
+  for (int row = 0; row < count; ++row) {
+    for (int j = 0; j < last.width; ++j) all.push_back(values[j * last.values.stride + row]);
+  }
+  return all;
 }
 
 template class Net<float>;

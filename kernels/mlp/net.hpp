@@ -54,7 +54,10 @@ class Net {
   // The gradients follow one another in `to`. If there are several, each must have all its rows.
   void differentiate(const T* rows, int count, Finish<T> last, T* to) const;
 
-  [[nodiscard]] std::vector<T> losses(const T* rows, const T* labels, int count, Loss loss) const;
+  [[nodiscard]] std::vector<T> losses(const T* rows, const T* labels, int count, Loss loss,
+                                      int label_pitch = 1) const;
+  // Returns the outputs row by row.
+  [[nodiscard]] std::vector<double> outputs(const T* rows, int count) const;
 
  private:
   // Rows that are a power of two apart would compete for the same lines of a cache.

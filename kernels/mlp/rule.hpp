@@ -125,7 +125,18 @@ struct Finish {
   Matrix<T> deltas = {};
   int output = -1;
   BatchPart part = {};  // If it is given, the deltas are those of the batch's mean loss.
+  int label_pitch = 1;  // With 2, each label is followed by its row's weight.
 
+  [[nodiscard]] TESSERA_RULE T label_of(std::ptrdiff_t row) const {
+    return labels[row * label_pitch];
+  }
+  [[nodiscard]] TESSERA_RULE T weight_of(std::ptrdiff_t row) const {
+    return label_pitch == 1 ? T{1} : labels[2 * row + 1];
+  }
+  // Least squares takes the root of a weight, once in the Jacobian and once in the errors.
+  [[nodiscard]] TESSERA_RULE T root_of_weight(std::ptrdiff_t row) const {
+    return label_pitch == 1 ? T{1} : vsqrt(weight_of(row));
+  }
   [[nodiscard]] TESSERA_RULE T wanted(T label, int j) const {
     return width == 1 ? label : T(label == static_cast<T>(j));
   }
@@ -140,7 +151,7 @@ struct Finish {
       place += part.clock->batch * part.width;
       source = part.order[place];
     }
-    const T label = labels == nullptr ? T{} : labels[source];
+    const T label = labels == nullptr ? T{} : label_of(source);
     const T entropy = activate_column(column, label);
     if (labels == nullptr) return;
     T squares = 0;
@@ -151,7 +162,9 @@ struct Finish {
       along += (output < 0 ? error : T(j == output)) * values(j, column);
     }
     if (losses != nullptr)
-      losses[place] = weight == 0 ? T{} : loss == Loss::entropy ? entropy : squares;
+      losses[place] =
+          weight == 0 ? T{} : weight_of(source) * (loss == Loss::entropy ? entropy : squares);
+    weight *= output < 0 ? weight_of(source) : root_of_weight(source);
     for (int j = 0; deltas.data != nullptr && j < width; ++j) {
       const T y = values(j, column);
       const T by_output = output < 0 ? y - wanted(label, j) : T(j == output);
@@ -267,7 +280,8 @@ struct FillErrors {
 
   TESSERA_RULE void operator()(int /*row*/, int column) const {
     errors[column] =
-        last.values(last.output, column) - last.wanted(last.labels[column], last.output);
+        last.root_of_weight(column) *
+        (last.values(last.output, column) - last.wanted(last.label_of(column), last.output));
   }
 };
 

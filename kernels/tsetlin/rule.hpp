@@ -32,6 +32,8 @@ struct Epoch {
   // A ring of words in which each bit is set in 1/s of them. Its start is repeated after its end.
   const Word* masks = nullptr;
   std::uint32_t ring = 0;
+  // If the rows have weights, these are the ones that were drawn, some of them more than once.
+  const std::uint32_t* drawn = nullptr;
 };
 
 // What one class learns from one row.
@@ -63,8 +65,9 @@ struct Turn {
 // `targets` has each row's class, or in regression its votes.
 TESSERA_RULE Turn turn_at(const Rule& rule, const Epoch& epoch, const std::int32_t* targets,
                           std::uint32_t position) {
-  const auto row = static_cast<std::uint32_t>(epoch.order(position));
-  const auto draws = epoch.random(Purpose::feedback, epoch.number, row);
+  const auto place = static_cast<std::uint32_t>(epoch.order(position));
+  const std::uint32_t row = epoch.drawn != nullptr ? epoch.drawn[place] : place;
+  const auto draws = epoch.random(Purpose::feedback, epoch.number, place);
   const int target = targets[row];
   if (rule.classes == 1) return {{0, -1}, {{row, target, draws.v[1]}, {}}};
   const int other = static_cast<int>(below(draws.v[0], rule.classes - 1));

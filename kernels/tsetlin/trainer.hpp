@@ -33,6 +33,9 @@ class EpochDraws {
   EpochDraws(const Shape& shape, std::uint64_t seed, std::uint32_t number, std::uint32_t rows,
              double specificity);
 
+  // The epoch takes these rows, one for each that there is. The list lies on the trainer's device.
+  void take_rows(const std::uint32_t* drawn) { epoch_.drawn = drawn; }
+
   [[nodiscard]] const std::vector<Word>& masks() const { return masks_; }
   [[nodiscard]] Epoch with_masks_at(const Word* masks) const {
     Epoch epoch = epoch_;

@@ -144,7 +144,8 @@ class Call {
   }
 
   [[nodiscard]] std::string made_name() const {
-    return command_.name.starts_with("train ") ? command_.name.substr(6) + ".h5" : "paving.h5";
+    const std::size_t train = command_.name.find("train ");
+    return train != std::string::npos ? command_.name.substr(train + 6) + ".h5" : "paving.h5";
   }
 
   File made(bool holds) {

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "commands/job_file.hpp"
+#include "commands/sweep.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
@@ -55,18 +56,38 @@ Options collect(const CLI::App& app, const Command& command) {
   return options;
 }
 
-// A job file decides which flags there are, so it is read before they are parsed.
-std::vector<Command> commands_for(std::span<const char* const> arguments) {
+bool asks_for_sweep(std::string_view word) {
+  word = word.substr(0, word.find('='));
+  return word == "--vary" || word == "--folds" || word == "--group" || word == "--order-by";
+}
+
+// A job file, or the job that follows `sweep`, decides which flags there are, so it is read before
+// they are parsed. The words that name such a job are taken out.
+std::vector<Command> commands_for(std::vector<const char*>& arguments) {
   std::vector<Command> all = commands();
   if (arguments.size() < 3 ||
       std::ranges::count(job_file_commands(), arguments[1], &Command::name) == 0)
     return all;
-  const auto rest = arguments.subspan(2);
+  Command& command = *std::ranges::find(all, arguments[1], &Command::name);
+  std::string name = arguments[1];
+  for (std::size_t last = 2; last < std::min<std::size_t>(arguments.size(), 4); ++last) {
+    if (const Command* sweep = sweep_command_named(name.append(" ").append(arguments[last]))) {
+      command = *sweep;
+      command.name = arguments[1];
+      arguments.erase(arguments.begin() + 2,
+                      arguments.begin() + static_cast<std::ptrdiff_t>(last) + 1);
+      return all;
+    }
+  }
+  if (name.starts_with("sweep train"))
+    throw InputError(
+        "say what to train, as in: tessera sweep train boost DATA; see tessera train --help");
+  const auto rest = std::span(arguments).subspan(2);
   const auto file = std::ranges::find_if(rest, [&](const char* word) {
     return *word != '-' && (word == rest[0] || extension_of(word) == ".toml");
   });
   if (file != rest.end())
-    *std::ranges::find(all, arguments[1], &Command::name) = with_job_file(arguments[1], *file);
+    command = with_job_file(arguments[1], *file, std::ranges::any_of(rest, asks_for_sweep));
   return all;
 }
 
@@ -96,7 +117,8 @@ std::string usage_message(const CLI::App& app, const CLI::ParseError& error,
 
 }  // namespace
 
-Invocation parse_arguments(std::span<const char* const> arguments) {
+Invocation parse_arguments(std::span<const char* const> typed) {
+  std::vector arguments(typed.begin(), typed.end());
   Invocation invocation;
   CLI::App app(
       "Tessera trains interpretable models, and proves things about models and formulas by set "

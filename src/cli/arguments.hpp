@@ -17,6 +17,6 @@ struct Invocation {
 };
 
 // Throws InputError.
-Invocation parse_arguments(std::span<const char* const> arguments);
+Invocation parse_arguments(std::span<const char* const> typed);
 
 }  // namespace tessera::cli

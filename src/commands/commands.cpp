@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <fstream>
 #include "commands/job_file.hpp"
+#include "commands/sweep.hpp"
 #include "core/environment.hpp"
 #include "core/files.hpp"
 #include "core/json.hpp"
@@ -26,6 +27,8 @@ const std::vector<JobKind>& job_kinds() {
   return all;
 }
 
+}  // namespace
+
 Command job_command(const JobKind& kind) {
   std::vector<Option> options = kind.options;
   for (const auto& more : {options_of<CheckpointParameters>(), options_of<Resources>()})
@@ -37,8 +40,6 @@ Command job_command(const JobKind& kind) {
   };
   return {kind.help, options, run, true};
 }
-
-}  // namespace
 
 void Frontend::tell(const std::vector<std::string>& notices) const {
   if (notify) std::ranges::for_each(notices, notify);
@@ -71,7 +72,7 @@ Command plain_command(CommandHelp help, std::vector<Option> options, Runs where,
 const JobKind* kind_named(const std::string& command) {
   const auto found =
       std::ranges::find(job_kinds(), command, [](const JobKind& kind) { return kind.help.name; });
-  return found == job_kinds().end() ? nullptr : &*found;
+  return found == job_kinds().end() ? sweep_named(command) : &*found;
 }
 
 const JobKind& kind_of(const Json& record) {
@@ -119,6 +120,7 @@ const std::vector<Command>& commands() {
 const Command& command_named(const std::string& name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);
   if (found != commands().end()) return *found;
+  if (const Command* sweep = sweep_command_named(name)) return *sweep;
   throw InputError(fmt::format("there is no command {}; is it {}?", quoted_text(name),
                                quoted_text(nearest(name, names_of(commands())))));
 }

@@ -69,6 +69,10 @@ std::string output_beside(const Frontend& frontend, const std::string& input, st
 // The result of a command that only writes a file.
 Report wrote(const char* key, const char* label, const std::string& path);
 
+// `kind` must outlast it.
+Command job_command(const JobKind& kind);
+
+// The sweeps of single kinds of job are not among these, but have their names.
 const std::vector<Command>& commands();
 // Throws InputError if there is no such command.
 const Command& command_named(const std::string& name);

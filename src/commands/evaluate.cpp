@@ -3,6 +3,7 @@
 
 #include "commands/inference.hpp"
 #include "learn/metrics.hpp"
+#include "learn/validation.hpp"
 
 namespace tessera {
 namespace {
@@ -10,9 +11,15 @@ namespace {
 struct EvaluateParameters : ModelAndData {
   void declare(Declarer& d) {
     declare_files(d, "DATA", "The table to score on, with labels.");
+    d.group("Metrics");
+    d("positive", positive, "CLASS",
+      "The class, of two, that average precision and F1 are about. The default is that of the "
+      "model's decision threshold, or else the second.");
     reading.declare(d);
     resources.declare(d);
   }
+
+  std::string positive;
 };
 
 Report evaluate(const Frontend& frontend, const EvaluateParameters& given) {
@@ -24,10 +31,10 @@ Report evaluate(const Frontend& frontend, const EvaluateParameters& given) {
                      "tessera predict, or train artmap");
   inference.table.require_labels();
   datasets::Truth truth_of(inference.model->target(), inference.table);
-  Metrics metrics(inference.model->target());
-  inference.run(false, [&](const PredictedBatch& batch) {
+  Metrics metrics(*inference.model, positive_class(inference.model->target(), given.positive));
+  inference.run(metrics.takes_scores(), [&](const PredictedBatch& batch) {
     for (std::size_t row = 0; row < batch.labels.size(); ++row)
-      metrics.add(truth_of(batch.labels[row], batch.places[row]), batch.predictions.values[row]);
+      metrics.add(truth_of(batch.labels[row], batch.places[row]), batch.predictions, row);
   });
   if (!frontend.cluster.is_root()) return {};
   if (metrics.rows() == 0) throw InputError(fmt::format("no row of {} has a label", given.data));
@@ -45,7 +52,7 @@ Report evaluate(const Frontend& frontend, const EvaluateParameters& given) {
 Command evaluate_command() {
   return plain_command(
       {"evaluate",
-       "Score a model: accuracy, precision, recall and the confusion matrix, or regression errors.",
+       "Score a model: accuracy, ROC AUC, log loss and the confusion matrix, or regression errors.",
        "tessera evaluate tm.h5 test.csv"},
       Runs::on_all_ranks, evaluate);
 }

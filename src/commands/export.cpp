@@ -66,6 +66,10 @@ void write_boxes(const std::filesystem::path& paving, const std::filesystem::pat
 Report export_onnx(const Frontend& frontend, const ExportParameters& given, const Model& model) {
   const std::string output =
       output_beside(frontend, given.file, given.output, {".onnx"}, "tessera");
+  if (const auto& decision = model.target().decision)
+    frontend.tell({fmt::format(
+        "the file gives scores and no class; predict {} where its probability is at least {}",
+        quoted_text(model.target().classes[decision->positive]), decision->threshold)});
   if (const TreeEnsemble* trees = model.trees()) {
     store::write_file(output, to_onnx(*trees, given.takes_doubles));
     return report_of(Exported{output, names_of(trees->schema.features), trees->target.classes});

@@ -1,4 +1,4 @@
-// Job files: a command and its options in TOML, for `run`, `submit` and `scale`.
+// Job files: a command and its options in TOML, for `run`, `sweep`, `submit` and `scale`.
 #pragma once
 
 #include "commands/commands.hpp"
@@ -18,12 +18,14 @@ JobFileUse submit_use();
 JobFileUse scale_use();
 std::vector<Option> study_options();
 
-// Returns the three commands as they are before a file is named.
+// Returns those commands as they are before a file is named.
 std::vector<Command> job_file_commands();
 
 // One of them with the flags of the file's command, and the file's values as presets.
-// Throws InputError, with the file's line.
-Command with_job_file(const std::string& name, const std::filesystem::path& path);
+// The file's job becomes a sweep if `sweeps` says so, or if the file has a section [sweep]. Throws
+// InputError, with the file's line.
+Command with_job_file(const std::string& name, const std::filesystem::path& path,
+                      bool sweeps = false);
 
 std::string job_file_of(const Options& options);
 // The job file's path with another extension.

@@ -31,7 +31,9 @@ const kernels::Device& plain_device() {
 }
 
 prove::NamedModel named_model(const std::string& path) {
-  return {path, load_model(path, plain_device())};
+  prove::NamedModel named{path, load_model(path, plain_device())};
+  refuse_threshold(*named.model, path + ": this command");
+  return named;
 }
 
 struct InvertParameters {
@@ -197,6 +199,7 @@ prove::Event unprojected_event(const InvertParameters& given) {
     throw InputError(
         "on a classifier of one output, --where goes without --class, --fix and --range-of; "
         "fix an input as in --domain x0=1");
+  if (given.class_name) refuse_threshold(*model, "--class");
   const prove::ColumnChoice choice = columns_of(given);
   const prove::Facts facts = facts_about({model.get()}, model->schema(), choice);
   const std::optional<int> answer =

@@ -7,12 +7,16 @@
 #include "commands/study_summary.hpp"
 #include "core/files.hpp"
 #include "core/json.hpp"
+#include "core/require.hpp"
 #include "core/text.hpp"
 #include "formats/onnx/read.hpp"
 #include "formats/trees/import.hpp"
 #include "jobs/checkpoints.hpp"
 #include "jobs/record.hpp"
+#include "jobs/sweep_result.hpp"
+#include "learn/evaluate.hpp"
 #include "learn/learners.hpp"
+#include "learn/validation.hpp"
 #include "mpi/node.hpp"
 #include "prove/slice.hpp"
 #include "report/draw.hpp"
@@ -40,16 +44,23 @@ struct ReportParameters {
       "Number of rules to show for each class, or of symbols for each cluster of a clique network. "
       "0 shows all.")
         .at_least(0);
+    d("test", test, "FILE",
+      "Show the model's metrics and errors on this table, in place of those that it has kept from "
+      "training.")
+        .input();
     d("depth", depth, "N", "Number of levels of a tree to draw.");
     d("image", image, "WxH",
       "The width and height of a Hopfield network's patterns. The default is a square.");
     slice.declare(d);
+    d.context(context);
   }
 
   std::string file, output, image;
   std::size_t top = 10;
   int depth = 4;
   prove::SliceParameters slice;
+  std::string test = {};
+  InputContext context = {};
 };
 
 std::string listed(const Json& value) {
@@ -128,9 +139,41 @@ Page::Part or_reason(const Make& make) {
   }
 }
 
-void add_model(const fs::path& path, const ReportParameters& given, Page& page) {
+Page::Section test_section(Model& model, const ReportParameters& given) {
+  require(!model.is_clustering(), "--test is for a model that has learnt from labels");
+  Cluster alone;
+  datasets::Reading reading;
+  reading.borrowed_inputs = given.context.borrowed_inputs;
+  const datasets::Table table({alone}, given.test, reading, &model.schema());
+  table.require_labels();
+  require_same_axes(model, table);
+  model.name_classes({alone}, table);
+  Measured found =
+      measure_sets(alone, model, std::array{RowSet{table}}, positive_class(model.target(), ""));
+  require(found.sets[0].rows() > 0, "no row of " + given.test + " has a label");
+  Evaluation result = found.sets[0].evaluation();
+  result.confusion.reset();
+  result.unseen_labels = found.unseen_labels;
+  Page::Section section =
+      found.sets[0].diagnostics().section(model.target().classes, file_name_of(given.test));
+  section.parts.insert(section.parts.begin(), Page::Rules{result.describe()});
+  return section;
+}
+
+void add_errors(Model& model, const StoredSummary& file, const ReportParameters& given,
+                Page& page) {
+  if (!given.test.empty()) return page.sections.push_back(test_section(model, given));
+  if (file.result.is_null() || !file.result.json().contains("diagnostics")) return;
+  const auto scores = file.result.as<Scores>();
+  page.sections.push_back(scores.diagnostics.value().section(
+      model.target().classes, fmt::format("the {} rows", name_of(headline_set(scores.values)))));
+}
+
+void add_model(const fs::path& path, const StoredSummary& file, const ReportParameters& given,
+               Page& page) {
   const kernels::Device device;
   const auto model = load_model(path, device);
+  add_errors(*model, file, given, page);
   Page::Section plots{"Plots"};
   const int depth = std::min(given.depth, 1000);
   if (auto diagram = model->diagram(depth)) plots.parts.emplace_back(std::move(*diagram));
@@ -212,8 +255,10 @@ Page page_of_file(const fs::path& path, const ReportParameters& given) {
   } else {
     refuse_flags(changed_flags(given.slice), "is for a paving");
     const auto memory = open_memory(path);
-    memory ? add_memory(*memory, given, page) : add_model(path, given, page);
+    memory ? add_memory(*memory, given, page) : add_model(path, file, given, page);
   }
+  if (file.job.json().contains("sweep"))
+    page.sections.push_back(Document(file.job.json()["sweep"]).as<SweepResult>().section());
   if (!file.job.is_null()) page.sections.push_back(job_section(file.job.json()));
   return page;
 }
@@ -223,11 +268,14 @@ Page page_of_checkpoint(const fs::path& folder, const ReportParameters& given) {
   Lines facts = describe_checkpoint(folder).lines;
   std::erase_if(facts.all,
                 [](const auto& line) { return line.label == "job" || line.label == "running"; });
+  const Manifest manifest = newest_manifest(folder);
   return {folder.filename(),
           "checkpoint folder",
           {{"Result so far", {Page::Facts{facts}}},
-           {"Plots", {or_reason([&] { return gap_chart(folder); })}},
-           job_section(newest_manifest(folder).record)}};
+           manifest.result.json().contains("trials")
+               ? manifest.result.as<SweepResult>().section()
+               : Page::Section{"Plots", {or_reason([&] { return gap_chart(folder); })}},
+           job_section(manifest.record)}};
 }
 
 StudySummary read_summary(const fs::path& folder) {
@@ -292,9 +340,10 @@ std::optional<fs::path> study_at(const fs::path& path) {
 // Returns the flags that were given for parts that the page does not have.
 std::vector<std::string> idle_on(const Page& page, const ReportParameters& given) {
   const ReportParameters usual;
-  ReportParameters idle{"", "", given.image, given.top, given.depth, {}};
+  ReportParameters idle{"", "", given.image, given.top, given.depth, {}, given.test};
   for (const Page::Section& section : page.sections) {
     if (section.heading == "Patterns") idle.image = usual.image;
+    if (section.heading.starts_with("Errors")) idle.test = usual.test;
     for (const auto& part : section.parts) {
       if (std::holds_alternative<Page::Rules>(part)) idle.top = usual.top;
       if (std::holds_alternative<Diagram>(part)) idle.depth = usual.depth;

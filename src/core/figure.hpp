@@ -19,7 +19,8 @@ struct Axis {
   double upper = 1;
   bool whole = false;  // its ticks are integers
   Calendar calendar = Calendar::none;
-  bool is_logarithmic = false;  // Its ends are then exponents of ten.
+  bool is_logarithmic = false;          // Its ends are then exponents of ten.
+  std::vector<std::string> names = {};  // If there are any, they are the ticks at 0, 1, 2, ...
 };
 
 // What a region means; the report picks its colour.
@@ -47,16 +48,22 @@ struct RegionMap {
   std::vector<Rectangle> outlines;
 };
 
-// Curves over one x, in panels that each have their own y.
+// Curves in panels that each have their own y.
 struct Chart {
   struct Series {
+    // A line has a dot at each point if they are few. A guide is thin and grey.
+    enum class Style : std::uint8_t { line, curve, dots, guide };
+
     std::string name;  // for the legend, if it has one
     std::vector<std::array<double, 2>> points;
+    Style style = Style::line;
   };
   struct Panel {
     std::string label;
     std::vector<Series> series;
     bool is_logarithmic = false;  // Its values of y are then exponents of ten.
+    // It replaces the chart's label of x, and says how to mark it. Its ends are not used.
+    std::optional<Axis> x = {};
   };
 
   std::string title;

@@ -6,6 +6,40 @@
 
 namespace tessera {
 
+BatchPredictions Model::predict(const datasets::Batch& batch, bool with_scores) {
+  const std::optional<datasets::Decision>& decision = target().decision;
+  BatchPredictions predictions = infer(batch, with_scores || decision);
+  if (decision) apply_decision(*decision, score_kind(), predictions);
+  if (!with_scores) predictions.scores.clear();
+  return predictions;
+}
+
+// Probabilities whose sum is 1 but for rounding stay as they are, and so keep their ties.
+double ranking_score(ScoreKind kind, std::span<const double> scores, int number) {
+  if (kind != ScoreKind::probability)
+    return scores.size() == 2 ? scores[number] - scores[1 - number] : scores[number];
+  const double total = std::accumulate(scores.begin(), scores.end(), 0.0);
+  return std::abs(total - 1) < 1e-6 || total == 0 ? scores[number] : scores[number] / total;
+}
+
+void apply_decision(const datasets::Decision& decision, ScoreKind kind,
+                    BatchPredictions& predictions) {
+  for (std::size_t row = 0; row < predictions.values.size(); ++row) {
+    const double score =
+        ranking_score(kind, std::span(predictions.scores).subspan(2 * row, 2), decision.positive);
+    predictions.values[row] =
+        score >= decision.threshold ? decision.positive : 1 - decision.positive;
+  }
+}
+
+void refuse_threshold(const Model& model, const std::string& question) {
+  if (!model.target().decision) return;
+  throw InputError(question +
+                   " is about the class with the highest score, but this model predicts by a "
+                   "decision threshold; ask about its scores, as with --where, or train it without "
+                   "--decision-threshold");
+}
+
 void require_same_axes(const Model& model, const datasets::Table& table) {
   std::vector<std::int64_t> wanted = model.input_shape(), given = table.layout().row_shape;
   for (auto* shape : {&wanted, &given})

@@ -52,7 +52,11 @@ class Model {
   [[nodiscard]] virtual datasets::Table::Values takes() const {
     return datasets::Table::Values::copied;
   }
-  virtual BatchPredictions predict(const datasets::Batch& batch, bool with_scores) = 0;
+  // It applies the target's decision threshold, if that has one.
+  BatchPredictions predict(const datasets::Batch& batch, bool with_scores);
+  // The objective of one prediction, if the model is a regressor with another than squared error.
+  using LossOf = std::function<double(double truth, double prediction)>;
+  [[nodiscard]] virtual LossOf own_loss() const { return nullptr; }
   // Collective. Notices about the rows of `table` that the ranks have predicted.
   virtual std::vector<std::string> notices(Cluster& /*cluster*/, const datasets::Table& /*table*/) {
     return {};
@@ -87,7 +91,20 @@ class Model {
   [[nodiscard]] virtual std::optional<Chart> learning_curve() const { return std::nullopt; }
   [[nodiscard]] virtual std::optional<Diagram> diagram(int /*depth*/) const { return std::nullopt; }
   [[nodiscard]] virtual std::optional<Gallery> gallery() const { return std::nullopt; }
+
+ protected:
+  // Each row gets the class with the highest score.
+  virtual BatchPredictions infer(const datasets::Batch& batch, bool with_scores) = 0;
 };
+
+// The score by which rows are ranked for one class: its share of the probabilities, or else its own
+// score, less the other's if there are two.
+double ranking_score(ScoreKind kind, std::span<const double> scores, int number);
+// Gives each row the class that the threshold chooses from its two scores.
+void apply_decision(const datasets::Decision& decision, ScoreKind kind,
+                    BatchPredictions& predictions);
+// Throws InputError if the model has a decision threshold, which `question` cannot take account of.
+void refuse_threshold(const Model& model, const std::string& question);
 
 // Throws InputError if the table's rows have the axes of the model's input in another order.
 void require_same_axes(const Model& model, const datasets::Table& table);

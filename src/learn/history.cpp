@@ -1,7 +1,7 @@
 #include "learn/history.hpp"
 
 #include <algorithm>
-#include "core/require.hpp"
+#include "core/text.hpp"
 
 namespace tessera {
 namespace {
@@ -24,6 +24,14 @@ void History::fields(Archive& a) {
   a.elements(epochs, [&](Archive& own, Epoch& epoch) {
     own.derived("epoch", ++number).optional("specificity", epoch.specificity);
     own.optional("loss", epoch.loss).optional("validation_loss", epoch.validation_loss);
+    own.optional("holdout_loss", epoch.holdout_loss).optional("test_loss", epoch.test_loss);
+    for (auto i = static_cast<std::size_t>(Metric::balanced_accuracy);
+         i < static_cast<std::size_t>(Metric::loss); ++i) {
+      const std::string key = std::string("validation_") + metric_names.at(i);
+      if (own.has(key)) epoch.monitored = {static_cast<Metric>(i), 0};
+      if (epoch.monitored && epoch.monitored->first == static_cast<Metric>(i))
+        own(key, epoch.monitored->second);
+    }
     if (own.has("rmse")) metric = Metric::rmse;
     if (const auto headline = epoch.scores[headline_set(epoch.scores)])
       own.derived(name_of(metric), headline);
@@ -55,26 +63,33 @@ Chart::Panel History::loss_panel(std::string label) const {
   Chart::Panel panel{std::move(label), {}};
   add_curve(*this, "training", &Epoch::loss, panel);
   add_curve(*this, "validation", &Epoch::validation_loss, panel);
+  add_curve(*this, "holdout", &Epoch::holdout_loss, panel);
+  add_curve(*this, "test", &Epoch::test_loss, panel);
   return panel;
 }
 
-void EarlyStopping::declare(Declarer& d, const char* patience_help) {
-  d.group("Early stopping");
-  d("patience", patience, "N", patience_help);
-  d("validation", validation, "SHARE",
-    "Fraction of the training rows that is set aside to compute the validation loss. The default "
-    "is 0.15 with early stopping, and otherwise 0.")
-      .fraction();
+std::vector<Chart::Panel> History::with_monitored(std::vector<Chart::Panel> panels) const {
+  if (const auto last = epochs.empty() ? std::nullopt : epochs.back().monitored) {
+    Chart::Panel& panel =
+        panels.emplace_back(Chart::Panel{replaced(name_of(last->first), "_", " "), {}});
+    const auto value_in = [&](const Epoch& epoch) { return on_validation(epoch, last->first); };
+    add_curve(*this, "validation", value_in, panel);
+  }
+  std::erase_if(panels, [](const Chart::Panel& panel) { return panel.series.empty(); });
+  return panels;
 }
 
-void EarlyStopping::check() const {
-  require(!patience || fraction() > 0, "--patience needs a --validation share above 0");
+std::optional<double> History::on_validation(const Epoch& epoch, Metric wanted) const {
+  if (wanted == metric) return epoch.scores[Set::validation];
+  return epoch.monitored && epoch.monitored->first == wanted
+             ? std::optional(epoch.monitored->second)
+             : std::nullopt;
 }
 
-std::size_t EarlyStopping::kept_epochs(const History& history) const {
-  if (!patience || history.epochs.empty()) return history.size();
-  return std::ranges::min_element(history.epochs, {}, &Epoch::validation_loss) -
-         history.epochs.begin() + 1;
+void History::note_validation(Epoch& epoch, Metric watched, const Measures& measures) const {
+  if (!epoch.scores[Set::validation]) epoch.scores[Set::validation] = measures[metric];
+  if (const auto value = measures[watched]; value && watched != metric)
+    epoch.monitored = {watched, *value};
 }
 
 }  // namespace tessera

@@ -18,11 +18,7 @@ class ModelWriter {
   // Whether the user asked for a file.
   [[nodiscard]] bool is_wanted() const { return !path_.empty(); }
   // `body` adds the model itself. Only the root writes, and only if a file is wanted.
-  void write(store::Format format, const Document& result, const Body& body) const {
-    write_at(path_, format, result, body);
-  }
-  void write_at(const std::string& path, store::Format format, const Document& result,
-                const Body& body) const;
+  void write(store::Format format, const Document& result, const Body& body) const;
 
  private:
   const Context& context_;

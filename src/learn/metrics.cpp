@@ -9,6 +9,20 @@ namespace tessera {
 namespace {
 
 constexpr std::size_t max_printed_classes = 30, max_confusion_classes = 2000;
+constexpr std::size_t max_drawn_classes = 6;
+constexpr std::uint64_t max_ranked_scores = std::uint64_t{1} << 28U;
+// As in scikit-learn, a probability of 0 costs no more than this one does.
+constexpr double min_probability = std::numeric_limits<double>::epsilon();
+
+// The mean of those that exist.
+template <class ValueOf>
+std::optional<double> macro_mean(std::size_t count, const ValueOf& value_of) {
+  double sum = 0, terms = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (const std::optional<double> value = value_of(i)) sum += *value, ++terms;
+  }
+  return terms > 0 ? std::optional(sum / terms) : std::nullopt;
+}
 
 std::optional<double> share_of(std::uint64_t part, std::uint64_t all) {
   return all == 0 ? std::nullopt
@@ -40,12 +54,67 @@ void describe_confusion(const Evaluation& result, Lines& lines) {
 
 }  // namespace
 
+Metrics::Metrics(const datasets::Target& target, std::optional<ScoreKind> kind, int positive)
+    : target_(target),
+      kind_(target.is_regression() ? std::nullopt : kind),
+      positive_(positive),
+      rankings_(!kind_                       ? 0
+                : target.classes.size() == 2 ? 1
+                                             : target.classes.size()),
+      rows_of_(target.classes.size()),
+      given_(rows_of_),
+      right_(rows_of_) {}
+
+Metrics::Metrics(const Model& model, int positive)
+    : Metrics(model.target(),
+              model.scores_each_class() ? std::optional(model.score_kind()) : std::nullopt,
+              positive) {
+  own_loss_ = model.own_loss();
+}
+
+void Metrics::add(double truth, const BatchPredictions& predictions, std::size_t row) {
+  add(truth, predictions.values[row]);
+  const std::size_t width = rows_of_.size();
+  if (kind_ && !std::isnan(truth))
+    add_scores(static_cast<int>(truth), std::span(predictions.scores).subspan(row * width, width));
+}
+
+// A row of a class that the model lacks is a negative for all of its own.
+void Metrics::add_scores(int truth, std::span<const double> scores) {
+  const ScoreKind kind = kind_.value_or(ScoreKind::output);
+  if (sums.rows * rankings_.size() > max_ranked_scores) rankings_.clear();
+  is_sorted_ = false;
+  std::vector<double> shares;
+  if (kind == ScoreKind::probability && ranking_score(kind, scores, 0) != scores[0]) {
+    for (int number = 0; number < std::ssize(scores); ++number)
+      shares.push_back(ranking_score(kind, scores, number));
+    scores = shares;
+  }
+  for (std::size_t i = 0; i < rankings_.size(); ++i) {
+    const int number = class_of_ranking(i);
+    rankings_[i].add(
+        kind == ScoreKind::probability ? scores[number] : ranking_score(kind, scores, number),
+        truth == number);
+  }
+  if (kind != ScoreKind::probability) return;
+  loss_.add(
+      -std::log(std::clamp(truth < 0 ? 0 : scores[truth], min_probability, 1 - min_probability)));
+  const auto shown =
+      scores.size() == 2 ? positive_ : std::ranges::max_element(scores) - scores.begin();
+  if (!(scores[shown] >= 0 && scores[shown] <= 1)) return;
+  BinSums& bin =
+      bins_.at(std::min(static_cast<std::size_t>(scores[shown] * static_cast<double>(bins_.size())),
+                        bins_.size() - 1));
+  bin = {bin.predicted + scores[shown], bin.observed + (truth == shown ? 1 : 0), bin.rows + 1};
+}
+
 void Metrics::add(double truth, double prediction) {
   if (std::isnan(truth)) return;
   ++sums.rows;
   if (target_.is_regression()) {
     sums.squared_error += (prediction - truth) * (prediction - truth);
     absolute_error_ += std::abs(prediction - truth);
+    if (own_loss_) loss_.add(own_loss_(truth, prediction));
     const double offset = truth - mean_;
     mean_ += offset / static_cast<double>(sums.rows);
     spread_ += offset * (truth - mean_);
@@ -75,44 +144,118 @@ double Metrics::baseline() const {
   return static_cast<double>(std::ranges::max(rows_of_)) / static_cast<double>(sums.rows);
 }
 
-Evaluation Metrics::evaluation() const {
-  Evaluation result{rows(), score()};
+void Metrics::sort_scores() {
+  if (!std::exchange(is_sorted_, true)) std::ranges::for_each(rankings_, &Ranking::sort);
+}
+
+const Ranking* Metrics::ranking() {
+  sort_scores();
+  return rankings_.size() == 1 ? rankings_.data() : nullptr;
+}
+
+Measures Metrics::measures() {
+  using enum Metric;
+  Measures found{};
+  const auto count = static_cast<double>(rows());
+  found[metric_of(target_)] = score();
   if (target_.is_regression()) {
-    result.mae = absolute_error_ / static_cast<double>(rows());
-    if (spread_ > 0) result.r2 = 1 - sums.squared_error / spread_;
-    return result;
+    found[mae] = absolute_error_ / count;
+    if (spread_ > 0) found[r2] = 1 - sums.squared_error / spread_;
+    if (own_loss_) found[loss] = loss_.value() / count;
+    return found;
   }
+  const std::size_t classes = rows_of_.size();
+  found[balanced_accuracy] =
+      macro_mean(classes, [&](std::size_t i) { return share_of(right_[i], rows_of_[i]); });
+  const auto f1_of = [&](std::size_t i) {
+    return share_of(2 * right_[i], rows_of_[i] + given_[i]);
+  };
+  found[f1] = classes == 2 ? f1_of(positive_).value_or(0) : macro_mean(classes, f1_of);
+  if (kind_ == ScoreKind::probability) found[log_loss] = loss_.value() / count;
+  sort_scores();
+  for (const auto& [metric, member] :
+       {std::pair{auc, &Ranking::auc}, {average_precision, &Ranking::average_precision}})
+    found[metric] = macro_mean(rankings_.size(), [&, own = member](std::size_t i) {
+      return rankings_[i].has_both() ? std::optional((rankings_[i].*own)()) : std::nullopt;
+    });
+  return found;
+}
+
+std::vector<std::vector<std::uint64_t>> Metrics::confusion() const {
+  std::vector matrix(right_.size(), std::vector<std::uint64_t>(right_.size()));
+  for (std::size_t i = 0; i < right_.size(); ++i) matrix[i][i] = right_[i];
+  for (const auto& [cell, count] : confused_) matrix[cell.first][cell.second] = count;
+  return matrix;
+}
+
+// Of many classes, the curves show those that are ranked worst.
+Diagnostics Metrics::diagnostics() {
+  Diagnostics found;
+  if (rows_of_.size() <= max_printed_classes) found.confusion = confusion();
+  sort_scores();
+  std::vector<std::pair<double, std::size_t>> areas;
+  for (std::size_t i = 0; i < rankings_.size(); ++i) {
+    if (rankings_[i].has_both()) areas.emplace_back(rankings_[i].auc(), i);
+  }
+  std::ranges::sort(areas);
+  areas.resize(std::min(areas.size(), max_drawn_classes));
+  for (const auto& [area, i] : areas)
+    found.roc.push_back(
+        {target_.classes[class_of_ranking(i)], rankings_[i].roc(areas.size() == 1 ? 60 : 30)});
+  for (const BinSums& bin : bins_) {
+    if (const auto observed = share_of(bin.observed, bin.rows))
+      found.calibration.push_back(
+          {bin.predicted / static_cast<double>(bin.rows), *observed, bin.rows});
+  }
+  return found;
+}
+
+Evaluation Metrics::evaluation() {
+  Evaluation result{rows(), measures()};
+  if (target_.is_regression()) return result;
   result.baseline = baseline();
   const std::size_t classes = rows_of_.size();
+  if (classes == 2) result.positive = target_.classes[positive_];
+  if (target_.decision) result.threshold = target_.decision->threshold;
   for (std::size_t i = 0; i < classes; ++i)
     result.classes.push_back({target_.classes[i], share_of(right_[i], given_[i]),
                               share_of(right_[i], rows_of_[i]), rows_of_[i], given_[i]});
-  if (classes > max_confusion_classes) return result;
-  auto& matrix = result.confusion.emplace(classes, std::vector<std::uint64_t>(classes));
-  for (std::size_t i = 0; i < classes; ++i) matrix[i][i] = right_[i];
-  for (const auto& [cell, count] : confused_) matrix[cell.first][cell.second] = count;
+  if (classes <= max_confusion_classes) result.confusion = confusion();
   return result;
 }
 
+// A metric that does not apply to the model or to these rows is null.
 void Evaluation::fields(Archive& a) {
+  using enum Metric;
   a("rows", rows);
-  if (classes.empty()) {
-    a("rmse", score)("mae", mae)("r2", r2);
-  } else {
-    a("accuracy", score)("baseline", baseline)("classes", classes)("confusion", confusion);
-  }
+  for (const Metric metric : classes.empty() ? std::vector{rmse, mae, r2}
+                                             : std::vector{accuracy, balanced_accuracy, auc,
+                                                           average_precision, log_loss, f1})
+    a(name_of(metric), measures[metric]);
+  a.optional(name_of(loss), measures[loss]);
+  a.optional("positive", positive).optional("decision_threshold", threshold);
+  if (!classes.empty()) a("baseline", baseline)("classes", classes)("confusion", confusion);
   a("unseen_labels", unseen_labels)("left_out", left_out);
 }
 
 Lines Evaluation::describe() const {
-  const Metric metric = classes.empty() ? Metric::rmse : Metric::accuracy;
+  using enum Metric;
+  const Metric headline = classes.empty() ? rmse : accuracy;
   Lines lines;
-  lines.say(name_of(metric), fmt::format("{} on {}{}", format_score(metric, score),
-                                         counted(rows, "row"), baseline_text(baseline)));
+  lines.say(name_of(headline),
+            fmt::format("{} on {}{}", format_score(headline, measures[headline].value_or(0)),
+                        counted(rows, "row"), baseline_text(baseline)));
   if (classes.empty()) {
-    lines.say("mae", format_score(metric, mae));
-    if (r2) lines.say("r2", fmt::format("{:.4f}", *r2));
+    for (const Metric metric : {mae, r2, loss}) {
+      if (const auto value = measures[metric])
+        lines.say(name_of(metric), format_score(metric, *value));
+    }
   } else {
+    lines.say("metrics", measures.text());
+    if (!positive.empty())
+      lines.say(
+          "positive",
+          positive + (threshold ? fmt::format(", by a threshold of {:.4g}", *threshold) : ""));
     lines.say("class", fmt::format("{:>9}  {:>9}  {:>9}", "precision", "recall", "rows"));
     for (const Class& one : classes)
       lines.item(one.name, fmt::format("{:>9}  {:>9}  {:>9}", percent(one.precision),

@@ -2,7 +2,9 @@
 // deterministic.
 #pragma once
 
-#include "datasets/target.hpp"
+#include "core/exact_sum.hpp"
+#include "ir/model.hpp"
+#include "learn/ranking.hpp"
 #include "learn/scores.hpp"
 
 namespace tessera {
@@ -26,9 +28,10 @@ struct Evaluation {
   [[nodiscard]] Lines describe() const;
 
   std::uint64_t rows = 0;
-  double score = 0;
-  std::optional<double> baseline = {}, r2 = {};
-  double mae = 0;
+  Measures measures = {};
+  std::optional<double> baseline = {};
+  std::string positive = {};  // Only one of two classes is called so.
+  std::optional<double> threshold = {};
   std::vector<Class> classes = {};  // There are none in regression.
   // By true and then by predicted class. There is none for very many classes.
   std::optional<std::vector<std::vector<std::uint64_t>>> confusion = {};
@@ -45,22 +48,55 @@ class Metrics {
     double squared_error = 0;
   };
 
-  explicit Metrics(const datasets::Target& target)
-      : target_(target), rows_of_(target.classes.size()), given_(rows_of_), right_(rows_of_) {}
+  // Without the kind of the scores, it leaves out the metrics that need those. `target` must
+  // outlast it, and `positive` counts only with two classes.
+  explicit Metrics(const datasets::Target& target, std::optional<ScoreKind> kind = {},
+                   int positive = 1);
+  Metrics(const Model& model, int positive);
+
+  [[nodiscard]] bool takes_scores() const { return kind_.has_value(); }
+  // Whether the last bits of the result depend on the order of the rows.
+  [[nodiscard]] bool sums_in_order() const { return target_.is_regression(); }
 
   // `truth` is as datasets::Truth gives it.
   void add(double truth, double prediction);
+  void add(double truth, const BatchPredictions& predictions, std::size_t row);
 
   [[nodiscard]] std::uint64_t rows() const { return sums.rows; }
   [[nodiscard]] double score() const;
   // The accuracy of always predicting the commonest class among these rows, or 0 in regression.
   [[nodiscard]] double baseline() const;
-  [[nodiscard]] Evaluation evaluation() const;
+  // These sort the scores. With more than two classes, each counts against the rest, and a metric
+  // is the mean over those that have rows.
+  Measures measures();
+  Diagnostics diagnostics();
+  Evaluation evaluation();
+  // The positive class's ranking, or null if the scores were not kept.
+  const Ranking* ranking();
 
   ScoreSums sums;
 
  private:
+  struct BinSums {
+    double predicted = 0;
+    std::uint64_t observed = 0, rows = 0;
+  };
+
+  void add_scores(int truth, std::span<const double> scores);
+  void sort_scores();
+  [[nodiscard]] int class_of_ranking(std::size_t i) const {
+    return rankings_.size() == 1 ? positive_ : static_cast<int>(i);
+  }
+  [[nodiscard]] std::vector<std::vector<std::uint64_t>> confusion() const;
+
   const datasets::Target& target_;
+  std::optional<ScoreKind> kind_;
+  int positive_;
+  Model::LossOf own_loss_;
+  std::vector<Ranking> rankings_;  // They are given up if they would take too much memory.
+  bool is_sorted_ = false;
+  ExactSum loss_;
+  std::array<BinSums, 10> bins_{};
   std::vector<std::uint64_t> rows_of_, given_, right_;  // For each class.
   std::map<std::pair<int, int>, std::uint64_t> confused_;
   double absolute_error_ = 0;

@@ -51,6 +51,14 @@ void TrainParameters::declare_task(Declarer& d) {
       .kept_by_model();
 }
 
+void TrainParameters::declare_weights(Declarer& d) {
+  d.group("Columns");
+  d("weights", reading.weights, "COLUMN", "The column that holds each row's sample weight.");
+  d("class-weights", class_weights, "balanced|NAME=W,...",
+    "Weight the rows by their class: in inverse proportion to the classes' sizes, or as listed, "
+    "with 1 for a class that is not.");
+}
+
 void TrainParameters::declare_seed(Declarer& d, const char* help) {
   d("seed", seed, "N", help).at_least(0);
 }
@@ -76,6 +84,10 @@ void TrainParameters::declare_reading(Declarer& d) {
 void TrainParameters::check() const {
   require(test_labels.empty() || !test.empty(), "--test-labels needs --test FILE");
   require(reading.labels_file.empty() || paths().size() == 1, "--labels is for one file of images");
+  validation.check();
+  require(!reads_pipe() || validation.fraction() == 0,
+          "a pipe is read only once, so no validation rows can be set aside from it; use "
+          "--validation-file, or save it to a file");
 }
 
 void TrainParameters::enlarge(int factor) {
@@ -86,7 +98,8 @@ void TrainParameters::enlarge(int factor) {
 
 std::vector<std::string> TrainParameters::input_files() const {
   std::vector<std::string> files = paths();
-  files.insert(files.end(), {start_model, test, test_labels, reading.labels_file});
+  files.insert(files.end(), {start_model, test, test_labels, reading.labels_file, validation.file,
+                             validation.labels_file});
   std::erase(files, "");
   return files;
 }

@@ -2,8 +2,10 @@
 // parts that it takes.
 #pragma once
 
+#include "core/files.hpp"
 #include "datasets/reading.hpp"
-#include "datasets/target.hpp"
+#include "learn/team_tables.hpp"
+#include "learn/validation.hpp"
 
 namespace tessera {
 
@@ -16,6 +18,7 @@ struct TrainParameters {
   // Declares the rows that the model is scored on.
   void declare_evaluation(Declarer& d);
   void declare_task(Declarer& d);
+  void declare_weights(Declarer& d);
   void declare_seed(Declarer& d, const char* help);
   void declare_start_model(Declarer& d, const char* help);
   void declare_batch_rows(Declarer& d, const char* help);
@@ -31,6 +34,9 @@ struct TrainParameters {
     return one_file.empty() ? data : std::vector{one_file};
   }
   [[nodiscard]] std::vector<std::string> input_files() const;
+  [[nodiscard]] bool is_weighted() const {
+    return !reading.weights.empty() || !class_weights.empty();
+  }
   [[nodiscard]] bool reads_pipe() const;
   [[nodiscard]] datasets::Reading table_reading() const;
 
@@ -41,7 +47,13 @@ struct TrainParameters {
   std::optional<datasets::Task> task;
   std::optional<std::uint64_t> seed = 1;
   std::optional<std::size_t> batch_rows;
+  std::string class_weights;
+  Validation validation;
   datasets::Reading reading;
+
+  std::optional<TrialRows> trial;
+  // It stands for the pipe that the job was given, which several trials must each read.
+  std::shared_ptr<const MemoryFile> copy_of_pipe;
 };
 
 }  // namespace tessera

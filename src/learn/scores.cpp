@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <utility>
 #include "core/text.hpp"
+#include "learn/metrics.hpp"
 
 namespace tessera {
 
@@ -12,11 +13,6 @@ Set headline_set(const SetValues& values) {
     if (values[set]) return set;
   }
   return training;
-}
-
-std::string format_score(Metric metric, double score) {
-  return metric == Metric::accuracy ? fmt::format("{:.2f}%", 100 * score)
-                                    : fmt::format("{:.6g}", score);
 }
 
 std::string baseline_text(std::optional<double> baseline) {
@@ -42,11 +38,24 @@ void Scores::score_fields(Archive& a) {
   if (headline_baseline()) a.derived("baseline", headline_baseline());
   set_fields(a, "baseline", baselines);
   set_fields(a, "loss", losses);
-  a("unseen_labels", unseen_labels);
+  a("unseen_labels", unseen_labels).optional("decision_threshold", threshold);
+  for (std::size_t i = 0; i < metric_names.size(); ++i) {
+    const std::optional<double> value = measures[headline_set(values)].at(i);
+    if (value && static_cast<Metric>(i) != metric && static_cast<Metric>(i) != Metric::loss)
+      a.derived(metric_names.at(i), value);
+  }
+  if (a.reads() ? !a.has("metrics") : std::ranges::none_of(measures, &Measures::operator bool))
+    return;
+  Archive all = a.at("metrics");
+  for (std::size_t set = 0; set < set_names.size(); ++set) {
+    if (a.reads() ? all.has(set_names.at(set)) : static_cast<bool>(measures.at(set)))
+      all(set_names.at(set), measures.at(set));
+  }
 }
 
 void Scores::fields(Archive& a) {
   score_fields(a);
+  a.optional("diagnostics", diagnostics);
   Archive counts = a.at("rows");
   for (std::size_t set = 0; set < set_names.size(); ++set)
     counts.optional(set_names.at(set), rows.at(set));
@@ -62,7 +71,26 @@ void Scores::describe(Lines& lines) const {
                           counted(rows[set].value_or(0), replaced(name_of(set), "_", "-") + " row"),
                           baseline_text(baselines[set])));
   }
+  if (const Set set = headline_set(values); measures[set])
+    lines.say("metrics", fmt::format("{} on the {} rows", measures[set].text(), name_of(set)));
+  if (threshold)
+    lines.say("threshold", fmt::format("{:.4g}, from which on it predicts {}", threshold->value,
+                                       threshold->positive));
   describe_unseen(unseen_labels, lines);
+}
+
+void Scores::take(Set set, Metrics& metrics) {
+  if (!values[set]) this->set(set, metrics.score(), metrics.rows(), metrics.baseline());
+  if (set == Set::training || set == Set::tuning) return;
+  measures[set] = metrics.measures();
+  if (metric == Metric::accuracy && set == headline_set(values))
+    diagnostics = metrics.diagnostics();
+}
+
+void Scores::note_decision(const datasets::Target& target) {
+  if (!target.decision) return;
+  threshold = {target.classes[target.decision->positive], target.decision->threshold};
+  values = baselines = {};
 }
 
 void Scores::set(Set set, double score, std::uint64_t row_count, double baseline) {

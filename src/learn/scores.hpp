@@ -3,12 +3,12 @@
 
 #include "core/document.hpp"
 #include "core/lines.hpp"
-#include "datasets/table.hpp"
+#include "datasets/partition.hpp"
+#include "datasets/target.hpp"
+#include "learn/metric.hpp"
 
 namespace tessera {
 
-// The first three are a datasets::Part too. Tuning rows steer a search, and validation rows decide
-// early stopping.
 enum class Set : std::uint8_t { training, holdout, tuning, test, validation, out_of_bag };
 inline constexpr std::array set_names{"training", "holdout",    "tuning",
                                       "test",     "validation", "out_of_bag"};
@@ -25,11 +25,6 @@ inline const char* name_of(Set set) { return set_names.at(static_cast<std::size_
 // The set that stands for a result: of those with a value, the one that is furthest from training.
 Set headline_set(const SetValues& values);
 
-// Classifiers are scored by accuracy, and regressors by the root mean square error.
-enum class Metric : std::uint8_t { accuracy, rmse };
-
-inline const char* name_of(Metric metric) { return metric == Metric::rmse ? "rmse" : "accuracy"; }
-std::string format_score(Metric metric, double score);
 // Returns words such as " (majority class 62.50%)", or nothing.
 std::string baseline_text(std::optional<double> baseline);
 
@@ -40,14 +35,26 @@ void set_fields(Archive& a, const std::string& suffix, SetValues& values);
 using UnseenLabels = std::map<std::string, std::uint64_t>;
 void describe_unseen(const UnseenLabels& labels, Lines& lines);
 
+class Metrics;
+
 struct Scores {
+  struct Threshold {
+    void fields(Archive& a) { a("positive", positive)("value", value); }
+    std::string positive;
+    double value = 0;
+  };
+
   void fields(Archive& a);
-  // All keys but `rows`.
+  // All keys but `rows` and `diagnostics`.
   void score_fields(Archive& a);
   void describe(Lines& lines) const;
 
   // The baseline is the accuracy of always predicting the commonest class. Regression has none.
   void set(Set set, double score, std::uint64_t row_count, double baseline);
+  // Takes all that was measured on a set. Its score stays if the learner has given one already.
+  void take(Set set, Metrics& metrics);
+  // Notes the target's threshold, if it has one, and then forgets the scores that were had without.
+  void note_decision(const datasets::Target& target);
   [[nodiscard]] std::optional<double> headline() const { return values[headline_set(values)]; }
   [[nodiscard]] std::optional<double> headline_baseline() const {
     return baselines[headline_set(baselines)];
@@ -57,6 +64,9 @@ struct Scores {
   SetValues values{}, baselines{}, losses{};
   PerSet<std::optional<std::uint64_t>> rows{};
   UnseenLabels unseen_labels = {};
+  PerSet<Measures> measures{};                  // Only sets that were not learnt from have them.
+  std::optional<Diagnostics> diagnostics = {};  // They are of the headline set.
+  std::optional<Threshold> threshold = {};
 };
 
 // The columns and the rows that were not used.

@@ -55,10 +55,9 @@ class TrainJob final : public Job {
 
 }  // namespace
 
-void ModelWriter::write_at(const std::string& path, store::Format format, const Document& result,
-                           const Body& body) const {
+void ModelWriter::write(store::Format format, const Document& result, const Body& body) const {
   if (!is_wanted() || !context_.cluster().is_root()) return;
-  store::Writer file(path, format, context_.device().threads);
+  store::Writer file(path_, format, context_.device().threads);
   file.record("job", record_);
   file.record("result", result);
   body(file);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include "core/require.hpp"
-#include "learn/metrics.hpp"
 #include "learn/predict.hpp"
 #include "store/damage.hpp"
 #include "store/file.hpp"
@@ -18,14 +17,19 @@ TrainingData::TrainingData(Context& context, const TrainParameters& parameters, 
   const std::vector<std::string> paths = parameters.paths();
   if (plan.batch_rows > 0 && parameters.reads_pipe()) {
     require(paths.size() == 1, "a pipe must be the only training data");
-    pipe_ = std::make_unique<datasets::Pipe>(readers_, paths[0], parameters.table_reading(),
-                                             plan.batch_rows);
+    pipe_ = std::make_unique<datasets::Pipe>(
+        readers_, parameters.copy_of_pipe ? parameters.copy_of_pipe->path() : paths[0],
+        parameters.table_reading(), plan.batch_rows);
     table_ = pipe_->next(plan.known);
+  } else if (parameters.trial) {
+    table_ = parameters.trial->tables->open(context, parameters, plan.known);
   } else {
     table_ =
-        std::make_unique<datasets::Table>(readers_, paths, parameters.table_reading(), plan.known);
+        std::make_shared<datasets::Table>(readers_, paths, parameters.table_reading(), plan.known);
   }
   if (needs_labels_) table_->require_labels();
+  if (const std::optional<TrialRows>& trial = parameters.trial; trial && trial->folding)
+    fold_ = trial->tables->fold(context, parameters, *trial->folding, trial->fold);
   left_out_ = table_->left_out();
   identifiers_ = (plan.known != nullptr ? *plan.known : table_->schema()).identifiers;
   split(0, parameters.seed.value_or(1));
@@ -63,7 +67,13 @@ void TrainingData::check_holdout() {
 }
 
 void TrainingData::split(double fraction, std::uint64_t seed) {
-  partition_ = {seed, table_->rows(), parameters_.holdout.value_or(0), fraction};
+  const double holdout = fold_ ? 0 : parameters_.holdout.value_or(0);
+  partition_ = {
+      seed, table_->rows(), {holdout, parameters_.validation.fraction(), fraction}, fold_};
+}
+
+void TrainingData::free_cache() {
+  if (!parameters_.trial && partition_.is_all_training()) table_->forget();
 }
 
 datasets::Profile TrainingData::profile(datasets::Samples samples,
@@ -80,64 +90,119 @@ datasets::Target TrainingData::fit_target(const datasets::Profile& profile,
 }
 
 // The label is found as the training file had it, by its name or its place.
-void TrainingData::open_tests(const datasets::Schema& training) {
-  if (parameters_.test.empty()) return;
+std::shared_ptr<datasets::Table> TrainingData::open_table(const std::string& path,
+                                                          const std::string& labels_file,
+                                                          const datasets::Schema& training) {
+  if (path.empty()) return nullptr;
   datasets::Reading reading = parameters_.table_reading();
   reading.label.clear();
   reading.weights.clear();
-  reading.labels_file = parameters_.test_labels;
-  tests_ = std::make_unique<datasets::Table>(datasets::readers_of(context_), parameters_.test,
-                                             reading, &training);
-  tests_->require_labels();
+  reading.labels_file = labels_file;
+  auto table =
+      std::make_shared<datasets::Table>(datasets::readers_of(context_), path, reading, &training);
+  table->require_labels();
   // Opening a binary file does not read all of it, and damage should show before the training.
-  if (tests_->layout().is_typed && !tests_->layout().is_in_memory)
-    tests_->read_own_together(
+  if (table->layout().is_typed && !table->layout().is_in_memory)
+    table->read_own_together(
         context_.device().threads, [](const datasets::Batch&, int) {},
         datasets::Table::Values::borrowed);
-  tell(tests_->notices());
+  tell(table->notices());
+  return table;
 }
 
-void TrainingData::score(Model& model, const datasets::Table& table,
-                         const datasets::Partition& partition, const std::vector<Set>& sets,
-                         Scores& scores) {
-  Cluster& cluster = context_.cluster();
-  const auto part_of = [](Set set) {
-    return set == Set::test         ? datasets::Part::training
-           : set == Set::validation ? datasets::Part::tuning
-                                    : static_cast<datasets::Part>(set);
-  };
-  datasets::Truth truth_of(model.target(), table);
-  std::vector metrics(sets.size(), Metrics(model.target()));
-  std::uint64_t row = 0;
-  predict_table(cluster, model, table, false, [&](const PredictedBatch& batch) {
-    for (std::size_t i = 0; i < batch.labels.size(); ++i) {
-      const datasets::Part part = partition(row++);
-      for (std::size_t k = 0; k < sets.size(); ++k) {
-        if (part_of(sets[k]) == part)
-          metrics[k].add(truth_of(batch.labels[i], batch.places[i]), batch.predictions.values[i]);
-      }
+void TrainingData::open_other_tables(const datasets::Schema& training,
+                                     const datasets::Target& target) {
+  const Validation& validation = parameters_.validation;
+  validation.check(target);
+  if (parameters_.trial && parameters_.trial->metric)
+    require_metric_to_suit(*parameters_.trial->metric, target);
+  validations_ = open_table(validation.file, validation.labels_file, training);
+  tests_ = open_table(parameters_.test, parameters_.test_labels, training);
+  if (validation.ranks_rows()) require_two_validation_classes(target);
+}
+
+void TrainingData::require_two_validation_classes(const datasets::Target& target) const {
+  const RowSet rows = rows_of(Set::validation).value();
+  datasets::Truth truth_of(target, rows.table);
+  std::vector<int> has_class(target.classes.size());
+  const auto look = [&](const datasets::Batch& batch, int /*worker*/) {
+    for (std::size_t row = 0; row < batch.rows; ++row) {
+      if (!rows.has(batch.first_row + row)) continue;
+      if (const double truth = truth_of(batch.labels[row], batch.places[row]); truth >= 0)
+        has_class[static_cast<std::size_t>(truth)] = 1;
     }
-  });
-  // Cells that are unlike those of training are worth a notice only in other rows than its own.
-  if (const std::vector<std::string> notices = model.notices(cluster, table); sets[0] == Set::test)
-    tell(notices);
-  if (!cluster.is_root()) return;
-  for (std::size_t k = 0; k < sets.size(); ++k) {
-    require(metrics[k].rows() > 0,
-            fmt::format("no row with a label is left for --{}", name_of(sets[k])));
-    scores.set(sets[k], metrics[k].score(), metrics[k].rows(), metrics[k].baseline());
-  }
-  tell(truth_of.notices());
-  for (const auto& [label, rows] : truth_of.unseen_labels()) scores.unseen_labels[label] += rows;
+  };
+  rows.table.read_own_together(1, look, datasets::Table::Values::borrowed);
+  context_.cluster().all_reduce(host_view(has_class), Reduction::max);
+  require(std::ranges::count(has_class, 1) >= 2,
+          "the validation rows do not hold two of the classes, so they can neither rank models nor "
+          "choose a threshold; raise --validation, or give a --validation-file that does");
 }
 
+std::optional<RowSet> TrainingData::rows_of(Set set) const {
+  using datasets::Part;
+  const auto part_if = [&](bool exists, Part part) {
+    return exists ? std::optional(RowSet{*table_, partition_, part, part == Part::training})
+                  : std::nullopt;
+  };
+  switch (set) {
+    case Set::training: return part_if(true, Part::training);
+    case Set::holdout: return part_if(parameters_.holdout > 0, Part::holdout);
+    case Set::validation:
+      return validations_ ? RowSet{*validations_}
+                          : part_if(parameters_.validation.fraction() > 0, Part::validation);
+    case Set::test: return tests_ ? std::optional(RowSet{*tests_}) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<datasets::Decision> TrainingData::decide(Model& model) {
+  const Validation& validation = parameters_.validation;
+  if (!validation.threshold) return std::nullopt;
+  const int positive = positive_class(model.target(), validation.positive);
+  std::array threshold{validation.threshold->value};
+  if (validation.chooses_threshold()) {
+    Cluster& cluster = context_.cluster();
+    Measured found =
+        measure_sets(cluster, model, std::array{rows_of(Set::validation).value()}, positive);
+    if (cluster.is_root())
+      threshold[0] = choose_threshold(*validation.threshold, found.sets[0], found.notices);
+    tell(found.notices);
+    cluster.broadcast(host_view(threshold));
+  }
+  return datasets::Decision{positive, threshold[0]};
+}
+
+// Each table takes one pass.
 void TrainingData::score(Model& model, Scores& scores, std::vector<Set> sets) {
+  Cluster& cluster = context_.cluster();
   scores.metric = metric_of(model.target());
-  if (parameters_.holdout > 0) sets.push_back(Set::holdout);
-  if (!sets.empty()) score(model, *table_, partition_, sets, scores);
-  if (tests_)
-    score(model, *tests_, datasets::Partition::all_for_training(tests_->rows()), {Set::test},
-          scores);
+  if (model.target().decision && !is_pipe() && sets.empty()) sets = {Set::training};
+  scores.note_decision(model.target());
+  sets.insert(sets.end(), {Set::validation, Set::holdout, Set::test});
+  const int positive = positive_class(model.target(), parameters_.validation.positive);
+  for (const datasets::Table* table : {validations_.get(), table_.get(), tests_.get()}) {
+    std::vector<Set> own;
+    std::vector<RowSet> rows;
+    for (const Set set : sets) {
+      const std::optional<RowSet> found = rows_of(set);
+      if (!found || &found->table != table) continue;
+      own.push_back(set);
+      rows.push_back(*found);
+    }
+    if (own.empty()) continue;
+    Measured found = measure_sets(cluster, model, rows, positive);
+    // Cells that are unlike those of training are worth a notice only in other rows than its own.
+    if (const auto notices = model.notices(cluster, *table); table != table_.get()) tell(notices);
+    if (!cluster.is_root()) continue;
+    for (std::size_t k = 0; k < own.size(); ++k) {
+      require(found.sets[k].rows() > 0,
+              fmt::format("no row with a label is left for --{}", name_of(own[k])));
+      scores.take(own[k], found.sets[k]);
+    }
+    tell(found.notices);
+    for (const auto& [label, count] : found.unseen_labels) scores.unseen_labels[label] += count;
+  }
 }
 
 void TrainingData::complete(Model& model, TrainResult& result, std::vector<Set> sets) {

@@ -1,12 +1,12 @@
-// A learner's rows: the training table or a pipe's batches, their partition, and the test table.
+// A learner's rows: the training table or a pipe's batches, their partition, and the tables
+// for validation and test.
 #pragma once
 
 #include "datasets/partition.hpp"
 #include "datasets/pipe.hpp"
 #include "datasets/profile.hpp"
-#include "ir/model.hpp"
+#include "learn/evaluate.hpp"
 #include "learn/parameters.hpp"
-#include "learn/scores.hpp"
 #include "mpi/context.hpp"
 
 namespace tessera {
@@ -21,7 +21,8 @@ class TrainingData {
     bool needs_labels = true;
   };
 
-  // `parameters` must outlast it. All rows but those of --holdout start as training rows.
+  // `parameters` must outlast it. All rows but those of --holdout and --validation start as
+  // training rows.
   TrainingData(Context& context, const TrainParameters& parameters, const Plan& plan);
 
   [[nodiscard]] const datasets::Readers& readers() const { return readers_; }
@@ -35,20 +36,29 @@ class TrainingData {
   // Tells the user if rows are held out that the model of --from may have trained on.
   void check_holdout();
 
-  // Sets aside this fraction of the rows that are not held out, as datasets::Part::tuning.
+  // Sets aside this fraction of the rows that are left for training, as datasets::Part::tuning.
   void split(double fraction, std::uint64_t seed);
   [[nodiscard]] datasets::Profile profile(
       datasets::Samples samples,
       datasets::Unlabelled unlabelled = datasets::Unlabelled::left_out) const;
   datasets::Target fit_target(const datasets::Profile& profile, std::optional<datasets::Task> task);
-  void free_cache() { table_->forget(); }
+  // Frees the parsed rows, unless they are to be scored or another trial is to have them.
+  void free_cache();
 
-  // Opens the table of --test, if there is one, with the columns of training.
-  void open_tests(const datasets::Schema& training);
-  [[nodiscard]] const datasets::Table* tests() const { return tests_.get(); }
+  // Opens the tables of --validation-file and --test, with the columns of training, and checks that
+  // the options for validation suit the target and the rows.
+  void open_other_tables(const datasets::Schema& training, const datasets::Target& target);
+  // Returns nothing for a set that the job does not have.
+  [[nodiscard]] std::optional<RowSet> rows_of(Set set) const;
+  // Whether it has any rows that are to be scored and not learnt from.
+  [[nodiscard]] bool has_unseen_rows() const {
+    return rows_of(Set::holdout) || rows_of(Set::validation) || rows_of(Set::test);
+  }
 
-  // Scores a model on the rows of --holdout and --test, and on any sets of the table that are
-  // listed. Only the root gets the scores.
+  // What --decision-threshold makes of a model that has no threshold yet. All ranks get it.
+  std::optional<datasets::Decision> decide(Model& model);
+  // Scores a model on the rows of --validation, --holdout and --test, and on any other sets that
+  // are listed. Only the root gets the scores.
   void score(Model& model, Scores& scores, std::vector<Set> sets = {});
   // Does that, and fills in the rest of a result.
   void complete(Model& model, TrainResult& result, std::vector<Set> sets = {});
@@ -65,15 +75,18 @@ class TrainingData {
             const std::function<bool()>& advance) const;
 
  private:
-  void score(Model& model, const datasets::Table& table, const datasets::Partition& partition,
-             const std::vector<Set>& sets, Scores& scores);
+  [[nodiscard]] std::shared_ptr<datasets::Table> open_table(const std::string& path,
+                                                            const std::string& labels_file,
+                                                            const datasets::Schema& training);
+  void require_two_validation_classes(const datasets::Target& target) const;
 
   Context& context_;
   const TrainParameters& parameters_;
   datasets::Readers readers_;
   std::unique_ptr<datasets::Pipe> pipe_;
-  std::unique_ptr<datasets::Table> table_, tests_;
-  datasets::Partition partition_{0, 0, 0, 0};
+  std::shared_ptr<datasets::Table> table_, validations_, tests_;
+  datasets::FoldParts fold_;
+  datasets::Partition partition_{0, 0, {}};
   datasets::LeftOut left_out_;
   std::vector<std::string> identifiers_;
   bool needs_labels_;

@@ -60,6 +60,9 @@ std::vector<Tick> ticks_of(const Axis& axis, int side) {
     return static_cast<int>(std::lround((value - axis.lower) / span * side));
   };
   std::vector<Tick> ticks;
+  for (std::size_t i = 0; i < axis.names.size(); ++i)
+    ticks.push_back({offset_of(static_cast<double>(i)), axis.names[i]});
+  if (!ticks.empty()) return ticks;
   if (axis.calendar != Calendar::none && axis.lower > -7e5 && largest < 3e6) {
     for (const auto& [value, text] : calendar_ticks(axis))
       ticks.push_back({offset_of(value), text});

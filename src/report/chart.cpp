@@ -13,6 +13,7 @@ constexpr int plot_width = 1064;
 
 // From Okabe and Ito's set, which reads with any colour vision.
 constexpr std::array<Colour, 6> colours{0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00};
+constexpr Colour grey = 0xa0a6ad;
 
 // The axis has a margin, and some width even if all values are equal.
 Axis axis_around(const Chart::Panel& panel, std::size_t coordinate, const std::string& label) {
@@ -34,21 +35,31 @@ Axis axis_around(const Chart::Panel& panel, std::size_t coordinate, const std::s
 
 void draw_panel(const Chart::Panel& panel, const std::string& x_label, const Area& plot,
                 Canvas& canvas) {
-  const Axis x = axis_around(panel, 0, x_label);
+  using Style = Chart::Series::Style;
+  Axis x = axis_around(panel, 0, panel.x ? panel.x->label : x_label);
+  if (panel.x) x.is_logarithmic = panel.x->is_logarithmic;
+  if (panel.x && !panel.x->names.empty()) {
+    x.names = panel.x->names;
+    x.lower = -0.5;
+    x.upper = static_cast<double>(x.names.size()) - 0.5;
+  }
   Axis y = axis_around(panel, 1, panel.label);
   y.is_logarithmic = panel.is_logarithmic;
   int legend = plot.x;
   for (std::size_t i = 0; i < panel.series.size(); ++i) {
     const Chart::Series& series = panel.series[i];
-    const Colour colour = colours.at(i % colours.size());
+    const Colour colour = series.style == Style::guide ? grey : colours.at(i % colours.size());
     std::vector<Canvas::Point> points;
     points.reserve(series.points.size());
     for (const auto& [across, up] : series.points) {
       points.push_back({plot.x + (across - x.lower) / (x.upper - x.lower) * plot.width,
                         plot.y + (y.upper - up) / (y.upper - y.lower) * plot.height});
     }
-    canvas.line(points, 3, colour);
-    for (std::size_t at = 0; points.size() <= 40 && at < points.size(); ++at)
+    if (series.style != Style::dots)
+      canvas.line(points, series.style == Style::guide ? 2 : 3, colour);
+    const bool has_dots =
+        series.style == Style::dots || (series.style == Style::line && points.size() <= 40);
+    for (std::size_t at = 0; has_dots && at < points.size(); ++at)
       canvas.line(std::span(points).subspan(at, 1), 9, colour);
     if (series.name.empty()) continue;
     canvas.fill(std::array{Area{legend, plot.y - 22, 36, 5}}, colour);

@@ -24,9 +24,9 @@ Feed::Feed(Context& context, const Settings& settings)
       schema_(settings.earlier ? settings.earlier->schema : table().schema()) {
   if (settings.earlier) {
     data_.check_holdout();
-    if (settings.vigilances != settings.given.vigilances.values)
+    if (settings.vigilance != settings.given.vigilances.values[0])
       context.notice(fmt::format("--vigilance is at its default, so the model's {} holds",
-                                 settings.vigilances[0]));
+                                 settings.vigilance));
     encoder_ = settings.earlier->encoder;
     state_.classes = settings.earlier->classes;
   } else {
@@ -42,7 +42,7 @@ Feed::Feed(Context& context, const Settings& settings)
     encoder_ = Encoder::fit(table(), profile, settings);
   }
   keep_table();
-  data_.open_tests(schema_);
+  data_.open_other_tables(schema_, {state_.classes});
 }
 
 // A pipe's first batch may lack classes, and they are added as they come.

@@ -138,7 +138,7 @@ class ArtModel final : public Model {
     return 4e-11 * static_cast<double>(uses_.size()) * (own_.encoder.width() + 40);
   }
 
-  BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
+  BatchPredictions infer(const datasets::Batch& batch, bool with_scores) override {
     if (!categories_) categories_.emplace(open(device_));
     BatchPredictions predictions;
     const std::size_t step = pairs_at_a_time / own_.encoder.width();

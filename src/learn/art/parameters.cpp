@@ -103,11 +103,13 @@ void Parameters::check() const {
   require(!reads_pipe() || (epochs == 1 && holdout.value_or(0) == 0),
           "a pipe is read only once, so it takes no --epochs or --holdout; save it to a file");
   require(reads_pipe() || !batch_rows, "--batch-rows is for a pipe");
+  require(!trial || !is_list(), "in a sweep, give the vigilances with --vary vigilance=R,R,...");
 }
 
 void Parameters::enlarge(int factor) {
   std::vector<double> all;
-  for (const double vigilance : Settings(*this).vigilances) {
+  for (const double vigilance :
+       is_list() ? vigilances.values : std::vector{Settings(*this).vigilance}) {
     for (int i = 0; i < factor; ++i)
       all.push_back(vigilance + (vigilance < 0.5 ? 1e-9 : -1e-9) * i);
   }
@@ -123,8 +125,8 @@ Settings::Settings(const Parameters& parameters)
           fmt::format("{} goes on with train {}", path, supervised ? "art" : "artmap"));
   binary = earlier->encoder.binary;
   complements = earlier->encoder.complements;
-  if (given.vigilances == Parameters(supervised).vigilances)
-    vigilances = {earlier->parameters.vigilance};
+  if (!given.is_listed && given.vigilances == Parameters(supervised).vigilances)
+    vigilance = earlier->parameters.vigilance;
   if (!given.choice) alpha = earlier->parameters.alpha;
   if (given.learning_rate == 1 || binary) rate = earlier->parameters.rate;
   require(std::cmp_less_equal(earlier->learnt.founded.size(), max_categories),

@@ -30,6 +30,7 @@ struct Parameters : TrainParameters {
   void declare(Declarer& d);
   void check() const;
   void enlarge(int factor);
+  [[nodiscard]] bool is_list() const { return vigilances.values.size() > 1; }
 
   bool supervised;
   Vigilances vigilances;
@@ -40,6 +41,7 @@ struct Parameters : TrainParameters {
   std::int64_t epochs = 1;
   std::optional<ColumnRanges> domain;
   int max_categories = 20000;
+  bool is_listed = false;  // Its vigilance is one of a list, so a runaway is a result and no error.
 };
 
 template <bool Supervised>
@@ -54,14 +56,12 @@ struct Settings {
   // Throws InputError.
   explicit Settings(const Parameters& parameters);
 
-  [[nodiscard]] kernel::Parameters parameters(std::size_t network) const {
-    return {vigilances[network], alpha, rate};
-  }
+  [[nodiscard]] kernel::Parameters parameters() const { return {vigilance, alpha, rate}; }
 
   const Parameters& given;
   bool supervised = given.supervised, relabels = supervised && given.relabels;
   bool binary = given.is_art1, complements = given.complements.value_or(!binary);
-  std::vector<double> vigilances = given.vigilances.values;
+  double vigilance = given.vigilances.values[0];
   double alpha = given.choice.value_or(binary ? 1 : kernel::Parameters{}.alpha);
   unsigned rate;
   std::int64_t epochs = given.epochs;

@@ -31,6 +31,8 @@ void Result::fields(Archive& a) {
 }
 
 Lines Result::describe() const {
+  if (!digest && !sweep.empty())
+    return {{{"networks", "training; " + format_count(sweep.size()) + " done"}}};
   if (!digest) return {{{"network", fmt::format("training; in epoch {}", epochs + 1)}}};
   Lines lines;
   describe_scores(lines);

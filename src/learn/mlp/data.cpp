@@ -1,9 +1,10 @@
 #include "learn/mlp/data.hpp"
 
+#include "learn/weights.hpp"
+
 namespace tessera::mlp {
 
 using datasets::Batch;
-using datasets::Part;
 
 namespace {
 
@@ -19,12 +20,12 @@ Perceptron start_model_of(const Parameters& given) {
 Data::Data(Context& context, Parameters& given)
     : perceptron(start_model_of(given)),
       rows(context, given, {given.start_model.empty() ? nullptr : &perceptron.schema}),
-      context_(context) {
+      context_(context),
+      given_(given) {
   const datasets::Table& table = rows.table();
   given.complete(table.rows());
-  rows.split(given.stopping.fraction(), *given.seed);
+  rows.split(0, *given.seed);
   rows.check_holdout();
-  max_kept_out_ = std::llround(static_cast<double>(table.rows()) * given.stopping.fraction());
   const datasets::Profile profile = rows.profile(datasets::Samples::none);
   training_rows = static_cast<std::int64_t>(profile.rows);
   if (given.start_model.empty()) fit(profile, given);
@@ -35,7 +36,41 @@ Data::Data(Context& context, Parameters& given)
       perceptron.ranges[i] = {std::min(perceptron.ranges[i][0], profile.features[i].least),
                               std::max(perceptron.ranges[i][1], profile.features[i].most)};
   }
-  rows.open_tests(perceptron.schema);
+  if (given.is_weighted()) weigh(profile);
+  perceptron.target.decision.reset();
+  perceptron.history.metric = metric_of(perceptron.target);
+  rows.open_other_tables(perceptron.schema, perceptron.target);
+}
+
+// The training rows' weights get a mean of 1, so that the learning rate means what it does without.
+void Data::weigh(const datasets::Profile& profile) {
+  class_weights_ = weights_of_classes(perceptron.target, rows.table().schema().label_column(),
+                                      profile, given_.class_weights);
+  heaviest_ = profile.heaviest * (class_weights_.empty() ? 1 : std::ranges::max(class_weights_));
+  ExactSum total;
+  visit(Set::training, [&](const Batch& batch, std::size_t row, double label) {
+    total.add(weight_of_row(batch, row, label, class_weights_) / heaviest_);
+  });
+  add_over_ranks(context_.cluster(), {&total, 1});
+  mean_weight_ = total.value() / static_cast<double>(training_rows);
+}
+
+// Nobody looks at a trial's learning curve.
+bool Data::is_measured(Set set) const {
+  return rows.rows_of(set) && (set == Set::validation || set == Set::training || !given_.trial);
+}
+
+double Data::measured_rows() const {
+  double count = 0;
+  for (const Set set : {Set::validation, Set::holdout, Set::test}) {
+    if (!is_measured(set)) continue;
+    const datasets::Table& table = rows.rows_of(set).value().table;
+    count +=
+        static_cast<double>(table.rows()) * (&table != &rows.table() ? 1
+                                             : set == Set::holdout   ? given_.holdout.value_or(0)
+                                                                   : given_.validation.fraction());
+  }
+  return count;
 }
 
 void Data::fit(const datasets::Profile& profile, const Parameters& given) {
@@ -56,18 +91,20 @@ void Data::fit(const datasets::Profile& profile, const Parameters& given) {
   if (*given.standardizes) standardize();
 }
 
-void Data::visit(Part part,
-                 const std::function<void(const Batch&, std::size_t, double)>& look) const {
-  const datasets::Table& table = rows.table();
-  datasets::Truth truth_of(perceptron.target, table);
-  table.read_own_together(1, [&](const Batch& batch, int /*worker*/) {
+void Data::visit(Set set, const Look& look) const {
+  const RowSet own = rows.rows_of(set).value();
+  const bool steers = set == Set::training || set == Set::validation;
+  datasets::Truth truth_of(perceptron.target, own.table);
+  own.table.read_own_together(1, [&](const Batch& batch, int /*worker*/) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      if (rows.partition()(batch.first_row + row) != part) continue;
+      if (!own.has(batch.first_row + row) ||
+          (steers && !batch.weights.empty() && !(batch.weights[row] > 0)))
+        continue;
       const double label = truth_of(batch.labels[row], batch.places[row]);
-      if (label == datasets::Truth::unseen && !perceptron.target.is_regression() &&
-          !perceptron.network.layers.empty())
+      const bool is_unseen = label == datasets::Truth::unseen && !perceptron.target.is_regression();
+      if (is_unseen && steers && !perceptron.network.layers.empty())
         throw truth_of.no_such_class(batch.labels[row], batch.places[row]);
-      if (!std::isnan(label)) look(batch, row, label);
+      if (!std::isnan(label) && (steers || !is_unseen)) look(batch, row, label);
     }
   });
 }
@@ -89,7 +126,7 @@ void Data::standardize() {
     sums[2 * place].add(value);
     sums[2 * place + 1].add(value * value);
   };
-  visit(Part::training, [&](const Batch& batch, std::size_t row, double label) {
+  visit(Set::training, [&](const Batch& batch, std::size_t row, double label) {
     add(scaled.size(), (label - perceptron.label.centre) / perceptron.label.scale);
     encoded.clear();
     perceptron.encoder.append(batch, row, inputs.size() + 1, encoded);
@@ -119,10 +156,16 @@ void Data::standardize() {
 }
 
 template <class T>
-SpreadRows<T> Data::load(Part part) const {
+SpreadRows<T> Data::load(Set set) const {
   const int pitch = kernel::Stage{static_cast<int>(perceptron.encoder.inputs.size())}.pitch();
-  const std::uint64_t most = part == Part::training ? training_rows : max_kept_out_;
-  SpreadRows<T> loaded(context_, pitch, std::min(most, rows.table().own_rows()));
+  const bool steers = set == Set::training || set == Set::validation;
+  const bool is_weighted = steers && given_.is_weighted();
+  if (!is_measured(set)) return {context_, pitch, 0, false};
+  const RowSet own = rows.rows_of(set).value();
+  std::uint64_t most = set == Set::training ? training_rows : 0;
+  for (std::uint64_t row = 0; set != Set::training && row < own.table.rows(); ++row)
+    most += own.has(row) ? 1 : 0;
+  SpreadRows<T> loaded(context_, pitch, std::min(most, own.table.own_rows()), is_weighted);
   std::vector<T> values, labels;  // These wait to be copied to the device.
   std::uint64_t first_row = 0;
   const auto flush = [&] {
@@ -133,18 +176,25 @@ SpreadRows<T> Data::load(Part part) const {
   const auto take = [&](const Batch& batch, std::size_t row, double label) {
     if (batch.first_row != first_row || values.size() >= 1 << 20) flush();
     first_row = batch.first_row;
-    if (!perceptron.encoder.append(batch, row, pitch, values))
-      throw InputError(rows.table().where(batch.places[row]) +
-                       ": a cell is infinite, or far beyond the others");
+    if (!perceptron.encoder.append(batch, row, pitch, values)) {
+      if (steers)
+        throw InputError(own.table.where(batch.places[row]) +
+                         ": a cell is infinite, or far beyond the others");
+      values.resize(labels.size() * pitch);
+      return;
+    }
     labels.push_back(static_cast<T>((label - perceptron.label.centre) / perceptron.label.scale));
+    if (is_weighted)
+      labels.push_back(static_cast<T>(weight_of_row(batch, row, label, class_weights_) / heaviest_ /
+                                      mean_weight_));
   };
-  if (most > 0) visit(part, take);
+  visit(set, take);
   flush();
   loaded.complete();
   return loaded;
 }
 
-template SpreadRows<float> Data::load(Part) const;
-template SpreadRows<double> Data::load(Part) const;
+template SpreadRows<float> Data::load(Set) const;
+template SpreadRows<double> Data::load(Set) const;
 
 }  // namespace tessera::mlp

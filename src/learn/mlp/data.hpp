@@ -13,24 +13,30 @@ class Data {
   // InputError.
   Data(Context& context, Parameters& given);
 
-  // Collective.
+  // Collective. A set that the job lacks has no rows.
   template <class T>
-  [[nodiscard]] SpreadRows<T> load(datasets::Part part) const;
+  [[nodiscard]] SpreadRows<T> load(Set set) const;
+  // The number of rows in the sets that are measured and not learnt from, over all ranks.
+  [[nodiscard]] double measured_rows() const;
 
   Perceptron perceptron;  // It has no network, unless --from gives one.
   TrainingData rows;
   std::int64_t training_rows = 0;  // It counts those of all ranks.
 
  private:
-  // Visits the part's labelled rows among this rank's own, in order.
-  void visit(
-      datasets::Part part,
-      const std::function<void(const datasets::Batch&, std::size_t row, double label)>& look) const;
+  using Look = std::function<void(const datasets::Batch&, std::size_t row, double label)>;
+
+  // Visits the set's rows that have a label and a weight, among this rank's own, in order.
+  void visit(Set set, const Look& look) const;
+  [[nodiscard]] bool is_measured(Set set) const;
+  void weigh(const datasets::Profile& profile);
   void fit(const datasets::Profile& profile, const Parameters& given);
   void standardize();
 
   Context& context_;
-  std::int64_t max_kept_out_ = 0;
+  const Parameters& given_;
+  std::vector<double> class_weights_;
+  double heaviest_ = 1, mean_weight_ = 1;  // The latter is in units of the former.
 };
 
 }  // namespace tessera::mlp

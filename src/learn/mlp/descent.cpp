@@ -188,6 +188,7 @@ class Descent final : public NetOptimizer<float> {
     kernel::Finish<float> last = net_.forward(batch_.data(), count);
     last.loss = loss_;
     last.labels = lined_up_.labels;
+    last.label_pitch = rows_.label_pitch();
     last.losses = losses_.data() + first;
     last.part = {clock_.data(), order_.data() + first, share_.count, share_.first + first,
                  batch_size_};

@@ -98,7 +98,8 @@ class Marquardt final : public NetOptimizer<double> {
     std::iota(numbers.begin(), numbers.end(), summed_);
     const auto [values, labels] = rows_.fetch(numbers);
     for (std::size_t at = 0; at < numbers.size(); at += block_rows)
-      add_block(values + numbers[at] * net_.stages()[0].pitch(), labels + numbers[at],
+      add_block(values + numbers[at] * net_.stages()[0].pitch(),
+                labels + numbers[at] * rows_.label_pitch(),
                 static_cast<int>(std::min<std::size_t>(block_rows, numbers.size() - at)));
     summed_ += std::ssize(numbers);
   }
@@ -109,6 +110,7 @@ class Marquardt final : public NetOptimizer<double> {
     for (int output = 0; output < stages.back().outputs; ++output) {
       kernel::Finish<double> last = net_.forward(rows, count);
       last.labels = labels;
+      last.label_pitch = rows_.label_pitch();
       last.deltas = net_.deltas(stages.size() - 1);
       last.output = output;
       kernel::for_each(device_, 1, count, last);

@@ -48,7 +48,7 @@ class NetworkModel final : public Model {
   }
   [[nodiscard]] double cpu_seconds_per_row() const override { return 6e-11 * graph_.cost(); }
 
-  BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
+  BatchPredictions infer(const datasets::Batch& batch, bool with_scores) override {
     if (!predictor_) predictor_ = std::make_unique<Predictor>(device_, graph_);
     BatchPredictions predictions{{}, predictor_->outputs(own_.encoder, batch)};
     const std::size_t width = graph_.outputs();
@@ -89,7 +89,9 @@ class NetworkModel final : public Model {
 
   [[nodiscard]] std::optional<Chart> learning_curve() const override {
     if (own_.history.epochs.empty()) return std::nullopt;
-    return Chart{name_, "epoch", {own_.history.loss_panel("mean loss")}};
+    return Chart{name_, "epoch",
+                 own_.history.with_monitored(
+                     {own_.history.loss_panel("mean loss"), own_.history.score_panel()})};
   }
 
   [[nodiscard]] std::vector<std::array<double, 2>> ranges() const override { return own_.ranges; }

@@ -16,8 +16,10 @@ class Optimizer {
   virtual std::optional<double> advance(int epoch) = 0;
   // Whether no step can lower the loss any more.
   [[nodiscard]] virtual bool has_converged() const { return false; }
-  // Collective. Returns NaN if there are no validation rows.
-  virtual double validation_loss() = 0;
+  // Collective. Returns nothing if the set, which is not that of training, has no rows.
+  virtual std::optional<double> loss_on(Set set) = 0;
+  // This rank's validation rows.
+  [[nodiscard]] virtual PredictedRows validation_rows(const Perceptron& shape) const = 0;
 
   [[nodiscard]] virtual std::vector<double> weights() const = 0;
   // How far the epoch under way has come, from 0 to below 1.
@@ -49,10 +51,18 @@ class NetOptimizer : public Optimizer {
 
         loss_(given_.loss(plan.data.perceptron.target)),
         net_(device_, plan.stages, plan.start, capacity),
-        rows_(plan.data.load<T>(datasets::Part::training)),
-        kept_out_(plan.data.load<T>(datasets::Part::tuning)) {}
+        rows_(plan.data.load<T>(Set::training)) {
+    for (const Set set : {Set::validation, Set::holdout, Set::test})
+      measured_.emplace(set, plan.data.load<T>(set));
+  }
 
-  double validation_loss() override { return kept_out_.mean_loss(net_, loss_); }
+  std::optional<double> loss_on(Set set) override {
+    const SpreadRows<T>& own = measured_.at(set);
+    return own.count() > 0 ? std::optional(own.mean_loss(net_, loss_)) : std::nullopt;
+  }
+  [[nodiscard]] PredictedRows validation_rows(const Perceptron& shape) const override {
+    return measured_.at(Set::validation).predict(net_, shape);
+  }
   [[nodiscard]] std::vector<double> weights() const override { return net_.download(net_.weights); }
 
  protected:
@@ -85,7 +95,8 @@ class NetOptimizer : public Optimizer {
   const Parameters& given_;
   kernel::Loss loss_;
   kernel::Net<T> net_;
-  SpreadRows<T> rows_, kept_out_;
+  SpreadRows<T> rows_;
+  std::map<Set, SpreadRows<T>> measured_;
 };
 
 }  // namespace tessera::mlp

@@ -83,28 +83,34 @@ void Parameters::declare(Declarer& d) {
   declare_seed(d,
                "Random seed for the initial weights, the order of the rows, and the rows that are "
                "set aside.");
-  stopping.declare(d,
-                   "Stop after this many epochs without a lower validation loss, and keep the best "
-                   "epoch's weights. The default is 20 for a table of 300 rows or more, unless "
-                   "--epochs, a cosine schedule or lm is given.");
+  validation.declare_rows(d);
+  validation.declare_stopping(
+      d,
+      "Stop after this many epochs without a better --metric, and keep the best epoch's weights. "
+      "The default is 20 for a table of 300 rows or more or with --validation-file, unless "
+      "--epochs, "
+      "a cosine schedule or lm is given.",
+      "What is measured on the validation rows after each epoch. With auto it is the loss.");
+  validation.declare_threshold(d);
   declare_evaluation(d);
   declare_task(d);
+  declare_weights(d);
   declare_reading(d);
 }
 
 void Parameters::check() const {
   TrainParameters::check();
-  stopping.check();
   require(!momentum || optimizer == Method::sgd, "--momentum is for --optimizer sgd");
   require(!is_marquardt() || !(batch || learning_rate || weight_decay > 0 || has_cosine_schedule),
           "--optimizer lm takes no --batch, --learning-rate, --schedule or --weight-decay");
 }
 
 void Parameters::complete(std::uint64_t rows) {
-  if (!is_marquardt() && !has_cosine_schedule && !epochs && !stopping.patience &&
-      stopping.validation.value_or(rows >= min_rows_to_stop_early ? 1 : 0) > 0)
-    stopping.patience = usual_patience;
-  stopping.validation = stopping.fraction();
+  const bool may_validate = !validation.file.empty() ||
+                            validation.share.value_or(rows >= min_rows_to_stop_early ? 1 : 0) > 0;
+  if (!is_marquardt() && !has_cosine_schedule && !epochs && !validation.patience && may_validate)
+    validation.patience = usual_patience;
+  validation.share = validation.fraction();
   epochs = max_epochs();
   if (!start_model.empty()) return;
   hidden = hidden.value_or(LayerSizes{{is_marquardt() ? 64 : 128}});

@@ -45,7 +45,6 @@ struct Parameters : TrainParameters {
   std::optional<double> learning_rate, momentum, weight_decay;
   bool has_cosine_schedule = false;
   std::optional<bool> standardizes;
-  EarlyStopping stopping;
 };
 
 }  // namespace tessera::mlp

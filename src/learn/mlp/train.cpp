@@ -110,9 +110,10 @@ class Trainer final : public Learner {
     const double inputs = stages_[0].pitch();
     double passing = inputs;  // a row's values on its way through the layers and back
     for (const kernel::Stage& stage : stages_) passing += 2.0 * kernel::padded(stage.outputs);
-    const double bytes = (marquardt ? 8 : 4) * (rows / (1 - given.stopping.fraction()) * inputs +
-                                                (batch > kernel::micro_batch ? 6 : 4) * size +
-                                                kernel::micro_batch * passing);
+    const double bytes =
+        (marquardt ? 8 : 4) *
+        ((rows + data_.measured_rows() / context.cluster().size()) * inputs +
+         (batch > kernel::micro_batch ? 6 : 4) * size + kernel::micro_batch * passing);
     context.offer_gpu(each > 1e4 && seconds > kernels::gpu_start_seconds, bytes);
     context.require_device_memory(bytes, "training on these rows",
                                   "raise --memory, or use more ranks");
@@ -122,7 +123,7 @@ class Trainer final : public Learner {
                             given.start_model.empty() ? first_weights(stages_, *given.seed)
                                                       : weights_of(data_.perceptron.network)};
     optimizer_ = marquardt ? make_marquardt(plan) : make_descent(plan);
-    require(!validates() || !std::isnan(optimizer_->validation_loss()),
+    require(!validates() || optimizer_->loss_on(Set::validation),
             "no row with a label is left for --validation; raise it");
     if (given.start_model.empty()) given.task = data_.perceptron.target.task();
   }
@@ -141,17 +142,17 @@ class Trainer final : public Learner {
     if (saved == nullptr) return;
     const auto state = saved->state.as<State>();
     optimizer_->load(state.optimizer, saved->shards);
-    history_ = state.history;
+    history_.epochs = state.history.epochs;
     best_ = store::Reader(saved->shards[0], shard_format).reals("best");
     store::expect(best_.size() ==
-                      (given_.stopping.patience && epochs() > 0 ? weight_count(stages_) : 0) &&
+                      (given_.validation.patience && epochs() > 0 ? weight_count(stages_) : 0) &&
                   (epochs() > 0 || !optimizer_->has_converged()));
   }
 
   bool end_early() override { return (max_epochs_ = epochs()) > 0; }
 
   [[nodiscard]] bool is_trained() const override {
-    return given_.stopping.stops(history_) || optimizer_->has_converged() ||
+    return given_.validation.stops(history_) || optimizer_->has_converged() ||
            epochs() >= max_epochs_;
   }
 
@@ -159,11 +160,18 @@ class Trainer final : public Learner {
     const std::optional<double> loss = optimizer_->advance(epochs());
     if (!loss) return;
     Epoch epoch{.loss = loss};
-    if (validates()) epoch.validation_loss = optimizer_->validation_loss();
+    epoch.validation_loss = optimizer_->loss_on(Set::validation);
+    for (const auto& [set, member] :
+         {std::pair{Set::holdout, &Epoch::holdout_loss}, {Set::test, &Epoch::test_loss}}) {
+      if (const auto own = optimizer_->loss_on(set); own && std::isfinite(*own))
+        epoch.*member = own;
+    }
     require_finite(*loss < diverged_loss && std::isfinite(epoch.validation_loss.value_or(0)),
                    epochs() + 1);
+    if (const auto metric = given_.validation.metric)
+      history_.note_validation(epoch, *metric, measure_validation());
     history_.epochs.push_back(epoch);
-    if (given_.stopping.patience && given_.stopping.kept_epochs(history_) == history_.size())
+    if (given_.validation.patience && given_.validation.kept_epochs(history_) == history_.size())
       best_ = optimizer_->weights();
   }
 
@@ -182,16 +190,17 @@ class Trainer final : public Learner {
                    epochs());
     perceptron.network = network_of(stages_, weights);
     std::ranges::copy(history_.epochs, std::back_inserter(perceptron.history.epochs));
-    data_.rows.complete(
-        *make_model(perceptron, "", context_.device()), result_,
-        validates() ? std::vector{Set::training, Set::validation} : std::vector{Set::training});
+    auto model = make_model(perceptron, "", context_.device());
+    perceptron.target.decision = data_.rows.decide(*model);
+    if (perceptron.target.decision) model = make_model(perceptron, "", context_.device());
+    data_.rows.complete(*model, result_, {Set::training});
     result_.digest = perceptron.digest();
     if (!given_.is_marquardt())
       result_.micro_batches = kernel::micro_batches_in(given_.batch_for(data_.training_rows));
-    result_.kept_epoch = given_.stopping.kept_epochs(history_);
-    result_.ending = given_.stopping.stops(history_) ? Ending::patience
-                     : optimizer_->has_converged()   ? Ending::converged
-                                                     : Ending::epochs;
+    result_.kept_epoch = given_.validation.kept_epochs(history_);
+    result_.ending = given_.validation.stops(history_) ? Ending::patience
+                     : optimizer_->has_converged()     ? Ending::converged
+                                                       : Ending::epochs;
     result_.loss = history_.epochs[result_.kept_epoch - 1].loss.value_or(0);
     result_.layers = {stages_[0].inputs};
     for (const Layer& layer : perceptron.network.layers) {
@@ -225,7 +234,15 @@ class Trainer final : public Learner {
   };
 
   [[nodiscard]] int epochs() const { return static_cast<int>(history_.size()); }
-  [[nodiscard]] bool validates() const { return given_.stopping.fraction() > 0; }
+  [[nodiscard]] bool validates() const { return given_.validation.has_rows(); }
+
+  [[nodiscard]] Measures measure_validation() const {
+    const datasets::Target& target = data_.perceptron.target;
+    return measure_together(
+        context_.cluster(),
+        Metrics(target, ScoreKind::probability, positive_class(target, given_.validation.positive)),
+        optimizer_->validation_rows(data_.perceptron));
+  }
 
   void require_finite(bool holds, int epoch) const {
     if (!holds)
@@ -241,7 +258,7 @@ class Trainer final : public Learner {
   std::vector<kernel::Stage> stages_;
   int max_epochs_;
   std::unique_ptr<Optimizer> optimizer_;
-  History history_;
+  History history_{data_.perceptron.history.metric};
   std::vector<double> best_;  // With early stopping, the weights after the best epoch.
   Result result_;
 };

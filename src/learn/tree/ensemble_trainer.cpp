@@ -138,23 +138,24 @@ void EnsembleTrainer::replay() {
 }
 
 std::size_t EnsembleTrainer::rounds_to_keep() const {
-  return ensemble_.is_forest() ? rounds() : settings_.given.stopping.kept_epochs(ensemble_.history);
+  return ensemble_.is_forest() ? rounds()
+                               : settings_.given.validation.kept_epochs(ensemble_.history);
 }
 
 void EnsembleTrainer::close_scoring() {
   set_metrics_ = gradients_.close_scoring();
   if (scored_trees() < std::ssize(ensemble_.trees)) return replay();
-  require(settings_.tuning_share == 0 || set_metrics_[1].rows > 0,
+  require(settings_.given.validation.fraction() == 0 || set_metrics_[1].rows > 0,
           "no row with a label is left for --validation");
   if (!ensemble_.is_forest() && std::cmp_less(ensemble_.history.size(), rounds())) {
     Epoch& round = ensemble_.history.epochs.emplace_back(Epoch{.loss = set_metrics_[0].loss});
     round.scores[Set::training] = set_metrics_[0].score;
-    if (settings_.tuning_share > 0) {
+    if (settings_.given.validation.fraction() > 0) {
       round.validation_loss = set_metrics_[1].loss;
       round.scores[Set::validation] = set_metrics_[1].score;
     }
   }
-  const bool gives_up = settings_.given.stopping.stops(ensemble_.history);
+  const bool gives_up = settings_.given.validation.stops(ensemble_.history);
   pass_ = rounds() == settings_.rounds || gives_up ? Pass::none
           : local_                                 ? Pass::grow_locally
                                                    : Pass::draw;

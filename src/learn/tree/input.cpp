@@ -50,7 +50,8 @@ Input::Input(Context& context, const Settings& settings, Seconds& seconds)
       tuning_share_(settings.tuning_share) {
   const Stopwatch taken;
   const double labelled = static_cast<double>(table().rows() - data_.left_out().unlabelled) *
-                          (1 - settings.given.holdout.value_or(0));
+                          (1 - settings.given.holdout.value_or(0)) *
+                          (1 - settings.given.validation.fraction());
   if (settings.chooses_size && labelled >= min_rows_to_prune) tuning_share_ = trial_share;
   if (settings.kind != Kind::tree && gpu_pays_for(settings.rounds)) context.expect_gpu();
   try {
@@ -61,7 +62,7 @@ Input::Input(Context& context, const Settings& settings, Seconds& seconds)
   }
   begin_table();
   seconds_["read"] += taken.seconds();
-  data_.open_tests(table().schema());
+  data_.open_other_tables(table().schema(), target_);
 }
 
 // Some of a level's work does not shrink with threads, and a GPU has a cost for each. A forest's
@@ -187,7 +188,7 @@ Input::BatchSums Input::weigh(const datasets::Batch& batch, std::uint32_t* rows,
   for (std::uint32_t row = 0; row < batch.rows; ++row) {
     if (batch.first_row + row < first_row_ || batch.first_row + row >= end_row_) continue;
     const datasets::Part part = partition()(batch.first_row + row);
-    const bool validates = part == datasets::Part::tuning && settings_.kind == Kind::boost;
+    const bool validates = part == datasets::Part::validation && settings_.kind == Kind::boost;
     if (part != datasets::Part::training && !validates) continue;
     // Labels are few, so the last to be looked up are kept at hand.
     const double label = batch.labels[row];
@@ -275,7 +276,7 @@ bool Input::load(RowStore& store) {
   seconds_["bin"] += binning;
   if (next_batch_ < max_batches_) return false;
 
-  if (settings_.given.holdout.value_or(0) + tuning_share_ == 0) data_.free_cache();
+  data_.free_cache();
   store.finish();
   reduce_sums();
   return true;

@@ -36,7 +36,7 @@ class Input {
   // Whether a GPU is worth its start for an ensemble of so many trees.
   [[nodiscard]] bool gpu_pays_for(double trees) const;
 
-  // Whether some rows are kept out to prune or to validate on.
+  // Whether some rows are kept out to prune on.
   [[nodiscard]] bool has_tuning_rows() const { return tuning_share_ > 0; }
   // Starts again, with those as training rows too.
   void take_tuning_rows();

@@ -69,7 +69,7 @@ LocalForest::LocalForest(Context& context, const Settings& settings, const Input
                          kernel::Backend& backend, RowStore& own, const TrainedTrees& shape,
                          int at_once, UnfinishedTrees& unfinished, Seconds& seconds)
     : cluster_(context.cluster()),
-      context_(alone_, context),
+      context_(alone_, context, nullptr),
       settings_(settings),
       shape_(shape),
       backend_(backend),

@@ -56,7 +56,7 @@ class TreeModel : public Model {
     using enum datasets::Table::Values;
     return FlatTrees::reads_gpu_rows(device_, own_) ? on_gpu : borrowed;
   }
-  BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
+  BatchPredictions infer(const datasets::Batch& batch, bool with_scores) override {
     if (own_.is_single_tree) return predict_by_leaves(batch, with_scores);
     if (!flat_trees_) flat_trees_ = std::make_unique<FlatTrees>(device_, own_);
     const std::size_t width = own_.bases.size();
@@ -177,13 +177,13 @@ class ImportedModel final : public TreeModel {
   [[nodiscard]] std::vector<std::string> remarks() const override { return remarks_; }
   [[nodiscard]] double absent_cell() const override { return absent_cell_; }
 
-  BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
-    if (!batch.is_sparse() || absent_cell_ == 0) return TreeModel::predict(batch, with_scores);
+  BatchPredictions infer(const datasets::Batch& batch, bool with_scores) override {
+    if (!batch.is_sparse() || absent_cell_ == 0) return TreeModel::infer(batch, with_scores);
     BatchPredictions all;
     const std::size_t most = (1 << 20) / batch.width + 1;
     for (std::size_t first = 0; first < batch.rows; first += most) {
       const BatchPredictions own =
-          TreeModel::predict(filled(batch, first, std::min(most, batch.rows - first)), with_scores);
+          TreeModel::infer(filled(batch, first, std::min(most, batch.rows - first)), with_scores);
       all.values.insert(all.values.end(), own.values.begin(), own.values.end());
       all.scores.insert(all.scores.end(), own.scores.begin(), own.scores.end());
     }

@@ -46,17 +46,17 @@ void Parameters::declare(Declarer& d) {
   declare_files(d, is_single ? Files::several_or_pipe : Files::several);
   if (!is_single) declare_ensemble(d);
   declare_growth(d);
+  validation.declare_rows(d);
   if (kind == Kind::boost)
-    stopping.declare(
+    validation.declare_stopping(
         d,
-        "Stop after this many rounds without a lower validation loss, and keep the best round "
-        "(XGBoost's early_stopping_rounds). By default all rounds are run.");
+        "Stop after this many rounds without a better --metric, and keep the best round (XGBoost's "
+        "early_stopping_rounds). By default all rounds are run.",
+        "What is measured on the validation rows after each round. With auto it is the loss.");
+  validation.declare_threshold(d);
   declare_evaluation(d);
   declare_task(d);
-  d("weights", reading.weights, "COLUMN", "The column that holds each row's sample weight.");
-  d("class-weights", class_weights, "balanced|NAME=W,...",
-    "Weight the rows by their class: in inverse proportion to the classes' sizes, or as listed, "
-    "with 1 for a class that is not.");
+  declare_weights(d);
   declare_reading(d);
   if (is_single)
     declare_batch_rows(d,
@@ -176,7 +176,6 @@ void Parameters::declare_growth(Declarer& d) {
 
 void Parameters::check() const {
   TrainParameters::check();
-  stopping.check();
   const bool from_pipe = reads_pipe();
   if (kind != Kind::tree) {
     require(!from_pipe,
@@ -205,7 +204,7 @@ Settings::Settings(const Parameters& parameters)
       max_depth(given.max_depth.value_or(streaming ? streaming_depth : deepest)),
       chooses_size(kind == Kind::tree && !streaming && !given.max_depth && !given.max_leaves &&
                    !given.prunes),
-      tuning_share(given.prunes ? given.prune_share.value_or(0.2) : given.stopping.fraction()) {
+      tuning_share(given.prunes ? given.prune_share.value_or(0.2) : 0) {
   if (!task && (given.criterion || given.loss))
     task = given.criterion == kernel::Criterion::variance || given.loss == Loss::squared
                ? datasets::Task::regression

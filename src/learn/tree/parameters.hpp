@@ -40,14 +40,13 @@ struct Parameters : TrainParameters {
   std::int64_t min_leaf = 1;
   double min_gain = 0, category_penalty = 1.5;
   std::optional<Bins> bins;
-  std::string class_weights, scratch;
+  std::string scratch;
   bool prunes = false, scatters = true;
   std::optional<double> prune_share, row_share;
   int trees = 100;
   std::optional<ColumnShare> column_share;
   std::optional<Loss> loss;
   double learning_rate = 0.1, l2 = 1, min_hessian = 0.001;
-  EarlyStopping stopping;
 
  private:
   void declare_ensemble(Declarer& d);
@@ -78,7 +77,7 @@ struct Settings {
   std::int64_t max_leaves = given.max_leaves.value_or(0);  // It is 0 for any number.
   std::int64_t min_leaf = given.min_leaf;
   bool chooses_size;    // A trial tree is then pruned on rows that are set aside.
-  double tuning_share;  // The fraction of the rows that is set aside for pruning or validation.
+  double tuning_share;  // The fraction of the rows that is set aside for pruning.
   std::uint64_t seed = given.seed.value_or(1);
   int rounds = kind == Kind::tree ? 1 : given.trees;  // Each has one tree, or one for each class.
   double row_share = kind == Kind::tree ? 1 : given.row_share.value_or(0.8);

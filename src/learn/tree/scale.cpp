@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/blanks.hpp"
 #include "core/text.hpp"
+#include "learn/weights.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -18,44 +18,13 @@ double power_of_two_above(double x) {
   return std::ldexp(1.0, exponent);
 }
 
-std::vector<double> class_weights_of(const datasets::Target& target, const datasets::Column& label,
-                                     const datasets::Profile& profile, const std::string& typed) {
-  const std::vector<std::string>& classes = target.classes;
-  std::vector<double> weights(classes.size(), 1);
-  if (typed.empty()) return weights;
-  if (target.is_regression()) throw InputError("--class-weights is not for regression");
-  if (typed == "balanced") {
-    std::map<std::string, std::uint64_t> rows;  // a class that is only declared has none
-    for (const auto& [value, count] : profile.label.counts) rows[label.spell(value)] = count;
-    for (std::size_t i = 0; i < classes.size(); ++i) {
-      if (rows.contains(classes[i]))
-        weights[i] = static_cast<double>(profile.rows) /
-                     static_cast<double>(classes.size() * rows[classes[i]]);
-    }
-    return weights;
-  }
-  for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
-    end = typed.find(',', typed.find('=', start));  // a name may hold a comma
-    const std::string entry(trimmed(typed.substr(start, end - start)));
-    const std::size_t sign = entry.rfind('=');
-    const double weight =
-        sign == std::string::npos ? 0 : parse_real(entry.substr(sign + 1)).value_or(0);
-    if (!(weight > 0 && std::isfinite(weight)))
-      throw InputError(fmt::format(
-          "--class-weights must be balanced, or NAME=WEIGHT with weights above 0, not {}",
-          quoted_text(entry)));
-    weights[target.class_named(entry.substr(0, sign), "--class-weights")] = weight;
-  }
-  return weights;
-}
-
 }  // namespace
 
 Scale::Scale(const datasets::Target& target, const datasets::Column& label,
              const datasets::Profile& profile, const Parameters& given, double headroom)
     : sums{static_cast<int>(target.classes.size()),
            !given.reading.weights.empty() || !given.class_weights.empty()},
-      class_weights(class_weights_of(target, label, profile, given.class_weights)) {
+      class_weights(weights_of_classes(target, label, profile, given.class_weights)) {
   if (sums.weighted) {
     const auto [least, most] =
         class_weights.empty() ? std::ranges::minmax({1.0}) : std::ranges::minmax(class_weights);

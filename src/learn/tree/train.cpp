@@ -255,7 +255,7 @@ class Trainer final : public Learner {
           has_split ? "no split does better on the rows kept out, so the tree is pruned to one leaf"
                     : "no split is worth making within the limits, so the tree is one leaf");
     // Later batches may have brought new categories.
-    if (is_pipe()) input_.data().open_tests(tree.schema);
+    if (is_pipe()) input_.data().open_other_tables(tree.schema, tree.target);
     result_.scores.metric = metric_of(tree.target);
     const std::uint64_t rows = tree.nodes()[0].rows;
     result_.scores.rows[Set::training] = rows;

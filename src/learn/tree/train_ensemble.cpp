@@ -234,7 +234,8 @@ class EnsembleLearner : public Learner {
     if (!input_.load(*store_)) return;
     if (!ensemble_) begin(input_.sums());
     if (input_.sums() != sums_) throw rows_changed();
-    baselines_ = {input_.baseline(false), settings_.tuning_share > 0 ? input_.baseline(true) : 0};
+    baselines_ = {input_.baseline(false),
+                  settings_.given.validation.fraction() > 0 ? input_.baseline(true) : 0};
     trainer_ =
         std::make_unique<EnsembleTrainer>(context_, settings_, input_, *backend_, *store_, at_once_,
                                           is_local_, *ensemble_, scored_trees_, seconds_);
@@ -317,7 +318,7 @@ class EnsembleLearner : public Learner {
     // Of trees that grew locally, only the root has all, and others need them only to score rows.
     Cluster& cluster = context_.cluster();
     const bool is_alone =
-        is_local_ && !(settings_.given.holdout > 0) && input_.data().tests() == nullptr;
+        is_local_ && !input_.data().has_unseen_rows() && !settings_.given.validation.threshold;
     if (is_local_ && !is_alone) share_trees(cluster, *kept);
     if (writer.is_wanted() && cluster.is_root())
       input_.binning().mark_blurred_columns(*kept, context_.device().threads);

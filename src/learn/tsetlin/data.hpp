@@ -8,7 +8,8 @@ namespace tessera::tsetlin {
 
 struct Rows {
   std::vector<kernel::Word> bits;
-  std::vector<double> truths;  // as datasets::Truth gives them
+  std::vector<double> truths;   // as datasets::Truth gives them
+  std::vector<double> weights;  // Only training rows have them, if they differ.
 
   [[nodiscard]] std::size_t size() const { return truths.size(); }
 };
@@ -16,12 +17,8 @@ struct Rows {
 struct Data {
   [[nodiscard]] const Rows& rows(Set set) const { return sets.at(static_cast<std::size_t>(set)); }
   [[nodiscard]] std::string digest() const;
-  // Whether another seed would give other sets.
-  [[nodiscard]] bool follows_seed() const {
-    return rows(Set::holdout).size() + rows(Set::tuning).size() > 0;
-  }
-  // The scores after the latest epoch, if there is one, beside the sets' sizes and baselines.
-  [[nodiscard]] Scores scores() const;
+  // The scores after so many epochs, if there are any, beside the sets' sizes and baselines.
+  [[nodiscard]] Scores scores(std::size_t epochs) const;
   // Sets the parameters that were chosen, unless they come from the model of --from.
   void resolve(Parameters& given) const;
 

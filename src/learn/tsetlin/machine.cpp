@@ -24,6 +24,15 @@ double Machine::answer_of(std::int64_t winner) const {
   return target.least + (target.most - target.least) * votes / settings.threshold;
 }
 
+void Machine::append_predictions(std::span<const std::int32_t> votes, bool with_scores,
+                                 BatchPredictions& to) const {
+  const std::size_t count = votes.size() / classes();
+  for (std::size_t row = 0; row < count; ++row) {
+    to.values.push_back(answer_of(kernel::winner_of(&votes[row], count, 0, classes())));
+    for (int i = 0; with_scores && i < classes(); ++i) to.scores.push_back(votes[i * count + row]);
+  }
+}
+
 std::string Machine::digest(const std::string& classes) const {
   Digest all;
   all.add(model_format.kind).add(Document::of(target).dump());

@@ -1,6 +1,7 @@
 // A Tsetlin machine apart from its automata, and how both are stored.
 #pragma once
 
+#include "ir/model.hpp"
 #include "learn/tsetlin/parameters.hpp"
 #include "store/file.hpp"
 
@@ -40,6 +41,10 @@ struct Machine {
   [[nodiscard]] std::int32_t votes_for(double label) const;
   // A class's number, or the value, for a row's `pack_winner`.
   [[nodiscard]] double answer_of(std::int64_t winner) const;
+
+  // `votes` has those of each class for some rows, class by class.
+  void append_predictions(std::span<const std::int32_t> votes, bool with_scores,
+                          BatchPredictions& to) const;
 
   // `classes` are the digests of its classes, in order. Columns' names have no part in it.
   [[nodiscard]] std::string digest(const std::string& classes) const;

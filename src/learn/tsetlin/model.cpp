@@ -37,7 +37,7 @@ class TsetlinModel final : public Model {
     return 2e-12 * literals * (shape.fuzzy > 0 ? 4 : 1 + shape.patches.count() / 8);
   }
 
-  BatchPredictions predict(const datasets::Batch& batch, bool with_scores) override {
+  BatchPredictions infer(const datasets::Batch& batch, bool with_scores) override {
     if (batch.rows == 0) return {};
     if (!voter_) voter_ = std::make_unique<kernel::Voter>(device_, machine_.shape(), classes_, 0);
     const std::size_t words = machine_.shape().row_words;
@@ -52,12 +52,7 @@ class TsetlinModel final : public Model {
       const std::size_t count = std::min(most, batch.rows - first);
       const std::vector<std::int32_t> votes = device_.download(
           voter_->vote({rows_.data() + first * words, count * words, device_.place()}));
-      for (std::size_t row = 0; row < count; ++row) {
-        predictions.values.push_back(
-            machine_.answer_of(kernel::winner_of(&votes[row], count, 0, machine_.classes())));
-        for (std::size_t i = 0; with_scores && i < classes_.size(); ++i)
-          predictions.scores.push_back(votes[i * count + row]);
-      }
+      machine_.append_predictions(votes, with_scores, predictions);
     }
     return predictions;
   }
@@ -89,7 +84,8 @@ class TsetlinModel final : public Model {
     return Chart{fmt::format("{}: {} clauses, T = {}", name_, machine_.settings.clauses,
                              machine_.settings.threshold),
                  "epoch",
-                 {machine_.history.score_panel(), {"specificity s", {specificity}}}};
+                 machine_.history.with_monitored(
+                     {machine_.history.score_panel(), {"specificity s", {specificity}}})};
   }
 
   [[nodiscard]] std::optional<Gallery> gallery() const override {

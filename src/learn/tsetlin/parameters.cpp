@@ -9,19 +9,8 @@ namespace tessera::tsetlin {
 namespace {
 
 constexpr int heaviest_weight = 65535;
-constexpr std::int64_t max_seeds = 100000;
 
 }  // namespace
-
-SeedRange SeedRange::parse(const std::string& text) {
-  const std::vector<std::string> ends = split(text, ':');
-  const std::int64_t first = parse_integer(ends.front()).value_or(-1),
-                     last = parse_integer(ends.back()).value_or(-1);
-  require(ends.size() == 2 && first >= 0 && last >= first && last - first < max_seeds,
-          fmt::format("--seeds must be FIRST:LAST, such as 1:20, for at most {} seeds, not '{}'",
-                      format_count(max_seeds), text));
-  return {static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(last - first + 1)};
-}
 
 void Parameters::declare(Declarer& d) {
   declare_files(d, Files::one);
@@ -78,16 +67,28 @@ void Parameters::declare(Declarer& d) {
   d("seeds", seeds, "FIRST:LAST",
     "Train once with each seed in this range, and report the mean and the spread of the scores. No "
     "model is written.");
+  validation.declare_rows(d);
+  validation.declare_stopping(
+      d,
+      "Stop after this many epochs without a better --metric, and keep the best epoch's machine. "
+      "By "
+      "default all epochs are run.",
+      "What is measured on the validation rows after each epoch. With auto it is the accuracy, or "
+      "rmse in regression.");
+  validation.declare_threshold(d);
   declare_evaluation(d);
   bits.declare(d);
   image.declare(d);
   declare_task(d);
+  declare_weights(d);
   declare_reading(d);
 }
 
 void Parameters::check() const {
   TrainParameters::check();
   require(!weighted || !unweighted, "--weighted and --unweighted exclude each other; give one");
+  require(validation.metric != Metric::log_loss && (!trial || trial->metric != Metric::log_loss),
+          "--metric log-loss needs probabilities, and a Tsetlin machine gives votes");
   require(!seeds || !seed, "--seed and --seeds exclude each other; give one");
   require(!seeds || output.empty(),
           "--seeds makes many models, and -o holds one; train with --seed N to keep that seed's");

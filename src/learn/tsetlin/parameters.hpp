@@ -1,6 +1,7 @@
 // The parameters of `train tsetlin`, and the settings that they come to once the data is known.
 #pragma once
 
+#include "jobs/trial_pool.hpp"
 #include "kernels/tsetlin/trainer.hpp"
 #include "learn/history.hpp"
 #include "learn/parameters.hpp"
@@ -11,16 +12,8 @@ namespace tessera::tsetlin {
 namespace kernel = kernels::tsetlin;
 
 inline constexpr int max_threshold = 1 << 30;
-// A machine has rows of the first four sets.
-inline constexpr std::size_t set_count = 4;
-
-struct SeedRange {
-  static SeedRange parse(const std::string& text);
-  [[nodiscard]] std::string text() const {
-    return std::to_string(first) + ":" + std::to_string(first + count - 1);
-  }
-  std::uint64_t first = 0, count = 0;
-};
+// A machine has rows of the first five sets.
+inline constexpr std::size_t set_count = 5;
 
 // What is not given comes from the model of --from, or else from the data.
 struct Parameters : TrainParameters {
@@ -29,6 +22,7 @@ struct Parameters : TrainParameters {
   void declare(Declarer& d);
   void check() const;
   void enlarge(int factor);
+  [[nodiscard]] bool is_list() const { return seeds.has_value(); }
 
   int epochs = 50;
   std::optional<int> clauses, threshold, states, fuzzy, max_literals;

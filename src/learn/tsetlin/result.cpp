@@ -62,6 +62,7 @@ void Result::fields(Archive& a) {
   if (!a.has("seeds") && !seeds) {
     TrainResult::fields(a);
     a("columns", columns)("bits", bits)("epochs", epochs)("specificity", specificity);
+    a.optional("kept_epoch", kept_epoch);
     a("settings", settings).optional("image", image).optional("history", history);
     return;
   }
@@ -88,7 +89,8 @@ Lines Result::describe() const {
                     counted(settings.clauses, settings.weighted ? "weighted clause" : "clause"),
                     classes ? " a class" : "",
                     settings.fuzzy > 0 ? fmt::format(", fuzzy up to {}", settings.fuzzy) : "",
-                    settings.threshold, specificity, counted(epochs, "epoch")));
+                    settings.threshold, specificity, counted(epochs, "epoch")) +
+            (kept_epoch > 0 ? fmt::format(", of which {} was kept", kept_epoch) : ""));
   }
   if (digest) lines.say("digest", *digest);
   return lines;

@@ -31,6 +31,7 @@ struct Result : TrainResult {
 
   Settings settings;
   std::size_t columns = 0, epochs = 0;
+  std::size_t kept_epoch = 0;  // It is 0 unless early stopping has gone back to an earlier one.
   int bits = 0;
   double specificity = 0;
   std::optional<Image> image;

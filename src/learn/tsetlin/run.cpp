@@ -9,6 +9,7 @@
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "learn/tsetlin/resample.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::tsetlin {
@@ -85,6 +86,7 @@ Run::Run(Context& context, Data& data, const Parameters& given)
       partition_{data.machine.classes(), context.cluster().size()},
       owned_(partition_.owned_by(context.cluster().rank())),
       start_model_(given.start_model),
+      validation_(given.validation),
       first_epoch_(data.machine.history.size()),
       last_epoch_(first_epoch_ + given.epochs),
       data_digest_(data.digest()),
@@ -149,14 +151,19 @@ void Run::restore(const Document& saved) {
   machine.search = state.search;
   store::expect(machine.history.size() >= first_epoch_ && machine.history.size() <= last_epoch_);
   scoring_ = state.scoring;
+  gives_up_ = validation_.stops(machine.history, first_epoch_);
 }
 
-void Run::load(const SavedClass& saved) {
+void Run::load(const SavedClass& saved, bool is_best) {
   const std::size_t words = std::size_t{1} * shape_.clauses * shape_.words;
   store::expect(owns(saved.number) && saved.position <= rows() &&
                 std::ssize(saved.state.clauses.weights) == shape_.clauses &&
                 saved.state.clauses.actions.size() == words &&
                 saved.state.counters.size() == words * shape_.counters);
+  if (is_best) {
+    best_[saved.number] = saved.state;
+    return;
+  }
   loaded_.insert(saved.number);
   trainer_->load(saved.number, saved.state);
   positions_.at(saved.number - owned_.first) = saved.position;
@@ -165,6 +172,8 @@ void Run::load(const SavedClass& saved) {
 // The first step must not be an idle one, as an allocation may have no time for a second.
 void Run::end_loading() {
   store::expect(std::ssize(loaded_) == owned_.count, "a class is missing");
+  store::expect(std::ssize(best_) ==
+                (validation_.patience && whole_epochs() > 0 ? owned_.count : 0));
   std::array ranks_training{contribution()};
   context_.cluster().all_reduce(host_view(ranks_training), Reduction::sum);
   on_reduced(ranks_training[0]);
@@ -172,8 +181,11 @@ void Run::end_loading() {
 }
 
 void Run::save_classes(ShardWriter& shard) const {
+  shard.begin_run(data_.machine.settings.seed, shape_);
   for (int i = 0; i < owned_.count; ++i)
     shard.add({owned_.first + i, positions_[i], state_of(owned_.first + i)});
+  if (!best_.empty()) shard.begin_run(data_.machine.settings.seed, shape_, true);
+  for (const auto& [number, state] : best_) shard.add({number, 0, state});
 }
 
 void Run::step() {
@@ -196,6 +208,10 @@ void Run::train() {
     draws_ = std::make_unique<kernel::EpochDraws>(
         shape_, machine.settings.seed, machine.history.size(), rows(),
         machine.search.next(machine.settings.tuning_step));
+    if (const std::vector<double>& weights = data_.rows(Set::training).weights; !weights.empty())
+      draws_->take_rows(
+          upload_to(drawn_, context_.device(),
+                    resample(weights, machine.settings.seed, machine.history.size())));
   }
   const auto first = std::ranges::min_element(positions_);
   const std::uint32_t from = *first;
@@ -235,11 +251,47 @@ void Run::end_epoch() {
   const double step = machine.settings.tuning_step;
   machine.history.epochs.push_back(
       {.scores = scorer_->scores(), .specificity = machine.search.next(step)});
+  if (const std::optional<Metric> metric = validation_.metric;
+      metric && metric != machine.history.metric)
+    machine.history.note_validation(machine.history.epochs.back(), *metric,
+                                    scorer_->measure(Set::validation, positive()).measures());
   machine.search.learn(machine.history, step);
+  gives_up_ = validation_.stops(machine.history, first_epoch_);
+  if (validation_.patience && kept_epochs() == machine.history.size()) {
+    for (int i = 0; i < owned_.count; ++i) best_[owned_.first + i] = state_of(owned_.first + i);
+  }
   is_scoring_ = false;
   scorer_.reset();
   draws_.reset();
   std::ranges::fill(positions_, 0);
+}
+
+Scores Run::conclude() {
+  for (const auto& [number, state] : best_) trainer_->load(number, state);
+  Scores scores = data_.scores(kept_epochs());
+  std::vector<Set> sets;
+  for (const Set set : {Set::training, Set::tuning, Set::validation, Set::holdout, Set::test}) {
+    const bool is_known = !validation_.threshold && (set == Set::training || set == Set::tuning);
+    if (data_.rows(set).size() > 0 && !is_known) sets.push_back(set);
+  }
+  if (sets.empty()) return scores;
+  Scorer scorer(context_, data_, sets_, trainer_.get());
+  if (const std::optional<ThresholdRule>& rule = validation_.threshold) {
+    double threshold = rule->value;
+    if (rule->needs_rows()) {
+      std::vector<std::string> notices;
+      Metrics metrics = scorer.measure(Set::validation, positive());
+      threshold = choose_threshold(*rule, metrics, notices);
+      context_.notices(notices);
+    }
+    data_.machine.target.decision = {positive(), threshold};
+    scores.note_decision(data_.machine.target);
+  }
+  for (const Set set : sets) {
+    Metrics metrics = scorer.measure(set, positive());
+    scores.take(set, metrics);
+  }
+  return scores;
 }
 
 double Run::epochs_done() const {

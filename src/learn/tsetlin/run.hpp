@@ -18,15 +18,15 @@ double bytes_needed(const Data& data, int ranks, bool on_gpu, int threads);
 
 class Run {
  public:
-  // `data` must outlast it, and its machine gains each epoch's scores. Throws InputError if the
-  // classes do not fit in memory.
+  // `data` and `given` must outlast it, and the machine gains each epoch's scores. Throws
+  // InputError if the classes do not fit in memory.
   Run(Context& context, Data& data, const Parameters& given);
 
   // Either `begin`, or `restore` and then `load` for each class that this rank owns, and then
   // `end_loading`, which is collective. Those three run within store::undamaged.
   void begin();
   void restore(const Document& saved);
-  void load(const SavedClass& saved);
+  void load(const SavedClass& saved, bool is_best);
   void end_loading();
   [[nodiscard]] bool owns(int number) const { return owned_.has(number); }
 
@@ -35,7 +35,15 @@ class Run {
   void step();
   [[nodiscard]] std::uint64_t contribution() const;
   void on_reduced(std::uint64_t ranks_training);
-  [[nodiscard]] bool finished() const { return data_.machine.history.size() == last_epoch_; }
+  [[nodiscard]] bool finished() const {
+    return data_.machine.history.size() == last_epoch_ || gives_up_;
+  }
+  // The number of epochs that the finished machine has had, with those of --from.
+  [[nodiscard]] std::size_t kept_epochs() const {
+    return validation_.kept_epochs(data_.machine.history, first_epoch_);
+  }
+  // Collective. Goes back to the best epoch, chooses any threshold, and returns the final scores.
+  Scores conclude();
 
   // What is common to all ranks, and this rank's classes.
   [[nodiscard]] Document state() const;
@@ -66,6 +74,9 @@ class Run {
   void check_memory() const;
   void train();
   void end_epoch();
+  [[nodiscard]] int positive() const {
+    return positive_class(data_.machine.target, validation_.positive);
+  }
   [[nodiscard]] kernel::ClassState state_of(int number) const {
     return {trainer_->clauses(number), trainer_->counters(number)};
   }
@@ -82,6 +93,7 @@ class Run {
   ClassPartition partition_;
   kernel::ClassRange owned_;
   std::string start_model_;
+  const Validation& validation_;
   std::size_t first_epoch_, last_epoch_;
   std::string data_digest_;
 
@@ -92,6 +104,9 @@ class Run {
   std::unique_ptr<kernel::EpochDraws> draws_;
   std::vector<std::uint32_t> positions_;  // Each owned class's next row in the epoch.
   std::set<int> loaded_;
+  kernels::Buffer<std::uint32_t> drawn_;    // the epoch's rows, if they have weights
+  std::map<int, kernel::ClassState> best_;  // with early stopping, this rank's classes
+  bool gives_up_ = false;
   double stretch_;  // rows in a step
   bool is_scoring_ = false;
   std::unique_ptr<Scorer> scorer_;

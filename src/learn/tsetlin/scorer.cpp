@@ -72,6 +72,35 @@ double Scorer::share() const {
   return static_cast<double>(scored) / static_cast<double>(all);
 }
 
+Metrics Scorer::measure(Set set, int positive) {
+  const Machine& machine = data_.machine;
+  const Rows& rows = data_.rows(set);
+  const std::size_t classes = partition_.classes, words = machine.shape().row_words;
+  const kernel::ClassRange owned = partition_.owned_by(context_.cluster().rank());
+  const std::size_t most =
+      std::clamp<std::size_t>((std::size_t{1} << 24U) / classes, 1, winners_.size());
+  const bool is_ranked = set != Set::training && set != Set::tuning;
+  Metrics metrics(machine.target, is_ranked ? std::optional(ScoreKind::votes) : std::nullopt,
+                  positive);
+  for (std::size_t first = 0; first < rows.size(); first += most) {
+    const std::size_t count = std::min(most, rows.size() - first);
+    std::vector<std::int32_t> votes(classes * count);
+    if (owned.count > 0)
+      context_.device().copy(
+          host_view(votes).slice(owned.first * count, owned.count * count),
+          voter_.vote(rows_.at(static_cast<std::size_t>(set)).slice(first * words, count * words))
+              .slice(0, owned.count * count));
+    context_.cluster().all_reduce(host_view(votes), Reduction::sum);
+    BatchPredictions predictions;
+    machine.append_predictions(votes, true, predictions);
+    if (machine.target.decision)
+      apply_decision(*machine.target.decision, ScoreKind::votes, predictions);
+    for (std::size_t row = 0; row < count; ++row)
+      metrics.add(rows.truths[first + row], predictions, row);
+  }
+  return metrics;
+}
+
 void Scorer::step() {
   const kernels::Device& device = context_.device();
   const Rows& rows = data_.sets.at(set_);

@@ -60,6 +60,9 @@ class Scorer {
   void restore(const State& state);
   [[nodiscard]] double share() const;
 
+  // Takes a whole set at once, with all classes' votes. Every rank gets the result.
+  Metrics measure(Set set, int positive);
+
  private:
   Context& context_;
   const Data& data_;

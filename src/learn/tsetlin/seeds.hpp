@@ -1,14 +1,16 @@
-// `--seeds`: the same training once for each seed. The ranks share the seeds, and each trains whole
-// machines alone.
+// `--seeds`: a trial for each seed.
 #pragma once
 
-#include "learn/learner.hpp"
+#include "learn/train_job.hpp"
 #include "learn/tsetlin/parameters.hpp"
 
 namespace tessera::tsetlin {
 
 void tell_of_ranks_without_seeds(const Context& context, const SeedRange& seeds,
                                  std::int64_t ranks);
-std::unique_ptr<Learner> make_seeds_learner(Context& context, Parameters& given);
+
+// Collective. It completes the parameters, and `train` makes each seed's job.
+std::unique_ptr<Job> make_seeds_job(Context& context, Parameters& given,
+                                    MakeTrial<Parameters> train);
 
 }  // namespace tessera::tsetlin

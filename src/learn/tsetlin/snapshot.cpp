@@ -6,18 +6,20 @@
 namespace tessera::tsetlin {
 namespace {
 
-std::string prefix_of(std::uint64_t seed) { return fmt::format("seed-{}-", seed); }
+std::string prefix_of(const RunEntry& run) {
+  return fmt::format("{}-{}-", run.is_best ? "best" : "seed", run.seed);
+}
 
 }  // namespace
 
-void ShardWriter::begin_run(std::uint64_t seed, const kernel::Shape& shape, const Document& state) {
-  add_state_tables(file_, prefix_of(seed), shape);
-  runs_.push_back({seed, shape.features, shape.clauses, shape.states, shape.opposed, state});
+void ShardWriter::begin_run(std::uint64_t seed, const kernel::Shape& shape, bool is_best) {
+  runs_.push_back({seed, shape.features, shape.clauses, shape.states, shape.opposed, is_best});
+  add_state_tables(file_, prefix_of(runs_.back()), shape);
 }
 
 void ShardWriter::add(const SavedClass& saved) {
   runs_.back().classes.push_back({saved.number, saved.position});
-  append_state(file_, prefix_of(runs_.back().seed), saved.state);
+  append_state(file_, prefix_of(runs_.back()), saved.state);
 }
 
 void ShardWriter::finish() { file_.record("runs", runs_); }
@@ -42,7 +44,7 @@ kernel::Shape SavedRun::shape() const {
 
 void SavedRun::visit(const std::function<bool(int)>& wanted,
                      const std::function<void(const SavedClass&)>& take) const {
-  const std::string prefix = prefix_of(entry.seed);
+  const std::string prefix = prefix_of(entry);
   require_state_tables(*file, prefix, shape(), entry.classes.size());
   for (std::size_t index = 0; index < entry.classes.size(); ++index) {
     const auto [number, position] = entry.classes[index];

@@ -24,13 +24,14 @@ struct RunEntry {
 
   void fields(Archive& a) {
     a("seed", seed).at("shape").tuple(features, clauses, states, opposed);
-    a("standing", state)("classes", classes);
+    a.optional("standing", state)("classes", classes).optional("best", is_best);
   }
 
   std::uint64_t seed;
   int features, clauses, states;
   bool opposed;
-  Document state;
+  bool is_best = false;  // It is the machine after the best epoch, which early stopping keeps.
+  Document state = {};   // Only Tessera 0.1.0 kept it here, with --seeds.
   std::vector<Class> classes = {};
 };
 
@@ -39,7 +40,7 @@ class ShardWriter {
  public:
   explicit ShardWriter(store::Writer& file) : file_(file) {}
 
-  void begin_run(std::uint64_t seed, const kernel::Shape& shape, const Document& state);
+  void begin_run(std::uint64_t seed, const kernel::Shape& shape, bool is_best = false);
   void add(const SavedClass& saved);
   void finish();
 

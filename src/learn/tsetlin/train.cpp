@@ -40,9 +40,8 @@ class Trainer final : public Learner {
     data_.resolve(given);
   }
 
-  static std::unique_ptr<Learner> make(Context& context, Parameters& given) {
-    return given.seeds ? make_seeds_learner(context, given)
-                       : std::make_unique<Trainer>(context, given);
+  static std::unique_ptr<Job> make_list(Context& context, Parameters& given) {
+    return make_seeds_job(context, given, train_one<Trainer, Parameters>);
   }
 
   static void check(Context& context, const Parameters& given, JobCheck how) {
@@ -65,7 +64,7 @@ class Trainer final : public Learner {
     run_.restore(saved->state);
     for (const SavedRun& part : SavedRun::all_in(*saved))
       part.visit([&](int number) { return run_.owns(number); },
-                 [&](const SavedClass& one) { run_.load(one); });
+                 [&](const SavedClass& one) { run_.load(one, part.entry.is_best); });
     run_.end_loading();
   }
 
@@ -79,13 +78,13 @@ class Trainer final : public Learner {
   Document save(store::Writer& file) override {
     saved_work_ = run_.work_done();
     ShardWriter shard(file);
-    shard.begin_run(data_.machine.settings.seed, data_.machine.shape(), {});
     run_.save_classes(shard);
     shard.finish();
     return run_.state();
   }
 
   bool finish(const ModelWriter& writer) override {
+    scores_ = run_.conclude();
     digest_ = run_.digest();
     if (!writer.is_wanted()) return true;
     const Coverage coverage = run_.coverage();
@@ -126,7 +125,9 @@ class Trainer final : public Learner {
     const Machine& machine = data_.machine;
     Result result;
     result.digest = digest_;
-    result.scores = data_.scores();
+    result.scores = scores_ ? *scores_ : data_.scores(machine.history.size());
+    if (digest_ && run_.kept_epochs() < machine.history.size())
+      result.kept_epoch = run_.kept_epochs();
     result.omissions = data_.omissions;
     if (!machine.target.is_regression()) result.classes = machine.target.classes;
     result.settings = machine.settings;
@@ -143,6 +144,7 @@ class Trainer final : public Learner {
   Data data_;
   Run run_;
   std::optional<std::string> digest_;
+  std::optional<Scores> scores_;
   double saved_work_ = 0;
 };
 

@@ -84,6 +84,10 @@ Audit::Audit(const AuditParameters& given, NamedModel named)
       kind == Kind::robust || (given.radius.empty() && !given.is_relative && given.seeks_nearest &&
                                given.labels.empty() && given.pictures.empty()),
       "--radius, --relative, --nearest, --labels and --pictures go with --robust");
+  if (kind == Kind::where ? given.class_name.has_value() : !compares_scores())
+    refuse_threshold(*model, kind == Kind::where    ? "--class"
+                             : kind == Kind::robust ? "--robust"
+                                                    : "--ignores without --margin");
   require(given.image.empty() || !given.pictures.empty(), "--image goes with --pictures");
   columns = choose_columns(schema, facts_about({model.get()}, schema, given.columns), given.columns,
                            Ranging::may_be_unbounded);
