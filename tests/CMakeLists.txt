@@ -51,6 +51,7 @@ python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 36 --n
 python_test(Drill.OfShortAllocationsFinishesEachJob tests/jobs/drill.py --faults 0 --tessera $<TARGET_FILE:tessera>)
 python_test(Jobs.KeepTheirPromises -m pytest tests/jobs)
 python_test(Defaults.GiveGoodModels -m pytest tests/defaults)
+python_test(Sweeps.TuneAndMeasureEveryLearner -m pytest tests/tuning)
 python_test(Proofs.AreOfWhatTheFileMeans -m pytest tests/sivia)
 python_test(Questions.OfProbabilitiesOptimaAndProjections -m pytest tests/questions)
 python_test(Verify.DecidesPropertiesOfAnyNetwork -m pytest tests/verify)

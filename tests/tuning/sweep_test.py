@@ -1,0 +1,231 @@
+"""`tessera sweep`: its grids, folds, ranks, checkpoints and failures."""
+
+import csv
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+
+GRID = "--vary max-depth=2,3,4,5 --vary l2=0.1,1,10,100 --vary learning-rate=0.1,0.3"
+
+
+def essence(result):
+    """All but the times."""
+    runs = [[(run.get("digest"), run.get("metrics")) for run in one["runs"]] for one in result["trials"]]
+    return result["digest"], result["best"], runs, result.get("refit", {}).get("digest")
+
+
+def test_a_grid_gives_a_table_a_plot_and_the_best_model(churn, command):
+    Path("job.toml").write_text('command = "train boost"\ndata = "train.csv"\ntrees = 20\n')
+    found = command(f"sweep job.toml {GRID} --folds 5 --test test.csv -o best.h5")
+    assert len(found["trials"]) == 32 and found["metric"] == "auc"
+    for trial in found["trials"]:
+        scores = [run["metrics"]["auc"] for run in trial["runs"]]
+        assert len(scores) == 5
+        assert (trial["mean"], trial["deviation"]) == approx((np.mean(scores), np.std(scores, ddof=1)))
+    assert found["best"]["mean"] == max(trial["mean"] for trial in found["trials"])
+
+    flags = " ".join(f"--{name} {value}" for name, value in found["best"]["options"].items())
+    plain = command(f"run job.toml {flags} --test test.csv")
+    assert command("info best.h5")["digest"] == found["refit"]["digest"] == plain["digest"]
+    assert found["refit"]["auc"] == plain["auc"]
+    rows = list(csv.DictReader(Path("best.sweep.csv").open()))
+    assert [row["rank"] for row in rows] == [str(rank) for rank in range(1, 33)]
+    assert float(rows[0]["auc"]) == found["best"]["mean"]
+    assert ">learning-rate<" in Path("best.sweep.svg").read_text()
+    command("report best.h5")
+    assert "Sweep of 32 settings" in Path("best.html").read_text()
+
+    # The test rows choose nothing.
+    churn["test"].assign(left=churn["test"].left[::-1].to_numpy()).to_csv("other.csv", index=False)
+    assert essence(command(f"sweep job.toml {GRID} --test other.csv")) == essence(found)
+
+
+def test_one_digest_on_any_ranks_and_teams(churn, command):
+    job = f"sweep train boost train.csv --trees 10 {GRID} -o best.h5"
+    expected = essence(command(job))
+    for ranks, flags in (3, ""), (16, ""), (5, "--team 2"), (2, "--team 2"):
+        assert essence(command(f"{job} {flags}", ranks=ranks)) == expected
+
+
+SLOW = {
+    "boost": "train boost train.csv --vary trees=900,1000 --folds 2 -o best.h5",
+    "forest": "train forest train.csv --vary trees=150,200 --folds 2 -o best.h5",
+    "tsetlin": "train tsetlin train.csv --epochs 60 --vary clauses=100,200 --folds 2 -o best.h5",
+    "mlp": "train mlp train.csv --epochs 60 --vary 'hidden=32;16,16' --folds 2 -o best.h5",
+    "invert": "invert --where sin(x*y)+cos(x+y)<=0.3 --domain=-9:9 --vary gap=1e-6,2e-6,3e-6 "
+              "--lowest gap -o best.h5 --store none",
+}
+
+
+@pytest.mark.parametrize("kind", SLOW)
+def test_runs_under_way_move_between_teams(churn, command, kind):
+    job = f"sweep {SLOW[kind]} --threads 1"
+    expected = command(job)
+    allowed = expected["seconds"]["total"] / 8
+    job += " --checkpoint run"
+    stops = 0
+    for ranks, team in (3, 1), (1, 1), (4, 2), (3, 3):
+        # Starting MPI takes time too.
+        seconds = allowed + (0.4 if ranks > 1 else 0)
+        try:
+            command(f"{job} --team {team} --max-time {seconds}", ranks=ranks, status=75)
+            stops += 1
+        except AssertionError as error:
+            assert '"finished": true' in str(error)
+    assert stops > 0
+    assert essence(command("resume run", ranks=2))[::3] == essence(expected)[::3]
+    Path("best.h5").unlink()
+    assert command(job)["digest"] == expected["digest"]
+    assert command("info best.h5")["digest"] == expected["refit"]["digest"]
+    assert not list(Path("run").glob("tessera-trials-*"))
+
+
+def test_kills_lose_nothing(churn, command, start, until):
+    job = f"sweep train boost train.csv --trees 60 {GRID} -o best.h5 --threads 1"
+    expected = essence(command(job))
+    finished = []
+    for number in 4, 9:
+        process = start(job + " --checkpoint run --checkpoint-every 0.02")
+        until(lambda own=number: any(int(one.parent.name[-6:]) >= own for one in
+                                     Path("run").glob("checkpoint-*/manifest.h5")), process)
+        process.send_signal(signal.SIGKILL)
+        process.communicate()
+        finished.append(command("info run")["runs"]["finished"])
+    assert 0 < finished[0] < finished[1] < 160
+    assert essence(command("resume run", ranks=3)) == expected
+
+
+@pytest.mark.parametrize(("ranks", "team"), [(1, 1), (2, 1), (4, 2)])
+def test_a_failed_trial_ends_no_other(churn, command, ranks, team):
+    job = f"sweep train mlp train.csv --optimizer sgd --epochs 3 --label charges --team {team}"
+    found = command(job + " --vary learning-rate=0.01,1e6,0.02 --folds 2 -o best.h5", ranks=ranks)
+    assert ["diverged" in one.get("error", "") for one in found["trials"]] == [False, True, False]
+    assert found["runs"]["failed"] == 2 and found["best"]["options"]["learning-rate"] < 1
+    assert "diverged" in Path("best.sweep.csv").read_text()
+    assert "diverged" in command(job + " --vary learning-rate=1e6,1e7", status=2, ranks=ranks)
+
+
+def test_a_fold_is_a_plain_job_on_its_rows(command):
+    """In time, the folds are known. A drift shows any bin or encoder that has seen later rows."""
+    draw = np.random.default_rng(0)
+    day = np.arange(900) // 3
+    table = pd.DataFrame({"day": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"),
+                          "x": draw.normal(day / 50, 1).round(3)})
+    table = table.assign(y=table.x * 2 + draw.normal(size=900)).sample(frac=1, random_state=0)
+    table.to_csv("rows.csv", index=False)
+    blocks = day[table.index] // 100
+    for learner in "tree --max-depth 3 --bins 8", "mlp --epochs 3", "tsetlin --epochs 2 --clauses 20":
+        runs = command(f"sweep train {learner} rows.csv --order-by day --folds 2")["trials"][0]["runs"]
+        for fold, run in enumerate(runs):
+            table[blocks <= fold].to_csv("before.csv", index=False)
+            table[blocks == fold + 1].to_csv("after.csv", index=False)
+            plain = command(f"train {learner} before.csv --test after.csv")
+            assert (run["digest"], run["metrics"]["rmse"]) == (plain["digest"], approx(plain["rmse"]))
+
+
+def test_folds_are_stratified(command):
+    """A model that always says no has the same accuracy on folds with equal shares."""
+    labels = np.where(np.arange(1000) < 50, "yes", "no")
+    pd.DataFrame({"x": np.random.default_rng(0).random(1000), "y": labels}).to_csv("rows.csv", index=False)
+    runs = command("sweep train tree rows.csv --min-leaf 500 --folds 10")["trials"][0]["runs"]
+    assert [run["metrics"]["accuracy"] for run in runs] == [0.95] * 10
+
+
+def test_groups_stay_whole(command):
+    """Each patient's visits are alike, and tell nothing of another's label."""
+    draw = np.random.default_rng(0)
+    patients = pd.DataFrame({"patient": [f"p{i:03}" for i in range(300)], "x": draw.permutation(300) / 7,
+                             "y": draw.choice(["ill", "well"], 300)})
+    patients.sample(3000, replace=True, random_state=0).to_csv("rows.csv", index=False)
+    job = "sweep train forest rows.csv --trees 10 --metric accuracy"
+    assert command(job + " --ignore patient")["best"]["mean"] > 0.85
+    grouped = command(job + " --group patient -o best.h5")
+    assert grouped["best"]["mean"] < 0.6 and grouped["refit"]["columns"] == 1
+    assert command(job + " --group patient --team 2", ranks=2)["digest"] == grouped["digest"]
+
+
+def test_held_out_rows_are_in_no_fold(churn, command):
+    job = "sweep train tree train.csv --vary max-depth=2,3 --seeds 1:2 --holdout 0.5"
+    found = command(job)
+    assert found["refit"]["rows"] == {"training": 1000, "holdout": 1000}
+    counts = [200 * run["metrics"]["accuracy"] for run in found["trials"][0]["runs"]]
+    assert len(counts) == 10 and counts == approx(np.round(counts))
+
+
+def test_a_random_sample(churn, command):
+    Path("job.toml").write_text("""
+        command = "train boost"
+        data = "train.csv"
+        trees = 3
+        [sweep]
+        random = 40
+        folds = 1
+        metric = "log-loss"
+        [sweep.vary]
+        learning-rate = "0.001:1:log"
+        max-depth = "2:4"
+        class-weights = ["default", "no=1,yes=3"]
+        """)
+    found = command("run job.toml")
+    options = pd.DataFrame([one["options"] for one in found["trials"]])
+    assert list(options) == ["learning-rate", "max-depth", "class-weights"]
+    assert len(options.drop_duplicates()) == 40 and set(options["max-depth"]) == {2, 3, 4}
+    assert 0.001 <= options["learning-rate"].min() < options["learning-rate"].median() < 0.2
+    assert found["best"]["mean"] == min(one["metrics"]["log_loss"]["mean"] for one in found["trials"])
+    assert command("sweep job.toml", ranks=2)["digest"] == found["digest"]
+    assert command("sweep job.toml --seed 2")["trials"][0]["options"] != found["trials"][0]["options"]
+    few = command("sweep job.toml --vary max-depth=1:6 --random 4")["trials"]
+    assert len({one["options"]["max-depth"] for one in few}) == 4
+
+
+def test_proofs_and_their_inputs(command):
+    for radius in 1, 2, 3:
+        Path(f"disc{radius}.mbx").write_text(
+            f"variables x in [-3,3]; y in [-3,3]; constraints x^2+y^2 <= {radius}^2; end")
+    job = "sweep invert --vary problem=disc1.mbx,disc2.mbx,disc3.mbx --vary gap=0.01,0.001 --checkpoint run"
+    found = command(job, ranks=2)
+    assert found["best"] is None
+    for trial in found["trials"]:
+        run, options = trial["runs"][0], trial["options"]
+        area = np.pi * int(options["problem"][4]) ** 2
+        assert run["metrics"]["volume.lower"] <= area <= run["metrics"]["volume.upper"]
+        assert run["digest"] == command(f"invert {options['problem']} --gap {options['gap']}")["digest"]
+    assert "volume.lower" in command(job + " --highest area", status=2)
+    best = command(job + " --highest volume.lower -o best.h5")
+    assert best["best"]["options"] == {"problem": "disc3.mbx", "gap": 0.001}
+    assert command("info best.h5")["digest"] == found["trials"][-1]["runs"][0]["digest"]
+    Path("disc1.mbx").write_text(Path("disc2.mbx").read_text())
+    assert "has changed" in command(job, status=2)
+
+
+def test_a_list_of_vigilances_takes_a_pipe_and_writes_lost_files_again(churn, command, shell, build):
+    job = "train art train.csv --vigilance 0.5,0.7 -o art.h5 --checkpoint run"
+    found = command(job, ranks=2)
+    piped = shell("sh", "-c", f"cat train.csv | {build}/tessera train art - --vigilance 0.5,0.7")
+    assert found["digest"] in piped
+    Path("art-0.5.h5").unlink()
+    assert command(job)["sweep"] == found["sweep"]
+    assert command("info art-0.5.h5")["digest"] == found["sweep"][0]["digest"]
+
+
+@pytest.mark.parametrize(("flags", "cause"), [
+    ("--vary max-dept=2,3", "is it 'max-depth'"),
+    ("--vary max-depth", "an option and its values"),
+    ("--vary max-depth=2,x", "--max-depth must be"),
+    ("--vary max-depth=2,2", "twice"),
+    ("--vary l2=1:10", "needs --random"),
+    ("--vary l2=0:10:log --random 3", "LO above 0"),
+    ("--vary test=valid.csv,test.csv", "can be varied"),
+    ("--group nobody", "nobody"),
+    ("--group contract", "cannot fill 5 folds"),
+    ("--metric rmse", "not for classification"),
+    ("--table train.csv", "would replace an input"),
+    ("--plot plot.pdf", "must end in .svg or .png"),
+    ("--test absent.csv", "absent.csv"),
+])
+def test_refusals(churn, command, flags, cause):
+    assert cause in command(f"sweep train boost train.csv {flags}", status=2)
