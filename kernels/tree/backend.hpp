@@ -87,7 +87,13 @@ struct Search {
   Split* splits = nullptr;
   Sum* lefts = nullptr;
   const Sum* penalties = nullptr;  // the bits of each slot's, for `best_subset`; or else all are 0
+  const ValueBounds* bounds = nullptr;  // each slot's, if there are monotone constraints
 
+  [[nodiscard]] TESSERA_RULE SplitCriteria criteria_of(int slot) const {
+    SplitCriteria own = criteria;
+    if (bounds != nullptr) own.monotonicity.bounds = bounds[slot];
+    return own;
+  }
   [[nodiscard]] TESSERA_RULE double penalty_of(int slot) const {
     return penalties != nullptr ? bits_as<double>(penalties[slot]) : 0;
   }

@@ -19,7 +19,7 @@ class SmallNode {
     const Histograms& all = search.histograms;
     const int start = sorted.starts[slot];
     order_ = {sorted.rows + start, sorted.rows + sorted.starts[slot + 1]};
-    take_classes(search.criteria, search.totals + std::size_t{1} * slot * all.sums.width(),
+    take_classes(search.criteria_of(slot), search.totals + std::size_t{1} * slot * all.sums.width(),
                  sorted.terms + start);
     const bool is_sparse = rows.bins == nullptr;
     if (is_sparse) link_entries(rows, all, slot, first, end);

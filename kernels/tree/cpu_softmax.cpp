@@ -1,4 +1,4 @@
-// The exponentials of a softmax, whose arguments are at most 0.
+// The exponentials of a softmax or a log link.
 #include "kernels/interval/elementary.hpp"
 #include "kernels/tree/cpu.hpp"
 

@@ -13,6 +13,7 @@ namespace tessera::kernels::tree {
 struct GrowingNode {
   int parent, depth, root, draws;
   std::uint32_t key;
+  ValueBounds bounds;
   double gain;  // in the user's units
 };
 
@@ -34,6 +35,7 @@ struct PassLists {
   int *slot_nodes, *starts;
   SiblingPair* siblings;
   Sum *totals, *penalties;
+  ValueBounds* bounds;
   int *small_nodes, *small_starts, *waiting;
   int* cursors;  // of the slots, and then of the small nodes
 };
@@ -43,7 +45,7 @@ struct GrowingTrees {
   int capacity;        // of counted slots
   int max_small_rows;  // 0 if all nodes have histograms
   int items, roots, features, picks;
-  bool is_forest, subtracts;
+  bool is_forest, subtracts, is_constrained;
   double category_penalty;  // 0 without categories
   const Feature* all_features;
   const Edge* edges;
@@ -125,8 +127,13 @@ struct GrowingTrees {
     }
     bool is_open[2];
     for (int side = 0; side < 2; ++side) {
-      nodes[child + side] = {number, node.depth + 1, node.root, 0,
-                             is_forest ? forest_key(node.key, side) : node.key};
+      ValueBounds bounds = node.bounds;
+      if (feature.direction != 0)
+        bounds = SplitSides(growth.criteria, Stored{left}, sums_of(number))
+                     .bounds(side, {node.bounds, feature.direction});
+      nodes[child + side] = {
+          number, node.depth + 1, node.root, 0, is_forest ? forest_key(node.key, side) : node.key,
+          bounds};
       routes[child + side] = {};
       is_open[side] = growth.may_split(node.depth + 1, sums_of(child + side));
     }
@@ -153,6 +160,7 @@ struct GrowingTrees {
   __device__ void describe(std::size_t slot, int node) const {
     for (int k = 0; k < width(); ++k) next.totals[slot * width() + k] = sums_of(node)[k];
     next.penalties[slot] = bits_as<Sum>(penalty_of(node));
+    if (is_constrained) next.bounds[slot] = nodes[node].bounds;
   }
 
   __device__ bool take_slot(int node, bool is_open, int sibling, int parents_slot) const {

@@ -15,8 +15,12 @@ __global__ void plant_roots(const __grid_constant__ GrowingTrees trees, const Su
   for (int k = 0; k < width; ++k)
     trees.sums_of(root)[k] = planted[std::size_t{1} * root * width + k];
   trees.nodes[root] = {
-      -1, 0, root, 0,
-      static_cast<std::uint32_t>(planted[std::size_t{1} * trees.roots * width + root])};
+      -1,
+      0,
+      root,
+      0,
+      static_cast<std::uint32_t>(planted[std::size_t{1} * trees.roots * width + root]),
+      ValueBounds{}};
   trees.routes[root] = {};
   if (trees.growth.may_split(0, trees.sums_of(root))) trees.list(root);
 }
@@ -163,7 +167,8 @@ class NewtonColumn {
   Sum sums_[held][3], missing_[3];
 };
 
-// A warp takes a place of a counted slot, and then that of its sibling.
+// A warp takes a place of a counted slot, and then that of its sibling. `NewtonColumn` knows no
+// monotone constraints, so with those boosting takes the general search.
 template <bool IsNewtons>
 __global__ void __launch_bounds__(64) search_slots(const __grid_constant__ GrowingTrees trees,
                                                    const __grid_constant__ Search search) {
@@ -279,7 +284,7 @@ __global__ void __launch_bounds__(small_warps* Warp::size)
                        const Term* terms) {
   extern __shared__ unsigned long long shared_words[];
   const Warp warp = Warp::here();
-  const SplitCriteria& criteria = trees.growth.criteria;
+  SplitCriteria criteria = trees.growth.criteria;
   const SmallColumn small(
       reinterpret_cast<Sum*>(shared_words) +
           threadIdx.x / Warp::size * SmallColumn::words_for(trees.max_small_rows, trees.width()),
@@ -288,6 +293,7 @@ __global__ void __launch_bounds__(small_warps* Warp::size)
   for (int i = Warp::number(); i < trees.small_nodes(); i += Warp::count()) {
     const int number = trees.now.small_nodes[i], start = trees.now.small_starts[i];
     const GrowingNode node = trees.nodes[number];
+    criteria.monotonicity.bounds = node.bounds;
     const Sum* totals = trees.sums_of(number);
     const int count = trees.rows_of(number);
     const double penalty = trees.penalty_of(number);

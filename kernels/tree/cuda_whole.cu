@@ -36,6 +36,8 @@ class CudaWholeTrees final : public WholeTrees {
       max_small_rows_ = std::clamp<int>(words_for_a_warp / width_ - 3, 0, most);
     if (max_small_rows_ < 2) max_small_rows_ = 0;
     has_categories_ = std::ranges::any_of(layout_.features, &Feature::categorical);
+    is_constrained_ =
+        std::ranges::any_of(layout_.features, [](Feature one) { return one.direction != 0; });
   }
 
   MadeSplits grow(const Rows& rows, const Growth& growth, std::span<const Sum> root_sums,
@@ -91,7 +93,7 @@ class CudaWholeTrees final : public WholeTrees {
         room_in(lists_[i].numbers, device_,
                 2 * capacity_ + slots() + 2 * capacity_ + 2 + 4 * most_open_);
         device_.zero(lists_[i].numbers.view());
-        room_in(lists_[i].sums, device_, slots() * (width_ + 1));
+        room_in(lists_[i].sums, device_, slots() * (width_ + 3));
         room_in(lists_[i].cells, device_,
                 i == 0 || subtracts_ ? slots() * histograms_.slot_size() : 0);
       }
@@ -116,6 +118,7 @@ class CudaWholeTrees final : public WholeTrees {
             layout_.picks,
             layout_.is_forest,
             subtracts_,
+            is_constrained_,
             has_categories_ ? layout_.category_penalty : 0,
             features_.data(),
             edges_.data(),
@@ -143,7 +146,8 @@ class CudaWholeTrees final : public WholeTrees {
     lists.waiting = take(most_open_);
     lists.cursors = take(capacity_ + most_open_);
     lists.penalties = own.sums.data();
-    lists.totals = own.sums.data() + slots();
+    lists.bounds = reinterpret_cast<ValueBounds*>(own.sums.data() + slots());
+    lists.totals = own.sums.data() + 3 * slots();
     return lists;
   }
 
@@ -182,9 +186,11 @@ class CudaWholeTrees final : public WholeTrees {
                         .scratch = scratch_.data() + slots() * width_,
                         .splits = found_.data(),
                         .lefts = scratch_.data(),
-                        .penalties = trees.now.penalties};
+                        .penalties = trees.now.penalties,
+                        .bounds = is_constrained_ ? trees.now.bounds : nullptr};
     launch(gpu_, grid(counted * histograms.place_count * Warp::size, 64),
-           layout_.is_forest ? search_slots<false> : search_slots<true>, trees, search);
+           layout_.is_forest || is_constrained_ ? search_slots<false> : search_slots<true>, trees,
+           search);
     launch(gpu_, grid(2 * counted * Warp::size, 64), settle_slots, trees, search);
     if (max_small_rows_ == 0) return;
     const long long open = std::min<long long>(most_open_, 1LL * trees.roots << std::min(pass, 20));
@@ -205,7 +211,7 @@ class CudaWholeTrees final : public WholeTrees {
   DenseCounter counter_;
   Histograms histograms_;
   int processors_ = processors_of(gpu_), max_small_rows_ = 0;
-  bool has_categories_ = false;
+  bool has_categories_ = false, is_constrained_ = false;
 
   std::size_t capacity_ = 0, most_open_ = 0;
   std::array<Lists, 2> lists_;

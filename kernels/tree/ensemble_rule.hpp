@@ -15,7 +15,7 @@
 namespace tessera::kernels::tree {
 
 // A forest has none.
-enum class Loss : std::uint8_t { none, squared, logistic, softmax };
+enum class Loss : std::uint8_t { none, squared, logistic, softmax, quantile, poisson };
 
 // A forest's tree takes a row so many times at most.
 inline constexpr int max_copies = 15;
@@ -44,8 +44,9 @@ struct GradientChunk {
 
   Rows rows;  // with the terms and nodes of the trees in hand
   const Feature* features;
-  const Term* truths;  // as for a single tree, but boosting has bare targets, and negative weights
-                       // to validate on
+  // They are as for a single tree, but boosting has bare targets, which with a quantile or Poisson
+  // loss are the bits of floats, and negative weights to validate on.
+  const Term* truths;
   const std::uint32_t* numbers;  // or null, if they count up from `first_number`
   double* scores;                // for each row: each output's sum, and in a forest its trees
   Loss loss;
@@ -53,6 +54,7 @@ struct GradientChunk {
   const double* bases;
   double label_unit, weight_unit;
   Bags bags;
+  double quantile = 0;  // of that loss
   std::uint32_t first_number = 0;
   int block = 1024;  // rows
 
@@ -69,9 +71,10 @@ struct GradientChunk {
 };
 
 // Of the training rows, in a forest by the trees that left them out; or of the other rows. The loss
-// is its low part plus 2^26 times its high part.
+// is its low part plus 2^26 times its high part. So is the squared error, which is tallied only in
+// a regression with another loss.
 struct Tally {
-  Sum loss_low, loss_high, right, weight, rows;
+  Sum loss_low, loss_high, right, weight, rows, squares_low, squares_high;
 };
 
 struct alignas(128) Tallies {
@@ -89,6 +92,16 @@ TESSERA_RULE float exponential(float x) {
           square * (0.5F + r * (1.0F / 6) +
                     square * (1.0F / 24 + r * (1.0F / 120) + square * (1.0F / 720)))) *
          bits_as<float>((k + 127) << 23);
+}
+
+// To about 1e-14, for x within 700 of 0: x is k log 2 + r, and e^r is its series.
+TESSERA_RULE double precise_exponential(double x) {
+  const double shifted = x * 1.4426950408889634 + 0x1.8p52, k = shifted - 0x1.8p52;
+  const double r = x - k * 0x1.62e42fefp-1 - k * 0x1.473de6af278edp-34;
+  double series = 1;
+  TESSERA_UNROLL
+  for (int n = 12; n > 0; --n) series = 1 + series * (r * (1.0 / n));
+  return series * bits_as<double>((bits_as<std::uint64_t>(shifted) + 1023) << 52U);
 }
 
 // Of 1 + x, to 1e-6, for x from 0 to 1.
@@ -127,6 +140,8 @@ struct Score {
       case Loss::squared: return copy.measure_all<Loss::squared>(team, first, end);
       case Loss::logistic: return copy.measure_all<Loss::logistic>(team, first, end);
       case Loss::softmax: return copy.measure_all<Loss::softmax>(team, first, end);
+      case Loss::quantile: return copy.measure_all<Loss::quantile>(team, first, end);
+      case Loss::poisson: return copy.measure_all<Loss::poisson>(team, first, end);
     }
   }
 
@@ -134,11 +149,22 @@ struct Score {
   struct Verdict {
     double loss;  // negative if no tree has predicted the row
     int is_right;
+    double error = 0;  // of the prediction, where the loss is not its square
   };
+
+  struct FixedPoint {
+    int low, high;
+  };
+  static TESSERA_RULE FixedPoint in_fixed_point(double amount, float weight) {
+    const double units = (amount < 100 ? amount : 100) * weight / loss_unit;
+    const int high = static_cast<int>(units * 0x1p-26);
+    return {static_cast<int>(units - high * 0x1p26), high};
+  }
 
   // Masks stand in for branches, so that the loop can be vectorised.
   template <Loss Own, class Team>
   TESSERA_RULE void measure_all(Team& team, int first, int end) const {
+    constexpr bool has_float_labels = Own == Loss::quantile || Own == Loss::poisson;
     Tally all{}, validation{};
     int steepest = 0, stiffest = 0;  // Positive floats are in the order of their bits.
     TESSERA_INDEPENDENT
@@ -146,7 +172,8 @@ struct Score {
       const int signed_weight = own.truths[row].weight, number = own.truths[row].value;
       const int validates = signed_weight >> 31, whole = (signed_weight ^ validates) - validates;
       const auto weight = static_cast<float>(whole * own.weight_unit);
-      const double label = Own == Loss::squared                    ? number * own.label_unit
+      const double label = has_float_labels                        ? bits_as<float>(number)
+                           : Own == Loss::squared                  ? number * own.label_unit
                            : Own == Loss::none && own.classes == 0 ? number * own.label_unit / whole
                                                                    : 0;
       const Verdict verdict =
@@ -157,14 +184,17 @@ struct Score {
             steepest = (slope & INT32_MAX) > steepest ? slope & INT32_MAX : steepest;
             stiffest = stiffness > stiffest ? stiffness : stiffest;
           });
-      const double loss = (verdict.loss < 100 ? verdict.loss : 100) * weight / loss_unit;
-      const int high = static_cast<int>(loss * 0x1p-26),
-                low = static_cast<int>(loss - high * 0x1p26);
+      const FixedPoint loss = in_fixed_point(verdict.loss, weight);
+      const FixedPoint square = has_float_labels
+                                    ? in_fixed_point(verdict.error * verdict.error, weight)
+                                    : FixedPoint{0, 0};
       const int counts =
-          Own == Loss::squared || Own == Loss::logistic || !(verdict.loss < 0) ? -1 : 0;
+          (Own != Loss::none && Own != Loss::softmax) || !(verdict.loss < 0) ? -1 : 0;
       const auto count = [&](Tally& tally, int mask) {
-        tally.loss_low += low & mask;
-        tally.loss_high += high & mask;
+        tally.loss_low += loss.low & mask;
+        tally.loss_high += loss.high & mask;
+        tally.squares_low += square.low & mask;
+        tally.squares_high += square.high & mask;
         tally.right += whole & mask & -verdict.is_right;
         tally.weight += whole & mask;
         tally.rows += 1 & mask;
@@ -184,6 +214,10 @@ struct Score {
     report(&Tally::right);
     report(&Tally::weight);
     report(&Tally::rows);
+    if (has_float_labels) {
+      report(&Tally::squares_low);
+      report(&Tally::squares_high);
+    }
     const Sum most_steep = -team.least(-steepest), most_stiff = -team.least(-stiffest);
     if (team.rank > 0) return;
     raise_atomically(&to.steepest, most_steep);
@@ -224,7 +258,7 @@ struct Score {
   template <Loss Own, class Pull>
   TESSERA_RULE Verdict measure(int row, double label, int number, const Pull& pull) const {
     const double* scores =
-        Own == Loss::logistic || Own == Loss::squared ? own.scores + row : scores_of(row);
+        Own != Loss::none && Own != Loss::softmax ? own.scores + row : scores_of(row);
     const auto score = [&](int k) { return own.bases[k] + scores[k]; };
     if (Own == Loss::logistic) {
       // Labels cannot be foreseen, so nothing here branches on one.
@@ -243,6 +277,22 @@ struct Score {
       const double error = label - score(0);
       pull(0, static_cast<float>(error), 1);
       return {error * error, 0};
+    }
+    if (Own == Loss::quantile) {
+      // The pinball loss has no curvature. Its slope chooses the splits, and the leaves then get
+      // their values from quantile_rule.hpp.
+      const double error = label - score(0);
+      const double slope = (error > 0 ? own.quantile : 0) + (error < 0 ? own.quantile - 1 : 0);
+      pull(0, static_cast<float>(slope), 1);
+      return {slope * error, 0, error};
+    }
+    if (Own == Loss::poisson) {
+      // The deviance is 2 (y log(y / mean) - y + mean). The limits keep the mean within a float.
+      const double raised = score(0) > -60 ? score(0) : -60, log_mean = raised < 20 ? raised : 20;
+      const double mean = precise_exponential(log_mean), error = label - mean;
+      const double half = label * (logarithm(label > 0 ? label : 1) - log_mean) - error;
+      pull(0, static_cast<float>(error), static_cast<float>(mean));
+      return {half > 0 ? 2 * half : 0, 0, error};
     }
     int best = 0;
     for (int k = 1; k < own.outputs; ++k) best = score(k) > score(best) ? k : best;

@@ -86,8 +86,11 @@ struct Feature {
   bool categorical;
   // If categories share bins by their labels: 1 more than twice the binary logarithm of their mean
   // rows.
-  std::uint8_t sharing = 0;
+  std::uint8_t sharing : 6 = 0;
+  // Its monotone constraint is 1 if predictions may only rise with it, and -1 if only fall.
+  std::int8_t direction : 2 = 0;
 };
+static_assert(sizeof(Feature) == 8, "a kernel loads it as one word");
 
 struct BinSet {
   std::uint32_t words[8] = {};

@@ -56,11 +56,13 @@ TESSERA_RULE Candidate best_in(SplitCriteria criteria, Column column, Feature fe
   if (feature.categorical)
     return from == 0 ? best_subset(criteria, column, feature.sharing, penalty, totals, scratch)
                      : Candidate{};
-  if (criteria.criterion == Criterion::newton)
+  criteria.monotonicity.direction = feature.direction;
+  const bool is_free = !criteria.monotonicity.binds();
+  if (is_free && criteria.criterion == Criterion::newton)
     return best_threshold(
         {{0, true}, Criterion::newton, criteria.min_rows, criteria.l2, criteria.min_weight},
         {column.cells, column.bins, 3}, totals, from, to);
-  if (criteria.sums.classes == 2 && !criteria.sums.weighted &&
+  if (is_free && criteria.sums.classes == 2 && !criteria.sums.weighted &&
       criteria.criterion == Criterion::gini)
     return best_threshold({{2, false}, Criterion::gini, criteria.min_rows},
                           {column.cells, column.bins, 2}, totals, from, to);
@@ -148,9 +150,10 @@ TESSERA_RULE void search_place(Lanes lanes, const Search& search, const Place& p
   make_cumulative(lanes, search, place);
   lanes.sync();
   const int span = (place.feature.bins + lanes.size - 1) / lanes.size;
-  const Candidate found = lanes.best(best_in(
-      search.criteria, place.column(), place.feature, search.penalty_of(place.slot), place.totals,
-      lanes.rank * span, (lanes.rank + 1) * span, search.scratch + number * place.width));
+  const Candidate found =
+      lanes.best(best_in(search.criteria_of(place.slot), place.column(), place.feature,
+                         search.penalty_of(place.slot), place.totals, lanes.rank * span,
+                         (lanes.rank + 1) * span, search.scratch + number * place.width));
   if (lanes.rank == 0) search.candidates[number] = found;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "kernels/tree/monotone_rule.hpp"
 #include "kernels/tree/rule.hpp"
 
 namespace tessera::kernels::tree {
@@ -12,8 +13,9 @@ enum class Criterion : std::uint8_t { gini, entropy, chi_square, variance, newto
 struct SplitCriteria {
   Sums sums;
   Criterion criterion = Criterion::gini;
-  Sum min_rows = 1;               // on each side
-  double l2 = 0, min_weight = 1;  // of Newton's, in the units of a weight
+  Sum min_rows = 1;                // on each side
+  double l2 = 0, min_weight = 1;   // of Newton's, in the units of a weight
+  Monotonicity monotonicity = {};  // A search sets it for each node and column.
 };
 
 inline constexpr double no_gain = -1;
@@ -71,6 +73,53 @@ TESSERA_RULE double newton_gain(const SplitCriteria& criteria, Moments left, Mom
   return allowed > 0 ? allowed : no_gain;
 }
 
+// The same where each step is clamped to its bounds, as in XGBoost. A step that is d short of
+// Newton's gains d^2 times its Hessian less.
+TESSERA_RULE double clamped_newton_gain(const SplitCriteria& criteria, Moments left, Moments all) {
+  const ValueBounds bounds = criteria.monotonicity.bounds;
+  const double l = left.weight + criteria.l2, r = all.weight - left.weight + criteria.l2,
+               both = all.weight + criteria.l2;
+  const double left_step = left.pull / l, right_step = (all.pull - left.pull) / r;
+  const auto lost = [&](double step, double hessian) {
+    const double excess = step - bounds.clamp(step);
+    return excess * excess * hessian;
+  };
+  const double free = newton_gain(criteria, left, all);
+  const double gain = free - lost(left_step, l) - lost(right_step, r) + lost(all.pull / both, both);
+  // Two equal steps would make a split that changes nothing.
+  const double rise = bounds.clamp(right_step) - bounds.clamp(left_step);
+  const double changing = rise != 0 ? gain : no_gain;
+  const double ordered = rise * criteria.monotonicity.direction < 0 ? no_gain : changing;
+  const double allowed = free > 0 ? ordered : no_gain;
+  return allowed > 0 ? allowed : no_gain;
+}
+
+// The value of some rows, in the sense of monotone_rule.hpp.
+template <class Get>
+TESSERA_RULE double value_of(const SplitCriteria& criteria, const Get& sum) {
+  return static_cast<double>(sum(1)) /
+         (static_cast<double>(criteria.sums.weight(sum)) + criteria.l2);
+}
+
+// The values and the bounds of the two sides of a split, which are 0 and 1.
+struct SplitSides {
+  template <class Left>
+  TESSERA_RULE SplitSides(const SplitCriteria& criteria, const Left& left, const Sum* totals)
+      : values{value_of(criteria, left),
+               value_of(criteria, [&](int k) { return totals[k] - left(k); })},
+        gap(criteria.sums.classes > 0 ? probability_gap : 0) {}
+
+  [[nodiscard]] TESSERA_RULE ValueBounds bounds(int side, const Monotonicity& parents) const {
+    return parents.bounds.of_side(side, parents.direction, values[0], values[1], gap);
+  }
+  [[nodiscard]] TESSERA_RULE bool obey(const Monotonicity& parents) const {
+    return bounds(0, parents).contain(values[0]) && bounds(1, parents).contain(values[1]);
+  }
+
+  double values[2];
+  double gap;
+};
+
 template <class Get>
 TESSERA_RULE Moments moments_of(const Get& sum) {
   return {static_cast<double>(sum(0)), static_cast<double>(sum(1)), static_cast<double>(sum(2))};
@@ -82,7 +131,9 @@ template <class Left>
 TESSERA_RULE double gain_of(const SplitCriteria& criteria, const Left& left, const Sum* totals) {
   if (criteria.criterion == Criterion::newton) {
     if (left(2) < criteria.min_rows || totals[2] - left(2) < criteria.min_rows) return no_gain;
-    return newton_gain(criteria, moments_of(left), moments_of(Stored{totals}));
+    return criteria.monotonicity.binds()
+               ? clamped_newton_gain(criteria, moments_of(left), moments_of(Stored{totals}))
+               : newton_gain(criteria, moments_of(left), moments_of(Stored{totals}));
   }
   const Sums& sums = criteria.sums;
   const Sum left_rows = sums.rows(left);
@@ -91,6 +142,10 @@ TESSERA_RULE double gain_of(const SplitCriteria& criteria, const Left& left, con
   const auto l = static_cast<double>(sums.weight(left));
   const double r = all - l;
   if (left_rows < criteria.min_rows || right_rows < criteria.min_rows || l <= 0 || r <= 0)
+    return no_gain;
+  // As in scikit-learn, no mean may leave its bounds, so each leaf keeps that of its own rows.
+  if (criteria.monotonicity.binds() &&
+      !SplitSides(criteria, left, totals).obey(criteria.monotonicity))
     return no_gain;
   double gain = 0;
   for (int k = sums.classes > 0 ? 0 : 1; k < (sums.classes > 0 ? sums.classes : 2); ++k) {

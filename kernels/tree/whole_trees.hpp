@@ -50,7 +50,7 @@ class WholeTrees {
     return std::min(2 * rows / static_cast<double>(min_rows) + 1,
                     std::ldexp(2, std::min(max_depth, 40)));
   }
-  static double bytes_for_a_node(Sums sums) { return 160 + 12 * sums.width(); }
+  static double bytes_for_a_node(Sums sums) { return 176 + 12 * sums.width(); }
 };
 
 std::unique_ptr<WholeTrees> make_whole_trees(const Device& device, TreeLayout layout);

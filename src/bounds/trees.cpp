@@ -208,7 +208,9 @@ std::shared_ptr<const Enclosure> enclose(const TreeEnsemble& ensemble, const Dom
   };
   return enclose(TreeFunction{ensemble.schema, columns, places, ensemble.outputs(),
                               ensemble.is_forest() ? 1 : ensemble.outputs(), output, false,
-                              ensemble.has_softmax() ? Activation::softmax : Activation::identity});
+                              ensemble.has_softmax()    ? Activation::softmax
+                              : ensemble.has_log_link() ? Activation::exp
+                                                        : Activation::identity});
 }
 
 }  // namespace tessera

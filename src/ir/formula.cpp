@@ -156,6 +156,7 @@ Formula::Id Formula::apply(Activation activation, Id a) {
     case Activation::relu: return apply(Op::max, a, constant({0, 0}));
     case Activation::tanh: return apply(Op::tanh, a);
     case Activation::logistic: return apply(Op::logistic, a);
+    case Activation::exp: return apply(Op::exp, a);
     default: return a;
   }
 }

@@ -12,10 +12,11 @@
 
 namespace tessera {
 
-enum class Activation : std::uint8_t { identity, relu, tanh, logistic, softmax };
+// The exponential is no layer's, but the link of trees with a Poisson loss.
+enum class Activation : std::uint8_t { identity, relu, tanh, logistic, softmax, exp };
 
-inline constexpr std::array<const char*, 5> activation_names{"identity", "relu", "tanh", "logistic",
-                                                             "softmax"};
+inline constexpr std::array<const char*, 6> activation_names{"identity", "relu",    "tanh",
+                                                             "logistic", "softmax", "exp"};
 
 inline const char* name_of(Activation activation) {
   return activation_names.at(static_cast<std::size_t>(activation));

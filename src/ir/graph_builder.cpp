@@ -122,6 +122,7 @@ Value GraphBuilder::apply(Activation activation, const Value& x) {
   if (activation == Activation::identity) return x;
   return apply(activation == Activation::tanh       ? Op::tanh
                : activation == Activation::logistic ? Op::logistic
+               : activation == Activation::exp      ? Op::exp
                                                     : Op::relu,
                x);
 }

@@ -40,13 +40,15 @@ Tree cut_back(const Tree& tree, const std::vector<bool>& split, int root) {
 }
 
 TreeEnsemble::TreeEnsemble(datasets::Schema columns, datasets::Target labels, Loss own_loss,
-                           double mean)
+                           double base)
     : schema(std::move(columns)),
       target(std::move(labels)),
       loss(own_loss),
-      bases(outputs(), target.is_regression() ? mean : 0) {
-  const double range = target.is_regression() ? std::max(target.most - target.least, 0x1p-900) : 1;
-  grain = std::ldexp(1, std::ilogb(range) - 30);
+      bases(outputs(), target.is_regression() ? base : 0) {
+  const bool adds_labels = target.is_regression() && !has_log_link();
+  const double range = adds_labels ? std::max(target.most - target.least, 0x1p-900) : 1;
+  // A quantile ignores outliers, so its steps may be very small beside the labels' range.
+  grain = std::ldexp(1, std::ilogb(range) - (loss == Loss::quantile ? 42 : 30));
 }
 
 double TreeEnsemble::value_of(const TreeNode& node, int k) const {

@@ -43,16 +43,23 @@ inline std::size_t leaves_of(const Tree& tree) { return (tree.size() + 1) / 2; }
 Tree cut_back(const Tree& tree, const std::vector<bool>& split, int root = 0);
 
 // An output, which is a class's score or the value, is its base plus the sum of the trees' leaves
-// over the divisor. With a logistic or softmax loss, the outputs then go through a softmax.
+// over the divisor. With a logistic or softmax loss, the outputs then go through a softmax, and
+// with a Poisson loss through the exponential.
 struct TreeEnsemble {
-  enum class Loss : std::uint8_t { none, squared, logistic, softmax };  // A forest has none.
+  // A forest has none.
+  enum class Loss : std::uint8_t { none, squared, logistic, softmax, quantile, poisson };
+  static bool is_for_regression(Loss own) {
+    return own == Loss::squared || own == Loss::quantile || own == Loss::poisson;
+  }
 
   TreeEnsemble() = default;
-  // It starts without trees. `mean` is the mean label in regression.
-  TreeEnsemble(datasets::Schema columns, datasets::Target labels, Loss own_loss, double mean);
+  // It starts without trees. In regression, `base` is the output before any tree.
+  TreeEnsemble(datasets::Schema columns, datasets::Target labels, Loss own_loss, double base);
 
   [[nodiscard]] bool is_forest() const { return loss == Loss::none; }
   [[nodiscard]] bool has_softmax() const { return !is_forest() && !target.is_regression(); }
+  // Whether the output is the logarithm of the prediction, which is then exp(output).
+  [[nodiscard]] bool has_log_link() const { return loss == Loss::poisson; }
   [[nodiscard]] int outputs() const { return std::max(static_cast<int>(target.classes.size()), 1); }
   [[nodiscard]] int trees_in_a_round() const { return loss == Loss::softmax ? outputs() : 1; }
   // A tree adds to `values_each()` outputs, from this one on. A logistic one adds to the second

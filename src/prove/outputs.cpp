@@ -21,6 +21,8 @@ Enclosed invert_link(Activation link, double level, bool from_above) {
     return point(level > 0 || (level == 0 && from_above) ? level : -HUGE_VAL);
   const double least = link == Activation::tanh ? -1 : 0;
   if (level <= least) return point(-HUGE_VAL);
+  if (link == Activation::exp)
+    return level == HUGE_VAL ? point(level) : kernels::log_image(point(level)).range;
   if (level >= 1) return point(HUGE_VAL);
   const Enclosed odds = (point(level) - point(least)) / (point(1.0) - point(level));
   return kernels::log_image(odds).range * point(link == Activation::tanh ? 0.5 : 1.0);

@@ -303,6 +303,11 @@ Problem disagreement(const std::shared_ptr<const Enclosure>& first,
         question && ways)
       problem.trees = std::make_shared<const trees::Question>(
           trees::Question{columns, trees::both_of(*ways, question->clauses), question->slack});
+    require(ways || problem.unpaved.empty() ||
+                (first->link() != Activation::exp && second->link() != Activation::exp),
+            problem.unpaved +
+                "; a Poisson model goes without one only against another, with --tolerance 0. "
+                "Name some columns in --domain, and hold the rest as in --fix 0");
   }
   require_a_search(problem);
   draft.condition.visit(

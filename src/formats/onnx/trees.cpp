@@ -27,9 +27,15 @@ bool is_cast_to_float(const onnx::NodeProto& node) {
          });
 }
 
-// Converters surround the trees with nodes that change no value, and only those are allowed.
-// Returns the tree operator, and whether the cells reach it as floats.
-std::pair<const onnx::NodeProto*, bool> tree_operator_in(const onnx::GraphProto& graph) {
+struct TreeOperator {
+  const onnx::NodeProto* node;
+  bool takes_floats;  // whether the cells reach it as floats
+  bool has_log_link;  // whether an Exp follows it
+};
+
+// Converters surround the trees with nodes that change no value. Only those are allowed, and the
+// exponential of a regression.
+TreeOperator tree_operator_in(const onnx::GraphProto& graph) {
   const auto is_one = [&](const std::string& name) {
     const auto found = std::ranges::find(graph.initializer(), name, &onnx::TensorProto::name);
     return found != graph.initializer().end() && numbers_of(*found) == std::vector{1.0};
@@ -37,12 +43,15 @@ std::pair<const onnx::NodeProto*, bool> tree_operator_in(const onnx::GraphProto&
   require(graph.input_size() > 0, "it has no input");
   bool takes_floats = graph.input(0).type().tensor_type().elem_type() != onnx::TensorProto::DOUBLE;
   const onnx::NodeProto* trees = nullptr;
+  bool has_log_link = false;
   for (const onnx::NodeProto& node : graph.node()) {
     const std::string& type = node.op_type();
     if (trees == nullptr && is_tree_operator(node)) {
       trees = &node;
     } else if (trees == nullptr && is_cast_to_float(node)) {
       takes_floats = true;
+    } else if (trees != nullptr && type == "Exp" && !has_log_link && graph.output_size() == 1) {
+      has_log_link = true;
     } else if (type != "Identity" &&
                (trees == nullptr ||
                 (type != "Cast" && type != "ZipMap" && type != "Reshape" &&
@@ -52,13 +61,13 @@ std::pair<const onnx::NodeProto*, bool> tree_operator_in(const onnx::GraphProto&
     }
   }
   require(trees != nullptr, "it has no trees");
-  return {trees, takes_floats};
+  return {trees, takes_floats, has_log_link};
 }
 
 class OnnxTreeReader {
  public:
-  OnnxTreeReader(const onnx::ModelProto& file, const onnx::NodeProto& op, bool takes_floats)
-      : given_(op), takes_floats_(takes_floats) {
+  OnnxTreeReader(const onnx::ModelProto& file, const TreeOperator& op)
+      : given_(*op.node), takes_floats_(op.takes_floats), has_log_link_(op.has_log_link) {
     for (const onnx::StringStringEntryProto& entry : file.metadata_props()) {
       if (file.producer_name() == "tessera") notes_[entry.key()] = Document::parse(entry.value());
     }
@@ -145,6 +154,8 @@ class OnnxTreeReader {
     set_classes(model_, ensemble_.loss == squared ? 0 : std::max<std::int64_t>(given_.outputs, 2),
                 names);
     if (label) ensemble_.schema.label = label;
+    if (has_log_link_ && std::exchange(ensemble_.loss, poisson) != squared)
+      throw unrepresentable("the operator Exp after a classifier's trees");
     ensemble_.bases = given_.bases;
     if (ensemble_.loss == logistic && !given_.bases.empty())
       ensemble_.bases = {0, given_.bases.back()};
@@ -233,7 +244,7 @@ class OnnxTreeReader {
   }
 
   OnnxTrees given_;
-  bool takes_floats_, has_one_score_ = false;
+  bool takes_floats_, has_log_link_, has_one_score_ = false;
   std::map<std::string, Document> notes_;  // of an export by Tessera
   ImportedTrees model_;
   TreeEnsemble& ensemble_ = model_.ensemble;
@@ -244,8 +255,7 @@ class OnnxTreeReader {
 ImportedTrees read_onnx_trees(const std::string& bytes) {
   onnx::ModelProto file;
   require(file.ParseFromString(bytes), "it is truncated; export or copy it again");
-  const auto [op, takes_floats] = tree_operator_in(file.graph());
-  return OnnxTreeReader(file, *op, takes_floats).read();
+  return OnnxTreeReader(file, tree_operator_in(file.graph())).read();
 }
 
 }  // namespace importer

@@ -282,8 +282,9 @@ std::string to_onnx(const TreeEnsemble& trees, bool takes_doubles) {
   node.set_op_type("TreeEnsembleRegressor");
   node.set_domain(ml_set.domain());
   node.add_input("x");
-  node.add_output("y");
+  node.add_output(trees.has_log_link() ? "log_y" : "y");
   const TreeWriter writer(trees, node, takes_doubles);
+  if (trees.has_log_link()) add_node(*model.mutable_graph(), "Exp").set_output(0, "y");
   return serialized(model, "lower --trees or --max-depth");
 }
 

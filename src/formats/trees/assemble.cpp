@@ -67,7 +67,7 @@ InputError unrepresentable(const std::string& what) {
 }
 
 void require_task(TreeEnsemble::Loss loss, bool is_classifier) {
-  if (is_classifier == (loss == TreeEnsemble::Loss::squared))
+  if (is_classifier == TreeEnsemble::is_for_regression(loss))
     throw unrepresentable(is_classifier ? "classes, but an objective that gives no probabilities"
                                         : "an objective for classes, but predicts numbers");
 }

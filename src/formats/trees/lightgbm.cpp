@@ -143,11 +143,12 @@ double take_lightgbm_objective(const LightgbmBlock& head, ImportedTrees& model) 
     set_classes(model, 2);
     return words.size() > 1 ? parse_real(replaced(words[1], "sigmoid:", "")).value_or(NAN) : 1;
   }
-  if (name == "multiclass" ? classes < 2
-                           : !plain.contains(name) || words.size() > 1 || classes != 1)
+  if (name == "multiclass"
+          ? classes < 2
+          : (!plain.contains(name) && name != "poisson") || words.size() > 1 || classes != 1)
     throw unrepresentable("the objective " + (words.empty() ? name : join(words, " ")) +
                           ", whose predictions are no sum of trees");
-  model.ensemble.loss = name == "multiclass" ? softmax : squared;
+  model.ensemble.loss = name == "multiclass" ? softmax : name == "poisson" ? poisson : squared;
   set_classes(model, name == "multiclass" ? classes : 0);
   return 1;
 }

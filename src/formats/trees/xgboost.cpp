@@ -130,16 +130,19 @@ Loss xgboost_loss(const std::string& objective) {
       "reg:quantileerror", "binary:logitraw", "reg:squaredlogerror"};
   if (objective == "binary:logistic") return Loss::logistic;
   if (objective == "multi:softprob" || objective == "multi:softmax") return Loss::softmax;
+  if (objective == "count:poisson") return Loss::poisson;
   if (plain.contains(objective) || objective.starts_with("rank:")) return Loss::squared;
   throw unrepresentable("the objective " + objective + ", whose predictions are no sum of trees");
 }
 
-// It is one number, or a list with one for each output. A logistic model's is a probability.
+// It is one number, or a list with one for each output. A logistic model's is a probability, and a
+// Poisson model's a mean.
 std::vector<double> xgboost_bases(const std::string& text, Loss loss, int outputs) {
   std::vector<double> bases;
   for (const std::string& item : split(replaced(replaced(text, "[", ""), "]", ""), ','))
     bases.push_back(static_cast<float>(parse_real(item).value_or(NAN)));
   if (loss == Loss::logistic) return {0, -std::log(1.0F / static_cast<float>(bases.at(0)) - 1.0F)};
+  if (loss == Loss::poisson) return {std::log(static_cast<float>(bases.at(0)))};
   bases.resize(outputs, bases.at(0));
   return bases;
 }

@@ -96,7 +96,7 @@ Perceptron read_perceptron(const std::filesystem::path& path) {
       const Layer layer{static_cast<int>(shape.columns), static_cast<int>(shape.rows),
                         file.reals(weights), file.reals(fmt::format("biases-{}", layers.size())),
                         static_cast<Activation>(known - activation_names.begin())};
-      store::expect(known != activation_names.end() && !layer.weights.empty() &&
+      store::expect(layer.activation <= Activation::softmax && !layer.weights.empty() &&
                         layer.biases.size() == shape.rows &&
                         (layers.empty() || (layers.back().outputs == layer.inputs &&
                                             layers.back().activation != Activation::softmax)),

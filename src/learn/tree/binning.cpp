@@ -1,12 +1,14 @@
 #include "learn/tree/binning.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <set>
 
 #include "core/parallel.hpp"
 #include "core/require.hpp"
 #include "learn/thresholds.hpp"
+#include "learn/tree/conditions.hpp"
 
 namespace tessera::tree {
 
@@ -17,6 +19,7 @@ Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profil
   const auto is_categorical = [&](std::size_t i) {
     return schema.features[i].kind != datasets::Column::Kind::number;
   };
+  std::atomic<bool> is_sampled = settings.streaming || settings.is_first_revision;
   parallel_for(readers.threads, edges_.size(), [&](std::size_t i) {
     if (is_categorical(i) || settings.streaming ||
         datasets::sample_holder(i, readers.cluster) != readers.cluster.rank())
@@ -24,6 +27,9 @@ Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profil
     const datasets::ColumnProfile& column = profile.features[i];
     if (!settings.is_first_revision) {
       edges_[i] = choose_edges(column, profile.rows - column.missing, settings.bins - 1);
+      std::uint64_t seen = column.missing;
+      for (const auto& entry : column.counts) seen += entry.second;
+      if (seen < profile.rows) is_sampled = true;
       return;
     }
     // Its checkpoint has splits by these bins' numbers.
@@ -31,6 +37,9 @@ Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profil
       edges_[i].push_back({value, value, value});
   });
   if (readers.cluster.size() > 1) share_edges(readers.cluster);
+  std::array any_is_sampled{is_sampled ? 1 : 0};
+  readers.cluster.all_reduce(host_view(any_is_sampled), Reduction::max);
+  knows_gaps_ = any_is_sampled[0] == 0;
   for (std::size_t i = 0; i < edges_.size(); ++i) {
     const std::size_t bins = is_categorical(i)    ? categories_[i].count + 1
                              : settings.streaming ? settings.bins
@@ -41,6 +50,8 @@ Binning::Binning(const datasets::Schema& schema, const datasets::Profile& profil
                          static_cast<std::uint8_t>(rows > 0 ? 1 + std::ilogb(rows * rows) : 0)});
     features_.back().zero = static_cast<std::uint8_t>(bin_of(i, 0));
     bins_ += bins + 1;
+    categories_[i].is_complete = is_categorical(i) && !settings.given.reads_pipe() &&
+                                 categories_[i].values.size() == profile.features[i].counts.size();
   }
   require(bins_ >> 31U == 0, "the columns have more than 2^31 bins in all; lower --bins");
 }
@@ -60,6 +71,13 @@ void Binning::share_edges(Cluster& cluster) {
     edges_[i].resize(static_cast<unsigned char>(rest[0]));
     rest.remove_prefix(1 + rest.copy(reinterpret_cast<char*>(edges_[i].data()),
                                      edges_[i].size() * sizeof(Edge), 1));
+  }
+}
+
+void Binning::constrain(const std::vector<int>& directions) {
+  for (std::size_t i = 0; i < features_.size(); ++i) {
+    features_[i].direction = static_cast<std::int8_t>(directions[i]);
+    is_constrained_ = is_constrained_ || directions[i] != 0;
   }
 }
 
@@ -129,6 +147,32 @@ void Binning::mark_blurred_columns(TreeEnsemble& ensemble, int threads) const {
   });
   for (const std::set<int>& features : blurred) {
     for (const int feature : features) ensemble.schema.features[feature].needs_double = true;
+  }
+}
+
+// No training value lies between the two that an edge parts. A threshold that is not there lies in
+// a bin in which its node has no rows.
+double Binning::short_threshold(const TreeNode& node) const {
+  if (node.is_leaf()) return 0;
+  const std::vector<Edge>& edges = edges_[node.feature];
+  const auto next = std::ranges::upper_bound(edges, node.threshold, {}, &Edge::above);
+  if (next == edges.end()) return node.threshold;
+  if (next->below <= node.threshold)
+    return knows_gaps_ ? shortest_between(node.threshold, next->below, next->above)
+                       : node.threshold;
+  return next == edges.begin() || next[-1].at == node.threshold
+             ? node.threshold
+             : shortest_between(node.threshold, next[-1].at, next->at);
+}
+
+void Binning::prepare_rules(TrainedTrees& model) const {
+  model.short_thresholds.clear();
+  for (const TreeNode& node : model.nodes()) {
+    model.short_thresholds.push_back(short_threshold(node));
+    if (!node.is_leaf() &&
+        model.schema.features[node.feature].kind == datasets::Column::Kind::code &&
+        categories_[node.feature].is_complete)
+      model.codes.try_emplace(node.feature, categories_[node.feature].values);
   }
 }
 

@@ -34,7 +34,8 @@ struct CategoryBins {
   std::vector<double> values;  // in order
   std::vector<std::uint8_t> bins;
   int count = 0;
-  double mean_rows = 0;  // of a category, if they share bins
+  double mean_rows = 0;      // of a category, if they share bins
+  bool is_complete = false;  // whether all that training will see are listed
 };
 
 // Collective. Returns each feature's bins, which are empty for a column of numbers. It reads the
@@ -53,6 +54,10 @@ class Binning {
   Binning(const datasets::Schema& schema, const datasets::Profile& profile,
           std::vector<CategoryBins> categories, const Settings& settings,
           const datasets::Readers& readers);
+
+  // Gives each feature the direction of its monotone constraint.
+  void constrain(const std::vector<int>& directions);
+  [[nodiscard]] bool is_constrained() const { return is_constrained_; }
 
   // For sparse rows whose nodes all search all columns. A column with fewer cells than `min_leaf`
   // that are not 0 can split no node, and so loses its place in histograms.
@@ -79,6 +84,8 @@ class Binning {
   [[nodiscard]] std::vector<Edge> edges_by_bin() const;
   // Sets `needs_double` for a column where floats cannot tell a threshold from the next value.
   void mark_blurred_columns(TreeEnsemble& ensemble, int threads) const;
+  // Tells the first tree's rules what they need of the training values.
+  void prepare_rules(TrainedTrees& model) const;
 
   // The edges as kernel::bin_of takes them, for rows that have bins in place of categories.
   template <class T>
@@ -86,12 +93,15 @@ class Binning {
 
  private:
   void share_edges(Cluster& cluster);
+  [[nodiscard]] double short_threshold(const TreeNode& node) const;
 
   std::vector<kernel::Feature> features_;
   std::vector<std::vector<Edge>> edges_;
   std::vector<CategoryBins> categories_;
   std::vector<int> placed_, places_of_;
   std::size_t bins_ = 0;
+  bool is_constrained_ = false;
+  bool knows_gaps_ = false;  // whether the edges come from all rows, and not from a sample
 };
 
 }  // namespace tessera::tree

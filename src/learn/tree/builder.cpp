@@ -70,6 +70,16 @@ void TreeBuilder::place_in_tree(int number, int first_tree) {
   node.root = parent.root;
   node.key = settings_.kind == Kind::forest ? kernel::forest_key(parent.key, number - parent.left)
                                             : parent.key;
+  node.bounds = bounds_of_side(number - parent.left, parent.split.feature, parent.bounds,
+                               parent.sums.data(), parent.left_sums.data());
+}
+
+kernel::ValueBounds TreeBuilder::bounds_of_side(int side, int feature, kernel::ValueBounds bounds,
+                                                const Sum* sums, const Sum* left_sums) const {
+  const kernel::Monotonicity parents{bounds, binning_.features()[feature].direction};
+  if (parents.direction == 0) return bounds;
+  return kernel::SplitSides(growth().criteria, kernel::Stored{left_sums}, sums)
+      .bounds(side, parents);
 }
 
 void TreeBuilder::graft(int root, const TreeBuilder& from, int its_root) {

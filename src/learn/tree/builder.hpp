@@ -18,8 +18,9 @@ struct BuildNode {
   std::vector<Sum> left_sums;
   bool is_reopened = false;
   int root = 0;
-  std::uint32_t key = 0;  // the random key by which it samples columns
-  int draws = 0;          // samples of columns that had no split to offer
+  std::uint32_t key = 0;            // the random key by which it samples columns
+  int draws = 0;                    // samples of columns that had no split to offer
+  kernel::ValueBounds bounds = {};  // They follow from the splits above it, and so are not saved.
 };
 
 // The build nodes in the user's values, and whether each is split.
@@ -58,10 +59,13 @@ class TreeBuilder {
   std::vector<int> branch();
   [[nodiscard]] Grown grown() const;
 
-  // The parts of `grown`: a leaf with those sums, and a split for it whose gain is in the user's
-  // units.
-  [[nodiscard]] TreeNode leaf_with(const Sum* sums) const;
+  // The parts of `grown`: a leaf with those sums, a split for it whose gain is in the user's
+  // units, and the bounds of side 0 or 1 of a split on that feature.
+  [[nodiscard]] TreeNode leaf_with(const Sum* sums, kernel::ValueBounds bounds) const;
   void set_split(TreeNode& node, const kernel::Split& split, int left) const;
+  [[nodiscard]] kernel::ValueBounds bounds_of_side(int side, int feature,
+                                                   kernel::ValueBounds bounds, const Sum* sums,
+                                                   const Sum* left_sums) const;
 
   // What a split of that node gains by chance, on average, in the units of a search.
   [[nodiscard]] double chance_gain(int number) const;

@@ -55,6 +55,7 @@ void DeviceGrower::take_over(const kernel::MadeSplits& made, std::size_t root,
   const kernel::Growth growth = empty_.growth();
   std::vector<Sum> sums(root_sums.begin(), root_sums.end());
   sums.resize(numbers.size() * width);
+  std::vector<kernel::ValueBounds> bounds(numbers.size());
   std::vector<double> values;
   Tree& tree = all.trees[root];
   tree.reserve(numbers.size());
@@ -63,7 +64,7 @@ void DeviceGrower::take_over(const kernel::MadeSplits& made, std::size_t root,
       __builtin_prefetch(&made.splits[splits[i + ahead]]);
       __builtin_prefetch(&made.lefts[splits[i + ahead] * width]);
     }
-    TreeNode& node = tree.emplace_back(empty_.leaf_with(&sums[i * width]));
+    TreeNode& node = tree.emplace_back(empty_.leaf_with(&sums[i * width], bounds[i]));
     shrink(node, empty_.settings(), ensemble);
     if (splits[i] < 0) {
       values.clear();
@@ -78,6 +79,9 @@ void DeviceGrower::take_over(const kernel::MadeSplits& made, std::size_t root,
       sums[left * width + k] = made.lefts[splits[i] * width + k];
       sums[(left + 1) * width + k] = sums[i * width + k] - sums[left * width + k];
     }
+    for (int side = 0; side < 2; ++side)
+      bounds[left + side] = empty_.bounds_of_side(side, split.feature, bounds[i], &sums[i * width],
+                                                  &sums[left * width]);
     left += 2;
   }
 }

@@ -87,6 +87,7 @@ void EnsembleTrainer::count_chunk() {
   if (pass_ == Pass::grow) return grower_->count_chunk();
   if (pass_ == Pass::grow_locally) return local_->grow_a_little();
   const Timed timed(seconds_["weigh"]);
+  if (pass_ == Pass::select) return quantiles_.count(next_chunk_++);
   pass_ == Pass::score
       ? gradients_.score(next_chunk_++, scored_)
       : gradients_.draw(next_chunk_++, static_cast<int>(ensemble_.trees.size()), growing_);
@@ -95,6 +96,12 @@ void EnsembleTrainer::count_chunk() {
 void EnsembleTrainer::settle() {
   next_chunk_ = 0;
   if (pass_ == Pass::score) return close_scoring();
+  if (pass_ == Pass::select) {
+    const Timed timed(seconds_["weigh"]);
+    quantiles_.settle();
+    if (quantiles_.done()) end_selecting();
+    return;
+  }
   if (pass_ == Pass::grow_locally) {
     local_->collect(ensemble_, gradients_);
     scored_ = {.first_tree = static_cast<int>(ensemble_.trees.size())};
@@ -105,35 +112,42 @@ void EnsembleTrainer::settle() {
   if (pass_ == Pass::draw && whole_ && unfinished_.is_empty()) {
     grower_.reset();
     const auto first = static_cast<int>(ensemble_.trees.size());
-    return take(whole_->grow(gradients_, first, gradients_.close_drawing(growing_), ensemble_));
+    return end_growing(
+        whole_->grow(gradients_, first, gradients_.close_drawing(growing_), ensemble_));
   }
   pass_ == Pass::draw ? begin_trees() : grower_->settle();
   if (!grower_->done()) return;
   const Timed timed(seconds_["harvest"]);
   CollectedTrees grown = collect_trees(builder_, ensemble_);
   grown.routes = grower_->routes();
-  take(std::move(grown));
+  end_growing(std::move(grown));
+}
+
+// The nodes come level by level, so a single tree's keep their numbers.
+CollectedTrees EnsembleTrainer::routed(std::span<const Tree> trees) {
+  std::vector<kernel::Route> routes;
+  std::vector<double> values;
+  std::vector<std::pair<int, int>> order;
+  order.reserve(trees.size());
+  for (int tree = 0; tree < std::ssize(trees); ++tree) order.emplace_back(tree, 0);
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const int tree = order[i].first;
+    const TreeNode& node = trees[tree][order[i].second];
+    routes.push_back(route_of(node, builder_.binning(), static_cast<int>(order.size())));
+    ensemble_.append_values(node, values);
+    if (!node.is_leaf()) order.insert(order.end(), {{tree, node.left}, {tree, node.left + 1}});
+  }
+  if (routes_.size() <= routes.size()) routes_ = {context_.device(), routes.size() + 1};
+  return {std::vector<Tree>(trees.size()), std::move(values),
+          upload_to(routes_, context_.device(), routes)};
 }
 
 // Takes the next few of the trees whose predictions the scores lack.
 void EnsembleTrainer::replay() {
   const Timed timed(seconds_["harvest"]);
   const int first = scored_trees();
-  std::vector<kernel::Route> routes;
-  std::vector<double> values;
-  std::vector<std::pair<int, int>> order;
   const int trees = std::min(at_once_, static_cast<int>(ensemble_.trees.size()) - first);
-  for (int tree = first; tree < first + trees; ++tree) order.emplace_back(tree, 0);
-  for (std::size_t i = 0; i < order.size(); ++i) {
-    const int tree = order[i].first;
-    const TreeNode& node = ensemble_.trees[tree][order[i].second];
-    routes.push_back(route_of(node, builder_.binning(), static_cast<int>(order.size())));
-    ensemble_.append_values(node, values);
-    if (!node.is_leaf()) order.insert(order.end(), {{tree, node.left}, {tree, node.left + 1}});
-  }
-  if (routes_.size() <= routes.size()) routes_ = {context_.device(), routes.size() + 1};
-  CollectedTrees replayed{std::vector<Tree>(trees), std::move(values),
-                          upload_to(routes_, context_.device(), routes)};
+  CollectedTrees replayed = routed(std::span(ensemble_.trees).subspan(first, trees));
   scored_ = gradients_.on_device(replayed, first, false);
 }
 
@@ -170,6 +184,20 @@ void EnsembleTrainer::begin_trees() {
   if (grower_) return grower_->restart();
   grower_ = std::make_unique<Grower>(context_, builder_, backend_, rows_,
                                      std::bind_front(&GradientStore::fetch, &gradients_), seconds_);
+}
+
+// A tree counts as unfinished until its leaves have their quantiles.
+void EnsembleTrainer::end_growing(CollectedTrees grown) {
+  if (ensemble_.loss != Loss::quantile) return take(std::move(grown));
+  const kernel::Route* routes = routed(grown.trees).routes;
+  quantiles_.begin(std::move(grown.trees[0]), routes);
+  pass_ = Pass::select;
+}
+
+void EnsembleTrainer::end_selecting() {
+  CollectedTrees grown{{quantiles_.finish(ensemble_)}, {}, routes_.data()};
+  for (const TreeNode& node : grown.trees[0]) ensemble_.append_values(node, grown.values);
+  take(std::move(grown));
 }
 
 void EnsembleTrainer::take(CollectedTrees grown) {

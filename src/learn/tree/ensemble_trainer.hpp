@@ -3,6 +3,7 @@
 // to the cached predictions.
 #pragma once
 
+#include "learn/tree/leaf_quantiles.hpp"
 #include "learn/tree/local_forest.hpp"
 
 namespace tessera::tree {
@@ -37,14 +38,18 @@ class EnsembleTrainer {
   [[nodiscard]] std::size_t rounds_to_keep() const;
 
  private:
-  enum class Pass : std::uint8_t { score, draw, grow, grow_locally, none };
+  enum class Pass : std::uint8_t { score, draw, grow, grow_locally, select, none };
 
   [[nodiscard]] int rounds() const {
     return static_cast<int>(ensemble_.trees.size()) / ensemble_.trees_in_a_round();
   }
+  // Puts those trees' routes on the device, where they last until the next call.
+  CollectedTrees routed(std::span<const Tree> trees);
   void replay();
   void close_scoring();
   void begin_trees();
+  void end_growing(CollectedTrees grown);
+  void end_selecting();
   void take(CollectedTrees grown);
 
   Context& context_;
@@ -57,6 +62,7 @@ class EnsembleTrainer {
   GradientStore gradients_;
   TreeBuilder builder_;
   UnfinishedTrees unfinished_{builder_};
+  LeafQuantiles quantiles_{context_, builder_, gradients_};
   std::unique_ptr<Grower> grower_;
   std::unique_ptr<DeviceGrower> whole_;
   std::unique_ptr<LocalForest> local_;

@@ -2,63 +2,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <numeric>
 
 #include "core/text.hpp"
+#include "learn/tree/conditions.hpp"
 #include "learn/tree/model.hpp"
 
 namespace tessera::tree {
 namespace {
-
-using datasets::Column;
-
-// What the splits on a path ask of one column.
-class ColumnCondition {
- public:
-  void add(const TreeNode& node, const Column& column, bool left) {
-    allows_missing_ = allows_missing_ && node.missing_left == left;
-    if (column.kind == Column::Kind::number) {
-      (left ? at_most_ : above_) =
-          left ? std::min(at_most_, node.threshold) : std::max(above_, node.threshold);
-    } else if (node.listed_left != left) {
-      unequal_.insert(node.listed.begin(), node.listed.end());
-    } else {
-      // What is not listed is ruled out.
-      for (const double value : among_) {
-        if (!std::ranges::binary_search(node.listed, value)) unequal_.insert(value);
-      }
-      if (!std::exchange(is_among_, true)) among_ = node.listed;
-    }
-  }
-
-  [[nodiscard]] std::string text(const Column& column, bool had_missing) const {
-    const std::string& name = column.name;
-    std::vector<std::string> values;
-    for (const double value : is_among_ ? among_ : std::vector(unequal_.begin(), unequal_.end())) {
-      if (!is_among_ || !unequal_.contains(value)) values.push_back(column.spell(value));
-    }
-    if (above_ == none || (is_among_ && values.empty())) return name + " is missing";
-    if (above_ == -none && at_most_ == none && values.empty()) return name + " is not missing";
-    const std::string limit =
-        values.size() == 1 ? fmt::format("{} {} {}", name, is_among_ ? "=" : "!=", values[0])
-        : !values.empty()
-            ? fmt::format("{} {} {{{}}}", name, is_among_ ? "in" : "not in", join(values, ", "))
-        : above_ == -none ? fmt::format("{} <= {}", name, column.spell(at_most_))
-        : at_most_ == none
-            ? fmt::format("{} > {}", name, column.spell(above_))
-            : fmt::format("{} < {} <= {}", column.spell(above_), name, column.spell(at_most_));
-    return had_missing && allows_missing_ ? "(" + limit + " or missing)" : limit;
-  }
-
- private:
-  static constexpr double none = std::numeric_limits<double>::infinity();
-
-  double above_ = -none, at_most_ = none;
-  std::vector<double> among_;
-  std::set<double> unequal_;
-  bool is_among_ = false;
-  bool allows_missing_ = true;
-};
 
 // A leaf with the conditions that lead to it, or a node on a row's path with its own condition.
 struct Rule {
@@ -89,11 +40,31 @@ struct Explanation {
 
 class Explainer {
  public:
-  explicit Explainer(const TrainedTrees& tree) : tree_(tree), parents_(tree.nodes().size(), -1) {
+  explicit Explainer(const TrainedTrees& tree)
+      : tree_(tree), parents_(tree.nodes().size(), -1), categories_(tree.codes) {
     for (std::size_t i = 0; i < tree.nodes().size(); ++i) {
-      if (!tree.nodes()[i].is_leaf())
-        parents_[tree.nodes()[i].left] = parents_[tree.nodes()[i].left + 1] = static_cast<int>(i);
+      const TreeNode& node = tree.nodes()[i];
+      if (node.is_leaf()) continue;
+      parents_[node.left] = parents_[node.left + 1] = static_cast<int>(i);
+      const auto [own, is_new] = categories_.try_emplace(
+          node.feature, tree.schema.features[node.feature].categories.size());
+      if (is_new) std::iota(own->second.begin(), own->second.end(), 0.0);
     }
+  }
+
+  // Makes the conditions on a row's path true of that row too, which training may not have seen.
+  void allow_for(const datasets::Batch& batch, std::size_t row) {
+    for (auto& [feature, known] : categories_) {
+      const double cell = batch.cell(row, feature);
+      if (!std::isnan(cell) && !std::ranges::binary_search(known, cell)) known.clear();
+    }
+    tree_.walk(tree_.nodes(), batch, row, [&](int number) {
+      const TreeNode& node = tree_.nodes()[number];
+      if (node.is_leaf() || thresholds_.empty()) return;
+      const double cell = batch.cell(row, node.feature);
+      if ((cell <= thresholds_[number]) != (cell <= node.threshold))
+        thresholds_[number] = node.threshold;
+    });
   }
 
   [[nodiscard]] int parent(int number) const { return parents_[number]; }
@@ -106,19 +77,21 @@ class Explainer {
     std::map<int, ColumnCondition> by_column;
     for (const int at : path) {
       const TreeNode& node = tree_.nodes()[parents_[at]];
-      if (!by_column.contains(node.feature)) order.push_back(node.feature);
-      by_column[node.feature].add(node, tree_.schema.features[node.feature], at == node.left);
+      const auto [own, is_new] = by_column.try_emplace(
+          node.feature, tree_.schema.features[node.feature], categories_.at(node.feature));
+      if (is_new) order.push_back(node.feature);
+      own->second.add(node, thresholds_.empty() ? node.threshold : thresholds_[parents_[at]],
+                      at == node.left);
     }
     std::vector<std::string> found;
     found.reserve(order.size());
     for (const int feature : order)
-      found.push_back(
-          by_column[feature].text(tree_.schema.features[feature], tree_.had_missing[feature]));
+      found.push_back(by_column.at(feature).text(tree_.had_missing[feature]));
     return found;
   }
 
   [[nodiscard]] std::string prediction_text(const TreeNode& node) const {
-    if (tree_.target.is_regression()) return fmt::format("{:.6g}", node.value);
+    if (tree_.target.is_regression()) return value_text(node.value);
     return fmt::format("{} ({:.1f}%)", tree_.target.classes[static_cast<std::size_t>(node.value)],
                        100 * probability(node));
   }
@@ -178,15 +151,18 @@ class Explainer {
 
   const TrainedTrees& tree_;
   std::vector<int> parents_;
+  std::map<int, std::vector<double>> categories_;  // of each column in use, if all are known
+  std::vector<double> thresholds_ = tree_.short_thresholds;
 };
 
 }  // namespace
 
 Report explain_tree(const TrainedTrees& tree, const Question& question) {
-  const Explainer explainer(tree);
+  Explainer explainer(tree);
   Explanation result;
   Lines lines;
   if (question.batch != nullptr) {
+    explainer.allow_for(*question.batch, question.row);
     explainer.list_path(question, result, lines);
   } else {
     result.importance = importance_of(tree, std::nullopt);

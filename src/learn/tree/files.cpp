@@ -89,6 +89,30 @@ struct SumRecord {
   double grain = 0;
 };
 
+// A row of `codes` is a column's number and one of its categories.
+void write_for_rules(store::Writer& file, const TrainedTrees& model) {
+  if (model.short_thresholds.empty()) return;
+  file.add_table("short_thresholds", 0, store::Element::float64);
+  file.append_reals("short_thresholds", model.short_thresholds);
+  if (model.codes.empty()) return;
+  file.add_table("codes", 2, store::Element::float64);
+  for (const auto& [column, codes] : model.codes) {
+    for (const double code : codes) file.append_reals("codes", std::array{1.0 * column, code});
+  }
+}
+
+void read_for_rules(const store::Reader& file, TrainedTrees& model) {
+  if (!file.has("short_thresholds")) return;
+  model.short_thresholds = file.reals("short_thresholds");
+  store::expect(!model.trees.empty() && model.short_thresholds.size() == model.nodes().size());
+  const std::vector<double> rows = file.has("codes") ? file.reals("codes") : std::vector<double>();
+  for (std::size_t at = 0; at + 1 < rows.size(); at += 2) {
+    store::expect(rows[at] >= 0 && rows[at] < static_cast<double>(model.schema.features.size()) &&
+                  !std::isnan(rows[at + 1]));
+    model.codes[static_cast<int>(rows[at])].push_back(rows[at + 1]);
+  }
+}
+
 }  // namespace
 
 void write_trees(store::Writer& file, std::span<const Tree> trees) {
@@ -108,6 +132,7 @@ void write_model(store::Writer& file, const TrainedTrees& model) {
   file.record("schema", model.schema);
   file.record("target", model.target);
   file.record("had_missing", model.had_missing);
+  write_for_rules(file, model);
   if (model.is_single_tree) {
     file.record("pruning", model.pruning);
     return write_nodes(file, model.trees);
@@ -135,6 +160,7 @@ TrainedTrees read_model(const std::filesystem::path& path) {
         std::move(read_nodes(path, columns, model.target.classes.size(), {})[0]),
         model.had_missing);
     file.record("pruning").read(model.pruning);
+    read_for_rules(file, model);
     return model;
   }
   const auto sum = file.record<SumRecord>("sum");
@@ -143,11 +169,13 @@ TrainedTrees read_model(const std::filesystem::path& path) {
   model.grain = sum.grain;
   model.history =
       history_of(file.record<std::vector<std::vector<double>>>("history"), model.target);
-  store::expect(std::ssize(model.bases) == model.outputs() && model.grain > 0 &&
-                model.is_forest() == is_forest &&
-                (is_forest || (model.loss == Loss::squared) == model.target.is_regression()) &&
-                (model.loss != Loss::logistic || model.outputs() == 2));
+  store::expect(
+      std::ssize(model.bases) == model.outputs() && model.grain > 0 &&
+      model.is_forest() == is_forest &&
+      (is_forest || TreeEnsemble::is_for_regression(model.loss) == model.target.is_regression()) &&
+      (model.loss != Loss::logistic || model.outputs() == 2));
   read_trees(path, file, model);
+  read_for_rules(file, model);
   return model;
 }
 

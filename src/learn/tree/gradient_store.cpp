@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/device/tasks.hpp"
+#include "kernels/tree/quantile_rule.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -45,9 +46,12 @@ GradientStore::GradientStore(Context& context, const Settings& settings, const S
       row_numbers_(numbers),
       scale_(scale),
       l2_(settings.l2),
-      label_span_(ensemble.target.is_regression() ? scale.unit * largest_term : 1),
+      label_span_(scale.floats                      ? scale.floats->span
+                  : ensemble.target.is_regression() ? scale.unit * largest_term
+                                                    : 1),
       weight_span_(scale.sums.weighted ? scale.weight_unit * largest_term : 1),
       mean_weight_(scale.mean_weight),
+      score_span_(ensemble.has_log_link() ? 1 : label_span_),
       max_trees_(max_trees),
       scores_each_(ensemble.is_forest() ? ensemble.outputs() + 1 : ensemble.trees_in_a_round()),
       features_(device_, binning.features()),
@@ -60,7 +64,12 @@ GradientStore::GradientStore(Context& context, const Settings& settings, const S
   device_.zero(scores_.view());
   std::vector<double> bases(ensemble.bases.begin() + ensemble.first_output(0),
                             ensemble.bases.end());
-  if (ensemble.target.is_regression()) bases[0] = (bases[0] - scale.centre) / label_span_;
+  if (ensemble.has_log_link()) {
+    bases[0] -= kernel::logarithm(label_span_);
+    mean_hessian_ = kernel::precise_exponential(bases[0]);
+  } else if (ensemble.target.is_regression()) {
+    bases[0] = (bases[0] - (scale.floats ? scale.floats->origin : scale.centre)) / label_span_;
+  }
   bases_ = {device_, bases};
   common_ = {{},
              features_.data(),
@@ -73,7 +82,8 @@ GradientStore::GradientStore(Context& context, const Settings& settings, const S
              bases_.data(),
              (ensemble.is_forest() ? scale.full_weight : 1) / largest_term,
              scale.weight_unit / weight_span_,
-             bags_for(settings)};
+             bags_for(settings),
+             settings.quantile};
   common_.rows.trees = max_trees;
   if (ensemble.is_forest()) {
     scale_.sums = {scale.sums.classes, true, scale.sums.classes > 0 && !scale.sums.weighted};
@@ -85,8 +95,8 @@ GradientStore::GradientStore(Context& context, const Settings& settings, const S
 }
 
 DeviceTrees GradientStore::on_device(CollectedTrees& collected, int first_tree, bool goes_on) {
-  if (label_span_ != 1) {
-    for (double& value : collected.values) value /= label_span_;
+  if (score_span_ != 1) {
+    for (double& value : collected.values) value /= score_span_;
   }
   if (values_.size() < collected.values.size())
     room_in(values_, device_, collected.values.size() * 5 / 4 + 1024);
@@ -125,15 +135,20 @@ void GradientStore::finish_with(std::size_t chunk) const {
 }
 
 std::array<SetMetrics, 2> GradientStore::close_scoring() {
-  // For each set: the loss's low 30 bits and the rest, and then as in a Tally.
-  std::array<Sum, 10> sums{};
+  // For each set: the loss's low 30 bits and the rest, the same of the squared error, and then as
+  // in a Tally.
+  constexpr std::size_t each_set = 7;
+  std::array<Sum, 2 * each_set> sums{};
   std::array<int, 2> bits{};
+  const auto low_part = [](Sum low, Sum high) { return low % (1 << 30) + (high % 16 << 26); };
+  const auto high_part = [](Sum low, Sum high) { return low / (1 << 30) + high / 16; };
   for (const kernel::Tallies& stripe : device_.download(tallies_.view())) {
     Sum* sum = sums.data();
     for (const kernel::Tally& set : stripe.sets) {
       for (const Sum part :
-           {set.loss_low % (1 << 30) + (set.loss_high % 16 << 26),
-            set.loss_low / (1 << 30) + set.loss_high / 16, set.right, set.weight, set.rows})
+           {low_part(set.loss_low, set.loss_high), high_part(set.loss_low, set.loss_high),
+            low_part(set.squares_low, set.squares_high),
+            high_part(set.squares_low, set.squares_high), set.right, set.weight, set.rows})
         *sum++ += part;
     }
     bits = {std::max(bits[0], static_cast<int>(stripe.steepest)),
@@ -143,31 +158,44 @@ std::array<SetMetrics, 2> GradientStore::close_scoring() {
   context_.cluster().all_reduce(host_view(sums), Reduction::sum);
   std::array<SetMetrics, 2> found;
   for (std::size_t set = 0; set < 2; ++set) {
-    const Sum* own = &sums.at(5 * set);
-    const auto weight = static_cast<double>(std::max<Sum>(own[3], 1));
-    const Sum high = own[1] + own[0] / (1 << 30);
-    const double loss =
-        (0x1p30 * static_cast<double>(high) + static_cast<double>(own[0] % (1 << 30))) *
-        kernel::loss_unit / (weight * common_.weight_unit);
-    found.at(set) = {
-        loss * label_span_ * label_span_,
-        common_.classes > 0 ? static_cast<double>(own[2]) / weight : std::sqrt(loss) * label_span_,
-        static_cast<std::uint64_t>(own[4])};
+    const Sum* own = &sums.at(each_set * set);
+    const auto weight = static_cast<double>(std::max<Sum>(own[5], 1));
+    const auto mean_of = [&](const Sum* parts) {
+      const Sum high = parts[1] + parts[0] / (1 << 30);
+      return (0x1p30 * static_cast<double>(high) + static_cast<double>(parts[0] % (1 << 30))) *
+             kernel::loss_unit / (weight * common_.weight_unit);
+    };
+    // The pinball loss and the deviance are in the labels' unit, and not in its square.
+    const bool is_linear = scale_.floats.has_value();
+    const double loss = mean_of(own), square = is_linear ? mean_of(own + 2) : loss;
+    found.at(set) = {loss * label_span_ * (is_linear ? 1 : label_span_),
+                     common_.classes > 0 ? static_cast<double>(own[4]) / weight
+                                         : std::sqrt(square) * label_span_,
+                     static_cast<std::uint64_t>(own[6])};
   }
   if (common_.loss == kernel::Loss::none) return found;
-
   context_.cluster().all_reduce(host_view(bits), Reduction::max);
-  gradient_scale_ =
-      kernel::full_gradient * 65536 / std::max(std::bit_cast<float>(bits[0]), min_extreme);
-  hessian_scale_ =
-      kernel::full_hessian * 65536 / std::max(std::bit_cast<float>(bits[1]), min_extreme);
-  // Weights have a mean of 1 here, so that --l2 and --min-hessian mean the same at any scale of
-  // them.
-  scale_.weight_unit = weight_span_ / mean_weight_ * 65536 / hessian_scale_;
-  scale_.variance = common_.loss == kernel::Loss::squared ? found[0].loss : 1;
-  scale_.unit = label_span_ * hessian_scale_ / gradient_scale_;
-  scale_.l2 = l2_ / scale_.weight_unit;
+  rescale(bits, found[0]);
   return found;
+}
+
+// `extremes` are the bits of the largest gradient and Hessian.
+void GradientStore::rescale(std::array<int, 2> extremes, const SetMetrics& training) {
+  using enum kernel::Loss;
+  gradient_scale_ =
+      kernel::full_gradient * 65536 / std::max(std::bit_cast<float>(extremes[0]), min_extreme);
+  hessian_scale_ =
+      kernel::full_hessian * 65536 / std::max(std::bit_cast<float>(extremes[1]), min_extreme);
+  // Weights have a mean of 1 here, and so have the Poisson loss's labels, so that --l2 and
+  // --min-hessian mean the same at any scale of them.
+  scale_.weight_unit = weight_span_ / mean_weight_ * 65536 / hessian_scale_ / mean_hessian_;
+  const double relative_error = training.score / label_span_ / mean_hessian_;
+  scale_.variance = common_.loss == squared    ? training.loss
+                    : common_.loss == quantile ? common_.quantile * (1 - common_.quantile)
+                    : common_.loss == poisson  ? relative_error * relative_error
+                                               : 1;
+  scale_.unit = (common_.loss == squared ? label_span_ : 1) * hessian_scale_ / gradient_scale_;
+  scale_.l2 = l2_ / scale_.weight_unit;
 }
 
 void GradientStore::draw(std::size_t chunk, int first_tree, int trees) {
@@ -191,6 +219,20 @@ std::vector<Sum> GradientStore::close_drawing(int trees) {
   }
   context_.cluster().all_reduce(host_view(sums), Reduction::sum);
   return sums;
+}
+
+void GradientStore::key_residuals(std::size_t chunk, const kernel::Route* routes) {
+  const GradientChunk own = open(chunk);
+  run_tasks(device_, kernels::Teams::for_tasks(device_, own.block), blocks_of(own),
+            kernel::KeyResiduals{own, routes});
+  finish_with(chunk);
+}
+
+kernel::Rows GradientStore::keyed_rows(std::size_t chunk) const {
+  const std::size_t first = first_rows_[chunk];
+  return {.count = static_cast<int>(first_rows_[chunk + 1] - first),
+          .terms = terms_.data() + first * max_trees_,
+          .nodes = nodes_.data() + first * max_trees_};
 }
 
 }  // namespace tessera::tree

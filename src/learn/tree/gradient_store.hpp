@@ -59,9 +59,17 @@ class GradientStore {
   // Returns each tree's sums.
   std::vector<Sum> close_drawing(int trees);
 
+  // These are for `LeafQuantiles`. The second reads no bins, and gives only the terms and the
+  // nodes.
+  void key_residuals(std::size_t chunk, const kernel::Route* routes);
+  [[nodiscard]] kernel::Rows keyed_rows(std::size_t chunk) const;
+  // The kernels' labels are in this unit.
+  [[nodiscard]] double label_span() const { return label_span_; }
+
  private:
   kernel::GradientChunk open(std::size_t chunk);
   void finish_with(std::size_t chunk) const;
+  void rescale(std::array<int, 2> extremes, const SetMetrics& training);
   // Stripes lie a cache line apart.
   [[nodiscard]] std::size_t stripe_size(std::size_t trees) const {
     return trees * scale_.sums.width() + 16;
@@ -73,6 +81,8 @@ class GradientStore {
   const RowNumbers& row_numbers_;
   Scale scale_;
   double l2_, label_span_, weight_span_, mean_weight_;
+  double score_span_;        // It is 1 where scores are logarithms or log-odds.
+  double mean_hessian_ = 1;  // Under the Poisson loss it is the mean label, in the kernels' unit.
   int max_trees_, scores_each_;
   kernels::Buffer<kernel::Feature> features_;
   kernels::Buffer<std::uint32_t> device_numbers_;

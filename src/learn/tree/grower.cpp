@@ -299,6 +299,12 @@ std::string Grower::search() {
   for (std::size_t slot = 0; has_categories_ && slot < slots; ++slot)
     totals.push_back(std::bit_cast<Sum>(settings_.given.category_penalty *
                                         builder_.chance_gain(group.nodes[slot])));
+  const std::size_t first_bound = totals.size();
+  for (std::size_t slot = 0; binning_.is_constrained() && slot < slots; ++slot) {
+    const kernel::ValueBounds bounds = builder_.nodes()[group.nodes[slot]].bounds;
+    totals.insert(totals.end(),
+                  {std::bit_cast<Sum>(bounds.lower), std::bit_cast<Sum>(bounds.upper)});
+  }
   upload(totals_, totals);
   room_in(found_, device_,
           std::bit_ceil(slots + 255) * (sizeof(kernel::Split) + width * sizeof(Sum)));
@@ -325,7 +331,10 @@ std::string Grower::search() {
       scratch_.data(),
       splits,
       reinterpret_cast<Sum*>(splits + slots),
-      has_categories_ ? totals_.data() + first_penalty : nullptr};
+      has_categories_ ? totals_.data() + first_penalty : nullptr,
+      binning_.is_constrained()
+          ? reinterpret_cast<const kernel::ValueBounds*>(totals_.data() + first_bound)
+          : nullptr};
   group.is_small ? backend_.search_rows(fetch_(0), routes_.data(), search)
                  : backend_.search(search);
   const std::size_t sum_bytes = width * sizeof(Sum);

@@ -5,6 +5,17 @@
 #include "learn/tree/trained.hpp"
 
 namespace tessera::tree {
+namespace {
+
+// Newton's step is the labels' sum over that of their means, less 1, and the step that minimises
+// the deviance is the logarithm of that ratio. This is the shorter of the two. The ratio is rounded
+// and limited first, so that the logarithm's own rounding cannot change the order of two steps.
+double poisson_step(double newtons, const TrainedTrees& ensemble) {
+  const double step = ensemble.rounded(std::clamp(newtons, -1.0, 1e4));
+  return step > 0 ? kernel::logarithm(1 + step) : step;
+}
+
+}  // namespace
 
 void TreeBuilder::set_split(TreeNode& node, const kernel::Split& split, int left) const {
   const kernel::Feature feature = binning_.features()[split.feature];
@@ -26,7 +37,7 @@ void TreeBuilder::set_split(TreeNode& node, const kernel::Split& split, int left
   }
 }
 
-TreeNode TreeBuilder::leaf_with(const Sum* sums) const {
+TreeNode TreeBuilder::leaf_with(const Sum* sums, kernel::ValueBounds bounds) const {
   TreeNode node;
   node.rows = scale_.rows(sums);
   node.weights.resize(std::max(scale_.sums.classes, 1));
@@ -35,7 +46,7 @@ TreeNode TreeBuilder::leaf_with(const Sum* sums) const {
   node.value =
       scale_.sums.classes > 0
           ? static_cast<double>(std::ranges::max_element(node.weights) - node.weights.begin())
-      : node.rows > 0 ? scale_.mean(sums)
+      : node.rows > 0 ? scale_.mean(sums, bounds)
                       : 0;
   return node;
 }
@@ -45,7 +56,7 @@ Grown TreeBuilder::grown() const {
   Tree nodes(nodes_.size());
   for (int i = 0; i < std::ssize(nodes_); ++i) {
     const BuildNode& build_node = nodes_[i];
-    nodes[i] = leaf_with(build_node.sums.data());
+    nodes[i] = leaf_with(build_node.sums.data(), build_node.bounds);
     // A sketch's estimate may have promised rows to a side that got none.
     split[i] = split[i] && build_node.left >= 0 && rows_of(build_node.left) > 0 &&
                rows_of(build_node.left + 1) > 0;
@@ -59,9 +70,11 @@ void shrink(TreeNode& node, const Settings& settings, const TrainedTrees& ensemb
   constexpr double longest_step = 32;
   if (ensemble.is_forest()) return;
   const double step = std::isfinite(node.value) ? node.value : 0;
-  node.value = ensemble.rounded(
-      settings.given.learning_rate *
-      (ensemble.has_softmax() ? std::clamp(step, -longest_step, longest_step) : step));
+  node.value =
+      ensemble.rounded(settings.given.learning_rate *
+                       (ensemble.has_softmax()    ? std::clamp(step, -longest_step, longest_step)
+                        : ensemble.has_log_link() ? poisson_step(step, ensemble)
+                                                  : step));
 }
 
 CollectedTrees collect_trees(const TreeBuilder& builder, const TrainedTrees& ensemble) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "learn/tree/conditions.hpp"
 #include "learn/tree/model.hpp"
 
 namespace tessera::tree {
@@ -46,11 +47,13 @@ struct Contributions {
 
   [[nodiscard]] Lines describe(std::size_t most) const {
     Lines lines;
-    lines.say("total",
-              fmt::format("{} is {:.6g}, from {:.6g} before any split", explained, total, start));
+    lines.say("total", fmt::format("{} is {}, from {} before any split", explained,
+                                   value_text(total), value_text(start)));
     for (std::size_t i = 0; i < parts.size() && (most == 0 || i < 2 * most); ++i)
       lines.say(i == 0 ? "columns" : "",
-                fmt::format("{:+10.4g}  {} = {}", parts[i].adds, parts[i].column, parts[i].cell));
+                fmt::format("{:>10}  {} = {}",
+                            (parts[i].adds < 0 ? "" : "+") + value_text(parts[i].adds, 4),
+                            parts[i].column, parts[i].cell));
     return lines;
   }
 
@@ -72,7 +75,7 @@ Contributions ranked_contributions(const TrainedTrees& ensemble, const Question&
   const std::map<int, double>& own = parts[is_logistic ? 1 : asked];
   const double scale = (is_logistic && asked == 0 ? -1 : 1) / ensemble.divisor();
   const std::string of = ensemble.target.is_regression()
-                             ? "the value"
+                             ? ensemble.has_log_link() ? "the logarithm of the value" : "the value"
                              : fmt::format("the {} of {}",
                                            ensemble.is_forest() ? "probability"
                                            : is_logistic        ? "log-odds"

@@ -7,10 +7,13 @@
 #include <utility>
 
 #include "core/parallel.hpp"
+#include "core/require.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "datasets/formats/borrowed.hpp"
+#include "learn/tree/constraints.hpp"
 #include "learn/tree/device_profiler.hpp"
+#include "learn/tree/label_quantile.hpp"
 
 namespace tessera::tree {
 namespace {
@@ -23,6 +26,11 @@ constexpr double trial_share = 0.25, min_rows_to_prune = 100;
 constexpr const char* first_batch_counts =
     " (the pipe's first batch decides this; see --batch-rows)";
 constexpr std::uint64_t max_scaled_rows = (std::uint64_t{1} << 33U) - 1;  // of 2^30 each, in a Sum
+
+InputError negative_label(const std::string& where, double label) {
+  return InputError(
+      fmt::format("{}: --loss poisson takes no negative label, and there is {}", where, label));
+}
 
 TrainingData open_data(Context& context, const Parameters& given, Seconds& seconds) {
   if (!given.scratch.empty()) {
@@ -94,15 +102,29 @@ void Input::fit() {
                    data_.is_pipe() ? pipe_headroom : headroom);
     for (const datasets::ColumnProfile& column : profile_.features)
       had_missing_.push_back(column.missing > 0);
-    data_.tell({scale_->check_rounding(profile_, settings_.kind == Kind::boost)});
+    std::vector<std::string> notices;
+    directions_ = directions_of(settings_.given, table(), target_, notices);
+    fit_loss();
+    notices.push_back(scale_->check_rounding(profile_, settings_.kind == Kind::boost));
+    data_.tell(notices);
   }
   data_.split(tuning_share_, settings_.seed);
   binning_ = {table().schema(), profile_,
               bin_categories(data_.readers(), table(), partition(), profile_, target_), settings_,
               data_.readers()};
+  binning_.constrain(directions_);
   if (form() == RowStore::Form::sparse && picks() == 0)
     binning_.leave_out_rare(profile_, settings_.min_leaf);
   if (!is_trial) profile_ = {};
+}
+
+void Input::fit_loss() {
+  if (settings_.given.loss == Loss::quantile)
+    scale_->keep_bare_as_floats(target_, label_quantile(data_, target_, settings_.quantile));
+  if (settings_.given.loss != Loss::poisson) return;
+  if (target_.least < 0) throw negative_label(table().path(), target_.least);
+  require(target_.most > 0, "--loss poisson needs some label above 0, and all are 0");
+  scale_->keep_bare_as_floats(target_, 0);
 }
 
 void Input::take_tuning_rows() {
@@ -198,6 +220,8 @@ Input::BatchSums Input::weigh(const datasets::Batch& batch, std::uint32_t* rows,
     }
     const double weight = batch.weights.empty() ? 1 : batch.weights[row];
     if (std::isnan(truth) || weight == 0) continue;
+    if (validates && truth < 0 && settings_.given.loss == Loss::poisson)
+      throw negative_label(table().where(batch.places[row]), truth);
     const auto term = scale_->sums.only_counts() ? kernel::Term{1, static_cast<std::int32_t>(truth)}
                                                  : scale_->term(truth, weight);
     // Validation leaves out a class, a label or a weight far from any in training.

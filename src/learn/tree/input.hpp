@@ -66,6 +66,7 @@ class Input {
 
  private:
   void fit();
+  void fit_loss();
   void reduce_sums();
   void begin_table();
   [[nodiscard]] std::pair<std::size_t, std::size_t> batches_of(int rank) const;
@@ -86,6 +87,7 @@ class Input {
   Binning binning_;
   std::optional<Scale> scale_;
   std::vector<bool> had_missing_;
+  std::vector<int> directions_;  // of the features' monotone constraints
 
   std::optional<RowBlocks> blocks_;
   std::uint64_t first_row_ = 0, end_row_ = UINT64_MAX;  // With blocks, this rank takes only these.

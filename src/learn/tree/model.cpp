@@ -21,10 +21,24 @@ namespace tessera::tree {
 
 namespace {
 
-// Each row's greatest output must have been subtracted from all of them.
-void apply_softmax(kernels::Isa isa, std::span<double> all, std::size_t width) {
+void apply_exponential(kernels::Isa isa, std::span<double> all) {
   using namespace kernels::tree;
   TESSERA_PICK_ISA(isa, exponentiate)(all.data(), all.size());
+}
+
+// The name of the loss that the learning curve shows.
+const char* curve_name(Loss loss) {
+  switch (loss) {
+    case Loss::squared: return "mean squared error";
+    case Loss::quantile: return "pinball loss";
+    case Loss::poisson: return "Poisson deviance";
+    default: return "cross-entropy";
+  }
+}
+
+// Each row's greatest output must have been subtracted from all of them.
+void apply_softmax(kernels::Isa isa, std::span<double> all, std::size_t width) {
+  apply_exponential(isa, all);
   for (; !all.empty(); all = all.subspan(width)) {
     const double total =
         std::accumulate(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(width), 0.0);
@@ -80,6 +94,10 @@ class TreeModel : public Model {
         for (std::size_t k = 0; is_soft && k < width; ++k) outputs[k] -= most;
       }
       if (is_soft) apply_softmax(device_.isa, sums, width);
+      if (own_.has_log_link()) {
+        apply_exponential(device_.isa, sums);
+        std::ranges::copy(sums, &predictions.values[first]);
+      }
       if (with_scores) std::ranges::copy(sums, &predictions.scores[first * width]);
     });
     return predictions;
@@ -106,11 +124,9 @@ class TreeModel : public Model {
   [[nodiscard]] std::optional<Chart> learning_curve() const override {
     if (!own_.pruning.empty()) return pruning_curve();
     if (own_.history.epochs.empty()) return std::nullopt;
-    return Chart{
-        name_,
-        "rounds",
-        {own_.history.loss_panel(target().is_regression() ? "mean squared error" : "cross-entropy"),
-         own_.history.score_panel()}};
+    return Chart{name_,
+                 "rounds",
+                 {own_.history.loss_panel(curve_name(own_.loss)), own_.history.score_panel()}};
   }
 
   [[nodiscard]] std::optional<Diagram> diagram(int depth) const override {

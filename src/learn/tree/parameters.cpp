@@ -46,6 +46,14 @@ void Parameters::declare(Declarer& d) {
   declare_files(d, is_single ? Files::several_or_pipe : Files::several);
   if (!is_single) declare_ensemble(d);
   declare_growth(d);
+  d.group("Monotone constraints");
+  d("increasing", increasing, "COLUMN",
+    "Make sure that raising only this column never lowers the prediction, or the probability of "
+    "the second of two classes (XGBoost's monotone_constraints). Columns go by name or number, and "
+    "are separated by commas. It may be repeated.");
+  d("decreasing", decreasing, "COLUMN",
+    "Make sure that raising only this column never raises the prediction, or the probability of "
+    "the second of two classes. It may be repeated.");
   if (kind == Kind::boost)
     stopping.declare(
         d,
@@ -92,13 +100,20 @@ void Parameters::declare_ensemble(Declarer& d) {
       "The shrinkage that is applied to each tree's leaf values (XGBoost's eta).")
         .positive()
         .at_most(1);
-    d.choice("loss", loss,
-             {{"auto", {}},
-              {"squared", Loss::squared},
-              {"logistic", Loss::logistic},
-              {"softmax", Loss::softmax}},
-             "The objective. With auto it is squared error in regression, logistic for two "
-             "classes, and softmax for more.");
+    d.choice(
+        "loss", loss,
+        {{"auto", {}},
+         {"squared", Loss::squared},
+         {"logistic", Loss::logistic},
+         {"softmax", Loss::softmax},
+         {"quantile", Loss::quantile},
+         {"poisson", Loss::poisson}},
+        "The objective. With auto it is squared error in regression, logistic for two "
+        "classes, and softmax for more. With quantile it is the pinball loss, and with poisson "
+        "the Poisson deviance, for counts and other labels that are not negative.");
+    d("quantile", quantile, "Q",
+      "The quantile that --loss quantile predicts, above 0 and below 1 (LightGBM's alpha). The "
+      "default is 0.5, the median.");
     d("l2", l2, "X", "L2 regularisation of the leaf values (XGBoost's lambda).").at_least(0);
     d("min-hessian", min_hessian, "X",
       "Minimum sum of Hessians in a leaf (XGBoost's min_child_weight).")
@@ -184,10 +199,18 @@ void Parameters::check() const {
     require(!is_streaming(), "--bins streaming is for a lone tree");
   }
   const bool is_regression = task == datasets::Task::regression;
-  if (loss && task && (loss == Loss::squared) != is_regression)
+  if (loss && task && TreeEnsemble::is_for_regression(*loss) != is_regression)
     throw InputError(fmt::format("--loss {} is not for --task {}",
                                  loss_names.at(static_cast<std::size_t>(*loss)),
                                  is_regression ? "regression" : "classification"));
+  require(!quantile || loss == Loss::quantile, "--quantile needs --loss quantile");
+  require(!quantile || (quantile > 0 && quantile < 1), "--quantile must be above 0 and below 1");
+  require(!is_constrained() || !is_streaming(),
+          "--increasing and --decreasing need exact histograms, so they go with neither a pipe nor "
+          "--bins streaming");
+  require(!is_constrained() || loss != Loss::softmax,
+          "--increasing and --decreasing do not go with --loss softmax; for two classes, use "
+          "--loss logistic");
   require(!from_pipe || is_streaming(), "a pipe is read only once, so it needs --bins streaming");
   require(!from_pipe || (holdout == 0 && !prunes),
           "a pipe is read only once, so no rows can be kept out of it; use --test, or save it to a "
@@ -207,7 +230,8 @@ Settings::Settings(const Parameters& parameters)
                    !given.prunes),
       tuning_share(given.prunes ? given.prune_share.value_or(0.2) : given.stopping.fraction()) {
   if (!task && (given.criterion || given.loss))
-    task = given.criterion == kernel::Criterion::variance || given.loss == Loss::squared
+    task = given.criterion == kernel::Criterion::variance ||
+                   TreeEnsemble::is_for_regression(given.loss.value_or(Loss::none))
                ? datasets::Task::regression
                : datasets::Task::classification;
 }

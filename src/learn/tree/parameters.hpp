@@ -32,6 +32,7 @@ struct Parameters : TrainParameters {
   void declare(Declarer& d);
   void check() const;
   [[nodiscard]] bool is_streaming() const { return bins ? bins->count == 0 : reads_pipe(); }
+  [[nodiscard]] bool is_constrained() const { return !increasing.empty() || !decreasing.empty(); }
 
   Kind kind;
   std::optional<kernel::Criterion> criterion;
@@ -45,7 +46,9 @@ struct Parameters : TrainParameters {
   std::optional<double> prune_share, row_share;
   int trees = 100;
   std::optional<ColumnShare> column_share;
+  std::vector<std::string> increasing, decreasing;
   std::optional<Loss> loss;
+  std::optional<double> quantile;
   double learning_rate = 0.1, l2 = 1, min_hessian = 0.001;
   EarlyStopping stopping;
 
@@ -82,6 +85,7 @@ struct Settings {
   std::uint64_t seed = given.seed.value_or(1);
   int rounds = kind == Kind::tree ? 1 : given.trees;  // Each has one tree, or one for each class.
   double row_share = kind == Kind::tree ? 1 : given.row_share.value_or(0.8);
+  double quantile = given.quantile.value_or(0.5);
   double l2 = kind == Kind::boost ? given.l2 : 0;
   double min_hessian = kind == Kind::boost ? given.min_hessian : 0;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "core/blanks.hpp"
 #include "core/text.hpp"
@@ -81,13 +82,20 @@ double Scale::weight_of(double truth, double weight) const {
   return sums.weighted ? std::max(std::round(weight / weight_unit), 1.0) : 1;
 }
 
+void Scale::keep_bare_as_floats(const datasets::Target& target, double origin) {
+  floats = {origin,
+            power_of_two_above(std::max({target.most - origin, origin - target.least, 0x1p-900}))};
+}
+
 std::int32_t Scale::bare(double truth) const {
+  if (floats)
+    return std::bit_cast<std::int32_t>(static_cast<float>((truth - floats->origin) / floats->span));
   return static_cast<std::int32_t>(
       std::clamp(std::round((truth - centre) / unit), -greatest_target, greatest_target));
 }
 
 std::string Scale::check_rounding(const datasets::Profile& profile, bool is_bare) const {
-  if (sums.classes > 0) return {};
+  if (sums.classes > 0 || floats) return {};
   const std::vector<double> quartiles = quantile_edges(profile.label, 3);
   const double step =
       is_bare

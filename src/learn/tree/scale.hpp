@@ -18,6 +18,9 @@ struct Scale {
   // row's own, above 0.
   [[nodiscard]] std::optional<kernel::Term> term(double truth, double weight) const;
 
+  // Makes `bare` give the bits of a float: the target's distance from `origin`, in units of `span`.
+  // An outlier then costs the other targets no precision.
+  void keep_bare_as_floats(const datasets::Target& target, double origin);
   // A target without its weight, which is how boosting keeps it.
   [[nodiscard]] std::int32_t bare(double truth) const;
 
@@ -26,9 +29,10 @@ struct Scale {
   [[nodiscard]] std::string check_rounding(const datasets::Profile& profile, bool is_bare) const;
 
   // These take a node's sums.
-  [[nodiscard]] double mean(const Sum* node) const {
+  [[nodiscard]] double mean(const Sum* node, kernel::ValueBounds bounds = {}) const {
     return centre +
-           static_cast<double>(node[1]) / (static_cast<double>(node[0]) + l2) * full_weight * unit;
+           bounds.clamp(static_cast<double>(node[1]) / (static_cast<double>(node[0]) + l2)) *
+               full_weight * unit;
   }
   [[nodiscard]] double weight(const Sum* node) const {
     return static_cast<double>(sums.weight(kernel::Stored{node}));
@@ -44,6 +48,11 @@ struct Scale {
   // gradient, over its Hessian.
   double mean_weight = 1, variance = 0;
   double l2 = 0;  // in boosting, where a weight is a Hessian and a target a step
+
+  struct Floats {
+    double origin, span;
+  };
+  std::optional<Floats> floats;  // if bare targets are floats
 };
 
 }  // namespace tessera::tree

@@ -250,6 +250,7 @@ class Trainer final : public Learner {
     if (input_.has_tuning_rows()) prune(tree, context_.cluster(), input_);
     if (trial_ && trial_->leaf_cost > 0) prune_at(tree, trial_->leaf_cost);
     input_.binning().mark_blurred_columns(tree, 1);
+    input_.binning().prepare_rules(tree);
     if (tree.nodes().size() == 1)
       context_.notice(
           has_split ? "no split does better on the rows kept out, so the tree is pruned to one leaf"

@@ -18,7 +18,7 @@ constexpr store::Format segment_format{"trees segment", 1};
 
 Loss loss_for(const Settings& settings, const datasets::Target& target) {
   if (settings.kind == Kind::forest) return Loss::none;
-  if (target.is_regression()) return Loss::squared;
+  if (target.is_regression()) return settings.given.loss.value_or(Loss::squared);
   if (settings.given.loss == Loss::logistic && target.classes.size() != 2)
     throw InputError(
         fmt::format("--loss logistic is for two classes, and there are {}; use softmax",
@@ -72,6 +72,7 @@ class EnsembleLearner : public Learner {
                                         context.memory() / 4 * 3, given.scratch, at_once_);
     given.task = target.task();
     given.row_share = settings_.row_share;
+    if (given.loss == Loss::quantile) given.quantile = settings_.quantile;
   }
 
   // One thread would take a while to free the millions of nodes of a deep forest.
@@ -210,6 +211,16 @@ class EnsembleLearner : public Learner {
     return trees[0];
   }
 
+  // The constant with the least loss.
+  [[nodiscard]] double base_of_regression(const std::vector<Sum>& sums) const {
+    const Scale& scale = input_.scale();
+    const double mean = scale.mean(sums.data());
+    if (!scale.floats) return mean;
+    if (settings_.given.loss == Loss::quantile) return scale.floats->origin;
+    // The rounding of the sums may hide a few labels above 0.
+    return kernel::logarithm(std::max(mean, input_.target().most * 0x1p-30));
+  }
+
   // Makes the ensemble, without trees, from the sums of all rows.
   void begin(const std::vector<Sum>& sums) {
     sums_ = sums;
@@ -220,9 +231,9 @@ class EnsembleLearner : public Learner {
         target.is_regression() && (range > 1e150 || (range > 0 && range < 1e-150)))
       throw InputError(
           fmt::format("the labels span {:g}, whose square no double holds; rescale them", range));
-    ensemble_ = std::make_shared<TrainedTrees>(
-        input_.table().schema(), target, loss_for(settings_, target),
-        target.is_regression() ? input_.scale().mean(sums.data()) : 0);
+    ensemble_ =
+        std::make_shared<TrainedTrees>(input_.table().schema(), target, loss_for(settings_, target),
+                                       target.is_regression() ? base_of_regression(sums) : 0);
     ensemble_->history.metric = metric_of(target);
     ensemble_->had_missing = input_.had_missing();
     const auto share = [&](int k) { return std::max(static_cast<double>(sums[k]) / all, 1e-12); };
@@ -319,8 +330,10 @@ class EnsembleLearner : public Learner {
     const bool is_alone =
         is_local_ && !(settings_.given.holdout > 0) && input_.data().tests() == nullptr;
     if (is_local_ && !is_alone) share_trees(cluster, *kept);
-    if (writer.is_wanted() && cluster.is_root())
+    if (writer.is_wanted() && cluster.is_root()) {
       input_.binning().mark_blurred_columns(*kept, context_.device().threads);
+      if (kept->is_forest()) input_.binning().prepare_rules(*kept);
+    }
     // A finished checkpoint has brought its result.
     if (!result_.digest && (cluster.is_root() || !is_alone)) sum_up(kept);
     if (is_alone)

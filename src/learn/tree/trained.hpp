@@ -1,6 +1,8 @@
 // Trees as training leaves them: the ensemble, and the curves that were measured on the way.
 #pragma once
 
+#include <map>
+
 #include "ir/tree_ensemble.hpp"
 #include "learn/history.hpp"
 #include "store/file.hpp"
@@ -8,10 +10,11 @@
 namespace tessera::tree {
 
 inline constexpr store::Format model_format{"decision tree", 1}, forest_format{"random forest", 1},
-    boosted_format{"boosted trees", 1};
+    boosted_format{"boosted trees", 2};
 
 using Loss = TreeEnsemble::Loss;
-inline constexpr std::array loss_names{"none", "squared", "logistic", "softmax"};
+inline constexpr std::array loss_names{"none",    "squared",  "logistic",
+                                       "softmax", "quantile", "poisson"};
 
 // The size of a pruned tree, and its score on the rows that were set aside for pruning.
 struct PruningStep {
@@ -28,14 +31,21 @@ struct TrainedTrees : TreeEnsemble {
   // The first tree, or the only one.
   Tree& nodes() { return trees[0]; }
   [[nodiscard]] const Tree& nodes() const { return trees[0]; }
+  // Version 2 of boosted trees adds the quantile and Poisson losses, and only those need it.
   [[nodiscard]] store::Format format() const {
-    return is_single_tree ? model_format : is_forest() ? forest_format : boosted_format;
+    if (is_forest()) return is_single_tree ? model_format : forest_format;
+    return {boosted_format.kind, loss == Loss::quantile || loss == Loss::poisson ? 2 : 1};
   }
   // The names of the columns have no part in it.
   [[nodiscard]] std::string digest(int threads = 1) const;
 
   std::vector<PruningStep> pruning;
   History history;  // It has an epoch for each round of boosting.
+  // The first tree's rules use these, if training left them. Each node has a number that is short
+  // to write, and parts its training rows as its threshold does. A column whose categories are
+  // numbers has all of those, in order.
+  std::vector<double> short_thresholds;
+  std::map<int, std::vector<double>> codes;
 };
 
 // Files and checkpoints hold each round as the loss and the score on the training rows, followed by

@@ -94,6 +94,10 @@ Audit::Audit(const AuditParameters& given, NamedModel named)
     for (Variable& variable : open) variable.may_be_missing = true;
   }
   function = model->enclosure(open, in_order(open.size()));
+  require(
+      kind != Kind::ignores || margin.value_or(0) == 0 || function->link() != Activation::exp,
+      "a Poisson model's trees add up to the logarithm of its prediction, so --ignores takes no "
+      "--margin on it; ask without one, or give the margin to --robust");
   if (function->graph() != nullptr) {
     require(given.columns.missing.empty(),
             "--allow-missing is for trees and Tsetlin machines; a network takes a missing number "

@@ -2,6 +2,7 @@
 // which has a twin. The difference of the two scores is then a sum of trees itself, in which all
 // that does not depend on that column has cancelled.
 #include "prove/audit/audit.hpp"
+#include "prove/outputs.hpp"
 #include "prove/trees/points.hpp"
 #include "prove/trees/search.hpp"
 
@@ -110,9 +111,12 @@ class TreeProver final : public Prover {
 
   void ask_about_row(trees::Question& question, double prediction) {
     if (const auto margin = audit_.margin) {
-      question.clauses = {
-          {scores_.output(0).reaches(point(prediction) + point(*margin), true)},
-          {scores_.output(0).reaches(point(prediction) - point(*margin), false).opposite()}};
+      const auto level_at = [&](double change) {
+        return before_link(audit_.function->link(), {point(prediction) + point(change)}, change > 0)
+            .value;
+      };
+      question.clauses = {{scores_.output(0).reaches(level_at(*margin), true)},
+                          {scores_.output(0).reaches(level_at(-*margin), false).opposite()}};
       return;
     }
     for (int other = 0; other < scores_.count(); ++other) {

@@ -57,7 +57,11 @@ class ClauseMaker {
     if (node.op == kernels::Op::variable) return column_reaches(node.number, limit, is_strict);
     if (node.op == kernels::Op::input)
       return scores_.output(node.number, node.minus).reaches(limit.value, is_strict);
-    if (const auto output = outputs_.number_of(subject); output && scores_.count() == 2)
+    const std::optional<int> output = outputs_.number_of(subject);
+    if (output && function_.link == Activation::exp)
+      return scores_.output(*output).reaches(before_link(Activation::exp, limit, is_upper).value,
+                                             is_strict);
+    if (output && scores_.count() == 2)
       return scores_.output(*output, 1 - *output)
           .reaches(before_link(Activation::logistic, limit, is_upper).value, is_strict);
     if (node.op != kernels::Op::subtract) return std::nullopt;
@@ -113,6 +117,9 @@ std::optional<std::vector<Clause>> disagreement_of(const TreeFunction& first,
   Scores one(first, true), other(second, true);
   if (counterparts.empty()) {
     if (one.output(0).is_capped() || other.output(0).is_capped()) return std::nullopt;
+    // Two exponentials differ just where their arguments do, but not by as much.
+    if (first.link != second.link || (first.link == Activation::exp && tolerance != 0))
+      return std::nullopt;
     const Score apart = difference(one.output(0), other.output(0));
     return Clauses{{apart.reaches(kernels::point(tolerance), true)},
                    {apart.reaches(kernels::point(-tolerance), false).opposite()}};

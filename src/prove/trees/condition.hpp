@@ -12,7 +12,7 @@ std::optional<Question> question_of(const Condition& condition, const Formula& f
                                     const Outputs& outputs, const TreeFunction& function);
 
 // Where two models disagree, as `disagreement` in problem.hpp has it. It is nothing if either caps
-// the value that it predicts.
+// the value that it predicts, or has a log link, unless both have one and the tolerance is 0.
 std::optional<std::vector<Clause>> disagreement_of(const TreeFunction& first,
                                                    const TreeFunction& second,
                                                    const std::vector<int>& counterparts,
