@@ -319,7 +319,7 @@ def test_our_own_export_comes_back(command, kind, task):
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [
-        ("xgboost", {"objective": "count:poisson"}, "count:poisson"),
+        ("xgboost", {"objective": "reg:gamma"}, "reg:gamma"),
         ("xgboost", {"missing": -1}, "missing=-1"),
         ("xgboost", {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.9]}, "targets"),
         ("xgboost", {"objective": "reg:logistic"}, "reg:logistic"),

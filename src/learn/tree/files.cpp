@@ -92,7 +92,7 @@ struct SumRecord {
 // A row of `codes` is a column's number and one of its categories.
 void write_for_rules(store::Writer& file, const TrainedTrees& model) {
   if (model.short_thresholds.empty()) return;
-  file.add_table("short_thresholds", 0, store::Element::float64);
+  file.add_table("short_thresholds", 1, store::Element::float64);
   file.append_reals("short_thresholds", model.short_thresholds);
   if (model.codes.empty()) return;
   file.add_table("codes", 2, store::Element::float64);
