@@ -84,6 +84,7 @@ void print_table(const Page::Table& table, std::size_t rows, Lines& lines) {
 }  // namespace
 
 std::string plain_text(const Document& value) {
+  if (value.json().is_number_float()) return fmt::format("{}", value.as<double>());
   return value.json().is_string() ? value.as<std::string>() : value.dump();
 }
 
@@ -186,7 +187,8 @@ Page::Table SweepResult::table(bool is_brief) const {
   Page::Table made{{best ? "rank" : "trial"}, {}, true};
   for (const auto& [name, value] : settings.at(0).options) made.header.push_back(name);
   for (const std::string& name : names) {
-    made.header.push_back(name);
+    made.header.push_back(value_named(settings[0].options, name) != nullptr ? "result." + name
+                                                                            : name);
     if (has_spread(name)) made.header.push_back(is_brief ? "deviation" : name + "_deviation");
   }
   made.header.emplace_back("seconds");

@@ -13,6 +13,11 @@ LEARNERS = ["tree --max-depth 4", "forest --trees 20", "boost --trees 30", "mlp 
             "mlp --epochs 5 --outputs logistic", "tsetlin --clauses 40 --epochs 4"]
 
 
+def assert_equal(found, expected):
+    for name, value in expected.items():
+        assert found.get(name) == (None if value is None else approx(value, rel=1e-12)), name
+
+
 def ranking_scores(learner, scores):
     if learner.startswith("tsetlin"):
         return scores - scores[:, ::-1] if scores.shape[1] == 2 else scores
@@ -33,7 +38,7 @@ def test_two_classes(churn, command, predicted, learner):
         "log_loss": None if "tsetlin" in learner else metrics.log_loss(truth, scores),
     }
     for found in trained, command("evaluate model.h5 test.csv", ranks=2):
-        assert {name: found.get(name) for name in expected} == approx(expected, rel=1e-12)
+        assert_equal(found, expected)
     assert trained["diagnostics"]["confusion"] == metrics.confusion_matrix(truth, classes).tolist()
     other = command("evaluate model.h5 test.csv --positive no")
     assert other["average_precision"] == approx(
@@ -55,7 +60,7 @@ def test_several_classes_count_each_against_the_rest(command, predicted, learner
         "log_loss": None if "tsetlin" in learner else metrics.log_loss(truth, scores),
     }
     for found in trained, command("evaluate model.h5 rows.csv"):
-        assert {name: found.get(name) for name in expected} == approx(expected, rel=1e-9)
+        assert_equal(found, expected)
 
 
 def test_rows_of_one_class_have_no_auc(churn, command):

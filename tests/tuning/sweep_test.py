@@ -55,7 +55,7 @@ SLOW = {
     "boost": "train boost train.csv --vary trees=900,1000 --folds 2 -o best.h5",
     "forest": "train forest train.csv --vary trees=150,200 --folds 2 -o best.h5",
     "tsetlin": "train tsetlin train.csv --epochs 60 --vary clauses=100,200 --folds 2 -o best.h5",
-    "mlp": "train mlp train.csv --epochs 60 --vary 'hidden=32;16,16' --folds 2 -o best.h5",
+    "mlp": "train mlp train.csv --epochs 400 --vary 'hidden=32;16,16' --folds 2 -o best.h5",
     "invert": "invert --where sin(x*y)+cos(x+y)<=0.3 --domain=-9:9 --vary gap=1e-6,2e-6,3e-6 "
               "--lowest gap -o best.h5 --store none",
 }

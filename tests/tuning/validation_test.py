@@ -97,7 +97,7 @@ def test_weights(churn, command, learner):
     assert "a weight must be" in command(job + "negative.csv --weights w", status=2)
 
 
-@pytest.mark.parametrize("optimizer", ["lm", "adam --learning-rate 0.02 --schedule cosine --batch 512"])
+@pytest.mark.parametrize("optimizer", ["lm", "adam --learning-rate 0.02 --schedule cosine --batch 512 --epochs 3000"])
 def test_a_weighted_linear_network_is_weighted_least_squares(command, predicted, optimizer):
     draw = np.random.default_rng(0)
     x = draw.uniform(0, 3, 1000)

@@ -53,4 +53,9 @@ class FlatTrees {
   std::vector<Worker> workers_;
 };
 
+// Turns rows' sums of leaves into their scores, in place, and writes each row's prediction. Without
+// `with_scores`, the scores are left unfinished.
+void finish_predictions(const TreeEnsemble& ensemble, kernels::Isa isa, std::span<double> sums,
+                        double* values, bool with_scores);
+
 }  // namespace tessera::tree

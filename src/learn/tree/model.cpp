@@ -2,14 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
 #include <utility>
 
 #include "bounds/trees.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
-
-#include "kernels/tree/cpu.hpp"
 
 #include "formats/trees/import.hpp"
 #include "learn/class_names.hpp"
@@ -21,14 +18,13 @@ namespace tessera::tree {
 
 namespace {
 
-// Each row's greatest output must have been subtracted from all of them.
-void apply_softmax(kernels::Isa isa, std::span<double> all, std::size_t width) {
-  using namespace kernels::tree;
-  TESSERA_PICK_ISA(isa, exponentiate)(all.data(), all.size());
-  for (; !all.empty(); all = all.subspan(width)) {
-    const double total =
-        std::accumulate(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(width), 0.0);
-    for (double& output : all.first(width)) output /= total;
+// The name of the loss that the learning curve shows.
+const char* curve_name(Loss loss) {
+  switch (loss) {
+    case Loss::squared: return "mean squared error";
+    case Loss::quantile: return "pinball loss";
+    case Loss::poisson: return "Poisson deviance";
+    default: return "cross-entropy";
   }
 }
 
@@ -46,6 +42,7 @@ class TreeModel : public Model {
            : own_.is_single_tree     ? ScoreKind::support
                                      : ScoreKind::output;
   }
+  [[nodiscard]] LossOf own_loss() const override { return own_.own_loss(); }
   [[nodiscard]] double cpu_seconds_per_row() const override {
     return own_.is_single_tree
                ? 0
@@ -63,23 +60,7 @@ class TreeModel : public Model {
     BatchPredictions predictions{std::vector<double>(batch.rows),
                                  std::vector<double>(with_scores ? batch.rows * width : 0)};
     flat_trees_->predict(batch, [&](std::size_t first, std::span<double> sums) {
-      const bool is_soft = with_scores && own_.has_softmax(),
-                 is_regression = own_.target.is_regression();
-      const double divisor = own_.divisor();
-      for (std::size_t row = 0; row * width < sums.size(); ++row) {
-        double* outputs = &sums[row * width];
-        for (std::size_t k = 0; k < width; ++k) outputs[k] = own_.bases[k] + outputs[k] / divisor;
-        // Which class wins cannot be foreseen, so nothing branches on it.
-        double most = outputs[0];
-        std::size_t best = 0;
-        for (std::size_t k = 1; k < width; ++k) {
-          best += (k - best) * static_cast<std::size_t>(outputs[k] > most);
-          most = std::max(most, outputs[k]);
-        }
-        predictions.values[first + row] = is_regression ? most : static_cast<double>(best);
-        for (std::size_t k = 0; is_soft && k < width; ++k) outputs[k] -= most;
-      }
-      if (is_soft) apply_softmax(device_.isa, sums, width);
+      finish_predictions(own_, device_.isa, sums, &predictions.values[first], with_scores);
       if (with_scores) std::ranges::copy(sums, &predictions.scores[first * width]);
     });
     return predictions;
@@ -106,11 +87,9 @@ class TreeModel : public Model {
   [[nodiscard]] std::optional<Chart> learning_curve() const override {
     if (!own_.pruning.empty()) return pruning_curve();
     if (own_.history.epochs.empty()) return std::nullopt;
-    return Chart{
-        name_,
-        "rounds",
-        {own_.history.loss_panel(target().is_regression() ? "mean squared error" : "cross-entropy"),
-         own_.history.score_panel()}};
+    return Chart{name_, "rounds",
+                 own_.history.with_monitored(
+                     {own_.history.loss_panel(curve_name(own_.loss)), own_.history.score_panel()})};
   }
 
   [[nodiscard]] std::optional<Diagram> diagram(int depth) const override {

@@ -13,16 +13,17 @@ constexpr double full_error = 0x1p30;
 
 // What each node would get wrong as a leaf, in integers; and then the rows' weight.
 std::vector<Sum> errors_of(const TrainedTrees& tree, Cluster& cluster, const Input& input) {
-  const datasets::Table& table = input.table();
+  const RowSet rows = input.has_tuning_rows()
+                          ? RowSet{input.table(), input.partition(), datasets::Part::tuning}
+                          : input.data().rows_of(Set::validation).value();
+  const datasets::Table& table = rows.table;
   const Scale& scale = input.scale();
   std::vector<Sum> errors(tree.nodes().size() + 1);
   datasets::Truth truth_of(tree.target, table);
   const double range = tree.target.most - tree.target.least;
   table.read_share([&](const datasets::Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      if (input.partition()(batch.first_row + row) != datasets::Part::tuning ||
-          std::isnan(batch.labels[row]))
-        continue;
+      if (!rows.has(batch.first_row + row) || std::isnan(batch.labels[row])) continue;
       const double truth = truth_of(batch.labels[row], batch.places[row]);
       const double own = batch.weights.empty() ? 1 : batch.weights[row];
       if (!(own > 0)) continue;

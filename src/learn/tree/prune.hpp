@@ -6,7 +6,7 @@
 namespace tessera::tree {
 
 // Collective. Takes away the weakest link again and again, scores each of those trees on the
-// partition's tuning rows, and keeps the smallest of the best.
+// partition's tuning rows, or else on the validation rows, and keeps the smallest of the best.
 void prune(TrainedTrees& tree, Cluster& cluster, const Input& input);
 
 // Collective. The same search on a trial tree, for the least gain per leaf that a branch of a tree

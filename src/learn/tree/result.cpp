@@ -26,6 +26,18 @@ std::string some_pruning_steps(const Result& result) {
 
 }  // namespace
 
+// A single tree's nodes name their classes, in its rules and its picture.
+void choose_decision(Context& context, Input& input, const std::shared_ptr<TrainedTrees>& model) {
+  const auto decision = input.data().decide(*make_model(model, "", context.device()));
+  model->target.decision = decision;
+  if (!decision || !model->is_single_tree) return;
+  for (TreeNode& node : model->nodes()) {
+    const bool is_positive =
+        node.weights[decision->positive] / node.weight() >= decision->threshold;
+    node.value = is_positive ? decision->positive : 1 - decision->positive;
+  }
+}
+
 void Result::complete(Context& context, Input& input,
                       const std::shared_ptr<const TrainedTrees>& model) {
   input.data().complete(*make_model(model, "", context.device()), *this);

@@ -27,4 +27,7 @@ struct Result : TrainResult {
   std::optional<std::uint64_t> scratch_bytes;  // A model's file does not keep it.
 };
 
+// Collective. Gives the trees the threshold that --decision-threshold asks for, if it does.
+void choose_decision(Context& context, Input& input, const std::shared_ptr<TrainedTrees>& model);
+
 }  // namespace tessera::tree

@@ -247,9 +247,10 @@ class Trainer final : public Learner {
   bool finish(const ModelWriter& writer) override {
     TrainedTrees tree = grown();
     const bool has_split = tree.nodes().size() > 1;
-    if (input_.has_tuning_rows()) prune(tree, context_.cluster(), input_);
+    if (input_.has_tuning_rows() || settings_.given.prunes) prune(tree, context_.cluster(), input_);
     if (trial_ && trial_->leaf_cost > 0) prune_at(tree, trial_->leaf_cost);
     input_.binning().mark_blurred_columns(tree, 1);
+    input_.binning().prepare_rules(tree);
     if (tree.nodes().size() == 1)
       context_.notice(
           has_split ? "no split does better on the rows kept out, so the tree is pruned to one leaf"
@@ -262,7 +263,8 @@ class Trainer final : public Learner {
     // A pipe's earlier rows are not in the leaves that later ones made.
     if (!input_.has_several_batches())
       result_.scores.set(Set::training, training_score(tree, input_), rows, input_.baseline(false));
-    const auto model = std::make_shared<const TrainedTrees>(std::move(tree));
+    const auto model = std::make_shared<TrainedTrees>(std::move(tree));
+    choose_decision(context_, input_, model);
     result_.complete(context_, input_, model);
     writer.write(format, Document::of(result_),
                  [&](store::Writer& file) { write_model(file, *model); });

@@ -18,7 +18,7 @@ constexpr store::Format segment_format{"trees segment", 1};
 
 Loss loss_for(const Settings& settings, const datasets::Target& target) {
   if (settings.kind == Kind::forest) return Loss::none;
-  if (target.is_regression()) return Loss::squared;
+  if (target.is_regression()) return settings.given.loss.value_or(Loss::squared);
   if (settings.given.loss == Loss::logistic && target.classes.size() != 2)
     throw InputError(
         fmt::format("--loss logistic is for two classes, and there are {}; use softmax",
@@ -34,6 +34,7 @@ struct State {
     a("history", history)
         .optional("scored_trees", scored_trees)
         .optional("kept_rounds", kept_rounds);
+    a.optional("whole_history", whole_history);
     if (kept_rounds > 0) a("baselines", baselines)("standings", set_metrics);
   }
 
@@ -43,6 +44,7 @@ struct State {
   std::size_t kept_rounds = 0;  // It is set once growing has ended, like the next two.
   std::array<double, 2> baselines = {};
   std::array<SetMetrics, 2> set_metrics = {};
+  std::optional<History> whole_history = {};
 };
 
 // A checkpoint keeps the trees in segments, and the rows' scores in its shards. Growing needs only
@@ -72,6 +74,7 @@ class EnsembleLearner : public Learner {
                                         context.memory() / 4 * 3, given.scratch, at_once_);
     given.task = target.task();
     given.row_share = settings_.row_share;
+    if (given.loss == Loss::quantile) given.quantile = settings_.quantile;
   }
 
   // One thread would take a while to free the millions of nodes of a deep forest.
@@ -89,7 +92,7 @@ class EnsembleLearner : public Learner {
     if (!state.sums) return;
     store::expect(std::cmp_equal(state.sums->size(), input_.scale().sums.width()));
     begin(*state.sums);
-    ensemble_->history = history_of(state.history, input_.target());
+    ensemble_->history = state.whole_history.value_or(history_of(state.history, input_.target()));
     // A segment's tag is its number of trees. Those of Tessera 0.1.0 have none.
     for (SegmentCursor cursor = segments.cursor(); const auto segment = cursor.next();)
       sealed_trees_ +=
@@ -110,7 +113,8 @@ class EnsembleLearner : public Learner {
     if (state.kept_rounds > 0) return end_growing(state.kept_rounds);
     scored_trees_ = state.scored_trees;
     store::expect(scored_trees_ >= 0 && std::cmp_less_equal(scored_trees_, sealed_trees_));
-    if (std::cmp_less(scored_trees_, sealed_trees_)) read_earlier_trees();
+    if (std::cmp_less(scored_trees_, sealed_trees_) || validates_on_host(settings_))
+      read_earlier_trees();
     shards_ = saved->shards;
   }
 
@@ -150,7 +154,7 @@ class EnsembleLearner : public Learner {
     if (trainer_) trainer_->save(shard);
     return Document::of(State{sums_, rows_of(ensemble_->history),
                               trainer_ ? trainer_->scored_trees() : 0, kept_rounds_, baselines_,
-                              set_metrics_});
+                              set_metrics_, whole_if_richer(ensemble_->history)});
   }
 
   [[nodiscard]] std::string phase() const override {
@@ -210,6 +214,16 @@ class EnsembleLearner : public Learner {
     return trees[0];
   }
 
+  // The constant with the least loss.
+  [[nodiscard]] double base_of_regression(const std::vector<Sum>& sums) const {
+    const Scale& scale = input_.scale();
+    const double mean = scale.mean(sums.data());
+    if (!scale.floats) return mean;
+    if (settings_.given.loss == Loss::quantile) return scale.floats->origin;
+    // The rounding of the sums may hide a few labels above 0.
+    return kernel::logarithm(std::max(mean, input_.target().most * 0x1p-30));
+  }
+
   // Makes the ensemble, without trees, from the sums of all rows.
   void begin(const std::vector<Sum>& sums) {
     sums_ = sums;
@@ -220,10 +234,11 @@ class EnsembleLearner : public Learner {
         target.is_regression() && (range > 1e150 || (range > 0 && range < 1e-150)))
       throw InputError(
           fmt::format("the labels span {:g}, whose square no double holds; rescale them", range));
-    ensemble_ = std::make_shared<TrainedTrees>(
-        input_.table().schema(), target, loss_for(settings_, target),
-        target.is_regression() ? input_.scale().mean(sums.data()) : 0);
+    ensemble_ =
+        std::make_shared<TrainedTrees>(input_.table().schema(), target, loss_for(settings_, target),
+                                       target.is_regression() ? base_of_regression(sums) : 0);
     ensemble_->history.metric = metric_of(target);
+    if (ensemble_->loss == Loss::quantile) ensemble_->quantile = settings_.quantile;
     ensemble_->had_missing = input_.had_missing();
     const auto share = [&](int k) { return std::max(static_cast<double>(sums[k]) / all, 1e-12); };
     for (int k = 1; ensemble_->has_softmax() && k < ensemble_->outputs(); ++k)
@@ -235,7 +250,9 @@ class EnsembleLearner : public Learner {
     if (!ensemble_) begin(input_.sums());
     if (input_.sums() != sums_) throw rows_changed();
     baselines_ = {input_.baseline(false),
-                  settings_.given.validation.fraction() > 0 ? input_.baseline(true) : 0};
+                  settings_.kind == Kind::boost && settings_.given.validation.fraction() > 0
+                      ? input_.baseline(true)
+                      : 0};
     trainer_ =
         std::make_unique<EnsembleTrainer>(context_, settings_, input_, *backend_, *store_, at_once_,
                                           is_local_, *ensemble_, scored_trees_, seconds_);
@@ -291,7 +308,7 @@ class EnsembleLearner : public Learner {
       const Epoch& best = kept->history.epochs[kept_rounds_ - 1];
       for (const Set set : {Set::training, Set::validation}) {
         const std::size_t i = set == Set::training ? 0 : 1;
-        if (const auto score = best.scores[set])
+        if (const auto score = best.scores[set]; score && set_metrics_.at(i).rows > 0)
           scores.set(set, *score, set_metrics_.at(i).rows, baselines_.at(i));
       }
       scores.losses[Set::training] = best.loss;
@@ -308,9 +325,35 @@ class EnsembleLearner : public Learner {
           "no split is worth making within the limits, so every tree is one leaf; see --min-leaf");
   }
 
+  // The learning curve has these sets at a few dozen rounds, and by a sample if they are large.
+  void add_curves_of_unseen_rows() {
+    constexpr std::size_t max_points = 40, max_rows = 50000;
+    std::vector<Epoch>& all = ensemble_->history.epochs;
+    for (const auto& [set, loss] :
+         {std::pair{Set::holdout, &Epoch::holdout_loss}, {Set::test, &Epoch::test_loss}}) {
+      const std::optional<RowSet> rows = input_.data().rows_of(set);
+      if (!rows || all.size() > rounds()) continue;
+      const double share = set == Set::test ? 1 : settings_.given.holdout.value_or(0);
+      const auto count =
+          static_cast<std::uint64_t>(share * static_cast<double>(rows->table.rows()));
+      StagedRows staged(context_, *ensemble_, *rows, count / max_rows + 1);
+      for (std::size_t round = 1; round <= all.size(); ++round) {
+        if ((round - 1) % (all.size() / max_points + 1) != 0 && round != all.size() &&
+            round != kept_rounds_)
+          continue;
+        staged.advance(round * ensemble_->trees_in_a_round());
+        if (const auto standing = staged.standing()) {
+          all[round - 1].*loss = standing->loss;
+          all[round - 1].scores[set] = standing->score;
+        }
+      }
+    }
+  }
+
   // The checkpoint goes on holding the rounds that are not kept.
   bool finish(const ModelWriter& writer) override {
     read_earlier_trees();
+    if (writer.is_wanted() && !ensemble_->is_forest()) add_curves_of_unseen_rows();
     const std::size_t trees = kept_rounds_ * ensemble_->trees_in_a_round();
     const auto kept =
         trees == ensemble_->trees.size() ? ensemble_ : std::make_shared<TrainedTrees>(*ensemble_);
@@ -320,8 +363,11 @@ class EnsembleLearner : public Learner {
     const bool is_alone =
         is_local_ && !input_.data().has_unseen_rows() && !settings_.given.validation.threshold;
     if (is_local_ && !is_alone) share_trees(cluster, *kept);
-    if (writer.is_wanted() && cluster.is_root())
+    if (writer.is_wanted() && cluster.is_root()) {
       input_.binning().mark_blurred_columns(*kept, context_.device().threads);
+      if (kept->is_forest()) input_.binning().prepare_rules(*kept);
+    }
+    if (settings_.given.validation.threshold) choose_decision(context_, input_, kept);
     // A finished checkpoint has brought its result.
     if (!result_.digest && (cluster.is_root() || !is_alone)) sum_up(kept);
     if (is_alone)

@@ -64,6 +64,24 @@ void in_groups(
   }
 }
 
+Model::LossOf TrainedTrees::own_loss() const {
+  if (loss == Loss::poisson)
+    return [](double truth, double mean) {
+      return 2 * ((truth > 0 ? truth * std::log(truth / mean) : 0) - truth + mean);
+    };
+  if (quantile == 0) return nullptr;
+  return [level = quantile](double truth, double value) {
+    return (truth - value) * (truth >= value ? level : level - 1);
+  };
+}
+
+std::optional<History> whole_if_richer(const History& history) {
+  const bool is_richer = std::ranges::any_of(history.epochs, [](const Epoch& round) {
+    return round.monitored || round.holdout_loss || round.test_loss;
+  });
+  return is_richer ? std::optional(history) : std::nullopt;
+}
+
 std::vector<std::vector<double>> rows_of(const History& history) {
   std::vector<std::vector<double>> rows;
   for (const Epoch& round : history.epochs) {
