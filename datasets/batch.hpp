@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -14,6 +15,15 @@ inline constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 
 // Numbers, row by row, in the narrowest of these types that holds them.
 using FirstCell = std::variant<const double*, const float*, const std::uint8_t*>;
+
+// A cell as its file has it, without the quotes of a CSV file.
+struct KeptCell {
+  // A mark, such as NA outside quotes, stands for a missing value. A null has no text at all.
+  enum Kind : std::uint8_t { plain, mark, null };
+
+  std::string text;
+  Kind kind = plain;
+};
 
 // A cell of a text column holds the number of its category, and a missing cell holds NaN.
 struct Batch {
@@ -33,7 +43,8 @@ struct Batch {
   std::vector<double> weights = {};        // only with Reading::weights
   std::optional<FirstCell> borrowed = {};  // in place of `values`, only for a reader that asks
   std::vector<std::shared_ptr<const void>> owners = {};  // of those, unless a program is
-  bool is_on_gpu = false;  // so that the host cannot read what is borrowed
+  bool is_on_gpu = false;           // so that the host cannot read what is borrowed
+  std::vector<KeptCell> kept = {};  // only with Reading::keep, row by row
 
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 

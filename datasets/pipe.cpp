@@ -15,23 +15,34 @@ namespace tessera::datasets {
 
 namespace {
 
-// It goes on past its lines while a quote is open.
-std::string read_lines(gzFile source, std::size_t wanted, const std::string& name) {
+// Whether the quote at the end of a text starts a cell or is doubled, unlike the one in 5" disk.
+bool may_open_quote(const std::string& text) {
+  return text.size() == 1 || text == "\xEF\xBB\xBF\"" ||
+         std::string_view(",;| \t\r\n\"").find(text[text.size() - 2]) != std::string_view::npos;
+}
+
+// It goes on past its lines while a quote is open. The first revision let any quote open one.
+std::string read_lines(gzFile source, std::size_t wanted, std::size_t bytes,
+                       const Reading& reading) {
   std::string text;
   std::size_t quote = std::string::npos;
   for (std::size_t lines = 0;;) {
     const int byte = gzgetc(source);
     if (byte < 0) break;
     text.push_back(static_cast<char>(byte));
-    if (byte == '"') quote = quote == std::string::npos ? text.size() : std::string::npos;
+    if (byte == '"')
+      quote = quote == std::string::npos && (reading.is_first_revision || may_open_quote(text))
+                  ? text.size()
+                  : std::string::npos;
     if (byte != '\n' && (byte != '\r' || gzungetc(gzgetc(source), source) == '\n')) continue;
-    if (++lines >= wanted && (quote == std::string::npos || text.size() - quote > longest_quote))
+    if ((++lines >= wanted || text.size() >= bytes) &&
+        (quote == std::string::npos || text.size() - quote > longest_quote))
       break;
   }
   int status = Z_OK;
   const std::string cause = gzerror(source, &status);
   if (status != Z_OK)
-    throw InputError(fmt::format("cannot read {}{}", name,
+    throw InputError(fmt::format("cannot read {}{}", reading.shown_name,
                                  cause.substr(std::min(cause.rfind(": "), cause.size()))));
   return text;
 }
@@ -42,8 +53,13 @@ std::uint64_t lines_in(const std::string& text) {
 
 }  // namespace
 
-Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines)
-    : readers_(readers), reading_(std::move(reading)), lines_(lines), batch_(nullptr, std::fclose) {
+Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines,
+           std::size_t bytes)
+    : readers_(readers),
+      reading_(std::move(reading)),
+      lines_(lines),
+      bytes_(bytes),
+      batch_(nullptr, std::fclose) {
   reading_.shown_name = path == "-" ? "standard input" : path;
   if (!readers.cluster.is_root()) return;
   source_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"),
@@ -56,8 +72,8 @@ Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std
 // The thread is never waited for, as the writer may stall for good.
 void Pipe::read_ahead() {
   std::packaged_task<std::string()> task(
-      [source = source_, lines = lines_, name = reading_.shown_name] {
-        return read_lines(source.get(), lines, name);
+      [source = source_, lines = lines_, bytes = bytes_, reading = reading_] {
+        return read_lines(source.get(), lines, bytes, reading);
       });
   ahead_ = task.get_future();
   std::thread(std::move(task)).detach();
@@ -79,6 +95,9 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
   const std::string text = readers_.cluster.broadcast(source_ ? ahead_.get() : "");
   if (source_) read_ahead();
   if (reading_.first_part && text.empty()) return nullptr;
+  if (!reading_.first_part && text.find('\0') != std::string::npos)
+    throw InputError(reading_.shown_name +
+                     " is not UTF-8 text, and only text can come through a pipe; give a file");
   seen_.add(text);
   ++batches_;
 
@@ -92,9 +111,6 @@ std::unique_ptr<Table> Pipe::next(const Schema* known) {
   auto table = std::make_unique<Table>(
       readers_, fmt::format("/proc/self/fd/{}", fileno(batch_.get())), reading_, known);
   const Layout& layout = table->layout();
-  if (!layout.has_lines)
-    throw InputError(fmt::format("{} is {}, and only text can come through a pipe",
-                                 reading_.shown_name, layout.format));
   reading_.lines_left_out += lines_in(text);
   if (reading_.mark_so_far == 0) reading_.mark_so_far = table->decimal_mark();
   if (reading_.first_part) return table;

@@ -22,8 +22,10 @@ class Pipe {
     std::string digest;
   };
 
-  // `path` is "-" for standard input.
-  Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines);
+  // `path` is "-" for standard input. A batch ends after so many lines, or with the line that
+  // brings it to so many bytes.
+  Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines,
+       std::size_t bytes = SIZE_MAX);
 
   // Collective. Null at the end; an empty pipe is an InputError. `known` may be null for the
   // first batch only; a later one may have no rows.
@@ -40,7 +42,7 @@ class Pipe {
 
   Readers readers_;
   Reading reading_;
-  std::size_t lines_;
+  std::size_t lines_, bytes_;
   std::shared_ptr<gzFile_s> source_;
   std::future<std::string> ahead_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> batch_;  // in memory

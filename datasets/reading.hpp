@@ -51,6 +51,7 @@ struct Reading : InputContext {
   std::string label, weights;
   std::string labels_file;
   std::vector<std::string> ignore, categorical, include;
+  std::vector<std::string> keep;  // the columns whose cells each batch also has as they are written
 
   std::size_t block_size = std::size_t{1} << 20;  // bytes of text, or cells of an array
 };

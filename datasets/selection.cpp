@@ -28,6 +28,7 @@ class Chooser {
     made_.feature_of.assign(width_, Selection::unused);
     for (std::size_t column = 0; column < layout.names.size(); ++column)
       by_name_.emplace(normalized(layout.names[column]), column);
+    find_kept();
   }
 
   Selection choose() {
@@ -189,6 +190,29 @@ class Chooser {
     return found;
   }
 
+  void find_kept() {
+    for (const std::string& list : reading_.keep) {
+      for (const std::string& typed :
+           by_name_.contains(list) ? std::vector{list} : split(list, ',')) {
+        // LIBSVM's rows leave out their zeros, so any index is a column.
+        const std::int64_t index =
+            parse_integer(typed.substr(typed.starts_with('x') ? 1 : 0)).value_or(-1);
+        if (layout_.format == "LIBSVM" && index >= layout_.first_index) {
+          made_.kept.push_back({static_cast<std::size_t>(index - layout_.first_index.value_or(1)),
+                                fmt::format("x{}", index)});
+          continue;
+        }
+        const std::size_t column = find("keep", typed);
+        made_.kept.push_back(
+            {column == width_ ? KeptColumn::labels_apart : column, name_of(column)});
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_kept(std::size_t column) const {
+    return std::ranges::count(made_.kept, column, &KeptColumn::number) > 0;
+  }
+
   // Another library's model has no name for its label, which is then a last column that is the only
   // one beside the features.
   [[nodiscard]] std::optional<std::size_t> known_label(const Schema& known) const {
@@ -223,7 +247,7 @@ class Chooser {
       }
     }
     for (std::size_t column = 0; column < width_; ++column) {
-      if (!numbers_rows(column) && made_.column(column) == nullptr &&
+      if (!numbers_rows(column) && !is_kept(column) && made_.column(column) == nullptr &&
           std::ranges::count(known.ignored_names, name_of(column)) == 0)
         unknown.push_back(quoted_text(name_of(column)));
     }
@@ -237,32 +261,67 @@ class Chooser {
                                           path_, some_of(unknown)));
   }
 
-  // In a table of text whose columns start at `first`.
-  [[nodiscard]] std::optional<std::size_t> label_place(const Schema& known,
-                                                       std::size_t first) const {
+  // Among these columns of a table of text.
+  [[nodiscard]] std::optional<std::size_t> label_place(
+      const Schema& known, const std::vector<std::size_t>& columns) const {
     if (!known.label) return std::nullopt;
     if (const auto by_name = named(known.label->name); by_name && !known.label->name.empty())
       return by_name;
     const std::size_t features = known.features.size();
     const std::size_t with_ignored = features + known.ignored.size();
     const std::size_t place = known.label_position.value_or(with_ignored);
-    if (width_ - first == with_ignored + 1) return first + place;
-    if (width_ - first != features + 1) return std::nullopt;
+    if (columns.size() == with_ignored + 1) return columns.at(place);
+    if (columns.size() != features + 1) return std::nullopt;
     if (known.ignored.size() == 1) {
       throw InputError(
           fmt::format("{} has one column more than the features, which may be the label or {}, "
                       "which training left out; say which with --label NUMBER or --label none",
                       path_, quoted_text(known.ignored_names.at(0))));
     }
-    return first + place - (std::ranges::lower_bound(known.ignored, place) - known.ignored.begin());
+    return columns.at(place -
+                      (std::ranges::lower_bound(known.ignored, place) - known.ignored.begin()));
+  }
+
+  // The columns that are matched by their place. Those that are kept have no part in that, if the
+  // file has just so many more than training had.
+  std::vector<std::size_t> columns_to_match(const Schema& known) {
+    const bool is_label_settled = layout_.labels_apart || !reading_.label.empty();
+    if (is_label_settled) {
+      set_label(label_apart());
+    } else if (known.label && !known.label->name.empty()) {
+      made_.label = named(known.label->name);
+    }
+    std::vector<std::size_t> all, others;
+    for (std::size_t column = layout_.numbers_rows && known.ignored.empty() ? 1 : 0;
+         column < width_; ++column) {
+      all.push_back(column);
+      if (column == made_.label || !is_kept(column)) others.push_back(column);
+    }
+    const std::size_t wanted = known.features.size() + known.ignored.size();
+    if (others == all || all.size() <= wanted || layout_.first_index) return all;
+    if (is_label_settled || made_.label || !known.label)
+      return others.size() == wanted + (made_.label.value_or(width_) < width_ ? 1 : 0) ? others
+                                                                                       : all;
+    if (others.size() > wanted) return others;
+    if (all.size() == wanted + 1 && !known.ignored.empty()) return all;
+    // The column that would be the label is kept, so it is no feature either way.
+    const std::size_t place = known.label_position.value_or(wanted);
+    if (others.size() == wanted && is_kept(place == wanted            ? all.back()
+                                           : all.size() == wanted + 1 ? all[place]
+                                                                      : width_))
+      return others;
+    throw InputError(
+        fmt::format("{} is matched by the places of its columns, so those of --keep may be "
+                    "features, beside a label, or may be none; say which with --label NUMBER or "
+                    "--label none",
+                    path_));
   }
 
   void match_places(const Schema& known) {
     const std::size_t features = known.features.size();
     const std::size_t with_ignored = features + known.ignored.size();
-    const std::size_t first = layout_.numbers_rows && known.ignored.empty() ? 1 : 0;
-    set_label(layout_.labels_apart || !reading_.label.empty() ? label_apart()
-                                                              : label_place(known, first));
+    const std::vector<std::size_t> columns = columns_to_match(known);
+    if (!layout_.labels_apart && reading_.label.empty()) made_.label = label_place(known, columns);
     if (known.named == layout_.names.empty() && !layout_.labels_apart) {
       made_.notices.push_back(fmt::format(
           "{}: only {} a header, so columns are matched by their place, with {}", path_,
@@ -270,7 +329,7 @@ class Chooser {
           made_.label ? fmt::format("the label in column {}", *made_.label + 1) : "no label"));
     }
 
-    const std::size_t count = width_ - first - (made_.label && made_.label != width_ ? 1 : 0);
+    const std::size_t count = columns.size() - (made_.label && made_.label != width_ ? 1 : 0);
     const bool open_ended = layout_.first_index || (known.first_index && layout_.labels_apart);
     if (count != with_ignored && count != features && !open_ended) {
       throw InputError(fmt::format(
@@ -282,8 +341,8 @@ class Chooser {
         count == with_ignored || (layout_.format == "LIBSVM" && known.first_index);
     std::size_t place = 0;
     std::size_t feature = 0;
-    for (std::size_t column = first; column < width_ && feature < features; ++column) {
-      if (column == made_.label) continue;
+    for (const std::size_t column : columns) {
+      if (column == made_.label || feature == features) continue;
       if (!has_ignored || !std::ranges::binary_search(known.ignored, place++))
         made_.feature_of[column] = static_cast<int>(feature++);
     }
@@ -329,6 +388,10 @@ void Selection::leave_out_identifier(std::size_t number) {
 
 void require_readable(const std::string& path, const Layout& layout, Selection& selection) {
   for (const auto& [number, content] : layout.unreadable) {
+    if (std::ranges::count(selection.kept, number, &KeptColumn::number) > 0)
+      throw InputError(fmt::format(
+          "--keep: the column {} of {} holds {}, and a cell must be one number, text or date",
+          quoted_text(layout.names.at(number)), path, content));
     if (const Column* column = selection.column(number))
       throw InputError(
           fmt::format("{}: the column {} holds {}, and a cell must be one number, text or date; "

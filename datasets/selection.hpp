@@ -15,6 +15,7 @@ struct Selection {
   std::optional<std::size_t> label, weight;
   Column weight_column;
   std::vector<std::size_t> asked_for;  // as features, whatever they hold
+  std::vector<KeptColumn> kept;
   std::vector<std::string> notices;
 
   // Returns null if the column is unused.

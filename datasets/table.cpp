@@ -43,7 +43,8 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
     : readers_(readers),
 
       lines_left_out_(reading.lines_left_out),
-      block_cache_(std::make_unique<BlockCache>(readers.spare_bytes)) {
+      // A parsed block no longer has the text of the cells that are to be kept.
+      block_cache_(std::make_unique<BlockCache>(reading.keep.empty() ? readers.spare_bytes : 0)) {
   const std::vector<TablePart> parts = parts_of(paths);
   for (const TablePart& part : parts)
     names_.push_back(reading.shown_name.empty() ? part.path : reading.shown_name);

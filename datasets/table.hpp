@@ -40,6 +40,12 @@ class Table {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& format() const { return layout_.format; }
   [[nodiscard]] const Schema& schema() const { return selection_.schema; }
+  // For each of the file's columns, the feature that it is, or `Selection::unused`.
+  [[nodiscard]] const std::vector<int>& features_of_columns() const {
+    return selection_.feature_of;
+  }
+  // Those of `Reading::keep`, in its order.
+  [[nodiscard]] const std::vector<KeptColumn>& kept_columns() const { return selection_.kept; }
   [[nodiscard]] bool has_labels() const { return selection_.label.has_value(); }
   // Throws InputError, saying how to give them, if it has none.
   void require_labels() const;
@@ -127,6 +133,7 @@ class Table {
   void read_together(std::span<const std::size_t> numbers, Values values,
                      const std::function<void(Batch&, int)>& visit) const;
   [[nodiscard]] Batch arrange(Piece piece, const Block& block, Values values) const;
+  [[nodiscard]] Cells parse(Piece piece, const Block& block) const;
   void arrange_typed(Cells& cells, Values values, Batch& batch) const;
   [[nodiscard]] InputError error_at(std::uint64_t place, const std::string& message) const;
 

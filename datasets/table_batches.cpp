@@ -15,6 +15,9 @@ Piece Table::load(const Block& block, std::uint64_t end, bool on_gpu) const {
   Source& source = *sources_[block.begin >> file_bits];
   for (std::size_t i = 0; source.layout.is_typed && i < layout_.width; ++i)
     demand.columns.push_back(uses_[i] != Use::none);
+  for (const KeptColumn& column : selection_.kept) {
+    if (column.number < demand.columns.size()) demand.columns[column.number] = true;
+  }
   return source.load(block.begin & offset, block.end & offset, demand);
 }
 
@@ -25,7 +28,8 @@ bool Table::keeps_columns() const {
 }
 
 bool Table::lends_on_gpu() const {
-  if (!layout_.gpu || layout_.gpu != readers_.gpu || sources_.size() > 1 || !keeps_columns())
+  if (!layout_.gpu || layout_.gpu != readers_.gpu || sources_.size() > 1 || !keeps_columns() ||
+      !selection_.kept.empty())
     return false;
   for (std::size_t i = 0; i < layout_.width; ++i) {
     if (sources_[0]->is_parsed(i, uses_[i]) || schema().features[i].kind != Column::Kind::number)
@@ -77,10 +81,18 @@ void Table::arrange_typed(Cells& cells, Values values, Batch& batch) const {
   are_bytes ? lend(std::uint8_t{}) : are_floats ? lend(float{}) : lend(double{});
 }
 
+Cells Table::parse(Piece piece, const Block& block) const {
+  if (block_cache_->has(block.begin, block.end)) return block_cache_->copy(block.begin, block.end);
+  const Source& source = *sources_[block.begin >> file_bits];
+  if (selection_.kept.empty()) return source.parse(std::move(piece), uses_);
+  Cells cells = source.parse(piece, uses_);
+  if (cells.fault.place == nowhere)
+    cells.kept = source.kept_cells(layout_, piece, cells, selection_.kept);
+  return cells;
+}
+
 Batch Table::arrange(Piece piece, const Block& block, Values values) const {
-  Cells cells = block_cache_->has(block.begin, block.end)
-                    ? block_cache_->copy(block.begin, block.end)
-                    : sources_[block.begin >> file_bits]->parse(std::move(piece), uses_);
+  Cells cells = parse(std::move(piece), block);
   for (std::uint64_t& place : cells.places) place |= block.begin >> file_bits << file_bits;
   const auto changed = [&] { return InputError(path_ + " changed while it was being read"); };
   if (cells.rows != block.rows || cells.fault.place != nowhere) throw changed();
@@ -120,6 +132,7 @@ Batch Table::arrange(Piece piece, const Block& block, Values values) const {
 
   Batch batch{block.first_row, cells.rows, schema().features.size()};
   batch.places = std::move(cells.places);
+  batch.kept = std::move(cells.kept);
   if (selection_.label == width) batch.labels = std::move(cells.labels);
   const std::size_t label = selection_.label.value_or(width);
   if (label < width) batch.labels.resize(cells.rows);

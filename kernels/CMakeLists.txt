@@ -66,6 +66,9 @@ tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp tree/cpu_count.cpp tre
 tessera_cpu_kernel(tessera_tree_kernels "tree/cpu_bin.cpp;tree/cpu_ensemble.cpp;tree/cpu_search.cpp;tree/cpu_softmax.cpp"
                    -O3 -fno-trapping-math)
 
+tessera_library(shap_kernels SOURCES shap/rule.hpp CUDA shap/cuda.cu USES device)
+tessera_cpu_kernel(tessera_shap_kernels shap/cpu.cpp)
+
 tessera_library(mlp_kernels SOURCES mlp/backend.cpp mlp/net.cpp CUDA mlp/cuda.cu USES linalg_kernels
                 LINKS OpenMP::OpenMP_CXX)
 tessera_cpu_kernel(tessera_mlp_kernels mlp/cpu.cpp -O3 -fno-trapping-math) # so that it is vectorised

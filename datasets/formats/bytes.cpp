@@ -16,8 +16,8 @@ Bytes::Bytes(const std::string& path, const std::string& shown_name)
     : path_(shown_name.empty() ? path : shown_name), file_(nullptr, gzclose) {
   if (is_pipe(path)) {
     throw InputError(fmt::format(
-        "{} is a pipe or a device, and only train tree and train art can make do with one reading; "
-        "save it to a file",
+        "{} is a pipe or a device, and only predict, train tree and train art can make do with one "
+        "reading; save it to a file",
         path_));
   }
   file_.reset(gzopen(path.c_str(), "rb"));

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -78,6 +79,14 @@ struct Skipped {
 using LabelSpellings = std::map<double, std::uint32_t>;
 inline constexpr std::size_t max_spelt_labels = 256;
 
+// A column that is copied to an output.
+struct KeptColumn {
+  static constexpr std::size_t labels_apart = nowhere;
+
+  std::size_t number;
+  std::string name;
+};
+
 struct TypedColumn {
   Numbers cells;
   const std::vector<std::string>* categories = nullptr;  // The cells are then places among these.
@@ -96,6 +105,8 @@ struct TypedBlock {
   std::vector<TypedColumn> columns;
   std::optional<TypedColumn> labels;
   std::optional<Numbers> weights;
+  // Gives a row's exact text, or nothing for a null, for each column whose cells may have lost it.
+  std::map<std::size_t, std::function<std::optional<std::string>(std::size_t)>> originals;
   std::vector<std::shared_ptr<const void>> owners;
 };
 

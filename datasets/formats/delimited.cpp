@@ -10,6 +10,7 @@
 #include "core/unicode.hpp"
 #include "datasets/formats/amount.hpp"
 #include "datasets/formats/dialect.hpp"
+#include "datasets/formats/verbatim.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -135,9 +136,7 @@ class Delimited final : public TextSource {
     const std::size_t max_rows =
         std::min(count_of(line_end_, piece.bytes), piece.bytes.size() / width + 1);
     cells.values.resize((max_rows + 1) * width);
-    CellScanner scanner(piece.bytes, separator_, line_end_);
-    scanner.is_arff = has_arff_quotes();
-    scanner.width = width;
+    CellScanner scanner = scanner_of(piece);
     for (unsigned seen = 0; !scanner.done();) {
       const std::uint64_t place = piece.begin + scanner.line;
       unsigned marks = 0;
@@ -161,6 +160,13 @@ class Delimited final : public TextSource {
     return cells;
   }
 
+  [[nodiscard]] std::vector<KeptCell> kept_cells(
+      const Layout& /*whole*/, const Piece& piece, const Cells& cells,
+      std::span<const KeptColumn> columns) const override {
+    return delimited_cells(scanner_of(piece), layout, line_end_, piece.bytes,
+                           lines_of(piece, cells), columns);
+  }
+
  private:
   struct Row {
     bool kept = false;
@@ -169,6 +175,13 @@ class Delimited final : public TextSource {
   };
 
   [[nodiscard]] bool has_arff_quotes() const { return is_arff_ && !is_first_revision_; }
+
+  [[nodiscard]] CellScanner scanner_of(const Piece& piece) const {
+    CellScanner scanner(piece.bytes, separator_, line_end_);
+    scanner.is_arff = has_arff_quotes();
+    scanner.width = layout.width;
+    return scanner;
+  }
 
   void adopt(const ArffHead& head) {
     if (head.names.size() < layout.width)

@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 #include "datasets/formats/cell_text.hpp"
 #include "datasets/formats/source.hpp"
+#include "datasets/formats/verbatim.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -65,6 +66,12 @@ class Libsvm final : public TextSource {
     }
     cells.fault = piece.cells.fault;
     return cells;
+  }
+
+  [[nodiscard]] std::vector<KeptCell> kept_cells(
+      const Layout& whole, const Piece& piece, const Cells& cells,
+      std::span<const KeptColumn> columns) const override {
+    return libsvm_cells(whole, line_end_, piece.bytes, lines_of(piece, cells), columns);
   }
 
  private:

@@ -56,7 +56,10 @@ class ArrowSource final : public TypedSource {
  public:
   ArrowSource(std::string path, bool is_parquet, const Reading& reading,
               std::vector<PartitionKey> keys)
-      : TypedSource(reading), path_(std::move(path)), keys_(std::move(keys)) {
+      : TypedSource(reading),
+        path_(std::move(path)),
+        keys_(std::move(keys)),
+        needs_originals_(!reading.keep.empty()) {
     layout.format = is_parquet ? "Parquet" : "Feather";
     OpenArrow* open = arrow_opener(path_);
     Released<ArrowSchema> schema;
@@ -156,6 +159,9 @@ class ArrowSource final : public TypedSource {
         Released<ArrowArrayStream> stream;
         file_->export_columns(static_cast<int>(task.group), task.columns, &stream);
         task.decoded = read_arrow(stream);
+        for (ArrowColumn& column : task.decoded) {
+          if (!needs_originals_) column.original = nullptr;  // which frees Arrow's own copy
+        }
         if (task.decoded.size() != task.columns.size() ||
             task.decoded[0].rows != rows_of(task.group))
           throw InputError("a row group has not the rows that the file lists");
@@ -202,6 +208,10 @@ class ArrowSource final : public TypedSource {
         column = {without_first(own->column.cells, skipped),
                   own->column.categories ? &*own->column.categories : nullptr};
         if (own->exact) column.exact = without_first(*own->exact, skipped);
+        if (own->original)
+          block.originals[block.columns.size() - 1] = [own, skipped](std::size_t row) {
+            return own->original(skipped + row);
+          };
         block.owners.push_back(own);
       }
       return block;
@@ -210,6 +220,7 @@ class ArrowSource final : public TypedSource {
 
   std::string path_;
   std::vector<PartitionKey> keys_;
+  bool needs_originals_;
   std::unique_ptr<ArrowFile> file_;
   std::vector<std::uint64_t> starts_{0};  // of the row groups
 };

@@ -158,6 +158,12 @@ Piece TextSource::rows_from(std::uint64_t begin, std::uint64_t until) {
   }
 }
 
+std::vector<std::uint64_t> TextSource::lines_of(const Piece& piece, const Cells& cells) {
+  std::vector<std::uint64_t> lines = cells.places;
+  for (std::uint64_t& line : lines) line -= piece.begin;
+  return lines;
+}
+
 std::uint64_t TextSource::guess_start(std::uint64_t offset) {
   for (std::uint64_t at = offset - 1;;) {
     const std::string_view text = bytes_.at(at, start_bytes);

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "datasets/formats/bytes.hpp"
 #include "datasets/formats/cells.hpp"
@@ -92,6 +93,11 @@ class Source {
   // The rows that start from `begin`, where one does, to before `until`. Empty at the file's end.
   virtual Piece load(std::uint64_t begin, std::uint64_t until, const Demand& demand) = 0;
   [[nodiscard]] virtual Cells parse(Piece piece, const Uses& uses) const = 0;
+  // Some columns of the rows that `parse` has made of a piece, as the file has them. `whole` is the
+  // layout of the table that this file is a part of.
+  [[nodiscard]] virtual std::vector<KeptCell> kept_cells(
+      const Layout& whole, const Piece& piece, const Cells& cells,
+      std::span<const KeptColumn> columns) const = 0;
   // Where the first row from `offset` on starts, unless `offset` lies within quotes.
   virtual std::uint64_t guess_start(std::uint64_t offset) { return offset; }
 
@@ -141,6 +147,8 @@ class TextSource : public Source {
  protected:
   // A piece always ends in a line end.
   Piece rows_from(std::uint64_t begin, std::uint64_t until);
+  // The lines of a piece on which its rows start, counted from 0.
+  static std::vector<std::uint64_t> lines_of(const Piece& piece, const Cells& cells);
 
   Bytes bytes_;
   char line_end_ = '\n';

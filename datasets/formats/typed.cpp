@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "core/text.hpp"
+#include "datasets/formats/verbatim.hpp"
 
 namespace tessera::datasets {
 
@@ -17,6 +18,7 @@ void TypedBlock::set_labels(std::vector<std::string> texts) {
     own->second.push_back(is_usual_missing_mark(text) ? -1 : static_cast<int>(own->second.size()));
   own->first = std::move(texts);
   labels = {Numbers(own->second.data()), &own->first};
+  originals[KeptColumn::labels_apart] = [own](std::size_t row) { return own->first[row]; };
   owners.push_back(own);
 }
 
@@ -88,6 +90,12 @@ Cells TypedSource::parse(Piece piece, const Uses& uses) const {
   }
   if (block.weights) cells.weights = widened(*block.weights, cells.rows);
   return cells;
+}
+
+std::vector<KeptCell> TypedSource::kept_cells(const Layout& /*whole*/, const Piece& /*piece*/,
+                                              const Cells& cells,
+                                              std::span<const KeptColumn> columns) const {
+  return typed_cells(layout, cells, columns);
 }
 
 // Makes words of categories, and of numbers where a model has text.

@@ -11,6 +11,9 @@ class TypedSource : public Source {
  public:
   Piece load(std::uint64_t begin, std::uint64_t until, const Demand& demand) final;
   [[nodiscard]] Cells parse(Piece piece, const Uses& uses) const override;
+  [[nodiscard]] std::vector<KeptCell> kept_cells(const Layout& whole, const Piece& piece,
+                                                 const Cells& cells,
+                                                 std::span<const KeptColumn> columns) const final;
   [[nodiscard]] bool is_parsed(std::size_t column, Use use) const final;
 
  protected:

@@ -1,4 +1,4 @@
 find_package(tomlplusplus 3 REQUIRED)
 
 tessera_library(commands USES core store mpi datasets jobs slurm formats prove learn report
-                LINKS tomlplusplus::tomlplusplus)
+                LINKS OpenMP::OpenMP_CXX tomlplusplus::tomlplusplus)

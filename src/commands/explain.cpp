@@ -48,7 +48,7 @@ Report explain(const Frontend& frontend, const ExplainParameters& given) {
   if (given.class_name)
     question.class_number = model->target().class_named(*given.class_name, "--class");
   if (given.data.empty()) {
-    if (given.row) throw InputError("--row needs the table: tessera explain MODEL DATA --row N");
+    if (given.row) throw InputError("--row needs the table that the row is in");
     return model->explain(question);
   }
 

@@ -85,6 +85,26 @@ double ticks_to_value(std::string_view format, std::int64_t ticks) {
   return microseconds / (format[1] == 'd' || format[1] == 's' ? 86400e6 : 1e6);
 }
 
+// In ISO 8601, with every digit of a fraction of a second. A timestamp with a zone is in UTC.
+std::string ticks_to_text(std::string_view format, std::int64_t ticks) {
+  if (format[1] == 'd')
+    return format_value(std::floor(ticks_to_value(format, ticks)), Calendar::date);
+  const auto digits = static_cast<int>(3 * std::string_view("smun").find(format[2]));
+  const std::int64_t second = std::llround(std::pow(10, digits)), day = 86400 * second;
+  const bool has_day = format[1] == 's';
+  std::string text = ticks < 0 ? "-" : "";
+  std::uint64_t rest = ticks < 0 ? 0 - static_cast<std::uint64_t>(ticks) : ticks;
+  if (has_day) {
+    const std::int64_t days = ticks / day - (ticks % day < 0 ? 1 : 0);
+    text = format_value(static_cast<double>(days), Calendar::date) + ' ';
+    rest = (ticks % day + day) % day;
+  }
+  const std::uint64_t seconds = rest / second;
+  text += fmt::format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  if (rest % second != 0) text += fmt::format(".{:0{}}", rest % second, digits);
+  return has_day && !format.ends_with(':') ? text + "+00:00" : text;
+}
+
 float half_value(std::uint16_t bits) {
   const int exponent = bits >> 10 & 31, fraction = bits & 1023;
   const float size = exponent == 31 ? (fraction == 0 ? HUGE_VALF : std::nanf(""))
@@ -104,13 +124,25 @@ struct DecimalType {
 
   // The nearest double, which is what its text would give.
   [[nodiscard]] double value(const ArrowSlice& slice, std::size_t i) const {
-    const __int128 digits = bits == 32   ? slice.value<std::int32_t>(i)
-                            : bits == 64 ? slice.value<std::int64_t>(i)
-                                         : slice.value<__int128>(i);
     std::array<char, 64> text{};
     double found = 0;
-    std::from_chars(text.data(), fmt::format_to(text.data(), "{}e{}", digits, -scale), found);
+    std::from_chars(text.data(), fmt::format_to(text.data(), "{}e{}", digits(slice, i), -scale),
+                    found);
     return found;
+  }
+
+  [[nodiscard]] std::string text(const ArrowSlice& slice, std::size_t i) const {
+    const std::string all = fmt::format("{}", digits(slice, i));
+    if (scale <= 0 || scale > bits) return scale == 0 ? all : fmt::format("{}e{}", all, -scale);
+    const std::size_t sign = all[0] == '-' ? 1 : 0;
+    std::string padded = fmt::format("{:0>{}}", all.substr(sign), scale + 1);
+    return all.substr(0, sign) + padded.insert(padded.size() - scale, ".");
+  }
+
+  [[nodiscard]] __int128 digits(const ArrowSlice& slice, std::size_t i) const {
+    return bits == 32   ? slice.value<std::int32_t>(i)
+           : bits == 64 ? slice.value<std::int64_t>(i)
+                        : slice.value<__int128>(i);
   }
 
   std::int64_t scale, bits;
@@ -159,14 +191,22 @@ class ArrowConverter {
         return half_value(slice.value<std::uint16_t>(i));
       });
     } else if (!type) {
-      fill<double>([decimal = DecimalType(format_)](const ArrowSlice& slice, std::size_t i) {
-        return decimal.value(slice, i);
+      const DecimalType decimal(format_);
+      fill<double>([&](const ArrowSlice& slice, std::size_t i) { return decimal.value(slice, i); });
+      keep_original(batches, [decimal](const ArrowSlice& slice, std::size_t i) {
+        return decimal.text(slice, i);
       });
     } else if (format_[0] == 't') {
+      const auto ticks = [size = type->size](const ArrowSlice& slice, std::size_t i) {
+        return size == 4 ? slice.value<std::int32_t>(i) : slice.value<std::int64_t>(i);
+      };
       fill<double>([&](const ArrowSlice& slice, std::size_t i) {
-        return ticks_to_value(
-            format_, type->size == 4 ? slice.value<std::int32_t>(i) : slice.value<std::int64_t>(i));
+        return ticks_to_value(format_, ticks(slice, i));
       });
+      keep_original(batches,
+                    [ticks, format = std::string(format_)](const ArrowSlice& slice, std::size_t i) {
+                      return ticks_to_text(format, ticks(slice, i));
+                    });
     } else if (slices_.size() == 1 && !slices_[0].has_nulls()) {
       made_.column.cells = numbers_in(slices_[0], *type);
       made_.owner = batches;
@@ -218,6 +258,15 @@ class ArrowConverter {
     type.first = all->data();
     made_.exact = type;
     made_.exact_owner = all;
+  }
+
+  template <class Spell>
+  void keep_original(const std::shared_ptr<const void>& batches, const Spell& spell) {
+    made_.original = [batches, slices = slices_, spell](std::size_t row) {
+      const ArrowSlice* slice = slices.data();
+      for (; row >= slice->count; ++slice) row -= slice->count;
+      return slice->is_null(row) ? std::nullopt : std::optional(spell(*slice, row));
+    };
   }
 
   int code_of(std::string_view word) {

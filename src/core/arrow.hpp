@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -62,6 +63,9 @@ struct ArrowColumn {
   // If the cells are doubles that have rounded some integers, these are the integers.
   std::optional<Numbers> exact = {};
   std::shared_ptr<const void> exact_owner = {};
+  // The cells round decimals, dates and times. For those, this gives a row's exact text, or nothing
+  // for a null. It keeps Arrow's own arrays alive.
+  std::function<std::optional<std::string>(std::size_t)> original = nullptr;
 };
 
 // A field's name and type, without rows.

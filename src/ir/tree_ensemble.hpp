@@ -92,6 +92,9 @@ struct TreeEnsemble {
   std::vector<Tree> trees;
   // A single decision tree is a forest of one whose predictions are its leaves' own, unrounded.
   bool is_single_tree = false;
+  // What SHAP values take as the amount of training data in a node, as the model's library does.
+  enum class Cover : std::uint8_t { weight, rows, unknown };
+  Cover cover = Cover::weight;
 };
 
 }  // namespace tessera

@@ -104,6 +104,13 @@ auto predict(const Predictor& predictor, const HeldRows& held, bool with_scores,
                    as_array(std::move(made.scores)));
 }
 
+auto shap_values(const Predictor& predictor, const HeldRows& held, const Notice& notice) {
+  ShapValues made = watched(notice, std::nullopt, [&](const Watch& watch) {
+    return predictor.shap_values(held.rows, watch);
+  });
+  return std::pair(made.outputs, as_array(std::move(made.values)));
+}
+
 }  // namespace
 
 void bind_calls(nb::module_& module) {
@@ -140,7 +147,8 @@ void bind_calls(nb::module_& module) {
              const nb::gil_scoped_release released;
              new (self) Predictor(model, resources);
            })
-      .def("predict", predict);
+      .def("predict", predict)
+      .def("shap_values", shap_values);
 }
 
 }  // namespace tessera::python

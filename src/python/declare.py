@@ -21,7 +21,14 @@ NOT_FOR_TRAINERS = {
     *("output", "test", "test-labels", "task", "from", "add-to", "seeds", "weights"),
     *("ignore", "bad-lines", "batch-rows", "no-autosave"),
 }
-NOT_FOR_CALLS = {"estimate", "network", "no-autosave"}
+NOT_FOR_CALLS = {"estimate", "network", "no-autosave", "row"}
+# scikit-learn has its own names and types for these, which _parameters.py converts.
+AS_IN_SCIKIT_LEARN = {
+    "seed": ("random_state", "int | RandomState | None", "int, RandomState or None"),
+    "class-weights": (
+        "class_weight", "Literal['balanced'] | Mapping[Any, float] | None", "'balanced' or dict"
+    ),
+}
 # Of the options for reading files, a frame's columns of text need these too.
 FOR_FRAMES = {"dates", "decimal"}
 READING = {
@@ -46,8 +53,11 @@ ANNOTATIONS = {
 HEAD = '''\
 """The commands' options as Python types. The build writes this file from their declarations."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
+
+from numpy.random import RandomState
 
 from ._kinds import Input, Path, Setting
 
@@ -76,7 +86,10 @@ def docstring(command: str, options: list[_core.Option]) -> str:
     lines = [f"The options of `tessera {command}`.", "", "Parameters", "----------"]
     for option in options:
         default = f", default={default_of(option)}" if option.default_text else ""
-        lines.append(f"{name_of(option)} : {option.value_name or 'bool'}{default}")
+        name, form = name_of(option), option.value_name or "bool"
+        if command.startswith("train ") and option.name in AS_IN_SCIKIT_LEARN:
+            name, _, form = AS_IN_SCIKIT_LEARN[option.name]
+        lines.append(f"{name} : {form}{default}")
         lines += textwrap.wrap(option.help, 96, initial_indent="    ", subsequent_indent="    ")
     return textwrap.indent('r"""' + "\n".join(lines) + '\n"""', "    ")
 
@@ -89,17 +102,21 @@ def options_of(command: str, left_out: set[str]) -> list[_core.Option]:
     ]
 
 
-def trainer(kind: str) -> str:
-    options = options_of(f"train {kind}", NOT_FOR_TRAINERS)
-    lines = ["@dataclass(kw_only=True, eq=False, repr=False)", f"class {kind.title()}Options:"]
+def trainer(kind: str, role: str) -> str:
+    """The role is Classifier, which alone may weight its classes, or else empty."""
+    options = options_of(f"train {kind}", NOT_FOR_TRAINERS | (set() if role else {"class-weights"}))
+    lines = ["@dataclass(kw_only=True, eq=False, repr=False)"]
+    lines += [f"class {kind.title()}{role}Options:"]
     lines += [docstring(f"train {kind}", options), ""]
     for option in options:
-        default = default_of(option)
+        name, default = name_of(option), default_of(option)
         annotation = annotation_of(option) + (" | None" if default == "None" else "")
         if option.name == "max-depth":  # None means unlimited, as in scikit-learn
             annotation = "int | Literal['auto'] | None"
             default = default if option.default_text else "'auto'"
-        lines.append(f"    {name_of(option)}: {annotation} = {default}")
+        if option.name in AS_IN_SCIKIT_LEARN:
+            name, annotation, _ = AS_IN_SCIKIT_LEARN[option.name]
+        lines.append(f"    {name}: {annotation} = {default}")
     return "\n".join(lines)
 
 
@@ -113,5 +130,6 @@ def call(command: str) -> str:
 
 
 if __name__ == "__main__":
-    classes = [*map(trainer, TRAINERS), *map(call, CALLS)]
+    classes = [trainer(kind, role) for kind in TRAINERS for role in ("", "Classifier")]
+    classes += map(call, CALLS)
     Path(sys.argv[1]).write_text(HEAD + "\n" + "\n\n\n".join(classes) + "\n", encoding="utf-8")

@@ -166,6 +166,7 @@ void bind_rows(nb::module_& module) {
   module.def("first_places", first_places);
   nb::class_<HeldRows>(module, "Rows")
       .def("__init__", [](HeldRows* self, std::size_t count) { new (self) HeldRows{{count}}; })
+      .def_prop_ro("count", [](const HeldRows& held) { return held.rows.count; })
       .def("add_matrix", add_matrix)
       // Any other type or order is converted to the first.
       .def("add_gpu_matrix", add_gpu_matrix<double>)

@@ -19,6 +19,7 @@ JOBS = [
     "recall hopfield.h5 bits.csv",
     "capacity --clusters 8 --fanals 8 --order 4 --erasures 1 --queries 10",
     "predict tree.h5 rows.csv --votes",
+    "predict tree.h5 rows.csv --keep x1 --shap",
     "evaluate tree.h5 rows.csv",
     "explain tree.h5",
     "invert --where x^2<=0.5 --domain x=0:1 --gap 0.01 -o paving.h5 --checkpoint run",

@@ -65,6 +65,11 @@ def test_the_page_on_python(follow):
     assert Path("wine.h5").exists()
 
 
+def test_the_page_on_predicting(follow):
+    follow("docs/predicting.md")
+    assert Path("shap.csv").exists()
+
+
 def test_the_worked_audit(follow):
     follow("docs/audit.md", starts_in_python=True)
     assert Path("pair.csv").exists() and Path("nearest.csv").exists()

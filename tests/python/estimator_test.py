@@ -16,6 +16,11 @@ import tessera
 
 NAMES = [name for name in tessera.__all__ if name.endswith(("Classifier", "Regressor"))]
 NAMES += ["FuzzyART", "FuzzyARTMAP"]
+NOT_REPEATED = "bins, random draws and counts of rows take a weighted row once, and not repeatedly"
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": NOT_REPEATED,
+    "check_sample_weight_equivalence_on_sparse_data": NOT_REPEATED,
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::tessera.Notice")
 
@@ -23,7 +28,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::tessera.Notice")
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", NAMES)
 def test_scikit_learns_checks_pass(name):
-    results = check_estimator(getattr(tessera, name)(), on_fail=None)
+    model = getattr(tessera, name)()
+    results = check_estimator(model, expected_failed_checks=EXPECTED_FAILURES, on_fail=None)
     failed = {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
     assert not failed
     assert sum(one["status"] == "passed" for one in results) > 35
@@ -68,7 +74,7 @@ def test_labels_come_back_as_they_were_given(square, labels, tmp_path):
 def test_a_class_that_weighs_nothing_keeps_its_column(square):
     X, y = square
     y = np.where(X[:, 0] < 0.1, -1, y)
-    model = tessera.TreeClassifier().fit(X, y, weights=y >= 0)
+    model = tessera.TreeClassifier().fit(X, y, sample_weight=y >= 0)
     assert model.predict_proba(X).shape == (len(X), 3)
     assert set(model.predict(X)) == {0, 1}
 
@@ -139,7 +145,7 @@ def test_a_frames_names_are_in_the_rules(people):
     assert model.feature_importances_.sum() == pytest.approx(1)
     assert sum(rule["rows"] for rule in model.rules_) == len(X)
     assert "hours" in str(model.explain())
-    assert model.explain(X, row=3)["prediction"] == model.predict(X)[2]
+    assert model.explain(X, index=2)["prediction"] == model.predict(X)[2]
     with pytest.raises(ValueError, match="feature names"):
         model.predict(X.rename(columns={"age": "years"}))
 

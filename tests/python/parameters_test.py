@@ -27,5 +27,5 @@ def test_a_real_number_is_recorded_as_it_was_given(rate, tmp_path):
 
 @pytest.mark.parametrize("seed", [10**400, 2**63 + 1, np.complex64(1), 1.5], ids=list("abcd"))
 def test_a_number_that_is_no_integer_of_64_bits_is_refused_by_name(seed):
-    with pytest.raises(tessera.InputError, match="seed"):
-        tessera.ForestClassifier(seed=seed).fit(*load_iris(return_X_y=True))
+    with pytest.raises(tessera.InputError, match="random_state"):
+        tessera.ForestClassifier(random_state=seed).fit(*load_iris(return_X_y=True))

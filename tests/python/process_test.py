@@ -71,7 +71,7 @@ def test_threads_train_and_predict_at_once(square):
     shared = tessera.ForestClassifier(trees=5).fit(X, y)
 
     def work(seed):
-        own = tessera.ForestClassifier(trees=5, seed=seed % 2).fit(X, y)
+        own = tessera.ForestClassifier(trees=5, random_state=seed % 2).fit(X, y)
         return (
             own.digest_,
             shared.predict(X).tolist(),

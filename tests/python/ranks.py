@@ -30,7 +30,7 @@ with pytest.raises(tessera.InputError, match="rank 1 has other rows"):
 own = tessera.TreeClassifier(max_depth=1 + world.rank).fit(X, y)
 with pytest.raises(tessera.InputError, match="rank 1 has other rows, models"):
     tessera.invert(own, class_=1, range_of=X, comm=world)
-with pytest.raises(tessera.InputError, match="rank 2: --threads"):
+with pytest.raises(tessera.InputError, match="rank 2: `threads`"):
     tessera.TreeClassifier(threads=0 if world.rank == 2 else 1).fit(X, y, comm=world)
 with pytest.raises(ValueError, match="inconsistent numbers"):
     tessera.TreeClassifier().fit(X, y[1:] if world.rank == 1 else y, comm=world)

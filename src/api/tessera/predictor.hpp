@@ -10,6 +10,13 @@ struct Predictions {
   Matrix<double> scores;       // if asked for: votes, probabilities or an ART network's match
 };
 
+// For each row and raw output, a value for each column of the rows and then the base value. These
+// add up to that output. A column that is no feature of the model has 0.
+struct ShapValues {
+  std::size_t outputs = 0;  // one for a regression or a logistic model, and else one for each class
+  Matrix<double> values;    // with a row for each row and output
+};
+
 // It works on the calling rank alone. Calls from several threads take turns.
 class Predictor {
  public:
@@ -22,6 +29,8 @@ class Predictor {
   // Columns are matched by name if they and the model's have names, and else by place.
   [[nodiscard]] Predictions predict(const Rows& rows, bool with_scores = false,
                                     const Watch& watch = {}) const;
+  // Exact path-dependent TreeSHAP. Throws InputError unless the model consists of trees.
+  [[nodiscard]] ShapValues shap_values(const Rows& rows, const Watch& watch = {}) const;
 
  private:
   struct Loaded;

@@ -245,7 +245,9 @@ ImportedTrees read_onnx_trees(const std::string& bytes) {
   onnx::ModelProto file;
   require(file.ParseFromString(bytes), "it is truncated; export or copy it again");
   const auto [op, takes_floats] = tree_operator_in(file.graph());
-  return OnnxTreeReader(file, *op, takes_floats).read();
+  ImportedTrees model = OnnxTreeReader(file, *op, takes_floats).read();
+  model.ensemble.cover = TreeEnsemble::Cover::unknown;
+  return model;
 }
 
 }  // namespace importer

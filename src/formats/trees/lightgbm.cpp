@@ -185,6 +185,7 @@ ImportedTrees read_lightgbm(const std::string& text) {
   ImportedTrees model;
   model.library = "LightGBM";
   TreeEnsemble& ensemble = model.ensemble;
+  ensemble.cover = TreeEnsemble::Cover::rows;
   std::vector<std::string> names = file.head.words("feature_names");
   const std::size_t count = names.size();
   if (count > 0 && names.front() == "Column_0" &&

@@ -288,11 +288,15 @@ void Input::reduce_sums() {
   const double all = scale.weight(sums_.data());
   const auto rows = static_cast<double>(scale.rows(sums_.data()));
   if (all == 0 || settings_.is_first_revision) return;
-  if (static_cast<double>(squares_[2]) > 0.9 * rows)
-    throw InputError(
-        fmt::format("{}: the weights differ so widely that {} of {} would round to nothing beside "
-                    "the heaviest; clip the heaviest weights, or leave out the lightest rows",
-                    table().path(), format_count(squares_[2]), counted(std::llround(rows), "row")));
+  if (static_cast<double>(squares_[2]) > 0.9 * rows) {
+    const std::string message = fmt::format(
+        "{}: the weights differ so widely that {} of {} would round to nothing beside "
+        "the heaviest; clip the heaviest weights, or leave out the lightest rows",
+        table().path(), format_count(squares_[2]), counted(std::llround(rows), "row"));
+    // A light row keeps its class, which AdaBoost's weights rely on, but it loses a numeric label.
+    if (target_.is_regression()) throw InputError(message);
+    data_.tell({message});
+  }
   scale.mean_weight = all / rows * scale.weight_unit;
   if (!target_.is_regression()) return;
   const double mean = static_cast<double>(sums_[1]) / all, unit = scale.unit * scale.full_weight;

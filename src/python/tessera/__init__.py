@@ -15,6 +15,7 @@ from .memories import CliqueMemory, HopfieldMemory, Recalled
 from .mlp import MLPClassifier, MLPRegressor
 from .optimization import Optimum, optimize
 from .proofs import Paving, Validity, compare, invert, validity
+from .shapley import shap_values
 from .trees import (
     BoostClassifier,
     BoostRegressor,
@@ -59,6 +60,7 @@ __all__ = [
     "report",
     "run",
     "save",
+    "shap_values",
     "validity",
     "verify",
 ]

@@ -1,13 +1,10 @@
 """From Python's values to a command's arguments, and from its report to a result."""
 
 import json
-import keyword
 import os
-import sys
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from difflib import get_close_matches
 from typing import Any, Literal
 
 import numpy as np
@@ -15,8 +12,9 @@ import numpy as np
 from . import _core
 from ._imported import imported, is_importable
 from ._kinds import Communicator, Input, Progress
+from ._messages import Wording, declared, option_name, parameter_name
 from ._rows import is_frame, rows_of
-from .errors import InputError, Notice, Stopped
+from .errors import InputError, Stopped
 
 Argument = tuple[str, bytes | _core.Rows | _core.File | bool | int | float]
 
@@ -42,27 +40,6 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return self.text.rstrip() or repr(self._values)
-
-
-def notify(text: bytes) -> None:
-    """Warns, from the line that called into this package."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        level, frame = level + 1, frame.f_back
-    warnings.warn(text.decode(errors="replace"), Notice, stacklevel=level)
-
-
-@cache
-def declared(command: str) -> dict[str, _core.Option]:
-    return {option.name: option for option in _core.options(command)}
-
-
-def option_name(parameter: str) -> str:
-    return parameter.removesuffix("_").replace("_", "-")
-
-
-def parameter_name(option: str) -> str:
-    return option.replace("-", "_") + ("_" if keyword.iskeyword(option) else "")
 
 
 def _is_list(value: object) -> bool:
@@ -105,6 +82,14 @@ def _input(value: Input, name: str) -> bytes | _core.Rows | _core.File:
     return rows_of(value)
 
 
+def file_of(model: Input) -> _core.File:
+    """A model's file, from its path or from an estimator of any library."""
+    given = _input(model, "model")
+    if isinstance(given, _core.Rows):
+        raise TypeError(f"model is a {type(model).__name__}; give an estimator or a model's path")
+    return _core.File(os.fsdecode(given)) if isinstance(given, bytes) else given
+
+
 def _is_exact(value: object) -> bool:
     """Whether C++ can hold the number as it is. Any other goes by its digits."""
     return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
@@ -116,10 +101,13 @@ def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
         name = option_name(parameter)
         option = declared(command).get(name)
         if option is None:
-            found.append((name, b""))  # for the engine to refuse, with the nearest name
-        elif value is None:
+            names = map(parameter_name, declared(command))
+            nearest = get_close_matches(parameter, list(names), 1, 0)
+            hint = f"; is it {nearest[0]!r}?" if nearest else ""
+            raise InputError(f"{command} has no option {parameter!r}{hint}")
+        if value is None:
             continue
-        elif option.type == _core.OptionType.input:
+        if option.type == _core.OptionType.input:
             found.append((name, _input(value, parameter)))
         elif option.type == _core.OptionType.inputs:
             found += [(name, _input(one, parameter)) for one in _several(value)]
@@ -133,6 +121,12 @@ def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
                 parts = list(value)
             found += [(name, os.fsencode(_typed(one, option.value_name))) for one in parts]
     return found
+
+
+def predictor_of(file: _core.File, resources: Mapping[str, Any]) -> _core.Predictor:
+    arguments = arguments_of("predict", resources)
+    with Wording("predict"):
+        return _core.Predictor(file, arguments)
 
 
 def _each(value: object) -> list[Any]:
@@ -164,7 +158,10 @@ def call(
     wanted: Literal["report", "file", "recalled"],
     comm: Communicator | None,
     progress: Progress | None,
+    renamed: Mapping[str, str] | None = None,
 ) -> tuple[Result, _core.Result]:
+    """`renamed` has the options that the caller knows by another name, for the messages."""
+
     def show(share: float, line: bytes) -> None:
         if progress:
             progress(share, line.decode(errors="replace"))
@@ -172,19 +169,26 @@ def call(
     ranks = None if comm is None else comm.py2f()
     with on_all_ranks(comm):
         arguments = arguments_of(command, options)
-    ended = _core.call(command, arguments, wanted, ranks, notify, show if progress else None)
+    with Wording(command, renamed, [value for _, value in arguments]) as wording:
+        ended = _core.call(
+            command, arguments, wanted, ranks, wording.notify, show if progress else None
+        )
     result = Result(json.loads(ended.json) or {}, ended.text.decode(errors="replace"))
     if not ended.finished:
-        stop = Stopped(f"{command} stopped before its end:\n{result}")
+        stop = Stopped(wording(f"{command} stopped before its end:\n{result}"))
         stop.result = result
         raise stop
     return result, ended
 
 
 def make(
-    command: str, options: Mapping[str, Any], comm: Communicator | None, progress: Progress | None
+    command: str,
+    options: Mapping[str, Any],
+    comm: Communicator | None,
+    progress: Progress | None,
+    renamed: Mapping[str, str] | None = None,
 ) -> tuple[Result, _core.File]:
-    result, ended = call(command, options, "file", comm, progress)
+    result, ended = call(command, options, "file", comm, progress, renamed)
     assert ended.file is not None
     return result, ended.file
 

@@ -1,5 +1,6 @@
 """scikit-learn's protocol over `tessera train` and a predictor."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +12,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from . import _core
-from ._calls import Result, arguments_of, declared, make, notify, on_all_ranks
+from ._calls import Result, make, on_all_ranks, predictor_of
 from ._foreign import on_host
 from ._kinds import Communicator, Progress, Table
+from ._messages import Wording, declared
+from ._parameters import RENAMED, checked_weights, split_class_weight
 from ._rows import (
     add_labels,
     counted_from_one,
@@ -21,7 +24,6 @@ from ._rows import (
     labels_from,
     names_of,
     places_in,
-    readable,
     rows_of,
 )
 from ._stored import Trained
@@ -48,7 +50,7 @@ class _Ready:
     def predictor(self, file: _core.File, resources: dict[str, Any]) -> _core.Predictor:
         kept = self._kept
         if kept is None or kept[0] != resources:
-            kept = self._kept = resources, _core.Predictor(file, arguments_of("predict", resources))
+            kept = self._kept = resources, predictor_of(file, resources)
         return kept[1]
 
 
@@ -58,6 +60,16 @@ def _inputs_of(schema: dict[str, Any]) -> list[dict[str, Any]]:
     for place, name in zip(schema["ignored"], schema["ignored_names"], strict=True):
         columns.insert(place, {"name": name} if name in schema.get("identifiers", []) else None)
     return [one for one in columns if one is not None]
+
+
+@dataclass
+class _Training:
+    """What a call of `fit` has made of its rows and labels."""
+
+    rows: _core.Rows
+    attributes: dict[str, Any] = field(default_factory=dict)  # for the trained estimator
+    options: dict[str, Any] = field(default_factory=dict)
+    factors: NDArray[np.float64] | None = None  # on the rows' weights
 
 
 class Estimator(Trained):
@@ -120,13 +132,12 @@ class Estimator(Trained):
 
     def _begin(
         self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> tuple[_core.Rows, dict[str, Any]]:
-        """The rows to train on, and the attributes that they give the trained estimator."""
-        return self._rows(X, reset=not goes_on), {}
+    ) -> _Training:
+        return _Training(self._rows(X, reset=not goes_on))
 
     def _options(self) -> dict[str, Any]:
-        """The parameters, as the command takes them."""
-        options = dict(self.get_params())
+        options = super()._options()
+        options.pop("class_weight", None)  # which needs the labels
         for name in "categorical", "include":
             options[name] = counted_from_one(options.get(name))
         return options
@@ -138,7 +149,7 @@ class Estimator(Trained):
         comm: Communicator | None,
         progress: Progress | None,
         *,
-        weights: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         classes: ArrayLike | None = None,
         in_parts: bool = False,
     ) -> Self:
@@ -146,10 +157,14 @@ class Estimator(Trained):
         before = dict(self.__dict__)
         try:
             with on_all_ranks(comm):
-                rows, attributes = self._begin(X, y, classes, goes_on)
+                training = self._begin(X, y, classes, goes_on)
+                weights = training.factors
+                if sample_weight is not None:
+                    given = checked_weights(sample_weight, training.rows.count)
+                    weights = given if weights is None else given * weights
                 if weights is not None:
-                    rows.set_weights(readable(column_or_1d(on_host(weights), dtype=np.float64)))
-            options = {**self._options(), "data": rows}
+                    training.rows.set_weights(weights)
+            options = {**self._options(), **training.options, "data": training.rows}
             if goes_on:
                 options["from"] = self._file
                 if options.get("checkpoint") is not None:  # each call is a job of its own
@@ -158,12 +173,12 @@ class Estimator(Trained):
                 options["task"] = self._task
             if in_parts:
                 options["epochs"] = 1
-            made = make(self._command, options, comm, progress)
+            made = make(self._command, options, comm, progress, RENAMED)
         except BaseException:
             # A fit that fails or is stopped leaves the model that there was.
             self.__dict__ = before
             raise
-        self.__dict__.update(attributes)
+        self.__dict__.update(training.attributes)
         self._adopt(*made)
         return self
 
@@ -171,18 +186,27 @@ class Estimator(Trained):
         self,
         X: Table,
         y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
         comm: Communicator | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Trains anew. With `comm`, each of its ranks calls this with all the rows."""
-        return self._train(X, y, comm, progress)
+        """Trains anew. With `comm`, each of its ranks calls this with all the rows.
+
+        Only the ratios of the weights matter. A weight of 2 does not repeat its row: bins, random
+        draws and counts of rows still take it once.
+        """
+        return self._train(X, y, comm, progress, sample_weight=sample_weight)
+
+    def _predictor(self) -> _core.Predictor:
+        file = self._stored()
+        return self._ready.predictor(file, self._resources())
 
     def _answers(self, X: Table, *, with_scores: bool = False) -> NDArray[np.float64]:
-        file = self._stored()
+        predictor = self._predictor()
         rows = self._rows(X, reset=False)
-        predictor = self._ready.predictor(file, self._resources())
-        values, scores = predictor.predict(rows, with_scores, notify)
+        with Wording("predict") as wording:
+            values, scores = predictor.predict(rows, with_scores, wording.notify)
         return scores if with_scores else values[:, 0]
 
 
@@ -191,10 +215,10 @@ class Regressor(RegressorMixin, Estimator):
 
     def _begin(
         self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> tuple[_core.Rows, dict[str, Any]]:
+    ) -> _Training:
         rows = self._rows(X, reset=not goes_on)
         add_labels(rows, self._labels(X, y, np.float64), getattr(y, "name", None))
-        return rows, {}
+        return _Training(rows)
 
     def predict(self, X: Table) -> NDArray[np.float64]:
         return self._answers(X)
@@ -218,7 +242,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _begin(
         self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> tuple[_core.Rows, dict[str, Any]]:
+    ) -> _Training:
         rows = self._rows(X, reset=not goes_on)
         labels = self._labels(X, y, None)
         few = few_values(labels)
@@ -231,7 +255,11 @@ class Classifier(ClassifierMixin, Estimator):
         add_labels(rows, labels, getattr(y, "name", None), known)
         if known is None:
             known = np.unique(labels) if few is None else few
-        return rows, {"classes_": known}
+        training = _Training(rows, {"classes_": known})
+        if (class_weight := getattr(self, "class_weight", None)) is not None:
+            typed, training.factors = split_class_weight(class_weight, known, labels)
+            training.options["class_weights"] = typed
+        return training
 
     def predict(self, X: Table) -> NDArray[Any]:
         numbers = self._answers(X).astype(np.intp)
@@ -260,6 +288,7 @@ class StepwiseClassifier(Classifier):
         X: Table,
         y: ArrayLike,
         classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         *,
         comm: Communicator | None = None,
         progress: Progress | None = None,
@@ -269,7 +298,14 @@ class StepwiseClassifier(Classifier):
         The first call fixes the columns' encoding and the classes; give `classes` if its rows
         may lack some.
         """
-        return self._train(X, y, comm, progress, classes=classes, in_parts=True)
+        if getattr(self, "class_weight", None) == "balanced":
+            raise InputError(
+                "class_weight='balanced' would differ from one call of partial_fit to the next; "
+                "give a dict, as from sklearn.utils.compute_class_weight"
+            )
+        return self._train(
+            X, y, comm, progress, sample_weight=sample_weight, classes=classes, in_parts=True
+        )
 
 
 class StepwiseRegressor(Regressor):
@@ -277,9 +313,10 @@ class StepwiseRegressor(Regressor):
         self,
         X: Table,
         y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
         comm: Communicator | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """One more epoch, on these rows. The first call fixes the columns' and labels' encoding."""
-        return self._train(X, y, comm, progress, in_parts=True)
+        return self._train(X, y, comm, progress, sample_weight=sample_weight, in_parts=True)

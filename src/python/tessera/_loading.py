@@ -5,9 +5,10 @@ from typing import Any, Unpack
 
 from . import _core, art, memories, mlp, trees, tsetlin
 from . import options as declarations
-from ._calls import declared, run
+from ._calls import run
 from ._estimators import Classifier, Regressor
 from ._kinds import Input, Path
+from ._messages import declared
 from ._stored import Stored, Trained
 from .errors import InputError
 from .options import ReportOptions
@@ -34,8 +35,9 @@ def _plain_classes(command: str, summary: str) -> tuple[type[Trained], ...]:
     """Makes a learner's estimators, such as NameClassifier, from its options alone."""
     name = command.removeprefix("train ").title()
     members = {"_command": command, "__doc__": summary, "__module__": "tessera"}
+    options = {Classifier: f"{name}ClassifierOptions", Regressor: f"{name}Options"}
     return tuple(
-        type(name + base.__name__, (base, getattr(declarations, f"{name}Options")), dict(members))
+        type(name + base.__name__, (base, getattr(declarations, options[base])), dict(members))
         for base in ([Classifier, Regressor] if "task" in declared(command) else [Classifier])
     )
 
@@ -61,7 +63,8 @@ def load(path: Path) -> Any:
     if result.get("kind") == "checkpoint" or "job" not in result:
         raise InputError(
             f"{os.fspath(path)} holds a {result.get('kind', 'table')}, and not one of Tessera's "
-            "models, memories or pavings; invert, compare, validity and run take its path"
+            "models, memories or pavings; invert, compare, validity, shap_values and run take its "
+            "path"
         )
     kinds = _CLASSES[result["job"]["command"]]
     file = file.held(os.path.basename(path))

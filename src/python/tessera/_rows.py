@@ -77,7 +77,7 @@ def readable(numbers: ArrayLike) -> NDArray[Any]:
     return np.require(array, array.dtype.newbyteorder("=") if is_plain else np.float64, "A")
 
 
-def _word(value: object) -> str:
+def word_of(value: object) -> str:
     """An integer is spelt alike whatever its type, as the engines spell it."""
     if isinstance(value, float | np.floating):
         return repr(float(value) + 0.0).removesuffix(".0")
@@ -85,7 +85,7 @@ def _word(value: object) -> str:
 
 
 def _spelt(values: Iterable[object]) -> list[str]:
-    return [_word(value) for value in values]
+    return [word_of(value) for value in values]
 
 
 def _cells_of_moments(series: Any) -> Cells:
@@ -137,7 +137,7 @@ def _is_missing(cell: object) -> bool:
 def _cells_of_text(column: NDArray[Any]) -> Cells:
     known: dict[str, int] = {}
     places = [
-        -1 if _is_missing(cell) else known.setdefault(_word(cell), len(known))
+        -1 if _is_missing(cell) else known.setdefault(word_of(cell), len(known))
         for cell in column.tolist()
     ]
     return Cells(np.array(places), list(known))

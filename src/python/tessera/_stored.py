@@ -2,14 +2,19 @@
 
 import dataclasses
 import json
+import re
+from numbers import Integral
 from typing import Any, ClassVar, Self, Unpack
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from . import _core
-from ._calls import Result, parameter_name, run
+from ._calls import Result, call, run
 from ._kinds import Input, Path
+from ._messages import parameter_name
+from ._parameters import RENAMED, class_weight_from, seed_of
+from .errors import InputError
 from .options import ExplainOptions, PlotOptions, ReportOptions
 
 
@@ -79,11 +84,33 @@ class Trained(Stored, BaseEstimator):
 
     @classmethod
     def _opened(cls, result: Result, file: _core.File) -> Self:
-        options = {parameter_name(name): one for name, one in result["job"]["options"].items()}
         own = cls()
-        own.set_params(**{name: options[name] for name in own.get_params() if name in options})
         own._adopt(result, file)
+        own._take_options(result["job"]["options"])
         return own
+
+    def _take_options(self, options: dict[str, Any]) -> None:
+        """Sets the parameters that these options of the command stand for."""
+        given = {RENAMED.get(name) or parameter_name(name): one for name, one in options.items()}
+        if "class_weight" in given:
+            classes = getattr(self, "classes_", None)
+            given["class_weight"] = class_weight_from(given["class_weight"], classes)
+        for name in given.keys() & self._get_param_names():
+            setattr(self, name, given[name])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of Tessera 0.1.0 has some parameters under the names of their options."""
+        earlier = [option for option in RENAMED if parameter_name(option) in state]
+        options = {option: state.pop(parameter_name(option)) for option in earlier}
+        super().__setstate__(state)
+        self._take_options(options)
+
+    def _options(self) -> dict[str, Any]:
+        """The parameters, as the command takes them."""
+        options = dict(self.get_params())
+        if "random_state" in options:
+            options["seed"] = seed_of(options.pop("random_state"))
+        return options
 
     @property
     def digest_(self) -> str:
@@ -91,6 +118,21 @@ class Trained(Stored, BaseEstimator):
         check_is_fitted(self)
         return str(self.result_["digest"])
 
-    def explain(self, X: Input = None, **options: Unpack[ExplainOptions]) -> Result:
-        """Its rules; or those behind the answer for one row of X, which `row` counts from 1."""
-        return run("explain", self, X, **options)
+    def explain(
+        self, X: Input = None, *, index: int | None = None, **options: Unpack[ExplainOptions]
+    ) -> Result:
+        """Its rules; or those behind the prediction for the row of X at `index`, counted from 0."""
+        if "row" in options:
+            raise TypeError("explain() has no argument 'row'; give index, which counts from 0")
+        if index is not None and not (isinstance(index, Integral) and index >= 0):
+            raise InputError(f"index must be an integer from 0 up, not {index!r}")
+        given = {"model": self, "data": X, "row": None if index is None else index + 1, **options}
+        try:
+            return call("explain", given, "report", None, None, {"row": "index"})[0]
+        except InputError as error:
+            error.args = (re.sub(r"`index`, from 1 to (\d+)", _counted_from_zero, str(error)),)
+            raise
+
+
+def _counted_from_zero(rows: re.Match[str]) -> str:
+    return f"`index`, from 0 to {int(rows[1]) - 1}"

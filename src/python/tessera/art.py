@@ -3,10 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClusterMixin
 
-from ._estimators import Estimator, StepwiseClassifier
+from ._estimators import Classifier, Estimator
 from ._kinds import Communicator, Progress, Table
 from .options import ArtmapOptions, ArtOptions
 
@@ -36,7 +36,7 @@ class FuzzyART(ClusterMixin, _Network, ArtOptions):
     labels_: NDArray[np.intp]
     """The category of each row of the last call, once all of them were learnt."""
 
-    def fit(
+    def fit(  # type: ignore[override]
         self,
         X: Table,
         y: object = None,
@@ -63,10 +63,34 @@ class FuzzyART(ClusterMixin, _Network, ArtOptions):
         return self._answers(X).astype(np.intp)
 
 
-class FuzzyARTMAP(StepwiseClassifier, _Network, ArtmapOptions):
+class FuzzyARTMAP(Classifier, _Network, ArtmapOptions):
     """Learns boxes for each class, as the rows come."""
 
     _command = "train artmap"
+
+    # scikit-learn tells from the signatures that it takes no sample weights.
+    def fit(  # type: ignore[override]
+        self,
+        X: Table,
+        y: ArrayLike,
+        *,
+        comm: Communicator | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Trains anew. With `comm`, each of its ranks calls this with all the rows."""
+        return self._train(X, y, comm, progress)
+
+    def partial_fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        *,
+        comm: Communicator | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Goes on with these rows. Give `classes` if those of the first call may lack some."""
+        return self._train(X, y, comm, progress, classes=classes, in_parts=True)
 
     def _class_names(self) -> list[str]:
         return list(self._record("network")["classes"])

@@ -1,4 +1,4 @@
-"""What Tessera raises and warns of. The messages are the command's."""
+"""What Tessera raises and warns of. The messages are the command's, in Python's names."""
 
 from collections.abc import Mapping
 from typing import Any

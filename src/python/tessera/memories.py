@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._calls import call, make, on_all_ranks
 from ._kinds import Communicator, Progress, Table
+from ._parameters import RENAMED
 from ._rows import add_labels, is_frame, labels_from, rows_of
 from ._stored import Trained
 from .options import CliqueOptions, HopfieldOptions, RecallOptions
@@ -59,8 +60,8 @@ class _Memory(Trained):
             rows = self._rows(X)
             if y is not None:
                 add_labels(rows, y, getattr(y, "name", None))
-        options = {**self.get_params(), "data": rows, **more}
-        self._adopt(*make(self._command, options, comm, progress))
+        options = {**self._options(), "data": rows, **more}
+        self._adopt(*make(self._command, options, comm, progress, RENAMED))
         return self
 
     def _rows(self, X: Table) -> _core.Rows:

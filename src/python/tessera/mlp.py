@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._estimators import Estimator, Probabilistic, StepwiseClassifier, StepwiseRegressor
 from ._kinds import Table
-from .options import MlpOptions
+from .options import MlpClassifierOptions, MlpOptions
 
 
 class _Perceptron(Estimator):
@@ -39,7 +39,7 @@ class _Perceptron(Estimator):
         return list(self._columns("inputs"))
 
 
-class MLPClassifier(_Perceptron, Probabilistic, StepwiseClassifier, MlpOptions):
+class MLPClassifier(_Perceptron, Probabilistic, StepwiseClassifier, MlpClassifierOptions):
     """A multilayer perceptron with an output for each class."""
 
     def predict_proba(self, X: Table) -> NDArray[np.float64]:

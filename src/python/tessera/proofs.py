@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._calls import Result, declared, make, on_all_ranks, run
+from ._calls import Result, make, on_all_ranks, run
 from ._imported import imported, is_importable
 from ._kinds import Communicator, Input, Progress, Table
+from ._messages import declared
 from ._rows import add_labels, rows_of
 from ._stored import Stored
 from .errors import InputError

@@ -1,13 +1,21 @@
 """Decision trees, forests and boosted trees."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ._estimators import Estimator, Probabilistic, Regressor
-from ._kinds import Communicator, Progress, Table
-from .options import BoostOptions, ForestOptions, TreeOptions
+from ._estimators import Classifier, Estimator, Probabilistic, Regressor
+from ._kinds import Table
+from .options import (
+    BoostClassifierOptions,
+    BoostOptions,
+    ForestClassifierOptions,
+    ForestOptions,
+    TreeClassifierOptions,
+    TreeOptions,
+)
+from .shapley import explained
 
 DEEPEST = 1000  # the engine's limit
 
@@ -18,21 +26,18 @@ class _Trees(Estimator):
         depth = options["max_depth"]
         return options | {"max_depth": {None: DEEPEST, "auto": None}.get(depth, depth)}
 
-    def fit(
-        self,
-        X: Table,
-        y: ArrayLike,
-        *,
-        weights: ArrayLike | None = None,
-        comm: Communicator | None = None,
-        progress: Progress | None = None,
-    ) -> Self:
-        """Trains anew. With `comm`, each of its ranks calls this with all the rows.
+    def shap_values(self, X: Table) -> NDArray[np.float64]:
+        """For each row, the exact SHAP value of each column of X and then the base value.
 
-        A row's weight scales its part in gains and leaves. Unlike scikit-learn's `sample_weight`
-        it does not repeat the row: bins, draws and `min_leaf` still count it once.
+        These add up to the raw output: a margin in boosting, and else a probability or the
+        predicted value. With several outputs, the shape is (rows, classes, columns + 1).
         """
-        return self._train(X, y, comm, progress, weights=weights)
+        values = explained(self._predictor(), self._rows(X, reset=False))
+        if values.ndim == 2 or not isinstance(self, Classifier):
+            return values
+        every = np.zeros((len(values), len(self.classes_), values.shape[2]))
+        every[:, self._places] = values
+        return every
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -50,7 +55,7 @@ class _Tree(_Trees):
         return list(self.explain(top=0)["rules"])
 
 
-class TreeClassifier(_Tree, Probabilistic, TreeOptions):
+class TreeClassifier(_Tree, Probabilistic, TreeClassifierOptions):
     """A decision tree."""
 
 
@@ -58,7 +63,7 @@ class TreeRegressor(_Tree, Regressor, TreeOptions):
     """A decision tree whose leaves hold means."""
 
 
-class ForestClassifier(_Trees, Probabilistic, ForestOptions):
+class ForestClassifier(_Trees, Probabilistic, ForestClassifierOptions):
     """A random forest."""
 
     _command = "train forest"
@@ -70,7 +75,7 @@ class ForestRegressor(_Trees, Regressor, ForestOptions):
     _command = "train forest"
 
 
-class BoostClassifier(_Trees, Probabilistic, BoostOptions):
+class BoostClassifier(_Trees, Probabilistic, BoostClassifierOptions):
     """Gradient-boosted trees, with a logistic or softmax loss."""
 
     _command = "train boost"

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ._estimators import Estimator, StepwiseClassifier, StepwiseRegressor
 from ._kinds import Table
-from .options import TsetlinOptions
+from .options import TsetlinClassifierOptions, TsetlinOptions
 
 
 class _Machine(Estimator):
@@ -47,7 +47,7 @@ class _Machine(Estimator):
         return weights
 
 
-class TsetlinClassifier(StepwiseClassifier, _Machine, TsetlinOptions):
+class TsetlinClassifier(StepwiseClassifier, _Machine, TsetlinClassifierOptions):
     """A Tsetlin machine: for each class, clauses that vote for and against it."""
 
     def votes(self, X: Table) -> NDArray[np.float64]:
