@@ -63,7 +63,7 @@ struct Explain {
   const Point* points;
   const double *categories, *values;
   const Pass* passes;
-  int pass_count, tasks_per_tile;
+  int pass_count, tiles, tasks_per_tile;
   int columns, outputs, levels;
 
   const double* cells;  // by tile, column and row
@@ -75,10 +75,9 @@ struct Explain {
     using V = typename Team::Doubles;
     // A core takes several vectors at once, which share the branches on the tree's shape.
     constexpr int ways = Lanes<V>::count == 1 ? 1 : 4, width = ways * Lanes<V>::count;
-    const long long tile = task / tasks_per_tile;
+    const long long tile = task % tiles;  // so that neighbouring blocks add to different sums
     for (int row = team.rank * width; row < tile_rows; row += team.size * width) {
-      for (auto at = static_cast<int>(task % tasks_per_tile); at < pass_count;
-           at += tasks_per_tile) {
+      for (auto at = static_cast<int>(task / tiles); at < pass_count; at += tasks_per_tile) {
         const Pass pass = passes[at];
         const Rows rows{cells + tile * columns * tile_rows + row,
                         sums + (tile * outputs + pass.output) * columns * tile_rows + row,

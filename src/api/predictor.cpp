@@ -64,12 +64,13 @@ struct Predictor::Loaded {
     load();
   }
 
-  datasets::Table table_of(Cluster& cluster, const Rows& rows, datasets::Reading reading) const {
+  // The reading must outlast the table, which points into it.
+  datasets::Table table_of(Cluster& cluster, const Rows& rows, datasets::Reading& reading) const {
     reading.label = "none";
     reading.borrowed_inputs["<data>"] = std::make_shared<datasets::BorrowedRows>(rows);
     return {{cluster, context.device().threads, 0, datasets::readers_of(context).gpu},
             "<data>",
-            std::move(reading),
+            reading,
             &model->schema()};
   }
 
@@ -143,7 +144,8 @@ ShapValues Predictor::shap_values(const Rows& rows, const Watch& watch) const {
     loaded_->shapley.emplace(loaded_->context.device(), trees, model.absent_cell());
   Cluster alone;
   stop_when_asked(alone, watch);
-  const datasets::Table table = loaded_->table_of(alone, rows, {});
+  datasets::Reading borrowed_rows;
+  const datasets::Table table = loaded_->table_of(alone, rows, borrowed_rows);
   if (columns < features)
     throw InputError(fmt::format("the rows have {}, and the model has {}",
                                  counted(columns, "column"), counted(features, "feature")));

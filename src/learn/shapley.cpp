@@ -81,12 +81,12 @@ void Shapley::run(std::size_t tiles) {
     cells = sent;
   }
   device_.zero(sums);
-  run_tasks(
-      device_, teams, static_cast<long long>(tiles * tasks_per_tile),
-      Explain{splits_.data(), points_.data(), categories_.data(), values_.data(), passes_.data(),
-              static_cast<int>(passes_.size()), static_cast<int>(tasks_per_tile),
-              static_cast<int>(features_.size()), static_cast<int>(bases_.size()), levels_,
-              cells.data, sums.data, room_in(frames_, device_, teams.count * frame_size).data});
+  run_tasks(device_, teams, static_cast<long long>(tiles * tasks_per_tile),
+            Explain{splits_.data(), points_.data(), categories_.data(), values_.data(),
+                    passes_.data(), static_cast<int>(passes_.size()), static_cast<int>(tiles),
+                    static_cast<int>(tasks_per_tile), static_cast<int>(features_.size()),
+                    static_cast<int>(bases_.size()), levels_, cells.data, sums.data,
+                    room_in(frames_, device_, teams.count * frame_size).data});
   if (device_.gpu) device_.copy(wanted, sums);
 }
 

@@ -11,6 +11,7 @@ import argparse
 import importlib.util
 import os
 import time
+from functools import partial
 
 import numpy as np
 
@@ -48,11 +49,13 @@ def beside_xgboost(X, y, rows, trees, depth, threads):
     theirs, slow = timed(
         lambda few: booster.predict(xgboost.DMatrix(few), pred_contribs=True), rows[: 32 * threads]
     )
-    ours, fast = timed(
-        lambda all_: tessera.shap_values(booster, all_, device="cpu", threads=threads), rows
-    )
-    print(f"  XGBoost's model: XGBoost {slow:.1f} us, Tessera {fast:.2f} us with its import; "
-          f"they differ by {abs(ours[: len(theirs)] - theirs).max():.1e}", flush=True)
+    explain = partial(tessera.shap_values, booster, device="cpu", threads=threads)
+    importing = timed(explain, rows[:1])[1]
+    ours, both = timed(explain, rows)
+    fast = both - importing / len(rows)
+    gap = abs(ours[: len(theirs)] - theirs).max()
+    print(f"  XGBoost's model: XGBoost {slow:.1f} us, Tessera {fast:.2f} us, and "
+          f"{importing / 1e6:.2f} s to import it; they differ by {gap:.1e}", flush=True)
 
 
 def main():

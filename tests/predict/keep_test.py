@@ -102,7 +102,7 @@ def test_arrows_types_keep_every_digit(model, command, save):
         "unsigned": (pa.array([2**64 - 1, 0, 7], pa.uint64()), ["18446744073709551615", "0", "7"]),
         "text": (pa.array(["007", None, "NA"]), ["007", None, "NA"]),
         "coded": (pa.array(["b", "", "b"]).dictionary_encode(), ["b", "", "b"]),
-        "single": (pa.array([0.1, 123456792, None], pa.float32()), ["0.1", "123456792", None]),
+        "single": (pa.array([0.1, 123456792.0, None], pa.float32()), ["0.1", "123456792", None]),
         "truth": (pa.array([True, None, False]), ["True", None, "False"]),
         "money": (pa.array(map(decimal.Decimal, ["1.50", "-0.05", "12345678901234567890.10"])),
                   ["1.50", "-0.05", "12345678901234567890.10"]),
@@ -129,7 +129,7 @@ def test_arrays_keep_long_integers_and_labels(model, command):
     np.save("new.npy", X)
     with h5py.File("new.h5", "w") as file:
         file["X"], file["y"] = X, ["NA", "high"]
-    for name in "new.npy", "new.h5":
+    for name in "new.npy --label none", "new.h5":
         result = command(f"predict model.h5 {name} --keep 1")
         assert result["kept"] == {"x1": [str(2**62 + 1), str(2**53 + 1)]}
         assert result["predictions"] == ["low", "high"]
@@ -156,10 +156,10 @@ def test_an_identifier_among_unnamed_columns_is_never_taken_for_a_feature(model,
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [("--keep key", "no column 'key'"), ("--keep a,a", "'a' twice"),
-     ("--keep prediction", "'prediction' of its own"), ("--keep shap_a --shap", "'shap_a' of its")],
+     ("--keep prediction", "'prediction' of its own"), ("--keep shap_low_a --shap", "'shap_low_a'")],
 )
 def test_unknown_and_clashing_names_are_refused(model, command, flags, cause):
-    write("new.csv", [["prediction", "shap_a", "a", "b"], [1, 2, 3, 4]])
+    write("new.csv", [["prediction", "shap_low_a", "a", "b"], [1, 2, 3, 4]])
     assert cause in command(f"predict model.h5 new.csv {flags} -o out.csv", status=2)
     assert not Path("out.csv").exists()
 

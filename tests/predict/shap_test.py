@@ -47,7 +47,7 @@ def test_xgboosts_contributions(task, depth, command):
     np.testing.assert_array_equal(tessera.shap_values("model.json", X), ours)
     X.astype(dict.fromkeys("abcd", float)).to_csv("rows.csv", index=False)
     command("predict model.json rows.csv --shap -o out.csv")
-    written = pd.read_csv("out.csv", float_precision="round_trip").drop(columns="prediction")
+    written = pd.read_csv("out.csv", dtype=str).drop(columns="prediction").map(float)
     np.testing.assert_array_equal(written, ours.reshape(len(X), -1))
     of = "_0" if task == "three" else ""
     assert list(written)[4:6] == [f"shap{of}_town", f"base_value{of}"]
@@ -139,7 +139,7 @@ def test_any_ranks_threads_and_pipe_give_the_same_values(command, shell, build):
     shell("sh", "-c", f"cat rows.csv | {build}/tessera {piped} > piped.csv")
     assert len({Path(f"{name}.csv").read_bytes() for name in ("one", "three", "piped")}) == 1
     shap = command(line, ranks=2)["shap"]
-    written = pd.read_csv("one.csv", float_precision="round_trip").to_numpy()[:, 4:]
+    written = np.loadtxt("one.csv", delimiter=",", skiprows=1)[:, 4:]
     written = written.reshape(-1, 3, 13)
     np.testing.assert_array_equal(shap["values"], written[..., :-1])
     np.testing.assert_array_equal(shap["base_value"], written[0, :, -1])

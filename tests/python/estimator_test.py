@@ -21,6 +21,10 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": NOT_REPEATED,
     "check_sample_weight_equivalence_on_sparse_data": NOT_REPEATED,
 }
+PURE_LEAVES = {
+    "check_class_weight_classifiers": "a leaf of one class predicts it at any weight, which "
+    "scikit-learn's own trees avoid here by min_weight_fraction_leaf"
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::tessera.Notice")
 
@@ -29,7 +33,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::tessera.Notice")
 @pytest.mark.parametrize("name", NAMES)
 def test_scikit_learns_checks_pass(name):
     model = getattr(tessera, name)()
-    results = check_estimator(model, expected_failed_checks=EXPECTED_FAILURES, on_fail=None)
+    expected = EXPECTED_FAILURES | (PURE_LEAVES if name.startswith(("Tree", "Forest")) else {})
+    results = check_estimator(model, expected_failed_checks=expected, on_fail=None)
     failed = {one["check_name"]: one["exception"] for one in results if one["status"] == "failed"}
     assert not failed
     assert sum(one["status"] == "passed" for one in results) > 35

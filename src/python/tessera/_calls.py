@@ -135,7 +135,9 @@ def _each(value: object) -> list[Any]:
 
 def _several(value: Input) -> Sequence[Input]:
     """A list is several inputs, unless it is a table's rows."""
-    return value if isinstance(value, list | tuple) and not any(map(_is_list, value)) else [value]
+    if not isinstance(value, list | tuple):
+        return [value]
+    return [value] if any(_is_list(one) and np.ndim(one) < 2 for one in value) else value
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from .errors import Error, Notice
 # These parts of a message stay as they are: a user's text in quotes, and a shell command, which
 # runs to the end of its clause.
 _QUOTED = r"(?<!\w)'(?:[^'\n]|'(?=\w))*'"
-_SHELL = r"\b(?:tessera|mpirun|srun|sbatch) (?:(?![;,] )[^\n])*"
+_SHELL = r"(?<![\w/.-])(?:tessera|mpirun|srun|sbatch) (?:(?![;,] )[^\n])*"
 _FLAG = r"(?<![^\s(])(?:--(?P<name>[a-z][a-z0-9]*(?:-[a-z0-9]+)*)|-o)(?![\w/-]|\.\w)"
 _VALUE = r"(?:[ =](?P<value>[\w-]+(?:\.\d+(?:e[-+]?\d+)?)?)(?![\w:=/]|[.,]\w))?"
 
