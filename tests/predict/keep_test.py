@@ -94,7 +94,7 @@ def test_many_identifiers_stay_in_step_with_skipped_lines(model, command, piped,
     assert command("predict model.h5 new.csv.gz -o plain.csv")["digest"] == digest
 
 
-@pytest.mark.parametrize("save", [parquet.write_table, feather.write_feather], ids=["parquet", "ipc"])
+@pytest.mark.parametrize("save", [parquet.write_table, feather.write_feather], ids=["pq", "ipc"])
 def test_arrows_types_keep_every_digit(model, command, save):
     columns = {
         "long": (pa.array([2**63 - 1, None, -(2**53) - 1]),
@@ -156,7 +156,8 @@ def test_an_identifier_among_unnamed_columns_is_never_taken_for_a_feature(model,
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [("--keep key", "no column 'key'"), ("--keep a,a", "'a' twice"),
-     ("--keep prediction", "'prediction' of its own"), ("--keep shap_low_a --shap", "'shap_low_a'")],
+     ("--keep prediction", "'prediction' of its own"),
+     ("--keep shap_low_a --shap", "'shap_low_a'")],
 )
 def test_unknown_and_clashing_names_are_refused(model, command, flags, cause):
     write("new.csv", [["prediction", "shap_low_a", "a", "b"], [1, 2, 3, 4]])
@@ -166,7 +167,7 @@ def test_unknown_and_clashing_names_are_refused(model, command, flags, cause):
 
 def test_a_named_pipe_is_answered_while_it_is_open(model, build):
     os.mkfifo("rows")
-    words = ["timeout", "60", build / "tessera", "predict", "model.h5", "rows", "--batch-rows", "100"]
+    words = ["timeout", "60", build / "tessera", *"predict model.h5 rows --batch-rows 100".split()]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         with open("rows", "w") as pipe:
             print("a,b\n" + "9,0\n" * 20000, end="", file=pipe, flush=True)

@@ -59,7 +59,8 @@ def test_lightgbms_contributions(task):
     kind = lightgbm.LGBMRegressor if task == "number" else lightgbm.LGBMClassifier
     model = kind(n_estimators=12, min_child_samples=3, min_data_per_group=5, verbose=-1, n_jobs=1)
     theirs = model.fit(X, y, sample_weight=weights).predict(X, pred_contrib=True)
-    np.testing.assert_allclose(tessera.shap_values(model, X).reshape(len(X), -1), theirs, atol=1e-11)
+    ours = tessera.shap_values(model, X)
+    np.testing.assert_allclose(ours.reshape(len(X), -1), theirs, atol=1e-11)
 
 
 def test_an_absent_cell_is_what_each_library_takes_it_for():
@@ -81,8 +82,8 @@ def by_coalitions(nodes, row):
         if left < 0:
             return nodes.value[at, 0]
         if nodes.feature[at] in known:
-            cell = row[nodes.feature[at]]
-            is_left = nodes.missing_go_to_left[at] if np.isnan(cell) else cell <= nodes.threshold[at]
+            cell, limit = row[nodes.feature[at]], nodes.threshold[at]
+            is_left = nodes.missing_go_to_left[at] if np.isnan(cell) else cell <= limit
             return mean(known, left if is_left else right)
         cover = nodes.weighted_n_node_samples
         return (cover[left] * mean(known, left) + cover[right] * mean(known, right)) / cover[at]

@@ -1,6 +1,7 @@
 """Weights, seeds and messages follow scikit-learn, so that its meta-estimators can use ours."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,21 @@ def test_bagging_draws_by_weights_and_repeats_itself(classifier, square):
     assert first.score(*square) > 0.85
 
 
+def test_a_bootstrap_sample_may_lack_the_rare_class(classifier, square):
+    X, _ = square
+    y = np.arange(len(X)) == 0
+    with warnings.catch_warnings(action="ignore", category=tessera.Notice):
+        bag = BaggingClassifier(classifier, 8, random_state=1).fit(X, y)
+    assert any(0 not in drawn for drawn in bag.estimators_samples_)
+    assert bag.predict_proba(X).shape == (len(X), 2) and bag.score(X, y) > 0.99
+
+
+def test_the_scale_of_the_weights_does_not_matter(classifier, square):
+    X, y = square
+    heavy, light = (clone(classifier).fit(X, y, (1 + y) * 2.0**power) for power in (0, -1070))
+    np.testing.assert_array_equal(light.predict(X), heavy.predict(X))
+
+
 def test_calibration_passes_the_weights_on(classifier, overlapping):
     X, y = overlapping
     weights = np.where(y == "rare", 30, 1)
@@ -72,7 +88,9 @@ def test_class_weights_are_weights_of_rows(classifier, overlapping, class_weight
     assert tessera.load(tmp_path / "model.h5").class_weight == class_weight
 
 
-@pytest.mark.parametrize("labels", [[3, 10, -1], [1.0, 2.0, 0.0], ["a=b,c", "<=50K", "x, y"]], ids=str)
+@pytest.mark.parametrize(
+    "labels", [[3, 10, -1], [1.0, 2.0, 0.0], ["a=b,c", "<=50K", "x, y"]], ids=str
+)
 def test_class_weight_goes_by_label_and_may_be_zero(square, labels):
     X, y = square
     y = np.array(labels)[np.where(X[:, 0] < 0.2, 2, y)]
@@ -135,6 +153,7 @@ def test_messages_name_pythons_parameters(square):
         (lambda: tree().fit(X, y).explain(class_="--max-depth"), "`class_`.* '--max-depth'"),
         (lambda: tree().fit(X, y).set_params(threads=0).predict(X), "`threads`"),
         (lambda: tessera.run("train tree", X, seed=-1), "`seed`"),
+        (lambda: tessera.invert(where="x>=0.5", domain=(0, 1), store="none").inner, "store"),
         (lambda: tessera.run("info", "my --seed file"), "my --seed file"),
     ]:
         with pytest.raises(tessera.InputError, match=cause) as raised:
@@ -150,7 +169,7 @@ def test_messages_name_pythons_parameters(square):
         ("lower --trees or --max-depth.", "lower `trees` or `max_depth`."),
         ("--device cuda, but it had --seed 4", "device='cuda', but it had random_state=4"),
         ("the tree's --from isn't 'it's --from'", "the tree's `from_` isn't 'it's --from'"),
-        ("run: tessera resume a --gap 1; or give -o", "run: tessera resume a --gap 1; or give `output`"),
+        ("run: tessera resume a --gap 1; or -o", "run: tessera resume a --gap 1; or `output`"),
         ("a--b, --seed.csv and x -o-", "a--b, --seed.csv and x -o-"),
     ],
 )

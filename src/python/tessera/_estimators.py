@@ -64,12 +64,16 @@ def _inputs_of(schema: dict[str, Any]) -> list[dict[str, Any]]:
 
 @dataclass
 class _Training:
-    """What a call of `fit` has made of its rows and labels."""
+    """What a call of `fit` has been given, and what it makes of that."""
 
+    X: Table
+    y: ArrayLike | None
+    classes: ArrayLike | None
+    goes_on: bool
     rows: _core.Rows
-    attributes: dict[str, Any] = field(default_factory=dict)  # for the trained estimator
+    weights: NDArray[np.float64] | None
     options: dict[str, Any] = field(default_factory=dict)
-    factors: NDArray[np.float64] | None = None  # on the rows' weights
+    attributes: dict[str, Any] = field(default_factory=dict)  # for the trained estimator
 
 
 class Estimator(Trained):
@@ -130,10 +134,8 @@ class Estimator(Trained):
         check_consistent_length(X, labels)
         return np.asarray(labels)
 
-    def _begin(
-        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> _Training:
-        return _Training(self._rows(X, reset=not goes_on))
+    def _add_labels(self, training: _Training) -> None:
+        """A clustering has none."""
 
     def _options(self) -> dict[str, Any]:
         options = super()._options()
@@ -157,14 +159,13 @@ class Estimator(Trained):
         before = dict(self.__dict__)
         try:
             with on_all_ranks(comm):
-                training = self._begin(X, y, classes, goes_on)
-                weights = training.factors
-                if sample_weight is not None:
-                    given = checked_weights(sample_weight, training.rows.count)
-                    weights = given if weights is None else given * weights
-                if weights is not None:
-                    training.rows.set_weights(weights)
-            options = {**self._options(), **training.options, "data": training.rows}
+                rows = self._rows(X, reset=not goes_on)
+                weights = checked_weights(sample_weight, rows.count)
+                training = _Training(X, y, classes, goes_on, rows, weights)
+                self._add_labels(training)
+                if training.weights is not None:
+                    rows.set_weights(training.weights)
+            options = {**self._options(), **training.options, "data": rows}
             if goes_on:
                 options["from"] = self._file
                 if options.get("checkpoint") is not None:  # each call is a job of its own
@@ -213,12 +214,9 @@ class Estimator(Trained):
 class Regressor(RegressorMixin, Estimator):
     _task = "regression"
 
-    def _begin(
-        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> _Training:
-        rows = self._rows(X, reset=not goes_on)
-        add_labels(rows, self._labels(X, y, np.float64), getattr(y, "name", None))
-        return _Training(rows)
+    def _add_labels(self, training: _Training) -> None:
+        labels = self._labels(training.X, training.y, np.float64)
+        add_labels(training.rows, labels, getattr(training.y, "name", None))
 
     def predict(self, X: Table) -> NDArray[np.float64]:
         return self._answers(X)
@@ -240,26 +238,26 @@ class Classifier(ClassifierMixin, Estimator):
         # The model lacks a class whose rows were all held out.
         self._places = places_in(self.classes_, names)
 
-    def _begin(
-        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> _Training:
-        rows = self._rows(X, reset=not goes_on)
-        labels = self._labels(X, y, None)
+    def _add_labels(self, training: _Training) -> None:
+        labels = self._labels(training.X, training.y, None)
         few = few_values(labels)
         check_classification_targets(labels if few is None else few)
-        known = None if classes is None else np.unique(classes)
-        if goes_on:
-            if known is not None and not np.array_equal(known, self.classes_):
-                raise InputError(f"the classes are {self.classes_}, and cannot become {known}")
-            known = self.classes_
-        add_labels(rows, labels, getattr(y, "name", None), known)
-        if known is None:
-            known = np.unique(labels) if few is None else few
-        training = _Training(rows, {"classes_": known})
+        given = None if training.classes is None else np.unique(training.classes)
+        if training.goes_on:
+            if given is not None and not np.array_equal(given, self.classes_):
+                raise InputError(f"the classes are {self.classes_}, and cannot become {given}")
+            given = self.classes_
+        known = given if given is not None else np.unique(labels) if few is None else few
         if (class_weight := getattr(self, "class_weight", None)) is not None:
-            typed, training.factors = split_class_weight(class_weight, known, labels)
-            training.options["class_weights"] = typed
-        return training
+            training.options["class_weights"], training.weights = split_class_weight(
+                class_weight, known, labels, training.weights
+            )
+        # A class stays one of the model's if all its rows weigh nothing, as in a bootstrap sample.
+        if training.weights is not None and not training.weights.all():
+            if len(np.unique(labels[training.weights > 0])) < len(known):
+                given = known
+        add_labels(training.rows, labels, getattr(training.y, "name", None), given)
+        training.attributes["classes_"] = known
 
     def predict(self, X: Table) -> NDArray[Any]:
         numbers = self._answers(X).astype(np.intp)

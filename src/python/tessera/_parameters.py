@@ -24,8 +24,10 @@ def seed_of(random_state: object) -> object:
     return random_state
 
 
-def checked_weights(sample_weight: ArrayLike, rows: int) -> NDArray[Any]:
+def checked_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64] | None:
     """A single number is the weight of every row."""
+    if sample_weight is None:
+        return None
     given = on_host(sample_weight)
     weights = check_array(
         np.full(rows, given) if np.isscalar(given) else given,
@@ -39,7 +41,8 @@ def checked_weights(sample_weight: ArrayLike, rows: int) -> NDArray[Any]:
         raise InputError(f"sample_weight has the negative weight {weights.min()}")
     if weights.max() == 0:
         raise InputError("sample_weight is zero for every row, so there is nothing to learn from")
-    return readable(weights)
+    # The engines count in small fractions of the heaviest weight, which must not underflow.
+    return readable(weights / weights.max() if weights.max() < 1e-200 else weights)
 
 
 def _weights_by_class(class_weight: Mapping[Any, Any], classes: list[Any]) -> dict[Any, float]:
@@ -58,26 +61,29 @@ def _weights_by_class(class_weight: Mapping[Any, Any], classes: list[Any]) -> di
 
 
 def split_class_weight(
-    class_weight: object, classes: NDArray[Any], labels: NDArray[Any]
+    class_weight: object,
+    classes: NDArray[Any],
+    labels: NDArray[Any],
+    weights: NDArray[np.float64] | None,
 ) -> tuple[str | None, NDArray[np.float64] | None]:
-    """Gives the text of --class-weights, and a factor on each row's weight for the rest.
+    """Gives the text of --class-weights, and the rows' weights with the rest of it.
 
     The option takes no weight of 0, and its syntax cannot spell every name.
     """
     if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
-        return class_weight, None
+        return class_weight, weights
     if not isinstance(class_weight, Mapping):
         raise InputError(
             f"class_weight must be 'balanced', a dict by label or None, not {class_weight!r}"
         )
-    entries, factors = [], None
+    entries = []
     for label, weight in _weights_by_class(class_weight, classes.tolist()).items():
         name = word_of(label)
         if weight > 0 and name == name.strip() and not re.search("=.*,", name, re.DOTALL):
             entries.append(f"{name}={weight!r}")
         else:
-            factors = np.where(labels == label, weight, 1.0 if factors is None else factors)
-    return ",".join(entries) or None, factors
+            weights = np.where(labels == label, weight, 1.0) * (1 if weights is None else weights)
+    return ",".join(entries) or None, weights
 
 
 def class_weight_from(recorded: Any, classes: NDArray[Any] | None) -> Any:

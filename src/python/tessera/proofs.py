@@ -12,7 +12,7 @@ from . import _core
 from ._calls import Result, make, on_all_ranks, run
 from ._imported import imported, is_importable
 from ._kinds import Communicator, Input, Progress, Table
-from ._messages import declared
+from ._messages import Wording, declared
 from ._rows import add_labels, rows_of
 from ._stored import Stored
 from .errors import InputError
@@ -39,7 +39,8 @@ class Paving(Result, Stored):
 
     def _of(self, fate: str) -> NDArray[np.float64]:
         if fate not in self._boxes:
-            ends = self._stored().boxes(fate)
+            with Wording("invert"):
+                ends = self._stored().boxes(fate)
             self._boxes[fate] = ends.reshape(len(ends), ends.shape[1] // 2, 2)
         return self._boxes[fate]
 
