@@ -54,7 +54,7 @@ std::uint64_t lines_in(const std::string& text) {
 }  // namespace
 
 Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines,
-           std::size_t bytes)
+           std::size_t bytes, std::size_t first_lines)
     : readers_(readers),
       reading_(std::move(reading)),
       lines_(lines),
@@ -66,13 +66,13 @@ Pipe::Pipe(const Readers& readers, const std::string& path, Reading reading, std
                 gzclose);
   if (!source_)
     throw InputError(fmt::format("cannot read {}: {}", reading_.shown_name, std::strerror(errno)));
-  read_ahead();
+  read_ahead(std::max(lines, first_lines));
 }
 
 // The thread is never waited for, as the writer may stall for good.
-void Pipe::read_ahead() {
+void Pipe::read_ahead(std::size_t lines) {
   std::packaged_task<std::string()> task(
-      [source = source_, lines = lines_, bytes = bytes_, reading = reading_] {
+      [source = source_, lines, bytes = bytes_, reading = reading_] {
         return read_lines(source.get(), lines, bytes, reading);
       });
   ahead_ = task.get_future();
@@ -93,7 +93,7 @@ bool Pipe::has_come() const {
 
 std::unique_ptr<Table> Pipe::next(const Schema* known) {
   const std::string text = readers_.cluster.broadcast(source_ ? ahead_.get() : "");
-  if (source_) read_ahead();
+  if (source_) read_ahead(lines_);
   if (reading_.first_part && text.empty()) return nullptr;
   if (!reading_.first_part && text.find('\0') != std::string::npos)
     throw InputError(reading_.shown_name +

@@ -23,9 +23,10 @@ class Pipe {
   };
 
   // `path` is "-" for standard input. A batch ends after so many lines, or with the line that
-  // brings it to so many bytes.
+  // brings it to so many bytes. The first batch, which must show the header, may be given more
+  // lines.
   Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines,
-       std::size_t bytes = SIZE_MAX);
+       std::size_t bytes = SIZE_MAX, std::size_t first_lines = 0);
 
   // Collective. Null at the end; an empty pipe is an InputError. `known` may be null for the
   // first batch only; a later one may have no rows.
@@ -38,7 +39,7 @@ class Pipe {
   void seek(const Bookmark& bookmark, const std::function<bool()>& advance) const;
 
  private:
-  void read_ahead();
+  void read_ahead(std::size_t lines);
 
   Readers readers_;
   Reading reading_;

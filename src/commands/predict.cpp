@@ -29,7 +29,8 @@ struct PredictParameters : ModelAndData {
            "output of a tree, a forest or boosted trees (XGBoost's pred_contribs).");
     reading.declare(d);
     d("batch-rows", batch_rows, "N",
-      "The most lines of a pipe that are read before their predictions are written.");
+      "The most lines of a pipe that are read before their predictions are written. The first "
+      "batch has at least 100.");
     resources.declare(d);
   }
 
@@ -45,14 +46,14 @@ class TablesToPredict {
   TablesToPredict(Context& context, const Model& model, const PredictParameters& given,
                   std::size_t width)
       : cluster_(context.cluster()), schema_(model.schema()) {
-    constexpr std::size_t max_values = 1 << 22, max_pipe_bytes = 16 << 20;
+    constexpr std::size_t max_values = 1 << 22, max_pipe_bytes = 16 << 20, min_first_lines = 100;
     const std::size_t max_rows = max_values / (width + 1) + 1;
     const datasets::Readers readers =
         datasets::readers_of(context, cluster_.size() == 1 ? context.host_memory() / 8 : 0);
     datasets::Reading reading = reading_for(model, given.reading, false);
     if (!cluster_.broadcast(tessera::is_pipe(given.data) ? "pipe" : "").empty()) {
       pipe_.emplace(readers, given.data, reading, std::min(given.batch_rows, max_rows),
-                    max_pipe_bytes);
+                    max_pipe_bytes, min_first_lines);
       advance();
       return;
     }

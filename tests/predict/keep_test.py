@@ -57,7 +57,7 @@ def piped(shell, build):
     ids=["crlf", "semicolons", "quoted"],
 )
 def test_cells_are_copied_exactly(model, command, piped, dialect, ranks):
-    rows = [[f"{row % 11}.0", one, "01", "low"] for row, one in enumerate(ODD * 4)]
+    rows = [[f"{row % 11}.0", one, "01", "low"] for row, one in enumerate(ODD * 11)]
     write("new.csv", [["a", "id", "b", "y"], *rows], **dialect)
     expected = [[id_, a, b, y, "high" if float(a) > 5 else "low"] for a, id_, b, y in rows]
     flags = "--keep id,a --keep 3 --keep y"
@@ -137,9 +137,9 @@ def test_arrays_keep_long_integers_and_labels(model, command):
 
 
 def test_sparse_rows_keep_their_labels_and_values(command, piped):
-    Path("rows.txt").write_text("+1 1:1.50 3:2\n# note\n-1 2:7\n" * 20)
+    Path("rows.txt").write_text("+1 1:1.50 3:2\n# note\n-1 2:7\n" * 40)
     command("train tree rows.txt -o model.h5")
-    expected = {"label": ["+1", "-1"] * 20, "x1": ["1.50", "0"] * 20, "x3": ["2", "0"] * 20}
+    expected = {"label": ["+1", "-1"] * 40, "x1": ["1.50", "0"] * 40, "x3": ["2", "0"] * 40}
     assert command("predict model.h5 rows.txt --keep label,1,3")["kept"] == expected
     assert piped("rows.txt", "--keep label,1,3 --batch-rows 1")["kept"] == expected
 
@@ -177,14 +177,21 @@ def test_a_named_pipe_is_answered_while_it_is_open(model, build):
 
 
 def test_a_quote_within_a_cell_does_not_move_the_ends_of_batches(model, piped):
-    Path("new.csv").write_text('id,a,b\n5" disk,1,0\n' + '"two\nlines",9,0\n' * 9)
+    Path("new.csv").write_text('id,a,b\n5" disk,1,0\n' + '"two\nlines",9,0\n' * 90)
     kept = piped("new.csv", "--keep id --batch-rows 2")["kept"]
-    assert kept == {"id": ['5" disk'] + ["two\nlines"] * 9}
+    assert kept == {"id": ['5" disk'] + ["two\nlines"] * 90}
+
+
+def test_batches_of_one_line_keep_identifiers_that_look_like_comments(model, command, piped):
+    names = [f"#{1000 + row}" for row in range(120)]
+    write("new.csv", [["id", "a", "b"], *([name, 1, 0] for name in names)])
+    assert command("predict model.h5 new.csv --keep id")["kept"] == {"id": names}
+    assert piped("new.csv", "--keep id --batch-rows 1")["kept"] == {"id": names}
 
 
 def test_a_bad_pipe_is_named_and_leaves_no_output(model, piped):
-    Path("new.csv").write_text("a,b\n" + "1,0\n" * 50 + "1,0,0,7\n")
-    assert "standard input:52" in piped("new.csv", "--batch-rows 9 -o out.csv", status=2)
+    Path("new.csv").write_text("a,b\n" + "1,0\n" * 150 + "1,0,0,7\n")
+    assert "standard input:152" in piped("new.csv", "--batch-rows 9 -o out.csv", status=2)
     assert not Path("out.csv").exists()
     assert "standard input" in piped("/dev/null", "", status=2)
     parquet.write_table(pa.table({"a": [1], "b": [2]}), "new.parquet")

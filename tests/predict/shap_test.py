@@ -12,6 +12,7 @@ import xgboost
 from scipy import sparse, special
 from sklearn import ensemble, tree
 from sklearn.base import is_regressor
+from sklearn.datasets import dump_svmlight_file
 
 import tessera
 
@@ -144,6 +145,17 @@ def test_any_ranks_threads_and_pipe_give_the_same_values(command, shell, build):
     written = written.reshape(-1, 3, 13)
     np.testing.assert_array_equal(shap["values"], written[..., :-1])
     np.testing.assert_array_equal(shap["base_value"], written[0, :, -1])
+
+
+def test_wide_sparse_rows_have_a_value_for_each_column(command):
+    X = sparse.random(700, 20000, density=0.0005, format="lil", random_state=0)
+    X[::2, 19999] = 1
+    dump_svmlight_file(X.tocsr(), X[:, 19999].toarray().ravel() * 3, "rows.txt", zero_based=False)
+    command("train tree rows.txt --task regression -o model.h5")
+    command("predict model.h5 rows.txt --shap -o out.csv", ranks=2)
+    nothing = "0," * 19999
+    assert Path("out.csv").read_text().splitlines()[1:] == [
+        f"3,{nothing}1.5,1.5", f"0,{nothing}-1.5,1.5"] * 350
 
 
 def test_models_without_trees_or_covers_are_refused(command):
