@@ -22,8 +22,11 @@ class Pipe {
     std::string digest;
   };
 
-  // `path` is "-" for standard input.
-  Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines);
+  // `path` is "-" for standard input. A batch ends after so many lines, or with the line that
+  // brings it to so many bytes. The first batch, which must show the header, may be given more
+  // lines.
+  Pipe(const Readers& readers, const std::string& path, Reading reading, std::size_t lines,
+       std::size_t bytes = SIZE_MAX, std::size_t first_lines = 0);
 
   // Collective. Null at the end; an empty pipe is an InputError. `known` may be null for the
   // first batch only; a later one may have no rows.
@@ -36,11 +39,11 @@ class Pipe {
   void seek(const Bookmark& bookmark, const std::function<bool()>& advance) const;
 
  private:
-  void read_ahead();
+  void read_ahead(std::size_t lines);
 
   Readers readers_;
   Reading reading_;
-  std::size_t lines_;
+  std::size_t lines_, bytes_;
   std::shared_ptr<gzFile_s> source_;
   std::future<std::string> ahead_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> batch_;  // in memory

@@ -40,6 +40,8 @@ class SweepSubject {
   [[nodiscard]] virtual std::vector<std::string> refit_options() const { return {}; }
   // Adds what follows from the sweep's own options, to those of a run or of the refit.
   virtual void complete(Options& /*options*/) const {}
+  // Throws InputError if those do not fit the inputs, as far as that is cheap to see.
+  virtual void check(const Options& /*options*/) const {}
   virtual std::unique_ptr<Job> make(Context& team, Options& options, std::size_t /*fold*/) {
     return kind.make(team, options);
   }

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::size_t max_checked_settings = 4;
 
-struct RunSummaryOfTrial {
+// What is kept of a run's result.
+struct KeptRun {
   void fields(Archive& a) { a("digest", digest)("metrics", metrics); }
   std::string digest;
   SweepResult::Values metrics;
@@ -78,8 +79,9 @@ SweepRuns::SweepRuns(const Context& context, const JobKind& job, const SweepTool
     if (given.table.empty()) given.table = beside(".sweep.csv");
     if (given.plot.empty()) given.plot = beside(".sweep.svg");
   }
-  static_cast<void>(options_for(0));
-  if (context.cluster().is_root()) check_outputs(context, tools, options);
+  if (!context.cluster().is_root()) return;
+  check_outputs(context, tools, options);
+  subject_->check(options_for(0));
 }
 
 void SweepRuns::check_outputs(const Context& context, const SweepTools& tools,
@@ -184,7 +186,7 @@ std::unique_ptr<Job> SweepRuns::make(std::size_t number, Context& team, Document
 
 Document SweepRuns::summary(std::size_t /*number*/, const Document& result) const {
   const Json digest = result.json().value("digest", Json());
-  RunSummaryOfTrial kept{digest.is_string() ? digest.get<std::string>() : "", {}};
+  KeptRun kept{digest.is_string() ? digest.get<std::string>() : "", {}};
   add_scalars(subject_->metrics_in(result).json(), "", kept.metrics);
   return Document::of(kept);
 }
@@ -214,7 +216,7 @@ SweepResult SweepRuns::result_of(const TrialOutcomes& outcomes) const {
     if (outcome.result.is_null()) {
       ++result.failed_runs;
     } else {
-      auto kept = outcome.result.as<RunSummaryOfTrial>();
+      auto kept = outcome.result.as<KeptRun>();
       run.digest = kept.digest;
       run.metrics = std::move(kept.metrics);
       if (result.metric.empty()) {

@@ -86,6 +86,22 @@ class CrossValidation final : public SweepSubject {
             "--holdout follows --seed, so it does not go with --vary seed; use --seeds");
   }
 
+  // The column is looked for as one to keep, so the message is given the user's flag.
+  void check(const Options& options) const override {
+    if (folding_.column.empty()) return;
+    const auto rows = options.bind<RowParameters>();
+    const auto data = std::ranges::find(kind.options, "data", &Option::name);
+    datasets::Reading reading = rows.reading;
+    std::erase(reading.ignore, given_.group);
+    reading.keep = {folding_.column};
+    try {
+      datasets::check_first_lines(options.paths_of(*data), reading);
+    } catch (const InputError& error) {
+      throw InputError(
+          replaced(error.what(), "--keep", given_.time.empty() ? "--group" : "--order-by"));
+    }
+  }
+
   std::unique_ptr<Job> make(Context& team, Options& options, std::size_t fold) override {
     // The learner need only know that some rows are held out.
     options.set("holdout", 1.0 / std::max(given_.count, 2));

@@ -255,7 +255,9 @@ class OnnxTreeReader {
 ImportedTrees read_onnx_trees(const std::string& bytes) {
   onnx::ModelProto file;
   require(file.ParseFromString(bytes), "it is truncated; export or copy it again");
-  return OnnxTreeReader(file, tree_operator_in(file.graph())).read();
+  ImportedTrees model = OnnxTreeReader(file, tree_operator_in(file.graph())).read();
+  model.ensemble.cover = TreeEnsemble::Cover::unknown;
+  return model;
 }
 
 }  // namespace importer

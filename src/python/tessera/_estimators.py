@@ -1,5 +1,6 @@
 """scikit-learn's protocol over `tessera train` and a predictor."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +12,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from . import _core
-from ._calls import Result, arguments_of, declared, make, notify, on_all_ranks
+from ._calls import Result, make, on_all_ranks, predictor_of
 from ._foreign import on_host
 from ._kinds import Communicator, Progress, Table
+from ._messages import Wording, declared
+from ._parameters import RENAMED, checked_weights, split_class_weight
 from ._rows import (
     add_labels,
     counted_from_one,
@@ -21,8 +24,8 @@ from ._rows import (
     labels_from,
     names_of,
     places_in,
-    readable,
     rows_of,
+    word_of,
 )
 from ._stored import Trained
 from .errors import InputError
@@ -48,7 +51,7 @@ class _Ready:
     def predictor(self, file: _core.File, resources: dict[str, Any]) -> _core.Predictor:
         kept = self._kept
         if kept is None or kept[0] != resources:
-            kept = self._kept = resources, _core.Predictor(file, arguments_of("predict", resources))
+            kept = self._kept = resources, predictor_of(file, resources)
         return kept[1]
 
 
@@ -58,6 +61,20 @@ def _inputs_of(schema: dict[str, Any]) -> list[dict[str, Any]]:
     for place, name in zip(schema["ignored"], schema["ignored_names"], strict=True):
         columns.insert(place, {"name": name} if name in schema.get("identifiers", []) else None)
     return [one for one in columns if one is not None]
+
+
+@dataclass
+class _Training:
+    """What a call of `fit` has been given, and what it makes of that."""
+
+    X: Table
+    y: ArrayLike | None
+    classes: ArrayLike | None
+    goes_on: bool
+    rows: _core.Rows
+    weights: NDArray[np.float64] | None
+    options: dict[str, Any] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)  # for the trained estimator
 
 
 class Estimator(Trained):
@@ -118,18 +135,28 @@ class Estimator(Trained):
         check_consistent_length(X, labels)
         return np.asarray(labels)
 
-    def _begin(
-        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> tuple[_core.Rows, dict[str, Any]]:
-        """The rows to train on, and the attributes that they give the trained estimator."""
-        return self._rows(X, reset=not goes_on), {}
+    def _add_labels(self, training: _Training) -> None:
+        """A clustering has none."""
 
     def _options(self) -> dict[str, Any]:
-        """The parameters, as the command takes them."""
-        options = dict(self.get_params())
-        for name in "categorical", "include":
-            options[name] = counted_from_one(options.get(name))
+        options = super()._options()
+        options.pop("class_weight", None)  # which needs the labels
+        for name in options.keys() & {"categorical", "include", "increasing", "decreasing"}:
+            options[name] = counted_from_one(options[name])
+        if options.get("positive") is not None:
+            options["positive"] = word_of(options["positive"])
         return options
+
+    def _validation_rows(self, pair: tuple[Table, ArrayLike]) -> _core.Rows:
+        if "validation-file" not in declared(self._command):
+            raise InputError(f"{type(self).__name__} takes no validation_data")
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise InputError("validation_data must be a tuple (X, y)")
+        X, y = pair
+        rows = rows_of(X)
+        labels = self._labels(X, y, np.float64 if self._task == "regression" else None)
+        add_labels(rows, labels, getattr(y, "name", None))
+        return rows
 
     def _train(
         self,
@@ -138,7 +165,8 @@ class Estimator(Trained):
         comm: Communicator | None,
         progress: Progress | None,
         *,
-        weights: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        validation_data: tuple[Table, ArrayLike] | None = None,
         classes: ArrayLike | None = None,
         in_parts: bool = False,
     ) -> Self:
@@ -146,10 +174,15 @@ class Estimator(Trained):
         before = dict(self.__dict__)
         try:
             with on_all_ranks(comm):
-                rows, attributes = self._begin(X, y, classes, goes_on)
-                if weights is not None:
-                    rows.set_weights(readable(column_or_1d(on_host(weights), dtype=np.float64)))
-            options = {**self._options(), "data": rows}
+                rows = self._rows(X, reset=not goes_on)
+                weights = checked_weights(sample_weight, rows.count)
+                training = _Training(X, y, classes, goes_on, rows, weights)
+                self._add_labels(training)
+                if training.weights is not None:
+                    rows.set_weights(training.weights)
+                if validation_data is not None:
+                    training.options["validation_file"] = self._validation_rows(validation_data)
+            options = {**self._options(), **training.options, "data": rows}
             if goes_on:
                 options["from"] = self._file
                 if options.get("checkpoint") is not None:  # each call is a job of its own
@@ -158,12 +191,12 @@ class Estimator(Trained):
                 options["task"] = self._task
             if in_parts:
                 options["epochs"] = 1
-            made = make(self._command, options, comm, progress)
+            made = make(self._command, options, comm, progress, RENAMED)
         except BaseException:
             # A fit that fails or is stopped leaves the model that there was.
             self.__dict__ = before
             raise
-        self.__dict__.update(attributes)
+        self.__dict__.update(training.attributes)
         self._adopt(*made)
         return self
 
@@ -171,30 +204,40 @@ class Estimator(Trained):
         self,
         X: Table,
         y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
+        validation_data: tuple[Table, ArrayLike] | None = None,
         comm: Communicator | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Trains anew. With `comm`, each of its ranks calls this with all the rows."""
-        return self._train(X, y, comm, progress)
+        """Trains anew. With `comm`, each of its ranks calls this with all the rows.
+
+        Only the ratios of the weights matter. A weight of 2 does not repeat its row: bins, random
+        draws and counts of rows still take it once. Early stopping and a decision threshold use
+        `validation_data`, if it is given, and set no rows aside.
+        """
+        return self._train(
+            X, y, comm, progress, sample_weight=sample_weight, validation_data=validation_data
+        )
+
+    def _predictor(self) -> _core.Predictor:
+        file = self._stored()
+        return self._ready.predictor(file, self._resources())
 
     def _answers(self, X: Table, *, with_scores: bool = False) -> NDArray[np.float64]:
-        file = self._stored()
+        predictor = self._predictor()
         rows = self._rows(X, reset=False)
-        predictor = self._ready.predictor(file, self._resources())
-        values, scores = predictor.predict(rows, with_scores, notify)
+        with Wording("predict") as wording:
+            values, scores = predictor.predict(rows, with_scores, wording.notify)
         return scores if with_scores else values[:, 0]
 
 
 class Regressor(RegressorMixin, Estimator):
     _task = "regression"
 
-    def _begin(
-        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> tuple[_core.Rows, dict[str, Any]]:
-        rows = self._rows(X, reset=not goes_on)
-        add_labels(rows, self._labels(X, y, np.float64), getattr(y, "name", None))
-        return rows, {}
+    def _add_labels(self, training: _Training) -> None:
+        labels = self._labels(training.X, training.y, np.float64)
+        add_labels(training.rows, labels, getattr(training.y, "name", None))
 
     def predict(self, X: Table) -> NDArray[np.float64]:
         return self._answers(X)
@@ -216,22 +259,26 @@ class Classifier(ClassifierMixin, Estimator):
         # The model lacks a class whose rows were all held out.
         self._places = places_in(self.classes_, names)
 
-    def _begin(
-        self, X: Table, y: ArrayLike | None, classes: ArrayLike | None, goes_on: bool
-    ) -> tuple[_core.Rows, dict[str, Any]]:
-        rows = self._rows(X, reset=not goes_on)
-        labels = self._labels(X, y, None)
+    def _add_labels(self, training: _Training) -> None:
+        labels = self._labels(training.X, training.y, None)
         few = few_values(labels)
         check_classification_targets(labels if few is None else few)
-        known = None if classes is None else np.unique(classes)
-        if goes_on:
-            if known is not None and not np.array_equal(known, self.classes_):
-                raise InputError(f"the classes are {self.classes_}, and cannot become {known}")
-            known = self.classes_
-        add_labels(rows, labels, getattr(y, "name", None), known)
-        if known is None:
-            known = np.unique(labels) if few is None else few
-        return rows, {"classes_": known}
+        given = None if training.classes is None else np.unique(training.classes)
+        if training.goes_on:
+            if given is not None and not np.array_equal(given, self.classes_):
+                raise InputError(f"the classes are {self.classes_}, and cannot become {given}")
+            given = self.classes_
+        known = given if given is not None else np.unique(labels) if few is None else few
+        if (class_weight := getattr(self, "class_weight", None)) is not None:
+            training.options["class_weights"], training.weights = split_class_weight(
+                class_weight, known, labels, training.weights
+            )
+        # A class stays one of the model's if all its rows weigh nothing, as in a bootstrap sample.
+        if training.weights is not None and not training.weights.all():
+            if len(np.unique(labels[training.weights > 0])) < len(known):
+                given = known
+        add_labels(training.rows, labels, getattr(training.y, "name", None), given)
+        training.attributes["classes_"] = known
 
     def predict(self, X: Table) -> NDArray[Any]:
         numbers = self._answers(X).astype(np.intp)
@@ -260,6 +307,7 @@ class StepwiseClassifier(Classifier):
         X: Table,
         y: ArrayLike,
         classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         *,
         comm: Communicator | None = None,
         progress: Progress | None = None,
@@ -269,7 +317,14 @@ class StepwiseClassifier(Classifier):
         The first call fixes the columns' encoding and the classes; give `classes` if its rows
         may lack some.
         """
-        return self._train(X, y, comm, progress, classes=classes, in_parts=True)
+        if getattr(self, "class_weight", None) == "balanced":
+            raise InputError(
+                "class_weight='balanced' would differ from one call of partial_fit to the next; "
+                "give a dict, as from sklearn.utils.compute_class_weight"
+            )
+        return self._train(
+            X, y, comm, progress, sample_weight=sample_weight, classes=classes, in_parts=True
+        )
 
 
 class StepwiseRegressor(Regressor):
@@ -277,9 +332,10 @@ class StepwiseRegressor(Regressor):
         self,
         X: Table,
         y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
         comm: Communicator | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """One more epoch, on these rows. The first call fixes the columns' and labels' encoding."""
-        return self._train(X, y, comm, progress, in_parts=True)
+        return self._train(X, y, comm, progress, sample_weight=sample_weight, in_parts=True)
