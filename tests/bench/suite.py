@@ -30,6 +30,7 @@ SECTIONS = {
     "process": "whole_process",
     "shapes": "shapes",
     "ranks": "ranks",
+    "sweeps": "sweeps",
     "papers": "papers",
     "growth": "growth",
     "large": "large",

@@ -46,11 +46,11 @@ def follow(shell, source, build, monkeypatch):
                     printed = typed(line)
                     for one in shown.splitlines():
                         assert one.startswith(("time ", "...")) or one in printed, line
-            elif text != SUBMITS and language != "json":
+            elif text != SUBMITS and language not in ("json", "toml"):
                 assert language == "sh"
                 typed("\n".join(one for one in text.splitlines() if not one.startswith(INSTALLS)))
-        assert program
-        shell("mpirun", "-n", "1", sys.executable, "-c", program)
+        if program:
+            shell("mpirun", "-n", "1", sys.executable, "-c", program)
 
     return run
 
@@ -79,6 +79,22 @@ def test_the_pages_on_probabilities_and_optima(follow):
     follow("docs/probabilities.md")
     follow("docs/optimize.md")
     assert Path("model.h5").exists() and Path("width.h5").exists()
+
+
+def test_the_pages_on_metrics_and_sweeps(follow):
+    follow("docs/metrics.md")
+    follow("docs/sweeps.md")
+    assert Path("model.html").exists() and Path("best.sweep.svg").exists()
+
+
+def test_the_churn_table_from_the_raw_file_to_predictions(follow, source):
+    follow("docs/churn.md")
+    job = Path("churn.toml").read_text().split("\n", 1)[1]
+    assert job in (source / "docs/churn.md").read_text()
+    assert "ROC curve" in Path("churn.html").read_text()
+    first_cells = {name: [line.split(",")[0] for line in Path(f"{name}.csv").open()]
+                   for name in ("current", "risks", "reasons")}
+    assert first_cells["current"] == first_cells["risks"] == first_cells["reasons"]
 
 
 def test_the_tutorial(follow):

@@ -40,6 +40,8 @@ JOBS = {
     "boost": ["train", "boost", "rows.csv", "--trees", "50"],
     "mlp": ["train", "mlp", "rows.csv", "--hidden", "30", "--epochs", "90", "--batch", "600"],
     "art": ["train", "art", "rows.csv", "--vigilance", "0.85", "--epochs", "8"],
+    "sweep": ["sweep", "train", "boost", "rows.csv", "--trees", "12", "--vary", "max-depth=3,5",
+              "--folds", "2"],
     "clique": ["train", "clique", "messages.csv"],
     "hopfield": ["train", "hopfield", "patterns.csv", "--rule", "storkey"],
 }

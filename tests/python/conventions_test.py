@@ -16,7 +16,13 @@ import tessera
 from tessera._messages import Wording
 
 # The learners that take weights, each with parameters that make it small.
-WEIGHTED = {"Tree": {"max_depth": 3}, "Forest": {"trees": 5, "max_depth": 3}, "Boost": {"trees": 5}}
+WEIGHTED = {
+    "Tree": {"max_depth": 3},
+    "Forest": {"trees": 5, "max_depth": 3},
+    "Boost": {"trees": 5},
+    "MLP": {"hidden": 16, "epochs": 30, "learning_rate": 0.02},
+    "Tsetlin": {"clauses": 40, "epochs": 10},
+}
 
 pytestmark = pytest.mark.filterwarnings("error::tessera.Notice")
 
@@ -175,3 +181,28 @@ def test_messages_name_pythons_parameters(square):
 )
 def test_only_flags_are_reworded(message, reworded):
     assert Wording("train tree", {"seed": "random_state"})(message) == reworded
+
+
+@pytest.mark.parametrize("name", ["Boost", "MLP", "Tsetlin"])
+def test_validation_data_stops_training_and_chooses_a_threshold(name, overlapping):
+    X, y = overlapping
+    model = getattr(tessera, f"{name}Classifier")(
+        patience=3, metric="auc", decision_threshold="recall=0.8", positive="rare")
+    model.fit(X[:1000], y[:1000], validation_data=(X[1000:], y[1000:]))
+    assert model.result_["rows"]["training"] == 1000 and model.result_["rows"]["validation"] == 500
+    found = pickle.loads(pickle.dumps(model)).predict(X[1000:])[y[1000:] == "rare"]
+    assert np.mean(found == "rare") >= 0.8
+    with pytest.raises(tessera.InputError, match="validation_data"):
+        model.set_params(validation=0.2).fit(X, y, validation_data=(X, y))
+
+
+def test_monotone_columns_count_from_zero(overlapping):
+    X, y = overlapping
+    model = tessera.BoostClassifier(decreasing=[0]).fit(X, y)
+    assert np.all(np.diff(model.predict_proba(np.sort(X, axis=0))[:, 1]) <= 0)
+
+
+def test_a_sweep_of_a_frame(overlapping):
+    table = pd.DataFrame({"x": overlapping[0][:, 0], "y": overlapping[1]})
+    found = tessera.run("sweep train tree", table, vary=["max_depth=1,12"], folds=3)
+    assert found["best"]["options"] == {"max-depth": 1}

@@ -120,6 +120,16 @@ TEST_F(Slurm, TsetlinOutlivesPreemptionThatCancelsIt) {
   EXPECT_THAT(log(), HasSubstr("DUE TO PREEMPTION"));
 }
 
+TEST_F(Slurm, ASweepIsRequeuedByPreemption) {
+  json("generate classification --rows 10000 --features 10 --noise 0.2 -o rows.csv");
+  expect_unbroken_result(
+      "command = 'train boost'\ndata = 'rows.csv'\ntrees = 50\noutput = 'best.h5'\n"
+      "sweep.folds = 5\nsweep.vary = {max-depth = [3, 4, 5, 6], l2 = [0.1, 1, 10, 100], "
+      "min-leaf = [5, 50]}\n",
+      "", [&](const std::string&) { there("srun -p urgent -N4 --exclusive true"); });
+  EXPECT_THAT(log(), AllOf(HasSubstr("DUE TO PREEMPTION"), HasSubstr("job 1 goes on"), HasSubstr("32 settings x 5 folds")));
+}
+
 TEST_F(Slurm, ATreeUnderMpirunOutlivesAStop) {
   json("generate classification --rows 100000 --features 8 --classes 3 --noise 0.3 -o rows.csv");
   expect_unbroken_result(
