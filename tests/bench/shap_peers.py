@@ -17,7 +17,7 @@ import numpy as np
 
 import tessera
 
-SHAPES = [(100, 6), (100, 10), (20, 16)]  # trees and depth
+SHAPES = [(100, 6), (100, 10)]  # trees and depth
 
 
 def timed(explain, X):
