@@ -1,6 +1,6 @@
 // Monotone constraints. A split on a constrained column must have its two values in order. Their
 // midpoint then bounds all the values below the one side from above, and all those below the other
-// from below, so the whole tree is monotone.
+// from below, so the whole tree is monotone. A value beyond its bounds is clamped.
 //
 // A value here is a node's second sum over its weight: a mean, a Newton step or the second class's
 // probability, in the units of the sums. A leaf's prediction rises with it.
@@ -20,8 +20,10 @@ struct [[gnu::may_alias]] ValueBounds {
     const double raised = value < lower ? lower : value;
     return raised > upper ? upper : raised;
   }
-  [[nodiscard]] TESSERA_RULE bool contain(double value) const {
-    return value >= lower && value <= upper;
+  // What clamping a mean adds to the squared error of rows with that weight.
+  [[nodiscard]] TESSERA_RULE double cost(double mean, double weight) const {
+    const double excess = mean - clamp(mean);
+    return excess * excess * weight;
   }
 
   // Those of side 0 or 1 of a split with these values. The two sides' bounds stay `gap` from the
@@ -42,6 +44,13 @@ struct Monotonicity {
 
   [[nodiscard]] TESSERA_RULE bool binds() const {
     return direction != 0 || bounds.lower > -HUGE_VAL || bounds.upper < HUGE_VAL;
+  }
+  // The clamped values must differ, in the column's direction, by enough to leave room for the
+  // gaps.
+  [[nodiscard]] TESSERA_RULE bool allows(double left, double right, double gap) const {
+    const double rise = bounds.clamp(right) - bounds.clamp(left);
+    const double forward = direction != 0 ? rise * direction : rise < 0 ? -rise : rise;
+    return forward > 4 * gap;
   }
 };
 

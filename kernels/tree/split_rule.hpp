@@ -73,25 +73,18 @@ TESSERA_RULE double newton_gain(const SplitCriteria& criteria, Moments left, Mom
   return allowed > 0 ? allowed : no_gain;
 }
 
-// The same where each step is clamped to its bounds, as in XGBoost. A step that is d short of
-// Newton's gains d^2 times its Hessian less.
+// The same where each step is clamped to its bounds, as in XGBoost.
 TESSERA_RULE double clamped_newton_gain(const SplitCriteria& criteria, Moments left, Moments all) {
   const ValueBounds bounds = criteria.monotonicity.bounds;
   const double l = left.weight + criteria.l2, r = all.weight - left.weight + criteria.l2,
                both = all.weight + criteria.l2;
   const double left_step = left.pull / l, right_step = (all.pull - left.pull) / r;
-  const auto lost = [&](double step, double hessian) {
-    const double excess = step - bounds.clamp(step);
-    return excess * excess * hessian;
-  };
   const double free = newton_gain(criteria, left, all);
-  const double gain = free - lost(left_step, l) - lost(right_step, r) + lost(all.pull / both, both);
-  // Two equal steps would make a split that changes nothing.
-  const double rise = bounds.clamp(right_step) - bounds.clamp(left_step);
-  const double changing = rise != 0 ? gain : no_gain;
-  const double ordered = rise * criteria.monotonicity.direction < 0 ? no_gain : changing;
-  const double allowed = free > 0 ? ordered : no_gain;
-  return allowed > 0 ? allowed : no_gain;
+  const double gain = free - bounds.cost(left_step, l) - bounds.cost(right_step, r) +
+                      bounds.cost(all.pull / both, both);
+  const double allowed = criteria.monotonicity.allows(left_step, right_step, 0) ? gain : no_gain;
+  const double possible = free > 0 ? allowed : no_gain;
+  return possible > 0 ? possible : no_gain;
 }
 
 // The value of some rows, in the sense of monotone_rule.hpp.
@@ -101,7 +94,7 @@ TESSERA_RULE double value_of(const SplitCriteria& criteria, const Get& sum) {
          (static_cast<double>(criteria.sums.weight(sum)) + criteria.l2);
 }
 
-// The values and the bounds of the two sides of a split, which are 0 and 1.
+// The values of the two sides of a split, which are 0 and 1.
 struct SplitSides {
   template <class Left>
   TESSERA_RULE SplitSides(const SplitCriteria& criteria, const Left& left, const Sum* totals)
@@ -112,8 +105,18 @@ struct SplitSides {
   [[nodiscard]] TESSERA_RULE ValueBounds bounds(int side, const Monotonicity& parents) const {
     return parents.bounds.of_side(side, parents.direction, values[0], values[1], gap);
   }
-  [[nodiscard]] TESSERA_RULE bool obey(const Monotonicity& parents) const {
-    return bounds(0, parents).contain(values[0]) && bounds(1, parents).contain(values[1]);
+
+  // The fraction of the fall in squared error that is left once the means are clamped, if the sides
+  // have these weights. It is 0 if the split is refused.
+  [[nodiscard]] TESSERA_RULE double kept_share(const Monotonicity& parents, double l,
+                                               double r) const {
+    const double rise = values[1] - values[0];
+    if (rise == 0) return parents.direction == 0 ? 1 : 0;
+    if (!parents.allows(values[0], values[1], gap)) return 0;
+    const ValueBounds& own = parents.bounds;
+    const double lost = own.cost(values[0], l) + own.cost(values[1], r) -
+                        own.cost(values[0] + rise * r / (l + r), l + r);
+    return lost > 0 ? 1 - lost * (l + r) / (rise * rise * l * r) : 1;
   }
 
   double values[2];
@@ -143,10 +146,10 @@ TESSERA_RULE double gain_of(const SplitCriteria& criteria, const Left& left, con
   const double r = all - l;
   if (left_rows < criteria.min_rows || right_rows < criteria.min_rows || l <= 0 || r <= 0)
     return no_gain;
-  // As in scikit-learn, no mean may leave its bounds, so each leaf keeps that of its own rows.
-  if (criteria.monotonicity.binds() &&
-      !SplitSides(criteria, left, totals).obey(criteria.monotonicity))
-    return no_gain;
+  const bool is_bound = criteria.monotonicity.binds();
+  const double share =
+      is_bound ? SplitSides(criteria, left, totals).kept_share(criteria.monotonicity, l, r) : 1;
+  if (share <= 0) return no_gain;
   double gain = 0;
   for (int k = sums.classes > 0 ? 0 : 1; k < (sums.classes > 0 ? sums.classes : 2); ++k) {
     const auto total = static_cast<double>(totals[k]);
@@ -168,6 +171,7 @@ TESSERA_RULE double gain_of(const SplitCriteria& criteria, const Left& left, con
   }
   if (criteria.criterion != Criterion::entropy)
     gain /= criteria.criterion == Criterion::chi_square ? l * r : l * r * all;
+  if (is_bound) gain *= share;
   if (gain <= 0) return sums.classes > 0 ? 0 : no_gain;
   return bits_as<double>((bits_as<std::uint64_t>(gain) + 0x8000) & ~std::uint64_t{0xffff});
 }

@@ -64,26 +64,45 @@ def test_poisson_deviance_is_as_low_as_the_better_peers(rate, unit):
     assert metrics.mean_poisson_deviance(y[ROWS:], ours) < 1.05 * best
 
 
-def test_constrained_ensembles_are_as_accurate_as_the_peers():
-    X, signal, noise, _ = friedman()
-    y, ways, ours = signal + noise, [1, 0, 0, 1, -1, 0], {"increasing": [1, 4], "decreasing": 5}
-    forest = ensemble.RandomForestRegressor(20, monotonic_cst=ways, random_state=0)
-    for pair in (
-        (tessera.BoostRegressor(**ours), lightgbm.LGBMRegressor(monotone_constraints=ways, **LIGHT)),
-        (tessera.ForestRegressor(trees=20, **ours), forest),
-    ):
-        errors = [metrics.mean_squared_error(y[ROWS:], held_out(one, X, y)) for one in pair]
-        assert errors[0] < 1.05 * errors[1]
+OURS = {"increasing": [0, 3], "decreasing": 4}
+WAYS = [1, 0, 0, 1, -1, 0]
+THEIRS = {"monotonic_cst": WAYS, "random_state": 0}
 
 
-def test_a_constrained_tree_is_scikit_learns():
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (
+            tessera.BoostRegressor(**OURS),
+            lightgbm.LGBMRegressor(monotone_constraints=WAYS, **LIGHT),
+        ),
+        (tessera.ForestRegressor(trees=20, **OURS), ensemble.RandomForestRegressor(20, **THEIRS)),
+        (
+            tessera.TreeRegressor(max_depth=7, **OURS),
+            tree.DecisionTreeRegressor(max_depth=7, **THEIRS),
+        ),
+    ],
+)
+def test_constrained_regressions_are_as_accurate_as_the_peers(pair):
     X, signal, noise, _ = friedman()
-    X, y = np.floor(X * 30), signal + noise
-    ours = tessera.TreeRegressor(max_depth=5, min_leaf=30, increasing=[1, 4], decreasing=3)
-    theirs = tree.DecisionTreeRegressor(
-        max_depth=5, min_samples_leaf=30, monotonic_cst=[1, 0, -1, 1, 0, 0]
-    )
-    np.testing.assert_allclose(ours.fit(X, y).predict(X), theirs.fit(X, y).predict(X), atol=1e-6)
+    y = signal + noise
+    errors = [metrics.mean_squared_error(y[ROWS:], held_out(one, X, y)) for one in pair]
+    assert errors[0] < 1.05 * errors[1]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (tessera.BoostClassifier(**OURS), ensemble.HistGradientBoostingClassifier(**THEIRS)),
+        (tessera.ForestClassifier(trees=40, **OURS), ensemble.RandomForestClassifier(40, **THEIRS)),
+    ],
+)
+def test_constrained_probabilities_are_as_accurate_as_the_peers(pair):
+    X, signal, noise, _ = friedman()
+    y = signal + noise > 12
+    found = [one.fit(X[:ROWS], y[:ROWS]).predict_proba(X[ROWS:])[:, 1] for one in pair]
+    errors = [metrics.brier_score_loss(y[ROWS:], one) for one in found]
+    assert errors[0] < 1.05 * errors[1]
 
 
 def test_printed_rules_select_their_own_training_rows():

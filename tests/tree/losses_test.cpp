@@ -153,9 +153,13 @@ TEST_F(Losses, FindQuantilesInRowsOnDisk) {
   EXPECT_EQ(outcome.text("/digest"), json(job).text("/digest"));
 }
 
-TEST_F(Losses, OutliveKills) {
+TEST_F(Losses, OfAQuantileOutliveKills) {
   write_counts(scratch, 40000);
   expect_digest_after_kills("train boost rows.csv --loss quantile --trees 250");
+}
+
+TEST_F(Losses, OfPoissonOutliveKills) {
+  write_counts(scratch, 40000);
   expect_digest_after_kills("train boost rows.csv --loss poisson --trees 400 --validation 0.1");
 }
 

@@ -101,15 +101,28 @@ TEST_F(Monotone, TreeRefusesASplitInTheWrongOrder) {
 }
 
 // The sides of x have the means 2 and 10, so 6 bounds both. The 8 on the left is clamped to that.
-TEST_F(Monotone, BoostingClampsALeafToTheMidpointAboveIt) {
+TEST_F(Monotone, ClampsALeafToTheMidpointAboveIt) {
   scratch.write("rows.csv", "x,z,y\n0,0,0\n0,0,0\n0,0,0\n0,1,8\n1,0,10\n1,0,10\n1,0,10\n1,1,10\n");
-  json(
-      "train boost rows.csv --task regression --trees 1 --learning-rate 1 --l2 0 --min-leaf 1 "
-      "--row-share 1 --increasing x -o m.h5");
-  const Outcome outcome = json("predict m.h5 rows.csv");
-  EXPECT_NEAR(outcome.number("/predictions/0"), 0, 1e-2);
-  EXPECT_NEAR(outcome.number("/predictions/3"), 6, 1e-2);
-  EXPECT_NEAR(outcome.number("/predictions/7"), 10, 1e-2);
+  for (const std::string learner :
+       {"tree --max-depth 2",
+        "boost --trees 1 --learning-rate 1 --l2 0 --min-leaf 1 --row-share 1"}) {
+    const Outcome trained =
+        json("train " + learner + " rows.csv --task regression --increasing x -o m.h5");
+    EXPECT_NEAR(trained.number("/rmse"), std::sqrt(2.0 * 2 / 8), 1e-2);
+    const Outcome outcome = json("predict m.h5 rows.csv");
+    EXPECT_NEAR(outcome.number("/predictions/0"), 0, 1e-2);
+    EXPECT_NEAR(outcome.number("/predictions/3"), 6, 1e-2);
+    EXPECT_NEAR(outcome.number("/predictions/7"), 10, 1e-2);
+  }
+}
+
+// The sides of x have 1/8 and 3/4 of yes, so the pure leaf on the left is clamped to 7/16.
+TEST_F(Monotone, ClampsAProbabilityAndScoresTheRowsAsItPredictsThem) {
+  scratch.write("rows.csv", "x,z,y\n0,1,yes\n" + replaced("#######", "#", "0,0,no\n") +
+                                replaced("##", "#", "1,0,yes\n1,1,yes\n1,0,yes\n1,1,no\n"));
+  EXPECT_EQ(json("train tree rows.csv --max-depth 2 --increasing x -o m.h5").number("/accuracy"),
+            13.0 / 16);
+  EXPECT_NEAR(json("predict m.h5 rows.csv --votes").number("/probability/0/1"), 7.0 / 16, 1e-9);
 }
 
 TEST_F(Monotone, GivesOneDigestEverywhere) {

@@ -43,6 +43,11 @@ TreeNode TreeBuilder::leaf_with(const Sum* sums, kernel::ValueBounds bounds) con
   node.weights.resize(std::max(scale_.sums.classes, 1));
   for (std::size_t k = 0; k < node.weights.size(); ++k)
     node.weights[k] = static_cast<double>(sums[k]) * scale_.weight_unit;
+  // A probability that is clamped takes the classes' weights with it.
+  if (const double all = scale_.weight(sums); scale_.sums.classes == 2 && all > 0) {
+    const double own = static_cast<double>(sums[1]) / all, clamped = bounds.clamp(own);
+    if (clamped != own) node.weights = {(1 - clamped) * node.weight(), clamped * node.weight()};
+  }
   node.value =
       scale_.sums.classes > 0
           ? static_cast<double>(std::ranges::max_element(node.weights) - node.weights.begin())

@@ -21,17 +21,25 @@ constexpr std::uint64_t max_usual_leaves = 100000;
 constexpr int usual_levels = 40;  // any beyond these have few rows left
 
 // The score on the training rows comes from the leaves' sums, so it is by weight, and no row is
-// read again.
-double training_score(const TrainedTrees& tree, const Input& input) {
+// read again. A monotone constraint may have clamped a leaf, so the sums are the builder's.
+double training_score(const TrainedTrees& tree, const TreeBuilder& builder, const Input& input) {
   const Scale& scale = input.scale();
   double all = 0;
   double explained = 0;
-  for (const TreeNode& node : tree.nodes()) {
-    if (!node.is_leaf()) continue;
-    all += node.weight();
-    const double offset = node.value - scale.centre;
-    explained += tree.target.is_regression() ? node.weight() * offset * offset
-                                             : node.weights[static_cast<std::size_t>(node.value)];
+  std::vector<int> built(tree.nodes().size());  // each node's number in the builder
+  for (std::size_t i = 0; i < built.size(); ++i) {
+    const TreeNode& node = tree.nodes()[i];
+    const BuildNode& build_node = builder.nodes()[built[i]];
+    if (!node.is_leaf()) {
+      for (int side = 0; side < 2; ++side) built[node.left + side] = build_node.left + side;
+      continue;
+    }
+    const TreeNode rows = builder.leaf_with(build_node.sums.data(), {});
+    all += rows.weight();
+    const double offset = rows.value - scale.centre, miss = node.value - rows.value;
+    explained += tree.target.is_regression()
+                     ? rows.weight() * offset * offset - rows.weight() * miss * miss
+                     : rows.weights[static_cast<std::size_t>(node.value)];
   }
   if (!tree.target.is_regression()) return explained / all;
   const double unit = scale.unit * scale.full_weight;
@@ -262,7 +270,8 @@ class Trainer final : public Learner {
     result_.scores.rows[Set::training] = rows;
     // A pipe's earlier rows are not in the leaves that later ones made.
     if (!input_.has_several_batches())
-      result_.scores.set(Set::training, training_score(tree, input_), rows, input_.baseline(false));
+      result_.scores.set(Set::training, training_score(tree, *builder_, input_), rows,
+                         input_.baseline(false));
     const auto model = std::make_shared<const TrainedTrees>(std::move(tree));
     result_.complete(context_, input_, model);
     writer.write(format, Document::of(result_),
