@@ -18,9 +18,9 @@ ROWS = 6000
 LIGHT = {"verbose": -1, "n_jobs": 1}
 
 
-def friedman():
+def friedman(seed=0):
     """The first half of the rows is for training. The noise grows with the fifth column."""
-    draw = np.random.default_rng(0)
+    draw = np.random.default_rng(seed)
     X = draw.random((2 * ROWS, 6))
     signal = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3]
     return X, signal, draw.normal(size=2 * ROWS) * (0.5 + 3 * X[:, 4]), draw
@@ -84,9 +84,11 @@ THEIRS = {"monotonic_cst": WAYS, "random_state": 0}
     ],
 )
 def test_constrained_regressions_are_as_accurate_as_the_peers(pair):
-    X, signal, noise, _ = friedman()
-    y = signal + noise
-    errors = [metrics.mean_squared_error(y[ROWS:], held_out(one, X, y)) for one in pair]
+    """A single tree's error varies by several percent from table to table, so there are four."""
+    errors = np.zeros(2)
+    for X, signal, noise, _ in map(friedman, range(4)):
+        y = signal + noise
+        errors += [metrics.mean_squared_error(y[ROWS:], held_out(one, X, y)) for one in pair]
     assert errors[0] < 1.05 * errors[1]
 
 
