@@ -193,7 +193,8 @@ def test_comparisons_through_the_log_link(counts):
     for other in poisson_model(counts, 12), tessera.BoostRegressor(trees=20).fit(X, labels):
         for tolerance in 0, 0.2:
             found = tessera.run("compare", model, other, tolerance=tolerance, gap=1e-9, **domain)
-            assert_volume(found, np.sum(abs(model.predict(cells) - other.predict(cells)) > tolerance))
+            differences = abs(model.predict(cells) - other.predict(cells))
+            assert_volume(found, np.sum(differences > tolerance))
 
 
 def test_a_robust_margin_is_in_the_predictions_unit(counts):
