@@ -127,7 +127,7 @@ class Estimator(Trained):
     def _options(self) -> dict[str, Any]:
         """The parameters, as the command takes them."""
         options = dict(self.get_params())
-        for name in "categorical", "include", "increasing", "decreasing":
+        for name in "categorical", "include":
             options[name] = counted_from_one(options.get(name))
         return options
 

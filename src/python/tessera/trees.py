@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._estimators import Estimator, Probabilistic, Regressor
 from ._kinds import Communicator, Progress, Table
+from ._rows import counted_from_one
 from .options import BoostOptions, ForestOptions, TreeOptions
 
 DEEPEST = 1000  # the engine's limit
@@ -15,6 +16,8 @@ DEEPEST = 1000  # the engine's limit
 class _Trees(Estimator):
     def _options(self) -> dict[str, Any]:
         options = super()._options()
+        for name in "increasing", "decreasing":
+            options[name] = counted_from_one(options[name])
         depth = options["max_depth"]
         return options | {"max_depth": {None: DEEPEST, "auto": None}.get(depth, depth)}
 
