@@ -14,7 +14,7 @@ using testing::HasSubstr;
 class Encoders : public Tables {
  protected:
   Profile profile_of(const Table& table, double holdout = 0) {
-    return profile(readers, table, {1, table.rows(), holdout, 0}, Samples::on_all_ranks);
+    return profile(readers, table, {1, table.rows(), {holdout}}, Samples::on_all_ranks);
   }
 
   Binarizer fit(const Table& table, const Flags& flags = {}, double holdout = 0) {
@@ -74,7 +74,7 @@ TEST_F(Encoders, PutThresholdsAtQuantilesAndWasteNoneOnACommonValue) {
 }
 
 TEST_F(Encoders, AreFittedOnTheTrainingRowsAlone) {
-  const Partition partition(1, 50, 0.2, 0.25);
+  const Partition partition(1, 50, {.holdout = 0.2, .tuning = 0.25});
   std::map<Part, int> sizes;
   std::string text = "n,y\n";
   for (int row = 0; row < 50; ++row) {
