@@ -74,7 +74,7 @@ void Scores::describe(Lines& lines) const {
   if (const Set set = headline_set(values); measures[set])
     lines.say("metrics", fmt::format("{} on the {} rows", measures[set].text(), name_of(set)));
   if (threshold)
-    lines.say("threshold", fmt::format("{:.4g}, from which on it predicts {}", threshold->value,
+    lines.say("threshold", fmt::format("a score of {:.4g} or more predicts {}", threshold->value,
                                        threshold->positive));
   describe_unseen(unseen_labels, lines);
 }

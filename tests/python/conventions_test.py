@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,8 @@ def test_adaboost_fits_the_rows_that_its_base_misses(classifier, square):
 def test_weights_may_be_normalised_and_nearly_all_tiny(classifier, square):
     X, y = square
     weights = np.where(np.arange(len(X)) < 40, 1, 1e-30)
-    with pytest.warns(tessera.Notice, match="weights differ"):
+    rounds_weights = hasattr(classifier, "max_depth")
+    with pytest.warns(tessera.Notice, match="weights differ") if rounds_weights else nullcontext():
         classifier.fit(X, y, weights / weights.sum())
     assert classifier.score(X[:40], y[:40]) > 0.85
 
@@ -204,5 +206,5 @@ def test_monotone_columns_count_from_zero(overlapping):
 
 def test_a_sweep_of_a_frame(overlapping):
     table = pd.DataFrame({"x": overlapping[0][:, 0], "y": overlapping[1]})
-    found = tessera.run("sweep train tree", table, vary=["max_depth=1,12"], folds=3)
+    found = tessera.run("sweep train tree", table, label="y", vary=["max_depth=1,12"], folds=3)
     assert found["best"]["options"] == {"max-depth": 1}

@@ -1,6 +1,8 @@
 """`tessera sweep`: its grids, folds, ranks, checkpoints and failures."""
 
 import csv
+import os
+import re
 import signal
 from pathlib import Path
 
@@ -16,6 +18,10 @@ def essence(result):
     """All but the times."""
     runs = [[(run.get("digest"), run.get("metrics")) for run in one["runs"]] for one in result["trials"]]
     return result["digest"], result["best"], runs, result.get("refit", {}).get("digest")
+
+
+def newest_checkpoint():
+    return max((int(one.parent.name[-6:]) for one in Path("run").glob("*/manifest.h5")), default=0)
 
 
 def test_a_grid_gives_a_table_a_plot_and_the_best_model(churn, command):
@@ -52,32 +58,29 @@ def test_one_digest_on_any_ranks_and_teams(churn, command):
 
 
 SLOW = {
-    "boost": "train boost train.csv --vary trees=900,1000 --folds 2 -o best.h5",
-    "forest": "train forest train.csv --vary trees=150,200 --folds 2 -o best.h5",
-    "tsetlin": "train tsetlin train.csv --epochs 60 --vary clauses=100,200 --folds 2 -o best.h5",
-    "mlp": "train mlp train.csv --epochs 400 --vary 'hidden=32;16,16' --folds 2 -o best.h5",
+    "boost": "train boost train.csv --vary trees=2900,3000 --folds 2 -o best.h5",
+    "forest": "train forest train.csv --vary trees=450,500 --folds 2 -o best.h5",
+    "tsetlin": "train tsetlin train.csv --epochs 100 --vary clauses=800,1000 --folds 2 -o best.h5",
+    "mlp": "train mlp train.csv --epochs 900 --vary 'hidden=32;16,16' --folds 2 -o best.h5",
     "invert": "invert --where sin(x*y)+cos(x+y)<=0.3 --domain=-9:9 --vary gap=1e-6,2e-6,3e-6 "
               "--lowest gap -o best.h5 --store none",
 }
 
 
 @pytest.mark.parametrize("kind", SLOW)
-def test_runs_under_way_move_between_teams(churn, command, kind):
+def test_runs_under_way_move_between_teams(churn, command, start, until, kind):
     job = f"sweep {SLOW[kind]} --threads 1"
     expected = command(job)
-    allowed = expected["seconds"]["total"] / 8
     job += " --checkpoint run"
-    stops = 0
     for ranks, team in (3, 1), (1, 1), (4, 2), (3, 3):
-        # Starting MPI takes time too.
-        seconds = allowed + (0.4 if ranks > 1 else 0)
-        try:
-            command(f"{job} --team {team} --max-time {seconds}", ranks=ranks, status=75)
-            stops += 1
-        except AssertionError as error:
-            assert '"finished": true' in str(error)
-    assert stops > 0
-    assert essence(command("resume run", ranks=2))[::3] == essence(expected)[::3]
+        wanted = newest_checkpoint() + 3
+        process = start(f"{job} --team {team} --checkpoint-every 0.01", "mpirun", "-n", str(ranks))
+        until(lambda own=wanted: newest_checkpoint() >= own, process)
+        holder = re.search(r"process (\d+)", Path("run/claim").read_text())[1]
+        os.kill(int(holder), signal.SIGUSR1)
+        said = process.communicate(timeout=300)[1]
+        assert process.returncode == 75, said
+    assert essence(command("resume run --checkpoint-every 60", ranks=2))[::3] == essence(expected)[::3]
     Path("best.h5").unlink()
     assert command(job)["digest"] == expected["digest"]
     assert command("info best.h5")["digest"] == expected["refit"]["digest"]
@@ -90,8 +93,7 @@ def test_kills_lose_nothing(churn, command, start, until):
     finished = []
     for number in 4, 9:
         process = start(job + " --checkpoint run --checkpoint-every 0.02")
-        until(lambda own=number: any(int(one.parent.name[-6:]) >= own for one in
-                                     Path("run").glob("checkpoint-*/manifest.h5")), process)
+        until(lambda own=number: newest_checkpoint() >= own, process)
         process.send_signal(signal.SIGKILL)
         process.communicate()
         finished.append(command("info run")["runs"]["finished"])

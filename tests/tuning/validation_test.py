@@ -70,7 +70,7 @@ def test_a_learning_curve_shows_validation_and_test_rows(churn, command, kind):
 def test_a_tree_is_pruned_on_a_validation_file(churn, command):
     pruned = command("train tree train.csv --prune --validation-file valid.csv")
     assert pruned["rows"]["training"] == 2000
-    assert pruned["validation_accuracy"] == approx(max(step[1] for step in pruned["pruning"]))
+    assert pruned["validation_accuracy"] == approx(max(step["accuracy"] for step in pruned["pruning"]))
 
 
 @pytest.mark.parametrize("learner", ["mlp --epochs 10", "mlp --optimizer lm --hidden 4 --epochs 9",

@@ -82,6 +82,6 @@ class BoostClassifier(_Trees, Probabilistic, BoostClassifierOptions):
 
 
 class BoostRegressor(_Trees, Regressor, BoostOptions):
-    """Gradient-boosted trees, with a squared loss."""
+    """Gradient-boosted trees, with a squared, quantile or Poisson loss."""
 
     _command = "train boost"
