@@ -48,6 +48,11 @@ struct Batch {
 
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 
+  // Such a row is neither learnt from nor scored on.
+  [[nodiscard]] bool is_weightless(std::size_t row) const {
+    return !weights.empty() && weights[row] == 0;
+  }
+
   // Calls `use` with a pointer to the cells of dense rows.
   template <class Use>
   auto with_cells(const Use& use) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/require.hpp"
 #include "core/text.hpp"
@@ -58,6 +59,28 @@ Folds::Folds(const Plan& plan, std::span<const double> labels, std::span<const d
     case Kind::by_group: keep_groups_whole(std::move(rows), labels, keys); break;
     case Kind::by_time: cut_in_order(std::move(rows), keys); break;
   }
+  if (plan.needs_both_classes) require_both_classes(labels);
+}
+
+void Folds::require_both_classes(std::span<const double> labels) const {
+  std::map<double, std::set<int>> blocks_with;
+  for (std::size_t row = 0; row < labels.size() && blocks_with.size() <= 2; ++row) {
+    if (blocks_[row] < 0) continue;
+    std::set<int>& own = blocks_with[labels[row]];
+    if (blocks_[row] >= block_count_ - plan_.count) own.insert(blocks_[row]);
+  }
+  for (const auto& [label, blocks] : blocks_with)
+    require(blocks_with.size() != 2 || std::ssize(blocks) == plan_.count,
+            fmt::format("one class has rows in only {} of the {}, so the others cannot rank the "
+                        "settings; lower --folds, or give --metric log-loss",
+                        blocks.size(), counted(plan_.count, "fold")));
+}
+
+void Folds::line_up(const std::vector<std::span<const std::uint64_t>>& runs) {
+  for (const std::span<const std::uint64_t> run : runs) {
+    lined_up_.insert(lined_up_.end(), run.begin(), run.end());
+    ends_.push_back(lined_up_.size());
+  }
 }
 
 // Dealing the rows out in the order of their labels balances classes and amounts alike.
@@ -82,6 +105,7 @@ void Folds::keep_groups_whole(Rows rows, std::span<const double> labels,
   require(std::ssize(members) >= block_count_,
           fmt::format("--group has {}, which cannot fill {}; lower --folds",
                       counted(members.size(), "value"), counted(block_count_, "fold")));
+  line_up(shuffled(members, plan_.seed + 1));
   std::ranges::stable_sort(members, std::greater(), &std::span<const std::uint64_t>::size);
   std::vector<std::map<double, double>> shares(block_count_);
   std::vector<std::size_t> sizes(block_count_);
@@ -109,6 +133,7 @@ void Folds::cut_in_order(Rows rows, std::span<const double> times) {
   require(std::ssize(moments) >= block_count_,
           fmt::format("--order-by has {}, and these folds need {}; lower --folds",
                       counted(moments.size(), "value"), block_count_));
+  line_up({moments.rbegin(), moments.rend()});
   std::int64_t block = -1;
   for (std::int64_t i = 0; i < std::ssize(moments); ++i) {
     const std::int64_t middle = moments[i].data() - rows.data() + std::ssize(moments[i]) / 2;
@@ -120,13 +145,25 @@ void Folds::cut_in_order(Rows rows, std::span<const double> times) {
 }
 
 FoldParts Folds::parts(int fold) const {
-  const int own = block_count_ - plan_.count + fold;
-  auto parts = std::make_shared<std::vector<Part>>(blocks_.size());
-  std::ranges::transform(blocks_, parts->begin(), [&](int block) {
+  const int own = fold < 0 ? block_count_ : block_count_ - plan_.count + fold;
+  auto made = std::make_shared<Fold>(std::vector<Part>(blocks_.size()));
+  std::ranges::transform(blocks_, made->parts.begin(), [&](int block) {
     const bool is_unused = block < 0 || (plan_.kind == Kind::by_time && block > own);
     return is_unused ? Part::unused : block == own ? Part::holdout : Part::training;
   });
-  return parts;
+  if (lined_up_.empty()) return made;
+  made->places.resize(blocks_.size());
+  const auto all = static_cast<double>(std::ranges::count(made->parts, Part::training));
+  std::uint64_t first = 0, before = 0;
+  for (const std::uint64_t end : ends_) {
+    const bool trains = made->parts[lined_up_[first]] == Part::training;
+    for (const auto place = static_cast<float>(static_cast<double>(before) / all); first < end;
+         ++first) {
+      made->places[lined_up_[first]] = place;
+      before += trains ? 1 : 0;
+    }
+  }
+  return made;
 }
 
 }  // namespace tessera::datasets

@@ -13,8 +13,14 @@ namespace tessera::datasets {
 // Tuning rows steer a search or pruning, and validation rows decide early stopping and thresholds.
 enum class Part : std::uint8_t { training, holdout, tuning, validation, unused };
 
-// Each row's part in one fold of a cross-validation.
-using FoldParts = std::shared_ptr<const std::vector<Part>>;
+// One fold of a cross-validation.
+struct Fold {
+  std::vector<Part> parts;
+  // With groups or times, training rows are set aside in this order, and not at random. Each has a
+  // place from 0 to below 1, which it shares with the rows that must stay with it.
+  std::vector<float> places = {};
+};
+using FoldParts = std::shared_ptr<const Fold>;
 
 class Partition {
  public:
@@ -36,9 +42,13 @@ class Partition {
   [[nodiscard]] bool is_all_training() const { return !fold_ && tuning_end_ == 0; }
 
   Part operator()(std::uint64_t row) const {
-    if (fold_ && (*fold_)[row] != Part::training) return (*fold_)[row];
+    if (fold_ && fold_->parts[row] != Part::training) return fold_->parts[row];
     if (tuning_end_ == 0) return Part::training;
-    const std::uint64_t place = order_(row);
+    const std::uint64_t place =
+        fold_ && !fold_->places.empty()
+            ? static_cast<std::uint64_t>(fold_->places[row] *
+                                         static_cast<double>(fold_->places.size()))
+            : order_(row);
     return place < holdout_end_      ? Part::holdout
            : place < validation_end_ ? Part::validation
            : place < tuning_end_     ? Part::tuning

@@ -14,9 +14,6 @@
 namespace tessera {
 namespace {
 
-// This value stands for leaving the option out.
-constexpr std::string_view unset = "default";
-
 std::string drawn_from(const Varied& varied, double unit) {
   if (!varied.range)
     return varied
@@ -43,6 +40,8 @@ Varied::Varied(const std::string& typed, const std::vector<Option>& declared) {
       "--vary takes an option and its values, as in max-depth=4,6,8, not " + quoted_text(typed));
   const std::string name = replaced(split(typed, '=')[0], "_", "-"), text = typed.substr(sign + 1);
   const auto found = std::ranges::find(declared, name, &Option::name);
+  require(found != declared.end() || (name != "test" && name != "holdout"),
+          "--" + name + " only scores the refit, so it cannot be varied");
   if (found == declared.end())
     throw InputError(
         fmt::format("--vary: this command has no option {} that can be varied; is it {}?",
@@ -61,7 +60,7 @@ Varied::Varied(const std::string& typed, const std::vector<Option>& declared) {
 
 void Varied::add(const std::string& value) {
   require(!value.empty(), fmt::format("--vary {} has an empty value", option.name));
-  if (value != unset) Options({option}).set(option.name, value);
+  if (value != unset_value) Options({option}).set(option.name, value);
   require(std::ranges::count(values, value) == 0,
           fmt::format("--vary {} has {} twice", option.name, quoted_text(value)));
   values.push_back(value);
@@ -92,26 +91,34 @@ std::string Varied::within(const std::filesystem::path& folder, const std::strin
   std::string text = varied.option.name + "=";
   for (const std::string& value : varied.values) {
     const auto [name, path] = varied.option.name_and_path(value);
-    text += (value == unset ? value : name + (folder / path).lexically_normal().string()) + ";";
+    text +=
+        (value == unset_value ? value : name + (folder / path).lexically_normal().string()) + ";";
   }
   return text;
 }
 
 Document Varied::shown(const std::string& value) const {
-  if (value == unset) return Document::of(value);
+  if (value == unset_value) return Document::of(value);
   if (option.type == OptionType::flag) return Document::of(value == "true");
   if (option.type == OptionType::integer || option.type == OptionType::real ||
       option.type == OptionType::widths)
     return Document(Options({option}).set(option.name, value).record().json().at(option.name));
-  if (!option.is_input()) return Document::of(value);
-  const auto [name, path] = option.name_and_path(value);
-  std::size_t shared = path.rfind('/') + 1;
-  for (const std::string& other : values) {
-    const std::string theirs = other == unset ? path : option.name_and_path(other).second;
-    const std::size_t alike = std::ranges::mismatch(path, theirs).in1 - path.begin();
-    shared = std::min(shared, path.substr(0, alike).rfind('/') + 1);
+  return Document::of(value);
+}
+
+std::string Varied::without_folders() const {
+  std::string text = option.name + "=";
+  for (const std::string& value : values) {
+    const auto [name, path] = option.name_and_path(value);
+    std::size_t shared = path.rfind('/') + 1;
+    for (const std::string& other : values) {
+      const std::string theirs = other == unset_value ? path : option.name_and_path(other).second;
+      const std::size_t alike = std::ranges::mismatch(path, theirs).in1 - path.begin();
+      shared = std::min(shared, path.substr(0, alike).rfind('/') + 1);
+    }
+    text += name + path.substr(shared) + ";";
   }
-  return Document::of(name + path.substr(shared));
+  return text;
 }
 
 Grid::Grid(const std::vector<std::string>& typed, const std::vector<Option>& declared,
@@ -162,12 +169,24 @@ void Grid::draw(std::size_t samples, std::uint64_t seed) {
   }
 }
 
+void Grid::place_files(const std::vector<std::string>& paths) {
+  for (std::size_t i = 0; i < varied.size(); ++i) {
+    for (const std::string& value : varied[i].values) {
+      if (!varied[i].option.is_input() || value == unset_value) continue;
+      require(files_.size() < paths.size(), "--varied-file lacks a file that --vary lists");
+      files_.try_emplace({i, value}, paths[files_.size()]);
+    }
+  }
+  require(files_.size() == paths.size(), "--varied-file has a file that --vary does not list");
+}
+
 Options Grid::apply(Options options, std::size_t setting) const {
   for (std::size_t i = 0; i < varied.size(); ++i) {
     const Option& option = varied[i].option;
     const std::string& value = settings[setting][i];
     options.clear(option.name);
-    if (value != unset) options.set(option.name, value);
+    if (value != unset_value)
+      options.set(option.name, option.is_input() ? files_.at({i, value}) : value);
   }
   return options;
 }

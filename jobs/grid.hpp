@@ -7,6 +7,9 @@
 
 namespace tessera {
 
+// This value stands for leaving the option out.
+inline constexpr std::string_view unset_value = "default";
+
 // One --vary: NAME=A,B,C or NAME=A;B;C for a list, or NAME=LO:HI or NAME=LO:HI:log for a range.
 struct Varied {
   struct Range {
@@ -20,7 +23,9 @@ struct Varied {
   static std::string within(const std::filesystem::path& folder, const std::string& typed,
                             const std::vector<Option>& declared);
 
-  // A value as a result shows it. Paths lose the folders that they all share.
+  // The same text, in which the paths of an input have lost the folders that they all share.
+  [[nodiscard]] std::string without_folders() const;
+  // A value as a result shows it.
   [[nodiscard]] Document shown(const std::string& value) const;
 
   Option option;
@@ -37,6 +42,8 @@ struct Grid {
   Grid(const std::vector<std::string>& typed, const std::vector<Option>& declared,
        std::optional<std::size_t> samples, std::uint64_t seed);
 
+  // Gives the files that the inputs' values stand for, in their order. Throws InputError.
+  void place_files(const std::vector<std::string>& paths);
   [[nodiscard]] Options apply(Options options, std::size_t setting) const;
   [[nodiscard]] bool varies(const std::string& name) const;
 
@@ -46,6 +53,8 @@ struct Grid {
  private:
   [[nodiscard]] std::vector<std::string> combination(std::uint64_t number) const;
   void draw(std::size_t samples, std::uint64_t seed);
+
+  std::map<std::pair<std::size_t, std::string>, std::string> files_;  // by option and value
 };
 
 }  // namespace tessera

@@ -38,6 +38,11 @@ void SweepParameters::declare(Declarer& d) {
     "best.sweep.svg.")
       .as(OptionType::path)
       .may_change();
+  d("varied-file", varied_files, "FILE",
+    "The files that --vary lists, in order. Tessera sets this itself, in the commands that it "
+    "writes.")
+      .input()
+      .named();
 }
 
 void SweepSubject::Parameters::declare(Declarer& d) {
@@ -64,6 +69,9 @@ std::vector<Option> sweep_options(const JobKind& job, const std::vector<Option>&
   std::vector<Option> own = options_of<SweepParameters>();
   const bool is_seeded = is_among(job.options, "seed");
   std::erase_if(own, [&](const Option& one) { return one.name == (is_seeded ? "seed" : "seeds"); });
+  for (const Option& option : job.options) {
+    if (option.linked_files != nullptr) own.back().linked_files = option.linked_files;
+  }
   own.insert(own.begin() + 2, subject_options.begin(), subject_options.end());
   return own;
 }
@@ -75,14 +83,6 @@ std::vector<Option> variable_options(const JobKind& job) {
            option.name == "seeds";
   });
   return options;
-}
-
-void anchor_varied_paths(const JobKind& job, Options& options) {
-  const std::vector<std::string> typed = options.bind<SweepParameters>().vary;
-  options.clear("vary");
-  for (const std::string& one : typed)
-    options.set("vary",
-                Varied::within(std::filesystem::current_path(), one, variable_options(job)));
 }
 
 JobKind sweep_of(const JobKind& job, const SweepTools& tools) {

@@ -9,7 +9,7 @@ namespace tessera {
 struct SweepParameters {
   void declare(Declarer& d);
 
-  std::vector<std::string> vary;
+  std::vector<std::string> vary, varied_files;
   std::optional<std::size_t> samples;
   std::optional<SeedRange> seeds;
   std::optional<std::uint64_t> seed = 1;
@@ -45,6 +45,9 @@ class SweepSubject {
   virtual std::unique_ptr<Job> make(Context& team, Options& options, std::size_t /*fold*/) {
     return kind.make(team, options);
   }
+  virtual std::unique_ptr<Job> make_refit(Context& context, Options& options) {
+    return kind.make(context, options);
+  }
   // These two mean what they do in a TrialSource.
   virtual void forget_team() {}
   [[nodiscard]] virtual bool may_write_segments() const { return true; }
@@ -76,7 +79,5 @@ JobKind sweep_of(const JobKind& job, const SweepTools& tools);
 
 // The options of a job that --vary may name.
 std::vector<Option> variable_options(const JobKind& job);
-// Makes the paths that --vary lists absolute, so that they hold in any working folder.
-void anchor_varied_paths(const JobKind& job, Options& options);
 
 }  // namespace tessera

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "core/require.hpp"
 #include "core/text.hpp"
 #include "jobs/record.hpp"
 #include "store/damage.hpp"
@@ -20,11 +19,10 @@ struct RefitState {
 // pool's.
 struct SweepState {
   void fields(Archive& a) {
-    a("outcomes", outcomes)("varied_inputs", varied_inputs);
+    a("outcomes", outcomes);
     a.optional("runs_are_over", runs_are_over).optional("refit", refit);
   }
   std::vector<TrialOutcome> outcomes;
-  Document varied_inputs;
   bool runs_are_over = false;
   std::optional<RefitState> refit = {};
 };
@@ -33,9 +31,6 @@ class SweepJob final : public Job {
  public:
   SweepJob(Context& context, std::shared_ptr<SweepRuns> runs, SweepTools tools)
       : context_(context), runs_(std::move(runs)), tools_(std::move(tools)) {
-    Json record = make_record(context.cluster(), "", runs_->varied_inputs());
-    record.erase("options");
-    varied_inputs_ = Document(std::move(record));
     // A fault in a table that only the refit reads should show before the runs.
     if (runs_->refit_scores() && context.cluster().is_root()) runs_->check(context, {});
   }
@@ -43,19 +38,20 @@ class SweepJob final : public Job {
   void start(const Document& record, Segments& segments, const Saved* saved) override {
     segments_ = &segments;
     const SweepState state = saved != nullptr ? saved->state.as<SweepState>() : SweepState();
-    require(saved == nullptr || state.varied_inputs.json() == varied_inputs_.json(),
-            "a file that --vary lists has changed since the checkpoint; restore it, or start in "
-            "another folder");
-    if (!state.runs_are_over) {
+    const auto is_kept = [&](const TrialOutcome& outcome) { return runs_->keeps(outcome); };
+    const bool retries = !context_.cluster()
+                              .broadcast(std::ranges::all_of(state.outcomes, is_kept) ? "" : "yes")
+                              .empty();
+    if (saved == nullptr || !state.runs_are_over || retries) {
       pool_ = std::make_unique<TrialPool>(context_, runs_);
-      return pool_->start(record, segments, saved);
+      if (saved == nullptr || !state.runs_are_over) return pool_->start(record, segments, saved);
+      const Saved without_shards{saved->state, {}, {}, saved->revision};
+      return pool_->start(record, segments, &without_shards);
     }
     for (const TrialOutcome& outcome : state.outcomes) outcomes_[outcome.number] = outcome;
     result_ = runs_->result_of(outcomes_);
     store::expect(result_.digest.has_value());
-    if (saved == nullptr || !state.refit || state.refit->setting != result_.best ||
-        !runs_->wants_refit())
-      return;
+    if (!state.refit || state.refit->setting != result_.best || !runs_->wants_refit()) return;
     refit_state_ = *state.refit;
     const Saved own{refit_state_.state, saved->shards, saved->result.as<SweepResult>().refit,
                     saved->revision};
@@ -93,7 +89,7 @@ class SweepJob final : public Job {
   }
 
   Document save(store::Writer& shard) override {
-    SweepState state{{}, varied_inputs_, pool_ == nullptr};
+    SweepState state{{}, pool_ == nullptr};
     if (pool_) return Document::of(state).with(pool_->save(shard));
     for (const auto& [number, outcome] : outcomes_) state.outcomes.push_back(outcome);
     if (refit_) state.refit = {refit_state_.setting, refit_state_.resolved, refit_->save(shard)};
@@ -187,14 +183,13 @@ class SweepJob final : public Job {
     }
     record["sweep"] = Document::of(kept).json();
     refit_ = make_resolved(options, refit_state_.resolved,
-                           [&](Options& own) { return job.make(context_, own); });
+                           [&](Options& own) { return runs_->make_refit(context_, own); });
     refit_->start(Document(std::move(record)), *segments_, saved);
   }
 
   Context& context_;
   std::shared_ptr<SweepRuns> runs_;
   SweepTools tools_;
-  Document varied_inputs_;
   Segments* segments_ = nullptr;
   std::unique_ptr<TrialPool> pool_;  // until the runs are over
   TrialOutcomes outcomes_;

@@ -5,7 +5,6 @@
 #include "core/digest.hpp"
 #include "core/require.hpp"
 #include "core/text.hpp"
-#include "jobs/check.hpp"
 #include "jobs/record.hpp"
 
 namespace tessera {
@@ -18,6 +17,17 @@ struct KeptRun {
   void fields(Archive& a) { a("digest", digest)("metrics", metrics); }
   std::string digest;
   SweepResult::Values metrics;
+};
+
+// What the results of all jobs have in common.
+struct AnyResult {
+  void fields(Archive& a) { a.optional("digest", digest); }
+  std::optional<std::string> digest;
+};
+
+struct RunSeed {
+  void declare(Declarer& d) { d("seed", seed, "N", "").at_least(0); }
+  std::optional<std::uint64_t> seed;
 };
 
 // Takes the numbers, words and truth values, by their keys joined with dots.
@@ -60,7 +70,9 @@ SweepRuns::SweepRuns(const Context& context, const JobKind& job, const SweepTool
       subject_(tools.subject(options)),
       base_(job_options(job, tools, options)),
       grid_(given.vary, options_to_vary(*subject_), given.samples, given.seed.value_or(1)),
-      ranks_(context.cluster().size()) {
+      ranks_(context.cluster().size()),
+      rank_memory_(static_cast<double>(context.host_memory())) {
+  grid_.place_files(given.varied_files);
   require(!given.seeds || !grid_.varies("seed"),
           "--seeds and --vary seed exclude each other; give one");
   require(!given.vary.empty() || given.seeds || subject_->folds() > 0,
@@ -86,14 +98,18 @@ SweepRuns::SweepRuns(const Context& context, const JobKind& job, const SweepTool
 
 void SweepRuns::check_outputs(const Context& context, const SweepTools& tools,
                               const Options& options) const {
-  std::vector<std::string> inputs = options.input_files();
+  const std::vector<std::string> inputs = options.input_files();
   for (const std::string& path : inputs)
     require(!is_pipe(path), path + " is a pipe, which only one run could read; save it to a file");
-  require_input_files(varied_inputs());
-  std::ranges::copy(varied_inputs().input_files(), std::back_inserter(inputs));
-  require_new_output(base_.output(), inputs, Written::own);
-  context.notices(require_new_output(given.table, inputs, Written::csv));
-  require_new_output(given.plot, inputs, Written::own);
+  for (const auto& [flag, path, format] :
+       {std::tuple{"--table ", given.table, Written::csv}, {"--plot ", given.plot, Written::own}}) {
+    try {
+      for (const std::string& notice : require_new_output(path, inputs, format))
+        context.notice(replaced(notice, "-o ", flag));
+    } catch (const InputError& error) {
+      throw InputError(replaced(error.what(), "-o ", flag));
+    }
+  }
   if (!given.plot.empty()) tools.draw({}, given.plot);
   std::set<std::filesystem::path> outputs;
   for (const std::string& path : {base_.output(), given.table, given.plot})
@@ -117,20 +133,9 @@ void SweepRuns::check(Context& context, JobCheck how) const {
   std::rethrow_exception(first);
 }
 
-Options SweepRuns::varied_inputs() const {
-  std::vector<Option> declared;
-  for (const Varied& one : grid_.varied) {
-    if (!one.option.is_input()) continue;
-    declared.push_back(one.option);
-    declared.back().type = OptionType::inputs;
-  }
-  Options inputs(declared);
-  for (const Varied& one : grid_.varied) {
-    for (const std::string& value : one.values) {
-      if (one.option.is_input() && value != "default") inputs.set(one.option.name, value);
-    }
-  }
-  return inputs;
+bool SweepRuns::keeps(const TrialOutcome& outcome) const {
+  return outcome.error.find("memory") == std::string::npos ||
+         rank_memory_ * std::min(plan().team_size, ranks_) < 1.1 * outcome.memory;
 }
 
 bool SweepRuns::refit_scores() const {
@@ -174,7 +179,7 @@ SweepResult::Run SweepRuns::run_numbered(std::size_t number) const {
 std::unique_ptr<Job> SweepRuns::make(std::size_t number, Context& team, Document& resolved) {
   const SweepResult::Run run = run_numbered(number);
   Options options = options_for(number / runs_each());
-  if (run.seed) options.set("seed", static_cast<std::int64_t>(*run.seed));
+  if (run.seed) options.update(RunSeed{run.seed});
   for (const std::string& name : subject_->refit_options()) options.clear(name);
   for (const Option& option : job().options) {
     if (option.type == OptionType::path && option.group != "Resources") options.clear(option.name);
@@ -185,8 +190,7 @@ std::unique_ptr<Job> SweepRuns::make(std::size_t number, Context& team, Document
 }
 
 Document SweepRuns::summary(std::size_t /*number*/, const Document& result) const {
-  const Json digest = result.json().value("digest", Json());
-  KeptRun kept{digest.is_string() ? digest.get<std::string>() : "", {}};
+  KeptRun kept{result.as<AnyResult>().digest.value_or(""), {}};
   add_scalars(subject_->metrics_in(result).json(), "", kept.metrics);
   return Document::of(kept);
 }

@@ -19,6 +19,8 @@ class SweepRuns final : public TrialSource {
   [[nodiscard]] Report report(const TrialOutcomes& outcomes, bool /*is_over*/) const override {
     return report_of(result_of(outcomes));
   }
+  // A run that lacked memory is tried again if its team now has more.
+  [[nodiscard]] bool keeps(const TrialOutcome& outcome) const override;
   // Throws the first run's error if every setting has failed.
   void conclude(const TrialOutcomes& outcomes) const override;
 
@@ -32,8 +34,10 @@ class SweepRuns final : public TrialSource {
   // Whether there is anything that only a refit gives.
   [[nodiscard]] bool wants_refit() const { return !base_.output().empty() || refit_scores(); }
   [[nodiscard]] bool refit_scores() const;
-  // The files that --vary lists, as one input.
-  [[nodiscard]] Options varied_inputs() const;
+  // Collective. Makes the refit's job.
+  std::unique_ptr<Job> make_refit(Context& context, Options& options) {
+    return subject_->make_refit(context, options);
+  }
 
   SweepParameters given;
 
@@ -46,6 +50,7 @@ class SweepRuns final : public TrialSource {
   Options base_;
   Grid grid_;
   int ranks_;
+  double rank_memory_;
 };
 
 // Makes a job with the values that it chose before, or else keeps its choices in `resolved`.

@@ -44,7 +44,7 @@ SeedRange SeedRange::parse(const std::string& text) {
 
 void TrialOutcome::fields(Archive& a) {
   a("number", number).optional("result", result).optional("error", error);
-  a.optional("bad_input", is_bad_input)("seconds", seconds);
+  a.optional("bad_input", is_bad_input)("seconds", seconds).optional("memory", memory);
 }
 
 void require_no_failure(const TrialOutcomes& outcomes) {
@@ -161,7 +161,8 @@ bool TrialPool::attempt(const std::function<void()>& work) {
            {},
            Document::parse(Document::of(std::string(error.what())).dump()).as<std::string>(),
            error.status() == Status::bad_input,
-           seconds});
+           seconds,
+           static_cast<double>(context_.host_memory()) * teams_.own().size()});
     return false;
   };
   try {

@@ -31,6 +31,7 @@ struct TrialOutcome {
   std::string error = {};
   bool is_bad_input = false;
   double seconds = 0;
+  double memory = 0;  // If it has failed, this is what its team had in all.
 };
 using TrialOutcomes = std::map<std::size_t, TrialOutcome>;
 

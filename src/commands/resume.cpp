@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include "commands/commands.hpp"
 #include "jobs/relocate.hpp"
+#include "jobs/sweep.hpp"
 #include "store/damage.hpp"
 
 namespace tessera {
@@ -107,6 +108,12 @@ Command resume_command(const std::vector<JobKind>& kinds) {
       option.group = option.can_advance ? "A tighter goal or another output, for a proof"
                                         : "Options that a job of the right kind may change";
       options.push_back(option);
+    }
+  }
+  for (const auto& more : {options_of<SweepParameters>(), options_of<SweepSubject::Parameters>()}) {
+    for (Option option : more) {
+      option.group = "Options that a sweep may change";
+      if (may_differ(option)) options.push_back(option);
     }
   }
   return {{"resume",

@@ -2,8 +2,8 @@
 
 #include <mutex>
 
+#include "commands/cross_validation.hpp"
 #include "datasets/write.hpp"
-#include "learn/cross_validation.hpp"
 #include "learn/learners.hpp"
 #include "report/draw.hpp"
 
@@ -57,6 +57,20 @@ const KnownSweep* known_sweep(const std::string& name) {
 }
 
 }  // namespace
+
+void anchor_varied_paths(const JobKind& job, Options& options) {
+  const auto given = options.bind<SweepParameters>();
+  if (!given.varied_files.empty()) return;
+  const std::vector<Option> declared = variable_options(job);
+  options.clear("vary");
+  for (const std::string& one : given.vary) {
+    const Varied varied(Varied::within(std::filesystem::current_path(), one, declared), declared);
+    options.set("vary", varied.option.is_input() ? varied.without_folders() : one);
+    for (const std::string& value : varied.values) {
+      if (varied.option.is_input() && value != unset_value) options.set("varied-file", value);
+    }
+  }
+}
 
 const JobKind* sweep_named(const std::string& name) {
   const KnownSweep* found = known_sweep(name);

@@ -45,7 +45,7 @@ Measured measure_sets(Cluster& cluster, Model& model, std::span<const RowSet> se
     for (std::size_t row = 0; row < batch.rows; ++row) {
       const auto set =
           std::ranges::find(sets, sets[0].partition(batch.first_row + row), &RowSet::part);
-      if (set == sets.end()) continue;
+      if (set == sets.end() || batch.is_weightless(row)) continue;
       rows.push_back(row);
       own_sets.push_back(static_cast<int>(set - sets.begin()));
     }
@@ -67,7 +67,8 @@ Measured measure_sets(Cluster& cluster, Model& model, std::span<const RowSet> se
       found.sets[numbers[i]].add(truth_of(batch.labels[i], batch.places[i]), batch.predictions, i);
   };
   const datasets::Table::Values values = model.takes();
-  const bool must_be_read = !is_whole && values == datasets::Table::Values::on_gpu;
+  const bool must_be_read =
+      (!is_whole || sets[0].is_learnt) && values == datasets::Table::Values::on_gpu;
   take_turns(cluster, table, predict, hand_in,
              must_be_read ? datasets::Table::Values::borrowed : values);
   found.unseen_labels = truth_of.unseen_labels();

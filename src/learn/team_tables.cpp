@@ -97,7 +97,7 @@ datasets::FoldParts TeamTables::fold(Context& team, const TrainParameters& param
                                      const Folding& folding, int number) {
   if (!folds_) {
     const auto label_at = [](const datasets::Batch& batch, std::size_t row) {
-      return batch.labels[row];
+      return batch.is_weightless(row) ? datasets::missing : batch.labels[row];
     };
     folds_.emplace(folding, over_all_rows(team.cluster(), *table_, label_at),
                    folding.column.empty() ? std::vector<double>()

@@ -35,7 +35,7 @@ struct TrialRows {
   std::shared_ptr<TeamTables> tables;
   // With this, the fold's rows take the place of those of --holdout.
   std::optional<Folding> folding = {};
-  int fold = 0;
+  int fold = 0;  // It is -1 for a refit, which needs only the groups or the times.
   std::optional<Metric> metric = {};  // The trial is judged by it.
 };
 

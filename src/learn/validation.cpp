@@ -53,6 +53,9 @@ void Validation::declare_threshold(Declarer& d) {
 }
 
 void Validation::check() const {
+  require(!threshold || chooses_threshold() || !has_probabilities ||
+              (threshold->value > 0 && threshold->value <= 1),
+          "--decision-threshold is a probability, so it must be above 0 and at most 1");
   require(file.empty() || share.value_or(0) == 0,
           "--validation and --validation-file exclude each other; give one");
   require(labels_file.empty() || !file.empty(), "--validation-labels needs --validation-file FILE");
@@ -73,11 +76,13 @@ void Validation::check(const datasets::Target& target) const {
 
 std::size_t Validation::kept_epochs(const History& history, std::size_t first) const {
   if (!patience || history.size() <= first) return history.size();
+  // A metric of the classes may stand still for the first epochs, so the loss breaks ties.
   const auto cost = [&](const Epoch& epoch) {
-    if (!metric && epoch.validation_loss) return *epoch.validation_loss;
+    const double loss = epoch.validation_loss.value_or(0);
+    if (!metric && epoch.validation_loss) return std::pair(loss, 0.0);
     const Metric own = metric.value_or(history.metric);
     const std::optional<double> value = history.on_validation(epoch, own);
-    return !value ? HUGE_VAL : is_higher_better(own) ? -*value : *value;
+    return std::pair(!value ? HUGE_VAL : is_higher_better(own) ? -*value : *value, loss);
   };
   const auto epochs = std::span(history.epochs).subspan(first);
   return first + (std::ranges::min_element(epochs, {}, cost) - epochs.begin()) + 1;

@@ -41,6 +41,7 @@ struct Validation {
   std::optional<Metric> metric;
   std::optional<ThresholdRule> threshold;
   std::string positive;
+  bool has_probabilities = true;  // If not, the threshold is in votes.
 };
 
 // `validation` has measured the validation rows with their scores. Throws InputError.

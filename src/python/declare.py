@@ -105,7 +105,9 @@ def options_of(command: str, left_out: set[str]) -> list[_core.Option]:
 
 def trainer(kind: str, role: str) -> str:
     """The role is Classifier, which has options for its classes, or else empty."""
-    options = options_of(f"train {kind}", NOT_FOR_TRAINERS | (set() if role else ONLY_FOR_CLASSIFIERS))
+    options = options_of(
+        f"train {kind}", NOT_FOR_TRAINERS | (set() if role else ONLY_FOR_CLASSIFIERS)
+    )
     lines = ["@dataclass(kw_only=True, eq=False, repr=False)"]
     lines += [f"class {kind.title()}{role}Options:"]
     lines += [docstring(f"train {kind}", options), ""]

@@ -33,8 +33,9 @@ Axis axis_around(const Chart::Panel& panel, std::size_t coordinate, const std::s
   return {label, axis.lower - margin, axis.upper + margin, whole};
 }
 
+// A name has one colour in all panels. `names` are those that have had theirs.
 void draw_panel(const Chart::Panel& panel, const std::string& x_label, const Area& plot,
-                Canvas& canvas) {
+                std::vector<std::string>& names, Canvas& canvas) {
   using Style = Chart::Series::Style;
   Axis x = axis_around(panel, 0, panel.x ? panel.x->label : x_label);
   if (panel.x) x.is_logarithmic = panel.x->is_logarithmic;
@@ -48,7 +49,11 @@ void draw_panel(const Chart::Panel& panel, const std::string& x_label, const Are
   int legend = plot.x;
   for (std::size_t i = 0; i < panel.series.size(); ++i) {
     const Chart::Series& series = panel.series[i];
-    const Colour colour = series.style == Style::guide ? grey : colours.at(i % colours.size());
+    const bool is_guide = series.style == Style::guide, is_named = !series.name.empty();
+    if (is_named && !is_guide && std::ranges::count(names, series.name) == 0)
+      names.push_back(series.name);
+    const std::size_t place = is_named ? std::ranges::find(names, series.name) - names.begin() : i;
+    const Colour colour = is_guide ? grey : colours.at(place % colours.size());
     std::vector<Canvas::Point> points;
     points.reserve(series.points.size());
     for (const auto& [across, up] : series.points) {
@@ -78,8 +83,10 @@ std::string draw(const Chart& chart, ImageFormat format) {
   for (std::size_t i = 0; i < chart.panels.size(); ++i) height += height_of(i) + 120;
   const auto canvas = begin_figure(format, chart_width, height, {chart.title, left, 52, 28});
   int top = 110;
+  std::vector<std::string> names;
   for (std::size_t i = 0; i < chart.panels.size(); ++i) {
-    draw_panel(chart.panels[i], chart.x_label, {left, top, plot_width, height_of(i)}, *canvas);
+    draw_panel(chart.panels[i], chart.x_label, {left, top, plot_width, height_of(i)}, names,
+               *canvas);
     top += height_of(i) + 120;
   }
   return canvas->finish();

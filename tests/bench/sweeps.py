@@ -45,7 +45,9 @@ def scaling(name, job):
     yield Figure(name, f"{CORES} ranks", joint)
     yield Figure(name, f"{CORES} sweeps at once", each,
                  f"efficiency {statistics.harmonic_mean(each) / share:.0%}")
-    yield Figure(name, "one rank alone", [running(alone)], f"efficiency {running(alone) / share:.0%}")
+    yield Figure(
+        name, "one rank alone", [running(alone)], f"efficiency {running(alone) / share:.0%}"
+    )
 
 
 def grid_search(path):

@@ -194,6 +194,8 @@ def test_validation_data_stops_training_and_chooses_a_threshold(name, overlappin
     assert model.result_["rows"]["training"] == 1000 and model.result_["rows"]["validation"] == 500
     found = pickle.loads(pickle.dumps(model)).predict(X[1000:])[y[1000:] == "rare"]
     assert np.mean(found == "rare") >= 0.8
+    if hasattr(model, "decision_function"):
+        assert np.array_equal(model.decision_function(X) > 0, model.predict(X) == "usual")
     with pytest.raises(tessera.InputError, match="validation_data"):
         model.set_params(validation=0.2).fit(X, y, validation_data=(X, y))
 
@@ -206,5 +208,5 @@ def test_monotone_columns_count_from_zero(overlapping):
 
 def test_a_sweep_of_a_frame(overlapping):
     table = pd.DataFrame({"x": overlapping[0][:, 0], "y": overlapping[1]})
-    found = tessera.run("sweep train tree", table, label="y", vary=["max_depth=1,12"], folds=3)
+    found = tessera.run("sweep train tree", table, label="y", vary={"max_depth": [1, 12]}, folds=3)
     assert found["best"]["options"] == {"max-depth": 1}

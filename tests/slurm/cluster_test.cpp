@@ -127,7 +127,8 @@ TEST_F(Slurm, ASweepIsRequeuedByPreemption) {
       "sweep.folds = 5\nsweep.vary = {max-depth = [3, 4, 5, 6], l2 = [0.1, 1, 10, 100], "
       "min-leaf = [5, 50]}\n",
       "", [&](const std::string&) { there("srun -p urgent -N4 --exclusive true"); });
-  EXPECT_THAT(log(), AllOf(HasSubstr("DUE TO PREEMPTION"), HasSubstr("job 1 goes on"), HasSubstr("32 settings x 5 folds")));
+  EXPECT_THAT(log(), AllOf(HasSubstr("DUE TO PREEMPTION"), HasSubstr("job 1 goes on"),
+                           HasSubstr("32 settings x 5 folds")));
 }
 
 TEST_F(Slurm, ATreeUnderMpirunOutlivesAStop) {

@@ -78,7 +78,9 @@ def test_the_curves_of_a_report(churn, command, predicted):
     assert [one["observed"] for one in found["calibration"]] == approx(observed)
     assert [one["predicted"] for one in found["calibration"]] == approx(mean)
     whole = set(zip(*metrics.roc_curve(truth, chances, drop_intermediate=False)[:2], strict=True))
-    assert 30 < len(found["roc"][0]["points"]) and set(map(tuple, found["roc"][0]["points"])) < whole
+    assert (
+        30 < len(found["roc"][0]["points"]) and set(map(tuple, found["roc"][0]["points"])) < whole
+    )
     for flags, rows in ("", "the test rows"), ("--test valid.csv", "valid.csv"):
         command(f"report model.h5 {flags} -o page.html")
         page = Path("page.html").read_text()
@@ -111,7 +113,9 @@ def test_thresholds_that_meet_a_demand(churn, command, predicted):
         command(f"{job} --decision-threshold {rule} --positive {positive}")
         classes, scores = predicted("model.h5", "valid.csv")
         truth = churn["valid"].left == positive
-        precision, recall, _ = metrics.precision_recall_curve(truth, scores[:, int(positive == "yes")])
+        precision, recall, _ = metrics.precision_recall_curve(
+            truth, scores[:, int(positive == "yes")]
+        )
         own = metrics.precision_recall_fscore_support(truth, classes == positive, average="binary")
         level = float(rule.split("=")[1])
         if rule.startswith("recall"):
@@ -136,6 +140,7 @@ def test_no_proof_ignores_a_threshold(churn, command):
     ("--decision-threshold f1 --label contract", "is for two classes, and there are 3"),
     ("--decision-threshold f1 --validation 0", "must be above 0"),
     ("--decision-threshold f1 --validation-file stayed.csv", "do not hold two of the classes"),
+    ("--decision-threshold 1.5", "is a probability"),
     ("--positive maybe", "there is no class"),
     ("--patience 3 --metric rmse", "is not for classification"),
     ("--metric auc", "needs --patience"),

@@ -22,13 +22,16 @@ TEST_F(Tuning, GivesOneModelEverywhere) {
 }
 
 TEST_F(Tuning, SweepsGiveOneDigestEverywhere) {
-  expect_one_digest("sweep train boost rows.csv --trees 9 --vary max-depth=2,5 --folds 2 -o best.h5");
-  expect_one_digest("sweep train mlp rows.csv --epochs 2 --batch 600 --vary hidden=4,8 --folds 2 --team 2");
+  expect_one_digest(
+      "sweep train boost rows.csv --trees 9 --vary max-depth=2,5 --folds 2 -o best.h5");
+  expect_one_digest(
+      "sweep train mlp rows.csv --epochs 2 --batch 600 --vary hidden=4,8 --folds 2 --team 2");
   expect_one_digest("train tsetlin rows.csv --clauses 20 --epochs 2 --holdout 0.2 --seeds 1:3");
 }
 
 TEST_F(Tuning, ASweepGoesOnThroughKills) {
-  expect_digest_after_kills("sweep train boost rows.csv --trees 150 --vary max-depth=3,5,7 --folds 3 -o best.h5");
+  expect_digest_after_kills(
+      "sweep train boost rows.csv --trees 150 --vary max-depth=3,5,7 --folds 3 -o best.h5");
 }
 
 }  // namespace

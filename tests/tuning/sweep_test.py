@@ -16,7 +16,9 @@ GRID = "--vary max-depth=2,3,4,5 --vary l2=0.1,1,10,100 --vary learning-rate=0.1
 
 def essence(result):
     """All but the times."""
-    runs = [[(run.get("digest"), run.get("metrics")) for run in one["runs"]] for one in result["trials"]]
+    runs = [
+        [(run.get("digest"), run.get("metrics")) for run in one["runs"]] for one in result["trials"]
+    ]
     return result["digest"], result["best"], runs, result.get("refit", {}).get("digest")
 
 
@@ -31,7 +33,9 @@ def test_a_grid_gives_a_table_a_plot_and_the_best_model(churn, command):
     for trial in found["trials"]:
         scores = [run["metrics"]["auc"] for run in trial["runs"]]
         assert len(scores) == 5
-        assert (trial["mean"], trial["deviation"]) == approx((np.mean(scores), np.std(scores, ddof=1)))
+        assert (trial["mean"], trial["deviation"]) == approx(
+            (np.mean(scores), np.std(scores, ddof=1))
+        )
     assert found["best"]["mean"] == max(trial["mean"] for trial in found["trials"])
 
     flags = " ".join(f"--{name} {value}" for name, value in found["best"]["options"].items())
@@ -80,7 +84,9 @@ def test_runs_under_way_move_between_teams(churn, command, start, until, kind):
         os.kill(int(holder), signal.SIGUSR1)
         said = process.communicate(timeout=300)[1]
         assert process.returncode == 75, said
-    assert essence(command("resume run --checkpoint-every 60", ranks=2))[::3] == essence(expected)[::3]
+    assert (
+        essence(command("resume run --checkpoint-every 60", ranks=2))[::3] == essence(expected)[::3]
+    )
     Path("best.h5").unlink()
     assert command(job)["digest"] == expected["digest"]
     assert command("info best.h5")["digest"] == expected["refit"]["digest"]
@@ -120,19 +126,30 @@ def test_a_fold_is_a_plain_job_on_its_rows(command):
     table = table.assign(y=table.x * 2 + draw.normal(size=900)).sample(frac=1, random_state=0)
     table.to_csv("rows.csv", index=False)
     blocks = day[table.index] // 100
-    for learner in "tree --max-depth 3 --bins 8", "mlp --epochs 3", "tsetlin --epochs 2 --clauses 20":
-        runs = command(f"sweep train {learner} rows.csv --order-by day --folds 2")["trials"][0]["runs"]
+    for learner in (
+        "tree --max-depth 3 --bins 8",
+        "mlp --epochs 3",
+        "tsetlin --epochs 2 --clauses 20",
+    ):
+        runs = command(f"sweep train {learner} rows.csv --order-by day --folds 2")["trials"][0][
+            "runs"
+        ]
         for fold, run in enumerate(runs):
             table[blocks <= fold].to_csv("before.csv", index=False)
             table[blocks == fold + 1].to_csv("after.csv", index=False)
             plain = command(f"train {learner} before.csv --test after.csv")
-            assert (run["digest"], run["metrics"]["rmse"]) == (plain["digest"], approx(plain["rmse"]))
+            assert (run["digest"], run["metrics"]["rmse"]) == (
+                plain["digest"],
+                approx(plain["rmse"]),
+            )
 
 
 def test_folds_are_stratified(command):
     """A model that always says no has the same accuracy on folds with equal shares."""
     labels = np.where(np.arange(1000) < 50, "yes", "no")
-    pd.DataFrame({"x": np.random.default_rng(0).random(1000), "y": labels}).to_csv("rows.csv", index=False)
+    pd.DataFrame({"x": np.random.default_rng(0).random(1000), "y": labels}).to_csv(
+        "rows.csv", index=False
+    )
     runs = command("sweep train tree rows.csv --min-leaf 500 --folds 10")["trials"][0]["runs"]
     assert [run["metrics"]["accuracy"] for run in runs] == [0.95] * 10
 
@@ -140,14 +157,82 @@ def test_folds_are_stratified(command):
 def test_groups_stay_whole(command):
     """Each patient's visits are alike, and tell nothing of another's label."""
     draw = np.random.default_rng(0)
-    patients = pd.DataFrame({"patient": [f"p{i:03}" for i in range(300)], "x": draw.permutation(300) / 7,
-                             "y": draw.choice(["ill", "well"], 300)})
+    patients = pd.DataFrame(
+        {
+            "patient": [f"p{i:03}" for i in range(300)],
+            "x": draw.permutation(300) / 7,
+            "y": draw.choice(["ill", "well"], 300),
+        }
+    )
     patients.sample(3000, replace=True, random_state=0).to_csv("rows.csv", index=False)
     job = "sweep train forest rows.csv --trees 10 --metric accuracy"
     assert command(job + " --ignore patient")["best"]["mean"] > 0.85
     grouped = command(job + " --group patient -o best.h5")
     assert grouped["best"]["mean"] < 0.6 and grouped["refit"]["columns"] == 1
     assert command(job + " --group patient --team 2", ranks=2)["digest"] == grouped["digest"]
+
+    # Nor do the rows that stop training share a group with those that are learnt from.
+    stopped = command(
+        "sweep train boost rows.csv --group patient --trees 99 --patience 5 -o best.h5"
+    )
+    assert stopped["refit"]["kept_rounds"] < 20 and stopped["refit"]["validation_accuracy"] < 0.75
+    assert stopped["refit"]["rows"]["validation"] == approx(450, abs=30)
+
+
+def test_in_time_the_latest_rows_validate(command):
+    day = np.arange(1000)
+    table = pd.DataFrame({"day": day // 2, "y": np.where(day < 850, day % 7 / 10, 9.5)})
+    table.sample(frac=1, random_state=0).to_csv("rows.csv", index=False)
+    job = "sweep train boost rows.csv --order-by day --validation 0.15 --task regression -o best.h5"
+    assert command(job)["refit"]["validation_rmse"] == approx(9.2, abs=0.3)
+
+
+def test_rows_of_no_weight_are_in_no_fold(churn, command):
+    table = churn["train"]
+    wrong = table.assign(left=table.left.map({"yes": "no", "no": "yes"}), w=0)
+    pd.concat([table.assign(w=1), wrong]).to_csv("mixed.csv", index=False)
+    for learner in "boost --trees 9", "mlp --epochs 3", "tsetlin --epochs 3 --clauses 40":
+        job = f"train {learner} mixed.csv --label left --weights w"
+        assert command(f"sweep {job}")["best"]["mean"] > 0.7
+        assert command(f"{job} --holdout 0.3")["auc"] > 0.7
+
+
+def test_a_class_must_reach_every_fold(churn, command):
+    table = churn["train"]
+    table[(table.left == "no") | ((table.left == "yes").cumsum() <= 3)].to_csv(
+        "rare.csv", index=False
+    )
+    job = "sweep train boost rare.csv --trees 3"
+    assert "only 3 of the 5 folds" in command(job, status=2)
+    assert command(job + " --folds 3")["metric"] == "auc"
+    assert command(job + " --metric log-loss")["best"]
+
+
+def test_a_run_that_lacked_memory_is_repeated_with_more(churn, command):
+    job = "sweep train tsetlin train.csv --epochs 1 --vary clauses=2,20000 --folds 2"
+    assert command(job + " --memory 2M --checkpoint run -o best.h5")["runs"]["failed"] == 2
+    found = command("resume run --memory 1G --team 2", ranks=2)
+    assert found["runs"]["failed"] == 0 and found["digest"] == command(job)["digest"]
+
+
+def test_a_sweep_of_files_moves_with_its_folder(churn, command):
+    Path("old").mkdir()
+    for name, table in churn.items():
+        table.to_csv(f"old/{name}.csv", index=False)
+    job = (
+        "sweep train tree {0}/test.csv --vary data={0}/train.csv,{0}/valid.csv --checkpoint {0}/run"
+    )
+    command(job.format("old") + " --max-time 1e-6", status=75)
+    Path("old").rename("new")
+    found = command("resume new/run")
+    assert [one["options"]["data"] for one in found["trials"]] == ["train.csv", "valid.csv"]
+    assert command(job.format("new"))["digest"] == found["digest"]
+
+
+def test_losses_are_compared_only_with_their_like(churn, command):
+    job = "sweep train boost train.csv --label charges --trees 5 --loss quantile --vary "
+    assert command(job + "max-depth=2,3")["metric"] == "loss"
+    assert command(job + "quantile=0.5,0.99")["best"]["options"] == {"quantile": 0.5}
 
 
 def test_held_out_rows_are_in_no_fold(churn, command):
@@ -177,9 +262,13 @@ def test_a_random_sample(churn, command):
     assert list(options) == ["learning-rate", "max-depth", "class-weights"]
     assert len(options.drop_duplicates()) == 40 and set(options["max-depth"]) == {2, 3, 4}
     assert 0.001 <= options["learning-rate"].min() < options["learning-rate"].median() < 0.2
-    assert found["best"]["mean"] == min(one["metrics"]["log_loss"]["mean"] for one in found["trials"])
+    assert found["best"]["mean"] == min(
+        one["metrics"]["log_loss"]["mean"] for one in found["trials"]
+    )
     assert command("sweep job.toml", ranks=2)["digest"] == found["digest"]
-    assert command("sweep job.toml --seed 2")["trials"][0]["options"] != found["trials"][0]["options"]
+    assert (
+        command("sweep job.toml --seed 2")["trials"][0]["options"] != found["trials"][0]["options"]
+    )
     few = command("sweep job.toml --vary max-depth=1:6 --random 4")["trials"]
     assert len({one["options"]["max-depth"] for one in few}) == 4
 
@@ -195,7 +284,10 @@ def test_proofs_and_their_inputs(command):
         run, options = trial["runs"][0], trial["options"]
         area = np.pi * int(options["problem"][4]) ** 2
         assert run["metrics"]["volume.lower"] <= area <= run["metrics"]["volume.upper"]
-        assert run["digest"] == command(f"invert {options['problem']} --gap {options['gap']}")["digest"]
+        assert (
+            run["digest"]
+            == command(f"invert {options['problem']} --gap {options['gap']}")["digest"]
+        )
     assert "volume.lower" in command(job + " --highest area", status=2)
     best = command(job + " --highest volume.lower -o best.h5")
     assert best["best"]["options"] == {"problem": "disc3.mbx", "gap": 0.001}
@@ -204,7 +296,9 @@ def test_proofs_and_their_inputs(command):
     assert "has changed" in command(job, status=2)
 
 
-def test_a_list_of_vigilances_takes_a_pipe_and_writes_lost_files_again(churn, command, shell, build):
+def test_a_list_of_vigilances_takes_a_pipe_and_writes_lost_files_again(
+    churn, command, shell, build
+):
     job = "train art train.csv --vigilance 0.5,0.7 -o art.h5 --checkpoint run"
     found = command(job, ranks=2)
     piped = shell("sh", "-c", f"cat train.csv | {build}/tessera train art - --vigilance 0.5,0.7")
@@ -221,11 +315,12 @@ def test_a_list_of_vigilances_takes_a_pipe_and_writes_lost_files_again(churn, co
     ("--vary max-depth=2,2", "twice"),
     ("--vary l2=1:10", "needs --random"),
     ("--vary l2=0:10:log --random 3", "LO above 0"),
-    ("--vary test=valid.csv,test.csv", "can be varied"),
-    ("--group nobody", "nobody"),
+    ("--vary test=valid.csv,test.csv", "cannot be varied"),
+    ("--group nobody", "--group: train.csv has no column 'nobody'"),
     ("--group contract", "cannot fill 5 folds"),
     ("--metric rmse", "not for classification"),
-    ("--table train.csv", "would replace an input"),
+    ("--group left", "--group left names the label"),
+    ("--table train.csv", "--table train.csv would replace an input"),
     ("--plot plot.pdf", "must end in .svg or .png"),
     ("--test absent.csv", "absent.csv"),
 ])

@@ -27,11 +27,15 @@ def test_early_stopping_keeps_the_best_epoch(churn, command, predicted, kind, me
     assert stopped.get("epochs", stopped.get("rounds")) == kept + 3
 
     key = metric.replace("-", "_")
-    scores = [command(f"train {STEPWISE[kind]} {count} train.csv --test valid.csv -o {count}.h5")[key]
-              for count in range(1, kept + 4)]
-    assert np.argmax(scores) + 1 == kept
+    scores = [
+        command(f"train {STEPWISE[kind]} {count} train.csv --test valid.csv -o {count}.h5")[key]
+        for count in range(1, kept + 4)
+    ]
+    assert scores[kept - 1] == max(scores)
     assert stopped["metrics"]["validation"][key] == approx(scores[kept - 1])
-    assert np.array_equal(predicted("stopped.h5", "test.csv")[1], predicted(f"{kept}.h5", "test.csv")[1])
+    assert np.array_equal(
+        predicted("stopped.h5", "test.csv")[1], predicted(f"{kept}.h5", "test.csv")[1]
+    )
 
 
 @pytest.mark.parametrize("kind", STEPWISE)
@@ -50,7 +54,9 @@ def test_the_best_epoch_outlasts_kills(churn, command, start, kind):
     expected = command(job)
     for number in 3, 6:
         process = start(job + " --checkpoint run --checkpoint-every 0.01")
-        while process.poll() is None and not list(Path("run").glob(f"checkpoint-*{number}/manifest.h5")):
+        while process.poll() is None and not list(
+            Path("run").glob(f"checkpoint-*{number}/manifest.h5")
+        ):
             pass
         process.send_signal(signal.SIGKILL)
         process.communicate()
@@ -67,10 +73,17 @@ def test_a_learning_curve_shows_validation_and_test_rows(churn, command, kind):
     assert all(f">{word}<" in picture for word in ("training", "validation", "test", "auc"))
 
 
+def test_a_metric_that_stands_still_at_first_does_not_stop_training(churn, command):
+    job = "train boost train.csv --learning-rate 0.02 --trees 500 --patience 10 --metric f1"
+    assert command(job)["metrics"]["validation"]["f1"] > 0.3
+
+
 def test_a_tree_is_pruned_on_a_validation_file(churn, command):
     pruned = command("train tree train.csv --prune --validation-file valid.csv")
     assert pruned["rows"]["training"] == 2000
-    assert pruned["validation_accuracy"] == approx(max(step["accuracy"] for step in pruned["pruning"]))
+    assert pruned["validation_accuracy"] == approx(
+        max(step["accuracy"] for step in pruned["pruning"])
+    )
 
 
 @pytest.mark.parametrize("learner", ["mlp --epochs 10", "mlp --optimizer lm --hidden 4 --epochs 9",
@@ -83,7 +96,9 @@ def test_weights(churn, command, learner):
     assert command(job + "even.csv --weights w")["digest"] == plain["digest"]
 
     balanced = command(job + "train.csv --class-weights balanced")
-    assert balanced["diagnostics"]["confusion"][1][1] > 1.2 * plain["diagnostics"]["confusion"][1][1]
+    assert (
+        balanced["diagnostics"]["confusion"][1][1] > 1.2 * plain["diagnostics"]["confusion"][1][1]
+    )
     table.assign(w=np.where(table.left == "yes", 4, 1)).to_csv("heavy.csv", index=False)
     heavy = command(job + "heavy.csv --weights w", ranks=3)
     assert heavy["digest"] == command(job + "train.csv --class-weights yes=4")["digest"]
@@ -91,13 +106,17 @@ def test_weights(churn, command, learner):
     # Twice as many rows with wrong labels count for nothing, or for next to nothing.
     wrong = table.assign(left=table.left.map({"yes": "no", "no": "yes"}))
     for weight in 0, 1e-4:
-        pd.concat([table.assign(w=1), *[wrong.assign(w=weight)] * 2]).to_csv("mixed.csv", index=False)
+        pd.concat([table.assign(w=1), *[wrong.assign(w=weight)] * 2]).to_csv(
+            "mixed.csv", index=False
+        )
         assert command(job + "mixed.csv --weights w")["auc"] > plain["auc"] - 0.04
     table.assign(w=-1).to_csv("negative.csv", index=False)
     assert "a weight must be" in command(job + "negative.csv --weights w", status=2)
 
 
-@pytest.mark.parametrize("optimizer", ["lm", "adam --learning-rate 0.02 --schedule cosine --batch 512 --epochs 3000"])
+@pytest.mark.parametrize(
+    "optimizer", ["lm", "adam --learning-rate 0.02 --schedule cosine --batch 512 --epochs 3000"]
+)
 def test_a_weighted_linear_network_is_weighted_least_squares(command, predicted, optimizer):
     draw = np.random.default_rng(0)
     x = draw.uniform(0, 3, 1000)

@@ -57,7 +57,8 @@ void Data::weigh(const datasets::Profile& profile) {
 
 // Nobody looks at a trial's learning curve.
 bool Data::is_measured(Set set) const {
-  return rows.rows_of(set) && (set == Set::validation || set == Set::training || !given_.trial);
+  return rows.rows_of(set) && (set == Set::validation || set == Set::training || !given_.trial ||
+                               given_.trial->fold < 0);
 }
 
 double Data::measured_rows() const {
@@ -97,9 +98,7 @@ void Data::visit(Set set, const Look& look) const {
   datasets::Truth truth_of(perceptron.target, own.table);
   own.table.read_own_together(1, [&](const Batch& batch, int /*worker*/) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      if (!own.has(batch.first_row + row) ||
-          (steers && !batch.weights.empty() && !(batch.weights[row] > 0)))
-        continue;
+      if (!own.has(batch.first_row + row) || batch.is_weightless(row)) continue;
       const double label = truth_of(batch.labels[row], batch.places[row]);
       const bool is_unseen = label == datasets::Truth::unseen && !perceptron.target.is_regression();
       if (is_unseen && steers && !perceptron.network.layers.empty())

@@ -20,7 +20,7 @@ StagedRows::StagedRows(Context& context, const TrainedTrees& ensemble, const Row
     for (std::size_t row = 0; row < batch.rows; ++row) {
       if ((batch.first_row + row) % stride != 0 || !rows.has(batch.first_row + row)) continue;
       const double truth = truth_of(batch.labels[row], batch.places[row]);
-      if (std::isnan(truth)) continue;
+      if (std::isnan(truth) || batch.is_weightless(row)) continue;
       own.push_back(row);
       rows_.truths.push_back(truth);
       weights_.push_back(class_weights ? weight_of_row(batch, row, truth, *class_weights) : 1);

@@ -159,7 +159,7 @@ class Loader {
       const std::optional<Set> found = set_at(row);
       if (!found) continue;
       const Set set = *found;
-      if (set == Set::training && !weighed.weights.empty() && weighed.weights[row] == 0) continue;
+      if (weighed.is_weightless(row)) continue;
       const double truth = truth_of(labels[row], places[row]);
       if (std::isnan(truth)) continue;
       if (set == Set::training && truth == datasets::Truth::unseen &&

@@ -17,7 +17,10 @@ inline constexpr std::size_t set_count = 5;
 
 // What is not given comes from the model of --from, or else from the data.
 struct Parameters : TrainParameters {
-  Parameters() { seed.reset(); }
+  Parameters() {
+    seed.reset();
+    validation.has_probabilities = false;
+  }
 
   void declare(Declarer& d);
   void check() const;

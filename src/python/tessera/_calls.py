@@ -115,7 +115,9 @@ def arguments_of(command: str, options: Mapping[str, Any]) -> list[Argument]:
             found.append((name, value))
         else:
             parts = [str(value).lower() if isinstance(value, bool | np.bool_) else value]
-            if option.type == _core.OptionType.texts and hasattr(value, "items"):
+            if name == "vary" and hasattr(value, "items"):
+                parts = [_varied(key, values) for key, values in value.items()]
+            elif option.type == _core.OptionType.texts and hasattr(value, "items"):
                 parts = [{key: one} for key, all_ in value.items() for one in _each(all_)]
             elif option.type == _core.OptionType.texts and _is_list(value):
                 parts = list(value)
@@ -127,6 +129,17 @@ def predictor_of(file: _core.File, resources: Mapping[str, Any]) -> _core.Predic
     arguments = arguments_of("predict", resources)
     with Wording("predict"):
         return _core.Predictor(file, arguments)
+
+
+def _varied(name: str, values: object) -> str:
+    """A text is typed as it is. In a list, None leaves the option out."""
+    if isinstance(values, str):
+        return f"{name}={values}"
+    words = [
+        "default" if one is None else str(one).lower() if isinstance(one, bool) else _typed(one, "")
+        for one in _each(values)
+    ]
+    return f"{name}={';'.join(words)};"
 
 
 def _each(value: object) -> list[Any]:

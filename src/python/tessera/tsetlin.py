@@ -55,9 +55,15 @@ class TsetlinClassifier(StepwiseClassifier, _Machine, TsetlinClassifierOptions):
         return self._scores(X, -np.inf)
 
     def decision_function(self, X: Table) -> NDArray[np.float64]:
-        """The votes; or with two classes, by how many the second leads."""
+        """The votes; or with two classes, by how many the second leads past any threshold."""
         votes = self.votes(X)
-        return votes[:, 1] - votes[:, 0] if votes.shape[1] == 2 else votes
+        if votes.shape[1] != 2:
+            return votes
+        lead: NDArray[np.float64] = votes[:, 1] - votes[:, 0]
+        if decision := self._columns("target").get("decision"):
+            sign = 1 if self._places[decision["positive"]] == 1 else -1
+            lead -= sign * (np.ceil(decision["threshold"]) - 0.5)
+        return lead
 
 
 class TsetlinRegressor(StepwiseRegressor, _Machine, TsetlinOptions):

@@ -1,4 +1,4 @@
-#include "learn/cross_validation.hpp"
+#include "commands/cross_validation.hpp"
 
 #include "core/require.hpp"
 #include "core/text.hpp"
@@ -58,8 +58,14 @@ class CrossValidation final : public SweepSubject {
     folding_ = {{!given_.group.empty()  ? by_group
                  : !given_.time.empty() ? by_time
                                         : stratified,
-                 given_.count, rows.seed.value_or(1), rows.holdout.value_or(0)},
+                 given_.count, rows.seed.value_or(1), rows.holdout.value_or(0),
+                 !given_.metric || given_.metric == Metric::auc ||
+                     given_.metric == Metric::average_precision},
                 given_.group + given_.time};
+    for (const std::string& one : options.bind<SweepParameters>().vary) {
+      const std::string name = split(one, '=')[0];
+      has_one_loss_ = has_one_loss_ && name != "loss" && name != "quantile";
+    }
     require(folding_.holdout == 0 || folding_.kind == stratified,
             "--holdout draws its rows at random, which would mix the groups or the times; put such "
             "rows in a file for --test");
@@ -86,19 +92,21 @@ class CrossValidation final : public SweepSubject {
             "--holdout follows --seed, so it does not go with --vary seed; use --seeds");
   }
 
-  // The column is looked for as one to keep, so the message is given the user's flag.
+  // The column is looked for as one to keep, and perhaps to ignore, so a message is given the
+  // user's flag.
   void check(const Options& options) const override {
     if (folding_.column.empty()) return;
     const auto rows = options.bind<RowParameters>();
     const auto data = std::ranges::find(kind.options, "data", &Option::name);
     datasets::Reading reading = rows.reading;
-    std::erase(reading.ignore, given_.group);
+    const char* flag = given_.time.empty() ? "--group" : "--order-by";
     reading.keep = {folding_.column};
     try {
       datasets::check_first_lines(options.paths_of(*data), reading);
     } catch (const InputError& error) {
-      throw InputError(
-          replaced(error.what(), "--keep", given_.time.empty() ? "--group" : "--order-by"));
+      const std::string ignored = "--ignore " + folding_.column;
+      throw InputError(replaced(replaced(error.what(), "--keep", flag), ignored,
+                                flag + (" " + folding_.column)));
     }
   }
 
@@ -107,6 +115,10 @@ class CrossValidation final : public SweepSubject {
     options.set("holdout", 1.0 / std::max(given_.count, 2));
     return learner_.make(team, options,
                          TrialRows{tables_, folding_, static_cast<int>(fold), given_.metric});
+  }
+  std::unique_ptr<Job> make_refit(Context& context, Options& options) override {
+    if (folding_.column.empty()) return kind.make(context, options);
+    return learner_.make(context, options, TrialRows{std::make_shared<TeamTables>(), folding_, -1});
   }
   void forget_team() override { *tables_ = {}; }
   [[nodiscard]] bool may_write_segments() const override { return false; }
@@ -120,7 +132,8 @@ class CrossValidation final : public SweepSubject {
     std::vector<std::pair<std::string, double>> listed;
     for (const Metric metric : {loss, rmse, mae, r2, first, first == auc ? accuracy : auc, log_loss,
                                 average_precision, balanced_accuracy, f1}) {
-      if (const auto value = measures[metric]) listed.emplace_back(name_of(metric), *value);
+      if (const auto value = measures[metric]; value && (metric != loss || has_one_loss_))
+        listed.emplace_back(name_of(metric), *value);
     }
     return Document::of(listed);
   }
@@ -135,6 +148,7 @@ class CrossValidation final : public SweepSubject {
   const LearnerKind& learner_;
   FoldParameters given_;
   Folding folding_;
+  bool has_one_loss_ = true;  // If not, the runs' own losses cannot be compared.
   std::shared_ptr<TeamTables> tables_ = std::make_shared<TeamTables>();
 };
 
