@@ -128,7 +128,7 @@ TEST_F(Slurm, ASweepIsRequeuedByPreemption) {
       "min-leaf = [5, 50]}\n",
       "", [&](const std::string&) { there("srun -p urgent -N4 --exclusive true"); });
   EXPECT_THAT(log(), AllOf(HasSubstr("DUE TO PREEMPTION"), HasSubstr("job 1 goes on"),
-                           HasSubstr("32 settings x 5 folds")));
+                           HasSubstr("\"finished\": 160")));
 }
 
 TEST_F(Slurm, ATreeUnderMpirunOutlivesAStop) {
