@@ -41,8 +41,10 @@ void vote_on_tile(const Tile& tile) {
     V votes[32] = {};
     const std::uint32_t* starts = tile.table.class_starts + number;
     const auto add = [&](int bit, V more) { votes[bit] += more; };
-    if (tile.table.strengths != nullptr) {
-      count_fuzzy_votes<1>(columns, tile.table, starts[0], starts[1], 1, add);
+    if (tile.table.strength_bits == 8) {
+      count_fuzzy_votes<1, 8>(columns, tile.table, starts[0], starts[1], 1, add);
+    } else if (tile.table.strength_bits == 16) {
+      count_fuzzy_votes<1, 16>(columns, tile.table, starts[0], starts[1], 1, add);
     } else if (tile.table.reaches != nullptr) {
       count_votes<1, true>(columns, tile.table, starts[0], starts[1], 1, add);
     } else {

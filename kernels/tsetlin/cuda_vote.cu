@@ -46,7 +46,7 @@ __global__ __launch_bounds__(1024) void vote(ClauseTable table, int classes, int
     atomicAdd(sums + 32 * bit + threadIdx.x % 32, static_cast<std::int32_t>(more));
   };
   if constexpr (Fuzzy) {
-    count_fuzzy_votes<32>(columns, table, first, end, parts * warps, add);
+    count_fuzzy_votes<32, Planes>(columns, table, first, end, parts * warps, add);
   } else {
     count_votes<32, Convolves, Planes>(columns, table, first, end, parts * warps, add);
   }
@@ -72,17 +72,18 @@ void vote_on_gpu(const Gpu& gpu, const ClauseTable& table, int classes, int long
   gpu.zero(votes, sizeof *votes * count * classes);
   launch(gpu, {tiles * 2 * table.row_words * 32, 64}, transpose_rows,
          reinterpret_cast<const std::uint32_t*>(rows), count, 2 * table.row_words, transposed);
-  const bool fuzzy = table.strengths != nullptr;
+  const bool fuzzy = table.strength_bits > 0;
   const bool convolves = table.reaches != nullptr;
   const int clauses_per_warp = fuzzy || convolves ? 8 : 64;
   const int warps = std::max((longest_class + clauses_per_warp - 1) / clauses_per_warp, 1);
   const int parts = (warps + 31) / 32;
   const int block = 32 * ((warps + parts - 1) / parts);
   launch(gpu, {tiles * classes * parts * block, block},
-         fuzzy       ? vote<true, false>
-         : convolves ? vote<false, true>
-         : weighted  ? vote<false, false>
-                     : vote<false, false, 7>,
+         table.strength_bits == 8 ? vote<true, false, 8>
+         : fuzzy                  ? vote<true, false>
+         : convolves              ? vote<false, true>
+         : weighted               ? vote<false, false>
+                                  : vote<false, false, 7>,
          table, classes, parts, transposed, count, votes);
 }
 

@@ -34,6 +34,7 @@ struct ClauseTable {
   const Reach* reaches;  // of each code, in convolution; quads then have the first patch's bits
   int line_bits;
   const std::int32_t* strengths;  // the greatest of each code, if they are fuzzy
+  int strength_bits;              // 8 or 16, which hold each of those; or 0
 };
 
 // Afterwards bit j of words[i] is what bit i of words[j] was.
@@ -146,35 +147,89 @@ TESSERA_RULE void count_votes(const V* columns, const ClauseTable& table, std::u
   }
 }
 
-// As `count_votes`, for fuzzy clauses. Each one's failed literals are counted in 16 bit planes, of
-// which the last stays set, as it is past any strength.
-template <int Stride, class V, class Add>
+// What is left of a fuzzy clause's strength in each row, as `Bits` bit planes. They hold its
+// complement, so that each failed literal is an increment, and an overflow means that none is left.
+template <int Stride, int Bits, class V>
+class Countdown {
+ public:
+  TESSERA_RULE Countdown(const V* columns, const ClauseTable& table, std::uint32_t at)
+      : columns_(columns), quads_(table.quads) {
+    const auto strength = static_cast<std::uint32_t>(table.strengths[at]);
+    TESSERA_UNROLL
+    for (int plane = 0; plane < Bits; ++plane)
+      planes_[plane] = V{} + ((strength >> plane & 1U) - 1U);
+    const ClauseCode code = table.codes[at];
+    add_failures<~0U>(code.first, code.middle);
+    add_failures<0U>(code.middle, code.end);
+  }
+
+  [[nodiscard]] TESSERA_RULE V left(int plane) const { return ~(planes_[plane] | overflow_); }
+
+ private:
+  // Only the last quad can repeat a feature.
+  template <std::uint32_t Flip>
+  TESSERA_RULE void add_failures(std::uint32_t next, std::uint32_t end) {
+    for (; next + 2 < end; next += 2) {
+      const V fours = add_quad<Flip, false>(quads_[next]);
+      carry_into<3>(add_two(planes_[2], fours, add_quad<Flip, false>(quads_[next + 1])));
+    }
+    for (; next < end; ++next) carry_into<2>(add_quad<Flip, true>(quads_[next]));
+  }
+
+  // Returns the carry out of the two lowest planes.
+  template <std::uint32_t Flip, bool MayRepeat>
+  TESSERA_RULE V add_quad(Quad quad) {
+    V fails[4];
+    TESSERA_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      fails[i] = columns_[std::size_t{quad.features[i]} * Stride] ^ Flip;
+      if (MayRepeat && i > 0) fails[i] &= quad.features[i] != quad.features[0] ? ~0U : 0U;
+    }
+    const V twos = add_two(planes_[0], fails[0], fails[1]);
+    return add_two(planes_[1], twos, add_two(planes_[0], fails[2], fails[3]));
+  }
+
+  template <int First>
+  TESSERA_RULE void carry_into(V carry) {
+    TESSERA_UNROLL
+    for (int plane = First; plane < Bits; ++plane) {
+      planes_[plane] ^= carry;
+      carry &= ~planes_[plane];
+    }
+    overflow_ |= carry;
+  }
+
+  const V* columns_;
+  const Quad* quads_;
+  V planes_[Bits];
+  V overflow_{};
+};
+
+// As `count_votes`, for fuzzy clauses. As many as fill 32 planes share one transposition.
+template <int Stride, int Bits, class V, class Add>
 TESSERA_RULE void count_fuzzy_votes(const V* columns, const ClauseTable& table, std::uint32_t at,
                                     std::uint32_t end, int step, Add add) {
+  constexpr int slots = 32 / Bits;
   V votes[32] = {};
-  for (; at < end; at += step) {
-    const ClauseCode code = table.codes[at];
-    V failed[32] = {};
-    for (std::uint32_t next = code.first; next < code.end; ++next) {
-      const Quad quad = table.quads[next];
-      const auto fails = [&](int i) {
-        return (columns[std::size_t{quad.features[i]} * Stride] ^ (next < code.middle ? ~0U : 0U)) &
-               (i == 0 || quad.features[i] != quad.features[0] ? ~0U : 0U);
-      };
-      const V twos = add_two(failed[0], fails(0), fails(1));
-      V carry = add_two(failed[1], twos, add_two(failed[0], fails(2), fails(3)));
+  while (at < end) {
+    V left[32];
+    std::uint32_t weights[slots];
+    TESSERA_UNROLL
+    for (int slot = 0; slot < slots; ++slot, at += step) {
+      weights[slot] = at < end ? table.codes[at].vote : 0;
       TESSERA_UNROLL
-      for (int plane = 2; plane < 15; ++plane) {
-        failed[plane] ^= carry;
-        carry &= ~failed[plane];
-      }
-      failed[15] |= carry;
+      for (int plane = 0; plane < Bits; ++plane) left[slot * Bits + plane] = V{};
+      if (at >= end) continue;
+      const Countdown<Stride, Bits, V> clause(columns, table, at);
+      TESSERA_UNROLL
+      for (int plane = 0; plane < Bits; ++plane) left[slot * Bits + plane] = clause.left(plane);
     }
-    transpose(failed);
+    transpose(left);
     TESSERA_UNROLL
     for (int bit = 0; bit < 32; ++bit) {
-      votes[bit] += left_of(V{} + static_cast<std::uint32_t>(table.strengths[at]), failed[bit]) *
-                    static_cast<std::uint32_t>(code.vote);
+      TESSERA_UNROLL
+      for (int slot = 0; slot < slots; ++slot)
+        votes[bit] += (left[bit] >> (slot * Bits) & ((1U << Bits) - 1)) * weights[slot];
     }
   }
   TESSERA_UNROLL

@@ -95,9 +95,10 @@ Voter::Voter(const Device& device, const Shape& shape, std::span<const Clauses> 
   class_starts_ = {device, starts};
   if (!reaches.empty()) reaches_ = {device, reaches};
   if (!strengths.empty()) strengths_ = {device, strengths};
-  table_ = {quads_.data(),    codes_.data(),   class_starts_.data(),
-            row_words_,       reaches_.data(), shape.patches.line_bits(),
-            strengths_.data()};
+  table_ = {quads_.data(),        codes_.data(),
+            class_starts_.data(), row_words_,
+            reaches_.data(),      shape.patches.line_bits(),
+            strengths_.data(),    shape.fuzzy == 0 ? 0 : shape.fuzzy < 256 ? 8 : 16};
   tile_work_ = (quads.size() + codes.size()) * (shape.fuzzy > 0 ? 8 : shape.patches.count());
 }
 

@@ -1,5 +1,5 @@
 // The Tsetlin machine on Fashion-MNIST, whose IDX files are in the folder FASHION_MNIST, or where
-// Debian's dataset-fashion-mnist puts them.
+// Debian's dataset-fashion-mnist puts them, and on MNIST's bits, which are in TESSERA_TEST_DATA.
 #include "kernels/tsetlin/voter.hpp"
 #include "learn/tsetlin/data.hpp"
 #include "tests/bench/bench.hpp"
@@ -34,13 +34,12 @@ double epoch(benchmark::State& state, const std::string& device) {
 }
 
 // The 10,000 test rows, from bits in host memory to classes in host memory.
-double prediction(benchmark::State& state, const std::string& device_name) {
-  const std::string path = scratch_file("fashion.h5");
-  if (!std::filesystem::exists(path)) train(device_name, {{"output", path}});
+double predict_with(benchmark::State& state, const std::string& device_name,
+                    const std::string& path, const std::string& test) {
   Cluster alone;
   Context context(alone, {.device = Resources::Device::cpu});
   Parameters given;
-  given.data = {fashion("t10k")};
+  given.data = {test};
   given.start_model = path;
   const Data data = load_data(context, given, std::nullopt);
   const tsetlin::Rows& rows = data.rows(Set::training);
@@ -70,7 +69,33 @@ double prediction(benchmark::State& state, const std::string& device_name) {
   state.counters["accuracy"] = right / static_cast<double>(rows.size());
   for (const kernel::Clauses& clauses : classes)
     state.counters["literals"] += kernel::size_of(clauses.actions);
+  state.counters["rows_a_second"] = static_cast<double>(rows.size()) / seconds;
   return seconds;
+}
+
+double prediction(benchmark::State& state, const std::string& device) {
+  const std::string path = scratch_file("fashion.h5");
+  if (!std::filesystem::exists(path)) train(device, {{"output", path}});
+  return predict_with(state, device, path, fashion("t10k"));
+}
+
+// The machine is that of jobs/examples/mnist-fuzzy.toml.
+double fuzzy_prediction(benchmark::State& state, const std::string& device) {
+  const char* folder = std::getenv("TESSERA_TEST_DATA");
+  const std::string bits = std::string(folder != nullptr ? folder : ".") + "/tsetlin/mnist-binary-";
+  const std::string path = scratch_file("fuzzy.h5");
+  if (!std::filesystem::exists(path))
+    run_command("train tsetlin",
+                {{"data", bits + "train.h5"},
+                 {"fuzzy", "40"},
+                 {"clauses", "20"},
+                 {"threshold", "20"},
+                 {"specificity", "200"},
+                 {"max-literals", "120"},
+                 {"epochs", "35"},
+                 {"output", path}},
+                device);
+  return predict_with(state, device, path, bits + "test.h5");
 }
 
 }  // namespace
@@ -78,6 +103,7 @@ double prediction(benchmark::State& state, const std::string& device_name) {
 void add_tsetlin() {
   add_timed("tsetlin/epoch", {"cpu", "cuda"}, epoch);
   add_timed("tsetlin/prediction", {"cpu", "cuda"}, prediction);
+  add_timed("tsetlin/fuzzy_prediction", {"cpu", "cuda"}, fuzzy_prediction);
 }
 
 }  // namespace tessera::bench

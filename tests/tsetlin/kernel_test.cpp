@@ -270,6 +270,8 @@ TEST_P(TsetlinKernels, EqualTheReferenceInConvolutionWithEachOption) {
 TEST_P(TsetlinKernels, CountFuzzyAndConvolvedVotesOverManyTiles) {
   for (const TsetlinOptions& options : std::vector<TsetlinOptions>{
            {.features = 70, .clauses = 301, .fuzzy = 3},
+           {.features = 4100, .clauses = 7, .fuzzy = 255},
+           {.features = 4100, .clauses = 7, .fuzzy = 256},
            {.features = 160, .clauses = 301, .patches = {16, 5, 2, 3, 4}}}) {
     reference::Tsetlin plain(options);
     std::mt19937 random(1);
