@@ -6,6 +6,7 @@
 #include "core/figure.hpp"
 #include "core/report.hpp"
 #include "datasets/target.hpp"
+#include "ir/clause_set.hpp"
 #include "ir/graph.hpp"
 #include "ir/tree_ensemble.hpp"
 
@@ -84,6 +85,7 @@ class Model {
   [[nodiscard]] virtual std::vector<std::int64_t> input_shape() const { return {}; }
   [[nodiscard]] virtual std::optional<PortableNetwork> portable() const { return std::nullopt; }
   [[nodiscard]] virtual const TreeEnsemble* trees() const { return nullptr; }
+  [[nodiscard]] virtual std::optional<ClauseSet> clauses() const { return std::nullopt; }
 
   [[nodiscard]] virtual Report explain(const Question& /*question*/) const {
     throw InputError("this kind of model has no rules to show");

@@ -16,7 +16,6 @@ using Test = Bit::Test;
 
 constexpr std::int64_t default_quantiles = 16;
 constexpr std::int64_t default_categories = 100;
-constexpr std::array test_names{"set", "above", "equals", "missing"};
 
 // Returns whether all the cells were 0 or 1.
 template <class T>
@@ -160,10 +159,16 @@ std::vector<std::string> tell_surprises(Cluster& cluster, const datasets::Table&
                   table.path(), some_of(found))};
 }
 
-void Bit::fields(Archive& a) {
-  std::string name = test_names.at(static_cast<std::size_t>(test));
-  a.tuple(column, name, value);
-  if (a.reads()) test = static_cast<Test>(std::ranges::find(test_names, name) - test_names.begin());
+void Binarizer::mark_double_columns(const datasets::Profile& profile,
+                                    datasets::Schema& schema) const {
+  for (const Bit& bit : bits_) {
+    if (bit.test != Test::is_above) continue;
+    const auto& counts = profile.features[bit.column].counts;
+    const auto next =
+        std::ranges::upper_bound(counts, bit.value, {}, &std::pair<double, std::uint64_t>::first);
+    if (next != counts.end() && static_cast<float>(next->first) == static_cast<float>(bit.value))
+      schema.features[bit.column].needs_double = true;
+  }
 }
 
 Binarizer Binarizer::of_stored(std::vector<Bit> bits, const datasets::Schema& schema) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "datasets/profile.hpp"
+#include "ir/bit.hpp"
 
 namespace tessera {
 
@@ -12,22 +13,6 @@ struct BinarizerParameters {
   std::optional<std::size_t> quantiles = {}, categories = {};
   bool is_first_revision = false;  // as in the table's reading
 };
-
-struct Bit {
-  // `is_set` tests a column that had only 0 and 1. A missing cell passes only `is_missing`.
-  enum class Test : std::uint8_t { is_set, is_above, equals, is_missing };
-
-  void fields(Archive& a);
-
-  std::uint32_t column;
-  Test test;
-  double value;
-};
-
-inline bool passes(const Bit& bit, double cell) {
-  if (bit.test <= Bit::Test::is_above) return cell > bit.value;
-  return bit.test == Bit::Test::equals ? cell == bit.value : std::isnan(cell);
-}
 
 // How many cells of each column were of a kind that training did not have.
 using Surprises = std::vector<std::uint64_t>;
@@ -42,6 +27,9 @@ class Binarizer {
                        const BinarizerParameters& given, std::vector<std::string>& notices);
   // Checks the stored bits, and must be called within store::undamaged.
   static Binarizer of_stored(std::vector<Bit> bits, const datasets::Schema& schema);
+
+  // Notes in `schema` the columns where a bit parts two of the training values that are one float.
+  void mark_double_columns(const datasets::Profile& profile, datasets::Schema& schema) const;
 
   [[nodiscard]] const std::vector<Bit>& bits() const { return bits_; }
   [[nodiscard]] std::size_t words() const { return (bits_.size() + 63) / 64; }

@@ -39,6 +39,8 @@ def follow(shell, source, build, monkeypatch):
                 program += text
                 if starts_in_python:
                     shell(sys.executable, "-c", program)
+            elif language == "c":
+                Path("main.c").write_text(text)
             elif language == "console":
                 for line, shown in re.findall(
                     r"^\$ (.*?[^\\])\n(.*?)(?=^\$ |\Z)", text, re.M | re.S
@@ -68,6 +70,12 @@ def test_the_page_on_python(follow):
 def test_the_page_on_predicting(follow):
     follow("docs/predicting.md")
     assert Path("shap.csv").exists()
+
+
+def test_the_page_on_exporting(follow, shell):
+    follow("docs/export.md")
+    shell("cc", "-std=c99", "main.c", "-o", "main")
+    assert "setosa" in shell("./main") and Path("iris.onnx").exists()
 
 
 def test_the_worked_audit(follow):

@@ -1,59 +1,17 @@
 #include "formats/onnx/write.hpp"
 
 #include <fmt/core.h>
-#include <onnx/onnx_pb.h>
 
 #include <cfloat>
-#include <climits>
 #include <cmath>
 
-#include "core/require.hpp"
-#include "core/text.hpp"
+#include "core/error.hpp"
+#include "formats/onnx/model_file.hpp"
 
 namespace tessera {
 namespace {
 
 using onnx::AttributeProto;
-
-// A model without nodes that takes rows of floats, `x`, and gives `y`. The notes are its metadata.
-onnx::ModelProto empty_model(const std::string& name, int inputs, int outputs,
-                             const std::vector<std::pair<std::string, std::string>>& notes) {
-  onnx::ModelProto model;
-  model.set_ir_version(7);
-  model.set_producer_name("tessera");
-  model.set_producer_version(TESSERA_VERSION);
-  model.add_opset_import()->set_version(13);
-  onnx::GraphProto& graph = *model.mutable_graph();
-  graph.set_name(name);
-  for (const bool is_input : {true, false}) {
-    onnx::ValueInfoProto& value = is_input ? *graph.add_input() : *graph.add_output();
-    value.set_name(is_input ? "x" : "y");
-    auto& tensor = *value.mutable_type()->mutable_tensor_type();
-    tensor.set_elem_type(onnx::TensorProto::FLOAT);
-    tensor.mutable_shape()->add_dim()->set_dim_param("rows");
-    tensor.mutable_shape()->add_dim()->set_dim_value(is_input ? inputs : outputs);
-  }
-  for (const auto& note : notes) {
-    onnx::StringStringEntryProto& entry = *model.add_metadata_props();
-    entry.set_key(note.first);
-    entry.set_value(note.second);
-  }
-  return model;
-}
-
-std::string serialized(const onnx::ModelProto& model, const std::string& cure) {
-  require(model.ByteSizeLong() <= INT_MAX,
-          "the model needs more than the 2 GB that ONNX holds; " + cure);
-  return model.SerializeAsString();
-}
-
-AttributeProto& add_attribute(onnx::NodeProto& node, const char* name,
-                              AttributeProto::AttributeType type) {
-  AttributeProto& made = *node.add_attribute();
-  made.set_name(name);
-  made.set_type(type);
-  return made;
-}
 
 // Takes the value before it, and constants. Of two, the first is a matrix with a row for each
 // number of the second.
@@ -211,21 +169,13 @@ class TreeWriter {
                  &leaf_values_ = add("target_weights", AttributeProto::FLOATS);
 };
 
-// Floats hold neither all integers from 2^24 on, nor a timestamp to the minute.
 void require_floats_to_serve(const TreeEnsemble& trees) {
-  const auto is_large = [](double x) {
-    return std::abs(x) >= 0x1p24 && std::abs(x) < 0x1p53 && 2 * x == std::floor(2 * x);
-  };
   for (const Tree& tree : trees.trees) {
     for (const TreeNode& node : tree) {
       if (node.is_leaf()) continue;
       const datasets::Column& column = trees.schema.features[node.feature];
-      if (column.needs_double || column.calendar == Calendar::timestamp ||
-          is_large(node.threshold) || std::ranges::any_of(node.listed, is_large))
-        throw InputError(fmt::format(
-            "the model tells apart values of {} that are one float, so an export that takes floats "
-            "would predict otherwise; give --double for one that takes doubles",
-            quoted_text(column.name)));
+      tessera::require_floats_to_serve(column, node.threshold);
+      for (const double code : node.listed) tessera::require_floats_to_serve(column, code);
     }
   }
 }
@@ -256,20 +206,9 @@ std::string to_onnx(const PortableNetwork& portable) {
 
 std::string to_onnx(const TreeEnsemble& trees, bool takes_doubles) {
   if (!takes_doubles) require_floats_to_serve(trees);
-  std::vector<std::string> types, inputs;
-  std::map<std::string, std::vector<std::string>> categories;
-  for (const datasets::Column& column : trees.schema.features) {
-    inputs.push_back(column.name);
-    types.push_back(column.type_name());
-    if (column.kind == datasets::Column::Kind::text) categories[column.name] = column.categories;
-  }
   onnx::ModelProto model =
-      empty_model("trees", static_cast<int>(inputs.size()), static_cast<int>(trees.bases.size()),
-                  {{"inputs", Document::of(inputs).dump()},
-                   {"types", Document::of(types).dump()},
-                   {"classes", Document::of(trees.target.classes).dump()},
-                   {"categories", Document::of(categories).dump()},
-                   {"schema", Document::of(trees.schema).dump()}});
+      empty_model("trees", static_cast<int>(trees.schema.features.size()),
+                  static_cast<int>(trees.bases.size()), notes_of(trees.schema, trees.target));
   onnx::OperatorSetIdProto& ml_set = *model.add_opset_import();
   ml_set.set_domain("ai.onnx.ml");
   ml_set.set_version(takes_doubles ? 3 : 1);

@@ -111,6 +111,7 @@ class Loader {
     if (machine_.image.is_given()) return machine_.image.fit(table, profile, given_.bits);
     std::vector<std::string> notices;
     machine_.binarizer = Binarizer::fit(table, profile, given_.bits, notices);
+    machine_.binarizer.mark_double_columns(profile, machine_.schema);
     rows_->tell(notices);
     if (machine_.binarizer.bits().size() > kernel::max_features)
       throw InputError(fmt::format("the rows make more than {} bits; lower --quantiles",

@@ -7,6 +7,7 @@
 
 #include "core/require.hpp"
 #include "core/text.hpp"
+#include "ir/clause_set.hpp"
 #include "kernels/tsetlin/shape.hpp"
 #include "learn/thresholds.hpp"
 #include "store/damage.hpp"
@@ -80,7 +81,7 @@ class LocalMean {
         double& cell = cells[y * line_ + at];
         // Where the image is flat, only rounding is left.
         const double contrast = cell - sums_[at] / (side * side);
-        cell = std::abs(contrast) <= 1e-13 * std::abs(cell) ? 0 : contrast;
+        cell = std::abs(contrast) <= ClauseSet::flatness * std::abs(cell) ? 0 : contrast;
       }
     }
   }

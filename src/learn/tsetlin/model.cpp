@@ -72,6 +72,10 @@ class TsetlinModel final : public Model {
     return {};
   }
 
+  [[nodiscard]] std::optional<ClauseSet> clauses() const override {
+    return clause_set_of(machine_, classes_);
+  }
+
   [[nodiscard]] Report explain(const Question& question) const override {
     return tsetlin::explain(machine_, classes_, coverage_, question);
   }

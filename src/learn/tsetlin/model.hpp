@@ -17,6 +17,8 @@ std::unique_ptr<Model> load_model(const std::filesystem::path& path, const kerne
 Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
                const Coverage& coverage, const Question& question);
 
+ClauseSet clause_set_of(const Machine& machine, std::span<const kernel::Clauses> classes);
+
 // It lasts no longer than the machine and its clauses.
 std::shared_ptr<const Enclosure> enclose(const Machine& machine,
                                          std::span<const kernel::Clauses> classes,

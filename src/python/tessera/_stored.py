@@ -38,9 +38,9 @@ class Stored:
         run("report", self, output=path, **options)
 
     def export(self, path: Path, *, double: bool = False) -> None:
-        """Writes trees or a network as .onnx, a tree as .dot, or a paving's boxes as .csv.
+        """Writes a model as .onnx or .c, a tree as .dot, or a paving's boxes as .csv.
 
-        With `double`, trees in ONNX take doubles and not floats.
+        With `double`, trees and Tsetlin machines in ONNX take doubles and not floats.
         """
         run("export", self, output=path, double=double)
 

@@ -1,0 +1,236 @@
+#include "formats/c/source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.hpp"
+#include "formats/c/write.hpp"
+
+namespace tessera {
+namespace {
+
+constexpr std::size_t line_width = 100;
+constexpr std::size_t max_literal_bytes = 4095;  // that C99 requires a compiler to take
+
+constexpr std::string_view row_help = R"(
+/* A row has a number for each of the columns that @column_names lists, and NAN for a missing
+   value. A date or a timestamp counts days from 1970-01-01 in UTC, and a time of day counts
+   seconds. */
+extern const char *const @column_names[];
+
+/* Returns the number that stands in a row for a category, whose UTF-8 text must be spelt as in the
+   training table. Any other text gives -1, which the model takes as a category that it has never
+   seen. Categories that are numbers stand for themselves. */
+double @category(size_t column, const char *text);
+)";
+
+constexpr std::string_view checks = R"(
+#ifdef __cplusplus
+}
+#endif
+
+#ifndef @DECLARATIONS_ONLY
+
+#include <float.h>
+#include <math.h> /* Only its macros are used. */
+#include <stdint.h>
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "This file needs NaN for missing values, so compile it without -ffast-math."
+#endif
+#if DBL_MANT_DIG < 53 && !defined(@ALLOW_SHORT_DOUBLE)
+#error "A double of under 64 bits may change predictions. Define @ALLOW_SHORT_DOUBLE to accept that."
+#endif
+)";
+
+constexpr std::string_view category_lookup = R"(
+double @category(size_t column, const char *text) {
+  uint_fast32_t at;
+  if (column >= @columns || text == NULL) return -1;
+  for (at = @category_starts[column]; at < @category_starts[column + 1]; ++at) {
+    const char *known = @category_names[at], *given = text;
+    for (; *known != '\0' && *known == *given; ++given) ++known;
+    if (*known == *given) return (double)(at - @category_starts[column]);
+  }
+  return -1;
+}
+)";
+
+constexpr std::string_view no_category_lookup = R"(
+double @category(size_t column, const char *text) {
+  (void)column;
+  (void)text;
+  return -1;
+}
+)";
+
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+// Question marks are escaped too, as two of them may start a trigraph.
+std::string string_literal(const std::string& text) {
+  const bool is_long = text.size() > max_literal_bytes;
+  std::string inside;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (is_long) {
+      inside += fmt::format("'\\{:o}',\n", byte);
+    } else if (byte < ' ' || byte > '~' || c == '"' || c == '\\' || c == '?') {
+      inside += fmt::format("\\{:03o}", byte);
+    } else {
+      inside += c;
+    }
+  }
+  return is_long ? "(const char[]){" + inside + "0}" : '"' + inside + '"';
+}
+
+std::vector<std::string> string_literals(std::vector<std::string> texts) {
+  std::ranges::transform(texts, texts.begin(), string_literal);
+  return texts;
+}
+
+}  // namespace
+
+std::string c_identifier(const std::string& text) {
+  std::string name;
+  for (const char c : text) {
+    if (is_letter(c) || is_digit(c)) {
+      name += c;
+    } else if (!name.empty() && name.back() != '_') {
+      name += '_';
+    }
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return name.empty() ? "model" : is_digit(name[0]) ? "model_" + name : name;
+}
+
+CSource::CSource(std::string prefix, const datasets::Schema& schema, const datasets::Target& target,
+                 const std::string& model, ScoreKind scores)
+    : prefix_(std::move(prefix)), target_(target), scores_(scores) {
+  add(fmt::format(R"(/* This file holds {}, as Tessera {} exported it.
+
+   It is C99, links to no library, allocates nothing, and may be called from many threads at once.
+   Compile it with your program. To use it as its own header, define @DECLARATIONS_ONLY before you
+   include it. */
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+)",
+                  model, TESSERA_VERSION));
+  add_constant("columns", std::ssize(schema.features));
+  if (!target.is_regression()) add_constant("classes", std::ssize(target.classes));
+  add(row_help);
+  if (target.is_regression()) {
+    add("\n/* Returns the value that is predicted for a row. */\n"
+        "double @predict(const double *row);\n");
+  } else {
+    add(fmt::format(R"(
+/* Returns a row's class, as a place in @class_names. Unless it is NULL, scores has room for
+   @classes numbers, and gets each class's {}. */
+int @predict(const double *row, double *scores);
+extern const char *const @class_names[];
+)",
+                    scores == ScoreKind::votes ? "votes" : "probability"));
+  }
+  add(checks);
+  add_names(schema);
+}
+
+void CSource::add_names(const datasets::Schema& schema) {
+  std::vector<std::string> columns, categories;
+  std::vector<std::int64_t> starts{0};
+  for (const datasets::Column& column : schema.features) {
+    columns.push_back(column.name);
+    categories.insert(categories.end(), column.categories.begin(), column.categories.end());
+    starts.push_back(std::ssize(categories));
+  }
+  add_table("const char *const", "column_names", string_literals(columns), "NULL");
+  if (!target_.is_regression())
+    add_table("const char *const", "class_names", string_literals(target_.classes), "NULL");
+  if (categories.empty()) return add(no_category_lookup);
+  add_table("static const char *const", "category_names", string_literals(categories), "NULL");
+  add_table("category_starts", starts);
+  add(category_lookup);
+}
+
+void CSource::add(std::string_view code) {
+  text_ += replaced(std::string(code), "@", prefix_ + "_");
+}
+
+void CSource::add_constant(const std::string& name, std::int64_t value) {
+  add(fmt::format("#define @{} {}\n", name, value));
+}
+
+std::string CSource::literal(double value) {
+  if (std::isnan(value)) return "(double)NAN";
+  if (std::isinf(value)) return value < 0 ? "-HUGE_VAL" : "HUGE_VAL";
+  const std::string digits = fmt::format("{}", value);
+  return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
+}
+
+void CSource::add_table(const std::string& name, const std::vector<std::int64_t>& values) {
+  std::int64_t least = 0, most = 0;
+  std::vector<std::string> literals;
+  for (const std::int64_t value : values) {
+    least = std::min(least, value);
+    most = std::max({most, value, -value});
+    literals.push_back(std::to_string(value));
+  }
+  int bits = 8;
+  while (bits < 64 && most >= std::int64_t{1} << (least < 0 ? bits - 1 : bits)) bits *= 2;
+  add_table(fmt::format("static const {}int_least{}_t", least < 0 ? "" : "u", bits), name,
+            std::move(literals), "0");
+}
+
+void CSource::add_table(const std::string& name, const std::vector<double>& values) {
+  std::vector<std::string> literals(values.size());
+  std::ranges::transform(values, literals.begin(), literal);
+  add_table("static const double", name, std::move(literals), "0.0");
+}
+
+// C has no empty array, so such a table gets the filler.
+void CSource::add_table(const std::string& type, const std::string& name,
+                        std::vector<std::string> values, const char* filler) {
+  if (values.empty()) values.emplace_back(filler);
+  add(fmt::format("\n{} @{}[{}] = {{", type, name, values.size()));
+  std::size_t used = line_width;
+  for (const std::string& value : values) {
+    if (used + value.size() + 2 > line_width) {
+      text_ += "\n ";
+      used = 1;
+    }
+    text_.append(" ").append(value).append(",");
+    used += value.size() + 2;
+  }
+  text_ += "\n};\n";
+}
+
+std::string CSource::finish() {
+  if (target_.is_regression()) {
+    add("\ndouble @predict(const double *row) { return @value(row); }\n");
+  } else {
+    add(R"(
+int @predict(const double *row, double *scores) {
+  double own[@classes];
+  if (scores == NULL) scores = own;
+)");
+    if (const auto& decision = target_.decision) {
+      add(fmt::format(
+          "  (void)@classify(row, scores);\n  return scores[{0}]{2} >= {3} ? {0} : {1};\n}}\n",
+          decision->positive, 1 - decision->positive,
+          scores_ == ScoreKind::votes ? fmt::format(" - scores[{}]", 1 - decision->positive) : "",
+          literal(decision->threshold)));
+    } else {
+      add("  return @classify(row, scores);\n}\n");
+    }
+  }
+  add("\n#endif\n");
+  return std::move(text_);
+}
+
+}  // namespace tessera
