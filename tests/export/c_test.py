@@ -56,14 +56,19 @@ def test_users_text_stays_text(command, in_c, in_onnx, learner):
     program = in_c("2 für *.c", "model_2_f_r")
     assert program.names("column", len(columns)) == columns
     assert program.predict(table, exported)[0] == list(table.y)
-    assert [program.category(0, "日"), program.category(0, "日本語"), program.category(9, "@")] == [-1] * 3
+    assert [program.category(0, "日"), program.category(0, "日本語"), program.category(9, "@")] == [
+        -1
+    ] * 3
     if "tsetlin" in learner:
         command("export model.h5")
         assert in_onnx("model.onnx", table)[0] == list(table.y)
 
 
 def test_one_program_holds_several_models_and_needs_no_library(people, train, command, shell):
-    for name, learner, label in ("a", "boost --trees 3", "two"), ("b", "tsetlin --epochs 1", "amount"):
+    for name, learner, label in (
+        ("a", "boost --trees 3", "two"),
+        ("b", "tsetlin --epochs 1", "amount"),
+    ):
         train(learner, label)
         command(f"export model.h5 -o {name}.c")
         shell("cc", "-std=c99", "-ffreestanding", "-fno-stack-protector", "-c", f"{name}.c")

@@ -69,7 +69,9 @@ def in_onnx():
             known = notes["categories"][notes["inputs"][column]]
             return known.index(text) if text in known else -1
 
-        outputs = session.run(None, {"x": numbers_of(table, notes["inputs"], code_of).astype(dtype)})
+        outputs = session.run(
+            None, {"x": numbers_of(table, notes["inputs"], code_of).astype(dtype)}
+        )
         if not notes["classes"]:
             return outputs[0][:, 0], None
         return [notes["classes"][number] for number in outputs[1]], outputs[0]
@@ -90,8 +92,15 @@ def people(shell):
         "zone": draw.choice([10, 20, 35], rows),
         "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(draw.integers(0, 300, rows), "D"),
     })
-    score = (table.age / 30 + np.log(table.pay) / 2 + table.town.isin(["Oslo", "Nice"]) + table.member
-             + (table.zone == 20) + (table.day.dt.month > 5) + draw.normal(0, 0.4, rows))
+    score = (
+        table.age / 30
+        + np.log(table.pay) / 2
+        + table.town.isin(["Oslo", "Nice"])
+        + table.member
+        + (table.zone == 20)
+        + (table.day.dt.month > 5)
+        + draw.normal(0, 0.4, rows)
+    )
     table["two"] = np.where(score > score.median(), "yes", "no")
     table["three"] = pd.qcut(score, 3, labels=["low", "middle", "high"])
     table["amount"] = score.round(3)

@@ -56,7 +56,9 @@ def test_on_images(command, expect_same, flags):
         image[y:y + 1 + label, x:x + 3 - label, label % 2] += 150
     pixels[400:405] = 17.3
     pixels[draw.random(pixels.shape) < 0.01] = np.nan
-    table = pd.DataFrame(pixels.reshape(500, -1)).add_prefix("p").assign(y=[f"c{k}" for k in labels])
+    table = (
+        pd.DataFrame(pixels.reshape(500, -1)).add_prefix("p").assign(y=[f"c{k}" for k in labels])
+    )
     table[:400].to_csv("train.csv", index=False)
     table[400:].to_csv("test.csv", index=False)
     command(f"train tsetlin train.csv --image 7x5x2 --clauses 40 --epochs 5 {flags} -o model.h5")

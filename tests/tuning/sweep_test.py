@@ -277,7 +277,8 @@ def test_proofs_and_their_inputs(command):
     for radius in 1, 2, 3:
         Path(f"disc{radius}.mbx").write_text(
             f"variables x in [-3,3]; y in [-3,3]; constraints x^2+y^2 <= {radius}^2; end")
-    job = "sweep invert --vary problem=disc1.mbx,disc2.mbx,disc3.mbx --vary gap=0.01,0.001 --checkpoint run"
+    job = ("sweep invert --vary problem=disc1.mbx,disc2.mbx,disc3.mbx --vary gap=0.01,0.001 "
+           "--checkpoint run")
     found = command(job, ranks=2)
     assert found["best"] is None
     for trial in found["trials"]:
