@@ -162,6 +162,7 @@ void Grid::draw(std::size_t samples, std::uint64_t seed) {
   std::set<std::vector<std::string>> seen;
   for (std::uint64_t attempt = 0; settings.size() < samples && attempt < 20 * samples; ++attempt) {
     std::vector<std::string> setting;
+    setting.reserve(varied.size());
     for (std::uint32_t i = 0; i < varied.size(); ++i)
       setting.push_back(
           drawn_from(varied[i], Random{seed}(Purpose::sample, 2 + i, attempt).v[0] * 0x1p-32));

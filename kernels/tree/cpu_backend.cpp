@@ -229,7 +229,7 @@ class CpuBackend final : public BackendOf<CpuBackend> {
         place.width = 3;  // as it is, but the compiler now knows it
         make_cumulative(OneLane{}, search, place);
         SplitCriteria criteria = search.criteria_of(own);
-        criteria.monotonicity.direction = place.feature.direction;
+        criteria.monotonicity.direction = int{place.feature.direction};
         search.candidates[place.number_in(search)] =
             place.feature.bins < worth_vectors
                 ? best_in(criteria, place.column(), place.feature, 0, place.totals, 0, max_bins,

@@ -56,7 +56,7 @@ TESSERA_RULE Candidate best_in(SplitCriteria criteria, Column column, Feature fe
   if (feature.categorical)
     return from == 0 ? best_subset(criteria, column, feature.sharing, penalty, totals, scratch)
                      : Candidate{};
-  criteria.monotonicity.direction = feature.direction;
+  criteria.monotonicity.direction = int{feature.direction};
   const bool is_free = !criteria.monotonicity.binds();
   if (is_free && criteria.criterion == Criterion::newton)
     return best_threshold(

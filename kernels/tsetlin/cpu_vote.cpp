@@ -1,5 +1,5 @@
 // One thread's tile of rows, transposed into columns and voted on.
-#include <initializer_list>
+#include <utility>
 
 #include "kernels/tsetlin/cpu.hpp"
 
@@ -15,21 +15,58 @@ constexpr int lanes = 4;
 #endif
 using V [[gnu::vector_size(4 * lanes)]] = std::uint32_t;
 
-void transpose_rows(const Tile& tile, V* columns) {
-  const int words = tile.table.row_words;
-  for (int word = 0; word < words; ++word) {
-    V low[32] = {};
-    V high[32] = {};
-    for (int row = 0; row < tile.row_count; ++row) {
-      const Word bits = tile.rows[static_cast<std::size_t>(row) * words + word];
-      low[row / lanes][row % lanes] = static_cast<std::uint32_t>(bits);
-      high[row / lanes][row % lanes] = static_cast<std::uint32_t>(bits >> 32U);
+// Takes lanes from each in turn, starting at the `First`.
+template <int First, int... Lane>
+TESSERA_RULE V interleave(V a, V b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * lanes)...);
+}
+
+// Afterwards lane j of block[i] is what lane i of block[j] was.
+TESSERA_RULE void transpose_lanes(V (&block)[lanes]) {
+  constexpr auto all = std::make_integer_sequence<int, lanes>();
+  TESSERA_UNROLL
+  for (int round = 0; round < __builtin_ctz(lanes); ++round) {
+    V mixed[lanes];
+    TESSERA_UNROLL
+    for (int i = 0; i < lanes / 2; ++i) {
+      mixed[2 * i] = interleave<0>(block[i], block[i + lanes / 2], all);
+      mixed[2 * i + 1] = interleave<lanes / 2>(block[i], block[i + lanes / 2], all);
     }
-    for (V(*part)[32] : {&low, &high}) {
-      transpose(*part);
-      for (const V& column : *part) *columns++ = column;
+    TESSERA_UNROLL
+    for (int i = 0; i < lanes; ++i) block[i] = mixed[i];
+  }
+}
+
+// A row is cut into 32-bit parts. First each part of `lanes` rows is gathered into a vector, and
+// then the 32 vectors of a part are transposed bit by bit.
+void transpose_rows(const Tile& tile, V* columns) {
+  const std::size_t parts = std::size_t{2} * tile.table.row_words, end = parts * tile.row_count;
+  const char* bytes = reinterpret_cast<const char*>(tile.rows);
+  for (std::size_t first = 0; first < parts; first += lanes) {
+    for (std::size_t bit = 0; bit < 32; ++bit) {
+      V block[lanes];
+      const std::size_t start = bit * lanes * parts + first;
+      if (start + (lanes - 1) * parts + lanes <= end) {
+        TESSERA_UNROLL
+        for (int lane = 0; lane < lanes; ++lane)
+          __builtin_memcpy(&block[lane], bytes + 4 * (start + lane * parts), sizeof(V));
+      } else {
+        for (std::size_t lane = 0, at = start; lane < lanes; ++lane, at += parts) {
+          block[lane] = V{};
+          if (at < end)
+            __builtin_memcpy(&block[lane], bytes + 4 * at,
+                             4 * (end - at < lanes ? end - at : lanes));
+        }
+      }
+      transpose_lanes(block);
+      TESSERA_UNROLL
+      for (int lane = 0; lane < lanes; ++lane) {
+        if (first + lane < parts) columns[32 * (first + lane) + bit] = block[lane];
+      }
     }
   }
+  for (std::size_t part = 0; part < parts; ++part)
+    transpose(*reinterpret_cast<V(*)[32]>(columns + 32 * part));
 }
 
 }  // namespace

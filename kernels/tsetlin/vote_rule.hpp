@@ -249,9 +249,12 @@ TESSERA_RULE std::int32_t votes_of(std::int64_t winner) {
 
 TESSERA_RULE std::int64_t winner_of(const std::int32_t* votes, std::size_t stride, int first_class,
                                     int classes) {
-  int best = 0;
-  for (int i = 1; i < classes; ++i) best = votes[i * stride] > votes[best * stride] ? i : best;
-  return pack_winner(votes[best * stride], first_class + best);
+  std::int64_t best = pack_winner(votes[0], first_class);
+  for (int i = 1; i < classes; ++i) {
+    const std::int64_t own = pack_winner(votes[i * stride], first_class + i);
+    best = own > best ? own : best;
+  }
+  return best;
 }
 
 }  // namespace tessera::kernels::tsetlin

@@ -60,6 +60,7 @@ std::vector<Tick> ticks_of(const Axis& axis, int side) {
     return static_cast<int>(std::lround((value - axis.lower) / span * side));
   };
   std::vector<Tick> ticks;
+  ticks.reserve(axis.names.size());
   for (std::size_t i = 0; i < axis.names.size(); ++i)
     ticks.push_back({offset_of(static_cast<double>(i)), axis.names[i]});
   if (!ticks.empty()) return ticks;

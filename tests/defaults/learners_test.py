@@ -99,6 +99,22 @@ def test_a_clause_shows_its_rows_and_its_precision(command, draw):
         assert clause["precision"] == pytest.approx((covered.y == (clause["votes"] > 0)).mean())
 
 
+@pytest.mark.parametrize("strength", [1, 4, 5])
+def test_a_fuzzy_clause_covers_the_rows_where_it_votes(command, draw, strength):
+    frame = pd.DataFrame(draw.integers(2, size=(5000, 20))).add_prefix("x")
+    frame["y"] = (frame.iloc[:, :12].sum(axis=1) > 6).astype(int)
+    frame.to_csv("rows.csv", index=False)
+    command(f"train tsetlin rows.csv --fuzzy {strength} --clauses 6 --epochs 3 -o m.h5")
+    clauses = command("explain m.h5 --class 1 --top 0")["classes"][0]["clauses"]
+    assert clauses
+    for clause in clauses:
+        tests = clause["conditions"]
+        failed = sum(frame.eval(test.replace("=", "!=")).astype(int) for test in tests)
+        covered = frame[failed < min(strength, len(tests))]
+        assert clause["rows"] == len(covered)
+        assert clause["precision"] == pytest.approx((covered.y == (clause["votes"] > 0)).mean())
+
+
 def test_a_clique_network_gives_its_rows_back(command, draw):
     cells = draw.choice(["1", "1.0", "b", "B", ""], size=(300, 6))
     cells[:, :2] = draw.choice(["p", "q"], size=(300, 2))

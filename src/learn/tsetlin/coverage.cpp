@@ -14,11 +14,47 @@ using kernel::Word;
 constexpr std::size_t block_words = 64;  // So few words of rows that a block's columns stay cached.
 constexpr double max_costly_tests = 2e8;  // A test is of one clause on one patch.
 
+using Block = std::array<Word, block_words>;
+
+// Clears the rows in which `strength` of a clause's literals have failed. Their count lies in bit
+// planes, and starts so high that it then overflows.
+class Failures {
+ public:
+  Failures(int strength, std::size_t words)
+      : planes_(std::bit_width(static_cast<unsigned>(strength - 1))), words_(words) {
+    for (std::size_t plane = 0; plane < planes_.size(); ++plane)
+      planes_[plane].fill((static_cast<unsigned>(-strength) >> plane & 1U) != 0 ? ~Word{0} : 0);
+  }
+
+  // The literal holds where the column, XOR `flip`, is set.
+  void add(const Word* column, Word flip, Block& holds) {
+    const std::size_t words = words_;
+    for (Block& plane : planes_) {
+#pragma omp simd
+      for (std::size_t i = 0; i < words; ++i) {
+        const Word carry = ~(column[i] ^ flip);
+        no_carry_[i] = ~(carry & plane[i]);
+        plane[i] ^= carry;
+      }
+      column = no_carry_.data();
+      flip = 0;
+    }
+#pragma omp simd
+    for (std::size_t i = 0; i < words; ++i) holds[i] &= column[i] ^ flip;
+  }
+
+ private:
+  std::vector<Block> planes_;
+  std::size_t words_;
+  Block no_carry_{};
+};
+
 struct Counter {
   const kernel::Shape& shape;
   std::span<const kernel::Clauses> classes;
   int first_class;
   const Rows& rows;
+  std::size_t stride;
   int threads;
   std::vector<Coverage::Clause> found =
       std::vector<Coverage::Clause>(classes.size() * shape.clauses);
@@ -40,56 +76,50 @@ struct Counter {
     return !shape.opposed ? rows.truths[row] : rows.truths[row] == number ? 1 : 0;
   }
 
-  // Each feature becomes a column with a bit for each row, and a clause the AND of some columns.
+  // Each feature becomes a column with a bit for each of the rows that are counted.
   void count_by_columns(std::size_t first, std::size_t count) {
     const std::size_t words = (count + 63) / 64;
     std::vector<Word> columns(shape.features * words), of_class(classes.size() * words), all(words);
     for (std::size_t row = 0; row < count; ++row) {
       const Word bit = Word{1} << row % 64;
       all[row / 64] |= bit;
-      const double own = rows.truths[first + row] - first_class;
+      const double own = rows.truths[first + row * stride] - first_class;
       if (shape.opposed && own >= 0 && own < static_cast<double>(classes.size()))
         of_class[static_cast<std::size_t>(own) * words + row / 64] |= bit;
       for (std::size_t word = 0; word < std::size_t{1} * shape.half; ++word) {
-        for (Word left = rows.bits[(first + row) * shape.half + word]; left != 0; left &= left - 1)
+        for (Word left = rows.bits[(first + row * stride) * shape.half + word]; left != 0;
+             left &= left - 1)
           columns[(64 * word + std::countr_zero(left)) * words + row / 64] |= bit;
       }
     }
     each_clause([&](std::span<const Word> actions, int number, Coverage::Clause& own) {
-      std::array<Word, block_words> holds{};
+      Failures failures(shape.fuzzy > 0 ? shape.strength(kernel::size_of(actions), 0) : 1, words);
+      Block holds{};
       std::ranges::copy(all, holds.begin());
       for (int word = 0; word < shape.words; ++word) {
         const Word flip = word < shape.half ? 0 : ~Word{0};
-        for (Word left = actions[word]; left != 0; left &= left - 1) {
-          const Word* column =
-              &columns[(64 * (word % shape.half) + std::countr_zero(left)) * words];
-#pragma omp simd
-          for (std::size_t i = 0; i < words; ++i) holds[i] &= column[i] ^ flip;
-        }
+        for (Word left = actions[word]; left != 0; left &= left - 1)
+          failures.add(&columns[(64 * (word % shape.half) + std::countr_zero(left)) * words], flip,
+                       holds);
       }
       for (std::size_t i = 0; i < words; ++i) {
         own.rows += std::popcount(holds[i]);
         if (shape.opposed)
           own.hits += std::popcount(holds[i] & of_class[(number - first_class) * words + i]);
         for (Word left = shape.opposed ? 0 : holds[i]; left != 0; left &= left - 1)
-          own.hits += rows.truths[first + 64 * i + std::countr_zero(left)];
+          own.hits += rows.truths[first + (64 * i + std::countr_zero(left)) * stride];
       }
     });
   }
 
-  void count_row(std::size_t row) {
-    const int patches = shape.convolves() ? shape.patches.count() : 1;
+  void count_on_patches(std::size_t row) {
     const std::vector<Word> features = patch_features(shape, &rows.bits[row * shape.row_words]);
     each_clause([&](std::span<const Word> actions, int number, Coverage::Clause& own) {
-      const int allowed = shape.fuzzy > 0 ? shape.strength(kernel::size_of(actions), 0) : 1;
-      for (int patch = 0; patch < patches; ++patch) {
-        int failed = 0;
-        for (int word = 0; word < shape.words && failed < allowed; ++word) {
-          const Word wrong =
-              actions[word] & ~shape.true_in(&features[std::size_t{1} * patch * shape.half], word);
-          if (wrong != 0) failed += shape.fuzzy > 0 ? std::popcount(wrong) : 1;
-        }
-        if (failed >= allowed) continue;
+      for (std::size_t first = 0; first < features.size(); first += shape.half) {
+        int word = 0;
+        while (word < shape.words && (actions[word] & ~shape.true_in(&features[first], word)) == 0)
+          ++word;
+        if (word < shape.words) continue;
         own = {own.rows + 1, own.hits + hit(row, number)};
         return;
       }
@@ -97,12 +127,10 @@ struct Counter {
   }
 };
 
-bool is_costly(const kernel::Shape& shape) { return shape.convolves() || shape.fuzzy > 0; }
-
 }  // namespace
 
 std::size_t counting_stride(const kernel::Shape& shape, std::size_t classes, std::size_t rows) {
-  if (!is_costly(shape)) return 1;
+  if (!shape.convolves() && shape.fuzzy == 0) return 1;
   const double tests = static_cast<double>(classes * rows) * shape.clauses *
                        (shape.convolves() ? shape.patches.count() : shape.words);
   return std::clamp<std::size_t>(static_cast<std::size_t>(tests / max_costly_tests), 1,
@@ -113,14 +141,15 @@ std::vector<Coverage::Clause> count_coverage(const kernel::Shape& shape,
                                              std::span<const kernel::Clauses> classes,
                                              int first_class, const Rows& rows, std::size_t stride,
                                              int threads) {
-  Counter counter{shape, classes, first_class, rows, threads};
+  Counter counter{shape, classes, first_class, rows, stride, threads};
   if (classes.empty()) return {};
   // Very wide rows take fewer at a time.
   const std::size_t block =
       64 * std::clamp<std::size_t>((std::size_t{1} << 22U) / shape.features, 1, block_words);
-  for (std::size_t row = 0; row < rows.size(); row += is_costly(shape) ? stride : block)
-    is_costly(shape) ? counter.count_row(row)
-                     : counter.count_by_columns(row, std::min(block, rows.size() - row));
+  for (std::size_t row = 0; row < rows.size(); row += stride * (shape.convolves() ? 1 : block))
+    shape.convolves()
+        ? counter.count_on_patches(row)
+        : counter.count_by_columns(row, std::min(block, (rows.size() - row + stride - 1) / stride));
   return std::move(counter.found);
 }
 
