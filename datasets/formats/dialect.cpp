@@ -417,6 +417,14 @@ class HeaderSearch {
   std::size_t width_;
 };
 
+// Whether the only spaces in these rows are those within the timestamps of a single column.
+bool are_timestamps(const std::vector<Row>& rows) {
+  return std::ranges::all_of(rows, [](const Row& row) {
+    const std::optional<Moment> moment = read_moment(join(row.cells, " "));
+    return row.cells.size() < 2 || (moment && moment->calendar == Calendar::timestamp);
+  });
+}
+
 }  // namespace
 
 bool is_ordered(const std::string& cell, const Notation& notation) {
@@ -432,6 +440,7 @@ char find_separator(const TableStart& start) {
     const std::vector<Row> rows = first_rows(start, separator, 100);
     const auto [width, share] = usual_width(rows);
     if (width < 2 || (separator == ' ' && best_share == 1 && share < 1)) continue;
+    if (separator == ' ' && are_timestamps(rows)) continue;
     double numeric = 0;
     double all = 1;
     for (const Row& row : rows) {

@@ -132,6 +132,7 @@ Report export_model(const Frontend& frontend, const ExportParameters& given) {
                                  : model->clauses() || model->portable()) ||
       ending == ".onnx")
     return export_onnx(frontend, given, *model);
+  require(!given.takes_doubles, "--double is for ONNX; give -o NAME.onnx");
   const std::string output =
       output_beside(frontend, given.file, given.output, {".dot", ".gv", ".onnx", ".c"},
                     "digraph tree {\n  label=");
@@ -150,7 +151,7 @@ Command export_command() {
   return plain_command(
       {"export",
        "Write a model as ONNX or C, a tree in Graphviz's DOT, or a paving's boxes as CSV.",
-       "tessera export tree.h5 -o tree.dot"},
+       "tessera export model.h5 -o model.c"},
       Runs::on_stored_file, export_model);
 }
 

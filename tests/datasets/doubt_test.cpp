@@ -54,6 +54,14 @@ TEST_F(Doubt, AboutOneColumnWithDecimalCommasIsRefused) {
   EXPECT_THAT(refused("x\n5,1\n4,9\n4,7\n"), HasSubstr("--separator semicolon"));
 }
 
+TEST_F(Doubt, IsNoneAboutOneColumnOfTimestamps) {
+  const auto expected =
+      rows_of(open("t\n2024-03-02T00:00:00\n2024-03-02T12:00:00\n2024-03-03T12:00:00\n"));
+  const std::string rows = "2024-03-02 00:00:00\n2024-03-02 12:00:00\n2024-03-03 12:00:00\n";
+  EXPECT_EQ(rows_of(open("t\n" + rows)), expected);
+  EXPECT_NE(rows_of(open("day time\n" + rows)), expected);
+}
+
 TEST_F(Doubt, IsNoneAboutOctavesComments) {
   for (const std::string row : {" 7 8", " 7 8 9", " 7 8 9 9", " 7 8 9 9 9"}) {
     std::string text = "# Created by Octave 8\n# name: A\n# rows: 3\n# columns: 5\n", plain;

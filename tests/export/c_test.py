@@ -64,6 +64,40 @@ def test_users_text_stays_text(command, in_c, in_onnx, learner):
         assert in_onnx("model.onnx", table)[0] == list(table.y)
 
 
+@pytest.mark.parametrize("values", [(2.5, 3, 7, 10), (2, 3, 7, 10)])
+def test_categories_that_are_numbers(command, in_c, values):
+    table = pd.DataFrame({"c": values * 30, "y": ["a", "b"] * 60})
+    table.to_csv("rows.csv", index=False)
+    command("train tree rows.csv --categorical c -o model.h5")
+    exported = command("export model.h5 -o model.c")
+    program = in_c("model.c")
+    rows = table.assign(c=[program.category_of_number(0, value) for value in table.c])
+    assert program.predict(rows, exported)[0] == list(table.y)
+    assert np.isnan(program.category_of_number(0, np.nan))
+
+
+@pytest.mark.parametrize(("flags", "labels"), [("", "aaabbb"), ("--case keep", "ababab")])
+def test_categories_match_as_in_training(command, in_c, flags, labels):
+    words = ["Red", "red", " RED ", "Reddish", "blue ", "BLUE"]
+    table = pd.DataFrame({"c": words * 30, "y": list(labels) * 30})
+    table.to_csv("rows.csv", index=False)
+    command(f"train tree rows.csv {flags} -o model.h5")
+    exported = command("export model.h5 -o model.c")
+    program = in_c("model.c")
+    assert program.predict(table, exported)[0] == list(table.y)
+    assert min(program.category(0, word) for word in words) == 0
+    assert program.category(0, "Red dish") == -1
+
+
+def test_a_decision_threshold_survives_the_way_through_onnx(people, train, command, in_c):
+    train("boost --trees 9 --decision-threshold 0.7", "two")
+    expected = command("predict model.h5 test.csv")["predictions"]
+    command("export model.h5")
+    assert command("predict model.onnx test.csv")["predictions"] == expected
+    exported = command("export model.onnx -o model.c")
+    assert in_c("model.c").predict(people, exported)[0] == expected
+
+
 def test_one_program_holds_several_models_and_needs_no_library(people, train, command, shell):
     for name, learner, label in (
         ("a", "boost --trees 3", "two"),
@@ -95,3 +129,5 @@ def test_refusals(people, train, command):
     train("tsetlin --epochs 1", "two")
     assert "--double is for ONNX" in command("export model.h5 -o model.c --double", status=2)
     assert not Path("model.c").exists()
+    train("tree", "two")
+    assert "--double is for ONNX" in command("export model.h5 --double", status=2)

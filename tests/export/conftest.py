@@ -40,6 +40,11 @@ class InC:
         function.restype = ctypes.c_double
         return function(ctypes.c_size_t(column), text.encode())
 
+    def category_of_number(self, column, number):
+        function = self.library[f"{self.prefix}_category_of_number"]
+        function.restype = ctypes.c_double
+        return function(ctypes.c_size_t(column), ctypes.c_double(number))
+
     def predict(self, table, exported):
         rows = numbers_of(table, self.names("column", len(exported["inputs"])), self.category)
         function = self.library[f"{self.prefix}_predict"]

@@ -18,11 +18,13 @@ OnnxNotes notes_of(const datasets::Schema& schema, const datasets::Target& targe
     types.push_back(column.type_name());
     if (column.kind == datasets::Column::Kind::text) categories[column.name] = column.categories;
   }
-  return {{"inputs", Document::of(inputs).dump()},
-          {"types", Document::of(types).dump()},
-          {"classes", Document::of(target.classes).dump()},
-          {"categories", Document::of(categories).dump()},
-          {"schema", Document::of(schema).dump()}};
+  OnnxNotes notes{{"inputs", Document::of(inputs).dump()},
+                  {"types", Document::of(types).dump()},
+                  {"classes", Document::of(target.classes).dump()},
+                  {"categories", Document::of(categories).dump()},
+                  {"schema", Document::of(schema).dump()}};
+  if (target.decision) notes.emplace_back("decision", Document::of(*target.decision).dump());
+  return notes;
 }
 
 void declare_rows(onnx::ValueInfoProto& value, const char* name, onnx::TensorProto::DataType type,
@@ -67,8 +69,8 @@ void require_floats_to_serve(const datasets::Column& column, double value) {
       std::abs(value) >= 0x1p24 && std::abs(value) < 0x1p53 && 2 * value == std::floor(2 * value);
   if (column.needs_double || column.calendar == Calendar::timestamp || is_large)
     throw InputError(fmt::format(
-        "the model tells apart values of {} that are one float, so an export that takes floats "
-        "would predict otherwise; give --double for one that takes doubles",
+        "the model separates values of {} that round to the same float, so an export that takes "
+        "floats would predict otherwise; give --double for one that takes doubles",
         quoted_text(column.name)));
 }
 

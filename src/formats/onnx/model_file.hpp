@@ -9,7 +9,8 @@ namespace tessera {
 
 using OnnxNotes = std::vector<std::pair<std::string, std::string>>;
 
-// The metadata that names a table's columns, their categories and the classes.
+// The metadata that names a table's columns, their categories and the classes, and has any decision
+// threshold.
 OnnxNotes notes_of(const datasets::Schema& schema, const datasets::Target& target);
 
 // Declares a value that has so many numbers for each row, or without `width` a single one.

@@ -154,6 +154,12 @@ class OnnxTreeReader {
     set_classes(model_, ensemble_.loss == squared ? 0 : std::max<std::int64_t>(given_.outputs, 2),
                 names);
     if (label) ensemble_.schema.label = label;
+    if (notes_.contains("decision")) {
+      const auto decision = note<datasets::Decision>("decision");
+      require(ensemble_.target.classes.size() == 2 && (decision.positive | 1) == 1,
+              "its decision threshold does not fit its classes");
+      ensemble_.target.decision = decision;
+    }
     if (has_log_link_ && std::exchange(ensemble_.loss, poisson) != squared)
       throw unrepresentable("the operator Exp after a classifier's trees");
     ensemble_.bases = given_.bases;
