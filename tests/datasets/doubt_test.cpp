@@ -55,11 +55,13 @@ TEST_F(Doubt, AboutOneColumnWithDecimalCommasIsRefused) {
 }
 
 TEST_F(Doubt, IsNoneAboutOneColumnOfTimestamps) {
-  const auto expected =
-      rows_of(open("t\n2024-03-02T00:00:00\n2024-03-02T12:00:00\n2024-03-03T12:00:00\n"));
+  const auto read = [&](const std::string& text) {
+    return rows_of(open(text, {{"label", "none"}}));
+  };
+  const auto expected = read("t\n2024-03-02T00:00:00\n2024-03-02T12:00:00\n2024-03-03T12:00:00\n");
   const std::string rows = "2024-03-02 00:00:00\n2024-03-02 12:00:00\n2024-03-03 12:00:00\n";
-  EXPECT_EQ(rows_of(open("t\n" + rows)), expected);
-  EXPECT_NE(rows_of(open("day time\n" + rows)), expected);
+  EXPECT_EQ(read("t\n" + rows), expected);
+  EXPECT_NE(read("day time\n" + rows), expected);
 }
 
 TEST_F(Doubt, IsNoneAboutOctavesComments) {

@@ -116,11 +116,11 @@ TEST_F(Mlp, ResumesWithItsOptimizersState) {
         "train mlp rows.csv --hidden 24 --optimizer lm --epochs 10 --device cpu --threads 1"}) {
     const std::string digest = json(job).text("/digest");
     fs::remove_all(scratch / "run");
-    Outcome outcome = command(job + " --checkpoint run --max-time 0.05 --json");
+    Outcome outcome = command(job + " --checkpoint run --max-time 1e-9 --json");
     EXPECT_EQ(outcome.status, 75) << outcome.err;
     for (int turn = 1; outcome.status == 75 && turn < 100; ++turn)
       outcome = command(
-          fmt::format("resume run --device cpu --threads 1 --max-time {} --json", 0.05 * turn));
+          fmt::format("resume run --device cpu --threads 1 --max-time {} --json", 0.01 * turn));
     EXPECT_EQ(outcome.text("/digest"), digest) << job;
   }
 }

@@ -3,7 +3,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include "datasets/target.hpp"
+#include "ir/model.hpp"
 
 namespace tessera {
 
