@@ -420,8 +420,8 @@ class HeaderSearch {
 // Whether the only spaces in these rows are those within the timestamps of a single column.
 bool are_timestamps(const std::vector<Row>& rows) {
   return std::ranges::all_of(rows, [](const Row& row) {
-    const std::optional<Moment> moment = read_moment(join(row.cells, " "));
-    return row.cells.size() < 2 || (moment && moment->calendar == Calendar::timestamp);
+    const std::string line = join(row.cells, " ");
+    return row.cells.size() < 2 || (line.find(':') != std::string::npos && read_moment(line));
   });
 }
 
