@@ -453,6 +453,10 @@ char find_separator(const TableStart& start) {
                                                                                       : 0;
       }
     }
+    // Below a single name, words without a number among them are one column of phrases.
+    if (separator == ' ' && numeric == 0 && rows[0].cells.size() == 1 &&
+        !rows[0].cells[0].starts_with('#'))
+      continue;
     // Spaces also stand within cells, so they win only by a clear margin.
     const double score = share + numeric / all - (separator == ' ' ? 0.1 : 0);
     if (score > best_score + 0.02) {

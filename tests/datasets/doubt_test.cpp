@@ -64,6 +64,12 @@ TEST_F(Doubt, IsNoneAboutOneColumnOfTimestamps) {
   EXPECT_NE(read("day time\n" + rows), expected);
 }
 
+TEST_F(Doubt, IsNoneAboutOneColumnOfPhrases) {
+  EXPECT_THAT(rows_of(open("city\nNew York\nSan Diego\nNew York\n",
+                           {{"label", "none"}, {"header", "yes"}})),
+              ElementsAre("New York", "San Diego", "New York"));
+}
+
 TEST_F(Doubt, IsNoneAboutOctavesComments) {
   for (const std::string row : {" 7 8", " 7 8 9", " 7 8 9 9", " 7 8 9 9 9"}) {
     std::string text = "# Created by Octave 8\n# name: A\n# rows: 3\n# columns: 5\n", plain;
