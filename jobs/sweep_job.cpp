@@ -65,6 +65,8 @@ class SweepJob final : public Job {
   }
 
   void step() override {
+    std::optional<Timed> loading;
+    if (refit_ && refit_->phase() == "load") loading.emplace(load_seconds_);
     if (Job* own = inner()) own->step();
   }
 
@@ -74,6 +76,7 @@ class SweepJob final : public Job {
       if (pool_->on_reduced(sums) != Next::finish) return Next::go_on;
       pool_->land();
       outcomes_ = pool_->outcomes();
+      load_seconds_ = timings().at("load");
       pool_.reset();
       result_ = runs_->result_of(outcomes_);
       return runs_->wants_refit() || lacks_metric() ? Next::checkpoint : Next::go_on;
@@ -115,6 +118,11 @@ class SweepJob final : public Job {
   }
   [[nodiscard]] std::string phase() const override {
     return !pool_ && runs_->wants_refit() ? "refit" : "trials";
+  }
+
+  // A resumed run goes on only once it has loaded its rows, so an allocation must be longer.
+  [[nodiscard]] Seconds timings() const override {
+    return {{"load", load_seconds_ + (pool_ ? pool_->timings()["load"] : 0)}};
   }
 
   // The refit counts as one more run.
@@ -195,6 +203,7 @@ class SweepJob final : public Job {
   TrialOutcomes outcomes_;
   SweepResult result_;
   bool has_written_ = false;
+  double load_seconds_ = 0;
   RefitState refit_state_;
   std::unique_ptr<Job> refit_;
 };

@@ -231,6 +231,7 @@ void TrialPool::begin(std::size_t number) {
     if (told_.insert(text).second) context_.notice(text);
   };
   const InterruptScope shield(nullptr);
+  const Timed timed(phases_["load"]);
   trial_ = std::make_unique<Trial>(
       std::make_unique<Context>(teams_.own(), context_, plan_.gives_notices ? notify : nullptr),
       saved.empty() ? SuspendedTrial{number} : std::move(saved.mapped()),
