@@ -43,8 +43,9 @@ struct Batch {
   std::vector<double> weights = {};        // only with Reading::weights
   std::optional<FirstCell> borrowed = {};  // in place of `values`, only for a reader that asks
   std::vector<std::shared_ptr<const void>> owners = {};  // of those, unless a program is
-  bool is_on_gpu = false;           // so that the host cannot read what is borrowed
-  std::vector<KeptCell> kept = {};  // only with Reading::keep, row by row
+  bool is_on_gpu = false;               // so that the host cannot read what is borrowed
+  std::vector<KeptCell> kept = {};      // only with Reading::keep, row by row
+  std::vector<std::string> texts = {};  // of the features that are free text, row by row
 
   [[nodiscard]] bool is_sparse() const { return !starts.empty(); }
 

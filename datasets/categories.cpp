@@ -42,7 +42,8 @@ bool may_differ_by_case(const std::string& word) {
 
 Match choose_match(const ScannedColumn& own, const std::string& path) {
   const Reading& reading = own.reading;
-  if (reading.is_first_revision || (own.role == Role::label && own.layout.is_in_memory))
+  if (reading.is_first_revision || own.column.is_list ||
+      (own.role == Role::label && own.layout.is_in_memory))
     return Match::exact;
   if (reading.holds_symbols && reading.ignores_case != true) return Match::symbolic;
   if (reading.ignores_case) return *reading.ignores_case ? Match::caseless : Match::normalized;

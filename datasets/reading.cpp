@@ -59,6 +59,10 @@ void Reading::declare_columns(Declarer& d) {
     "Use these columns as features, though they look like row identifiers, which are left out by "
     "default.")
       .kept_by_model();
+  d("feature-names", names_file, "FILE",
+    "Name the features of a file that has no header, such as LIBSVM's, by the lines of this file.")
+      .input()
+      .kept_by_model();
   d.choice("case", ignores_case, {{"auto", {}}, {"ignore", true}, {"keep", false}},
            "Whether texts that differ only in case are one category. With auto they are, unless "
            "case may matter, as it does for single letters.");

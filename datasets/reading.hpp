@@ -40,6 +40,7 @@ struct Reading : InputContext {
   bool keeps_totals = false;
   bool keeps_identifiers = false;  // but for an unnamed index
   bool has_numeric_label = false;  // as in regression
+  bool has_label_lists = false;    // as in multi-label classification
   bool holds_symbols = false;      // every feature names categories, spelt as this file has them
   // For a part of a longer text: its name, the lines before it that the file lacks, and the layout
   // of the first part, whose head it repeats.
@@ -49,8 +50,8 @@ struct Reading : InputContext {
   char mark_so_far = 0;  // the decimal mark that earlier parts have shown
 
   std::string label, weights;
-  std::string labels_file;
-  std::vector<std::string> ignore, categorical, include;
+  std::string labels_file, names_file;
+  std::vector<std::string> ignore, categorical, include, text;
   std::vector<std::string> keep;  // the columns whose cells each batch also has as they are written
 
   std::size_t block_size = std::size_t{1} << 20;  // bytes of text, or cells of an array

@@ -17,15 +17,18 @@ void Column::fields(Archive& a) {
   a("name", name)("type", type);
   if (a.reads()) {
     kind = a.has("categories") ? Kind::text : a.has("categorical") ? Kind::code : Kind::number;
-    if (kind == Kind::number) calendar = calendar_named(type);
+    is_free_text = kind == Kind::number && type == "text";
+    if (kind == Kind::number && !is_free_text) calendar = calendar_named(type);
   }
   if (kind == Kind::text) a("categories", categories).word("match", match, match_names);
   if (kind == Kind::code) a.derived("categorical", true);
   if (a.has("date_order") || date_order) a.word("date_order", date_order, date_orders);
   a.optional("unit", unit).optional("decimal", decimal).optional("needs_double", needs_double);
+  a.optional("list", is_list);
 }
 
 std::string Column::type_name() const {
+  if (is_free_text) return "text";
   return std::string(kind == Kind::number ? calendar_names.at(static_cast<std::size_t>(calendar))
                                           : "category");
 }

@@ -31,10 +31,14 @@ struct Column {
   std::string unit = {};                       // that stood beside each number, such as $ or kg
   std::string decimal = {};   // the mark of its numbers with a unit, if they showed it
   bool needs_double = false;  // because the model parts values that are one float
+  // A feature that is free text has no cells among a batch's values, but one among its `texts`.
+  bool is_free_text = false;
+  // A label that is a list of classes has each list as a category, and is never missing.
+  bool is_list = false;
 
   // A cell as the user would write it.
   [[nodiscard]] std::string spell(double value) const;
-  // "number", "date", "timestamp", "time" or "category".
+  // "number", "date", "timestamp", "time", "category" or "text".
   [[nodiscard]] std::string type_name() const;
   void fields(Archive& a);
 };

@@ -6,8 +6,10 @@
 
 #include "core/blanks.hpp"
 #include "core/error.hpp"
+#include "core/require.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
+#include "datasets/feature_names.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -33,6 +35,7 @@ class Chooser {
 
   Selection choose() {
     Schema& schema = made_.schema;
+    if (!reading_.names_file.empty()) take_names();
     schema.named = !layout_.names.empty();
     schema.first_index = layout_.first_index;
     schema.missing_marks = reading_.missing_marks;
@@ -90,6 +93,15 @@ class Chooser {
     }
     made_.asked_for = find_all("include", reading_.include);
     made_.asked_for.insert(made_.asked_for.end(), codes.begin(), codes.end());
+    for (const std::size_t number : find_all("text", reading_.text)) {
+      require(
+          number < width_ && made_.feature_of[number] != Selection::unused,
+          fmt::format("--text {} names the label, or a column that is left out; is --label right?",
+                      name_of(number)));
+      *made_.column(number) = {.name = name_of(number), .is_free_text = true};
+    }
+    if (schema.label && reading_.has_label_lists)
+      schema.label = {.name = schema.label->name, .kind = Column::Kind::text, .is_list = true};
     return std::move(made_);
   }
 
@@ -108,8 +120,28 @@ class Chooser {
   }
 
  private:
+  void take_names() {
+    require(layout_.names.empty(),
+            fmt::format("--feature-names is for a file without names, and {} has a header", path_));
+    given_names_ = read_feature_names(reading_);
+    set_label(layout_.labels_apart || !reading_.ends_with_label ? label_apart() : width_ - 1);
+    const bool has_label = made_.label.value_or(width_) < width_;
+    const std::size_t features = width_ - (has_label ? 1 : 0);
+    // LIBSVM's rows may never reach the last features.
+    require(
+        given_names_.size() == features || (layout_.is_sparse && given_names_.size() > features),
+        fmt::format("--feature-names gives {}, and {} has {}", counted(given_names_.size(), "name"),
+                    path_, counted(features, "feature")));
+    if (has_label)
+      given_names_.insert(
+          given_names_.begin() + static_cast<std::ptrdiff_t>(made_.label.value_or(0)), "label");
+    for (std::size_t column = 0; column < width_; ++column)
+      by_name_.emplace(normalized(given_names_[column]), column);
+  }
+
   [[nodiscard]] std::string name_of(std::size_t column) const {
     if (column == width_) return layout_.label_name.value_or("label");
+    if (!given_names_.empty()) return given_names_[column];
     return layout_.names.empty() ? fmt::format("x{}", column + layout_.first_index.value_or(1))
                                  : layout_.names[column];
   }
@@ -361,6 +393,7 @@ class Chooser {
   const Layout& layout_;
   const Reading& reading_;
   std::size_t width_;
+  std::vector<std::string> given_names_;
   std::multimap<std::string, std::size_t> by_name_;
   Selection made_;
 };
@@ -373,6 +406,12 @@ Column* Selection::column(std::size_t number) {
   return number < feature_of.size() && feature_of[number] != unused
              ? &schema.features[feature_of[number]]
              : nullptr;
+}
+
+std::vector<KeptColumn> Selection::verbatim() const {
+  std::vector<KeptColumn> all = kept;
+  all.insert(all.end(), texts.begin(), texts.end());
+  return all;
 }
 
 void Selection::leave_out_identifier(std::size_t number) {
@@ -414,6 +453,16 @@ Selection select_columns(const std::string& path, const Layout& layout, const Re
   Chooser chooser(path, layout, reading);
   Selection made = known != nullptr ? chooser.match(*known) : chooser.choose();
   require_readable(path, layout, made);
+  const std::vector<Column>& features = made.schema.features;
+  for (std::size_t feature = 0; feature < features.size(); ++feature) {
+    if (!features[feature].is_free_text) continue;
+    const auto column = std::ranges::find(made.feature_of, feature);
+    require(column != made.feature_of.end() && !layout.is_sparse,
+            fmt::format("{} has sparse rows of numbers, and no text for the column {}", path,
+                        quoted_text(features[feature].name)));
+    made.texts.push_back(
+        {static_cast<std::size_t>(column - made.feature_of.begin()), features[feature].name});
+  }
   return made;
 }
 

@@ -16,10 +16,13 @@ struct Selection {
   Column weight_column;
   std::vector<std::size_t> asked_for;  // as features, whatever they hold
   std::vector<KeptColumn> kept;
+  std::vector<KeptColumn> texts;  // the features that are free text, in the schema's order
   std::vector<std::string> notices;
 
   // Returns null if the column is unused.
   [[nodiscard]] Column* column(std::size_t number);
+  // The columns whose cells are taken as they are written: those that are kept, and then the texts.
+  [[nodiscard]] std::vector<KeptColumn> verbatim() const;
   void leave_out_identifier(std::size_t number);
 };
 

@@ -67,6 +67,7 @@ Table::Table(const Readers& readers, const std::vector<std::string>& paths, Read
   const bool sparse = layout_.width == 0;
   is_first_revision_ = reading.is_first_revision;
   if (!sparse) select(reading, known);
+  if (!selection_.texts.empty()) block_cache_ = std::make_unique<BlockCache>(0);
   choose_uses(reading, known);
   scan_files();
   if (rows() == 0 && !reading.first_part) throw InputError(fmt::format("{} has no rows", path_));

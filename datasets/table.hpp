@@ -134,6 +134,7 @@ class Table {
                      const std::function<void(Batch&, int)>& visit) const;
   [[nodiscard]] Batch arrange(Piece piece, const Block& block, Values values) const;
   [[nodiscard]] Cells parse(Piece piece, const Block& block) const;
+  void take_verbatim(std::vector<KeptCell> cells, Batch& batch) const;
   void arrange_typed(Cells& cells, Values values, Batch& batch) const;
   [[nodiscard]] InputError error_at(std::uint64_t place, const std::string& message) const;
 

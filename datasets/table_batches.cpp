@@ -3,6 +3,7 @@
 
 #include "core/numbers.hpp"
 #include "core/parallel.hpp"
+#include "core/unicode.hpp"
 #include "datasets/table.hpp"
 
 namespace tessera::datasets {
@@ -15,7 +16,7 @@ Piece Table::load(const Block& block, std::uint64_t end, bool on_gpu) const {
   Source& source = *sources_[block.begin >> file_bits];
   for (std::size_t i = 0; source.layout.is_typed && i < layout_.width; ++i)
     demand.columns.push_back(uses_[i] != Use::none);
-  for (const KeptColumn& column : selection_.kept) {
+  for (const KeptColumn& column : selection_.verbatim()) {
     if (column.number < demand.columns.size()) demand.columns[column.number] = true;
   }
   return source.load(block.begin & offset, block.end & offset, demand);
@@ -29,7 +30,7 @@ bool Table::keeps_columns() const {
 
 bool Table::lends_on_gpu() const {
   if (!layout_.gpu || layout_.gpu != readers_.gpu || sources_.size() > 1 || !keeps_columns() ||
-      !selection_.kept.empty())
+      !selection_.verbatim().empty())
     return false;
   for (std::size_t i = 0; i < layout_.width; ++i) {
     if (sources_[0]->is_parsed(i, uses_[i]) || schema().features[i].kind != Column::Kind::number)
@@ -84,11 +85,24 @@ void Table::arrange_typed(Cells& cells, Values values, Batch& batch) const {
 Cells Table::parse(Piece piece, const Block& block) const {
   if (block_cache_->has(block.begin, block.end)) return block_cache_->copy(block.begin, block.end);
   const Source& source = *sources_[block.begin >> file_bits];
-  if (selection_.kept.empty()) return source.parse(std::move(piece), uses_);
+  const std::vector<KeptColumn> verbatim = selection_.verbatim();
+  if (verbatim.empty()) return source.parse(std::move(piece), uses_);
   Cells cells = source.parse(piece, uses_);
-  if (cells.fault.place == nowhere)
-    cells.kept = source.kept_cells(layout_, piece, cells, selection_.kept);
+  if (cells.fault.place == nowhere) cells.kept = source.kept_cells(layout_, piece, cells, verbatim);
   return cells;
+}
+
+void Table::take_verbatim(std::vector<KeptCell> cells, Batch& batch) const {
+  const std::size_t kept = selection_.kept.size(), width = kept + selection_.texts.size();
+  for (std::size_t at = 0; at < cells.size(); ++at) {
+    if (at % width < kept) {
+      batch.kept.push_back(std::move(cells[at]));
+    } else if (is_utf8(cells[at].text)) {
+      batch.texts.push_back(cells[at].kind == KeptCell::plain ? std::move(cells[at].text) : "");
+    } else {
+      throw error_at(batch.places[at / width], "the text is not UTF-8; save the file as UTF-8");
+    }
+  }
 }
 
 Batch Table::arrange(Piece piece, const Block& block, Values values) const {
@@ -132,7 +146,7 @@ Batch Table::arrange(Piece piece, const Block& block, Values values) const {
 
   Batch batch{block.first_row, cells.rows, schema().features.size()};
   batch.places = std::move(cells.places);
-  batch.kept = std::move(cells.kept);
+  take_verbatim(std::move(cells.kept), batch);
   if (selection_.label == width) batch.labels = std::move(cells.labels);
   const std::size_t label = selection_.label.value_or(width);
   if (label < width) batch.labels.resize(cells.rows);
@@ -170,6 +184,11 @@ Batch Table::arrange(Piece piece, const Block& block, Values values) const {
       if (label < width) batch.labels[row] = cells.values[row * width + label];
       if (weight < width) batch.weights[row] = cells.values[row * width + weight];
     }
+  }
+  if (const Column& column = schema().label_column(); column.is_list) {
+    const auto none = std::ranges::find(column.categories, "") - column.categories.begin();
+    std::ranges::replace_if(
+        batch.labels, [](double cell) { return std::isnan(cell); }, static_cast<double>(none));
   }
   return batch;
 }

@@ -16,12 +16,15 @@ void Table::choose_uses(const Reading& reading, const Schema* known) {
   uses_.assign(layout_.width + 1, Use::any);
   // LIBSVM has only its label so far.
   if (layout_.width == 0) {
-    if (known != nullptr && known->label_column().kind == Column::Kind::text) uses_[0] = Use::text;
+    if (known != nullptr ? known->label_column().kind == Column::Kind::text
+                         : reading.has_label_lists)
+      uses_[0] = Use::text;
     return;
   }
   const bool is_delimited = layout_.separator != 0;
   for (std::size_t number = 0; number < uses_.size(); ++number) {
     Column* column = selection_.column(number);
+    if (column != nullptr && column->is_free_text) column = nullptr;
     const bool is_feature =
         column != nullptr && number != selection_.label && number != selection_.weight;
     const bool may_count = is_feature && may_be_counter(number, layout_) &&
@@ -273,6 +276,10 @@ void Table::list_words(const Reading& reading, bool is_known) {
       written_values_[number] = own->column;
     }
     if (own->role == Role::label) unlabelled_ -= own->words.all.count - marks;
+  }
+  if (std::optional<Column>& label = selection_.schema.label; label && label->is_list) {
+    if (std::ranges::count(label->categories, "") == 0) label->categories.emplace_back();
+    unlabelled_ = 0;
   }
 }
 

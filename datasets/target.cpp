@@ -92,7 +92,7 @@ Target fit_target(const Table& table, const Profile& profile, std::optional<Task
   if (table.has_only_identifiers())
     throw InputError(fmt::format(
         "{}: {} only tells the rows apart, which leaves nothing to learn from; to use it all the "
-        "same, give it with --include",
+        "same, give it with --include, or if it is free text, with train tsetlin --text",
         table.path(), quoted_text(table.schema().features[0].name)));
   if (profile.rows == 0)
     throw InputError(fmt::format("{}: no row with a label in {} is left for training", table.path(),
@@ -173,7 +173,10 @@ int Target::class_named(const std::string& typed, const std::string& option) con
 void Target::fields(Archive& a) {
   a.optional("classes", classes);
   if (is_regression()) a("least", least)("most", most);
-  a.optional("decision", decision);
+  a.optional("decision", decision).optional("separator", separator);
+  a.optional("temperature", temperature);
+  store::expect(temperature.value_or(1) > 0 &&
+                (separator.empty() || !(is_regression() || decision)));
   store::expect(!decision || (classes.size() == 2 && (decision->positive | 1) == 1));
 }
 

@@ -21,7 +21,12 @@ struct Target {
   std::vector<std::string> classes;  // in order of value, or of their bytes; none in regression
   double least = 0, most = 0;        // only in regression
   std::optional<Decision> decision = {};  // Without it, the class with the highest score wins.
+  // A multi-label row has any number of classes, and its label lists them with this between.
+  std::string separator = {};
+  // A model that gives votes has calibrated probabilities if it has this; see `calibrate`.
+  std::optional<double> temperature = {};
 
+  [[nodiscard]] bool is_multi_label() const { return !separator.empty(); }
   [[nodiscard]] bool is_regression() const { return classes.empty(); }
   [[nodiscard]] Task task() const {
     return is_regression() ? Task::regression : Task::classification;

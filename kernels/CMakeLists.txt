@@ -56,9 +56,11 @@ endif()
 tessera_library(cells_kernels SOURCES cells/searcher.cpp CUDA cells/cuda.cu USES device)
 tessera_cpu_kernel(tessera_cells_kernels cells/cpu.cpp -O3) # so that the convolution is vectorised
 
-tessera_library(tsetlin_kernels SOURCES tsetlin/cpu_trainer.cpp tsetlin/trainer.cpp tsetlin/voter.cpp
-                CUDA tsetlin/cuda_trainer.cu tsetlin/cuda_vote.cu USES device LINKS OpenMP::OpenMP_CXX)
-tessera_cpu_kernel(tessera_tsetlin_kernels "tsetlin/cpu_train.cpp;tsetlin/cpu_vote.cpp")
+tessera_library(tsetlin_kernels SOURCES tsetlin/cpu_trainer.cpp tsetlin/images.cpp tsetlin/sparse_automata.cpp
+                                        tsetlin/sparse_trainer.cpp tsetlin/trainer.cpp tsetlin/voter.cpp
+                CUDA tsetlin/cuda_images.cu tsetlin/cuda_trainer.cu tsetlin/cuda_vote.cu
+                USES device LINKS OpenMP::OpenMP_CXX)
+tessera_cpu_kernel(tessera_tsetlin_kernels "tsetlin/cpu_filters.cpp;tsetlin/cpu_train.cpp;tsetlin/cpu_vote.cpp")
 
 tessera_library(tree_kernels SOURCES tree/cpu_backend.cpp tree/cpu_count.cpp tree/cpu_route.cpp tree/cpu_small.cpp
                 CUDA tree/cuda_backend.cu tree/cuda_count.cu tree/cuda_ensemble.cu tree/cuda_whole.cu

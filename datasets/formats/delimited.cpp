@@ -105,7 +105,8 @@ class Delimited final : public TextSource {
       separator_ = layout.separator;
       header_ = layout.names;
     } else {
-      separator_ = reading.separator != 0 ? reading.separator : find_separator(start);
+      separator_ =
+          reading.separator != 0 ? reading.separator : find_separator(start, reading, known);
       header_ = find_header(start, separator_, reading, known, layout);
       if (arff && !arff->names.empty() && !is_first_revision_) adopt(*arff);
     }

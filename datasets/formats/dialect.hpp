@@ -17,7 +17,7 @@ struct TableStart {
 // Whether a cell is a number, an amount, a date or a time.
 bool is_ordered(const std::string& cell, const Notation& notation);
 
-char find_separator(const TableStart& start);
+char find_separator(const TableStart& start, const Reading& reading, const Schema* known);
 
 // Sets the width and the names, and moves the beginning past titles and the header, whose cells it
 // returns. Throws InputError if the first row may as well be a header as not.

@@ -30,11 +30,12 @@ bool is_entry(const std::string& token) {
 
 class Libsvm final : public TextSource {
  public:
-  Libsvm(Bytes bytes, const Reading& reading)
+  Libsvm(Bytes bytes, const Reading& reading, const Schema* known)
       : TextSource(std::move(bytes), reading),
         notation_(0, reading.missing_marks),
         scans_(notation_.scans()),
-        skips_(reading.skips_bad_lines) {
+        skips_(reading.skips_bad_lines),
+        takes_lists_(known != nullptr ? known->label_column().is_list : reading.has_label_lists) {
     layout.format = "LIBSVM";
     layout.is_sparse = true;
     layout.label_name = "label";
@@ -85,9 +86,10 @@ class Libsvm final : public TextSource {
     double label = missing;
     if (const std::string_view first(at, token_end(at));
         first.find(':') == std::string_view::npos) {
-      if (first.find(',') != std::string_view::npos)
+      if (!takes_lists_ && first.find(',') != std::string_view::npos)
         return fmt::format(
-            "{} is more than one label, and a row may have only one; for a file that is not "
+            "{} is more than one label, which only train tsetlin --multi-label takes; for a file "
+            "that is not "
             "LIBSVM, give --format table",
             quoted_text(first));
       if (!notation_.is_missing(first) && !(label_use <= Use::number && number(first, label))) {
@@ -147,7 +149,7 @@ class Libsvm final : public TextSource {
   }
 
   Notation notation_;
-  bool scans_, skips_;
+  bool scans_, skips_, takes_lists_;
 };
 
 }  // namespace
@@ -181,8 +183,8 @@ bool looks_like_libsvm(std::string_view start, const Reading& reading) {
   return balance > 0 && names == 0;
 }
 
-std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading) {
-  return std::make_unique<Libsvm>(std::move(bytes), reading);
+std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading, const Schema* known) {
+  return std::make_unique<Libsvm>(std::move(bytes), reading, known);
 }
 
 }  // namespace tessera::datasets

@@ -62,7 +62,7 @@ std::unique_ptr<Source> open_file(const TablePart& part, const Reading& reading,
                     bytes.path()));
   }
   if (reading.format.empty() ? looks_like_libsvm(start, reading) : reading.format == "libsvm")
-    return open_libsvm(std::move(bytes), reading);
+    return open_libsvm(std::move(bytes), reading, known);
   return open_delimited(std::move(bytes), reading, known);
 }
 

@@ -121,7 +121,7 @@ std::unique_ptr<Source> open_source(const TablePart& part, const Reading& readin
                                     const Schema* known);
 
 std::unique_ptr<Source> open_delimited(Bytes bytes, const Reading& reading, const Schema* known);
-std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading);
+std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading, const Schema* known);
 std::unique_ptr<Source> open_idx(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading, const Schema* known);
 std::unique_ptr<Source> open_npy(Bytes bytes, const Reading& reading);

@@ -238,6 +238,7 @@ struct Additive {
   // or to decide, by whether it has the greatest leaf.
   TESSERA_RULE Extremes add_tree(int root, Sum& visits) const {
     constexpr double better_share = 0.7;
+    if (box.query.nodes[root].side == rectifier_side) return add_rectifier(root, visits);
     const Node top = box.descend(root, visits);
     if (top.is_leaf()) return {top.data, top.data};
     Node children[2];
@@ -266,6 +267,36 @@ struct Additive {
       score(children[way], share * vmax(worth, 0.0), static_cast<Sum>(share * turn));
     }
     return own[0];
+  }
+
+  // On the box, z = strength - failures runs from `least` to `most`. If it changes sign, max(z, 0)
+  // lies below its chord, and above z or 0, whichever is nearer. All of those are additive.
+  TESSERA_RULE Extremes add_rectifier(int root, Sum& visits) const {
+    const Node head = box.query.nodes[root];
+    const Node* tests = box.query.nodes + root + 2;
+    Sum most = tests[-1].data, open = 0, fail_left = 0;
+    for (int i = 0; i < head.children && most > 0; ++i, ++visits) {
+      const int way = box.reach(tests[i]);
+      most -= way == goes_left + tests[i].children ? 1 : 0;
+      open += way == goes_both ? 1 : 0;
+      fail_left += way == goes_both && tests[i].children == 0 ? 1 : 0;
+    }
+    if (most <= 0) return {0, 0};
+    const Sum least = most - open, unit = head.data < 0 ? -head.data : head.data;
+    const bool is_linear = least >= 0;
+    const Sum below = most >= -least ? unit : 0;
+    const Sum above = is_linear ? unit : (unit * most + open - 1) / open;
+    const Sum all_left = most - fail_left;
+    const Extremes base{below * all_left, above * (is_linear ? all_left : all_left - least)};
+    const Extremes slope = head.data < 0 ? Extremes{-above, -below} : Extremes{below, above};
+    const double gap = is_linear ? 0 : static_cast<double>(unit) * vmin<double>(most, -least);
+    for (int i = 0; open > 0 && i < head.children; ++i, ++visits) {
+      if (box.reach(tests[i]) != goes_both) continue;
+      const Sum sign = tests[i].children == 0 ? 1 : -1;
+      add_steps(tests[i], sign * slope.lo, sign * slope.hi);
+      score(tests[i], is_linear ? 0 : gap / static_cast<double>(open), sign * slope.hi);
+    }
+    return head.data < 0 ? Extremes{-base.hi, -base.lo} : base;
   }
 
   // Sums a side's steps into pieces, of which each has some of the box's cells.

@@ -41,6 +41,11 @@ struct alignas(16) Node {
   Sum data;
 };
 
+// A root with this side stands for a fuzzy clause, whose value is its `data` times the greater of 0
+// and its strength less its failures. The next node's `data` is the strength, and `children` more
+// follow, each a test whose own `children` is the way that fails: 0 for left and 1 for right.
+inline constexpr int rectifier_side = -2;
+
 // It holds where the sum of some trees is at least `sure`, and fails where that is below `maybe`.
 // Between them, rounding leaves it undecided.
 struct Literal {

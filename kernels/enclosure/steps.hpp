@@ -20,6 +20,9 @@ struct StepEntry {
   bool above = false, leaf = false;
   // The side of a correlated variable is not its range, so its frame is compared with `threshold`.
   bool is_framed = false;
+  // If this is not 0, the entry is no node. The trees up to `skip` then count a fuzzy clause's
+  // failures, and the clause is worth `value` times what those leave of this strength.
+  int strength = 0;
   std::uint64_t face = 0;  // a code of 52 bits, which belongs to the cell below
   double value = 0;
   Interval<double> threshold{0, 0};  // in unit coordinates
@@ -40,6 +43,42 @@ struct StepsView {
   int variables, outputs;
 };
 
+struct TreeRange {
+  Interval<double> range;
+  int split_side;  // of the first test that the box straddles, or -1
+};
+
+template <class T>
+TESSERA_RULE TreeRange range_of_tree(const StepsView& steps, Sides<T> sides, int at) {
+  Interval<double> range = empty<double>();
+  int split_side = -1;
+  for (const int end = steps.entries[at].skip; at < end;) {
+    const StepEntry& entry = steps.entries[at];
+    const std::uint64_t code = entry.side < 0 ? 0 : widen_code<T>(sides.cells[entry.side]);
+    bool below = code - half_width(code) < entry.face;
+    bool above = code + half_width(code) > entry.face;
+    if (entry.is_framed) {
+      const Interval<double> frame =
+          around<double>(sides.centre(entry.side), sides.radius(entry.side));
+      below = frame.lo <= entry.threshold.hi;
+      above = frame.hi > entry.threshold.lo;
+    }
+    if (entry.members >= 0) {
+      const auto first = static_cast<int>((code - half_width(code)) >> entry.shift);
+      const auto last = static_cast<int>((code + half_width(code) - 1) >> entry.shift);
+      const int left =
+          steps.members[entry.members + last + 1] - steps.members[entry.members + first];
+      below = left > 0;
+      above = left <= last - first;
+    }
+    const bool reached = entry.side < 0 || (entry.above ? above : below);
+    if (split_side < 0 && below && above) split_side = entry.side;
+    if (reached && entry.leaf) range = hull(range, point(entry.value));
+    at = reached ? at + 1 : entry.skip;
+  }
+  return {range, split_side};
+}
+
 // A tree's spread counts as the effect of the side of its first test that the box straddles.
 template <class T>
 TESSERA_RULE void bound_steps(const StepsView& steps, Sides<T> sides, int held, Reals<T> bounds) {
@@ -50,35 +89,29 @@ TESSERA_RULE void bound_steps(const StepsView& steps, Sides<T> sides, int held, 
     const StepSum sum = steps.sums[output];
     Interval<double> total{0, 0};
     for (int at = sum.first; at < sum.end;) {
-      Interval<double> range = empty<double>();
-      int split_side = -1;
-      for (const int end = steps.entries[at].skip; at < end;) {
-        const StepEntry& entry = steps.entries[at];
-        const std::uint64_t code = entry.side < 0 ? 0 : widen_code<T>(sides.cells[entry.side]);
-        bool below = code - half_width(code) < entry.face;
-        bool above = code + half_width(code) > entry.face;
-        if (entry.is_framed) {
-          const Interval<double> frame =
-              around<double>(sides.centre(entry.side), sides.radius(entry.side));
-          below = frame.lo <= entry.threshold.hi;
-          above = frame.hi > entry.threshold.lo;
-        }
-        if (entry.members >= 0) {
-          const auto first = static_cast<int>((code - half_width(code)) >> entry.shift);
-          const auto last = static_cast<int>((code + half_width(code) - 1) >> entry.shift);
-          const int left =
-              steps.members[entry.members + last + 1] - steps.members[entry.members + first];
-          below = left > 0;
-          above = left <= last - first;
-        }
-        const bool reached = entry.side < 0 || (entry.above ? above : below);
-        if (split_side < 0 && below && above) split_side = entry.side;
-        if (reached && entry.leaf) range = hull(range, point(entry.value));
-        at = reached ? at + 1 : entry.skip;
+      const StepEntry& head = steps.entries[at];
+      const auto attribute = [&](TreeRange tree, double factor) {
+        const int row = Row::slopes + steps.variables + tree.split_side;
+        if (tree.split_side >= 0)
+          to.set(row, to[row] + narrow_up<T>(factor * (tree.range.hi - tree.range.lo)));
+      };
+      Interval<double> range{0, 0};
+      if (head.strength == 0) {
+        const TreeRange tree = range_of_tree(steps, sides, at);
+        attribute(tree, 1);
+        range = tree.range;
+      } else {
+        Interval<double> left = point<double>(head.strength);
+        for (int own = at + 1; own < head.skip && left.hi > 0; own = steps.entries[own].skip)
+          left = left - range_of_tree(steps, sides, own).range;
+        for (int own = at + 1; own < head.skip && left.hi > 0; own = steps.entries[own].skip)
+          attribute(range_of_tree(steps, sides, own), vabs(head.value));
+        const double least = head.value * vmax(left.lo, 0.0),
+                     most = head.value * vmax(left.hi, 0.0);
+        range = {vmin(least, most), vmax(least, most)};  // These are integers, and exact.
       }
       total = {add_down(total.lo, range.lo), add_up(total.hi, range.hi)};
-      const int row = Row::slopes + steps.variables + split_side;
-      if (split_side >= 0) to.set(row, to[row] + narrow_up<T>(range.hi - range.lo));
+      at = head.skip;
     }
     total = {total.lo / sum.divisor, total.hi / sum.divisor};
     const Interval<T> range =

@@ -89,8 +89,11 @@ class Learner {
         __builtin_prefetch(later + shape_.row_words / 2);
         __builtin_prefetch(later + shape_.row_words - 1);
       }
+      weights_ = share_.weights + first_weight(shape_, update);
+      const bool is_evaluated = row_ == row_of(update) && !has_changed_;
       row_ = row_of(update);
-      int votes = shape_.fuzzy > 0 ? count_fuzzy_votes() : count_votes();
+      has_changed_ = false;
+      int votes = shape_.fuzzy > 0 ? count_fuzzy_votes(is_evaluated) : count_votes(is_evaluated);
       if (share_.members > 1) votes = add_others(number + 1, votes);
       const Push push = push_of(share_.rule, update.goal, votes);
       if (push.chance > 0) give_feedback(update.key, push);
@@ -132,14 +135,30 @@ class Learner {
       set_literals(word, shape_.patches.features_of(row_, patch, word));
   }
 
-  int count_votes() {
-    true_count_ = shape_.convolves() ? find_clauses_with_a_patch() : find_true_clauses();
+  [[nodiscard]] Vote vote(int clause) const {
+    return vote_in(shape_, votes_[clause], weights_ + clause);
+  }
+
+  // A coalesced bank meets a row several times, and evaluates it again only after a change.
+  int count_votes(bool is_evaluated) {
+    if (!is_evaluated)
+      true_count_ = shape_.convolves() ? find_clauses_with_a_patch() : find_true_clauses();
     int votes = 0;
-    for (int i = 0; i < true_count_; ++i) votes += votes_[true_clauses_[i]];
+    for (int i = 0; i < true_count_; ++i) votes += vote(true_clauses_[i]).value;
     return votes;
   }
 
-  int count_fuzzy_votes() {
+  int count_fuzzy_votes(bool is_evaluated) {
+    if (shape_.coalesced == 0) return find_strengths();
+    if (!is_evaluated) find_strengths();
+    int votes = 0;
+    for (int clause = share_.first; clause < share_.end; ++clause)
+      votes += strengths_[clause] * vote(clause).value;
+    return votes;
+  }
+
+  // Returns the sum of each strength times its entry in `votes_`.
+  int find_strengths() {
     constexpr int width = FuzzyLanes<Widest>::lanes;
     WidestCounts sums{};
     for (int clause = share_.first; clause < share_.end; clause += width) {
@@ -226,19 +245,20 @@ class Learner {
 
   // Lists the clauses of the push's sign that get feedback, and returns their number.
   int choose(std::uint32_t key, Push push) {
-    if (!shape_.opposed && push.sign < 0) return 0;
+    if (share_.rule.is_regression() && push.sign < 0) return 0;
     const int step = shape_.opposed ? 2 : 1;
     constexpr int width = sizeof(Draws) / sizeof(std::uint32_t);
     Draws offsets{};
     for (int lane = 0; lane < width; ++lane) offsets[lane] = lane * step;
     int count = 0;
-    for (int base = share_.first + (shape_.sign(share_.first) == push.sign ? 0 : 1);
+    for (int base =
+             share_.first + (shape_.opposed && shape_.sign(share_.first) != push.sign ? 1 : 0);
          base < share_.end; base += width * step) {
       for (unsigned hits = lanes_below(draw_of(key, offsets + base), push.chance); hits != 0;
            hits &= hits - 1) {
         const int clause = base + step * __builtin_ctz(hits);
         chosen_[count] = clause;
-        count += clause < share_.end && votes_[clause] != 0 ? 1 : 0;
+        count += clause < share_.end && vote(clause).side * push.sign > 0 ? 1 : 0;
       }
     }
     return count;
@@ -246,14 +266,16 @@ class Learner {
 
   void give_feedback(std::uint32_t key, Push push) {
     if (shape_.fuzzy > 0) true_count_ = find_true_fuzzy_clauses();
+    const int count = choose(key, push);
     for (int i = 0; i < true_count_; ++i) {
       const int clause = true_clauses_[i];
       is_true_[clause] = 1;
-      if (draw_of(key, static_cast<std::uint32_t>(clause)) < push.chance &&
-          votes_[clause] * push.sign < 0)
-        update<Feedback::reject>(key, clause);
+      if (draw_of(key, static_cast<std::uint32_t>(clause)) >= push.chance) continue;
+      const int side = vote(clause).side;
+      if (side * push.sign < 0) update<Feedback::reject>(key, clause);
+      if (shape_.coalesced > 0 && side != 0)
+        weights_[clause] = shared_weight_after(share_.rule, push, weights_[clause]);
     }
-    const int count = choose(key, push);
     for (int i = 0; i < count; ++i) {
       const int clause = chosen_[i];
       if (i + 1 < count) prefetch(chosen_[i + 1]);
@@ -291,6 +313,7 @@ class Learner {
   void update(std::uint32_t key, int clause) {
     if (feedback != Feedback::forget && shape_.convolves()) read_patch(key, clause);
     const Word* masks = masks_of(share_.epoch, key, clause);
+    has_changed_ = true;
     for (int chunk = 0, chunks = share_.chunks; chunk < chunks; ++chunk) {
       V rare;
       __builtin_memcpy(&rare, masks + chunk * lanes, sizeof rare);
@@ -302,7 +325,7 @@ class Learner {
           actions, counters(clause, chunk), 1, [](V /*carry*/) { return true; });
     }
     if (feedback != Feedback::hold && shape_.fuzzy > 0) copy_fuzzy(clause);
-    if (feedback == Feedback::forget) return;
+    if (feedback == Feedback::forget || shape_.coalesced > 0) return;
     share_.weights[clause] = weight_after(share_.rule, feedback, share_.weights[clause]);
     votes_[clause] = shape_.sign(clause) * share_.weights[clause];
   }
@@ -316,7 +339,9 @@ class Learner {
   PatchColumns<Widest> patches_;
   std::uint32_t patch_key_;
   const Word* row_ = nullptr;
+  std::int32_t* weights_ = nullptr;  // for the class that is updated
   int true_count_ = 0;
+  bool has_changed_ = false;  // since the clauses were evaluated
 };
 
 template <class V>

@@ -34,7 +34,7 @@ class CpuTrainer final : public Trainer {
   void load(int number, const ClassState& state) override {
     Class& held = classes_[number - plan_.held.first];
     const std::size_t plane = std::size_t{1} * shape_.clauses * chunks_ * lanes_;
-    held = {{device_, plane}, {device_, plane * shape_.counters}, state.clauses.weights, {}};
+    held = {{device_, plane}, {device_, plane * shape_.counters}, state.clauses.weights};
     device_.zero(held.actions.view());
     device_.zero(held.counters.view());
     each_action([&](std::size_t plain, std::size_t own) {
@@ -65,9 +65,10 @@ class CpuTrainer final : public Trainer {
   void train(const EpochDraws& draws, ClassRange classes, std::uint32_t from,
              std::uint32_t to) override {
     const Epoch epoch = draws.with_masks_at(draws.masks().data());
-    assign_updates(epoch, classes, from, to);
-    const std::size_t work = std::size_t{to - from} * std::max(plan_.rule.updates_per_row(), 2) *
-                             classes.count / plan_.rule.classes * (effort_ + 50);
+    assign_updates(plan_, epoch, classes, from, to, updates_);
+    const std::size_t work =
+        std::ranges::max_element(updates_, {}, &std::vector<Update>::size)->size() * classes.count *
+        (effort_ + 50);
     const int threads = work < worth_threads ? 1
                         : classes.count >= device_.threads
                             ? device_.threads
@@ -100,7 +101,6 @@ class CpuTrainer final : public Trainer {
   struct Class {
     Buffer<Word> actions, counters;
     std::vector<std::int32_t> weights;
-    std::vector<Update> updates;
   };
   struct Scratch {
     Buffer<Word> literals;
@@ -132,21 +132,9 @@ class CpuTrainer final : public Trainer {
     }
   }
 
-  void assign_updates(const Epoch& epoch, ClassRange classes, std::uint32_t from,
-                      std::uint32_t to) {
-    for (Class& held : classes_) held.updates.clear();
-    for (std::uint32_t position = from; position < to; ++position) {
-      const Turn turn = turn_at(plan_.rule, epoch, plan_.targets, position);
-      for (int i = 0; i < plan_.rule.updates_per_row(); ++i) {
-        const int number = plan_.rule.teaches_all ? i : turn.classes[i];
-        if (classes.has(number))
-          classes_[number - plan_.held.first].updates.push_back(turn.update_of(number));
-      }
-    }
-  }
-
   Share share_of(const Epoch& epoch, int number, int member, int members, const Scratch& scratch) {
     Class& held = classes_[number - plan_.held.first];
+    const std::vector<Update>& updates = updates_[number - plan_.held.first];
     const auto edge = [&](std::int64_t part) {
       return static_cast<int>(shape_.clauses * part / members);
     };
@@ -162,8 +150,8 @@ class CpuTrainer final : public Trainer {
             held.counters.data(),
             held.weights.data(),
             plan_.rows,
-            held.updates.data(),
-            held.updates.size(),
+            updates.data(),
+            updates.size(),
             nullptr,
             member,
             members,
@@ -178,6 +166,7 @@ class CpuTrainer final : public Trainer {
   int lanes_, chunks_;
   std::size_t effort_;
   std::vector<Class> classes_;
+  std::vector<std::vector<Update>> updates_;
   int members_;  // the most threads that are worth giving one class
   std::vector<Scratch> scratch_;
 };

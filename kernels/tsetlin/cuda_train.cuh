@@ -28,23 +28,6 @@ __device__ inline std::uint32_t transpose_lanes(std::uint32_t word, int lane) {
   return word;
 }
 
-// The update for which a block gives feedback next.
-struct alignas(16) CurrentUpdate {
-  int update;  // in the window; -1 if none is left
-  std::uint32_t key;
-  Push push;
-  std::uint32_t row;
-  int chosen;  // the clauses on the list
-};
-
-// What a block keeps in shared memory, whatever its shape.
-struct Window {
-  CurrentUpdate current;
-  int votes[32];  // this block's part of each row's votes
-  Update updates[32];
-  Seen seen;
-};
-
 // `Group` is 0 unless it is known when compiling.
 template <bool Usual, int Group>
 class Learner : Member {
@@ -144,15 +127,7 @@ class Learner : Member {
   // Finds the first update from `next` on that gives feedback.
   __device__ bool find_update(int next, int size) {
     __syncthreads();
-    if (threadIdx.x < 32) {
-      const Update update = window_.updates[lane()];
-      const int own = window_.votes[lane()];
-      const Push push =
-          push_of(args_.rule, update.goal, args_.members > 1 ? add_other_blocks(own) : own);
-      const int first =
-          __ffs(__ballot_sync(whole_warp, lane() >= next && lane() < size && push.chance > 0)) - 1;
-      if (lane() == max(first, 0)) current_ = {first, update.key, push, update.row, 0};
-    }
+    if (threadIdx.x < 32) find_current(window_, next, size);
     __syncthreads();
     return current_.update >= 0;
   }

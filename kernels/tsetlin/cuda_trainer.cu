@@ -1,6 +1,7 @@
 // Keeps the classes on the GPU, assigns an epoch's updates to them there, and launches training.
 #include <bit>
 
+#include "kernels/tsetlin/cuda_counts.cuh"
 #include "kernels/tsetlin/cuda_train.cuh"
 #include "kernels/tsetlin/cuda_updates.cuh"
 
@@ -12,17 +13,17 @@ namespace {
 constexpr long long lanes_worth_a_block = 4096;
 constexpr long long matches_worth_a_block = 512;
 
-__global__ void draw_turns(Rule rule, Epoch epoch, const std::int32_t* targets, std::uint32_t from,
-                           int count, Turn* turns) {
+__global__ void draw_turns(Rule rule, Epoch epoch, Targets targets, std::uint32_t from, int count,
+                           Turn* turns) {
   const int i = thread_index();
   if (i < count) turns[i] = turn_at(rule, epoch, targets, from + i);
 }
 
 // A block lists one class's updates in order, each warp from a run of turns. `used` starts at 0.
-__global__ __launch_bounds__(1024) void assign_updates(const Turn* turns, int count,
-                                                       int first_class, std::uint32_t* used,
-                                                       Update* updates,
-                                                       UpdateRange* update_ranges) {
+__global__ __launch_bounds__(1024) void assign_to_classes(const Turn* turns, int count,
+                                                          int first_class, std::uint32_t* used,
+                                                          Update* updates,
+                                                          UpdateRange* update_ranges) {
   __shared__ std::uint32_t starts[32];
   const int number = first_class + blockIdx.x;
   const int warp = threadIdx.x / 32;
@@ -48,10 +49,28 @@ __global__ __launch_bounds__(1024) void assign_updates(const Turn* turns, int co
   list(update_ranges[blockIdx.x].first + before, true);
 }
 
+// A coalesced bank gets all updates.
+__global__ void assign_to_bank(const Turn* turns, int count, int each, Update* updates,
+                               UpdateRange* update_range) {
+  const int i = thread_index();
+  if (i == 0) *update_range = {0, static_cast<std::uint32_t>(count * each)};
+  if (i < count * each) updates[i] = turns[i / each].update_of(turns[i / each].class_at(i % each));
+}
+
+enum class Method : std::uint8_t { by_columns, by_counts, by_update };
+
+Method method_for(const Shape& shape) {
+  return shape.convolves()                        ? Method::by_update
+         : shape.fuzzy > 0 || shape.coalesced > 0 ? Method::by_counts
+                                                  : Method::by_columns;
+}
+
 template <bool InSharedMemory>
-auto kernel_for(bool by_update, bool usual, int group) {
-  if (by_update)
+auto kernel_for(Method method, bool usual, int group) {
+  if (method == Method::by_update)
     return usual ? train_by_update<true, InSharedMemory> : train_by_update<false, InSharedMemory>;
+  if (method == Method::by_counts)
+    return usual ? train_by_counts<true, InSharedMemory> : train_by_counts<false, InSharedMemory>;
   if (InSharedMemory && usual && group == 32) return train_classes<true, true, 32>;
   return usual ? train_classes<true, InSharedMemory> : train_classes<false, InSharedMemory>;
 }
@@ -65,10 +84,14 @@ class CudaTrainer final : public Trainer {
         shape_(plan.shape),
         actions_(device, std::size_t{1} * shape_.clauses * shape_.words * plan.held.count),
         counters_(device, actions_.size() * shape_.counters),
-        weights_(device, std::size_t{1} * shape_.clauses * plan.held.count),
+        weights_(device, shape_.weights() * plan.held.count),
         update_ranges_(device, plan.held.count),
         posts_(device, std::size_t{64} * plan.held.count + 1) {
-    group_ = static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(shape_.words)), 32U));
+    const Method method = method_for(shape_);
+    group_ =
+        method == Method::by_counts
+            ? 32
+            : static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(shape_.words)), 32U));
     // Blocks that wait for each other must all be running, so there is at most a large one for each
     // processor.
     const long long room = processors_of(gpu_) / plan.held.count;
@@ -84,9 +107,10 @@ class CudaTrainer final : public Trainer {
         {1LL * share_ * group_, 8LL * shape_.words, matches * std::max(share_, shape_.features)});
     threads_ = static_cast<int>(std::min((useful_threads + 31) / 32 * 32, 1024LL));
 
-    const bool by_update = shape_.convolves() || shape_.fuzzy > 0;
     const std::size_t workspace =
-        by_update ? update_workspace_size(shape_, share_) : workspace_size(shape_, share_);
+        method == Method::by_update   ? update_workspace_size(shape_, share_)
+        : method == Method::by_counts ? counts_workspace_size(shape_, share_)
+                                      : workspace_size(shape_, share_);
     const std::size_t max_bytes =
         blocks.max_shared_bytes > 0
             ? blocks.max_shared_bytes
@@ -94,11 +118,11 @@ class CudaTrainer final : public Trainer {
     const bool usual = shape_.states == 256;
     if (4 * workspace <= max_bytes) {
       shared_bytes_ = 4 * workspace;
-      kernel_ = kernel_for<true>(by_update, usual, group_);
-      if (!by_update && blocks.per_class == 0) divide_blocks();
+      kernel_ = kernel_for<true>(method, usual, group_);
+      if (method == Method::by_columns && blocks.per_class == 0) divide_blocks();
     } else {
       workspaces_ = {device, workspace * members_ * plan.held.count};
-      kernel_ = kernel_for<false>(by_update, usual, group_);
+      kernel_ = kernel_for<false>(method, usual, group_);
     }
   }
 
@@ -126,9 +150,14 @@ class CudaTrainer final : public Trainer {
     // The word after the posts counts the updates that have been assigned.
     device_.zero(posts_.view());
     launch(gpu_, {count}, draw_turns, plan_.rule, epoch, plan_.targets, from, count, turns_.data());
-    launch(gpu_, {1024LL * classes.count, 1024}, assign_updates, turns_.data(), count,
-           classes.first, reinterpret_cast<std::uint32_t*>(posts_.data() + posts_.size() - 1),
-           updates_.data(), update_ranges_.data());
+    if (const int each = plan_.rule.updates_per_row(); shape_.coalesced > 0) {
+      launch(gpu_, {count * each}, assign_to_bank, turns_.data(), count, each, updates_.data(),
+             update_ranges_.data());
+    } else {
+      launch(gpu_, {1024LL * classes.count, 1024}, assign_to_classes, turns_.data(), count,
+             classes.first, reinterpret_cast<std::uint32_t*>(posts_.data() + posts_.size() - 1),
+             updates_.data(), update_ranges_.data());
+    }
     TrainArgs args{shape_,
                    plan_.rule,
                    epoch,

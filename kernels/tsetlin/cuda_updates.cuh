@@ -1,18 +1,17 @@
-// Training convolutional and fuzzy clauses on the GPU. Evaluating them for a single row is already
-// work for a whole block, so the blocks of a class take one update at a time.
-//
-// In convolution a block turns the image into a column for each feature, with a bit for each patch,
-// and then a thread has one clause and 64 patches. A fuzzy clause has a group of lanes.
+// Training convolutional clauses on the GPU. Evaluating them for a single row is already work for a
+// whole block, so the blocks of a bank take one update at a time. A block turns the image into a
+// column for each feature, with a bit for each patch, and then a thread has one clause and 64
+// patches.
 #pragma once
 
 #include "kernels/tsetlin/cuda_member.cuh"
 
 namespace tessera::kernels::tsetlin {
 
-// A block's working memory, in 32-bit words: three for each clause, and in convolution a bit for
+// A block's working memory, in 32-bit words: three for each clause, and a bit for
 // each patch in each feature and each clause.
 __host__ __device__ inline std::size_t update_workspace_size(const Shape& shape, int share) {
-  const std::size_t columns = shape.convolves() ? shape.features + share : 0;
+  const std::size_t columns = shape.features + share;
   return 2 * columns * shape.patches.words() + (std::size_t{3} * share + 1) / 2 * 2;
 }
 
@@ -28,7 +27,7 @@ class UpdateLearner : Member {
   __device__ UpdateLearner(const TrainArgs& args, Word* workspace, UpdateState& state, Seen& seen)
       : Member(args, args.group, seen),
         state_(state),
-        patch_words_(shape_.convolves() ? shape_.patches.words() : 0),
+        patch_words_(shape_.patches.words()),
         patch_key_(patch_key(args_.epoch, args_.classes.first + slot_)),
         columns_(workspace) {}
 
@@ -37,21 +36,21 @@ class UpdateLearner : Member {
     if (update_range.count == 0) return;
     read_votes(votes());
     if (threadIdx.x == 0) state_.votes = 0;
-    if (patch_words_ > 0) fill_positions();
+    fill_positions();
     const Update* updates = args_.updates + update_range.first;
     Update next = updates[0];
     for (std::uint32_t number = 0; number < update_range.count; ++number) {
       const Update update = next;
       next = updates[min(number + 1, update_range.count - 1)];
       const Word* row = row_of(update);
-      if (patch_words_ > 0) fill_pixels(row);
+      fill_pixels(row);
       __syncthreads();
-      const int own = __reduce_add_sync(whole_warp, patch_words_ > 0 ? match() : tolerate(row));
+      const int own = __reduce_add_sync(whole_warp, match(weights_for(update)));
       if (lane() == 0 && own != 0) atomicAdd(&state_.votes, own);
       for (int word = 16 * threadIdx.x; word < shape_.row_words; word += 16 * blockDim.x)
         asm volatile("prefetch.global.L1 [%0];" ::"l"(row_of(next) + word));
       const Push push = decide_push(update.goal);
-      if (push.chance > 0) give_feedback(update.key, push, row);
+      if (push.chance > 0) give_feedback(update.key, push, row, weights_for(update));
     }
   }
 
@@ -86,8 +85,8 @@ class UpdateLearner : Member {
     });
   }
 
-  // These two find the clauses' strengths, and return this thread's part of the votes.
-  __device__ int match() const {
+  // Finds the clauses that are true, and returns this thread's part of the votes.
+  __device__ int match(const std::int32_t* weights) const {
     in_patch_words(0, count_, [&](int own, int word) {
       const Word* actions = actions_of(own);
       matches()[own * patch_words_ + word] = patches_where_true(
@@ -100,26 +99,8 @@ class UpdateLearner : Member {
       Word any = 0;
       for (int word = 0; word < patch_words_; ++word) any |= matches()[own * patch_words_ + word];
       strengths()[own] = any != 0 ? 1 : 0;
-      sum += any != 0 ? votes()[own] : 0;
+      sum += any != 0 ? vote_in(shape_, votes()[own], weights + own).value : 0;
     }
-    return sum;
-  }
-
-  __device__ int tolerate(const Word* row) const {
-    int sum = 0;
-    in_groups(count_, [&](int own, bool active) {
-      int size = 0;
-      int failed = 0;
-      for (int word = first_word(); active && word < shape_.words; word += group_) {
-        const Word included = actions_of(own)[word];
-        size += __popcll(included);
-        failed += __popcll(included & ~shape_.true_in(row, word));
-      }
-      const int strength = shape_.strength(sum_of_group(size), sum_of_group(failed));
-      if (!active || first_word() != 0) return;
-      strengths()[own] = strength;
-      sum += strength * votes()[own];
-    });
     return sum;
   }
 
@@ -133,38 +114,35 @@ class UpdateLearner : Member {
     return state_.push;
   }
 
-  __device__ void give_feedback(std::uint32_t key, Push push, const Word* row) {
+  __device__ void give_feedback(std::uint32_t key, Push push, const Word* row,
+                                std::int32_t* weights) {
     for (int own = threadIdx.x; own < count_; own += blockDim.x)
-      choose(own, key, push, votes()[own], strengths()[own] > 0, list(), &state_.chosen);
+      choose(own, key, push, vote_in(shape_, votes()[own], weights + own).side,
+             strengths()[own] > 0, list(), &state_.chosen);
     __syncthreads();
     in_groups(state_.chosen, [&](int i, bool active) {
       const Chosen clause = chosen(active ? list()[i] : 0);
       const int own = clause.own;
       const Feedback feedback = clause.feedback;
       if (!active) return;
-      const int patch = patch_words_ > 0 && feedback != Feedback::forget
+      const int patch = feedback != Feedback::forget
                             ? choose_patch(matches() + own * patch_words_, patch_words_,
                                            key ^ patch_key_, first_ + own)
                             : 0;
       const auto truths_in = [&](int word) {
-        if (patch_words_ == 0) return shape_.true_in(row, word);
         const bool negated = word >= shape_.half;
         const Word features =
             shape_.patches.features_of(row, patch, negated ? word - shape_.half : word);
         return negated ? ~features & shape_.literals_in(word) : features;
       };
       move_clause<Usual>(clause, key, truths_in, [](int, Word, Word) {});
-      if (first_word() != 0) return;
-      const int before = abs(votes()[own]);
-      const int weight = weight_after(args_.rule, feedback, before);
-      if (weight == before) return;
-      votes()[own] = shape_.sign(first_ + own) * weight;
-      args_.weights[index_of(own)] = weight;
+      if (first_word() == 0)
+        reweigh(own, feedback, strengths()[own] > 0, push, votes()[own], weights);
     });
   }
 
   UpdateState& state_;
-  int patch_words_;  // 0 if the clauses are fuzzy
+  int patch_words_;
   std::uint32_t patch_key_;
   Word* columns_;
 };

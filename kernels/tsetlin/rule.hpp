@@ -1,6 +1,7 @@
 // The rule of learning, from Granmo, "The Tsetlin Machine". Each random choice is keyed by the
 // epoch, the row, the class and the clause, so any device that takes the rows in order agrees.
-// Fuzzy clauses follow Hnilov, "Fuzzy-Pattern Tsetlin Machine".
+// Fuzzy clauses follow Hnilov, "Fuzzy-Pattern Tsetlin Machine", and coalesced ones Glimsdal and
+// Granmo, "Coalesced Multi-Output Tsetlin Machines with Clause Sharing".
 // `V` is a word of automata, or a vector of words.
 #pragma once
 
@@ -20,6 +21,7 @@ struct Rule {
   bool boost = true;
   bool teaches_all = false;  // whether a row updates all other classes, or just one
 
+  [[nodiscard]] TESSERA_RULE bool is_regression() const { return min_votes == 0; }
   [[nodiscard]] TESSERA_RULE int updates_per_row() const {
     return teaches_all || classes == 1 ? classes : 2;
   }
@@ -36,45 +38,61 @@ struct Epoch {
   const std::uint32_t* drawn = nullptr;
 };
 
+struct Targets {
+  // For each row: its class; in regression its votes; or with several labels, its set of them.
+  const std::int32_t* of_rows = nullptr;
+  const std::uint8_t* label_sets = nullptr;  // [set][class], 1 for a label that the set has
+};
+
 // What one class learns from one row.
 struct Update {
   std::uint32_t row;
   std::int32_t goal;  // the votes that it should give
   std::uint32_t key;
+  std::int32_t class_number;
 };
 
-// A row updates its own class, and either one other class or all others.
+// A row updates its own class and then one other, or else all classes in order.
 struct Turn {
   static constexpr int all_others = -2;
 
   [[nodiscard]] TESSERA_RULE bool teaches(int number) const {
     return number == classes[0] || number == classes[1] || classes[1] == all_others;
   }
+  [[nodiscard]] TESSERA_RULE int class_at(int place) const {
+    return classes[1] == all_others ? place : place == 0 ? classes[0] : classes[1];
+  }
   [[nodiscard]] TESSERA_RULE Update update_of(int number) const {
-    if (number == classes[0]) return updates[0];
-    Update update = updates[1];
-    if (classes[1] == all_others)
+    const bool is_own = labels != nullptr ? labels[number] != 0 : number == classes[0];
+    Update update = is_own ? updates[0] : updates[1];
+    update.class_number = number;
+    if (classes[1] == all_others && number != classes[0])
       update.key = tessera::spread(update.key, static_cast<std::uint32_t>(number));
     return update;
   }
 
-  int classes[2];  // the second is -1 in regression
+  int classes[2];  // The first is -1 if there are `labels`, and the second in regression.
   Update updates[2];
+  const std::uint8_t* labels = nullptr;
 };
 
-// `targets` has each row's class, or in regression its votes.
-TESSERA_RULE Turn turn_at(const Rule& rule, const Epoch& epoch, const std::int32_t* targets,
+TESSERA_RULE Turn turn_at(const Rule& rule, const Epoch& epoch, Targets targets,
                           std::uint32_t position) {
   const auto place = static_cast<std::uint32_t>(epoch.order(position));
   const std::uint32_t row = epoch.drawn != nullptr ? epoch.drawn[place] : place;
   const auto draws = epoch.random(Purpose::feedback, epoch.number, place);
-  const int target = targets[row];
-  if (rule.classes == 1) return {{0, -1}, {{row, target, draws.v[1]}, {}}};
+  const int target = targets.of_rows[row];
+  if (rule.is_regression()) return {{0, -1}, {{row, target, draws.v[1], 0}, {}}};
+  const Update raise{row, rule.max_votes, draws.v[1], 0}, lower{row, rule.min_votes, draws.v[2], 0};
+  if (targets.label_sets != nullptr)
+    return {{-1, Turn::all_others},
+            {raise, lower},
+            targets.label_sets + std::size_t{1} * target * rule.classes};
   const int other = static_cast<int>(below(draws.v[0], rule.classes - 1));
   return {{target, rule.teaches_all ? Turn::all_others
                    : other < target ? other
                                     : other + 1},
-          {{row, rule.max_votes, draws.v[1]}, {row, rule.min_votes, draws.v[2]}}};
+          {raise, lower}};
 }
 
 TESSERA_RULE std::uint32_t drop_key(const Epoch& epoch, int class_number) {
@@ -82,12 +100,28 @@ TESSERA_RULE std::uint32_t drop_key(const Epoch& epoch, int class_number) {
 }
 
 // What a clause adds to the votes when it is true. One that is dropped for the epoch adds nothing,
-// and gets no feedback.
+// and gets no feedback. A coalesced clause has 1 here, which `vote_in` weighs for a class.
 TESSERA_RULE int vote_of(const Shape& shape, const Rule& rule, std::uint32_t key, int clause,
                          int weight) {
   const bool dropped =
       tessera::spread(key, static_cast<std::uint32_t>(clause)) >> 1U < rule.drop_chance;
-  return dropped ? 0 : shape.sign(clause) * weight;
+  return dropped ? 0 : shape.coalesced > 0 ? 1 : shape.sign(clause) * weight;
+}
+
+// `side` is above 0 if the clause is for the class, below 0 if against, and 0 if it is dropped.
+struct Vote {
+  int value, side;
+};
+
+// `weight` is the clause's for the class that is updated. A weight of 0 counts as for the class.
+TESSERA_RULE Vote vote_in(const Shape& shape, int own, const std::int32_t* weight) {
+  if (shape.coalesced == 0) return {own, own};
+  return {own * *weight, *weight >= 0 ? own : -own};
+}
+
+// Where the weights that an update uses start among its bank's.
+TESSERA_RULE std::size_t first_weight(const Shape& shape, const Update& update) {
+  return shape.coalesced > 0 ? std::size_t{1} * update.class_number * shape.clauses : 0;
 }
 
 // Each clause gets feedback with this chance: type I if its sign is this one, else type II.
@@ -149,6 +183,12 @@ TESSERA_RULE int weight_after(const Rule& rule, Feedback feedback, int weight) {
   if (feedback == Feedback::forget) return weight;
   if (feedback == Feedback::reject) return weight > 1 ? weight - 1 : weight;
   return weight < rule.heaviest ? weight + 1 : weight;
+}
+
+// A coalesced clause that is true and gets feedback moves its weight the way of the push, through
+// 0.
+TESSERA_RULE int shared_weight_after(const Rule& rule, Push push, int weight) {
+  return weight * push.sign < rule.heaviest ? weight + push.sign : weight;
 }
 
 template <class V>

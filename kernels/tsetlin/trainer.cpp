@@ -4,9 +4,12 @@
 
 namespace tessera::kernels::tsetlin {
 
-ClassState untrained(const Shape& shape) {
-  const std::size_t words = std::size_t{1} * shape.clauses * shape.words;
-  ClassState state{{std::vector<Word>(words), std::vector<std::int32_t>(shape.clauses, 1)}, {}};
+ClassState untrained(const Shape& shape, std::uint64_t seed) {
+  const std::size_t words = shape.sparse ? 0 : std::size_t{1} * shape.clauses * shape.words;
+  ClassState state{{std::vector<Word>(words), std::vector<std::int32_t>(shape.weights(), 1)}, {}};
+  for (std::size_t at = 0; shape.coalesced > 0 && at < shape.weights(); ++at)
+    state.clauses.weights[at] = Random{seed}(Purpose::weights, 0, at).v[0] % 2 == 0 ? 1 : -1;
+  if (shape.sparse) return state;
   std::vector<Word> plane(shape.words);
   for (int word = 0; word < shape.words; ++word) plane[word] = shape.literals_in(word);
   state.counters.reserve(words * shape.counters);
@@ -36,7 +39,22 @@ EpochDraws::EpochDraws(const Shape& shape, std::uint64_t seed, std::uint32_t num
   for (std::size_t at = ring; at < masks_.size(); ++at) masks_[at] = masks_[at - ring];
 }
 
+void assign_updates(const TrainingPlan& plan, const Epoch& epoch, ClassRange banks,
+                    std::uint32_t from, std::uint32_t to,
+                    std::vector<std::vector<Update>>& updates) {
+  updates.resize(plan.held.count);
+  for (std::vector<Update>& own : updates) own.clear();
+  for (std::uint32_t position = from; position < to; ++position) {
+    const Turn turn = turn_at(plan.rule, epoch, plan.targets, position);
+    for (int i = 0; i < plan.rule.updates_per_row(); ++i) {
+      const int number = turn.class_at(i), bank = plan.shape.coalesced > 0 ? 0 : number;
+      if (banks.has(bank)) updates[bank - plan.held.first].push_back(turn.update_of(number));
+    }
+  }
+}
+
 std::unique_ptr<Trainer> make_trainer(const Device& device, const TrainingPlan& plan) {
+  if (plan.shape.sparse) return make_sparse_trainer(device, plan);
   if constexpr (has_cuda) {
     if (device.gpu) return make_cuda_trainer(device, plan);
   }

@@ -1,4 +1,4 @@
-// Trains some classes of a Tsetlin machine on one device. Classes never read each other's state.
+// Trains some banks of a Tsetlin machine on one device. Banks never read each other's state.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace tessera::kernels::tsetlin {
 
-// A range of classes, by their numbers in the machine.
+// A range of classes or of banks, by their numbers in the machine.
 struct ClassRange {
   int first = 0, count = 0;
 
@@ -18,13 +18,14 @@ struct ClassRange {
   }
 };
 
-// The rows and targets lie on the device, and outlast the trainer.
+// The rows and targets outlast the trainer. They lie on the device, or if sparse, on the host.
 struct TrainingPlan {
   Shape shape;
   Rule rule;
   ClassRange held;
   const Word* rows = nullptr;
-  const std::int32_t* targets = nullptr;
+  Targets targets = {};
+  const std::uint64_t* row_starts = nullptr;  // of sparse rows, and their end
 };
 
 // An epoch's random choices, with its masks on the host.
@@ -53,6 +54,12 @@ inline std::uint32_t longest_stretch(const Rule& rule) {
   return std::max((1 << 21) / std::max(rule.updates_per_row(), 2), 1);
 }
 
+// Lists the updates of `banks` from some of an epoch's rows. `updates` gets a list for each bank
+// that is held.
+void assign_updates(const TrainingPlan& plan, const Epoch& epoch, ClassRange banks,
+                    std::uint32_t from, std::uint32_t to,
+                    std::vector<std::vector<Update>>& updates);
+
 // What an update costs a CPU for each clause, in tests of one vector of `lanes` words.
 inline std::size_t effort_of(const Shape& shape, int lanes) {
   if (shape.convolves())
@@ -64,7 +71,7 @@ class Trainer {
  public:
   virtual ~Trainer() = default;
 
-  // A class must be loaded before it is trained or read.
+  // A bank must be loaded before it is trained or read.
   virtual void load(int number, const ClassState& state) = 0;
   [[nodiscard]] virtual Clauses clauses(int number) const = 0;
   [[nodiscard]] virtual std::vector<Word> counters(int number) const = 0;
@@ -76,6 +83,7 @@ class Trainer {
 
 std::unique_ptr<Trainer> make_trainer(const Device& device, const TrainingPlan& plan);
 std::unique_ptr<Trainer> make_cpu_trainer(const Device& device, const TrainingPlan& plan);
+std::unique_ptr<Trainer> make_sparse_trainer(const Device& device, const TrainingPlan& plan);
 
 // How a GPU's blocks share the work. Zero leaves the choice to the trainer.
 struct Blocks {

@@ -41,7 +41,7 @@ bool takes_part(const Shape& shape, std::span<const Word> actions) {
     any |= actions[word] | actions[shape.half + word];
   }
   const Reach reach = reach_of(shape, actions);
-  return (any != 0 || !shape.opposed) && reach.left <= reach.right && reach.top <= reach.bottom;
+  return (any != 0 || shape.counts_empty) && reach.left <= reach.right && reach.top <= reach.bottom;
 }
 
 int size_of(std::span<const Word> actions) {
@@ -78,12 +78,12 @@ Voter::Voter(const Device& device, const Shape& shape, std::span<const Clauses> 
   for (const Clauses& clauses : classes) {
     for (int clause = 0; clause < shape.clauses; ++clause) {
       const auto actions = actions_of(shape, clauses, clause);
-      if (!takes_part(shape, actions)) continue;
+      if (clauses.weights[clause] == 0 || !takes_part(shape, actions)) continue;
       codes.push_back({static_cast<std::uint32_t>(quads.size()),
                        add_quads(shape, actions.first(shape.half), quads),
                        add_quads(shape, actions.last(shape.half), quads),
                        shape.sign(clause) * clauses.weights[clause]});
-      weighted_ = weighted_ || clauses.weights[clause] > 1;
+      weighted_ = weighted_ || std::abs(clauses.weights[clause]) > 1;
       if (shape.convolves()) reaches.push_back(reach_of(shape, actions));
       if (shape.fuzzy > 0) strengths.push_back(shape.strength(size_of(actions), 0));
     }

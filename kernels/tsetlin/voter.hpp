@@ -9,8 +9,8 @@
 namespace tessera::kernels::tsetlin {
 
 // Whether a clause has a part in predictions. One that contradicts itself has none, unless it is
-// fuzzy. One without literals has none in classification, as the paper has it; in regression it is
-// the constant term.
+// fuzzy. One without literals has none where the shape follows Granmo's classifier, and is
+// otherwise the constant term.
 bool takes_part(const Shape& shape, std::span<const Word> actions);
 
 inline std::span<const Word> actions_of(const Shape& shape, const Clauses& clauses, int clause) {
@@ -22,7 +22,7 @@ Reach reach_of(const Shape& shape, std::span<const Word> actions);
 // All views lie on the device.
 class Voter {
  public:
-  // `classes` have the numbers from `first_class` on, and weights below 2^16.
+  // `classes` have the numbers from `first_class` on, and weights of a size below 2^16.
   Voter(const Device& device, const Shape& shape, std::span<const Clauses> classes,
         int first_class);
 

@@ -94,6 +94,7 @@ Predictions Predictor::predict(const Rows& rows, bool with_scores, const Watch& 
   const std::lock_guard turn(loaded_->turn);
   loaded_->consider_gpu(rows, false);
   Model& model = *loaded_->model;
+  with_scores = with_scores || model.target().is_multi_label();
   Cluster alone;
   stop_when_asked(alone, watch);
   datasets::Reading borrowed_rows;

@@ -34,6 +34,16 @@ class Layout {
   std::vector<StepEntry> entries;
   std::vector<int> members;
 
+  void add(const TreeSum::Term& term, double sign) {
+    const Rectifier& rectifier = term.rectifier;
+    if (rectifier.strength == 0) return add(term, 0, sign, {});
+    const std::size_t own = entries.size();
+    entries.push_back({.strength = rectifier.strength, .value = sign * rectifier.weight});
+    for (const int root : term.roots()) add(term, root, 1, {});
+    entries[own].skip = static_cast<int>(entries.size());
+  }
+
+ private:
   void add(const TreeSum::Term& term, int number, double sign, StepEntry entry) {
     const TreeNode& node = reached(function_, *term.tree, number);
     if (const auto child = node.is_leaf() ? std::nullopt : only_child(node))
@@ -56,7 +66,6 @@ class Layout {
     entries[own].skip = static_cast<int>(entries.size());
   }
 
- private:
   [[nodiscard]] double threshold_of(const TreeNode& node) const {
     return function_.columns[function_.places[node.feature]].is_integer
                ? std::floor(node.threshold) + 0.5
@@ -122,7 +131,7 @@ class StepEnclosure final : public EnclosureOf<StepEnclosure> {
     for (int number = 0; number < function_.unlike; ++number) {
       const TreeSum sum = function_.output(number);
       for (const TreeSum::Term& term : sum.terms) {
-        for (std::vector<int> pending{0}; !pending.empty();) {
+        for (std::vector<int> pending = term.roots(); !pending.empty();) {
           const TreeNode& node = reached(function_, *term.tree, pending.back());
           pending.pop_back();
           if (node.is_leaf()) continue;
@@ -144,10 +153,10 @@ class StepEnclosure final : public EnclosureOf<StepEnclosure> {
     for (const Output& output : request.outputs) {
       const auto first = static_cast<int>(layout.entries.size());
       const TreeSum own = function_.output(output.number);
-      for (const TreeSum::Term& term : own.terms) layout.add(term, 0, 1, {});
+      for (const TreeSum::Term& term : own.terms) layout.add(term, 1);
       // Only classes' scores are subtracted, and those are plain sums.
       const TreeSum other = output.minus < 0 ? TreeSum{} : function_.output(output.minus);
-      for (const TreeSum::Term& term : other.terms) layout.add(term, 0, -1, {});
+      for (const TreeSum::Term& term : other.terms) layout.add(term, -1);
       const auto end = static_cast<int>(layout.entries.size());
       sums.push_back(output.minus < 0
                          ? kernels::StepSum{first, end, own.scale, own.offset, own.most}
@@ -180,6 +189,12 @@ TreeFunction single_tree(const TreeEnsemble& ensemble, const Domain& columns,
 }
 
 }  // namespace
+
+std::vector<int> TreeSum::Term::roots() const {
+  std::vector<int> all(rectifier.strength > 0 ? tree->size() / 3 : 1);
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = static_cast<int>(3 * i);
+  return all;
+}
 
 std::shared_ptr<const Enclosure> enclose(TreeFunction function) {
   return std::make_shared<StepEnclosure>(std::move(function));

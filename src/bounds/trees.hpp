@@ -6,15 +6,27 @@
 
 namespace tessera {
 
+// A fuzzy clause is no small tree. Its term's "tree" is a list of stumps, each of three nodes,
+// whose leaves are 1 where a literal fails and else 0. It is worth weight * max(0, strength -
+// failures).
+struct Rectifier {
+  int strength = 0;  // It is 0 for an ordinary tree.
+  int weight = 0;
+};
+
 // One output: the lesser of `most` and offset + scale * the trees' sum / divisor.
 struct TreeSum {
   struct Term {
     const Tree* tree;
     std::function<double(const TreeNode&)> value = [](const TreeNode& leaf) { return leaf.value; };
+    Rectifier rectifier = {};
+
+    [[nodiscard]] std::vector<int> roots() const;
   };
 
-  void add(Tree tree) {
+  void add(Tree tree, Rectifier rectifier = {}) {
     terms.push_back({owned.emplace_back(std::make_unique<Tree>(std::move(tree))).get()});
+    terms.back().rectifier = rectifier;
   }
 
   std::vector<Term> terms;

@@ -32,15 +32,24 @@ Report evaluate(const Frontend& frontend, const EvaluateParameters& given) {
   inference.table.require_labels();
   datasets::Truth truth_of(inference.model->target(), inference.table);
   Metrics metrics(*inference.model, positive_class(inference.model->target(), given.positive));
+  const datasets::Target& target = inference.model->target();
+  std::optional<datasets::LabelSets> labels_of;
+  if (target.is_multi_label()) labels_of.emplace(target, inference.table);
   inference.run(metrics.takes_scores(), [&](const PredictedBatch& batch) {
-    for (std::size_t row = 0; row < batch.labels.size(); ++row)
-      metrics.add(truth_of(batch.labels[row], batch.places[row]), batch.predictions, row);
+    for (std::size_t row = 0; row < batch.labels.size(); ++row) {
+      if (const std::size_t width = target.classes.size(); labels_of) {
+        metrics.add((*labels_of)(batch.labels[row]),
+                    std::span(batch.predictions.scores).subspan(row * width, width));
+      } else {
+        metrics.add(truth_of(batch.labels[row], batch.places[row]), batch.predictions, row);
+      }
+    }
   });
   if (!frontend.cluster.is_root()) return {};
   if (metrics.rows() == 0) throw InputError(fmt::format("no row of {} has a label", given.data));
   inference.context.notices(truth_of.notices());
   Evaluation result = metrics.evaluation();
-  result.unseen_labels = truth_of.unseen_labels();
+  result.unseen_labels = labels_of ? labels_of->unseen_labels() : truth_of.unseen_labels();
   result.left_out = inference.table.left_out();
   Report report = report_of(result);
   footer.add_to(report, inference.digest);

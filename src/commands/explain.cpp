@@ -26,12 +26,12 @@ struct ExplainParameters : ModelAndData {
 struct ExplainedRow {
   void fields(Archive& a) {
     Archive own = a("row", row).at("prediction");
-    write_prediction(own, target, value);
+    write_prediction(own, target, prediction);
   }
 
   const datasets::Target& target;
   std::uint64_t row;
-  double value;
+  std::span<const double> prediction;
 };
 
 Report explain(const Frontend& frontend, const ExplainParameters& given) {
@@ -63,14 +63,18 @@ Report explain(const Frontend& frontend, const ExplainParameters& given) {
   const datasets::Batch batch = table.batch_with(row - 1);
   question.batch = &batch;
   question.row = row - 1 - batch.first_row;
-  const ExplainedRow result{model->target(), row,
-                            model->predict(batch, false).values[question.row]};
+  const datasets::Target& target = model->target();
+  const BatchPredictions predictions = model->predict(batch, false);
+  const ExplainedRow result{target, row, prediction_at(target, predictions, question.row)};
   const Report reasons = model->explain(question);
   Report report{Document::of(result).with(reasons.values)};
   report.lines.say("row", fmt::format("{}, at {}", row, table.where(batch.places[question.row])));
-  report.lines.say("answer", result.target.is_regression()
-                                 ? Document::of(result.value).dump()
-                                 : result.target.classes[static_cast<std::size_t>(result.value)]);
+  const double value = predictions.values[question.row];
+  report.lines.say("answer", target.is_regression() ? Document::of(value).dump()
+                             : !target.is_multi_label()
+                                 ? target.classes[static_cast<std::size_t>(value)]
+                             : value == 0 ? "no label"
+                                          : join(labels_for(target, result.prediction), ", "));
   report.lines.append(reasons.lines);
   return report;
 }

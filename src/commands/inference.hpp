@@ -34,6 +34,14 @@ inline datasets::Reading reading_for(const Model& model, datasets::Reading readi
   return reading;
 }
 
+// The numbers that settle a row's prediction: its value, or with several labels its scores.
+inline std::span<const double> prediction_at(const datasets::Target& target,
+                                             const BatchPredictions& predictions, std::size_t row) {
+  const std::size_t width = target.classes.size();
+  return target.is_multi_label() ? std::span(predictions.scores).subspan(row * width, width)
+                                 : std::span(predictions.values).subspan(row, 1);
+}
+
 // A model at work on a table.
 struct Inference {
   Inference(const Frontend& frontend, const ModelAndData& given, bool needs_labels)
@@ -52,7 +60,8 @@ struct Inference {
   // The digest goes row by row, as batches differ with the ranks.
   void run(bool with_scores, const std::function<void(const PredictedBatch&)>& take) {
     predict_table(context.cluster(), *model, table, with_scores, [&](const PredictedBatch& batch) {
-      for (const double& value : batch.predictions.values) digest.add(std::span(&value, 1));
+      for (std::size_t row = 0; row < batch.predictions.values.size(); ++row)
+        digest.add(prediction_at(model->target(), batch.predictions, row));
       take(batch);
     });
     context.notices(model->notices(context.cluster(), table));
@@ -64,9 +73,15 @@ struct Inference {
   Digest digest;
 };
 
-// Writes a prediction as its class's name, or as a number.
-inline void write_prediction(Archive& a, const datasets::Target& target, double value) {
+// Writes a prediction as its class's name, a list of those, or a number.
+inline void write_prediction(Archive& a, const datasets::Target& target,
+                             std::span<const double> prediction) {
+  double value = prediction[0];
   if (target.is_regression()) return a.value(value);
+  if (target.is_multi_label()) {
+    std::vector<std::string> names = labels_for(target, prediction);
+    return a.value(names);
+  }
   std::string name = target.classes[static_cast<std::size_t>(value)];
   a.value(name);
 }

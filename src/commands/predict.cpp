@@ -4,6 +4,7 @@
 #include "commands/inference.hpp"
 #include "commands/prediction_rows.hpp"
 #include "core/files.hpp"
+#include "core/require.hpp"
 #include "core/text.hpp"
 #include "datasets/pipe.hpp"
 #include "learn/shapley.hpp"
@@ -20,10 +21,13 @@ struct PredictParameters : ModelAndData {
     d("keep", reading.keep, "COLUMNS",
       "Copy these columns of DATA, such as an ID, to the start of the output. They are given by "
       "name or number and separated by commas. It may be repeated.");
-    d.flag("probabilities", probabilities,
-           "Also give each class's score: its probability, its votes in a Tsetlin machine, or a "
-           "network's output. An ART network gives its match.");
-    d.flag("votes", votes, "This is the same as --probabilities.");
+    d.flag(
+        "probabilities", probabilities,
+        "Also give each class's probability. A network gives its outputs, and an ART network its "
+        "match.");
+    d.flag("votes", votes,
+           "Also give a Tsetlin machine's votes for each class. For other models this is the same "
+           "as --probabilities.");
     d.flag("shap", shap,
            "Also give each feature's exact SHAP value and the base value, which add up to the raw "
            "output of a tree, a forest or boosted trees (XGBoost's pred_contribs).");
@@ -103,7 +107,7 @@ class Prediction {
     require_same_axes(*model_, first);
     tell(model_->remarks());
     introduce(first);
-    const PredictionColumns columns(*model_, first, with_scores(), outputs_);
+    const PredictionColumns columns(*model_, first, score_name(), outputs_);
     choose_device(first);
     const ReportFooter footer(frontend_, context_, "predict");
     if (frontend_.cluster.is_root() && sink_.is_open()) sink_.write(columns.csv_header());
@@ -127,6 +131,16 @@ class Prediction {
 
  private:
   [[nodiscard]] bool with_scores() const { return given_.votes || given_.probabilities; }
+  [[nodiscard]] bool calibrates() const {
+    return given_.probabilities && model_->score_kind() == ScoreKind::votes;
+  }
+
+  [[nodiscard]] std::string score_name() const {
+    if (!calibrates()) return with_scores() ? model_->score_name() : "";
+    require(!given_.votes, "--votes and --probabilities exclude each other; give one");
+    calibrate(model_->target(), {});
+    return "probability";
+  }
 
   void tell(const std::vector<std::string>& notices) {
     for (const std::string& notice : notices)
@@ -155,6 +169,9 @@ class Prediction {
     std::string own_lines;
     const auto work = [&](const datasets::Batch& batch) {
       own = {batch.rows > 0 ? model_->predict(batch, with_scores()) : BatchPredictions()};
+      if (with_scores()) own.scores = own.predictions.scores;
+      if (calibrates()) calibrate(model_->target(), own.scores);
+      if (!model_->target().is_multi_label()) own.predictions.scores.clear();
       if (shapley_) own.shap_values = shapley_->explain(batch, [&] { cluster.poll_for_stop(); });
       own.kept = batch.kept;
       if (sink_.is_open()) own_lines = columns.csv_lines(own, context_.device().threads);
@@ -163,6 +180,7 @@ class Prediction {
       const bool is_own = rank == cluster.rank();
       PredictionRows rows = is_own ? std::exchange(own, {}) : PredictionRows();
       hand_over(cluster, rows.predictions.values, rank);
+      if (model_->target().is_multi_label()) hand_over(cluster, rows.predictions.scores, rank);
       hand_over(cluster, rows.shap_values, rank);
       if (cluster.is_root()) add_to_digest(rows);
       if (sink_.is_open()) {
@@ -171,7 +189,7 @@ class Prediction {
         if (cluster.is_root()) sink_.write(lines);
         return;
       }
-      hand_over(cluster, rows.predictions.scores, rank);
+      hand_over(cluster, rows.scores, rank);
       hand_over_cells(cluster, rows.kept, rank);
       if (cluster.is_root()) unwritten_.append(std::move(rows));
     };
@@ -184,7 +202,7 @@ class Prediction {
   // The digest goes row by row, as batches differ with the ranks.
   void add_to_digest(const PredictionRows& rows) {
     for (std::size_t row = 0; row < rows.predictions.values.size(); ++row) {
-      digest_.add(std::span(rows.predictions.values).subspan(row, 1));
+      digest_.add(prediction_at(model_->target(), rows.predictions, row));
       if (shapley_) digest_.add(std::span(rows.shap_values).subspan(row * width_, width_));
     }
   }

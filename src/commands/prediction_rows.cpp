@@ -2,6 +2,7 @@
 
 #include <fmt/compile.h>
 
+#include <numeric>
 #include <set>
 
 #include "commands/inference.hpp"
@@ -29,8 +30,9 @@ struct PredictionsJson {
   void fields(Archive& a) {
     std::vector<std::string> classes = model.target().classes;
     a("rows", count).optional("classes", classes);
-    std::vector<double> values = rows.predictions.values;
-    if (values.empty()) return;
+    std::vector<std::size_t> numbers(rows.predictions.values.size());
+    std::iota(numbers.begin(), numbers.end(), 0);
+    if (numbers.empty()) return;
     for (std::size_t i = 0; i < kept_names.size(); ++i) {
       std::vector<std::optional<std::string>> cells(count);
       for (std::size_t row = 0; row < count; ++row) {
@@ -39,15 +41,14 @@ struct PredictionsJson {
       }
       a.at("kept")(kept_names[i], cells);
     }
-    a.at("predictions").elements(values, [&](Archive& own, double value) {
-      write_prediction(own, model.target(), value);
+    a.at("predictions").elements(numbers, [&](Archive& own, std::size_t row) {
+      write_prediction(own, model.target(), prediction_at(model.target(), rows.predictions, row));
     });
-    std::vector<std::vector<Number>> scores(rows.predictions.scores.empty() ? 0 : count);
+    std::vector<std::vector<Number>> scores(rows.scores.empty() ? 0 : count);
     for (std::size_t row = 0; row < scores.size(); ++row) {
-      for (const double score : part_of(rows.predictions.scores, row, count))
-        scores[row].push_back({score});
+      for (const double score : part_of(rows.scores, row, count)) scores[row].push_back({score});
     }
-    a.optional(model.score_name(), scores);
+    if (!scores.empty()) a(score_name, scores);
     if (shap_outputs > 0) write_shap(a.at("shap"));
   }
 
@@ -69,6 +70,7 @@ struct PredictionsJson {
   }
 
   const Model& model;
+  const std::string& score_name;
   const std::vector<std::string>& kept_names;
   std::size_t shap_outputs;
   std::uint64_t count;
@@ -80,6 +82,7 @@ struct PredictionsJson {
 void PredictionRows::append(PredictionRows more) {
   move_to_end(predictions.values, more.predictions.values);
   move_to_end(predictions.scores, more.predictions.scores);
+  move_to_end(scores, more.scores);
   move_to_end(shap_values, more.shap_values);
   move_to_end(kept, more.kept);
 }
@@ -103,16 +106,18 @@ void hand_over_cells(Cluster& cluster, std::vector<KeptCell>& cells, int from) {
 }
 
 PredictionColumns::PredictionColumns(const Model& model, const datasets::Table& table,
-                                     bool with_scores, std::size_t shap_outputs)
+                                     const std::string& score_name, std::size_t shap_outputs)
     : model_(model),
+      score_name_(score_name),
       shap_outputs_(shap_outputs),
       kept_names_(names_of(table.kept_columns())),
       names_{"prediction"} {
   const std::vector<std::string>& classes = model.target().classes;
-  if (with_scores && !model.scores_each_class()) names_.push_back(model.score_name());
+  const bool with_scores = !score_name.empty();
+  if (with_scores && !model.scores_each_class()) names_.push_back(score_name);
   for (const std::string& name : classes) {
     class_cells_.push_back(datasets::csv_cell(name));
-    if (with_scores && model.scores_each_class()) names_.push_back(model.score_name() + "_" + name);
+    if (with_scores && model.scores_each_class()) names_.push_back(score_name + "_" + name);
   }
   for (std::size_t output = 0; output < shap_outputs; ++output) {
     const std::string of_class = shap_outputs > 1 ? "_" + classes[output] : "";
@@ -152,11 +157,15 @@ void PredictionColumns::add_line(const PredictionRows& rows, std::size_t row,
   }
   if (const double value = rows.predictions.values[row]; model_.target().is_regression()) {
     add_number(value);
+  } else if (const datasets::Target& target = model_.target(); target.is_multi_label()) {
+    const std::string list =
+        join(labels_for(target, prediction_at(target, rows.predictions, row)), target.separator);
+    text += (list.empty() ? "\"\"" : datasets::csv_cell(list)) + ',';
   } else {
     text += class_cells_[static_cast<std::size_t>(value)];
     text += ',';
   }
-  std::ranges::for_each(part_of(rows.predictions.scores, row, count), add_number);
+  std::ranges::for_each(part_of(rows.scores, row, count), add_number);
   std::ranges::for_each(part_of(rows.shap_values, row, count), add_number);
   text.back() = '\n';
 }
@@ -174,7 +183,8 @@ std::string PredictionColumns::csv_lines(const PredictionRows& rows, int threads
 }
 
 Document PredictionColumns::json(std::uint64_t count, const PredictionRows& rows) const {
-  return Document::of(PredictionsJson{model_, kept_names_, shap_outputs_, count, rows});
+  return Document::of(
+      PredictionsJson{model_, score_name_, kept_names_, shap_outputs_, count, rows});
 }
 
 }  // namespace tessera

@@ -12,6 +12,7 @@ struct PredictionRows {
   void append(PredictionRows more);
 
   BatchPredictions predictions;
+  std::vector<double> scores = {};       // those that are shown
   std::vector<double> shap_values = {};  // as Shapley::explain gives them
   std::vector<datasets::KeptCell> kept = {};
 };
@@ -22,8 +23,9 @@ void hand_over_cells(Cluster& cluster, std::vector<datasets::KeptCell>& cells, i
 // The columns of the output: those that are kept, the prediction, the scores and the SHAP values.
 class PredictionColumns {
  public:
-  // `shap_outputs` is 0 without SHAP values. Throws InputError if a kept column's name is taken.
-  PredictionColumns(const Model& model, const datasets::Table& table, bool with_scores,
+  // `score_name` is empty without scores, and `shap_outputs` is 0 without SHAP values. Throws
+  // InputError if a kept column's name is taken.
+  PredictionColumns(const Model& model, const datasets::Table& table, const std::string& score_name,
                     std::size_t shap_outputs);
 
   [[nodiscard]] std::string csv_header() const;
@@ -35,6 +37,7 @@ class PredictionColumns {
   void add_line(const PredictionRows& rows, std::size_t row, std::string& text) const;
 
   const Model& model_;
+  std::string score_name_;
   std::size_t shap_outputs_;
   std::vector<std::string> kept_names_, names_, class_cells_;
 };

@@ -25,7 +25,9 @@ enum class Purpose : std::uint8_t {
   patches,
   bags,
   columns,
-  attack
+  attack,
+  augmentation,
+  calibration
 };
 
 struct RandomWords {

@@ -16,21 +16,42 @@ struct ClauseSet {
     int patch_width, patch_height;
     // If this is not 0, a pixel is taken less the weighted mean of a square of this side.
     int window;
+    // With filters, the planes are those of kernels/tsetlin/filter_rule.hpp, and there are no
+    // `bits`. A cell first becomes an integer by `gray_level`.
+    std::vector<std::array<int, 9>> filters = {};
+    double least = 0, most = 0;
   };
 
   // A clause counts `strength`, less one for each literal that is false, and at least 0. Of an
   // image it takes the best patch, and its literals are the bits of the patch at the top left.
   struct Clause {
+    // Its weights for the outputs from this one on, which are negative if it votes against them.
     int output;
-    int weight;  // It is negative if the clause votes against its class.
+    std::vector<int> weights;
     int strength;
     std::vector<std::uint32_t> set = {}, unset = {};
     int left = 0, right = 0, top = 0, bottom = 0;  // where the patch may lie, ends included
   };
 
+  // A bit that is set if a column's text has these words, in a row. They are as `words_in` gives
+  // them, with a space between two.
+  struct Term {
+    std::uint32_t column;
+    std::string words;
+  };
+
+  static int gray_level(double cell, double least, double most) {
+    return static_cast<int>(std::clamp((cell - least) * 255 / (most - least) + 0.5, 0.0, 255.0));
+  }
+
   // The share of a pixel below which its contrast with the local mean is only rounding.
   static constexpr double flatness = 1e-13;
 
+  [[nodiscard]] int planes() const {
+    return image && !image->filters.empty()
+               ? image->channels * (4 + 3 * static_cast<int>(image->filters.size()))
+               : static_cast<int>(bits.size());
+  }
   [[nodiscard]] int outputs() const { return std::max(static_cast<int>(target.classes.size()), 1); }
 
   datasets::Schema schema;
@@ -38,6 +59,7 @@ struct ClauseSet {
   // In regression, the votes from 0 to this number span the labels' range.
   int max_votes;
   std::vector<Bit> bits = {};
+  std::vector<Term> terms = {};  // Their bits follow the others.
   std::optional<Image> image = {};
   std::vector<Clause> clauses = {};
 };

@@ -8,6 +8,7 @@ namespace tessera {
 
 BatchPredictions Model::predict(const datasets::Batch& batch, bool with_scores) {
   const std::optional<datasets::Decision>& decision = target().decision;
+  with_scores = with_scores || target().is_multi_label();
   BatchPredictions predictions = infer(batch, with_scores || decision);
   if (decision) apply_decision(*decision, score_kind(), predictions);
   if (!with_scores) predictions.scores.clear();
@@ -22,6 +23,36 @@ double ranking_score(ScoreKind kind, std::span<const double> scores, int number)
   return std::abs(total - 1) < 1e-6 || total == 0 ? scores[number] : scores[number] / total;
 }
 
+void calibrate(const datasets::Target& target, std::span<double> votes) {
+  if (!target.temperature)
+    throw InputError(
+        target.is_regression()
+            ? "the machine predicts a number, so it has no probabilities; --votes gives its votes"
+            : "the machine has no probabilities, as Tessera 0.1.0 began its training; train it for "
+              "one more epoch with --from, or ask for its --votes");
+  for (double& own : votes) own /= *target.temperature;
+  if (target.is_multi_label()) {
+    for (double& own : votes) own = 1 / (1 + std::exp(-own));
+    return;
+  }
+  for (; !votes.empty(); votes = votes.subspan(target.classes.size())) {
+    const std::span row = votes.first(target.classes.size());
+    const double most = std::ranges::max(row);
+    double total = 0;
+    for (double& own : row) total += own = std::exp(own - most);
+    for (double& own : row) own /= total;
+  }
+}
+
+std::vector<std::string> labels_for(const datasets::Target& target,
+                                    std::span<const double> scores) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    if (scores[i] > 0) names.push_back(target.classes[i]);
+  }
+  return names;
+}
+
 void apply_decision(const datasets::Decision& decision, ScoreKind kind,
                     BatchPredictions& predictions) {
   for (std::size_t row = 0; row < predictions.values.size(); ++row) {
@@ -33,6 +64,10 @@ void apply_decision(const datasets::Decision& decision, ScoreKind kind,
 }
 
 void refuse_threshold(const Model& model, const std::string& question) {
+  if (model.target().is_multi_label())
+    throw InputError(question +
+                     " is about the class with the highest score, but this model gives each label "
+                     "whose votes are above 0; ask about its scores, as with --where");
   if (!model.target().decision) return;
   throw InputError(question +
                    " is about the class with the highest score, but this model predicts by a "

@@ -15,7 +15,9 @@ namespace tessera {
 class Enclosure;
 
 struct BatchPredictions {
-  std::vector<double> values;  // for each row, its class's number, or the value predicted
+  // For each row: its class's number, or the value predicted. A multi-label row has each class
+  // whose score is above 0, and here their count; it always gets its scores.
+  std::vector<double> values;
   std::vector<double> scores;  // if asked for: each class's, row by row
 };
 
@@ -102,10 +104,16 @@ class Model {
 // The score by which rows are ranked for one class: its share of the probabilities, or else its own
 // score, less the other's if there are two.
 double ranking_score(ScoreKind kind, std::span<const double> scores, int number);
+// Turns rows of votes into probabilities: the softmax of the votes over the target's temperature,
+// or with several labels the logistic function of each. Throws InputError if it has no temperature.
+void calibrate(const datasets::Target& target, std::span<double> votes);
+// The names of the classes that a multi-label row gets for these scores.
+std::vector<std::string> labels_for(const datasets::Target& target, std::span<const double> scores);
 // Gives each row the class that the threshold chooses from its two scores.
 void apply_decision(const datasets::Decision& decision, ScoreKind kind,
                     BatchPredictions& predictions);
-// Throws InputError if the model has a decision threshold, which `question` cannot take account of.
+// Throws InputError if the model does not predict the class with the highest score, as `question`
+// takes it to.
 void refuse_threshold(const Model& model, const std::string& question);
 
 // Throws InputError if the table's rows have the axes of the model's input in another order.

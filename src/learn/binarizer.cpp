@@ -75,7 +75,8 @@ Binarizer Binarizer::fit(const datasets::Table& table, const datasets::Profile& 
   for (std::uint32_t number = 0; number < profile.features.size(); ++number) {
     const datasets::ColumnProfile& found = profile.features[number];
     const datasets::Column& column = table.schema().features[number];
-    if (found.missing == profile.rows) continue;
+    varies = varies || column.is_free_text;
+    if (found.missing == profile.rows || column.is_free_text) continue;
     bool differs = found.least < found.most;
     if (column.kind != datasets::Column::Kind::number) {
       if (found.counts.size() > datasets::max_categories) {
@@ -88,7 +89,7 @@ Binarizer Binarizer::fit(const datasets::Table& table, const datasets::Profile& 
       if (found.counts.size() > categories) {
         notices.push_back(
             fmt::format("the column {} has {} categories, of which the {} commonest get a bit; see "
-                        "--categories",
+                        "--categories, or if it is free text, --text",
                         quoted_text(column.name), format_count(found.counts.size()), categories));
       }
     } else if (given.threshold) {
@@ -109,6 +110,26 @@ Binarizer Binarizer::fit(const datasets::Table& table, const datasets::Profile& 
   return {std::move(bits), profile.features.size()};
 }
 
+template <class Flip>
+void Binarizer::visit_differences(const datasets::Batch& batch, std::size_t row,
+                                  Surprises& surprises, const Flip& flip) const {
+  batch.visit(row, [&](std::size_t column, double cell) {
+    if (cell == 0) return;
+    const std::uint32_t first = starts_[column];
+    const std::uint32_t end = starts_[column + 1];
+    bool any = false;
+    for (std::uint32_t i = first; i < end; ++i) {
+      const bool passed = passes(bits_[i], cell);
+      if (passed != ((zeros_[i / 64] >> (i % 64) & 1U) != 0)) flip(i);
+      any = any || passed;
+    }
+    if (first == end) return;
+    const Test test = bits_[first].test;
+    if (std::isnan(cell) || test == Test::equals ? !any : test == Test::is_set && cell != 1)
+      ++surprises[column];
+  });
+}
+
 void Binarizer::encode(const datasets::Batch& batch, std::uint64_t* rows,
                        Surprises& surprises) const {
   surprises.resize(starts_.size() - 1);
@@ -122,23 +143,15 @@ void Binarizer::encode(const datasets::Batch& batch, std::uint64_t* rows,
         }))
       continue;
     std::ranges::copy(zeros_, to);
-    batch.visit(row, [&](std::size_t column, double cell) {
-      if (cell == 0) return;
-      const std::uint32_t first = starts_[column];
-      const std::uint32_t end = starts_[column + 1];
-      bool any = false;
-      for (std::uint32_t i = first; i < end; ++i) {
-        const bool passed = passes(bits_[i], cell);
-        to[i / 64] = (to[i / 64] & ~(std::uint64_t{1} << (i % 64))) | std::uint64_t{passed}
-                                                                          << (i % 64);
-        any = any || passed;
-      }
-      if (first == end) return;
-      const Test test = bits_[first].test;
-      if (std::isnan(cell) || test == Test::equals ? !any : test == Test::is_set && cell != 1)
-        ++surprises[column];
-    });
+    visit_differences(batch, row, surprises,
+                      [&](std::uint32_t bit) { to[bit / 64] ^= std::uint64_t{1} << (bit % 64); });
   }
+}
+
+void Binarizer::encode(const datasets::Batch& batch, std::size_t row,
+                       std::vector<std::uint64_t>& differences, Surprises& surprises) const {
+  surprises.resize(starts_.size() - 1);
+  visit_differences(batch, row, surprises, [&](std::uint32_t bit) { differences.push_back(bit); });
 }
 
 std::vector<std::string> tell_surprises(Cluster& cluster, const datasets::Table& table,

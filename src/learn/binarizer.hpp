@@ -22,7 +22,7 @@ class Binarizer {
   Binarizer() = default;
   // `bits` are in order of their columns.
   Binarizer(std::vector<Bit> bits, std::size_t columns);
-  // Throws InputError if no column varies.
+  // It passes over columns of free text. Throws InputError if there are none, and no other varies.
   static Binarizer fit(const datasets::Table& table, const datasets::Profile& profile,
                        const BinarizerParameters& given, std::vector<std::string>& notices);
   // Checks the stored bits, and must be called within store::undamaged.
@@ -36,8 +36,17 @@ class Binarizer {
 
   // Writes `words()` for each row; bit i is bit i % 64 of word i / 64.
   void encode(const datasets::Batch& batch, std::uint64_t* rows, Surprises& surprises) const;
+  // Appends the bits in which a row differs from `zeros`, the encoding of a row of zeros.
+  void encode(const datasets::Batch& batch, std::size_t row,
+              std::vector<std::uint64_t>& differences, Surprises& surprises) const;
+  [[nodiscard]] const std::vector<std::uint64_t>& zeros() const { return zeros_; }
 
  private:
+  // Calls `flip(bit)` for each of those.
+  template <class Flip>
+  void visit_differences(const datasets::Batch& batch, std::size_t row, Surprises& surprises,
+                         const Flip& flip) const;
+
   std::vector<Bit> bits_;
   std::vector<std::uint32_t> starts_;  // Where each column's bits start.
   std::vector<std::uint64_t> zeros_;   // The encoding of a row of zeros.

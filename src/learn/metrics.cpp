@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include "core/text.hpp"
 
 namespace tessera {
@@ -13,6 +14,10 @@ constexpr std::size_t max_drawn_classes = 6;
 constexpr std::uint64_t max_ranked_scores = std::uint64_t{1} << 28U;
 // As in scikit-learn, a probability of 0 costs no more than this one does.
 constexpr double min_probability = std::numeric_limits<double>::epsilon();
+
+double cost_of(double probability) {
+  return -std::log(std::clamp(probability, min_probability, 1 - min_probability));
+}
 
 // The mean of those that exist.
 template <class ValueOf>
@@ -58,9 +63,9 @@ Metrics::Metrics(const datasets::Target& target, std::optional<ScoreKind> kind, 
     : target_(target),
       kind_(target.is_regression() ? std::nullopt : kind),
       positive_(positive),
-      rankings_(!kind_                       ? 0
-                : target.classes.size() == 2 ? 1
-                                             : target.classes.size()),
+      rankings_(!kind_                                                   ? 0
+                : target.classes.size() == 2 && !target.is_multi_label() ? 1
+                                                                         : target.classes.size()),
       rows_of_(target.classes.size()),
       given_(rows_of_),
       right_(rows_of_) {}
@@ -96,16 +101,47 @@ void Metrics::add_scores(int truth, std::span<const double> scores) {
         kind == ScoreKind::probability ? scores[number] : ranking_score(kind, scores, number),
         truth == number);
   }
-  if (kind != ScoreKind::probability) return;
-  loss_.add(
-      -std::log(std::clamp(truth < 0 ? 0 : scores[truth], min_probability, 1 - min_probability)));
+  if (!has_probabilities()) return;
+  if (kind == ScoreKind::probability) return add_probabilities(truth, scores);
+  shares.assign(scores.begin(), scores.end());
+  calibrate(target_, shares);
+  add_probabilities(truth, shares);
+}
+
+void Metrics::add_probabilities(int truth, std::span<const double> shares) {
+  loss_.add(cost_of(truth < 0 ? 0 : shares[truth]));
   const auto shown =
-      scores.size() == 2 ? positive_ : std::ranges::max_element(scores) - scores.begin();
-  if (!(scores[shown] >= 0 && scores[shown] <= 1)) return;
-  BinSums& bin =
-      bins_.at(std::min(static_cast<std::size_t>(scores[shown] * static_cast<double>(bins_.size())),
-                        bins_.size() - 1));
-  bin = {bin.predicted + scores[shown], bin.observed + (truth == shown ? 1 : 0), bin.rows + 1};
+      shares.size() == 2 ? positive_ : std::ranges::max_element(shares) - shares.begin();
+  add_to_bin(shares[shown], truth == shown);
+}
+
+void Metrics::add_to_bin(double predicted, bool is_observed) {
+  if (!(predicted >= 0 && predicted <= 1)) return;
+  BinSums& bin = bins_.at(std::min(
+      static_cast<std::size_t>(predicted * static_cast<double>(bins_.size())), bins_.size() - 1));
+  bin = {bin.predicted + predicted, bin.observed + (is_observed ? 1 : 0), bin.rows + 1};
+}
+
+// Its log loss is the mean over the labels.
+void Metrics::add(const datasets::LabelSet& truth, std::span<const double> votes) {
+  if (++sums.rows * rankings_.size() > max_ranked_scores) rankings_.clear();
+  is_sorted_ = false;
+  ++rows_of_sets_[truth];
+  std::vector<double> shares(votes.begin(), votes.end());
+  if (has_probabilities()) calibrate(target_, shares);
+  bool is_right = truth.empty() || truth[0] >= 0;
+  for (std::size_t i = 0; i < votes.size(); ++i) {
+    const bool has = std::ranges::binary_search(truth, static_cast<int>(i)), gets = votes[i] > 0;
+    is_right = is_right && has == gets;
+    rows_of_[i] += has ? 1 : 0;
+    given_[i] += gets ? 1 : 0;
+    right_[i] += has && gets ? 1 : 0;
+    if (!rankings_.empty()) rankings_[i].add(votes[i], has);
+    if (!has_probabilities()) continue;
+    loss_.add(cost_of(has ? shares[i] : 1 - shares[i]) / static_cast<double>(votes.size()));
+    add_to_bin(shares[i], has);
+  }
+  sums.right += is_right ? 1 : 0;
 }
 
 void Metrics::add(double truth, double prediction) {
@@ -141,7 +177,9 @@ double Metrics::score() const {
 
 double Metrics::baseline() const {
   if (target_.is_regression()) return 0;
-  return static_cast<double>(std::ranges::max(rows_of_)) / static_cast<double>(sums.rows);
+  std::uint64_t most = target_.is_multi_label() ? 0 : std::ranges::max(rows_of_);
+  for (const auto& [labels, rows] : rows_of_sets_) most = std::max(most, rows);
+  return static_cast<double>(most) / static_cast<double>(sums.rows);
 }
 
 void Metrics::sort_scores() {
@@ -170,8 +208,8 @@ Measures Metrics::measures() {
   const auto f1_of = [&](std::size_t i) {
     return share_of(2 * right_[i], rows_of_[i] + given_[i]);
   };
-  found[f1] = classes == 2 ? f1_of(positive_).value_or(0) : macro_mean(classes, f1_of);
-  if (kind_ == ScoreKind::probability) found[log_loss] = loss_.value() / count;
+  found[f1] = is_binary() ? f1_of(positive_).value_or(0) : macro_mean(classes, f1_of);
+  if (has_probabilities()) found[log_loss] = loss_.value() / count;
   sort_scores();
   for (const auto& [metric, member] :
        {std::pair{auc, &Ranking::auc}, {average_precision, &Ranking::average_precision}})
@@ -191,7 +229,8 @@ std::vector<std::vector<std::uint64_t>> Metrics::confusion() const {
 // Of many classes, the curves show those that are ranked worst.
 Diagnostics Metrics::diagnostics() {
   Diagnostics found;
-  if (rows_of_.size() <= max_printed_classes) found.confusion = confusion();
+  if (rows_of_.size() <= max_printed_classes && !target_.is_multi_label())
+    found.confusion = confusion();
   sort_scores();
   std::vector<std::pair<double, std::size_t>> areas;
   for (std::size_t i = 0; i < rankings_.size(); ++i) {
@@ -215,11 +254,18 @@ Evaluation Metrics::evaluation() {
   if (target_.is_regression()) return result;
   result.baseline = baseline();
   const std::size_t classes = rows_of_.size();
-  if (classes == 2) result.positive = target_.classes[positive_];
+  if (is_binary()) result.positive = target_.classes[positive_];
   if (target_.decision) result.threshold = target_.decision->threshold;
   for (std::size_t i = 0; i < classes; ++i)
     result.classes.push_back({target_.classes[i], share_of(right_[i], given_[i]),
                               share_of(right_[i], rows_of_[i]), rows_of_[i], given_[i]});
+  if (target_.is_multi_label()) {
+    const auto total = [](const auto& counts) { return std::reduce(counts.begin(), counts.end()); };
+    const std::uint64_t both = total(rows_of_) + total(given_);
+    result.micro_f1 = share_of(2 * total(right_), both).value_or(0);
+    result.hamming_loss = share_of(both - 2 * total(right_), rows() * classes);
+    return result;
+  }
   if (classes <= max_confusion_classes) result.confusion = confusion();
   return result;
 }
@@ -233,6 +279,7 @@ void Evaluation::fields(Archive& a) {
                                                            average_precision, log_loss, f1})
     a(name_of(metric), measures[metric]);
   a.optional(name_of(loss), measures[loss]);
+  a.optional("micro_f1", micro_f1).optional("hamming_loss", hamming_loss);
   a.optional("positive", positive).optional("decision_threshold", threshold);
   if (!classes.empty()) a("baseline", baseline)("classes", classes)("confusion", confusion);
   a("unseen_labels", unseen_labels)("left_out", left_out);
@@ -252,6 +299,9 @@ Lines Evaluation::describe() const {
     }
   } else {
     lines.say("metrics", measures.text());
+    if (micro_f1 && hamming_loss)
+      lines.say("labels",
+                fmt::format("micro F1 {:.4f}, Hamming loss {:.4f}", *micro_f1, *hamming_loss));
     if (!positive.empty())
       lines.say(
           "positive",

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/exact_sum.hpp"
+#include "datasets/label_sets.hpp"
 #include "ir/model.hpp"
 #include "learn/ranking.hpp"
 #include "learn/scores.hpp"
@@ -35,6 +36,9 @@ struct Evaluation {
   std::vector<Class> classes = {};  // There are none in regression.
   // By true and then by predicted class. There is none for very many classes.
   std::optional<std::vector<std::vector<std::uint64_t>>> confusion = {};
+  // With several labels: F1 over all pairs of a row and a label, and the share of those that are
+  // wrong.
+  std::optional<double> micro_f1 = {}, hamming_loss = {};
   UnseenLabels unseen_labels = {};
   datasets::LeftOut left_out = {};
 };
@@ -61,6 +65,8 @@ class Metrics {
   // `truth` is as datasets::Truth gives it.
   void add(double truth, double prediction);
   void add(double truth, const BatchPredictions& predictions, std::size_t row);
+  // Adds a multi-label row, which is right if it gets just its own labels.
+  void add(const datasets::LabelSet& truth, std::span<const double> votes);
 
   [[nodiscard]] std::uint64_t rows() const { return sums.rows; }
   [[nodiscard]] double score() const;
@@ -83,9 +89,15 @@ class Metrics {
   };
 
   void add_scores(int truth, std::span<const double> scores);
+  void add_probabilities(int truth, std::span<const double> shares);
+  void add_to_bin(double predicted, bool is_observed);
   void sort_scores();
+  [[nodiscard]] bool is_binary() const { return rows_of_.size() == 2 && !target_.is_multi_label(); }
+  [[nodiscard]] bool has_probabilities() const {
+    return kind_ == ScoreKind::probability || (kind_ && target_.temperature);
+  }
   [[nodiscard]] int class_of_ranking(std::size_t i) const {
-    return rankings_.size() == 1 ? positive_ : static_cast<int>(i);
+    return is_binary() ? positive_ : static_cast<int>(i);
   }
   [[nodiscard]] std::vector<std::vector<std::uint64_t>> confusion() const;
 
@@ -99,6 +111,7 @@ class Metrics {
   std::array<BinSums, 10> bins_{};
   std::vector<std::uint64_t> rows_of_, given_, right_;  // For each class.
   std::map<std::pair<int, int>, std::uint64_t> confused_;
+  std::map<datasets::LabelSet, std::uint64_t> rows_of_sets_;
   double absolute_error_ = 0;
   double mean_ = 0, spread_ = 0;  // The labels' mean and squared deviations (Welford).
 };

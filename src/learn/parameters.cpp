@@ -98,8 +98,8 @@ void TrainParameters::enlarge(int factor) {
 
 std::vector<std::string> TrainParameters::input_files() const {
   std::vector<std::string> files = paths();
-  files.insert(files.end(), {start_model, test, test_labels, reading.labels_file, validation.file,
-                             validation.labels_file});
+  files.insert(files.end(), {start_model, test, test_labels, reading.labels_file,
+                             reading.names_file, validation.file, validation.labels_file});
   std::erase(files, "");
   return files;
 }

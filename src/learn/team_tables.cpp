@@ -16,6 +16,8 @@ std::vector<std::string> reading_key(const TrainParameters& parameters) {
   std::vector<std::string> key = parameters.paths();
   key.insert(key.end(),
              {parameters.start_model, reading.weights, reading.has_numeric_label ? "number" : ""});
+  key.insert(key.end(), reading.text.begin(), reading.text.end());
+  key.emplace_back(reading.has_label_lists ? "lists" : "");
   for (const auto declare : {&datasets::Reading::declare, &datasets::Reading::declare_columns}) {
     for (const Option& option : options_of(reading, declare)) key.push_back(option.default_text());
   }

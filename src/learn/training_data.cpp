@@ -118,7 +118,7 @@ void TrainingData::open_other_tables(const datasets::Schema& training,
     require_metric_to_suit(*parameters_.trial->metric, target);
   validations_ = open_table(validation.file, validation.labels_file, training);
   tests_ = open_table(parameters_.test, parameters_.test_labels, training);
-  if (validation.ranks_rows()) require_two_validation_classes(target);
+  if (validation.ranks_rows() && !target.is_multi_label()) require_two_validation_classes(target);
 }
 
 void TrainingData::require_two_validation_classes(const datasets::Target& target) const {

@@ -13,6 +13,7 @@ namespace tessera {
 namespace {
 
 void require_two_classes(const datasets::Target& target, const char* flag) {
+  require(!target.is_multi_label(), std::string(flag) + " is not for --multi-label");
   if (target.classes.size() == 2) return;
   throw InputError(fmt::format("{} is for two classes, and {}", flag,
                                target.is_regression()

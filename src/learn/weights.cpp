@@ -14,6 +14,8 @@ std::vector<double> weights_of_classes(const datasets::Target& target,
   std::vector<double> weights(classes.size(), 1);
   if (typed.empty()) return weights;
   if (target.is_regression()) throw InputError("--class-weights is not for regression");
+  if (target.is_multi_label())
+    throw InputError("--class-weights is not for --multi-label; give the rows --weights");
   if (typed == "balanced") {
     std::map<std::string, std::uint64_t> rows;  // a class that is only declared has none
     for (const auto& [value, count] : profile.label.counts) rows[label.spell(value)] = count;

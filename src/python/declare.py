@@ -20,6 +20,7 @@ CALLS = ["invert", "verify", "optimize", "compare", "validity", "recall", "expla
 NOT_FOR_TRAINERS = {
     *("output", "test", "test-labels", "task", "from", "add-to", "seeds", "weights"),
     *("ignore", "bad-lines", "batch-rows", "no-autosave", "validation-file", "validation-labels"),
+    "multi-label",
 }
 ONLY_FOR_CLASSIFIERS = {"class-weights", "decision-threshold", "positive"}
 NOT_FOR_CALLS = {"estimate", "network", "no-autosave", "row"}

@@ -14,8 +14,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::tessera.Notice")
 FACES = np.linspace(0.1, 1.6, 11)
 MIDDLES = (FACES[1:] + FACES[:-1]) / 2
 PAYS = np.sort(np.r_[FACES[[0, -1]], MIDDLES])
-OURS = {"own tree": "Tree", "own forest": "Forest", "own boost": "Boost", "tsetlin": "Tsetlin"}
-SIZES = {"own tree": {"max_depth": 5}, "tsetlin": {"clauses": 12, "epochs": 5}}
+OURS = {"own tree": "Tree", "own forest": "Forest", "own boost": "Boost", "tsetlin": "Tsetlin",
+        "fuzzy tsetlin": "Tsetlin"}
+SIZES = {"own tree": {"max_depth": 5}, "tsetlin": {"clauses": 12, "epochs": 5},
+         "fuzzy tsetlin": {"clauses": 8, "epochs": 5, "fuzzy": 4}}
 MODELS = [
     (name, task)
     for name in ("xgboost", "lightgbm", "histogram", "forest", "tree", *OURS)
@@ -38,10 +40,10 @@ def score(name, model, X):
     if name not in OURS or not hasattr(model, "classes_"):
         return raw_score(model, X)
     found = tessera.run("predict", model, X, votes=True)
-    scores = np.array(found["votes" if name == "tsetlin" else "probability"])
+    scores = np.array(found["votes" if "tsetlin" in name else "probability"])
     if name == "own boost":
         return np.log(scores[:, 1] / scores[:, 0]) if scores.shape[1] == 2 else None
-    return scores[:, -1] - (scores[:, 0] if name == "tsetlin" and scores.shape[1] == 2 else 0)
+    return scores[:, -1] - (scores[:, 0] if "tsetlin" in name and scores.shape[1] == 2 else 0)
 
 
 def last_class(task):

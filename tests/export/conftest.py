@@ -45,8 +45,11 @@ class InC:
         function.restype = ctypes.c_double
         return function(ctypes.c_size_t(column), ctypes.c_double(number))
 
+    def rows_of(self, table, exported):
+        return numbers_of(table, self.names("column", len(exported["inputs"])), self.category)
+
     def predict(self, table, exported):
-        rows = numbers_of(table, self.names("column", len(exported["inputs"])), self.category)
+        rows = self.rows_of(table, exported)
         function = self.library[f"{self.prefix}_predict"]
         classes = len(exported["classes"])
         if not classes:

@@ -22,19 +22,23 @@ struct TsetlinOptions {
   double drop = 0;
   int fuzzy = 0;
   kernels::tsetlin::Patches patches = {};  // if given, `features` are those of a whole image
+  bool coalesced = false, sparse = false;
+  bool multi_label = false;  // A target then has a bit for each class.
 };
 
 using Bits = std::vector<bool>;
 
-// Literal k is feature k, and literal features + k its negation. States count from 0.
+// Literal k is feature k, and literal features + k its negation. States count from 0, and in a
+// sparse machine an automaton that is absorbed has -1.
 struct Clause {
   std::vector<int> states;
   int weight = 1;
+  std::vector<int> shared_weights = {};  // for each class, if it is coalesced
 };
 
 class Tsetlin {
  public:
-  explicit Tsetlin(const TsetlinOptions& chosen);
+  explicit Tsetlin(const TsetlinOptions& chosen, std::uint64_t seed = 0);
 
   [[nodiscard]] bool includes(int state) const { return state >= options.states / 2; }
   [[nodiscard]] bool is_true(const Clause& clause, const Bits& row) const;
@@ -52,10 +56,7 @@ class Tsetlin {
   void train_epoch(std::uint64_t seed, std::uint32_t number, const std::vector<Bits>& rows,
                    const std::vector<int>& targets);
 
-  [[nodiscard]] kernels::tsetlin::Shape shape() const {
-    return {options.features,    options.clauses, options.states,
-            options.classes > 1, options.fuzzy,   options.patches};
-  }
+  [[nodiscard]] kernels::tsetlin::Shape shape() const;
   // A literal's place among the bits of a clause's words.
   [[nodiscard]] int place_of(int literal) const {
     return literal < options.features
@@ -67,12 +68,16 @@ class Tsetlin {
   // A class in the bit planes that shape.hpp describes.
   [[nodiscard]] kernels::tsetlin::ClassState planes_of(int class_number) const;
 
-  TsetlinOptions options;  // with the features of a patch
-  std::vector<std::vector<Clause>> classes;
+  TsetlinOptions options;                    // with the features of a patch
+  std::vector<std::vector<Clause>> classes;  // All share the first if they are coalesced.
 
  private:
   [[nodiscard]] int best_strength(const Clause& clause, const std::vector<Bits>& patches) const;
   [[nodiscard]] int size_of(const Clause& clause) const;
+  [[nodiscard]] int weight_of(int class_number, int clause) const;
+  [[nodiscard]] std::function<bool(int)> by_held_automata(
+      const Clause& clause, const std::function<bool(int)>& rare) const;
+  void move(int& state, int step, const Bits& row, int literal) const;
   [[nodiscard]] int sign_of(int clause) const {
     return options.classes > 1 && clause % 2 == 1 ? -1 : 1;
   }

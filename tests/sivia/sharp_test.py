@@ -42,7 +42,19 @@ def test_a_point_that_rounding_cannot_place_stays_undecided(command):
     assert command("query f.h5 --point 0.1875,0.625")["places"] == ["undecided"]
 
 
-@pytest.mark.parametrize("kind", ["tree", "boost", "mlp", "tsetlin"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "tree",
+        "boost",
+        "mlp",
+        "tsetlin",
+        "tsetlin --fuzzy 5",
+        "tsetlin --fuzzy 9 --image 2x2",
+        "tsetlin --coalesced --clauses 50",
+        "tsetlin --sparse on --fuzzy 3",
+    ],
+)
 def test_a_models_paving_agrees_with_its_predictions_and_holds_no_rows(command, source, kind):
     shutil.copy(source / "datasets/iris.csv", "iris.csv")
     names = Path("iris.csv").read_text().split("\n")[0].split(",")[:4]

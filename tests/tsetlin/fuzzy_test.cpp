@@ -71,11 +71,8 @@ TEST_F(TsetlinFuzzy, ExplainARowsVotesByTheTestsThatFail) {
 }
 
 TEST_F(TsetlinFuzzy, RefuseWhatTheyCannotDo) {
-  json(job + " --epochs 1 -o tm.h5");
-  expect_refusal("invert tm.h5 --class 1", "was trained with --fuzzy");
-  expect_refusal("compare tm.h5 tm.h5 --domain=0:1", "was trained with --fuzzy");
   expect_refusal(job + " --image 10x6 --patch 2x2", "--fuzzy and --patch exclude");
-  expect_refusal("train tsetlin noisy.csv --fuzzy 40000", "--fuzzy must be from 1 to 32767");
+  expect_refusal("train tsetlin noisy.csv --fuzzy 40000", "--fuzzy must be from 0 to 32767");
   expect_refusal("train tsetlin noisy.csv --fuzzy 30000 --clauses 100000", "--clauses times");
 }
 

@@ -21,7 +21,7 @@ std::uint64_t bits_of(const tsetlin::Image& image, const std::vector<double>& ce
   batch.values = cells;
   Surprises surprises;
   std::uint64_t bits = ~std::uint64_t{0};
-  image.encode(batch, &bits, surprises);
+  image.encode({}, batch, &bits, surprises);
   return bits;
 }
 

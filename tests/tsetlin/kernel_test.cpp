@@ -5,6 +5,7 @@
 
 #include "kernels/tsetlin/voter.hpp"
 #include "learn/tsetlin/parameters.hpp"
+#include "learn/tsetlin/voting.hpp"
 #include "tests/reference/tsetlin.hpp"
 #include "tests/support/devices.hpp"
 
@@ -26,21 +27,31 @@ struct Sample {
   std::vector<reference::Bits> rows;
   std::vector<int> targets;
   std::vector<Word> packed;
+  SparseRows lists;
+  std::vector<std::uint8_t> label_sets;  // A set has the bits of its number.
 
   Sample(const TsetlinOptions& options, int count) {
     std::mt19937 random(count);
     const std::size_t half = (options.features + 63) / 64;
     packed.resize(count * half);
     for (int row = 0; row < count; ++row) {
-      const int kind = static_cast<int>(random() % (options.classes > 1 ? options.classes : 5));
+      const int kind = static_cast<int>(random() % (options.multi_label   ? 1 << options.classes
+                                                    : options.classes > 1 ? options.classes
+                                                                          : 5));
       targets.push_back(options.classes > 1 ? kind : kind * options.threshold / 4);
       std::mt19937 pattern(kind);
       rows.emplace_back();
       for (int k = 0; k < options.features; ++k) {
-        rows.back().push_back((pattern() % 2 == 0) != (random() % (5 + options.features / 8) == 0));
-        if (rows.back().back()) packed[row * half + k / 64] |= Word{1} << (k % 64);
+        rows.back().push_back((pattern() % (options.sparse ? 16 : 2) == 0) !=
+                              (random() % (5 + options.features / 8) == 0));
+        if (!rows.back().back()) continue;
+        packed[row * half + k / 64] |= Word{1} << (k % 64);
+        lists.entries.push_back(k);
       }
+      lists.starts.push_back(lists.entries.size());
     }
+    for (int at = 0; options.multi_label && at < options.classes << options.classes; ++at)
+      label_sets.push_back(at / options.classes >> at % options.classes & 1);
   }
 };
 
@@ -51,7 +62,7 @@ kernel::Rule rule_of(const TsetlinOptions& options) {
                                         .max_literals = options.budget,
                                         .drop_clause = options.drop,
                                         .fuzzy = options.fuzzy}
-                          .rule(options.classes);
+                          .rule(options.classes, options.multi_label);
   rule.heaviest = options.heaviest;
   return rule;
 }
@@ -63,26 +74,30 @@ class TsetlinKernels : public OnEachDevice {
     SCOPED_TRACE(fmt::format("{} classes, {} features, {} clauses, {} states", options.classes,
                              options.features, options.clauses, options.states));
     const Sample sample(options, given.rows);
-    reference::Tsetlin plain(options);
+    reference::Tsetlin plain(options, 9);
     for (int epoch = 0; epoch < given.epochs; ++epoch)
       plain.train_epoch(9, epoch, sample.rows, sample.targets);
-    std::vector<kernel::ClassState> expected(options.classes);
-    for (int number = 0; number < options.classes; ++number)
-      expected[number] = plain.planes_of(number);
+    const auto banks = static_cast<int>(plain.classes.size());
+    std::vector<kernel::ClassState> expected(banks);
+    for (int number = 0; number < banks; ++number) expected[number] = plain.planes_of(number);
 
-    const kernels::Buffer<Word> rows(device, sample.packed);
-    const kernels::Buffer<std::int32_t> targets(device, sample.targets);
-    // The first way holds all classes, and the others all but the first.
-    for (int way = 0; way < (device.gpu ? 4 : 2); ++way) {
-      const int first = way > 0 && options.classes > 1 ? 1 : 0;
+    const kernels::Device holder = options.sparse ? kernels::Device() : device;
+    const kernels::Buffer<Word> rows(holder, options.sparse ? sample.lists.entries : sample.packed);
+    const kernels::Buffer<std::int32_t> targets(holder, sample.targets);
+    kernels::Buffer<std::uint8_t> label_sets;
+    if (options.multi_label) label_sets = {holder, sample.label_sets};
+    // The first way holds all banks, and the others all but the first.
+    for (int way = 0; way < (holder.gpu ? 4 : 2); ++way) {
+      const int first = way > 0 && banks > 1 ? 1 : 0;
       const kernel::TrainingPlan training_plan{plain.shape(),
                                                rule_of(options),
-                                               {first, options.classes - first},
+                                               {first, banks - first},
                                                rows.data(),
-                                               targets.data()};
+                                               {targets.data(), label_sets.data()},
+                                               sample.lists.starts.data()};
       const auto trainer = make_trainer(training_plan, way);
       train(*trainer, training_plan, given, way > 0);
-      for (int number = first; number < options.classes; ++number) {
+      for (int number = first; number < banks; ++number) {
         ASSERT_TRUE(trainer->clauses(number).actions == expected[number].clauses.actions)
             << "way " << way;
         ASSERT_TRUE(trainer->clauses(number).weights == expected[number].clauses.weights)
@@ -95,17 +110,22 @@ class TsetlinKernels : public OnEachDevice {
 
   void expect_votes(const reference::Tsetlin& plain, const Sample& sample) {
     const std::size_t count = sample.rows.size();
-    std::vector<kernel::Clauses> classes(plain.options.classes);
+    std::vector<kernel::Clauses> banks(plain.classes.size());
+    for (int number = 0; number < std::ssize(banks); ++number)
+      banks[number] = plain.planes_of(number).clauses;
+    const tsetlin::Voting voting(plain.shape(), banks, {});
+    const std::vector<kernel::Clauses>& classes = voting.classes;
     std::vector<std::vector<reference::Bits>> patches(count);
     for (std::size_t row = 0; row < count; ++row) patches[row] = plain.patches_of(sample.rows[row]);
     std::vector<std::int32_t> expected;
     for (int number = 0; number < plain.options.classes; ++number) {
-      classes[number] = plain.planes_of(number).clauses;
       for (const auto& row : patches) expected.push_back(plain.predicted_votes(number, row));
     }
-    const kernels::Buffer<Word> rows(device, sample.packed);
+    std::vector<Word> packed = sample.packed;
+    if (plain.options.sparse) voting.narrow(sample.lists, 0, count, 1, packed);
+    const kernels::Buffer<Word> rows(device, packed);
     const View<const Word> view{rows.data(), rows.size(), device.place()};
-    kernel::Voter voter(device, plain.shape(), classes, 3);
+    kernel::Voter voter(device, voting.shape, classes, 3);
     ASSERT_TRUE(device.download(voter.vote(view)) == expected);
 
     const kernels::Buffer<std::int64_t> winners(device, count);
@@ -126,6 +146,7 @@ class TsetlinKernels : public OnEachDevice {
   std::unique_ptr<kernel::Trainer> make_trainer(const kernel::TrainingPlan& training_plan,
                                                 int way) {
     device.threads = way == 0 ? 1 : 3;
+    if (training_plan.shape.sparse) return make_sparse_trainer(device, training_plan);
     if constexpr (kernels::has_cuda) {
       if (device.gpu)
         return make_cuda_trainer(device, training_plan,
@@ -138,7 +159,7 @@ class TsetlinKernels : public OnEachDevice {
                     const Case& given, bool in_parts) {
     const kernel::ClassRange held = training_plan.held;
     for (int i = 0; i < held.count; ++i)
-      trainer.load(held.first + i, untrained(training_plan.shape));
+      trainer.load(held.first + i, untrained(training_plan.shape, 9));
     for (int epoch = 0; epoch < given.epochs; ++epoch) {
       const kernel::EpochDraws draws(training_plan.shape, 9, epoch, given.rows,
                                      given.options.specificity);
@@ -222,6 +243,82 @@ TEST_P(TsetlinKernels, EqualTheReferenceWithFuzzyClauses) {
   }
   expect_reference({{.clauses = 5000, .threshold = 300, .fuzzy = 3}, 40, 1});
   expect_reference({{.classes = 200, .clauses = 4, .threshold = 3, .fuzzy = 3}, 200, 1});
+}
+
+// The first is wider than a GPU's block has threads, and the second than its shared memory holds.
+TEST_P(TsetlinKernels, EqualTheReferenceWithWideFuzzyClauses) {
+  for (const int features : {40768, 70000})
+    expect_reference({{.features = features,
+                       .clauses = 6,
+                       .threshold = 200,
+                       .specificity = 3,
+                       .budget = 300,
+                       .fuzzy = 300},
+                      70,
+                      1});
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceWithCoalescedClauses) {
+  for (const int features : {20, 1100}) {
+    std::vector<TsetlinOptions> all(5, {.classes = 4,
+                                        .features = features,
+                                        .clauses = 51,
+                                        .threshold = 40,
+                                        .heaviest = 1000,
+                                        .coalesced = true});
+    all[1].heaviest = 2;
+    all[2].budget = all[4].budget = 8;
+    all[2].drop = 0.3;
+    all[3].states = 10;
+    all[3].boost = false;
+    all[4].fuzzy = 5;
+    for (const TsetlinOptions& options : all) expect_reference({options, 100});
+  }
+  expect_reference(
+      {{.classes = 3, .clauses = 6000, .threshold = 900, .heaviest = 50, .coalesced = true},
+       40,
+       1});
+  expect_reference({{.classes = 3,
+                     .features = 144,
+                     .clauses = 30,
+                     .heaviest = 50,
+                     .budget = 9,
+                     .drop = 0.2,
+                     .patches = {12, 12, 1, 3, 4},
+                     .coalesced = true},
+                    80});
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceWithSeveralLabels) {
+  for (const bool coalesced : {false, true}) {
+    for (const int fuzzy : {0, 6})
+      expect_reference({{.classes = 3,
+                         .features = 90,
+                         .heaviest = 20,
+                         .fuzzy = fuzzy,
+                         .coalesced = coalesced,
+                         .multi_label = true}});
+  }
+}
+
+TEST_P(TsetlinKernels, EqualTheReferenceOnSparseRows) {
+  for (const int classes : {1, 3}) {
+    for (const int fuzzy : {0, 8}) {
+      std::vector<TsetlinOptions> all(4, {.classes = classes,
+                                          .features = 500,
+                                          .threshold = 30,
+                                          .specificity = 12,
+                                          .fuzzy = fuzzy,
+                                          .sparse = true});
+      all[1].heaviest = all[3].heaviest = 6;
+      all[1].budget = 10;
+      all[2].drop = 0.3;
+      all[2].boost = false;
+      all[2].states = 25;
+      all[3].coalesced = all[3].multi_label = classes > 1;
+      for (const TsetlinOptions& options : all) expect_reference({options, 200, 3});
+    }
+  }
 }
 
 TEST_P(TsetlinKernels, EqualTheReferenceForAnyPatches) {

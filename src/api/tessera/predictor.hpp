@@ -6,8 +6,10 @@
 namespace tessera {
 
 struct Predictions {
-  std::vector<double> values;  // for each row, its class's place in `classes()`, or the number
-  Matrix<double> scores;       // if asked for: votes, probabilities or an ART network's match
+  // For each row, its class's place in `classes()`, or the number. A multi-label row has each class
+  // whose score is above 0, and here their count.
+  std::vector<double> values;
+  Matrix<double> scores;  // if asked for: votes, probabilities or an ART network's match
 };
 
 // For each row and raw output, a value for each column of the rows and then the base value. These

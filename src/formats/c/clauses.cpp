@@ -1,64 +1,17 @@
-// A Tsetlin machine as tables of tests and literals. A row's bits lie on the stack, eight to a
+// A Tsetlin machine as tables of literals and weights. A row's bits lie on the stack, eight to a
 // byte.
 #include <fmt/core.h>
 
 #include <numeric>
 
 #include "core/text.hpp"
-#include "formats/c/source.hpp"
+#include "formats/c/encoders.hpp"
 #include "formats/c/write.hpp"
 
 namespace tessera {
 namespace {
 
 using Clause = ClauseSet::Clause;
-
-constexpr std::string_view table_encoder = R"(
-/* The tests 0 and 1 ask whether a cell is above the value, 2 whether it equals it, and 3 whether it
-   is missing. */
-static int @test(const double *row, uint_fast32_t bit) {
-  const double cell = row[@bit_column[bit]];
-  if (@bit_test[bit] < 2) return cell > @bit_value[bit];
-  return @bit_test[bit] == 2 ? cell == @bit_value[bit] : cell != cell;
-}
-)";
-
-constexpr std::string_view pixel = R"(
-/* The edges repeat outwards, and a missing cell counts as 0. */
-static double @cell(const double *row, long x, long y, long channel) {
-  double cell;
-  x = x < 0 ? 0 : x < @width ? x : @width - 1;
-  y = y < 0 ? 0 : y < @height ? y : @height - 1;
-  cell = row[(y * @width + x) * @channels + channel];
-  return cell == cell ? cell : 0;
-}
-)";
-
-constexpr std::string_view contrast = R"(
-/* Returns a cell less the mean around it, whose weights fall linearly along each axis. */
-static double @contrast(const double *row, long x, long y, long channel) {
-  const double cell = @cell(row, x, y, channel), side = (@radius + 1.0) * (@radius + 1.0);
-  double sum = 0, contrast;
-  long down, across;
-  for (down = -@radius; down <= @radius; ++down) {
-    double line = 0;
-    for (across = -@radius; across <= @radius; ++across)
-      line += (double)(@radius + 1 - (across < 0 ? -across : across)) *
-              @cell(row, x + across, y + down, channel);
-    sum += (double)(@radius + 1 - (down < 0 ? -down : down)) * line;
-  }
-  contrast = cell - sum / (side * side);
-  return (contrast < 0 ? -contrast : contrast) <= @flatness * (cell < 0 ? -cell : cell) ? 0 : contrast;
-}
-)";
-
-constexpr std::string_view image_encoder = R"(
-/* The bits go line by line, and a line has each plane in turn. */
-static int @test(const double *row, uint_fast32_t bit) {{
-  const long at = (long)bit, plane = at / @width % @planes;
-  return @{}(row, at % @width, at / @width / @planes, (long)@bit_column[plane]) > @bit_value[plane];
-}}
-)";
 
 constexpr std::string_view count = R"(
 /* A literal is twice its bit, plus the value that makes it false. Each false one costs a vote. */
@@ -87,80 +40,82 @@ static int @count_on_patches(const unsigned char *bits, uint_fast32_t clause) {
 )";
 
 constexpr std::string_view vote = R"(
-static void @vote(const double *row, double *votes) {{
+static void @vote($inputs, double *votes) {{
   unsigned char bits[@bits / 8 + 1];
-  uint_fast32_t bit, output, clause = 0;
-  for (bit = 0; bit != @bits; ++bit) {{
-    const unsigned before = bit % 8 == 0 ? 0u : bits[bit / 8];
-    bits[bit / 8] = (unsigned char)(before | (unsigned)@test(row, bit) << bit % 8);
-  }}
-  for (output = 0; output < @outputs; ++output) {{
+  uint_fast32_t at, output, clause = 0;
+  for (at = 0; at < sizeof bits; ++at) bits[at] = 0;
+  @encode($arguments, bits);
+{}}}
+)";
+
+constexpr std::string_view sum_by_class = R"(  for (output = 0; output < @outputs; ++output) {{
     long sum = 0;
     for (; clause < @ends[output]; ++clause) sum += (long)@weights[clause] * {};
     votes[output] = (double)sum;
   }}
-}}
+)";
+
+constexpr std::string_view sum_shared =
+    R"(  for (output = 0; output < @outputs; ++output) votes[output] = 0;
+  for (; clause < @clauses; ++clause) {{
+    const long count = {};
+    for (output = 0; count > 0 && output < @outputs; ++output)
+      votes[output] += (double)(count * (long)@weights[clause * @outputs + output]);
+  }}
 )";
 
 constexpr std::string_view classify = R"(
-static int @classify(const double *row, double *scores) {
+static int @classify($inputs, double *scores) {
   int k, best = 0;
-  @vote(row, scores);
+  @vote($arguments, scores);
   for (k = 1; k < @classes; ++k) best = scores[k] > scores[best] ? k : best;
   return best;
 }
 )";
 
+constexpr std::string_view count_labels = R"(
+static int @classify($inputs, double *scores) {
+  int k, count = 0;
+  @vote($arguments, scores);
+  for (k = 0; k < @classes; ++k) count += scores[k] > 0;
+  return count;
+}
+)";
+
+constexpr std::string_view tempered_softmax = R"(
+void @probabilities(double *scores) {{
+  double most = scores[0], total = 0;
+  int k;
+  for (k = 1; k < @classes; ++k) most = scores[k] > most ? scores[k] : most;
+  for (k = 0; k < @classes; ++k) total += scores[k] = @exp((scores[k] - most) / {});
+  for (k = 0; k < @classes; ++k) scores[k] /= total;
+}}
+)";
+
+constexpr std::string_view logistic = R"(
+void @probabilities(double *scores) {{
+  int k;
+  for (k = 0; k < @classes; ++k) scores[k] = 1 / (1 + @exp(-scores[k] / {}));
+}}
+)";
+
 constexpr std::string_view value = R"(
-static double @value(const double *row) {{
+static double @value($inputs) {{
   const double least = {0}, most = {1};
   double votes;
-  @vote(row, &votes);
+  @vote($arguments, &votes);
   return votes >= {2} ? most : least + (most - least) * votes / {2};
 }}
 )";
 
-template <class Items, class Member>
-std::vector<std::int64_t> integers(const Items& items, Member member) {
-  std::vector<std::int64_t> all;
-  all.reserve(items.size());
-  for (const auto& item : items) all.push_back(static_cast<std::int64_t>(item.*member));
-  return all;
-}
-
-void add_encoder(const ClauseSet& machine, CSource& file) {
-  std::vector<double> values(machine.bits.size());
-  std::ranges::transform(machine.bits, values.begin(), &Bit::value);
-  file.add_table("bit_column", integers(machine.bits, &Bit::column));
-  file.add_table("bit_value", values);
-  if (!machine.image) {
-    file.add_table("bit_test", integers(machine.bits, &Bit::test));
-    file.add_constant("bits", std::ssize(values));
-    return file.add(table_encoder);
-  }
-  const ClauseSet::Image& image = *machine.image;
-  file.add("\n");
-  file.add_constant("width", image.width);
-  file.add_constant("height", image.height);
-  file.add_constant("channels", image.channels);
-  file.add_constant("planes", std::ssize(values));
-  file.add_constant("bits", std::ssize(values) * image.width * image.height);
-  file.add(pixel);
-  if (image.window > 0) {
-    file.add(fmt::format("\n#define @flatness {}\n", ClauseSet::flatness));
-    file.add_constant("radius", image.window / 2);
-    file.add(contrast);
-  }
-  file.add(fmt::format(image_encoder, image.window > 0 ? "contrast" : "cell"));
-}
-
 void add_clauses(const ClauseSet& machine, CSource& file) {
   const std::vector<Clause>& clauses = machine.clauses;
-  std::vector<std::int64_t> literals, starts{0}, ends(machine.outputs());
+  std::vector<std::int64_t> literals, weights, starts{0}, ends(machine.outputs());
   for (const Clause& clause : clauses) {
     for (const std::int64_t bit : clause.set) literals.push_back(2 * bit);
     for (const std::int64_t bit : clause.unset) literals.push_back(2 * bit + 1);
     starts.push_back(std::ssize(literals));
+    weights.insert(weights.end(), clause.weights.begin(), clause.weights.end());
     ++ends[clause.output];
   }
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
@@ -168,8 +123,9 @@ void add_clauses(const ClauseSet& machine, CSource& file) {
   if (clauses.empty()) starts.push_back(0);
   file.add_table("literals", literals);
   file.add_table("starts", starts);
-  file.add_table("weights", integers(clauses, &Clause::weight));
-  file.add_table("ends", ends);
+  file.add_table("weights", weights);
+  const bool are_shared = weights.size() > clauses.size();
+  are_shared ? file.add_constant("clauses", std::ssize(clauses)) : file.add_table("ends", ends);
   file.add_constant("outputs", machine.outputs());
 
   const bool is_fuzzy =
@@ -186,8 +142,9 @@ void add_clauses(const ClauseSet& machine, CSource& file) {
     file.add_table("bottom", integers(clauses, &Clause::bottom));
     file.add(count_on_patches);
   }
-  file.add(
-      fmt::format(vote, convolves ? "@count_on_patches(bits, clause)" : "@count(bits, clause, 0)"));
+  const char* counted = convolves ? "@count_on_patches(bits, clause)" : "@count(bits, clause, 0)";
+  file.add(fmt::format(
+      vote, are_shared ? fmt::format(sum_shared, counted) : fmt::format(sum_by_class, counted)));
 }
 
 }  // namespace
@@ -203,7 +160,13 @@ std::string to_c(const ClauseSet& machine, const std::string& prefix) {
     file.add(fmt::format(value, CSource::literal(target.least), CSource::literal(target.most),
                          CSource::literal(machine.max_votes)));
   } else {
-    file.add(classify);
+    file.add(target.is_multi_label() ? count_labels : classify);
+  }
+  if (target.temperature) {
+    const std::string temperature = CSource::literal(*target.temperature);
+    file.add_exponential();
+    file.add(target.is_multi_label() ? fmt::format(logistic, temperature)
+                                     : fmt::format(tempered_softmax, temperature));
   }
   return file.finish();
 }

@@ -28,6 +28,42 @@ double @category(size_t column, const char *text);
 double @category_of_number(size_t column, double number);
 )";
 
+constexpr std::string_view texts_help = R"(
+/* The columns of free text come apart, in their order, as @texts strings of UTF-8. Their numbers
+   in the row are not read, and if there are no other columns, the row may be NULL. */
+)";
+
+constexpr std::string_view class_help = R"(
+/* Returns a row's class, as a place in @class_names. Unless it is NULL, scores has room for
+   @classes numbers, and gets each class's {}. */
+)";
+
+constexpr std::string_view labels_help = R"(
+/* Returns how many labels a row has. Unless it is NULL, scores has room for @classes numbers, and
+   gets the votes for each of @class_names. The row has those whose votes are above 0. */
+)";
+
+constexpr std::string_view probabilities_help = R"(
+/* Turns the votes that @predict has given into calibrated probabilities. */
+void @probabilities(double *scores);
+)";
+
+constexpr std::string_view exponential = R"(
+/* exp(x) is 2^n exp(r), where r = x - n ln 2 is small enough for a short series. */
+static double @exp(double x) {
+  double rest, result = 1;
+  int n, term;
+  if (x < -746) return 0;
+  if (x > 710) return HUGE_VAL;
+  n = (int)(x * 1.4426950408889634 + (x < 0 ? -0.5 : 0.5));
+  rest = x - n * 0.693147180369123816490 - n * 1.90821492927058770002e-10;
+  for (term = 13; term > 0; --term) result = 1 + result * rest / term;
+  for (; n > 0; --n) result *= 2;
+  for (; n < 0; ++n) result /= 2;
+  return result;
+}
+)";
+
 constexpr std::string_view checks = R"(
 #ifdef __cplusplus
 }
@@ -137,7 +173,10 @@ std::string c_identifier(const std::string& text) {
 
 CSource::CSource(std::string prefix, const datasets::Schema& schema, const datasets::Target& target,
                  const std::string& model, ScoreKind scores)
-    : prefix_(std::move(prefix)), target_(target), scores_(scores) {
+    : prefix_(std::move(prefix)),
+      target_(target),
+      scores_(scores),
+      texts_(std::ranges::count_if(schema.features, &datasets::Column::is_free_text)) {
   add(fmt::format(R"(/* This file holds {}, as Tessera {} exported it.
 
    It is C99, links to no library, allocates nothing, and may be called from many threads at once.
@@ -153,18 +192,18 @@ extern "C" {{
                   model, TESSERA_VERSION));
   add_constant("columns", std::ssize(schema.features));
   if (!target.is_regression()) add_constant("classes", std::ssize(target.classes));
+  if (has_texts()) add_constant("texts", texts_);
   add(row_help);
+  if (has_texts()) add(texts_help);
   if (target.is_regression()) {
     add("\n/* Returns the value that is predicted for a row. */\n"
-        "double @predict(const double *row);\n");
+        "double @predict($inputs);\n");
   } else {
-    add(fmt::format(R"(
-/* Returns a row's class, as a place in @class_names. Unless it is NULL, scores has room for
-   @classes numbers, and gets each class's {}. */
-int @predict(const double *row, double *scores);
-extern const char *const @class_names[];
-)",
-                    scores == ScoreKind::votes ? "votes" : "probability"));
+    add(target.is_multi_label()
+            ? std::string(labels_help)
+            : fmt::format(class_help, scores == ScoreKind::votes ? "votes" : "probability"));
+    add("int @predict($inputs, double *scores);\nextern const char *const @class_names[];\n");
+    if (target.temperature) add(probabilities_help);
   }
   add(checks);
   add_names(schema);
@@ -194,8 +233,13 @@ void CSource::add_names(const datasets::Schema& schema) {
 }
 
 void CSource::add(std::string_view code) {
-  text_ += replaced(std::string(code), "@", prefix_ + "_");
+  std::string own = replaced(std::string(code), "$arguments", has_texts() ? "row, texts" : "row");
+  own = replaced(own, "$inputs",
+                 has_texts() ? "const double *row, const char *const *texts" : "const double *row");
+  text_ += replaced(own, "@", prefix_ + "_");
 }
+
+void CSource::add_exponential() { add(exponential); }
 
 void CSource::add_constant(const std::string& name, std::int64_t value) {
   add(fmt::format("#define @{} {}\n", name, value));
@@ -247,21 +291,22 @@ void CSource::add_table(const std::string& type, const std::string& name,
 
 std::string CSource::finish() {
   if (target_.is_regression()) {
-    add("\ndouble @predict(const double *row) { return @value(row); }\n");
+    add("\ndouble @predict($inputs) { return @value($arguments); }\n");
   } else {
     add(R"(
-int @predict(const double *row, double *scores) {
+int @predict($inputs, double *scores) {
   double own[@classes];
   if (scores == NULL) scores = own;
 )");
     if (const auto& decision = target_.decision) {
       add(fmt::format(
-          "  (void)@classify(row, scores);\n  return scores[{0}]{2} >= {3} ? {0} : {1};\n}}\n",
+          "  (void)@classify($arguments, scores);\n  return scores[{0}]{2} >= {3} ? {0} : "
+          "{1};\n}}\n",
           decision->positive, 1 - decision->positive,
           scores_ == ScoreKind::votes ? fmt::format(" - scores[{}]", 1 - decision->positive) : "",
           literal(decision->threshold)));
     } else {
-      add("  return @classify(row, scores);\n}\n");
+      add("  return @classify($arguments, scores);\n}\n");
     }
   }
   add("\n#endif\n");

@@ -8,7 +8,8 @@
 
 namespace tessera {
 
-// In all code that it is given, `@` stands for the prefix and an underscore. Users' text enters
+// In all code that it is given, `@` stands for the prefix and an underscore, `$inputs` for
+// the parameters that give a row, and `$arguments` for their names. Users' text enters
 // only as string literals.
 class CSource {
  public:
@@ -17,6 +18,8 @@ class CSource {
           const std::string& model, ScoreKind scores);
 
   void add(std::string_view code);
+  // Defines `double @exp(double)`.
+  void add_exponential();
   void add_constant(const std::string& name, std::int64_t value);
   // A table of integers gets the narrowest type that holds them.
   void add_table(const std::string& name, const std::vector<std::int64_t>& values);
@@ -26,6 +29,7 @@ class CSource {
   // defines `double @value(row)`, and otherwise `int @classify(row, scores)`.
   std::string finish();
 
+  [[nodiscard]] bool has_texts() const { return texts_ > 0; }
   static std::string literal(double value);
 
  private:
@@ -36,6 +40,7 @@ class CSource {
   std::string prefix_;
   const datasets::Target& target_;
   ScoreKind scores_;
+  std::int64_t texts_;  // the columns of free text
   std::string text_;
 };
 

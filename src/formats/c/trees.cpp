@@ -47,22 +47,6 @@ static void @add_trees(const double *row, double *outputs) {
 }
 )";
 
-constexpr std::string_view exponential = R"(
-/* exp(x) is 2^n exp(r), where r = x - n ln 2 is small enough for a short series. */
-static double @exp(double x) {
-  double rest, result = 1;
-  int n, term;
-  if (x < -746) return 0;
-  if (x > 710) return HUGE_VAL;
-  n = (int)(x * 1.4426950408889634 + (x < 0 ? -0.5 : 0.5));
-  rest = x - n * 0.693147180369123816490 - n * 1.90821492927058770002e-10;
-  for (term = 13; term > 0; --term) result = 1 + result * rest / term;
-  for (; n > 0; --n) result *= 2;
-  for (; n < 0; ++n) result /= 2;
-  return result;
-}
-)";
-
 constexpr std::string_view softmax = R"(  {
     const double most = scores[best];
     double total = 0;
@@ -150,7 +134,7 @@ void add_ensemble(const TreeEnsemble& trees, CSource& file) {
   file.add_constant("values_each", trees.values_each());
   file.add_constant("divisor", static_cast<std::int64_t>(trees.divisor()));
   file.add(sum);
-  if (trees.has_softmax() || trees.has_log_link()) file.add(exponential);
+  if (trees.has_softmax() || trees.has_log_link()) file.add_exponential();
   if (trees.target.is_regression())
     return file.add(fmt::format(R"(
 static double @value(const double *row) {{

@@ -13,6 +13,7 @@ using kernel::Word;
 
 constexpr std::size_t block_words = 64;  // So few words of rows that a block's columns stay cached.
 constexpr double max_costly_tests = 2e8;  // A test is of one clause on one patch.
+constexpr std::size_t max_sparse_rows = 50000;
 
 using Block = std::array<Word, block_words>;
 
@@ -50,12 +51,15 @@ class Failures {
 };
 
 struct Counter {
-  const kernel::Shape& shape;
-  std::span<const kernel::Clauses> classes;
+  const Data& data;
+  const Voting& voting;
   int first_class;
-  const Rows& rows;
   std::size_t stride;
   int threads;
+  const kernel::Shape& shape = voting.shape;
+  std::span<const kernel::Clauses> classes = voting.classes;
+  const Rows& rows = data.rows(Set::training);
+  bool has_classes = !data.machine.target.is_regression();
   std::vector<Coverage::Clause> found =
       std::vector<Coverage::Clause>(classes.size() * shape.clauses);
 
@@ -73,27 +77,31 @@ struct Counter {
   }
 
   [[nodiscard]] double hit(std::size_t row, int number) const {
-    return !shape.opposed ? rows.truths[row] : rows.truths[row] == number ? 1 : 0;
+    return !has_classes ? rows.truths[row] : data.has_class(rows.truths[row], number) ? 1 : 0;
   }
 
   // Each feature becomes a column with a bit for each of the rows that are counted.
   void count_by_columns(std::size_t first, std::size_t count) {
     const std::size_t words = (count + 63) / 64;
     std::vector<Word> columns(shape.features * words), of_class(classes.size() * words), all(words);
+    std::vector<Word> narrowed;
+    if (shape.sparse) voting.narrow(rows.lists, first, count, stride, narrowed);
     for (std::size_t row = 0; row < count; ++row) {
       const Word bit = Word{1} << row % 64;
       all[row / 64] |= bit;
-      const double own = rows.truths[first + row * stride] - first_class;
-      if (shape.opposed && own >= 0 && own < static_cast<double>(classes.size()))
-        of_class[static_cast<std::size_t>(own) * words + row / 64] |= bit;
+      for (int own = 0; has_classes && own < std::ssize(classes); ++own) {
+        if (data.has_class(rows.truths[first + row * stride], first_class + own))
+          of_class[own * words + row / 64] |= bit;
+      }
+      const Word* bits = shape.sparse ? &narrowed[row * shape.half]
+                                      : &rows.bits[(first + row * stride) * shape.half];
       for (std::size_t word = 0; word < std::size_t{1} * shape.half; ++word) {
-        for (Word left = rows.bits[(first + row * stride) * shape.half + word]; left != 0;
-             left &= left - 1)
+        for (Word left = bits[word]; left != 0; left &= left - 1)
           columns[(64 * word + std::countr_zero(left)) * words + row / 64] |= bit;
       }
     }
     each_clause([&](std::span<const Word> actions, int number, Coverage::Clause& own) {
-      Failures failures(shape.fuzzy > 0 ? shape.strength(kernel::size_of(actions), 0) : 1, words);
+      Failures failures(shape.strength(kernel::size_of(actions), 0), words);
       Block holds{};
       std::ranges::copy(all, holds.begin());
       for (int word = 0; word < shape.words; ++word) {
@@ -104,9 +112,9 @@ struct Counter {
       }
       for (std::size_t i = 0; i < words; ++i) {
         own.rows += std::popcount(holds[i]);
-        if (shape.opposed)
+        if (has_classes)
           own.hits += std::popcount(holds[i] & of_class[(number - first_class) * words + i]);
-        for (Word left = shape.opposed ? 0 : holds[i]; left != 0; left &= left - 1)
+        for (Word left = has_classes ? 0 : holds[i]; left != 0; left &= left - 1)
           own.hits += rows.truths[first + (64 * i + std::countr_zero(left)) * stride];
       }
     });
@@ -130,6 +138,7 @@ struct Counter {
 }  // namespace
 
 std::size_t counting_stride(const kernel::Shape& shape, std::size_t classes, std::size_t rows) {
+  if (shape.sparse) return rows / max_sparse_rows + 1;
   if (!shape.convolves() && shape.fuzzy == 0) return 1;
   const double tests = static_cast<double>(classes * rows) * shape.clauses *
                        (shape.convolves() ? shape.patches.count() : shape.words);
@@ -137,12 +146,12 @@ std::size_t counting_stride(const kernel::Shape& shape, std::size_t classes, std
                                  rows / 200 + 1);
 }
 
-std::vector<Coverage::Clause> count_coverage(const kernel::Shape& shape,
-                                             std::span<const kernel::Clauses> classes,
-                                             int first_class, const Rows& rows, std::size_t stride,
-                                             int threads) {
-  Counter counter{shape, classes, first_class, rows, stride, threads};
-  if (classes.empty()) return {};
+std::vector<Coverage::Clause> count_coverage(const Data& data, const Voting& voting,
+                                             int first_class, std::size_t stride, int threads) {
+  if (voting.classes.empty()) return {};
+  Counter counter{data, voting, first_class, stride, threads};
+  const kernel::Shape& shape = voting.shape;
+  const Rows& rows = counter.rows;
   // Very wide rows take fewer at a time.
   const std::size_t block =
       64 * std::clamp<std::size_t>((std::size_t{1} << 22U) / shape.features, 1, block_words);

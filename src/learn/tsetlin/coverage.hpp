@@ -2,6 +2,7 @@
 #pragma once
 
 #include "learn/tsetlin/data.hpp"
+#include "learn/tsetlin/voting.hpp"
 
 namespace tessera::tsetlin {
 
@@ -20,10 +21,8 @@ struct Coverage {
 std::size_t counting_stride(const kernel::Shape& shape, std::size_t classes, std::size_t rows);
 
 // Counts the clauses of some classes, of which the first has the number `first_class`.
-std::vector<Coverage::Clause> count_coverage(const kernel::Shape& shape,
-                                             std::span<const kernel::Clauses> classes,
-                                             int first_class, const Rows& rows, std::size_t stride,
-                                             int threads);
+std::vector<Coverage::Clause> count_coverage(const Data& data, const Voting& voting,
+                                             int first_class, std::size_t stride, int threads);
 
 void write_coverage(store::Writer& file, const Coverage& coverage);
 // It must be called within store::undamaged.

@@ -1,13 +1,38 @@
-// A Tsetlin machine as set inversion sees it: each clause is a box, with its votes inside.
+// A Tsetlin machine as set inversion sees it: a plain clause is a box, with its votes inside, and a
+// fuzzy one is a rectifier.
 #include <bit>
 #include <map>
 
 #include "bounds/trees.hpp"
+#include "core/require.hpp"
 #include "kernels/tsetlin/voter.hpp"
 #include "learn/tsetlin/model.hpp"
 
 namespace tessera::tsetlin {
 namespace {
+
+// Calls `visit(bit, wanted)` for each of a clause's literals. A pixel's bit tests its own column.
+template <class Visit>
+void each_literal(const Machine& machine, std::span<const kernel::Word> actions,
+                  const Visit& visit) {
+  const std::size_t half = actions.size() / 2;
+  const Image& image = machine.image;
+  for (std::size_t word = 0; word < actions.size(); ++word) {
+    for (kernel::Word rest = actions[word]; rest != 0; rest &= rest - 1) {
+      const std::size_t feature = word % half * 64 + std::countr_zero(rest);
+      if (!image.is_given()) {
+        visit(machine.binarizer.bits()[feature], word < half);
+        continue;
+      }
+      const std::size_t line = feature / image.width, y = line / image.planes.size();
+      const Plane& plane = image.planes[line % image.planes.size()];
+      const std::size_t pixel = y * image.width + feature % image.width;
+      visit(Bit{static_cast<std::uint32_t>(pixel * image.channels + plane.channel),
+                Bit::Test::is_above, plane.level},
+            word < half);
+    }
+  }
+}
 
 // What a clause asks of one column that varies.
 struct Demand {
@@ -25,31 +50,27 @@ std::optional<std::map<int, Demand>> demands_of(const Machine& machine,
                                                 std::span<const kernel::Word> actions,
                                                 const Domain& columns,
                                                 const std::vector<int>& places) {
-  const int half = machine.shape().half;
   std::map<int, Demand> demands;
-  for (int word = 0; word < 2 * half; ++word) {
-    for (kernel::Word rest = actions[word]; rest != 0; rest &= rest - 1) {
-      const Bit& bit = machine.binarizer.bits()[word % half * 64 + std::countr_zero(rest)];
-      const Variable& column = columns[places[bit.column]];
-      const bool wanted = word < half;
-      if (column.is_fixed()) {
-        if (passes(bit, column.cell_at(column.nearest_value())) != wanted) return std::nullopt;
-        continue;
-      }
-      Demand& own = demands[static_cast<int>(bit.column)];
-      own.takes_missing = own.takes_missing && passes(bit, NAN) == wanted;
-      if (bit.test <= Bit::Test::is_above) {
-        own.side = wanted ? Enclosed{std::max(own.side.lo, bit.value), own.side.hi}
-                          : Enclosed{own.side.lo, std::min(own.side.hi, bit.value)};
-      } else if (bit.test == Bit::Test::equals && !wanted) {
-        own.excluded.push_back(bit.value);
-      } else if (wanted) {
-        own.takes_values = own.takes_values && bit.test == Bit::Test::equals && !own.category;
-        own.category = bit.value;
-      }
+  bool is_possible = true;
+  each_literal(machine, actions, [&](const Bit& bit, bool wanted) {
+    const Variable& column = columns[places[bit.column]];
+    if (column.is_fixed()) {
+      is_possible = is_possible && passes(bit, column.cell_at(column.nearest_value())) == wanted;
+      return;
     }
-  }
-  return demands;
+    Demand& own = demands[static_cast<int>(bit.column)];
+    own.takes_missing = own.takes_missing && passes(bit, NAN) == wanted;
+    if (bit.test <= Bit::Test::is_above) {
+      own.side = wanted ? Enclosed{std::max(own.side.lo, bit.value), own.side.hi}
+                        : Enclosed{own.side.lo, std::min(own.side.hi, bit.value)};
+    } else if (bit.test == Bit::Test::equals && !wanted) {
+      own.excluded.push_back(bit.value);
+    } else if (wanted) {
+      own.takes_values = own.takes_values && bit.test == Bit::Test::equals && !own.category;
+      own.category = bit.value;
+    }
+  });
+  return is_possible ? std::optional(demands) : std::nullopt;
 }
 
 // Each test has a leaf of 0 for the side that fails it, and the next test on the other side. The
@@ -87,19 +108,45 @@ Tree tree_of(const Machine& machine, std::span<const kernel::Word> actions, doub
   return tree;
 }
 
+// A cell that passes a bit's test goes right.
+Tree stumps_of(const Machine& machine, std::span<const kernel::Word> actions) {
+  Tree stumps;
+  each_literal(machine, actions, [&](const Bit& bit, bool wanted) {
+    TreeNode test = bit.test == Bit::Test::equals       ? TreeNode{.listed = {bit.value}}
+                    : bit.test == Bit::Test::is_missing ? TreeNode{.threshold = HUGE_VAL}
+                                                        : TreeNode{.threshold = bit.value};
+    test.feature = static_cast<int>(bit.column);
+    test.left = static_cast<int>(stumps.size()) + 1;
+    test.missing_left = bit.test != Bit::Test::is_missing;
+    stumps.insert(stumps.end(),
+                  {test, {.value = wanted ? 1.0 : 0.0}, {.value = wanted ? 0.0 : 1.0}});
+  });
+  return stumps;
+}
+
 }  // namespace
 
 std::shared_ptr<const Enclosure> enclose(const Machine& machine,
                                          std::span<const kernel::Clauses> classes,
                                          const Domain& columns, const std::vector<int>& places) {
+  const auto is_below_zero = [](const Plane& plane) { return plane.level < 0; };
+  require(
+      std::ranges::none_of(machine.image.planes, is_below_zero) ||
+          std::ranges::none_of(columns, &Variable::may_be_missing),
+      "a missing pixel counts as 0, so give the pixels a range that has 0 and no missing value");
   const auto output = [&machine, classes, columns, places](int number) {
     const kernel::Shape shape = machine.shape();
     TreeSum votes;
     for (int clause = 0; clause < shape.clauses; ++clause) {
       const auto actions = actions_of(shape, classes[number], clause);
-      if (!takes_part(shape, actions)) continue;
-      Tree tree = tree_of(machine, actions, shape.sign(clause) * classes[number].weights[clause],
-                          columns, places);
+      const int weight = shape.sign(clause) * classes[number].weights[clause];
+      if (weight == 0 || !takes_part(shape, actions)) continue;
+      const int strength = shape.strength(kernel::size_of(actions), 0);
+      if (strength > 1) {
+        votes.add(stumps_of(machine, actions), {strength, weight});
+        continue;
+      }
+      Tree tree = tree_of(machine, actions, weight, columns, places);
       if (!tree.empty()) votes.add(std::move(tree));
     }
     if (const datasets::Target& target = machine.target; target.is_regression()) {

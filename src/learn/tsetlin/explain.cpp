@@ -5,7 +5,9 @@
 #include <bit>
 
 #include "core/text.hpp"
+#include "core/unicode.hpp"
 #include "kernels/tsetlin/voter.hpp"
+#include "learn/tsetlin/constraint.hpp"
 #include "learn/tsetlin/model.hpp"
 #include "learn/tsetlin/motif.hpp"
 
@@ -13,58 +15,13 @@ namespace tessera::tsetlin {
 namespace {
 
 using kernel::Word;
-using Test = Bit::Test;
 
-// All that a clause asks of one column, which is often much less than its literals.
-class Constraint {
- public:
-  explicit Constraint(const datasets::Column& column) : column_(column) {}
+constexpr std::size_t max_listed = 12;  // of a fuzzy clause's tests, on a line
 
-  void add(const Bit& bit, bool holds) {
-    if (bit.test == Test::is_missing) {
-      (holds ? is_missing_ : is_known_) = true;
-    } else if (bit.test == Test::equals) {
-      (holds ? equal_ : unequal_).push_back(column_.spell(bit.value));
-    } else if (holds) {
-      above_ = std::max(above_, bit.value);
-    } else {
-      at_most_ = std::min(at_most_, bit.value);
-    }
-    is_bit_ = is_bit_ || bit.test == Test::is_set;
-  }
-
-  [[nodiscard]] bool is_possible() const {
-    const bool needs_value = is_known_ || above_ > -none || !equal_.empty();
-    return above_ < at_most_ && equal_.size() < 2 && !(is_missing_ && needs_value);
-  }
-
-  // A missing cell fails every test, and so passes its negation.
-  [[nodiscard]] std::string text(bool may_be_missing) const {
-    const std::string& name = column_.name;
-    if (is_missing_) return name + " is missing";
-    if (!equal_.empty()) return name + " = " + equal_[0];
-    if (above_ > -none && is_bit_) return name + " = 1";
-    if (above_ > -none)
-      return at_most_ < none ? fmt::format("{} < {} <= {}", column_.spell(above_), name,
-                                           column_.spell(at_most_))
-                             : fmt::format("{} > {}", name, column_.spell(above_));
-    if (at_most_ == none && unequal_.empty()) return name + " is not missing";
-    const std::string limit =
-        is_bit_                ? name + " = 0"
-        : at_most_ < none      ? fmt::format("{} <= {}", name, column_.spell(at_most_))
-        : unequal_.size() == 1 ? name + " != " + unequal_[0]
-                               : fmt::format("{} not in {{{}}}", name, join(unequal_, ", "));
-    return may_be_missing && !is_known_ ? "(" + limit + " or missing)" : limit;
-  }
-
- private:
-  static constexpr double none = std::numeric_limits<double>::infinity();
-
-  const datasets::Column& column_;
-  double above_ = -none, at_most_ = none;
-  std::vector<std::string> equal_, unequal_;
-  bool is_bit_ = false, is_missing_ = false, is_known_ = false;
-};
+std::string listed(std::span<const std::string> all) {
+  if (all.size() <= max_listed) return join({all.begin(), all.end()}, ", ");
+  return fmt::format("{} and {} more", listed(all.first(max_listed)), all.size() - max_listed);
+}
 
 struct Sentence {
   std::vector<std::string> conditions;
@@ -111,12 +68,22 @@ struct ClauseSummary {
   std::vector<std::string> drawing = {};
 };
 
+// What a bit adds to a class's votes by being set, while all the clauses that test it still vote.
+struct Effect {
+  void fields(Archive& a) { a("test", test)("votes", votes); }
+  std::string test;
+  std::int64_t votes;
+};
+
 struct Explanation {
   struct Class {
-    void fields(Archive& a) { a("name", name).optional("votes", votes)("clauses", clauses); }
+    void fields(Archive& a) {
+      a("name", name).optional("votes", votes)("clauses", clauses).optional("effects", effects);
+    }
     std::optional<std::string> name;
     std::optional<std::int64_t> votes;
     std::vector<ClauseSummary> clauses;
+    std::vector<Effect> effects;
   };
 
   void fields(Archive& a) {
@@ -136,14 +103,17 @@ class Explainer {
       : machine_(machine),
         question_(question),
         shape_(machine.shape()),
+        has_classes_(!machine.target.is_regression()),
+        text_columns_(
+            std::ranges::count_if(machine.schema.features, &datasets::Column::is_free_text)),
         may_be_missing_(machine.schema.features.size()) {
     for (const Bit& bit : machine.binarizer.bits()) {
-      if (bit.test == Test::is_missing) may_be_missing_[bit.column] = true;
+      if (bit.test == Bit::Test::is_missing) may_be_missing_[bit.column] = true;
     }
     if (question.batch == nullptr) return;
     std::vector<Word> rows(question.batch->rows * shape_.row_words);
     Surprises ignored;
-    machine.encode(*question.batch, rows.data(), ignored);
+    machine.encode({}, *question.batch, rows.data(), ignored);
     row_ = patch_features(shape_, &rows[question.row * shape_.row_words]);
   }
 
@@ -169,9 +139,9 @@ class Explainer {
     }
     std::ranges::stable_sort(all, {}, [&](const Sentence& one) {
       const double rows = one.coverage.value_or(Coverage::Clause{}).rows;
-      return std::tuple(
-          shape_.opposed ? -one.reliability() : -rows * static_cast<double>(one.votes),
-          -std::abs(one.votes), (shape_.fuzzy > 0 ? -1 : 1) * std::ssize(one.conditions));
+      return std::tuple(has_classes_ ? -one.reliability() : -rows * static_cast<double>(one.votes),
+                        -std::abs(one.votes),
+                        (shape_.fuzzy > 0 ? -1 : 1) * std::ssize(one.conditions));
     });
     return all;
   }
@@ -197,9 +167,38 @@ class Explainer {
     return summary;
   }
 
+  // A fuzzy clause on sparse rows has too many tests to read, so those that weigh most in all its
+  // class's clauses are listed first. With a row, only those that hold of it count.
+  std::vector<Effect> describe_effects(const std::vector<Sentence>& all, Lines& lines) const {
+    if (!shape_.sparse || shape_.fuzzy == 0) return {};
+    std::vector<std::pair<std::int64_t, int>> sums(shape_.features);
+    for (int feature = 0; feature < shape_.features; ++feature) sums[feature].second = feature;
+    for (const Sentence& one : all) {
+      for (int word = 0; word < shape_.words; ++word) {
+        const Word counted_bits = row_.empty() ? ~Word{0} : row_[word % shape_.half];
+        for (Word left = one.actions[word] & counted_bits; left != 0; left &= left - 1)
+          sums[64 * (word % shape_.half) + std::countr_zero(left)].first +=
+              word < shape_.half ? one.weight : -one.weight;
+      }
+    }
+    std::vector<Effect> effects;
+    for (const int sign : {1, -1}) {
+      std::ranges::sort(sums, {},
+                        [&](auto sum) { return std::pair(-sign * sum.first, sum.second); });
+      std::vector<std::string> texts;
+      for (const auto& [votes, feature] : sums) {
+        if (votes * sign <= 0 || (question_.most > 0 && texts.size() >= 3 * question_.most)) break;
+        effects.push_back({literal(feature, true), votes});
+        texts.push_back(fmt::format("{} {:+}", effects.back().test, votes));
+      }
+      if (!texts.empty()) lines.item(sign > 0 ? "for" : "against", join(texts, ", "));
+    }
+    return effects;
+  }
+
  private:
   ClauseSummary describe(const Sentence& one, Lines& lines) const {
-    ClauseSummary summary{one.votes, one.conditions, shape_.opposed};
+    ClauseSummary summary{one.votes, one.conditions, has_classes_};
     std::string text = one.conditions.empty() ? "always" : join(one.conditions, " and ");
     if (shape_.fuzzy > 0) text = describe_fuzzy(one, summary);
     const std::string coverage = describe_coverage(one, summary);
@@ -218,10 +217,10 @@ class Explainer {
     if (!one.coverage) return {};
     const auto rows = static_cast<std::uint64_t>(one.coverage->rows);
     summary.rows = rows;
-    const double value = shape_.opposed ? one.precision() : one.coverage->hits / one.coverage->rows;
+    const double value = has_classes_ ? one.precision() : one.coverage->hits / one.coverage->rows;
     if (rows == 0) return "  [no rows]";
     summary.merit = value;
-    return shape_.opposed
+    return has_classes_
                ? fmt::format("  [{}, precision {:.1f}%]", counted(rows, "row"), 100 * value)
                : fmt::format("  [{}, mean {:.6g}]", counted(rows, "row"), value);
   }
@@ -229,7 +228,7 @@ class Explainer {
   std::string describe_fuzzy(const Sentence& one, ClauseSummary& summary) const {
     summary.weight = one.weight;
     if (one.conditions.empty()) return "always";
-    const std::string list = machine_.image.is_given() ? "" : ": " + join(one.conditions, ", ");
+    const std::string list = machine_.image.is_given() ? "" : ": " + listed(one.conditions);
     if (row_.empty())
       return fmt::format("{:+} for each failure among {}, until 0{}", -one.weight,
                          counted(one.conditions.size(), "test"), list);
@@ -240,7 +239,7 @@ class Explainer {
     summary.failed = failures;
     return fmt::format("{} of {} hold{}{}", one.conditions.size() - failures.size(),
                        counted(one.conditions.size(), "test"), list,
-                       failures.empty() || list.empty() ? "" : "; but not " + join(failures, ", "));
+                       failures.empty() || list.empty() ? "" : "; failed: " + listed(failures));
   }
 
   std::string describe_place(const Motif& motif, const Sentence& one,
@@ -277,20 +276,30 @@ class Explainer {
   // Each literal of a fuzzy clause counts, so they are not merged.
   [[nodiscard]] std::vector<std::string> literals(std::span<const Word> actions) const {
     std::vector<std::string> found;
-    for (int feature = 0; feature < shape_.features; ++feature) {
-      for (const bool holds : {true, false}) {
-        if (!kernels::has_bit(actions.data() + (holds ? 0 : shape_.half), feature)) continue;
-        if (machine_.image.is_given()) {
-          found.push_back(Motif(machine_, actions).condition(feature, holds));
-          continue;
+    for (int word = 0; word < shape_.half; ++word) {
+      for (Word left = actions[word] | actions[shape_.half + word]; left != 0; left &= left - 1) {
+        const int feature = 64 * word + std::countr_zero(left);
+        for (const bool holds : {true, false}) {
+          if (kernels::has_bit(actions.data() + (holds ? 0 : shape_.half), feature))
+            found.push_back(literal(feature, holds));
         }
-        const Bit& bit = machine_.binarizer.bits()[feature];
-        Constraint constraint(machine_.schema.features[bit.column]);
-        constraint.add(bit, holds);
-        found.push_back(constraint.text(may_be_missing_[bit.column]));
       }
     }
     return found;
+  }
+
+  [[nodiscard]] std::string literal(int feature, bool holds) const {
+    if (machine_.image.is_given()) return Motif(machine_, {}).condition(feature, holds);
+    const std::vector<Bit>& bits = machine_.binarizer.bits();
+    if (feature >= std::ssize(bits)) {
+      const Vocabulary::Term& term = machine_.vocabulary[feature - bits.size()];
+      const std::string& column = machine_.schema.features[term.column].name;
+      return fmt::format("{}\"{}\"{}", holds ? "" : "no ", normalized(term.words),
+                         text_columns_ > 1 ? " in " + column : "");
+    }
+    Constraint constraint(machine_.schema.features[bits[feature].column]);
+    constraint.add(bits[feature], holds);
+    return constraint.text(may_be_missing_[bits[feature].column]);
   }
 
   // Returns nothing if no row could meet the conditions.
@@ -301,16 +310,20 @@ class Explainer {
       const Motif motif(machine_, actions);
       return motif.is_possible() ? std::optional(motif.conditions()) : std::nullopt;
     }
+    std::vector<std::string> found;
     std::map<std::uint32_t, Constraint> constraints;
     for (int word = 0; word < shape_.words; ++word) {
       for (Word left = actions[word]; left != 0; left &= left - 1) {
-        const Bit& bit =
-            machine_.binarizer.bits()[64 * (word % shape_.half) + std::countr_zero(left)];
+        const int feature = 64 * (word % shape_.half) + std::countr_zero(left);
+        if (feature >= std::ssize(machine_.binarizer.bits())) {
+          found.push_back(literal(feature, word < shape_.half));
+          continue;
+        }
+        const Bit& bit = machine_.binarizer.bits()[feature];
         constraints.try_emplace(bit.column, machine_.schema.features[bit.column])
             .first->second.add(bit, word < shape_.half);
       }
     }
-    std::vector<std::string> found;
     for (const auto& [column, constraint] : constraints) {
       if (!constraint.is_possible()) return std::nullopt;
       found.push_back(constraint.text(may_be_missing_[column]));
@@ -321,6 +334,8 @@ class Explainer {
   const Machine& machine_;
   const Question& question_;
   kernel::Shape shape_;
+  bool has_classes_;
+  std::ptrdiff_t text_columns_;
   std::vector<bool> may_be_missing_;
   std::vector<Word> row_;  // the features of each of its patches
 };
@@ -345,6 +360,8 @@ Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
   }
   if (machine.image.is_given())
     lines.say("pixels", "# must be above a threshold, o must not, + both, and . is free");
+  if (!machine.image.filters.empty())
+    lines.say("filters", "their tests are not drawn, but --json lists them");
   for (int number = 0; number < machine.classes(); ++number) {
     if (question.class_number.value_or(number) != number) continue;
     const std::size_t counted_clauses = coverage.rows > 0 ? machine.settings.clauses : 0;
@@ -366,6 +383,7 @@ Report explain(const Machine& machine, std::span<const kernel::Clauses> classes,
     } else {
       lines.say("class", target.classes[number] + ": " + heading);
     }
+    summary.effects = explainer.describe_effects(all, lines);
     summary.clauses = explainer.describe(all, lines);
     result.classes.push_back(summary);
   }

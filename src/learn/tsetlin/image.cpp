@@ -8,6 +8,7 @@
 #include "core/require.hpp"
 #include "core/text.hpp"
 #include "ir/clause_set.hpp"
+#include "kernels/tsetlin/images.hpp"
 #include "kernels/tsetlin/shape.hpp"
 #include "learn/thresholds.hpp"
 #include "store/damage.hpp"
@@ -114,6 +115,10 @@ void ImageParameters::declare(Declarer& d) {
     "Use adaptive thresholds: subtract from each pixel the weighted mean of the N by N pixels "
     "around it, and compare that with --binarize, or with 0.")
       .kept_by_model();
+  d.flag("edges", has_edges,
+         "Encode each channel by 16 edge and line filters beside its pixels, each cut at the "
+         "quartiles of that image's own responses. This gives the best accuracy on photographs.")
+      .kept_by_model();
 }
 
 Image Image::declared(const ImageParameters& given, const BinarizerParameters& bits) {
@@ -135,8 +140,15 @@ Image Image::declared(const ImageParameters& given, const BinarizerParameters& b
   require(!bits.quantiles || !(bits.threshold || given.window),
           fmt::format("--{} and --quantiles exclude each other; give one",
                       bits.threshold ? "binarize" : "local"));
-  return {sizes[0], sizes[1], sizes.size() == 3 ? sizes[2] : 1,
-          patch[0], patch[1], given.window.value_or(0)};
+  require(!given.has_edges || !(bits.quantiles || bits.threshold || given.window),
+          "--edges chooses its own thresholds, so it takes no --binarize, --quantiles or --local");
+  return {.width = sizes[0],
+          .height = sizes[1],
+          .channels = sizes.size() == 3 ? sizes[2] : 1,
+          .patch_width = patch[0],
+          .patch_height = patch[1],
+          .window = given.window.value_or(0),
+          .filters = given.has_edges ? edge_filters() : std::vector<Filter>()};
 }
 
 void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
@@ -153,6 +165,27 @@ void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
           fmt::format("--image needs numbers, and the column {} of {} holds categories",
                       quoted_text(column.name), table.path()));
   }
+  filters.empty() ? fit_levels(profile, bits, table.path()) : fit_filters(profile, table.path());
+  require(!is_too_large(*this),
+          "the images and their patches make too many bits; lower --quantiles or --patch");
+}
+
+void Image::fit_filters(const datasets::Profile& profile, const std::string& path) {
+  const datasets::ColumnProfile all = pooled(profile, 0, 1);
+  least = all.least;
+  most = all.most;
+  require(least < most,
+          path + ": all training pixels have the same value, so there is nothing to learn");
+  require(std::isfinite(255 * (most - least)), path + ": --edges needs pixels of a finite range");
+  const kernels::tsetlin::FilterBank bank = filter_bank();
+  require(1.0 * bank.planes_each() * channels * bank.pixels() <= max_features,
+          "the images make too many bits with --edges; scale them down");
+  for (int plane = 0; plane < bank.planes(); ++plane)
+    planes.push_back({plane / bank.planes_each(), bank.quartile_of(plane) / 4.0});
+}
+
+void Image::fit_levels(const datasets::Profile& profile, const BinarizerParameters& bits,
+                       const std::string& path) {
   const bool has_level = bits.threshold || window > 0;
   const double level = bits.threshold.value_or(0);
   of_bits =
@@ -172,25 +205,56 @@ void Image::fit(const datasets::Table& table, const datasets::Profile& profile,
   }
   require(varies,
           fmt::format("{}: all training pixels have the same {}, so there is nothing to learn",
-                      table.path(), bits.threshold ? "bits at this --binarize" : "value"));
-  require(!is_too_large(*this),
-          "the images and their patches make too many bits; lower --quantiles or --patch");
+                      path, bits.threshold ? "bits at this --binarize" : "value"));
 }
 
-void Image::encode(const datasets::Batch& batch, std::uint64_t* rows, Surprises& surprises) const {
+kernels::tsetlin::FilterBank Image::filter_bank() const {
+  kernels::tsetlin::FilterBank bank{width, height, channels, static_cast<int>(filters.size()), {}};
+  for (int filter = 0; filter < bank.filters; ++filter)
+    std::ranges::copy(filters[filter].weights, bank.weights[filter]);
+  return bank;
+}
+
+int Image::filter_of(int plane) const {
+  const kernels::tsetlin::FilterBank sizes{
+      width, height, channels, static_cast<int>(filters.size()), {}};
+  return filters.empty() ? -1 : sizes.filter_of(plane);
+}
+
+std::vector<int> Image::mirrors() const {
+  std::vector<int> all;
+  for (const int axis : {0, 1}) {
+    for (int plane = 0; plane < std::ssize(planes); ++plane) {
+      const int filter = filter_of(plane);
+      all.push_back(
+          filter < 0 ? plane
+                     : plane + 3 * (static_cast<int>(mirror_of(filters, filter, axis)) - filter));
+    }
+  }
+  return all;
+}
+
+void Image::encode(const kernels::Device& device, const datasets::Batch& batch, std::uint64_t* rows,
+                   Surprises& surprises) const {
   std::vector<double> cells(std::size_t{1} * width * height * channels);
   const std::size_t words = (height * patches().line_bits() + 63) / 64;
   surprises.resize(cells.size());
   std::fill_n(rows, batch.rows * words, 0);
   LocalMean mean(*this);
-  for (std::size_t row = 0; row < batch.rows; ++row, rows += words) {
+  std::vector<std::uint8_t> grays;
+  for (std::size_t row = 0; row < batch.rows; ++row) {
     std::ranges::fill(cells, 0);
     batch.visit(row, [&](std::size_t column, double cell) {
       if (!std::isnan(cell)) cells[column] = cell;
       if (std::isnan(cell) || (of_bits && cell * (1 - cell) != 0)) ++surprises[column];
     });
+    for (int channel = 0; !filters.empty() && channel < channels; ++channel) {
+      for (std::size_t at = channel; at < cells.size(); at += channels)
+        grays.push_back(ClauseSet::gray_level(cells[at], least, most));
+    }
+    if (!filters.empty()) continue;
     if (window > 0) mean.subtract(cells);
-    std::size_t bit = 0;
+    std::size_t bit = 64 * row * words;
     for (int y = 0; y < height; ++y) {
       for (const Plane plane : planes) {
         for (int x = 0; x < width; ++x, ++bit) {
@@ -200,12 +264,14 @@ void Image::encode(const datasets::Batch& batch, std::uint64_t* rows, Surprises&
       }
     }
   }
+  if (!filters.empty()) filter_images(device, filter_bank(), grays, rows);
 }
 
 void Image::fields(Archive& a) {
   a.at("size").tuple(width, height, channels);
   a.at("patch").tuple(patch_width, patch_height);
-  a("local", window)("of_bits", of_bits)("planes", planes);
+  a("local", window)("of_bits", of_bits)("planes", planes).optional("filters", filters);
+  if (!filters.empty()) a.at("range").tuple(least, most);
 }
 
 void Image::require_fit(const datasets::Schema& schema) const {
@@ -218,6 +284,12 @@ void Image::require_fit(const datasets::Schema& schema) const {
           1.0 * width * height * channels == static_cast<double>(schema.features.size()) &&
           !planes.empty() && std::ranges::all_of(planes, has_channel) && !is_too_large(*this),
       "its image does not fit its columns");
+  store::expect(
+      filters.empty() ||
+          (filters.size() <= kernels::tsetlin::max_filters && least < most && window == 0 &&
+           std::isfinite(255 * (most - least)) && std::ranges::all_of(filters, &Filter::is_valid) &&
+           planes.size() == channels * (4 + 3 * filters.size())),
+      "its filters do not fit its image");
 }
 
 }  // namespace tessera::tsetlin

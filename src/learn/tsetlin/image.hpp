@@ -2,8 +2,9 @@
 // same wherever it is tried.
 #pragma once
 
-#include "kernels/tsetlin/patches.hpp"
+#include "kernels/device/device.hpp"
 #include "learn/binarizer.hpp"
+#include "learn/tsetlin/filters.hpp"
 
 namespace tessera::tsetlin {
 
@@ -12,9 +13,11 @@ struct ImageParameters {
 
   std::string size, patch;
   std::optional<int> window;
+  bool has_edges = false;
 };
 
-// One bit of each pixel: whether a channel is above a level.
+// One bit of each pixel: whether a channel is above a level. With filters, the level is the share
+// of a map's positive values that lie below it.
 struct Plane {
   void fields(Archive& a) { a.tuple(channel, level); }
   int channel;
@@ -29,6 +32,8 @@ struct Image {
   int window = 0;        // if not 0, a pixel is taken less the mean of a square of this side
   bool of_bits = false;  // training had only 0 and 1
   std::vector<Plane> planes = {};  // in order of channel and level
+  std::vector<Filter> filters = {};
+  double least = 0, most = 0;  // With filters, these cells become the gray levels 0 and 255.
 
   // `declared` sets all but the planes, and `fit` adds those. Both throw InputError.
   static Image declared(const ImageParameters& given, const BinarizerParameters& bits);
@@ -44,8 +49,22 @@ struct Image {
     return {width, height, static_cast<int>(planes.size()), patch_width, patch_height};
   }
 
+  [[nodiscard]] kernels::tsetlin::FilterBank filter_bank() const;
+  // The filter that a plane is of, or -1 for the pixels themselves.
+  [[nodiscard]] int filter_of(int plane) const;
+  // For a flip from left to right, and then for one from top to bottom: the plane that takes each
+  // plane's place.
+  [[nodiscard]] std::vector<int> mirrors() const;
+
   // Writes whole words for each row, as patches.hpp lays them out. A missing cell counts as 0.
-  void encode(const datasets::Batch& batch, std::uint64_t* rows, Surprises& surprises) const;
+  // The device computes any filters.
+  void encode(const kernels::Device& device, const datasets::Batch& batch, std::uint64_t* rows,
+              Surprises& surprises) const;
+
+ private:
+  void fit_levels(const datasets::Profile& profile, const BinarizerParameters& bits,
+                  const std::string& path);
+  void fit_filters(const datasets::Profile& profile, const std::string& path);
 };
 
 }  // namespace tessera::tsetlin

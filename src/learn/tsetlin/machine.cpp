@@ -8,9 +8,65 @@
 #include "kernels/tsetlin/vote_rule.hpp"
 #include "learn/metrics.hpp"
 #include "store/damage.hpp"
-#include "store/padded.hpp"
 
 namespace tessera::tsetlin {
+
+kernel::Shape Machine::shape() const {
+  kernel::Shape made{image.is_given()
+                         ? image.patches().features()
+                         : static_cast<int>(binarizer.bits().size() + vocabulary.size()),
+                     settings.clauses,
+                     settings.states,
+                     !target.is_regression() && !settings.coalesced,
+                     settings.fuzzy,
+                     image.patches()};
+  made.sparse = settings.sparse;
+  made.coalesced = settings.coalesced ? classes() : 0;
+  made.counts_empty = made.counts_empty || settings.sparse || target.is_multi_label();
+  return made;
+}
+
+Machine Machine::keeping(std::span<const std::uint32_t> bits) const {
+  const std::vector<Bit>& all = binarizer.bits();
+  std::vector<Bit> tests;
+  std::vector<std::uint32_t> terms;
+  for (const std::uint32_t bit : bits)
+    bit < all.size() ? tests.push_back(all[bit]) : terms.push_back(bit - all.size());
+  return {schema,
+          {tests, schema.features.size()},
+          vocabulary.keeping(terms),
+          image,
+          target,
+          settings,
+          history,
+          search};
+}
+
+void Machine::encode(const kernels::Device& device, const datasets::Batch& batch,
+                     kernel::Word* rows, Surprises& surprises) const {
+  if (image.is_given()) return image.encode(device, batch, rows, surprises);
+  if (vocabulary.size() == 0) return binarizer.encode(batch, rows, surprises);
+  const SparseRows lists = encode(batch, surprises);
+  const std::size_t words = shape().row_words;
+  std::fill_n(rows, batch.rows * words, 0);
+  for (std::size_t row = 0; row < batch.rows; ++row, rows += words) {
+    std::ranges::copy(binarizer.zeros(), rows);
+    for (const kernel::Word bit : lists[row]) rows[bit / 64] ^= kernel::Word{1} << bit % 64;
+  }
+}
+
+SparseRows Machine::encode(const datasets::Batch& batch, Surprises& surprises) const {
+  SparseRows rows;
+  std::vector<kernel::Word> own;
+  for (std::size_t row = 0; row < batch.rows; ++row) {
+    own.clear();
+    binarizer.encode(batch, row, own, surprises);
+    vocabulary.find_in(batch, row, binarizer.bits().size(), own);
+    std::ranges::sort(own);
+    rows.append({own.begin(), std::unique(own.begin(), own.end())});
+  }
+  return rows;
+}
 
 std::int32_t Machine::votes_for(double label) const {
   const double share = std::clamp((label - target.least) / (target.most - target.least), 0.0, 1.0);
@@ -28,14 +84,21 @@ void Machine::append_predictions(std::span<const std::int32_t> votes, bool with_
                                  BatchPredictions& to) const {
   const std::size_t count = votes.size() / classes();
   for (std::size_t row = 0; row < count; ++row) {
-    to.values.push_back(answer_of(kernel::winner_of(&votes[row], count, 0, classes())));
+    int labels = 0;
+    for (int i = 0; target.is_multi_label() && i < classes(); ++i)
+      labels += votes[i * count + row] > 0 ? 1 : 0;
+    to.values.push_back(target.is_multi_label()
+                            ? labels
+                            : answer_of(kernel::winner_of(&votes[row], count, 0, classes())));
     for (int i = 0; with_scores && i < classes(); ++i) to.scores.push_back(votes[i * count + row]);
   }
 }
 
 std::string Machine::digest(const std::string& classes) const {
   Digest all;
-  all.add(model_format.kind).add(Document::of(target).dump());
+  datasets::Target uncalibrated = target;
+  uncalibrated.temperature.reset();
+  all.add(model_format.kind).add(Document::of(uncalibrated).dump());
   all.add(fmt::format("{} {} {}", settings.clauses, settings.states, settings.threshold));
   for (const Bit& bit : binarizer.bits()) {
     const bool is_category = bit.test == Bit::Test::equals;
@@ -43,7 +106,9 @@ std::string Machine::digest(const std::string& classes) const {
         "{} {} {}", bit.column, static_cast<int>(bit.test),
         is_category ? schema.features[bit.column].spell(bit.value) : fmt::format("{}", bit.value)));
   }
-  if (!is_plain()) all.add(fmt::format("{} {}", settings.fuzzy, Document::of(image).dump()));
+  if (vocabulary.size() > 0) all.add(Document::of(vocabulary).dump());
+  if (image.is_given() || settings.fuzzy > 0)
+    all.add(fmt::format("{} {}", settings.fuzzy, Document::of(image).dump()));
   return all.add(classes).hex();
 }
 
@@ -67,6 +132,7 @@ std::string digest_of(const kernel::ClassState& state) {
 void write_machine(store::Writer& file, const Machine& machine) {
   file.record("schema", machine.schema);
   file.record("bits", machine.binarizer.bits());
+  file.record("vocabulary", machine.vocabulary);
   file.record("image", machine.image.is_given() ? std::optional(machine.image) : std::nullopt);
   file.record("target", machine.target);
   file.record("settings", machine.settings);
@@ -79,6 +145,9 @@ Machine read_machine(const store::Reader& file, const std::string& path) {
   store::check_intact(path, [&] {
     file.record("schema").read(machine.schema);
     machine.binarizer = Binarizer::of_stored(file.record<std::vector<Bit>>("bits"), machine.schema);
+    machine.vocabulary =
+        file.record<std::optional<Vocabulary>>("vocabulary").value_or(Vocabulary());
+    machine.vocabulary.require_fit(machine.schema);
     if (const auto image = file.record<std::optional<Image>>("image")) {
       image->require_fit(machine.schema);
       machine.image = *image;
@@ -92,56 +161,25 @@ Machine read_machine(const store::Reader& file, const std::string& path) {
     store::expect(settings.clauses >= 1 && settings.clauses <= kernel::max_clauses &&
                       settings.threshold >= 1 && settings.threshold <= max_threshold &&
                       settings.states >= 2 && settings.states <= kernel::max_states &&
-                      machine.binarizer.bits().empty() == machine.image.is_given() &&
+                      (machine.binarizer.bits().empty() && machine.vocabulary.size() == 0) ==
+                          machine.image.is_given() &&
                       settings.fuzzy >= 0 && settings.fuzzy <= kernel::max_fuzzy &&
                       settings.drop_clause >= 0 && settings.drop_clause < 1 &&
                       settings.holdout >= 0 && settings.holdout < 1 && settings.tuning_share >= 0 &&
                       settings.tuning_share < 1 &&
                       (settings.fuzzy == 0 || machine.image.patches().count() <= 1),
                   "its settings are out of range");
-    require_state_tables(file, "", machine.shape(), machine.classes());
+    settings.require_room();
+    store::expect(!(settings.sparse && machine.image.is_given()) &&
+                      (machine.image.is_given() || !settings.augments()) && settings.shift >= 0 &&
+                      settings.shift <= 1 << 16 && settings.augmented_share >= 0 &&
+                      settings.augmented_share <= 1 &&
+                      !(settings.coalesced && machine.target.is_regression()) &&
+                      machine.target.is_multi_label() == machine.schema.label_column().is_list,
+                  "its settings do not fit together");
+    require_state_tables(file, "", machine.shape(), machine.banks());
   });
   return machine;
-}
-
-void require_state_tables(const store::Reader& file, const std::string& prefix,
-                          const kernel::Shape& shape, std::size_t classes) {
-  const std::uint64_t rows = classes * shape.clauses, words = shape.words;
-  store::require_shape(file, prefix + "actions", {rows, words});
-  store::require_shape(file, prefix + "counters", {rows * shape.counters, words});
-  store::require_shape(file, prefix + "weights", {rows, 1});
-}
-
-void add_state_tables(store::Writer& file, const std::string& prefix, const kernel::Shape& shape) {
-  file.add_table(prefix + "actions", shape.words, store::Element::uint64);
-  file.add_table(prefix + "counters", shape.words, store::Element::uint64);
-  file.keep_uncompressed(prefix + "counters");
-  file.add_table(prefix + "weights", 1, store::Element::uint16);
-}
-
-void append_state(store::Writer& file, const std::string& prefix, const kernel::ClassState& state) {
-  file.append(prefix + "actions", state.clauses.actions);
-  file.append(prefix + "counters", state.counters);
-  file.append(prefix + "weights", std::vector<std::uint64_t>(state.clauses.weights.begin(),
-                                                             state.clauses.weights.end()));
-}
-
-kernel::Clauses read_clauses(const store::Reader& file, const std::string& prefix,
-                             const kernel::Shape& shape, std::size_t index) {
-  const std::size_t clauses = shape.clauses;
-  kernel::Clauses found{file.rows(prefix + "actions", index * clauses, clauses), {}};
-  for (const std::uint64_t weight : file.rows(prefix + "weights", index * clauses, clauses))
-    found.weights.push_back(static_cast<std::uint16_t>(weight));
-  for (std::size_t at = 0; at < found.actions.size(); at += shape.half)
-    found.actions[at + shape.half - 1] &= shape.literals_in(shape.half - 1);
-  return found;
-}
-
-kernel::ClassState read_state(const store::Reader& file, const std::string& prefix,
-                              const kernel::Shape& shape, std::size_t index) {
-  const std::size_t planes = std::size_t{1} * shape.clauses * shape.counters;
-  return {read_clauses(file, prefix, shape, index),
-          file.rows(prefix + "counters", index * planes, planes)};
 }
 
 }  // namespace tessera::tsetlin

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "ir/model.hpp"
+#include "learn/sparse_rows.hpp"
 #include "learn/tsetlin/parameters.hpp"
-#include "store/file.hpp"
+#include "learn/tsetlin/state_tables.hpp"
 
 namespace tessera::tsetlin {
 
-inline constexpr store::Format model_format{"tsetlin machine", 2};
+inline constexpr store::Format model_format{"tsetlin machine", 3};
 
 struct Machine {
   datasets::Schema schema;
-  Binarizer binarizer;  // without bits if there is an image
+  Binarizer binarizer;    // without bits if there is an image
+  Vocabulary vocabulary;  // Its bits follow those.
   Image image;
   datasets::Target target;
   Settings settings;
@@ -19,23 +21,18 @@ struct Machine {
   Search search;
 
   [[nodiscard]] int classes() const { return std::max(static_cast<int>(target.classes.size()), 1); }
-  [[nodiscard]] kernel::Shape shape() const {
-    return {
-        image.is_given() ? image.patches().features() : static_cast<int>(binarizer.bits().size()),
-        settings.clauses,
-        settings.states,
-        !target.is_regression(),
-        settings.fuzzy,
-        image.patches()};
+  [[nodiscard]] int banks() const { return settings.coalesced ? 1 : classes(); }
+  [[nodiscard]] kernel::Shape shape() const;
+  [[nodiscard]] kernel::Rule rule() const {
+    return settings.rule(classes(), target.is_multi_label());
   }
-  // Whether its clauses are true or false of a table's columns.
-  [[nodiscard]] bool is_plain() const { return !image.is_given() && settings.fuzzy == 0; }
+  // Returns a machine that has only these of its bits, whose numbers rise. It is not for an image.
+  [[nodiscard]] Machine keeping(std::span<const std::uint32_t> bits) const;
 
-  // Writes the shape's `row_words` for each row.
-  void encode(const datasets::Batch& batch, kernel::Word* rows, Surprises& surprises) const {
-    image.is_given() ? image.encode(batch, rows, surprises)
-                     : binarizer.encode(batch, rows, surprises);
-  }
+  // The first writes the shape's `row_words` for each row, and the second is not for images.
+  void encode(const kernels::Device& device, const datasets::Batch& batch, kernel::Word* rows,
+              Surprises& surprises) const;
+  [[nodiscard]] SparseRows encode(const datasets::Batch& batch, Surprises& surprises) const;
 
   // Regression spreads the labels' range over the votes from 0 to the threshold.
   [[nodiscard]] std::int32_t votes_for(double label) const;
@@ -46,7 +43,8 @@ struct Machine {
   void append_predictions(std::span<const std::int32_t> votes, bool with_scores,
                           BatchPredictions& to) const;
 
-  // `classes` are the digests of its classes, in order. Columns' names have no part in it.
+  // `classes` are the digests of its classes, in order. Columns' names and the temperature have no
+  // part in it.
   [[nodiscard]] std::string digest(const std::string& classes) const;
 };
 
@@ -58,17 +56,5 @@ std::string digest_of(const kernel::ClassState& state);
 void write_machine(store::Writer& file, const Machine& machine);
 // Throws InputError if the file's parts do not fit together.
 Machine read_machine(const store::Reader& file, const std::string& path);
-
-// The automata of any number of classes, one after another, in a model or a checkpoint's shard.
-// `prefix` starts the tables' names.
-void add_state_tables(store::Writer& file, const std::string& prefix, const kernel::Shape& shape);
-// Throws InputError unless they hold so many classes of that shape.
-void require_state_tables(const store::Reader& file, const std::string& prefix,
-                          const kernel::Shape& shape, std::size_t classes);
-void append_state(store::Writer& file, const std::string& prefix, const kernel::ClassState& state);
-kernel::Clauses read_clauses(const store::Reader& file, const std::string& prefix,
-                             const kernel::Shape& shape, std::size_t index);
-kernel::ClassState read_state(const store::Reader& file, const std::string& prefix,
-                              const kernel::Shape& shape, std::size_t index);
 
 }  // namespace tessera::tsetlin

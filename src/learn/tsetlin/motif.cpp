@@ -25,8 +25,8 @@ Gallery::Row row_of(const Machine& machine, const kernel::Clauses& clauses, std:
   for (int clause = 0; clause < shape.clauses; ++clause) {
     const auto actions = actions_of(shape, clauses, clause);
     if (!takes_part(shape, actions)) continue;
-    const int strength = shape.fuzzy > 0 ? shape.strength(kernel::size_of(actions), 0) : 1;
-    ranked.emplace_back(-strength * clauses.weights[clause], clause);
+    ranked.emplace_back(
+        -shape.strength(kernel::size_of(actions), 0) * std::abs(clauses.weights[clause]), clause);
   }
   // Of fuzzy clauses with equal votes, the longest come first, as in `explain`.
   std::ranges::stable_sort(ranked, {}, [&](const auto& entry) {
@@ -36,10 +36,11 @@ Gallery::Row row_of(const Machine& machine, const kernel::Clauses& clauses, std:
   });
   Gallery::Row row{std::move(label), {}};
   for (const int sign : {1, -1}) {
-    std::size_t left = shape.opposed ? max_drawn / 2 : max_drawn;
+    std::size_t left = machine.target.is_regression() ? max_drawn : max_drawn / 2;
     for (const auto& entry : ranked) {
       const Motif motif(machine, actions_of(shape, clauses, entry.second));
-      if (left == 0 || shape.sign(entry.second) != sign) continue;
+      if (left == 0 || shape.sign(entry.second) * clauses.weights[entry.second] * sign <= 0)
+        continue;
       if (shape.fuzzy == 0 && !motif.is_possible()) continue;
       row.pictures.push_back(
           {motif.shades(), fmt::format("{:+}{}{}", -sign * entry.first,
@@ -57,16 +58,19 @@ Motif::Motif(const Machine& machine, std::span<const kernel::Word> actions)
 
 std::vector<Motif::Pixel> Motif::pixels() const {
   const kernel::Patches& patches = shape_.patches;
+  std::vector<int> filters(patches.planes);
+  for (int plane = 0; plane < patches.planes; ++plane) filters[plane] = image_.filter_of(plane);
   std::vector<Pixel> all;
   for (int y = 0; y < patches.height; ++y) {
     for (int channel = 0; channel < image_.channels; ++channel) {
-      for (int x = 0; x < patches.width; ++x) {
-        Pixel pixel{x, y, channel, -none, none, 0.5F};
+      for (int at = 0; at < patches.width * (1 + std::ssize(image_.filters)); ++at) {
+        const int x = at % patches.width, filter = at / patches.width - 1;
+        Pixel pixel{x, y, channel, -none, none, 0.5F, filter};
         int levels = 0;
         int lower = 0;   // levels that it must be above
         int higher = 0;  // and that it must not
         for (int plane = 0; plane < patches.planes; ++plane) {
-          if (image_.planes[plane].channel != channel) continue;
+          if (image_.planes[plane].channel != channel || filters[plane] != filter) continue;
           const int feature = (y * patches.planes + plane) * patches.width + x;
           ++levels;
           if (kernels::has_bit(actions_.data(), feature)) {
@@ -93,19 +97,32 @@ bool Motif::is_possible() const {
 
 std::string Motif::text_of(const Pixel& pixel) const {
   const std::string name =
-      fmt::format("{}({},{}{})", image_.window > 0 ? "contrast" : "pixel", pixel.x, pixel.y,
-                  image_.channels > 1 ? fmt::format(",{}", pixel.channel) : "");
+      fmt::format("{}({},{}{})",
+                  pixel.filter >= 0   ? image_.filters[pixel.filter].name
+                  : image_.window > 0 ? "contrast"
+                                      : "pixel",
+                  pixel.x, pixel.y, image_.channels > 1 ? fmt::format(",{}", pixel.channel) : "");
   if (image_.of_bits) return name + (pixel.above > -none ? " = 1" : " = 0");
-  if (pixel.at_most == none) return fmt::format("{} > {}", name, pixel.above);
-  return pixel.above > -none ? fmt::format("{} < {} <= {}", pixel.above, name, pixel.at_most)
-                             : fmt::format("{} <= {}", name, pixel.at_most);
+  const auto level = [&](double value) {
+    return image_.filters.empty() ? fmt::format("{}", value) : fmt::format("Q{}", 4 * value);
+  };
+  if (pixel.at_most == none) return fmt::format("{} > {}", name, level(pixel.above));
+  return pixel.above > -none
+             ? fmt::format("{} < {} <= {}", level(pixel.above), name, level(pixel.at_most))
+             : fmt::format("{} <= {}", name, level(pixel.at_most));
 }
 
 std::string Motif::condition(int feature, bool holds) const {
   const kernel::Patches& patches = shape_.patches;
   const int line = feature / patches.width;
   const Plane& plane = image_.planes[line % patches.planes];
-  Pixel pixel{feature % patches.width, line / patches.planes, plane.channel, -none, none, 0};
+  Pixel pixel{feature % patches.width,
+              line / patches.planes,
+              plane.channel,
+              -none,
+              none,
+              0,
+              image_.filter_of(line % patches.planes)};
   (holds ? pixel.above : pixel.at_most) = plane.level;
   return text_of(pixel);
 }
@@ -133,14 +150,17 @@ std::string Motif::place() const {
 std::vector<float> Motif::shades() const {
   const int width = picture_width(image_);
   std::vector<float> found(std::size_t{1} * width * image_.patch_height, NAN);
-  for (const Pixel& pixel : pixels())
-    found[pixel.y * width + pixel.channel * (image_.patch_width + 1) + pixel.x] = pixel.shade;
+  for (const Pixel& pixel : pixels()) {
+    if (pixel.filter < 0)
+      found[pixel.y * width + pixel.channel * (image_.patch_width + 1) + pixel.x] = pixel.shade;
+  }
   return found;
 }
 
 std::vector<std::string> Motif::drawing() const {
   std::vector<std::string> lines(image_.patch_height, std::string(picture_width(image_), ' '));
   for (const Pixel& pixel : pixels()) {
+    if (pixel.filter >= 0) continue;
     lines[pixel.y][pixel.channel * (image_.patch_width + 1) + pixel.x] =
         pixel.above > -none ? (pixel.at_most < none ? '+' : '#')
                             : (pixel.at_most < none ? 'o' : '.');

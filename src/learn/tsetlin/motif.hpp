@@ -21,6 +21,7 @@ class Motif {
 
   // Line by line, with the channels side by side and a column of NaN between them. A pixel that
   // must be above all levels is 1, one that must be below them 0, and one that is free 0.5.
+  // What it asks of filters is not drawn.
   [[nodiscard]] std::vector<float> shades() const;
   [[nodiscard]] std::vector<std::string> drawing() const;
   static int picture_width(const Image& image) {
@@ -32,6 +33,7 @@ class Motif {
     int x, y, channel;
     double above, at_most;
     float shade;
+    int filter = -1;  // whose response this is, if it is not the pixel itself
   };
 
   [[nodiscard]] std::vector<Pixel> pixels() const;

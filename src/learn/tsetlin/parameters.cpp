@@ -4,11 +4,13 @@
 #include <cmath>
 #include "core/require.hpp"
 #include "core/text.hpp"
+#include "kernels/tsetlin/sparse.hpp"
 
 namespace tessera::tsetlin {
 namespace {
 
-constexpr int heaviest_weight = 65535;
+constexpr std::array flip_names{"none", "horizontal", "vertical", "both"};
+constexpr int sparse_fuzzy = 32, edges_fuzzy = 400;
 
 }  // namespace
 
@@ -20,7 +22,8 @@ void Parameters::declare(Declarer& d) {
   d.group("Machine");
   d("clauses", clauses, "N",
     "Number of clauses for each class, half of which vote for it and half against it. The default "
-    "is 500, or 20 with --fuzzy.")
+    "is 500, or 20 with --fuzzy. With --coalesced it counts all clauses, and the default is 1,000, "
+    "or 10 for each class with --fuzzy.")
       .range(1, kernel::max_clauses);
   d("threshold", threshold, "T",
     "The voting margin T: a row gives no more feedback once its class has this many votes. The "
@@ -31,7 +34,7 @@ void Parameters::declare(Declarer& d) {
   d("specificity", specificity, "S",
     "The specificity s; higher values give longer clauses. The default is 8, or 5 with --threshold "
     "or --unweighted, 3 in regression, and a quarter of the input bits, but at least 5, with "
-    "--fuzzy.")
+    "--fuzzy. Fuzzy clauses on sparse rows or --edges have 200.")
       .positive();
   d("epochs", epochs, "N", "Number of passes over the rows.").range(1, 1 << 24);
   d.flag("weighted", weighted,
@@ -48,8 +51,16 @@ void Parameters::declare(Declarer& d) {
       .fraction();
   d("fuzzy", fuzzy, "LF",
     "Train a Fuzzy-Pattern Tsetlin machine, in which a clause gives up to LF votes, less one for "
-    "each of its literals that is false.")
-      .range(1, kernel::max_fuzzy);
+    "each of its literals that is false. The default is 0, for plain clauses. Unless you give "
+    "--threshold, it is 32 on sparse rows, and 400 with --edges but no --patch.")
+      .range(0, kernel::max_fuzzy);
+  d.flag("coalesced", coalesced,
+         "Train a coalesced Tsetlin machine, whose classes share all clauses, and each have a "
+         "positive or negative weight for every one.");
+  d.choice("sparse", sparse, {{"auto", {}}, {"on", true}, {"off", false}},
+           "Whether rows and clauses are kept as lists, so that they cost by their entries. With "
+           "auto they are for --text, and for sparse input of at least 2,048 bits with at most one "
+           "entry in 50.");
   d("states", states, "N",
     "Number of states of each Tsetlin automaton, for both actions together. The default is 256.")
       .range(2, kernel::max_states);
@@ -79,7 +90,33 @@ void Parameters::declare(Declarer& d) {
   declare_evaluation(d);
   bits.declare(d);
   image.declare(d);
+  d.choice("flip", flips,
+           {{"auto", {}},
+            {flip_names[0], Flips::none},
+            {flip_names[1], Flips::horizontal},
+            {flip_names[2], Flips::vertical},
+            {flip_names[3], Flips::both}},
+           "Augment the training images by mirroring them at random. With auto there are no flips, "
+           "or those of --from.");
+  d("shift", shift, "PIXELS",
+    "Augment the training images by moving them at random, by up to this much along each axis.")
+      .range(0, 1 << 16);
+  d("augment-share", augmented_share, "SHARE",
+    "Fraction of the training images that get a random --flip and --shift in each epoch. The "
+    "default is 0.5.")
+      .range(0, 1);
+  d.group("Text");
+  d("text", reading.text, "COLUMNS",
+    "Treat these columns as free text, whose words and runs of words become the features. They are "
+    "given by name or number and separated by commas.")
+      .kept_by_model();
+  text.declare(d);
   declare_task(d);
+  d.flag(
+       "multi-label", reading.has_label_lists,
+       "Let each row have any number of classes. Its label lists them, with a semicolon, a bar or "
+       "a comma between two.")
+      .kept_by_model();
   declare_weights(d);
   declare_reading(d);
 }
@@ -87,13 +124,16 @@ void Parameters::declare(Declarer& d) {
 void Parameters::check() const {
   TrainParameters::check();
   require(!weighted || !unweighted, "--weighted and --unweighted exclude each other; give one");
-  require(validation.metric != Metric::log_loss && (!trial || trial->metric != Metric::log_loss),
-          "--metric log-loss needs probabilities, and a Tsetlin machine gives votes");
+  require(!reading.has_label_lists || task != datasets::Task::regression,
+          "--multi-label is not for regression");
   require(!seeds || !seed, "--seed and --seeds exclude each other; give one");
   require(!seeds || output.empty(),
           "--seeds makes many models, and -o holds one; train with --seed N to keep that seed's");
   if (!start_model.empty()) return;
   Settings().apply(*this);
+  if (reading.text.empty()) refuse_flags(changed_flags(text), "needs --text COLUMN");
+  require(image.size.empty() || (reading.text.empty() && sparse != true),
+          "--image excludes --text and --sparse on");
   Image::declared(image, bits);
 }
 
@@ -115,7 +155,9 @@ void Settings::fields(Archive& a) {
   a("tune_specificity", tuning_step)("tune_share", tuning_share)("holdout", holdout);
   // The result of several seeds has none.
   if (!a.reads() || a.has("seed")) a("seed", seed);
-  a.optional("fuzzy", fuzzy);
+  a.optional("fuzzy", fuzzy).optional("coalesced", coalesced).optional("sparse", sparse);
+  if (a.reads() ? a.has("flip") : augments())
+    a.word("flip", flips, flip_names)("shift", shift)("augment_share", augmented_share);
 }
 
 void Settings::apply(const Parameters& given) {
@@ -131,12 +173,21 @@ void Settings::apply(const Parameters& given) {
            given.tuning_share.value_or(tuning_share),
            given.holdout.value_or(holdout),
            given.seed.value_or(seed),
-           given.fuzzy.value_or(fuzzy)};
+           given.fuzzy.value_or(fuzzy),
+           coalesced || given.coalesced,
+           given.sparse.value_or(sparse),
+           given.flips.value_or(flips),
+           given.shift.value_or(shift),
+           given.augmented_share.value_or(augmented_share)};
+  require(!coalesced || !given.unweighted,
+          "--coalesced and --unweighted exclude each other, as the weights tell the classes apart");
+  require(!given.augmented_share || augments(), "--augment-share needs --flip or --shift");
+  require(!augments() || !given.image.size.empty() || !given.start_model.empty(),
+          "--flip and --shift need --image WxH");
   require(!given.tuning_share || tuning_step > 0, "--tune-share needs --tune-specificity STEP");
   require(fuzzy == 0 || given.image.patch.empty(),
           "--fuzzy and --patch exclude each other; fuzzy clauses take the whole image");
-  require(std::int64_t{clauses} * fuzzy <= max_threshold,
-          fmt::format("--clauses times --fuzzy must be at most {}", max_threshold));
+  require_room();
   require(specificity == 0 || specificity >= 1 || tuning_step > 0,
           "--specificity must be 1 or more, as 1/s is a probability");
 }
@@ -150,6 +201,8 @@ void Settings::resolve(Parameters& given) const {
   (weighted ? given.weighted : given.unweighted) = true;
   given.max_literals = max_literals;
   given.drop_clause = drop_clause;
+  given.fuzzy = fuzzy;
+  given.sparse = sparse;
 }
 
 // Without weights, regression works only in a narrow band of thresholds that depends on the data;
@@ -157,27 +210,43 @@ void Settings::resolve(Parameters& given) const {
 // threshold is taken to count unweighted votes, as in the papers.
 void Settings::complete(int classes, int features, const Parameters& given) {
   const bool regression = classes == 1;
+  require(!regression || !coalesced,
+          "--coalesced shares clauses among classes, so it is not for regression");
+  const bool has_edges = given.image.has_edges;
+  if (!given.fuzzy && threshold == 0 && given.image.patch.empty())
+    fuzzy = has_edges ? edges_fuzzy : sparse ? sparse_fuzzy : 0;
   const bool is_usual = !regression && fuzzy == 0 && !given.reading.is_first_revision;
-  if (regression || (is_usual && threshold == 0)) weighted = !given.unweighted;
-  if (clauses == 0) clauses = fuzzy > 0 ? 20 : 500;
+  if (regression || coalesced || (is_usual && threshold == 0)) weighted = !given.unweighted;
+  if (clauses == 0) clauses = fuzzy > 0 ? (coalesced ? 10 * classes : 20) : coalesced ? 1000 : 500;
   if (specificity == 0)
-    specificity = fuzzy > 0                                ? std::max(features / 4, 5)
+    specificity = fuzzy > 0 && (sparse || has_edges)       ? 200
+                  : fuzzy > 0                              ? std::max(features / 4, 5)
                   : regression                             ? 3
                   : is_usual && weighted && threshold == 0 ? 8
                                                            : 5;
-  if (fuzzy > 0 && !given.max_literals) max_literals = 2 * fuzzy;
+  if (fuzzy > 0 && !given.max_literals) max_literals = (has_edges ? 1 : 2) * fuzzy;
+  require_room();
   const int votes = fuzzy > 0 ? clauses * fuzzy / 2 : clauses;
   const int plain = std::max(regression ? votes / 4 : static_cast<int>(std::sqrt(votes)), 1);
-  const int factor = !weighted ? 1 : is_usual ? 32 : 16;
+  const int factor = weighted ? (is_usual ? 32 : 16) : has_edges && fuzzy > 0 ? 2 : 1;
   if (threshold == 0) threshold = std::min(plain, max_threshold / factor) * factor;
 }
 
-kernel::Rule Settings::rule(int classes) const {
-  const int least = classes == 1 ? 0 : -threshold;
+void Settings::require_room() const {
+  require(std::int64_t{clauses} * fuzzy <= max_threshold,
+          fmt::format("--clauses times --fuzzy must be at most {}", max_threshold));
+  require(
+      !sparse || (states >= kernel::min_sparse_states && clauses <= kernel::max_sparse_clauses),
+      fmt::format("sparse rows need at least {} --states and at most {} --clauses; see --sparse",
+                  kernel::min_sparse_states, format_count(kernel::max_sparse_clauses)));
+}
+
+kernel::Rule Settings::rule(int classes, bool is_multi_label) const {
+  const int least = classes == 1 && !is_multi_label ? 0 : -threshold;
   const auto span = static_cast<std::uint64_t>(std::int64_t{threshold} - least);
   // A class's votes must fit in 32 bits.
-  const int heaviest = weighted ? std::min(heaviest_weight, std::numeric_limits<int>::max() /
-                                                                clauses / std::max(fuzzy, 1))
+  const int heaviest = weighted ? std::min(kernel::max_weight, std::numeric_limits<int>::max() /
+                                                                   clauses / std::max(fuzzy, 1))
                                 : 1;
   return {classes,
           threshold,
@@ -187,7 +256,7 @@ kernel::Rule Settings::rule(int classes) const {
           heaviest,
           max_literals,
           boost,
-          fuzzy > 0};
+          fuzzy > 0 || is_multi_label};
 }
 
 // As 1/s is a probability, no step goes below 1.

@@ -9,7 +9,11 @@ namespace {
 
 std::string describe_bits(const Result& result) {
   const std::string bits = counted(result.bits, "bit");
-  if (!result.image) return fmt::format("{} as {}", counted(result.columns, "column"), bits);
+  if (!result.image)
+    return fmt::format(
+        "{} as {}{}{}", counted(result.columns, "column"), bits,
+        result.settings.sparse ? " in sparse rows" : "",
+        result.terms > 0 ? fmt::format(", with {} of text", counted(result.terms, "term")) : "");
   const Image& image = *result.image;
   const bool is_whole = image.patch_width == image.width && image.patch_height == image.height;
   return fmt::format(
@@ -62,7 +66,9 @@ void Result::fields(Archive& a) {
   if (!a.has("seeds") && !seeds) {
     TrainResult::fields(a);
     a("columns", columns)("bits", bits)("epochs", epochs)("specificity", specificity);
-    a.optional("kept_epoch", kept_epoch);
+    a.optional("kept_epoch", kept_epoch)
+        .optional("terms", terms)
+        .optional("multi_label", is_multi_label);
     a("settings", settings).optional("image", image).optional("history", history);
     return;
   }
@@ -82,12 +88,16 @@ Lines Result::describe() const {
     describe_seeds(*this, *seeds, lines);
   } else {
     describe_scores(lines);
-    lines.say("data", fmt::format("{}; {}", describe_bits(*this), task()));
+    lines.say("data",
+              fmt::format("{}; {}{}", describe_bits(*this), task(),
+                          is_multi_label ? ", of which a row is right with just its own" : ""));
     lines.say(
         "machine",
         fmt::format("{}{}{}, T = {}, s = {:g}, after {}",
                     counted(settings.clauses, settings.weighted ? "weighted clause" : "clause"),
-                    classes ? " a class" : "",
+                    settings.coalesced ? " for all classes"
+                    : classes          ? " a class"
+                                       : "",
                     settings.fuzzy > 0 ? fmt::format(", fuzzy up to {}", settings.fuzzy) : "",
                     settings.threshold, specificity, counted(epochs, "epoch")) +
             (kept_epoch > 0 ? fmt::format(", of which {} was kept", kept_epoch) : ""));
@@ -98,7 +108,8 @@ Lines Result::describe() const {
 
 Work Result::work() const {
   if (seeds) return {static_cast<double>(seeds->size()), seeds->size()};
-  return {static_cast<double>(settings.clauses), classes ? classes->size() : 1};
+  return {static_cast<double>(settings.clauses),
+          classes && !settings.coalesced ? classes->size() : 1};
 }
 
 }  // namespace tessera::tsetlin

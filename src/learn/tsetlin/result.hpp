@@ -33,6 +33,8 @@ struct Result : TrainResult {
   std::size_t columns = 0, epochs = 0;
   std::size_t kept_epoch = 0;  // It is 0 unless early stopping has gone back to an earlier one.
   int bits = 0;
+  std::size_t terms = 0;  // of the vocabulary, which are among the bits
+  bool is_multi_label = false;
   double specificity = 0;
   std::optional<Image> image;
   std::optional<History> history;  // A model's file has it in a record of its own.

@@ -9,7 +9,10 @@
 
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
+#include "kernels/tsetlin/images.hpp"
+#include "learn/tsetlin/cost.hpp"
 #include "learn/tsetlin/resample.hpp"
+#include "learn/tsetlin/temperature.hpp"
 #include "store/damage.hpp"
 
 namespace tessera::tsetlin {
@@ -17,73 +20,14 @@ namespace {
 
 constexpr double step_seconds = 0.25;
 constexpr double max_matches = 1 << 30;
-constexpr double usual_processors = 132;  // an H100's
-
-// Rough seconds for a class's update, fitted to the shapes in docs/benchmarks.md.
-double cpu_update(const kernel::Shape& shape, int threads = 1) {
-  const double vectors = shape.clauses * static_cast<double>(effort_of(shape, 8));
-  const double seconds = 2.5e-7 + 2.5e-9 * vectors / std::clamp<double>(vectors / 1500, 1, threads);
-  return shape.fuzzy > 0 ? seconds / 3 : seconds;
-}
-double gpu_update(const kernel::Shape& shape, int classes) {
-  if (shape.convolves() || shape.fuzzy > 0) {
-    const double words = 1.0 * shape.clauses * shape.words * shape.patches.words();
-    return std::max(classes / usual_processors, 1.0) *
-           ((shape.fuzzy > 0 ? 1.3e-6 : 1e-5) +
-            1.3e-9 * words / std::max(usual_processors / classes, 1.0));
-  }
-  const double words = 1.0 * shape.clauses * shape.words;
-  const double blocks = std::max(std::min(usual_processors / classes, words / 4096), 1.0);
-  return std::max(classes / usual_processors, 1.0) *
-         (1e-6 + 3e-10 * words / blocks + 2.5e-8 * shape.words);
-}
 
 }  // namespace
-
-bool gpu_pays(const Data& data, const Parameters& given, int ranks, int runs, int threads) {
-  const kernel::Shape shape = data.machine.shape();
-  const int classes = ClassPartition{data.machine.classes(), ranks}.max_owned();
-  const auto rows = static_cast<double>(data.rows(Set::training).size());
-  const auto epochs = static_cast<double>(given.epochs);
-  const double updates = rows * epochs * runs *
-                         data.machine.settings.rule(data.machine.classes()).updates_per_row() /
-                         data.machine.classes();
-  const int rounds = (classes + threads - 1) / threads;
-  // The first epochs give the most feedback, and each ends with every class's votes for every row.
-  const double on_cpu =
-      rounds * cpu_update(shape, std::max(threads / classes, 1)) * (1 + 6 / epochs);
-  const double scoring = 3e-9 * rows * classes * epochs * runs;
-  return kernels::gpu_start_seconds + updates * gpu_update(shape, classes) <
-         updates * on_cpu + scoring;
-}
-
-double bytes_needed(const Data& data, int ranks, bool on_gpu, int threads) {
-  const kernel::Shape shape = data.machine.shape();
-  const int classes = ClassPartition{data.machine.classes(), ranks}.max_owned();
-  const int words = on_gpu             ? shape.words
-                    : shape.words <= 8 ? static_cast<int>(std::bit_ceil(1U * shape.words))
-                                       : (shape.words + 7) / 8 * 8;
-  // The planes, and the clauses again as they vote; on the CPU, also one class on its way in or
-  // out.
-  const double per_class = shape.clauses * (8.0 * words * (shape.counters + 2) + 32);
-  double bytes = per_class * (classes + (on_gpu ? 0 : 1));
-  if (shape.convolves()) {
-    // Each thread or block has the patches' columns, and on a GPU each clause has one too.
-    const double matches = 1.0 * shape.clauses * shape.patches.words();
-    const double columns = 1.0 * shape.features * shape.patches.words();
-    bytes += 8 * (on_gpu ? matches * classes + columns * std::max<double>(classes, usual_processors)
-                         : columns * threads);
-  }
-  for (const Rows& rows : data.sets)
-    bytes += 8 * static_cast<double>(rows.bits.size() + 2 * rows.size());
-  return bytes;
-}
 
 Run::Run(Context& context, Data& data, const Parameters& given)
     : context_(context),
       data_(data),
       shape_(data.machine.shape()),
-      partition_{data.machine.classes(), context.cluster().size()},
+      partition_{data.machine.banks(), context.cluster().size()},
       owned_(partition_.owned_by(context.cluster().rank())),
       start_model_(given.start_model),
       validation_(given.validation),
@@ -93,7 +37,6 @@ Run::Run(Context& context, Data& data, const Parameters& given)
       positions_(owned_.count),
       // The first updates are the costliest, as every clause is true.
       stretch_(0.1 * step_seconds / cpu_update(shape_)) {
-  check_memory();
   const kernels::Device& device = context.device();
   for (std::size_t set = 0; set < set_count; ++set) {
     const std::vector<kernel::Word>& bits = data.sets.at(set).bits;
@@ -105,35 +48,61 @@ Run::Run(Context& context, Data& data, const Parameters& given)
   std::vector<std::int32_t> targets;
   targets.reserve(rows());
   for (const double truth : data.rows(Set::training).truths)
-    targets.push_back(shape_.opposed ? static_cast<std::int32_t>(truth)
-                                     : data.machine.votes_for(truth));
-  targets_ = {device, targets};
-  trainer_ = kernel::make_trainer(device, {shape_, data.machine.settings.rule(partition_.classes),
-                                           owned_, sets_[0].data, targets_.data()});
+    targets.push_back(data.machine.target.is_regression() ? data.machine.votes_for(truth)
+                                                          : static_cast<std::int32_t>(truth));
+  const std::size_t classes = data.machine.classes();
+  std::vector<std::uint8_t> label_sets(data.label_sets.size() * classes);
+  for (std::size_t set = 0; set < data.label_sets.size(); ++set) {
+    for (const int label : data.label_sets[set]) {
+      if (label >= 0) label_sets[set * classes + label] = 1;
+    }
+  }
+  const kernels::Device learner = shape_.sparse ? kernels::Device{device.threads} : device;
+  targets_ = {learner, targets};
+  if (!label_sets.empty()) label_sets_ = {learner, label_sets};
+  if (data.machine.settings.augments()) {
+    augmented_ = {device, sets_[0].size};
+    mirrors_ = {device, data.machine.image.mirrors()};
+  }
+  const SparseRows& lists = data.rows(Set::training).lists;
+  const kernel::Word* first_row = shape_.sparse           ? lists.entries.data()
+                                  : augmented_.size() > 0 ? augmented_.data()
+                                                          : sets_[0].data;
+  trainer_ = kernel::make_trainer(learner, {shape_,
+                                            data.machine.rule(),
+                                            owned_,
+                                            first_row,
+                                            {targets_.data(), label_sets_.data()},
+                                            lists.starts.data()});
 }
 
-void Run::check_memory() const {
-  if (shape_.convolves() && 1.0 * shape_.clauses * shape_.patches.words() > max_matches)
+void Run::require_memory(Context& context, const Data& data) {
+  const kernel::Shape shape = data.machine.shape();
+  if (shape.convolves() && 1.0 * shape.clauses * shape.patches.words() > max_matches)
     throw InputError(
         "there are too many patches for so many --clauses; use fewer, or a larger --patch");
-  const kernels::Device& device = context_.device();
-  context_.require_device_memory(
-      bytes_needed(data_, partition_.ranks, device.gpu != nullptr, device.threads),
-      "training " + counted(partition_.max_owned(), "class", "classes") + " on these rows",
-      fmt::format("use fewer --clauses{}, or raise --memory",
-                  partition_.max_owned() > 1 ? " or more ranks" : ""));
+  const kernels::Device& device = context.device();
+  const int ranks = context.cluster().size(),
+            banks = ClassPartition{data.machine.banks(), ranks}.max_owned();
+  context.require_device_memory(
+      bytes_needed(data.machine, data.counts(), ranks, device.gpu != nullptr, device.threads),
+      "training " + counted(std::max(banks, shape.coalesced), "class", "classes") +
+          " on these rows",
+      fmt::format("use fewer --clauses{}, or raise --memory", banks > 1 ? " or more ranks" : ""));
 }
 
 void Run::begin() {
   if (owned_.count == 0) return;
   if (start_model_.empty()) {
-    const kernel::ClassState fresh = untrained(shape_);
+    const kernel::ClassState fresh = untrained(shape_, data_.machine.settings.seed);
     for (int i = 0; i < owned_.count; ++i) trainer_->load(owned_.first + i, fresh);
     return;
   }
   const store::Reader model(start_model_, model_format);
-  for (int i = 0; i < owned_.count; ++i)
-    trainer_->load(owned_.first + i, read_state(model, "", shape_, owned_.first + i));
+  store::check_intact(start_model_, [&] {
+    for (int i = 0; i < owned_.count; ++i)
+      trainer_->load(owned_.first + i, read_state(model, "", shape_, owned_.first + i));
+  });
 }
 
 Document Run::state() const {
@@ -157,9 +126,9 @@ void Run::restore(const Document& saved) {
 void Run::load(const SavedClass& saved, bool is_best) {
   const std::size_t words = std::size_t{1} * shape_.clauses * shape_.words;
   store::expect(owns(saved.number) && saved.position <= rows() &&
-                std::ssize(saved.state.clauses.weights) == shape_.clauses &&
-                saved.state.clauses.actions.size() == words &&
-                saved.state.counters.size() == words * shape_.counters);
+                saved.state.clauses.weights.size() == shape_.weights() &&
+                (shape_.sparse || (saved.state.clauses.actions.size() == words &&
+                                   saved.state.counters.size() == words * shape_.counters)));
   if (is_best) {
     best_[saved.number] = saved.state;
     return;
@@ -201,6 +170,19 @@ void Run::step() {
   }
 }
 
+void Run::augment_rows() const {
+  const Settings& settings = data_.machine.settings;
+  const kernel::Augmentation how{
+      shape_.patches,
+      static_cast<std::uint32_t>(settings.augmented_share * 0x1p31),
+      settings.flips == Flips::horizontal || settings.flips == Flips::both,
+      settings.flips >= Flips::vertical,
+      settings.shift,
+      mirrors_.data()};
+  augment(context_.device(), how, {settings.seed}, data_.machine.history.size(), sets_[0],
+          augmented_.data());
+}
+
 // After a resume the classes may stand at different places; those that are furthest back go first.
 void Run::train() {
   const Machine& machine = data_.machine;
@@ -212,15 +194,15 @@ void Run::train() {
       draws_->take_rows(
           upload_to(drawn_, context_.device(),
                     resample(weights, machine.settings.seed, machine.history.size())));
+    if (machine.settings.augments()) augment_rows();
   }
   const auto first = std::ranges::min_element(positions_);
   const std::uint32_t from = *first;
   const auto last =
       std::find_if(first, positions_.end(), [&](std::uint32_t at) { return at != from; });
-  std::uint32_t to =
-      std::min(from + static_cast<std::uint32_t>(std::clamp<double>(
-                          stretch_, 1, longest_stretch(machine.settings.rule(partition_.classes)))),
-               rows());
+  std::uint32_t to = std::min(from + static_cast<std::uint32_t>(std::clamp<double>(
+                                         stretch_, 1, longest_stretch(machine.rule()))),
+                              rows());
   for (const std::uint32_t at : positions_) to = at > from ? std::min(to, at) : to;
 
   const Stopwatch taken;
@@ -252,9 +234,11 @@ void Run::end_epoch() {
   machine.history.epochs.push_back(
       {.scores = scorer_->scores(), .specificity = machine.search.next(step)});
   if (const std::optional<Metric> metric = validation_.metric;
-      metric && metric != machine.history.metric)
+      metric && metric != machine.history.metric) {
+    if (metric == Metric::log_loss) calibrate_on_validation_rows(*scorer_);
     machine.history.note_validation(machine.history.epochs.back(), *metric,
                                     scorer_->measure(Set::validation, positive()).measures());
+  }
   machine.search.learn(machine.history, step);
   gives_up_ = validation_.stops(machine.history, first_epoch_);
   if (validation_.patience && kept_epochs() == machine.history.size()) {
@@ -264,6 +248,19 @@ void Run::end_epoch() {
   scorer_.reset();
   draws_.reset();
   std::ranges::fill(positions_, 0);
+}
+
+void Run::calibrate_on_validation_rows(Scorer& scorer) {
+  const std::size_t count = data_.rows(Set::validation).size();
+  if (count == 0 || data_.machine.target.is_regression()) return;
+  const std::size_t stride = (count - 1) / TemperatureLosses::max_rows + 1;
+  TemperatureLosses losses;
+  losses.add(data_, Set::validation, scorer.votes(Set::validation, stride), stride, count / stride);
+  data_.machine.target.temperature = losses.best(data_.machine.settings);
+}
+
+std::vector<double> Run::votes(Set set, std::size_t stride) const {
+  return Scorer(context_, data_, sets_, trainer_.get()).votes(set, stride);
 }
 
 Scores Run::conclude() {
@@ -276,6 +273,7 @@ Scores Run::conclude() {
   }
   if (sets.empty()) return scores;
   Scorer scorer(context_, data_, sets_, trainer_.get());
+  calibrate_on_validation_rows(scorer);
   if (const std::optional<ThresholdRule>& rule = validation_.threshold) {
     double threshold = rule->value;
     if (rule->needs_rows()) {
@@ -316,12 +314,13 @@ std::string Run::digest() const {
 Coverage Run::coverage() const {
   std::vector<kernel::Clauses> own(owned_.count);
   for (int i = 0; i < owned_.count; ++i) own[i] = trainer_->clauses(owned_.first + i);
-  const std::size_t stride = counting_stride(shape_, partition_.classes, rows());
+  const Machine& machine = data_.machine;
+  const std::size_t stride = counting_stride(shape_, machine.classes(), rows());
   Coverage all{(rows() + stride - 1) / stride,
-               std::vector<Coverage::Clause>(std::size_t{1} * partition_.classes * shape_.clauses)};
+               std::vector<Coverage::Clause>(std::size_t{1} * machine.classes() * shape_.clauses)};
   std::ranges::copy(
-      count_coverage(shape_, own, owned_.first, data_.rows(Set::training), stride,
-                     context_.device().threads),
+      count_coverage(data_, Voting(shape_, std::move(own), machine.binarizer.zeros()), owned_.first,
+                     stride, context_.device().threads),
       all.clauses.begin() + (owned_.count > 0 ? std::ptrdiff_t{owned_.first} * shape_.clauses : 0));
   context_.cluster().all_reduce(View<double>{&all.clauses[0].rows, 2 * all.clauses.size()},
                                 Reduction::sum);
@@ -343,15 +342,13 @@ void Run::write_classes(store::Writer* file) const {
   if (file != nullptr) add_state_tables(*file, "", shape_);
   for (int number = 0; number < partition_.classes; ++number) {
     const int owner = partition_.owner_of(number);
-    kernel::ClassState state = owns(number) ? state_of(number)
-                               : owner == 0 ? kernel::ClassState{}
-                                            : untrained(shape_);
+    kernel::ClassState state = owns(number) ? state_of(number) : kernel::ClassState{};
     if (owner != 0) {
-      context_.broadcast(host_view(state.clauses.actions), owner);
-      context_.broadcast(host_view(state.clauses.weights), owner);
-      context_.broadcast(host_view(state.counters), owner);
+      broadcast_clauses(context_, state.clauses, owner);
+      state.counters.resize(shape_.sparse ? 0 : state.clauses.actions.size() * shape_.counters);
+      if (!shape_.sparse) context_.broadcast(host_view(state.counters), owner);
     }
-    if (file != nullptr) append_state(*file, "", state);
+    if (file != nullptr) append_state(*file, "", shape_, state);
   }
 }
 

@@ -1,4 +1,4 @@
-// The training of one machine on a context's ranks. In each epoch a rank trains its own classes at
+// The training of one machine on a context's ranks. In each epoch a rank trains its own banks at
 // its own pace, with no messages; then all score the machine together.
 #pragma once
 
@@ -10,17 +10,12 @@
 
 namespace tessera::tsetlin {
 
-// Whether a GPU would train this faster than the CPU's threads, its start included.
-bool gpu_pays(const Data& data, const Parameters& given, int ranks, int runs, int threads);
-
-// The memory that a rank needs for its classes and all rows, on a GPU or on so many threads.
-double bytes_needed(const Data& data, int ranks, bool on_gpu, int threads);
-
 class Run {
  public:
-  // `data` and `given` must outlast it, and the machine gains each epoch's scores. Throws
-  // InputError if the classes do not fit in memory.
+  // `data` and `given` must outlast it, and the machine gains each epoch's scores.
   Run(Context& context, Data& data, const Parameters& given);
+  // Throws InputError if a run would not fit.
+  static void require_memory(Context& context, const Data& data);
 
   // Either `begin`, or `restore` and then `load` for each class that this rank owns, and then
   // `end_loading`, which is collective. Those three run within store::undamaged.
@@ -56,6 +51,8 @@ class Run {
   [[nodiscard]] double work_done() const;
   [[nodiscard]] std::string digest() const;
   [[nodiscard]] Coverage coverage() const;
+  [[nodiscard]] std::vector<double> votes(Set set,
+                                          std::size_t stride) const;  // as Scorer gives them
   bool end_early();
   // Only the root has a file.
   void write_classes(store::Writer* file) const;
@@ -71,7 +68,8 @@ class Run {
     std::optional<Scorer::State> scoring = {};
   };
 
-  void check_memory() const;
+  void augment_rows() const;
+  void calibrate_on_validation_rows(Scorer& scorer);
   void train();
   void end_epoch();
   [[nodiscard]] int positive() const {
@@ -100,6 +98,9 @@ class Run {
   std::array<kernels::Buffer<kernel::Word>, set_count> copies_;  // on a GPU
   DeviceSets sets_;
   kernels::Buffer<std::int32_t> targets_;
+  kernels::Buffer<std::uint8_t> label_sets_;
+  kernels::Buffer<kernel::Word> augmented_;  // the training images as this epoch has them
+  kernels::Buffer<int> mirrors_;
   std::unique_ptr<kernel::Trainer> trainer_;
   std::unique_ptr<kernel::EpochDraws> draws_;
   std::vector<std::uint32_t> positions_;  // Each owned class's next row in the epoch.

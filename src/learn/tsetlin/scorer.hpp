@@ -5,11 +5,12 @@
 #include "kernels/tsetlin/voter.hpp"
 #include "learn/metrics.hpp"
 #include "learn/tsetlin/data.hpp"
+#include "learn/tsetlin/voting.hpp"
 
 namespace tessera::tsetlin {
 
 // Each class has one owner. Ranks beyond the number of classes own none, and each shares one
-// class's rows with its owner when they are scored.
+// class's rows with its owner when they are scored. A coalesced bank counts as one class here.
 struct ClassPartition {
   int classes = 1;
   int ranks = 1;
@@ -31,6 +32,9 @@ struct ClassPartition {
     return ranks > classes ? (ranks - 1 - rank % classes) / classes + 1 : 1;
   }
 };
+
+// Collective.
+void broadcast_clauses(Context& context, kernel::Clauses& clauses, int owner);
 
 using DeviceSets = std::array<View<const kernel::Word>, set_count>;
 
@@ -62,13 +66,24 @@ class Scorer {
 
   // Takes a whole set at once, with all classes' votes. Every rank gets the result.
   Metrics measure(Set set, int positive);
+  // Returns all classes' votes for every `stride`th row of a set, row by row, to every rank.
+  std::vector<double> votes(Set set, std::size_t stride);
 
  private:
+  View<const kernel::Word> bits_of(std::size_t set, std::size_t first, std::size_t count);
+  // Collective. It takes at most `rows_at_once_`.
+  BatchPredictions predict(std::size_t set, std::size_t first, std::size_t count);
+  void add_to(Metrics& metrics, std::size_t set, std::size_t first, std::size_t count);
+  void add_winners(std::size_t count);
+
   Context& context_;
   const Data& data_;
   DeviceSets rows_;
   ClassPartition partition_;
+  Voting voting_;
   kernel::Voter voter_;
+  std::size_t rows_at_once_;
+  kernels::Buffer<kernel::Word> narrowed_;  // some sparse rows
   kernels::Buffer<std::int64_t> winners_;
   std::size_t set_ = 0, row_ = 0;
   std::unique_ptr<Metrics> metrics_;

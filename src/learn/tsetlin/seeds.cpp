@@ -4,6 +4,7 @@
 
 #include "core/digest.hpp"
 #include "core/text.hpp"
+#include "learn/tsetlin/cost.hpp"
 #include "learn/tsetlin/result.hpp"
 #include "learn/tsetlin/run.hpp"
 #include "store/damage.hpp"
@@ -16,12 +17,14 @@ class Seeds final : public TrialSource {
   // The first seed's rows show any fault of the table, and settle the defaults and the device.
   Seeds(Context& context, Parameters& given, MakeTrial<Parameters> train)
       : range_(given.seeds.value_or(SeedRange{})), train_(train) {
-    const Data first = load_data(context, given, range_.first);
     const int ranks = context.cluster().size(), count = static_cast<int>(range_.count);
+    const Data first =
+        load_data(context, given, range_.first, [&](const Machine& machine, RowCounts rows) {
+          context.offer_gpu(gpu_pays(machine, rows, given.epochs, 1, (count + ranks - 1) / ranks,
+                                     context.device().threads),
+                            bytes_needed(machine, rows, 1, true, 1));
+        });
     tell_of_ranks_without_seeds(context, range_, ranks);
-    context.offer_gpu(
-        gpu_pays(first, given, 1, (count + ranks - 1) / ranks, context.device().threads),
-        bytes_needed(first, 1, true, 1));
     first.resolve(given);
     given_ = given;
     given_.seeds.reset();

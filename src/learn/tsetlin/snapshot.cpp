@@ -13,13 +13,15 @@ std::string prefix_of(const RunEntry& run) {
 }  // namespace
 
 void ShardWriter::begin_run(std::uint64_t seed, const kernel::Shape& shape, bool is_best) {
-  runs_.push_back({seed, shape.features, shape.clauses, shape.states, shape.opposed, is_best});
+  runs_.push_back({seed, shape.features, shape.clauses, shape.states, shape.opposed, is_best,
+                   shape.coalesced, shape.sparse});
+  shape_ = shape;
   add_state_tables(file_, prefix_of(runs_.back()), shape);
 }
 
 void ShardWriter::add(const SavedClass& saved) {
   runs_.back().classes.push_back({saved.number, saved.position});
-  append_state(file_, prefix_of(runs_.back()), saved.state);
+  append_state(file_, prefix_of(runs_.back()), shape_, saved.state);
 }
 
 void ShardWriter::finish() { file_.record("runs", runs_); }
@@ -38,8 +40,11 @@ kernel::Shape SavedRun::shape() const {
   const auto is_within = [](int size, int most) { return size >= 1 && size <= most; };
   store::expect(is_within(entry.features, kernel::max_features) &&
                 is_within(entry.clauses, kernel::max_clauses) &&
-                is_within(entry.states, kernel::max_states));
-  return {entry.features, entry.clauses, entry.states, entry.opposed};
+                is_within(entry.states, kernel::max_states) && entry.coalesced >= 0);
+  kernel::Shape made{entry.features, entry.clauses, entry.states, entry.opposed};
+  made.coalesced = entry.coalesced;
+  made.sparse = entry.sparse;
+  return made;
 }
 
 void SavedRun::visit(const std::function<bool(int)>& wanted,

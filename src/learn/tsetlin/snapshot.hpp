@@ -25,13 +25,16 @@ struct RunEntry {
   void fields(Archive& a) {
     a("seed", seed).at("shape").tuple(features, clauses, states, opposed);
     a.optional("standing", state)("classes", classes).optional("best", is_best);
+    a.optional("coalesced", coalesced).optional("sparse", sparse);
   }
 
   std::uint64_t seed;
   int features, clauses, states;
   bool opposed;
   bool is_best = false;  // It is the machine after the best epoch, which early stopping keeps.
-  Document state = {};   // Only Tessera 0.1.0 kept it here, with --seeds.
+  int coalesced = 0;
+  bool sparse = false;
+  Document state = {};  // Only Tessera 0.1.0 kept it here, with --seeds.
   std::vector<Class> classes = {};
 };
 
@@ -47,6 +50,7 @@ class ShardWriter {
  private:
   store::Writer& file_;
   std::vector<RunEntry> runs_;
+  kernel::Shape shape_;  // of the latest run
 };
 
 // A run's part of one shard.

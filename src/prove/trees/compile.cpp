@@ -13,9 +13,12 @@ constexpr int sum_bits = 56;
 constexpr double farthest_limit = 0x1p60;
 
 // The trees of a sum, with the constant ones added up.
-struct Forest {
-  Forest(const Sum& sum, const Domain& variables) : trees(pruned(sum, variables)) {
+struct Forest : PrunedSum {
+  Forest(const Sum& sum, const Domain& variables) : PrunedSum(pruned(sum, variables)) {
     double largest_sum = 0x1p-900;
+    // The additive bounds on a rectifier reach this far.
+    for (const PrunedRectifier& one : rectifiers)
+      largest_sum += abs(one.weight).hi * (one.strength + static_cast<double>(one.literals.size()));
     for (const PrunedTree& tree : trees) {
       double largest = 0;
       for (const PrunedNode& node : tree) largest = std::max(largest, abs(node.value).hi);
@@ -25,20 +28,23 @@ struct Forest {
     scale = std::ldexp(1, sum_bits - std::ilogb(largest_sum));
     for (const PrunedTree& tree : trees) {
       double worst = 0;
-      for (const PrunedNode& node : tree) {
-        const auto near = static_cast<double>(units(node.value));
-        worst = std::max({worst, node.value.hi * scale - near, near - node.value.lo * scale});
-      }
+      for (const PrunedNode& node : tree) worst = std::max(worst, rounding_of(node.value));
       error += static_cast<std::int64_t>(std::ceil(worst));
       if (tree.size() == 1) constant += units(tree[0].value);
     }
-    if (trees.size() > 1)
+    for (const PrunedRectifier& one : rectifiers)
+      error += static_cast<std::int64_t>(std::ceil(rounding_of(one.weight))) * one.strength;
+    if (trees.size() > 1 || !rectifiers.empty())
       std::erase_if(trees, [](const PrunedTree& tree) { return tree.size() == 1; });
     else
       is_one_tree = trees.size() == 1;
   }
 
   [[nodiscard]] std::int64_t units(Enclosed value) const { return std::llrint(value.lo * scale); }
+  [[nodiscard]] double rounding_of(Enclosed value) const {
+    const auto near = static_cast<double>(units(value));
+    return std::max(value.hi * scale - near, near - value.lo * scale);
+  }
 
   // The least integer that reaches a level.
   [[nodiscard]] std::int64_t limit(double level, bool is_strict) const {
@@ -47,7 +53,6 @@ struct Forest {
                      : static_cast<std::int64_t>(std::ceil(scaled));
   }
 
-  std::vector<PrunedTree> trees;
   double scale = 1;                      // a power of two
   std::int64_t constant = 0, error = 0;  // Leaves on a model's grain have no error.
   bool is_one_tree = false;
@@ -75,8 +80,15 @@ Compiled::Compiled(const Question& question) {
     for (const Literal& literal : clause) {
       const auto [forest, is_new] =
           forests.try_emplace(literal.sum.get(), *literal.sum, question.variables);
-      for (std::size_t i = 0; is_new && i < forest->second.trees.size(); ++i)
-        take_tests(forest->second.trees[i], question.variables);
+      if (!is_new) continue;
+      for (const PrunedTree& tree : forest->second.trees) {
+        for (const PrunedNode& node : tree) {
+          if (!node.is_leaf()) take_test(node.test, question.variables);
+        }
+      }
+      for (const PrunedRectifier& rectifier : forest->second.rectifiers) {
+        for (const auto& one : rectifier.literals) take_test(one.test, question.variables);
+      }
     }
   }
   for (const bool takes_sets : {false, true}) {
@@ -98,9 +110,11 @@ Compiled::Compiled(const Question& question) {
       const std::int64_t sign = literal.is_negated ? -1 : 1;
       std::optional<std::array<int, 2>>& own = forest.roots.at(literal.is_negated ? 1 : 0);
       if (!own) {
-        own = {roots(), roots() + static_cast<int>(forest.trees.size())};
+        own = {roots(), roots() + static_cast<int>(forest.trees.size() + forest.rectifiers.size())};
         for (const PrunedTree& tree : forest.trees)
           add_tree(tree, [&](Enclosed value) { return sign * forest.units(value); });
+        for (const PrunedRectifier& rectifier : forest.rectifiers)
+          add_rectifier(rectifier, sign * forest.units(rectifier.weight));
       }
       const std::int64_t constant = sign * forest.constant;
       tables.literals.push_back(
@@ -111,22 +125,18 @@ Compiled::Compiled(const Question& question) {
   }
 }
 
-void Compiled::take_tests(const PrunedTree& tree, const Domain& variables) {
-  for (const PrunedNode& node : tree) {
-    if (node.is_leaf()) continue;
-    const Test& test = node.test;
-    auto found = axes_.find(test.variable);
-    if (found == axes_.end())
-      found = axes_
-                  .emplace(test.variable, Axis{Values(variables[test.variable]),
-                                               variables[test.variable].is_integer})
-                  .first;
-    Axis& axis = found->second;
-    if (axis.values.has_missing || !test.categories.empty()) axis.tests.emplace(test, 0);
-    if (test.categories.empty() && axis.values.lo <= test.threshold &&
-        test.threshold < axis.values.hi)
-      axis.thresholds.push_back(test.threshold);
-  }
+void Compiled::take_test(const Test& test, const Domain& variables) {
+  auto found = axes_.find(test.variable);
+  if (found == axes_.end())
+    found = axes_
+                .emplace(test.variable, Axis{Values(variables[test.variable]),
+                                             variables[test.variable].is_integer})
+                .first;
+  Axis& axis = found->second;
+  if (axis.values.has_missing || !test.categories.empty()) axis.tests.emplace(test, 0);
+  if (test.categories.empty() && axis.values.lo <= test.threshold &&
+      test.threshold < axis.values.hi)
+    axis.thresholds.push_back(test.threshold);
 }
 
 // A missing value is the last cell, and has no width.
@@ -177,6 +187,25 @@ void Compiled::add_side(Axis& axis, const Variable& variable) {
   }
 }
 
+cells::Node Compiled::node_of(const Test& test) const {
+  const Axis& axis = axes_.at(test.variable);
+  return {axis.side, 0,
+          axis.tests.empty()
+              ? std::ranges::upper_bound(axis.thresholds, test.threshold) - axis.thresholds.begin()
+              : axis.tests.at(test)};
+}
+
+void Compiled::add_rectifier(const PrunedRectifier& rectifier, std::int64_t weight) {
+  std::vector<cells::Node>& nodes = tables.nodes;
+  require(nodes.size() + rectifier.literals.size() < 1 << 30,
+          "the question has more than 2^30 nodes; narrow the domain");
+  tables.roots.push_back(static_cast<int>(nodes.size()));
+  nodes.push_back({cells::rectifier_side, static_cast<int>(rectifier.literals.size()), weight});
+  nodes.push_back({-1, 0, rectifier.strength});
+  for (const auto& [test, fails_left] : rectifier.literals)
+    nodes.emplace_back(node_of(test)).children = fails_left ? 0 : 1;
+}
+
 void Compiled::add_tree(const PrunedTree& tree,
                         const std::function<std::int64_t(Enclosed)>& value) {
   std::vector<cells::Node>& nodes = tables.nodes;
@@ -195,13 +224,10 @@ void Compiled::add_tree(const PrunedTree& tree,
       nodes[place] = {-1, 0, value(node.value)};
       continue;
     }
-    const Axis& axis = axes_.at(node.test.variable);
     const std::size_t left = nodes.size();
-    nodes[place] = {
-        axis.side, static_cast<int>(2 * left + (end - node.right < node.right - first ? 1 : 0)),
-        axis.tests.empty() ? std::ranges::upper_bound(axis.thresholds, node.test.threshold) -
-                                 axis.thresholds.begin()
-                           : axis.tests.at(node.test)};
+    nodes[place] = node_of(node.test);
+    nodes[place].children =
+        static_cast<int>(2 * left + (end - node.right < node.right - first ? 1 : 0));
     nodes.resize(left + 2);
     pending.insert(pending.end(), {{node.right, end, left + 1}, {first + 1, node.right, left}});
   }

@@ -32,7 +32,10 @@ class Compiled {
     int side = -1;
   };
 
-  void take_tests(const PrunedTree& tree, const Domain& variables);
+  void take_test(const Test& test, const Domain& variables);
+  // Returns a node that has the side and the data of a test.
+  [[nodiscard]] kernels::cells::Node node_of(const Test& test) const;
+  void add_rectifier(const PrunedRectifier& rectifier, std::int64_t weight);
   void add_side(Axis& axis, const Variable& variable);
   // `value` gives a leaf's integer.
   void add_tree(const PrunedTree& tree, const std::function<std::int64_t(Enclosed)>& value);

@@ -11,21 +11,43 @@ class Pruner {
   explicit Pruner(const Domain& variables)
       : variables_(variables), values_(variables.begin(), variables.end()) {}
 
-  void add(const Term& term, std::vector<PrunedTree>& to) {
+  void add(const Term& term, PrunedSum& to) {
     if (term.minus && std::ranges::none_of(*term.tree, [&](const TreeNode& node) {
           return !node.is_leaf() && term.view->places[node.feature] == term.view->replaced;
         }))
       return;
+    if (term.rectifier.strength > 0) {
+      add_rectifier(term, *term.view, term.factor, to);
+      if (term.minus) add_rectifier(term, *term.minus, -term.factor, to);
+      return;
+    }
     term_ = &term;
     max_nodes_ = (1 << 16) + 32 * term.tree->size();
     grow(0, nullptr);
-    if (tree_.size() <= max_nodes_) return to.push_back(std::exchange(tree_, {}));
+    if (tree_.size() <= max_nodes_) return to.trees.push_back(std::exchange(tree_, {}));
     tree_.clear();
     add({term.tree, term.value, term.view, term.factor}, to);
     add({term.tree, term.value, term.minus, -term.factor}, to);
   }
 
  private:
+  void add_rectifier(const Term& term, const ColumnView& view, Enclosed factor,
+                     PrunedSum& to) const {
+    PrunedRectifier made{
+        {}, term.rectifier.strength, factor * kernels::point<double>(term.rectifier.weight)};
+    for (std::size_t root = 0; root < term.tree->size(); root += 3) {
+      const TreeNode& node = (*term.tree)[root];
+      const Test test = test_of(node, view);
+      const bool fails_left = (*term.tree)[node.left].value > 0;
+      if (!reaches(test, !fails_left)) {
+        --made.strength;
+      } else if (reaches(test, fails_left)) {
+        made.literals.push_back({test, fails_left});
+      }
+    }
+    if (made.strength > 0) to.rectifiers.push_back(std::move(made));
+  }
+
   // It has no variable if the column is fixed, and `missing_left` then says where the cell goes.
   [[nodiscard]] Test test_of(const TreeNode& node, const ColumnView& view) const {
     const int place = view.places[node.feature];
@@ -123,8 +145,8 @@ Values::Values(const Variable& variable)
       has_missing(variable.may_be_missing),
       categories(variable.codes.size(), true) {}
 
-std::vector<PrunedTree> pruned(const Sum& sum, const Domain& variables) {
-  std::vector<PrunedTree> all;
+PrunedSum pruned(const Sum& sum, const Domain& variables) {
+  PrunedSum all;
   Pruner pruner(variables);
   for (const Term& term : sum.terms) pruner.add(term, all);
   return all;

@@ -35,7 +35,24 @@ struct PrunedNode {
 
 using PrunedTree = std::vector<PrunedNode>;
 
+// It is worth weight * max(0, strength - failures). The domain reaches both ways of each test.
+struct PrunedRectifier {
+  struct Literal {
+    Test test;
+    bool fails_left;
+  };
+
+  std::vector<Literal> literals;
+  int strength;
+  Enclosed weight;
+};
+
+struct PrunedSum {
+  std::vector<PrunedTree> trees;
+  std::vector<PrunedRectifier> rectifiers;
+};
+
 // A term gives one tree, unless it is a difference whose tree would be too large.
-std::vector<PrunedTree> pruned(const Sum& sum, const Domain& variables);
+PrunedSum pruned(const Sum& sum, const Domain& variables);
 
 }  // namespace tessera::prove::trees

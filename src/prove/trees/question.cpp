@@ -42,7 +42,7 @@ Score difference(const Score& first, const Score& second) {
         return plus(leaf) - minus(leaf);
       };
     } else {
-      sum->terms.push_back({term.tree, term.value, term.view, -term.factor * other});
+      sum->terms.emplace_back(term).factor = -term.factor * other;
     }
   }
   sum->owners.insert(sum->owners.end(), second.sum->owners.begin(), second.sum->owners.end());
@@ -86,7 +86,9 @@ const Score& Scores::output(int number, int minus) {
   if (minus >= 0) return made_[{number, minus}] = difference(output(number), output(minus));
   const auto own = std::make_shared<const TreeSum>(function_.output(number));
   auto sum = std::make_shared<Sum>(Sum{{}, {own}});
-  for (const TreeSum::Term& term : own->terms) sum->terms.push_back({term.tree, term.value, view_});
+  for (const TreeSum::Term& term : own->terms)
+    sum->terms.push_back(
+        {.tree = term.tree, .value = term.value, .view = view_, .rectifier = term.rectifier});
   return made_[{number, minus}] = {sum, kernels::point(own->offset), own->scale, own->divisor,
                                    own->most};
 }

@@ -27,6 +27,7 @@ struct Term {
   Enclosed factor{1, 1};
   // The same tree in this view is subtracted, leaf by leaf, so that what they share cancels.
   std::shared_ptr<const ColumnView> minus = nullptr;
+  Rectifier rectifier = {};
 };
 
 struct Sum {

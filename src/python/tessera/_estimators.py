@@ -1,6 +1,7 @@
 """scikit-learn's protocol over `tessera train` and a predictor."""
 
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from ._rows import (
     names_of,
     places_in,
     rows_of,
+    rows_of_names,
     word_of,
 )
 from ._stored import Trained
@@ -106,8 +108,15 @@ class Estimator(Trained):
             own.feature_names_in_ = np.array([one["name"] for one in own._inputs], object)
         return own
 
+    def _as_table(self, X: Table) -> Table:
+        return X
+
+    def _holds_text(self) -> bool:
+        return False
+
     def _rows(self, X: Table, *, reset: bool) -> _core.Rows:
         """Later tables may lack the identifiers that training left out."""
+        X = self._as_table(X)
         columns = [] if reset else self._inputs
         lacks_identifiers = (
             not reset
@@ -115,7 +124,9 @@ class Estimator(Trained):
             and names_of(X) == [one["name"] for one in self._features]
         )
         columns = self._features if lacks_identifiers else columns
-        rows = rows_of(X, like=[one.get("categories") for one in columns])
+        rows = rows_of(
+            X, holds_text=self._holds_text(), like=[one.get("categories") for one in columns]
+        )
         if not lacks_identifiers:
             validate_data(self, X, reset=reset, skip_check_array=True)
         return rows
@@ -141,8 +152,10 @@ class Estimator(Trained):
     def _options(self) -> dict[str, Any]:
         options = super()._options()
         options.pop("class_weight", None)  # which needs the labels
-        for name in options.keys() & {"categorical", "include", "increasing", "decreasing"}:
+        for name in options.keys() & {"categorical", "include", "increasing", "decreasing", "text"}:
             options[name] = counted_from_one(options[name])
+        if not isinstance(names := options.get("feature_names"), str | PathLike | None):
+            options["feature_names"] = rows_of_names(names)
         if options.get("positive") is not None:
             options["positive"] = word_of(options["positive"])
         return options
@@ -153,7 +166,7 @@ class Estimator(Trained):
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise InputError("validation_data must be a tuple (X, y)")
         X, y = pair
-        rows = rows_of(X)
+        rows = rows_of(self._as_table(X), holds_text=self._holds_text())
         labels = self._labels(X, y, np.float64 if self._task == "regression" else None)
         add_labels(rows, labels, getattr(y, "name", None))
         return rows

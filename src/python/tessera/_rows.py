@@ -202,6 +202,13 @@ def rows_of(table: Table, *, holds_text: bool = False, like: Sequence[Kind] = ()
     return rows
 
 
+def rows_of_names(names: Iterable[object]) -> _core.Rows:
+    texts = _spelt(names)
+    rows = _core.Rows(len(texts))
+    rows.add_column(np.arange(len(texts)), "", texts, _core.ColumnType.as_given)
+    return rows
+
+
 def counted_from_one(columns: Any) -> Any:
     """Places from 0, or a mask, as the command's numbers of columns. Names stay as they are."""
     if columns is None or isinstance(columns, str):
