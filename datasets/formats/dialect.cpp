@@ -370,7 +370,9 @@ class HeaderSearch {
     if (lacks_first_name(number)) return true;
     if (!fits(row)) return false;  // the parser refuses it
     if (has_known_names(row, reading_, known_, start_.notation)) return true;
-    if (has_only_text(known_) && !known_->named && width_ == known_->features.size()) return false;
+    // A single word may be another name for the column.
+    if (has_only_text(known_) && width_ == 1 && row.cells[0].find(' ') != std::string::npos)
+      return false;
     if (below(number).empty() && known_ == nullptr) return numbers(row) == 0;
     const Evidence evidence(row, below(number), start_.notation, known_);
     const std::optional<bool> header = evidence.is_header();

@@ -139,7 +139,7 @@ def sets_of(model, task, cells):
     for one in model.classes_:
         yield {"class_": one}, predicted == one
     yield {"class_": 0, "where": "kids < 2"}, (predicted == 0) & (cells.kids < 2)
-    if task == "binary" and hasattr(model, "predict_proba"):
+    if task == "binary" and not hasattr(model, "votes") and hasattr(model, "predict_proba"):
         yield {"where": "y1 >= 0.777"}, model.predict_proba(cells)[:, 1] >= 0.777
 
 

@@ -18,7 +18,7 @@ class StoredTsetlin : public Learning {
     const std::string train = "train tsetlin " + table + " ";
     json(train + settings + " -o again.h5");
     expect_same_automata(model, "again.h5");
-    EXPECT_EQ(store::Reader(scratch / "again.h5").version(), 2);
+    EXPECT_EQ(store::Reader(scratch / "again.h5").version(), 3);
     json(train + "--epochs 1 -o first.h5 --from " + model);
     json(train + "--epochs 1 -o second.h5 --from again.h5");
     expect_same_automata("first.h5", "second.h5");
@@ -49,7 +49,7 @@ TEST_F(StoredTsetlin, FuzzyMachinePredictsAndGoesOn) {
 
 TEST_F(StoredTsetlin, PlainMachineIsWrittenInTheNewestVersion) {
   json("train tsetlin s/table-v1.h5 --epochs 1 -o plain.h5");
-  EXPECT_EQ(store::Reader(scratch / "plain.h5").version(), 2);
+  EXPECT_EQ(store::Reader(scratch / "plain.h5").version(), 3);
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ class Sameness : public Learning {
   // With a GPU, it moves between the devices.
   void expect_digest_after_kills(const std::string& line) {
     const std::string expected = json(words(line) + on_cpu).text("/digest");
+    fs::remove_all(scratch / "run");
     const Outcome outcome = run_with_kills(
         scratch, words(line + " --json"),
         has_gpu() ? std::vector{on_cpu, on_cpu, on_gpu} : std::vector<Words>{on_cpu}, 1);

@@ -187,7 +187,7 @@ TEST_F(TsetlinImages, RefuseWhatDoesNotFit) {
   expect_refusal(train + "--image 9x8x2 --binarize 200", "nothing to learn");
   expect_refusal(train + "--image 9x8x2 --categorical 1", "holds categories");
   json(job + " --epochs 1 -o tm.h5");
-  expect_refusal("invert tm.h5 --class down", "was trained with --image");
+  expect_refusal("invert tm.h5 --class down", "was trained with --patch");
 }
 
 }  // namespace

@@ -59,6 +59,14 @@ TEST_F(TsetlinVariants, GoOnFromAModelAsIfTheyHadNotStopped) {
   }
 }
 
+TEST_F(TsetlinVariants, WithFuzzyClausesHaveOneProofOnEachDevice) {
+  json("generate classification --rows 500 --features 3 --classes 2 --noise 0.2 -o few.csv");
+  json("train tsetlin few.csv --fuzzy 6 --epochs 5 -o tm.h5");
+  const std::string line = "invert tm.h5 --class 1 --range-of few.csv";
+  expect_one_digest(line);
+  expect_one_digest(line + " --gap 0.01 -o paving.h5");
+}
+
 TEST_F(TsetlinVariants, RefuseWhatDoesNotFit) {
   for (const auto& [line, cause] : std::vector<std::pair<std::string, std::string>>{
            {"rows.csv --edges", "needs --image"},

@@ -14,7 +14,7 @@ double gpu_update(const kernel::Shape& shape, int banks) {
   const double processors = std::max(usual_processors / banks, 1.0);
   if (shape.convolves())
     return rounds * (1e-5 + 1.3e-9 * words * shape.patches.words() / processors);
-  if (shape.fuzzy > 0 || shape.coalesced > 0) return rounds * (1.3e-6 + 3e-10 * words / processors);
+  if (shape.fuzzy > 0 || shape.coalesced > 0) return rounds * (1.3e-6 + 1e-10 * words / processors);
   const double blocks = std::max(std::min(processors, words / 4096), 1.0);
   return rounds * (1e-6 + 3e-10 * words / blocks + 2.5e-8 * shape.words);
 }

@@ -10,7 +10,12 @@ namespace tessera::tsetlin {
 namespace {
 
 constexpr std::array flip_names{"none", "horizontal", "vertical", "both"};
-constexpr int sparse_fuzzy = 32, edges_fuzzy = 400;
+constexpr int sparse_fuzzy = 32;
+
+// Many clauses that are very fuzzy overshoot the threshold together, and never settle.
+int fuzzy_for_edges(int clauses) {
+  return clauses == 0 ? 400 : std::clamp(static_cast<int>(1800 / std::sqrt(clauses)), 32, 400);
+}
 
 }  // namespace
 
@@ -34,7 +39,7 @@ void Parameters::declare(Declarer& d) {
   d("specificity", specificity, "S",
     "The specificity s; higher values give longer clauses. The default is 8, or 5 with --threshold "
     "or --unweighted, 3 in regression, and a quarter of the input bits, but at least 5, with "
-    "--fuzzy. Fuzzy clauses on sparse rows or --edges have 200.")
+    "--fuzzy. Fuzzy clauses on sparse rows, text or --edges have 200.")
       .positive();
   d("epochs", epochs, "N", "Number of passes over the rows.").range(1, 1 << 24);
   d.flag("weighted", weighted,
@@ -51,8 +56,10 @@ void Parameters::declare(Declarer& d) {
       .fraction();
   d("fuzzy", fuzzy, "LF",
     "Train a Fuzzy-Pattern Tsetlin machine, in which a clause gives up to LF votes, less one for "
-    "each of its literals that is false. The default is 0, for plain clauses. Unless you give "
-    "--threshold, it is 32 on sparse rows, and 400 with --edges but no --patch.")
+    "each of its literals that is false. The default is 0, for plain clauses. It is 32 in "
+    "classifying "
+    "text, or sparse rows without --threshold. With --edges and no --patch it is 400, and less for "
+    "more than 20 --clauses.")
       .range(0, kernel::max_fuzzy);
   d.flag("coalesced", coalesced,
          "Train a coalesced Tsetlin machine, whose classes share all clauses, and each have a "
@@ -213,13 +220,15 @@ void Settings::complete(int classes, int features, const Parameters& given) {
   require(!regression || !coalesced,
           "--coalesced shares clauses among classes, so it is not for regression");
   const bool has_edges = given.image.has_edges;
-  if (!given.fuzzy && threshold == 0 && given.image.patch.empty())
-    fuzzy = has_edges ? edges_fuzzy : sparse ? sparse_fuzzy : 0;
+  const bool suits_fuzzy =
+      !regression && (!given.reading.text.empty() || (sparse && threshold == 0));
+  if (!given.fuzzy && given.image.patch.empty())
+    fuzzy = has_edges ? fuzzy_for_edges(clauses) : suits_fuzzy ? sparse_fuzzy : 0;
   const bool is_usual = !regression && fuzzy == 0 && !given.reading.is_first_revision;
   if (regression || coalesced || (is_usual && threshold == 0)) weighted = !given.unweighted;
   if (clauses == 0) clauses = fuzzy > 0 ? (coalesced ? 10 * classes : 20) : coalesced ? 1000 : 500;
   if (specificity == 0)
-    specificity = fuzzy > 0 && (sparse || has_edges)       ? 200
+    specificity = fuzzy > 0 && (sparse || has_edges || !given.reading.text.empty()) ? 200
                   : fuzzy > 0                              ? std::max(features / 4, 5)
                   : regression                             ? 3
                   : is_usual && weighted && threshold == 0 ? 8
@@ -228,7 +237,11 @@ void Settings::complete(int classes, int features, const Parameters& given) {
   require_room();
   const int votes = fuzzy > 0 ? clauses * fuzzy / 2 : clauses;
   const int plain = std::max(regression ? votes / 4 : static_cast<int>(std::sqrt(votes)), 1);
-  const int factor = weighted ? (is_usual ? 32 : 16) : has_edges && fuzzy > 0 ? 2 : 1;
+  const int factor = weighted                 ? (is_usual    ? 32
+                                                 : coalesced ? 128
+                                                             : 16)
+                     : has_edges && fuzzy > 0 ? 2
+                                              : 1;
   if (threshold == 0) threshold = std::min(plain, max_threshold / factor) * factor;
 }
 

@@ -112,7 +112,8 @@ class Trainer final : public Learner {
     shard.finish();
     Stage stage{{}, data_.machine.target.temperature};
     if (calibration_) stage.calibration = calibration_->state();
-    return run().state().with(Document::of(stage));
+    return stage.calibration || stage.temperature ? run().state().with(Document::of(stage))
+                                                  : run().state();
   }
 
   bool finish(const ModelWriter& writer) override {

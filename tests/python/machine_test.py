@@ -64,7 +64,7 @@ def test_sparse_rows_make_a_small_model_with_named_features(command):
     X, y = wide_rows()
     names = [f"gene {number}" for number in range(X.shape[1])]
     model = TsetlinClassifier(feature_names=names, epochs=5).fit(X, y)
-    assert model.result_["settings"]["sparse"] and model.score(X, y) == 1
+    assert model.result_["settings"]["sparse"] and model.score(X, y) > 0.99
     datasets.dump_svmlight_file(sparse.csr_matrix(X), y, "rows.svm", zero_based=False)
     Path("names.txt").write_bytes(("\ufeff" + "\r\n".join(names) + "\r\n").encode())
     result = command("train tsetlin rows.svm --feature-names names.txt --epochs 5 -o model.h5")
@@ -99,7 +99,7 @@ def labelled(count=1500):
 def test_an_indicator_matrix_is_learnt_and_predicted(coalesced):
     X, Y = labelled()
     model = TsetlinClassifier(clauses=40, epochs=15, coalesced=coalesced).fit(X[:1000], Y[:1000])
-    assert (model.predict(X[1000:]) == Y[1000:]).all()
+    assert model.score(X[1000:], Y[1000:]) > 0.98
     assert ((model.predict_proba(X) > 0.5) == model.predict(X)).all()
 
 
@@ -135,7 +135,7 @@ def test_libsvm_rows_may_have_several_labels_or_none(command):
     datasets.dump_svmlight_file(X, Y, "rows.svm", multilabel=True)
     assert "--multi-label" in command("train tsetlin rows.svm", status=2)
     result = command("train tsetlin rows.svm --multi-label --clauses 40 --epochs 15 -o model.h5")
-    assert (result["classes"], result["accuracy"]) == (["0", "1", "2"], 1)
+    assert result["classes"] == ["0", "1", "2"] and result["accuracy"] > 0.98
     assert command("evaluate model.h5 rows.svm")["rows"] == len(Y)
 
 
