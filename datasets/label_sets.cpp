@@ -41,7 +41,7 @@ std::set<std::string> names_in(std::string_view cell, const std::string& separat
 
 }  // namespace
 
-Target fit_label_sets(const Table& table, const Profile& profile) {
+Target fit_label_sets(const Table& table, const Profile& profile, bool keeps_case) {
   table.require_labels();
   const Column& column = table.schema().label_column();
   std::vector<std::string> cells;
@@ -66,7 +66,12 @@ Target fit_label_sets(const Table& table, const Profile& profile) {
   require(names.size() <= max_categories,
           fmt::format("{}: the column {} lists more than {} labels; is --label right?",
                       table.path(), quoted_text(column.name), format_count(max_categories)));
-  target.classes.assign(names.begin(), names.end());
+  for (const std::string& cell : table.layout().classes)
+    names.merge(names_in(cell, target.separator));
+  std::map<std::string, std::string> by_key;  // The last spelling has the fewest capitals.
+  for (const std::string& name : names)
+    by_key[keeps_case || count_characters(name) == 1 ? name : case_folded(name)] = name;
+  for (const auto& [key, name] : by_key) target.classes.push_back(name);
   if (std::ranges::all_of(names, [](const auto& name) { return parse_integer(name).has_value(); }))
     std::ranges::stable_sort(target.classes, {},
                              [](const auto& name) { return parse_integer(name); });
@@ -76,15 +81,23 @@ Target fit_label_sets(const Table& table, const Profile& profile) {
 LabelSets::LabelSets(const Target& target, const Table& table) {
   std::map<std::string, int> numbers;
   for (const std::string& name : target.classes) numbers.emplace(name, numbers.size());
+  for (int number = 0; number < std::ssize(target.classes); ++number)
+    numbers.emplace(case_folded(target.classes[number]), number);
+  // Any separator will do that is no part of a name.
+  std::string separators = ";|,";
+  for (const std::string& name : target.classes)
+    std::erase_if(separators, [&](char c) { return name.find(c) != std::string::npos; });
   for (const std::string& cell : table.schema().label_column().categories) {
     Entry& entry = entries_.emplace_back();
-    for (const std::string& name : names_in(cell, target.separator)) {
-      const auto found = numbers.find(name);
+    for (const std::string& name : names_in(cell, target.separator + separators)) {
+      const auto found = numbers.find(numbers.contains(name) ? name : case_folded(name));
       found != numbers.end() ? entry.classes.push_back(found->second)
                              : entry.unseen.push_back(name);
     }
     if (!entry.unseen.empty()) entry.classes.push_back(-1);
     std::ranges::sort(entry.classes);
+    entry.classes.erase(std::unique(entry.classes.begin(), entry.classes.end()),
+                        entry.classes.end());
   }
 }
 

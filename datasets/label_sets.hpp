@@ -5,8 +5,10 @@
 
 namespace tessera::datasets {
 
-// The classes that the training rows list. Throws InputError if there is nothing to learn.
-Target fit_label_sets(const Table& table, const Profile& profile);
+// The classes that the training rows list, or that the table declares. Names of several letters
+// that differ only in case are one, unless `keeps_case`. Throws InputError if there is nothing to
+// learn.
+Target fit_label_sets(const Table& table, const Profile& profile, bool keeps_case);
 
 // The numbers of a row's classes, in order. Labels that the target lacks add one -1 at the start.
 using LabelSet = std::vector<int>;

@@ -35,7 +35,11 @@ class Chooser {
 
   Selection choose() {
     Schema& schema = made_.schema;
-    if (!reading_.names_file.empty()) take_names();
+    if (!reading_.names_file.empty()) {
+      take_names();
+    } else if (layout_.origin && layout_.names.empty()) {
+      given_names_ = names_of(layout_.origin->features);  // as they were given to `convert`
+    }
     schema.named = !layout_.names.empty();
     schema.first_index = layout_.first_index;
     schema.missing_marks = reading_.missing_marks;
@@ -204,6 +208,8 @@ class Chooser {
       return number;
     }
     if (by_name) return *by_name;
+    require(option != "label" || !reading_.has_label_lists || typed.find(',') == std::string::npos,
+            "--multi-label takes one column that lists each row's classes, as in sport;local");
     throw InputError(fmt::format("--{}: {} has no column {}; {}", option, path_, quoted_text(typed),
                                  layout_.names.empty()
                                      ? fmt::format("it has no header, so give a number up to {}",
@@ -434,8 +440,10 @@ void require_readable(const std::string& path, const Layout& layout, Selection& 
     if (const Column* column = selection.column(number))
       throw InputError(
           fmt::format("{}: the column {} holds {}, and a cell must be one number, text or date; "
-                      "flatten it, or leave it out with --ignore",
-                      path, quoted_text(column->name), content));
+                      "{}",
+                      path, quoted_text(column->name), content,
+                      column->is_list ? "join each row's labels into one text, with ; between them"
+                                      : "flatten it, or leave it out with --ignore"));
   }
 }
 

@@ -92,7 +92,7 @@ Target fit_target(const Table& table, const Profile& profile, std::optional<Task
   if (table.has_only_identifiers())
     throw InputError(fmt::format(
         "{}: {} only tells the rows apart, which leaves nothing to learn from; to use it all the "
-        "same, give it with --include, or if it is free text, with train tsetlin --text",
+        "same, give it with --include, or name a column of free text with train tsetlin --text",
         table.path(), quoted_text(table.schema().features[0].name)));
   if (profile.rows == 0)
     throw InputError(fmt::format("{}: no row with a label in {} is left for training", table.path(),

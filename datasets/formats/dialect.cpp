@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "core/blanks.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
@@ -185,10 +186,6 @@ struct Evidence {
                 numbers.end() - 1);
   }
 };
-
-bool has_only_text(const Schema* known) {
-  return known != nullptr && std::ranges::all_of(known->features, &Column::is_free_text);
-}
 
 bool has_known_names(const Row& row, const Reading& reading, const Schema* known,
                      const Notation& notation) {
@@ -370,9 +367,6 @@ class HeaderSearch {
     if (lacks_first_name(number)) return true;
     if (!fits(row)) return false;  // the parser refuses it
     if (has_known_names(row, reading_, known_, start_.notation)) return true;
-    // A single word may be another name for the column.
-    if (has_only_text(known_) && width_ == 1 && row.cells[0].find(' ') != std::string::npos)
-      return false;
     if (below(number).empty() && known_ == nullptr) return numbers(row) == 0;
     const Evidence evidence(row, below(number), start_.notation, known_);
     const std::optional<bool> header = evidence.is_header();
@@ -432,19 +426,6 @@ bool are_timestamps(const std::vector<Row>& rows) {
   });
 }
 
-// A text has commas of its own, so a file for a model of one text has columns only if it shows
-// them.
-bool has_name_or_labels(const std::vector<Row>& rows, const Schema& known) {
-  const std::vector<std::string>& classes = known.label_column().categories;
-  const auto has_label = [&](const Row& row) {
-    const std::string& cell =
-        row.cells[std::min(known.label_position.value_or(1), row.cells.size() - 1)];
-    return classes.empty() ? parse_real(cell).has_value() : std::ranges::count(classes, cell) > 0;
-  };
-  return std::ranges::count(rows[0].cells, known.features[0].name) > 0 ||
-         2 * std::ranges::count_if(rows, has_label) >= std::ssize(rows);
-}
-
 }  // namespace
 
 bool is_ordered(const std::string& cell, const Notation& notation) {
@@ -457,17 +438,17 @@ char find_separator(const TableStart& start, const Reading& reading, const Schem
   const bool has_text =
       !reading.text.empty() ||
       (known != nullptr && std::ranges::any_of(known->features, &Column::is_free_text));
-  const bool may_be_lines = has_only_text(known) && known->features.size() == 1 &&
-                            reading.keep.empty() &&
-                            (reading.label.empty() || reading.label == "none");
-  char best = may_be_lines ? '\t' : ',';
+  // Below the name of a model's one text, a line's commas are the text's own.
+  if (has_text && known != nullptr && known->features.size() == 1 &&
+      trimmed(start.text.substr(0, start.text.find(start.line_end))) == known->features[0].name)
+    return '\t';
+  char best = ',';
   double best_score = 0, best_share = 0;
   for (const char separator : {'\t', ';', '|', ',', ' '}) {
     const std::vector<Row> rows = first_rows(start, separator, 100);
     const auto [width, share] = usual_width(rows);
     if (width < 2 || (separator == ' ' && best_share == 1 && share < 1)) continue;
     if (separator == ' ' && (has_text || are_timestamps(rows))) continue;
-    if (may_be_lines && separator != '\t' && !has_name_or_labels(rows, *known)) continue;
     double numeric = 0;
     double all = 1;
     for (const Row& row : rows) {

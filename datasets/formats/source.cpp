@@ -61,6 +61,7 @@ std::unique_ptr<Source> open_file(const TablePart& part, const Reading& reading,
                     "in UTF-8, and unpack any archive but gzip",
                     bytes.path()));
   }
+  if (looks_like_lines(start, reading, known)) return open_lines(std::move(bytes), reading, *known);
   if (reading.format.empty() ? looks_like_libsvm(start, reading) : reading.format == "libsvm")
     return open_libsvm(std::move(bytes), reading, known);
   return open_delimited(std::move(bytes), reading, known);

@@ -122,6 +122,7 @@ std::unique_ptr<Source> open_source(const TablePart& part, const Reading& readin
 
 std::unique_ptr<Source> open_delimited(Bytes bytes, const Reading& reading, const Schema* known);
 std::unique_ptr<Source> open_libsvm(Bytes bytes, const Reading& reading, const Schema* known);
+std::unique_ptr<Source> open_lines(Bytes bytes, const Reading& reading, const Schema& known);
 std::unique_ptr<Source> open_idx(Bytes bytes, const Reading& reading);
 std::unique_ptr<Source> open_hdf5(Bytes bytes, const Reading& reading, const Schema* known);
 std::unique_ptr<Source> open_npy(Bytes bytes, const Reading& reading);
@@ -131,6 +132,7 @@ std::unique_ptr<Source> open_arrow(const Bytes& bytes, bool is_parquet, const Re
 std::unique_ptr<Source> open_borrowed(const std::string& name, const Reading& reading);
 
 bool looks_like_libsvm(std::string_view start, const Reading& reading);
+bool looks_like_lines(std::string_view start, const Reading& reading, const Schema* known);
 bool looks_like_idx(std::string_view start);
 bool looks_like_npy(std::string_view start);
 

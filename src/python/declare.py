@@ -22,7 +22,7 @@ NOT_FOR_TRAINERS = {
     *("ignore", "bad-lines", "batch-rows", "no-autosave", "validation-file", "validation-labels"),
     "multi-label",
 }
-ONLY_FOR_CLASSIFIERS = {"class-weights", "decision-threshold", "positive"}
+ONLY_FOR_CLASSIFIERS = {"class-weights", "coalesced", "decision-threshold", "positive"}
 NOT_FOR_CALLS = {"estimate", "network", "no-autosave", "row"}
 # scikit-learn has its own names and types for these, which _parameters.py converts.
 AS_IN_SCIKIT_LEARN = {

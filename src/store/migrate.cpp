@@ -83,7 +83,8 @@ Document migrated(const std::string& name, const Document& record) {
 
 bool is_later_record(const std::string& kind, int version, const std::string& name) {
   return (kind == "tsetlin machine" && version == 1 && name == "image") ||
-         (kind == "tsetlin machine" && version < 3 && name == "vocabulary") ||
+         (kind == "tsetlin machine" && version < 3 &&
+          (name == "vocabulary" || name == "sample_temperature")) ||
          (kind == "paving" && version < 3 && name == "problem");
 }
 

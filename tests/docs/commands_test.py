@@ -78,6 +78,14 @@ def test_the_page_on_exporting(follow, shell):
     assert "setosa" in shell("./main") and Path("iris.onnx").exists()
 
 
+def test_the_page_on_text(follow):
+    rows = [f"{topic},a note on {topic} {row % 7}" for row in range(40) for topic in ("tea", "tax")]
+    for name in "messages.csv", "new.csv":
+        Path(name).write_text("\n".join(["topic,body", *rows]) + "\n")
+    follow("docs/text.md")
+    assert Path("text.h5").exists()
+
+
 def test_the_worked_audit(follow):
     follow("docs/audit.md", starts_in_python=True)
     assert Path("pair.csv").exists() and Path("nearest.csv").exists()

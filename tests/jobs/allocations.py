@@ -25,6 +25,8 @@ MORE_JOBS = {
     "compare": "compare net.h5 tree.h5 --gap 0.4 --store none",
     "validity": "validity net.h5 rows.csv --gap 0.6",
     "one epoch": "train tsetlin rows.csv --clauses 4000 --epochs 1",
+    "sparse": "train tsetlin rows.csv --sparse on --coalesced --epochs 2 -o result.h5",
+    "edges": "train tsetlin wide.csv --image 5x4x3 --edges --shift 1 --fuzzy 20 --epochs 1",
     "seeds": "train tsetlin rows.csv --clauses 100 --epochs 3 --seeds 1:3",
     "streaming": "train tree wide.csv --bins streaming --max-depth 3",
     "long boost": "train boost rows.csv --trees 400",

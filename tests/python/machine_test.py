@@ -98,8 +98,8 @@ def labelled(count=1500):
 @pytest.mark.parametrize("coalesced", [False, True])
 def test_an_indicator_matrix_is_learnt_and_predicted(coalesced):
     X, Y = labelled()
-    model = TsetlinClassifier(clauses=40, epochs=15, coalesced=coalesced).fit(X[:1000], Y[:1000])
-    assert model.score(X[1000:], Y[1000:]) > 0.98
+    model = TsetlinClassifier(clauses=200, epochs=15, coalesced=coalesced).fit(X[:1000], Y[:1000])
+    assert model.score(X[1000:], Y[1000:]) == 1
     assert ((model.predict_proba(X) > 0.5) == model.predict(X)).all()
 
 
@@ -153,3 +153,58 @@ def test_probabilities_are_nearly_as_good_as_the_best_temperature_gives(options,
     )
     assert metrics.log_loss(y[rows:], shares) < best.fun + 0.03
     assert (shares.argmax(1) == model.predict(X[rows:])).all()
+
+
+def test_a_machine_that_has_learnt_little_is_not_sure():
+    draw = np.random.default_rng(0)
+    X, y = draw.integers(0, 256, (900, 240)), draw.integers(0, 3, 900)
+    model = TsetlinClassifier(image="10x8x3", edges=True, epochs=5).fit(X[:600], y[:600])
+    assert metrics.log_loss(y[600:], model.predict_proba(X[600:])) < 1.3
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_each_plain_line_gets_its_own_prediction(command, shell, build, end):
+    texts, labels = reviews()
+    pd.DataFrame({"review": texts, "mood": labels}).to_csv("rows.csv", index_label="id")
+    command("train tsetlin rows.csv --text review --epochs 10 -o model.h5")
+    lines = [
+        '"very good, not bad',
+        "",
+        "# very bad, not good",
+        'very good, not bad"',
+        "NA",
+        "a;b|c",
+    ]
+    Path("new.txt").write_bytes(end.join(lines).encode())
+    found = command("predict model.h5 new.txt --keep review")
+    model = tessera.load("model.h5")
+    assert (found["kept"]["review"], found["predictions"]) == (lines, list(model.predict(lines)))
+    assert model.explain(lines, index=2)["prediction"] == "cross"
+    piped = shell("sh", "-c", f"cat new.txt | {build}/tessera predict model.h5 - --batch-rows 1")
+    assert piped.split()[1:] == found["predictions"]
+    Path("named.csv").write_text('review\n"very good,\nnot bad"\nvery bad, not good\n')
+    assert command("predict model.h5 named.csv")["predictions"] == ["glad", "cross"]
+    Path("other.csv").write_text("id,message\n1,very good\n2,very bad\n")
+    assert "message" in command("predict model.h5 other.csv", status=2)
+
+
+def test_a_label_that_no_row_has_keeps_its_column():
+    X, Y = labelled()
+    Y = np.insert(Y, 1, 0, axis=1)
+    TsetlinClassifier(epochs=15).fit(X, Y).save("model.h5")
+    assert (tessera.load("model.h5").predict(X) == Y).all()
+
+
+def test_later_lists_may_have_another_separator_and_case(command):
+    Path("rows.csv").write_text("a,b,tags\n" + "1,0,Red\n0,1,big\n0,0,\n1,0,red\n" * 30)
+    Path("test.csv").write_text("a,b,tags\n1,1,BIG|red\n")
+    result = command("train tsetlin rows.csv --multi-label --epochs 2 --test test.csv")
+    assert (result["classes"], result["unseen_labels"]) == (["big", "red"], {})
+
+
+def test_a_converted_file_keeps_the_names_that_it_was_given(command):
+    Path("rows.svm").write_text("1 1:2 2:3\n0 1:1 2:5\n1 2:1\n")
+    Path("names.txt").write_text("height\nwidth\n")
+    command("convert rows.svm --feature-names names.txt -o rows.h5")
+    command("train tree rows.h5 -o model.h5")
+    assert [one["name"] for one in tessera.load("model.h5")._features] == ["height", "width"]

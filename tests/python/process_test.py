@@ -62,7 +62,7 @@ def test_what_a_callback_raises_ends_the_call(square):
     def give_up(share, line):
         raise LookupError(line)
 
-    with pytest.raises(LookupError, match="epoch"):
+    with pytest.raises(LookupError, match="calibrating"):
         tessera.TsetlinClassifier(epochs=10**7).fit(*square, progress=give_up)
 
 

@@ -8,10 +8,12 @@ namespace tessera::tsetlin {
 namespace {
 
 constexpr std::size_t min_sample = 2000, max_held = 1000, enough_held = 400, max_folds = 4;
+constexpr std::size_t few_rows = 500;
 
 // A power of two, so that training epoch by epoch seldom calibrates again.
-int epochs_for(std::size_t machine_epochs) {
-  return static_cast<int>(std::bit_floor(std::min<std::size_t>(machine_epochs, 16)));
+int epochs_for(std::size_t machine_epochs, const Data& data) {
+  const std::size_t most = data.rows(Set::training).size() <= few_rows ? 64 : 16;
+  return static_cast<int>(std::bit_floor(std::min(machine_epochs, most)));
 }
 
 }  // namespace
@@ -22,7 +24,8 @@ bool Calibration::is_needed(const Data& data, const Parameters& given) {
   return !machine.target.is_regression() && data.rows(Set::validation).size() == 0 &&
          data.rows(Set::training).size() > 1 &&
          (!given.output.empty() || (given.trial && given.trial->metric == Metric::log_loss)) &&
-         !(machine.target.temperature && epochs_for(epochs) == epochs_for(epochs + given.epochs));
+         !(machine.sample_temperature &&
+           epochs_for(epochs, data) == epochs_for(epochs + given.epochs, data));
 }
 
 Calibration::Calibration(Context& context, const Data& data, const Parameters& given, State state)
@@ -32,7 +35,7 @@ Calibration::Calibration(Context& context, const Data& data, const Parameters& g
   held_ = std::clamp<std::size_t>(sample_ / max_folds, 1, max_held);
   folds_ =
       static_cast<int>(std::min({(enough_held + held_ - 1) / held_, max_folds, sample_ / held_}));
-  given_.epochs = epochs_for(data.machine.history.size() + given.epochs);
+  given_.epochs = epochs_for(data.machine.history.size() + given.epochs, data);
   store::expect(state_.fold >= 0 && state_.fold < folds_);
   make_run();
 }

@@ -37,6 +37,19 @@ bool is_worth_lists(const Table& table, const datasets::Profile& profile, std::s
          entries / profile.rows * bits_for_an_entry <= bits;
 }
 
+std::string notice_of_lists(const datasets::Target& target) {
+  const auto is_list = [&](const std::string& name) {
+    const std::size_t end = name.find_first_of(";|,");
+    return end != std::string::npos &&
+           std::ranges::binary_search(target.classes, name.substr(0, end));
+  };
+  const auto found = std::ranges::find_if(target.classes, is_list);
+  return target.is_multi_label() || found == target.classes.end()
+             ? ""
+             : quoted_text(*found) +
+                   " is taken as one class; if it lists several, give --multi-label";
+}
+
 std::optional<Set> set_of(datasets::Part part) {
   switch (part) {
     case datasets::Part::training: return Set::training;
@@ -66,10 +79,13 @@ class Loader {
     if (!goes_on_) fit(rows_->table());
     if (goes_on_ && given_.is_weighted()) weigh_classes(rows_->profile(datasets::Samples::none));
     machine_.target.decision.reset();
+    machine_.target.temperature.reset();
     rows_->open_other_tables(machine_.schema, machine_.target);
     if (!goes_on_) settings.complete(machine_.classes(), machine_.shape().features, given_);
     require(!settings.augments() || machine_.image.is_given(),
             "--flip and --shift need a machine that was trained with --image");
+    require(settings.shift < std::max({machine_.image.width, machine_.image.height, 1}),
+            "--shift must be less than the image's longer side");
     if (choose_device) choose_device(machine_, estimated_counts());
     add(rows_->table(), goes_on_,
         [&](std::uint64_t row) { return set_of(rows_->partition()(row)); });
@@ -130,9 +146,11 @@ class Loader {
                            ? datasets::Samples::none
                            : datasets::Samples::on_all_ranks);
     machine_.schema = table.schema();
-    machine_.target = given_.reading.has_label_lists ? fit_label_sets(table, profile)
-                                                     : rows_->fit_target(profile, given_.task);
+    machine_.target = given_.reading.has_label_lists
+                          ? fit_label_sets(table, profile, given_.reading.ignores_case == false)
+                          : rows_->fit_target(profile, given_.task);
     weigh_classes(profile);
+    rows_->tell({notice_of_lists(machine_.target)});
     machine_.history.metric = metric_of(machine_.target);
     given_.bits.is_first_revision = given_.reading.is_first_revision;
     if (machine_.image.is_given()) return machine_.image.fit(table, profile, given_.bits);

@@ -138,6 +138,7 @@ void write_machine(store::Writer& file, const Machine& machine) {
   file.record("settings", machine.settings);
   file.record("history", machine.history);
   file.record("search", machine.search);
+  file.record("sample_temperature", machine.sample_temperature);
 }
 
 Machine read_machine(const store::Reader& file, const std::string& path) {
@@ -157,6 +158,7 @@ Machine read_machine(const store::Reader& file, const std::string& path) {
     machine.history.metric = metric_of(machine.target);
     file.record("history").read(machine.history);
     file.record("search").read(machine.search);
+    machine.sample_temperature = file.record<std::optional<double>>("sample_temperature");
     const Settings& settings = machine.settings;
     store::expect(settings.clauses >= 1 && settings.clauses <= kernel::max_clauses &&
                       settings.threshold >= 1 && settings.threshold <= max_threshold &&

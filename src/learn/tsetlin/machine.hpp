@@ -19,6 +19,7 @@ struct Machine {
   Settings settings;
   History history;
   Search search;
+  std::optional<double> sample_temperature = {};  // as calibration.hpp finds it
 
   [[nodiscard]] int classes() const { return std::max(static_cast<int>(target.classes.size()), 1); }
   [[nodiscard]] int banks() const { return settings.coalesced ? 1 : classes(); }

@@ -88,9 +88,8 @@ Lines Result::describe() const {
     describe_seeds(*this, *seeds, lines);
   } else {
     describe_scores(lines);
-    lines.say("data",
-              fmt::format("{}; {}{}", describe_bits(*this), task(),
-                          is_multi_label ? ", of which a row is right with just its own" : ""));
+    lines.say("data", fmt::format("{}; {}{}", describe_bits(*this), task(),
+                                  is_multi_label ? ", and any number of them in a row" : ""));
     lines.say(
         "machine",
         fmt::format("{}{}{}, T = {}, s = {:g}, after {}",

@@ -235,7 +235,7 @@ void Run::end_epoch() {
       {.scores = scorer_->scores(), .specificity = machine.search.next(step)});
   if (const std::optional<Metric> metric = validation_.metric;
       metric && metric != machine.history.metric) {
-    if (metric == Metric::log_loss) calibrate_on_validation_rows(*scorer_);
+    if (metric == Metric::log_loss) calibrate(*scorer_);
     machine.history.note_validation(machine.history.epochs.back(), *metric,
                                     scorer_->measure(Set::validation, positive()).measures());
   }
@@ -250,13 +250,19 @@ void Run::end_epoch() {
   std::ranges::fill(positions_, 0);
 }
 
-void Run::calibrate_on_validation_rows(Scorer& scorer) {
-  const std::size_t count = data_.rows(Set::validation).size();
-  if (count == 0 || data_.machine.target.is_regression()) return;
+// A machine does no better on new rows than on its own, so those give the least temperature. That
+// counts where the small machines of a calibration were unlike it, as early in its training.
+void Run::calibrate(Scorer& scorer) {
+  Machine& machine = data_.machine;
+  const bool has_rows = data_.rows(Set::validation).size() > 0;
+  if (machine.target.is_regression() || !(has_rows || machine.sample_temperature)) return;
+  const Set set = has_rows ? Set::validation : Set::training;
+  const std::size_t count = data_.rows(set).size();
   const std::size_t stride = (count - 1) / TemperatureLosses::max_rows + 1;
   TemperatureLosses losses;
-  losses.add(data_, Set::validation, scorer.votes(Set::validation, stride), stride, count / stride);
-  data_.machine.target.temperature = losses.best(data_.machine.settings);
+  losses.add(data_, set, scorer.votes(set, stride), stride, count / stride);
+  machine.target.temperature = std::max(losses.best(machine.settings),
+                                        has_rows ? 0 : machine.sample_temperature.value_or(0));
 }
 
 std::vector<double> Run::votes(Set set, std::size_t stride) const {
@@ -271,9 +277,9 @@ Scores Run::conclude() {
     const bool is_known = !validation_.threshold && (set == Set::training || set == Set::tuning);
     if (data_.rows(set).size() > 0 && !is_known) sets.push_back(set);
   }
-  if (sets.empty()) return scores;
+  if (sets.empty() && !data_.machine.sample_temperature) return scores;
   Scorer scorer(context_, data_, sets_, trainer_.get());
-  calibrate_on_validation_rows(scorer);
+  calibrate(scorer);
   if (const std::optional<ThresholdRule>& rule = validation_.threshold) {
     double threshold = rule->value;
     if (rule->needs_rows()) {

@@ -69,7 +69,7 @@ class Run {
   };
 
   void augment_rows() const;
-  void calibrate_on_validation_rows(Scorer& scorer);
+  void calibrate(Scorer& scorer);
   void train();
   void end_epoch();
   [[nodiscard]] int positive() const {

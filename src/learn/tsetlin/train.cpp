@@ -73,7 +73,7 @@ class Trainer final : public Learner {
 
   void start(const Saved* saved, Segments& /*segments*/) override {
     const Stage stage = saved != nullptr ? saved->state.as<Stage>() : Stage();
-    if (stage.temperature) data_.machine.target.temperature = stage.temperature;
+    if (stage.temperature) data_.machine.sample_temperature = stage.temperature;
     if (saved != nullptr ? stage.calibration.has_value() : Calibration::is_needed(data_, given_)) {
       calibration_.emplace(context_, data_, given_,
                            stage.calibration.value_or(Calibration::State()));
@@ -100,7 +100,7 @@ class Trainer final : public Learner {
     if (!calibration_ || !run().finished()) return;
     const std::optional<double> temperature = calibration_->end_fold();
     if (!temperature) return;
-    data_.machine.target.temperature = temperature;
+    data_.machine.sample_temperature = temperature;
     calibration_.reset();
     run_.emplace(context_, data_, given_).begin();
   }
@@ -110,7 +110,7 @@ class Trainer final : public Learner {
     ShardWriter shard(file);
     run().save_classes(shard);
     shard.finish();
-    Stage stage{{}, data_.machine.target.temperature};
+    Stage stage{{}, data_.machine.sample_temperature};
     if (calibration_) stage.calibration = calibration_->state();
     return stage.calibration || stage.temperature ? run().state().with(Document::of(stage))
                                                   : run().state();

@@ -121,7 +121,10 @@ class Estimator(Trained):
         lacks_identifiers = (
             not reset
             and len(self._features) < len(columns)
-            and names_of(X) == [one["name"] for one in self._features]
+            and (
+                names_of(X) == [one["name"] for one in self._features]
+                or (self._holds_text() and np.shape(X)[1] == len(self._features) == 1)
+            )
         )
         columns = self._features if lacks_identifiers else columns
         rows = rows_of(

@@ -118,6 +118,9 @@ class Trained(Stored, BaseEstimator):
         check_is_fitted(self)
         return str(self.result_["digest"])
 
+    def _explained(self, X: Input) -> Input:
+        return X
+
     def explain(
         self, X: Input = None, *, index: int | None = None, **options: Unpack[ExplainOptions]
     ) -> Result:
@@ -126,7 +129,8 @@ class Trained(Stored, BaseEstimator):
             raise TypeError("explain() has no argument 'row'; give index, which counts from 0")
         if index is not None and not (isinstance(index, Integral) and index >= 0):
             raise InputError(f"index must be an integer from 0 up, not {index!r}")
-        given = {"model": self, "data": X, "row": None if index is None else index + 1, **options}
+        row = None if index is None else index + 1
+        given = {"model": self, "data": self._explained(X), "row": row, **options}
         try:
             return call("explain", given, "report", None, None, {"row": "index"})[0]
         except InputError as error:

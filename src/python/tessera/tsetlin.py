@@ -1,5 +1,7 @@
 """Tsetlin machines."""
 
+from collections.abc import Iterable
+from os import PathLike
 from typing import Any, Self
 from unicodedata import normalize
 
@@ -12,15 +14,25 @@ from sklearn.utils import check_array, check_consistent_length
 from . import _core
 from ._calls import Result
 from ._estimators import Estimator, StepwiseClassifier, StepwiseRegressor, _Training
-from ._kinds import Table
-from ._rows import add_labels, is_frame, names_of
+from ._kinds import Input, Table
+from ._rows import add_labels, is_frame, names_of, rows_of
 from .errors import InputError
 from .options import TsetlinClassifierOptions, TsetlinOptions
 
 
-def _has_several_labels(y: ArrayLike | None) -> bool:
-    shape = np.shape(y) if isinstance(y, list | tuple) else getattr(y, "shape", ())
-    return len(shape) == 2 and shape[1] > 1
+def _label_count(y: Any) -> int:
+    """The columns of an indicator matrix, or 0 if `y` is none."""
+    if isinstance(y, list | tuple) and len({np.shape(row) for row in y}) > 1:
+        raise InputError(
+            "the rows of y differ in length; for several labels give a matrix of 0 and 1, as "
+            "scikit-learn's MultiLabelBinarizer makes it"
+        )
+    shape = list(np.shape(y) if isinstance(y, list | tuple) else getattr(y, "shape", ()))
+    return int(shape[1]) if len(shape) == 2 and shape[1] > 1 else 0
+
+
+def _list_of(labels: Iterable[int]) -> str:
+    return f"[{';'.join(map(str, sorted(labels)))}]"
 
 
 def _label_lists(y: ArrayLike | None) -> NDArray[Any]:
@@ -31,7 +43,7 @@ def _label_lists(y: ArrayLike | None) -> NDArray[Any]:
     if (matrix.data != 1).any():
         raise InputError("y has several columns, so each must hold 0 or 1 for one label")
     rows = np.split(matrix.indices, matrix.indptr[1:-1])
-    return np.array([f"[{';'.join(map(str, sorted(row)))}]" for row in rows], object)
+    return np.array([_list_of(row) for row in rows], object)
 
 
 class _Machine(Estimator):
@@ -53,7 +65,14 @@ class _Machine(Estimator):
     def _opened(cls, result: Result, file: _core.File) -> Self:
         own = super()._opened(result, file)
         texts = [place for place, one in enumerate(own._inputs) if one.get("type") == "text"]
-        return own.set_params(text=texts) if texts else own  # type: ignore[no-any-return]
+        if texts:
+            own.set_params(text=texts)
+        return own
+
+    def _explained(self, X: Input) -> Input:
+        if X is None or not self._holds_text() or isinstance(X, str | PathLike):
+            return X
+        return rows_of(self._as_table(X), holds_text=True)
 
     @property
     def bits_(self) -> list[tuple[str, str, Any]]:
@@ -127,19 +146,22 @@ class TsetlinClassifier(StepwiseClassifier, _Machine, TsetlinClassifierOptions):
         return "separator" in self._columns("target")
 
     def _labels(self, X: Table, y: ArrayLike | None, dtype: type | None) -> NDArray[Any]:
-        if not _has_several_labels(y):
+        if _label_count(y) == 0:
             return super()._labels(X, y, dtype)
         check_consistent_length(X, y)
         return _label_lists(y)
 
     def _add_labels(self, training: _Training) -> None:
-        if not _has_several_labels(training.y):
+        if (count := _label_count(training.y)) == 0:
             super()._add_labels(training)
             return
         if self.class_weight is not None:
             raise InputError("class_weight is not for several labels; give sample_weight")
-        add_labels(training.rows, self._labels(training.X, training.y, None), None)
-        training.attributes["classes_"] = np.arange(np.shape(training.y)[1])  # type: ignore[arg-type]
+        # A label that no row has stays one of the model's.
+        lists = self._labels(training.X, training.y, None)
+        declared = np.unique(np.append(lists, _list_of(range(count))))
+        add_labels(training.rows, lists, None, declared)
+        training.attributes["classes_"] = np.arange(count)
         if not training.goes_on:
             training.options["multi_label"] = True
 
