@@ -289,7 +289,9 @@ struct Additive {
     const Sum all_left = most - fail_left;
     const Extremes base{below * all_left, above * (is_linear ? all_left : all_left - least)};
     const Extremes slope = head.data < 0 ? Extremes{-above, -below} : Extremes{below, above};
-    const double gap = is_linear ? 0 : static_cast<double>(unit) * vmin<double>(most, -least);
+    const double gap =
+        is_linear ? 0
+                  : static_cast<double>(unit) * static_cast<double>(most < -least ? most : -least);
     for (int i = 0; open > 0 && i < head.children; ++i, ++visits) {
       if (box.reach(tests[i]) != goes_both) continue;
       const Sum sign = tests[i].children == 0 ? 1 : -1;

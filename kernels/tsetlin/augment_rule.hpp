@@ -69,11 +69,13 @@ TESSERA_RULE Word transformed_word(const Augmentation& how, Transform change, co
         (from_y * planes + from_plane) * width + (change.flips_x ? width - first - count : first);
     Word run = row[at >> 6] >> (at & 63);
     if ((at & 63) + count > 64) run |= row[(at >> 6) + 1] << (64 - (at & 63));
+    // NOLINTBEGIN(clang-analyzer-core.BitwiseShift): A run has from 1 to 64 bits.
     run = change.flips_x ? reversed(run) >> (64 - count) : run & low_bits(count);
     const int before = within(first - x + change.x, 0, length - count);
     const Word head = low_bits(before), tail = low_bits(length) & ~low_bits(before + count);
     found |= (run << before | (head & (0 - (run & 1U))) | (tail & (0 - (run >> (count - 1)))))
              << filled;
+    // NOLINTEND(clang-analyzer-core.BitwiseShift)
     filled += length;
     if (++plane == planes) plane = 0, ++y;
   }

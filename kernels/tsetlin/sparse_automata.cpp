@@ -27,7 +27,7 @@ AutomataMover::AutomataMover(const Shape& shape, const Rule& rule)
         const Moves<unsigned> moves = moves_of(rule, static_cast<Feedback>(feedback), truth,
                                                truth ^ 1U, kind & 1U, kind >> 1U & 1U);
         steps_[feedback][is_negated][kind] =
-            static_cast<std::int8_t>((moves.up & 1U) - (moves.down & 1U));
+            static_cast<int>(moves.up & 1U) - static_cast<int>(moves.down & 1U);
       }
     }
   }

@@ -30,7 +30,7 @@ class AutomataMover {
   std::vector<std::pair<int, int>> crossings;
 
  private:
-  using Steps = std::array<std::int8_t, 8>;  // by 4 * is_set + 2 * is_rare + is_included
+  using Steps = std::array<int, 8>;  // by 4 * is_set + 2 * is_rare + is_included
 
   void find_exceptions(const Automata& automata, const Steps& steps, SparseRow row,
                        const Word* masks);

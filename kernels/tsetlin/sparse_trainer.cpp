@@ -81,10 +81,15 @@ class SparseBank {
   void learn(const Epoch& epoch, const Update& update, SparseRow row) {
     for (int clause = 0; clause < shape_.clauses; ++clause)
       failures_[clause] = clauses_[clause].positive;
+    // All are looked up first, so that those reads of memory overlap.
+    found_.clear();
     for (const Word feature : row) {
-      if (!has_bit(is_indexed_.data(), static_cast<int>(feature))) continue;
-      for (const Use use : index_.at(static_cast<int>(feature)))
-        failures_[use.clause] += use.failures;
+      if (has_bit(is_indexed_.data(), static_cast<int>(feature)))
+        found_.emplace_back(index_.at(static_cast<int>(feature)));
+    }
+    int* failures = failures_.data();
+    for (const std::span<const Use> uses : found_) {
+      for (const Use use : uses) failures[use.clause] += use.failures;
     }
     std::int32_t* weights = weights_.data() + first_weight(shape_, update);
     const auto strength = [&](int clause) {
@@ -129,6 +134,7 @@ class SparseBank {
   std::vector<std::int32_t> weights_;
   std::unordered_map<int, std::vector<Use>> index_;
   std::vector<Word> is_indexed_;  // It has a bit for each feature, which spares most look-ups.
+  std::vector<std::span<const Use>> found_;
   std::vector<int> failures_, votes_;
   AutomataMover mover_;
 };

@@ -32,7 +32,7 @@ struct PredictionsJson {
     a("rows", count).optional("classes", classes);
     std::vector<std::size_t> numbers(rows.predictions.values.size());
     std::iota(numbers.begin(), numbers.end(), 0);
-    if (numbers.empty()) return;
+    if (numbers.empty() || count == 0) return;
     for (std::size_t i = 0; i < kept_names.size(); ++i) {
       std::vector<std::optional<std::string>> cells(count);
       for (std::size_t row = 0; row < count; ++row) {
@@ -117,7 +117,8 @@ PredictionColumns::PredictionColumns(const Model& model, const datasets::Table& 
   if (with_scores && !model.scores_each_class()) names_.push_back(score_name);
   for (const std::string& name : classes) {
     class_cells_.push_back(datasets::csv_cell(name));
-    if (with_scores && model.scores_each_class()) names_.push_back(score_name + "_" + name);
+    if (with_scores && model.scores_each_class())
+      names_.push_back(fmt::format("{}_{}", score_name, name));
   }
   for (std::size_t output = 0; output < shap_outputs; ++output) {
     const std::string of_class = shap_outputs > 1 ? "_" + classes[output] : "";

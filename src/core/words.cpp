@@ -48,15 +48,17 @@ std::u32string characters_in(std::string_view text) {
 std::vector<std::string> words_in(std::string_view text) {
   std::vector<std::string> words;
   CharacterKind before = CharacterKind::space;
-  for (const char32_t given : characters_in(text)) {
-    for (const char32_t character : folded_character(given)) {
-      const CharacterKind kind = kind_of(character);
-      if (kind == CharacterKind::single || (kind == CharacterKind::letter && before != kind))
-        words.emplace_back();
-      if (kind != CharacterKind::space) words.back() += to_utf8({&character, 1});
-      before = kind;
-    }
-  }
+  const auto take = [&](char32_t character) {
+    const CharacterKind kind = kind_of(character);
+    if (kind == CharacterKind::single || (kind == CharacterKind::letter && before != kind))
+      words.emplace_back();
+    before = kind;
+    if (kind == CharacterKind::space) return;
+    character < 0x80 ? words.back() += static_cast<char>(character)
+                     : words.back() += to_utf8({&character, 1});
+  };
+  for (const char32_t given : characters_in(text))
+    std::ranges::for_each(folded_character(given), take);
   return words;
 }
 

@@ -148,6 +148,7 @@ void add_folding(const std::set<char32_t>& alphabet, CSource& file) {
 
 void add_term_search(const ClauseSet& machine, CSource& file) {
   std::vector<std::tuple<std::uint32_t, std::u32string, std::size_t>> terms;
+  terms.reserve(machine.terms.size());
   for (const ClauseSet::Term& term : machine.terms)
     terms.emplace_back(term.column, characters_in(term.words), machine.bits.size() + terms.size());
   std::ranges::sort(terms);
