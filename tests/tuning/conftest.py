@@ -33,8 +33,8 @@ def churn(shell):
 def predicted(command):
     """Gives a model's predictions for a table, and its scores with a column for each class."""
 
-    def predict(model, table):
-        result = command(f"predict {model} {table} --probabilities")
+    def predict(model, table, flag="--votes"):
+        result = command(f"predict {model} {table} {flag}")
         scores = result.get("probability", result.get("votes", result.get("output")))
         return np.array(result["predictions"]), np.array(scores, float)
 

@@ -24,6 +24,13 @@ def ranking_scores(learner, scores):
     return scores / scores.sum(axis=1, keepdims=True) if "logistic" in learner else scores
 
 
+def log_loss_of(learner, predicted, table, truth, scores):
+    """A Tsetlin machine ranks by its votes, and has probabilities beside them."""
+    if learner.startswith("tsetlin"):
+        scores = predicted("model.h5", table, "--probabilities")[1]
+    return metrics.log_loss(truth, scores)
+
+
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_two_classes(churn, command, predicted, learner):
     trained = command(f"train {learner} train.csv --test test.csv -o model.h5")
@@ -35,7 +42,7 @@ def test_two_classes(churn, command, predicted, learner):
         "f1": metrics.f1_score(truth, classes, pos_label="yes"),
         "auc": metrics.roc_auc_score(truth, scores[:, 1]),
         "average_precision": metrics.average_precision_score(truth, scores[:, 1], pos_label="yes"),
-        "log_loss": None if "tsetlin" in learner else metrics.log_loss(truth, scores),
+        "log_loss": log_loss_of(learner, predicted, "test.csv", truth, scores),
     }
     for found in trained, command("evaluate model.h5 test.csv", ranks=2):
         assert_equal(found, expected)
@@ -57,7 +64,7 @@ def test_several_classes_count_each_against_the_rest(command, predicted, learner
         "average_precision": metrics.average_precision_score(marks, scores),
         "f1": metrics.f1_score(truth, classes, average="macro"),
         "balanced_accuracy": metrics.balanced_accuracy_score(truth, classes),
-        "log_loss": None if "tsetlin" in learner else metrics.log_loss(truth, scores),
+        "log_loss": log_loss_of(learner, predicted, "rows.csv", truth, scores),
     }
     for found in trained, command("evaluate model.h5 rows.csv"):
         assert_equal(found, expected)
