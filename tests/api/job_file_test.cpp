@@ -141,7 +141,9 @@ TEST_F(JobFiles, OfTheExamplesAreAllSound) {
     const std::string rows = has_images ? "images.csv" : "jobs/examples/xor-train.csv";
     const Words stand_in{"--data", rows, "--test", rows};
     const Words data = is_public ? stand_in : entry.path().stem() == "acas-xu" ? network : Words{};
-    const bool binarizes = entry.path().stem() == "mnist" || has_images;
+    const bool binarizes =
+        entry.path().stem() == "mnist" ||
+        (has_images && read_file(entry.path()).find("\nedges = ") == std::string::npos);
     EXPECT_THAT(json(Words{"submit", entry.path(), "--dry-run"} + data +
                      (binarizes ? Words{"--binarize", "0.5"} : Words{}))
                     .text("/script"),

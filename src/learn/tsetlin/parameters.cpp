@@ -39,7 +39,7 @@ void Parameters::declare(Declarer& d) {
   d("specificity", specificity, "S",
     "The specificity s; higher values give longer clauses. The default is 8, or 5 with --threshold "
     "or --unweighted, 3 in regression, and a quarter of the input bits, but at least 5, with "
-    "--fuzzy. Fuzzy clauses on sparse rows, text or --edges have 200.")
+    "--fuzzy. Fuzzy clauses on sparse rows or --edges have 200.")
       .positive();
   d("epochs", epochs, "N", "Number of passes over the rows.").range(1, 1 << 24);
   d.flag("weighted", weighted,
@@ -220,15 +220,14 @@ void Settings::complete(int classes, int features, const Parameters& given) {
   require(!regression || !coalesced,
           "--coalesced shares clauses among classes, so it is not for regression");
   const bool has_edges = given.image.has_edges;
-  const bool suits_fuzzy =
-      !regression && (!given.reading.text.empty() || (sparse && threshold == 0));
+  const bool suits_fuzzy = sparse && !regression && (threshold == 0 || !given.reading.text.empty());
   if (!given.fuzzy && given.image.patch.empty())
     fuzzy = has_edges ? fuzzy_for_edges(clauses) : suits_fuzzy ? sparse_fuzzy : 0;
   const bool is_usual = !regression && fuzzy == 0 && !given.reading.is_first_revision;
   if (regression || coalesced || (is_usual && threshold == 0)) weighted = !given.unweighted;
   if (clauses == 0) clauses = fuzzy > 0 ? (coalesced ? 10 * classes : 20) : coalesced ? 1000 : 500;
   if (specificity == 0)
-    specificity = fuzzy > 0 && (sparse || has_edges || !given.reading.text.empty()) ? 200
+    specificity = fuzzy > 0 && (sparse || has_edges)       ? 200
                   : fuzzy > 0                              ? std::max(features / 4, 5)
                   : regression                             ? 3
                   : is_usual && weighted && threshold == 0 ? 8
