@@ -23,6 +23,8 @@ dependencies:
   - xxhash
   - howardhinnant_date
   - libpng
+  - freetype
+  - font-ttf-dejavu-sans-mono
   - libutf8proc
   - zlib
   - libdeflate

@@ -59,6 +59,34 @@ void read_idx(const Scratch& scratch, const std::string& bytes) {
   read_in_two_ways(scratch.write("train-images-idx3-ubyte", bytes.substr(0, end)), {});
 }
 
+void read_npy(const Scratch& scratch, const std::string& bytes) {
+  read_in_two_ways(scratch.write("rows.npy", bytes), {});
+}
+
+void read_npz(const Scratch& scratch, const std::string& bytes) {
+  read_in_two_ways(scratch.write("rows.npz", bytes), {});
+}
+
+// The first column is free text, and the last a list of labels. The file also serves as plain
+// lines.
+void learn_text(const Scratch& scratch, const std::string& bytes) {
+  const std::string rows = scratch.write("rows.csv", bytes), model = scratch / "model.h5";
+  try_command("train tsetlin", {{"data", rows},
+                                {"text", "1"},
+                                {"multi-label", true},
+                                {"clauses", 2},
+                                {"epochs", 1},
+                                {"output", model}});
+  if (fs::exists(model)) try_command("predict", {{"model", model}, {"data", rows}});
+}
+
+// The content tells XGBoost's JSON and UBJSON from LightGBM's text.
+void import_trees(const Scratch& scratch, const std::string& bytes) {
+  const std::string path = scratch.write("trees", bytes);
+  try_command("explain", {{"model", path}});
+  try_command("export", {{"model", path}, {"output", std::string(scratch / "trees.c")}});
+}
+
 void invert(Arguments arguments) {
   arguments.insert(arguments.end(), {{"gap", 0.9}, {"max-depth", 2}});
   try_command("invert", arguments);
@@ -94,6 +122,10 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
   static const std::map<std::string, FuzzTarget> targets{{"table", read_table},
                                                          {"libsvm", read_libsvm},
                                                          {"idx", read_idx},
+                                                         {"npy", read_npy},
+                                                         {"npz", read_npz},
+                                                         {"text", learn_text},
+                                                         {"trees", import_trees},
                                                          {"minibex", invert_minibex},
                                                          {"vnnlib", invert_vnnlib},
                                                          {"where", invert_where},

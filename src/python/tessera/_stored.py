@@ -1,9 +1,12 @@
 """What models, memories and pavings share: each is one of the command's files."""
 
 import dataclasses
+import html
 import json
+import pathlib
 import re
 from numbers import Integral
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self, Unpack
 
 from sklearn.base import BaseEstimator
@@ -37,6 +40,16 @@ class Stored:
         """Writes an HTML page about it."""
         run("report", self, output=path, **options)
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """A notebook shows the report, in a frame that keeps its styles to itself."""
+        with TemporaryDirectory() as folder:
+            path = pathlib.Path(folder, "report.html")
+            self.report(path)
+            page = html.escape(path.read_text(encoding="utf-8"))
+        style = "width: 100%; height: 36em; border: 0; background: white"
+        frame = f'<iframe sandbox srcdoc="{page}" style="{style}"></iframe>'
+        return {"text/plain": repr(self), "text/html": frame}
+
     def export(self, path: Path, *, double: bool = False) -> None:
         """Writes a model as .onnx or .c, a tree as .dot, or a paving's boxes as .csv.
 
@@ -59,6 +72,11 @@ class Trained(Stored, BaseEstimator):
         for base in cls.__bases__:
             if dataclasses.is_dataclass(base) and base.__module__.endswith(".options"):
                 cls.__doc__ = f"{cls.__doc__}\n\n    {base.__doc__}"
+
+    def _repr_mimebundle_(self, **keywords: Any) -> dict[str, str]:
+        if self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_()
+        return dict(BaseEstimator._repr_mimebundle_(self, **keywords))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_file")
