@@ -194,6 +194,10 @@ bool has_known_names(const Row& row, const Reading& reading, const Schema* known
   };
   if (!reading.label.empty() && reading.label != "none" && std::ranges::any_of(row.cells, is_label))
     return true;
+  const auto is_text = [&](const std::string& cell) {
+    return std::ranges::count(reading.text, cell) > 0 && !number_in(cell, notation);
+  };
+  if (std::ranges::any_of(row.cells, is_text)) return true;
   if (known == nullptr || !known->named) return false;
   const std::set<std::string_view> cells(row.cells.begin(), row.cells.end());
   const std::size_t found = std::ranges::count_if(

@@ -67,9 +67,9 @@ TESSERA_RULE Word transformed_word(const Augmentation& how, Transform change, co
     const int count = within(x - change.x + length - 1, 0, width - 1) + 1 - first;
     const int at =
         (from_y * planes + from_plane) * width + (change.flips_x ? width - first - count : first);
+    // NOLINTBEGIN(clang-analyzer-core.BitwiseShift): A run has from 1 to 64 bits.
     Word run = row[at >> 6] >> (at & 63);
     if ((at & 63) + count > 64) run |= row[(at >> 6) + 1] << (64 - (at & 63));
-    // NOLINTBEGIN(clang-analyzer-core.BitwiseShift): A run has from 1 to 64 bits.
     run = change.flips_x ? reversed(run) >> (64 - count) : run & low_bits(count);
     const int before = within(first - x + change.x, 0, length - count);
     const Word head = low_bits(before), tail = low_bits(length) & ~low_bits(before + count);

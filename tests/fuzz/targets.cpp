@@ -73,6 +73,7 @@ void learn_text(const Scratch& scratch, const std::string& bytes) {
   const std::string rows = scratch.write("rows.csv", bytes), model = scratch / "model.h5";
   try_command("train tsetlin", {{"data", rows},
                                 {"text", "1"},
+                                {"header", "yes"},
                                 {"multi-label", true},
                                 {"clauses", 2},
                                 {"epochs", 1},

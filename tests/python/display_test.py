@@ -14,7 +14,9 @@ def test_a_model_and_a_paving_show_their_reports_in_a_notebook():
     paving = tessera.invert(where="x^2 + y^2 <= 1", domain="-1:1", gap=0.1)
     for thing in model, paving:
         shown = thing._repr_mimebundle_(include=None, exclude=None)["text/html"]
-        page = html.unescape(re.fullmatch('<iframe sandbox srcdoc="([^"<]*)" [^<]*</iframe>', shown)[1])
+        page = html.unescape(
+            re.fullmatch('<iframe sandbox srcdoc="([^"<]*)" [^<]*</iframe>', shown)[1]
+        )
         assert "<svg" in page and '<b>"low"' not in page
 
 
