@@ -20,7 +20,8 @@ def test_a_model_and_a_paving_show_their_reports_in_a_notebook():
         assert "<svg" in page and '<b>"low"' not in page
 
 
-def test_a_png_tells_letters_beyond_ascii_apart():
+def test_a_png_tells_letters_beyond_ascii_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     pictures = set()
     for name in "é", "e\u0301", "ü", "λ", "ж", "?":
         tessera.TreeClassifier().fit([[0], [1]] * 20, ["0", name] * 20).save("model.h5")

@@ -188,11 +188,11 @@ def test_each_plain_line_gets_its_own_prediction(command, shell, build, end):
     assert "message" in command("predict model.h5 other.csv", status=2)
 
 
-def test_a_label_that_no_row_has_keeps_its_column():
+def test_a_label_that_no_row_has_keeps_its_column(tmp_path):
     X, Y = labelled()
     Y = np.insert(Y, 1, 0, axis=1)
-    TsetlinClassifier(epochs=15).fit(X, Y).save("model.h5")
-    assert (tessera.load("model.h5").predict(X) == Y).all()
+    TsetlinClassifier(epochs=15).fit(X, Y).save(tmp_path / "model.h5")
+    assert (tessera.load(tmp_path / "model.h5").predict(X) == Y).all()
 
 
 def test_later_lists_may_have_another_separator_and_case(command):
