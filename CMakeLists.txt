@@ -4,6 +4,7 @@ project(tessera VERSION 0.1.0 LANGUAGES C CXX) # FindHDF5 needs C
 option(TESSERA_CUDA "Use CUDA and NCCL if they are installed" ON)
 option(TESSERA_TESTS "Build the tests and benchmarks" ON)
 option(TESSERA_PYTHON "Build the Python package" OFF)
+option(TESSERA_PORTABLE "Record no library's path, and put those that are loaded later into the wheel" OFF)
 option(TESSERA_UNITY "Compile each folder as one unit: faster from cold, slower after a small edit" ON)
 option(TESSERA_WERROR "Treat warnings as errors" OFF)
 option(TESSERA_SANITIZE "Check addresses and undefined behaviour; with clang, build the fuzzer too" OFF)
@@ -20,6 +21,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # what is installed keeps the libraries that it was built with
 include(GNUInstallDirs)
+# Libraries that are loaded on first use are found by the run path: ours, and those in NVIDIA's wheels.
+set(CMAKE_BUILD_RPATH $ORIGIN ${PROJECT_BINARY_DIR})
+if(SKBUILD)
+  set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/../nvidia/cu13/lib $ORIGIN/../nvidia/nccl/lib)
+else()
+  file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  list(APPEND CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${libraries})
+endif()
 
 # conda's compiler goes with conda's libraries, and not the system's.
 set(conda "$ENV{CONDA_PREFIX}")
@@ -109,6 +118,21 @@ function(tessera_library name)
   target_link_libraries(tessera_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
 endfunction()
 
+# Defines `macro` as the name and the path by which core/library.hpp loads a library on first use. A
+# portable wheel holds a copy of one that is BUNDLED.
+function(tessera_loads target macro library)
+  file(REAL_PATH ${library} file)
+  string(REGEX MATCH "[^/]+\\.so(\\.[0-9]+)?" name ${file})
+  if(TESSERA_PORTABLE)
+    set(library "")
+  endif()
+  if(TESSERA_PORTABLE AND BUNDLED IN_LIST ARGN)
+    install(FILES ${file} DESTINATION tessera RENAME ${name})
+  endif()
+  target_compile_definitions(${target} PRIVATE
+                             "$<$<COMPILE_LANGUAGE:CXX>:${macro}=\"${name}\"$<COMMA>\"${library}\">")
+endfunction()
+
 # Builds CPU kernel files into `target` once for each instruction set, named by TESSERA_ISA.
 # Further arguments are compiler flags.
 function(tessera_cpu_kernel target sources)
@@ -141,7 +165,7 @@ foreach(target IN ITEMS tessera_jobs tessera_slurm tessera_formats tessera_comma
   target_compile_options(${target} PRIVATE -Os)
 endforeach()
 if(TESSERA_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   add_subdirectory(src/python)
 endif()
 if(TESSERA_TESTS)

@@ -4,7 +4,7 @@ target_compile_definitions(tessera_device PUBLIC TESSERA_HAS_CUDA=$<BOOL:${TESSE
 if(TESSERA_HAS_CUDA)
   target_sources(tessera_device PRIVATE device/module.cpp)
   target_include_directories(tessera_device SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  target_compile_definitions(tessera_device PRIVATE TESSERA_NVRTC_LIBRARY="${CUDA_nvrtc_LIBRARY}")
+  tessera_loads(tessera_device TESSERA_NVRTC_LIBRARY ${CUDA_nvrtc_LIBRARY})
 else()
   target_sources(tessera_device PRIVATE device/no_gpu.cpp)
 endif()

@@ -11,17 +11,18 @@ AsyncAllreduce::~AsyncAllreduce() {
 }
 
 void AsyncAllreduce::start(Sums values) {
-  Transfer& sum = open_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(values)});
+  Transfer& sum = open_.emplace_back(Transfer{{}, std::move(values)});
   age_.lap();
   if (cluster_.size() == 1) return;
   cluster_.count_collective(sum.words.size() * sizeof(std::uint64_t));
-  check_mpi(MPI_Iallreduce(MPI_IN_PLACE, sum.words.data(), static_cast<int>(sum.words.size()),
-                           MPI_UINT64_T, MPI_SUM, cluster_.link()->allreduces, &sum.request),
-            "voting");
+  const Link& link = *cluster_.link();
+  sum.request = link.mpi.all_reduce(host_view(sum.words), Reduction::sum, link.allreduces);
 }
 
 std::optional<AsyncAllreduce::Sums> AsyncAllreduce::result(bool wait) {
-  const auto is_done = [&] { return cluster_.size() == 1 || completed(open_.front().request); };
+  const auto is_done = [&] {
+    return cluster_.size() == 1 || cluster_.link()->mpi.test(open_.front().request);
+  };
   if (wait) {
     cluster_.wait_until(is_done);
   } else if (!is_done()) {

@@ -12,62 +12,28 @@
 
 #include "core/text.hpp"
 #include "mpi/link.hpp"
+#include "mpi/loader.hpp"
 
 namespace tessera {
 namespace {
 
-MPI_Datatype type_of(const Array& values) {
-  const std::array<MPI_Datatype, 7> types{MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T,
-                                          MPI_UINT64_T, MPI_FLOAT,   MPI_DOUBLE};
-  return types.at(static_cast<std::size_t>(values.element));
+void wait_for(Cluster& cluster, Mpi::Request request, std::size_t bytes = 0) {
+  cluster.wait_until([&] { return cluster.link()->mpi.test(request); }, bytes);
 }
 
-MPI_Op operation_of(Reduction reduction) {
-  const std::array<MPI_Op, 4> operations{MPI_SUM, MPI_MIN, MPI_MAX, MPI_BOR};
-  return operations.at(static_cast<std::size_t>(reduction));
+// Drops the completed requests from the end, and returns whether none is left.
+bool test_all(const Mpi& mpi, std::vector<Mpi::Request>& requests) {
+  while (!requests.empty() && mpi.test(requests.back())) requests.pop_back();
+  return requests.empty();
 }
 
-// It stands before each record of `keep_best`.
-struct Bid {
-  double score;
-  std::int64_t rank;
-};
-
-// NOLINTNEXTLINE(readability-non-const-parameter): MPI gives the signature.
-void keep_higher_bids(void* offered, void* kept, int* count, MPI_Datatype* type) {
-  int size = 0;
-  MPI_Type_size(*type, &size);
-  for (std::ptrdiff_t at = 0; at < std::ptrdiff_t{*count} * size; at += size) {
-    const char* from = static_cast<const char*>(offered) + at;
-    char* to = static_cast<char*>(kept) + at;
-    Bid other{}, own{};
-    std::memcpy(&other, from, sizeof other);
-    std::memcpy(&own, to, sizeof own);
-    if (other.score > own.score || (other.score == own.score && other.rank < own.rank))
-      std::memcpy(to, from, size);
-  }
-}
-
-// Starts a non-blocking call with `start(request)` and waits for it.
+// MPI counts in an int, so a long array goes in pieces. `start` begins the call for one of them.
 template <class Start>
-void run(Cluster& cluster, const char* doing, const Start& start, std::size_t bytes = 0) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(start(&request), doing);
-  cluster.wait_until([&] { return completed(request); }, bytes);
-}
-
-// MPI counts in an int, so a long array goes in pieces.
-template <class Start>
-void run_in_pieces(Cluster& cluster, const Array& values, const char* doing, const Start& start) {
-  constexpr std::size_t piece = std::size_t{1} << 27;
-  for (std::size_t first = 0; cluster.size() > 1 && first < values.size(); first += piece) {
-    const int count = static_cast<int>(std::min(piece, values.size() - first));
-    run(
-        cluster, doing,
-        [&](MPI_Request* request) {
-          return start(values.bytes.data + first * values.width, count, request);
-        },
-        count * values.width);
+void run_in_pieces(Cluster& cluster, const Array& values, const Start& start) {
+  constexpr std::size_t length = std::size_t{1} << 27;
+  for (std::size_t first = 0; cluster.size() > 1 && first < values.size(); first += length) {
+    const Array piece = values.part(first, std::min(length, values.size() - first));
+    wait_for(cluster, start(cluster.link()->mpi, piece), piece.bytes.size);
   }
 }
 
@@ -84,9 +50,9 @@ Cluster::~Cluster() {
 void Cluster::leave() {
   if (!link_) return;
   barrier();
-  link_->close();
-  link_.reset();
-  if (!is_borrowed_) MPI_Finalize();
+  const Mpi& mpi = link_->mpi;
+  dissolve();
+  if (!is_borrowed_) mpi.finalize();
 }
 
 Error Cluster::share_failure(const Error& error) {
@@ -104,11 +70,9 @@ Status Cluster::fail(Status status, const std::function<void()>& tell) {
 int Cluster::rank() const { return link_ ? link_->rank : 0; }
 int Cluster::size() const { return link_ ? link_->size : 1; }
 
-std::string Cluster::library_version() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  check_mpi(MPI_Get_library_version(text.data(), &length), "asking for its version");
-  return tessera::split(tessera::split(text.data(), '\n').front(), ',').front();
+std::string Cluster::library_version() const {
+  return link_ ? link_->mpi.version()
+               : "none is loaded without a launcher; this build can load " + loadable_mpis();
 }
 
 void Cluster::check_wait(double waited) {
@@ -163,40 +127,31 @@ void Cluster::count_message(std::size_t bytes, bool is_steal_attempt) {
 void Cluster::barrier() {
   if (size() == 1) return;
   count_collective(0);
-  run(*this, "waiting for all ranks",
-      [&](MPI_Request* request) { return MPI_Ibarrier(link_->collectives, request); });
+  wait_for(*this, link_->mpi.barrier(link_->collectives));
 }
 
 void Cluster::scatter_slices(Array arrays, std::size_t length, std::span<const int> counts,
                              Array slices) {
   constexpr int tag = 2;
-  const char* doing = "scattering";
+  const Mpi& mpi = link_->mpi;
   const auto width_of = [&](int of) {
-    return static_cast<int>(slice_start(length, of + 1) - slice_start(length, of));
+    return slice_start(length, of + 1) - slice_start(length, of);
   };
   count_collective(counts[rank()] * length * arrays.width);
-  std::vector<MPI_Request> requests;
-  std::byte* next = slices.bytes.data;
+  std::vector<Mpi::Request> requests;
+  std::size_t next = 0;
   for (int from = 0; from < size(); ++from) {
-    for (int i = 0; i < counts[from]; ++i, next += width_of(rank()) * slices.width)
-      check_mpi(MPI_Irecv(next, width_of(rank()), type_of(slices), from, tag, link_->collectives,
-                          &requests.emplace_back()),
-                doing);
+    for (int i = 0; i < counts[from]; ++i, next += width_of(rank()))
+      requests.push_back(
+          mpi.receive(slices.part(next, width_of(rank())), from, tag, link_->collectives));
   }
   for (int step = 1; step <= size(); ++step) {
     const int to = (rank() + step) % size();
     for (int i = 0; i < counts[rank()]; ++i)
-      check_mpi(MPI_Isend(arrays.bytes.data + (i * length + slice_start(length, to)) * arrays.width,
-                          width_of(to), type_of(arrays), to, tag, link_->collectives,
-                          &requests.emplace_back()),
-                doing);
+      requests.push_back(mpi.send(arrays.part(i * length + slice_start(length, to), width_of(to)),
+                                  to, tag, link_->collectives));
   }
-  wait_until(
-      [&] {
-        while (!requests.empty() && completed(requests.back())) requests.pop_back();
-        return requests.empty();
-      },
-      length * arrays.width);
+  wait_until([&] { return test_all(mpi, requests); }, length * arrays.width);
 }
 
 void Cluster::gather_slices(Array values) {
@@ -206,30 +161,21 @@ void Cluster::gather_slices(Array values) {
     counts.push_back(static_cast<int>(slice_start(values.size(), other + 1)) - starts.back());
   }
   count_collective(counts[rank()] * values.width);
-  run(
-      *this, "gathering",
-      [&](MPI_Request* request) {
-        return MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, values.bytes.data, counts.data(),
-                               starts.data(), type_of(values), link_->collectives, request);
-      },
-      values.bytes.size);
+  wait_for(*this, link_->mpi.all_gather(values, counts, starts, link_->collectives),
+           values.bytes.size);
 }
 
 // Within one host, a long array is reduced in half the time if each rank takes a slice of it.
 void Cluster::all_reduce_by_slices(Array values, Reduction reduction) {
   const std::size_t first = slice_start(values.size(), rank());
-  const std::size_t own = slice_start(values.size(), rank() + 1) - first,
-                    bytes = own * values.width;
+  const Array own = values.part(first, slice_start(values.size(), rank() + 1) - first);
   std::vector<std::byte>& arrivals = link_->arrivals;
-  arrivals.resize(std::max(arrivals.size(), bytes * size()));
+  arrivals.resize(std::max(arrivals.size(), own.bytes.size * size()));
   Array slices = values;
   slices.bytes = host_view(arrivals);
   scatter_slices(values, values.size(), std::vector(size(), 1), slices);
   for (int from = 0; from < size(); ++from) {
-    if (from != rank())
-      check_mpi(MPI_Reduce_local(&arrivals[from * bytes], values.bytes.data + first * values.width,
-                                 static_cast<int>(own), type_of(values), operation_of(reduction)),
-                "reducing");
+    if (from != rank()) link_->mpi.reduce_local(&arrivals[from * own.bytes.size], own, reduction);
   }
   gather_slices(values);
 }
@@ -240,17 +186,15 @@ void Cluster::all_reduce(Array values, Reduction reduction) {
       values.bytes.size <= max_bytes)
     return all_reduce_by_slices(values, reduction);
   count_collective(values.bytes.size);
-  run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
-    return MPI_Iallreduce(MPI_IN_PLACE, data, count, type_of(values), operation_of(reduction),
-                          link_->collectives, request);
+  run_in_pieces(*this, values, [&](const Mpi& mpi, Array piece) {
+    return mpi.all_reduce(piece, reduction, link_->collectives);
   });
 }
 
 void Cluster::reduce(Array values, Reduction reduction, int root) {
   count_collective(rank() == root ? 0 : values.bytes.size);
-  run_in_pieces(*this, values, "reducing", [&](void* data, int count, MPI_Request* request) {
-    return MPI_Ireduce(rank() == root ? MPI_IN_PLACE : data, rank() == root ? data : nullptr, count,
-                       type_of(values), operation_of(reduction), root, link_->collectives, request);
+  run_in_pieces(*this, values, [&](const Mpi& mpi, Array piece) {
+    return mpi.reduce(piece, reduction, root, link_->collectives);
   });
 }
 
@@ -260,27 +204,18 @@ void Cluster::reduce_scatter(Array all, Array own, Reduction reduction) {
     return static_cast<void>(std::copy_n(all.bytes.data, own.bytes.size, own.bytes.data));
   count_collective(all.bytes.size - own.bytes.size);
   if (all.size() > INT_MAX) throw Error("the ranks have more than 2^31 values to scatter at once");
-  const int count = static_cast<int>(own.size());
   std::vector<std::byte>& arrivals = link_->arrivals;
   arrivals.resize(std::max(arrivals.size(), all.bytes.size));
-  run(
-      *this, "reducing",
-      [&](MPI_Request* request) {
-        return MPI_Ialltoall(all.bytes.data, count, type_of(own), arrivals.data(), count,
-                             type_of(own), link_->collectives, request);
-      },
-      all.bytes.size);
+  wait_for(*this, link_->mpi.all_to_all(all, arrivals.data(), link_->collectives), all.bytes.size);
   std::copy_n(arrivals.data(), own.bytes.size, own.bytes.data);
-  for (int from = 1; from < size() && count > 0; ++from)
-    check_mpi(MPI_Reduce_local(&arrivals[from * own.bytes.size], own.bytes.data, count,
-                               type_of(own), operation_of(reduction)),
-              "reducing");
+  for (int from = 1; from < size() && own.size() > 0; ++from)
+    link_->mpi.reduce_local(&arrivals[from * own.bytes.size], own, reduction);
 }
 
 void Cluster::broadcast(Array values, int root) {
   count_collective(rank() == root ? values.bytes.size : 0);
-  run_in_pieces(*this, values, "broadcasting", [&](void* data, int count, MPI_Request* request) {
-    return MPI_Ibcast(data, count, type_of(values), root, link_->collectives, request);
+  run_in_pieces(*this, values, [&](const Mpi& mpi, Array piece) {
+    return mpi.broadcast(piece, root, link_->collectives);
   });
 }
 
@@ -310,13 +245,9 @@ std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64
   std::vector<int> starts(size());
   std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
   std::string all(total, '\0');
-  run(
-      *this, "gathering",
-      [&](MPI_Request* request) {
-        return MPI_Iallgatherv(text.data(), counts[rank()], MPI_CHAR, all.data(), counts.data(),
-                               starts.data(), MPI_CHAR, link_->collectives, request);
-      },
-      all.size());
+  text.copy(all.data() + starts[rank()], text.size());
+  wait_for(*this, link_->mpi.all_gather(host_view(all), counts, starts, link_->collectives),
+           all.size());
   for (int other = 0; other < size(); ++other)
     texts[other] = all.substr(starts[other], counts[other]);
   return texts;
@@ -324,47 +255,33 @@ std::vector<std::string> Cluster::all_gather(const std::string& text, std::int64
 
 void Cluster::keep_best(std::span<const double> scores, std::span<char> records) {
   if (size() == 1 || scores.empty()) return;
-  const char* doing = "choosing among the ranks";
-  const std::size_t each = records.size() / scores.size(), stride = sizeof(Bid) + each;
+  const std::size_t each = records.size() / scores.size(), stride = sizeof(Mpi::Bid) + each;
   std::vector<char> bids(scores.size() * stride);
   for (std::size_t i = 0; i < scores.size(); ++i) {
-    const Bid bid{scores[i], rank()};
+    const Mpi::Bid bid{scores[i], rank()};
     std::memcpy(&bids[i * stride], &bid, sizeof bid);
     std::memcpy(&bids[i * stride + sizeof bid], &records[i * each], each);
   }
   count_collective(bids.size());
-  MPI_Datatype type = MPI_DATATYPE_NULL;
-  MPI_Op operation = MPI_OP_NULL;
-  check_mpi(MPI_Type_contiguous(static_cast<int>(stride), MPI_BYTE, &type), doing);
-  check_mpi(MPI_Type_commit(&type), doing);
-  check_mpi(MPI_Op_create(keep_higher_bids, 1, &operation), doing);
-  run(
-      *this, doing,
-      [&](MPI_Request* request) {
-        return MPI_Iallreduce(MPI_IN_PLACE, bids.data(), static_cast<int>(scores.size()), type,
-                              operation, link_->collectives, request);
-      },
-      bids.size());
-  check_mpi(MPI_Op_free(&operation), doing);
-  check_mpi(MPI_Type_free(&type), doing);
+  link_->mpi.keep_highest_bids(bids, stride, link_->collectives, [&](Mpi::Request request) {
+    wait_for(*this, request, bids.size());
+  });
   for (std::size_t i = 0; i < scores.size(); ++i)
-    std::memcpy(&records[i * each], &bids[i * stride + sizeof(Bid)], each);
+    std::memcpy(&records[i * each], &bids[i * stride + sizeof(Mpi::Bid)], each);
 }
 
 void Cluster::send(std::string bytes, int to) {
   count_message(bytes.size());
-  run_in_pieces(*this, host_view(bytes), "sending",
-                [&](void* data, int count, MPI_Request* request) {
-                  return MPI_Isend(data, count, MPI_BYTE, to, 0, link_->collectives, request);
-                });
+  run_in_pieces(*this, host_view(bytes), [&](const Mpi& mpi, Array piece) {
+    return mpi.send(piece, to, 0, link_->collectives);
+  });
 }
 
 std::string Cluster::receive(std::size_t length, int from) {
   std::string bytes(length, '\0');
-  run_in_pieces(*this, host_view(bytes), "receiving",
-                [&](void* data, int count, MPI_Request* request) {
-                  return MPI_Irecv(data, count, MPI_BYTE, from, 0, link_->collectives, request);
-                });
+  run_in_pieces(*this, host_view(bytes), [&](const Mpi& mpi, Array piece) {
+    return mpi.receive(piece, from, 0, link_->collectives);
+  });
   return bytes;
 }
 
@@ -372,10 +289,9 @@ std::string Cluster::receive(std::size_t length, int from) {
 void Cluster::exchange(std::span<const int> targets, std::span<std::string> outgoing,
                        std::span<const int> sources, std::span<std::string> incoming) {
   constexpr int tag = 1;
-  const char* doing = "exchanging";
   if (std::ranges::any_of(outgoing, [](const std::string& one) { return one.size() > INT_MAX; }))
     throw Error("a rank has more than 2 GiB to send to another at once");
-  std::vector<MPI_Request> requests;
+  std::vector<Mpi::Request> requests;
   std::vector<std::size_t> awaited;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (sources[i] != rank()) awaited.push_back(i);
@@ -388,28 +304,21 @@ void Cluster::exchange(std::span<const int> targets, std::span<std::string> outg
     }
     count_message(outgoing[i].size());
     bytes += outgoing[i].size();
-    check_mpi(MPI_Isend(outgoing[i].data(), static_cast<int>(outgoing[i].size()), MPI_BYTE,
-                        targets[i], tag, link_->collectives, &requests.emplace_back()),
-              doing);
+    requests.push_back(
+        link_->mpi.send(host_view(outgoing[i]), targets[i], tag, link_->collectives));
   }
   const auto begins_to_arrive = [&](std::size_t i) {
-    int is_found = 0, length = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status{};
-    check_mpi(MPI_Improbe(sources[i], tag, link_->collectives, &is_found, &message, &status),
-              doing);
-    if (is_found == 0) return false;
-    check_mpi(MPI_Get_count(&status, MPI_BYTE, &length), doing);
-    incoming[i].resize(length);
-    check_mpi(MPI_Imrecv(incoming[i].data(), length, MPI_BYTE, &message, &requests.emplace_back()),
-              doing);
+    const auto message = link_->mpi.probe(sources[i], tag, link_->collectives);
+    if (!message) return false;
+    incoming[i].resize(message->bytes);
+    requests.push_back(
+        link_->mpi.receive(host_view(incoming[i]), sources[i], tag, link_->collectives));
     return true;
   };
   wait_until(
       [&] {
         while (!awaited.empty() && begins_to_arrive(awaited.back())) awaited.pop_back();
-        while (!requests.empty() && completed(requests.back())) requests.pop_back();
-        return awaited.empty() && requests.empty();
+        return (size() == 1 || test_all(link_->mpi, requests)) && awaited.empty();
       },
       bytes);
 }

@@ -6,41 +6,15 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <type_traits>
 #include <vector>
 
 #include "core/error.hpp"
 #include "core/stopwatch.hpp"
-#include "core/view.hpp"
+#include "mpi/array.hpp"
 
 namespace tessera {
 
 class Link;
-
-enum class Reduction : std::uint8_t { sum, min, max, bit_or };  // NCCL lacks the last
-
-// A view with its element type made a value, as MPI and NCCL take it.
-struct Array {
-  enum class Element : std::uint8_t { byte, int32, uint32, int64, uint64, float32, float64 };
-
-  template <class T>
-  Array(View<T> view)
-      : bytes{reinterpret_cast<std::byte*>(view.data), view.bytes(), view.place},
-        width(sizeof(T)),
-        element(sizeof(T) == 1 ? Element::byte
-                : std::is_floating_point_v<T>
-                    ? (sizeof(T) == 4 ? Element::float32 : Element::float64)
-                : std::is_signed_v<T> ? (sizeof(T) == 4 ? Element::int32 : Element::int64)
-                                      : (sizeof(T) == 4 ? Element::uint32 : Element::uint64)) {
-    static_assert(std::is_arithmetic_v<T> && sizeof(T) != 2 && sizeof(T) <= 8);
-  }
-
-  [[nodiscard]] std::size_t size() const { return bytes.size / width; }
-
-  View<std::byte> bytes;
-  std::size_t width;
-  Element element;
-};
 
 // Thrown on the other ranks once the rank that failed has given its message.
 class PeerFailed : public Error {
@@ -87,7 +61,8 @@ class Cluster {
   [[nodiscard]] const std::vector<int>& neighbours() const { return neighbours_; }
   // Each rank's node. They are numbered from 0, in the order of their first ranks.
   [[nodiscard]] const std::vector<int>& hosts() const { return hosts_; }
-  static std::string library_version();
+  // The MPI in use. Without one, this names the kinds that the build can load.
+  [[nodiscard]] std::string library_version() const;
 
   // Long work outside a job's loop calls `poll_for_stop` now and then, and so `check`, which may
   // throw.

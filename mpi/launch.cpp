@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "mpi/cluster.hpp"
 #include "mpi/link.hpp"
+#include "mpi/loader.hpp"
 
 namespace tessera {
 namespace {
@@ -42,17 +43,19 @@ bool is_in_a_tasks_shell() {
                   srun_tasks(), what));
 }
 
-#if defined(OPEN_MPI)
-// Whether Open MPI was built with a client for some interface other than PMIx.
-bool has_older_client() {
-  int provided = 0;
-  int index = 0;
-  if (MPI_T_init_thread(MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) return true;
-  const auto names = {"pmix_s1_priority", "pmix_s2_priority", "pmix_cray_priority"};
-  return std::ranges::any_of(
-      names, [&](const char* name) { return MPI_T_cvar_get_index(name, &index) == MPI_SUCCESS; });
+// Another MPI's launcher starts ranks that each take themselves for the only one.
+void require_one_job(const Cluster& cluster, const Mpi& mpi) {
+  if (srun_tasks() > 0 && cluster.size() != srun_tasks())
+    refuse(fmt::format("MPI sees {}, so they would each run the job alone",
+                       counted(cluster.size(), "rank")));
+  const char* variable = any_is_set({"OMPI_COMM_WORLD_SIZE"}) ? "OMPI_COMM_WORLD_SIZE" : "PMI_SIZE";
+  const std::int64_t started = parse_integer(environment_value(variable)).value_or(1);
+  if (cluster.size() == 1 && started > 1)
+    throw InputError(fmt::format(
+        "the launcher started {} ranks, but {} sees only one, so they would each run the job "
+        "alone. Use that MPI's own mpirun, or set TESSERA_MPI_LIBRARY to the launcher's libmpi",
+        started, mpi.version()));
 }
-#endif
 
 bool started_by_launcher() {
   if (srun_tasks() == 1 || (srun_tasks() > 1 && is_in_a_tasks_shell())) return false;
@@ -64,41 +67,26 @@ bool started_by_launcher() {
 Cluster Cluster::join() {
   Cluster cluster;
   if (!started_by_launcher()) return cluster;
-#if defined(OPEN_MPI)
+  const Mpi& mpi = load_mpi();
   // Open MPI would abort as it starts, so this check comes before.
-  if (srun_tasks() > 0 && !any_is_set({"PMIX_RANK"}) && !has_older_client())
+  if (srun_tasks() > 0 && !any_is_set({"PMIX_RANK"}) && mpi.needs_pmix())
     refuse("without PMIx, which this Open MPI needs to join them");
-#endif
-  int provided = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "starting");
-  cluster.link_ = std::make_unique<Link>(MPI_COMM_WORLD);
-  // Other libraries start, and take every task for rank 0.
-  if (srun_tasks() > 0 && cluster.size() != srun_tasks())
-    refuse(fmt::format("MPI sees {}, so they would each run the job alone",
-                       counted(cluster.size(), "rank")));
+  cluster.link_ = std::make_unique<Link>(mpi, mpi.initialize());
+  require_one_job(cluster, mpi);
   cluster.find_neighbours();
   return cluster;
 }
 
 Cluster Cluster::borrow(int communicator) {
-  int started = 0;
-  int ended = 0;
-  check_mpi(MPI_Initialized(&started), "asking whether it runs");
-  check_mpi(MPI_Finalized(&ended), "asking whether it runs");
-  if (started == 0 || ended != 0)
-    throw InputError(fmt::format(
-        "a communicator was given, but Tessera's MPI ({}) is not running; the program must start "
-        "that same MPI",
-        library_version()));
-  MPI_Comm ranks = MPI_Comm_f2c(communicator);
-  int is_between = 0;
-  if (ranks != MPI_Comm{} && ranks != MPI_COMM_NULL)
-    check_mpi(MPI_Comm_test_inter(ranks, &is_between), "looking at the communicator");
-  if (ranks == MPI_Comm{} || ranks == MPI_COMM_NULL || is_between != 0)
+  const Mpi* mpi = loaded_mpi();
+  if (mpi == nullptr || !mpi->is_running())
+    throw InputError("a communicator was given, but MPI is not running; the program must start it");
+  const std::optional<Mpi::Comm> ranks = mpi->from_fortran(communicator);
+  if (!ranks)
     throw InputError("the communicator must be one group of ranks, with this one among them");
   Cluster cluster;
   cluster.is_borrowed_ = true;
-  cluster.link_ = std::make_unique<Link>(ranks);
+  cluster.link_ = std::make_unique<Link>(*mpi, *ranks);
   cluster.find_neighbours();
   return cluster;
 }
@@ -106,13 +94,13 @@ Cluster Cluster::borrow(int communicator) {
 // The barrier notices a rank that has failed, for which the split would wait for ever.
 Cluster Cluster::split(int colour) {
   barrier();
-  MPI_Comm ranks = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split(link_->collectives, colour, rank(), &ranks), "forming teams");
+  const Mpi& mpi = link_->mpi;
+  const Mpi::Comm ranks = mpi.split(link_->collectives, colour);
   Cluster part;
   part.is_borrowed_ = true;
   part.deadline_ = deadline_;
-  part.link_ = std::make_unique<Link>(ranks);
-  check_mpi(MPI_Comm_free(&ranks), "forming teams");
+  part.link_ = std::make_unique<Link>(mpi, ranks);
+  mpi.free(ranks);
   part.find_neighbours();
   return part;
 }
@@ -122,24 +110,21 @@ void Cluster::dissolve() {
   link_.reset();
 }
 
+// Each rank learns the first rank of its own node, and then that of every other rank's node.
 void Cluster::find_neighbours() {
-  const int own = rank();
-  MPI_Comm node = MPI_COMM_NULL;
-  int count = 0;
-  const char* doing = "finding the ranks of this node";
-  check_mpi(
-      MPI_Comm_split_type(link_->collectives, MPI_COMM_TYPE_SHARED, own, MPI_INFO_NULL, &node),
-      doing);
-  check_mpi(MPI_Comm_size(node, &count), doing);
-  neighbours_.resize(count);
-  check_mpi(MPI_Allgather(&own, 1, MPI_INT, neighbours_.data(), 1, MPI_INT, node), doing);
-  check_mpi(MPI_Comm_free(&node), doing);
-  hosts_.resize(size());
-  check_mpi(
-      MPI_Allgather(neighbours_.data(), 1, MPI_INT, hosts_.data(), 1, MPI_INT, link_->collectives),
-      doing);
-  for (int other = 0, hosts = 0; other < size(); ++other)
+  const Mpi& mpi = link_->mpi;
+  const Mpi::Comm node = mpi.split_by_node(link_->collectives);
+  int first = rank();
+  mpi.wait(mpi.broadcast(View<int>{&first, 1}, 0, node));
+  mpi.free(node);
+  hosts_.assign(size(), 0);
+  hosts_[rank()] = first;
+  mpi.wait(mpi.all_reduce(host_view(hosts_), Reduction::sum, link_->collectives));
+  neighbours_.clear();
+  for (int other = 0, hosts = 0; other < size(); ++other) {
+    if (hosts_[other] == first) neighbours_.push_back(other);
     hosts_[other] = hosts_[other] == other ? hosts++ : hosts_[hosts_[other]];
+  }
 }
 
 }  // namespace tessera

@@ -1,7 +1,5 @@
-// This folder's use of MPI: checked calls, messages in flight, and the agreement on a failure.
+// A cluster's communicators, its messages in flight, and the agreement on a failure.
 #pragma once
-
-#include <mpi.h>
 
 #include <array>
 #include <cstdint>
@@ -10,28 +8,24 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "mpi/binding.hpp"
 
 namespace tessera {
 
-void check_mpi(int status, const char* doing);
-
-// Whether the request has completed.
-bool completed(MPI_Request& request);
-
 // A non-blocking operation with the words that it reads or writes.
 struct Transfer {
-  MPI_Request request = MPI_REQUEST_NULL;
+  Mpi::Request request;
   std::vector<std::uint64_t> words;
 };
 
 class Link {
  public:
-  explicit Link(MPI_Comm ranks);
+  Link(const Mpi& library, Mpi::Comm ranks);
 
+  const Mpi& mpi;
   // Each kind of traffic has its own communicator, so none can be taken for another.
-  MPI_Comm collectives, allreduces, stealing;
-  int rank = 0;
-  int size = 1;
+  Mpi::Comm collectives, allreduces, stealing;
+  int rank, size;
   std::vector<std::byte> arrivals;  // a block from each rank, of the last reduce-scatter
 
   // Throws PeerFailed if another rank has failed.
@@ -48,8 +42,8 @@ class Link {
  private:
   Status share_any_failure(int mine, const std::function<void()>& tell);
 
-  MPI_Comm failures_;
-  MPI_Request alarm_ = MPI_REQUEST_NULL;
+  Mpi::Comm failures_;
+  Mpi::Request alarm_;
   std::list<Transfer> abandoned_;
   std::array<char, 4096> message_{};
 };

@@ -11,7 +11,8 @@ namespace tessera {
 namespace {
 
 const Library& library() {
-  static const Library nccl("libnccl.so.2", TESSERA_NCCL_LIBRARY, "NCCL must be 2.14 or later");
+  static const Library nccl(TESSERA_NCCL_LIBRARY,
+                            "load NCCL 2.14 or later, or pip install 'tessera-hpc[gpu]'");
   return nccl;
 }
 

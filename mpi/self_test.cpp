@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <numeric>
 
 #include "mpi/async_allreduce.hpp"
@@ -59,6 +60,16 @@ bool choices_work(Cluster& cluster) {
   return chosen == std::array{0, cluster.size() - 1};
 }
 
+// Some MPIs' own minimum and maximum take a value with the highest bit for a negative one.
+template <class Unsigned>
+bool unsigned_extremes_work(Cluster& cluster) {
+  constexpr Unsigned largest = std::numeric_limits<Unsigned>::max();
+  std::array<Unsigned, 1> low{cluster.is_root() ? Unsigned{1} : largest}, high = low;
+  cluster.all_reduce(host_view(low), Reduction::min);
+  cluster.all_reduce(host_view(high), Reduction::max);
+  return low[0] == 1 && high[0] == (cluster.size() > 1 ? largest : 1);
+}
+
 bool collectives_work(Context& context, const kernels::Device& device) {
   const std::int64_t ranks = context.cluster().size();
   const std::int64_t sum = ranks * (ranks + 1) / 2;
@@ -75,6 +86,9 @@ bool collectives_work(Context& context, const kernels::Device& device) {
       scatter_works(context, device),
       gathers_work(context.cluster()),
       choices_work(context.cluster()),
+      unsigned_extremes_work<std::uint8_t>(context.cluster()),
+      unsigned_extremes_work<std::uint32_t>(context.cluster()),
+      unsigned_extremes_work<std::uint64_t>(context.cluster()),
       gives(context, device, ranks, true, [&](Array values) { context.broadcast(values, last); })};
   return std::ranges::all_of(results, std::identity());
 }

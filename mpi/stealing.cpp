@@ -1,6 +1,7 @@
 #include "mpi/stealing.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -17,11 +18,8 @@ constexpr int attempts_within_host = 3;
 // A refused thief pauses for this share of the time that it has been idle, up to so many seconds.
 constexpr double pause_share = 0.125, max_pause = 0.01;
 
-std::optional<MPI_Status> probe(const Link& link, int tag) {
-  int found = 0;
-  MPI_Status status{};
-  check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, tag, link.stealing, &found, &status), "looking for work");
-  return found != 0 ? std::optional(status) : std::nullopt;
+std::optional<Mpi::Envelope> probe(const Link& link, int tag) {
+  return link.mpi.probe(Mpi::any_source, tag, link.stealing);
 }
 
 }  // namespace
@@ -84,52 +82,49 @@ WorkStealing::Work WorkStealing::land() {
     work = exchange(false, refuse);
     return !asking_;
   });
-  MPI_Request barrier = MPI_REQUEST_NULL;
-  check_mpi(MPI_Ibarrier(cluster_.link()->stealing, &barrier), "landing work");
+  const Link& link = *cluster_.link();
+  Mpi::Request barrier = link.mpi.barrier(link.stealing);
   cluster_.wait_until([&] {
     answer(refuse);
-    return completed(barrier) && sending_.empty();
+    return link.mpi.test(barrier) && sending_.empty();
   });
   return work;
 }
 
 void WorkStealing::send(int to, int tag, Work work) {
-  Transfer& message = sending_.emplace_back(Transfer{MPI_REQUEST_NULL, std::move(work)});
+  Transfer& message = sending_.emplace_back(Transfer{{}, std::move(work)});
   cluster_.count_message(message.words.size() * sizeof(std::uint64_t), tag == request_tag);
-  check_mpi(MPI_Isend(message.words.data(), static_cast<int>(message.words.size()), MPI_UINT64_T,
-                      to, tag, cluster_.link()->stealing, &message.request),
-            "sending work");
+  const Link& link = *cluster_.link();
+  message.request = link.mpi.send(host_view(message.words), to, tag, link.stealing);
 }
 
 void WorkStealing::answer(const std::function<Work()>& give) {
+  const Link& link = *cluster_.link();
   // A refused thief may be back at once, so the number of answers is bounded.
   for (int answered = 0; answered < cluster_.size(); ++answered) {
     // A probe that finds nothing takes in new messages, which only the next one sees.
-    auto request = probe(*cluster_.link(), request_tag);
-    if (!request) request = probe(*cluster_.link(), request_tag);
+    auto request = probe(link, request_tag);
+    if (!request) request = probe(link, request_tag);
     if (!request) break;
     since_request_.lap();
-    std::uint64_t round = 0;
-    check_mpi(MPI_Recv(&round, 1, MPI_UINT64_T, request->MPI_SOURCE, request_tag,
-                       cluster_.link()->stealing, MPI_STATUS_IGNORE),
-              "taking a request");
-    send(request->MPI_SOURCE, answer_tag, round == round_ ? give() : Work{});
+    std::array<std::uint64_t, 1> round{};
+    link.mpi.wait(link.mpi.receive(host_view(round), request->source, request_tag, link.stealing));
+    send(request->source, answer_tag, round[0] == round_ ? give() : Work{});
   }
-  sending_.remove_if([](Transfer& message) { return completed(message.request); });
+  sending_.remove_if([&](Transfer& message) { return link.mpi.test(message.request); });
 }
 
 WorkStealing::Work WorkStealing::receive() {
+  const Link& link = *cluster_.link();
   if (asking_ && receiving_.empty()) {
-    if (const auto offer = probe(*cluster_.link(), answer_tag)) {
-      int count = 0;
-      check_mpi(MPI_Get_count(&*offer, MPI_UINT64_T, &count), "taking work");
-      Transfer& message = receiving_.emplace_back(Transfer{MPI_REQUEST_NULL, Work(count)});
-      check_mpi(MPI_Irecv(message.words.data(), count, MPI_UINT64_T, offer->MPI_SOURCE, answer_tag,
-                          cluster_.link()->stealing, &message.request),
-                "taking work");
+    if (const auto offer = probe(link, answer_tag)) {
+      Transfer& message =
+          receiving_.emplace_back(Transfer{{}, Work(offer->bytes / sizeof(std::uint64_t))});
+      message.request =
+          link.mpi.receive(host_view(message.words), offer->source, answer_tag, link.stealing);
     }
   }
-  if (receiving_.empty() || !completed(receiving_.front().request)) return {};
+  if (receiving_.empty() || !link.mpi.test(receiving_.front().request)) return {};
   Work work = std::move(receiving_.front().words);
   receiving_.clear();
   asking_ = false;

@@ -185,7 +185,7 @@ class NumpySource final : public TypedSource {
 #define TESSERA_ZIP(name) zip_library().find<decltype(name)>(#name)
 
 const Library& zip_library() {
-  static const Library zip(TESSERA_ZIP_LIBRARY, "libzip.so", "an .npz file needs libzip");
+  static const Library zip(TESSERA_ZIP_LIBRARY, "an .npz file needs libzip");
   return zip;
 }
 

@@ -1,9 +1,7 @@
 // Parquet and Feather. Threads decode the columns of a few row groups at once.
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <cstring>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "core/arrow.hpp"
@@ -21,28 +19,12 @@ namespace {
 
 constexpr std::uint64_t cells_in_a_task = 1 << 19, max_cells_ahead = 1 << 25;
 
-// The module lies beside the program or library that holds this code, or among the libraries of
-// the same installation.
+// The run path leads to the module.
 OpenArrow* arrow_opener(const std::string& path) {
 #if defined(TESSERA_ARROW_MODULE)
-  static const Library module = [] {
-    namespace fs = std::filesystem;
-    const fs::path name = fs::path(TESSERA_ARROW_MODULE).filename();
-    Dl_info own{};
-    dladdr(&cells_in_a_task, &own);
-    const fs::path program = fs::read_symlink("/proc/self/exe").parent_path();
-    fs::path found = name;
-    for (const fs::path& folder :
-         {program / ".." / TESSERA_LIBRARY_FOLDER, program,
-          fs::path(std::string_view(own.dli_fname).find(".so") == std::string_view::npos
-                       ? program
-                       : fs::path(own.dli_fname).parent_path())}) {
-      if (std::error_code absent; fs::exists(folder / name, absent)) found = folder / name;
-    }
-    return Library(
-        found, TESSERA_ARROW_MODULE,
-        "Parquet and Feather need it and Apache Arrow's libraries, so run ./bootstrap again");
-  }();
+  static const Library module(
+      TESSERA_ARROW_MODULE, "",
+      "Parquet and Feather need it and Apache Arrow's libraries, so install Tessera again");
   static_cast<void>(path);
   return module.find<OpenArrow>("tessera_open_arrow");
 #else

@@ -50,14 +50,14 @@ template <class A> using remove_cvref_t = A;
 }};
 
 const Library& nvrtc() {
-  static const Library library(fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000),
-                               TESSERA_NVRTC_LIBRARY,
-                               "load the CUDA toolkit, or use --compile never");
+  static const Library library(
+      TESSERA_NVRTC_LIBRARY,
+      "load the CUDA toolkit, or pip install 'tessera-hpc[gpu]', or use --compile never");
   return library;
 }
 
 const Library& driver() {
-  static const Library library("libcuda.so.1", nullptr, "use --compile never");
+  static const Library library("libcuda.so.1", "", "use --compile never");
   return library;
 }
 

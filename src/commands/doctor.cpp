@@ -93,7 +93,7 @@ Report doctor(const Frontend& frontend, const Resources& resources) {
   found.build = {
       {"tessera", TESSERA_VERSION},
       {"compiler", __VERSION__},
-      {"mpi", Cluster::library_version()},
+      {"mpi", context.cluster().library_version()},
       {"hdf5", store::library_version()},
       {"cuda", cuda.empty() ? std::nullopt : std::optional(cuda)},
       {"nccl", found.why_no_nccl.empty() ? std::optional(Nccl::version()) : std::nullopt}};

@@ -6,9 +6,9 @@
 
 namespace tessera {
 
-Library::Library(std::string name, const char* built_with, std::string cure)
+Library::Library(std::string name, const std::string& built_with, std::string cure)
     : name_(std::move(name)), cure_(std::move(cure)), handle_(dlopen(name_.c_str(), RTLD_NOW)) {
-  if (handle_ == nullptr && built_with != nullptr) handle_ = dlopen(built_with, RTLD_NOW);
+  if (handle_ == nullptr && !built_with.empty()) handle_ = dlopen(built_with.c_str(), RTLD_NOW);
 }
 
 void* Library::address_of(const char* function) const {

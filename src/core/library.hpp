@@ -8,9 +8,9 @@ namespace tessera {
 
 class Library {
  public:
-  // The one that the loader finds as `name` comes first, then the one found at build time. `cure`
-  // ends the message of a function that is not found.
-  Library(std::string name, const char* built_with, std::string cure);
+  // The one that the loader finds as `name` comes first, then the one found at build time, if its
+  // path is not empty. `cure` ends the message of a function that is not found.
+  Library(std::string name, const std::string& built_with, std::string cure);
 
   [[nodiscard]] bool is_open() const { return handle_ != nullptr; }
 

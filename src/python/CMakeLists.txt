@@ -5,8 +5,12 @@ find_package(nanobind CONFIG REQUIRED)
 # The whole package stands here, so that PYTHONPATH=build/python finds it without an install.
 set(package ${PROJECT_BINARY_DIR}/python/tessera)
 
-nanobind_add_module(tessera_python NB_SUPPRESS_WARNINGS calls.cpp module.cpp rows.cpp)
-target_compile_options(nanobind-static PRIVATE -w) # its sources are not held to our warnings
+nanobind_add_module(tessera_python NB_SUPPRESS_WARNINGS STABLE_ABI calls.cpp module.cpp rows.cpp)
+foreach(library IN ITEMS nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    target_compile_options(${library} PRIVATE -w) # its sources are not held to our warnings
+  endif()
+endforeach()
 set_source_files_properties(rows.cpp PROPERTIES COMPILE_OPTIONS -O2) # It has a loop over the labels.
 target_link_libraries(tessera_python PRIVATE tessera_api OpenMP::OpenMP_CXX)
 target_link_options(tessera_python PRIVATE LINKER:--exclude-libs,ALL)
@@ -28,4 +32,5 @@ endforeach()
 if(SKBUILD)
   install(TARGETS tessera_python DESTINATION tessera)
   install(FILES ${package}/_core.pyi ${package}/options.py DESTINATION tessera)
+  install(FILES _tessera_command.py DESTINATION .)
 endif()

@@ -7,5 +7,5 @@ find_file(TESSERA_FONT_FILE DejaVuSansMono.ttf REQUIRED DOC "The font of PNG pic
 
 tessera_library(report USES core LINKS PNG::PNG)
 target_include_directories(tessera_report SYSTEM PRIVATE ${FREETYPE_INCLUDE_DIRS})
-target_compile_definitions(tessera_report PRIVATE TESSERA_FONT_FILE="${TESSERA_FONT_FILE}"
-                                                  TESSERA_FREETYPE_LIBRARY="${FREETYPE_LIBRARY_RELEASE}")
+target_compile_definitions(tessera_report PRIVATE TESSERA_FONT_FILE="${TESSERA_FONT_FILE}")
+tessera_loads(tessera_report TESSERA_FREETYPE_LIBRARY ${FREETYPE_LIBRARY_RELEASE} BUNDLED)

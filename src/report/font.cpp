@@ -21,7 +21,7 @@ namespace tessera::report {
 namespace {
 
 const Library& freetype() {
-  static const Library library("libfreetype.so.6", TESSERA_FREETYPE_LIBRARY,
+  static const Library library(TESSERA_FREETYPE_LIBRARY,
                                "a PNG needs FreeType, and an SVG does not");
   return library;
 }

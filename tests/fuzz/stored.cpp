@@ -68,18 +68,15 @@ void move_paths(Json& value, const Scratch& scratch) {
   }
 }
 
-}  // namespace
-
-// The second byte chooses the command.
-void use_edited_model(const Scratch& scratch, const std::string& bytes) {
-  const StoredModel& model = models.at(choice(bytes, 0) % models.size());
+// The second byte chooses the command. `other` is the file that goes with the one that is edited.
+void use_edited(const Scratch& scratch, const std::string& bytes, const std::string& original,
+                const std::string& other) {
   const std::string path = scratch / "edited.h5";
-  fs::copy_file(stored(model.file), path);
+  fs::copy_file(original, path);
   std::vector<Edit> left = edits_in(bytes);
   std::erase_if(left, [&](const Edit& edit) { return make_edit(edit, path); });
   for (const Edit& edit : left) damage(edit, path);
 
-  const std::string other = stored(model.rows);
   const auto output = [&](const char* name) { return Argument("output", scratch / name); };
   const std::vector<std::pair<std::string, Arguments>> commands{
       {"info", {{"file", path}}},
@@ -96,9 +93,47 @@ void use_edited_model(const Scratch& scratch, const std::string& bytes) {
       {"invert", {{"problem", path}, {"class", "k1"}, {"domain", "-3:3"}, {"gap", 0.9}}},
       {"train tsetlin", {{"data", other}, {"from", path}, {"epochs", 1}}},
       {"train mlp", {{"data", other}, {"from", path}, {"epochs", 1}}},
-      {"train art", {{"data", other}, {"from", path}}}};
-  const auto& [command, arguments] = commands[choice(bytes, 1) % commands.size()];
-  try_command(command, arguments);
+      {"train art", {{"data", other}, {"from", path}}},
+      {"export", {{"model", path}, output("out.c")}},
+      {"evaluate", {{"model", path}, {"data", other}}},
+      {"predict", {{"model", path}, {"data", other}, {"shap", true}, output("out.csv")}},
+      {"verify", {{"query", path}, {"robust", other}, {"radius", "0.1"}}}};
+  // The first 15 keep their numbers in the corpus.
+  const std::size_t chosen =
+      choice(bytes, 1) < 240 ? choice(bytes, 1) % 15 : 15 + choice(bytes, 1) % 4;
+  try_command(commands[chosen].first, commands[chosen].second);
+}
+
+}  // namespace
+
+void use_edited_model(const Scratch& scratch, const std::string& bytes) {
+  const StoredModel& model = models.at(choice(bytes, 0) % models.size());
+  use_edited(scratch, bytes, stored(model.file), stored(model.rows));
+}
+
+void use_edited_new_model(const Scratch& scratch, const std::string& bytes) {
+  const std::string notes = source_file("tests/fuzz/corpus/text/notes.csv");
+  const std::string table = stored("table-v1.h5"), images = stored("images-v1.h5");
+  const std::string dated = stored("dated.csv"), iris = stored("iris.csv");
+  const Argument few("clauses", 4), once("epochs", 1);
+  const std::vector<std::pair<std::string, Arguments>> jobs{
+      {"train tsetlin",
+       {{"data", notes}, {"text", "1"}, {"header", "yes"}, {"multi-label", true}, few, once}},
+      {"train tsetlin", {{"data", table}, {"coalesced", true}, few, once}},
+      {"train tsetlin", {{"data", table}, {"fuzzy", 3}, few, once}},
+      {"train tsetlin", {{"data", images}, {"edges", true}, few, once}},
+      {"train boost", {{"data", dated}, {"rounds", 2}}},
+      {"train boost", {{"data", iris}, {"label", "1"}, {"loss", "poisson"}, {"rounds", 2}}},
+      {"train forest", {{"data", table}, {"trees", 2}}},
+      {"train mlp", {{"data", table}, {"hidden", "3"}, once}},
+      {"convert", {{"data", dated}}}};
+  static const Scratch made;
+  const std::size_t chosen = choice(bytes, 0) % jobs.size();
+  auto [command, arguments] = jobs[chosen];
+  const std::string file = made / (std::to_string(chosen) + ".h5");
+  arguments.emplace_back("output", file);
+  if (!fs::exists(file)) Session().run(command, arguments);
+  use_edited(scratch, bytes, file, std::get<std::string>(arguments.front().value));
 }
 
 void resume_edited_checkpoint(const Scratch& scratch, const std::string& bytes) {

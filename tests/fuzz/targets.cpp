@@ -1,8 +1,13 @@
 #include "tests/fuzz/targets.hpp"
 
+#include <zlib.h>
+
 #include "commands/commands.hpp"
 #include "core/text.hpp"
+#include "datasets/formats/gzip_index.hpp"
 #include "datasets/table.hpp"
+#include "formats/instances.hpp"
+#include "jobs/grid.hpp"
 
 namespace tessera::test {
 namespace {
@@ -19,6 +24,8 @@ std::string cells_of(const std::string& path, const datasets::Reading& reading) 
       });
       if (table.has_labels() && schema.label) cells += schema.label->spell(batch.labels.at(row));
       cells += '\n';
+      for (std::size_t i = 0; i < reading.keep.size(); ++i)
+        cells += batch.kept.at(row * reading.keep.size() + i).text + '\n';
     }
   });
   return cells;
@@ -42,6 +49,7 @@ void read_table(const Scratch& scratch, const std::string& bytes) {
   reading.skips_bad_lines = bytes.size() % 5 == 1;
   reading.holds_symbols = bytes.size() % 7 == 1;
   if (bytes.size() % 3 == 1) reading.label = "none";
+  if (bytes.size() % 4 == 1) reading.keep = {"1"};
   read_in_two_ways(scratch.write("rows.csv", bytes), reading);
 }
 
@@ -65,6 +73,27 @@ void read_npy(const Scratch& scratch, const std::string& bytes) {
 
 void read_npz(const Scratch& scratch, const std::string& bytes) {
   read_in_two_ways(scratch.write("rows.npz", bytes), {});
+}
+
+// Arrow's library decodes the file, and Tessera its arrays.
+void read_arrow(const Scratch& scratch, const std::string& bytes) {
+  datasets::Reading reading;
+  if (bytes.size() % 2 == 1) reading.keep = {"1"};
+  read_in_two_ways(scratch.write("rows", bytes), reading);
+}
+
+// The index must give the bytes that zlib gives, from wherever a read starts.
+void index_gzip(const Scratch& scratch, const std::string& bytes) {
+  const std::string path = scratch.write("rows.gz", bytes);
+  datasets::GzipIndex index(path, datasets::GzipIndex::build(path, 16, [] {}));
+  std::string whole(index.size() + 1, '\0'), part(40, '\0');
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  whole.resize(std::max(0, gzread(file.get(), whole.data(), whole.size())));
+  if (whole.size() != index.size()) throw Error("the index has another size than zlib finds");
+  for (std::size_t from = whole.size(); from > 0; from = from * 2 / 3) {
+    if (part.substr(0, index.read(from - 1, part)) != whole.substr(from - 1, part.size()))
+      throw Error("the index gives other bytes than zlib");
+  }
 }
 
 // The first column is free text, and the last a list of labels. The file also serves as plain
@@ -97,9 +126,39 @@ void invert_minibex(const Scratch& scratch, const std::string& bytes) {
   invert({{"problem", scratch.write("problem.mbx", bytes)}});
 }
 
-void invert_vnnlib(const Scratch& scratch, const std::string& bytes) {
-  invert({{"problem", source_file("tests/fuzz/corpus/onnx/gemm.onnx")},
-          {"property", scratch.write("property.vnnlib", bytes)}});
+// A query of version 2.0 may declare a second network, g.
+void verify_vnnlib(const Scratch& scratch, const std::string& bytes) {
+  const std::string network = source_file("tests/fuzz/corpus/onnx/gemm.onnx");
+  const std::string query = scratch.write("property.vnnlib", bytes);
+  if (bytes.find("network g") != std::string::npos)
+    return try_command(
+        "verify", {{"query", query}, {"network", "f=" + network}, {"network", "g=" + network}});
+  try_command("verify", {{"query", query}, {"network", network}});
+  invert({{"problem", network}, {"property", query}});
+}
+
+void read_instance_list(const Scratch& scratch, const std::string& bytes) {
+  scratch.write("n.onnx", "");
+  scratch.write("p.vnnlib.gz", "");
+  read_instances(scratch.write("instances.csv", bytes));
+}
+
+// The text is a JSON file, or else the value of --distribution.
+void invert_distribution(const Scratch& scratch, const std::string& bytes) {
+  invert({{"domain", "x=-9:9,y=0:5"},
+          {"where", "x + y > 1"},
+          bytes.starts_with('{') ? Argument("distribution-file", scratch.write("law.json", bytes))
+                                 : Argument("distribution", bytes)});
+}
+
+// Each line is one --vary. With a range, the settings are sampled.
+void vary_options(const Scratch& /*scratch*/, const std::string& bytes) {
+  const bool has_range = bytes.find(':') != std::string::npos;
+  const Grid grid(split(bytes, '\n'), command_named("train mlp").options,
+                  has_range ? std::optional<std::size_t>(3) : std::nullopt, 1);
+  for (const Varied& varied : grid.varied) {
+    for (const std::string& value : varied.values) std::ignore = varied.shown(value);
+  }
 }
 
 // The first line is the domain. A condition that names y0 is on a network.
@@ -114,7 +173,12 @@ void invert_where(const Scratch& /*scratch*/, const std::string& bytes) {
 void invert_onnx(const Scratch& scratch, const std::string& bytes) {
   const std::string path = scratch.write("network.onnx", bytes);
   try_command("info", {{"file", path}});
-  invert({{"problem", path}, {"domain", "-1:1"}, {"where", "y0 >= 0.5"}});
+  if (bytes.find("TreeEnsemble") != std::string::npos)
+    return try_command("explain", {{"model", path}});
+  try_command("verify", {{"query", path},
+                         {"domain", "-1:1"},
+                         {"where", "y0 >= 0.5"},
+                         {"float32", bytes.size() % 8 == 1 && bytes.back() % 2 == 1}});
 }
 
 }  // namespace
@@ -125,13 +189,19 @@ const std::map<std::string, FuzzTarget>& fuzz_targets() {
                                                          {"idx", read_idx},
                                                          {"npy", read_npy},
                                                          {"npz", read_npz},
+                                                         {"arrow", read_arrow},
+                                                         {"gzip", index_gzip},
                                                          {"text", learn_text},
                                                          {"trees", import_trees},
                                                          {"minibex", invert_minibex},
-                                                         {"vnnlib", invert_vnnlib},
+                                                         {"vnnlib", verify_vnnlib},
+                                                         {"instances", read_instance_list},
+                                                         {"distribution", invert_distribution},
+                                                         {"vary", vary_options},
                                                          {"where", invert_where},
                                                          {"onnx", invert_onnx},
                                                          {"model", use_edited_model},
+                                                         {"new-model", use_edited_new_model},
                                                          {"checkpoint", resume_edited_checkpoint}};
   return targets;
 }

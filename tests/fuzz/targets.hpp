@@ -22,6 +22,8 @@ void try_command(const std::string& command, Arguments arguments);
 
 // The first byte chooses one of tests/stored, and the others are edits to it.
 void use_edited_model(const Scratch& scratch, const std::string& bytes);
+// The same for a file in today's formats, which is made once in each process.
+void use_edited_new_model(const Scratch& scratch, const std::string& bytes);
 void resume_edited_checkpoint(const Scratch& scratch, const std::string& bytes);
 
 }  // namespace tessera::test
