@@ -153,7 +153,7 @@ void Study::fit_model(StudyResult& result) const {
   for (const Point& point : points_) counts.insert(point.ranks);
   if (counts.size() < 3) return;
   const std::vector<PhaseModel> all = models(points_.size());
-  StudyResult::Model& model = result.model.emplace();
+  StudyResult::Model& model = result.model.emplace(StudyResult::Model{});
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (std::size_t term = 0; term < PhaseModel::term_names.size(); ++term)
       model.weights[phases_[i]][PhaseModel::term_names.at(term)] = all[i].weights()[term];

@@ -95,7 +95,7 @@ void SweepResult::Run::fields(Archive& a) {
 
 void SweepResult::Setting::fields(Archive& a) {
   a("options", options)("rank", rank);
-  if (a.has("mean")) score.emplace();
+  if (a.has("mean")) score = Spread{};
   if (score) score->fields(a);
   a.optional("error", error)("metrics", metrics)("runs", runs);
 }

@@ -129,7 +129,7 @@ class Archive {
   }
   template <class T>
   void value(std::optional<T>& member) {
-    if (reads()) member = is_null() ? std::nullopt : std::optional<T>(std::in_place);
+    if (reads()) member = is_null() ? std::nullopt : std::optional<T>(T{});
     if (member) value(*member);
   }
   template <class T>

@@ -189,7 +189,7 @@ void InversionResult::name_inputs(const Domain& inputs) {
 
 void InversionResult::fields(Archive& a) {
   a("digest", digest);
-  if (a.has("probability")) probability.emplace().has_boxes = a.has("boxes");
+  if (a.has("probability")) probability.emplace(Probability{}).has_boxes = a.has("boxes");
   if (probability) {
     a("probability", share)
         .optional("condition", probability->condition)

@@ -151,7 +151,7 @@ std::uint64_t Solver::slice_end() const {
 }
 
 void Solver::begin_root_pass() {
-  state_.pass.emplace();
+  state_.pass.emplace(State::Pass{});
   search_.begin(pass()) = search_.roots();
 }
 
@@ -160,7 +160,7 @@ void Solver::begin_slice() {
   if (!exchange_seconds_) exchange_seconds_ = allreduce_seconds(cluster);
   std::array end{cluster.is_root() ? slice_end() : 0};
   cluster.broadcast(host_view(end));
-  State::Pass& own = state_.pass.emplace();
+  State::Pass& own = state_.pass.emplace(State::Pass{});
   own.end = end[0];
   const kernels::Pass plan = pass();
   // A walk that is cut off within the base paving has had its deepest leaves from the root's pass.
