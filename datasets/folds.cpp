@@ -151,6 +151,7 @@ FoldParts Folds::parts(int fold) const {
     const bool is_unused = block < 0 || (plan_.kind == Kind::by_time && block > own);
     return is_unused ? Part::unused : block == own ? Part::holdout : Part::training;
   });
+  made->has_own_order = plan_.holdout > 0;
   if (lined_up_.empty()) return made;
   made->places.resize(blocks_.size());
   const auto all = static_cast<double>(std::ranges::count(made->parts, Part::training));

@@ -19,6 +19,8 @@ struct Fold {
   // With groups or times, training rows are set aside in this order, and not at random. Each has a
   // place from 0 to below 1, which it shares with the rows that must stay with it.
   std::vector<float> places = {};
+  // The job's own held-out rows are unused. They come first in its order, so a fold needs another.
+  bool has_own_order = false;
 };
 using FoldParts = std::shared_ptr<const Fold>;
 
@@ -31,7 +33,7 @@ class Partition {
 
   // With a `fold`, the shares divide only its training rows.
   Partition(std::uint64_t seed, std::uint64_t rows, Shares shares, FoldParts fold = nullptr)
-      : order_({seed}, Purpose::partition, 0, rows),
+      : order_({seed}, Purpose::partition, fold && fold->has_own_order ? 2 : 0, rows),
         holdout_end_(share_of(rows, shares.holdout)),
         validation_end_(holdout_end_ + share_of(rows - holdout_end_, shares.validation)),
         tuning_end_(validation_end_ + share_of(rows - validation_end_, shares.tuning)),

@@ -31,6 +31,8 @@ struct Column {
   std::string unit = {};                       // that stood beside each number, such as $ or kg
   std::string decimal = {};   // the mark of its numbers with a unit, if they showed it
   bool needs_double = false;  // because the model parts values that are one float
+  // Other libraries take only the integer part of a code, if it is above this. It is not stored.
+  std::optional<double> truncated_above = {};
   // A feature that is free text has no cells among a batch's values, but one among its `texts`.
   bool is_free_text = false;
   // A label that is a list of classes has each list as a category, and is never missing.

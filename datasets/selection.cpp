@@ -291,12 +291,12 @@ class Chooser {
     }
     if (!absent.empty()) {
       throw InputError(fmt::format(
-          "{} lacks {} that training had: {}{}", path_, counted(absent.size(), "column"),
+          "{} lacks {} that the model has: {}{}", path_, counted(absent.size(), "column"),
           some_of(absent), unknown.empty() ? "" : "; its other columns are " + some_of(unknown)));
     }
     if (!unknown.empty())
-      made_.notices.push_back(fmt::format("{}: columns that training did not have are left out: {}",
-                                          path_, some_of(unknown)));
+      made_.notices.push_back(fmt::format(
+          "{}: columns that the model does not have are left out: {}", path_, some_of(unknown)));
   }
 
   // Among these columns of a table of text.
@@ -371,7 +371,7 @@ class Chooser {
     const bool open_ended = layout_.first_index || (known.first_index && layout_.labels_apart);
     if (count != with_ignored && count != features && !open_ended) {
       throw InputError(fmt::format(
-          "{} has {}, and training had {}{}", path_, counted(width_, "column"),
+          "{} has {}, and the model has {}{}", path_, counted(width_, "column"),
           counted(features, "feature"),
           known.ignored.empty() ? "" : fmt::format(" and {} more left out", known.ignored.size())));
     }

@@ -144,6 +144,10 @@ Batch Table::arrange(Piece piece, const Block& block, Values values) const {
     });
   }
 
+  const std::vector<Column>& features = schema().features;
+  const bool truncates = std::ranges::any_of(
+      features, [](const Column& column) { return column.truncated_above.has_value(); });
+  if (truncates) values = Values::copied;
   Batch batch{block.first_row, cells.rows, schema().features.size()};
   batch.places = std::move(cells.places);
   take_verbatim(std::move(cells.kept), batch);
@@ -184,6 +188,11 @@ Batch Table::arrange(Piece piece, const Block& block, Values values) const {
       if (label < width) batch.labels[row] = cells.values[row * width + label];
       if (weight < width) batch.weights[row] = cells.values[row * width + weight];
     }
+  }
+  for (std::size_t at = 0; truncates && at < batch.values.size(); ++at) {
+    const Column& column = features[batch.is_sparse() ? batch.columns[at] : at % batch.width];
+    if (double& cell = batch.values[at]; cell > column.truncated_above.value_or(HUGE_VAL))
+      cell = std::trunc(cell) + 0;  // The sum makes 0 of -0.
   }
   if (const Column& column = schema().label_column(); column.is_list) {
     const auto none = std::ranges::find(column.categories, "") - column.categories.begin();

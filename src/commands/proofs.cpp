@@ -60,7 +60,8 @@ struct InvertParameters {
       "Project the set: pave the other variables' values for which the condition holds with some "
       "values of these. Give names with commas between them.");
     d("forall", forall, "NAMES",
-      "The same, but the condition must hold with all values of these variables.");
+      "Pave the other variables' values for which the condition holds with all values of these. "
+      "Give names with commas between them.");
     columns.declare(d, true);
     distribution.declare(d, true);
     search.declare(d);

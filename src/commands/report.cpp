@@ -96,10 +96,17 @@ Page::Section job_section(const Json& stored) {
   return section;
 }
 
+std::string one_of(std::vector<std::string> names) {
+  for (std::string& name : names) {
+    if (name.find(',') != std::string::npos) name = quoted_text(name);
+  }
+  return "one of " + some_of(names);
+}
+
 std::string content_of(const datasets::Column& column) {
   if (column.kind == datasets::Column::Kind::number)
     return column.type_name() + "s" + (column.unit.empty() ? "" : ", in " + column.unit);
-  return column.categories.empty() ? "codes of categories" : "one of " + some_of(column.categories);
+  return column.categories.empty() ? "codes of categories" : one_of(column.categories);
 }
 
 Page::Section columns_section(const datasets::Schema& schema, const datasets::Target* target) {
@@ -121,11 +128,10 @@ Page::Section columns_section(const datasets::Schema& schema, const datasets::Ta
   if (column != schema.features.end())
     table.rows.push_back({"...", counted(schema.features.end() - column, "more column")});
   if (schema.label && target != nullptr)
-    table.rows.push_back(
-        {schema.label->name,
-         target->is_regression()
-             ? fmt::format("the label: from {:g} to {:g}", target->least, target->most)
-             : "the label: one of " + some_of(target->classes)});
+    table.rows.push_back({schema.label->name, target->is_regression()
+                                                  ? fmt::format("the label: from {:g} to {:g}",
+                                                                target->least, target->most)
+                                                  : "the label: " + one_of(target->classes)});
   return {"Columns", {table}};
 }
 
@@ -199,17 +205,26 @@ void add_memory(Memory& memory, const ReportParameters& given, Page& page) {
   page.sections.push_back(columns_section(memory.schema(), nullptr));
 }
 
-// Unless the user chose a view: the first few pairs of axes, each as a slice and as a projection.
-std::vector<prove::SliceParameters> views_of(const Domain& domain,
-                                             const prove::SliceParameters& given) {
-  if (domain.size() <= 2 || !changed_flags(given).empty()) return {given};
-  std::vector<prove::SliceParameters> views;
-  for (std::size_t first = 0; first < std::min(domain.size(), 2 * max_planes); first += 2) {
-    const std::size_t x = std::min(first, domain.size() - 2);
-    for (const bool projects : {false, true})
-      views.push_back({domain[x].name + "," + domain[x + 1].name, {}, projects});
-  }
-  return views;
+// Of the views that the user has not chosen, those in one colour show nothing.
+void add_maps(const prove::PavingReader& paving, const prove::SliceParameters& given,
+              Page::Section& plots) {
+  const std::optional<prove::Problem> problem = problem_in(paving);
+  Cluster alone;
+  std::vector<RegionMap> maps;
+  for (const prove::SliceParameters& view :
+       paving.domain().size() <= 2 || !changed_flags(given).empty()
+           ? std::vector{given}
+           : prove::telling_views(paving, max_planes))
+    maps.push_back(prove::slice_paving(paving, problem, view, fair_threads(alone)));
+  const auto plain = std::ranges::stable_partition(maps, [](const RegionMap& map) {
+    return std::ranges::adjacent_find(map.cells, std::not_equal_to()) != map.cells.end();
+  });
+  const std::size_t shown = std::max<std::size_t>(maps.size() - plain.size(), 1);
+  for (RegionMap& map : std::span(maps).first(shown)) plots.parts.emplace_back(std::move(map));
+  if (shown < maps.size())
+    plots.parts.emplace_back(
+        Page::Note{"Slices and projections of a single colour are left out. The options --axes, "
+                   "--at and --project choose any other view."});
 }
 
 void add_paving(const fs::path& path, const ReportParameters& given, Page& page) {
@@ -226,10 +241,7 @@ void add_paving(const fs::path& path, const ReportParameters& given, Page& page)
     plots.parts.emplace_back(
         Page::Note{"Inner boxes are proved to lie in the set, and outer boxes outside it. The "
                    "volume's bounds also count the parts of boundary boxes that are proved."});
-    const std::optional<prove::Problem> problem = problem_in(paving);
-    Cluster alone;
-    for (const prove::SliceParameters& view : views_of(paving.domain(), given.slice))
-      plots.parts.emplace_back(prove::slice_paving(paving, problem, view, fair_threads(alone)));
+    add_maps(paving, given.slice, plots);
     domain.parts.insert(
         domain.parts.end(),
         {Page::Note{"The set reaches as far as its inner hull, and no further than its outer."},

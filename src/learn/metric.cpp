@@ -91,7 +91,12 @@ Page::Section Diagnostics::section(const std::vector<std::string>& classes,
   }
   if (!calibration.empty()) {
     Chart::Series observed{"the model", {}};
-    for (const Bin& bin : calibration) observed.points.push_back({bin.predicted, bin.observed});
+    // The frequency among a few rows is mostly chance.
+    const std::uint64_t min_rows =
+        std::min<std::uint64_t>(5, std::ranges::max(calibration, {}, &Bin::rows).rows);
+    for (const Bin& bin : calibration) {
+      if (bin.rows >= min_rows) observed.points.push_back({bin.predicted, bin.observed});
+    }
     made.parts.emplace_back(Chart{"Calibration",
                                   roc.size() == 1 ? "predicted probability of " + roc[0].name
                                                   : "probability of the likeliest class",

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include "core/require.hpp"
+#include "jobs/input_digest.hpp"
 #include "learn/predict.hpp"
 #include "store/damage.hpp"
 #include "store/file.hpp"
@@ -49,21 +50,37 @@ void TrainingData::tell(const std::vector<std::string>& notices) {
   }
 }
 
-void TrainingData::check_holdout() {
-  struct Earlier {
-    void fields(Archive& a) { a.at("options").optional("seed", seed).optional("holdout", holdout); }
-    std::uint64_t seed = 1;
-    double holdout = 0;
+void TrainingData::check_holdout(std::uint64_t seed, std::optional<Holdout> before) {
+  struct Record {
+    void fields(Archive& a) {
+      a.at("options").optional("seed", holdout.seed).optional("holdout", holdout.share);
+      a.at("inputs").optional("data", digest);
+    }
+    Holdout holdout;
+    std::string digest;
   };
   const std::string& model = parameters_.start_model;
-  if (model.empty() || parameters_.holdout.value_or(0) == 0) return;
-  const auto before =
-      store::undamaged(model, [&] { return store::Reader(model).record<Earlier>("job"); });
-  if (parameters_.seed != before.seed || parameters_.holdout > before.holdout)
-    tell(
-        {fmt::format("other rows are held out than before, so the model may have been trained on "
-                     "some of them; it had --seed {} and --holdout {}",
-                     before.seed, before.holdout)});
+  const double share = parameters_.holdout.value_or(0);
+  if (model.empty() || (share == 0 && !fold_)) return;
+  const auto record =
+      store::undamaged(model, [&] { return store::Reader(model).record<Record>("job"); });
+  if (!before) before = record.holdout;
+  if (!fold_ && seed == before->seed && share <= before->share) return;
+  // A checkpoint of 0.1.0 must still resume.
+  const bool is_same_table = !record.digest.empty() && !parameters_.reading.is_first_revision &&
+                             has_digest(parameters_.paths().front(), record.digest);
+  const std::string earlier =
+      fmt::format("it had --seed {} and --holdout {}", before->seed, before->share);
+  if (is_same_table)
+    throw InputError(fmt::format(
+        "the model of --from was trained on rows that would now {}, so its score would be too "
+        "good; {}",
+        fold_ ? "be in the folds" : "be held out",
+        fold_ ? "sweep without --from, or on rows that it has not seen"
+              : earlier + ". Give those again, or score it on other rows with --test"));
+  tell(
+      {"other rows are held out than before, so the model may have been trained on some of them; " +
+       earlier});
 }
 
 void TrainingData::split(double fraction, std::uint64_t seed) {

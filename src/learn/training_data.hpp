@@ -33,8 +33,13 @@ class TrainingData {
   [[nodiscard]] const datasets::LeftOut& left_out() const { return left_out_; }
   // Passes on each notice that has not been given yet.
   void tell(const std::vector<std::string>& notices);
-  // Tells the user if rows are held out that the model of --from may have trained on.
-  void check_holdout();
+  struct Holdout {
+    std::uint64_t seed = 1;
+    double share = 0;
+  };
+  // Throws InputError if the model of --from has trained on rows that are to score it, and gives a
+  // notice if it may have. What it held out is in its record, unless `before` is given.
+  void check_holdout(std::uint64_t seed, std::optional<Holdout> before = std::nullopt);
 
   // Sets aside this fraction of the rows that are left for training, as datasets::Part::tuning.
   void split(double fraction, std::uint64_t seed);

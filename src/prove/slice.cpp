@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "core/blanks.hpp"
+#include "core/unicode.hpp"
 #include "prove/pixels.hpp"
 
 namespace tessera::prove {
@@ -95,14 +98,24 @@ std::uint64_t position_of(double value, const Variable& variable) {
       std::clamp<double>(midpoint(variable.code_of(value)), 0, side_codes - 1));
 }
 
+// Categories stand at their ticks if they fit there, and otherwise in a key within the label.
 Axis axis_of(const Variable& variable) {
+  constexpr std::size_t characters_on_an_axis = 72;
+  Axis axis{variable.name, midpoint(variable.lower), midpoint(variable.upper), variable.is_integer,
+            variable.calendar};
+  const std::vector<std::string>& categories = variable.categories;
+  if (std::ranges::all_of(categories, [&](const std::string& category) {
+        return (count_characters(category) + 2) * categories.size() <= characters_on_an_axis;
+      })) {
+    axis.names = categories;
+    return axis;
+  }
   std::vector<std::string> key;
-  key.reserve(variable.categories.size());
-  for (const std::string& category : variable.categories)
+  key.reserve(categories.size());
+  for (const std::string& category : categories)
     key.push_back(fmt::format("{} = {}", key.size(), category));
-  return {key.empty() ? variable.name : variable.name + ": " + some_of(key),
-          midpoint(variable.lower), midpoint(variable.upper), variable.is_integer,
-          variable.calendar};
+  axis.label += ": " + some_of(key);
+  return axis;
 }
 
 // A cell that the slice's own paving proves takes its colour from that.
@@ -141,7 +154,9 @@ struct Title {
         .optional("first", files[2])
         .optional("second", files[3])
         .optional("class", class_name)
-        .optional("where", where);
+        .optional("where", where)
+        .optional("exists", exists)
+        .optional("forall", forall);
   }
 
   [[nodiscard]] std::string text() const {
@@ -151,12 +166,14 @@ struct Title {
     }
     if (class_name) parts.push_back("class " + *class_name);
     if (!where.empty()) parts.push_back(join(where, ", "));
+    if (!exists.empty() && !parts.empty()) parts.back() += " for some " + join(exists, ", ");
+    if (!forall.empty() && !parts.empty()) parts.back() += " for all " + join(forall, ", ");
     return files[3].empty() ? join(parts, ": ") : "where " + join(parts, " and ") + " differ";
   }
 
   std::array<std::string, 4> files;
   std::optional<std::string> class_name;
-  std::vector<std::string> where;
+  std::vector<std::string> where, exists, forall;
 };
 
 }  // namespace
@@ -172,6 +189,28 @@ void SliceParameters::declare(Declarer& d) {
   d.flag("project", projects,
          "Draw the set's projection along the variables that are neither axes nor in --at, in "
          "place of a slice.");
+}
+
+// The variables whose sides the search has bisected most are those that shape the set.
+std::vector<SliceParameters> telling_views(const PavingReader& paving, std::size_t pairs) {
+  const Domain& domain = paving.domain();
+  std::vector<std::uint64_t> coarseness(domain.size());
+  for (const BoxStatus status : {BoxStatus::inner, BoxStatus::outer, BoxStatus::boundary}) {
+    paving.visit(status, [&](std::span<const std::uint64_t> box) {
+      for (std::size_t i = 0; i < domain.size(); ++i) coarseness[i] += std::countr_zero(box[i]);
+    });
+  }
+  std::vector<std::size_t> order(domain.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return coarseness[i]; });
+  std::vector<SliceParameters> views;
+  for (std::size_t first = 0; first < std::min(domain.size(), 2 * pairs); first += 2) {
+    const std::size_t at = std::min(first, domain.size() - 2);
+    const auto [x, y] = std::minmax(order[at], order[at + 1]);
+    for (const bool projects : {false, true})
+      views.push_back({domain[x].name + "," + domain[y].name, {}, projects});
+  }
+  return views;
 }
 
 RegionMap slice_paving(const PavingReader& paving, const std::optional<Problem>& problem,

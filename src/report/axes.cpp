@@ -125,7 +125,11 @@ void draw_axes(const Area& plot, const Axis& x, const Axis& y, Canvas& canvas) {
   if (!y.label.empty()) {
     for (const Tick& tick : ticks_of(y, plot.height)) {
       lines.push_back({plot.x - 9, bottom - tick.offset - 1, 9, 2});
-      canvas.write({tick.text, plot.x - 16, bottom - tick.offset + 7, text_size, Anchor::end}, ink);
+      const int level = bottom - tick.offset;
+      canvas.write(y.names.empty()
+                       ? Label{tick.text, plot.x - 16, level + 7, text_size, Anchor::end}
+                       : Label{tick.text, plot.x - 20, level, text_size, Anchor::middle, true},
+                   ink);
     }
     canvas.write({y.label, 44, plot.y + plot.height / 2, text_size + 4, Anchor::middle, true}, ink);
   }

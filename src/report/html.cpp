@@ -22,7 +22,8 @@ th, td { padding: .22rem 1.3rem .22rem 0; text-align: left; vertical-align: base
 th { color: #4a5866; font-weight: 600; white-space: nowrap }
 thead th { border-bottom: 1px solid #8d99a6 }
 .listed td { border-bottom: 1px solid #e3e7ea; min-width: 6rem }
-.numbers td, .numbers th { text-align: right; white-space: nowrap; min-width: 0 }
+.listed td:first-child { overflow-wrap: break-word }
+.numbers td, .numbers th { text-align: right; white-space: nowrap; min-width: 0; padding-right: .9rem }
 .rules td { white-space: pre-wrap }
 .item th { padding-left: 1rem; text-align: right; font-weight: 400 }
 .rules .head:not(:first-child) > * { padding-top: .8rem }
@@ -82,11 +83,14 @@ std::string figure_of(const char* kind, const Figure& figure) {
 std::string marked(const RegionMap& map) { return figure_of("map", map); }
 std::string marked(const Chart& chart) { return figure_of("chart", chart); }
 
-// These grow with their contents, so they keep the size at which their text reads, and scroll.
+// These grow with their contents. They shrink to the page while their text reads, and then scroll.
 template <class Figure>
 std::string marked(const Figure& figure) {
   std::string text = figure_of("wide", figure);
-  return text.insert(text.find("<svg ") + 5, R"(style="width:auto;zoom:.75" )");
+  const std::size_t attribute = text.find(" width=\"", text.find("<svg "));
+  const int width = std::stoi(text.substr(attribute + 8, 10));
+  return text.insert(attribute, fmt::format(R"( style="min-width:{}px;max-width:{}px")", width / 2,
+                                            width * 3 / 4));
 }
 
 }  // namespace

@@ -107,7 +107,7 @@ DOUBTS = {
     "predict tree.h5 iris.csv -o -": "standard output",
     "invert --where 'e^x <= 2' --domain=1:2": "the variables are taken to be e, x",
     "invert --where 'x <= 1' --domain=0:4 --gap 5": "5% is 0.05",
-    "train mlp iris.csv --from net.h5 --holdout 0.3 --epochs 1": "--seed 5 and --holdout 0.3",
+    "train mlp fewer.csv --from net.h5 --holdout 0.3 --epochs 1": "--seed 5 and --holdout 0.3",
     "query half.h5 swapped.csv": "taken in order as x, y",
     "train tree towns.csv --test more.csv": "Bern",
 }
@@ -117,6 +117,7 @@ DOUBTS = {
 def test_what_may_not_be_meant_gets_a_notice(iris, command, notices, line):
     command("train mlp iris.csv --holdout 0.3 --seed 5 --epochs 1 -o net.h5")
     command("invert --where 'x >= y' --domain=0:4 -o half.h5")
+    Path("fewer.csv").write_text("".join(Path("iris.csv").read_text().splitlines(True)[:-1]))
     Path("swapped.csv").write_text("Y,X\n1,3\n")
     Path("towns.csv").write_text("town,y\n" + "Oslo,a\nRome,b\n" * 4)
     Path("more.csv").write_text("town,y\nBern,a\n")
@@ -203,3 +204,14 @@ def test_a_pipe_keeps_the_decimal_mark_that_it_has_shown(shell, build):
     line = 'head -n "$1" rows.csv | "$0" train tree - --batch-rows 3'
     assert "4 training rows" in shell("sh", "-c", line, build / "tessera", "5")
     assert "decimal mark" in shell("sh", "-c", line, build / "tessera", "6", status=2)
+
+
+@pytest.mark.parametrize("learner", ["mlp", "tsetlin", "artmap"])
+def test_a_model_is_not_scored_on_rows_that_it_was_trained_on(iris, command, learner):
+    job = f"train {learner} iris.csv --epochs 1"
+    command(f"{job} --holdout 0.3 --seed 5 -o first.h5")
+    job += " --from first.h5"
+    assert command(f"{job} --holdout 0.3 --seed 5")["rows"]["holdout"] == 45
+    for other in "--holdout 0.3 --seed 6", "--holdout 0.4 --seed 5":
+        assert "--seed 5 and --holdout 0.3" in command(f"{job} {other}", status=2)
+    assert "in the folds" in command(f"sweep {job} --folds 2", status=2)

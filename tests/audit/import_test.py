@@ -125,6 +125,17 @@ def test_categories_that_are_numbers(shell, name):
     assert_same(model, model, X, "rows.csv")
 
 
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
+def test_a_code_with_a_fraction_is_cut_as_its_library_cuts_it(shell, name):
+    X = np.arange(600.0).reshape(-1, 1) % 6
+    y = np.isin(X[:, 0], [0, 2, 5]) * 1.0
+    if name == "xgboost":
+        theirs = xgboost.XGBRegressor(feature_types=["c"], enable_categorical=True).fit(X, y)
+    else:
+        theirs = lightgbm.LGBMRegressor(verbose=-1).fit(X, y, categorical_feature=[0])
+    assert_same(theirs, theirs, np.arange(-1.5, 7, 0.25).reshape(-1, 1))
+
+
 def test_codes_of_categories_in_an_array(shell):
     X, labels = table()
     codes = X.assign(plan=X.plan.cat.codes).to_numpy(float)

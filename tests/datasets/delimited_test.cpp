@@ -240,9 +240,9 @@ TEST_F(Delimited, FindsTheTrainingColumnsInAnotherFile) {
   EXPECT_EQ(first_row("1,red,9\n"), "1|red|9");
   EXPECT_THAT(
       refused("size,Colour,mass\n1,red,2\n", {}, &known),
-      HasSubstr("lacks 1 column that training had: 'colour'; its other columns are 'Colour'"));
+      HasSubstr("lacks 1 column that the model has: 'colour'; its other columns are 'Colour'"));
   EXPECT_THAT(refused("1,red\n", {}, &known),
-              HasSubstr("has 2 columns, and training had 3 features"));
+              HasSubstr("has 2 columns, and the model has 3 features"));
   EXPECT_THAT(refused("size,colour,mass\nbig,red,2\n", {}, &known),
               HasSubstr(":2: 'big' is not a number"));
 }

@@ -169,7 +169,7 @@ TEST_F(Mlp, MistakesAreNamed) {
       {"train mlp rows.csv --hidden 100,100 --optimizer lm", "too many for --optimizer lm"},
       {"train mlp rows.csv --optimizer lm --batch 4", "takes no --batch"},
       {"train mlp far.csv", "infinite"},
-      {"predict net.h5 values.csv", "lacks 1 column that training had"},
+      {"predict net.h5 values.csv", "lacks 1 column that the model has"},
       {"explain net.h5", "has no rules"},
       {"export net.h5 -o net.dot", ".onnx"}};
   for (const auto& mistake : mistakes) {

@@ -210,3 +210,13 @@ def test_a_sweep_of_a_frame(overlapping):
     table = pd.DataFrame({"x": overlapping[0][:, 0], "y": overlapping[1]})
     found = tessera.run("sweep train tree", table, label="y", vary={"max_depth": [1, 12]}, folds=3)
     assert found["best"]["options"] == {"max-depth": 1}
+
+
+@pytest.mark.filterwarnings("ignore::tessera.Notice")
+@pytest.mark.parametrize("row", range(12))
+def test_a_tree_learns_from_the_only_row_that_has_a_weight(square, row):
+    X, y = square
+    weights = np.zeros(len(y))
+    weights[row] = 1
+    tree = tessera.TreeClassifier().fit(X, y, sample_weight=weights)
+    assert set(tree.predict(X)) == {y[row]}

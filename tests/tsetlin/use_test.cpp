@@ -85,8 +85,11 @@ TEST_F(TsetlinUse, ExplainsInTheUsersColumns) {
 TEST_F(TsetlinUse, PlotsItsCurvesAndDescribesItself) {
   json("plot tm.h5");
   EXPECT_THAT(read_file(scratch / "tm.svg"),
-              testing::AllOf(HasSubstr(">accuracy, %<"), HasSubstr(">specificity s<"),
+              testing::AllOf(HasSubstr(">accuracy, %<"), testing::Not(HasSubstr(">specificity s<")),
                              HasSubstr(">training<")));
+  json("train tsetlin people.csv --tune-specificity 1 --epochs 8 -o tuned.h5");
+  json("plot tuned.h5");
+  EXPECT_THAT(read_file(scratch / "tuned.svg"), HasSubstr(">specificity s<"));
   json("plot tm.h5 -o tm.png");
   EXPECT_THAT(read_file(scratch / "tm.png"), testing::StartsWith("\x89PNG"));
   EXPECT_EQ(json("info tm.h5").text("/digest"), trained.text("/digest"));

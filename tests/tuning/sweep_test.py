@@ -179,6 +179,15 @@ def test_groups_stay_whole(command):
     assert stopped["refit"]["rows"]["validation"] == approx(450, abs=30)
 
 
+@pytest.mark.parametrize("seeds", ["", "--seeds 2:3"])
+def test_a_fold_has_its_validation_rows_beside_a_holdout(command, seeds):
+    command("generate classification --rows 2000 -o rows.csv")
+    job = f"sweep train boost rows.csv --trees 5 --patience 2 --holdout 0.5 --folds 2 {seeds}"
+    swept = command(job)
+    assert swept["best"]["mean"] > 0.6
+    assert swept["refit"]["rows"] == {"training": 850, "validation": 150, "holdout": 1000}
+
+
 def test_in_time_the_latest_rows_validate(command):
     day = np.arange(1000)
     table = pd.DataFrame({"day": day // 2, "y": np.where(day < 850, day % 7 / 10, 9.5)})

@@ -107,6 +107,7 @@ class LightgbmTree {
     const double threshold = thresholds_.at(number);
     if ((type & categorical) != 0) {
       if (column.kind == datasets::Column::Kind::number) column.kind = datasets::Column::Kind::code;
+      column.truncated_above = -1;
       const auto list = static_cast<std::size_t>(std::clamp(threshold, 0.0, 1e9));
       for (std::int64_t bit = 0; bit < 32 * (list_starts_.at(list + 1) - list_starts_[list]);
            ++bit) {

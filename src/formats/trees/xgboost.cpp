@@ -184,6 +184,7 @@ ImportedTrees read_xgboost(const Document& document) {
     datasets::Column& column = ensemble.schema.features.at(i);
     if (file.types[i] != "c") continue;
     column.kind = datasets::Column::Kind::code;
+    column.truncated_above = 0;
     if (i < file.categories.size() && !file.categories[i].values.empty())
       name_categories(column, file.categories[i].names(column.name));
   }

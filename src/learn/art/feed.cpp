@@ -23,7 +23,7 @@ Feed::Feed(Context& context, const Settings& settings)
              .needs_labels = settings.supervised}),
       schema_(settings.earlier ? settings.earlier->schema : table().schema()) {
   if (settings.earlier) {
-    data_.check_holdout();
+    data_.check_holdout(settings.given.seed.value_or(1));
     if (settings.vigilance != settings.given.vigilances.values[0])
       context.notice(fmt::format("--vigilance is at its default, so the model's {} holds",
                                  settings.vigilance));

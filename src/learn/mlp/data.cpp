@@ -25,7 +25,7 @@ Data::Data(Context& context, Parameters& given)
   const datasets::Table& table = rows.table();
   given.complete(table.rows());
   rows.split(0, *given.seed);
-  rows.check_holdout();
+  rows.check_holdout(*given.seed);
   const datasets::Profile profile = rows.profile(datasets::Samples::none);
   training_rows = static_cast<std::int64_t>(profile.rows);
   if (given.start_model.empty()) fit(profile, given);

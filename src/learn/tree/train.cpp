@@ -236,7 +236,10 @@ class Trainer final : public Learner {
     spilled_ = std::max(spilled_, store_->spilled_bytes());
     const std::vector<Sum>& sums = input_.sums();
     if (!builder_) {
-      require(input_.scale().weight(sums.data()) != 0, "all training rows have the weight 0");
+      const bool has_weight = input_.scale().weight(sums.data()) != 0;
+      // The few rows that have a weight may all be among those that were to judge the trial.
+      if (!has_weight && is_trial()) return take_size({.depth = settings_.max_depth});
+      require(has_weight, "all training rows have the weight 0");
       saved_sums_ = sums;
       builder_ = std::make_unique<TreeBuilder>(settings_, input_.scale(), input_.binning());
       builder_->begin_trees(0, settings_.streaming ? std::vector<Sum>(sums.size()) : sums);

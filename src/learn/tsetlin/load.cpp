@@ -67,10 +67,11 @@ class Loader {
         given_(std::move(given)),
         goes_on_(!given_.start_model.empty()),
         machine_(data_.machine) {
-    take_settings(seed);
+    const Settings before = take_settings(seed);
     rows_.emplace(
         context, given_,
         TrainingData::Plan{goes_on_ ? &machine_.schema : nullptr, context.host_memory() / 8});
+    rows_->check_holdout(machine_.settings.seed, {{before.seed, before.holdout}});
   }
 
   Data load(const ChooseDevice& choose_device) {
@@ -113,7 +114,8 @@ class Loader {
     return counts;
   }
 
-  void take_settings(std::optional<std::uint64_t> seed) {
+  // Returns the settings that the machine had.
+  Settings take_settings(std::optional<std::uint64_t> seed) {
     if (goes_on_)
       machine_ = read_machine(store::Reader(given_.start_model, model_format), given_.start_model);
     const Settings before = machine_.settings;
@@ -123,16 +125,13 @@ class Loader {
     given_.holdout = after.holdout;
     if (!goes_on_) {
       machine_.image = Image::declared(given_.image, given_.bits);
-      return;
+      return before;
     }
     refuse_changes(before, after);
     if (after.tuning_step != before.tuning_step) machine_.search.tried = 0;
-    if (after.holdout + after.tuning_step > 0 &&
-        (after.seed != before.seed || after.holdout > before.holdout ||
-         (after.tuning_step > 0 && before.tuning_step == 0) || given_.seeds))
-      context_.notice(
-          "other rows are held out than before, so the model may have been trained on some of "
-          "them");
+    if (after.tuning_step > 0 && (after.seed != before.seed || before.tuning_step == 0))
+      context_.notice("the model may have been trained on the rows that now tune its specificity");
+    return before;
   }
 
   void weigh_classes(const datasets::Profile& profile) {

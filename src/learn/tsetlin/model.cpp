@@ -110,11 +110,14 @@ class TsetlinModel final : public Model {
     for (const Epoch& epoch : machine_.history.epochs)
       specificity.points.push_back(
           {static_cast<double>(specificity.points.size() + 1), epoch.specificity.value_or(0)});
+    std::vector panels{machine_.history.score_panel()};
+    if (std::ranges::any_of(specificity.points, [&](const std::array<double, 2>& point) {
+          return point[1] != specificity.points[0][1];
+        }))
+      panels.push_back({"specificity s", {specificity}});
     return Chart{fmt::format("{}: {} clauses, T = {}", name_, machine_.settings.clauses,
                              machine_.settings.threshold),
-                 "epoch",
-                 machine_.history.with_monitored(
-                     {machine_.history.score_panel(), {"specificity s", {specificity}}})};
+                 "epoch", machine_.history.with_monitored(panels)};
   }
 
   [[nodiscard]] std::optional<Gallery> gallery() const override {
