@@ -1,6 +1,6 @@
 #include "core/arrow.hpp"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 #include <charconv>
@@ -126,7 +126,8 @@ struct DecimalType {
   [[nodiscard]] double value(const ArrowSlice& slice, std::size_t i) const {
     std::array<char, 64> text{};
     double found = 0;
-    std::from_chars(text.data(), fmt::format_to(text.data(), "{}e{}", digits(slice, i), -scale),
+    std::from_chars(text.data(),
+                    fmt::format_to(text.data(), FMT_COMPILE("{}e{}"), digits(slice, i), -scale),
                     found);
     return found;
   }
