@@ -59,7 +59,7 @@ def follow(shell, source, build, monkeypatch):
 
 def test_the_readme(follow):
     follow("README.md")
-    assert Path("tree.html").exists() and Path("restored.csv").exists()
+    assert all(Path(name).exists() for name in ("ring.png", "best.html", "nearest.csv"))
 
 
 def test_the_page_on_python(follow):
