@@ -105,15 +105,6 @@ std::string ticks_to_text(std::string_view format, std::int64_t ticks) {
   return has_day && !format.ends_with(':') ? text + "+00:00" : text;
 }
 
-float half_value(std::uint16_t bits) {
-  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  const float size = exponent == 31 ? (fraction == 0 ? HUGE_VALF : std::nanf(""))
-                     : exponent == 0
-                         ? std::ldexp(static_cast<float>(fraction), -24)
-                         : std::ldexp(static_cast<float>(fraction + 1024), exponent - 25);
-  return bits >> 15 != 0 ? -size : size;
-}
-
 // Its format is d:PRECISION,SCALE and perhaps a third number with its bits.
 struct DecimalType {
   explicit DecimalType(std::string_view format) {
@@ -365,6 +356,9 @@ std::vector<ArrowColumn> read_arrow(ArrowArrayStream& stream) {
     for (const ArrowArray& batch : *batches) {
       ArrowSlice& slice = slices.emplace_back(whole_of(batch));
       if (!has_fields) continue;
+      // The fields of a null struct may hold anything.
+      if (batch.null_count > 0)
+        throw InputError("some rows of the Arrow stream are null as a whole; drop them");
       slice.array = batch.children[i];
       slice.first += slice.array->offset;
     }

@@ -30,6 +30,16 @@ inline bool fits_float(const Numbers& numbers) {
   return numbers.size <= (numbers.kind == Numbers::Kind::real ? 4 : 2);
 }
 
+// The value of a half-precision number.
+inline float half_value(std::uint16_t bits) {
+  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+  const float size = exponent == 31 ? (fraction == 0 ? HUGE_VALF : std::nanf(""))
+                     : exponent == 0
+                         ? std::ldexp(static_cast<float>(fraction), -24)
+                         : std::ldexp(static_cast<float>(fraction + 1024), exponent - 25);
+  return bits >> 15 != 0 ? -size : size;
+}
+
 // Doubles round integers of this type from 2^53 on, so as categories those go by their digits.
 inline bool is_long_integer(const Numbers& numbers) {
   return numbers.size == 8 && numbers.kind != Numbers::Kind::real;

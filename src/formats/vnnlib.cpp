@@ -349,7 +349,7 @@ VnnlibFile::Network VnnlibFile::network() {
     } else if (word.text == "declare-input") {
       made.input_count += made.inputs.emplace_back(tensor()).size;
       if (made.input_count > GraphBuilder::max_size)
-        throw tokens_.error(word, "the inputs are too large");
+        throw tokens_.error(word, "the inputs have more than 16,777,216 elements");
     } else if (word.text == "declare-output") {
       made.outputs.push_back(tensor());
     } else {
@@ -374,7 +374,7 @@ VnnlibFile::Tensor VnnlibFile::tensor() {
   double size = 1;
   for (const std::int64_t side : made.shape) size *= static_cast<double>(side);
   if (size == 0 || size > GraphBuilder::max_size)
-    throw tokens_.error(name, "this tensor is empty or too large");
+    throw tokens_.error(name, "this tensor is empty, or has more than 16,777,216 elements");
   made.size = static_cast<int>(size);
   return made;
 }

@@ -61,7 +61,8 @@ LinearMap::Pointer expanded(int rows, int columns, const LinearMap::Tiling& tili
   }
   std::vector<LinearMap::Entry> entries;
   for (const LinearMap::Tile& tile : tiling.tiles) {
-    require(static_cast<double>(entries.size()) < max_entries, "it has too many connections");
+    require(static_cast<double>(entries.size()) < max_entries,
+            "it has more than 268,435,456 connections");
     for (const LinearMap::Entry& one : small[tile.matrix])
       entries.push_back({tile.row + one.row * tiling.row_step,
                          tile.column + one.column * tiling.column_step, one.value});

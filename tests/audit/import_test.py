@@ -278,6 +278,16 @@ def test_onnx_from_the_converters(shell, name, task):
     )
 
 
+def test_a_regression_that_is_cast_to_integers_is_refused(command):
+    X = np.float32([[0], [1]])
+    model = skl2onnx.to_onnx(estimator("tree", "regression").fit(X, [0.5, 1.5]), X)
+    output = model.graph.output[0]
+    model.graph.node.append(onnx.helper.make_node("Cast", [output.name], ["whole"], to=7))
+    output.name = "whole"
+    onnx.save(model, "m.onnx")
+    assert "Cast after its trees" in command("info m.onnx", status=2)
+
+
 def test_onnx_tree_ensemble_with_every_mode(shell):
     tensor = onnx.numpy_helper.from_array
     node = onnx.helper.make_node(

@@ -322,3 +322,23 @@ def test_a_weight_that_is_cast_is_rounded(write_graph, command):
     Path("rows.csv").write_text("1,1,1,1\n")
     outputs = command("predict net.onnx rows.csv --probabilities")["output"]
     assert outputs == [weights.astype(np.float16).tolist()]
+
+
+def test_an_old_prelu_has_a_slope_for_each_channel(write_graph, command):
+    write_graph("net.onnx", [1, 2, 2], [("PRelu", ["x", [0.5, 0.25]], "y")], opset=6)
+    Path("rows.csv").write_text("-4,-4,-4,-4\n")
+    assert command("predict net.onnx rows.csv --probabilities")["output"] == [[-2, -2, -1, -1]]
+
+
+@pytest.mark.parametrize(
+    "node, cause",
+    [
+        (("BatchNormalization", ["x", *[[1.0, 1.0]] * 4], "z mean var old_mean old_var"), "training"),
+        (("ReduceMean", [[1, 2]], "z"), "integer"),
+        (("Pow", [[2], [-1]], "z"), "integer"),
+    ],
+)
+def test_a_node_that_a_runtime_computes_otherwise_is_refused(write_graph, command, node, cause):
+    nodes = [node, ("Cast", ["z"], "real", {"to": 1}), ("Add", ["x", "real"], "y")]
+    write_graph("net.onnx", [1, 2], nodes, opset=13)
+    assert cause in command("info net.onnx", status=2)

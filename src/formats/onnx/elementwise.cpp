@@ -75,6 +75,10 @@ Tensor raise(Call& call) {
   const Shape shape = broadcast_shape(call[0].shape, aligned_second(call).shape);
   const Value base = broadcast(graph, call[0], shape),
               exponent = broadcast(graph, aligned_second(call), shape);
+  for (int i = 0; call[0].is_integer && i < exponent.size; ++i) {
+    const double power = exponent.is_constant() ? exponent.constants->nearest(i) : -1;
+    require(power >= 0 && power == std::floor(power), "it rounds its result to an integer");
+  }
   if (!exponent.is_constant() || base.size == 0)
     return {shape, graph.apply(Op::exp, graph.multiply(exponent, graph.apply(Op::log, base)))};
   std::map<std::pair<double, double>, std::vector<int>> by_exponent;
@@ -133,6 +137,14 @@ Value gelu(Call& call, const Value& x) {
   return graph.multiply(x, graph.shift(graph.scale(step, {0.5, 0.5}), {0.5, 0.5}));
 }
 
+// Before operator set 7, a vector had a slope for each channel.
+Value prelu(Call& call, const Value& x) {
+  Tensor slopes = call[1];
+  if (call.opset < 7 && slopes.rank() == 1 && call[0].rank() > 2)
+    slopes.shape.resize(call[0].rank() - 1, 1);
+  return call.graph.leaky_relu(x, broadcast(call.graph, slopes, call[0].shape));
+}
+
 Value absolute(GraphBuilder& graph, const Value& x) { return graph.apply({Op::relu, {-1, -1}}, x); }
 
 Operators activations() {
@@ -161,9 +173,7 @@ Operators activations() {
              return call.graph.multiply(
                  x, call.graph.apply(Op::tanh, call.graph.apply(Op::softplus, x)));
            })},
-          {"PRelu", unary([](Call& call, const Value& x) {
-             return call.graph.leaky_relu(x, broadcast(call.graph, call[1], call[0].shape));
-           })},
+          {"PRelu", unary(prelu)},
           {"Relu", unary(Op::relu)},
           {"Selu", unary([](Call& call, const Value& x) {
              return call.graph.scale(elu(call.graph, x, call.real("alpha", 1.6732632F), {1, 1}),

@@ -126,7 +126,7 @@ class Importer {
       network_.inputs.push_back({input->name(), shape, size_of(shape)});
       total += size_of(shape);
     }
-    require(total <= GraphBuilder::max_size, "its input is too large");
+    require(total <= GraphBuilder::max_size, "its inputs have more than 16,777,216 elements");
     GraphBuilder builder(static_cast<int>(total));
     int first = 0;
     for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -23,6 +23,10 @@ Tensor reduced(Call& call, const std::vector<bool>& is_reduced, const Reduce& re
     if (!is_reduced[d] || call.integer("keepdims", 1) != 0)
       shape.push_back(is_reduced[d] ? 1 : x.shape[d]);
   }
+  const std::string& type = call.node.op_type();
+  require(
+      !x.is_integer || (type != "ReduceMean" && type != "ReduceL2" && type != "ReduceLogSumExp"),
+      "it rounds its result to an integer");
   return {shape, reduce(call.graph, x.value, groups_along(x.shape, is_reduced)), x.is_integer};
 }
 
@@ -106,7 +110,10 @@ Tensor scaled_and_shifted(GraphBuilder& graph, const Tensor& x, const Tensor& sc
 
 Tensor batch_normalisation(Call& call) {
   GraphBuilder& graph = call.graph;
-  require(call.integer("training_mode", 0) == 0, "export the network for inference, not training");
+  // Before operator set 14, further outputs meant that it normalises by the batch's own statistics.
+  require(call.integer("training_mode", 0) == 0 &&
+              (call.node.output_size() == 1 || call.node.output(1).empty()),
+          "export the network for inference, not training");
   Tensor deviation = by_channel(call, 4);
   deviation.value =
       graph.shift(Value(call.constants(4)), kernels::point(call.real("epsilon", 1e-5F)));

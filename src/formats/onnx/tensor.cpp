@@ -21,7 +21,9 @@ int size_of(const Shape& shape, double limit) {
     extent *= side < 0 ? HUGE_VAL : std::max(static_cast<double>(side), 1.0);
   }
   if (extent > limit || shape.size() > max_rank)
-    throw InputError(fmt::format("the shape {} is invalid or too large", text_of(shape)));
+    throw InputError(fmt::format(
+        "the shape {} is invalid or too large; it may have {} dimensions and {}", text_of(shape),
+        max_rank, counted(static_cast<std::uint64_t>(limit), "element")));
   return static_cast<int>(size);
 }
 

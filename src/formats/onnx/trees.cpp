@@ -21,10 +21,17 @@ bool is_tree_operator(const onnx::NodeProto& node) {
   return node.op_type().starts_with("TreeEnsemble");
 }
 
-bool is_cast_to_float(const onnx::NodeProto& node) {
-  return node.op_type() == "Cast" && std::ranges::any_of(node.attribute(), [](const auto& one) {
-           return one.name() == "to" && one.i() == onnx::TensorProto::FLOAT;
+bool is_cast(const onnx::NodeProto& node, onnx::TensorProto::DataType type) {
+  return node.op_type() == "Cast" && std::ranges::any_of(node.attribute(), [&](const auto& one) {
+           return one.name() == "to" && one.i() == type;
          });
+}
+
+// A classifier's label may be cast to any type.
+bool keeps_values(const onnx::NodeProto& node, const onnx::NodeProto& trees) {
+  if (node.op_type() != "Cast") return node.op_type() == "ZipMap" || node.op_type() == "Reshape";
+  return trees.op_type() == "TreeEnsembleClassifier" || is_cast(node, onnx::TensorProto::FLOAT) ||
+         is_cast(node, onnx::TensorProto::DOUBLE);
 }
 
 struct TreeOperator {
@@ -48,13 +55,13 @@ TreeOperator tree_operator_in(const onnx::GraphProto& graph) {
     const std::string& type = node.op_type();
     if (trees == nullptr && is_tree_operator(node)) {
       trees = &node;
-    } else if (trees == nullptr && is_cast_to_float(node)) {
+    } else if (trees == nullptr && is_cast(node, onnx::TensorProto::FLOAT)) {
       takes_floats = true;
     } else if (trees != nullptr && type == "Exp" && !has_log_link && graph.output_size() == 1) {
       has_log_link = true;
     } else if (type != "Identity" &&
                (trees == nullptr ||
-                (type != "Cast" && type != "ZipMap" && type != "Reshape" &&
+                (!keeps_values(node, *trees) &&
                  (type != "Mul" || node.input_size() != 2 || !is_one(node.input(1)))))) {
       throw unrepresentable(
           fmt::format("the operator {} {} its trees", type, trees == nullptr ? "before" : "after"));

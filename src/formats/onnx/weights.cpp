@@ -7,20 +7,13 @@
 #include <fstream>
 #include <set>
 
+#include "core/numbers.hpp"
 #include "core/require.hpp"
 
 namespace tessera::importer {
 namespace {
 
 using Proto = onnx::TensorProto;
-
-double from_half(std::uint16_t bits) {
-  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  const double size = exponent == 31  ? (fraction == 0 ? HUGE_VAL : NAN)
-                      : exponent == 0 ? std::ldexp(fraction, -24)
-                                      : std::ldexp(fraction + 1024, exponent - 25);
-  return bits >> 15 == 0 ? size : -size;
-}
 
 double from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 
@@ -78,7 +71,7 @@ std::vector<double> numbers_of(const Proto& stored) {
   switch (stored.data_type()) {
     case Proto::FLOAT: return converted<float>(raw, stored.float_data());
     case Proto::DOUBLE: return converted<double>(raw, stored.double_data());
-    case Proto::FLOAT16: return converted<std::uint16_t>(raw, stored.int32_data(), from_half);
+    case Proto::FLOAT16: return converted<std::uint16_t>(raw, stored.int32_data(), half_value);
     case Proto::BFLOAT16: return converted<std::uint16_t>(raw, stored.int32_data(), from_bfloat);
     case Proto::INT64: return converted<std::int64_t>(raw, stored.int64_data());
     case Proto::INT32: return converted<std::int32_t>(raw, stored.int32_data());

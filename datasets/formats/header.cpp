@@ -1,78 +1,17 @@
-#include "datasets/formats/dialect.hpp"
-
+// Finds the line on which a table begins, and whether that is a header.
 #include <fmt/core.h>
 
 #include <set>
-#include <span>
 #include <utility>
 
-#include "core/blanks.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
 #include "datasets/formats/amount.hpp"
+#include "datasets/formats/first_rows.hpp"
 
 namespace tessera::datasets {
 namespace {
-
-struct Row {
-  std::size_t begin, end;
-  std::uint64_t line, next_line;
-  std::vector<std::string> cells;
-  bool is_all_quoted = false;
-
-  [[nodiscard]] std::size_t filled() const { return cells.size() - std::ranges::count(cells, ""); }
-  // Without the empty cells at its end.
-  [[nodiscard]] std::size_t reach() const {
-    std::size_t size = cells.size();
-    while (size > 0 && cells[size - 1].empty()) --size;
-    return size;
-  }
-};
-
-using RowSpan = std::span<const Row>;
-
-// Blank rows are left out. A line with a broken quote counts as one cell.
-std::vector<Row> first_rows(const TableStart& start, char separator, std::size_t most) {
-  std::vector<Row> rows;
-  CellScanner scanner(start.text, separator, start.line_end);
-  scanner.is_arff = start.is_arff;
-  for (std::size_t cells = 0;
-       !scanner.done() && rows.size() < most && (cells < 50 * most || rows.size() < 20);) {
-    Row row{static_cast<std::size_t>(scanner.at - start.text.data()), 0, scanner.line, 0, {}};
-    if (!scanner.take_row(row.cells)) {
-      row.cells = {std::string(start.text.data() + row.begin, scanner.at - 1)};
-    }
-    row.end = scanner.at - start.text.data();
-    row.next_line = scanner.line;
-    row.is_all_quoted = std::exchange(scanner.unquoted_cells, 0) == 0;
-    if (start.is_arff && row.cells[0].starts_with('%')) continue;
-    cells += row.cells.size();
-    if (row.filled() > 0) rows.push_back(std::move(row));
-  }
-  return rows;
-}
-
-// The commonest number of cells, and the share of the rows that have it. Comments do not count.
-std::pair<std::size_t, double> usual_width(RowSpan rows) {
-  const auto is_comment = [](const Row& row) { return row.cells[0].starts_with('#'); };
-  const bool all_comments = std::ranges::all_of(rows, is_comment);
-  std::map<std::size_t, std::size_t> counts;
-  std::size_t width = 0;
-  double all = 0;
-  for (const Row& row : rows) {
-    if (!all_comments && is_comment(row)) continue;
-    ++all;
-    ++counts[row.cells.size()];
-    if (counts[row.cells.size()] >= counts[width]) width = row.cells.size();
-  }
-  return {width, static_cast<double>(counts[width]) / std::max(all, 1.0)};
-}
-
-std::optional<double> number_in(const std::string& cell, const Notation& notation) {
-  unsigned marks = 0;
-  return notation.is_missing(cell) ? std::nullopt : notation.number(cell, marks);
-}
 
 // How a first row's cells compare with those below them.
 struct Evidence {
@@ -422,63 +361,7 @@ class HeaderSearch {
   std::size_t width_;
 };
 
-// Whether the only spaces in these rows are those within the timestamps of a single column.
-bool are_timestamps(const std::vector<Row>& rows) {
-  return std::ranges::all_of(rows, [](const Row& row) {
-    const std::string line = join(row.cells, " ");
-    return row.cells.size() < 2 || (line.find(':') != std::string::npos && read_moment(line));
-  });
-}
-
 }  // namespace
-
-bool is_ordered(const std::string& cell, const Notation& notation) {
-  return cell.find_first_of("0123456789") != std::string::npos &&
-         (number_in(cell, notation) || read_amount(cell) || read_moment(bare_word(cell)));
-}
-
-// Among the separators that give most rows one width, it picks the one with most bytes in numbers.
-char find_separator(const TableStart& start, const Reading& reading, const Schema* known) {
-  const bool has_text =
-      !reading.text.empty() ||
-      (known != nullptr && std::ranges::any_of(known->features, &Column::is_free_text));
-  // Below the name of a model's one text, a line's commas are the text's own.
-  if (has_text && known != nullptr && known->features.size() == 1 &&
-      trimmed(start.text.substr(0, start.text.find(start.line_end))) == known->features[0].name)
-    return '\t';
-  char best = ',';
-  double best_score = 0, best_share = 0;
-  for (const char separator : {'\t', ';', '|', ',', ' '}) {
-    const std::vector<Row> rows = first_rows(start, separator, 100);
-    const auto [width, share] = usual_width(rows);
-    if (width < 2 || (separator == ' ' && best_share == 1 && share < 1)) continue;
-    if (separator == ' ' && (has_text || are_timestamps(rows))) continue;
-    double numeric = 0;
-    double all = 1;
-    for (const Row& row : rows) {
-      for (const std::string& cell : row.cells) {
-        const auto size = static_cast<double>(cell.size() + 1);
-        all += size;
-        if (row.cells.size() != width) continue;
-        numeric += start.notation.is_missing(cell) || number_in(cell, start.notation) ? size
-                   : is_ordered(cell, start.notation)                                 ? 0.8 * size
-                                                                                      : 0;
-      }
-    }
-    // Below a single name, words without a number among them are one column of phrases.
-    if (separator == ' ' && numeric == 0 && rows[0].cells.size() == 1 &&
-        !rows[0].cells[0].starts_with('#'))
-      continue;
-    // Spaces also stand within cells, so they win only by a clear margin.
-    const double score = share + numeric / all - (separator == ' ' ? 0.1 : 0);
-    if (score > best_score + 0.02) {
-      best = separator;
-      best_score = score;
-      best_share = share;
-    }
-  }
-  return best;
-}
 
 std::vector<std::string> find_header(const TableStart& start, char separator,
                                      const Reading& reading, const Schema* known, Layout& layout) {
