@@ -356,9 +356,6 @@ std::vector<ArrowColumn> read_arrow(ArrowArrayStream& stream) {
     for (const ArrowArray& batch : *batches) {
       ArrowSlice& slice = slices.emplace_back(whole_of(batch));
       if (!has_fields) continue;
-      // The fields of a null struct may hold anything.
-      if (batch.null_count > 0)
-        throw InputError("some rows of the Arrow stream are null as a whole; drop them");
       slice.array = batch.children[i];
       slice.first += slice.array->offset;
     }

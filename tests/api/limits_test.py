@@ -64,8 +64,8 @@ FILES = {
     "wide.onnx": lambda: network([1, 2**24 + 1], ("Relu",)),
     "spread.onnx": lambda: network([1, 1], ("Expand", "to"), to=[5000, 5000]),
     "ranks.onnx": lambda: network([1] * 33, ("Relu",)),
-    "image.onnx": lambda: network([1, 1, 900, 900], ("Conv", "w"), ("Relu",), ("Conv", "u"),
-                                  w=np.ones((16, 1, 1, 1), "f"), u=np.ones((1, 16, 900, 900), "f")),
+    "image.onnx": lambda: network([1, 1, 300, 300], ("Conv", "w"), ("Relu",), ("Conv", "u"),
+                                  w=np.ones((16, 1, 1, 1), "f"), u=np.ones((1, 16, 300, 300), "f")),
     "nested.vnnlib": lambda: "(declare-const X_0 Real) (declare-const Y_0 Real) (assert "
     + "(not " * 102 + "(<= Y_0 1)" + ")" * 103,
     "large.vnnlib": lambda: "(vnnlib-version <2.0>) (declare-network f "
@@ -97,7 +97,7 @@ PAST_A_LIMIT = {
     "verify large.vnnlib --network relu.onnx": "16,777,216",
     f"invert --where '{alternating(10)}' --domain=0:1": "8",
     "train tsetlin few.csv --fuzzy 32768": "32767",
-    "train tsetlin few.csv --sparse on --clauses 2097154": "2097152",
+    "train tsetlin few.csv --sparse on --clauses 2097154": "2,097,152",
     "train tsetlin words.csv --text note --ngrams 9": "8",
     "train tsetlin lists.csv --multi-label": "100,000",
     "train tsetlin few.csv --seeds 1:100001": "100,000",

@@ -280,7 +280,7 @@ def test_onnx_from_the_converters(shell, name, task):
 
 def test_a_regression_that_is_cast_to_integers_is_refused(command):
     X = np.float32([[0], [1]])
-    model = skl2onnx.to_onnx(estimator("tree", "regression").fit(X, [0.5, 1.5]), X)
+    model = skl2onnx.to_onnx(estimator("tree", "number").fit(X, [0.5, 1.5]), X)
     output = model.graph.output[0]
     model.graph.node.append(onnx.helper.make_node("Cast", [output.name], ["whole"], to=7))
     output.name = "whole"

@@ -7,7 +7,7 @@ import pytest
 
 JOBS = [
     "invert {source}/datasets/vertebral-6-30-2.onnx --domain=-1:1 --where y0>=0.8 --gap 0.01",
-    "train boost rows.csv --rounds 5 --holdout 0.2",
+    "train boost rows.csv --trees 5 --holdout 0.2",
     "train tree rows.csv",
     "train tsetlin rows.csv --clauses 20 --epochs 2",
     "sweep train tree rows.csv --vary max-depth=2,3",

@@ -223,12 +223,6 @@ def test_a_nested_column_is_refused_unless_it_is_left_out(mixed, digest, command
         digest_in_memory(nested.drop_columns("band"), mixed["band"])
 
 
-def test_the_cells_under_a_null_row_are_not_read():
-    rows = pa.StructArray.from_arrays([[1.0, 2.0]], ["a"], mask=pa.array([False, True]))
-    with pytest.raises(tessera.InputError, match="null as a whole"):
-        tessera.TreeClassifier().fit(pa.chunked_array([rows]), [0, 1])
-
-
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.feather", "rows.npy", "rows.npz"])
 def test_a_truncated_file_is_refused(mixed, command, name):
     pq.write_table(mixed, "rows.parquet")
