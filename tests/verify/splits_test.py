@@ -90,6 +90,40 @@ def test_a_verdict_agrees_with_all_activation_patterns(
         assert command("verify p.vnnlib --network net.onnx --timeout 100")["verdict"] == verdict
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_limit_on_a_probability_is_proved_by_splitting_neurons(
+    command, write_graph, write_property, classes
+):
+    layers = dense_layers(np.random.default_rng(classes), INPUTS, 6, classes)
+    write_graph("net.onnx", [1, INPUTS], [*chain(layers, last="z"), ("Softmax", ["z"], "y")])
+    neurons = [np.array([one, 0 * one]) for one in np.eye(6)]
+    # The others' greatest lead over the first class is at least `least`, and at most `most`.
+    leads = [np.delete(part, 0, -1) - part[..., :1] for part in layers[1]]
+    least = least_maximum([layers[0], neurons, tuple(leads)])
+    most = -min(
+        least_maximum([layers[0], neurons, tuple(-part[..., [j]] for part in leads)])
+        for j in range(classes - 1)
+    )
+    others = np.log(classes - 1)
+    for sign, lead, verdict in [
+        (">=", least - 0.01, "unsat"),
+        (">=", least + others + 0.01, "sat"),
+        ("<", most + others + 0.01, "unsat"),
+        ("<", most - 0.01, "sat"),
+    ]:
+        write_property("p.vnnlib", CUBE, classes, f"({sign} Y_0 {1 / (1 + np.exp(lead)):.12f})")
+        assert command("verify p.vnnlib --network net.onnx --timeout 100")["verdict"] == verdict
+
+
+@pytest.mark.parametrize("limit, verdict", [(">= 0", "sat"), ("> 0", "sat"), ("<= 0", "unsat"),
+                                            ("<= 1", "sat"), (">= 1", "unsat"), ("> 7", "unsat")])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_probability_never_reaches_its_ends(command, write_graph, classes, limit, verdict):
+    layers = dense_layers(np.random.default_rng(1), INPUTS, classes)
+    write_graph("net.onnx", [1, INPUTS], [*chain(layers, last="z"), ("Softmax", ["z"], "y")])
+    assert command(f"verify net.onnx --domain=-1:1 --where 'y1 {limit}'")["verdict"] == verdict
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_limits_on_outputs_in_different_units(command, write_graph, write_property, seed):
     layers, units = dense_layers(np.random.default_rng(seed), INPUTS, 5), 16.0 ** np.arange(5)

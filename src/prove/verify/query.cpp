@@ -3,6 +3,7 @@
 #include "ir/graph_builder.hpp"
 #include "prove/outputs.hpp"
 #include "prove/verify/cases.hpp"
+#include "prove/verify/logits.hpp"
 
 namespace tessera::prove::verify {
 namespace {
@@ -156,6 +157,7 @@ bool is_supported(const Statement& statement) {
 }
 
 Query make_query(Statement statement) {
+  limit_logits(statement.condition, statement.formula);
   statement.condition.simplify();
   const Cases cases = cases_of(statement);
   const auto count = static_cast<int>(statement.inputs.size());
