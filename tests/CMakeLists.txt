@@ -46,7 +46,7 @@ function(python_test name)
     ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;TESSERA_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 
-python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 36 --no-allocations
+python_test(Drill.OfSeededFaultsLosesNothing tests/jobs/drill.py --faults 48 --no-allocations
             --tessera $<TARGET_FILE:tessera>)
 python_test(Drill.OfShortAllocationsFinishesEachJob tests/jobs/drill.py --faults 0 --tessera $<TARGET_FILE:tessera>)
 python_test(Jobs.KeepTheirPromises -m pytest tests/jobs)

@@ -10,31 +10,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from workloads import JOBS, MORE_JOBS
+
 SHARES = 20
 MOST_IDLE = 10  # allocations in a row; a busy machine may take the time of a few
-NETWORK = str(Path(__file__).resolve().parents[2] / "datasets/vertebral-6-30-2.onnx")
-
-# With the engines' jobs, these reach each pass that can outlast an allocation.
-TABLES = {"wide.csv": "classification --rows 60000 --features 60 --classes 2 --noise 0.3"}
-MODELS = {
-    "net.h5": "train mlp rows.csv --hidden 8 --epochs 2",
-    "tree.h5": "train tree rows.csv --max-depth 4",
-}
-MORE_JOBS = {
-    "verdict": f"invert {NETWORK} --domain=-1:1 --where y0>=0.8 --gap 0.003 --verdict --list 1",
-    "compare": "compare net.h5 tree.h5 --gap 0.4 --store none",
-    "validity": "validity net.h5 rows.csv --gap 0.6",
-    "one epoch": "train tsetlin rows.csv --clauses 4000 --epochs 1",
-    "sparse": "train tsetlin rows.csv --sparse on --coalesced --epochs 2 -o result.h5",
-    "edges": "train tsetlin wide.csv --image 5x4x3 --edges --shift 1 --fuzzy 20 --epochs 1",
-    "seeds": "train tsetlin rows.csv --clauses 100 --epochs 3 --seeds 1:3",
-    "streaming": "train tree wide.csv --bins streaming --max-depth 3",
-    "long boost": "train boost rows.csv --trees 400",
-    "lm": "train mlp rows.csv --hidden 20 --optimizer lm --epochs 2",
-    "artmap": "train artmap rows.csv --vigilance 0.6,0.7,0.8 --holdout 0.5",
-    "capacity": "capacity --clusters 64 --fanals 256 --order 12 --erasures 3 --queries 100 "
-                "--messages 3000000",
-}
 
 
 def saved_progress():
@@ -73,15 +52,8 @@ def finish_in_allocations(command):
     return count
 
 
-def run_all(program, engines, device):
-    """Returns the allocations that each job took. The tables of `engines` must be there."""
-    for name, options in TABLES.items():
-        subprocess.run([program, "generate", *options.split(), "-o", name], check=True,
-                       stdout=subprocess.DEVNULL)
-    for name, line in MODELS.items():
-        subprocess.run([program, *line.split(), "-o", name, "--quiet"], check=True,
-                       stdout=subprocess.DEVNULL)
-    jobs = {name: [*words, "-o", "result.h5"] for name, words in engines.items()}
-    jobs |= {name: line.split() for name, line in MORE_JOBS.items()}
-    return {name: finish_in_allocations([program, *words, "--threads", "1", "--device", device])
-            for name, words in jobs.items()}
+def run_all(program, device):
+    """Returns the allocations that each job took. Their inputs must be there."""
+    more = ["--threads", "1", "--device", device]
+    return {name: finish_in_allocations([program, *line.split(), *more])
+            for name, line in (JOBS | MORE_JOBS).items()}

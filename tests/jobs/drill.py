@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Breaks running jobs of each engine in seeded ways, and checks that nothing is lost.
 
-    tests/jobs/drill.py --faults 200 --seed 1 --folder /your/shared/file/system
+    tests/jobs/drill.py --faults 1000 --seed 1 --folder /your/shared/file/system
 
 Each job is launched with mpirun on this host, broken, and resumed on other ranks until it ends
 with the digest of an unbroken run. Each must go on from the newest checkpoint that is whole. Each
@@ -26,31 +26,13 @@ from pathlib import Path
 
 import allocations
 import h5py
+from workloads import JOBS, WITH_SEGMENTS, prepare
 
 TOP = Path(__file__).resolve().parents[2]
 INTERVAL = 0.05
 PATIENCE = 180  # seconds, after which a job has hung
 FAULTS = ["kill one rank", "kill all", "full disk", "truncated shard", "flipped bit",
           "missing manifest", "damaged segment"]
-JOBS = {
-    "sivia": ["invert", str(TOP / "datasets/griewank.mbx"), "--eps", "1e-4", "--store", "all"],
-    "tsetlin": ["train", "tsetlin", "rows.csv", "--clauses", "100", "--epochs", "12"],
-    "tree": ["train", "tree", "rows.csv", "--max-depth", "40", "--memory", "4M"],
-    "forest": ["train", "forest", "rows.csv", "--trees", "16", "--at-once", "2"],
-    "boost": ["train", "boost", "rows.csv", "--trees", "50"],
-    "mlp": ["train", "mlp", "rows.csv", "--hidden", "30", "--epochs", "90", "--batch", "600"],
-    "art": ["train", "art", "rows.csv", "--vigilance", "0.85", "--epochs", "8"],
-    "sweep": ["sweep", "train", "boost", "rows.csv", "--trees", "12", "--vary", "max-depth=3,5",
-              "--folds", "2"],
-    "clique": ["train", "clique", "messages.csv"],
-    "hopfield": ["train", "hopfield", "patterns.csv", "--rule", "storkey"],
-}
-TABLES = {
-    "rows.csv": "classification --rows 30000 --classes 5 --features 8 --noise 0.3",
-    "messages.csv": "messages --rows 60000 --features 60 --symbols 32",
-    "patterns.csv": "patterns --rows 300 --features 1200",
-}
-WITH_SEGMENTS = "sivia", "forest", "boost"
 SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1", "OMPI_MCA_hwloc_base_binding_policy": "none",
@@ -148,12 +130,10 @@ class Drill:
         self.finished = 0
         self.oldest = 0.0
         os.mkdir("tmp")
-        for name, options in TABLES.items():
-            subprocess.run([self.program, "generate", *options.split(), "-o", name], check=True,
-                           stdout=subprocess.DEVNULL)
+        prepare(self.program)
 
     def launch(self, engine, *more):
-        command = [self.program, *JOBS[engine], "-o", "result.h5", "--json", "--threads", "1"]
+        command = [self.program, *JOBS[engine].split(), "--json", "--threads", "1"]
         ranks = self.random.randint(1, 4)
         return Launch([*command, "--device", self.device, *more], ranks, os.path.abspath("tmp"))
 
@@ -245,7 +225,7 @@ class Drill:
             expected = job.digest()
         kinds = FAULTS if engine in WITH_SEGMENTS else FAULTS[:-1]
         # With few faults, each engine gets other kinds.
-        first = count * (list(JOBS).index(engine) + 1)
+        first = (count * list(JOBS).index(engine) - 1) % len(kinds)
         faults = list(itertools.islice(itertools.cycle(kinds), first, first + count))
         self.random.shuffle(faults)
         for _ in range(10 * count):
@@ -257,7 +237,7 @@ class Drill:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--no-allocations", action="store_true")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--device", default="cpu")
@@ -270,11 +250,11 @@ def main():
         for number, engine in enumerate(JOBS):
             drill.run(engine, (arguments.faults + len(JOBS) - 1 - number) // len(JOBS))
         taken = {} if arguments.no_allocations else allocations.run_all(
-            arguments.tessera, JOBS, arguments.device)
+            arguments.tessera, arguments.device)
         os.chdir(TOP)
-    print(f"{'':18}" + "".join(f"{engine:>9}" for engine in JOBS))
-    for fault in FAULTS:
-        print(f"{fault:18}" + "".join(f"{drill.done[engine, fault]:9}" for engine in JOBS))
+    print(f"{'':12}" + "".join(f"{fault:>18}" for fault in FAULTS))
+    for engine in JOBS:
+        print(f"{engine:12}" + "".join(f"{drill.done[engine, fault]:18}" for fault in FAULTS))
     print(f"{sum(drill.done.values())} faults; all {drill.finished} jobs ended with their digests. "
           f"With an interval of {INTERVAL} s, the newest checkpoint was at most "
           f"{drill.oldest:.2f} s old at a kill.")
