@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tessera VERSION 0.1.0 LANGUAGES C CXX) # FindHDF5 needs C
+project(tessera VERSION 0.2.0 LANGUAGES C CXX) # FindHDF5 needs C
 
 option(TESSERA_CUDA "Use CUDA and NCCL if they are installed" ON)
 option(TESSERA_TESTS "Build the tests and benchmarks" ON)

@@ -103,6 +103,8 @@ const Mpi& load_mpi() {
     std::ignore = std::ranges::any_of(candidates(), [](const auto& file) { return opens(file); });
   } else if (!opens(chosen)) {
     throw InputError(fmt::format("TESSERA_MPI_LIBRARY cannot be loaded: {}", dlerror()));
+  } else if (loaded_mpi() == nullptr) {
+    throw InputError("TESSERA_MPI_LIBRARY names " + chosen + ", which is no MPI library");
   }
   if (const Mpi* loaded = loaded_mpi()) return *loaded;
   throw InputError("a launcher started this process, but no library of " + loadable_mpis() +

@@ -36,6 +36,14 @@ def build():
 
 
 @pytest.fixture
+def build_folder():
+    """For the tests that install from it. TESSERA_BUILD may also be a wheel's folder."""
+    if not (BUILD / "cmake_install.cmake").exists():
+        pytest.skip("it needs CMake's build folder")
+    return BUILD
+
+
+@pytest.fixture
 def data():
     if not os.environ.get("TESSERA_TEST_DATA"):
         pytest.skip("TESSERA_TEST_DATA is not set")

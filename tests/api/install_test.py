@@ -5,9 +5,9 @@ import shutil
 
 
 def test_the_example_builds_against_a_moved_install_and_runs_on_its_own_ranks(
-    shell, source, build, tmp_path
+    shell, source, build_folder, tmp_path
 ):
-    shell("cmake", "--install", build, "--prefix", "first")
+    shell("cmake", "--install", build_folder, "--prefix", "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     assert shell(prefix / "bin/tessera", "--version").startswith("tessera ")
     for header in (prefix / "include/tessera").iterdir():
@@ -16,7 +16,7 @@ def test_the_example_builds_against_a_moved_install_and_runs_on_its_own_ranks(
     shutil.copytree(source / "src/api/example", "disc")
     shell("cmake", "-S", "disc", "-B", "disc/build", f"-DCMAKE_PREFIX_PATH={prefix}")
     shell("cmake", "--build", "disc/build")
-    assert str(build) not in shell("ldd", "disc/build/disc")
+    assert str(build_folder) not in shell("ldd", "disc/build/disc")
 
     alone, teams = (
         sorted(shell("mpirun", "-n", ranks, "disc/build/disc").splitlines()) for ranks in "25"

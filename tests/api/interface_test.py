@@ -142,8 +142,8 @@ def test_python_keeps_its_names():
     expect_released("python", {name: names for name, names in present.items() if names})
 
 
-def test_cpp_keeps_its_names(shell, build):
-    shell("cmake", "--install", build, "--prefix", "prefix")
+def test_cpp_keeps_its_names(shell, build_folder):
+    shell("cmake", "--install", build_folder, "--prefix", "prefix")
     lines = ["#include <tessera/tessera.hpp>", "using namespace tessera;"]
     for owner, names in released("c++").items():
         for name in names:

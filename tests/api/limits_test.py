@@ -72,7 +72,8 @@ FILES = {
     "(declare-input X real [5000,5000]) (declare-output Y real [1]))",
     "deep.txt": lambda: deep_tree(1001),
     "words.csv": lambda: "note,y\n" + "a fine day,p\na dull day,q\n" * 9,
-    "lists.csv": lambda: "a,y\n" + "".join(f"{i % 2},p{i % 400};q{i // 400}\n" for i in range(100001)),
+    "lists.csv": lambda: "a,y\n"
+    + "".join(f"{i % 2},p{i % 400};q{i // 400}\n" for i in range(100001)),
 }
 PAST_A_LIMIT = {
     "train tree quote.csv": "at most 1 MiB",

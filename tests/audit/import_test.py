@@ -375,6 +375,10 @@ def test_files_that_are_no_models_say_why(command):
     Path("cut.json").write_bytes(whole[:-900])
     Path("loop.json").write_bytes(whole.replace(b'"left_children":[1,', b'"left_children":[0,'))
     Path("cut.txt").write_text(text[:2000])
+    key = b"{L" + (1).to_bytes(8) + b"a"
+    Path("endless.ubj").write_bytes(key + b"[$F#L" + (2**60).to_bytes(8))
+    Path("deep.ubj").write_bytes(key + b"[" * 10**6)
+    Path("deep.json").write_bytes(b'{"learner":' + b"[" * 10**6 + b"]" * 10**6 + b',"a":1}')
     Path("m.pkl").write_bytes(pickle.dumps(model))
     for file, cause in {
         "dump.json": "save_model",
@@ -383,6 +387,9 @@ def test_files_that_are_no_models_say_why(command):
         "accents.json": "ASCII",
         "cut.json": "truncated",
         "loop.json": "a tree",
+        "endless.ubj": "more values than bytes",
+        "deep.ubj": "nested",
+        "deep.json": "nested",
         "m.pkl": "pickle",
     }.items():
         assert cause in command(f"predict {file} rows.csv", status=2)

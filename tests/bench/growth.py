@@ -1,6 +1,7 @@
 """Each engine's time and peak memory on the CPU, at a usual size and at ten times that."""
 
 import os
+import random
 import subprocess
 import tempfile
 import time
@@ -69,6 +70,31 @@ def cases(folder, times):
     with open(f"{folder}/long.mbx", "w") as file:
         file.write(f"variables x in [0, 1]; y in [0, 1]; constraints {terms} <= {500 * times}; end")
     yield "invert, terms", cpu("invert", f"{folder}/long.mbx", "--eps", 0.01)
+
+    few, boosted = table(2000 * times, 20, "--noise", 0.1), f"{folder}/boosted.h5"
+    tessera(*cpu("train", "boost", table(2000, 20, "--noise", 0.1), "-o", boosted))
+    yield "predict --shap, rows", cpu("predict", boosted, few, "--shap")
+    yield "verify --robust, rows", cpu("verify", boosted, "--robust", few, "--radius", 0.05)
+    yield "sweep, settings", cpu("sweep", "train", "tree", table(2000, 20, "--noise", 0.1),
+                                 "--vary", f"max-leaves=2:{1 + 20 * times}")
+    network = f"{folder}/network.h5"
+    tessera(*cpu("train", "mlp", table(50, 1000 * times), "--hidden", "100,100", "--epochs", 1,
+                 "-o", network))
+    tessera("export", network, "-o", f"{folder}/{times}.onnx")
+    yield "verify, inputs", cpu("verify", f"{folder}/{times}.onnx", "--domain=-1e-4:1e-4",
+                                "--where", "y0 >= 0.99")
+    with open(f"{folder}/sum.mbx", "w") as file:
+        file.write(f"variables x[{50 * times}] in [-1, 2]; "
+                   f"minimize sum(i = 1:{50 * times}, (x(i) - 1 / i)^2); end")
+    yield "optimize, variables", cpu("optimize", f"{folder}/sum.mbx")
+    draw = random.Random(1)
+    with open(f"{folder}/texts.csv", "w") as file:
+        file.write("note,y\n")
+        for _ in range(5000 * times):
+            words = [int(20000 ** draw.random()) for _ in range(30)]
+            file.write(" ".join(f"w{word}" for word in words) + f",{int(5 in words)}\n")
+    yield "tsetlin, texts", cpu("train", "tsetlin", f"{folder}/texts.csv", "--text", "note",
+                                "--epochs", 2)
 
 
 def figures(_devices):

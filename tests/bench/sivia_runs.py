@@ -3,13 +3,11 @@
 
     tests/bench/sivia_runs.py work tighten anytime storing files steep -- --device cpu
 
-What follows `--` goes to each search. TESSERA names the program. `work` and `steep` compare it with
-the release 0.1.0, which TESSERA_FIRST names.
+What follows `--` goes to each search. TESSERA names the program.
 """
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,15 +15,14 @@ import time
 from pathlib import Path
 
 PROGRAM = os.path.abspath(os.environ.get("TESSERA", "build/tessera"))
-FIRST = os.path.abspath(os.environ.get("TESSERA_FIRST", PROGRAM))
 DATASETS = Path(__file__).resolve().parents[2] / "datasets"
 NETWORK = [DATASETS / "vertebral-6-30-2.onnx", "--domain=-1:1", "--where", "y0 >= 0.8"]
 FLAGS = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
 
 
-def run(*words, program=PROGRAM, launcher=()):
+def run(*words, launcher=()):
     done = subprocess.run(
-        [*launcher, program, *map(str, words), "--json", "--quiet"],
+        [*launcher, PROGRAM, *map(str, words), "--json", "--quiet"],
         stdout=subprocess.PIPE,
         check=False,
     )
@@ -43,7 +40,7 @@ def tree_of(result):
 
 
 def work():
-    """The boxes evaluated, over those of the last round of 0.1.0 and over those of the result."""
+    """The boxes evaluated, over those of the result."""
     ball = ["--where", "a^2 + b^2 + c^2 + sin(3 * d) * a <= 1", "--domain=-1.5:1.5"]
     for name, problem, coarse, fine in (
         ("network", NETWORK, 3e-2, 5e-4),
@@ -52,19 +49,12 @@ def work():
         ("four variables", ball, 1e-2, 1e-4),
         ("ring, natural", [DATASETS / "ring.mbx", "--enclosure", "natural"], 1e-2, 2e-6),
     ):
-        ratios, own = [], []
+        own = []
         for step in range(12):
             gap = coarse * (fine / coarse) ** (step / 11)
             result = invert(*problem, "--gap", gap)
-            ratios.append(
-                result["boxes_evaluated"] / tree_of(invert(*problem, "--gap", gap, program=FIRST))
-            )
             own.append(result["boxes_evaluated"] / tree_of(result))
-        print(
-            f"{name}, {coarse} to {fine}: mean {statistics.mean(ratios):.2f}, "
-            f"most {max(ratios):.2f}; "
-            f"of its own paving at most {max(own):.2f}"
-        )
+        print(f"{name}, {coarse} to {fine}: at most {max(own):.2f} of its own paving")
 
 
 def tighten():
@@ -165,7 +155,6 @@ def files():
 def steep():
     """6-20-2 tanh networks that Levenberg-Marquardt has trained without decay, for so many epochs
     that their first weights have a root mean square of 3 to 5."""
-    ratios, speed_ups = [], []
     for seed, rows, epochs in (1, 300, 28), (2, 500, 22), (3, 700, 25), (4, 300, 25), (5, 400, 25):
         run(
             "generate",
@@ -208,18 +197,9 @@ def steep():
         )
         for gap in 5e-2, 1e-2:
             job = ["steep.h5", "--where", "y0 >= 0.8", "--gap", gap]
-            now, first = invert(*job), invert(*job, program=FIRST)
-            ratios.append(first["boxes_evaluated"] / now["boxes_evaluated"])
-            speed_ups.append(first["seconds"]["search"] / now["seconds"]["search"])
-            print(
-                f"seed {seed}, --gap {gap}: "
-                f"{now['boxes_evaluated']:.2g} boxes in {now['seconds']['search']:.2f} s, "
-                f"and in 0.1.0 {first['boxes_evaluated']:.2g} in {first['seconds']['search']:.2f} s"
-            )
-    print(
-        f"geometric means: {statistics.geometric_mean(ratios):.1f} times fewer boxes, and "
-        f"{statistics.geometric_mean(speed_ups):.1f} times faster"
-    )
+            found = invert(*job)
+            print(f"seed {seed}, --gap {gap}: {found['boxes_evaluated']:.2g} boxes "
+                  f"in {found['seconds']['search']:.2f} s")
 
 
 def main():

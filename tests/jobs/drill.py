@@ -125,6 +125,7 @@ def committed():
 class Drill:
     def __init__(self, arguments):
         self.program, self.device = arguments.tessera, arguments.device
+        self.seed = arguments.seed
         self.random = random.Random(arguments.seed)
         self.done = collections.Counter()
         self.finished = 0
@@ -224,8 +225,8 @@ class Drill:
         with self.launch(engine) as job:
             expected = job.digest()
         kinds = FAULTS if engine in WITH_SEGMENTS else FAULTS[:-1]
-        # With few faults, each engine gets other kinds.
-        first = (count * list(JOBS).index(engine) - 1) % len(kinds)
+        # With few faults, each engine and each seed gets other kinds.
+        first = (count * list(JOBS).index(engine) - self.seed) % len(kinds)
         faults = list(itertools.islice(itertools.cycle(kinds), first, first + count))
         self.random.shuffle(faults)
         for _ in range(10 * count):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 STEP = "--threads 1 --max-time 1e-9"
+ON_ONE_CORE = "--threads 1 --device cpu"  # A GPU would end these jobs before a stop.
 TREE = "train tree data/rows.csv --test data/test.csv --max-depth 4"
 PAVING = "invert --where sin(x*y)+cos(x+y)<=0.3 --domain=-9:9 --eps 2e-3 --store all"
 
@@ -62,7 +63,7 @@ def test_a_result_can_be_had_elsewhere_from_a_full_or_read_only_disk(
     Path("disk").mkdir()
     Path("elsewhere").mkdir()
     shell(*mounts, "mount", "-t", "tmpfs", "-o", "size=20m", "none", "disk")
-    first = f"{job} -o disk/made.h5 --checkpoint disk/run --threads 1 --max-time 0.05"
+    first = f"{job} -o disk/made.h5 --checkpoint disk/run {ON_ONE_CORE} --max-time 0.05"
     while not shell(*mounts, "find", "disk", "-name", "segment-*"):
         assert start(first, *mounts).wait() == 75
     shell(*mounts, "sh", "-c", f"{harm}; true")
@@ -70,7 +71,8 @@ def test_a_result_can_be_had_elsewhere_from_a_full_or_read_only_disk(
     saved = []
     for attempt in range(1, 100):
         resumed = start(
-            f"resume disk/run -o elsewhere/made.h5 --threads 1 --max-time {attempt / 10}", *mounts)
+            f"resume disk/run -o elsewhere/made.h5 {ON_ONE_CORE} --max-time {attempt / 10}",
+            *mounts)
         out, err = resumed.communicate()
         saved.append(int(re.findall(r"resuming from checkpoint (\d+)", err)[-1]))
         if resumed.returncode != 75:

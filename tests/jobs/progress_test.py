@@ -7,6 +7,8 @@ from pathlib import Path
 import h5py
 import pytest
 
+SLOWLY = "--threads 1 --device cpu"  # A GPU would end these jobs before they can be stopped.
+
 
 @pytest.mark.parametrize("job", ["train boost rows.csv --trees 60 --holdout 0.1 --patience 50",
                                  "train forest rows.csv --trees 30 --holdout 0.1"])
@@ -17,7 +19,7 @@ def test_a_resumed_ensemble_takes_its_scores_from_the_checkpoint(
                    if key == "digest" or "accuracy" in key or "loss" in key)
 
     expected = command(job)
-    stopped = start(f"{job} --threads 1 --checkpoint run --checkpoint-every 0.02")
+    stopped = start(f"{job} {SLOWLY} --checkpoint run --checkpoint-every 0.02")
     until(lambda: any(Path("run").glob("segments/*.log")), stopped)
     saved = manifests("run")[-1]
     until(lambda: manifests("run")[0] > saved, stopped)
@@ -53,7 +55,7 @@ def test_a_finished_ensemble_gives_its_model_in_one_step(rows, command):
                                  "train mlp rows.csv --hidden 20 --optimizer lm --epochs 1"])
 def test_each_step_within_an_epoch_counts_as_progress(rows, command, start, newest, job):
     progress = [0]
-    while start(f"{job} --threads 1 --checkpoint run --max-time 1e-9").wait() == 75:
+    while start(f"{job} {SLOWLY} --checkpoint run --max-time 1e-9").wait() == 75:
         progress.append(newest("run", "settings")["progress"])
         assert progress[-1] > progress[-2]
     assert len(progress) > 2
@@ -76,7 +78,7 @@ def test_a_forests_unfinished_trees_move_to_any_ranks(command, start, until, man
         return found
 
     command("generate classification --rows 300000 --features 40 --noise 0.3 -o rows.h5")
-    job = "train forest rows.h5 --trees 12 --threads 1"
+    job = f"train forest rows.h5 --trees 12 {SLOWLY}"
     before, moves = {}, 0
     saving = job + " --checkpoint run --checkpoint-every 1e-9 --at-once 4"
     for ranks in "3", "1", "5":

@@ -32,8 +32,9 @@ exit 1
 @pytest.fixture
 def hosts(command, shell):
     """Gives the words that run a program on the first of the hosts."""
-    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode != 0:
-        pytest.skip("it needs root's right to make a network namespace")
+    needs = "PATH=$PATH:/usr/sbin; unshare --net ip link"
+    if subprocess.run(["sh", "-c", needs], capture_output=True).returncode != 0:
+        pytest.skip("it needs iproute2, and root's right to make a network namespace")
     command(
         "generate classification --rows 20000 --features 12 --classes 5 --noise 0.3 -o rows.csv"
     )

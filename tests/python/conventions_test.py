@@ -212,11 +212,11 @@ def test_a_sweep_of_a_frame(overlapping):
     assert found["best"]["options"] == {"max-depth": 1}
 
 
-@pytest.mark.filterwarnings("ignore::tessera.Notice")
 @pytest.mark.parametrize("row", range(12))
 def test_a_tree_learns_from_the_only_row_that_has_a_weight(square, row):
     X, y = square
     weights = np.zeros(len(y))
     weights[row] = 1
-    tree = tessera.TreeClassifier().fit(X, y, sample_weight=weights)
+    with pytest.warns(tessera.Notice, match="one leaf"):
+        tree = tessera.TreeClassifier().fit(X, y, sample_weight=weights)
     assert set(tree.predict(X)) == {y[row]}

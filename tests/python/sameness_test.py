@@ -110,7 +110,7 @@ def test_every_stored_file_opens(source, command):
     for path in (source / "tests/stored").glob("*.h5"):
         told = command(f"info {path}")
         if "job" not in told:
-            with pytest.raises(tessera.InputError, match="holds a table"):
+            with pytest.raises(tessera.InputError, match="of the kind 'table'"):
                 tessera.load(path)
             continue
         opened = tessera.load(path)

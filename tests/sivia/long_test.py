@@ -107,10 +107,8 @@ def test_an_autosave_that_was_tightened_fails_no_job(command, network, start):
 
 def test_each_stop_reports_the_bounds_of_the_last_or_tighter_ones(command, network, start):
     job, bounds = f"{network} --gap 5e-4 --threads 1 --checkpoint run", [(0, 1)]
-    for goal in ["", "", "--gap 4e-4", "", ""]:
-        stopped = start(
-            f"resume run {goal} --max-time 1" if len(bounds) > 1 else f"{job} --max-time 1"
-        )
+    for line in job, "resume run", "resume run --gap 4e-4", "resume run", "resume run":
+        stopped = start(f"{line} --max-time 1 --device cpu")
         share = json.loads(stopped.communicate()[0])["share"]
         if stopped.returncode == 0:
             continue

@@ -80,5 +80,6 @@ def test_a_chain_outlasts_failed_calls(attend):
 
 def test_a_network_that_is_stopped_within_its_first_epoch_is_requeued(attend, command):
     command("generate classification --rows 200000 --features 4 -o rows.csv")
-    said, _ = attend({}, "train mlp rows.csv --hidden 2000,2000 --threads 1", warning=25)
+    said, _ = attend({}, "train mlp rows.csv --hidden 2000,2000 --threads 1 --device cpu",
+                     warning=25)
     assert "the job is requeued" in said and command("info run")["epochs"] == 0

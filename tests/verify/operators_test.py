@@ -333,7 +333,7 @@ def test_an_old_prelu_has_a_slope_for_each_channel(write_graph, command):
 @pytest.mark.parametrize(
     "node, cause",
     [
-        (("BatchNormalization", ["x", *[[1.0, 1.0]] * 4], "z mean var old_mean old_var"), "training"),
+        (("BatchNormalization", ["x", *[[1.0, 1.0]] * 4], "z mean var m v"), "training"),
         (("ReduceMean", [[1, 2]], "z"), "integer"),
         (("Pow", [[2], [-1]], "z"), "integer"),
     ],

@@ -164,10 +164,15 @@ void complete(TreeEnsemble& ensemble, const std::vector<int>& outputs) {
 Document parse_loose_json(const std::string& text) {
   std::string strict;
   strict.reserve(text.size());
+  constexpr int max_nesting = 100;  // The library copies values recursively.
+  int nesting = 0;
   bool is_quoted = false;
   for (std::string_view rest = text; !rest.empty();) {
     std::size_t length = is_quoted && rest[0] == '\\' ? 2 : 1;
     is_quoted = is_quoted != (rest[0] == '"');
+    if (!is_quoted && (rest[0] == ']' || rest[0] == '}')) --nesting;
+    if (!is_quoted && (rest[0] == '[' || rest[0] == '{'))
+      require(++nesting <= max_nesting, "it is nested too deeply to be a model");
     if (!is_quoted && rest.starts_with("NaN")) {
       strict += "null";
       length = 3;

@@ -1,6 +1,6 @@
 // A probability is p = 1 / (1 + sum of exp(d_j)), where d_j is another class's logit less its own.
 // So p >= c says that m = ln(sum of exp(d_j)) is at most -logit(c). For n other classes,
-//   max d_j <= m <= max d_j + ln n.
+//   max d_j <= m <= max d_j + ln n,  and by Jensen's inequality  mean d_j + ln n <= m.
 #include "prove/verify/logits.hpp"
 
 #include "kernels/interval/elementary.hpp"
@@ -32,6 +32,10 @@ Limit log_sum_limit(const Limit& limit, bool is_upper) {
   return {-before_link(Activation::logistic, limit, is_upper).value, limit.strict};
 }
 
+bool is_finite(const Limit& limit) {
+  return std::isfinite(limit.value.lo) && std::isfinite(limit.value.hi);
+}
+
 // The limit on 1 / p, from that on m.
 Limit denominator_limit(const Limit& limit) {
   if (std::isinf(limit.value.lo) && limit.value.lo == limit.value.hi) return limit;
@@ -40,7 +44,7 @@ Limit denominator_limit(const Limit& limit) {
 
 }  // namespace
 
-void limit_logits(Condition& condition, const Formula& formula) {
+void limit_logits(Condition& condition, Formula& formula) {
   condition.visit([&](Condition& leaf, const Constraint& given) {
     const std::vector<Formula::Id> exponents = exponents_of(formula, given.subject);
     if (exponents.empty()) return;
@@ -49,17 +53,19 @@ void limit_logits(Condition& condition, const Formula& formula) {
       leaf = {Constraint{exponents[0], lower, upper}};
       return;
     }
-    const Enclosed slack =
-        kernels::log_image(kernels::point(static_cast<double>(exponents.size()))).range;
+    const Enclosed count = kernels::point(static_cast<double>(exponents.size())),
+                   slack = kernels::log_image(count).range;
     const Constraint exact{formula.nodes()[given.subject].a, denominator_limit(lower),
                            denominator_limit(upper)};
     std::vector<Condition> all{{exact}}, any;
+    Formula::Id total = -1;
     for (const Formula::Id exponent : exponents) {
-      if (upper.value.lo < HUGE_VAL)
-        all.push_back({Constraint{.subject = exponent, .upper = upper}});
-      if (std::isfinite(lower.value.lo) && std::isfinite(lower.value.hi))
-        any.push_back({Constraint{exponent, {lower.value - slack}}});
+      total = total < 0 ? exponent : formula.apply(kernels::Op::add, total, exponent);
+      if (is_finite(upper)) all.push_back({Constraint{.subject = exponent, .upper = upper}});
+      if (is_finite(lower)) any.push_back({Constraint{exponent, {lower.value - slack}}});
     }
+    if (is_finite(upper))
+      all.push_back({Constraint{.subject = total, .upper = {(upper.value - slack) * count}}});
     if (!any.empty()) all.push_back(Condition::any_of(std::move(any)));
     leaf = {std::nullopt, std::move(all)};
   });

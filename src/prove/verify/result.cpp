@@ -76,7 +76,8 @@ void VerifyParameters::declare(Declarer& d) {
   d.flag(
       "float32", is_float32,
       "Make the verdict hold for an ONNX network as a float32 runtime evaluates it, in any order "
-      "of summation, and not only for its function of real numbers.");
+      "of summation, and not only for its function of real numbers. It goes with VNN-LIB or with "
+      "--robust.");
   d("output", output, "FILE",
     "Write the counterexamples of a model as rows of a CSV file. For VNN-LIB, write the result in "
     "VNN-COMP's format: the verdict and any counterexample, or for a list a CSV line for each "

@@ -62,9 +62,9 @@ def load(path: Path) -> Any:
         return Paving(result, file)
     if result.get("kind") == "checkpoint" or "job" not in result:
         raise InputError(
-            f"{os.fspath(path)} holds a {result.get('kind', 'table')}, and not one of Tessera's "
-            "models, memories or pavings; invert, compare, validity, shap_values and run take its "
-            "path"
+            f"{os.fspath(path)} is of the kind '{result.get('kind', 'table')}', and not one of "
+            "Tessera's models, memories or pavings; invert, compare, validity, shap_values and run "
+            "take its path"
         )
     kinds = _CLASSES[result["job"]["command"]]
     file = file.held(os.path.basename(path))
