@@ -44,7 +44,7 @@ JOBS = {
     "fuzzy": "train tsetlin rows.csv --fuzzy 5 --clauses 20 --epochs 30 -o result.h5",
     "patches": "train tsetlin rows.csv --image 2x4 --patch 2x2 --clauses 40 --epochs 15",
     "verify": "verify p.vnnlib --network deep.onnx -o result.txt",
-    "neurons": "verify broad.onnx --domain=-0.6:0.6 --where y0>=0.8",
+    "neurons": "verify broad.onnx --domain=-0.85:0.85 --where y0>=0.8",
     "list": "verify instances.csv -o results.csv",
     "robust": "verify boost.h5 --robust pairs.csv --radius 0.5 -o nearest.csv",
     "ignores": "verify boost.h5 --ignores x1 --margin 5.3",
