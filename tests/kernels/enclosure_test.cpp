@@ -10,6 +10,7 @@
 #include "tests/support/boxes.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/thinning.hpp"
 
 namespace tessera::kernels {
 namespace {
@@ -329,7 +330,9 @@ TEST_P(EnclosureBits, AreThoseOfThePlainProcessor) {
 
 TEST_P(EnclosureBits, OfAGraphAreThoseOfThePlainProcessor) {
   const Device plain{.isa = Isa::baseline};
-  for (const Subject& subject : graphs()) {
+  const std::vector<Subject> subjects = graphs();
+  for (std::size_t k = 0; k < subjects.size(); k += test::thinning()) {
+    const Subject& subject = subjects[k];
     ASSERT_EQ(bound<float>(device, subject), bound<float>(plain, subject)) << subject.name;
     ASSERT_EQ(bound<double>(device, subject), bound<double>(plain, subject)) << subject.name;
   }

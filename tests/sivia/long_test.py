@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -188,33 +189,18 @@ def test_each_node_has_one_file_of_shards_and_one_log(command, shell, start, sou
     agent.write_text('#!/bin/sh\nexec unshare --uts sh -c "hostname $1; $(shift; echo "$@")"\n')
     agent.chmod(0o755)
 
+    settings = {"plm": "rsh", "plm_rsh_agent": agent, "plm_rsh_no_tree_spawn": "1",
+                "btl": "self,tcp", "btl_tcp_if_include": "lo", "if_base_do_not_resolve": "1"}
+    launcher = ["mpirun", *(word for pair in settings.items() for word in ("--mca", *pair)),
+                "--map-by", "node", "--host"]
+    plain = [sys.executable, "-c", "from mpi4py import MPI; MPI.COMM_WORLD.allreduce(1)"]
+    tried = shell("sh", "-c", 'timeout -k 5 60 "$@" >/dev/null; echo $?', "sh",
+                  *launcher, "one:2,two:2", *plain)
+    if tried != "0\n":
+        pytest.skip("this Open MPI cannot join even mpi4py's ranks under two made-up host names")
+
     def on_nodes(hosts, line):
-        job = start(
-            line,
-            "mpirun",
-            "--mca",
-            "plm",
-            "rsh",
-            "--mca",
-            "plm_rsh_agent",
-            agent,
-            "--mca",
-            "plm_rsh_no_tree_spawn",
-            "1",
-            "--mca",
-            "btl",
-            "self,tcp",
-            "--mca",
-            "btl_tcp_if_include",
-            "lo",
-            "--mca",
-            "if_base_do_not_resolve",
-            "1",
-            "--map-by",
-            "node",
-            "--host",
-            hosts,
-        )
+        job = start(line, *launcher, hosts)
         said = job.communicate(timeout=300)
         assert job.returncode == 0, said
         return json.loads(said[0])

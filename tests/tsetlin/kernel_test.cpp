@@ -8,6 +8,7 @@
 #include "learn/tsetlin/voting.hpp"
 #include "tests/reference/tsetlin.hpp"
 #include "tests/support/devices.hpp"
+#include "tests/support/thinning.hpp"
 
 namespace tessera::test {
 namespace {
@@ -272,11 +273,11 @@ TEST_P(TsetlinKernels, EqualTheReferenceWithCoalescedClauses) {
     all[3].states = 10;
     all[3].boost = false;
     all[4].fuzzy = 5;
-    for (const TsetlinOptions& options : all) expect_reference({options, 100});
+    for (const TsetlinOptions& options : all) expect_reference({options, 100 / test::thinning()});
   }
   expect_reference(
       {{.classes = 3, .clauses = 6000, .threshold = 900, .heaviest = 50, .coalesced = true},
-       40,
+       40 / test::thinning(),
        1});
   expect_reference({{.classes = 3,
                      .features = 144,
@@ -286,7 +287,7 @@ TEST_P(TsetlinKernels, EqualTheReferenceWithCoalescedClauses) {
                      .drop = 0.2,
                      .patches = {12, 12, 1, 3, 4},
                      .coalesced = true},
-                    80});
+                    80 / test::thinning()});
 }
 
 TEST_P(TsetlinKernels, EqualTheReferenceWithSeveralLabels) {

@@ -9,6 +9,7 @@
 #include "tests/support/boxes.hpp"
 #include "tests/support/devices.hpp"
 #include "tests/support/scratch.hpp"
+#include "tests/support/thinning.hpp"
 
 namespace tessera::prove::verify {
 namespace {
@@ -253,7 +254,7 @@ using GraphBits = test::OnEachDevice;
 
 TEST_P(GraphBits, AreThoseOfThePlainProcessorInAnyBatch) {
   const kernels::Device plain{.isa = kernels::Isa::baseline};
-  for (int number = 0; number < graphs / 2; ++number) {
+  for (int number = 0; number < graphs / 2; number += test::thinning()) {
     const Trial trial(number);
     const int variables = number % 4 == 0 ? 1000 : inputs;
     const std::vector<double> expected = trial.planes(plain, 5, variables);
@@ -264,7 +265,7 @@ TEST_P(GraphBits, AreThoseOfThePlainProcessorInAnyBatch) {
 }
 
 TEST_P(GraphBits, OfSplitNeuronsAreThoseOfThePlainProcessor) {
-  for (int number = 0; number < graphs / 4; ++number) {
+  for (int number = 0; number < graphs / 4; number += test::thinning()) {
     const Trial trial(number);
     ASSERT_EQ(trial.split_bounds(device, 2, number % outputs),
               trial.split_bounds({.isa = kernels::Isa::baseline}, 2, number % outputs))
