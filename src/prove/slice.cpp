@@ -10,6 +10,7 @@
 #include "core/blanks.hpp"
 #include "core/unicode.hpp"
 #include "prove/pixels.hpp"
+#include "prove/shadow.hpp"
 
 namespace tessera::prove {
 namespace {
@@ -250,6 +251,7 @@ RegionMap slice_paving(const PavingReader& paving, const std::optional<Problem>&
   // A cell of the map has a colour of proof only if all of it is proved. In a slice, boundary boxes
   // therefore go last. In a projection, all that may hold the set does first, and then the inner
   // boxes that cover whole cells.
+  Shadow shadow;
   using Paint = std::pair<BoxStatus, Shade>;
   const Paint inner{BoxStatus::inner, Shade::accepted};
   const Paint boundary{BoxStatus::boundary, Shade::undecided};
@@ -264,10 +266,12 @@ RegionMap slice_paving(const PavingReader& paving, const std::optional<Problem>&
           return;
       }
       const bool inside = projects && paint == inner;
-      const auto [left, right] = grid_span(span_of(domain[axes[0]], box[axes[0]]), inside);
-      const auto [bottom, top] = grid_span(
-          axes.size() > 1 ? span_of(domain[axes[1]], box[axes[1]]) : Enclosed{0, RegionMap::side},
-          inside);
+      const Enclosed x = span_of(domain[axes[0]], box[axes[0]]),
+                     y = axes.size() > 1 ? span_of(domain[axes[1]], box[axes[1]])
+                                         : Enclosed{0, RegionMap::side};
+      if (inside) shadow.add(x, y);
+      const auto [left, right] = grid_span(x, inside);
+      const auto [bottom, top] = grid_span(y, inside);
       for (std::ptrdiff_t row = bottom; row < top; ++row) {
         // On a model's own grid, one cell of the map may meet boxes of both proved statuses.
         for (Shade& cell : std::span(map.cells).subspan(row * RegionMap::side + left, right - left))
@@ -276,6 +280,10 @@ RegionMap slice_paving(const PavingReader& paving, const std::optional<Problem>&
       if (!projects && std::min(right - left, top - bottom) >= smallest_outlined)
         map.outlines.push_back({left, bottom, right, top});
     });
+  }
+  for (int cell = 0; projects && cell < std::ssize(map.cells); ++cell) {
+    if (shadow.covers(cell % RegionMap::side, cell / RegionMap::side))
+      map.cells[cell] = Shade::accepted;
   }
   if (problem && !projects) sharpen(*problem, axes, point, threads, map);
   std::ranges::sort(map.outlines);  // boxes are stored in no fixed order

@@ -4,6 +4,7 @@
 
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "prove/shadow.hpp"
 #include "prove/slice.hpp"
 #include "tests/support/invert.hpp"
 #include "tests/support/process.hpp"
@@ -135,6 +136,18 @@ TEST_F(PavingInUse, IsProjected) {
   EXPECT_EQ(shade_at(shadow, 0), Shade::accepted);
   EXPECT_EQ(shade_at(shadow, 0.99), Shade::undecided);
   EXPECT_EQ(shade_at(shadow, 1.1), Shade::rejected);
+}
+
+TEST(Shadow, CoversACellThatBoxesShareOnlyIfTheyMeet) {
+  prove::Shadow shadow;
+  shadow.add({0, 1.3}, {0, 1.5});
+  shadow.add({1.3, 3.2}, {0, 2});
+  shadow.add({3.4, 5}, {0, 2});
+  EXPECT_TRUE(shadow.covers(1, 0));
+  EXPECT_FALSE(shadow.covers(3, 0));
+  EXPECT_FALSE(shadow.covers(1, 1));
+  shadow.add({0, 1.3}, {1.5, 2});
+  EXPECT_TRUE(shadow.covers(1, 1));
 }
 
 }  // namespace
