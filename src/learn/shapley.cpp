@@ -92,11 +92,11 @@ void Shapley::run(std::size_t tiles) {
 
 void Shapley::scatter(const std::int64_t* sums, std::size_t rows, double* values) const {
   for (std::size_t row = 0; row < rows; ++row) {
-    const std::int64_t* sum = sums + row;
+    std::size_t at = row;
     for (const double base : bases_) {
       for (const int feature : features_) {
-        values[feature] = static_cast<double>(*sum) * unit_;
-        sum += kernels::shap::tile_rows;
+        values[feature] = static_cast<double>(sums[at]) * unit_;
+        at += kernels::shap::tile_rows;
       }
       values += columns_.size();
       *values++ = base;

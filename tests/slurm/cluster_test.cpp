@@ -248,7 +248,9 @@ TEST_F(Slurm, OddNamesStayText) {
 
 TEST_F(Slurm, TheWrongPmiIsRefusedWithTheCure) {
   for (const std::string pmi : {"none", "pmi2"}) {
-    const Outcome outcome = there(words("srun -N2 --mpi=" + pmi) + tessera(0, {"doctor"}));
+    const Outcome outcome =
+        there(words("srun -N2 --mpi=" + pmi + " env TESSERA_MPI_LIBRARY=libmpi.so.40") +
+              tessera(0, {"doctor"}));
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.errors(), ElementsAre(HasSubstr("Use srun --mpi=pmix")));
   }
@@ -256,6 +258,15 @@ TEST_F(Slurm, TheWrongPmiIsRefusedWithTheCure) {
       there(words("srun -N2 --mpi=pmix env SLURM_STEP_NUM_TASKS=3") + tessera(0, {"doctor"}));
   EXPECT_THAT(outcome.errors(),
               ElementsAre(HasSubstr("srun started 3 tasks, but MPI sees 2 ranks")));
+}
+
+TEST_F(Slurm, TasksWithoutPmixAreJoinedByMpich) {
+  if (!fs::exists("/usr/bin/mpirun.mpich") ||
+      there(tessera(0, {"doctor"})).out.find("MPICH") == std::string::npos)
+    GTEST_SKIP() << "it needs Debian's mpich and libmpich-dev";
+  const Outcome outcome = there(words("srun -N2 --mpi=pmi2") + tessera(0, {"doctor"}));
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("MPICH Version"), HasSubstr("rank 1")));
 }
 
 TEST_F(Slurm, AShellThatIsALoneTaskRunsOneCommandAfterAnother) {

@@ -30,6 +30,7 @@ Words environment(const fs::path& folder) {
           "OMPI_MCA_btl=self,vader",
           "OMPI_MCA_oob_tcp_if_include=lo",
           "OMPI_MCA_odls_base_sigkill_timeout=0",
+          "UCX_MEM_EVENTS=no",  // UCX's patch of mmap crashes under the address sanitizer.
           "NCCL_SOCKET_IFNAME=lo",
           "NCCL_IB_DISABLE=1",
           "OMPI_MCA_btl_vader_backing_directory=" + folder.string(),
