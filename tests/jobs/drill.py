@@ -203,6 +203,10 @@ class Drill:
         while True:
             seen = max(committed(), default=1)
             with self.resume(engine) as job:
+                if faults and faults[-1] == "damaged segment":
+                    # Both checkpoints must have one, and early kills could put that off for ever.
+                    job.runs_until(lambda: any(Path("run/segments").glob("*")))
+                    seen = max(committed(), default=1) + 1
                 struck = faults and job.runs_until(lambda n=seen: max(committed(), default=0) > n)
                 if struck:
                     time.sleep(self.random.uniform(0, 2 * INTERVAL))
