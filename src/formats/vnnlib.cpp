@@ -34,7 +34,8 @@ Tokens::Token take_word(Tokens& tokens) {
     if (word.kind == Tokens::Kind::name) return tokens.at("-") || word.text.ends_with('-');
     return (word.text == "=" && tokens.at(">")) || (word.text == "!" && tokens.at("="));
   };
-  while (goes_on() && follows(word, tokens.peek()) && !tokens.at(")"))
+  while (goes_on() && follows(word, tokens.peek()) && !tokens.at(")") &&
+         !tokens.at(Tokens::Kind::end))
     word.text += tokens.take().text;
   return word;
 }
