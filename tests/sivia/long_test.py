@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import h5py
@@ -181,7 +180,7 @@ def test_files_and_manifest_grow_with_neither_ranks_nor_checkpoints(command, sou
     assert sum(count for count, _ in boxes_in("run.h5")) == sum(info["boxes"].values())
 
 
-def test_each_node_has_one_file_of_shards_and_one_log(command, shell, start, source):
+def test_each_node_has_one_file_of_shards_and_one_log(command, start, source):
     if subprocess.run(["unshare", "--uts", "true"], capture_output=True).returncode != 0:
         pytest.skip("it needs root's right to give a process its own host name")
     # In place of ssh, this starts Open MPI's daemon here, under the other host's name.
@@ -193,11 +192,6 @@ def test_each_node_has_one_file_of_shards_and_one_log(command, shell, start, sou
                 "btl": "self,tcp", "btl_tcp_if_include": "lo", "if_base_do_not_resolve": "1"}
     launcher = ["mpirun", *(word for pair in settings.items() for word in ("--mca", *pair)),
                 "--map-by", "node", "--host"]
-    plain = [sys.executable, "-c", "from mpi4py import MPI; MPI.COMM_WORLD.allreduce(1)"]
-    tried = shell("sh", "-c", 'timeout -k 5 60 "$@" >/dev/null; echo $?', "sh",
-                  *launcher, "one:2,two:2", *plain)
-    if tried != "0\n":
-        pytest.skip("this Open MPI cannot join even mpi4py's ranks under two made-up host names")
 
     def on_nodes(hosts, line):
         job = start(line, *launcher, hosts)
