@@ -1,5 +1,7 @@
 """A resumed job repeats little, and its checkpoint shows all the progress that it has made."""
 
+import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -78,7 +80,7 @@ def test_a_forests_unfinished_trees_move_to_any_ranks(command, start, until, man
         return found
 
     command("generate classification --rows 300000 --features 40 --noise 0.3 -o rows.h5")
-    job = f"train forest rows.h5 --trees 12 {SLOWLY}"
+    job = f"train forest rows.h5 --trees 28 {SLOWLY}"
     before, moves = {}, 0
     saving = job + " --checkpoint run --checkpoint-every 1e-9 --at-once 4"
     for ranks in "3", "1", "5":
@@ -86,8 +88,9 @@ def test_a_forests_unfinished_trees_move_to_any_ranks(command, start, until, man
         running = start(saving, "mpirun", "-n", ranks)
         later = Path(f"run/checkpoint-{last + 6:06}/manifest.h5")
         until(lambda later=later: any(path >= later for path in manifests("run")), running)
-        running.send_signal(signal.SIGUSR1)
-        running.communicate()
+        # Some builds of mpirun do not forward the signal, so it goes to a rank.
+        os.kill(int(re.search(r"process (\d+)", Path("run/claim").read_text())[1]), signal.SIGUSR1)
+        assert running.wait() == 75
         now = searched_nodes()
         lost = {tree for tree, count in before.items() if now.get(tree, -1) < count}
         assert all(tree < command("info run")["trees"] for tree in lost)
