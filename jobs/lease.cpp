@@ -11,7 +11,6 @@
 #include "core/environment.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
-#include "mpi/node.hpp"
 #include "store/atomic.hpp"
 
 namespace tessera {
@@ -35,8 +34,6 @@ std::string content_of(const fs::path& path) {
   text << std::ifstream(path).rdbuf();
   return text.str();
 }
-
-std::string this_kernel() { return split(content_of("/proc/sys/kernel/random/boot_id"), '\n')[0]; }
 
 // NFS shows a file as it is only when it is opened.
 std::optional<std::pair<long, long>> last_touch(const fs::path& folder) {

@@ -196,13 +196,6 @@ class Binding final : public Mpi {
     return wrapped(part);
   }
 
-  [[nodiscard]] Comm split_by_node(Comm ranks) const override {
-    MPI_Comm node{};
-    TESSERA_MPI(MPI_Comm_split_type, native(ranks), MPI_COMM_TYPE_SHARED, rank(ranks),
-                MPI_INFO_NULL, &node);
-    return wrapped(node);
-  }
-
   void free(Comm ranks) const override {
     MPI_Comm handle = native(ranks);
     TESSERA_MPI(MPI_Comm_free, &handle);

@@ -58,7 +58,6 @@ class Mpi {
   // The copy returns its errors, where MPI would abort.
   [[nodiscard]] virtual Comm duplicate(Comm ranks) const = 0;
   [[nodiscard]] virtual Comm split(Comm ranks, int colour) const = 0;
-  [[nodiscard]] virtual Comm split_by_node(Comm ranks) const = 0;
   virtual void free(Comm ranks) const = 0;
   [[nodiscard]] virtual int rank(Comm ranks) const = 0;
   [[nodiscard]] virtual int size(Comm ranks) const = 0;

@@ -57,7 +57,7 @@ class Cluster {
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
   [[nodiscard]] bool is_root() const { return rank() == 0; }
-  // The ranks on this rank's node, in order.
+  // The ranks on this rank's node, in order. They have its host name and its running kernel.
   [[nodiscard]] const std::vector<int>& neighbours() const { return neighbours_; }
   // Each rank's node. They are numbered from 0, in the order of their first ranks.
   [[nodiscard]] const std::vector<int>& hosts() const { return hosts_; }

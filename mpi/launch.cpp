@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <thread>
 
+#include "core/digest.hpp"
 #include "core/environment.hpp"
 #include "core/text.hpp"
 #include "mpi/cluster.hpp"
@@ -110,20 +112,19 @@ void Cluster::dissolve() {
   link_.reset();
 }
 
-// Each rank learns the first rank of its own node, and then that of every other rank's node.
+// MPI_Comm_split_type would say this, but it hangs or parts a node's ranks in Open MPI 4.1 with
+// some versions of PMIx, and in some builds of MPICH 5.0.
 void Cluster::find_neighbours() {
   const Mpi& mpi = link_->mpi;
-  const Mpi::Comm node = mpi.split_by_node(link_->collectives);
-  int first = rank();
-  mpi.wait(mpi.broadcast(View<int>{&first, 1}, 0, node));
-  mpi.free(node);
-  hosts_.assign(size(), 0);
-  hosts_[rank()] = first;
-  mpi.wait(mpi.all_reduce(host_view(hosts_), Reduction::sum, link_->collectives));
+  std::vector<std::uint64_t> nodes(size());
+  nodes[rank()] = Digest().add(host_name()).add(this_kernel()).word();
+  mpi.wait(mpi.all_reduce(host_view(nodes), Reduction::sum, link_->collectives));
+  std::map<std::uint64_t, int> numbers;
+  hosts_.clear();
   neighbours_.clear();
-  for (int other = 0, hosts = 0; other < size(); ++other) {
-    if (hosts_[other] == first) neighbours_.push_back(other);
-    hosts_[other] = hosts_[other] == other ? hosts++ : hosts_[hosts_[other]];
+  for (int other = 0; other < size(); ++other) {
+    hosts_.push_back(numbers.emplace(nodes[other], std::ssize(numbers)).first->second);
+    if (nodes[other] == nodes[rank()]) neighbours_.push_back(other);
   }
 }
 

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 
 #include "mpi/cluster.hpp"
 
 namespace tessera {
 
 inline constexpr int max_threads = 1024;
-
-std::string host_name();
 
 // Collective. The cores that this rank may run on, shared with the neighbours that may use them
 // too and within its control group's CPU quota, unless OMP_NUM_THREADS says how many.

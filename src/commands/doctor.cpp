@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "commands/commands.hpp"
+#include "core/environment.hpp"
 #include "core/text.hpp"
 #include "kernels/linalg/product.hpp"
 #include "mpi/nccl.hpp"
 #include "mpi/network.hpp"
-#include "mpi/node.hpp"
 #include "mpi/self_test.hpp"
 
 namespace tessera {

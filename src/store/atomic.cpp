@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "core/digest.hpp"
+#include "core/environment.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
 
@@ -37,11 +38,9 @@ fs::path target_of(const fs::path& path) {
 // Processes with the same value know each other by the same numbers.
 const std::string& process_space() {
   static const std::string space = [] {
-    std::string boot;
-    std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
     std::error_code absent;
     const fs::path numbers = fs::read_symlink("/proc/self/ns/pid", absent);
-    return Digest().add(boot).add(numbers.string()).hex().substr(0, 12);
+    return Digest().add(this_kernel()).add(numbers.string()).hex().substr(0, 12);
   }();
   return space;
 }

@@ -35,6 +35,14 @@ def test_mpich_passes_the_self_test(shell, build, mpich):
     assert all(test["passed"] for test in found["tests"])
 
 
+def test_ranks_share_their_node_even_if_mpi_takes_them_for_remote(shell, build, mpich):
+    def binding(*settings):
+        printed = shell("env", *settings, mpich, "-n", "2", build / "tessera", "doctor", "--json")
+        return json.loads(printed)["binding"]
+
+    assert binding("MPIR_CVAR_NOLOCAL=1") == binding()
+
+
 @pytest.mark.parametrize("job", JOBS)
 def test_mpich_gives_the_digest_of_one_rank(shell, command, source, build, mpich, job):
     command("generate classification --rows 3000 --classes 3 -o rows.csv")
