@@ -17,16 +17,20 @@ std::string mapped(std::string_view text, int options) {
   utf8proc_uint8_t* made = nullptr;
   const utf8proc_ssize_t size =
       utf8proc_map(bytes_of(text), std::ssize(text), &made,
-                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | options));
   const std::unique_ptr<void, void (*)(void*)> owner(made, std::free);
   return size < 0 ? std::string(text) : std::string(made, made + size);
 }
 
 }  // namespace
 
-std::string normalized(std::string_view text) { return mapped(text, 0); }
+std::string normalized(std::string_view text) { return mapped(text, UTF8PROC_COMPOSE); }
 
-std::string case_folded(std::string_view text) { return mapped(text, UTF8PROC_CASEFOLD); }
+std::string decomposed(std::string_view text) { return mapped(text, UTF8PROC_DECOMPOSE); }
+
+std::string case_folded(std::string_view text) {
+  return mapped(text, UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD);
+}
 
 std::string to_utf8(std::u32string_view letters) {
   std::string text(4 * letters.size(), '\0');

@@ -10,6 +10,8 @@ namespace tessera {
 std::string normalized(std::string_view text);
 // The same, without differences of case.
 std::string case_folded(std::string_view text);
+// Form D, in which a letter and its accent are two characters.
+std::string decomposed(std::string_view text);
 
 std::string to_utf8(std::u32string_view letters);
 

@@ -1,5 +1,6 @@
 """Trees in C, and what all C files share."""
 
+import unicodedata
 from pathlib import Path
 
 import lightgbm
@@ -87,6 +88,23 @@ def test_categories_match_as_in_training(command, in_c, flags, labels):
     assert program.predict(table, exported)[0] == list(table.y)
     assert min(program.category(0, word) for word in words) == 0
     assert program.category(0, "Red dish") == -1
+
+
+@pytest.mark.parametrize("flags", ["", "--case keep"])
+def test_categories_of_any_script_match_as_in_predict(command, in_c, flags):
+    words = ["Écully", "Straße", "Οδός", "Москва", "서울", "Việt Nam", "Acme Inc.", "etc..", "𐐷𐐷𐐷"]
+    pd.DataFrame({"c": words * 30, "y": list("abcdefghi") * 30}).to_csv("rows.csv", index=False)
+    command(f"train tree rows.csv {flags} -o model.h5")
+    exported = command("export model.h5 -o model.c")
+    asked = pd.DataFrame({"c": [
+        unicodedata.normalize(form, spell(word)) for word in [*words, "Ecully", "Straß", "서우"]
+        for spell in (str, str.upper, str.lower, "{}.".format, lambda word: word[:-1])
+        for form in ("NFC", "NFD")]})
+    asked.to_csv("asked.csv", index=False)
+    expected = command("predict model.h5 asked.csv")["predictions"]
+    program = in_c("model.c")
+    assert program.predict(asked, exported)[0] == expected
+    assert [program.category(0, word.upper()) >= 0 for word in words[:4]] == [not flags] * 4
 
 
 def test_a_decision_threshold_survives_the_way_through_onnx(people, train, command, in_c):

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "formats/c/categories.hpp"
 #include "formats/c/write.hpp"
 
 namespace tessera {
@@ -22,8 +23,8 @@ extern const char *const @column_names[];
 
 /* A categorical cell goes into a row through one of these two, as its UTF-8 text or as a number.
    They give -1 for a category that has no place in the column's list, and the model takes that as
-   one that it has never seen. Blanks around a text do not count, and nor does the case of A to Z
-   unless it did in training. In any other way, it must be spelt as @category_names has it. */
+   one that it has never seen. Blanks around a text do not count. Nor do its case, the Unicode
+   form of its accents and a final full stop, unless they did in training. */
 double @category(size_t column, const char *text);
 double @category_of_number(size_t column, double number);
 )";
@@ -83,54 +84,6 @@ constexpr std::string_view checks = R"(
 #endif
 )";
 
-constexpr std::string_view category_lookup = R"(
-static int @is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-static int @folded(char c, int folds) { return folds && c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
-
-static int @is_same(const char *known, const char *given, int trims, int folds) {
-  while (trims && @is_blank(*known)) ++known;
-  while (trims && @is_blank(*given)) ++given;
-  for (; *known != '\0' && @folded(*known, folds) == @folded(*given, folds); ++given) ++known;
-  while (trims && @is_blank(*known)) ++known;
-  while (trims && @is_blank(*given)) ++given;
-  return *known == '\0' && *given == '\0';
-}
-
-/* The exact spelling is looked for first. */
-double @category(size_t column, const char *text) {
-  uint_fast32_t at;
-  int is_loose;
-  for (is_loose = 0; is_loose < 2 && column < @columns && text != NULL; ++is_loose) {
-    for (at = @category_starts[column]; at < @category_starts[column + 1]; ++at) {
-      if (@is_same(@category_names[at], text, is_loose, is_loose && @ignores_case[column]))
-        return (double)(at - @category_starts[column]);
-    }
-  }
-  return -1;
-}
-
-/* In a column without a list, a number stands for itself. */
-double @category_of_number(size_t column, double number) {
-  uint_fast32_t at;
-  if (column >= @columns) return -1;
-  if (number != number || @category_starts[column] == @category_starts[column + 1]) return number;
-  for (at = @category_starts[column]; at < @category_starts[column + 1]; ++at) {
-    if (@category_numbers[at] == number) return (double)(at - @category_starts[column]);
-  }
-  return -1;
-}
-)";
-
-constexpr std::string_view no_category_lookup = R"(
-double @category(size_t column, const char *text) {
-  (void)column;
-  (void)text;
-  return -1;
-}
-
-double @category_of_number(size_t column, double number) { return column < @columns ? number : -1; }
-)";
-
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -149,11 +102,6 @@ std::string string_literal(const std::string& text) {
     }
   }
   return is_long ? "(const char[]){" + inside + "0}" : '"' + inside + '"';
-}
-
-std::vector<std::string> string_literals(std::vector<std::string> texts) {
-  std::ranges::transform(texts, texts.begin(), string_literal);
-  return texts;
 }
 
 }  // namespace
@@ -210,26 +158,15 @@ extern "C" {{
 }
 
 void CSource::add_names(const datasets::Schema& schema) {
-  std::vector<std::string> columns, categories;
-  std::vector<std::int64_t> starts{0}, ignores_case;
-  for (const datasets::Column& column : schema.features) {
-    columns.push_back(column.name);
-    categories.insert(categories.end(), column.categories.begin(), column.categories.end());
-    starts.push_back(std::ssize(categories));
-    ignores_case.push_back(column.match == datasets::Column::Match::caseless ? 1 : 0);
-  }
-  add_table("const char *const", "column_names", string_literals(columns), "NULL");
-  if (!target_.is_regression())
-    add_table("const char *const", "class_names", string_literals(target_.classes), "NULL");
-  if (categories.empty()) return add(no_category_lookup);
-  add_table("static const char *const", "category_names", string_literals(categories), "NULL");
-  std::vector<double> numbers(categories.size());
-  std::ranges::transform(categories, numbers.begin(),
-                         [](const std::string& name) { return parse_real(name).value_or(NAN); });
-  add_table("category_numbers", numbers);
-  add_table("category_starts", starts);
-  add_table("ignores_case", ignores_case);
-  add(category_lookup);
+  add_texts("const char *const", "column_names", names_of(schema.features));
+  if (!target_.is_regression()) add_texts("const char *const", "class_names", target_.classes);
+  add_category_lookup(schema, *this);
+}
+
+void CSource::add_texts(const std::string& type, const std::string& name,
+                        std::vector<std::string> texts) {
+  std::ranges::transform(texts, texts.begin(), string_literal);
+  add_table(type, name, std::move(texts), "NULL");
 }
 
 void CSource::add(std::string_view code) {

@@ -24,6 +24,8 @@ class CSource {
   // A table of integers gets the narrowest type that holds them.
   void add_table(const std::string& name, const std::vector<std::int64_t>& values);
   void add_table(const std::string& name, const std::vector<double>& values);
+  // `type` is that of an entry, with any `static`.
+  void add_texts(const std::string& type, const std::string& name, std::vector<std::string> texts);
 
   // Adds the functions that users call, and returns the whole file. In regression the code so far
   // defines `double @value(row)`, and otherwise `int @classify(row, scores)`.
