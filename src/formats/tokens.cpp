@@ -18,6 +18,12 @@ bool among(std::string_view set, char c) { return set.find(c) != std::string_vie
 
 }  // namespace
 
+std::string name_in_formula(const std::string& name) {
+  const bool is_plain = name.find_first_not_of(name_letters) == std::string::npos &&
+                        name.find_first_not_of(digits) == 0;
+  return is_plain ? name : '`' + name + '`';
+}
+
 Tokens::Tokens(std::string content, std::string source, bool is_file)
     : text_(std::make_shared<const std::string>(std::move(content))),
       source_(std::move(source)),
@@ -31,8 +37,9 @@ Tokens::Tokens(std::string content, std::string source, bool is_file)
 Tokens::Token Tokens::take() { return std::exchange(next_, scan()); }
 
 bool Tokens::at(std::string_view word) const {
-  return std::ranges::equal(next_.text, word, {},
-                            [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; });
+  return !next_.is_quoted && std::ranges::equal(next_.text, word, {}, [](char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+  });
 }
 
 bool Tokens::accept(std::string_view word) {
@@ -55,6 +62,10 @@ InputError Tokens::expected(const std::string& wanted) const {
   const std::string found = next_.kind != Kind::end ? "found '" + next_.text + "'"
                             : is_file_              ? "the file ends here; is it truncated?"
                                                     : "it ends here";
+  if (!is_file_ && (at("\"") || at("'")))
+    return error(next_, fmt::format("expected {}, but {}; a name is quoted with backquotes, as in "
+                                    "`monthly income`",
+                                    wanted, found));
   return error(next_, fmt::format("expected {}, but {}", wanted, found));
 }
 
@@ -127,6 +138,16 @@ Tokens::Token Tokens::scan() {
                 "before that comment's */");
   const char first = text()[at_];
   std::size_t end = at_ + 1;
+  if (first == '`' && !is_file_) {
+    end = text().find('`', end);
+    if (end == std::string::npos || end == at_ + 1)
+      throw error(token, "a name and another backquote must follow this one");
+    token.kind = Kind::name;
+    token.is_quoted = true;
+    token.text = text().substr(at_ + 1, end - at_ - 1);
+    skip_to(end + 1);
+    return token;
+  }
   if (among(digits, first) || (first == '.' && among(digits, text()[end]))) {
     token.kind = Kind::number;
     end = end_of_number();
@@ -143,8 +164,8 @@ Tokens::Token Tokens::scan() {
     if (among("<>=", first) ? text()[end] == '=' : first == '.' && among("*/^", text()[end])) ++end;
   } else {
     throw error(token,
-                "this character is not ASCII; write signs as -, *, ^, <= and >=, and a model's "
-                "column as x1, x2, ...");
+                fmt::format("this character is not ASCII; write signs as -, *, ^, <= and >={}",
+                            is_file_ ? "" : ", and put such a name between backquotes"));
   }
   token.text = text().substr(at_, end - at_);
   at_ = end;

@@ -10,6 +10,9 @@
 
 namespace tessera {
 
+// Returns the name between backquotes, unless it is an identifier.
+std::string name_in_formula(const std::string& name);
+
 class Tokens {
  public:
   enum class Kind : std::uint8_t { name, number, sign, end };
@@ -20,6 +23,7 @@ class Tokens {
     int line = 1;
     int column = 1;
     bool opens_line = false;
+    bool is_quoted = false;  // In an option, any text between backquotes is a name, and no keyword.
   };
 
   // `source` is a file's path, or an option with its value.

@@ -8,6 +8,12 @@
 #include "core/require.hpp"
 
 namespace tessera::prove {
+namespace {
+
+// Whether what follows this start of a condition is part of a name between backquotes.
+bool opens_a_name(std::string_view start) { return std::ranges::count(start, '`') % 2 == 1; }
+
+}  // namespace
 
 std::string with_dates_as_numbers(const std::string& text, const Domain& columns) {
   static const std::regex moment(
@@ -23,13 +29,18 @@ std::string with_dates_as_numbers(const std::string& text, const Domain& columns
   std::string plain, rest = text;
   for (std::smatch found; !all.empty() && std::regex_search(rest, found, moment);
        rest = found.suffix()) {
+    plain += found.prefix().str();
+    if (opens_a_name(plain)) {
+      plain += found.str();
+      continue;
+    }
     const double value = named.empty() ? NAN : parse_value(found.str(), named[0]).value_or(NAN);
     const auto agrees = [&](Calendar own) { return parse_value(found.str(), own) == value; };
     require(!std::isnan(value) && std::ranges::all_of(named, agrees),
             fmt::format("--where '{}': {} must be compared with a column of such dates or times, "
                         "in a --where of its own",
                         text, found.str()));
-    plain += fmt::format("{}({})", found.prefix().str(), value);
+    plain += fmt::format("({})", value);
   }
   return plain + rest;
 }
@@ -54,7 +65,9 @@ std::string with_categories_as_places(std::string text, const Domain& columns, c
     for (std::size_t at = 0; !categories.empty() && !column.name.empty() &&
                              (at = text.find(column.name, at)) != std::string::npos;
          ++at) {
-      const std::size_t sign = past_blanks(at + column.name.size());
+      const std::size_t quotes = opens_a_name(text.substr(0, at)) ? 1 : 0;
+      if (quotes > 0 && (text[at - 1] != '`' || text[at + column.name.size()] != '`')) continue;
+      const std::size_t sign = past_blanks(at + column.name.size() + quotes);
       const bool differs = text.compare(sign, 2, "!=") == 0;
       if (is_in_word(at - 1) || (!differs && text[sign] != '=')) continue;
       const std::size_t start = past_blanks(sign + (text[sign + 1] == '=' ? 2 : 1));
@@ -78,6 +91,7 @@ std::string with_categories_as_places(std::string text, const Domain& columns, c
                                   ? differs ? "(1 <= 0)" : "(0 <= 1)"
                                   : fmt::format("({}({} <= {} <= {}))", differs ? "not " : "",
                                                 number - 0.25, place_name(i), number + 0.25);
+      at -= quotes;
       text.replace(at, end - at, own);
       at += own.size() - 1;
     }

@@ -6,6 +6,7 @@
 
 #include "core/files.hpp"
 #include "core/require.hpp"
+#include "datasets/write.hpp"
 #include "prove/column_facts.hpp"
 
 namespace tessera::prove {
@@ -40,9 +41,12 @@ ConstantColumns constants_for(const std::string& table_path, const std::string& 
     columns.emplace_back(features[i].name, std::vector<double>());
     places.push_back(i);
   }
-  require(!columns.empty(), fmt::format("--constants: the formula names none of the columns of {}, "
-                                        "which are {}; a name has only letters, digits and _",
-                                        table_path, some_of(names_of(features))));
+  require(
+      !columns.empty(),
+      fmt::format(
+          "--constants: the formula names none of the columns of {}, "
+          "which are {}; put a name between backquotes, unless it has only letters, digits and _",
+          table_path, some_of(names_of(features))));
   table.read_all([&](const datasets::Batch& batch) {
     for (std::size_t row = 0; row < batch.rows; ++row) {
       for (std::size_t i = 0; i < places.size(); ++i) {
@@ -60,7 +64,7 @@ std::string csv_of(const ConstantColumns& columns) {
   std::string text;
   for (std::size_t line = 0; line <= columns.at(0).second.size(); ++line) {
     for (const auto& [name, cells] : columns)
-      text += (line == 0 ? name : fmt::format("{}", cells[line - 1])) + ",";
+      text += (line == 0 ? datasets::csv_cell(name) : fmt::format("{}", cells[line - 1])) + ",";
     text.back() = '\n';
   }
   return text;

@@ -82,9 +82,11 @@ Draft::Draft(std::shared_ptr<const Enclosure> own_model, Domain inputs)
     : model(std::move(own_model)) {
   domain = std::move(inputs);
   const int count = outputs.emplace(*model, formula).count();
-  scope_ = names.scope(fmt::format(
-      "the outputs are y0 to y{}, and the inputs {}", count - 1,
-      domain[0].name == "x0" ? "x0 to " + domain.back().name : some_of(names_of(domain))));
+  std::vector<std::string> spelt = names_of(domain);
+  std::ranges::transform(spelt, spelt.begin(), name_in_formula);
+  scope_ = names.scope(
+      fmt::format("the outputs are y0 to y{}, and the inputs {}", count - 1,
+                  domain[0].name == "x0" ? "x0 to " + domain.back().name : some_of(spelt)));
   scope_.find = [this, counter = scope_.find](const std::string& name) {
     const auto found = counter(name);
     return found ? found : find_in_model(name);
@@ -99,8 +101,7 @@ void Draft::tell_namesake(const std::string& name, bool is_output) {
   if (std::ranges::count(notices, notice) == 0) notices.push_back(notice);
 }
 
-// The outputs are y0, y1, ..., and each input goes by its name; or, as that may be no name in a
-// formula, as x1, x2, ...
+// The outputs are y0, y1, ..., and each input goes by its name, or as x1, x2, ...
 std::optional<Formula::Id> Draft::find_in_model(const std::string& name) {
   const auto output = outputs ? numbered(name, 'y', outputs->count()) : std::nullopt;
   if (std::ranges::count(domain, name, &Variable::name) > (output ? 0 : 1))
