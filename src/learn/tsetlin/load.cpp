@@ -159,8 +159,6 @@ class Loader {
     rows_->tell(notices);
     machine_.vocabulary = Vocabulary::fit(rows_->readers(), table, rows_->partition(), given_.text);
     const std::size_t bits = machine_.binarizer.bits().size() + machine_.vocabulary.size();
-    require(bits > 0,
-            table.path() + ": no word is in two training rows, so there is nothing to learn");
     require(bits <= kernel::max_features,
             fmt::format("the rows make more than {} bits; lower --quantiles",
                         format_count(kernel::max_features)));
@@ -168,11 +166,15 @@ class Loader {
     settings.sparse = given_.sparse.value_or(
         !given_.reading.is_first_revision && settings.states >= kernel::min_sparse_states &&
         (!given_.reading.text.empty() || is_worth_lists(table, profile, bits)));
-    if (!settings.sparse) return;
-    // A column without entries has nothing to teach.
-    std::vector<Bit> used = machine_.binarizer.bits();
-    std::erase_if(used, [&](const Bit& bit) { return profile.features[bit.column].not_zero == 0; });
-    machine_.binarizer = {used, profile.features.size()};
+    if (settings.sparse) {
+      // A column without entries has nothing to teach.
+      std::vector<Bit> used = machine_.binarizer.bits();
+      std::erase_if(used,
+                    [&](const Bit& bit) { return profile.features[bit.column].not_zero == 0; });
+      machine_.binarizer = {used, profile.features.size()};
+    }
+    require(machine_.binarizer.bits().size() + machine_.vocabulary.size() > 0,
+            table.path() + ": no word is in two training rows, so there is nothing to learn");
   }
 
   // A whole table's rows, with their labels in place of their truths.
