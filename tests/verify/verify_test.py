@@ -279,14 +279,19 @@ def essence(result):
 
 def in_steps(shell, build, job):
     """Runs the job a few steps at a time, on one and two ranks in turn."""
+    set_ups = []
     for run in range(1, 500):
+        # On a busy machine, the set-up alone may take all of the shortest allocation.
+        seconds = max(0.03, 3 * np.median(set_ups)) if run > 3 else 0.03
         launcher = ["mpirun", "-n", "2"] if run % 8 == 0 else []
-        words = [build / "tessera", *job.split(), "--json", "--checkpoint=run", "--max-time=0.03"]
+        words = [build / "tessera", *job.split(), "--json", "--checkpoint=run",
+                 f"--max-time={seconds}"]
         shell("sh", "-c", '"$@" > out.json || [ $? = 75 ]', "sh", *launcher, *words)
         result = json.loads(Path("out.json").read_text())
         if result["finished"]:
             assert run > 2
             return result
+        set_ups.append(result["seconds"]["start"] + result["seconds"]["setup"])
     raise AssertionError("it does not advance")
 
 
