@@ -171,6 +171,30 @@ def test_other_ways_to_train(name, task, options):
     assert_same(model, model, X)
 
 
+@pytest.mark.parametrize("release", ["3.2", "3.3", "3.4"])
+def test_darts_weights_are_found_where_each_release_puts_them(shell, release):
+    model, X = fitted("xgboost", "number", booster="dart", rate_drop=0.5)
+    file = json.loads(model.get_booster().save_raw("json"))
+    booster = file["learner"]["gradient_booster"]
+    trees = booster.get("gbtree", booster)["model"]
+    weights = {"weight_drop": booster.get("weight_drop") or trees.pop("weight_drop")}
+    assert min(weights["weight_drop"]) < 1
+    file["learner"]["gradient_booster"] = {
+        "3.2": {"name": "dart", "gbtree": {"name": "gbtree", "model": trees}, **weights},
+        "3.3": {"name": "gbtree", "model": trees, **weights},
+        "3.4": {"name": "gbtree", "model": trees | weights},
+    }[release]
+    Path("m.json").write_text(json.dumps(file))
+    assert_same("m.json", model, X)
+
+
+def test_an_unknown_part_of_an_xgboost_model_is_refused(command):
+    file = json.loads(fitted("xgboost", "number")[0].get_booster().save_raw("json"))
+    file["learner"]["gradient_booster"]["model"]["tree_scales"] = [0.5] * 8
+    Path("m.json").write_text(json.dumps(file))
+    assert "tree_scales" in command("info m.json", status=2)
+
+
 @pytest.mark.parametrize("file", ["m.json", "m.ubj", "m.json.gz", "m.txt", "m.model", "crlf.txt"])
 def test_every_command_takes_the_files(command, file):
     model, X = fitted("lightgbm" if "txt" in file else "xgboost", "binary")

@@ -97,6 +97,20 @@ struct XgboostCategories {
   std::vector<std::int64_t> values;
 };
 
+// A part that a later release adds to the model may change what it predicts.
+void require_known_parts(Archive model) {
+  struct Unread {
+    void fields(Archive& /*unused*/) {}
+  };
+  const std::set<std::string> known{"cats",  "gbtree_model_param", "iteration_indptr", "tree_info",
+                                    "trees", "weight_drop"};
+  std::map<std::string, Unread> parts;
+  model.value(parts);
+  for (const auto& [name, part] : parts) {
+    if (!known.contains(name)) throw unrepresentable("the unknown part " + quoted_text(name));
+  }
+}
+
 struct XgboostFile {
   void fields(Archive& a) {
     Archive learner = a.at("learner");
@@ -109,6 +123,8 @@ struct XgboostFile {
     booster("name", kind).optional("weight_drop", weights);
     if (kind == "gblinear") throw unrepresentable("a linear booster (gblinear) in place of trees");
     Archive model = (booster.has("gbtree") ? booster.at("gbtree") : booster).at("model");
+    require_known_parts(model);
+    model.optional("weight_drop", weights);
     model("trees", trees)("tree_info", outputs).optional("iteration_indptr", round_starts);
     model.at("gbtree_model_param").optional("num_parallel_tree", parallel_trees);
     if (model.has("cats")) model.at("cats")("enc", categories);
@@ -117,7 +133,7 @@ struct XgboostFile {
   std::vector<std::string> names, types;
   std::map<std::string, std::string> attributes;
   std::string objective, base_score, classes, columns, targets = "1", parallel_trees = "1", kind;
-  std::vector<double> weights;  // of DART's trees
+  std::vector<double> weights;  // of DART's trees; beside the model until XGBoost 3.3, then in it
   std::vector<XgboostTree> trees;
   std::vector<int> outputs;
   std::vector<std::uint64_t> round_starts;
