@@ -156,4 +156,23 @@ CategoryCodes list_categories(const ScannedColumn& scanned, const std::string& p
   return codes;
 }
 
+void refuse_blurred_categories(const ScannedColumn& scanned, std::uint64_t rows,
+                               const std::string& path) {
+  const auto refuse = [&](const std::string& one, const std::string& other) {
+    return InputError(fmt::format(
+        "{}: the model's column {} has the category {}, which a text file cannot tell from {}; "
+        "give the rows as Parquet or as a data frame",
+        path, quoted_text(scanned.column.name), quoted_text(one), other));
+  };
+  const bool has_empty_cells = scanned.numbers + scanned.words.all.count < rows;
+  std::unordered_map<std::string_view, const std::string*> seen;
+  for (const std::string& category : scanned.column.categories) {
+    const std::string_view bare = trimmed(category);
+    if (bare.empty() && has_empty_cells) throw refuse(category, "a missing cell");
+    const auto [twin, is_new] = seen.emplace(bare, &category);
+    if (!is_new && scanned.words.counts.contains(std::string(bare)))
+      throw refuse(category, quoted_text(*twin->second));
+  }
+}
+
 }  // namespace tessera::datasets

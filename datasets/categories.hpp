@@ -15,4 +15,9 @@ using CategoryCodes = std::unordered_map<std::string, double>;
 // with `path`.
 CategoryCodes list_categories(const ScannedColumn& scanned, const std::string& path);
 
+// The reader of a text file takes the blanks off each cell, and an empty one is missing. This
+// throws InputError if one of the column's `rows` cells could then be several things to its model.
+void refuse_blurred_categories(const ScannedColumn& scanned, std::uint64_t rows,
+                               const std::string& path);
+
 }  // namespace tessera::datasets

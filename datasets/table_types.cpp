@@ -106,6 +106,11 @@ void Table::settle_types(Reading reading, const Schema* known) {
     again = again || column.kind == Column::Kind::text;
   }
   if (again) scan_files();
+  const bool trims_cells = layout_.has_lines && !layout_.is_sparse;
+  for (std::size_t number = 0; is_known && trims_cells && number < layout_.width; ++number) {
+    if (const auto own = scanned(number, reading, is_known); own && own->role == Role::feature)
+      refuse_blurred_categories(*own, rows(), path_);
+  }
   list_words(reading, is_known);
 }
 
