@@ -126,10 +126,23 @@ std::optional<Formula::Id> Draft::find_in_model(const std::string& name) {
   return formula.variable(static_cast<int>(input));
 }
 
+// LightGBM writes a blank in a name as an underscore, and the user may type either.
+std::string Draft::respelt(const std::string& text) const {
+  std::vector<std::string> parts = split(text, '`');
+  for (std::size_t i = 1; i + 1 < parts.size(); i += 2) {
+    const std::string other = replaced(parts[i], " ", "_");
+    if (model && std::ranges::count(domain, parts[i], &Variable::name) == 0 &&
+        std::ranges::count(domain, other, &Variable::name) > 0)
+      parts[i] = other;
+  }
+  return join(parts, "`");
+}
+
 void Draft::add(const std::vector<std::string>& texts, const char* flag) {
   for (const std::string& text : texts) {
     Tokens tokens = tokens_of(
-        with_dates_as_numbers(with_categories_as_places(text, domain, flag), domain), flag);
+        with_dates_as_numbers(with_categories_as_places(respelt(text), domain, flag), domain),
+        flag);
     ExpressionParser parser(tokens, formula, scope_);
     condition.members.push_back(ConditionParser(parser, names).condition());
     if (!tokens.at(Tokens::Kind::end))
@@ -139,7 +152,7 @@ void Draft::add(const std::vector<std::string>& texts, const char* flag) {
 }
 
 Formula::Id Draft::read_value(const std::string& text, const char* flag) {
-  Tokens tokens = tokens_of(text, flag);
+  Tokens tokens = tokens_of(respelt(text), flag);
   const Formula::Id value = ExpressionParser(tokens, formula, scope_).expression();
   if (!tokens.at(Tokens::Kind::end)) throw tokens.expected("the end (constraints go in --where)");
   return value;
