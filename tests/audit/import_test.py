@@ -254,6 +254,55 @@ def test_columns_that_a_file_could_blur(shell, name, column):
         assert sorted(model.predict(found.frame_like(X))) == [0, 1]
 
 
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "histogram"])
+@pytest.mark.parametrize("cells", [["a", "a "], ["1", " 1"], ["", None], [" ", None]])
+def test_categories_that_only_blanks_tell_apart_are_refused_in_a_text_file(shell, name, cells):
+    X = pd.DataFrame({"z": 0.5, "c": pd.Categorical([*cells, "b"] * 100)})
+    model = estimator(name, "number").fit(X, [0, 10, 20] * 100)
+    X.to_parquet("rows.parquet")
+    X.to_csv("rows.csv", index=False)
+    X[2::3].to_csv("plain.csv", index=False)
+    assert_same(model, model, X)
+    assert_same(model, model, X, "rows.parquet")
+    assert_same(model, model, X[2::3], "plain.csv")
+    with pytest.raises(tessera.InputError, match="a text file cannot tell"):
+        tessera.run("predict", model, "rows.csv")
+
+
+@pytest.mark.parametrize(("kind", "bits"), [(12, 16), (14, 32)])
+def test_unsigned_categories_that_xgboost_writes_as_signed(shell, kind, bits):
+    X = pd.DataFrame({"c": pd.Categorical([3, 2**bits - 2, 2**bits - 1] * 100)})
+    model = estimator("xgboost", "number").fit(X, [0, 10, 20] * 100)
+    file = json.loads(model.get_booster().save_raw("json"))
+    written = {"type": kind, "values": [3, -2, -1]}
+    file["learner"]["gradient_booster"]["model"]["cats"]["enc"] = [written]
+    Path("m.json").write_text(json.dumps(file))
+    assert_same("m.json", model, X)
+
+
+def test_lightgbms_categories_of_a_column_that_is_no_categorical_feature(shell):
+    X = pd.DataFrame({"size": pd.Categorical([1, 2, 3] * 100), "k": [3, 1, 2] * 100})
+    y = [0, 10, 20] * 100
+    model = estimator("lightgbm", "number").fit(X, y, categorical_feature=["k"])
+    with pytest.raises(tessera.InputError, match="belong to no known column"):
+        tessera.run("predict", model, X)
+    X["k"] -= 1
+    model = estimator("lightgbm", "number").fit(X, y)
+    with pytest.warns(tessera.Notice, match="taken to be those of 'size'"):
+        assert_same(model, model, X)
+
+
+def test_a_formula_takes_a_name_with_the_blank_that_lightgbm_replaced(command):
+    model, X = fitted("lightgbm", "number")
+    model.booster_.save_model("m.txt")
+    X.to_csv("rows.csv", index=False)
+    found = [
+        command(f"verify m.txt --range-of rows.csv --where 'y0 <= 1000 or {name} >= 1'")
+        for name in ("`net pay`", "net_pay")
+    ]
+    assert found[0]["digest"] == found[1]["digest"]
+
+
 @pytest.mark.parametrize("name", ["xgboost", "lightgbm", "forest"])
 def test_sparse_rows(shell, name):
     X = sparse.random(500, 6, 0.4, "csr", random_state=0)

@@ -154,8 +154,26 @@ double take_lightgbm_objective(const LightgbmBlock& head, ImportedTrees& model) 
   return 1;
 }
 
+// `codes` are those that training saw in a column, as in -1:2:0:1.
+bool are_codes_below(const std::string& codes, std::size_t count) {
+  return std::ranges::all_of(split(codes, ':'), [&](const std::string& code) {
+    return parse_integer(code).value_or(-1) < static_cast<std::int64_t>(count);
+  });
+}
+
+// A table would show if texts had gone to the wrong column, and 0, 1, ... are their own codes.
+bool may_go_astray(const std::vector<std::string>& categories) {
+  bool are_codes = true;
+  for (std::size_t code = 0; code < categories.size(); ++code) {
+    if (!parse_real(categories[code])) return false;
+    are_codes = are_codes && categories[code] == std::to_string(code);
+  }
+  return !are_codes;
+}
+
 // The file lists the categories of a data frame's categorical columns, but not which those were.
-void name_lightgbm_categories(const LightgbmBlock& head, datasets::Schema& schema) {
+void name_lightgbm_categories(const LightgbmBlock& head, ImportedTrees& model) {
+  datasets::Schema& schema = model.ensemble.schema;
   std::set<std::size_t> columns;
   const std::vector<std::string> ranges = head.words("feature_infos");
   for (std::size_t i = 0; i < ranges.size(); ++i) {
@@ -171,13 +189,26 @@ void name_lightgbm_categories(const LightgbmBlock& head, datasets::Schema& schem
   const auto lists = parse_loose_json(found == head.values.end() ? "null" : found->second)
                          .as<std::optional<std::vector<std::vector<Spelling>>>>();
   if (!lists || lists->empty()) return;
-  if (lists->size() != columns.size())
-    throw unrepresentable(
-        "categorical features other than its data frame's unordered categories, and so lists of "
-        "categories that belong to no known column");
+  const auto require_fit = [](bool fits) {
+    if (!fits)
+      throw unrepresentable(
+          "categorical features other than its data frame's unordered categories, and so lists of "
+          "categories that belong to no known column");
+  };
+  require_fit(lists->size() == columns.size());
   auto list = lists->begin();
-  for (const std::size_t column : columns)
-    name_categories(schema.features[column], texts_of(*list++));
+  for (const std::size_t column : columns) {
+    datasets::Column& own = schema.features[column];
+    name_categories(own, texts_of(*list++));
+    require_fit(are_codes_below(ranges.at(column), own.categories.size()));
+    const auto rival = std::ranges::find(ranges, fmt::format("[0:{}]", own.categories.size() - 1));
+    if (rival != ranges.end() && may_go_astray(own.categories))
+      model.notices.push_back(fmt::format(
+          "the categories {} are taken to be those of {}; the file would be the same if they were "
+          "those of {}, and categorical_feature had left that out",
+          some_of(own.categories), quoted_text(own.name),
+          quoted_text(schema.features.at(rival - ranges.begin()).name)));
+  }
 }
 
 }  // namespace
@@ -194,7 +225,7 @@ ImportedTrees read_lightgbm(const std::string& text) {
       names.back() == fmt::format("Column_{}", count - 1))
     names.clear();
   ensemble.schema = columns_named(names, count);
-  name_lightgbm_categories(file.head, ensemble.schema);
+  name_lightgbm_categories(file.head, model);
   double scale = take_lightgbm_objective(file.head, model);
   if (file.head.values.contains("average_output"))
     scale *= ensemble.trees_in_a_round() / static_cast<double>(file.trees.size());

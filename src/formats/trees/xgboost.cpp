@@ -73,12 +73,21 @@ struct XgboostTree {
 
 // The categories of one column of a data frame: integers, or else texts as bytes between offsets.
 struct XgboostCategories {
-  void fields(Archive& a) { a.optional("offsets", offsets)("values", values); }
+  void fields(Archive& a) {
+    a.optional("offsets", offsets).optional("type", type)("values", values);
+  }
+
+  // UBJSON has no unsigned integers beyond a byte, so XGBoost writes those as signed ones.
+  [[nodiscard]] std::int64_t integer(std::size_t place) const {
+    constexpr int uint16 = 12, uint32 = 14;
+    if (type == uint16) return static_cast<std::uint16_t>(values[place]);
+    return type == uint32 ? static_cast<std::uint32_t>(values[place]) : values[place];
+  }
 
   [[nodiscard]] std::vector<std::string> names(const std::string& column) const {
     std::vector<std::string> found;
     for (std::size_t i = 0; offsets.empty() && i < values.size(); ++i)
-      found.push_back(std::to_string(values[i]));
+      found.push_back(std::to_string(integer(i)));
     for (std::size_t i = 1; i < offsets.size(); ++i) {
       std::string& name = found.emplace_back();
       for (std::size_t at = offsets[i - 1]; at < offsets[i]; ++at) {
@@ -93,6 +102,7 @@ struct XgboostCategories {
     return found;
   }
 
+  int type = 0;
   std::vector<std::uint64_t> offsets;
   std::vector<std::int64_t> values;
 };
@@ -142,8 +152,8 @@ struct XgboostFile {
 
 Loss xgboost_loss(const std::string& objective) {
   const std::set<std::string> plain{
-      "reg:squarederror",  "reg:linear",      "reg:absoluteerror",  "reg:pseudohubererror",
-      "reg:quantileerror", "binary:logitraw", "reg:squaredlogerror"};
+      "reg:squarederror",  "reg:linear",      "reg:absoluteerror",   "reg:pseudohubererror",
+      "reg:quantileerror", "binary:logitraw", "reg:squaredlogerror", "reg:expectileerror"};
   if (objective == "binary:logistic") return Loss::logistic;
   if (objective == "multi:softprob" || objective == "multi:softmax") return Loss::softmax;
   if (objective == "count:poisson") return Loss::poisson;
