@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "core/unicode.hpp"
 #include "datasets/feature_names.hpp"
+#include "datasets/spelling.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -185,11 +186,7 @@ class Chooser {
     // A model may have a name with blanks that the reader takes off.
     if (const std::string bare(trimmed(name)); by_name_.count(bare) == 1)
       return by_name_.find(bare)->second;
-    // LightGBM writes a blank in a name as an underscore.
-    for (std::size_t column = 0;
-         name.find('_') != std::string::npos && column < layout_.names.size(); ++column) {
-      if (replaced(layout_.names[column], " ", "_") == name) return column;
-    }
+    if (const auto column = place_in(layout_.names, name)) return column;
     return typed == layout_.label_name ? std::optional(width_) : std::nullopt;
   }
 

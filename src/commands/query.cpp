@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "commands/output_sink.hpp"
+#include "datasets/spelling.hpp"
 #include "datasets/table.hpp"
 #include "mpi/node.hpp"
 #include "prove/query.hpp"
@@ -74,14 +75,11 @@ void add_typed_point(const std::string& text, const Domain& domain, std::vector<
 // By name if the table has every variable's, and otherwise in order.
 std::vector<std::size_t> columns_for(const Domain& domain, const datasets::Table& table) {
   const auto& columns = table.schema().features;
+  const std::vector<std::string> header = names_of(columns);
   std::vector<std::size_t> found;
   for (const Variable& variable : domain) {
-    auto named = std::ranges::find(columns, variable.name, &datasets::Column::name);
-    if (named == columns.end())  // LightGBM writes a blank in a name as an underscore.
-      named = std::ranges::find(columns, variable.name, [](const datasets::Column& column) {
-        return replaced(column.name, " ", "_");
-      });
-    if (named != columns.end() && table.schema().named) found.push_back(named - columns.begin());
+    const auto place = datasets::place_in(header, variable.name);
+    if (place && table.schema().named) found.push_back(*place);
   }
   if (found.size() != domain.size()) {
     if (columns.size() != domain.size() || !found.empty())

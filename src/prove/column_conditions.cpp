@@ -84,8 +84,9 @@ std::string with_categories_as_places(std::string text, const Domain& columns, c
       }
       require(
           end > 0,
-          fmt::format("{}: after {} comes none of the categories that it may take, which are {}",
-                      flag, quoted_text(column.name), some_of(categories)));
+          fmt::format("{}: after {} comes none of the categories that it may take, which are {}{}",
+                      flag, quoted_text(column.name), some_of(categories),
+                      text[start] == '`' ? "; write a category without backquotes" : ""));
       const auto number = static_cast<double>(place);
       const std::string own = column.category
                                   ? differs ? "(1 <= 0)" : "(0 <= 1)"

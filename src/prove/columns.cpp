@@ -9,6 +9,7 @@
 #include "core/blanks.hpp"
 #include "core/require.hpp"
 #include "core/unicode.hpp"
+#include "datasets/spelling.hpp"
 #include "formats/ranges.hpp"
 #include "prove/matching.hpp"
 #include "store/damage.hpp"
@@ -118,14 +119,13 @@ std::vector<std::string> items_of(const std::vector<std::string>& texts,
   return items;
 }
 
-// LightGBM writes a blank in a name as an underscore, and the user may type either.
+// Gives each NAME=VALUE of a list the model's spelling of its name.
 void respell(std::string& text, const datasets::Schema& schema) {
   const std::vector<std::string> names = names_of(schema.features);
   for (const std::string& item : split(text, ',')) {
     const std::string name(trimmed(item.substr(0, item.find('=')))),
-        other = replaced(name, " ", "_");
-    if (item.find('=') != std::string::npos && std::ranges::count(names, name) == 0 &&
-        std::ranges::count(names, other) > 0)
+        other = datasets::spelt_as_in(names, name);
+    if (item.find('=') != std::string::npos && other != name)
       text.replace(text.find(item), name.size(), other);
   }
 }
@@ -381,7 +381,7 @@ std::size_t column_named(const datasets::Schema& schema, const std::string& type
                          const std::string& flag) {
   const std::vector<std::string> names = names_of(schema.features);
   for (const std::string& name :
-       {typed, normalized(std::string(trimmed(typed))), replaced(typed, " ", "_")}) {
+       {typed, normalized(std::string(trimmed(typed))), datasets::underscored(typed)}) {
     if (const auto found = std::ranges::find(names, name); found != names.end())
       return found - names.begin();
   }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/require.hpp"
+#include "datasets/spelling.hpp"
 #include "prove/column_conditions.hpp"
 
 namespace tessera::prove {
@@ -126,16 +127,16 @@ std::optional<Formula::Id> Draft::find_in_model(const std::string& name) {
   return formula.variable(static_cast<int>(input));
 }
 
-// LightGBM writes a blank in a name as an underscore, and the user may type either.
-std::string Draft::respelt(const std::string& text) const {
-  std::vector<std::string> parts = split(text, '`');
-  for (std::size_t i = 1; i + 1 < parts.size(); i += 2) {
-    const std::string other = replaced(parts[i], " ", "_");
-    if (model && std::ranges::count(domain, parts[i], &Variable::name) == 0 &&
-        std::ranges::count(domain, other, &Variable::name) > 0)
-      parts[i] = other;
+// Gives each name between backquotes the model's spelling.
+std::string Draft::respelt(std::string text) const {
+  for (std::size_t open = text.find('`'); model && open != std::string::npos;) {
+    const std::size_t close = text.find('`', open + 1), size = close - open - 1;
+    if (close == std::string::npos) break;
+    text.replace(open + 1, size,
+                 datasets::spelt_as_in(names_of(domain), text.substr(open + 1, size)));
+    open = text.find('`', close + 1);
   }
-  return join(parts, "`");
+  return text;
 }
 
 void Draft::add(const std::vector<std::string>& texts, const char* flag) {

@@ -28,7 +28,7 @@ class Draft : public Minibex {
 
  private:
   [[nodiscard]] std::optional<Formula::Id> find_in_model(const std::string& name);
-  [[nodiscard]] std::string respelt(const std::string& text) const;
+  [[nodiscard]] std::string respelt(std::string text) const;
   void tell_namesake(const std::string& name, bool is_output);
 
   Scope scope_;

@@ -4,8 +4,37 @@
 
 #include "core/blanks.hpp"
 #include "core/unicode.hpp"
+#include "datasets/spelling.hpp"
 
 namespace tessera::prove {
+namespace {
+
+// Returns the place in `all` of each of the `own` names, or -1. Equal names pair off in their
+// order, and only then those that LightGBM would spell alike.
+std::vector<int> places_by_name(const std::vector<std::string>& own,
+                                const std::vector<std::string>& all) {
+  std::vector<int> places(own.size(), -1);
+  std::vector<bool> is_taken(all.size());
+  for (const bool exactly : {true, false}) {
+    const auto key = [&](const std::string& name) {
+      return exactly ? normalized(name) : datasets::underscored(normalized(name));
+    };
+    std::multimap<std::string, int> unmatched;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (!is_taken[i]) unmatched.emplace(key(all[i]), i);
+    }
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      const auto [found, end] = unmatched.equal_range(key(own[i]));
+      if (places[i] >= 0 || found == end) continue;
+      places[i] = found->second;
+      is_taken[places[i]] = true;
+      unmatched.erase(found);
+    }
+  }
+  return places;
+}
+
+}  // namespace
 
 std::vector<int> match_columns(const NamedModel& named, datasets::Schema& all,
                                const std::string& other_path) {
@@ -22,19 +51,13 @@ std::vector<int> match_columns(const NamedModel& named, datasets::Schema& all,
                   own.features.size(), some_of(names_of(own.features)));
   std::vector<int> places = in_order(own.features.size());
   if (own.named && all.named) {
-    // LightGBM writes a blank in a name as an underscore. Columns of one name go in their order.
-    const auto key = [](const datasets::Column& column) {
-      return replaced(normalized(column.name), " ", "_");
-    };
-    std::multimap<std::string, int> unmatched;
-    for (std::size_t i = 0; i < count; ++i) unmatched.emplace(key(all.features[i]), i);
+    places = places_by_name(names_of(own.features), names_of(all.features));
+    if (std::ranges::count(places, -1) == std::ssize(places)) throw refuse(both);
     for (std::size_t i = 0; i < places.size(); ++i) {
-      const auto found = unmatched.lower_bound(key(own.features[i]));
-      const bool is_new = found == unmatched.end() || found->first != key(own.features[i]);
-      places[i] = is_new ? static_cast<int>(all.features.size()) : found->second;
-      is_new ? all.features.push_back(own.features[i]) : static_cast<void>(unmatched.erase(found));
+      if (places[i] >= 0) continue;
+      places[i] = static_cast<int>(all.features.size());
+      all.features.push_back(own.features[i]);
     }
-    if (unmatched.size() == count) throw refuse(both);
   } else if (own.features.size() != count) {
     throw refuse(both);
   }

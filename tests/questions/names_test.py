@@ -43,6 +43,7 @@ def test_a_name_between_backquotes_is_the_column(twins, command, where):
     ('"end" > 1', "a name is quoted with backquotes"),
     ("`end > 1", "another backquote must follow"),
     ("`` > 1", "another backquote must follow"),
+    ("`home town` = `Köln`", "write a category without backquotes"),
     ("`größe` > 1", "the inputs `größe (m)`, end, `town = big`"),
 ])
 def test_a_misspelt_name_is_explained(twins, command, where, told):
