@@ -11,6 +11,7 @@
 #include "core/unicode.hpp"
 #include "datasets/formats/amount.hpp"
 #include "datasets/formats/cell_text.hpp"
+#include "datasets/write.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -67,50 +68,47 @@ Match choose_match(const ScannedColumn& own, const std::string& path) {
   return are_short && !own.words.counts.empty() ? Match::normalized : Match::caseless;
 }
 
-// A column's categories so far, by the texts that stand for them.
-class KnownCategories {
- public:
-  KnownCategories(const Column& column, bool are_words_numbers)
-      : match_(column.match), are_words_numbers_(are_words_numbers) {
-    const std::vector<std::string>& all = column.categories;
-    for (std::size_t code = 0; code < all.size(); ++code) by_spelling_.emplace(all[code], code);
-    for (std::size_t code = 0; code < all.size(); ++code) {
-      // A category may have blanks or quotes that the reader takes off.
-      by_spelling_.emplace(trimmed(all[code]), code);
-      if (match_ != Match::symbolic) by_key_.emplace(key_of(bare_word(all[code]), match_), code);
-      const auto value = parse_real(all[code]);
-      // Several long integers have one value.
-      const bool is_long =
-          value && may_be_rounded(*value) && all[code].find_first_of("eEnN") == std::string::npos;
-      if (value && !is_long && match_ >= Match::normalized) by_value_.emplace(*value, code);
-    }
-  }
-
-  [[nodiscard]] std::optional<double> find(const std::string& word) const {
-    if (const auto found = by_spelling_.find(word); found != by_spelling_.end())
-      return found->second;
-    if (const auto found = by_key_.find(key_of(word, match_)); found != by_key_.end())
-      return found->second;
-    if (match_ == Match::symbolic && by_spelling_.contains(normalized(word)))
-      return by_spelling_.at(normalized(word));
-    // An array cannot spell 3.10.
-    const auto value = are_words_numbers_ ? parse_real(word) : std::nullopt;
-    if (value && by_value_.contains(*value)) return by_value_.at(*value);
-    // scikit-learn keeps the categories False and True as 0 and 1.
-    if (const auto truth = truth_value(word);
-        truth && by_value_.contains(*truth) && by_value_.size() <= 2)
-      return by_value_.at(*truth);
-    return std::nullopt;
-  }
-
- private:
-  Match match_;
-  bool are_words_numbers_;
-  CategoryCodes by_spelling_, by_key_;
-  std::map<double, double> by_value_;
-};
-
 }  // namespace
+
+KnownCategories::KnownCategories(const Column& column, bool are_words_numbers)
+    : match_(column.match), are_words_numbers_(are_words_numbers) {
+  const std::vector<std::string>& all = column.categories;
+  for (std::size_t code = 0; code < all.size(); ++code) by_spelling_.emplace(all[code], code);
+  for (std::size_t code = 0; code < all.size(); ++code) {
+    // A category may have blanks or quotes that the reader takes off.
+    by_spelling_.emplace(trimmed(all[code]), code);
+    if (match_ != Match::symbolic) by_key_.emplace(key_of(bare_word(all[code]), match_), code);
+    const auto value = parse_real(all[code]);
+    // Several long integers have one value.
+    const bool is_long =
+        value && may_be_rounded(*value) && all[code].find_first_of("eEnN") == std::string::npos;
+    if (value && !is_long && match_ >= Match::normalized) by_value_.emplace(*value, code);
+    if (const auto truth = truth_value(all[code])) by_truth_.emplace(*truth, code);
+  }
+  if (match_ == Match::symbolic || by_truth_.size() != all.size()) by_truth_.clear();
+}
+
+std::optional<double> KnownCategories::find(const std::string& word) const {
+  if (const auto found = by_spelling_.find(word); found != by_spelling_.end()) return found->second;
+  if (const auto found = by_key_.find(key_of(word, match_)); found != by_key_.end())
+    return found->second;
+  if (match_ == Match::symbolic && by_spelling_.contains(normalized(word)))
+    return by_spelling_.at(normalized(word));
+  // An array cannot spell 3.10.
+  const auto value = parse_real(word);
+  if (value && are_words_numbers_ && by_value_.contains(*value)) return by_value_.at(*value);
+  // scikit-learn keeps the categories False and True as 0 and 1.
+  const auto truth = truth_value(word);
+  if (truth && by_value_.contains(*truth) && by_value_.size() <= 2) return by_value_.at(*truth);
+  // Programs write a Boolean column as True, true, TRUE or 1.
+  if (const auto either = truth ? truth : value; either && by_truth_.contains(*either))
+    return by_truth_.at(*either);
+  // Tessera's own CSV files keep a spreadsheet from running a category such as -ve.
+  if (word.starts_with('\'') && runs_as_formula(word.substr(1)) &&
+      by_spelling_.contains(word.substr(1)))
+    return by_spelling_.at(word.substr(1));
+  return std::nullopt;
+}
 
 CategoryCodes list_categories(const ScannedColumn& scanned, const std::string& path) {
   Column& column = scanned.column;

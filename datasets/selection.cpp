@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "core/blanks.hpp"
+#include "core/column_names.hpp"
 #include "core/error.hpp"
 #include "core/require.hpp"
 #include "core/text.hpp"
 #include "core/unicode.hpp"
 #include "datasets/feature_names.hpp"
-#include "datasets/spelling.hpp"
 
 namespace tessera::datasets {
 namespace {
@@ -183,10 +183,8 @@ class Chooser {
                                    by_name_.count(name), quoted_text(name)));
     }
     if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
-    // A model may have a name with blanks that the reader takes off.
-    if (const std::string bare(trimmed(name)); by_name_.count(bare) == 1)
-      return by_name_.find(bare)->second;
-    if (const auto column = place_in(layout_.names, name)) return column;
+    if (!header_) header_.emplace(layout_.names);
+    if (const auto column = header_->find(name, path_)) return column;
     return typed == layout_.label_name ? std::optional(width_) : std::nullopt;
   }
 
@@ -260,6 +258,14 @@ class Chooser {
                : std::nullopt;
   }
 
+  // This is only a hint, as `_id` and `id` may well be two columns.
+  [[nodiscard]] bool may_have_lost_blanks(const std::string& name) const {
+    const std::size_t start = name.find_first_not_of('_');
+    if (!layout_.has_lines || start == std::string::npos) return false;
+    const std::string bare = name.substr(start, name.find_last_not_of('_') + 1 - start);
+    return bare != name && named(bare);
+  }
+
   void match_names(const Schema& known) {
     const auto label = known.label && reading_.label.empty() ? known_label(known) : std::nullopt;
     set_label(label ? label : label_apart());
@@ -267,6 +273,7 @@ class Chooser {
     std::map<std::string, std::size_t> wanted, taken;
     for (const Column& column : known.features) ++wanted[normalized(column.name)];
     std::vector<std::string> absent, unknown;
+    bool has_lost_blanks = false;
     for (std::size_t feature = 0; feature < known.features.size(); ++feature) {
       const std::string name = normalized(known.features[feature].name);
       const auto column =
@@ -277,6 +284,7 @@ class Chooser {
       if (!column || column == width_ || column == made_.label ||
           made_.feature_of[*column] != Selection::unused) {
         absent.push_back(quoted_text(name));
+        has_lost_blanks = has_lost_blanks || may_have_lost_blanks(name);
       } else {
         made_.feature_of[*column] = static_cast<int>(feature);
       }
@@ -288,8 +296,12 @@ class Chooser {
     }
     if (!absent.empty()) {
       throw InputError(fmt::format(
-          "{} lacks {} that the model has: {}{}", path_, counted(absent.size(), "column"),
-          some_of(absent), unknown.empty() ? "" : "; its other columns are " + some_of(unknown)));
+          "{} lacks {} that the model has: {}{}{}", path_, counted(absent.size(), "column"),
+          some_of(absent), unknown.empty() ? "" : "; its other columns are " + some_of(unknown),
+          has_lost_blanks
+              ? ". A text file loses the blanks at the ends of its names, which LightGBM "
+                "writes as underscores; use the model's names, or give Parquet"
+              : ""));
     }
     if (!unknown.empty())
       made_.notices.push_back(fmt::format(
@@ -398,6 +410,7 @@ class Chooser {
   std::size_t width_;
   std::vector<std::string> given_names_;
   std::multimap<std::string, std::size_t> by_name_;
+  mutable std::optional<ColumnNames> header_;  // Most tables never need it.
   Selection made_;
 };
 

@@ -105,9 +105,12 @@ std::unique_ptr<TableWriter> csv_writer(const std::filesystem::path& path, const
   return std::make_unique<CsvWriter>(path, schema, threads);
 }
 
+bool runs_as_formula(const std::string& text) {
+  return text.find_first_of("=+-@\t\r") == 0 && text.size() > 1 && !parse_real(text);
+}
+
 std::string csv_cell(const std::string& text) {
-  const bool runs = text.find_first_of("=+-@\t\r") == 0 && text.size() > 1 && !parse_real(text);
-  std::string safe = runs ? "'" + text : text;
+  std::string safe = runs_as_formula(text) ? "'" + text : text;
   // Without quotes, the class NA would be read back as a missing cell.
   if (safe.find_first_of(",;\"\t\r\n") == std::string::npos &&
       (safe.empty() || !is_usual_missing_mark(safe)))

@@ -36,8 +36,9 @@ std::unique_ptr<TableWriter> hdf5_writer(const std::filesystem::path& path, cons
 std::unique_ptr<TableWriter> csv_writer(const std::filesystem::path& path, const Schema& schema,
                                         int threads);
 
-// Text as one cell of a CSV file. If a spreadsheet would run it as a formula, it gains an
-// apostrophe.
+// Whether a spreadsheet would run this text as a formula.
+bool runs_as_formula(const std::string& text);
+// Text as one cell of a CSV file. If it `runs_as_formula`, it gains an apostrophe.
 std::string csv_cell(const std::string& text);
 
 }  // namespace tessera::datasets

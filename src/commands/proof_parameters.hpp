@@ -40,7 +40,10 @@ prove::Event event_of(const CompareParameters& given);
 
 template <class Parameters>
 prove::Problem problem_of(const Parameters& given) {
-  return problem_under(given.distribution, event_of(given));
+  const prove::Event event = event_of(given);
+  prove::Problem problem = problem_under(given.distribution, event);
+  if (event.schema) problem.schema = *event.schema;
+  return problem;
 }
 
 }  // namespace tessera

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <filesystem>
 
+#include "core/blanks.hpp"
+#include "core/column_names.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/json.hpp"
@@ -115,13 +117,15 @@ std::vector<std::string> texts_in(const OptionValue& value) {
 
 Widths parse_widths(const std::string& text) {
   Widths items;
-  for (const std::string& item : split(text, ',')) {
-    const auto parts = split(item, '=');
-    const std::string number = parts.size() == 2 ? parts[1] : item;
+  for (const std::string& item : untrimmed_items(text)) {
+    // A name may hold an = itself, and keeps the blanks at its ends.
+    const std::size_t start = item.rfind('=') + 1;
+    const std::string name = item.substr(0, std::max<std::size_t>(start, 1) - 1);
+    const std::string number(trimmed(std::string_view(item).substr(start)));
     const std::size_t bar = number.find('/');
     const double divisor =
         bar == std::string::npos ? 1 : parse_real(number.substr(bar + 1)).value_or(NAN);
-    items.emplace_back(parts.size() == 2 ? parts[0] : "",
+    items.emplace_back(trimmed(name).empty() ? "" : name,
                        parse_real(number.substr(0, bar)).value_or(NAN) / divisor);
   }
   return items;

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <set>
 
-#include "core/blanks.hpp"
+#include "core/column_names.hpp"
 
 namespace tessera {
 namespace {
@@ -17,7 +18,7 @@ std::vector<std::string> take_names(std::string& text) {
   for (std::size_t at = 0, start = 0; at < text.size(); ++at) {
     open += text[at] == '(' ? 1 : text[at] == ')' ? -1 : 0;
     if (text[at] == '=') {
-      names.back() = trimmed(typed.substr(start, at - start));
+      names.back() = typed.substr(start, at - start);
       text.replace(start, at + 1 - start, at + 1 - start, ' ');
       open = 0;
     } else if (text[at] == ',' && open == 0 && typed.find_first_of("=:", start) < at) {
@@ -85,16 +86,20 @@ std::vector<std::optional<std::size_t>> match_items(const Domain& domain,
     throw InputError(fmt::format("{} has {} {} for {} variables; give one for all, or one for each",
                                  source, unnamed, items, domain.size()));
   }
+  const ColumnNames variables(names_of(domain));
+  std::set<std::string> seen;
   for (std::size_t item = 0; item < names.size(); ++item) {
-    const std::string& name = names[item];
+    const std::string name = variables.spelling_of(names[item], source);
+    // The columns `size` and `size(cm)` are no vector.
+    const bool is_vector = std::ranges::count(domain, name, &Variable::name) == 0;
     bool used = false;
     for (std::size_t i = 0; i < domain.size(); ++i) {
-      const bool named =
-          !name.empty() && (domain[i].name == name || domain[i].name.starts_with(name + "("));
+      const bool named = !name.empty() && (is_vector ? domain[i].name.starts_with(name + "(")
+                                                     : domain[i].name == name);
       if (named || (name.empty() && !found[i] && (unnamed == 1 || i == item))) found[i] = item;
       used = used || named;
     }
-    if (name.empty() || (used && std::ranges::count(names, name) == 1)) continue;
+    if (name.empty() || (used && seen.insert(name).second)) continue;
     throw InputError(used ? fmt::format("{} names {} twice", source, name)
                           : fmt::format("{}: there is no variable '{}'; they are {}", source, name,
                                         some_of(names_of(domain))));
@@ -102,10 +107,13 @@ std::vector<std::optional<std::size_t>> match_items(const Domain& domain,
   return found;
 }
 
-Ranges::Ranges(const std::string& text) : source_(fmt::format("--domain '{}'", text)) {
+Ranges::Ranges(const std::string& text, const std::vector<std::string>& columns)
+    : source_(fmt::format("--domain '{}'", text)) {
   if (text.empty()) return;
   std::string ends = text;
   names_ = take_names(ends);
+  const ColumnNames known(columns);
+  for (std::string& name : names_) name = known.spelling_of(name, source_);
   Tokens tokens(ends, source_, false);
   Formula scratch;
   ExpressionParser parser(tokens, scratch,

@@ -19,7 +19,8 @@ std::vector<std::optional<std::size_t>> match_items(const Domain& domain,
 // The text of `--domain`.
 class Ranges {
  public:
-  explicit Ranges(const std::string& text);
+  // Names take the spelling of a model's `columns`.
+  explicit Ranges(const std::string& text, const std::vector<std::string>& columns = {});
 
   // Empty unless every range has one.
   [[nodiscard]] std::vector<std::string> names() const;

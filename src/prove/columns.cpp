@@ -7,9 +7,8 @@
 #include <set>
 
 #include "core/blanks.hpp"
+#include "core/column_names.hpp"
 #include "core/require.hpp"
-#include "core/unicode.hpp"
-#include "datasets/spelling.hpp"
 #include "formats/ranges.hpp"
 #include "prove/matching.hpp"
 #include "store/damage.hpp"
@@ -23,7 +22,7 @@ using kernels::point;
 bool is_number(const Column& column) { return column.kind == Column::Kind::number; }
 
 double code_typed(const Column& column, const std::string& typed, const char* flag) {
-  const double code = code_of(column, typed);
+  const double code = codes_as_read(column, {typed}).front();
   if (column.kind == Column::Kind::text && code == static_cast<double>(column.categories.size()))
     throw InputError(fmt::format("{}: {} has no category {}; it has {}", flag,
                                  quoted_text(column.name), quoted_text(typed),
@@ -72,10 +71,12 @@ std::optional<std::string> as_numbers(const std::string& typed, Calendar calenda
 std::string without_dates(const std::string& text, const datasets::Schema& schema) {
   const auto is_plain = [](const Column& column) { return column.calendar == Calendar::none; };
   if (text.empty() || std::ranges::all_of(schema.features, is_plain)) return text;
-  std::vector<std::string> items = split(text, ',');
+  const ColumnNames names(names_of(schema.features));
+  std::vector<std::string> items = untrimmed_items(text);
   for (std::string& item : items) {
     const std::size_t start = item.rfind('=') + 1;
-    const std::string name(trimmed(item.substr(0, std::max<std::size_t>(start, 1) - 1)));
+    const std::string name =
+        names.spelling_of(item.substr(0, std::max<std::size_t>(start, 1) - 1), "--domain");
     const std::string typed(trimmed(item.substr(start)));
     const auto column = std::ranges::find(schema.features, name, &Column::name);
     const bool is_named = column != schema.features.end();
@@ -93,24 +94,25 @@ std::string without_dates(const std::string& text, const datasets::Schema& schem
   return join(items, ",");
 }
 
-// The = that follows a column's name, which may hold one itself; or else the first.
-std::size_t end_of_name(const std::string& item, const std::vector<std::string>& names) {
+// Returns the = that follows a column's name, which may hold one itself.
+std::optional<std::size_t> end_of_name(const std::string& item, const ColumnNames& names,
+                                       const char* flag) {
   for (std::size_t sign = item.find('='); sign != std::string::npos;
        sign = item.find('=', sign + 1)) {
-    if (std::ranges::count(names, item.substr(0, sign)) > 0) return sign;
+    if (names.find(item.substr(0, sign), flag)) return sign;
   }
-  return item.find('=');
+  return std::nullopt;
 }
 
-// A comma starts a new item only where a column's name follows, as a category may hold one.
-std::vector<std::string> items_of(const std::vector<std::string>& texts,
-                                  const std::vector<std::string>& names) {
+// A comma starts a new item only where NAME= follows, as a category may hold one.
+std::vector<std::string> items_of(const std::vector<std::string>& texts, const ColumnNames& names,
+                                  const char* flag) {
   std::vector<std::string> items;
   for (const std::string& text : texts) {
     std::size_t start = 0;
     for (std::size_t comma = text.find(','); comma != std::string::npos;
          comma = text.find(',', comma + 1)) {
-      if (std::ranges::count(names, split(text.substr(comma + 1), '=').front()) == 0) continue;
+      if (!end_of_name(text.substr(comma + 1), names, flag)) continue;
       items.push_back(text.substr(start, comma - start));
       start = comma + 1;
     }
@@ -119,26 +121,17 @@ std::vector<std::string> items_of(const std::vector<std::string>& texts,
   return items;
 }
 
-// Gives each NAME=VALUE of a list the model's spelling of its name.
-void respell(std::string& text, const datasets::Schema& schema) {
-  const std::vector<std::string> names = names_of(schema.features);
-  for (const std::string& item : split(text, ',')) {
-    const std::string name(trimmed(item.substr(0, item.find('=')))),
-        other = datasets::spelt_as_in(names, name);
-    if (item.find('=') != std::string::npos && other != name)
-      text.replace(text.find(item), name.size(), other);
-  }
-}
-
 // For each column, the value that --fix gives it.
 std::vector<std::optional<std::string>> fixed_values(const datasets::Schema& schema,
                                                      const ColumnChoice& choice,
                                                      const Ranges& given) {
   const std::vector<std::string> names = names_of(schema.features);
   std::vector<std::optional<std::string>> fixed(names.size());
-  for (const std::string& item : items_of(choice.fixed, names)) {
-    const std::size_t sign = end_of_name(item, names);
-    const std::string name(trimmed(item.substr(0, sign)));
+  const ColumnNames known(names);
+  for (const std::string& item : items_of(choice.fixed, known, "--fix")) {
+    const std::size_t sign = end_of_name(item, known, "--fix").value_or(item.find('='));
+    const std::string name =
+        sign == std::string::npos ? "" : known.spelling_of(item.substr(0, sign), "--fix");
     if (sign != std::string::npos && std::ranges::count(names, name) == 0)
       throw InputError(fmt::format("--fix: there is no column {}; they are {}", quoted_text(name),
                                    some_of(names)));
@@ -159,7 +152,7 @@ std::vector<bool> marked_by(const datasets::Schema& schema, const std::vector<st
   for (const std::string& list : lists) {
     const bool is_name = std::ranges::count(names, list) > 0;
     if (list == "all" && !is_name) return std::vector(names.size(), true);
-    for (const std::string& name : is_name ? std::vector{list} : split(list, ','))
+    for (const std::string& name : is_name ? std::vector{list} : untrimmed_items(list))
       marks[column_named(schema, name, flag)] = true;
   }
   return marks;
@@ -182,8 +175,9 @@ std::vector<std::set<double>> allowed_codes(datasets::Schema& schema, const Fact
         column.categories.push_back(category);
     }
   }
-  for (const std::string& item : items_of(choice.allowed, names)) {
-    const std::size_t sign = end_of_name(item, names);
+  const ColumnNames columns(names);
+  for (const std::string& item : items_of(choice.allowed, columns, "--allow")) {
+    const std::size_t sign = end_of_name(item, columns, "--allow").value_or(item.find('='));
     require(sign != std::string::npos, "--allow takes NAME=CATEGORY, not " + quoted_text(item));
     const std::size_t i = column_named(schema, item.substr(0, sign), "--allow");
     require(!is_number(schema.features[i]),
@@ -254,12 +248,13 @@ Facts facts_about(const std::vector<const Model*>& models, const datasets::Schem
   Facts facts(schema.features.size());
   // This also refuses a model that has no proofs, before its user is asked for a domain.
   for (const Model* model : choice.range_table.empty() ? models : std::vector<const Model*>()) {
+    const std::vector<int> places =
+        model != models[0] && model->schema().named && schema.named
+            ? ColumnNames(names_of(schema.features))
+                  .pair_with(names_of(model->schema().features), "the models")
+            : in_order(model->schema().features.size());
     const auto facts_of = [&](std::size_t column) -> ColumnFacts* {
-      const auto named =
-          std::ranges::find(schema.features, model->schema().features[column].name, &Column::name);
-      const std::size_t place = model != models[0] && model->schema().named && schema.named
-                                    ? named - schema.features.begin()
-                                    : column;
+      const auto place = static_cast<std::size_t>(places.at(column));
       return place < facts.size() ? &facts[place] : nullptr;
     };
     const auto ranges = model->ranges();
@@ -285,12 +280,9 @@ Facts facts_shown_by(const Domain& columns) {
   return facts;
 }
 
-Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& typed,
+Domain choose_columns(datasets::Schema& schema, const Facts& facts, const ColumnChoice& choice,
                       Ranging ranging, const Component* distribution) {
-  ColumnChoice choice = typed;
-  respell(choice.domain, schema);
-  for (std::string& text : choice.fixed) respell(text, schema);
-  const Ranges given(without_dates(choice.domain, schema));
+  const Ranges given(without_dates(choice.domain, schema), names_of(schema.features));
   const std::vector<std::set<double>> codes = allowed_codes(schema, facts, choice);
   const auto fixed = fixed_values(schema, choice, given);
   const std::vector<bool> is_integer = marked_by(schema, choice.integers, "--integer"),
@@ -379,13 +371,12 @@ void require_ranges(const Domain& columns) {
 
 std::size_t column_named(const datasets::Schema& schema, const std::string& typed,
                          const std::string& flag) {
+  // A long list of exact names need not index the columns for each.
+  const auto exact = std::ranges::find(schema.features, typed, &Column::name);
+  if (exact != schema.features.end()) return exact - schema.features.begin();
   const std::vector<std::string> names = names_of(schema.features);
-  for (const std::string& name :
-       {typed, normalized(std::string(trimmed(typed))), datasets::underscored(typed)}) {
-    if (const auto found = std::ranges::find(names, name); found != names.end())
-      return found - names.begin();
-  }
-  const std::int64_t number = parse_integer(typed).value_or(0);
+  if (const auto place = ColumnNames(names).find(typed, flag)) return *place;
+  const std::int64_t number = parse_integer(std::string(trimmed(typed))).value_or(0);
   if (number >= 1 && number <= std::ssize(names)) return number - 1;
   throw InputError(fmt::format("{}: there is no column {}; they are {}", flag, quoted_text(typed),
                                some_of(names)));

@@ -4,8 +4,8 @@
 
 #include <set>
 
+#include "core/column_names.hpp"
 #include "core/require.hpp"
-#include "datasets/spelling.hpp"
 #include "prove/column_conditions.hpp"
 
 namespace tessera::prove {
@@ -129,12 +129,14 @@ std::optional<Formula::Id> Draft::find_in_model(const std::string& name) {
 
 // Gives each name between backquotes the model's spelling.
 std::string Draft::respelt(std::string text) const {
-  for (std::size_t open = text.find('`'); model && open != std::string::npos;) {
+  if (!model || text.find('`') == std::string::npos) return text;
+  const ColumnNames columns(names_of(domain));
+  for (std::size_t open = text.find('`'); open != std::string::npos;) {
     const std::size_t close = text.find('`', open + 1), size = close - open - 1;
     if (close == std::string::npos) break;
-    text.replace(open + 1, size,
-                 datasets::spelt_as_in(names_of(domain), text.substr(open + 1, size)));
-    open = text.find('`', close + 1);
+    const std::string name = columns.spelling_of(text.substr(open + 1, size), "a formula");
+    text.replace(open + 1, size, name);
+    open = text.find('`', open + name.size() + 2);
   }
   return text;
 }

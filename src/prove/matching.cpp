@@ -3,38 +3,11 @@
 #include <fmt/core.h>
 
 #include "core/blanks.hpp"
+#include "core/column_names.hpp"
 #include "core/unicode.hpp"
-#include "datasets/spelling.hpp"
+#include "datasets/categories.hpp"
 
 namespace tessera::prove {
-namespace {
-
-// Returns the place in `all` of each of the `own` names, or -1. Equal names pair off in their
-// order, and only then those that LightGBM would spell alike.
-std::vector<int> places_by_name(const std::vector<std::string>& own,
-                                const std::vector<std::string>& all) {
-  std::vector<int> places(own.size(), -1);
-  std::vector<bool> is_taken(all.size());
-  for (const bool exactly : {true, false}) {
-    const auto key = [&](const std::string& name) {
-      return exactly ? normalized(name) : datasets::underscored(normalized(name));
-    };
-    std::multimap<std::string, int> unmatched;
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      if (!is_taken[i]) unmatched.emplace(key(all[i]), i);
-    }
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      const auto [found, end] = unmatched.equal_range(key(own[i]));
-      if (places[i] >= 0 || found == end) continue;
-      places[i] = found->second;
-      is_taken[places[i]] = true;
-      unmatched.erase(found);
-    }
-  }
-  return places;
-}
-
-}  // namespace
 
 std::vector<int> match_columns(const NamedModel& named, datasets::Schema& all,
                                const std::string& other_path) {
@@ -51,7 +24,7 @@ std::vector<int> match_columns(const NamedModel& named, datasets::Schema& all,
                   own.features.size(), some_of(names_of(own.features)));
   std::vector<int> places = in_order(own.features.size());
   if (own.named && all.named) {
-    places = places_by_name(names_of(own.features), names_of(all.features));
+    places = ColumnNames(names_of(all.features)).pair_with(names_of(own.features), named.path);
     if (std::ranges::count(places, -1) == std::ssize(places)) throw refuse(both);
     for (std::size_t i = 0; i < places.size(); ++i) {
       if (places[i] >= 0) continue;
@@ -86,10 +59,11 @@ Domain recoded(Domain columns, const datasets::Schema& own, std::span<const int>
     Variable& variable = columns[places[i]];
     if (variable.is_fixed() && own.features[i].kind != datasets::Column::Kind::number) {
       const std::string category = variable.category.value_or(fmt::format("{}", variable.lower.lo));
-      variable.lower = variable.upper = kernels::point(code_of(own.features[i], category));
+      variable.lower = variable.upper =
+          kernels::point(codes_as_read(own.features[i], {category}).front());
     }
-    for (std::size_t k = 0; k < variable.codes.size(); ++k)
-      variable.codes[k] = code_of(own.features[i], variable.categories[k]);
+    if (variable.is_categorical())
+      variable.codes = codes_as_read(own.features[i], variable.categories);
   }
   return columns;
 }
@@ -105,6 +79,17 @@ double code_of(const datasets::Column& column, const std::string& category) {
       return trimmed(own) == trimmed(category);
     });
   return static_cast<double>(found - column.categories.begin());
+}
+
+std::vector<double> codes_as_read(const datasets::Column& column,
+                                  const std::vector<std::string>& texts) {
+  const datasets::KnownCategories known(column, false);
+  std::vector<double> codes(texts.size());
+  std::ranges::transform(texts, codes.begin(), [&](const std::string& text) {
+    const auto code = column.kind == datasets::Column::Kind::text ? known.find(text) : std::nullopt;
+    return code ? *code : code_of(column, text);
+  });
+  return codes;
 }
 
 }  // namespace tessera::prove

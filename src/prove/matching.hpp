@@ -16,5 +16,8 @@ Domain recoded(Domain columns, const datasets::Schema& own, std::span<const int>
 
 // Returns the size of the column's list if it lacks the category.
 double code_of(const datasets::Column& column, const std::string& category);
+// The same for texts that may be any spelling that the column would take from a table.
+std::vector<double> codes_as_read(const datasets::Column& column,
+                                  const std::vector<std::string>& texts);
 
 }  // namespace tessera::prove

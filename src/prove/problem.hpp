@@ -7,6 +7,7 @@
 
 #include "bounds/enclosure.hpp"
 #include "core/document.hpp"
+#include "datasets/schema.hpp"
 #include "formats/minibex.hpp"
 #include "ir/distribution.hpp"
 #include "kernels/sivia/pass.hpp"
@@ -30,7 +31,8 @@ struct Test {
 struct Problem {
   Domain inputs;  // with those that are fixed
   Domain domain;
-  Domain unprojected;  // The inputs with those that are quantified, if there are any.
+  Domain unprojected;       // The inputs with those that are quantified, if there are any.
+  datasets::Schema schema;  // How a model reads a table. It is empty for a formula.
   std::shared_ptr<const Enclosure> function;
   std::vector<Test> tests;  // those outside all gates first
   std::vector<kernels::Gate> gates;

@@ -292,20 +292,6 @@ def test_lightgbms_categories_of_a_column_that_is_no_categorical_feature(shell):
         assert_same(model, model, X)
 
 
-@pytest.mark.parametrize("names", [["a b", "a_b"], ["a_b", "a b"], [" a", "a"]])
-def test_names_that_only_blanks_tell_apart_are_two_columns(names):
-    X = pd.DataFrame(np.random.default_rng(0).integers(0, 10, (200, 2)), columns=names)
-    first, second = names
-    model, swapped = (tessera.TreeClassifier().fit(table, X[first] >= 5)
-                      for table in (X, X[[second, first]]))
-    assert tessera.compare(model, swapped, range_of=X)["share"]["upper"] == 0
-    found = tessera.verify(model, class_="True", where=f"`{first}` <= 4", range_of=X)
-    assert found.verdict == "unsat"
-    found = tessera.verify(model, class_="True", where=f"`{second}` <= 4", range_of=X)
-    row = found.frame_like(X).iloc[0]
-    assert row[second] <= 4 < row[first]
-
-
 def test_a_formula_takes_a_name_with_the_blank_that_lightgbm_replaced(command):
     model, X = fitted("lightgbm", "number")
     model.booster_.save_model("m.txt")

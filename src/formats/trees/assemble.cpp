@@ -192,7 +192,8 @@ void Spelling::fields(Archive& a) {
   Document value;
   a.value(value);
   text = value.dump();
-  if (text.ends_with(".0")) text.resize(text.size() - 2);
+  if (const auto number = parse_real(text); number && text.find_first_of(".e") != std::string::npos)
+    text = fmt::format("{}", *number + 0.0);
   if (text == "true" || text == "false") text = text == "true" ? "True" : "False";
 }
 

@@ -60,8 +60,12 @@ class Verification(Result):
         """The counterexamples as a pandas frame, with the names and the types of X's columns."""
         rows = [list(row.values()) for row in self.counterexamples]
         frame = type(X)(rows, columns=self["names"], dtype=object)
-        # LightGBM writes a blank in a name as an underscore, but an exact name goes first.
-        own = {str(name).replace(" ", "_"): name for name in X.columns}
+        # A text file loses the blanks at a name's ends, and LightGBM writes blanks as underscores.
+        own = {
+            spelt.replace(" ", "_"): name
+            for name in X.columns
+            for spelt in (str(name).strip(), str(name))
+        }
         exact = {str(name): name for name in X.columns}
         names = [exact.get(name, own.get(name.replace(" ", "_"))) for name in self["names"]]
         frame.columns = X.columns if None in names else names
