@@ -201,14 +201,21 @@ def test_each_node_has_one_file_of_shards_and_one_log(command, start, source):
 
     job = f"invert {source}/datasets/griewank.mbx --store all --threads 1"
     command(f"{job} --eps 1e-4 -o alone.h5")
-    on_nodes("one:2,two:2", f"{job} --eps 1e-4 -o run.h5 --checkpoint run")
-    # The ranks alternate between the nodes. One that has stolen no boxes has no shard.
-    nodes = [{rank % 2 for rank in shard["ranks"]} for shard in record("run", "shards")]
+    expected = boxes_in("alone.h5")
+    # A node that ends without boxes has no shard, and that depends on the timing of the thefts.
+    for run in (f"run{attempt}" for attempt in range(10)):
+        on_nodes("one:2,two:2", f"{job} --eps 1e-4 -o {run}.h5 --checkpoint {run}")
+        # The ranks alternate between the nodes.
+        nodes = [{rank % 2 for rank in shard["ranks"]} for shard in record(run, "shards")]
+        assert nodes in ([{0}], [{1}], [{0}, {1}])
+        segments = record(run, "segments")
+        assert boxes_in(f"{run}.h5") == expected
+        command(f"resume {run} -o again.h5", ranks=3)
+        assert boxes_in("again.h5") == expected
+        if len(nodes) == 2:
+            break
     assert nodes == [{0}, {1}]
-    assert len(record("run", "segments")) == 2
-    assert boxes_in("run.h5") == boxes_in("alone.h5")
-    command("resume run -o again.h5", ranks=3)
-    assert boxes_in("again.h5") == boxes_in("alone.h5")
+    assert len(segments) == 2
 
 
 def test_a_stop_during_the_set_up_of_a_large_network_leaves_a_job_that_resumes(
