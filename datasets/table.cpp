@@ -203,4 +203,8 @@ void check_first_lines(const std::vector<std::string>& paths, const Reading& rea
   }
 }
 
+Layout first_layout(const std::string& path, const Reading& reading, const Schema& known) {
+  return open_source(parts_of({path}).front(), reading, &known)->layout;
+}
+
 }  // namespace tessera::datasets

@@ -162,5 +162,7 @@ class Table {
 
 // Throws what opening a Table of them would, as far as the files' first lines show.
 void check_first_lines(const std::vector<std::string>& paths, const Reading& reading);
+// What a Table's first file says of itself, without a scan of its rows.
+Layout first_layout(const std::string& path, const Reading& reading, const Schema& known);
 
 }  // namespace tessera::datasets

@@ -31,8 +31,13 @@ ColumnNames::ColumnNames(std::vector<std::string> names) : names_(std::move(name
 
 std::optional<std::size_t> ColumnNames::find(const std::string& name,
                                              const std::string& source) const {
-  const auto [first, end] = equal_.equal_range(normalized(name));
-  return first != end ? first->second : find_alike(name, {}, source);
+  std::string exact = normalized(name);
+  // Blanks around a name are only padding, unless some column may have had them.
+  if (!equal_.contains(exact) && !alike_.contains(replaced(exact, " ", "_")))
+    exact = std::string(trimmed(exact));
+  const auto [first, end] = equal_.equal_range(exact);
+  return first != end && (!exact.empty() || name.empty()) ? first->second
+                                                          : find_alike(name, {}, source);
 }
 
 std::string ColumnNames::spelling_of(const std::string& name, const std::string& source) const {

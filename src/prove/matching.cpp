@@ -8,6 +8,21 @@
 #include "datasets/categories.hpp"
 
 namespace tessera::prove {
+namespace {
+
+// Two spellings are one category only if both models take them so, as the stricter rule does.
+void merge_categories(const datasets::Column& own, datasets::Column& shared) {
+  const std::vector<double> there = codes_as_read(shared, own.categories),
+                            back = codes_as_read(own, shared.categories);
+  shared.match = std::min(shared.match, own.match);
+  for (std::size_t k = 0; k < own.categories.size(); ++k) {
+    const auto twin = static_cast<std::size_t>(there[k]);
+    if (twin >= back.size() || back[twin] != static_cast<double>(k))
+      shared.categories.push_back(own.categories[k]);
+  }
+}
+
+}  // namespace
 
 std::vector<int> match_columns(const NamedModel& named, datasets::Schema& all,
                                const std::string& other_path) {
@@ -45,11 +60,10 @@ std::vector<int> match_columns(const NamedModel& named, datasets::Schema& all,
       throw refuse(quoted_text(shared.name) + " has names for its categories in only one");
     if (!have_one_unit(column.calendar, shared.calendar))
       throw refuse(quoted_text(shared.name) + " holds dates or times in only one");
-    for (const std::string& category :
-         shared.kind == Kind::text ? column.categories : std::vector<std::string>()) {
-      if (code_of(shared, category) == static_cast<double>(shared.categories.size()))
-        shared.categories.push_back(category);
-    }
+    if (!column.unit.empty() && !shared.unit.empty() && column.unit != shared.unit)
+      throw refuse(fmt::format("{} has the units {} and {}", quoted_text(shared.name),
+                               quoted_text(shared.unit), quoted_text(column.unit)));
+    if (shared.kind == Kind::text && column.kind == Kind::text) merge_categories(column, shared);
   }
   return places;
 }

@@ -169,3 +169,69 @@ def test_query_takes_any_table_of_an_own_models_columns(command, how):
         rows["c"] = A > 6
     rows.to_csv("d.csv", index=False, header=how != "no header")
     assert command("query p.h5 d.csv")["places"] == places(A > 6)
+
+
+def trained(command, name, no, yes, options=""):
+    """Trains a tree on NAME.csv, whose label says which of the two cells the column c has."""
+    rows = pd.DataFrame({"x": B, "c": np.where(A > 6, yes, no), "y": (A > 6) * 1})
+    rows.to_csv(f"{name}.csv", index=False)
+    command(f"train tree {name}.csv -o {name}.h5 {options}")
+    return rows
+
+
+@pytest.mark.parametrize(("no", "yes", "options", "cell", "told"), [
+    ("20 kg", "80 kg", "", "80 lb", "lacks the unit 'kg'"),
+    ("20%", "80%", "", "0.8", "lacks the unit '%'"),
+    ("2024-01-01", "2024-12-01", "", "20000", "is not a date"),
+    ("-5", "9", "--missing=-1", "-1", "a coordinate is missing"),
+])
+def test_query_refuses_a_cell_that_is_no_value_to_the_model(command, no, yes, options, cell, told):
+    trained(command, "m", no, yes, options)
+    command("invert m.h5 --class 1 --range-of m.csv -o p.h5")
+    assert command("query p.h5 m.csv")["places"] == places(A > 6)
+    Path("q.csv").write_text(f"x,c\n1,{cell}\n")
+    assert told in command("query p.h5 q.csv", status=2)
+
+
+def test_query_guesses_no_types(command):
+    trained(command, "m", "01", "A1", "--categorical c")
+    command("invert m.h5 --class 1 --range-of m.csv -o p.h5")
+    Path("q.csv").write_text("x,c,note,day\n" + "1,01,7,02/04/2024\n" * 9 + "1,A1,see,01/04/2024\n")
+    assert command("query p.h5 q.csv")["places"] == ["outer"] * 9 + ["inner"]
+
+
+@pytest.mark.parametrize(("no", "yes", "held"), [
+    ("red", "blue", "--fix c=blue"), ("red", "blue", "--allow c=blue"), (0.1, 0.7, "--fix c=0.7"),
+])
+def test_a_row_with_another_value_in_a_fixed_column_is_outside(command, no, yes, held):
+    rows = trained(command, "m", no, yes)
+    command(f"invert m.h5 --class 1 --range-of m.csv {held} -o p.h5")
+    assert command("query p.h5 m.csv")["places"] == list(np.where(A > 6, "inner", "outside"))
+    rows[["x"]].to_csv("q.csv", index=False)
+    assert set(command("query p.h5 q.csv")["places"]) == {"inner"}
+
+
+def test_compared_models_each_read_a_category_by_their_own_rule(command):
+    rows = trained(command, "lower", "red", "blue")
+    trained(command, "upper", "Red", "Blue")
+    Path("q.csv").write_text("x,c\n1,RED\n9,BLUE\n")
+    command("compare lower.h5 upper.h5 --range-of lower.csv -o p.h5")
+    for table in "lower.csv", "upper.csv", "q.csv":
+        assert set(command(f"query p.h5 {table}")["places"]) == {"outer"}
+    # To XGBoost both cells are new, so it gives them one class, and the tree gives them two.
+    exact = saved("xgboost", rows[["x", "c"]].astype({"c": "category"}), rows.y)
+    for pair in f"lower.h5 {exact}", f"{exact} lower.h5":
+        assert command(f"compare {pair} --range-of q.csv")["share"]["lower"] == pytest.approx(0.5)
+
+
+def test_models_of_different_units_are_not_compared(command):
+    for unit in "kg", "lb":
+        trained(command, unit, f"20 {unit}", f"80 {unit}")
+    assert "the units 'kg' and 'lb'" in command("compare kg.h5 lb.h5 --domain 0:90", status=2)
+
+
+def test_padding_leaves_a_name_exact(command):
+    pd.DataFrame({"my x": A, "my_x": B, "y": A > 6}).to_csv("d.csv", index=False)
+    command("train tree d.csv -o m.h5")
+    job = "verify m.h5 --class True --domain 'my_x = 7:9, my x = 0:6'"
+    assert command(job)["verdict"] == "unsat"
