@@ -9,6 +9,7 @@
 
 #include "core/column_names.hpp"
 #include "core/require.hpp"
+#include "core/unicode.hpp"
 #include "datasets/table.hpp"
 #include "mpi/node.hpp"
 #include "prove/matching.hpp"
@@ -49,11 +50,11 @@ bool is_value_of(double cell, const Variable& fixed, const datasets::Column& col
   return fixed.lower.lo <= cell && cell <= fixed.upper.hi;
 }
 
-// LightGBM's `_a` may be a text file's `a`, so such names do not go in another order.
+// A column `A` or `_a` may well be the variable `a`, so it is not taken for another by its place.
 bool may_be_reordered(const std::vector<std::string>& names,
                       const std::vector<std::string>& header) {
   const auto bare = [](const std::string& name) {
-    return replaced(replaced(name, "_", ""), " ", "");
+    return case_folded(replaced(replaced(name, "_", ""), " ", ""));
   };
   return !std::ranges::equal(names, header, {}, bare, bare) &&
          std::ranges::find_first_of(names, header, {}, bare, bare) != names.end();

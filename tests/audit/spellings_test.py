@@ -193,6 +193,13 @@ def test_query_refuses_a_cell_that_is_no_value_to_the_model(command, no, yes, op
     assert told in command("query p.h5 q.csv", status=2)
 
 
+def test_names_in_another_case_and_order_are_not_taken_by_their_places(command):
+    trained(command, "m", 1, 5)
+    command("invert m.h5 --class 1 --range-of m.csv -o p.h5")
+    Path("q.csv").write_text("C,X\n5,1\n")
+    assert "a column named for each" in command("query p.h5 q.csv", status=2)
+
+
 def test_query_guesses_no_types(command):
     trained(command, "m", "01", "A1", "--categorical c")
     command("invert m.h5 --class 1 --range-of m.csv -o p.h5")
