@@ -46,6 +46,7 @@ bool may_be_typos(const std::vector<std::string>& variables) {
 
 // The number in a name such as y12, if it is below `count`.
 std::optional<int> numbered(const std::string& name, char letter, int count) {
+  if (!name.starts_with(letter)) return std::nullopt;
   const std::int64_t number = parse_integer(name.substr(1)).value_or(-1);
   if (number < 0 || number >= count || name != letter + std::to_string(number)) return std::nullopt;
   return static_cast<int>(number);

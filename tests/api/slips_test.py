@@ -108,7 +108,7 @@ DOUBTS = {
     "invert --where 'e^x <= 2' --domain=1:2": "the variables are taken to be e, x",
     "invert --where 'x <= 1' --domain=0:4 --gap 5": "5% is 0.05",
     "train mlp fewer.csv --from net.h5 --holdout 0.3 --epochs 1": "--seed 5 and --holdout 0.3",
-    "query half.h5 swapped.csv": "taken in order as x, y",
+    "query half.h5 others.csv": "taken in order as x, y",
     "train tree towns.csv --test more.csv": "Bern",
 }
 
@@ -118,7 +118,7 @@ def test_what_may_not_be_meant_gets_a_notice(iris, command, notices, line):
     command("train mlp iris.csv --holdout 0.3 --seed 5 --epochs 1 -o net.h5")
     command("invert --where 'x >= y' --domain=0:4 -o half.h5")
     Path("fewer.csv").write_text("".join(Path("iris.csv").read_text().splitlines(True)[:-1]))
-    Path("swapped.csv").write_text("Y,X\n1,3\n")
+    Path("others.csv").write_text("u,v\n1,3\n")
     Path("towns.csv").write_text("town,y\n" + "Oslo,a\nRome,b\n" * 4)
     Path("more.csv").write_text("town,y\nBern,a\n")
     assert DOUBTS[line] in notices(line)

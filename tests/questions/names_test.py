@@ -42,6 +42,7 @@ def test_a_name_between_backquotes_is_the_column(twins, command, where):
     ("größe > 1", "put such a name between backquotes"),
     ('"end" > 1', "a name is quoted with backquotes"),
     ("`end > 1", "another backquote must follow"),
+    ("y0 > 1 or", "expected a number, a name or '('"),
     ("`` > 1", "another backquote must follow"),
     ("`home town` = `Köln`", "write a category without backquotes"),
     ("`größe` > 1", "the inputs `größe (m)`, end, `town = big`"),
