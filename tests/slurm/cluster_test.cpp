@@ -132,7 +132,7 @@ TEST_F(Slurm, ASweepIsRequeuedByPreemption) {
 }
 
 TEST_F(Slurm, ATreeUnderMpirunOutlivesAStop) {
-  json("generate classification --rows 100000 --features 8 --classes 3 --noise 0.3 -o rows.csv");
+  json("generate classification --rows 300000 --features 8 --classes 3 --noise 0.3 -o rows.csv");
   expect_unbroken_result(
       "command = 'train tree'\ndata = 'rows.csv'\nmax-depth = 14\nmemory = '4M'\n",
       " --launcher mpirun",
